@@ -1,0 +1,3 @@
+from trynext.cli.app import main
+
+main()

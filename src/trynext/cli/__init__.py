@@ -1,0 +1,1 @@
+"""The command line: arguments in, a page or JSON out."""

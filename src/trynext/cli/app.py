@@ -1,0 +1,62 @@
+"""The `trynext` command. Each subcommand's module is imported only when it runs."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from trynext.errors import InputError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+COMMANDS = {
+    "diagnose": "Say why a model is wrong and what to try next.",
+    "demo": "Diagnose a model on a data set that comes with scikit-learn.",
+    "improve": "Apply the best step again and again, and save the model.",
+    "predict": "Apply a saved model to new rows.",
+    "audit": "Check whether a score can be trusted.",
+    "error-analysis": "Show where the errors are.",
+    "learning-curve": "Score a model against the number of training rows.",
+    "validation-curve": "Score a model against one of its settings.",
+    "ablate": "Measure what each column or pipeline step is worth.",
+    "optimizer-or-objective": "Tell an unfinished fit from the wrong cost function.",
+    "history": "List earlier runs.",
+    "compare": "Give the paired difference between two runs.",
+    "cluster": "Find groups of similar rows.",
+    "reduce": "Replace many columns by a few components.",
+    "anomalies": "Find strange rows.",
+    "recommend": "Learn from ratings, and recommend items.",
+    "palette": "Reduce the colors of an image.",
+    "stream": "Learn from a file of any size, or from a pipe.",
+    "map-reduce": "Fit a linear model exactly on a folder of Parquet files, with Dask.",
+}
+
+app = App(
+    name="trynext",
+    help="Says why a model is wrong and what to try next, and proves it by trying.",
+    help_format="plaintext",
+    suppress_keyboard_interrupt=False,
+)
+for position, (name, summary) in enumerate(COMMANDS.items()):
+    app.command(f"trynext.cli.commands.{name.replace('-', '_')}:command", name=name, help=summary, sort_key=position)
+app.register_install_completion_command()
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command line and return its exit code."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
+    except (InputError, CycloptsError) as error:
+        from trynext.display.escape import printable
+
+        print(printable(str(error)), file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return INTERRUPTED
+    return 0
+
+
+def main() -> None:
+    sys.exit(run())

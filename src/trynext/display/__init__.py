@@ -1,0 +1,1 @@
+"""Neutral blocks, rendered to the terminal and to HTML. Knows no machine learning."""

@@ -1,0 +1,75 @@
+"""What a page is made of. All text in a block is plain text: the renderers escape it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+import pandas as pd
+
+from trynext.display.charts import Chart
+
+Tone: TypeAlias = Literal["plain", "note", "good", "warn"]
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The answer, in a sentence or two, at the top of a page."""
+
+    label: str
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    tone: Tone = "plain"
+
+
+@dataclass(frozen=True)
+class Items:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame without its index. `formats` maps a column to a format spec such as ".0%"."""
+
+    frame: pd.DataFrame
+    caption: str = ""
+    formats: Mapping[str, str] = field(default_factory=dict)
+    limit: int = 20
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Parts of a whole, as labelled bars that also draw in a terminal."""
+
+    labels: Sequence[str]
+    values: Sequence[float]
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Section:
+    """A titled run of blocks. The terminal leaves out charts, and sections that are `report_only`."""
+
+    title: str
+    blocks: Sequence["Block"]
+    report_only: bool = False
+    folded: bool = False
+
+
+Block: TypeAlias = Lead | Text | Items | Table | Shares | Code | Chart | Section
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    blocks: Sequence[Block]

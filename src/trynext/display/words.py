@@ -1,0 +1,28 @@
+"""Numbers and lists as a person would write them in a sentence."""
+
+from collections.abc import Iterable
+
+
+def number(value: float, sign: str = "") -> str:
+    """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones."""
+    size = abs(value)
+    if size >= 1e15 or 0 < size < 1e-5:
+        return f"{value:{sign}.2g}"
+    decimals = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3 if size >= 1e-3 or not size else 5
+    return f"{value + 0.0:{sign},.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < abs(share) < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def count(n: int, noun: str, plural: str | None = None) -> str:
+    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+
+
+def listing(items: Iterable[object], limit: int = 5) -> str:
+    """Join as "a, b and c", or past the limit as "a, b and 7 more"."""
+    words = [str(item) for item in items]
+    if len(words) > limit:
+        words = [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))

@@ -1,0 +1,1 @@
+"""Runs trials. The only place that fits a user's model."""

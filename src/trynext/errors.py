@@ -1,0 +1,18 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something the user gave cannot be used. The message names the cause and the way out."""
+
+
+def did_you_mean(name: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the closest choice, or else lists the first few."""
+    known = {str(choice).casefold(): str(choice) for choice in choices}
+    close = get_close_matches(str(name).casefold(), known, n=1)
+    if close:
+        return f'Did you mean "{known[close[0]]}"?'
+    shown = ", ".join(f'"{choice}"' for choice in list(known.values())[:12])
+    return f"The choices are {shown}{', …' if len(known) > 12 else ''}."

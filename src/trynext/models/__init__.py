@@ -1,0 +1,1 @@
+"""The named models, their parts, and what is known about each family's settings."""

@@ -1,0 +1,1 @@
+"""The data, its folds and its score."""

@@ -1,0 +1,46 @@
+"""One way to handle every kind of `X`: pandas, polars, NumPy, SciPy sparse, or a list."""
+
+from typing import Any, TypeAlias
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from narwhals.dependencies import is_into_dataframe, is_into_series
+from scipy import sparse
+
+Features: TypeAlias = Any
+
+
+def row_count(X: Features) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def take(X: Features, rows: np.ndarray) -> Features:
+    """The rows at these positions, in the type that `X` came in."""
+    if isinstance(X, pd.DataFrame | pd.Series):
+        return X.take(rows)
+    if isinstance(X, list | tuple):
+        return [X[row] for row in rows]
+    if sparse.issparse(X):
+        return (X if X.format in ("csr", "csc") else X.tocsr())[rows]
+    if isinstance(X, np.ndarray):
+        return X[rows]
+    return nw.from_native(X, allow_series=True)[rows].to_native()
+
+
+def as_frame(X: Features) -> pd.DataFrame:
+    """Dense `X` as a pandas frame with a plain index. Unnamed columns are numbered; a list of texts is one column."""
+    if isinstance(X, pd.DataFrame):
+        return X if X.index.equals(pd.RangeIndex(len(X))) else X.reset_index(drop=True)
+    if isinstance(X, pd.Series):
+        return X.reset_index(drop=True).to_frame()
+    if is_into_dataframe(X) or is_into_series(X):
+        return as_frame(nw.from_native(X, allow_series=True).to_pandas())
+    return pd.DataFrame(X, copy=False).infer_objects()
+
+
+def column_names(X: Features) -> list[Any]:
+    """Names where `X` has them, else positions."""
+    if sparse.issparse(X):
+        return list(range(X.shape[1]))
+    return list(as_frame(take(X, np.arange(min(1, row_count(X))))).columns)

@@ -1,0 +1,1 @@
+"""Jobs other than diagnosis: clusters, components, anomalies, recommendations and streams."""
