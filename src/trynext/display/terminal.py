@@ -1,0 +1,173 @@
+"""A page as terminal text. Nothing is cut off: long lines wrap, and a wide table continues below."""
+
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+
+from rich.cells import cell_len
+from rich.console import Console
+from rich.text import Text as Styled
+
+from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text
+from trynext.display.cells import Column, columns_of, rows_left_out, share_rows
+from trynext.display.escape import printable
+
+# Prose is hard to read when wider than this, and a table has no room when narrower than that.
+WIDEST, NARROWEST = 110, 40
+# A column of words is not squeezed below this before the table is continued below.
+NARROWEST_COLUMN = 16
+BAR = 20
+INDENT = GAP = 2
+
+_TONES = {"plain": "", "note": "dim", "good": "green", "warn": "yellow"}
+_STAND_INS = {
+    **{"█": "#", "·": "-", "•": "-", "×": "x", "…": "...", "−": "-", "–": "-", "—": "-", "→": "->", "±": "+/-"},
+    **{"≤": "<=", "≥": ">=", "≈": "~", "²": "2", "λ": "lambda", "σ": "sigma", "µ": "u", "÷": "/"},
+}
+
+
+def as_text(page: Page, width: int | None = None) -> str:
+    """The page without color, in characters that standard output can write."""
+    return "\n".join(line.plain for line in _Layout(width).page(page))
+
+
+def show(page: Page) -> None:
+    """Print the page to standard output, in color on a terminal."""
+    Console(force_jupyter=False).print(Styled("\n").join(_Layout(None).page(page)), soft_wrap=True)
+
+
+def writable(text: str, encoding: str | None) -> str:
+    """`text` made harmless, with a stand-in for each character that `encoding` lacks."""
+    encoding = encoding or "utf-8"
+    lacking = {ord(sign): plain for sign, plain in _STAND_INS.items() if not sign.encode(encoding, "ignore")}
+    return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
+
+
+class _Layout:
+    """Turns blocks into lines. Text only ever enters as `Styled`, which rich does not read as markup."""
+
+    def __init__(self, width: int | None) -> None:
+        self.width = width or min(WIDEST, max(NARROWEST, shutil.get_terminal_size((WIDEST, 0)).columns))
+        self.console = Console(width=self.width, force_jupyter=False)
+        self.encoding = getattr(sys.stdout, "encoding", None)
+
+    def page(self, page: Page) -> list[Styled]:
+        lines = [*self._wrap(self._styled(page.title, "bold")), *self._wrap(self._styled(page.subtitle, "dim"))]
+        lines = [line for line in lines if line] + list(self._blocks(page.blocks, 0))
+        for line in lines:
+            line.rstrip()
+        return lines
+
+    def _blocks(self, blocks: Sequence[Block], indent: int) -> Iterator[Styled]:
+        """Blocks are set apart by an empty line, except for the first under a heading and for runs of text in one."""
+        previous = None
+        for block in blocks:
+            if lines := list(self._block(block, indent)):
+                if not indent or (previous is not None and not isinstance(block, Text | Items)):
+                    yield Styled()
+                yield from lines
+                previous = block
+
+    def _block(self, block: Block, indent: int) -> Iterator[Styled]:
+        match block:
+            case Lead(label, text, tone):
+                label += "" if not label or label.endswith((".", ":", "?", "!")) else "."
+                parts = [self._styled(label, f"bold {_TONES[tone]}"), self._styled(text)]
+                yield from self._wrap(Styled(" ").join(part for part in parts if part), indent)
+            case Text(text, tone) if text:
+                yield from self._wrap(self._styled(text, _TONES[tone]), indent)
+            case Items(items):
+                for item in items:
+                    for position, line in enumerate(self._wrap(self._styled(item), indent + 2)):
+                        yield line if position else self._styled(" " * indent + "• ") + line[indent + 2 :]
+            case Code(text):
+                yield from (self._styled(" " * (indent + INDENT) + line) for line in text.splitlines())
+            case Shares():
+                yield from self._shares(block, indent)
+            case Table() if not block.frame.empty:
+                yield from self._table(block, indent)
+            case Section(report_only=False):
+                if lines := list(self._blocks(block.blocks, indent + INDENT)):
+                    yield from self._wrap(self._styled(block.title, "bold"), indent)
+                    yield from lines
+
+    def _shares(self, shares: Shares, indent: int) -> Iterator[Styled]:
+        rows = share_rows(shares)
+        columns = [
+            Column("", [label for label, *_ in rows], False),
+            Column("", [value for _, value, *_ in rows], True),
+            Column("", ["█" * round(BAR * length) for *_, length, _ in rows], False),
+            Column("", [note for *_, note in rows], False),
+        ]
+        yield from self._grid([self._fitted(column) for column in columns if any(column.cells)], indent)
+
+    def _table(self, table: Table, indent: int) -> Iterator[Styled]:
+        if table.caption:
+            yield from self._wrap(self._styled(table.caption), indent)
+        for position, part in enumerate(_parts([self._fitted(c) for c in columns_of(table)], self.width - indent)):
+            if position:
+                yield Styled()
+            yield from self._grid(part, indent)
+        if more := rows_left_out(table):
+            yield from self._wrap(self._styled(more, "dim"), indent)
+
+    def _grid(self, columns: list[Column], indent: int) -> Iterator[Styled]:
+        widths = _widths(columns, self.width - indent)
+        rows = [(cells, "") for cells in zip(*(column.cells for column in columns), strict=True)]
+        if any(column.name for column in columns):
+            rows.insert(0, (tuple(column.name for column in columns), "dim"))
+        for cells, style in rows:
+            wrapped = [Styled(cell, style).wrap(self.console, w) for cell, w in zip(cells, widths, strict=True)]
+            for depth in range(max(map(len, wrapped))):
+                pieces = [lines[depth] if depth < len(lines) else Styled() for lines in wrapped]
+                for piece, column, width in zip(pieces, columns, widths, strict=True):
+                    piece.rstrip()
+                    piece.align("right" if column.numeric else "left", width)
+                yield Styled(" " * indent) + Styled(" " * GAP).join(pieces)
+
+    def _fitted(self, column: Column) -> Column:
+        cells = [writable(cell, self.encoding) for cell in column.cells]
+        return Column(writable(column.name, self.encoding), cells, column.numeric)
+
+    def _styled(self, text: str, style: str = "") -> Styled:
+        return Styled(writable(text, self.encoding), style.strip())
+
+    def _wrap(self, text: Styled, indent: int = 0) -> list[Styled]:
+        # A word longer than the line is most often a path, which has to stay whole to be copied.
+        lines = text.wrap(self.console, self.width - indent, overflow="fold")
+        if any(cell_len(word) > self.width - indent and "/" in word for word in text.plain.split()):
+            lines = text.split()
+        return [Styled(" " * indent) + line for line in lines]
+
+
+def _natural(column: Column) -> int:
+    return max(1, *map(cell_len, [column.name, *column.cells]))
+
+
+def _least(column: Column) -> int:
+    """Figures and short words stay whole; headings may wrap."""
+    words = [word for text in [column.name, *column.cells] for word in text.split()]
+    longest_word = min(2 * NARROWEST_COLUMN, max(map(cell_len, words), default=1))
+    longest_cell = max(map(cell_len, column.cells), default=1)
+    return max(longest_word, longest_cell if column.numeric else min(longest_cell, NARROWEST_COLUMN))
+
+
+def _parts(columns: list[Column], room: int) -> Iterator[list[Column]]:
+    """Runs of columns that fit, each led by the first column so that its rows can be told apart."""
+    part = columns[:1]
+    for column in columns[1:]:
+        if len(part) > 1 and sum(_least(other) + GAP for other in part) + _least(column) > room:
+            yield part
+            part = columns[:1]
+        part.append(column)
+    yield part
+
+
+def _widths(columns: list[Column], room: int) -> list[int]:
+    """Natural widths, less what must be taken from the columns with the most to spare."""
+    widths, least = [_natural(column) for column in columns], [_least(column) for column in columns]
+    for _ in range(sum(widths) + GAP * (len(columns) - 1) - room):
+        spare = [(width > low, width - low if width > low else width) for width, low in zip(widths, least, strict=True)]
+        widest = spare.index(max(spare))
+        widths[widest] = max(2, widths[widest] - 1)
+    return widths
