@@ -1,0 +1,28 @@
+"""What a user can say about a file. Kept free of heavy imports, since `--help` loads it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read a file. Whatever is left out is worked out from the file."""
+
+    sheet: str | None = None
+    """The sheet of a workbook, by name or by number from 1."""
+    header: bool | None = None
+    """Whether the first row holds the names of the columns."""
+    skip_rows: int | None = None
+    """The number of lines above the table."""
+    separator: str | None = None
+    """The character between fields, or "tab" or "space"."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark, which settles what 1.234 and 1,234 mean."""
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    """The order of day, month and year, which settles what 01/02/2024 means."""
+    encoding: str | None = None
+    """The encoding of a text file, such as cp1250."""
+    as_text: tuple[str, ...] = ()
+    """A column to keep exactly as it is written. Repeat for more."""
+    missing: tuple[str, ...] = ()
+    """A value that stands for a gap, such as 9999. Repeat for more."""
