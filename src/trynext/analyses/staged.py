@@ -1,0 +1,97 @@
+"""Runs a pipeline of plain functions from any stage on, and never runs a stage twice on the same input."""
+
+from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import joblib
+
+Stages: TypeAlias = Mapping[str, Callable[[Any], Any]]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """What an example ends as when a function raises on it."""
+
+    stage: str
+    reason: str
+
+    @classmethod
+    def of(cls, stage: str, error: Exception) -> "Failure":
+        return cls(stage, f"{type(error).__name__}: {error}")
+
+
+class Pipeline:
+    """Remembers the final output that each stage's input led to, so the outputs in between need not be kept."""
+
+    def __init__(self, stages: Stages) -> None:
+        self._stages = list(stages.items())
+        self._finals: dict[tuple[str, Hashable], Any] = {}
+
+    def finish(self, value: Any, start: int) -> Any:
+        """The final output, or a `Failure`, when `value` is given to the stage at position `start`."""
+        value, met = private_copy(value), []
+        for name, stage in self._stages[start:]:
+            key = (name, _fingerprint(value))
+            if key in self._finals:
+                value = self._finals[key]
+                break
+            met.append(key)
+            try:
+                value = stage(value)
+            except Exception as error:
+                value = Failure.of(name, error)
+                break
+        # The last stage may write its next answer into the same buffer.
+        value = private_copy(value)
+        self._finals.update(dict.fromkeys(met, value))
+        return value
+
+
+def private_copy(value: Any) -> Any:
+    """An equal value that a function may change in place without harm to the original."""
+    if type(value) is dict:
+        return {key: private_copy(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(private_copy, value))
+    if _equals_only_itself(value):
+        return value
+    try:
+        return deepcopy(value)
+    except Exception:
+        return value
+
+
+def _fingerprint(value: Any) -> Hashable:
+    """A key that two values share only if a function cannot tell them apart, as it can 1, 1.0 and True."""
+    if value is None or type(value) in (str, int, bool):
+        return type(value), value
+    if type(value) is float:
+        return float, value.hex()
+    if type(value) is dict:
+        return dict, tuple(map(_fingerprint, value.items()))
+    if type(value) in (list, tuple):
+        return type(value), tuple(map(_fingerprint, value))
+    try:
+        content = joblib.hash(value)
+    except Exception:
+        return _Identity(value)
+    return (_Identity(value), content) if _equals_only_itself(value) else content
+
+
+def _equals_only_itself(value: Any) -> bool:
+    return type(value).__eq__ is object.__eq__
+
+
+class _Identity:
+    """Stands for one object, and keeps it alive so that no other takes its address."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Identity) and other.value is self.value
