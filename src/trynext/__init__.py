@@ -5,6 +5,7 @@ from typing import Any
 
 # Public names are imported on first use, so that `trynext --help` does not wait for scikit-learn.
 _HOMES = {
+    "Columns": "models.columns",
     "Estimate": "problem.estimate",
     "InputError": "errors",
     "ablate": "analyses.ablation",

@@ -1,0 +1,131 @@
+"""The options that the commands for labeled data share, and what they load."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from trynext.cli.reading import Reading
+from trynext.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from trynext.models.loading import Origin
+    from trynext.problem.options import Options
+    from trynext.tables.table import Table
+
+Names = Annotated[tuple[str, ...], Parameter(negative_iterable=(), show_default=False)]
+Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
+
+
+@Parameter(name="*", group=Group("The problem", sort_key=10))
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    target: str
+    """The column to predict."""
+    model: str = "linear"
+    """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your own FILE.py:OBJECT."""
+    scoring: str | None = None
+    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2 or mae. By default it suits the target."""
+    task: Literal["classification", "regression"] | None = None
+    """What the target is, if its values leave doubt."""
+    positive: str | None = None
+    """The class of interest. By default 1, or else the rarer of two."""
+    group: str | None = None
+    """A column, such as a person, whose rows stay on one side of every split. The model does not see it."""
+    time: str | None = None
+    """A column of dates or numbers. Models then train on earlier rows and are tested on later ones."""
+    horizon: str | None = None
+    """How far ahead a forecast is made: a number of steps, or a length of time such as 7D."""
+    series: str | None = None
+    """A column that names the stores or sensors that run side by side in time."""
+    weight: str | None = None
+    """A column of row weights. The model does not see it."""
+    drop: Names = ()
+    """Columns to leave out. Repeat the option, or separate names with commas."""
+    keep: Names = ()
+    """Columns that the model is meant to use, whatever the audit makes of them."""
+    folds: int | None = None
+    """How many folds; 5 by default."""
+    seed: int = 0
+    """The same seed gives the same result."""
+    jobs: int | None = None
+    """How many cores to use; all by default."""
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a command passes to its Python call. `left_out` are the file's columns that are neither `X` nor `y`."""
+
+    model: Any
+    origin: "Origin | None"
+    table: "Table"
+    X: "pd.DataFrame"
+    y: "pd.Series"
+    options: "Options"
+    keep: list[str]
+    left_out: list[str]
+
+
+def load(file: str, setup: Setup, reading: Reading) -> Inputs:
+    from trynext.models.loading import load_object
+    from trynext.models.named import known_name
+    from trynext.tables.read import read
+
+    model, origin = (
+        load_object(setup.model) if ".py" in setup.model or ":" in setup.model else (known_name(setup.model), None)
+    )
+    table = read(file, reading)
+    frame, target = table.frame, table.column(setup.target)
+    keep = _columns(table, setup.keep, "--keep")
+    named = {
+        option: table.column(name, f"--{option}")
+        for option in ("group", "time", "series", "weight")
+        if (name := getattr(setup, option))
+    }
+    hidden = [
+        column
+        for option, column in named.items()
+        if option in ("group", "weight") and column not in (*keep, named.get("series"))
+    ]
+    left_out = list(dict.fromkeys([*_columns(table, setup.drop, "--drop"), *hidden]))
+    if target in (*left_out, *named.values()):
+        raise InputError(
+            f'"{target}" is the target, so it cannot also be dropped or have another role. Name another column.'
+        )
+    # A role is passed by name where the model can see its column, so that remedies can build on it.
+    roles = {option: frame[column] if column in left_out else column for option, column in named.items()}
+    options: Options = {
+        "scoring": setup.scoring,
+        "task": setup.task,
+        "positive": setup.positive,
+        "groups": roles.get("group"),
+        "time": roles.get("time"),
+        "horizon": setup.horizon,
+        "series": roles.get("series"),
+        "sample_weight": roles.get("weight"),
+        "cv": setup.folds,
+        "random_state": setup.seed,
+        "n_jobs": setup.jobs,
+    }
+    return Inputs(model, origin, table, frame.drop(columns=[target, *left_out]), frame[target], options, keep, left_out)
+
+
+def load_test(file: str, inputs: Inputs, reading: Reading) -> tuple["pd.DataFrame", "pd.Series | None"]:
+    """A second file, read as the first was. It need not have the target."""
+    from trynext.display.words import listing
+    from trynext.tables.read import read
+
+    table = read(file, reading, like=inputs.table.layout)
+    if missing := [column for column in inputs.X.columns if column not in table.frame.columns]:
+        raise InputError(
+            f"{table.name} lacks {listing(missing)}, which {inputs.table.name} has. Add it, or leave it out with --drop."
+        )
+    y = table.frame.get(inputs.y.name)
+    return table.frame[inputs.X.columns], None if y is None or y.isna().all() else y
+
+
+def _columns(table: "Table", names: tuple[str, ...], option: str) -> list[str]:
+    split = (part for name in names for part in ([name] if name in table.frame.columns else name.split(",")))
+    return [table.column(name, option) for name in split if name.strip()]

@@ -1,0 +1,116 @@
+"""The plain fit: one trial on one fold, with nothing shared but the prepared columns."""
+
+import sys
+import time
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import cache
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from threadpoolctl import ThreadpoolController
+
+from trynext.engine.predicting import predict, scored, scored_by_scorer
+from trynext.engine.preparing import Prepared, Preparer, private
+from trynext.engine.trial import Fit, Scored, Trial
+from trynext.errors import InputError
+from trynext.models.routing import fit_arguments
+from trynext.models.structure import Estimator, is_estimator, parts, split
+from trynext.problem.metrics import Scorer
+from trynext.problem.problem import Problem
+from trynext.tables.frames import take
+
+_MESSAGE_LENGTH = 400
+
+
+@cache
+def _thread_pools(loaded: tuple[bool, ...]) -> ThreadpoolController:
+    """Finding the pools is slow, so it is redone only when a library that brings its own has been loaded."""
+    return ThreadpoolController()
+
+
+@contextmanager
+def isolated() -> Iterator[None]:
+    """One thread for each fit, so that no result depends on the number of cores; and no trace left on the caller."""
+    pools = _thread_pools(tuple(name in sys.modules for name in ("lightgbm", "xgboost", "torch")))
+    state = np.random.get_state()
+    try:
+        with pools.limit(limits=1), redirect_stdout(sys.stderr), config_context(enable_metadata_routing=False):
+            yield
+    finally:
+        np.random.set_state(state)
+
+
+def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
+    """Whatever the estimator or the scorer raises becomes the fit's `error`."""
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            return _fit(preparer, trial, fold, [] if caught is None else caught)
+    except (Exception, SystemExit) as error:
+        return Fit(error=describe(error))
+
+
+def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.WarningMessage]) -> Fit:
+    problem = preparer.problem
+    steps, final = split(trial.estimator)
+    prepared = preparer.prepare(trial, fold, [step for _, step in steps])
+    rows, final = prepared.rows, _single_threaded(final)
+    groups = None if problem.groups is None else problem.groups[rows]
+    arguments = fit_arguments(final, problem.weights_at(rows), groups, problem.params_at(rows))
+    np.random.seed(problem.seed)
+    start = time.thread_time()
+    final.fit(private(prepared.train), problem.target.labels[rows], **arguments)
+    middle = time.thread_time()
+    test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
+    seconds = prepared.fit_seconds + middle - start, prepared.predict_seconds + time.thread_time() - middle
+    train = _score(problem, prepared, final, scored_training_rows(trial, rows), None) if trial.train else None
+    return Fit(
+        test, train, *seconds, summarize([*prepared.caught, *caught]), _whole(prepared, final) if trial.keep else None
+    )
+
+
+def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
+    if trial.train is True or trial.train >= len(rows):
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, trial.train, replace=False))
+
+
+def _score(
+    problem: Problem, prepared: Prepared, final: Estimator, rows: np.ndarray, units: np.ndarray | None
+) -> Scored:
+    if isinstance(problem.metric, Scorer):
+        return scored_by_scorer(problem, problem.metric, _whole(prepared, final), rows, units)
+    # Training rows go through `transform` again: for some steps it differs from what `fit_transform` gave.
+    X = prepared.transform(take(problem.X, rows)) if units is None else private(prepared.test)
+    return scored(problem, rows, predict(final, X, problem), units)
+
+
+def _whole(prepared: Prepared, final: Estimator) -> Estimator:
+    steps = [(f"step_{index}", step) for index, step in enumerate(prepared.steps)]
+    return Pipeline([*steps, ("model", final)]) if steps else final
+
+
+def _single_threaded(estimator: Estimator) -> Estimator:
+    copy = clone(estimator)
+    for part in filter(is_estimator, list(parts(copy))):
+        home = type(part).__module__.partition(".")[0]
+        if home == "catboost":
+            part.set_params(thread_count=1, allow_writing_files=False)
+        elif home in ("lightgbm", "xgboost") or part.get_params(deep=False).get("n_jobs") not in (None, 1):
+            part.set_params(n_jobs=1)
+    return copy
+
+
+def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"{each.category.__name__}: {_first_line(each.message)}" for each in caught))
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {_first_line(error)}"
+
+
+def _first_line(message: object) -> str:
+    return str(message).strip().partition("\n")[0][:_MESSAGE_LENGTH]

@@ -1,0 +1,90 @@
+"""Runs a pipeline's transformers once for all the trials that start the same way."""
+
+import time
+import warnings
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from trynext.engine.trial import Trial
+from trynext.models.blank import Blank
+from trynext.models.routing import fit_arguments
+from trynext.models.structure import Estimator, signature
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features, take
+
+CACHE_BYTES = 200 * 2**20
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A fold after some fitted transformers. `train` and `test` are shared between trials: never change them."""
+
+    rows: np.ndarray
+    train: Features
+    test: Features
+    steps: tuple[Estimator, ...] = ()
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+    caught: tuple[warnings.WarningMessage, ...] = ()
+
+    def transform(self, X: Features) -> Features:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+
+class Preparer:
+    """Holds the most recently used folds of one problem."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._cache: OrderedDict[Hashable, Prepared] = OrderedDict()
+
+    def prepare(self, trial: Trial, fold: int, steps: Sequence[Estimator]) -> Prepared:
+        """This trial's rows and columns of the fold, passed through `steps`."""
+        return self._through(trial, fold, [Blank(trial.without), *steps] if trial.without else list(steps))
+
+    def _through(self, trial: Trial, fold: int, steps: list[Estimator]) -> Prepared:
+        key = fold, trial.size(self.problem, fold), trial.select, signature(steps)
+        if key not in self._cache:
+            self._cache[key] = (
+                self._extend(self._through(trial, fold, steps[:-1]), steps[-1]) if steps else self._raw(trial, fold)
+            )
+        self._cache.move_to_end(key)
+        while len(self._cache) > 1 and sum(_bytes(held.train) for held in self._cache.values()) > CACHE_BYTES:
+            self._cache.popitem(last=False)
+        return self._cache[key]
+
+    def _raw(self, trial: Trial, fold: int) -> Prepared:
+        rows = trial.training_rows(self.problem, fold)
+        return Prepared(rows, take(self.problem.X, rows), take(self.problem.X, self.problem.folds[fold].test))
+
+    def _extend(self, before: Prepared, step: Estimator) -> Prepared:
+        step, labels = clone(step), self.problem.target.labels[before.rows]
+        arguments = fit_arguments(step, params=self.problem.params_at(before.rows))
+        np.random.seed(self.problem.seed)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            start = time.thread_time()
+            if hasattr(step, "fit_transform"):
+                train = step.fit_transform(private(before.train), labels, **arguments)
+            else:
+                train = step.fit(private(before.train), labels, **arguments).transform(private(before.train))
+            middle = time.thread_time()
+            test = step.transform(private(before.test))
+        seconds = before.fit_seconds + middle - start, before.predict_seconds + time.thread_time() - middle
+        return Prepared(before.rows, train, test, (*before.steps, step), *seconds, (*before.caught, *(caught or ())))
+
+
+def private(X: Features) -> Features:
+    """A copy that an estimator may change in place."""
+    return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X
+
+
+def _bytes(X: Any) -> int:
+    shape = getattr(X, "shape", None)
+    return 12 * X.nnz if hasattr(X, "nnz") else 10 * int(np.prod(shape)) if shape else 8 * len(X)

@@ -1,0 +1,164 @@
+"""What analyses ask of the engine, and what they get back."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trynext.models.structure import Estimator, signature
+from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import Measurement
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One estimator, fitted and scored on each fold.
+
+    `rows` trains on a subset of each fold: a count, or a float share. `folds` runs only some folds. `without` blanks
+    columns. `select` is given a fold's training rows and returns those to fit on. `train` also scores the training
+    rows, at most that many of them if it is a number. `keep` returns the fitted estimators.
+    """
+
+    estimator: Estimator
+    rows: int | float | None = None
+    folds: tuple[int, ...] | None = None
+    without: tuple[Hashable, ...] = ()
+    select: Callable[[Problem, np.ndarray], np.ndarray] | None = None
+    train: bool | int = False
+    keep: bool = False
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for trials that give the same result on a fold."""
+        return signature((self.estimator, self.rows, self.without, self.select, self.train, self.keep))
+
+    def fold_numbers(self, problem: Problem) -> tuple[int, ...]:
+        return tuple(range(len(problem.folds))) if self.folds is None else self.folds
+
+    def size(self, problem: Problem, fold: int) -> int:
+        available = len(problem.folds[fold].train)
+        return min(
+            available, max(1, int(self.rows * available)) if isinstance(self.rows, float) else self.rows or available
+        )
+
+    def training_rows(self, problem: Problem, fold: int) -> np.ndarray:
+        rows = problem.training_rows(fold, self.size(problem, fold))
+        return rows if self.select is None else self.select(problem, rows)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "key"}
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The score of some rows. `noise` is as in `Measurement`; `prediction` is None if the model only has `score`."""
+
+    rows: np.ndarray
+    score: float
+    prediction: Prediction | None
+    noise: np.ndarray | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One trial on one fold. If `error` is set, it failed or was skipped, and has no scores."""
+
+    test: Scored | None = None
+    train: Scored | None = None
+    fit_seconds: float = 0.0
+    predict_seconds: float = 0.0
+    warnings: tuple[str, ...] = ()
+    fitted: Estimator = None
+    error: str | None = None
+    skipped: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A trial's fits, by fold. Check `ok` first: a trial with a failed or skipped fold has no score."""
+
+    problem: Problem
+    trial: Trial
+    fits: Mapping[int, Fit]
+
+    @property
+    def error(self) -> str | None:
+        failed = sorted((fit for fit in self.fits.values() if fit.error), key=lambda fit: fit.skipped)
+        return failed[0].error if failed else None
+
+    @property
+    def ok(self) -> bool:
+        return self.error is None
+
+    @property
+    def skipped(self) -> bool:
+        """Not finished for lack of time, rather than through a fault of its own."""
+        return not self.ok and all(fit.skipped for fit in self.fits.values() if fit.error)
+
+    def _sides(self, side: str) -> list[Scored]:
+        sides = [getattr(fit, side) for fit in self.fits.values()]
+        if any(scored is None for scored in sides):
+            raise RuntimeError(f"This trial has no {side} scores: {self.error or 'they were not asked for'}")
+        return sides
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        tests = self._sides("test")
+        folds = [self.problem.folds[fold] for fold in self.fits]
+        overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
+        return Measurement(np.array([test.score for test in tests]), np.array([test.noise for test in tests]), overlap)
+
+    @property
+    def scores(self) -> np.ndarray:
+        return self.measurement.scores
+
+    @property
+    def score(self) -> float:
+        return self.measurement.value
+
+    @property
+    def estimate(self) -> Estimate:
+        return self.measurement.estimate(at_most=self.problem.metric.best)
+
+    @property
+    def train_scores(self) -> np.ndarray:
+        return np.array([train.score for train in self._sides("train")])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        """The problem's rows that `prediction` is for, fold after fold. A row that no fold tests is absent."""
+        return np.concatenate([test.rows for test in self._sides("test")])
+
+    @cached_property
+    def prediction(self) -> Prediction | None:
+        """The out-of-fold predictions."""
+        pieces = [test.prediction for test in self._sides("test") if test.prediction is not None]
+        return Prediction.joined(pieces) if len(pieces) == len(self.fits) else None
+
+    @property
+    def fit_seconds(self) -> float:
+        return float(np.median([fit.fit_seconds for fit in self.fits.values()]))
+
+    @property
+    def predict_seconds(self) -> float:
+        """For one row, when a whole test fold is predicted at once."""
+        return float(np.median([fit.predict_seconds / len(fit.test.rows) for fit in self.fits.values() if fit.test]))
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(warning for fit in self.fits.values() for warning in fit.warnings))
+
+    @property
+    def stopped_early(self) -> bool:
+        return any(warning.startswith("ConvergenceWarning") for warning in self.warnings)
+
+    def on(self, folds: Any) -> "Outcome":
+        return Outcome(self.problem, self.trial, {fold: self.fits[fold] for fold in folds})
+
+    def over(self, other: "Outcome") -> Measurement:
+        """The paired gain of this trial over another, on the folds that this one ran."""
+        return self.measurement - (other if other.fits.keys() == self.fits.keys() else other.on(self.fits)).measurement

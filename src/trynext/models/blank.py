@@ -1,0 +1,67 @@
+"""Takes columns away from a model that may expect them to be there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.tables.frames import Features, as_frame, column_names
+
+
+class Blank(TransformerMixin, BaseEstimator):
+    """Make these columns constant, so that they tell the model nothing. A pipeline that names them still runs.
+
+    The output has the type and the columns of the training input, so new rows need not have the blanked columns.
+    """
+
+    def __init__(self, columns: Sequence[Any] = ()) -> None:
+        self.columns = columns
+
+    def fit(self, X: Features, y: Any = None) -> "Blank":
+        self.order_ = column_names(X)
+        self.n_features_in_ = len(self.order_)
+        self.constants_ = [0 if sparse.issparse(X) else _typical(as_frame(X)[name]) for name in self.columns]
+        return self
+
+    def transform(self, X: Features) -> Features:
+        check_is_fitted(self)
+        constants = dict(zip(self.columns, self.constants_, strict=True))
+        if sparse.issparse(X):
+            X = X.tocsr(copy=True)
+            X.data[np.isin(X.indices, list(constants))] = 0
+            X.eliminate_zeros()
+            return X
+        if isinstance(X, pd.DataFrame):
+            X = X.reindex(columns=[name for name in self.order_ if name in constants or name in X.columns]).copy()
+            for name, value in constants.items():
+                categories = X[name].dtype if isinstance(X[name].dtype, pd.CategoricalDtype) else None
+                X[name] = pd.Series([value], dtype=categories).repeat(len(X)).array
+            return X
+        if hasattr(X, "columns"):
+            frame = nw.from_native(X, eager_only=True)
+            frame = frame.with_columns(
+                nw.lit(value, frame.schema.get(name)).alias(name) for name, value in constants.items()
+            )
+            return frame.select(name for name in self.order_ if name in frame.columns).to_native()
+        array = np.array(X, dtype=object if isinstance(X, list) else None)
+        array.reshape(len(array), -1)[:, list(constants)] = list(constants.values())
+        return array.tolist() if isinstance(X, list) else array
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.no_validation = True
+        return tags
+
+
+def _typical(column: pd.Series) -> Any:
+    """A value that the column really holds, so that it is valid for whatever reads the column."""
+    present = column.dropna()
+    value = present.iloc[0] if len(present) else np.nan
+    return value.item() if isinstance(value, np.generic) else value

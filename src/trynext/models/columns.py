@@ -1,0 +1,167 @@
+"""Turns any table into a matrix of numbers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from trynext.display.words import listing
+from trynext.errors import InputError
+from trynext.models.encoders import MAX_LEVELS, Categories, Dates, Numbers, Words
+from trynext.models.kinds import Kind, holds_numbers, kind_of
+from trynext.tables.frames import Features, as_frame
+
+# Up to this many words, a dense matrix is small, and every model and remedy can use it.
+MAX_DENSE_WORDS = 300
+# Beside other columns, text is usually short (a name, a title), and its rare words are noise.
+MIN_ROWS_A_WORD_BESIDE_OTHERS = 5
+
+
+class Columns(TransformerMixin, BaseEstimator):
+    """Prepare numbers, categories, dates, free text and missing values for any model.
+
+    Numbers are standardized unless `scale` is off. Ids made of letters, constant columns and those in `ignore` are left
+    out. `text` replaces the TF-IDF vectorizer; `cycles` adds a 0/1 column for each month, weekday and hour of a date.
+    Sparse input stays sparse, and a large vocabulary makes the output sparse.
+    """
+
+    def __init__(self, scale: bool = True, ignore: Sequence[Any] = (), text: Any = None, cycles: bool = False) -> None:
+        self.scale = scale
+        self.ignore = ignore
+        self.text = text
+        self.cycles = cycles
+
+    def fit(self, X: Features, y: Any = None) -> "Columns":
+        self.fit_transform(X, y)
+        return self
+
+    def fit_transform(self, X: Features, y: Any = None, **_: Any) -> Any:
+        if sparse.issparse(X):
+            X = validate_data(self, X, accept_sparse="csr", dtype=float, ensure_all_finite=False)
+            peaks = np.zeros(X.shape[1])
+            np.fmax.at(peaks, X.indices, np.abs(X.data))
+            self.peaks_ = np.maximum(peaks, 1) if self.scale else np.ones_like(peaks)
+            self.sources_ = list(range(X.shape[1]))
+            self.kinds_: dict[Any, Kind] = dict.fromkeys(self.sources_, "number")
+            return self.transform(X)
+        frame = self._frame(X, reset=True)
+        self.peaks_ = None
+        self.kinds_ = {
+            name: self._kind(frame, name, dtype) for name, dtype in frame.dtypes.items() if name not in self.ignore
+        }
+        self.numeric_ = [name for name, kind in self.kinds_.items() if kind == "number"]
+        self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
+        others = [(name, kind) for name, kind in self.kinds_.items() if kind in ("category", "date", "text")]
+        self.encoders_ = [(name, self._encoder(kind)) for name, kind in others]
+        targets = _centered_targets(y) if others else None
+        blocks = [
+            self.numbers_.transform(values),
+            *(encoder.fit_transform(frame[name], targets) for name, encoder in self.encoders_),
+        ]
+        self.sources_ = [self.numeric_[index] for index in self.numbers_.origins()]
+        for (name, _), block in zip(others, blocks[1:], strict=True):
+            self.sources_ += [name] * block.shape[1]
+        return _joined(blocks)
+
+    def transform(self, X: Features) -> Any:
+        check_is_fitted(self)
+        if self.peaks_ is not None:
+            X = sparse.csr_matrix(
+                validate_data(self, X, accept_sparse="csr", dtype=float, ensure_all_finite=False, reset=False)
+            )
+            values = np.where(np.isfinite(X.data), X.data, 0) / self.peaks_[X.indices]
+            return sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), shape=X.shape)
+        frame = self._frame(X, reset=False)
+        numbers = self.numbers_.transform(_floats(frame, self.numeric_))
+        return _joined([numbers, *(encoder.transform(frame[name]) for name, encoder in self.encoders_)])
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        if self.peaks_ is not None:
+            return np.array([f"x{index}" for index in self.sources_], dtype=object)
+        names = self.numbers_.names([name if isinstance(name, str) else f"x{name}" for name in self.numeric_])
+        names += [part for name, encoder in self.encoders_ for part in encoder.names(str(name))]
+        return np.array(names or ["constant"], dtype=object)
+
+    def _frame(self, X: Features, reset: bool) -> pd.DataFrame:
+        """A frame's columns are matched by name, so their order does not matter; an array's by position."""
+        if not hasattr(X, "columns") and not _is_texts(X):
+            X = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=reset)
+        frame = as_frame(X)
+        if reset:
+            if frame.columns.has_duplicates:
+                raise InputError(
+                    f"Several columns are named {listing(frame.columns[frame.columns.duplicated()])}. Rename them."
+                )
+            self.columns_, self.n_features_in_ = frame.columns.tolist(), frame.shape[1]
+            if all(isinstance(name, str) for name in self.columns_):
+                self.feature_names_in_ = np.array(self.columns_, dtype=object)
+        elif not hasattr(X, "columns") or not hasattr(self, "feature_names_in_"):
+            frame = frame.set_axis(self.columns_, axis=1) if frame.shape[1] == len(self.columns_) else frame
+        if not reset and (missing := [name for name in dict.fromkeys(self.sources_) if name not in frame.columns]):
+            raise InputError(f"The model needs the column {listing(missing)}, which these rows lack. Add it.")
+        return frame
+
+    @staticmethod
+    def _kind(frame: pd.DataFrame, name: Any, dtype: Any) -> Kind:
+        # A numeric id is still a number here: it may be an order or a time. The audit says when it does harm.
+        return "number" if is_numeric_dtype(dtype) or holds_numbers(frame[name]) else kind_of(frame[name])
+
+    def _encoder(self, kind: Kind) -> Any:
+        if kind == "text":
+            alone = not self.numeric_ and "category" not in self.kinds_.values()
+            return Words(self.text, 1 if alone else MIN_ROWS_A_WORD_BESIDE_OTHERS)
+        return Dates(self.scale, self.cycles) if kind == "date" else Categories()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+
+def _is_texts(X: Features) -> bool:
+    if isinstance(X, list | tuple):
+        return any(isinstance(item, str) for item in X)
+    return (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OU") or hasattr(X, "to_frame")
+
+
+def _floats(frame: pd.DataFrame, names: list[Any]) -> np.ndarray:
+    numbers = frame if frame.columns.tolist() == names else frame.reindex(columns=names)
+    try:
+        return numbers.to_numpy(dtype=float, na_value=np.nan)
+    except (ValueError, TypeError) as error:
+        odd = listing(name for name in names if not holds_numbers(numbers[name]))
+        raise InputError(
+            f"The column {odd} held numbers in training, and now it does not ({error}). Correct it."
+        ) from error
+
+
+def _centered_targets(y: Any) -> np.ndarray | None:
+    """The target as standardized columns: one for a quantity or for two classes, else one for each common class."""
+    if y is None or np.ndim(y) != 1:
+        return None
+    codes, levels = pd.factorize(np.asarray(y), sort=True)
+    if len(levels) > MAX_LEVELS and levels.dtype.kind in "iuf":
+        targets = np.asarray(y, dtype=float)[:, None]
+    else:
+        common = np.argsort(-np.bincount(codes), kind="stable")[: 1 if len(levels) == 2 else MAX_LEVELS]
+        targets = (codes[:, None] == common).astype(float)
+    return (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
+
+
+def _joined(blocks: list[Any]) -> Any:
+    rows = blocks[0].shape[0]
+    blocks = [block for block in blocks if block.shape[1]]
+    if sum(block.shape[1] for block in blocks if sparse.issparse(block)) > MAX_DENSE_WORDS:
+        return sparse.hstack([sparse.csr_matrix(block) for block in blocks], format="csr", dtype=float)
+    if len(blocks) == 1 and not sparse.issparse(blocks[0]):
+        return blocks[0].astype(float, copy=False)
+    # With no usable column, a constant one lets a model still fit, and predict the average.
+    dense = [block.toarray() if sparse.issparse(block) else block for block in blocks]
+    return np.hstack(dense or [np.zeros((rows, 1))], dtype=float)

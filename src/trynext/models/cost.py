@@ -1,0 +1,37 @@
+"""A guess at how long a fit takes, from sizes and settings alone."""
+
+from math import prod
+
+from sklearn.model_selection import ParameterGrid
+
+from trynext.models.families import Size, family_of
+from trynext.models.structure import Estimator, core, is_search, layers, parts
+from trynext.problem.problem import Problem
+
+# An estimator of no known family is planned for as if it were a forest.
+_UNKNOWN_SECONDS_A_CELL = 5e-6
+
+
+def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
+    """Nominal seconds to fit on this many rows and predict a fold."""
+    classes = len(problem.target.classes)
+    added = sum(getattr(part, "limit", 0) for part in parts(estimator) if type(part).__module__.startswith("trynext"))
+    size = Size(rows, problem.width + min(added, problem.width**2), classes if classes > 2 else 1)
+    family, model = family_of(estimator), core(estimator)
+    if members := getattr(model, "members", None):
+        return sum(fit_seconds(member, problem, rows) for _, member in members)
+    try:
+        seconds = (
+            family.seconds(size, model.get_params(deep=False))
+            if family
+            else rows * size.columns * _UNKNOWN_SECONDS_A_CELL
+        )
+    except TypeError:
+        # The settings are not valid, and the fit will say so.
+        seconds = 0
+    searches = (layer for _, layer in layers(estimator) if is_search(layer))
+    return seconds * prod(5 * _candidates(search) for search in searches)
+
+
+def _candidates(search: Estimator) -> int:
+    return len(ParameterGrid(search.param_grid)) if hasattr(search, "param_grid") else getattr(search, "n_iter", 10)

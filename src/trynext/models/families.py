@@ -1,0 +1,273 @@
+"""What is known about each family of models: its knobs, its optimizer, and about how long it takes."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf, log2
+from typing import Any
+
+import numpy as np
+
+from trynext.models.structure import Estimator, core
+
+
+@dataclass(frozen=True)
+class Knob:
+    """A setting that trades bias for variance. `ladder` runs from the simplest model to the most flexible.
+
+    `free` is the library's default. `stands_for` gives a number for special values such as None. A ladder that
+    starts at zero or infinity only gives the direction: that knob is never climbed, only released to `free`.
+    """
+
+    name: str
+    ladder: Sequence[Any]
+    free: Any
+    stands_for: Mapping[Any, float] = field(default_factory=dict)
+
+    @property
+    def climbable(self) -> bool:
+        return self.ladder[0] not in (0, inf)
+
+    def flexibility(self, value: Any) -> float:
+        first, last, own = (self._number(each) for each in (self.ladder[0], self.ladder[-1], value))
+        return own if first < last else -own
+
+    def _number(self, value: Any) -> float:
+        if isinstance(value, list | tuple):
+            return sum(value)
+        value = self.stands_for.get(value, value)
+        return self._number(self.free) if value is None else value
+
+
+@dataclass(frozen=True)
+class Size:
+    rows: int
+    columns: int
+    outputs: int
+
+
+@dataclass(frozen=True)
+class Family:
+    """`complexity` is how hard a model is to read and to run: 1 for a line or a tree, up to 4 for a blend.
+
+    `iterations` limits the optimizer. `presets` are combinations of settings that often beat the defaults.
+    `seconds` guesses the time of one fit from the size alone, so that plans never depend on the machine.
+    """
+
+    name: str
+    complexity: int
+    seconds: Callable[[Size, Mapping[str, Any]], float]
+    knobs: Sequence[Knob] = ()
+    presets: Sequence[Mapping[str, Any]] = ()
+    iterations: str | None = None
+    optimizers: Sequence[Mapping[str, Any]] = ()
+    needs_scaling: bool = False
+
+
+def _powers_of_ten(first: int, last: int) -> list[float]:
+    step = 1 if last > first else -1
+    return [10.0**power for power in range(first, last + step, step)]
+
+
+def _linear_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    return 0.003 + size.rows * size.columns * size.outputs * (
+        1e-7 if "C" in settings or "shuffle" in settings else 3e-8
+    )
+
+
+def _tree_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    share = settings.get("max_features")
+    columns = size.columns**0.5 if isinstance(share, str) else size.columns * (share if isinstance(share, float) else 1)
+    depth = min(settings.get("max_depth") or inf, log2(size.rows + 1))
+    trees = settings.get("n_estimators", 1) * (1 if "bootstrap" in settings else size.outputs)
+    return trees * (0.001 + size.rows * depth * (columns + 2) * 1.5e-8)
+
+
+def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    default = 100 if "n_estimators" in settings else 1000
+    trees = settings.get("n_estimators") or settings.get("max_iter") or settings.get("iterations") or default
+    leaves = min(settings.get("num_leaves") or 31, size.rows / 20 + 1)
+    return 0.005 + trees * size.outputs * (
+        leaves * (8e-6 + size.columns * 8e-7) + size.rows * (size.columns * 2e-9 + 5e-8)
+    )
+
+
+def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    return 0.003 + size.rows**2 * (2e-8 + size.columns * 7e-10) * (5 if settings.get("probability") is True else 1)
+
+
+def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    units = int(np.sum(settings["hidden_layer_sizes"]))
+    return min(settings["max_iter"], 400) * size.rows * (1.5e-6 + units * (size.columns * 2e-10 + 1e-8))
+
+
+_C = Knob("C", _powers_of_ten(-4, 4), 1.0, {None: inf})
+_DEPTH = Knob("max_depth", (2, 3, 4, 6, 9, None), None, {None: inf})
+_TREE_LIMITS = (
+    Knob("ccp_alpha", (inf, 0.0), 0.0),
+    Knob("max_leaf_nodes", (0, None), None, {None: inf}),
+    Knob("min_samples_split", (inf, 2), 2),
+    Knob("min_impurity_decrease", (inf, 0.0), 0.0),
+)
+_TREES = Knob("n_estimators", (25, 50, 100, 200, 400), 100)
+_RATE = Knob("learning_rate", (0, 0.1), 0.1)
+
+
+def _linear(*knobs: Knob, **more: Any) -> Family:
+    return Family("linear", 1, _linear_seconds, knobs, needs_scaling=True, **more)
+
+
+_LOGISTIC = _linear(_C, iterations="max_iter", optimizers=({"solver": "newton-cholesky"}, {"solver": "lbfgs"}))
+_RIDGE = _linear(Knob("alpha", _powers_of_ten(5, -3), 1.0), iterations="max_iter")
+_LASSO = _linear(Knob("alpha", _powers_of_ten(3, -4), 1.0), iterations="max_iter")
+_SGD = _linear(
+    Knob("alpha", _powers_of_ten(0, -6), 1e-4),
+    iterations="max_iter",
+    optimizers=({"learning_rate": "adaptive", "eta0": 0.01}, {"learning_rate": "adaptive", "eta0": 1e-4}),
+)
+_SVM = Family(
+    "svm",
+    2,
+    _kernel_seconds,
+    (
+        Knob("C", (0.1, 1.0, 10.0, 100.0), 1.0),
+        Knob("gamma", (0.001, 0.01, 0.1, 1.0), "scale", {"scale": 0.05, "auto": 0.05}),
+    ),
+    iterations="max_iter",
+    needs_scaling=True,
+)
+_TREE = Family(
+    "tree", 1, _tree_seconds, (Knob("min_samples_leaf", (100, 50, 20, 10, 5, 2, 1), 1), _DEPTH, *_TREE_LIMITS)
+)
+_FOREST = Family(
+    "forest",
+    3,
+    _tree_seconds,
+    (
+        Knob("min_samples_leaf", (10, 3, 1), 1),
+        Knob("max_features", (0.2, 0.5), 0.3, {"sqrt": 0.3, "log2": 0.25, None: 1.0}),
+        Knob("max_depth", (0, None), None, {None: inf}),
+        Knob("n_estimators", (0, 100), 100),
+        *_TREE_LIMITS,
+    ),
+)
+_NEIGHBORS = Family(
+    "neighbors",
+    2,
+    lambda size, _: 0.005 + size.rows**2 * (2e-9 + size.columns * 5e-11),
+    (Knob("n_neighbors", (100, 50, 25, 15, 9, 5, 3, 1), 5),),
+    presets=[{"weights": "distance", "p": 1, "n_neighbors": k} for k in (5, 15, 50)],
+    needs_scaling=True,
+)
+_NETWORK = Family(
+    "network",
+    3,
+    _network_seconds,
+    (Knob("alpha", (10.0, 1.0, 0.1, 1e-4), 1e-4), Knob("hidden_layer_sizes", ((16,), (100,)), (100,))),
+    iterations="max_iter",
+    optimizers=({"solver": "lbfgs"}, {"solver": "adam", "learning_rate_init": 0.003}),
+    needs_scaling=True,
+)
+_LIGHTGBM = Family(
+    "boosting",
+    3,
+    _boosting_seconds,
+    (
+        _TREES,
+        Knob("num_leaves", (4, 10, 31), 31),
+        Knob("max_depth", (0, -1), -1, {-1: inf}),
+        Knob("min_child_samples", (inf, 20), 20),
+        Knob("reg_lambda", (inf, 0.0), 0.0),
+        Knob("reg_alpha", (inf, 0.0), 0.0),
+        Knob("min_split_gain", (inf, 0.0), 0.0),
+        _RATE,
+    ),
+    presets=(
+        {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": 5, "colsample_bytree": 0.5, "min_child_samples": 10},
+        {"n_estimators": 250, "learning_rate": 0.06, "num_leaves": 16, "extra_trees": True, "min_child_samples": 5},
+    ),
+)
+_XGBOOST = Family(
+    "boosting",
+    3,
+    _boosting_seconds,
+    (
+        _TREES,
+        Knob("max_depth", (2, 4, 6), 6),
+        Knob("min_child_weight", (inf, 1), 1),
+        Knob("reg_lambda", (inf, 1.0), 1.0),
+        Knob("reg_alpha", (inf, 0.0), 0.0),
+        Knob("gamma", (inf, 0.0), 0.0),
+        Knob("learning_rate", (0, 0.1), 0.3),
+    ),
+    presets=[
+        {"n_estimators": 200, "learning_rate": 0.05, "max_depth": depth, "subsample": 0.8, "colsample_bytree": 0.6}
+        for depth in (2, 6)
+    ],
+)
+_CATBOOST = Family(
+    "boosting",
+    3,
+    _boosting_seconds,
+    (Knob("iterations", (100, 300, 1000), 1000), Knob("depth", (3, 6), 6), Knob("l2_leaf_reg", (30, 3), 3)),
+)
+_GRADIENT_BOOSTING = Family(
+    "boosting",
+    3,
+    _tree_seconds,
+    (_TREES, Knob("max_depth", (2, 3, 5), 3, {None: inf}), Knob("min_samples_leaf", (20, 1), 1), _RATE, *_TREE_LIMITS),
+    presets=({"n_estimators": 300, "learning_rate": 0.05, "subsample": 0.7, "max_features": 0.3},),
+)
+_HIST_BOOSTING = Family(
+    "boosting",
+    3,
+    _boosting_seconds,
+    (
+        Knob("max_iter", _TREES.ladder, 100),
+        Knob("max_leaf_nodes", (4, 10, 31), 31, {None: inf}),
+        Knob("max_depth", (0, None), None, {None: inf}),
+        Knob("min_samples_leaf", (inf, 20), 20),
+        Knob("l2_regularization", (inf, 0.0), 0.0),
+        _RATE,
+    ),
+    presets=({"max_iter": 200, "learning_rate": 0.05, "max_leaf_nodes": 5, "max_features": 0.5},),
+)
+_COUNTS_BAYES = Family("bayes", 1, _linear_seconds, (Knob("alpha", _powers_of_ten(1, -2), 1.0),))
+
+
+def _pair(stem: str, family: Family) -> dict[str, Family]:
+    return {f"{stem}Classifier": family, f"{stem}Regressor": family}
+
+
+FAMILIES: dict[str, Family] = {
+    "LogisticRegression": _LOGISTIC,
+    "Ridge": _RIDGE,
+    "RidgeClassifier": _RIDGE,
+    **dict.fromkeys(("Lasso", "ElasticNet", "HuberRegressor", "PoissonRegressor", "GammaRegressor"), _LASSO),
+    **dict.fromkeys(("LinearSVC", "LinearSVR"), _linear(Knob("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter")),
+    **dict.fromkeys(("LinearRegression", "BayesianRidge", "RidgeCV", "LinearDiscriminantAnalysis"), _linear()),
+    "Perceptron": _linear(iterations="max_iter"),
+    "SVC": _SVM,
+    "SVR": _SVM,
+    "KernelRidge": Family("svm", 2, _kernel_seconds, (Knob("alpha", _powers_of_ten(1, -3), 1.0),), needs_scaling=True),
+    "GaussianNB": Family("bayes", 1, _linear_seconds, (Knob("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),)),
+    **dict.fromkeys(("MultinomialNB", "BernoulliNB", "ComplementNB"), _COUNTS_BAYES),
+    **_pair("Dummy", Family("constant", 0, lambda *_: 0.001)),
+    **_pair("SGD", _SGD),
+    **_pair("DecisionTree", _TREE),
+    **_pair("ExtraTree", _TREE),
+    **_pair("RandomForest", _FOREST),
+    **_pair("ExtraTrees", _FOREST),
+    **_pair("KNeighbors", _NEIGHBORS),
+    **_pair("MLP", _NETWORK),
+    **_pair("LGBM", _LIGHTGBM),
+    **_pair("XGB", _XGBOOST),
+    **_pair("CatBoost", _CATBOOST),
+    **_pair("GradientBoosting", _GRADIENT_BOOSTING),
+    **_pair("HistGradientBoosting", _HIST_BOOSTING),
+    **_pair("AdaBoost", Family("boosting", 3, _boosting_seconds, (Knob("n_estimators", (25, 50, 200), 50),))),
+}
+
+
+def family_of(estimator: Estimator) -> Family | None:
+    """The family of the model at the core. A subclass belongs to its parent's."""
+    return next((FAMILIES[cls.__name__] for cls in type(core(estimator)).__mro__ if cls.__name__ in FAMILIES), None)

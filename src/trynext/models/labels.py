@@ -1,0 +1,44 @@
+"""Lets a classifier that needs the labels 0, 1, 2, … learn from any labels."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from trynext.tables.frames import Features
+
+
+class EncodedLabels(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Fit `estimator` on each label's position among the sorted labels, and predict the labels themselves."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def fit(self, X: Features, y: Any, **arguments: Any) -> "EncodedLabels":
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self.estimator_ = clone(self.estimator).fit(X, codes, **arguments)
+        return self
+
+    def predict(self, X: Features) -> np.ndarray:
+        check_is_fitted(self)
+        return self.classes_[np.asarray(self.estimator_.predict(X), dtype=int).ravel()]
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Features) -> np.ndarray:
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags

@@ -1,0 +1,51 @@
+"""Polynomial features that stay in proportion on wide tables."""
+
+from math import comb
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from trynext.models.relevance import relevance
+
+
+class Powers(TransformerMixin, BaseEstimator):
+    """Keep every column, and add standardized powers and products up to `degree`.
+
+    When there would be more than `limit` of them, only the columns most related to the target take part.
+    """
+
+    def __init__(self, degree: int = 2, limit: int = 300) -> None:
+        self.degree = degree
+        self.limit = limit
+
+    def fit(self, X: Any, y: Any = None) -> "Powers":
+        X = validate_data(self, X, accept_sparse="csr", dtype=float)
+        used = X.shape[1]
+        while used > 1 and comb(used + self.degree, self.degree) - used - 1 > self.limit:
+            used = min(used - 1, self.limit)
+        order = np.arange(used) if y is None or used == X.shape[1] else np.argsort(-relevance(X, y), kind="stable")
+        self.columns_ = np.sort(order[:used])
+        self.products_ = PolynomialFeatures((2, max(2, self.degree)), include_bias=False).fit(X[:, self.columns_])
+        self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X)).fit(self._products(X))
+        return self
+
+    def _products(self, X: Any) -> Any:
+        return self.products_.transform(X[:, self.columns_])
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
+        if self.degree < 2:
+            return X
+        both = [X, self.scaler_.transform(self._products(X))]
+        return sparse.hstack(both, format="csr") if sparse.issparse(X) else np.hstack(both)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,184 @@
+"""Finds the way around pipelines and wrappers, and makes changed copies of them."""
+
+from collections.abc import Hashable, Iterator
+from typing import Any, TypeAlias
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+Estimator: TypeAlias = Any
+Steps: TypeAlias = list[tuple[str, Estimator]]
+
+# Wrappers that leave the kind of model as it is, with the parameter that holds it. Ensembles are not among them.
+WRAPPERS = {
+    "TransformedTargetRegressor": "regressor",
+    **dict.fromkeys(
+        (
+            "CalibratedClassifierCV",
+            "EncodedLabels",
+            "FixedThresholdClassifier",
+            "GridSearchCV",
+            "HalvingGridSearchCV",
+            "HalvingRandomSearchCV",
+            "OneVsOneClassifier",
+            "OneVsRestClassifier",
+            "RandomizedSearchCV",
+            "TunedThresholdClassifierCV",
+        ),
+        "estimator",
+    ),
+}
+_SEARCH_SPACES = ("param_grid", "param_distributions")
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "trynext", "numpy", "scipy", "builtins")
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def is_search(estimator: Estimator) -> bool:
+    return any(hasattr(estimator, space) for space in _SEARCH_SPACES)
+
+
+def inner_of(estimator: Estimator) -> tuple[str, Estimator] | None:
+    """The name and value of the estimator that this one hands its final work to, if any."""
+    if isinstance(estimator, Pipeline):
+        return estimator.steps[-1]
+    name = WRAPPERS.get(type(estimator).__name__)
+    return (name, getattr(estimator, name)) if name and getattr(estimator, name) is not None else None
+
+
+def layers(estimator: Estimator) -> Iterator[tuple[str, Estimator]]:
+    """Each estimator from the outside in, with the prefix that addresses its parameters, such as "model__"."""
+    prefix = ""
+    yield prefix, estimator
+    while inner := inner_of(estimator):
+        prefix, estimator = f"{prefix}{inner[0]}__", inner[1]
+        yield prefix, estimator
+
+
+def core(estimator: Estimator) -> Estimator:
+    """The model at the end of all pipelines and wrappers."""
+    return list(layers(estimator))[-1][1]
+
+
+def core_prefix(estimator: Estimator) -> str:
+    return list(layers(estimator))[-1][0]
+
+
+def split(estimator: Estimator) -> tuple[Steps, Estimator]:
+    """The transformers of a plain pipeline, nested ones flattened, and what follows them."""
+    steps: Steps = []
+    while type(estimator) is Pipeline:
+        steps += [(name, step) for name, step in estimator.steps[:-1] if is_estimator(step)]
+        estimator = estimator.steps[-1][1]
+    return steps, estimator
+
+
+def chain(steps: Steps, pipeline: type = Pipeline) -> Estimator:
+    """A pipeline of copies of these steps, with repeated names numbered. One step alone is just that step."""
+    named: dict[str, Estimator] = {}
+    for name, step in steps:
+        named[f"{name}_{len(named)}" if name in named else name] = clone(step) if is_estimator(step) else step
+    return pipeline(list(named.items())) if len(named) > 1 else next(iter(named.values()))
+
+
+def with_settings(estimator: Estimator, **settings: Any) -> Estimator:
+    """A copy whose core has these settings. A search around it no longer varies them."""
+    changed = clone(estimator)
+    prefix = core_prefix(changed)
+    core(changed).set_params(**settings)
+    for outer, layer in layers(changed):
+        for space in (space for space in _SEARCH_SPACES if hasattr(layer, space)):
+            grids = getattr(layer, space)
+            fixed = {prefix.removeprefix(f"{outer}estimator__") + name for name in settings}
+            freed = [
+                {name: values for name, values in grid.items() if name not in fixed}
+                for grid in ([grids] if isinstance(grids, dict) else grids)
+            ]
+            setattr(layer, space, freed[0] if isinstance(grids, dict) else freed)
+    return changed
+
+
+def with_first(estimator: Estimator, name: str, step: Estimator) -> Estimator:
+    """A copy that starts with this step."""
+    if isinstance(estimator, Pipeline):
+        return chain([(name, step), *estimator.steps], type(estimator))
+    return chain([(name, step), ("model", estimator)])
+
+
+def with_last(estimator: Estimator, *steps: tuple[str, Estimator]) -> Estimator:
+    """A copy with these steps after all of its own transformers, just before the model."""
+    prefix, pipeline = next(
+        (found for found in reversed(list(layers(estimator))) if isinstance(found[1], Pipeline)), ("", None)
+    )
+    if pipeline is None:
+        return chain([*steps, ("model", estimator)])
+    longer = chain([*pipeline.steps[:-1], *steps, pipeline.steps[-1]], type(pipeline))
+    return clone(estimator).set_params(**{prefix.removesuffix("__"): longer}) if prefix else longer
+
+
+def with_final(estimator: Estimator, final: Estimator) -> Estimator:
+    """A copy that keeps the transformers and ends in another model."""
+    if not isinstance(estimator, Pipeline):
+        return clone(final)
+    name, last = estimator.steps[-1]
+    return chain([*estimator.steps[:-1], (name, with_final(last, final))], type(estimator))
+
+
+def parts(value: Any) -> Iterator[Any]:
+    """Every estimator and every other parameter value inside, at any depth."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from parts(item)
+        return
+    yield value
+    if is_estimator(value):
+        yield from parts(value.get_params(deep=False))
+
+
+def is_familiar(estimator: Estimator) -> bool:
+    """Whether all of its code comes from libraries that are known not to hang or crash."""
+    homes = (getattr(part, "__module__", None) or type(part).__module__ for part in parts(estimator))
+    return all(home.partition(".")[0] in _LIBRARIES for home in homes)
+
+
+def signature(value: Any) -> Hashable:
+    """Equal for estimators of the same class and settings. Valid only while they are alive, in this process."""
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return type(value), repr(value)
+    if isinstance(value, list | tuple):
+        return type(value), *map(signature, value)
+    if isinstance(value, dict):
+        return dict, *((key, signature(item)) for key, item in value.items())
+    if is_estimator(value) and type(value).__name__ != "FrozenEstimator":
+        # `set_output` is kept outside the parameters, and changes what the next step receives.
+        return (
+            type(value),
+            signature(value.get_params(deep=False)),
+            repr(getattr(value, "_sklearn_output_config", None)),
+        )
+    if callable(value) and isinstance(value, Hashable):
+        return value
+    try:
+        return joblib.hash(value)
+    except Exception:
+        return object()
+
+
+def seeded(estimator: Estimator, seed: int) -> Estimator:
+    """A copy in which every part that would draw unseeded random numbers has this seed."""
+    copy = clone(estimator)
+    for part in parts(copy):
+        home = type(part).__module__
+        # The boosting libraries seed themselves, and these solvers give one answer whatever the seed.
+        settled = home.startswith(("lightgbm", "xgboost", "catboost", "sklearn.svm")) or (
+            home.startswith("sklearn.linear_model")
+            and "shuffle" not in vars(part)
+            and "sag" not in str(vars(part).get("solver"))
+        )
+        if is_estimator(part) and not settled and part.get_params(deep=False).get("random_state", seed) is None:
+            part.set_params(random_state=seed)
+    return copy

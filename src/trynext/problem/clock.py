@@ -1,0 +1,76 @@
+"""The time of each row, as numbers that can be compared and subtracted."""
+
+import datetime
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.errors import InputError
+from trynext.tables.dates import learn_dates, parse_dates
+
+_EPOCH = pd.Timestamp(0)
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`ticks` are seconds for dates, else the column's own numbers. `step` is the usual gap between two of them."""
+
+    ticks: np.ndarray
+    dated: bool
+    step: float
+    horizon: float
+
+    @classmethod
+    def of(cls, values: np.ndarray, horizon: Any = None) -> "Clock":
+        ticks, dated = ticks_of(values)
+        gaps = np.diff(np.unique(ticks))
+        if len(gaps) < 2:
+            raise InputError("The time column has fewer than three different values. Choose a finer one with --time.")
+        step = float(np.median(gaps))
+        return cls(ticks, dated, step, float(gaps.min()) if horizon is None else _span(horizon, dated, step))
+
+    def at(self, rows: np.ndarray) -> "Clock":
+        return replace(self, ticks=self.ticks[rows])
+
+    def shown(self, ticks: Any) -> Any:
+        """Ticks as the user wrote them: dates or numbers."""
+        return pd.to_datetime(ticks, unit="s") if self.dated else ticks
+
+
+def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
+    """Times as floats, and whether they were dates."""
+    series = pd.Series(values)
+    if pd.api.types.is_numeric_dtype(series):
+        return series.to_numpy(dtype=float), False
+    order = None if series.dtype.kind == "M" else learn_dates(series.rename("time"))
+    dates = series if series.dtype.kind == "M" else parse_dates(series, order) if order else None
+    if dates is None or dates.isna().sum() > series.isna().sum():
+        raise InputError(
+            f'The time column must hold dates or numbers, but it holds "{series.iloc[0]}". Choose another with --time.'
+        )
+    return ((dates.dt.tz_localize(None) - _EPOCH).dt.total_seconds()).to_numpy(), True
+
+
+def _span(horizon: Any, dated: bool, step: float) -> float:
+    """A number counts steps between dates, or units of a numeric time. Text such as "7D" is a length of time."""
+    try:
+        if isinstance(horizon, datetime.timedelta | np.timedelta64) or not str(horizon).replace(".", "", 1).isdigit():
+            span = (
+                pd.Timedelta(horizon.replace("d", "D") if isinstance(horizon, str) else horizon).total_seconds()
+                if dated
+                else np.nan
+            )
+        else:
+            span = float(horizon) * (step if dated else 1)
+    except ValueError:
+        span = np.nan
+    if not span > 0:
+        forms = (
+            'a number of steps, or a length of time such as "7D" or "12h"'
+            if dated
+            else "a number, in the units of the time column"
+        )
+        raise InputError(f'The horizon "{horizon}" cannot be used. It must be above zero: give {forms}.')
+    return span

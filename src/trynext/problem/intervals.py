@@ -1,0 +1,82 @@
+"""Honest intervals for scores and for paired gains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtrit
+
+from trynext.problem.estimate import LEVEL, Estimate
+
+# Nadeau and Bengio widen the variance by folds × test rows ÷ training rows, because training sets overlap. That is
+# a bound for the least stable learner. This share of it gives the stated coverage in benchmarks/advice.py.
+OVERLAP_SHARE = 0.5
+_DRAWS = 2_000
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A score for each fold. `noise` has a row for each fold whose sum of squares is that score's variance.
+
+    Measurements on the same folds share their resampling units, so subtracting one from another is paired.
+    `overlap` is the ratio of test rows to training rows.
+    """
+
+    scores: np.ndarray
+    noise: np.ndarray
+    overlap: float
+
+    @property
+    def value(self) -> float:
+        return float(self.scores.mean())
+
+    def __sub__(self, other: "Measurement") -> "Measurement":
+        return Measurement(self.scores - other.scores, self.noise - other.noise, self.overlap)
+
+    def _variance(self) -> tuple[float, float]:
+        """The variance of the mean and its degrees of freedom: from rows and from folds, in equal parts."""
+        folds = len(self.scores)
+        from_rows = float((self.noise**2).sum()) / folds**2
+        if folds == 1:
+            return from_rows, max(1, np.count_nonzero(self.noise) - 1)
+        from_folds = float(self.scores.var(ddof=1)) / folds
+        widening = 1 + OVERLAP_SHARE * folds * min(self.overlap, 1)
+        if not (from_rows and from_folds):
+            return widening * (from_rows + from_folds), folds - 1
+        total = from_rows + from_folds
+        return widening * total / 2, 1 / (
+            (from_folds / total) ** 2 / (folds - 1) + (from_rows / total) ** 2 / (10 * folds)
+        )
+
+    @property
+    def error(self) -> float:
+        """The standard error."""
+        return self._variance()[0] ** 0.5
+
+    def estimate(self, at_most: float | None = None) -> Estimate:
+        variance, freedom = self._variance()
+        half = float(stdtrit(freedom, (1 + LEVEL) / 2)) * variance**0.5
+        high = self.value + half
+        return Estimate(self.value, self.value - half, high if at_most is None else max(self.value, min(high, at_most)))
+
+
+def luck(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
+    """How much each of many gains is flattered by its place among them.
+
+    The bootstrap bias correction of Tsamardinos et al.: resample, see which gain takes each place, and note how far
+    it rose to get there.
+    """
+    values = np.array([gain.value for gain in gains])
+    by_rows = any(gain.noise.any() for gain in gains)
+    noise = np.array([gain.noise.ravel() if by_rows else gain.scores - gain.value for gain in gains])
+    lengths = np.linalg.norm(noise, axis=1)
+    noise *= (np.array([gain.error for gain in gains]) / np.where(lengths > 0, lengths, 1))[:, None]
+    shifts = np.random.default_rng(seed).standard_normal((_DRAWS, noise.shape[1])) @ noise.T
+    by_place = np.take_along_axis(shifts, np.argsort(-(values + shifts), axis=1), axis=1).mean(axis=0)
+    return np.maximum(by_place, 0)[np.argsort(np.argsort(-values, kind="stable"))]
+
+
+def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:
+    """The mean of independent values, such as one for each user."""
+    values = np.asarray(values, dtype=float)
+    return Measurement(values.mean(keepdims=True), ((values - values.mean()) / len(values))[None], 0).estimate()

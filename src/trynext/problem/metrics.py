@@ -1,0 +1,171 @@
+"""Scores computed from predictions, each with the influence of every row on it.
+
+A row's influence is how far the score moves per unit of relative change in that row's weight. The influences' sum of
+squares is the variance that a bootstrap of the rows would find, at the cost of one pass instead of hundreds.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from trynext.problem.prediction import Prediction
+
+
+@dataclass(frozen=True)
+class Metric(ABC):
+    """Higher is better. `best` is the score of a perfect model, where that is known."""
+
+    name: str
+    label: str
+    best: float | None
+
+    @property
+    def needs(self) -> Literal["values", "ranking", "probabilities", "estimator"]:
+        return "values"
+
+    @abstractmethod
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float: ...
+
+    @abstractmethod
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray: ...
+
+
+def shares_of(weights: np.ndarray | None, rows: int) -> np.ndarray:
+    return np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
+
+
+@dataclass(frozen=True)
+class MeanLoss(Metric):
+    """Minus the mean of a loss for each row, or minus its square root."""
+
+    loss: Callable[[np.ndarray, Prediction], np.ndarray]
+    root: bool = False
+    probabilistic: bool = False
+
+    @property
+    def needs(self) -> Literal["values", "probabilities"]:
+        return "probabilities" if self.probabilistic else "values"
+
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        mean = float(np.average(self.loss(truth, prediction), weights=weights))
+        return -(mean**0.5 if self.root else mean)
+
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+        losses, shares = self.loss(truth, prediction), shares_of(weights, len(truth))
+        mean = losses @ shares
+        return (mean - losses) * shares / (2 * mean**0.5 if self.root and mean else 1)
+
+
+@dataclass(frozen=True)
+class RSquared(Metric):
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        missed = np.average((truth - prediction.values) ** 2, weights=weights)
+        total = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
+        return float(1 - missed / total) if total else float(not missed)
+
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+        shares = shares_of(weights, len(truth))
+        missed, spread = (truth - prediction.values) ** 2, (truth - truth @ shares) ** 2
+        total = spread @ shares
+        return shares * (missed @ shares / total * spread - missed) / total if total else np.zeros(len(truth))
+
+
+@dataclass(frozen=True)
+class FromConfusion(Metric):
+    """A score that depends only on each class's weight of hits, of true rows and of predicted rows."""
+
+    formula: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+    classes: int
+
+    def _totals(self, truth: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        tallies = ((truth, shares * (truth == predicted)), (truth, shares), (predicted, shares))
+        return np.array([np.bincount(codes, weights, self.classes) for codes, weights in tallies])
+
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        return float(self.formula(*self._totals(truth, prediction.values, shares_of(weights, len(truth)))))
+
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+        predicted, shares = prediction.values, shares_of(weights, len(truth))
+        totals = self._totals(truth, predicted, shares)
+        nudge = 1e-7 * totals
+        nudged = totals + np.eye(totals.size).reshape(-1, *totals.shape) * nudge
+        moved = self.formula(*nudged.swapaxes(0, 1)).reshape(totals.shape) - self.formula(*totals)
+        by_hit, by_truth, by_predicted = ratio(moved, nudge)
+        return shares * (by_hit[truth] * (truth == predicted) + by_truth[truth] + by_predicted[predicted])
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """Zero where the denominator is, as scikit-learn scores a class that is never predicted."""
+    return np.where(bottom > 0, top / np.where(bottom > 0, bottom, 1), 0.0)
+
+
+@dataclass(frozen=True)
+class FromRanking(Metric):
+    """The mean, over the classes in `against_rest`, of a score for how well each is ranked above the others.
+
+    `formula` takes the weight of positives and of negatives at each distinct rank, lowest first. It returns the score
+    and its slope with respect to each of those weights.
+    """
+
+    formula: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray, np.ndarray]]
+    against_rest: tuple[int, ...]
+
+    @property
+    def needs(self) -> Literal["ranking"]:
+        return "ranking"
+
+    def _both(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None) -> tuple[float, np.ndarray]:
+        shares = shares_of(weights, len(truth))
+        scores, influences = [], []
+        for label in self.against_rest:
+            hit = truth == label
+            if shares[hit].sum() > 0 and shares[~hit].sum() > 0:
+                ranks = np.unique(prediction.ranking(label), return_inverse=True)[1]
+                score, up, down = self.formula(np.bincount(ranks, shares * hit), np.bincount(ranks, shares * ~hit))
+                scores.append(score)
+                influences.append(shares * np.where(hit, up[ranks], down[ranks]))
+        return (float(np.mean(scores)), np.mean(influences, axis=0)) if scores else (np.nan, np.zeros(len(truth)))
+
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        return self._both(truth, prediction, weights)[0]
+
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+        return self._both(truth, prediction, weights)[1]
+
+
+def roc_auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    all_positives, all_negatives = positives.sum(), negatives.sum()
+    negatives_below = (negatives.cumsum() - negatives / 2) / all_negatives
+    positives_above = 1 - (positives.cumsum() - positives / 2) / all_positives
+    auc = float(positives @ negatives_below / all_positives)
+    return min(auc, 1.0), (negatives_below - auc) / all_positives, (positives_above - auc) / all_negatives
+
+
+def average_precision(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    flagged = (positives + negatives)[::-1].cumsum()[::-1]
+    precision = ratio(positives[::-1].cumsum()[::-1], flagged)
+    total = positives.sum()
+    score = float(positives @ precision / total)
+    # A row is flagged at every threshold at or below its rank, and shifts the precision at each.
+    pull = ratio(positives, flagged)
+    return score, (precision - score + (pull * (1 - precision)).cumsum()) / total, -(pull * precision).cumsum() / total
+
+
+@dataclass(frozen=True)
+class Scorer(Metric):
+    """Any other scorer. It is called on the fitted estimator, so it has no value for bare predictions."""
+
+    call: Callable[..., float]
+
+    @property
+    def needs(self) -> Literal["estimator"]:
+        return "estimator"
+
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        raise TypeError(f"{self.label} needs a fitted estimator")
+
+    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+        raise TypeError(f"{self.label} needs a fitted estimator")

@@ -1,0 +1,25 @@
+"""The keywords that every supervised call shares."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias, TypedDict
+
+Task: TypeAlias = Literal["classification", "regression"]
+
+
+class Options(TypedDict, total=False):
+    """`groups`, `time`, `series` and `sample_weight` each take one value a row, or the name of a column of `X`."""
+
+    scoring: Any
+    cv: Any
+    groups: Any
+    time: Any
+    horizon: Any
+    series: Any
+    sample_weight: Any
+    positive: Any
+    task: Task | None
+    params: Mapping[str, Any] | None
+    random_state: Any
+    n_jobs: int | None
+    client: Any
+    cache: Any

@@ -1,0 +1,37 @@
+"""What a model said about some rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`values` are numbers, or positions in the problem's classes. `probabilities` has a column for every class.
+
+    `margins` is the decision function of a two-class model: higher for the second class.
+    """
+
+    values: np.ndarray
+    probabilities: np.ndarray | None = None
+    margins: np.ndarray | None = None
+
+    def ranking(self, positive: int) -> np.ndarray:
+        """A number for each row that is higher where the model favors this class."""
+        if self.margins is not None:
+            return self.margins if positive == 1 else -self.margins
+        if self.probabilities is not None:
+            return self.probabilities[:, positive]
+        return (self.values == positive).astype(float)
+
+    def at(self, rows: np.ndarray) -> "Prediction":
+        return Prediction(*(None if part is None else part[rows] for part in self._parts()))
+
+    def _parts(self) -> tuple[np.ndarray | None, ...]:
+        return self.values, self.probabilities, self.margins
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Prediction"]) -> "Prediction":
+        columns = zip(*(piece._parts() for piece in pieces), strict=True)
+        return cls(*(None if any(part is None for part in parts) else np.concatenate(parts) for parts in columns))

@@ -1,0 +1,133 @@
+"""Reads the target: is it classes or a number, and which class is the one of interest?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.errors import InputError, did_you_mean
+from trynext.problem.options import Task
+
+MAX_CLASSES = 1_000
+# Whole numbers with more values than this are taken for a quantity.
+MAX_CLASS_CODES = 30
+# Whole numbers whose counts rise to one peak and fall to this share of it are grades or tallies, not class codes.
+THIN_TAIL = 0.1
+
+
+def as_vector(values: Any, name: str) -> np.ndarray:
+    """One value for each row, with None or NaN for a gap, whatever container held them."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
+        values = pd.Series(values.to_numpy(dtype=object, na_value=None)).infer_objects()
+    vector = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = vector[:, 0]
+    if vector.ndim != 1:
+        raise InputError(f"{name} must have one value for each row, but its shape is {vector.shape}. Pass one column.")
+    return _narrowed(vector)
+
+
+def _narrowed(vector: np.ndarray) -> np.ndarray:
+    return np.asarray(pd.Series(vector).infer_objects()) if vector.dtype == object else vector
+
+
+def detect_task(y: Any) -> Task:
+    """Words, two values, and a few evenly used whole numbers are classes. Everything else is a quantity."""
+    values = as_vector(y, "The target")
+    values = _narrowed(values[~pd.isna(values)])
+    if values.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return "classification"
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= 2:
+        return "classification"
+    if len(levels) > MAX_CLASS_CODES or np.median(counts) < 3 or (levels != np.round(levels)).any():
+        return "regression"
+    numbered = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] == len(levels) - 1
+    return "regression" if _is_peaked(counts) or (len(levels) > 10 and not numbered) else "classification"
+
+
+def _is_peaked(counts: np.ndarray) -> bool:
+    peak = int(counts.argmax())
+    # On the square-root scale a count's noise is about a half, so a step against the slope of under 1 is chance.
+    slopes = np.diff(np.sqrt(counts))
+    one_peak = (slopes[:peak] > -1).all() and (slopes[peak:] < 1).all()
+    return bool(len(counts) >= 5 and one_peak and counts.min() <= THIN_TAIL * counts.max())
+
+
+@dataclass(frozen=True)
+class Target:
+    """`labels` are as the user gave them. `values` are the numbers to predict, or positions in `classes`."""
+
+    task: Task
+    labels: np.ndarray
+    values: np.ndarray
+    classes: np.ndarray
+    positive: int | None = None
+    name: str = "the target"
+
+    @classmethod
+    def of(cls, labels: np.ndarray, task: Task, positive: Any = None, name: str = "the target") -> "Target":
+        labels = _narrowed(labels)
+        if len(pd.unique(labels)) == 1:
+            raise InputError(
+                f'{_title(name)} has only one value, "{labels[0]}", so there is nothing to learn. Choose a target that varies.'
+            )
+        if task == "regression":
+            return cls(task, (values := _numbers(labels, name)), values, np.empty(0), None, name)
+        if labels.dtype == object and len({type(label) for label in labels}) > 1:
+            labels = labels.astype(str).astype(object)
+        elif labels.dtype.kind == "f" and (labels != np.round(labels)).any():
+            if len(np.unique(labels)) > MAX_CLASS_CODES:
+                raise InputError(f"{_title(name)} holds measurements, not classes. Use a regression model.")
+            labels = labels.astype(str).astype(object)
+        codes, classes = pd.factorize(labels, sort=True)
+        if len(classes) > MAX_CLASSES or (len(labels) >= 20 and len(classes) > len(labels) / 2):
+            raise InputError(
+                f"{_title(name)} has {len(classes):,} different values in {len(labels):,} rows, too many to be classes "
+                f"(the limit is {MAX_CLASSES:,}, with two rows each on average). Choose another target, merge rare "
+                "classes, or make it a number."
+            )
+        return cls(task, labels, codes, classes, positive_class(classes, np.bincount(codes), positive), name)
+
+    def at(self, rows: np.ndarray) -> "Target":
+        return Target(self.task, self.labels[rows], self.values[rows], self.classes, self.positive, self.name)
+
+    def encode(self, labels: Any) -> np.ndarray:
+        """Labels as positions in `classes`, with -1 for a label that is not among them."""
+        labels = np.asarray(labels).ravel()
+        return pd.Index(self.classes).get_indexer(
+            labels if self.classes.dtype == object else labels.astype(self.classes.dtype)
+        )
+
+
+def positive_class(classes: np.ndarray, counts: np.ndarray, named: Any = None) -> int | None:
+    """The position of the class of interest: the one named, else 1 or True, else the rarer of two."""
+    if named is not None:
+        for spell in (lambda label: label, str, lambda label: str(label).casefold().removesuffix(".0")):
+            matches = [position for position, label in enumerate(classes) if spell(label) == spell(named)]
+            if matches:
+                return matches[0]
+        raise InputError(f'The positive class "{named}" is not among the labels. {did_you_mean(named, classes)}')
+    if len(classes) != 2:
+        return None
+    if classes.dtype.kind in "biuf" and classes[0] in (0, -1) and classes[1] == 1:
+        return 1
+    return 0 if counts[0] < counts[1] else 1
+
+
+def _numbers(labels: np.ndarray, name: str) -> np.ndarray:
+    values = pd.to_numeric(pd.Series(labels), errors="coerce").to_numpy(dtype=float)
+    bad = ~np.isfinite(values)
+    if bad.any():
+        raise InputError(
+            f'{_title(name)} must hold finite numbers for regression, but it holds "{labels[bad][0]}". '
+            "Correct that value, or use a classifier if these are classes."
+        )
+    return values
+
+
+def _title(name: str) -> str:
+    return "The target" if name == "the target" else f'The target "{name}"'
