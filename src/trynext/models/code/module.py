@@ -1,0 +1,76 @@
+"""The module around an estimator: its title, its imports, and a function that reads the data."""
+
+import sys
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from trynext.models.code.imports import Imports
+from trynext.models.code.syntax import INDENT, WIDTH, Group, call, joined, laid_out
+from trynext.models.code.writer import Writer
+from trynext.models.loading import Loaded, home_of
+
+SIGNATURE = "Written by trynext. `model` is not fitted yet."
+
+
+@dataclass(frozen=True)
+class Load:
+    """How a file became `X` and `y`: the arguments of `read_table`, and the columns that are not features."""
+
+    target: str
+    drop: Sequence[str] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+
+def module_for(
+    estimator: Any,
+    *,
+    title: str,
+    base: Loaded | None = None,
+    origins: Iterable[Loaded] = (),
+    load: Load | None = None,
+) -> str:
+    """The text of a module that defines `model`, an unfitted equal of `estimator`.
+
+    `base` is the user's model and `origins` are their candidates, where those came from files. The module imports
+    them, and shows only what differs.
+    """
+    imports = Imports()
+    writer = Writer(None if base is None or _is_generated(base) else base, list(origins), imports)
+    body = laid_out(joined("model = ", writer.write(estimator)))
+    if load:
+        body += "\n\n\n" + _load_function(load, Writer(None, [], imports))
+    return "\n\n".join([_docstring(title), *imports.paragraphs(), body]) + "\n"
+
+
+def _is_generated(loaded: Loaded) -> bool:
+    """The next run writes over an earlier step's file, and a module that imported it would then import itself."""
+    return SIGNATURE in (sys.modules.get(home_of(loaded.origin.path).module).__doc__ or "")
+
+
+def _docstring(title: str) -> str:
+    lines = textwrap.wrap(" ".join(title.split()), WIDTH - 3, break_long_words=False, break_on_hyphens=False)
+    escaped = [
+        "".join(sign if sign.isprintable() and sign != "\\" else ascii(sign)[1:-1] for sign in line) for line in lines
+    ]
+    text = "\n".join(escaped).replace('"""', r"\"\"\"")
+    return f'"""{text}\n\n{SIGNATURE}\n"""'
+
+
+def _load_function(load: Load, writer: Writer) -> str:
+    options = {name: writer.write(value) for name, value in load.options.items()}
+    target = writer.write(load.target)
+    statements = [
+        '"""Read a file as trynext did, and return X and y."""',
+        joined("table = ", call(f"{writer.imports.module('trynext')}.read_table", "path", keywords=options)),
+        joined(
+            "table = ", call("table.dropna", keywords={"subset": Group("[", (target,), "]"), "ignore_index": "True"})
+        ),
+        joined(
+            "X = ",
+            call("table.drop", keywords={"columns": writer.write(list(dict.fromkeys([load.target, *load.drop])))}),
+        ),
+        f"return X, table[{target}]",
+    ]
+    return "\n".join(["def load(path):", *(laid_out(statement, INDENT) for statement in statements)])

@@ -1,0 +1,254 @@
+"""Fitted models on disk: a skops file, with a header that says how to read new rows for it."""
+
+import io
+import json
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.exceptions import InconsistentVersionWarning
+
+from trynext.display.plain import plain
+from trynext.display.words import listing
+from trynext.errors import InputError
+from trynext.models.loading import import_file, own_file
+from trynext.output import atomic
+from trynext.store.packing import packed
+from trynext.store.trust import Use, is_allowed, is_within, uses_in
+from trynext.tables.layout import Layout
+
+VERSION = 1
+HEADER = "trynext.json"
+# The libraries whose fitted objects change from release to release, with their names in a package index.
+LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "lightgbm", "xgboost": "xgboost", "catboost": "catboost"}
+REBUILD = "Fit the model again from its code, which `trynext improve` writes beside it, and save it with save_model."
+
+
+@dataclass(frozen=True)
+class Saved:
+    """`changed` says which libraries are not the ones the model was saved with, and is empty if none."""
+
+    model: Any
+    layout: Layout | None
+    target: str | None
+    columns: list[str] | None
+    categories: Mapping[str, list[Any]]
+    changed: str
+
+
+@dataclass(frozen=True)
+class Obstacles:
+    """What a model holds that cannot be saved, and what `--trust` must name to load the rest."""
+
+    unsavable: list[str]
+    trust: list[str]
+
+    def __bool__(self) -> bool:
+        return bool(self.unsavable or self.trust)
+
+    def __str__(self) -> str:
+        if self.unsavable:
+            return (
+                f"The model cannot be saved, because it holds {listing(self.unsavable)}. "
+                "Replace that part. Your own functions and classes need a name at the top level of a file."
+            )
+        if "__main__" in self.trust:
+            return (
+                "The model holds code from the running script or notebook, so it loads only there, with "
+                'trust=["__main__"]. To load it elsewhere, move that code to a file and import it.'
+            )
+        options = " ".join(f"--trust {name}" for name in self.trust)
+        return f"The model uses your own code, so applying it once saved needs {options}." if self.trust else ""
+
+
+def obstacles(model: Any) -> Obstacles:
+    """Ask before a long run. An unfitted model shows its settings only, not what fitting will add to it."""
+    try:
+        data = _dumps(model)
+    except _Unsavable as error:
+        return Obstacles(error.parts, [])
+    return Obstacles([], [str(place) for place in _places(_refused(data, ())[0]).values()])
+
+
+def save_model(
+    model: Any,
+    path: str | Path,
+    layout: Layout | None = None,
+    *,
+    target: str | None = None,
+    columns: Sequence[str] | pd.DataFrame | None = None,
+) -> Path:
+    """Save a fitted model for `load_model` and `trynext predict`.
+
+    `layout` is how the training file was read. `columns` names what the model takes; given as the training frame, it
+    also keeps the categories of its categorical columns, and none of its rows.
+    """
+    try:
+        data = _dumps(model)
+    except _Unsavable as error:
+        raise InputError(str(Obstacles(error.parts, []))) from error
+    uses = _uses(data)
+    dtypes = columns.dtypes.items() if isinstance(columns, pd.DataFrame) else ()
+    header = {
+        "version": VERSION,
+        "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
+        "trust": {module: place.name for module, place in _places(_refused(data, ())[0]).items()},
+        "layout": layout and layout.to_dict(),
+        "target": target,
+        "columns": None if columns is None else plain(list(columns)),
+        "categories": {name: plain(kind.categories) for name, kind in dtypes if isinstance(kind, pd.CategoricalDtype)},
+    }
+    with atomic(Path(path)) as scratch:
+        scratch.write_bytes(data)
+        with zipfile.ZipFile(scratch, "a") as archive:
+            archive.writestr(HEADER, json.dumps(header))
+    return Path(path)
+
+
+def load_model(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) -> Any:
+    """The model that `save_model` wrote. `trust` names the modules or .py files of your own that it may use."""
+    saved = open_saved(path, trust)
+    if saved.changed:
+        warnings.warn(f"{saved.changed} Check its predictions. If in doubt: {REBUILD}", stacklevel=2)
+    return saved.model
+
+
+def open_saved(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) -> Saved:
+    """The model together with its header."""
+    data, header = _read(Path(path))
+    trusted = [_trusted_module(name) for name in ([trust] if isinstance(trust, str | Path) else trust)]
+    changed = ""
+    try:
+        changed = _changes(path, header["libraries"])
+        model = _loads(data, trusted, path, header["trust"])
+        layout = header["layout"] and Layout.from_dict(header["layout"])
+        return Saved(model, layout, header["target"], header["columns"], header["categories"], changed)
+    except InputError:
+        raise
+    except Exception as error:
+        cause = changed or "The file is damaged, or code that it uses has changed."
+        raise InputError(f"Cannot load {path} ({type(error).__name__}: {error}). {cause} {REBUILD}") from error
+
+
+class _Unsavable(Exception):
+    def __init__(self, parts: list[str]) -> None:
+        self.parts = parts
+
+
+def _dumps(model: Any) -> bytes:
+    # skops imports all of scikit-learn, which a run that saves nothing should not wait for.
+    import skops.io
+
+    try:
+        copy, code = packed(model)
+        data = skops.io.dumps(copy, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+    except Exception as error:
+        raise _Unsavable([f"something that skops cannot store ({type(error).__name__}: {error})"]) from error
+    named = {use.path for use in _uses(data)}
+    lost = [
+        "a lambda" if item.__name__ == "<lambda>" else f"{item.__qualname__}, which cannot be imported by that name"
+        for item in code
+        if f"{item.__module__}.{item.__name__}" in named
+        and getattr(sys.modules.get(item.__module__), item.__name__, None) is not item
+    ]
+    if lost:
+        raise _Unsavable(list(dict.fromkeys(lost)))
+    return data
+
+
+def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str]) -> Any:
+    import skops.io
+
+    refused, allowed = _refused(data, trusted)
+    if refused:
+        raise InputError(_refusal(path, refused, files))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", InconsistentVersionWarning)
+        return skops.io.loads(data, trusted=allowed)
+
+
+def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> str:
+    start = f"{path} uses {listing(dict.fromkeys(use.path for use in refused))}, which trynext does not load unasked."
+    modules = dict.fromkeys(use.module for use in refused)
+    if any(module.partition(".")[0] in sys.stdlib_module_names for module in modules):
+        return (
+            f"{start} Python's own modules can do anything. If the model is yours, wrap that in a function of your own."
+        )
+    places = [files.get(module, module) for module in modules]
+    options = " ".join(f"--trust {place}" for place in places)
+    return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
+
+
+def _refused(data: bytes, trusted: Sequence[str]) -> tuple[list[Use], list[str]]:
+    """Of the names that skops does not trust by itself, those that trynext refuses too, and then all of them."""
+    import skops.io
+
+    names, uses = skops.io.get_untrusted_types(data=data), _uses(data)
+    refused = [use for use in uses if use.path in names and not is_allowed(use, trusted)]
+    # What is left is a bound method, which skops names after its class.
+    for name in sorted(set(names) - {use.path for use in uses}):
+        owner, _, method = name.rpartition(".")
+        module, _, owner = owner.rpartition(".")
+        if method.startswith("__") or not any(is_within(module, package) for package in trusted):
+            refused.append(Use(module, f"{owner}.{method}", "MethodNode"))
+    return refused, names
+
+
+def _uses(data: bytes) -> list[Use]:
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        return sorted(set(uses_in(json.loads(archive.read("schema.json")))))
+
+
+def _places(uses: Iterable[Use]) -> dict[str, Path]:
+    """What to give `--trust` for each module: an installed one by its name, and the user's own by its file."""
+    return {use.module: own_file(use.module) or Path(use.module) for use in uses}
+
+
+def _read(path: Path) -> tuple[bytes, dict[str, Any]]:
+    try:
+        data = path.read_bytes()
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            header = json.loads(archive.read(HEADER))
+        version = int(header["version"])
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Give the path of a saved model.skops.") from error
+    except Exception as error:
+        raise InputError(
+            f"{path} is not a model that trynext saved, or it is damaged. Make one with `trynext improve` or "
+            "trynext.save_model. Pickle and joblib files are never opened, since they can run code."
+        ) from error
+    if version > VERSION:
+        raise InputError(f"{path} has format {version}, and this trynext reads up to {VERSION}. Upgrade trynext.")
+    return data, header
+
+
+def _trusted_module(name: str | Path) -> str:
+    if str(name).endswith(".py"):
+        return import_file(name).__name__
+    try:
+        return import_module(str(name)).__name__
+    except (ImportError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot import {name}: {error}. Give --trust an installed module or a .py file.") from error
+
+
+def _changes(path: str | Path, libraries: Mapping[str, str]) -> str:
+    """Patch releases keep fitted objects as they are, so only the first two numbers count."""
+    changes = []
+    for name, then in libraries.items():
+        try:
+            now = _version(name) if name in LIBRARIES else then
+        except ImportError as error:
+            raise InputError(f"{path} needs {name}. Install it: pip install {LIBRARIES[name]}=={then}") from error
+        if now.split(".")[:2] != then.split(".")[:2]:
+            changes.append(f"{LIBRARIES[name]} {then} (this is {now})")
+    return f"{path} was saved with {listing(changes)}." if changes else ""
+
+
+def _version(library: str) -> str:
+    return import_module(library).__version__
