@@ -26,3 +26,8 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
     if len(words) > limit:
         words = [*words[: limit - 1], f"{len(words) - limit + 1:,} more"]
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def setting(value: object) -> str:
+    """The value of a model's setting, without the noise of a float's last digits."""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,226 @@
+"""The score against the number of training rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.curves import by_fold, lines, report_failures, set_up_curve
+from trynext.analyses.forecast import Forecast
+from trynext.display.blocks import Items, Lead, Page, Table
+from trynext.display.charts import Chart, Line, Mark, Rule
+from trynext.display.result import Result
+from trynext.display.words import number
+from trynext.engine.run import run
+from trynext.engine.setup import Model
+from trynext.engine.trial import Outcome, Trial
+from trynext.errors import InputError
+from trynext.problem.estimate import Estimate
+from trynext.problem.options import Options
+from trynext.tables.frames import Features
+
+TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
+# A smaller sample gives "today's score" when it adds no more than this share to the error.
+SAME_ERROR = 0.02
+_DRAWN_AHEAD = 4
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LearningCurve(Result):
+    """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold."""
+
+    outcomes: Sequence[Outcome]
+    goal: float | None = None
+    error_score: float = np.nan
+    with_times: bool = False
+
+    exported = ("sizes", "train", "test", "scoring", "doubled", "caveat", "fewest_rows", "rows_for_goal", "failures")
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.array(
+            [round(np.mean([each.trial.size(each.problem, fold) for fold in each.fits])) for each in self.outcomes]
+        )
+
+    @property
+    def train(self) -> np.ndarray:
+        return by_fold(self.outcomes, "train", self.error_score)
+
+    @property
+    def test(self) -> np.ndarray:
+        return by_fold(self.outcomes, "test", self.error_score)
+
+    @property
+    def scoring(self) -> str:
+        return self.outcomes[0].problem.metric.name
+
+    @property
+    def failures(self) -> dict[int, str]:
+        return {int(size): each.error for size, each in zip(self.sizes, self.outcomes, strict=True) if each.error}
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        yield from (self.sizes, self.train, self.test)
+        for seconds in ("fit_seconds", "predict_seconds") if self.with_times else ():
+            yield np.array([[getattr(fit, seconds) for fit in each.fits.values()] for each in self.outcomes])
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(iter(self))[index]
+
+    @cached_property
+    def _scored(self) -> dict[int, Outcome]:
+        return {int(size): each for size, each in zip(self.sizes, self.outcomes, strict=True) if each.ok}
+
+    @property
+    def can_forecast(self) -> bool:
+        return len(self._scored) > 1
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        if not self.can_forecast:
+            raise InputError("A forecast needs scores at two or more sizes. Pass more train_sizes.")
+        outcomes = list(self._scored.values())
+        train = np.array([each.train_scores.mean() for each in outcomes])
+        return Forecast.of(
+            np.array(list(self._scored)),
+            [each.measurement for each in outcomes],
+            train,
+            outcomes[0].problem.metric.best,
+        )
+
+    def forecast(self, rows: float) -> Estimate:
+        """The score to expect from this many training rows. See `caveat` before relying on it."""
+        if not rows > 0:
+            raise InputError(f"A forecast is for a number of rows above zero, not {rows}.")
+        return self._forecast.score(rows)
+
+    def gain(self, rows: float, over: float) -> Estimate:
+        """What `rows` training rows would gain over `over` of them."""
+        return self._forecast.gain(rows, over)
+
+    def rows_needed(self, score: float) -> Estimate:
+        """The training rows that reach this score: infinite if no amount does."""
+        return self._forecast.rows_needed(score)
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the curve cannot support a forecast, if it cannot."""
+        return self._forecast.caveat if self.can_forecast else "it has only one size"
+
+    @property
+    def doubled(self) -> Estimate | None:
+        return None if self.caveat else self.forecast(2 * max(self._scored))
+
+    @property
+    def rows_for_goal(self) -> Estimate | None:
+        return None if self.caveat or self.goal is None else self.rows_needed(self.goal)
+
+    @property
+    def fewest_rows(self) -> int | None:
+        """The smallest size tried from which on the score is as good as at the largest."""
+        enough = None
+        for size, each in reversed(self._scored.items()):
+            last = self._scored[max(self._scored)]
+            best = last.problem.metric.best
+            if last.score - each.score > SAME_ERROR * abs(last.score if best is None else best - last.score):
+                break
+            enough = size
+        return enough
+
+    def outlook(self) -> str:
+        """What more rows would do, in a sentence or two."""
+        if self.caveat:
+            return f"This curve cannot support a forecast: {self.caveat}."
+        rows = max(self._scored)
+        words = f"Twice the rows ({2 * rows:,}) would gain about {self.gain(2 * rows, rows).signed()}."
+        if self.goal is None or self.goal <= self._scored[rows].score:
+            return words
+        needed = self.rows_needed(self.goal)
+        if math.isinf(needed.value):
+            chance = "" if math.isinf(needed.low) else f"; with luck, {needed.low:,.0f} might"
+            return (
+                f"{words} No amount of rows is likely to bring this model to the goal of {number(self.goal)}{chance}."
+            )
+        high = "never" if math.isinf(needed.high) else f"{needed.high:,.0f}"
+        return f"{words} The goal of {number(self.goal)} needs about {needed.value:,.0f} rows ({needed.low:,.0f} to {high})."
+
+    def _reading(self) -> str:
+        if not self._scored:
+            return "No size was scored on every fold."
+        rows, last = max(self._scored), self._scored[max(self._scored)]
+        words = f"With {rows:,} rows the model scores {number(last.train_scores.mean())} on them and {number(last.score)} on new ones."
+        if self.fewest_rows and self.fewest_rows < rows:
+            words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
+        return f"{words} {self.outlook()}"
+
+    def chart(self) -> Chart:
+        marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
+        if not self.caveat:
+            ahead = np.geomspace(max(self._scored), _DRAWN_AHEAD * max(self._scored), 12)
+            values, low, high = np.array([(each.value, each.low, each.high) for each in map(self.forecast, ahead)]).T
+            marks.append(Line(ahead, values, "forecast", low, high, dashed=True))
+        if self.goal is not None:
+            marks.append(Rule("goal", y=self.goal))
+        return Chart(
+            "Learning curve", self._reading(), marks, "training rows", self.outcomes[0].problem.metric.label, log_x=True
+        )
+
+    def page(self) -> Page:
+        problem = self.outcomes[0].problem
+        scores = [(size, each.train_scores.mean(), str(each.estimate)) for size, each in self._scored.items()]
+        table = pd.DataFrame(scores, columns=["rows", "on training rows", "on new rows (90% interval)"])
+        notes = [*problem.notes, *(f"Failed at {size:,} rows: {reason}" for size, reason in self.failures.items())]
+        return Page(
+            "Learning curve",
+            problem.describe(),
+            [Lead("More rows", self._reading()), self.chart(), Table(table), Items(notes)],
+        )
+
+
+def learning_curve(
+    model: Model,
+    X: Features,
+    y: Any,
+    *,
+    train_sizes: Any = TRAIN_SIZES,
+    shuffle: bool = True,
+    goal: float | None = None,
+    error_score: Any = np.nan,
+    return_times: bool = False,
+    exploit_incremental_learning: bool = False,
+    pre_dispatch: Any = None,
+    verbose: int = 0,
+    **options: Unpack[Options],
+) -> LearningCurve:
+    """Score the model on more and more training rows. Takes the arguments of scikit-learn's function of this name.
+
+    Subsets are shuffled and hold every class unless `shuffle` is off. `exploit_incremental_learning`, `pre_dispatch`
+    and `verbose` are accepted and have no effect: the engine decides how to share work.
+    """
+    estimator, problem = set_up_curve(model, X, y, shuffle, **options)
+    most = min(len(fold.train) for fold in problem.folds) if problem.clock else len(problem.folds[0].train)
+    sizes = _row_counts(train_sizes, most, len(problem.target.classes) if shuffle else 1)
+    trials = [Trial(estimator, rows=size, train=True) for size in sizes]
+    outcomes = list(run(problem, trials, "Learning curve").values())
+    report_failures(outcomes, sizes, error_score)
+    return LearningCurve(outcomes, goal, np.nan if error_score == "raise" else error_score, return_times)
+
+
+def _row_counts(train_sizes: Any, most: int, classes: int) -> list[int]:
+    sizes = np.asarray(train_sizes)
+    shares = sizes.dtype.kind == "f"
+    if (
+        sizes.ndim != 1
+        or not sizes.size
+        or sizes.dtype.kind not in "iuf"
+        or sizes.min() <= 0
+        or sizes.max() > (1 if shares else most)
+    ):
+        raise InputError(
+            f"train_sizes must be shares in (0, 1], or whole numbers from 1 to {most:,}, the rows of a training fold."
+        )
+    counts = np.maximum((sizes * most).astype(int), max(1, classes)) if shares else sizes
+    return np.unique(counts).tolist()

@@ -1,0 +1,141 @@
+"""The score against one of the model's settings."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from trynext.analyses.curves import by_fold, lines, report_failures, set_up_curve
+from trynext.display.blocks import Items, Lead, Page, Table
+from trynext.display.charts import Chart, Rule
+from trynext.display.result import Result
+from trynext.display.words import number, setting
+from trynext.engine.run import required, run
+from trynext.engine.setup import Model
+from trynext.engine.trial import Outcome, Trial
+from trynext.errors import InputError
+from trynext.models.named import address
+from trynext.problem.options import Options
+from trynext.tables.frames import Features
+
+# Values that span more than this ratio are drawn on a log scale.
+_LOG_SPAN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ValidationCurve(Result):
+    """Unpacks as scikit-learn's does: `train, test`, each with a row for each value and a column for each fold."""
+
+    param_name: str
+    param_range: Sequence[Any]
+    outcomes: Sequence[Outcome]
+    error_score: float = np.nan
+
+    exported = ("param_name", "param_range", "train", "test", "scoring", "best", "failures")
+
+    @property
+    def train(self) -> np.ndarray:
+        return by_fold(self.outcomes, "train", self.error_score)
+
+    @property
+    def test(self) -> np.ndarray:
+        return by_fold(self.outcomes, "test", self.error_score)
+
+    @property
+    def scoring(self) -> str:
+        return self.outcomes[0].problem.metric.name
+
+    @property
+    def failures(self) -> dict[str, str]:
+        return {
+            setting(value): each.error
+            for value, each in zip(self.param_range, self.outcomes, strict=True)
+            if each.error
+        }
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return iter((self.train, self.test))
+
+    def __getitem__(self, index: Any) -> Any:
+        return (self.train, self.test)[index]
+
+    @property
+    def _best_index(self) -> int:
+        index = int(np.argmax([each.score if each.ok else -np.inf for each in self.outcomes]))
+        required(self.outcomes[index])
+        return index
+
+    @property
+    def best(self) -> Any:
+        """The value with the highest mean score on new rows."""
+        return self.param_range[self._best_index]
+
+    @property
+    def _numeric(self) -> bool:
+        return all(isinstance(value, Real) and not isinstance(value, bool) for value in self.param_range)
+
+    def _reading(self) -> str:
+        name, best = self.param_name.rpartition("__")[2], self.outcomes[self._best_index]
+        scored = [(value, each) for value, each in zip(self.param_range, self.outcomes, strict=True) if each.ok]
+        value, worst = min(scored, key=lambda pair: pair[1].score)
+        if best.over(worst).estimate().low <= 0:
+            return f"No value of {name} is clearly better than another: all score about {number(best.score)}."
+        fault = "overfits" if worst.train_scores.mean() > best.train_scores.mean() else "underfits"
+        words = f"{name}={setting(self.best)} is best, at {number(best.score)}; {name}={setting(value)} {fault}, at {number(worst.score)}."
+        at_end = self._numeric and self.best in (min(self.param_range), max(self.param_range))
+        return words + (" The best value is at the end of the range." if at_end else "")
+
+    def chart(self) -> Chart:
+        order = np.argsort(self.param_range) if self._numeric else np.arange(len(self.outcomes))
+        x = [value if self._numeric else setting(value) for value in self.param_range]
+        marks = [
+            *lines([x[index] for index in order], [self.outcomes[index] for index in order]),
+            Rule("best", x=x[self._best_index]),
+        ]
+        log_x = self._numeric and 0 < _LOG_SPAN * min(x) < max(x)
+        name = self.param_name.rpartition("__")[2]
+        return Chart(
+            f"Score by {name}", self._reading(), marks, name, self.outcomes[0].problem.metric.label, log_x=log_x
+        )
+
+    def page(self) -> Page:
+        problem = self.outcomes[0].problem
+        pairs = zip(self.param_range, self.outcomes, strict=True)
+        scores = [(setting(value), each.train_scores.mean(), str(each.estimate)) for value, each in pairs if each.ok]
+        table = pd.DataFrame(scores, columns=[self.param_name, "on training rows", "on new rows (90% interval)"])
+        notes = [*problem.notes, *(f"Failed at {value}: {reason}" for value, reason in self.failures.items())]
+        blocks = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
+        return Page("Validation curve", problem.describe(), blocks)
+
+
+def validation_curve(
+    model: Model,
+    X: Features,
+    y: Any,
+    *,
+    param_name: str,
+    param_range: Any,
+    shuffle: bool = True,
+    error_score: Any = np.nan,
+    pre_dispatch: Any = None,
+    verbose: int = 0,
+    **options: Unpack[Options],
+) -> ValidationCurve:
+    """Score the model at each value of a setting. Takes the arguments of scikit-learn's function of this name.
+
+    In a pipeline, a setting's own name is enough: "alpha" finds "model__alpha". `pre_dispatch` and `verbose` are
+    accepted and have no effect.
+    """
+    estimator, problem = set_up_curve(model, X, y, shuffle, **options)
+    values = param_range.tolist() if isinstance(param_range, np.ndarray) else list(param_range)
+    if not values:
+        raise InputError("param_range is empty. Give the values to try.")
+    name = param_name if param_name in estimator.get_params() else address(estimator, param_name)
+    trials = [Trial(clone(estimator).set_params(**{name: clone(value, safe=False)}), train=True) for value in values]
+    outcomes = list(run(problem, trials, "Validation curve").values())
+    report_failures(outcomes, values, error_score)
+    return ValidationCurve(param_name, values, outcomes, np.nan if error_score == "raise" else error_score)
