@@ -89,6 +89,19 @@ class Columns(TransformerMixin, BaseEstimator):
         names += [part for name, encoder in self.encoders_ for part in encoder.names(str(name))]
         return np.array(names or ["constant"], dtype=object)
 
+    def scaling(self) -> tuple[np.ndarray, np.ndarray]:
+        """What was subtracted from each output column, and what it was then divided by."""
+        if self.peaks_ is not None:
+            return np.zeros_like(self.peaks_), self.peaks_
+        size = max(1, len(self.sources_))
+        center, spread = np.zeros(size), np.ones(size)
+        dated = [(name, encoder.numbers) for name, encoder in self.encoders_ if isinstance(encoder, Dates)]
+        starts = [(self.sources_.index(name), numbers) for name, numbers in dated if len(numbers.kept)]
+        for start, numbers in [(0, self.numbers_), *starts]:
+            scaled = slice(start, start + len(numbers.kept))
+            center[scaled], spread[scaled] = numbers.center, numbers.spread
+        return center, spread
+
     def _frame(self, X: Features, reset: bool) -> pd.DataFrame:
         """A frame's columns are matched by name, so their order does not matter; an array's by position."""
         if not hasattr(X, "columns") and not _is_texts(X):

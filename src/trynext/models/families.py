@@ -124,6 +124,15 @@ _SGD = _linear(
     iterations="max_iter",
     optimizers=({"learning_rate": "adaptive", "eta0": 0.01}, {"learning_rate": "adaptive", "eta0": 1e-4}),
 )
+_DESCENT = Family(
+    "linear",
+    1,
+    lambda size, settings: 30 * _linear_seconds(size, settings) + 5e-4 * size.rows / (settings["batch_size"] or inf),
+    (Knob("alpha", (*_powers_of_ten(4, -2), 0.0), 0.0),),
+    iterations="max_iter",
+    optimizers=({"learning_rate": "auto", "batch_size": None},),
+    needs_scaling=True,
+)
 _SVM = Family(
     "svm",
     2,
@@ -253,6 +262,7 @@ FAMILIES: dict[str, Family] = {
     **dict.fromkeys(("MultinomialNB", "BernoulliNB", "ComplementNB"), _COUNTS_BAYES),
     **_pair("Dummy", Family("constant", 0, lambda *_: 0.001)),
     **_pair("SGD", _SGD),
+    **_pair("Descent", _DESCENT),
     **_pair("DecisionTree", _TREE),
     **_pair("ExtraTree", _TREE),
     **_pair("RandomForest", _FOREST),

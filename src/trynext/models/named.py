@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
@@ -161,6 +162,20 @@ class Named(BaseEstimator):
     def score(self, X: Features, y: Any, sample_weight: Any = None) -> float:
         check_is_fitted(self)
         return self.pipeline_.score(X, y, sample_weight=sample_weight)
+
+    @property
+    def theta_(self) -> np.ndarray:
+        """A linear model's intercept and then its weights, in the columns' own units. Many classes have a row each."""
+        if self.name not in ("linear", "descent"):
+            raise AttributeError("theta_")
+        center, spread = self.pipeline_[0].scaling()
+        weights = np.atleast_2d(self.coef_) / spread
+        theta = np.column_stack([self.intercept_ - weights @ center, weights])
+        return theta[0] if len(theta) == 1 else theta
+
+    @property
+    def theta_names_(self) -> list[str]:
+        return ["intercept", *self.pipeline_[0].get_feature_names_out()]
 
     def __getattr__(self, attribute: str) -> Any:
         """What the pipeline or its model learned, such as `classes_` or `coef_`."""
