@@ -25,6 +25,7 @@ from sklearn.utils import all_estimators
 
 from trynext.models.code import Load, module_for
 from trynext.models.loading import load_candidates, load_object
+from trynext.output import Folder
 
 USER_FILE = """
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -222,11 +223,12 @@ def test_the_code_runs_in_a_fresh_interpreter_elsewhere(user_file, tmp_path, nam
 
 
 def test_a_step_that_starts_from_an_earlier_step_can_replace_its_file(user_file):
-    step = user_file.with_name("step_1.py")
-    step.write_text(module_for(Ridge(alpha=2), title="First"))
-    step.write_text(module_for(Ridge(alpha=3), title="Second", base=load_object(str(step))))
-    assert "step_1" not in step.read_text()
-    assert runpy.run_path(str(step))["model"].alpha == 3
+    folder, base = Folder(user_file.parent / "out"), load_object(str(user_file))
+    for change in ({"fit__alpha": 2}, {"clip__most": 3}):
+        step = folder.write_text("step_1.py", module_for(clone(base.value).set_params(**change), title="", base=base))
+        base = load_object(str(step))
+    assert step.read_text().endswith("model = clone(base).set_params(clip__most=3, fit__alpha=2)\n")
+    assert runpy.run_path(str(step))["model"]["fit"].alpha == 2
 
 
 def test_what_cannot_be_imported_is_a_marked_placeholder():

@@ -94,6 +94,7 @@ def test_functions_reach_another_process_whatever_their_file_is_called(write):
     names = ["plain_ideas.py", "my-ideas.py", "random.py"]
     functions = [load_candidates(write(name, "def double(x): return 2 * x"))["double"].value for name in names]
     assert hasattr(sys.modules["random"], "shuffle")
-    worker = f"import pickle, sys, cloudpickle; sys.path = {sys.path!r}; print([f(2) for f in pickle.load(sys.stdin.buffer)])"
+    worker = f"import pickle, sys, cloudpickle; sys.path = {sys.path!r}\n"
+    worker += "print([f(2) for f in pickle.load(sys.stdin.buffer)])"
     done = subprocess.run([sys.executable, "-c", worker], input=cloudpickle.dumps(functions), capture_output=True)
     assert done.stdout.strip() == b"[4, 4, 4]", done.stderr

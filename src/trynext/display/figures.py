@@ -110,7 +110,7 @@ def _lay_out(sheet: Figure, axes: Axes, chart: Chart, painter: Painter) -> None:
         foot, foot_height = _column_names(axes, main.columns, room)
     else:
         foot = painter.x.label(axes.xaxis, room)
-        foot_height = ROW * (2 if painter.x.dated else _lines(foot))
+        foot_height = ROW * _lines(foot)
         axes.grid(True, axis="x" if main else "y")
     x_label = wrapped(chart.x_label, room, 2)
     axes.set_xlabel(x_label, color=MUTED, fontsize=FONT, parse_math=False, va="top")

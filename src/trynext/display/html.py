@@ -35,7 +35,7 @@ def _render(page: Page, standalone: bool) -> str:
         # A page without charts does not wait for matplotlib.
         from trynext.display.svg import inline_svg
 
-        svg, legend = inline_svg(chart, salt=f"{next(numbers)} {ascii(chart.caption)}")
+        svg, legend = inline_svg(chart, salt=f"{next(numbers)} {chart.caption!a}")
         return Markup(svg), legend
 
     return _environment().get_template("page.html").render(page=page, standalone=standalone, drawn=drawn)

@@ -43,13 +43,10 @@ class Scale:
             return name_ticks(axis, list(self.words), room)
         low, high = sorted(axis.get_view_interval())
         if self.dated:
-            locator = dates.AutoDateLocator(minticks=2, maxticks=TICKS + 1)
-            axis.set_major_locator(locator)
-            axis.set_major_formatter(dates.ConciseDateFormatter(locator))
-            return []
+            return _date_ticks(axis, low, high)
         logarithmic = axis.get_scale() == "log" and high > 5 * low
-        ticks = [tick for tick in self._locator(logarithmic, high / (low or 1)).tick_values(low, high)]
-        ticks = [tick for tick in ticks if low <= tick <= high]
+        locator = self._locator(logarithmic, high / (low or 1))
+        ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
         labels = [_tick_texts([tick])[0] for tick in ticks] if logarithmic else _tick_texts(ticks)
         _fix(axis, ticks, labels)
         return labels
@@ -57,7 +54,11 @@ class Scale:
     def _locator(self, logarithmic: bool, ratio: float) -> ticker.Locator:
         if not logarithmic:
             return ticker.MaxNLocator(TICKS, steps=[1, 2, 5, 10], integer=self.whole, min_n_ticks=3)
-        return ticker.LogLocator(subs=(1, 2, 5) if ratio < 100 else (1,), numticks=TICKS + 2)
+        return (
+            ticker.LogLocator(subs=(1, 2, 5) if ratio < 100 else (1, 3), numticks=99)
+            if ratio < 1000
+            else ticker.LogLocator(numticks=TICKS + 2)
+        )
 
 
 def finite(values: ArrayLike) -> np.ndarray:
@@ -100,6 +101,18 @@ def _fix(axis: Axis, ticks: Sequence[float], labels: list[str]) -> None:
     axis.set_minor_locator(ticker.NullLocator())
     for tick in axis.get_major_ticks(len(labels)):
         tick.label1.set_parse_math(False)
+
+
+def _date_ticks(axis: Axis, low: float, high: float) -> list[str]:
+    """What all the ticks share, such as the year, goes under the first."""
+    locator = dates.AutoDateLocator(minticks=2, maxticks=TICKS + 1)
+    ticks = [tick for tick in locator.tick_values(*dates.num2date([low, high])) if low <= tick <= high]
+    formatter = dates.ConciseDateFormatter(locator)
+    labels = formatter.format_ticks(ticks) if ticks else []
+    if shared := formatter.get_offset():
+        labels[0] += f"\n{shared}"
+    _fix(axis, ticks, labels)
+    return labels
 
 
 def _tick_texts(ticks: Sequence[float]) -> list[str]:

@@ -77,7 +77,7 @@ def load_candidates(file: str | Path) -> dict[str, Loaded]:
             "or a dict of them called candidates."
         )
     for name, (value, origin) in found.items():
-        if not _is_estimator(value) and (inspect.isclass(value) or not _takes(value, 1)):
+        if not _is_estimator(value) and (_takes(value, 0) or not _takes(value, 1)):
             found[name] = _estimator(value, origin, f'"{name}" in {file}')
     return found
 

@@ -100,7 +100,11 @@ def _is_model_part(found: Any, use: Use) -> bool:
         return False
     if issubclass(found, tuple):
         return use.role == "TupleNode"
-    return use.role == "ObjectNode" and (dataclasses.is_dataclass(found) or hasattr(found, "annotate"))
+    return use.role == "ObjectNode" and (
+        dataclasses.is_dataclass(found)
+        or is_within(use.module, "trynext.tasks")
+        or is_within(use.module, "trynext.models")
+    )
 
 
 def _defined(use: Use) -> Any:

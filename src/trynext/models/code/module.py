@@ -1,6 +1,6 @@
 """The module around an estimator: its title, its imports, and a function that reads the data."""
 
-import sys
+import ast
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,9 +9,8 @@ from typing import Any
 from trynext.models.code.imports import Imports
 from trynext.models.code.syntax import INDENT, WIDTH, Group, call, joined, laid_out
 from trynext.models.code.writer import Writer
-from trynext.models.loading import Loaded, home_of
-
-SIGNATURE = "Written by trynext. `model` is not fitted yet."
+from trynext.models.loading import Loaded, Origin, import_file, own_file
+from trynext.output import Folder
 
 
 @dataclass(frozen=True)
@@ -37,16 +36,28 @@ def module_for(
     them, and shows only what differs.
     """
     imports = Imports()
-    writer = Writer(None if base is None or _is_generated(base) else base, list(origins), imports)
+    writer = Writer(base and _lasting(base), list(origins), imports)
     body = laid_out(joined("model = ", writer.write(estimator)))
     if load:
         body += "\n\n\n" + _load_function(load, Writer(None, [], imports))
     return "\n\n".join([_docstring(title), *imports.paragraphs(), body]) + "\n"
 
 
-def _is_generated(loaded: Loaded) -> bool:
-    """The next run writes over an earlier step's file, and a module that imported it would then import itself."""
-    return SIGNATURE in (sys.modules.get(home_of(loaded.origin.path).module).__doc__ or "")
+def _lasting(base: Loaded) -> Loaded | None:
+    """`base`, unless it is an earlier step. This run may write over that file, and the module would import itself.
+
+    The model that the earlier step started from then takes its place.
+    """
+    path = base.origin.path
+    if Folder(path.parent).place(path.name) != path:
+        return base
+    earlier = getattr(import_file(path), "base", None)
+    for node in ast.parse(path.read_bytes()).body:
+        if isinstance(node, ast.ImportFrom) and (file := own_file(str(node.module))):
+            for alias in node.names:
+                if (alias.asname or alias.name) == "base":
+                    return Loaded(earlier, Origin(file, alias.name))
+    return None
 
 
 def _docstring(title: str) -> str:
@@ -55,7 +66,7 @@ def _docstring(title: str) -> str:
         "".join(sign if sign.isprintable() and sign != "\\" else ascii(sign)[1:-1] for sign in line) for line in lines
     ]
     text = "\n".join(escaped).replace('"""', r"\"\"\"")
-    return f'"""{text}\n\n{SIGNATURE}\n"""'
+    return f'"""{text}\n\nWritten by trynext. `model` is not fitted yet.\n"""'
 
 
 def _load_function(load: Load, writer: Writer) -> str:

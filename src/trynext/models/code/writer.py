@@ -104,7 +104,7 @@ class Writer:
         return call(name, keywords=keywords)
 
     def _rebuilt(self, value: Any) -> Expression | None:
-        """An object that keeps its arguments as attributes, such as a splitter, if building it again gives its equal."""
+        """An object that keeps its arguments as attributes, such as a splitter, if they build its equal."""
         if isinstance(value, FrozenEstimator) or not hasattr(value, "__dict__") or public_path(type(value)) is None:
             return None
         # Repeated splitters keep some of their arguments in `cvargs`.

@@ -1,0 +1,1 @@
+"""Applies a saved model to a file of any size."""

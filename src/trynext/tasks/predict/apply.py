@@ -1,0 +1,135 @@
+"""Predicts chunk by chunk, so that memory does not grow with the file."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from trynext.display.blocks import Block, Lead, Page, Shares, Text
+from trynext.display.result import Result
+from trynext.display.words import count, listing, number
+from trynext.errors import InputError
+from trynext.store.saved import REBUILD, Saved
+from trynext.tables.table import Table
+from trynext.tasks.predict.inputs import Inputs
+
+MOST_CLASSES_SHOWN = 10
+MOST_LINES_KEPT = 20
+
+
+@dataclass(repr=False)
+class Predictions(Result):
+    """An account of a run, which grows as `rows_of` is read. The predictions themselves are not kept."""
+
+    saved: Saved
+    file: str = ""
+    path: str | None = None
+    rows: int = 0
+    columns: list[str] = field(default_factory=list)
+    classes: Counter[str] = field(default_factory=Counter)
+    mean: float | None = None
+    unseen: Counter[str] = field(default_factory=Counter)
+    malformed: int = 0
+    malformed_lines: list[int] = field(default_factory=list)
+    remarks: dict[str, str] = field(default_factory=dict)
+
+    exported = ("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines", "warnings")
+
+    def rows_of(self, chunks: Iterable[Table], advance: Callable[[int], None]) -> Iterator[pd.DataFrame]:
+        """Each chunk as the user wrote it, with the model's columns beside it."""
+        inputs = None
+        for chunk in chunks:
+            self._note(chunk)
+            if len(chunk.frame):
+                inputs = inputs or Inputs(self.saved, chunk)
+                results = self._results(inputs, chunk)
+                self._tally(results)
+                self.unseen = inputs.unseen
+                advance(len(results))
+                yield chunk.beside(results)
+        if not self.rows:
+            raise InputError(f"{self.file or 'The file'} has no rows that can be read. Give a table with at least one.")
+
+    @property
+    def warnings(self) -> list[str]:
+        found = list(self.remarks.values())
+        if self.malformed:
+            lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
+            found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")
+        if self.unseen:
+            where = listing(f'"{name}" ({count(rows, "row")})' for name, rows in self.unseen.most_common())
+            found.append(f"Categories that training never had are in {where}. Expect more error there.")
+        if self.saved.changed:
+            found.append(f"{self.saved.changed} Check its predictions. If in doubt: {REBUILD}")
+        return found
+
+    def page(self) -> Page:
+        mean = "" if self.mean is None else f" The mean prediction is {number(self.mean)}."
+        blocks: list[Block] = [Lead(f"Predicted {count(self.rows, 'row')}", f"Added {listing(self.columns)}.{mean}")]
+        if common := self.classes.most_common(MOST_CLASSES_SHOWN):
+            labels, rows = zip(*common, strict=True)
+            notes = [count(n, "row") for n in rows]
+            blocks.append(Shares(labels, [n / self.rows for n in rows], notes))
+        blocks += [Text(warning, "warn") for warning in self.warnings]
+        return Page(f"Predictions for {self.file}", "", blocks)
+
+    def _results(self, inputs: Inputs, chunk: Table) -> pd.DataFrame:
+        try:
+            return result_columns(self.saved.model, inputs.of(chunk))
+        except InputError:
+            raise
+        except Exception as error:
+            advice = (
+                f"{self.saved.changed} {REBUILD}"
+                if self.saved.changed
+                else "Check that they are like the rows it was fitted on."
+            )
+            raise InputError(
+                f"The model failed on rows {self.rows + 1:,} to {self.rows + len(chunk.frame):,} of {chunk.name} "
+                f"with {type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}. {advice}"
+            ) from error
+
+    def _note(self, chunk: Table) -> None:
+        self.file = chunk.name
+        lines = [row.line for row in chunk.set_aside if row.malformed]
+        self.malformed += len(lines)
+        self.malformed_lines = [*self.malformed_lines, *lines][:MOST_LINES_KEPT]
+        for note in chunk.notes:
+            if note.warning:
+                self.remarks.setdefault(note.column, f"{note.column}: {note.text}" if note.column else note.text)
+
+    def _tally(self, results: pd.DataFrame) -> None:
+        before, self.rows, self.columns = self.rows, self.rows + len(results), list(results.columns)
+        if "prediction" not in results:
+            return
+        predicted = results["prediction"]
+        if predicted.dtype.kind == "f" and not hasattr(self.saved.model, "classes_"):
+            self.mean = ((self.mean or 0) * before + float(predicted.sum())) / self.rows
+        elif hasattr(self.saved.model, "classes_"):
+            self.classes.update({str(label): int(rows) for label, rows in predicted.value_counts().items()})
+
+
+def result_columns(model: Any, X: Any) -> pd.DataFrame:
+    """What the model has to say about each row: its own annotations, or predictions, or else its transformed columns."""
+    if hasattr(model, "annotate"):
+        return model.annotate(X)
+    if hasattr(model, "predict"):
+        results = _columns(model.predict(X), "prediction")
+        if hasattr(model, "predict_proba") and results.shape[1] == 1:
+            names = [f"probability_{label}" for label in model.classes_] if hasattr(model, "classes_") else None
+            results = pd.concat([results, _columns(model.predict_proba(X), "probability", names)], axis=1)
+        return results
+    if hasattr(model, "transform"):
+        return _columns(model.transform(X), "component")
+    raise InputError(f"The saved {type(model).__name__} cannot predict or transform. Open it with trynext.load_model.")
+
+
+def _columns(values: Any, stem: str, names: list[str] | None = None) -> pd.DataFrame:
+    values = values.toarray() if sparse.issparse(values) else np.asarray(values)
+    values = values.reshape(len(values), -1)
+    width = values.shape[1]
+    return pd.DataFrame(values, columns=names or [f"{stem}_{n + 1}" if width > 1 else stem for n in range(width)])

@@ -1,0 +1,102 @@
+"""Gives a saved model a file's rows in the form that it was fitted on."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from trynext.display.words import count, listing
+from trynext.errors import InputError, did_you_mean
+from trynext.models.blank import Blank
+from trynext.models.columns import Columns
+from trynext.store.saved import Saved
+from trynext.tables.names import matches
+from trynext.tables.table import Table
+
+
+class Inputs:
+    """Matches the model's columns to those of the first chunk, and counts the categories that training never had."""
+
+    def __init__(self, saved: Saved, first: Table) -> None:
+        self.saved = saved
+        front = [saved.model, *_front(saved.model)]
+        own = next((names for step in front if (names := _names(step))), None)
+        self.names = saved.columns or own or _unnamed(saved, first, front[-1])
+        self.found = matches(map(str, self.names), first.frame.columns)
+        unused = {name for step in front for name in _unused(step)}
+        if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
+            spare = [name for name in first.frame.columns if name not in self.found.values()]
+            hint = did_you_mean(missing[0], spare) if spare else ""
+            raise InputError(
+                f"{first.name} lacks {listing(f'{chr(34)}{name}{chr(34)}' for name in missing)}, which the model needs. "
+                f"{hint + ' Rename' if hint.startswith('Did') else 'Add'} {'it' if len(missing) == 1 else 'them'}."
+            )
+        self.as_texts = own is None and len(self.names) == 1 and _takes_texts(front[-1])
+        self.as_array = own is None and hasattr(front[-1], "n_features_in_")
+        known = {column.name: column.categories for column in saved.layout.columns} if saved.layout else {}
+        known |= {name: tuple(values) for name, values in saved.categories.items()}
+        self.known = {name: known[name] for name in self.found if known.get(name) and name not in unused}
+        self.unseen: Counter[str] = Counter()
+
+    def of(self, chunk: Table) -> Any:
+        X = chunk.frame.reindex(columns=[self.found.get(str(name), name) for name in self.names])
+        X = X.set_axis(self.names, axis=1).reset_index(drop=True)
+        for name, categories in self.known.items():
+            new = X[name].notna() & ~X[name].isin(categories)
+            self.unseen += Counter({name: int(new.sum())})
+            if name in self.saved.categories:
+                X[name] = X[name].mask(new).astype(object).astype(pd.CategoricalDtype(categories))
+        if self.as_texts:
+            return X.iloc[:, 0].astype("string").fillna("").tolist()
+        return X.to_numpy() if self.as_array else X
+
+
+def _front(model: Any) -> Iterator[Any]:
+    """The estimators that see the rows as they come, outermost first."""
+    if isinstance(model, Pipeline):
+        steps = [step for _, step in model.steps if hasattr(step, "fit")]
+        inner = steps[:2] if isinstance(steps[0], Blank) else steps[:1]
+    else:
+        inner = [
+            getattr(model, name) for name in ("best_estimator_", "estimator_", "regressor_") if hasattr(model, name)
+        ]
+    for estimator in inner:
+        yield estimator
+        yield from _front(estimator)
+
+
+def _names(estimator: Any) -> list[Any]:
+    if isinstance(estimator, Blank):
+        return estimator.order_
+    names = list(getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None) or ()))
+    # LightGBM and CatBoost make up names for the columns of an array.
+    return [] if names in ([f"{start}{n}" for n in range(len(names))] for start in ("Column_", "")) else names
+
+
+def _unused(estimator: Any) -> list[Any]:
+    """A column that leaks the answer is not there yet when the answer is wanted."""
+    if isinstance(estimator, Blank):
+        return list(estimator.columns)
+    return list(estimator.ignore) if isinstance(estimator, Columns) else []
+
+
+def _unnamed(saved: Saved, first: Table, front: Any) -> list[str]:
+    """A model without names takes the columns in order, which is safe only if there are just as many."""
+    names = [name for name in (saved.layout.names if saved.layout else first.frame.columns) if name != saved.target]
+    wanted = 1 if _takes_texts(front) else getattr(front, "n_features_in_", 0) or len(names)
+    if len(names) != wanted:
+        raise InputError(
+            f"The model takes {count(wanted, 'column')} without names, and {first.name} has {len(names)}. "
+            "Leave only those in the file, or name them with save_model(model, path, columns=[...])."
+        )
+    return names
+
+
+def _takes_texts(estimator: Any) -> bool:
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return False
+    tags = get_tags(estimator).input_tags
+    return tags.string and not tags.two_d_array
