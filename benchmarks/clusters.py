@@ -1,0 +1,115 @@
+"""How often `cluster` finds a planted k and invents none, and the speed of `cluster`, `palette` and `reduce`."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.spatial.distance import pdist
+from sklearn.cluster import KMeans
+from sklearn.datasets import load_sample_image
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, scale
+
+import trynext
+from benchmarks.measure import cpu_seconds, show
+
+# The nearest two centers are this many standard deviations apart.
+SEPARATION = 7
+
+
+def planted(k: int, columns: int, sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Gaussian clusters, with every column in a unit of its own."""
+    centers = max((rng.uniform(size=(k, columns)) for _ in range(20)), key=lambda each: pdist(each).min())
+    points = np.repeat(centers * SEPARATION / pdist(centers).min(), sizes, axis=0)
+    return rng.permutation(points + rng.normal(size=points.shape)) * 10 ** rng.uniform(-1, 3, columns)
+
+
+def with_categories(points: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+    rows = len(points)
+    extra = {
+        "region": rng.choice(list("NSEW"), rows),
+        "member": rng.integers(0, 2, rows),
+        "stars": rng.integers(1, 6, rows),
+    }
+    return pd.DataFrame(points).assign(id=np.arange(rows), **extra)
+
+
+NOISE: dict[str, Callable[[np.random.Generator, tuple[int, int]], object]] = {
+    "uniform": lambda rng, shape: rng.uniform(size=shape),
+    "Gaussian": lambda rng, shape: rng.normal(size=shape),
+    "correlated Gaussian": lambda rng, shape: rng.normal(size=shape) @ rng.normal(size=(shape[1], shape[1])),
+    "lognormal": lambda rng, shape: rng.lognormal(size=shape),
+    "Gaussian with an id and categories": lambda rng, shape: with_categories(rng.normal(size=shape), rng),
+}
+
+
+def recovery(rng: np.random.Generator) -> None:
+    rows = []
+    for columns in (2, 3, 8, 30):
+        found = {k: trynext.cluster(planted(k, columns, rng.integers(25, 120, k), rng)).k for k in range(2, 16)}
+        misses = {k: got for k, got in found.items() if got != k}
+        rows.append({"columns": columns, "right": len(found) - len(misses), "of": len(found), "misses": misses})
+    show(rows)
+
+
+def inventions(rng: np.random.Generator) -> None:
+    shapes = [(rows, columns) for rows in (50, 300, 1500) for columns in (1, 2, 5, 30)]
+    show(
+        {
+            "noise": name,
+            "with clusters": sum(trynext.cluster(make(rng, each)).k > 1 for each in shapes),
+            "of": len(shapes),
+        }
+        for name, make in NOISE.items()
+    )
+
+
+def by_silhouette(points: np.ndarray) -> int:
+    """The usual way to choose k with scikit-learn, over the same range of k."""
+    points = scale(points)
+    fits = (KMeans(k, n_init=3, random_state=0).fit(points) for k in range(2, 21))
+    return max(fits, key=lambda fit: silhouette_score(points, fit.labels_, sample_size=2000, random_state=0)).n_clusters
+
+
+def speed(rng: np.random.Generator) -> None:
+    points, photo = planted(8, 10, np.full(8, 125_000), rng), load_sample_image("china.jpg")
+    pixels, wide = photo.reshape(-1, 3).astype(float), rng.normal(size=(50_000, 20)) @ rng.normal(size=(20, 200))
+    jobs = {
+        "cluster, 50,000 × 10: k": (
+            lambda: trynext.cluster(points[:50_000]).k,
+            partial(by_silhouette, points[:50_000]),
+        ),
+        "palette, 273,280 pixels: error": (
+            lambda: trynext.palette(photo).error,
+            lambda: np.sqrt(KMeans(16, random_state=0).fit(pixels).inertia_ / pixels.size),
+        ),
+        "reduce, 50,000 × 200: components": (
+            lambda: trynext.reduce(wide).n_components,
+            lambda: make_pipeline(StandardScaler(), PCA(0.99)).fit_transform(wide).shape[1],
+        ),
+    }
+    timed = {name: (*cpu_seconds(ours), *cpu_seconds(theirs)) for name, (ours, theirs) in jobs.items()}
+    show(
+        {"job": name, "trynext": ours, "scikit-learn": theirs, "seconds": mine, "its seconds": its, "ratio": its / mine}
+        for name, (mine, ours, its, theirs) in timed.items()
+    )
+    seconds, result = cpu_seconds(partial(trynext.cluster, points))
+    show([{"rows": result.rows, "planted": 8, "found": result.k, "seconds": seconds}])
+
+
+def main() -> None:
+    parts = {"recovery": recovery, "inventions": inventions, "speed": speed}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", choices=parts)
+    options = parser.parse_args()
+    for name in [options.only] if options.only else parts:
+        parts[name](np.random.default_rng(options.seed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,59 @@
+"""`trynext anomalies`."""
+
+from typing import Literal
+
+from trynext.cli.emit import Output, emit
+from trynext.cli.reading import File, Reading
+from trynext.cli.unlabelled import Drop, Seed, without, written_back
+
+
+def command(
+    file: File,
+    *,
+    labels: str | None = None,
+    positive: str | None = None,
+    method: Literal["combined", "gaussian", "multivariate", "multivariate_raw", "forest", "neighbors"] | None = None,
+    sigmas: float | None = None,
+    top: int | None = None,
+    transform: bool = True,
+    drop: Drop = (),
+    seed: Seed = 0,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Find strange rows.
+
+    Parameters
+    ----------
+    labels
+        A column with 1 for an anomaly, 0 for a normal row, and nothing where unknown. It chooses the detector and
+        the threshold.
+    positive
+        The label that marks an anomaly. By default 1, or else the rarer of two.
+    method
+        Use this detector. By default the labels choose, and without labels all are combined.
+    sigmas
+        Flag scores this many robust standard deviations above the median. By default 3.
+    top
+        Flag this many rows instead.
+    transform
+        Make skewed columns more nearly Gaussian.
+    """
+    from trynext.display.progress import progress
+    from trynext.tables.read import read
+    from trynext.tasks.anomalies import anomalies
+
+    output.folder()
+    table = read(file, reading)
+    with progress("Scoring the rows"):
+        result = anomalies(
+            without(table, drop),
+            labels and table.column(labels, "--labels"),
+            method=method,
+            sigmas=sigmas,
+            top=top,
+            transform=transform,
+            positive=positive,
+            random_state=seed,
+        )
+    emit(result, output, table, written_back("anomalies.csv", table, result.annotations, result.model))

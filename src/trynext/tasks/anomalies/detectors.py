@@ -1,0 +1,162 @@
+"""The detectors, fitted together and put on one scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import IsolationForest
+from sklearn.neighbors import NearestNeighbors
+
+from trynext.tasks.anomalies.gaussians import Normals, Scaler
+from trynext.tasks.anomalies.rarity import Rarity
+from trynext.tasks.space import sample_rows
+
+METHODS = {
+    "combined": "the combined detectors",
+    "gaussian": "independent Gaussians",
+    "multivariate": "a multivariate Gaussian",
+    "multivariate_raw": "a multivariate Gaussian without transforms",
+    "forest": "an isolation forest",
+    "neighbors": "neighbor distances",
+}
+SINGLE = list(METHODS)[1:]
+FIT_ROWS = 10_000
+# Neighbors are sought in a sample. That is quicker, and a tight group of anomalies no longer vouches for itself.
+REFERENCE_ROWS = 2048
+NEIGHBORS = 10
+# A reference row nearer than this is the row itself.
+SAME_ROW = 1e-5
+# The quantile that lies one deviation above the median of a Gaussian.
+ONE_SIGMA = 0.8413
+# The least spread that each kind of score is credited with, so that near-equal rows do not make trifles strange.
+MIN_DISTANCE_SPREAD = 0.25
+# Divided by the root of the number of columns: with few, a forest isolates even the ordinary tails quickly.
+MIN_FOREST_SPREAD = 0.12
+MIN_COMBINED_SPREAD = 0.5
+
+
+@dataclass
+class Sigmas:
+    """Turns raw scores into robust deviations above their median.
+
+    Distances have long tails even in clean data, so they are compared as log(distance + offset).
+    """
+
+    median: float
+    spread: float
+    offset: float | None
+
+    @classmethod
+    def of(cls, raw: np.ndarray, least: float, distances: bool = False) -> "Sigmas":
+        median, upper = np.quantile(raw, [0.5, ONE_SIGMA]).tolist()
+        upper = max(upper, median + least)
+        if not distances:
+            return cls(median, upper - median, None)
+        # One deviation at least: where most distances are near zero, their logs would magnify nothing into much.
+        offset = max(median, 1)
+        return cls(float(np.log(median + offset)), float(np.log((upper + offset) / (median + offset))), offset)
+
+    def apply(self, raw: np.ndarray) -> np.ndarray:
+        return ((raw if self.offset is None else np.log(raw + self.offset)) - self.median) / self.spread
+
+    def distance(self, sigmas: float) -> float:
+        return float(np.exp(sigmas * self.spread + self.median) - (self.offset or 0))
+
+
+@dataclass(frozen=True)
+class Placed:
+    """Rows as the detectors see them: numbers standardized `plain` and `transformed`, and each category's surprise."""
+
+    plain: np.ndarray
+    transformed: np.ndarray
+    surprise: np.ndarray
+
+    @property
+    def points(self) -> np.ndarray:
+        return np.hstack([self.plain, self.surprise])
+
+
+@dataclass
+class Detectors:
+    """Everything is learned in `fit`, so a row's score never depends on the rows scored with it."""
+
+    numeric: np.ndarray
+    rarities: list[Rarity]
+    plain: Normals
+    transformed: Normals
+    forest: IsolationForest
+    reference: np.ndarray
+    sigmas: dict[str, Sigmas]
+
+    @classmethod
+    def fit(cls, values: np.ndarray, categorical: np.ndarray, transform: bool, seed: int) -> "Detectors":
+        numeric = ~categorical & np.array([len(np.unique(column[np.isfinite(column)])) > 2 for column in values.T])
+        numbers, rows = values[:, numeric], sample_rows(len(values), FIT_ROWS, seed)
+        detectors = cls(
+            numeric,
+            [Rarity.of(column) for column in values[:, ~numeric].T],
+            Normals.of(Scaler.of(numbers, transform=False), numbers[rows]),
+            # Without transforms this is the textbook model, on the plain mean and variance.
+            Normals.of(Scaler.of(numbers, transform, robust=transform), numbers[rows]),
+            IsolationForest(random_state=seed),
+            np.empty(0),
+            {},
+        )
+        points = detectors.place(values[rows]).points
+        detectors.forest.fit(points)
+        detectors.reference = np.unique(points[sample_rows(len(points), REFERENCE_ROWS, seed)], axis=0)
+        detectors._calibrate(detectors.place(values[sample_rows(len(values), REFERENCE_ROWS, seed + 1)]))
+        return detectors
+
+    def place(self, values: np.ndarray) -> Placed:
+        numbers, surprise = values[:, self.numeric], values[:, ~self.numeric]
+        for j, rarity in enumerate(self.rarities):
+            surprise[:, j] = rarity.surprise(surprise[:, j])
+        return Placed(self.plain.place(numbers), self.transformed.place(numbers), surprise)
+
+    def scores(self, values: np.ndarray, method: str = "combined") -> dict[str, np.ndarray]:
+        """Scores in deviations, of `method` and of the detectors that it is made of."""
+        placed, names = self.place(values), SINGLE if method == "combined" else [method]
+        scores = {name: self.sigmas[name].apply(self.raw(placed, name)) for name in names}
+        if method == "combined":
+            # Each detector is blind to some kind of anomaly, so a mean would let the blind outvote the one that sees.
+            return {"combined": self.sigmas["combined"].apply(np.max(list(scores.values()), axis=0)), **scores}
+        return scores
+
+    def raw(self, placed: Placed, name: str) -> np.ndarray:
+        if name == "forest":
+            return -self.forest.score_samples(placed.points)
+        if name == "neighbors":
+            return self.neighbors(placed.points)[0].mean(axis=1)
+        if name == "gaussian":
+            squares = (placed.transformed**2).sum(axis=1)
+        elif name == "multivariate":
+            squares = self.transformed.gaussian.squares(placed.transformed)
+        else:
+            squares = self.plain.gaussian.squares(placed.plain)
+        return np.sqrt(squares + (placed.surprise**2).sum(axis=1))
+
+    def neighbors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Distances to the nearest reference rows other than the row itself, and their positions."""
+        wanted = min(NEIGHBORS + 1, len(self.reference))
+        distances, rows = NearestNeighbors(n_neighbors=wanted, algorithm="brute").fit(self.reference).kneighbors(points)
+        if wanted == 1:
+            return distances, rows
+        itself = distances[:, :1] < SAME_ROW
+        return np.where(itself, distances[:, 1:], distances[:, :-1]), np.where(itself, rows[:, 1:], rows[:, :-1])
+
+    def log_density(self, distances: np.ndarray, name: str) -> np.ndarray:
+        """The log of a Gaussian detector's density at these raw scores."""
+        normals = self.plain if name == "multivariate_raw" else self.transformed
+        peak = -np.log(np.sqrt(2 * np.pi) * normals.scaler.deviation).sum()
+        if name != "gaussian":
+            peak += np.linalg.slogdet(normals.gaussian.precision)[1] / 2
+        return peak - distances**2 / 2
+
+    def _calibrate(self, placed: Placed) -> None:
+        highest = np.full(len(placed.plain), -np.inf)
+        forest_spread = MIN_FOREST_SPREAD / np.sqrt(len(self.numeric))
+        for name in SINGLE:
+            raw, distances = self.raw(placed, name), name != "forest"
+            self.sigmas[name] = Sigmas.of(raw, MIN_DISTANCE_SPREAD if distances else forest_spread, distances)
+            highest = np.maximum(highest, self.sigmas[name].apply(raw))
+        self.sigmas["combined"] = Sigmas.of(highest, MIN_COMBINED_SPREAD)

@@ -1,0 +1,135 @@
+"""`anomalies`: fit the detectors, settle the threshold, and explain the flagged rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from trynext.display.words import count
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.frames import Features
+from trynext.tasks.anomalies import labelled
+from trynext.tasks.anomalies.detectors import METHODS, Detectors
+from trynext.tasks.anomalies.labels import read_labels
+from trynext.tasks.anomalies.model import AnomalyModel
+from trynext.tasks.anomalies.reasons import usual_ranges
+from trynext.tasks.anomalies.result import Anomalies, Decision
+from trynext.tasks.fields import Fields, dense_frame
+
+DEFAULT_SIGMAS = 3.0
+# With fewer rows there is no "usual" to compare a row with.
+MIN_ROWS = 10
+
+Fit: TypeAlias = Callable[[np.ndarray], Detectors]
+
+
+def anomalies(
+    X: Features,
+    labels: Any = None,
+    *,
+    method: str | None = None,
+    sigmas: float | None = None,
+    top: int | None = None,
+    transform: bool = True,
+    validation: tuple[Features, Any] | None = None,
+    positive: Any = None,
+    random_state: int = 0,
+) -> Anomalies:
+    """Score every row by how strange it is, flag the strangest and say why.
+
+    `labels` is a column's name or a label for each row: 1 for an anomaly, 0 for a normal row, missing where unknown.
+    `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector, unless
+    `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas` robust
+    deviations above the median (3 by default), or is among the `top` highest.
+    """
+    _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
+    frame = dense_frame(X)
+    if isinstance(labels, str):
+        if labels not in frame:
+            raise InputError(f'There is no column "{labels}" of labels. {did_you_mean(labels, frame.columns)}')
+        frame, labels = frame.drop(columns=labels), frame[labels]
+    fields = Fields.of(frame, keep_constants=True)
+    values = fields.read(frame)
+    if len(values) < MIN_ROWS:
+        raise InputError(f"{count(len(values), 'row')} cannot show what is usual. Give at least {MIN_ROWS}.")
+    fit = partial(Detectors.fit, categorical=fields.categorical, transform=transform, seed=random_state)
+    if labels is None and validation is None:
+        detectors, method = fit(values), method or "combined"
+        scores = detectors.scores(values, method)[method]
+        decision, flags = _by_rule(scores, method, sigmas, top)
+    else:
+        if validation is None:
+            rows, truth, positive = read_labels(labels, len(values), positive)
+            refit, marked = partial(_fit_without_known, fit, values, rows, truth), values[rows]
+            detectors = refit(np.arange(len(rows)))
+        else:
+            others = fields.read(validation[0])
+            rows, truth, positive = read_labels(validation[1], len(others), positive)
+            detectors, refit, marked = fit(values), None, others[rows]
+        decision = _by_labels(detectors, refit, marked, truth, method, positive, random_state)
+        scores = detectors.scores(values, decision.method)[decision.method]
+        flags = scores > decision.threshold
+    model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(values))
+    return Anomalies.of(model, decision, values, scores, flags)
+
+
+def _check(method: str | None, **rules: Any) -> None:
+    if method is not None and method not in METHODS:
+        raise InputError(f'There is no detector "{method}". {did_you_mean(method, METHODS)}')
+    given = [name for name, rule in rules.items() if rule is not None]
+    if len(given) > 1:
+        raise InputError(f"Both {given[0]} and {given[1]} would set the threshold. Give one of them.")
+    if rules["sigmas"] is not None and not 0 < rules["sigmas"] < np.inf:
+        raise InputError(f"sigmas is {rules['sigmas']}. Give a number above 0, such as 3.")
+    if rules["top"] is not None and not (rules["top"] >= 1 and float(rules["top"]).is_integer()):
+        raise InputError(f"top is {rules['top']}. Give the number of rows to flag, such as 20.")
+
+
+def _by_rule(scores: np.ndarray, method: str, sigmas: float | None, top: int | None) -> tuple[Decision, np.ndarray]:
+    if top is None:
+        threshold = float(sigmas or DEFAULT_SIGMAS)
+        rule = f"its score is more than {threshold:g} robust standard deviations above the median"
+        return Decision(method, threshold, rule), scores > threshold
+    order, top = np.argsort(-scores, kind="stable"), min(int(top), len(scores))
+    flags = np.zeros(len(scores), dtype=bool)
+    flags[order[:top]] = True
+    threshold = float(np.append(scores[order], scores.min() - 1)[top - 1 : top + 1].mean())
+    return Decision(method, threshold, f"its score is among the {top:,} highest"), flags
+
+
+def _fit_without_known(
+    fit: Fit, values: np.ndarray, rows: np.ndarray, truth: np.ndarray, seen: np.ndarray
+) -> Detectors:
+    """Fit on the unlabelled rows and on the normal ones among `seen`. Known anomalies would widen what counts as usual."""
+    kept = np.ones(len(values), dtype=bool)
+    kept[rows] = False
+    kept[rows[seen]] = ~truth[seen]
+    return fit(values[kept])
+
+
+def _by_labels(
+    detectors: Detectors,
+    refit: Callable[[np.ndarray], Detectors] | None,
+    marked: np.ndarray,
+    truth: np.ndarray,
+    method: str | None,
+    label: str,
+    seed: int,
+) -> Decision:
+    def candidates(fitted: Detectors) -> dict[str, np.ndarray]:
+        scores = fitted.scores(marked, method or "combined")
+        return {method: scores[method]} if method else scores
+
+    scores = candidates(detectors)
+    chosen = labelled.pick(truth, scores)
+    evaluation = labelled.evaluate(truth, lambda seen: candidates(refit(seen)) if refit else scores, seed)
+    return Decision(
+        chosen.method,
+        chosen.threshold,
+        f'its score is above {chosen.threshold:.3g}, the threshold with the best F1 for the label "{label}"',
+        chosen.f1,
+        evaluation,
+        labelled.comparison(truth, scores),
+        labelled.f1_curve(truth, scores[chosen.method]),
+    )

@@ -1,0 +1,91 @@
+"""With labels: the detector and threshold of the best F1, and what that choice scores on other rows."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import precision_recall_curve, roc_auc_score
+from sklearn.model_selection import StratifiedKFold
+
+from trynext.problem.estimate import LEVEL, Estimate
+
+FOLDS = 5
+DRAWS = 4000
+
+# Given the labelled rows that it may learn from, the scores of every labelled row by each candidate detector.
+Scorer: TypeAlias = Callable[[np.ndarray], Mapping[str, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Pick:
+    method: str
+    threshold: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Each labelled row is judged by a detector and a threshold that were chosen without it."""
+
+    f1: Estimate
+    precision: Estimate
+    recall: Estimate
+    rows: int
+    anomalies: int
+
+
+def f1_curve(truth: np.ndarray, scores: np.ndarray) -> pd.DataFrame:
+    """Every threshold that gives different flags. Each lies half way between two scores, clear of rounding."""
+    precision, recall, cuts = precision_recall_curve(truth, scores)
+    precision, recall = precision[:-1], recall[:-1]
+    f1 = 2 * precision * recall / np.maximum(precision + recall, np.finfo(float).tiny)
+    thresholds = (cuts + np.append(cuts[0] - 1, cuts[:-1])) / 2
+    return pd.DataFrame({"threshold": thresholds, "f1": f1, "precision": precision, "recall": recall})
+
+
+def pick(truth: np.ndarray, scores: Mapping[str, np.ndarray]) -> Pick:
+    """Of detectors that tie, the first wins."""
+    return max((_best(name, truth, each) for name, each in scores.items()), key=lambda each: round(each.f1, 12))
+
+
+def comparison(truth: np.ndarray, scores: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"method": name, "best_f1": _best(name, truth, each).f1, "roc_auc": roc_auc_score(truth, each)}
+        for name, each in scores.items()
+    )
+
+
+def evaluate(truth: np.ndarray, scorer: Scorer, seed: int) -> Evaluation | None:
+    """None when a class has one row, which cannot both choose and judge."""
+    folds = min(FOLDS, truth.sum(), (~truth).sum())
+    if folds < 2:
+        return None
+    flags = np.zeros_like(truth)
+    for choosing, judging in StratifiedKFold(folds, shuffle=True, random_state=seed).split(truth, truth):
+        scores = scorer(choosing)
+        chosen = pick(truth[choosing], {name: each[choosing] for name, each in scores.items()})
+        flags[judging] = scores[chosen.method][judging] > chosen.threshold
+    counts = np.array([(flags & truth).sum(), (flags & ~truth).sum(), (~flags & truth).sum()])
+    # Jeffreys's posterior of the counts. A bootstrap would call three hits out of three a certainty.
+    draws = np.random.default_rng(seed).gamma(counts[:, None] + 0.5, size=(3, DRAWS))
+    f1, precision, recall = (_estimate(*pair) for pair in zip(_measures(counts), _measures(draws), strict=True))
+    return Evaluation(f1, precision, recall, len(truth), int(truth.sum()))
+
+
+def _best(name: str, truth: np.ndarray, scores: np.ndarray) -> Pick:
+    curve = f1_curve(truth, scores)
+    best = curve.loc[curve.f1[::-1].idxmax()]
+    return Pick(name, float(best.threshold), float(best.f1))
+
+
+def _measures(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    hits, false_alarms, misses = counts
+    flagged = np.maximum(hits + false_alarms, np.finfo(float).tiny)
+    return 2 * hits / (flagged + hits + misses), hits / flagged, hits / (hits + misses)
+
+
+def _estimate(value: np.ndarray, draws: np.ndarray) -> Estimate:
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return Estimate(float(value), float(min(low, value)), float(max(high, value)))

@@ -1,0 +1,152 @@
+"""What `anomalies` returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.charts import Chart
+from trynext.display.result import Result
+from trynext.display.words import count, listing, number, percent
+from trynext.tables.frames import Features
+from trynext.tasks.anomalies import charts
+from trynext.tasks.anomalies.detectors import METHODS
+from trynext.tasks.anomalies.gaussians import POWERS
+from trynext.tasks.anomalies.labelled import Evaluation
+from trynext.tasks.anomalies.model import AnomalyModel, annotations
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Decision:
+    """The detector and the threshold. The rest is there when labels chose them."""
+
+    method: str
+    threshold: float
+    rule: str
+    best_f1: float | None = None
+    evaluation: Evaluation | None = None
+    comparison: pd.DataFrame | None = None
+    curve: pd.DataFrame | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Anomalies(Decision, Result):
+    """`annotations` has a row for each row of X, and `table` one for each flagged row, strangest first.
+
+    `best_f1` is from the rows that made the choice, so it flatters. `evaluation` is from rows that did not.
+    """
+
+    annotations: pd.DataFrame
+    table: pd.DataFrame
+    model: AnomalyModel
+    map: Chart
+
+    exported = (
+        *("rows", "method", "threshold", "rule", "epsilon", "best_f1", "evaluation", "comparison"),
+        *("transforms", "notes", "table", "scores", "flags", "reasons"),
+    )
+
+    @classmethod
+    def of(
+        cls, model: AnomalyModel, decision: Decision, values: np.ndarray, scores: np.ndarray, flags: np.ndarray
+    ) -> "Anomalies":
+        reasons = model.explain(values[flags])
+        table = pd.DataFrame({"row": np.flatnonzero(flags), "score": scores[flags]})
+        table["columns"] = pd.Series([each.columns for each in reasons], dtype=object)
+        table["reason"] = pd.Series([each.text for each in reasons], dtype=object)
+        table = table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+        drawn = charts.row_map(model, values, flags, table)
+        return cls(
+            **vars(decision), annotations=annotations(scores, flags, reasons), table=table, model=model, map=drawn
+        )
+
+    @property
+    def rows(self) -> int:
+        return len(self.annotations)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """Higher is stranger, in robust standard deviations above the median row."""
+        return self.annotations["anomaly_score"].to_numpy(copy=True)
+
+    @property
+    def flags(self) -> np.ndarray:
+        return self.annotations["flagged"].to_numpy(copy=True)
+
+    @property
+    def reasons(self) -> pd.Series:
+        """For each row, the columns that make it strange in a sentence. It is empty for a row that is not flagged."""
+        return self.annotations["reason"]
+
+    @property
+    def epsilon(self) -> float | None:
+        """For a Gaussian detector, the threshold as a density: a row is flagged when `density` is below it."""
+        return self.model.epsilon
+
+    @property
+    def transforms(self) -> dict[str, str]:
+        """The transform of each column that has one."""
+        detectors = self.model.detectors
+        powers = zip(self.model.fields.only(detectors.numeric).names, detectors.transformed.scaler.power, strict=True)
+        return {name: POWERS[power] for name, power in powers if power != 1}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self.model.fields.notes()
+        if self.method == "combined":
+            single = listing(list(METHODS.values())[1:])
+            notes.insert(0, f"A row's score is the highest of these, each on a robust scale: {single}.")
+        if self.transforms and self.method in ("combined", "gaussian", "multivariate"):
+            changed = listing((f"{name} ({how})" for name, how in self.transforms.items()), 8)
+            notes.append(f"Made more nearly Gaussian: {changed}.")
+        if self.epsilon is not None:
+            notes.append(f"As a density, the threshold is ε = {self.epsilon:.3g}.")
+        return notes
+
+    def score_samples(self, X: Features) -> np.ndarray:
+        """The score of each new row. A row scores the same alone as in any batch."""
+        return self.model.score_samples(X)
+
+    def predict(self, X: Features) -> np.ndarray:
+        """Whether each new row is flagged."""
+        return self.model.predict(X)
+
+    def density(self, X: Features, log: bool = False) -> np.ndarray:
+        """p(x) under the Gaussian detector in use, or else under independent Gaussians, after any transforms."""
+        return self.model.log_density(X) if log else np.exp(self.model.log_density(X))
+
+    def page(self) -> Page:
+        blocks: list[Block] = [self._lead()]
+        if len(self.table):
+            shown = self.table.drop(columns="columns")
+            blocks.append(
+                Table(shown, "Strangest first. Rows are counted from 0.", {"score": ".1f", "row": "d"}, limit=15)
+            )
+        blocks += [charts.score_histogram(self.scores, self.threshold), self.map, *charts.blame(self.table)]
+        if self.comparison is not None and self.curve is not None:
+            caption = "On the rows that made the choice, so the best of them is flattered."
+            choice = [Table(self.comparison, caption), charts.f1_by_threshold(self.curve, self.threshold)]
+            blocks.append(Section("What the labels say", [Text(self._held_out()), *choice]))
+        if self.notes:
+            blocks.append(Section("How it was done", [Items(self.notes)]))
+        size = f"{count(self.rows, 'row')}, {count(len(self.model.fields.used), 'column')}"
+        return Page("Anomalies", f"{size} · {METHODS[self.method]}", blocks)
+
+    def _lead(self) -> Lead:
+        rule, flagged = f"A row is flagged when {self.rule}.", len(self.table)
+        if self.evaluation:
+            rule += f" On labelled rows not used in that choice, F1 is {self.evaluation.f1}."
+        elif self.best_f1 is None and flagged:
+            rule += " Strange need not mean wrong: a few labels would tell."
+        if not flagged:
+            return Lead("No row is flagged", f"The highest score is {number(self.scores.max())}. {rule}", "good")
+        return Lead(f"{count(flagged, 'row')} flagged ({percent(flagged / self.rows)})", rule, "note")
+
+    def _held_out(self) -> str:
+        if not (held := self.evaluation):
+            return "One of the two labels has a single row, so no figure can come from rows not used in the choice."
+        return (
+            f"{count(held.rows, 'labelled row')}, with {count(held.anomalies, 'anomaly', 'anomalies')}, were each judged "
+            f"by a choice made without them: precision {held.precision}, recall {held.recall}."
+        )

@@ -1,0 +1,148 @@
+"""How many clusters there are: what each k scores, and the rule that chooses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
+
+from trynext.tasks.cluster.partitions import Partition, sweep
+from trynext.tasks.cluster.valleys import CLEAR, FAINT, MIN_ROWS, owners, strays
+from trynext.tasks.cluster.views import View
+
+RESTARTS = 2
+RESAMPLES = 2
+RESAMPLE_SHARE = 0.6
+# Agreement (adjusted Rand index) of clusters found in part of the rows with those found in all of them.
+MIN_STABILITY = 0.7
+# Groups made of several k-means cells count when the next two values of k give the same groups.
+PERSISTENCE = 2
+MIN_AGREEMENT = 0.95
+# Many cells can chip a few odd rows off almost any real table. That alone does not make it clustered.
+MIN_SECOND_SHARE = 0.05
+# Overlapping clusters must be this much tighter than data without any, plus three standard errors.
+MIN_GAP = 0.03
+
+
+class Evidence:
+    """k-means for every k in one view. The costly measures are worked out when first read."""
+
+    def __init__(self, view: View, max_k: int, seed: int) -> None:
+        self.view, self.points, self.seed = view, view.points, seed
+        self.max_k = max(1, min(max_k, len(self.points) // MIN_ROWS, len(np.unique(self.points, axis=0))))
+        self.partitions = sweep(self.points, self.max_k, RESTARTS, seed)
+        self.noise = np.random.default_rng([seed, 1]).normal(size=len(self.points))
+        self.owners = [owners(self.points, partition, view.grain, self.noise, CLEAR) for partition in self.partitions]
+        self.groups = np.array([each.max() + 1 for each in self.owners])
+
+    @cached_property
+    def stability(self) -> np.ndarray:
+        rng, rows = np.random.default_rng([self.seed, 2]), len(self.points)
+        agreement = np.ones((RESAMPLES, self.max_k))
+        for draw in range(RESAMPLES):
+            part = self.points[rng.permutation(rows)[: max(2, round(RESAMPLE_SHARE * rows))]]
+            for i, (whole, again) in enumerate(zip(self.partitions, sweep(part, self.max_k), strict=True)):
+                labels = pairwise_distances_argmin(self.points, again.centers)
+                agreement[draw, i] = adjusted_rand_score(whole.labels, labels)
+        return agreement.mean(axis=0)
+
+    @cached_property
+    def spread(self) -> np.ndarray:
+        """The share of the variance that is left within clusters: the elbow curve."""
+        return _shares(self.partitions)
+
+    @cached_property
+    def reference(self) -> np.ndarray:
+        """The elbow curve of whichever cloud without clusters k-means packs more tightly."""
+        rng = np.random.default_rng([self.seed, 3])
+        return np.min([_shares(sweep(cloud(self.points, rng), self.max_k)) for cloud in (_flat, _same_margins)], axis=0)
+
+    @property
+    def gap(self) -> np.ndarray:
+        return np.log(self.reference / self.spread)
+
+    def table(self) -> pd.DataFrame:
+        k = np.arange(1, self.max_k + 1)
+        ratio = (1 / self.spread - 1) * (len(self.points) - k) / np.where(k > 1, k - 1, np.nan)
+        measures = {"spread": self.spread, "reference": self.reference, "variance_ratio": ratio, "gap": self.gap}
+        return pd.DataFrame({"k": k, **measures, "stability": self.stability, "separate": self.groups})
+
+    def clean(self, k: int) -> bool:
+        """Whether k-means with k centers leaves a valley between every two of them, stray rows aside."""
+        return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions[k - 1])).sum()
+
+    def dips(self, k: int) -> bool:
+        """Whether the rows thin out at least a little between every two of k centers."""
+        return owners(self.points, self.partitions[k - 1], self.view.grain, self.noise, FAINT).max() + 1 == k
+
+    def persists(self, k: int) -> bool:
+        span = range(k - 1, k + PERSISTENCE)
+        if span[-1] >= self.max_k or len(set(self.groups[span])) > 1:
+            return False
+        first, *rest = (self.owners[i][self.partitions[i].labels] for i in span)
+        if np.sort(np.bincount(first))[-2] < MIN_SECOND_SHARE * len(first):
+            return False
+        return all(adjusted_rand_score(first, labels) >= MIN_AGREEMENT for labels in rest)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping or none."""
+
+    evidence: Evidence
+    cells: int
+    k: int
+    structure: str
+
+
+def choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
+    """The most groups with valleys between them; else clusters that are tighter than chance; else none."""
+    candidates = [
+        Choice(evidence, k, int(groups), "separated")
+        for evidence in tried
+        for k, groups in enumerate(evidence.groups, start=1)
+        if groups > 1
+    ]
+    for each in sorted(candidates, key=lambda each: (-each.k, not each.evidence.clean(each.cells))):
+        evidence, cells = each.evidence, each.cells
+        if evidence.clean(cells) and evidence.stability[cells - 1] >= MIN_STABILITY:
+            return each
+        if any_shape and evidence.view.smooth and evidence.persists(cells):
+            return each
+    return _overlapping(tried[0]) or Choice(tried[0], 1, 1, "none")
+
+
+def _overlapping(evidence: Evidence) -> Choice | None:
+    if not evidence.view.smooth:
+        return None
+    needed = MIN_GAP + 3 * np.sqrt(2 / evidence.points.size)
+    tight = [k for k, gap in enumerate(evidence.gap, start=1) if gap >= needed]
+    sound = [k for k in tight if evidence.stability[k - 1] >= MIN_STABILITY and evidence.dips(k)]
+    if not sound:
+        return None
+    k = max(sound, key=lambda k: evidence.gap[k - 1])
+    return Choice(evidence, k, k, "overlapping")
+
+
+def _shares(partitions: Sequence[Partition]) -> np.ndarray:
+    inertia = np.array([partition.inertia for partition in partitions])
+    # The floor keeps ratios finite when every row sits on its center.
+    return np.maximum(inertia / inertia[0], 1e-12) if inertia[0] else np.ones(len(inertia))
+
+
+def _flat(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An evenly filled box with the variances of the data's principal axes."""
+    spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
+    box = stats.zscore(rng.uniform(size=(len(points), len(spreads))))
+    return box * spreads
+
+
+def _same_margins(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A Gaussian copula: each column keeps its own values and its rank correlations, so skew is not taken for clusters."""
+    scores = special.ndtri(stats.rankdata(points, axis=0) / (len(points) + 1))
+    _, spreads, axes = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
+    drawn = (rng.normal(size=(len(points), len(spreads))) * spreads) @ axes
+    return np.take_along_axis(np.sort(points, axis=0), drawn.argsort(axis=0).argsort(axis=0), axis=0)

@@ -1,0 +1,156 @@
+"""`cluster`: weigh the evidence on a sample, then fit and describe the clusters on every row."""
+
+from dataclasses import replace
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+
+from trynext.display.words import count, listing
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.frames import Features
+from trynext.tasks.cluster.evidence import Choice, Evidence, choose
+from trynext.tasks.cluster.model import ClusterModel, nearest
+from trynext.tasks.cluster.partitions import cut, means, refined, restarted, ward_tree
+from trynext.tasks.cluster.profiles import portraits
+from trynext.tasks.cluster.result import Clustering
+from trynext.tasks.cluster.views import filled, views
+from trynext.tasks.fields import Fields, dense_frame
+from trynext.tasks.space import sample_rows
+
+METHODS = ("kmeans", "ward")
+# Enough to see a cluster of 1% of the rows. Ward's tree, which starts every k, takes the square of this in memory.
+EVIDENCE_ROWS = 2000
+WARD_ROWS = 5000
+# Rows outside the tree join the nearest of this many of its branches.
+WARD_BRANCHES = 300
+RESTARTS = 10
+RESTART_ROWS = 20_000
+MAX_K = 100
+
+
+def cluster(
+    X: Features,
+    k: int | None = None,
+    *,
+    method: Literal["kmeans", "ward"] = "kmeans",
+    max_k: int = 20,
+    scale: bool = True,
+    random_state: int = 0,
+) -> Clustering:
+    """Find groups of similar rows, or say that there are none.
+
+    Without `k`, every number of clusters up to `max_k` is tried. With it, the rows are cut into `k` segments whether
+    or not gaps divide them. `scale=False` measures distances in the columns' own units.
+    """
+    _check(k, method, max_k)
+    frame = dense_frame(X)
+    fields = Fields.of(frame)
+    values = fields.read(frame)
+    values[np.isinf(values)] = np.nan
+    *others, whole = views(fields, values[sample_rows(len(values), EVIDENCE_ROWS, random_state)], scale)
+    tried = [Evidence(view, max_k, random_state) for view in others]
+    tried.append(tried[0] if others and whole is others[0] else Evidence(whole, max_k, random_state))
+    found = choose(tried, any_shape=method == "kmeans")
+    choice = found if k is None else _given(k, tried, found)
+    ruler = choice.evidence.view.ruler
+    points = ruler.place(values)
+    if method == "ward":
+        prototypes, owners, tree = _ward(points, choice.k, random_state)
+    else:
+        (prototypes, owners), tree = _kmeans(points, choice, k is not None, random_state), None
+    model, labels = _largest_first(ClusterModel(fields, ruler, prototypes, owners), points)
+    if labels.max() + 1 < (k or 1):
+        raise _too_many(k or 1, labels.max() + 1)
+    notes = _notes(fields, values, points, choice, max_k)
+    return Clustering.of(model, labels, portraits(fields, values, labels), choice, found.k, points, tree, notes)
+
+
+def _check(k: int | None, method: str, max_k: int) -> None:
+    if method not in METHODS:
+        raise InputError(f'There is no clustering method "{method}". {did_you_mean(method, METHODS)}')
+    if k is not None and (not isinstance(k, Integral) or k < 1):
+        raise InputError(f"k is {k}. Give a whole number of at least 1, or leave it out to have it chosen.")
+    if not 2 <= max_k <= MAX_K:
+        raise InputError(f"max_k is {max_k}. Give a number from 2 to {MAX_K}, or set k itself.")
+
+
+def _too_many(k: int, rows: int) -> InputError:
+    return InputError(f"Cannot make {k} clusters from {count(rows, 'distinct row')}. Choose a smaller k.")
+
+
+def _given(k: int, tried: list[Evidence], found: Choice) -> Choice:
+    """Use the view that has k real clusters, if one does. Otherwise every column counts."""
+    for evidence in tried:
+        if evidence.clean(k) and evidence.groups[k - 1] == k:
+            return Choice(evidence, k, k, "separated")
+    if found.k == found.cells == k:
+        return found
+    return Choice(tried[-1], k, k, "segments")
+
+
+def _kmeans(points: np.ndarray, choice: Choice, given: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Prototypes and their owners."""
+    evidence, k = choice.evidence, choice.cells
+    if k > choice.k:
+        return evidence.partitions[k - 1].centers, evidence.owners[k - 1]
+    starts = [evidence.partitions[k - 1].centers] if k <= evidence.max_k else []
+    if given:
+        if k > len(points):
+            raise _too_many(k, len(points))
+        rows = sample_rows(len(points), max(RESTART_ROWS, k), seed)
+        sample = _completed(points[rows], evidence.partitions[-1].centers)
+        runs = [restarted(sample, k, RESTARTS, seed), *(refined(sample, start) for start in starts)]
+        starts = [min(runs, key=lambda run: run.inertia).centers]
+    centers = refined(_completed(points, starts[0]), starts[0]).centers
+    return centers, np.arange(len(centers))
+
+
+def _completed(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
+    gaps = np.isnan(points)
+    return np.where(gaps, centers[nearest(points, centers)], points) if gaps.any() else points
+
+
+def _ward(points: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Prototypes, their owners and the tree. When the tree holds every row, each row is its own prototype."""
+    sample = filled(points[sample_rows(len(points), WARD_ROWS, seed)])
+    if k > len(sample):
+        raise _too_many(k, len(sample))
+    tree = ward_tree(sample)
+    labels = cut(tree, k)
+    if len(sample) == len(points):
+        return sample, labels, tree
+    branches = cut(tree, max(k, WARD_BRANCHES))
+    return means(sample, branches), labels[np.unique(branches, return_index=True)[1]], tree
+
+
+def _largest_first(model: ClusterModel, points: np.ndarray) -> tuple[ClusterModel, np.ndarray]:
+    """Number the clusters by size, and label the rows."""
+    cells = nearest(points, model.prototypes)
+    empty = np.isnan(points).all(axis=1)
+    sizes = np.bincount(model.owners[cells[~empty]], minlength=model.owners.max() + 1)
+    owners = np.argsort(np.argsort(-sizes, kind="stable"))[model.owners]
+    order = np.argsort(owners, kind="stable")
+    order = order[sizes[model.owners[order]] > 0]
+    return replace(model, prototypes=model.prototypes[order], owners=owners[order]), np.where(empty, 0, owners[cells])
+
+
+def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, choice: Choice, max_k: int) -> list[str]:
+    view = choice.evidence.view
+    ruler, used = view.ruler, view.ruler.space.fields.names
+    notes = [f"Distances use {listing(used, 8)}; numbers are {view.units}.", *fields.notes()]
+    if unused := [name for name in fields.names if name not in used]:
+        notes.append(f"Described but not used, since using them showed no more clusters: {listing(unused, 8)}.")
+    if len(values) > EVIDENCE_ROWS:
+        notes.append(
+            f"The evidence is from {EVIDENCE_ROWS:,} random rows. A cluster under 1% of the rows can be missed."
+        )
+    if wild := ((values[:, ruler.columns] < ruler.limits[0]) | (values[:, ruler.columns] > ruler.limits[1])).sum():
+        notes.append(f"To measure distances, {count(wild, 'extreme value')} moved closer to the rest.")
+    if gappy := np.isnan(points).any(axis=1).sum():
+        notes.append(f"{count(gappy, 'row')} with gaps went by the values present, or with none to cluster 0.")
+    if choice.cells > choice.k:
+        notes.append(f"k-means made {choice.cells} pieces, and those with no gap between them were joined.")
+    if choice.k == max_k and choice.structure != "segments":
+        notes.append(f"{max_k} is the most that was tried. Raise max_k to look for more.")
+    return notes

@@ -1,0 +1,45 @@
+"""The part of a clustering that is saved, and that assigns rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import gen_batches
+
+from trynext.tables.frames import Features
+from trynext.tasks.cluster.views import Ruler
+from trynext.tasks.fields import Fields
+
+# Distances held in memory at once.
+BATCH_CELLS = 2**20
+
+
+@dataclass
+class ClusterModel:
+    """A row belongs to the owner of the nearest prototype. For plain k-means the prototypes are the centers."""
+
+    fields: Fields
+    ruler: Ruler
+    prototypes: np.ndarray
+    owners: np.ndarray
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array(self.fields.names, dtype=object)
+
+    def predict(self, X: Features) -> np.ndarray:
+        return self.owners[nearest(self.ruler.place(self.fields.read(X)), self.prototypes)]
+
+    def annotate(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"cluster": self.predict(frame)}, index=frame.index)
+
+
+def nearest(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
+    """The nearest prototype by the coordinates that each row has. A row with none goes to the first."""
+    found = np.zeros(len(points), dtype=int)
+    if len(points):
+        for rows in gen_batches(len(points), max(1, BATCH_CELLS // len(prototypes))):
+            known = ~np.isnan(points[rows])
+            lengths = (prototypes**2).sum(axis=1) if known.all() else known @ (prototypes**2).T
+            found[rows] = (lengths - 2 * np.where(known, points[rows], 0) @ prototypes.T).argmin(axis=1)
+    return found

@@ -1,0 +1,73 @@
+"""Each cluster in the user's own columns and units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.words import percent
+from trynext.tasks.fields import Field, Fields
+
+# A column describes a cluster when the cluster's mean is this many deviations from the mean of all rows.
+MIN_CONTRAST = 0.4
+MAX_TRAITS = 3
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One column's typical value in each cluster, how far that is from all rows, and the same in words."""
+
+    typical: np.ndarray
+    contrast: np.ndarray
+    phrases: list[str]
+
+
+@dataclass(frozen=True)
+class Portraits:
+    centers: pd.DataFrame
+    contrast: pd.DataFrame
+    descriptions: list[str]
+
+
+def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portraits:
+    k = labels.max() + 1
+    summaries = {}
+    for field, column in zip(fields.used, values.T, strict=True):
+        known = ~np.isnan(column)
+        summarize = _category if field.kind == "category" else _number
+        summaries[field.name] = summarize(field, column[known], labels[known], k)
+    centers = pd.DataFrame({each.name: each.restore(summaries[each.name].typical) for each in fields.used})
+    contrast = pd.DataFrame({name: summary.contrast for name, summary in summaries.items()}).fillna(0)
+    descriptions = []
+    for label in range(k):
+        strength = contrast.loc[label].abs().nlargest(MAX_TRAITS)
+        traits = [summaries[name].phrases[label] for name in strength.index[strength >= MIN_CONTRAST]]
+        descriptions.append("; ".join(traits) or "close to the average in every column")
+    return Portraits(centers, contrast, descriptions)
+
+
+def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
+    sizes = np.bincount(labels, minlength=k)
+    means = np.bincount(labels, column, minlength=k) / np.where(sizes, sizes, np.nan)
+    if not len(column):
+        return Summary(means, means, [""] * k)
+    overall = column.mean()
+    low, high = ("early", "late") if field.kind == "date" else ("low", "high")
+    phrases = [
+        f"{high if mean > overall else low} {field.name} ({field.show(mean)} against {field.show(overall)})"
+        for mean in means
+    ]
+    return Summary(means, (means - overall) / (column.std() or 1), phrases)
+
+
+def _category(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
+    width = len(field.levels)
+    counts = np.bincount(labels * width + column.astype(int), minlength=k * width).reshape(k, width)
+    shares, overall = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), counts.sum(axis=0) / counts.sum()
+    # The difference of shares, doubled, is in deviations of an even yes-or-no column.
+    excess = 2 * (shares - overall)
+    phrases = [
+        f"{field.name} is {field.levels[level]} ({percent(shares[label, level])} against {percent(overall[level])})"
+        for label, level in enumerate(excess.argmax(axis=1))
+    ]
+    return Summary(np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan), excess.max(axis=1).clip(0), phrases)

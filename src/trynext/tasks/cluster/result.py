@@ -1,0 +1,150 @@
+"""What `cluster` returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
+from trynext.display.charts import Chart
+from trynext.display.result import Result
+from trynext.display.words import count, percent
+from trynext.tables.frames import Features
+from trynext.tasks.cluster import charts
+from trynext.tasks.cluster.evidence import Choice
+from trynext.tasks.cluster.model import ClusterModel
+from trynext.tasks.cluster.profiles import Portraits
+
+EVIDENCE_CAPTION = (
+    "Spread is the share of the variance left within clusters, and reference is the same for data with no clusters. "
+    "Gap is the log of their ratio. Variance ratio is Calinski and Harabasz's. Stability is 1 when part of the rows "
+    "gives the same clusters. Separate counts the groups that have a valley between them."
+)
+EVIDENCE_FORMATS = {"spread": ".1%", "reference": ".1%", "variance_ratio": ",.1f", "gap": "+.2f", "stability": ".2f"}
+SHOWN_COLUMNS = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Clustering(Result):
+    """Clusters are numbered from 0, largest first. `centers` holds their means in the original units.
+
+    `structure` is "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps.
+    `natural_k` is the number that the evidence supports, whatever k was given.
+    """
+
+    k: int
+    natural_k: int
+    structure: str
+    labels: np.ndarray
+    centers: pd.DataFrame
+    descriptions: list[str]
+    contrast: pd.DataFrame
+    evidence: pd.DataFrame
+    linkage: np.ndarray | None
+    notes: list[str]
+    model: ClusterModel
+    map: Chart
+
+    exported = ("rows", "k", "natural_k", "structure", "profiles", "descriptions", "evidence", "notes", "labels")
+
+    @classmethod
+    def of(
+        cls,
+        model: ClusterModel,
+        labels: np.ndarray,
+        portraits: Portraits,
+        choice: Choice,
+        natural_k: int,
+        points: np.ndarray,
+        linkage: np.ndarray | None,
+        notes: list[str],
+    ) -> "Clustering":
+        return cls(
+            k=len(portraits.centers),
+            natural_k=natural_k,
+            structure=choice.structure,
+            labels=labels,
+            centers=portraits.centers,
+            descriptions=portraits.descriptions,
+            contrast=portraits.contrast,
+            evidence=choice.evidence.table(),
+            linkage=linkage,
+            notes=notes,
+            model=model,
+            map=charts.cluster_map(model.ruler.space, points, labels),
+        )
+
+    @property
+    def rows(self) -> int:
+        return len(self.labels)
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.labels)
+
+    @property
+    def profiles(self) -> pd.DataFrame:
+        """One row for each cluster: its size, and each column's mean or commonest category."""
+        own = pd.DataFrame({"cluster": range(self.k), "rows": self.sizes, "share": self.sizes / self.rows})
+        own = own.rename(columns={name: f"trynext_{name}" for name in self.centers})
+        return own.join(self.centers)
+
+    def predict(self, X: Features) -> np.ndarray:
+        """The cluster of each new row."""
+        return self.model.predict(X)
+
+    def page(self) -> Page:
+        table = Table(self.evidence, EVIDENCE_CAPTION, EVIDENCE_FORMATS, limit=len(self.evidence))
+        evidence: list[Block] = [*charts.evidence(self.evidence, self.k, self.structure), table]
+        if self.linkage is not None:
+            evidence.insert(0, charts.dendrogram(self.linkage, self.k))
+        blocks = [
+            self._lead(),
+            *([self._clusters()] if self.k > 1 else []),
+            self.map,
+            Section("How many clusters", evidence, report_only=True),
+            Section("How it was done", [Items(self.notes)]),
+        ]
+        method = "k-means" if self.linkage is None else "Ward's hierarchy"
+        return Page(
+            "Clusters", f"{count(self.rows, 'row')}, {count(self.centers.shape[1], 'column')} · {method}", blocks
+        )
+
+    def _lead(self) -> Lead:
+        if self.structure == "none":
+            return Lead(
+                "No clusters",
+                f"With up to {len(self.evidence)} groups, no stable split leaves a gap between them or is clearly tighter "
+                "than in data with no clusters. To cut the rows into segments anyway, give k.",
+                "note",
+            )
+        if self.structure == "segments":
+            natural = f"{self.natural_k} clusters" if self.natural_k > 1 else "no clusters"
+            return Lead(
+                count(self.k, "segment"),
+                f"The rows are cut as asked, but not along gaps. Left to the evidence, there are {natural}.",
+                "note",
+            )
+        if self.structure == "overlapping":
+            at = self.evidence.iloc[self.k - 1]
+            return Lead(
+                f"{self.k} overlapping clusters",
+                f"They leave {percent(at.spread)} of the variance, where data with no clusters leaves "
+                f"{percent(at.reference)}. No clear gap divides them, so their borders and their number are uncertain.",
+                "note",
+            )
+        more = f" The evidence supports as many as {self.natural_k}." if self.natural_k > self.k else ""
+        sizes = f"They hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
+        return Lead(f"{self.k} clusters", f"Few rows lie between any two of them. {sizes}{more}", "good")
+
+    def _clusters(self) -> Section:
+        telling = self.contrast.abs().max().nlargest(SHOWN_COLUMNS).index
+        sizes = {"cluster": range(self.k), "rows": self.sizes, "share": self.sizes / self.rows}
+        words = pd.DataFrame({**sizes, "what sets it apart (against all rows)": self.descriptions})
+        typical = self.profiles.iloc[:, :1].join(self.centers[telling])
+        caption = "Means and commonest categories, in the columns that differ most."
+        detail = [Table(typical, caption, limit=self.k), charts.contrast(self.contrast[telling])]
+        return Section(
+            "The clusters",
+            [Table(words, formats={"share": ".0%"}, limit=self.k), Section("Typical values", detail, report_only=True)],
+        )

@@ -1,0 +1,113 @@
+"""Tells a real gap between two groups of rows from a cut through one smooth cloud.
+
+k-means cuts any cloud. Along the line between two of its centers, a smooth cloud is about as crowded half way as it
+is at the ends, and two real clusters leave a valley.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+from sklearn.metrics.pairwise import euclidean_distances
+
+from trynext.tasks.cluster.partitions import Partition
+
+# Rows are counted in windows along the line, on which the two groups sit at 0 and 1.
+HALF_WINDOW = 0.15
+WINDOWS = np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 1])
+# Groups too small for counting need an empty stretch that evenly spread rows would leave this seldom.
+MAX_CHANCE = 0.001
+# A group below both limits is a few stray rows, not a cluster.
+MIN_ROWS = 3
+MIN_SHARE = 0.005
+# Enough bins for two peaks, and for twenty.
+COLUMN_BINS = (6, 15, 50)
+
+
+@dataclass(frozen=True)
+class Depth:
+    """A valley holds at most `share` of the rows of the lower peak, and is `sigmas` standard errors below it."""
+
+    share: float
+    sigmas: float
+
+    def reached(self, peak: np.ndarray, valley: np.ndarray) -> np.ndarray:
+        return (valley <= self.share * peak) & (peak - valley > self.sigmas * np.sqrt(peak + valley))
+
+
+# Proof by itself, though hundreds of pairs are tested. Two equal Gaussians reach it about 3.5 deviations apart.
+CLEAR = Depth(0.5, 3.2)
+# No proof, but enough to tell overlapping clusters from the pieces of a bent cloud.
+FAINT = Depth(0.8, 1)
+
+
+@dataclass(frozen=True)
+class Grain:
+    """Coordinate i belongs to column `source[i]`, whose values come in jumps of `step[i]`."""
+
+    source: np.ndarray
+    step: np.ndarray
+
+    def blur(self, direction: np.ndarray) -> float:
+        """The noise that hides the gaps which any two columns leave along `direction` just by having few values.
+
+        Two spikes blurred by half their distance have one peak. What survives is the agreement of many columns.
+        """
+        jumps = direction * self.step
+        high, low = np.zeros((2, self.source.max() + 1))
+        np.maximum.at(high, self.source, jumps)
+        np.minimum.at(low, self.source, jumps)
+        return float(np.linalg.norm(np.sort(high - low)[-2:]) / 2)
+
+
+def has_valley(first: np.ndarray, second: np.ndarray, depth: Depth) -> bool:
+    """Whether two groups of positions on a line, the lower first, have a valley between them."""
+    start, end = np.median(first), np.median(second)
+    if end <= start:
+        return False
+    line = (np.sort(np.concatenate([first, second])) - start) / (end - start)
+    counts = np.searchsorted(line, WINDOWS + HALF_WINDOW) - np.searchsorted(line, WINDOWS - HALF_WINDOW)
+    if depth.reached(min(counts[0], counts[-1]), counts[1:-1].min()):
+        return True
+    # Counting twice the smaller group keeps the sparse tail of a large one from passing as a gap.
+    rows = 2 * min(len(first), len(second))
+    empty = max(second.min() - first.max(), 0) / (second.max() - first.min()) if second.max() > first.min() else 0
+    return bool((1 - empty) ** (rows - 1) < MAX_CHANCE)
+
+
+def strays(partition: Partition) -> np.ndarray:
+    sizes = np.bincount(partition.labels)
+    return sizes < min(max(MIN_ROWS, MIN_SHARE * sizes.sum()), sizes.max())
+
+
+def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.ndarray, depth: Depth) -> np.ndarray:
+    """The group of each center, once those with no valley between them are joined. `noise` is standard normal."""
+    centers, labels = partition.centers, partition.labels
+    members = [np.flatnonzero(labels == cell) for cell in range(len(centers))]
+    squares = euclidean_distances(points, centers, squared=True)
+    # Each row is measured against the center of the others. With many columns it would pull its own center to it.
+    sizes = np.bincount(labels)[labels]
+    squares[np.arange(len(points)), labels] *= (sizes / np.maximum(sizes - 1, 1)) ** 2
+    apart, stray = euclidean_distances(centers), strays(partition)
+    solid = np.flatnonzero(~stray)
+    groups = DisjointSet(range(len(centers)))
+    for a, b in sorted(combinations(solid, 2), key=lambda pair: apart[pair]):
+        if not groups.connected(a, b):
+            line = (squares[:, a] - squares[:, b]) / 2 + noise * grain.blur(centers[b] - centers[a])
+            if not has_valley(line[members[a]], line[members[b]], depth):
+                groups.merge(a, b)
+    for cell in np.flatnonzero(stray):
+        groups.merge(cell, solid[apart[cell, solid].argmin()])
+    return np.unique([groups[cell] for cell in range(len(centers))], return_inverse=True)[1]
+
+
+def has_peaks(column: np.ndarray, among: int) -> bool:
+    """Whether one column by itself has a valley. The more columns it is `among`, the deeper that must be."""
+    depth = Depth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(among * len(COLUMN_BINS))))
+    for bins in COLUMN_BINS:
+        counts = np.histogram(column, bins)[0]
+        peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        if depth.reached(peaks, counts).any():
+            return True
+    return False

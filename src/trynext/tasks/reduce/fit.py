@@ -1,0 +1,91 @@
+"""`reduce`: PCA or ICA of a table or a sparse matrix."""
+
+from numbers import Integral
+from typing import Literal
+
+import numpy as np
+from scipy import sparse
+
+from trynext.display.words import count, percent
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.frames import Features, row_count, take
+from trynext.tasks.reduce import charts
+from trynext.tasks.reduce.independent import independent
+from trynext.tasks.reduce.model import ComponentModel, SparseScale, TableScale
+from trynext.tasks.reduce.principal import NEGLIGIBLE, principal
+from trynext.tasks.reduce.result import Reduction
+
+# A faint source is still a source, so ICA drops only what is close to nothing.
+DEFAULT_VARIANCE = {"pca": 0.99, "ica": 0.9999}
+
+
+def reduce(
+    X: Features,
+    variance: float | None = None,
+    *,
+    n_components: int | None = None,
+    method: Literal["pca", "ica"] = "pca",
+    scale: bool = True,
+    image_shape: tuple[int, ...] | None = None,
+    random_state: int = 0,
+) -> Reduction:
+    """Replace the columns by the fewest components that keep `variance` of it (0.99 by default), or by `n_components`.
+
+    `method="ica"` finds independent sources instead. `scale=False` leaves columns in their own units, which suits
+    pixels. With `image_shape`, each row is an image, and the report draws the components and some reconstructions.
+    """
+    _check(variance, n_components, method)
+    share = variance or DEFAULT_VARIANCE[method]
+    scaler = SparseScale.of(X, scale) if sparse.issparse(X) else TableScale.of(X, scale)
+    points = scaler.place(X)
+    mean = np.asarray(points.mean(axis=0)).ravel()
+    found = principal(points, mean, share, n_components, random_state)
+    shares = found.variances / found.total
+    usable = min(len(found.axes), (shares > NEGLIGIBLE).sum()) if method == "ica" else len(found.axes)
+    if n_components and usable < n_components:
+        raise InputError(f"These rows and columns give only {count(usable, 'component')}. Ask for that many or fewer.")
+    model = ComponentModel(scaler, mean, found.axes, found.axes, "PC")
+    notes = _notes(scaler, scale)
+    if not n_components and (kept := shares[:usable].sum()) < share - 2 * NEGLIGIBLE * len(mean):
+        notes.insert(
+            0,
+            f"The limit for a matrix this large keeps {percent(kept)}, not {percent(share)}. For more, give n_components.",
+        )
+    if method == "ica":
+        model, remarks = independent(model, model.project(points), random_state)
+        notes += remarks
+    components = model.project(points)
+    pictures = []
+    if image_shape:
+        pictures = charts.images(model, take(X, charts.example_rows(row_count(X))), image_shape)
+    ratio = components.var(axis=0) * (model.mixing**2).sum(axis=1) / found.total
+    lost = _lost(points, model, components)
+    return Reduction(method, components, ratio, shares.cumsum(), lost, notes, model, pictures)
+
+
+def _check(variance: float | None, n_components: int | None, method: str) -> None:
+    if method not in DEFAULT_VARIANCE:
+        raise InputError(f'There is no method "{method}". {did_you_mean(method, DEFAULT_VARIANCE)}')
+    if variance is not None and n_components is not None:
+        raise InputError("Both the variance and the number of components are given. Give one of them.")
+    if variance is not None and not 0 < variance <= 1:
+        raise InputError(f"The variance to keep is {variance}. Give a share such as 0.95, or a number of components.")
+    if n_components is not None and (not isinstance(n_components, Integral) or n_components < 1):
+        raise InputError(f"The number of components is {n_components}. Give a whole number of at least 1.")
+
+
+def _lost(points: Features, model: ComponentModel, components: np.ndarray) -> np.ndarray:
+    """The share of each column's variance that reconstruction loses. Components are uncorrelated, so parts add."""
+    variance = np.asarray((points * points).mean(axis=0)).ravel() - model.mean**2
+    kept = components.var(axis=0) @ model.mixing**2
+    return np.clip(1 - np.divide(kept, variance, out=np.ones_like(kept), where=variance > 0), 0, 1)
+
+
+def _notes(scaler: TableScale | SparseScale, scale: bool) -> list[str]:
+    notes = ["Numbers are standardized." if scale else "Numbers are in their own units, so the widest columns lead."]
+    if isinstance(scaler, TableScale):
+        notes[0] += " A gap counts as its column's mean."
+        if scaler.space.one_hot.any():
+            notes.append("Each category is a column of 0 and 1, named column=category.")
+        notes += scaler.space.fields.notes()
+    return notes

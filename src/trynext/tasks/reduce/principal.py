@@ -1,0 +1,72 @@
+"""Principal axes of dense and of sparse points. A sparse matrix is centered in the algebra, never in memory."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.decomposition import PCA
+from sklearn.utils.sparsefuncs import mean_variance_axis
+
+# Up to this many rows or columns, a dense square of that side gives every component of a sparse matrix in seconds.
+MAX_SQUARE = 3000
+# Past that, components are found by iteration, in these growing batches.
+BATCHES = (32, 256)
+# The components are dense. This many numbers take 200 MB.
+MAX_CELLS = 25_000_000
+# Variance below this share of the largest is rounding error.
+NEGLIGIBLE = 1e-10
+
+
+@dataclass(frozen=True)
+class Principal:
+    """`axes` has a row for each kept component. `variances` may go on past them, and `total` is that of the data."""
+
+    axes: np.ndarray
+    variances: np.ndarray
+    total: float
+
+
+def principal(points: Any, mean: np.ndarray, share: float, n_components: int | None, seed: int) -> Principal:
+    """`n_components` axes, or else the fewest that hold `share` of the variance, as far as the limits allow."""
+    rows, width = points.shape
+    total = float((mean_variance_axis(points, 0)[1] if sparse.issparse(points) else points.var(axis=0)).sum())
+
+    def needed(variances: np.ndarray) -> int:
+        return n_components or int(np.searchsorted(variances.cumsum() / total, share - NEGLIGIBLE)) + 1
+
+    if sparse.issparse(points) and min(rows, width) > MAX_SQUARE:
+        for batch in [min(n_components, min(rows, width) - 1)] if n_components else BATCHES:
+            model = PCA(batch, svd_solver="arpack", random_state=seed).fit(points)
+            variances = model.explained_variance_ratio_ * total
+            if needed(variances) <= batch:
+                break
+        return Principal(_signed(model.components_[: needed(variances)]), variances, total)
+    variances, vectors = np.linalg.eigh(_square(points, mean) / rows)
+    real = variances[::-1] > NEGLIGIBLE * variances[-1]
+    variances, vectors = variances[::-1], vectors[:, ::-1]
+    # Asked-for components without variance exist only where the square is over the columns.
+    available = width if n_components and width <= rows else real.sum()
+    kept = min(needed(variances[real]), available)
+    if sparse.issparse(points) and not n_components:
+        kept = min(kept, max(1, MAX_CELLS // width))
+    axes = vectors[:, :kept].T
+    if width > rows:
+        axes = (axes @ points - np.outer(axes.sum(axis=1), mean)) / np.sqrt(rows * variances[:kept, None])
+    return Principal(_signed(axes), np.maximum(variances[: max(real.sum(), kept)], 0), total)
+
+
+def _square(points: Any, mean: np.ndarray) -> np.ndarray:
+    """The centered products of the columns, or of the rows if those are fewer."""
+    rows, width = points.shape
+    product = points.T @ points if width <= rows else points @ points.T
+    product = product.toarray() if sparse.issparse(product) else product
+    if width <= rows:
+        return product - rows * np.outer(mean, mean)
+    along = points @ mean
+    return product - along - along[:, None] + mean @ mean
+
+
+def _signed(axes: np.ndarray) -> np.ndarray:
+    """An axis has no sign of its own. Make its largest weight positive, as scikit-learn does."""
+    return axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))

@@ -1,0 +1,90 @@
+"""Rows as points whose distances mean something: numbers on one scale, and a coordinate for each category."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from trynext.tasks.fields import UNSEEN, Fields
+
+# Rarer categories than these share the origin: each would add a coordinate that is almost always zero.
+MAX_LEVELS = 30
+# Two different categories are then at distance 1, like the two values of a yes-or-no column.
+LEVEL_SCALE = np.sqrt(2)
+# The share of values at each end that may be wild without moving the fences.
+WILD_SHARE = 0.01
+
+
+@dataclass
+class Space:
+    """Coordinate i comes from field `source[i]`; for a category it is 1 where the code is `level[i]`."""
+
+    fields: Fields
+    source: np.ndarray
+    level: np.ndarray
+    center: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def of(cls, fields: Fields, values: np.ndarray, scale: bool = True) -> "Space":
+        widths = [min(len(each.levels), MAX_LEVELS) or 1 for each in fields.used]
+        source = np.repeat(np.arange(len(widths)), widths)
+        level = np.concatenate([np.arange(width) for width in widths])
+        space = cls(fields, source, level, np.zeros(len(source)), np.ones(len(source)))
+        points = np.ma.masked_invalid(space.place(values), copy=False)
+        space.center = points.mean(axis=0).filled(0)
+        if scale:
+            varies = (np.ma.ptp(points, axis=0) > 0).filled(False)
+            space.scale = np.where(space.one_hot, LEVEL_SCALE, np.where(varies, points.std(axis=0).filled(1), 1))
+        return space
+
+    @property
+    def one_hot(self) -> np.ndarray:
+        return self.fields.categorical[self.source]
+
+    @property
+    def names(self) -> list[str]:
+        used = [self.fields.used[j] for j in self.source]
+        return [f"{f.name}={f.levels[i]}" if f.levels else f.name for f, i in zip(used, self.level, strict=True)]
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        """The points for values from `Fields.read`. Gaps and infinities are NaN."""
+        points = values[:, self.source]
+        gaps = ~np.isfinite(points)
+        points[:, self.one_hot] = points[:, self.one_hot] == self.level[self.one_hot]
+        points[gaps] = np.nan
+        points -= self.center
+        points /= self.scale
+        return points
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        """The way back from `place`. A category becomes the level with the largest coordinate."""
+        raw = points * self.scale + self.center
+        values = raw[:, self.level == 0]
+        for j in np.flatnonzero(self.fields.categorical):
+            block = raw[:, self.source == j]
+            values[:, j] = np.where(block.max(axis=1) >= 1 - block.sum(axis=1), block.argmax(axis=1), UNSEEN)
+        return values
+
+
+def fences(values: np.ndarray) -> np.ndarray:
+    """Each column's lowest and highest believable value: the span of its bulk again on either side.
+
+    One mistyped value would otherwise set the column's scale, and squash every other row into a point.
+    """
+    limits = np.tile([[-np.inf], [np.inf]], values.shape[1])
+    for j, column in enumerate(values.T):
+        known = column[np.isfinite(column)]
+        if len(known):
+            low, high = (
+                np.quantile(known, WILD_SHARE, method="higher"),
+                np.quantile(known, 1 - WILD_SHARE, method="lower"),
+            )
+            limits[:, j] = (2 * low - high, 2 * high - low) if high > low else (known.min(), known.max())
+    return limits
+
+
+def sample_rows(rows: int, limit: int, random_state: int) -> np.ndarray:
+    """Positions of at most `limit` rows, in their own order."""
+    if rows <= limit:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(random_state).choice(rows, limit, replace=False))
