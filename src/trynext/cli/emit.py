@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TypeAlias
+from typing import TYPE_CHECKING, Annotated, TextIO, TypeAlias
 
 from cyclopts import Group, Parameter
 
@@ -14,6 +14,7 @@ from trynext.output import Folder
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trynext.display.blocks import Page
     from trynext.display.result import Result
     from trynext.tables.table import Table
 
@@ -45,21 +46,49 @@ def emit(
 
     A file's content is text, a frame, or a function that writes to the path it is given.
     """
-    from trynext.display.escape import printable
-    from trynext.display.html import document
     from trynext.display.terminal import show
 
-    page, folder = result.page(), output.folder()
-    # The answer goes out first, so that a full disk does not lose it.
-    if output.json:
-        print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
-    else:
-        show(page)
-    contents = {"report.html": document(page), **(files or {})}
-    paths = {name: _write(folder, name, content) for name, content in contents.items()}
-    written = ", ".join(str(path) for path in paths.values())
-    print(printable(f"\nWrote {written}"), file=sys.stderr if output.json else sys.stdout)
+    tables = table if isinstance(table, list) else [table] if table else []
+    for each in tables:
+        warn(each)
+    page = result.page()
+    try:
+        paths = _write_all(output.folder(), page, tables, files or {})
+    finally:
+        # A full disk does not lose the answer.
+        if output.json:
+            print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+        else:
+            show(page)
+    _say(f"\nWrote {', '.join(map(str, paths.values()))}", sys.stderr if output.json else sys.stdout)
     return paths
+
+
+def warn(table: "Table") -> None:
+    """Print to standard error what the user should know about how the table was read."""
+    for text in table.warnings():
+        _say(text, sys.stderr)
+
+
+def _say(text: str, stream: TextIO) -> None:
+    from trynext.display.escape import printable
+    from trynext.display.terminal import writable
+
+    print(writable(printable(text), stream.encoding), file=stream)
+
+
+def _write_all(folder: Folder, page: "Page", tables: list["Table"], files: Mapping[str, Content]) -> dict[str, Path]:
+    from trynext.cli.account import LISTED, account, lines_set_aside
+    from trynext.display.html import document
+
+    contents, sections = dict(files), []
+    for number, table in enumerate(tables, 1):
+        name, lines = f"set_aside_{number}.csv", lines_set_aside(table)
+        if len(lines) > LISTED:
+            contents[name] = lines
+        sections.append(account(table, folder.place(name).name if name in contents else None))
+    contents = {"report.html": document(replace(page, blocks=[*page.blocks, *sections])), **contents}
+    return {name: _write(folder, name, content) for name, content in contents.items()}
 
 
 def _write(folder: Folder, name: str, content: Content) -> Path:

@@ -1,6 +1,7 @@
 """Reads dates in their usual spellings. Times with an offset become UTC, without a zone."""
 
 import re
+from contextlib import suppress
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.errors import InputError
+from trynext.tables.arrays import spread
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
@@ -61,18 +63,22 @@ def parse_dates(values: pd.Series, order: DateOrder) -> pd.Series:
 
 
 def ambiguous(name: object, text: pa.Array, way_out: str) -> InputError:
-    differ = to_dates(text, "dmy") != to_dates(text, "mdy")
-    example = text.filter(pa.array(differ)).drop_null()[0]
+    text = spread(text.drop_null())
+    example = text[int(np.argmax(to_dates(text, "dmy") > to_dates(text, "mdy")))]
     return InputError(f'The dates in "{name}", such as {example}, could be day first or month first. {way_out}')
 
 
 def date_orders(text: pa.Array) -> list[DateOrder]:
     """The orders that read the most values: none if these are not dates, and two if they are ambiguous."""
     text = text.drop_null()
-    probe = text.take(np.arange(0, len(text), max(1, len(text) // PROBE)))
+    probe = spread(text, PROBE)
     if not len(text) or pc.match_substring_regex(probe, _PATTERN).true_count < len(probe) / 2:
         return []
-    written = pc.dictionary_encode(pc.struct_field(pc.extract_regex(text, _PATTERN), "date").drop_null())
+    if _iso(text) is not None:
+        return ["ymd"]
+    encoded = pc.dictionary_encode(text)
+    dates = pc.struct_field(pc.extract_regex(encoded.dictionary, _PATTERN), "date").take(encoded.indices)
+    written = pc.dictionary_encode(dates.drop_null())
     counts = np.bincount(written.indices.to_numpy())
     days = {order: _days(written.dictionary, order) for order in _ORDERED_FORMATS}
     read = {order: counts[~np.isnat(each)].sum() for order, each in days.items()}
@@ -90,10 +96,26 @@ def date_orders(text: pa.Array) -> list[DateOrder]:
 
 def to_dates(text: pa.Array, order: DateOrder) -> np.ndarray:
     """Text as datetime64 values, with NaT for what is no date."""
-    parts = pc.extract_regex(text, _PATTERN)
+    if (dates := _iso(text)) is not None:
+        return dates
+    encoded = pc.dictionary_encode(text.fill_null(""))
+    parts = pc.extract_regex(encoded.dictionary, _PATTERN)
     written = pc.dictionary_encode(pc.struct_field(parts, "date").fill_null(""))
     days = _days(written.dictionary, order)[written.indices.to_numpy()]
-    return days + np.round(_seconds(parts) * 1e6).astype("timedelta64[us]")
+    return (days + np.round(_seconds(parts) * 1e6).astype("timedelta64[us]"))[encoded.indices.to_numpy()]
+
+
+def looks_like_date(cell: str) -> bool:
+    return re.match(_PATTERN, cell) is not None
+
+
+def _iso(text: pa.Array) -> np.ndarray | None:
+    """The fast way. A cast that fails is slow, so it is tried on a few values first."""
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            pc.cast(spread(text, PROBE), kind)
+            return pc.cast(text, kind).to_numpy(zero_copy_only=False, writable=True)
+    return None
 
 
 def _days(written: pa.Array, order: DateOrder) -> np.ndarray:

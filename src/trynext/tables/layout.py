@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from trynext.errors import InputError
 from trynext.tables.dates import DateOrder
 
 VERSION = 1
+
+Kind: TypeAlias = Literal["number", "boolean", "date", "text", "code", "verbatim", "empty"]
 
 
 @dataclass(frozen=True)
@@ -15,14 +17,17 @@ class Column:
     """`verbatim` is text that the user asked to keep as written, and a `code` is digits that are not a quantity."""
 
     name: str
-    kind: Literal["number", "boolean", "date", "text", "code", "verbatim", "empty"]
+    kind: Kind
     decimal: str | None = None
-    percent: bool = False
+    # The currency, percent sign or unit that was dropped.
+    unit: str = ""
     # The typical size of a number, which tells whether 0.12 or 12 is meant by 12% in another file.
     size: float = 0.0
     date_order: DateOrder | None = None
     # The chosen spelling of each category. Free text has none.
     categories: tuple[str, ...] = ()
+    # Whether "NA" is a category and not a gap.
+    keeps_na: bool = False
     # The length of a code, where all have the same, which restores zeros that a spreadsheet dropped.
     width: int = 0
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from trynext.errors import InputError
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
@@ -26,3 +28,13 @@ class ReadOptions:
     """A column to keep exactly as it is written. Repeat for more."""
     missing: tuple[str, ...] = ()
     """A value that stands for a gap, such as 9999. Repeat for more."""
+
+    def __post_init__(self) -> None:
+        for name, choices in (("decimal", ("point", "comma")), ("date_order", ("dmy", "mdy", "ymd"))):
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"{name} cannot be {value!r}. Give one of {', '.join(choices)}.")
+        if self.skip_rows is not None and self.skip_rows < 0:
+            raise InputError("--skip-rows cannot be negative. Give the number of lines above the table.")
+        for name in ("as_text", "missing"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, tuple(map(str, [given] if isinstance(given, str | int | float) else given)))

@@ -1,24 +1,56 @@
 """Reads a whole file into memory."""
 
-from pathlib import Path
+import warnings
+from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 import pandas as pd
 
-from trynext.tables.layout import Column, Layout
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.batch import Request
+from trynext.tables.formats import batches
+from trynext.tables.gather import gather
+from trynext.tables.interpret import interpret
+from trynext.tables.layout import Layout
 from trynext.tables.options import ReadOptions
+from trynext.tables.sources import Source, opened
 from trynext.tables.table import Table
 
-
-def read(source: Any, options: ReadOptions = ReadOptions(), like: Layout | None = None) -> Table:
-    if str(source).endswith(".parquet"):
-        frame = pd.read_parquet(source)
-    else:
-        semicolons = ";" in pd.read_csv(source, nrows=0).columns[0]
-        frame = pd.read_csv(source, sep=";" if semicolons else ",", skipinitialspace=True, na_values="?")
-    columns = (Column(name, "number" if each.dtype.kind in "if" else "text") for name, each in frame.items())
-    return Table(Path(source).name, frame, Layout(tuple(columns)))
+# With more malformed rows than this, those that are left are no fair sample, and the file was probably misread.
+MALFORMED_SHARE = 0.2
 
 
-def read_table(source: Any, **options: Any) -> pd.DataFrame:
-    return read(source, ReadOptions(**options)).frame
+def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | None = None) -> Table:
+    """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
+    request = Request(options, like, whole=True)
+    with opened(source) as file:
+        table = interpret(file.name, gather(file.name, batches(file, request), request), request)
+    malformed = table.malformed
+    if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
+        raise InputError(
+            f"{len(malformed):,} rows of {table.name} are malformed. Line {malformed[0].line:,} {malformed[0].reason}. "
+            "Put quotes around values that hold the separator, or pass --separator or --skip-rows."
+        )
+    return table
+
+
+def read_table(
+    source: Source, *, like: Layout | Mapping[str, Any] | Source | None = None, **options: Any
+) -> pd.DataFrame:
+    """Read a CSV, TSV, Excel, Parquet or JSON Lines file as the command line does.
+
+    `options` are those of `ReadOptions`. `like` is the training file, or its layout, and makes this file read the same
+    way. Malformed rows and values that could not be read are reported as warnings.
+    """
+    known = [each.name for each in fields(ReadOptions)]
+    for name in options.keys() - known:
+        raise InputError(f'read_table has no option "{name}". {did_you_mean(name, known)}')
+    if isinstance(like, Mapping):
+        like = Layout.from_dict(like)
+    elif like is not None and not isinstance(like, Layout):
+        like = read(like, ReadOptions(**options)).layout
+    table = read(source, ReadOptions(**options), like)
+    for text in table.warnings():
+        warnings.warn(text, stacklevel=2)
+    return table.frame

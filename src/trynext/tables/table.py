@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pandas as pd
+import pyarrow as pa
 
 from trynext.errors import InputError, did_you_mean
 from trynext.tables.layout import Layout
 from trynext.tables.names import matches
+
+# Enough of a line to find it by.
+EXCERPT = 100
 
 
 class SetAside(NamedTuple):
@@ -18,6 +22,11 @@ class SetAside(NamedTuple):
     reason: str
     text: str
     malformed: bool = False
+
+    @classmethod
+    def of(cls, line: int, reason: str, cells: Sequence[str], malformed: bool = False) -> "SetAside":
+        text = ", ".join(cell.strip() for cell in cells if cell.strip())
+        return cls(int(line), reason, text if len(text) <= EXCERPT else text[: EXCERPT - 1] + "…", malformed)
 
 
 class Note(NamedTuple):
@@ -36,7 +45,19 @@ class Table:
     set_aside: Sequence[SetAside] = ()
     notes: Sequence[Note] = ()
     # The text of the columns that reading changed, as the file has it.
-    written: Mapping[str, pd.Series] = field(default_factory=dict)
+    written: Mapping[str, pa.Array] = field(default_factory=dict)
+
+    @property
+    def malformed(self) -> list[SetAside]:
+        return [row for row in self.set_aside if row.malformed]
+
+    def warnings(self) -> list[str]:
+        """What the user should hear about even if they never open the report."""
+        found = [f'"{note.column}": {note.text}' if note.column else note.text for note in self.notes if note.warning]
+        if rows := self.malformed:
+            count = "1 malformed row was" if len(rows) == 1 else f"{len(rows):,} malformed rows were"
+            found.append(f"{count} set aside. Line {rows[0].line:,} {rows[0].reason}.")
+        return [f"{self.name}: {text}" for text in found]
 
     def column(self, name: str, option: str = "--target") -> str:
         """The column that the user means by `name`, whatever its case and spacing."""
@@ -50,7 +71,8 @@ class Table:
 
     def beside(self, results: pd.DataFrame) -> pd.DataFrame:
         """The user's rows as they wrote them, then `results`, which has one row for each."""
-        rows = pd.DataFrame({name: self.written.get(name, column) for name, column in self.frame.items()}, copy=False)
+        written = {name: text.to_pandas().set_axis(self.frame.index) for name, text in self.written.items()}
+        rows = pd.DataFrame({name: written.get(name, column) for name, column in self.frame.items()}, copy=False)
         results = results.set_axis(rows.index)
         while clashes := rows.columns.intersection(results.columns).tolist():
             results = results.rename(columns={name: f"trynext_{name}" for name in clashes})

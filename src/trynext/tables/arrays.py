@@ -1,0 +1,17 @@
+"""Questions asked of Arrow arrays."""
+
+import numpy as np
+import pyarrow as pa
+
+
+def is_text(column: pa.Array) -> bool:
+    return pa.types.is_string(column.type) or pa.types.is_large_string(column.type)
+
+
+def is_number(column: pa.Array) -> bool:
+    return pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+
+
+def spread(column: pa.Array, count: int = 100) -> pa.Array:
+    """About `count` values from all down a column."""
+    return column if len(column) <= 2 * count else column.take(np.arange(0, len(column), len(column) // count))

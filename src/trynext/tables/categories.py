@@ -1,0 +1,86 @@
+"""Tidies a column of words: spaces, gaps, and one category spelled in several ways."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trynext.tables.gaps import GAPS
+
+# With more distinct values than this, or than half its rows, a column is free text and its case is left alone.
+MAX_CATEGORIES = 2000
+FEW_CATEGORIES = 10
+
+_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_ANSWERS = set("ynmft")
+
+
+@dataclass(frozen=True)
+class Words:
+    values: pa.Array
+    categories: tuple[str, ...]
+    keeps_na: bool
+    # Each spelling that was replaced, and what replaced it.
+    respelled: dict[str, str]
+
+
+def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> Words:
+    """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
+    encoded = pc.dictionary_encode(pc.utf8_trim(pc.utf8_trim_whitespace(text), "\0"))
+    distinct = encoded.dictionary
+    if not pc.all(pc.string_is_ascii(distinct)).as_py():
+        distinct = pa.array(
+            [unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in distinct.to_pylist()], text.type
+        )
+    if keeps_na is None:
+        keeps_na = _na_is_a_code(distinct)
+    gaps = pa.array([gap for gap in GAPS if gap != "NA" or not keeps_na])
+    distinct = pc.if_else(pc.is_in(distinct, gaps), pa.scalar(None, distinct.type), distinct)
+    few = len(distinct) <= min(MAX_CATEGORIES, max(FEW_CATEGORIES, len(text) // 2))
+    if not (known or (known is None and few)):
+        return Words(distinct.take(encoded.indices), (), keeps_na, {})
+    words = distinct.to_pylist()
+    counts = np.bincount(encoded.indices.drop_null().to_numpy(), minlength=len(words))
+    commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
+    if known is None and _case_matters(commonest):
+        return Words(distinct.take(encoded.indices), (), keeps_na, {})
+    chosen: dict[str, str] = {}
+    for word in (*(known or ()), *commonest):
+        chosen.setdefault(_key(word), word)
+    respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
+    values = pa.array([respelled.get(word, word) for word in words], text.type).take(encoded.indices)
+    return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], keeps_na, respelled)
+
+
+def _key(word: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", word).casefold().translate(_PUNCTUATION).split())
+    return re.sub(r"(?<=\w)\.$", "", folded)
+
+
+def _case_matters(words: list[str]) -> bool:
+    """True of letters (a and A), genotypes (Aa and AA) and random identifiers (aB3x and Ab3X)."""
+    keys = {_key(word) for word in words}
+    if len(keys) == len(set(words)) and len(keys) <= FEW_CATEGORIES:
+        return False
+    letters = {key for key in keys if len(key) == 1 and key.isalpha()}
+    genotypes = all(re.fullmatch(r"((\w)\2)+", key) for key in keys)
+    scrambled = sum(bool(re.fullmatch(r"[\w-]*[a-z\d][A-Z][\w-]*", word)) and not word.isupper() for word in words)
+    identifiers = len(keys) > 5 * FEW_CATEGORIES and 2 * scrambled > len(words)
+    return (2 * len(letters) > len(keys) and len(letters - _ANSWERS) > FEW_CATEGORIES) or genotypes or identifiers
+
+
+def _na_is_a_code(distinct: pa.Array) -> bool:
+    """Whether "NA" would be at home here, as North America beside EU and APAC, or Namibia beside DE and FR."""
+    others = distinct.filter(pc.invert(pc.is_in(distinct, pa.array(GAPS))))
+    codes = pc.match_substring_regex(others, r"^[A-Z]{2,5}$").true_count
+    regions = pc.match_substring_regex(others, r"(?i)^(eu|emea|apac|latam|europe|asia)$").true_count
+    pairs = pc.match_substring_regex(others, r"^[A-Z]{2}$").true_count
+    answers = pc.is_in(others, pa.array(["YES", "NO"])).true_count == len(others)
+    spelled_out = pc.is_in(
+        pc.utf8_lower(others), pa.array(["north america", "americas", "amer", "us", "usa"])
+    ).true_count
+    return bool(regions and not spelled_out) or (codes == len(others) and 2 * pairs >= codes > 1 and not answers)

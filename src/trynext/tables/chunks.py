@@ -1,0 +1,61 @@
+"""Reads a file of any size, or a pipe, in bounded memory."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trynext.tables.batch import Batch, Request
+from trynext.tables.formats import batches
+from trynext.tables.interpret import interpret
+from trynext.tables.layout import Layout
+from trynext.tables.options import ReadOptions
+from trynext.tables.sources import Source, opened
+from trynext.tables.table import Table
+
+
+def read_chunks(
+    source: Source, options: ReadOptions = ReadOptions(), like: Layout | None = None, rows: int = 65_536
+) -> Iterator[Table]:
+    """The table in chunks of at most `rows` rows, each indexed by the positions of its rows in the whole.
+
+    The first few megabytes settle the columns and their kinds. A file is cut in the same places on every run, and a
+    pipe gives what has arrived. A chunk lists the lines set aside since the one before, and may have no rows.
+    """
+    request, done = Request(options, like, whole=False), 0
+    with opened(source) as file:
+        for batch in batches(file, request):
+            if done and request.like:
+                batch = _with_columns(batch, request.like.names)
+            table = interpret(file.name, batch, request, first=not done)
+            request = replace(request, like=table.layout)
+            request.floats.update(
+                each.name for each in table.layout.columns if each.decimal == "point" and each.name not in table.written
+            )
+            table.frame.index = pd.RangeIndex(done, done := done + len(batch))
+            yield from _cut(table, batch.lines, rows)
+
+
+def _with_columns(batch: Batch, names: list[str]) -> Batch:
+    """JSON may leave a key out of a whole batch, or bring in a new one."""
+    columns = {
+        name: batch.columns[name] if name in batch.columns else pa.nulls(len(batch), pa.string()) for name in names
+    }
+    return replace(batch, columns=columns)
+
+
+def _cut(table: Table, lines: np.ndarray, rows: int) -> Iterator[Table]:
+    if len(lines) <= rows:
+        yield table
+        return
+    chunk_of = np.searchsorted(lines[rows::rows], [row.line for row in table.set_aside])
+    for number, start in enumerate(range(0, len(lines), rows)):
+        yield replace(
+            table,
+            frame=table.frame.iloc[start : start + rows],
+            set_aside=[table.set_aside[place] for place in np.flatnonzero(chunk_of == number)],
+            notes=() if number else table.notes,
+            written={name: text[start : start + rows] for name, text in table.written.items()},
+        )

@@ -1,0 +1,28 @@
+"""The ways in which people write that a value is missing."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# These are never a category. "NA" is one only beside other short codes.
+GAPS = (
+    *("", "?", "NA", "N/A", "n/a", "N/a", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "<NA>", "NaT", "\\N"),
+    *("#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+)
+# These can be categories, but among numbers, dates or booleans they are gaps.
+_WORDS = ("na", "n.a.", "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..")
+VALUE_GAPS = frozenset(
+    form for word in (*GAPS, *_WORDS) for form in (word, word.lower(), word.upper(), word.capitalize())
+)
+
+_VALUE_GAPS = pa.array(sorted(VALUE_GAPS))
+
+
+def is_gap(cell: str) -> bool:
+    return cell in VALUE_GAPS
+
+
+def values_in(text: pa.Array) -> pa.Array:
+    """The text without spaces around it, and null where it stands for a missing value."""
+    text = pc.utf8_trim_whitespace(text)
+    gaps = pc.is_in(text, _VALUE_GAPS)
+    return pc.if_else(gaps, pa.scalar(None, text.type), text) if gaps.true_count else text

@@ -1,0 +1,99 @@
+"""Turns a batch of rows into a table."""
+
+import re
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.arrays import is_number, is_text
+from trynext.tables.batch import Batch, Request
+from trynext.tables.conventions import Conventions
+from trynext.tables.kinds import Finding, examine
+from trynext.tables.layout import Column, Layout
+from trynext.tables.names import matches
+from trynext.tables.options import ReadOptions
+from trynext.tables.table import Note, Table
+from trynext.tables.values import Converted, convert, to_pandas
+
+# With this many unreadable values, and more than half, a column is not the one that training had.
+WRONG_KIND = 10
+
+
+def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> Table:
+    """The table, for which `batch` is emptied column by column. Only a `first` batch is refused for its values."""
+    likes = expected(name, batch, request)
+    missing = (*request.options.missing, *(request.like.options.get("missing", ()) if request.like else ()))
+    findings = {
+        key: examine(key, _without(each, missing), likes.get(key), batch.marks.get(key))
+        for key, each in batch.columns.items()
+    }
+    conventions = Conventions(name, batch, findings.values(), request)
+    values, columns, written, notes = {}, [], {}, list(batch.notes)
+    for key in list(findings):
+        finding, source = findings.pop(key), batch.columns.pop(key)
+        if finding.kind == "empty" and key not in likes and re.fullmatch(r"Unnamed: \d+", key):
+            continue
+        like = likes[key] if key in likes and likes[key].kind != "empty" else None
+        converted = convert(key, finding, like, conventions)
+        notes += [Note(key, text) for text in converted.notes] + [Note(key, text, True) for text in converted.warnings]
+        notes += _unreadable(name, batch, finding, converted, refuse=first and like is not None)
+        values[key] = to_pandas(
+            _without(converted.values, missing) if is_number(converted.values) else converted.values
+        )
+        columns.append(converted.column)
+        if missing or not converted.unchanged:
+            written[key] = source
+        del finding, source, converted
+        if request.whole and len(batch) > 100_000:
+            # Arrow keeps freed memory for itself, while NumPy asks the system for more.
+            pa.default_memory_pool().release_unused()
+    layout = Layout(tuple(columns), batch.header is not None, batch.separator, _given(request))
+    return Table(name, pd.DataFrame(values, copy=False), layout, batch.set_aside, notes, written)
+
+
+def expected(name: str, batch: Batch, request: Request) -> dict[str, Column]:
+    """The columns whose kind is settled, by training or by the user."""
+    likes = {column.name: column for column in request.like.columns} if request.like else {}
+    found = matches(request.options.as_text, [*batch.columns, *likes])
+    for wanted in request.options.as_text:
+        if wanted not in found:
+            hint = did_you_mean(wanted, batch.columns)
+            raise InputError(f'{name} has no column "{wanted}". {hint} Choose one with --as-text.')
+    return likes | {key: Column(key, "verbatim") for key in found.values()}
+
+
+def _given(request: Request) -> dict[str, object]:
+    defaults = asdict(ReadOptions())
+    given = {key: value for key, value in asdict(request.options).items() if value != defaults[key]}
+    return {**(request.like.options if request.like else {}), **given}
+
+
+def _without(column: pa.Array, missing: tuple[str, ...]) -> pa.Array:
+    """The column with gaps for the values that the user called missing."""
+    if not missing or not (is_text(column) or is_number(column)):
+        return column
+    if is_text(column):
+        gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(missing))
+    else:
+        gaps = pa.array(np.isin(np.asarray(column), pd.to_numeric(list(missing), errors="coerce")))
+    return pc.if_else(gaps, None, column)
+
+
+def _unreadable(name: str, batch: Batch, finding: Finding, converted: Converted, refuse: bool) -> list[Note]:
+    count, key, kind = converted.values.null_count - finding.values.null_count, converted.column.name, finding.kind
+    if kind not in ("number", "date", "boolean") or count <= 0:
+        return []
+    rows = np.flatnonzero(np.asarray(pc.and_(converted.values.is_null(), finding.values.is_valid())))
+    shown = ", ".join(f'"{finding.values[row].as_py()[:40]}" on line {batch.lines[row]:,}' for row in rows[:3].tolist())
+    if refuse and count >= WRONG_KIND and 2 * count > len(batch):
+        raise InputError(
+            f'"{key}" held {kind}s in training, but in {name} it holds {shown}. Check that the columns are the same.'
+        )
+    amount = f"1 value is not a {kind} and is" if count == 1 else f"{count:,} values are not {kind}s and are"
+    return [
+        Note(key, f"{amount} read as missing: {shown}{', …' if count > 3 else ''}. Pass --as-text to keep words.", True)
+    ]

@@ -1,0 +1,81 @@
+"""Cuts delimited text into records, of which one with a quoted line break spans several lines."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+
+
+@dataclass(frozen=True)
+class Records:
+    """`starts` gives the line of `text`, from 0, on which each record starts. `rest` is a record yet to be closed."""
+
+    text: bytes
+    starts: np.ndarray
+    lines: int
+    rest: bytes
+
+
+def records(text: bytes, separator: str, final: bool) -> Records:
+    """The whole records in `text`, tidied so that a strict parser reads them as they were meant."""
+    text = _unpadded(text, separator)
+    text, spans, unclosed = _quoted_breaks(text, separator, final) if b'"' in text else (text, [], None)
+    end = len(text) if unclosed is None else text.rfind(b"\n", 0, unclosed) + 1
+    while spans and spans[-1][1] > end:
+        end = min(end, text.rfind(b"\n", 0, spans.pop()[0]) + 1)
+    text, rest = text[:end], text[end:]
+    is_break = np.frombuffer(text, np.uint8) == ord("\n")
+    lines = np.count_nonzero(is_break)
+    if not spans:
+        return Records(text, np.arange(lines), lines, rest)
+    quoted = np.searchsorted(np.ravel(spans), np.flatnonzero(is_break), side="right") % 2 == 1
+    return Records(text, np.flatnonzero(np.append(True, ~quoted[:-1])), lines, rest)
+
+
+def fields(record: str, separator: str) -> list[str]:
+    if '"' not in record:
+        return record.split(separator)
+    mark = re.escape(separator)
+    found = re.findall(rf"({_QUOTED})?([^{mark}]*){mark}", record + separator)
+    return [quoted[1:-1].replace('""', '"') + plain for quoted, plain in found]
+
+
+def _unpadded(text: bytes, separator: str) -> bytes:
+    """Drop the spaces that line up columns, or that hide an opening quote."""
+    if separator == " ":
+        return re.sub(rf"(?m)((?<![^ \n]){_QUOTED})|^ +| +$|( ) +".encode(), rb"\1\2", text)
+    if b'"' in text and f"{separator} ".encode() in text:
+        return re.sub(rf"(?<![^{re.escape(separator)}\n]) *+({_QUOTED})".encode(), rb"\1", text)
+    return text
+
+
+def _quoted_breaks(text: bytes, separator: str, final: bool) -> tuple[bytes, list[tuple[int, int]], int | None]:
+    """The text, the spans of quoted fields with a line break in them, and where an unfinished one starts.
+
+    A quote that opens a field and is not closed at the end of one is part of the text. Left as it is, it would
+    swallow the rows that follow.
+    """
+    inside = rf"[^{re.escape(separator)}\n]"
+    one_line = re.compile(rf'(?:[^"]++|(?<!{inside})"[^"\n]*+(?:""[^"\n]*+)*+"|(?<={inside})")*+'.encode())
+    closed, field = re.compile(rf"{_QUOTED} *+({inside})?".encode()), re.compile(f"{inside}*".encode())
+    pieces, spans, copied, added, place = [], [], 0, 0, 0
+    while (place := _end(one_line, text, place)) < len(text):
+        match = closed.match(text, place)
+        if match and not match[1]:
+            spans.append((place + added, match.end() + added))
+            place = match.end()
+        elif match or final:
+            end = _end(field, text, place)
+            pieces += [text[copied:place], b'"' + text[place:end].replace(b'"', b'""') + b'"']
+            added += len(pieces[-1]) - (end - place)
+            place = copied = end
+        else:
+            break
+    return b"".join([*pieces, text[copied:]]), spans, place + added if place < len(text) else None
+
+
+def _end(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
+    match = pattern.match(text, start)
+    return match.end() if match else start
