@@ -100,9 +100,10 @@ def test_users_text_stays_text(tab):
 
 def test_the_fragment_leaves_a_notebook_alone_and_follows_its_theme(tab, report):
     tab.set_content("<h1>a</h1><p>b</p><table><tr><td>c</table><pre>d</pre><svg></svg><div id=cell></div>")
-    styles = """[document.documentElement, document.body, ...document.querySelectorAll('body > :not(#cell), body > table *')]
+    styles = """[...document.querySelectorAll('html, body, body > :not(#cell), body > table *')]
         .map(each => getComputedStyle(each))
-        .map(style => [...style].filter(name => !/size$|height|origin/.test(name)).map(name => style.getPropertyValue(name)))"""
+        .map(style => [...style].filter(name => !/block-size|height|origin/.test(name))
+            .map(name => style.getPropertyValue(name)))"""
     tab.add_style_tag(content="html { overflow-y: scroll }")
     before = tab.evaluate(styles)
     tab.locator("#cell").evaluate("(cell, html) => cell.innerHTML = html", fragment(report))

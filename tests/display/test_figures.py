@@ -74,9 +74,9 @@ def test_awkward_data_draws_without_a_warning(marks):
 
 def test_dollars_are_not_formulas_and_the_callers_style_is_neither_used_nor_changed():
     name = r"$\bad{$ 年齢"
-    page = Page("", "", [Chart(name, "", [Bars([name], [1])], name, name)])
+    page = Page("", "", [Chart(name, "", [Bars([name] * 9, range(9))], name, name)])
     plain = document(page)
-    assert plain.count(f">{name}</text>") == 3
+    assert plain.count(f">{name}</text>") == 11
     with matplotlib.rc_context({"text.usetex": True, "axes.grid": True}):
         before = dict(matplotlib.rcParams.copy().find_all("^(?!backend)"))
         assert document(page) == plain

@@ -23,6 +23,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import all_estimators
 
+import trynext
 from trynext.models.code import Load, module_for
 from trynext.models.loading import load_candidates, load_object
 from trynext.output import Folder
@@ -156,6 +157,7 @@ def test_every_scikit_learn_estimator_is_imported_by_a_public_path():
         GaussianProcessRegressor(2 * kernels.RBF(3) + kernels.WhiteKernel()),
         LGBMClassifier(num_leaves=7, verbose=-1),
         SelectKBest(f_regression, k=3),
+        trynext.model("tree", max_depth=3),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )

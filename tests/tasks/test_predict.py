@@ -8,12 +8,12 @@ from lightgbm import LGBMRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
-from trynext.tables.chunks import read_chunks
 
 import trynext
 from trynext.cli.app import run
 from trynext.models.blank import Blank
 from trynext.store.saved import open_saved, save_model
+from trynext.tables.chunks import read_chunks
 from trynext.tables.read import read
 from trynext.tasks.predict.apply import Predictions
 
@@ -47,7 +47,7 @@ def predict(rows, *options):
 def test_columns_match_by_name_and_the_rows_come_back_with_probabilities(model, capsys):
     rows = X.assign(kind=["never seen", *X["kind"][1:]])
     written = predict(rows[["age", "kind", "size in m"]].rename(columns={"age": "Age"}).assign(note="mine"))
-    assert list(written) == ["Age", "kind", "size in m", "note", "prediction", "probability_no", "probability_yes"]
+    assert list(written) == ["age", "kind", "size in m", "note", "prediction", "probability_no", "probability_yes"]
     assert written["prediction"].tolist() == model.predict(rows).tolist()
     np.testing.assert_allclose(written["probability_yes"], model.predict_proba(rows)[:, 1])
     assert '"kind" (1 row)' in capsys.readouterr().out

@@ -5,6 +5,7 @@ Margins are worked out from the length of the labels, because matplotlib's layou
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ FONT, CHARACTER, ROW = 10, 5.9, 12.5
 NAME_WIDTH = 24
 MOST_NAMES = 40
 
-_SWATCHES = {
+_SWATCHES: dict[str, dict[str, Any]] = {
     "solid": {"linestyle": "-"},
     "dashed": {"linestyle": "--"},
     "dotted": {"linestyle": ":"},
@@ -78,7 +79,7 @@ def figure(chart: Chart) -> Figure:
 
 
 def draw(chart: Chart) -> Drawing:
-    sheet = Figure(facecolor=PAPER, layout="none")
+    sheet = Figure(facecolor=PAPER)
     axes = sheet.add_subplot(facecolor="none", axisbelow=True)
     axes.tick_params(length=0, pad=4, colors=MUTED, labelsize=FONT, grid_color=LINE, left=False, bottom=False)
     painter = Painter(axes, chart)

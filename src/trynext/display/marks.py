@@ -1,6 +1,7 @@
 """Draws each kind of mark on a chart's axes."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -79,7 +80,12 @@ class Painter:
         among = len(x) if points.highlight else self._points
         kept = thin_points(x, y, among)
         size, alpha = (6.5 if among <= 10 else 4.5, 0.9) if points.highlight or among <= 100 else (3.2, 0.6)
-        style = {"markersize": size, "alpha": alpha, "markeredgewidth": 0, "zorder": 3 if points.highlight else 1.8}
+        style: dict[str, Any] = {
+            "markersize": size,
+            "alpha": alpha,
+            "markeredgewidth": 0,
+            "zorder": 3 if points.highlight else 1.8,
+        }
         self.axes.plot(
             x[kept], y[kept], "D" if points.highlight else "o", color=color, label=str(points.label), **style
         )
@@ -141,7 +147,7 @@ class Painter:
         color, swatch = self.legend.get(rule.label, (color, swatch))
         self._rules += bool(rule.label) and rule.label not in self.legend
         self._color(rule.label, swatch, color)
-        style = {"color": color, "linestyle": ":" if swatch == "dotted" else "--", "linewidth": 1.1}
+        style: dict[str, Any] = {"color": color, "linestyle": ":" if swatch == "dotted" else "--", "linewidth": 1.1}
         if rule.x is not None:
             self.axes.axvline(self.x.place([rule.x])[0], **style)
         if rule.y is not None:

@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import matplotlib
 from matplotlib.backends.backend_svg import FigureCanvasSVG
@@ -45,7 +46,7 @@ def _house_style(salt: str) -> Iterator[None]:
         for key in keys
         if matplotlib.rcParams[key] != matplotlib.rcParamsDefault[key]
     }
-    settings = changed | {"svg.fonttype": "none", "svg.hashsalt": salt, "axes.titley": 1.0}
+    settings: dict[Any, Any] = changed | {"svg.fonttype": "none", "svg.hashsalt": salt, "axes.titley": 1.0}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         # The browser draws the text, with fonts that matplotlib need not have.
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")

@@ -14,6 +14,7 @@ from trynext.models.code.settings import changes, chosen, has_settings, named_pa
 from trynext.models.code.syntax import Expression, Group, call, flat, joined, quoted
 from trynext.models.code.values import literal
 from trynext.models.loading import Loaded, own_file
+from trynext.models.named import Named
 
 
 class Writer:
@@ -60,6 +61,10 @@ class Writer:
         settings = chosen(estimator, estimator.get_params(deep=False))
         if public_path(type(estimator)) is None:
             return self._placeholder(estimator)
+        if isinstance(estimator, Named):
+            settings.pop("name", None)
+            maker = f"{self.imports.module('trynext')}.model"
+            return call(maker, quoted(estimator.name), keywords=self._keywords(settings))
         if isinstance(estimator, Pipeline) and "steps" in settings:
             expression = self._pipeline(estimator, settings)
         else:

@@ -19,6 +19,8 @@ from trynext.tasks.predict.inputs import Inputs
 
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
+# Each chunk counts only its own rows, so the first remark on a column stands for the later ones.
+MORE = " There is more of this further down."
 
 
 @dataclass(repr=False)
@@ -100,7 +102,9 @@ class Predictions(Result):
         self.malformed_lines = [*self.malformed_lines, *lines][:MOST_LINES_KEPT]
         for note in chunk.notes:
             if note.warning:
-                self.remarks.setdefault(note.column, f"{note.column}: {note.text}" if note.column else note.text)
+                text = f"{note.column}: {note.text}" if note.column else note.text
+                first = self.remarks.setdefault(note.column, text).removesuffix(MORE)
+                self.remarks[note.column] = first + MORE if first != text else self.remarks[note.column]
 
     def _tally(self, results: pd.DataFrame) -> None:
         before, self.rows, self.columns = self.rows, self.rows + len(results), list(results.columns)
@@ -114,7 +118,7 @@ class Predictions(Result):
 
 
 def result_columns(model: Any, X: Any) -> pd.DataFrame:
-    """What the model has to say about each row: its own annotations, or predictions, or else its transformed columns."""
+    """The model's own annotations of each row, or its predictions, or else its transformed columns."""
     if hasattr(model, "annotate"):
         return model.annotate(X)
     if hasattr(model, "predict"):

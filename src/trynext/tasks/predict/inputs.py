@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from difflib import get_close_matches
 from typing import Any
 
 import pandas as pd
@@ -9,12 +10,15 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from trynext.display.words import count, listing
-from trynext.errors import InputError, did_you_mean
+from trynext.errors import InputError
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.store.saved import Saved
 from trynext.tables.names import matches
 from trynext.tables.table import Table
+
+# Where a fitted wrapper keeps the estimator that it passes rows to.
+_WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
 
 
 class Inputs:
@@ -28,12 +32,7 @@ class Inputs:
         self.found = matches(map(str, self.names), first.frame.columns)
         unused = {name for step in front for name in _unused(step)}
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
-            spare = [name for name in first.frame.columns if name not in self.found.values()]
-            hint = did_you_mean(missing[0], spare) if spare else ""
-            raise InputError(
-                f"{first.name} lacks {listing(f'{chr(34)}{name}{chr(34)}' for name in missing)}, which the model needs. "
-                f"{hint + ' Rename' if hint.startswith('Did') else 'Add'} {'it' if len(missing) == 1 else 'them'}."
-            )
+            raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
         self.as_texts = own is None and len(self.names) == 1 and _takes_texts(front[-1])
         self.as_array = own is None and hasattr(front[-1], "n_features_in_")
         known = {column.name: column.categories for column in saved.layout.columns} if saved.layout else {}
@@ -54,15 +53,20 @@ class Inputs:
         return X.to_numpy() if self.as_array else X
 
 
+def _lacking(table: Table, missing: list[Any], spare: list[str]) -> InputError:
+    names, them = listing(f'"{name}"' for name in missing), "it" if len(missing) == 1 else "them"
+    close = get_close_matches(str(missing[0]), spare, n=1)
+    way_out = f'Did you mean "{close[0]}"? Rename it in the file.' if close else f"Add {them} to the file."
+    return InputError(f"{table.name} lacks {names}, which the model needs. {way_out}")
+
+
 def _front(model: Any) -> Iterator[Any]:
     """The estimators that see the rows as they come, outermost first."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if hasattr(step, "fit")]
         inner = steps[:2] if isinstance(steps[0], Blank) else steps[:1]
     else:
-        inner = [
-            getattr(model, name) for name in ("best_estimator_", "estimator_", "regressor_") if hasattr(model, name)
-        ]
+        inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
     for estimator in inner:
         yield estimator
         yield from _front(estimator)
