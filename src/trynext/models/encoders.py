@@ -120,7 +120,8 @@ class Dates:
     def _parts(self, column: pd.Series) -> dict[str, np.ndarray]:
         dates = (column if column.dtype.kind == "M" else parse_dates(column, self.order)).dt.tz_localize(None)
         parts = {"days": (dates - pd.Timestamp(0)).dt.total_seconds() / 86_400}
-        parts |= {part: getattr(dates.dt, part) for part in ("month", "day", "dayofyear", "weekday", "hour")}
+        parts |= {part: getattr(dates.dt, part) for part in ("month", "day", "day_of_year", "hour")}
+        parts["weekday"] = dates.dt.day_of_week
         for part, levels in _CYCLES.items() if self.cycles else ():
             parts |= {f"{part} is {level}": parts[part] == level for level in levels}
         return {name: values.to_numpy(dtype=float, na_value=np.nan) for name, values in parts.items()}
