@@ -1,10 +1,11 @@
 """The options that the commands for labeled data share, and what they load."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from cyclopts import Group, Parameter
 
+from trynext.analyses.finding import FindingKind
 from trynext.cli.reading import Reading
 from trynext.errors import InputError
 
@@ -45,7 +46,7 @@ class Setup:
     drop: Names = ()
     """Columns to leave out. Repeat the option, or separate names with commas."""
     keep: Names = ()
-    """Columns that the model is meant to use, whatever the audit makes of them."""
+    """Columns that the model is meant to use, whatever the audit makes of them; or a kind, such as duplicates."""
     folds: int | None = None
     """How many folds; 5 by default."""
     seed: int = 0
@@ -78,7 +79,7 @@ def load(file: str, setup: Setup, reading: Reading) -> Inputs:
     )
     table = read(file, reading)
     frame, target = table.frame, table.column(setup.target)
-    keep = _columns(table, setup.keep, "--keep")
+    keep = _columns(table, setup.keep, "--keep", also=get_args(FindingKind))
     named = {
         option: table.column(name, f"--{option}")
         for option in ("group", "time", "series", "weight")
@@ -126,6 +127,6 @@ def load_test(file: str, inputs: Inputs, reading: Reading) -> tuple["pd.DataFram
     return table.frame[inputs.X.columns], None if y is None or y.isna().all() else y
 
 
-def _columns(table: "Table", names: tuple[str, ...], option: str) -> list[str]:
+def _columns(table: "Table", names: tuple[str, ...], option: str, also: tuple[str, ...] = ()) -> list[str]:
     split = (part for name in names for part in ([name] if name in table.frame.columns else name.split(",")))
-    return [table.column(name, option) for name in split if name.strip()]
+    return [name if name in also else table.column(name, option) for name in split if name.strip()]

@@ -1,0 +1,99 @@
+"""What every check is given, and what it hands back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from trynext.analyses.finding import Finding
+from trynext.display.blocks import Block
+from trynext.models.blank import Blank
+from trynext.models.kinds import Kind, kind_of
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features, take
+
+# Of a sparse matrix, only the columns that follow the target most closely are read one by one.
+SPARSE_COLUMNS = 60
+_CLASSES_FOR_RANKING = 20
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak."""
+
+    finding: Finding | None = None
+    closed: Problem | None = None
+    dropped: Sequence[Any] = ()
+    remark: str = ""
+    way_out: str = ""
+    blocks: Sequence[Block] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`given` is the problem as the user set it up; `problem` has the leaks found so far closed.
+
+    `frame` holds the columns as given, and `kinds` names those that vary and have not been taken away.
+    """
+
+    given: Problem
+    problem: Problem
+    frame: pd.DataFrame
+    kinds: dict[Any, Kind]
+    keep: frozenset[Any]
+    test_X: Features
+
+    @classmethod
+    def of(cls, problem: Problem, keep: Sequence[Any], test_X: Features) -> "Case":
+        frame = _telling_columns(problem) if problem.frame is None else problem.frame
+        frame = frame.loc[:, ~frame.columns.duplicated()]
+        kinds = {name: kind for name, column in frame.items() if (kind := kind_of(column)) != "constant"}
+        return cls(problem, problem, frame, kinds, frozenset(keep), test_X)
+
+    def after(self, evidence: Evidence) -> "Case":
+        kinds = {name: kind for name, kind in self.kinds.items() if name not in evidence.dropped}
+        return replace(self, problem=evidence.closed, kinds=kinds) if evidence.closed else self
+
+    @cached_property
+    def open_columns(self) -> list[Any]:
+        """The columns that the user has neither vouched for nor given a role."""
+        return [name for name in self.kinds if name not in self.keep and name not in self.given.roles.values()]
+
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.problem.seed)
+
+    def without(self, columns: Sequence[Any]) -> Problem:
+        return replace(self.problem, X=Blank(list(columns)).fit_transform(self.problem.X))
+
+    def features(self, rows: np.ndarray, leaving: Sequence[Any] = ()) -> Features:
+        """These rows, with the columns that are still in play."""
+        if self.problem.frame is None:
+            return Blank(list(leaving)).fit_transform(take(self.problem.X, rows))
+        return self.frame.take(rows)[[name for name in self.kinds if name not in leaving]]
+
+
+def codes_of(column: pd.Series) -> np.ndarray:
+    """A whole number from 0 for each value, gaps included. Cells such as lists count as their text."""
+    return pd.factorize(column.map(str) if column.dtype == object else column, use_na_sentinel=False)[0]
+
+
+def floats_of(column: pd.Series) -> np.ndarray:
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _telling_columns(problem: Problem) -> pd.DataFrame:
+    X, values = sparse.csc_matrix(problem.X, dtype=float), problem.target.values
+    if problem.task == "regression":
+        targets = values[:, None]
+    else:
+        targets = values[:, None] == np.argsort(-np.bincount(values))[:_CLASSES_FOR_RANKING]
+    targets = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
+    spread = np.asarray(X.power(2).mean(axis=0) - np.square(X.mean(axis=0))).ravel()
+    ties = np.nan_to_num(np.square(X.T @ targets).max(axis=1) / np.maximum(spread, 1e-12))
+    chosen = np.sort(np.argsort(-ties, kind="stable")[:SPARSE_COLUMNS])
+    return pd.DataFrame(X[:, chosen].toarray(), columns=chosen.tolist())

@@ -1,0 +1,92 @@
+"""Runs the checks in order, each on the problem that the one before it left."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, Unpack, get_args
+
+from trynext.analyses.audit import copies, drift, groups, ids, leaks, order
+from trynext.analyses.audit.case import Case, Evidence
+from trynext.analyses.audit.result import Audit
+from trynext.analyses.finding import FindingKind
+from trynext.display.words import number
+from trynext.engine.fitting import isolated
+from trynext.engine.run import required, run, session
+from trynext.engine.setup import Model, set_up
+from trynext.engine.trial import Outcome, Trial
+from trynext.errors import InputError, did_you_mean
+from trynext.problem.options import Options
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+CHECKS: list[tuple[FindingKind, str, Callable[[Case], Evidence]]] = [
+    ("leak", "Leaking columns", leaks.check),
+    ("duplicates", "Copies of rows", copies.check),
+    ("group_leak", "Undeclared groups", groups.check),
+    ("time_leak", "Order in time", order.check),
+    ("id_column", "Id columns", ids.check),
+    ("drift", "Test rows", drift.check),
+]
+
+# A leak inflates the score materially if it hides this share of the honest error.
+MATERIAL_SHARE = 0.05
+
+
+def audit(
+    model: Model, X: Features, y: Any, *, test: Any = None, keep: Sequence[Any] = (), **options: Unpack[Options]
+) -> Audit:
+    """Check whether a model's cross-validated score can be trusted, and score it again with every leak closed.
+
+    `test` is a test set to compare with the training rows: `X`, or `(X, y)`. `keep` names the columns, and the kinds
+    of finding, that are as they should be.
+    """
+    estimator, problem = set_up(model, X, y, **options)
+    with session(problem):
+        trial = Trial(estimator)
+        start = required(run(problem, [trial], "Scoring the model")[trial])
+        return examine(start, keep=keep, test_X=test[0] if isinstance(test, tuple) and len(test) == 2 else test)
+
+
+def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None) -> Audit:
+    """Audit a model that has been scored. It is fitted again only once a leak has been closed."""
+    first = case = Case.of(start.problem, _checked(keep, start.problem), test_X)
+    verdict, honest, found = None, start, {}
+    for kind, title, check in CHECKS:
+        with isolated():
+            evidence = Evidence(remark="Not checked, as you asked.") if kind in case.keep else check(case)
+        if evidence.finding and evidence.closed:
+            trial = replace(start.trial)
+            before, honest = honest, run(evidence.closed, [trial], "Scoring without the leak")[trial]
+            inflated = not (before.ok and honest.ok) or _inflated(before, honest)
+            verdict = verdict or (kind if inflated else None)
+            summary = f"{evidence.finding.summary} {_effect(before, honest, inflated)}"
+            evidence = replace(evidence, finding=replace(evidence.finding, summary=summary))
+        found[title], case = evidence, case.after(evidence)
+    return Audit(verdict, start, honest, found, first)
+
+
+def _checked(keep: Sequence[Any], problem: Problem) -> list[Any]:
+    names = [keep] if isinstance(keep, str) else list(keep)
+    for name in names:
+        if name not in problem.columns and name not in get_args(FindingKind):
+            choices = [*problem.columns, *(kind for kind, _, _ in CHECKS)]
+            raise InputError(
+                f'keep names "{name}", which is no column or kind of finding. {did_you_mean(name, choices)}'
+            )
+    return names
+
+
+def _inflated(before: Outcome, after: Outcome) -> bool:
+    best = before.problem.metric.best
+    error = abs(after.score) if best is None else best - after.score
+    # Other folds alone move a score, so after a new cut it must also fall out of its interval.
+    clear = after.problem.folds is before.problem.folds or after.score < before.estimate.low
+    return clear and before.score - after.score > MATERIAL_SHARE * error
+
+
+def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
+    if not after.ok:
+        return f"The model could not be scored with this closed ({after.error})."
+    if not before.ok:
+        return f"With this closed the score is {number(after.score)}."
+    change = f"Closing this takes the score from {number(before.score)} to {number(after.score)}"
+    return f"{change}." if inflated else f"{change}: this model gains little from it, but another would."

@@ -1,0 +1,98 @@
+"""Copies of rows on both sides of a split, beyond the equal rows that few-valued columns produce by chance."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from trynext.analyses.audit.case import Case, Evidence, codes_of
+from trynext.analyses.audit.near_copies import near_copies
+from trynext.analyses.audit.recut import kept_together, purged
+from trynext.analyses.finding import Finding
+from trynext.display.words import count, percent
+from trynext.problem.problem import Problem
+
+# A model that memorizes gets such rows for nothing, so this is also the share of its error that they hide.
+MIN_SHARE = 0.05
+# A row may recur by chance if, with independent columns, it would be expected this often in the table.
+CHANCE = 0.02
+# Rows that are equal by chance differ in their targets. This is the most that copies do, as a share of any two rows.
+MAX_DISAGREEMENT = 0.4
+
+
+def check(case: Case) -> Evidence:
+    problem = case.problem
+    sets, copied = _exact_copies(case)
+    noun, share = "copy", _share_across(problem, sets, copied)
+    equal = problem.rows - sets.max() - 1
+    if share < MIN_SHARE and (near := near_copies(case)) is not None:
+        noun, sets, copied = "near copy", near, np.bincount(near)[near] > 1
+        share = _share_across(problem, sets, copied)
+    if share < MIN_SHARE:
+        few = f"{count(equal, 'row')} equal to an earlier one: chance, on one side of each split, or too few to matter."
+        return Evidence(remark=few if equal else "No two rows are equal.")
+    repeats = np.flatnonzero(pd.Series(sets).duplicated().to_numpy() & copied)
+    summary = (
+        f"{len(repeats):,} of the {problem.rows:,} rows are a {noun} of an earlier row, beyond what chance gives, "
+        f"so {percent(share)} of the test rows were seen in training."
+    )
+    free = problem.groups is None and problem.clock is None
+    return Evidence(
+        Finding("duplicates", summary, rows=problem.positions[repeats].tolist()),
+        replace(kept_together(problem, sets), groups=sets) if free else purged(problem, sets),
+        way_out="Remove the copies, or make them only after splitting. If new rows really repeat old ones, "
+        "use --keep duplicates.",
+    )
+
+
+def _share_across(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> float:
+    seen = [np.isin(sets[fold.test], sets[fold.train]) & copied[fold.test] for fold in problem.folds]
+    return float(np.concatenate(seen).mean())
+
+
+def _exact_copies(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    """A number shared by the rows that are equal but for their ids, and which rows are equal beyond chance."""
+    problem, rng = case.problem, case.rng()
+    names = [name for name, kind in case.kinds.items() if kind != "id"] or list(case.kinds)
+    keys, rarity = np.zeros(problem.rows, dtype=np.uint64), np.zeros(problem.rows)
+    if problem.frame is None:
+        keys, rarity = _sparse_keys(problem.X, rng)
+        names = []
+    parts = []
+    for name in names:
+        codes = codes_of(case.frame[name])
+        parts.append(rng.integers(2**63, size=codes.max() + 1, dtype=np.uint64)[codes])
+        keys += parts[-1]
+        rarity += _rarity(case, name, codes)
+    sets = pd.factorize(keys)[0]
+    copied = (np.bincount(sets)[sets] > 1) & (rarity > np.log(problem.rows / CHANCE))
+    if copied.mean() < MIN_SHARE or not _targets_agree(problem, sets, copied):
+        return sets, np.zeros(problem.rows, dtype=bool)
+    # Columns are seldom independent. Where rows that differ in one column abound, equal rows are no surprise either.
+    firsts = np.unique(sets, return_index=True)[1]
+    crowded = np.zeros(len(firsts), dtype=bool)
+    for part in parts if len(parts) > 1 else ():
+        crowded |= pd.Series((keys - part)[firsts]).duplicated(keep=False).to_numpy()
+    return sets, copied & ~crowded[sets]
+
+
+def _rarity(case: Case, name: object, codes: np.ndarray) -> np.ndarray:
+    """Minus the log of the chance of each row's value. Free text, and a long measurement, hardly ever recur."""
+    shares = np.bincount(codes)[codes] / len(codes)
+    distinctive = case.kinds[name] == "text" or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
+    return -np.log(shares) * (3 if distinctive else 1)
+
+
+def _sparse_keys(X: sparse.spmatrix, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    X = sparse.csr_matrix(X, dtype=float).sorted_indices()
+    filled = (X != 0).astype(float)
+    shares = np.maximum(np.asarray(filled.mean(axis=0)).ravel(), 1e-12)
+    return pd.util.hash_array(X @ rng.random(X.shape[1])), filled @ -np.log(shares)
+
+
+def _targets_agree(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> bool:
+    values = pd.Series(problem.target.values[copied])
+    earlier = values.groupby(sets[copied]).shift().dropna()
+    by_chance = 1 - np.square(pd.Series(problem.target.values).value_counts(normalize=True)).sum()
+    return bool((earlier != values[earlier.index]).mean() <= MAX_DISAGREEMENT * by_chance)

@@ -1,0 +1,112 @@
+"""Test rows that differ from the training rows. It needs no test labels."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.stats import chi2_contingency
+
+from trynext.analyses.audit.case import Case, Evidence, floats_of
+from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared
+from trynext.analyses.finding import Finding
+from trynext.display.blocks import Table
+from trynext.display.words import listing, number, percent
+from trynext.errors import InputError
+from trynext.models.kinds import holds_numbers
+from trynext.tables.frames import Features, as_frame, row_count, take
+
+# The share of the rows that would have to move for a column's two histograms to agree.
+MIN_SHIFT = 0.1
+# The chance of a false alarm, shared among the columns.
+FALSE_ALARMS = 0.005
+# How well a model must tell test rows from training rows, when no one column does.
+MIN_AUC = 0.62
+MIN_ROWS = 20
+_CLEAR = 4.0
+_BINS = 10
+_ROWS_A_COLUMN = 20_000
+
+
+def check(case: Case) -> Evidence:
+    if case.test_X is None:
+        return Evidence()
+    if row_count(case.test_X) < MIN_ROWS:
+        return Evidence(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
+    train, test = _comparable(case)
+    names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != "text"]
+    shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], len(names)))]
+    shifts.sort(key=lambda each: -each[1])
+    auc = _told_apart(train, test)
+    if not shifts and auc is None:
+        return Evidence(remark="They look like the training rows, column by column and together.")
+    parts = [f'"{name}" has {before} in training and {after} in the test rows' for name, _, before, after in shifts[:2]]
+    parts += [f"{len(shifts) - 2:,} more columns differ"] if len(shifts) > 2 else []
+    parts += [f"a model tells the two sets apart with AUC {auc:.2f}"] if auc else []
+    table = pd.DataFrame(shifts, columns=["column", "rows that moved", "training", "test"])
+    return Evidence(
+        Finding("drift", f"The test rows differ: {listing(parts)}.", [name for name, *_ in shifts]),
+        way_out="The cross-validated score may not hold on them. Check units and sources, or train on rows like them.",
+        blocks=[Table(table, formats={"rows that moved": ".0%"}, limit=8)] if len(shifts) > 2 else [],
+    )
+
+
+def _comparable(case: Case) -> tuple[Features, Features]:
+    """Samples of both sets, without the columns that are bound to differ: ids, groups and the time."""
+    rng, problem = case.rng(), case.problem
+    rows, test = (rng.permutation(size)[:_ROWS_A_COLUMN] for size in (problem.rows, row_count(case.test_X)))
+    test = take(case.test_X, test)
+    if problem.frame is None:
+        if test.shape[1] != problem.X.shape[1]:
+            raise InputError(
+                f"The test set has {test.shape[1]:,} columns, not {problem.X.shape[1]:,}. Give it those of X."
+            )
+        return take(case.given.X, rows), sparse.csr_matrix(test)
+    frame = as_frame(test.toarray() if sparse.issparse(test) else test)
+    if not hasattr(test, "columns") and frame.shape[1] == len(problem.columns):
+        frame = frame.set_axis(problem.columns, axis=1)
+    names = [name for name in case.open_columns if case.kinds[name] != "id" and name != problem.roles.get("time")]
+    if missing := [name for name in names if name not in frame.columns]:
+        raise InputError(f"The test set lacks the column {listing(missing)}. Give it the columns of X.")
+    return case.frame.take(rows)[names], frame[names]
+
+
+def _shift(train: pd.Series, test: pd.Series, columns: int) -> tuple[float, str, str] | None:
+    """The share of rows that moved, and what each side looks like, if the column has clearly shifted."""
+    both = pd.concat([train.astype(object), test.astype(object)], ignore_index=True).infer_objects()
+    ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
+    if ordered:
+        levels = (both.rank(pct=True) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
+    else:
+        levels = both.map(str).where(both.notna(), "missing")
+        levels = levels.where(levels.isin(levels.value_counts().index[: 3 * _BINS]), "other")
+    counts = pd.crosstab(levels, np.arange(len(both)) >= len(train))
+    shares = counts / counts.sum()
+    change = (shares[True] - shares[False]).abs()
+    if change.sum() / 2 < MIN_SHIFT or chi2_contingency(counts).pvalue > FALSE_ALARMS / columns:
+        return None
+    level = change.idxmax()
+    if ordered and change.get(-1, 0) < MIN_SHIFT:
+        return change.sum() / 2, _middle(both[: len(train)]), _middle(both[len(train) :])
+    level, word = (-1, "missing") if ordered else (level, level)
+    return change.sum() / 2, f"{percent(shares[False][level])} {word}", f"{percent(shares[True][level])} {word}"
+
+
+def _middle(column: pd.Series) -> str:
+    if column.dtype.kind == "M":
+        return f"median {column.median():%Y-%m-%d}"
+    low, middle, high = np.nanquantile(floats_of(column), [0.1, 0.5, 0.9])
+    return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
+
+
+def _told_apart(train: Any, test: Any) -> float | None:
+    """The AUC with which a model tells the sets apart, if it clearly can."""
+    train, test = train[: SAMPLE_ROWS // 2], test[: SAMPLE_ROWS // 2]
+    if sparse.issparse(train):
+        both = sparse.vstack([train, test], format="csr")
+    else:
+        both = pd.concat([train.astype(object), test.astype(object)], ignore_index=True).infer_objects()
+    sizes = np.array([train.shape[0], test.shape[0]])
+    aim = Aim(np.repeat([0.0, 1.0], sizes)[:, None], "binary")
+    auc = 1 - min(map(aim.error, guesses(prepared(both), aim.values))) / 2
+    return auc if auc > max(MIN_AUC, 0.5 + _CLEAR * ((1 / sizes).sum() / 12) ** 0.5) else None

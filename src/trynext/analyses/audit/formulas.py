@@ -1,0 +1,118 @@
+"""Finds a few columns whose sum, difference, product or ratio is the target."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from trynext.analyses.audit.case import Case, floats_of
+from trynext.analyses.audit.probe import Aim
+from trynext.analyses.audit.suspects import Suspect, line_through
+from trynext.models.kinds import holds_numbers
+
+MAX_TERMS = 6
+# A term is worth adding if it removes this share of what the others leave.
+MIN_STEP = 0.2
+# Rounding leaves less of the target's variance than this, and the noise of a measurement more.
+EXACT = 1e-6
+# A formula that is not exact may leave this much.
+MAX_ERROR = 0.02
+# Records have slips, so a formula counts as exact if it is so in this share of the rows.
+EXACT_SHARE = 0.9
+# Fewer rows for each term can be fitted by chance.
+_ROWS_A_TERM = 10
+
+
+def formula_suspects(case: Case, rows: np.ndarray, aim: Aim) -> Iterator[Suspect]:
+    frame = case.frame.take(rows)
+    names = [name for name in case.open_columns if holds_numbers(frame[name])]
+    if len(names) < 2:
+        return
+    numbers = np.column_stack([floats_of(frame[name]) for name in names])
+    target = case.problem.target.values[rows].astype(float)
+    for multiply in (False, True):
+        terms, wanted = (
+            (_log(numbers), _log(target) if aim.scale == "number" else target) if multiply else (numbers, target)
+        )
+        for chosen in _growing_sets(terms, wanted):
+            weights, exact = _fit(terms[:, chosen], wanted)
+            columns = [names[index] for index in chosen]
+            if len(chosen) > 1 and (found := _suspect(columns, numbers[:, chosen], weights, exact, multiply, aim)):
+                yield found
+                break
+
+
+def _log(numbers: np.ndarray) -> np.ndarray:
+    return np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
+
+
+def _growing_sets(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
+    """The best pair of columns for a linear fit, since neither need look useful alone; then one more at a time."""
+    table = np.column_stack([terms, wanted])[np.isfinite(wanted)]
+    if len(table) < 2 * _ROWS_A_TERM:
+        return
+    present = np.isfinite(table)
+    table = np.where(present, table - np.nansum(table, axis=0) / np.maximum(present.sum(axis=0), 1), 0)
+    table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
+    gram = table.T @ table
+    ties, between = gram[-1, :-1], gram[:-1, :-1]
+    explained = (ties**2 + ties[:, None] ** 2 - 2 * between * np.outer(ties, ties)) / np.maximum(1 - between**2, 1e-9)
+    chosen = [int(index) for index in np.unravel_index(explained.argmax(), explained.shape)]
+    while len(set(chosen)) == len(chosen) <= min(MAX_TERMS, len(table) // _ROWS_A_TERM):
+        solved = np.linalg.lstsq(gram[np.ix_(chosen, chosen)], gram[chosen])[0]
+        left = gram[-1] - gram[-1, chosen] @ solved
+        spare = np.diag(gram) - (gram[chosen] * solved).sum(axis=0)
+        # A column that was picked early may have nothing left to add.
+        yield [index for index, weight in zip(chosen, solved[:, -1], strict=True) if weight**2 > EXACT]
+        gains = left[:-1] ** 2 / np.maximum(spare[:-1], 1e-9)
+        if left[-1] < EXACT or gains.max() < MIN_STEP * left[-1]:
+            return
+        chosen = [*chosen, int(gains.argmax())]
+
+
+def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, bool]:
+    """The weights of a linear fit to the rows that it suits best, and whether it is exact there."""
+    complete = np.isfinite(terms).all(axis=1) & np.isfinite(wanted)
+    if complete.sum() < _ROWS_A_TERM * max(1, terms.shape[1]):
+        return np.zeros(terms.shape[1]), False
+    terms, wanted = terms[complete], wanted[complete]
+    design, close = np.column_stack([terms - terms.mean(axis=0), np.ones(len(terms))]), np.ones(len(terms), dtype=bool)
+    for _ in range(3):
+        weights = np.linalg.lstsq(design[close], wanted[close])[0]
+        misses = (design @ weights - wanted) ** 2
+        close = misses <= np.quantile(misses, EXACT_SHARE)
+    return weights[:-1], bool(misses[close].mean() < EXACT * wanted[close].var())
+
+
+def _suspect(
+    columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: bool, multiply: bool, aim: Aim
+) -> Suspect | None:
+    """A weighted sum is what any linear table looks like, so only an exact one is suspect, and never certain."""
+    if not weights.all():
+        return None
+    plain = np.allclose(np.abs(weights), np.abs(weights[0]), rtol=0.01)
+    weights = weights if exact and not plain and not multiply else np.sign(weights)
+    with np.errstate(all="ignore"):
+        combined = (numbers**weights).prod(axis=1) if multiply else numbers @ weights
+    known = np.isfinite(combined)
+    if known.mean() < 0.5:
+        return None
+    guess = np.tile(aim.values.mean(axis=0), (len(known), 1))
+    guess[known] = line_through(combined[known], aim.values[known])
+    exact = exact and (plain or not multiply)
+    error = 0.0 if exact else Aim(aim.values[known], aim.scale).missed(guess[known])
+    if error > MAX_ERROR:
+        return None
+    formula = _written(columns, weights, multiply)
+    claim = f"{formula} gives the target exactly" if exact else f"{formula} gives the target with R² {1 - error:.3f}"
+    return Suspect(tuple(columns), aim, guess, error, claim, certain=exact and plain)
+
+
+def _written(columns: Sequence[Any], weights: np.ndarray, multiply: bool) -> str:
+    signs = (" × ", " ÷ ") if multiply else (" + ", " − ")
+    terms = sorted(zip(weights, columns, strict=True), key=lambda term: term[0] < 0)
+    text = "".join(
+        signs[int(weight < 0)] + ("" if abs(weight) == 1 else f"{abs(weight):.3g} × ") + f'"{name}"'
+        for weight, name in terms
+    )
+    return text.removeprefix(signs[0]) if terms[0][0] > 0 else f"{int(multiply)}{text}"

@@ -1,0 +1,146 @@
+"""An undeclared column of people or devices, whose other rows tell a model what it could not know of a new one."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
+from trynext.analyses.audit.names import names_individuals, names_ordinary, names_time
+from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
+from trynext.analyses.audit.recut import joined, kept_together
+from trynext.analyses.finding import Finding
+from trynext.display.words import percent
+from trynext.models.kinds import holds_numbers
+from trynext.problem.problem import Problem
+
+# A column that is named for individuals needs only enough of them to fill the folds.
+MIN_NAMED = 8
+# Any other needs many, none of them common, and either few rows each or other columns that go with them.
+MIN_UNNAMED = 30
+MAX_LEVEL_SHARE = 0.05
+FEW_ROWS_EACH = 20
+MIN_TRAIT = 0.5
+MIN_ROWS_EACH = 1.8
+# The share of the error on a new individual that knowing its other rows must remove.
+MIN_MEMORIZED = 0.1
+# The effects of neighboring values of a quantity are alike. Those of neighboring codes are not.
+MAX_SMOOTHNESS = 0.3
+_CLEAR = 4.0
+_MAX_TRAITS = 30
+_MAX_CANDIDATES = 3
+
+
+def check(case: Case) -> Evidence:
+    problem, declared = case.problem, case.given.groups
+    if problem.clock is not None:
+        return Evidence(remark="Not checked: a forecast is meant to learn from each individual's past.")
+    if declared is not None:
+        candidates = [(problem.roles.get("groups"), declared)]
+    else:
+        candidates = [(name, codes) for name in case.open_columns if (codes := _individuals(case, name)) is not None]
+        candidates.sort(key=lambda each: (not names_individuals(each[0]), each[1].max()))
+    for name, codes in [each for each in candidates if _straddle(problem, each[1])][:_MAX_CANDIDATES]:
+        if (share := _memorized(case, name, codes)) >= MIN_MEMORIZED:
+            return _evidence(case, name, codes, share)
+    return Evidence(remark="No column of people or devices lets a model memorize them across the folds.")
+
+
+def _straddle(problem: Problem, codes: np.ndarray) -> bool:
+    return np.mean([np.isin(codes[fold.test], codes[fold.train]).mean() for fold in problem.folds]) > MIN_MEMORIZED
+
+
+def _individuals(case: Case, name: Any) -> np.ndarray | None:
+    """The column as codes, if it looks like one of individuals. A row with a gap is an individual of its own."""
+    column, named = case.frame[name], names_individuals(name)
+    if case.kinds[name] not in ("number", "category") or names_ordinary(name) or names_time(name):
+        return None
+    if holds_numbers(column) and (np.nan_to_num(floats_of(column)) % 1).any():
+        return None
+    codes = pd.factorize(pd.Series(codes_of(column)).mask(column.isna().to_numpy(), -1 - np.arange(len(column))))[0]
+    sizes = np.bincount(codes)
+    if (
+        len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
+        or sizes.mean() < MIN_ROWS_EACH
+        or sizes.max() > len(codes) / 2
+    ):
+        return None
+    if named:
+        return codes
+    aim = Aim.of(case.problem.target, np.arange(len(codes)), ranked=True)
+    if sizes.max() > MAX_LEVEL_SHARE * len(codes) or _shared(codes, aim.values) < MIN_MEMORIZED:
+        return None
+    if holds_numbers(column) and _smoothness(floats_of(column), aim) > MAX_SMOOTHNESS:
+        return None
+    # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
+    coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
+    return codes if (coded and sizes.mean() <= FEW_ROWS_EACH) or _has_traits(case, name, codes) else None
+
+
+def _shared(codes: np.ndarray, values: np.ndarray) -> float:
+    """The share of the variance that the rows of a level have in common; 0 unless it is clear of chance."""
+    sizes, rows = np.bincount(codes), len(codes)
+    levels, centered = np.count_nonzero(sizes), values - values.mean(axis=0)
+    total = np.square(centered).sum()
+    if not (1 < levels < rows and total):
+        return 0.0
+    between = sum((np.bincount(codes, part) ** 2 / np.maximum(sizes, 1)).sum() for part in centered.T)
+    share = 1 - (total - between) / (rows - levels) / (total / (rows - 1))
+    return float(share) if share > _CLEAR * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
+
+
+def _smoothness(numbers: np.ndarray, aim: Aim) -> float:
+    means = pd.DataFrame(aim.centered).groupby(numbers).mean().to_numpy()
+    means = means - means.mean(axis=0)
+    return float((means[1:] * means[:-1]).sum() / max(np.square(means).sum(), 1e-300))
+
+
+def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:
+    """Whether two other columns go with the individual, as a sex or a height does."""
+    others = (case.frame[other] for other in list(case.kinds)[:_MAX_TRAITS] if other != name)
+    numbers = (np.nan_to_num(floats_of(each)) if holds_numbers(each) else codes_of(each) for each in others)
+    return sum(_shared(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
+
+
+def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
+    """The share of a model's errors on unseen individuals that is the same in all of an individual's rows."""
+    problem, rng = case.problem, case.rng()
+    rows = rng.permutation(problem.rows)
+    if problem.groups is not case.given.groups:
+        # Copies, which are closed already, would pass for an individual's rows.
+        rows = rows[~pd.Series(problem.groups[rows]).duplicated().to_numpy()]
+    units = rng.permutation(codes.max() + 1)[codes]
+    # Whole individuals, but not so many rows of each that the sample holds only a few of them.
+    rows = rows[pd.Series(units[rows]).groupby(units[rows]).cumcount().to_numpy() < SAMPLE_ROWS // MIN_UNNAMED]
+    rows = rows[np.argsort(units[rows], kind="stable")[:SAMPLE_ROWS]]
+    units, aim = pd.factorize(units[rows])[0], Aim.of(problem.target, rows, ranked=True)
+    if _shared(units, aim.values) < MIN_MEMORIZED / 2:
+        return 0.0
+    leaving = [] if name is None else [name]
+    best = min(guesses(prepared(case.features(rows, leaving)), aim.values, splits_by(units)), key=aim.missed)
+    return _shared(units, aim.values - best)
+
+
+def _evidence(case: Case, name: Any, codes: np.ndarray, share: float) -> Evidence:
+    columns, count = [] if name is None else [name], codes.max() + 1
+    dropped = columns if case.given.groups is None and len(case.kinds) > 1 else []
+    problem = case.without(dropped) if dropped else case.problem
+    sets = codes
+    if problem.groups is not None:
+        firsts = [np.unique(each, return_index=True)[1][each] for each in (codes, problem.groups)]
+        merged = joined(np.tile(np.arange(problem.rows), 2), np.concatenate(firsts), problem.rows)
+        sets = merged if np.bincount(merged).max() <= problem.rows / 2 else codes
+    problem = replace(problem, groups=sets)
+    subject = "The groups are" if name is None else f'"{name}" names'
+    summary = (
+        f"{subject} {count:,} individuals with about {problem.rows / count:.0f} rows each, on both sides of each "
+        f"split. Knowing an individual's other rows removes {percent(share)} of the error made on a new one."
+    )
+    declare = f"Declare it with --group {name}. If you predict for individuals already seen, use --keep {name}."
+    return Evidence(
+        Finding("group_leak", summary, columns),
+        kept_together(problem, sets) if problem.own_folds else problem.refolded(max(2, len(problem.folds))),
+        dropped,
+        way_out=declare if case.given.groups is None else "Use a cv that keeps groups together, or leave cv out.",
+    )

@@ -1,0 +1,140 @@
+"""Columns that give the target away, told apart from columns that are merely strong."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.signal import correlate
+
+from trynext.analyses.audit.case import Case, Evidence, floats_of
+from trynext.analyses.audit.formulas import formula_suspects
+from trynext.analyses.audit.probe import Aim, guesses, prepared, sample
+from trynext.analyses.audit.suspects import Suspect, single_suspects
+from trynext.analyses.finding import Finding
+from trynext.display.charts import Chart, Points
+from trynext.display.words import listing
+from trynext.models.kinds import holds_numbers
+
+# A leak leaves at most a third of the error that all the other columns leave together.
+LEAD = 3.0
+# If the others leave less of the variance than this, the table is simply easy.
+EASY = 0.08
+# So is a table in which more than this share of the columns are suspects.
+MAX_SUSPECT_SHARE = 0.25
+# Leaks can cover for each other. So can honest measures of one thing, such as weight and length, but less exactly.
+TWIN_ERROR = 0.03
+MAX_TWINS = 4
+# If the others explain this share of what a column leaves, it is one ingredient of the target among several.
+INGREDIENT = 0.5
+# Fewer rows are fitted perfectly by chance.
+MIN_ROWS = 30
+_CLEAR = 3.0
+_POINTS = 500
+
+
+def check(case: Case) -> Evidence:
+    target = case.problem.target
+    rows = sample(target, case.rng())
+    if len(rows) < MIN_ROWS or len(case.kinds) < 2:
+        return Evidence(remark="Not checked: too few rows or columns.")
+    aims = [Aim.of(target, rows, ranked) for ranked in ((False, True) if target.task == "regression" else (False,))]
+    singles = sorted(single_suspects(case, rows, aims), key=lambda each: (not each.certain, each.partial, each.error))
+    leaks: list[Suspect] = []
+    remaining, remark = case, ""
+    while True:
+        found, remark = _next_leaks(remaining, rows, aims[0], singles)
+        if not found:
+            break
+        leaks += found
+        remaining = remaining.after(Evidence(closed=case.problem, dropped=_columns(found)))
+    if not leaks:
+        return Evidence(remark=remark)
+    columns = _columns(leaks)
+    return Evidence(
+        Finding("leak", " ".join(f"{leak.claim}." for leak in leaks), columns),
+        case.without(columns),
+        columns,
+        way_out=f"Drop {listing(columns)}, or use --keep for a column that is really known when the prediction is made.",
+        blocks=[_chart(leak) for leak in leaks[:2] if leak.aim.scale in ("number", "rank")],
+    )
+
+
+def _columns(suspects: Sequence[Suspect]) -> list[Any]:
+    return list(dict.fromkeys(name for suspect in suspects for name in suspect.columns))
+
+
+def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) -> tuple[list[Suspect], str]:
+    """The next suspects that are leaks; or none, and why the strongest is not."""
+    singles = [suspect for suspect in singles if suspect.columns[0] in case.kinds]
+    if certain := [suspect for suspect in singles if suspect.certain][: len(case.kinds) - 1]:
+        return certain, ""
+    formulas = list(formula_suspects(case, rows, aim))
+    if certain := [each for each in formulas if each.certain and len(each.columns) < len(case.kinds)]:
+        return certain[:1], ""
+    whole = [suspect for suspect in singles if not suspect.partial]
+    twins = [suspect for suspect in whole[:MAX_TWINS] if suspect.error <= TWIN_ERROR]
+    lineups = [whole[:1], *(twins[:size] for size in range(2, len(twins) + 1))]
+    lineups += [[suspect] for suspect in (*formulas, *[each for each in singles if each.partial][:MAX_TWINS])]
+    remarks = []
+    for lineup in filter(None, lineups):
+        if not (reason := _defense(case, rows, lineup)):
+            return lineup, ""
+        remarks.append(f"{lineup[0].claim}, but {reason}.")
+    return [], remarks[0] if remarks else "No column gives the target away, alone or in a simple formula."
+
+
+def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
+    """Why these suspects, taken together, are ordinary columns."""
+    weakest, columns = lineup[-1], _columns(lineup)
+    aim, width = weakest.aim, len(case.kinds) if case.problem.frame is not None else len(case.problem.columns)
+    if len(lineup) > MAX_SUSPECT_SHARE * width or len(columns) == width:
+        return "there are too few other columns to judge it by"
+    if _repeats_the_past(case, lineup[0]):
+        return "it follows earlier targets more closely, as a lag does"
+    others = prepared(case.features(rows, columns))
+    theirs = guesses(others, aim.values)
+    error = min(map(aim.error, theirs))
+    if weakest.error * LEAD > error or (aim.scale in ("binary", "classes") and min(map(aim.missed, theirs)) < EASY):
+        return f"the other columns reach {aim.worded(error)} without it"
+    if not _inherits(weakest, theirs[-1]):
+        return "it is unrelated to what the other columns say of the target, as a cause would be"
+    if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
+        left = Aim(aim.values - weakest.guess, "number")
+        own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
+        both = sparse.hstack([others, own], format="csr") if sparse.issparse(others) else np.hstack([others, own])
+        if min(map(left.missed, guesses(both, left.values))) < 1 - INGREDIENT:
+            return "the other columns explain most of what it leaves"
+    return None
+
+
+def _inherits(suspect: Suspect, theirs: np.ndarray) -> bool:
+    """What is made from the target inherits its ties to the other columns. An independent cause has none."""
+    truth = suspect.aim.centered.ravel()
+    own, theirs = ((guess - guess.mean(axis=0)).ravel() for guess in (suspect.guess, theirs))
+    expected = (theirs @ truth) * (own @ truth) / (truth @ truth)
+    chance = np.linalg.norm(own) * np.linalg.norm(theirs) / len(suspect.guess) ** 0.5
+    return bool(own @ theirs > max(expected / 2, _CLEAR * chance))
+
+
+def _repeats_the_past(case: Case, suspect: Suspect) -> bool:
+    problem, column = case.problem, case.frame[suspect.columns[0]]
+    if len(suspect.columns) > 1 or suspect.partial or not holds_numbers(column):
+        return False
+    keys = [key for key in (problem.clock and problem.clock.ticks, problem.series) if key is not None]
+    order = np.lexsort(keys) if keys else np.arange(problem.rows)
+    own, target = floats_of(column)[order], problem.target.values[order].astype(float)
+    own = np.where(np.isfinite(own), own, np.nanmean(own))
+    # On changes, since a slow series is about as close to itself at any small lag.
+    ties = np.abs(correlate(np.diff(own), np.diff(target), method="fft"))[problem.rows - 2 :]
+    return bool(
+        ties[1:].max() > ties[0]
+        and ties[1:].max() > 0.5 * np.linalg.norm(np.diff(own)) * np.linalg.norm(np.diff(target))
+    )
+
+
+def _chart(leak: Suspect) -> Chart:
+    ranked = " (rank)" if leak.aim.scale == "rank" else ""
+    points = Points(leak.guess[:_POINTS, 0], leak.aim.values[:_POINTS, 0])
+    source = listing(leak.columns)
+    return Chart(f"The target from {source}", f"{leak.claim}.", [points], f"from {source}", f"target{ranked}")

@@ -1,0 +1,122 @@
+"""Shuffled folds on data that drifts in time, where a model is tested on moments that it has trained on."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from trynext.analyses.audit.case import Case, Evidence, floats_of
+from trynext.analyses.audit.names import names_birth, names_time
+from trynext.analyses.audit.probe import Aim, guesses, prepared
+from trynext.analyses.finding import Finding
+from trynext.display.words import percent
+from trynext.errors import InputError
+from trynext.models.kinds import holds_numbers
+from trynext.problem.clock import Clock, ticks_of
+from trynext.problem.folds import FOLDS, Split
+
+# Training among the test rows, rather than before them, must hide this share of the error.
+MIN_HIDDEN = 0.12
+# An unsorted number with fewer values is a cycle, such as the day of the month, unless it is a year.
+MIN_UNSORTED_MOMENTS = 54
+MIN_MOMENTS = 4
+MIN_ROWS = 100
+_YEARS = (1800, 2200)
+_CLEAR = 3.0
+_WINDOWS = 4
+# Unbroken stretches spread over the whole time show both slow drift and the likeness of neighbors.
+_STRETCHES = 24
+_ROWS_A_STRETCH = 125
+
+
+def check(case: Case) -> Evidence:
+    problem = case.problem
+    name, clock = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_clock(case)
+    if clock is None:
+        return Evidence(remark="No column looks like the time of each row.")
+    if all(clock.ticks[fold.train].max() <= clock.ticks[fold.test].min() for fold in problem.folds):
+        return Evidence(remark="Every fold is tested on rows that come after its training rows.")
+    subject = "time" if name is None else f'"{name}"'
+    hidden = _hidden_error(case, clock.ticks) if problem.rows >= MIN_ROWS else 0.0
+    if hidden < MIN_HIDDEN:
+        return Evidence(remark=f"Earlier rows by {subject} predict later ones about as well as shuffled rows do.")
+    summary = (
+        f"The data changes with {subject}, and the folds mix earlier rows with later ones. On the same test rows, "
+        f"training on shuffled rows hides {percent(hidden)} of the error made from as many earlier ones."
+    )
+    roles = problem.roles if name is None else {**problem.roles, "time": name}
+    timed = replace(problem, clock=clock, roles=roles, own_folds=False)
+    declare = f"Declare it with --time {name}. If you fill in the past rather than predict ahead, use --keep {name}."
+    return Evidence(
+        Finding("time_leak", summary, [] if name is None else [name]),
+        timed.refolded(len(problem.folds) if 1 < len(problem.folds) < FOLDS else FOLDS),
+        way_out="Use a cv that tests on later rows, or leave cv out." if problem.clock else declare,
+    )
+
+
+def _likeliest_clock(case: Case) -> tuple[Any, Clock | None]:
+    """The time that the file is sorted by, else the finest one."""
+    found = [(name, ticks) for name, ticks in _times(case) if np.isfinite(ticks).all()]
+    sorted_by = [(name, ticks) for name, ticks in found if _is_sorted(ticks)]
+    if sorted_by:
+        # A row counter is a finer clock, once a real time shows that the rows are in order.
+        counters = [name for name in case.kinds if case.kinds[name] == "id" and holds_numbers(case.frame[name])]
+        rising = [(name, ticks) for name in counters if (np.diff(ticks := floats_of(case.frame[name])) > 0).all()]
+        coarse = all(len(np.unique(ticks)) < MIN_UNSORTED_MOMENTS for _, ticks in sorted_by)
+        found = sorted_by + (rising if coarse and sorted_by[0][1][0] < sorted_by[0][1][-1] else [])
+    name, ticks = max(found, key=lambda each: len(np.unique(each[1])), default=(None, np.empty(0)))
+    if name in case.keep or len(np.unique(ticks)) < MIN_MOMENTS:
+        return None, None
+    return name, Clock.of(case.frame[name].to_numpy() if case.kinds[name] == "date" else ticks)
+
+
+def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
+    for name, kind in case.kinds.items():
+        column = case.frame[name]
+        if kind == "date" and not names_birth(name):
+            try:
+                yield name, ticks_of(column)[0]
+            except InputError:
+                # Dates that can be read in two ways have no one order.
+                continue
+        elif names_time(name) and holds_numbers(column):
+            ticks = floats_of(column)
+            years = _YEARS[0] < ticks.min() and ticks.max() < _YEARS[1]
+            if years or _is_sorted(ticks) or len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS:
+                yield name, ticks
+
+
+def _is_sorted(ticks: np.ndarray) -> bool:
+    steps = np.diff(ticks)
+    return bool((steps >= 0).all() or (steps <= 0).all())
+
+
+def _hidden_error(case: Case, ticks: np.ndarray) -> float:
+    """The share of the error on later rows that goes when as many training rows are drawn from all times."""
+    stretches = np.array_split(np.argsort(ticks, kind="stable"), _STRETCHES)
+    rows = np.concatenate([stretch[:_ROWS_A_STRETCH] for stretch in stretches])
+    pairs = list(_paired_splits(case, rows, ticks[rows]))
+    if not pairs:
+        return 0.0
+    matrix, targets = prepared(case.features(rows)), Aim.of(case.problem.target, rows, ranked=True).values
+    tested = np.concatenate([test for (_, test), _ in pairs])
+    ahead, among = (
+        min((np.square(targets - guess)[tested].sum(axis=1) for guess in guesses(matrix, targets, splits)), key=np.mean)
+        for splits in zip(*pairs, strict=True)
+    )
+    gain = ahead - among
+    return float(gain.mean() / ahead.mean()) if gain.mean() > _CLEAR * gain.std() / len(gain) ** 0.5 else 0.0
+
+
+def _paired_splits(case: Case, rows: np.ndarray, ticks: np.ndarray) -> Iterator[tuple[Split, Split]]:
+    rng, groups = case.rng(), case.problem.groups
+    units = np.arange(len(rows)) if groups is None else groups[rows]
+    sides = rng.permutation(units.max() + 1)[units] % 2
+    windows = np.searchsorted(ticks, ticks) * _WINDOWS // len(rows)
+    for window in np.unique(windows)[1:]:
+        test = np.flatnonzero((windows == window) & (sides == window % 2))
+        allowed = np.flatnonzero(~np.isin(units, units[test]))
+        past = allowed[windows[allowed] < window]
+        if min(len(past), len(test)) > 1:
+            yield (past, test), (rng.choice(allowed, len(past), replace=False), test)

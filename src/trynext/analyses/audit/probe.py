@@ -1,0 +1,114 @@
+"""Two quick models that stand in for the remedies: what a line or a forest can learn, a remedy will."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+from scipy.stats import rankdata
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import Ridge
+
+from trynext.display.words import percent
+from trynext.models.columns import Columns
+from trynext.problem.folds import Split
+from trynext.problem.metrics import roc_auc
+from trynext.problem.target import Target
+from trynext.tables.frames import Features
+
+# A leak is a gross effect, which this many rows show as well as a million.
+SAMPLE_ROWS = 2_000
+# Rarer classes than these are pooled, since each class is an output of its own.
+MAX_CLASSES = 30
+_TREES = 12
+_COLUMNS_A_SPLIT = 20
+_FOLDS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """The target of some rows as a matrix: one column for a number or for two classes, else one for each class."""
+
+    values: np.ndarray
+    scale: Literal["number", "rank", "binary", "classes"]
+
+    @classmethod
+    def of(cls, target: Target, rows: np.ndarray, ranked: bool = False) -> "Aim":
+        values = target.values[rows]
+        if target.task == "regression":
+            return cls((rankdata(values) if ranked else values)[:, None], "rank" if ranked else "number")
+        if len(target.classes) == 2:
+            return cls(values[:, None].astype(float), "binary")
+        places = np.argsort(np.argsort(-np.bincount(values), kind="stable"))
+        places = np.minimum(places[values], MAX_CLASSES)
+        return cls(np.eye(places.max() + 1)[places], "classes")
+
+    @property
+    def centered(self) -> np.ndarray:
+        return self.values - self.values.mean(axis=0)
+
+    def missed(self, guess: np.ndarray) -> float:
+        """The share of the target's variance that this guess leaves."""
+        return float(np.square(self.values - guess).sum() / max(np.square(self.centered).sum(), 1e-300))
+
+    def error(self, guess: np.ndarray) -> float:
+        """0 for a perfect guess and 1 for a useless one, by R², ROC AUC or accuracy."""
+        if self.scale == "binary":
+            ranks, hit = np.unique(guess[:, 0], return_inverse=True)[1], self.values[:, 0]
+            return 2 * (1 - roc_auc(np.bincount(ranks, hit), np.bincount(ranks, 1 - hit))[0])
+        if self.scale == "classes":
+            return float((guess.argmax(axis=1) != self.values.argmax(axis=1)).mean() / self._chance_error)
+        return self.missed(guess)
+
+    @property
+    def _chance_error(self) -> float:
+        return 1 - self.values.mean(axis=0).max()
+
+    def worded(self, error: float) -> str:
+        if self.scale == "classes":
+            return f"accuracy {percent(1 - error * self._chance_error)}"
+        if self.scale == "binary":
+            return f"AUC {1 - error / 2:.3f}"
+        return f"R² {1 - error:.3f}" + (" on ranks" if self.scale == "rank" else "")
+
+
+def sample(target: Target, rng: np.random.Generator, size: int = SAMPLE_ROWS) -> np.ndarray:
+    """Rows in random order. Rare classes are taken whole before common ones are."""
+    rows = rng.permutation(len(target.values))
+    if target.task == "classification" and len(rows) > size:
+        rows = rows[np.argsort(target.values[rows], kind="stable")]
+        codes = target.values[rows]
+        place = np.arange(len(rows)) - np.searchsorted(codes, codes)
+        return rng.permutation(rows[np.argsort(place, kind="stable")[:size]])
+    return rows[:size]
+
+
+def prepared(X: Features) -> Any:
+    return Columns().fit_transform(X) if X.shape[1] else np.zeros((X.shape[0], 1))
+
+
+def splits_by(units: np.ndarray) -> list[Split]:
+    """Folds that keep the rows of each unit together. Units must be numbered at random."""
+    sides = units % _FOLDS
+    return [(np.flatnonzero(sides != side), np.flatnonzero(sides == side)) for side in np.unique(sides)]
+
+
+def guesses(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = None) -> list[np.ndarray]:
+    """Held-out predictions of a line, a forest and their mean. Rows that no split tests are NaN."""
+    rows, width = matrix.shape
+    models = (
+        Ridge(alpha=1.0 if sparse.issparse(matrix) else width),
+        ExtraTreesRegressor(
+            _TREES,
+            min_samples_leaf=2,
+            max_features=min(width, max(_COLUMNS_A_SPLIT, int(width**0.5))),
+            random_state=0,
+        ),
+    )
+    found = [np.full(targets.shape, np.nan) for _ in models]
+    for train, test in splits_by(np.arange(rows)) if splits is None else splits:
+        wanted = targets[train] if targets.shape[1] > 1 else targets[train, 0]
+        for model, guess in zip(models, found, strict=True):
+            guess[test] = model.fit(matrix[train], wanted).predict(matrix[test]).reshape(len(test), -1)
+    return [*found, (found[0] + found[1]) / 2]

@@ -1,0 +1,94 @@
+"""What the audit found, and its page."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from trynext.analyses.audit.case import Case, Evidence
+from trynext.analyses.audit.look import look
+from trynext.analyses.finding import Finding, FindingKind
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.result import Result
+from trynext.engine.trial import Outcome
+from trynext.problem.estimate import Estimate
+from trynext.problem.problem import Problem
+
+_LABELS = {
+    "leak": "A column gives the target away",
+    "duplicates": "Copies of rows inflate the score",
+    "group_leak": "The model memorizes individuals",
+    "time_leak": "Shuffled folds let the model see the future",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit(Result):
+    """`verdict` is the first leak that inflates this model's score. `problem` has every leak closed, also those that
+    only another model would gain from, and `honest` is the model's outcome on it: check its `ok`.
+    """
+
+    verdict: FindingKind | None
+    start: Outcome
+    honest: Outcome
+    evidence: Mapping[str, Evidence]
+    case: Case
+
+    exported = ("verdict", "score", "honest_score", "findings", "dropped", "rows", "task")
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [each.finding for each in self.evidence.values() if each.finding]
+
+    @property
+    def dropped(self) -> list[Any]:
+        return [name for each in self.evidence.values() for name in each.dropped]
+
+    @property
+    def problem(self) -> Problem:
+        return self.honest.problem
+
+    @property
+    def score(self) -> Estimate:
+        return self.start.estimate
+
+    @property
+    def honest_score(self) -> Estimate | None:
+        """None if the model could not be scored again once the leaks were closed."""
+        return self.honest.estimate if self.honest.ok else None
+
+    @property
+    def rows(self) -> int:
+        return self.problem.rows
+
+    @property
+    def task(self) -> str:
+        return self.problem.task
+
+    def sections(self) -> list[Block]:
+        """The evidence and the look at the data, for a report that already lists the findings."""
+        return [Section("Can the score be trusted?", self._evidence(), report_only=True), look(self.case)]
+
+    def page(self) -> Page:
+        notes = [Text(note, "note") for note in self.problem.notes]
+        blocks = [self._lead(), *notes, Section("Checks", self._evidence()), look(self.case)]
+        return Page("Audit", self.start.problem.describe(), blocks)
+
+    def _lead(self) -> Lead:
+        if self.problem is self.start.problem:
+            rest = " See the findings below." if self.findings else ""
+            return Lead("No leak found", f"The score is {self.score}.{rest}", "plain" if rest else "good")
+        honest = self.honest_score or "not known"
+        scores = f"The score as set up is {self.score}. With every leak closed it is {honest}."
+        if self.verdict:
+            return Lead(_LABELS[self.verdict], scores, "warn")
+        return Lead("A leak that this model does not gain from", f"{scores} A more flexible model would gain.", "warn")
+
+    def _evidence(self) -> list[Block]:
+        blocks: list[Block] = []
+        for title, each in self.evidence.items():
+            if each.finding:
+                blocks += [Text(f"{title}: {each.finding.summary}", "warn"), Items([each.way_out]), *each.blocks]
+        passed = [(title, each.remark) for title, each in self.evidence.items() if each.remark and not each.finding]
+        return [*blocks, Table(pd.DataFrame(passed, columns=["check", "result"]))] if passed else blocks

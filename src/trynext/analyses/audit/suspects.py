@@ -1,0 +1,129 @@
+"""Finds the columns that predict the target nearly alone. Whether they are leaks is for `leaks` to judge."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from trynext.analyses.audit.case import Case, codes_of, floats_of
+from trynext.analyses.audit.names import names_individuals, names_time
+from trynext.analyses.audit.probe import Aim
+from trynext.models.kinds import holds_numbers
+
+# The most error that a suspect may leave: R² 0.9, or for classes a copy with about one label in ten changed.
+MAX_ERROR = {"number": 0.1, "rank": 0.1, "binary": 0.22, "classes": 0.2}
+# No measurement follows the target this closely; only a copy does. Two far-apart classes can come near it.
+COPY_ERROR = {"number": 1e-4, "rank": 1e-5, "binary": 5e-3, "classes": 1e-4}
+# Nor does a category with one level for each class, right in all but a few rows, arise by itself.
+RECODING_ERROR = 0.1
+# With more levels than this, a category that predicts the target may be a person, which is a matter for `groups`.
+MAX_LEVELS = 30
+# A side of a clean cut with fewer rows than this can be chance.
+MIN_ROWS_A_SIDE = 20
+# Gaps that single out one class must cover this share of it to matter.
+MIN_COVER = 0.25
+_BINS = 16
+_FOLDS = 5
+# A guess that leaves more of the variance than this is not worth scoring.
+_HOPELESS = 0.93
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """`guess` is what the columns alone say of `aim`. A `partial` suspect gives away part of it, but exactly."""
+
+    columns: tuple[Any, ...]
+    aim: Aim
+    guess: np.ndarray
+    error: float
+    claim: str
+    certain: bool = False
+    partial: bool = False
+
+
+def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[Suspect]:
+    frame = case.frame.take(rows)
+    for name in case.open_columns:
+        column, kind = frame[name], case.kinds[name]
+        gaps = column.isna().to_numpy().astype(int)
+        # A time that predicts the target is a trend, and an individual that does is a group. Their gaps can still leak.
+        exempt = kind in ("date", "text") or names_time(name)
+        numbers = floats_of(column) if holds_numbers(column) and not exempt else None
+        levels = codes_of(column)
+        few = levels.max() < max(MAX_LEVELS, 2 * aims[0].values.shape[1]) and not (exempt or names_individuals(name))
+        codings = {f'Whether "{name}" is missing': gaps} if gaps.any() else {}
+        codings |= {f'"{name}"': levels} if few else {}
+        found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
+        if found:
+            yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
+        else:
+            yield from _partial(name, aims[-1], codings, gaps, case.problem.target.values[rows])
+
+
+def _whole(name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None) -> Iterator[Suspect]:
+    for subject, guess, copy_error in _readings(name, aim, codings, numbers):
+        missed = aim.missed(guess)
+        if missed < _HOPELESS and (error := aim.error(guess)) <= MAX_ERROR[aim.scale]:
+            claim = f"{subject} alone predicts the target with {aim.worded(error)}"
+            yield Suspect((name,), aim, guess, error, claim, certain=missed < copy_error)
+
+
+def _readings(
+    name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None
+) -> Iterator[tuple[str, np.ndarray, float]]:
+    """Each way to read the target off a column, with the error under which that reading can only be a copy."""
+    classes = {"binary": 2, "classes": aim.values.shape[1]}.get(aim.scale)
+    for subject, codes in codings.items():
+        copy_error = COPY_ERROR[aim.scale] if classes is None else RECODING_ERROR * (codes.max() <= classes)
+        yield subject, level_means(codes, aim.values), copy_error
+    if numbers is None or not (present := np.isfinite(numbers)).any():
+        return
+    subject, filled = f'"{name}"', numbers if present.all() else np.where(present, numbers, np.median(numbers[present]))
+    ranks = rankdata(filled)
+    yield subject, line_through(ranks if aim.scale == "rank" else filled, aim.values), COPY_ERROR[aim.scale]
+    yield subject, level_means(np.where(present, (ranks - 1) * _BINS // len(ranks), _BINS).astype(int), aim.values), 0
+    if aim.scale == "classes":
+        centers = np.sort(pd.Series(filled).groupby(aim.values.argmax(axis=1)).median())
+        yield subject, level_means(np.searchsorted((centers[1:] + centers[:-1]) / 2, filled), aim.values), 0
+
+
+def line_through(numbers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    centered = numbers - numbers.mean()
+    return targets.mean(axis=0) + np.outer(centered, centered @ targets / max(centered @ centered, 1e-300))
+
+
+def level_means(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """For each row, the mean target of its level in the other folds. Rows must be in random order."""
+    cells, size = codes * _FOLDS + np.arange(len(codes)) % _FOLDS, (codes.max() + 1) * _FOLDS
+    sums = np.column_stack([np.bincount(cells, part, size) for part in (np.ones(len(codes)), *targets.T)])
+    others = sums.reshape(-1, _FOLDS, sums.shape[1]).sum(axis=1)[codes] - sums[cells]
+    return np.where(others[:, :1] > 0, others[:, 1:] / np.maximum(others[:, :1], 1), targets.mean(axis=0))
+
+
+def _partial(
+    name: Any, aim: Aim, codings: dict[str, np.ndarray], gaps: np.ndarray, values: np.ndarray
+) -> Iterator[Suspect]:
+    for subject, codes in codings.items():
+        if _follows_from(codes, values, ordered=aim.scale == "rank"):
+            claim = f"{subject} follows from the target, with no exception in {len(codes):,} rows"
+            yield Suspect((name,), aim, level_means(codes, aim.values), 0.0, claim, partial=True)
+            return
+    for side, state in enumerate(("filled in", "missing") if gaps.any() and aim.scale != "rank" else ()):
+        inside = values[gaps == side]
+        if len(inside) >= MIN_ROWS_A_SIDE and np.ptp(inside) == 0:
+            share = (values == inside[0]).mean()
+            if len(inside) >= MIN_COVER * share * len(values) and len(inside) * (1 - share) >= MIN_ROWS_A_SIDE:
+                claim = f'All {len(inside):,} rows looked at in which "{name}" is {state} are of one class'
+                yield Suspect((name,), aim, level_means(gaps, aim.values), 0.0, claim, partial=True)
+
+
+def _follows_from(codes: np.ndarray, values: np.ndarray, ordered: bool) -> bool:
+    """Whether each class has one level; or, for a quantity, each level is a band of its own."""
+    if len(codes) - np.bincount(codes).max() < MIN_ROWS_A_SIDE:
+        return False
+    order = np.argsort(values, kind="stable")
+    changes = np.diff(codes[order]) != 0
+    return not (changes & (np.diff(values[order]) == 0)).any() and (not ordered or changes.sum() == codes.max())
