@@ -28,7 +28,7 @@ class Setup:
     model: str = "linear"
     """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your own FILE.py:OBJECT."""
     scoring: str | None = None
-    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2 or mae. By default it suits the target."""
+    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2, mae, cost:fp=1,fn=10 or recall_at_fpr:1%. By default it suits the target."""
     task: Literal["classification", "regression"] | None = None
     """What the target is, if its values leave doubt."""
     positive: str | None = None

@@ -11,7 +11,7 @@ from trynext.errors import InputError
 from trynext.models.structure import Estimator, core, inner_of, is_estimator, is_search, layers, parts
 
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
-_FORWARDING = ("TransformedTargetRegressor", "CalibratedClassifierCV", "EncodedLabels")
+_FORWARDING = ("TransformedTargetRegressor", "CalibratedClassifierCV", "EncodedLabels", "WithoutOutliers")
 
 
 def by_owner(estimator: Estimator, params: Mapping[str, Any]) -> dict[type, dict[str, Any]]:
@@ -53,6 +53,14 @@ def fit_arguments(
     offered = {"sample_weight": weights, "groups": groups}
     taken = {name: value for name, value in offered.items() if value is not None and has_fit_parameter(estimator, name)}
     return {**taken, **(params or {}).get(type(estimator), {})}
+
+
+def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    """Weights as an array, with ones if none were given."""
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must hold one weight for each row, none negative and not all zero.")
+    return weights
 
 
 def takes_weights(estimator: Estimator) -> bool:

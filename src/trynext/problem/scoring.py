@@ -11,6 +11,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.problem import metrics
 from trynext.problem.metrics import FromConfusion, FromRanking, MeanLoss, Metric, RSquared, Scorer, ratio
 from trynext.problem.prediction import Prediction
+from trynext.problem.stakes import kind_of_stakes, stakes_metric
 from trynext.problem.target import Target
 
 # With fewer rows, a test fold is too small to have a spread of its own for R² to divide by.
@@ -42,6 +43,8 @@ def metric_for(scoring: Any, target: Target) -> Metric:
         return Scorer(getattr(scoring, "__name__", None) or repr(scoring), "your score", None, scoring)
     if not isinstance(scoring, str):
         raise InputError("scoring must be one name or one scorer. To compare several scores, call once for each.")
+    if kind := kind_of_stakes(scoring):
+        return stakes_metric(kind, scoring, target)
     for_classes, for_numbers = _for_classes(target), _for_numbers()
     names = {*for_classes, *for_numbers, *get_scorer_names()}
     name = scoring.strip().lower().replace("-", "_")

@@ -69,10 +69,11 @@ class Table:
             hint = f"It has no header row, so its columns are called {names[0]} to {names[-1]}."
         raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option}.')
 
-    def beside(self, results: pd.DataFrame) -> pd.DataFrame:
-        """The user's rows as they wrote them, then `results`, which has one row for each."""
+    def beside(self, results: pd.DataFrame, at: list[int] | None = None) -> pd.DataFrame:
+        """The user's rows as they wrote them, or those `at` some positions, then `results`, with a row for each."""
         written = {name: text.to_pandas().set_axis(self.frame.index) for name, text in self.written.items()}
         rows = pd.DataFrame({name: written.get(name, column) for name, column in self.frame.items()}, copy=False)
+        rows = rows if at is None else rows.take(at).reset_index(drop=True)
         results = results.set_axis(rows.index)
         while clashes := rows.columns.intersection(results.columns).tolist():
             results = results.rename(columns={name: f"trynext_{name}" for name in clashes})

@@ -1,0 +1,71 @@
+"""Whether a predicted probability of 80% comes true 80% of the time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.finding import Finding
+from trynext.display.words import percent
+
+BANDS = 10
+MIN_ROWS_A_BAND = 20
+# Gaps, beyond chance, that are worth a finding. Averaging models are timid by nature, and that harms no decision,
+# so timidity needs a wider gap, unless the score is itself about probabilities.
+BOLD_GAP, TIMID_GAP, SCORED_GAP = 0.06, 0.15, 0.04
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """`error` is the mean gap between `predicted` and `observed`; `chance` is what a perfect model would show."""
+
+    table: pd.DataFrame
+    error: float
+    chance: float
+    timid: bool
+    subject: str
+
+    def __str__(self) -> str:
+        worst = self.table.loc[((self.table["predicted"] - self.table["observed"]).abs() * self.table["rows"]).idxmax()]
+        return (
+            f"Probabilities are off by {100 * self.error:.1f} points on average, where chance would give "
+            f"{100 * self.chance:.1f}. Where the model gives {self.subject} {percent(round(worst['predicted'], 3))}, "
+            f"it comes true in {percent(worst['observed'])} of the rows."
+        )
+
+
+def calibration_of(tested: Tested) -> Calibration | None:
+    probabilities, target = tested.prediction.probabilities, tested.problem.target
+    if probabilities is None or len(probabilities) < 2 * MIN_ROWS_A_BAND:
+        return None
+    if len(target.classes) == 2:
+        said, happened = probabilities[:, target.positive], tested.truth == target.positive
+        subject = f'"{target.classes[target.positive]}"'
+    else:
+        said, happened, subject = probabilities.max(axis=1), tested.truth == probabilities.argmax(axis=1), "its choice"
+    ranks = (pd.Series(said).rank().to_numpy() - 0.5) / len(said)
+    bands = np.unique((ranks * min(BANDS, len(said) // MIN_ROWS_A_BAND)).astype(int), return_inverse=True)[1]
+    weights = tested.weights
+    mass = np.bincount(bands, weights)
+    predicted, observed = (np.bincount(bands, weights * each) / mass for each in (said, happened))
+    spread = np.sqrt(np.bincount(bands, weights**2 * np.clip(said * (1 - said), 0, None))) / mass
+    gaps, shares = observed - predicted, mass / mass.sum()
+    toward_certainty = gaps * (np.sign(predicted - 0.5) if len(target.classes) == 2 else 1)
+    timid = toward_certainty @ shares > np.abs(gaps) @ shares / 2 and (
+        len(target.classes) > 2 or abs(gaps @ shares) < BOLD_GAP
+    )
+    table = pd.DataFrame({"predicted": predicted, "observed": observed, "rows": np.bincount(bands)})
+    return Calibration(
+        table, float(np.abs(gaps) @ shares), float(spread @ shares * (2 / np.pi) ** 0.5), bool(timid), subject
+    )
+
+
+def miscalibrated(tested: Tested, calibration: Calibration | None) -> Finding | None:
+    if calibration is None:
+        return None
+    scored = tested.problem.metric.needs == "probabilities"
+    allowed = SCORED_GAP if scored else TIMID_GAP if calibration.timid else BOLD_GAP
+    if calibration.error < calibration.chance + max(allowed, calibration.chance):
+        return None
+    return Finding("miscalibrated", f"{calibration} Calibrate it before reading its probabilities as chances.")

@@ -1,0 +1,41 @@
+"""Tells wrong labels from a hard problem by how mistakes thin out as a model grows sure.
+
+On a hard table they keep thinning out. Wrong labels fall on easy and hard rows alike, so they leave a floor.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, ndtri
+
+# Floors within this much log-likelihood of the best one fit the data too.
+PLAUSIBLE = 1.5
+_BANDS = 40
+_FLOORS = np.concatenate([[0, 0.001, 0.002, 0.005], np.arange(0.01, 0.2, 0.01), np.arange(0.2, 0.42, 0.02)])
+_STEEPNESS = np.geomspace(0.4, 200, 24)
+# The least sure rows are about as often wrong as right; with many classes, more often.
+_STARTS = np.array([-0.5, -0.25, 0, 0.3, 0.7, 1.5])
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The share of mistakes that no confidence removes, the least that it may be, and the share of all mistakes."""
+
+    rate: float
+    at_least: float
+    mistakes: float
+
+
+def floor_of(confidence: np.ndarray, wrong: np.ndarray) -> Floor:
+    """Fit a floor plus a logistic decline. Confidence counts by rank, so the model need not be calibrated."""
+    ranks = (pd.Series(confidence).rank().to_numpy() - 0.5) / len(wrong)
+    bands = np.unique((ranks * _BANDS).astype(int), return_inverse=True)[1]
+    rows, misses = np.bincount(bands), np.bincount(bands, wrong)
+    # Were the classes two overlapping bell curves, this would be each band's distance from the boundary.
+    distance = ndtri((1 + np.bincount(bands, ranks) / rows) / 2)
+    hard = expit(_STARTS[:, None, None] - _STEEPNESS[:, None] * distance).reshape(-1, len(rows))
+    chance = np.clip(_FLOORS[:, None, None] * (1 - 2 * hard) + hard, 1e-6, 1 - 1e-6)
+    likelihood = (np.log(chance) @ misses + np.log1p(-chance) @ (rows - misses)).max(axis=1)
+    plausible = _FLOORS[likelihood >= likelihood.max() - PLAUSIBLE]
+    return Floor(float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(wrong.mean()))

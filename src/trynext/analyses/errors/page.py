@@ -1,0 +1,164 @@
+"""The page of an error analysis, and its sections in a diagnosis."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.errors import charts
+from trynext.analyses.errors.tested import Tested
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.words import count, number
+from trynext.problem.estimate import Estimate
+
+if TYPE_CHECKING:
+    from trynext.analyses.errors.result import ErrorAnalysis
+
+SHOWN = 8
+SLICES_IN_BRIEF = 3
+COLUMNS_BESIDE = 4
+_SHARES = (
+    "share",
+    "rate",
+    "usual rate",
+    "of rows",
+    "of error",
+    "precision",
+    "recall",
+    "false positive rate",
+    "flagged",
+)
+
+
+def error_page(result: "ErrorAnalysis") -> Page:
+    subtitle = result.problem.describe() + (f" · score {result.score}" if result.score else "")
+    blocks: list[Block] = [_lead(result), *(Text(note, "note") for note in result.problem.notes)]
+    if result.findings:
+        blocks.append(Section("Findings", [Items([finding.summary for finding in result.findings])]))
+    return Page("Error analysis", subtitle, [*blocks, *_details(result)])
+
+
+def error_sections(result: "ErrorAnalysis") -> list[Block]:
+    lines = [str(each) for each in result.found[:SLICES_IN_BRIEF]]
+    brief = [Section("Where the errors are", [Items(lines)])] if lines else []
+    return [*brief, *(replace(section, report_only=True) for section in _details(result))]
+
+
+def _lead(result: "ErrorAnalysis") -> Lead:
+    if result.tested is None:
+        return Lead(
+            "No predictions", "The model has no predict method, so its errors cannot be traced to rows.", "note"
+        )
+    if not result.tested.errors.any():
+        return Lead("No errors", f"All {count(len(result.tested.rows), 'tested row')} are predicted exactly.", "good")
+    if result.found:
+        return Lead("Weakest slice", f"{result.found[0]}.")
+    return Lead("No weak slice", "No rule on the columns marks out rows whose error is clearly above the rest.")
+
+
+def _details(result: "ErrorAnalysis") -> Iterator[Section]:
+    if (tested := result.tested) is not None:
+        for title, blocks in (
+            ("Slices", _slices(result, tested)),
+            ("Mistakes", _mistakes(result, tested)),
+            ("Suspect labels", _labels(result)),
+            ("Threshold and probabilities" if result.tradeoff else "Probabilities", _decisions(result)),
+        ):
+            if content := list(blocks):
+                yield Section(title, content, report_only=title == "Probabilities")
+    if len(result.outliers):
+        found = any(finding.kind == "outliers" for finding in result.findings)
+        yield Section("Outliers", list(_outliers(result)), folded=not found)
+
+
+def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
+    frame = frame.rename(columns=lambda name: name.replace("_", " "))
+    return Table(frame, caption, dict.fromkeys(_SHARES, ".1%") | formats, SHOWN)
+
+
+def _slices(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
+    if result.found:
+        names = {"row_share": "of rows", "share": "of error", "error": "error", "confirmed_error": "unseen"}
+        caption = (
+            f"Error is the {tested.error_name}, {number(tested.mean(tested.errors))} over all rows. Each rule was "
+            "found on some of the rows and confirmed on the others; unseen is its error on those."
+        )
+        yield _table(result.slices[["rule", "rows", *names]].rename(columns=names), caption, rows=",")
+        if len(result.found) > 1:
+            yield charts.slices_chart(tested, result.found)
+
+
+def _mistakes(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
+    if result.confusion is None:
+        yield from charts.residual_charts(tested)
+    else:
+        yield charts.confusion_chart(result.confusion, result.confused_pairs)
+        if len(result.confusion) > 2 and len(result.confused_pairs):
+            yield _table(
+                result.confused_pairs, "Confused classes. Share is of all mistakes, and rate of the given class."
+            )
+    if len(result.worst_rows):
+        what = "misread texts" if "text" in result.worst_rows else "rows"
+        yield _with_columns(result, result.worst_rows, f"The worst {what}. Rows count from 0.")
+    if len(result.words):
+        words = result.words.dropna(axis=1).drop(columns=["column"] * (result.words["column"].nunique() == 1))
+        yield _table(
+            words, "Words that misread texts have in common. The usual rate is that of all texts of the class."
+        )
+
+
+def _with_columns(result: "ErrorAnalysis", rows: pd.DataFrame, caption: str) -> Table:
+    """The first rows beside a few of their own values, starting with the columns that slices name."""
+    rows, frame = rows.head(SHOWN), result.problem.frame
+    if frame is not None and "text" not in rows:
+        named = [column for each in result.found for column in each.columns]
+        columns = list(dict.fromkeys([*named, *frame.columns]))[:COLUMNS_BESIDE]
+        values = frame.take(np.searchsorted(result.problem.positions, rows["row"]))[columns].set_axis(rows.index)
+        values.columns = [name if isinstance(name, str) else f"x{name}" for name in values.columns]
+        rows = pd.concat([rows, values], axis=1)
+    return Table(rows, caption, {"row": "d"}, SHOWN)
+
+
+def _labels(result: "ErrorAnalysis") -> Iterator[Block]:
+    if len(suspects := result.suspect_labels):
+        caption = f"{count(len(suspects), 'label')} to review. Confidence is the estimated chance that it is wrong."
+        if not any(finding.kind == "label_noise" for finding in result.findings):
+            caption += " There is no sign of widespread noise."
+        yield _with_columns(result, suspects, caption)
+
+
+def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
+    if tradeoff := result.tradeoff:
+        target = result.problem.target
+        yield Text(
+            f'For {tradeoff.goal}, answer "{target.classes[target.positive]}" from a {tradeoff.scale} of '
+            f"{number(tradeoff.threshold)} upward."
+        )
+        scores = tradeoff.decisions.get("score", [])
+        if len(scores) == 2 and scores[1] <= scores[0]:
+            yield Text("On held-out rows, moving the threshold gains nothing. Leave it where it is.", "note")
+        caption = "Each fold's threshold was chosen without its own rows."
+        if len(tradeoff.decisions) == 1:
+            caption = "With one split, no rows are left to test the threshold on."
+        yield _table(tradeoff.decisions.rename(columns={"score": tradeoff.goal}), caption)
+        if len(tradeoff.top):
+            yield _table(
+                tradeoff.top, "The highest-ranked rows. Lift is precision over that of chance.", top=".0%", lift=".1f"
+            )
+        yield charts.tradeoff_chart(tradeoff)
+    if result.calibration:
+        yield charts.calibration_chart(result.calibration)
+
+
+def _outliers(result: "ErrorAnalysis") -> Iterator[Block]:
+    caption = "Rows beyond the fences, which lie 1.5 interquartile ranges (IQR) outside the quartiles. Far out is 3."
+    yield _table(result.outliers.rename(columns={"share": "of error"}), caption, rows=",")
+    lines = []
+    for way in result.without_outliers.itertuples():
+        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed()}"
+        effect = f"fails: {way.failure}" if pd.isna(way.gain) else effect
+        lines.append(f"Training without the {way.rows:,} {way.left_out} {effect}.")
+    if lines:
+        yield Items(lines)

@@ -1,0 +1,77 @@
+"""What an error analysis found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pandas as pd
+
+from trynext.analyses.errors.calibration import Calibration
+from trynext.analyses.errors.mistakes import confused_pairs
+from trynext.analyses.errors.page import error_page, error_sections
+from trynext.analyses.errors.skew import Tradeoff
+from trynext.analyses.errors.slices import Slice, slice_table
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.finding import Finding
+from trynext.display.blocks import Block, Page
+from trynext.display.result import Result
+from trynext.problem.estimate import Estimate
+from trynext.problem.problem import Problem
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ErrorAnalysis(Result):
+    """Where a model's out-of-fold errors are. Row numbers are positions in `X`. What is absent is empty or None."""
+
+    exported = (
+        *("rows", "task", "score", "findings", "slices", "suspect_labels", "worst_rows", "confused_pairs", "words"),
+        *("threshold", "tradeoff", "calibration", "outliers", "without_outliers"),
+    )
+
+    problem: Problem
+    score: Estimate | None
+    findings: Sequence[Finding]
+    suspect_labels: pd.DataFrame
+    worst_rows: pd.DataFrame
+    outliers: pd.DataFrame
+    tested: Tested | None = None
+    found: Sequence[Slice] = ()
+    confusion: pd.DataFrame | None = None
+    calibration: Calibration | None = None
+    tradeoff: Tradeoff | None = None
+    words: pd.DataFrame = field(default_factory=pd.DataFrame)
+    without_outliers: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def rows(self) -> int:
+        return self.problem.rows
+
+    @property
+    def task(self) -> str:
+        return self.problem.task
+
+    @cached_property
+    def slices(self) -> pd.DataFrame:
+        """`rows` counts a slice's rows, `error` is their mean error, and `share` is their part of all the error."""
+        return slice_table(self.found)
+
+    def rows_in(self, rank: int = 0) -> list[int]:
+        """The rows of the slice at this place in `slices`."""
+        inside = self.found[rank].inside
+        return [] if self.tested is None else self.tested.positions[inside].tolist()
+
+    @cached_property
+    def confused_pairs(self) -> pd.DataFrame:
+        return confused_pairs(self.confusion)
+
+    @property
+    def threshold(self) -> float | None:
+        """Flag a row as positive from this probability, or margin, upward."""
+        return None if self.tradeoff is None else self.tradeoff.threshold
+
+    def sections(self) -> list[Block]:
+        """This analysis as a part of a larger report."""
+        return error_sections(self)
+
+    def page(self) -> Page:
+        return error_page(self)

@@ -1,0 +1,157 @@
+"""A beam search, over histograms, for the rule whose rows stand out most from the mean error."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+
+from trynext.analyses.errors.facets import MAX_LEVELS, Condition, Facet, Test
+
+MAX_CONDITIONS = 3
+BEAM = 6
+# In a wide table, only the facets that say most about the error on their own go on to be combined.
+MAX_FACETS = 40
+MIN_ROWS = 8
+MIN_SHARE = 0.002
+MAX_SHARE = 0.6
+# A condition is the best of thousands, so it must add this much to the squared z-score, and this share of it.
+MIN_GAIN, MIN_GAIN_SHARE = 9.0, 0.04
+# Cuts whose squared z-score is this close to the best are as good as it, and the roundest is taken.
+AS_GOOD = 2.0
+
+_OTHER, _GAP, _BINS = MAX_LEVELS, MAX_LEVELS + 1, MAX_LEVELS + 2
+_TESTS: tuple[Test, ...] = ("is", "is not", "<", "≥")
+
+Rule: TypeAlias = tuple[Condition, ...]
+
+
+def rows_of(rule: Rule, among: np.ndarray) -> np.ndarray:
+    for condition in rule:
+        among = among & condition.holds()
+    return among
+
+
+class Contrast:
+    """How far the error of some rows is above that of the others `among` these."""
+
+    def __init__(self, errors: np.ndarray, weights: np.ndarray, among: np.ndarray) -> None:
+        self.among = among
+        weights = weights * among / weights[among].mean()
+        self.excess = weights * (errors - errors @ weights / weights.sum())
+        self.mass = weights**2 * among.sum() / (weights**2).sum()
+        self.total = float(among.sum())
+        self.variance = float(self.excess @ self.excess) / self.total or 1.0
+
+    def strength(self, excess: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        """The squared z-score of a sum of `excess`; zero if it is too small, too large or not above the mean."""
+        fits = (mass >= max(MIN_ROWS, MIN_SHARE * self.total)) & (mass <= MAX_SHARE * self.total) & (excess > 0)
+        return np.where(fits, excess**2 / np.where(fits, self.variance * mass * (1 - mass / self.total), 1), 0)
+
+    def of(self, rule: Rule) -> float:
+        inside = rows_of(rule, self.among)
+        return float(self.strength(self.excess @ inside, self.mass @ inside))
+
+
+class Search:
+    def __init__(self, facets: Sequence[Facet], contrast: Contrast) -> None:
+        self._index(facets, contrast.among)
+        if len(facets) > MAX_FACETS:
+            alone = self._strengths((), contrast).max(axis=(1, 2))
+            self._index([facets[at] for at in np.argsort(-alone, kind="stable")[:MAX_FACETS]], contrast.among)
+
+    def _index(self, facets: Sequence[Facet], among: np.ndarray) -> None:
+        self.facets = facets
+        self.edges = [_edges(facet.values[among]) if facet.ordered else None for facet in facets]
+        self.codes = np.column_stack([_bins(*pair) for pair in zip(facets, self.edges, strict=True)])
+        self.allowed = np.zeros((len(facets), len(_TESTS), _BINS), dtype=bool)
+        for allowed, facet, edges in zip(self.allowed, facets, self.edges, strict=True):
+            allowed[:2, _GAP] = not facet.phrases
+            if edges is None:
+                allowed[:2, :_OTHER] = True
+            else:
+                allowed[2:, : len(edges)] = True
+
+    def best(self, contrast: Contrast) -> Rule:
+        """The strongest rule, of which every condition earns its place. It is empty if nothing stands out."""
+        beam: list[Rule] = [()]
+        leaders: list[Rule] = []
+        for _ in range(MAX_CONDITIONS):
+            longer = {frozenset(rule): (value, rule) for each in beam for value, rule in self._longer(each, contrast)}
+            beam = [rule for _, rule in sorted(longer.values(), key=lambda found: -found[0])[:BEAM]]
+            leaders += beam[:2]
+        polished = [_polished(rule, contrast) for rule in leaders]
+        return max(polished, key=lambda rule: _worth(rule, contrast), default=())
+
+    def _longer(self, rule: Rule, contrast: Contrast) -> list[tuple[float, Rule]]:
+        strengths = self._strengths(rule, contrast).reshape(len(self.facets), -1)
+        choices, values = strengths.argmax(axis=1), strengths.max(axis=1)
+        found = []
+        for at in np.argsort(-values, kind="stable")[: min(BEAM, np.count_nonzero(values))]:
+            test, place = divmod(int(choices[at]), _BINS)
+            edges = self.edges[at]
+            value = math.nan if place == _GAP else float(place if edges is None else edges[place])
+            found.append((float(values[at]), (*rule, Condition(self.facets[at], _TESTS[test], value))))
+        return found
+
+    def _strengths(self, rule: Rule, contrast: Contrast) -> np.ndarray:
+        """For each facet, test and bin, the strength of the rule with that condition added."""
+        rows, width = np.flatnonzero(rows_of(rule, contrast.among)), len(self.facets)
+        cells = (self.codes[rows] + np.arange(width) * _BINS).ravel()
+        totals = []
+        for values in (contrast.excess, contrast.mass):
+            bins = np.bincount(cells, np.repeat(values[rows], width), width * _BINS).reshape(width, _BINS)
+            below = bins.cumsum(axis=1)
+            totals.append(np.stack([bins, below[:, -1:] - bins, below, below[:, [_OTHER]] - below], axis=1))
+        return contrast.strength(*totals) * self.allowed
+
+
+def _edges(values: np.ndarray) -> np.ndarray:
+    ordered = np.sort(values[~np.isnan(values)])
+    edges = np.unique(ordered)[1:]
+    if len(edges) <= MAX_LEVELS:
+        return edges
+    # Each edge lies just above a quantile, so that a heap of equal values, such as zeros, gets a bin of its own.
+    quantiles = ordered[np.arange(1, MAX_LEVELS + 1) * len(ordered) // (MAX_LEVELS + 1)]
+    return edges[np.unique(np.searchsorted(edges, quantiles, side="right").clip(max=len(edges) - 1))]
+
+
+def _bins(facet: Facet, edges: np.ndarray | None) -> np.ndarray:
+    values = facet.values
+    bins = np.where(values < 0, _OTHER, values) if edges is None else np.searchsorted(edges, values, side="right")
+    return np.where(np.isnan(values), _GAP, bins).astype(np.uint8)
+
+
+def _worth(rule: Rule, contrast: Contrast) -> float:
+    return contrast.of(rule) * (1 - MIN_GAIN_SHARE) ** len(rule) - MIN_GAIN * max(1, len(rule))
+
+
+def _polished(rule: Rule, contrast: Contrast) -> Rule:
+    """Move each cut to its best place, given the others. Then drop a condition if the rule is better without it."""
+    for at in reversed(range(len(rule))):
+        if rule[at].test in ("<", "≥"):
+            others = rows_of(rule[:at] + rule[at + 1 :], contrast.among)
+            rule = (*rule[:at], _recut(rule[at], others, contrast), *rule[at + 1 :])
+    shorter = [rule[:at] + rule[at + 1 :] for at in range(len(rule)) if len(rule) > 1]
+    best = max([*shorter, rule], key=lambda each: _worth(each, contrast))
+    return rule if best is rule else _polished(best, contrast)
+
+
+def _recut(condition: Condition, among: np.ndarray, contrast: Contrast) -> Condition:
+    among = among & ~np.isnan(condition.facet.values)
+    levels, places = np.unique(condition.facet.values[among], return_inverse=True)
+    if len(levels) < 2:
+        return condition
+    below = [np.bincount(places, each[among]).cumsum() for each in (contrast.excess, contrast.mass)]
+    strengths = contrast.strength(*(each[:-1] if condition.test == "<" else each[-1] - each[:-1] for each in below))
+    best = int(strengths.argmax())
+    worse = np.flatnonzero(strengths < max(strengths[best] - AS_GOOD, strengths[best] / 2))
+    first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(strengths))
+    return Condition(condition.facet, condition.test, _roundest(float(levels[first]), float(levels[last])))
+
+
+def _roundest(low: float, high: float) -> float:
+    """The number with the fewest digits that is above `low` and not above `high`."""
+    coarsest = -math.ceil(math.log10(max(abs(low), abs(high))))
+    tries = (round(start, digits) for digits in range(coarsest, coarsest + 15) for start in ((low + high) / 2, high))
+    return next((each for each in tries if low < each <= high), high)

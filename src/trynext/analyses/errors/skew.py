@@ -1,0 +1,125 @@
+"""Rare classes, the trade between precision and recall, and where to set the threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.finding import Finding
+from trynext.display.words import count, listing, percent
+from trynext.problem.cutoff import Ranked, best_threshold, rates_decisions, scores_at
+from trynext.problem.folds import FOLDS
+from trynext.problem.metrics import Metric, Scorer, ratio
+from trynext.problem.problem import Problem
+from trynext.problem.scoring import metric_for
+from trynext.problem.stakes import AtCut
+from trynext.tables.frames import take
+
+# With this many rows of one class for each of another, accuracy says little about the rare one.
+SKEW = 7
+TOPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+MIN_TOP_ROWS = 5
+_CURVE_POINTS = 50
+
+
+def skewed_classes(problem: Problem, tested: Tested | None) -> Finding | None:
+    if problem.task != "classification":
+        return None
+    values, classes = problem.target.values, problem.target.classes
+    counts = np.bincount(values, minlength=len(classes))
+    rarest = int(np.where(counts > 0, counts, len(values)).argmin())
+    # The folds are made fewer when a class is too small for them, and that is worth saying too.
+    scarce = np.flatnonzero((counts > 0) & (counts < max(len(problem.folds) * (not problem.own_folds), FOLDS)))
+    if counts.max() < SKEW * counts[rarest] and not len(scarce):
+        return None
+    summary = (
+        f'The class "{classes[rarest]}" has {count(int(counts[rarest]), "row")} of {len(values):,} '
+        f'({percent(counts[rarest] / len(values))}), and always answering "{classes[counts.argmax()]}" is '
+        f"{percent(counts.max() / len(values))} accurate."
+    )
+    if tested is not None and (among := tested.truth == rarest).any():
+        summary += f" The model finds {percent(tested.mean(tested.prediction.values == rarest, among))} of them."
+    if len(scarce):
+        names = listing(f'"{name}"' for name in classes[scarce])
+        summary += f" There are too few rows of {names} for every fold to test one: add rows, or merge classes."
+    return Finding("skewed_classes", summary, rows=problem.positions[np.isin(values, [rarest, *scarce])].tolist())
+
+
+@dataclass(frozen=True)
+class Tradeoff:
+    """`threshold` is on the positive class's probability, or on the margin, and is the best one for `goal`.
+
+    `decisions` sets the model's own decisions beside those of thresholds that were each chosen without the fold that
+    they are scored on. It has no second row when there is a single split.
+    """
+
+    threshold: float
+    goal: str
+    scale: str
+    decisions: pd.DataFrame
+    curve: pd.DataFrame
+    top: pd.DataFrame
+
+
+def tradeoff_of(tested: Tested) -> Tradeoff | None:
+    problem, prediction = tested.problem, tested.prediction
+    positive = problem.target.positive
+    if positive is None or len(problem.target.classes) != 2 or tested.beliefs is None or not np.ptp(tested.truth):
+        return None
+    chances = prediction.probabilities
+    scores = (prediction.ranking(positive) if chances is None else chances[:, positive]).astype(float)
+    whole = _ranked(tested, scores, np.arange(len(scores)))
+    goal = problem.metric if rates_decisions(problem.metric, whole) else metric_for("f1", problem.target)
+    flags = {"as it is": (prediction.values == positive).astype(float)}
+    held_out = _held_out_flags(tested, scores, goal)
+    if len(rows := np.flatnonzero(~np.isnan(held_out))):
+        flags["with the threshold"] = held_out
+    rows = rows if len(rows) else np.arange(len(scores))
+    decisions = [{"decisions": name, **_rated(_ranked(tested, each, rows), goal)} for name, each in flags.items()]
+    cuts = whole.cuts(_CURVE_POINTS)[:-1]
+    curve = pd.DataFrame({"threshold": cuts, **_rates(whole, cuts)})
+    scale = "margin" if chances is None else "probability"
+    return Tradeoff(best_threshold(goal, whole), goal.label, scale, pd.DataFrame(decisions), curve, _top(tested))
+
+
+def _ranked(tested: Tested, scores: np.ndarray, among: np.ndarray) -> Ranked:
+    problem, rows = tested.problem, tested.rows[among]
+    X = take(problem.X, rows) if isinstance(problem.metric, Scorer) else None
+    return Ranked(problem.target.at(rows), scores[among], problem.weights_at(rows), X)
+
+
+def _held_out_flags(tested: Tested, scores: np.ndarray, goal: Metric) -> np.ndarray:
+    """Each fold's decisions, at a threshold chosen on its training rows alone. NaN where there are none to go by."""
+    flags = np.full(len(scores), np.nan)
+    for fold in tested.problem.folds:
+        train, test = (np.isin(tested.rows, side) for side in (fold.train, fold.test))
+        if np.isnan(flags[test]).any() and len(np.unique(tested.truth[train])) == 2:
+            flags[test] = scores[test] >= best_threshold(goal, _ranked(tested, scores, np.flatnonzero(train)))
+    return flags
+
+
+def _rates(ranked: Ranked, cuts: np.ndarray) -> dict[str, np.ndarray]:
+    found, alarms = ranked.flagged(np.append(-np.inf, cuts))
+    rates = {
+        "precision": ratio(found, found + alarms),
+        "recall": ratio(found, found[0]),
+        "false_positive_rate": ratio(alarms, alarms[0]),
+        "flagged": (found + alarms) / (found[0] + alarms[0]),
+    }
+    return {name: values[1:] for name, values in rates.items()}
+
+
+def _rated(flags: Ranked, goal: Metric) -> dict[str, float]:
+    between = np.array([0.5])
+    score = {} if isinstance(goal, AtCut) else {"score": scores_at(goal, flags, between)}
+    return {name: float(values[0]) for name, values in (score | _rates(flags, between)).items()}
+
+
+def _top(tested: Tested) -> pd.DataFrame:
+    target, found = tested.problem.target, []
+    base = tested.mean(tested.truth == target.positive)
+    for top in (top for top in TOPS if top * len(tested.rows) >= MIN_TOP_ROWS):
+        precision = metric_for(f"precision_at_top:{top}", target).rate(tested.truth, tested.prediction, tested.weights)
+        found.append((top, precision, precision * top / base, precision / base))
+    return pd.DataFrame(found, columns=["top", "precision", "recall", "lift"])

@@ -1,0 +1,146 @@
+"""Slices with more than their share of the error: found on half of the rows, and confirmed on the other half."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.errors.facets import facets_of
+from trynext.analyses.errors.search import Contrast, Rule, Search, rows_of
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.texts import Texts
+from trynext.analyses.finding import Finding
+from trynext.display.words import number, percent
+from trynext.models.kinds import Kind
+
+MAX_SLICES = 5
+MIN_TESTED = 40
+# More rows than this sharpen no rule. The rest all serve to confirm.
+MAX_SEARCHED = 20_000
+# On the unseen rows, a slice must be this many standard errors above the others, and this many times their error.
+CONFIRMING_Z, MIN_LIFT = 3.0, 1.3
+# A few huge errors would otherwise decide the search, so errors count up to this quantile.
+CLIP_AT = 0.99
+# Every model errs most where classes meet or the target is large. A slice is a finding only if it holds this share of
+# the error, at this many times the error of the other rows, and this many times that of rows predicted alike.
+WEAK_SHARE, WEAK_LIFT, WEAK_SURPRISE = 0.1, 2.0, 1.7
+_BANDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Slice:
+    """`inside` marks the tested rows that it holds. `confirmed_error` is from those that the search did not see."""
+
+    rule: str
+    columns: list[Any]
+    inside: np.ndarray
+    error: float
+    error_elsewhere: float
+    confirmed_error: float
+    share: float
+    row_share: float
+
+    @property
+    def rows(self) -> int:
+        return int(self.inside.sum())
+
+    def __str__(self) -> str:
+        return f"{self.rule}: {percent(self.row_share)} of the rows, {percent(self.share)} of the error"
+
+
+def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
+    columns = ["rule", "columns", "rows", "error", "share", "row_share", "error_elsewhere", "confirmed_error"]
+    return pd.DataFrame([[getattr(each, name) for name in columns] for each in slices], columns=columns)
+
+
+def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
+    """Each slice's rows are set aside before the next is sought, so that no two tell the same story."""
+    units = tested.units.max(initial=0) + 1
+    draws = np.random.default_rng(tested.problem.seed).permutation(units)[tested.units] / units
+    seen = draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
+    if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(tested.errors):
+        return []
+    errors = np.minimum(tested.errors, np.quantile(tested.errors[tested.errors > 0], CLIP_AT))
+    contrast = Contrast(errors, tested.weights, seen)
+    if not (facets := list(facets_of(tested.problem, kinds, texts, tested.rows, contrast.excess))):
+        return []
+    search, left = Search(facets, contrast), np.ones(len(seen), dtype=bool)
+    slices: list[Slice] = []
+    while len(slices) < MAX_SLICES and min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
+        rule = search.best(Contrast(errors, tested.weights, left & seen))
+        inside = rows_of(rule, np.ones(len(seen), dtype=bool))
+        if not _stands_out(tested, errors, inside, left & ~seen):
+            break
+        if _stands_out(tested, errors, inside, ~seen):
+            slices.append(_measured(rule, inside, tested, ~seen))
+        left &= ~inside
+    return slices
+
+
+def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
+    here, there = inside & among, ~inside & among
+    if not (here.any() and there.any()):
+        return False
+    high, low = tested.mean(errors, here), tested.mean(errors, there)
+    pulls = tested.weights * (here / tested.weights[here].sum() - there / tested.weights[there].sum())
+    # The larger of two variances: that of independent rows with no slice, and that of whole groups or spells.
+    independent = tested.mean((errors - tested.mean(errors, among)) ** 2, among) * (pulls @ pulls)
+    by_unit = np.bincount(tested.units, pulls * (errors - np.where(inside, high, low)))
+    clear = high - low > CONFIRMING_Z * max(independent, by_unit @ by_unit) ** 0.5
+    return bool(clear and high >= MIN_LIFT * low and len(np.unique(tested.units[here & (errors > low)])) >= 3)
+
+
+def _measured(rule: Rule, inside: np.ndarray, tested: Tested, unseen: np.ndarray) -> Slice:
+    errors, row_share = tested.errors, tested.mean(inside)
+    error = tested.mean(errors, inside)
+    return Slice(
+        _worded(rule),
+        list(dict.fromkeys(condition.facet.column for condition in rule)),
+        inside,
+        error,
+        tested.mean(errors, ~inside),
+        tested.mean(errors, inside & unseen),
+        row_share * error / tested.mean(errors),
+        row_share,
+    )
+
+
+def _worded(rule: Rule) -> str:
+    """Two cuts on one facet read as a range."""
+    lows = {each.facet: each for each in rule if each.test == "≥"}
+    ranges = {each.facet for each in rule if each.test == "<"} & lows.keys()
+    return " and ".join(
+        f"{each.facet.spelled(lows[each.facet].value)} ≤ {each}"
+        if each.facet in ranges and each.test == "<"
+        else str(each)
+        for each in rule
+        if not (each.facet in ranges and each.test == "≥")
+    )
+
+
+def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
+    for each in slices:
+        if each.share >= WEAK_SHARE and each.confirmed_error >= max(
+            WEAK_LIFT * each.error_elsewhere, WEAK_SURPRISE * _error_of_the_like(tested, each.inside)
+        ):
+            summary = (
+                f"Where {each.rule}, the {tested.error_name} is {number(each.error)}, against "
+                f"{number(each.error_elsewhere)} elsewhere: {percent(each.row_share)} of the rows hold "
+                f"{percent(each.share)} of the error."
+            )
+            return Finding("weak_slice", summary, each.columns, tested.positions[each.inside].tolist())
+    return None
+
+
+def _error_of_the_like(tested: Tested, inside: np.ndarray) -> float:
+    """The error to expect in a slice from other rows with the same confidence, or the same predicted value."""
+    gauge = tested.prediction.values if tested.beliefs is None else tested.beliefs.max(axis=1)
+    if tested.problem.task == "classification" and tested.beliefs is None:
+        return tested.mean(tested.errors, ~inside)
+    bands = np.searchsorted(np.unique(np.quantile(gauge[inside], np.linspace(0, 1, _BANDS + 1)[:-1])), gauge, "right")
+    weights = tested.weights * ~inside
+    # Where the slice has a band to itself, nothing says that its error is unusual.
+    sums = np.bincount(bands, weights * tested.errors) + 3 * tested.mean(tested.errors, inside)
+    return tested.mean((sums / (np.bincount(bands, weights) + 3))[bands], inside)

@@ -1,0 +1,25 @@
+"""Second opinions on the labels, since a model that is too simple or too eager blames the labels for its own faults."""
+
+from typing import Any
+
+from trynext.engine.setup import resolve
+from trynext.engine.trial import Trial
+from trynext.models.structure import with_settings
+from trynext.problem.problem import Problem
+
+# Boosting grows a tree for each class, and sparse text suits a linear model anyway.
+MAX_CLASSES_FOR_BOOSTING = 5
+# Enough to learn the easy rows, which are the ones that give wrong labels away.
+MAX_ROWS = 20_000
+
+
+def witnesses(problem: Problem) -> list[Trial]:
+    if problem.task != "classification":
+        return []
+    chosen: dict[str, dict[str, Any]] = {"linear": {}, "neighbors": {"n_neighbors": min(15, problem.rows // 4)}}
+    if len(problem.target.classes) <= MAX_CLASSES_FOR_BOOSTING:
+        chosen["boosting"] = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10}
+    else:
+        chosen["forest"] = {"n_estimators": 40, "min_samples_leaf": 2}
+    rows = MAX_ROWS if problem.rows > MAX_ROWS else None
+    return [Trial(with_settings(resolve(name, problem), **settings), rows=rows) for name, settings in chosen.items()]

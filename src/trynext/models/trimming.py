@@ -1,0 +1,73 @@
+"""Tukey's rule for outliers, and a wrapper that trains without them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+
+from trynext.models.wrapper import Wrapper
+from trynext.problem.problem import cut
+from trynext.tables.frames import Features, as_frame, take
+
+# Tukey's fences, in interquartile ranges beyond the quartiles: "outside" and "far out".
+OUTSIDE, FAR_OUT = 1.5, 3.0
+# A column with more of its rows past the fences has a long tail, and those rows are ordinary.
+MAX_SHARE = 0.1
+
+
+def numbers_of(X: Features) -> pd.DataFrame:
+    """The numeric columns. Sparse ones are mostly zero, so they have no quartiles to go by."""
+    if sparse.issparse(X):
+        return pd.DataFrame(index=range(X.shape[0]))
+    return as_frame(X).select_dtypes("number", exclude=["timedelta", "complex"])
+
+
+def fences(values: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and highest ordinary value of each column. One whose quartiles are equal has no fences."""
+    ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
+    last, columns = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0), np.arange(values.shape[1])
+    quartiles = []
+    for place in (last / 4, last * 3 / 4):
+        below, above = (ordered[side(place).astype(int), columns] for side in (np.floor, np.ceil))
+        quartiles.append(below + (above - below) * (place % 1))
+    low, high = quartiles
+    margin = np.where(high > low, reach * (high - low), np.inf)
+    return low - margin, high + margin
+
+
+def beyond(values: np.ndarray, reach: float) -> np.ndarray:
+    low, high = fences(values, reach)
+    return (values < low) | (values > high)
+
+
+def outlying(X: Features, y: Any, reach: float, columns: bool, target: bool) -> np.ndarray:
+    """Which rows have a value past the fences, in a numeric column or in the target."""
+    blocks = [np.empty((len(y), 0))]
+    blocks += [numbers_of(X).to_numpy(dtype=float, na_value=np.nan)] if columns else []
+    blocks += [np.asarray(y, dtype=float).reshape(-1, 1)] if target else []
+    out = beyond(np.hstack(blocks), reach)
+    return out[:, out.mean(axis=0) <= MAX_SHARE].any(axis=1)
+
+
+class WithoutOutliers(Wrapper):
+    """Fit `estimator` without the rows that lie over `reach` interquartile ranges beyond a quartile.
+
+    It looks at the numeric `columns`, at a numeric `target`, or at both. Every row still gets a prediction.
+    """
+
+    def __init__(self, estimator: Any, reach: float = OUTSIDE, columns: bool = True, target: bool = False) -> None:
+        self.estimator = estimator
+        self.reach = reach
+        self.columns = columns
+        self.target = target
+
+    def fit(self, X: Features, y: Any, **arguments: Any) -> "WithoutOutliers":
+        y = np.asarray(y)
+        out = pd.Series(outlying(X, y, self.reach, self.columns, self.target))
+        # When most of a class is unusual, being unusual is what marks that class.
+        out &= out.groupby(y if is_classifier(self.estimator) else np.zeros(len(y))).transform("mean") < 0.5
+        kept = np.flatnonzero(~out)
+        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))
+        return self

@@ -1,0 +1,51 @@
+"""The base of estimators that change how another is fitted, and leave the predicting to it."""
+
+from copy import deepcopy
+from typing import Any
+
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.tables.frames import Features
+
+
+class Wrapper(MetaEstimatorMixin, BaseEstimator):
+    """A subclass takes `estimator`, and its `fit` sets `estimator_`."""
+
+    estimator: Any
+    estimator_: Any
+
+    def predict(self, X: Features) -> Any:
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
+    def predict_proba(self, X: Features) -> Any:
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Features) -> Any:
+        check_is_fitted(self)
+        return self.estimator_.decision_function(X)
+
+    def score(self, X: Features, y: Any, sample_weight: Any = None) -> float:
+        return (accuracy_score if is_classifier(self) else r2_score)(y, self.predict(X), sample_weight=sample_weight)
+
+    @property
+    def classes_(self) -> Any:
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        return deepcopy(get_tags(self.estimator))
