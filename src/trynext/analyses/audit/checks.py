@@ -89,4 +89,4 @@ def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
     if not before.ok:
         return f"With this closed the score is {number(after.score)}."
     change = f"Closing this takes the score from {number(before.score)} to {number(after.score)}"
-    return f"{change}." if inflated else f"{change}: this model gains little from it, but another would."
+    return f"{change}." if inflated else f"{change}: this model gains little from it, but a more flexible one can."

@@ -8,6 +8,7 @@ import numpy as np
 from trynext.analyses.audit.case import Case, floats_of
 from trynext.analyses.audit.probe import Aim
 from trynext.analyses.audit.suspects import Suspect, line_through
+from trynext.display.words import percent
 from trynext.models.kinds import holds_numbers
 
 MAX_TERMS = 6
@@ -17,6 +18,8 @@ MIN_STEP = 0.2
 EXACT = 1e-6
 # A formula that is not exact may leave this much.
 MAX_ERROR = 0.02
+# And this share of what its best column leaves, or it is only that column with some noise added.
+MAX_OF_BEST_TERM = 0.2
 # Records have slips, so a formula counts as exact if it is so in this share of the rows.
 EXACT_SHARE = 0.9
 # Fewer rows for each term can be fitted by chance.
@@ -30,6 +33,8 @@ def formula_suspects(case: Case, rows: np.ndarray, aim: Aim) -> Iterator[Suspect
         return
     numbers = np.column_stack([floats_of(frame[name]) for name in names])
     target = case.problem.target.values[rows].astype(float)
+    if aim.scale == "classes":
+        aim = Aim(target[:, None], "number")
     for multiply in (False, True):
         terms, wanted = (
             (_log(numbers), _log(target) if aim.scale == "number" else target) if multiply else (numbers, target)
@@ -70,22 +75,24 @@ def _growing_sets(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
         chosen = [*chosen, int(gains.argmax())]
 
 
-def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The weights of a linear fit to the rows that it suits best, and whether it is exact there."""
+def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
+    """The weights of a linear fit to the rows that it suits best, and in what share of all rows it is exact, or 0."""
     complete = np.isfinite(terms).all(axis=1) & np.isfinite(wanted)
     if complete.sum() < _ROWS_A_TERM * max(1, terms.shape[1]):
-        return np.zeros(terms.shape[1]), False
+        return np.zeros(terms.shape[1]), 0.0
     terms, wanted = terms[complete], wanted[complete]
     design, close = np.column_stack([terms - terms.mean(axis=0), np.ones(len(terms))]), np.ones(len(terms), dtype=bool)
     for _ in range(3):
         weights = np.linalg.lstsq(design[close], wanted[close])[0]
         misses = (design @ weights - wanted) ** 2
         close = misses <= np.quantile(misses, EXACT_SHARE)
-    return weights[:-1], bool(misses[close].mean() < EXACT * wanted[close].var())
+    tolerance = EXACT * wanted[close].var()
+    used = weights[:-1] ** 2 * terms.var(axis=0) > tolerance
+    return weights[:-1] * used, float((misses <= 10 * tolerance).mean()) if misses[close].mean() < tolerance else 0.0
 
 
 def _suspect(
-    columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: bool, multiply: bool, aim: Aim
+    columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: float, multiply: bool, aim: Aim
 ) -> Suspect | None:
     """A weighted sum is what any linear table looks like, so only an exact one is suspect, and never certain."""
     if not weights.all():
@@ -99,13 +106,16 @@ def _suspect(
         return None
     guess = np.tile(aim.values.mean(axis=0), (len(known), 1))
     guess[known] = line_through(combined[known], aim.values[known])
-    exact = exact and (plain or not multiply)
+    exact = exact if plain or not multiply else 0.0
     error = 0.0 if exact else Aim(aim.values[known], aim.scale).missed(guess[known])
-    if error > MAX_ERROR:
+    alone = min(aim.missed(line_through(np.nan_to_num(each), aim.values)) for each in numbers.T)
+    if error > min(MAX_ERROR, alone * MAX_OF_BEST_TERM):
         return None
-    formula = _written(columns, weights, multiply)
-    claim = f"{formula} gives the target exactly" if exact else f"{formula} gives the target with R² {1 - error:.3f}"
-    return Suspect(tuple(columns), aim, guess, error, claim, certain=exact and plain)
+    how = (
+        "exactly" if exact == 1 else f"exactly in {percent(exact)} of the rows" if exact else f"with R² {1 - error:.3f}"
+    )
+    claim = f"{_written(columns, weights, multiply)} gives the target {how}"
+    return Suspect(tuple(columns), aim, guess, error, claim, certain=bool(exact and plain))
 
 
 def _written(columns: Sequence[Any], weights: np.ndarray, multiply: bool) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.signal import correlate
 
-from trynext.analyses.audit.case import Case, Evidence, floats_of
+from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
 from trynext.analyses.audit.formulas import formula_suspects
 from trynext.analyses.audit.probe import Aim, guesses, prepared, sample
-from trynext.analyses.audit.suspects import Suspect, single_suspects
+from trynext.analyses.audit.suspects import Suspect, level_means, line_through, single_suspects
 from trynext.analyses.finding import Finding
 from trynext.display.charts import Chart, Points
 from trynext.display.words import listing
@@ -27,6 +28,10 @@ TWIN_ERROR = 0.03
 MAX_TWINS = 4
 # If the others explain this share of what a column leaves, it is one ingredient of the target among several.
 INGREDIENT = 0.5
+# A copy of the label with up to one value in fourteen changed is a leak even where the other columns do as well.
+GARBLED_ERROR = 0.15
+# Two classes that lie nine standard deviations apart in one column, and in no other, are the label plus noise.
+BLURRED_ERROR = 0.05
 # Fewer rows are fitted perfectly by chance.
 MIN_ROWS = 30
 _CLEAR = 3.0
@@ -55,7 +60,7 @@ def check(case: Case) -> Evidence:
         Finding("leak", " ".join(f"{leak.claim}." for leak in leaks), columns),
         case.without(columns),
         columns,
-        way_out=f"Drop {listing(columns)}, or use --keep for a column that is really known when the prediction is made.",
+        way_out=f"Drop {listing(columns)}, or use --keep for a column that is known when the prediction is made.",
         blocks=[_chart(leak) for leak in leaks[:2] if leak.aim.scale in ("number", "rank")],
     )
 
@@ -75,7 +80,8 @@ def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) 
     whole = [suspect for suspect in singles if not suspect.partial]
     twins = [suspect for suspect in whole[:MAX_TWINS] if suspect.error <= TWIN_ERROR]
     lineups = [whole[:1], *(twins[:size] for size in range(2, len(twins) + 1))]
-    lineups += [[suspect] for suspect in (*formulas, *[each for each in singles if each.partial][:MAX_TWINS])]
+    coarse = [each for each in singles if each.partial or _has_few_levels(case.frame[each.columns[0]], aim)]
+    lineups += [[suspect] for suspect in (*formulas, *coarse[:MAX_TWINS]) if suspect not in whole[:1]]
     remarks = []
     for lineup in filter(None, lineups):
         if not (reason := _defense(case, rows, lineup)):
@@ -95,10 +101,12 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
     others = prepared(case.features(rows, columns))
     theirs = guesses(others, aim.values)
     error = min(map(aim.error, theirs))
-    if weakest.error * LEAD > error or (aim.scale in ("binary", "classes") and min(map(aim.missed, theirs)) < EASY):
+    column = case.frame[columns[0]].take(rows) if len(columns) == 1 and aim.scale in ("binary", "classes") else None
+    easy = aim.scale in ("binary", "classes") and min(map(aim.missed, theirs)) < EASY
+    if easy or (weakest.error * LEAD > error and not _is_garbled_label(column, weakest, theirs[-1])):
         return f"the other columns reach {aim.worded(error)} without it"
-    if not _inherits(weakest, theirs[-1]):
-        return "it is unrelated to what the other columns say of the target, as a cause would be"
+    if not (_inherits(weakest, theirs[-1]) or _is_blurred_label(column, aim)):
+        return "nothing shows that it was made from the target. Drop it if it is not known when the prediction is made"
     if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
@@ -106,6 +114,26 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         if min(map(left.missed, guesses(both, left.values))) < 1 - INGREDIENT:
             return "the other columns explain most of what it leaves"
     return None
+
+
+def _has_few_levels(column: pd.Series, aim: Aim) -> bool:
+    return bool(codes_of(column).max() <= max(2, aim.values.shape[1]))
+
+
+def _is_garbled_label(column: pd.Series | None, suspect: Suspect, theirs: np.ndarray) -> bool:
+    """One level for each class, wrong at random. A real feature is wrong in the rows that the others find hard."""
+    truth = suspect.aim.values
+    if column is None or not _has_few_levels(column, suspect.aim) or suspect.error > GARBLED_ERROR:
+        return False
+    classes = truth.argmax(axis=1) if truth.shape[1] > 1 else truth[:, 0].astype(int)
+    own, theirs = ((guess - level_means(classes, guess)).ravel() for guess in (suspect.guess, theirs))
+    return bool(own @ theirs < 2 * np.linalg.norm(own * theirs))
+
+
+def _is_blurred_label(column: pd.Series | None, aim: Aim) -> bool:
+    if column is None or not holds_numbers(column) or not np.isfinite(numbers := floats_of(column)).all():
+        return False
+    return aim.missed(line_through(numbers, aim.values)) < BLURRED_ERROR
 
 
 def _inherits(suspect: Suspect, theirs: np.ndarray) -> bool:

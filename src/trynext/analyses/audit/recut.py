@@ -1,7 +1,6 @@
 """Changes folds so that rows which belong together are never on both sides of a split."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 import numpy as np
 from scipy import sparse

@@ -83,7 +83,7 @@ class Audit(Result):
         scores = f"The score as set up is {self.score}. With every leak closed it is {honest}."
         if self.verdict:
             return Lead(_LABELS[self.verdict], scores, "warn")
-        return Lead("A leak that this model does not gain from", f"{scores} A more flexible model would gain.", "warn")
+        return Lead("A leak that this model does not gain from", f"{scores} A more flexible model can.", "warn")
 
     def _evidence(self) -> list[Block]:
         blocks: list[Block] = []

@@ -59,8 +59,7 @@ def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[S
         found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
         if found:
             yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
-        else:
-            yield from _partial(name, aims[-1], codings, gaps, case.problem.target.values[rows])
+        yield from _partial(name, aims[-1], codings, gaps, case.problem.target.values[rows])
 
 
 def _whole(name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None) -> Iterator[Suspect]:
