@@ -1,5 +1,6 @@
 """The `trynext` command. Each subcommand's module is imported only when it runs."""
 
+import os
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from trynext.errors import InputError
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 
 COMMANDS = {
     "diagnose": "Say why a model is wrong and what to try next.",
@@ -59,4 +61,9 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
-    sys.exit(run())
+    try:
+        sys.exit(run())
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wants. Python would fail again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(PIPE_CLOSED)
