@@ -18,18 +18,20 @@ MIN_ROWS = 50
 # A model that gives this share of rows one and the same confidence, as a full-grown tree does, is no witness.
 MAX_TIED = 0.9
 # Real tables that are merely hard show floors of a few percent. A floor is taken for wrong labels if it is surely
-# higher than that and explains a fair share of the mistakes, or if it is lower and explains nearly all of them.
-HIGH_FLOOR, FAIR_SHARE = 0.07, 0.48
-LOW_FLOOR, MOST = 0.02, 0.7
-# Above this, no row is easy, and a floor cannot be told from a weak model.
-MAX_FLOOR = 0.33
+# higher than that and explains a fair share of the mistakes, or if it is lower and explains most of them. The
+# harder the table, the more slowly its mistakes thin out, so its rate of mistakes is added to the fair share.
+HIGH_FLOOR, FAIR_SHARE = 0.075, 0.18
+LOW_FLOOR, MOST = 0.02, 0.65
+# With more mistakes than this, no row is easy, and a floor cannot be told from a weak model.
+MAX_MISTAKES = 0.37
 # A low floor that would condemn more of one class than this is rather a part of that class that cannot be seen.
 MAX_OF_A_CLASS = 0.4
 # Standard errors by which the witness must beat always naming the commonest class.
 SKILL_Z = 3.0
-# With no sign of widespread noise, only stray slips are assumed, and a row is named only on strong evidence.
+# With no sign of widespread noise, few slips are assumed, and a row is named only on strong evidence.
 STRAY_RATE, LIKELY, VERY_LIKELY = 0.01, 0.5, 0.9
 _FITTED_CELLS = 40_000
+_UNLIKELY, _SHARPEST = 1e-3, 30
 _COLUMNS = ["row", "given", "suggested", "confidence"]
 
 
@@ -51,12 +53,11 @@ def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
     floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
-    rates = _flip_rates(beliefs, given, floor)
-    noisy = rates is not None
-    doubt, suggested = _doubts(
-        beliefs, given, np.full(len(classes), min(floor.rate, STRAY_RATE)) if rates is None else rates
-    )
-    chosen = np.flatnonzero(doubt > (LIKELY if noisy else VERY_LIKELY))
+    telling = floor.mistakes <= MAX_MISTAKES and _has_skill(beliefs, given)
+    rates = _flip_rates(beliefs, given, floor) if telling else None
+    assumed = np.full(len(classes), max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling))
+    doubt, suggested = _doubts(witnesses, given, assumed if rates is None else rates)
+    chosen = np.flatnonzero(doubt > (VERY_LIKELY if rates is None else LIKELY))
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
     columns = tested.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
     suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
@@ -90,22 +91,19 @@ def _blended(witnesses: Sequence[np.ndarray], given: np.ndarray) -> np.ndarray:
     return np.sum([share * each for share, each in zip(shares, witnesses, strict=True) if share], axis=0)
 
 
+def _has_skill(beliefs: np.ndarray, given: np.ndarray) -> bool:
+    lead = (beliefs.argmax(axis=1) == given).astype(float) - (given == np.bincount(given).argmax())
+    return bool(lead.sum() > SKILL_Z * (lead @ lead) ** 0.5)
+
+
 def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> np.ndarray | None:
     """For each true class, the share that is labeled as another; None unless the evidence of noise is clear."""
-    predicted, counts = beliefs.argmax(axis=1), np.bincount(given, minlength=beliefs.shape[1])
-    wrong = predicted != given
-    lead = (given != counts.argmax()).astype(float) - wrong
-    if lead.sum() <= SKILL_Z * (lead @ lead) ** 0.5 or floor.rate > MAX_FLOOR:
-        return None
-    plausible = floor.rate * len(given) / len(counts) <= MAX_OF_A_CLASS * np.median(counts) and (
-        len(counts) > 2 or floor.rate * counts.max() <= MAX_OF_A_CLASS * counts.min()
-    )
-    even = (floor.at_least >= HIGH_FLOOR and floor.rate >= FAIR_SHARE * floor.mistakes) or (
-        floor.at_least >= LOW_FLOOR and floor.rate >= MOST * floor.mistakes and plausible
-    )
-    if even:
+    counts = np.bincount(given, minlength=beliefs.shape[1])
+    high = floor.at_least >= max(HIGH_FLOOR, floor.mistakes * (FAIR_SHARE + floor.mistakes))
+    low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= MOST * floor.mistakes
+    if high or (low and floor.rate * counts.max() <= MAX_OF_A_CLASS * (len(given) - counts.max())):
         return np.full(len(counts), floor.rate)
-    return _one_way_rates(beliefs, wrong, counts) if len(counts) == 2 else None
+    return _one_way_rates(beliefs, beliefs.argmax(axis=1) != given, counts) if len(counts) == 2 else None
 
 
 def _one_way_rates(beliefs: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
@@ -121,29 +119,26 @@ def _one_way_rates(beliefs: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -
     return None
 
 
-def _doubts(beliefs: np.ndarray, given: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _doubts(witnesses: Sequence[np.ndarray], given: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The chance that each label is wrong, and the likeliest other class.
 
-    The witness learned from the noisy labels, so its beliefs are first sharpened into beliefs about the true class.
+    The witnesses learned from the noisy labels. Their beliefs are weighted and sharpened into beliefs about the true
+    class, by the weights under which flips at these rates best explain the given labels.
     """
     classes = len(rates)
-    logs = np.log(beliefs + (1e-9 if classes == 2 else 1e-3))
-    shift = np.eye(classes)[0] * (classes == 2)
+    logs = [np.log(each + _UNLIKELY) for each in witnesses]
+    clues = np.array([*logs, np.broadcast_to(np.eye(classes)[0] * (classes == 2), logs[0].shape)])
+    # For each row and each true class, the chance of the label that the row was given.
+    routes = np.where(np.eye(classes, dtype=bool), 1 - rates, rates / (classes - 1))[given] + 1e-12
 
-    def routes(settings: np.ndarray, rows: slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        true = softmax(np.exp(settings[0]) * (logs[rows] + settings[1] * shift), axis=1)
-        labels = given[rows]
-        own = true[np.arange(len(labels)), labels]
-        return own * (1 - rates[labels]), np.maximum(true @ rates - own * rates[labels], 0) / (classes - 1), true
+    def cost(weights: np.ndarray, clues: np.ndarray, routes: np.ndarray) -> tuple[float, np.ndarray]:
+        true = softmax(np.tensordot(weights, clues, 1), axis=1)
+        explained = (true * routes).sum(axis=1, keepdims=True)
+        return -np.log(explained).mean(), np.tensordot(clues, true - true * routes / explained, 2) / len(routes)
 
-    sample = slice(None, None, -(-beliefs.size // _FITTED_CELLS))
-    fit = minimize(
-        lambda settings: -np.log(np.add(*routes(settings, sample)[:2]) + 1e-12).mean(),
-        np.array([0.5, 0.0]),
-        method="L-BFGS-B",
-        bounds=[(-3, 3), (-5, 5)],
-        tol=1e-5,
-    )
-    kept, flipped, true = routes(fit.x, slice(None))
-    true[np.arange(len(given)), given] = -1
-    return flipped / (kept + flipped + 1e-300), true.argmax(axis=1)
+    step = -(-routes.size // _FITTED_CELLS)
+    start, bounds = [*[2 / len(logs)] * len(logs), 0], [*[(0, _SHARPEST)] * len(logs), (None, None)]
+    fit = minimize(cost, start, (clues[:, ::step].copy(), routes[::step]), jac=True, bounds=bounds, tol=1e-6)
+    after = softmax(np.tensordot(fit.x, clues, 1) + np.log(routes), axis=1)
+    after[np.arange(len(given)), given] = 0
+    return after.sum(axis=1), after.argmax(axis=1)

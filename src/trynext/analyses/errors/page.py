@@ -80,10 +80,10 @@ def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
 
 def _slices(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
     if result.found:
-        names = {"row_share": "of rows", "share": "of error", "error": "error", "confirmed_error": "unseen"}
+        names = {"row_share": "of rows", "share": "of error", "error": "error"}
         caption = (
-            f"Error is the {tested.error_name}, {number(tested.mean(tested.errors))} over all rows. Each rule was "
-            "found on some of the rows and confirmed on the others; unseen is its error on those."
+            f"Over all rows, the {tested.error_name} is {number(tested.mean(tested.errors))}. Each rule was "
+            "found on some of the rows and confirmed on the others."
         )
         yield _table(result.slices[["rule", "rows", *names]].rename(columns=names), caption, rows=",")
         if len(result.found) > 1:

@@ -15,10 +15,13 @@ MAX_FACETS = 40
 MIN_ROWS = 8
 MIN_SHARE = 0.002
 MAX_SHARE = 0.6
+# A tenth of the rows with triple the error says more than half of them with a little extra, so small slices are
+# favored by this power of their size. Their luck is greater too, and these standard errors are taken off for it.
+FOCUS, LUCK = 0.3, 1.0
 # A condition is the best of thousands, so it must add this much to the squared z-score, and this share of it.
 MIN_GAIN, MIN_GAIN_SHARE = 9.0, 0.04
-# Cuts whose squared z-score is this close to the best are as good as it, and the roundest is taken.
-AS_GOOD = 2.0
+# Cuts whose strength is within this much of the best, or this share of it, are as good, and the roundest is taken.
+AS_GOOD, AS_GOOD_SHARE = 2.0, 0.01
 
 _OTHER, _GAP, _BINS = MAX_LEVELS, MAX_LEVELS + 1, MAX_LEVELS + 2
 _TESTS: tuple[Test, ...] = ("is", "is not", "<", "≥")
@@ -44,9 +47,10 @@ class Contrast:
         self.variance = float(self.excess @ self.excess) / self.total or 1.0
 
     def strength(self, excess: np.ndarray, mass: np.ndarray) -> np.ndarray:
-        """The squared z-score of a sum of `excess`; zero if it is too small, too large or not above the mean."""
-        fits = (mass >= max(MIN_ROWS, MIN_SHARE * self.total)) & (mass <= MAX_SHARE * self.total) & (excess > 0)
-        return np.where(fits, excess**2 / np.where(fits, self.variance * mass * (1 - mass / self.total), 1), 0)
+        """About the squared z-score of a sum of `excess`; zero if the rows are too few or too many."""
+        fits = (mass >= max(MIN_ROWS, MIN_SHARE * self.total)) & (mass <= MAX_SHARE * self.total)
+        mass = np.where(fits, mass, np.inf)
+        return np.maximum(excess / np.sqrt(self.variance * mass) - LUCK, 0) ** 2 * (self.total / 10 / mass) ** FOCUS
 
     def of(self, rule: Rule) -> float:
         inside = rows_of(rule, self.among)
@@ -71,6 +75,8 @@ class Search:
                 allowed[:2, :_OTHER] = True
             else:
                 allowed[2:, : len(edges)] = True
+                # Where each value has a bin of its own, one condition can name a value in the middle.
+                allowed[0, 1 : len(edges)] = len(np.unique(facet.values[among])) <= MAX_LEVELS
 
     def best(self, contrast: Contrast) -> Rule:
         """The strongest rule, of which every condition earns its place. It is empty if nothing stands out."""
@@ -80,8 +86,7 @@ class Search:
             longer = {frozenset(rule): (value, rule) for each in beam for value, rule in self._longer(each, contrast)}
             beam = [rule for _, rule in sorted(longer.values(), key=lambda found: -found[0])[:BEAM]]
             leaders += beam[:2]
-        polished = [_polished(rule, contrast) for rule in leaders]
-        return max(polished, key=lambda rule: _worth(rule, contrast), default=())
+        return max((polished(rule, contrast) for rule in leaders), key=lambda rule: _worth(rule, contrast), default=())
 
     def _longer(self, rule: Rule, contrast: Contrast) -> list[tuple[float, Rule]]:
         strengths = self._strengths(rule, contrast).reshape(len(self.facets), -1)
@@ -90,7 +95,9 @@ class Search:
         for at in np.argsort(-values, kind="stable")[: min(BEAM, np.count_nonzero(values))]:
             test, place = divmod(int(choices[at]), _BINS)
             edges = self.edges[at]
-            value = math.nan if place == _GAP else float(place if edges is None else edges[place])
+            value = (
+                math.nan if place == _GAP else float(place if edges is None else edges[place - (_TESTS[test] == "is")])
+            )
             found.append((float(values[at]), (*rule, Condition(self.facets[at], _TESTS[test], value))))
         return found
 
@@ -126,7 +133,7 @@ def _worth(rule: Rule, contrast: Contrast) -> float:
     return contrast.of(rule) * (1 - MIN_GAIN_SHARE) ** len(rule) - MIN_GAIN * max(1, len(rule))
 
 
-def _polished(rule: Rule, contrast: Contrast) -> Rule:
+def polished(rule: Rule, contrast: Contrast) -> Rule:
     """Move each cut to its best place, given the others. Then drop a condition if the rule is better without it."""
     for at in reversed(range(len(rule))):
         if rule[at].test in ("<", "≥"):
@@ -134,7 +141,7 @@ def _polished(rule: Rule, contrast: Contrast) -> Rule:
             rule = (*rule[:at], _recut(rule[at], others, contrast), *rule[at + 1 :])
     shorter = [rule[:at] + rule[at + 1 :] for at in range(len(rule)) if len(rule) > 1]
     best = max([*shorter, rule], key=lambda each: _worth(each, contrast))
-    return rule if best is rule else _polished(best, contrast)
+    return rule if best is rule else polished(best, contrast)
 
 
 def _recut(condition: Condition, among: np.ndarray, contrast: Contrast) -> Condition:
@@ -145,7 +152,9 @@ def _recut(condition: Condition, among: np.ndarray, contrast: Contrast) -> Condi
     below = [np.bincount(places, each[among]).cumsum() for each in (contrast.excess, contrast.mass)]
     strengths = contrast.strength(*(each[:-1] if condition.test == "<" else each[-1] - each[:-1] for each in below))
     best = int(strengths.argmax())
-    worse = np.flatnonzero(strengths < max(strengths[best] - AS_GOOD, strengths[best] / 2))
+    worse = np.flatnonzero(
+        strengths < strengths[best] - np.clip(AS_GOOD, *strengths[best] * np.array([AS_GOOD_SHARE, 0.2]))
+    )
     first, last = worse[worse < best].max(initial=-1) + 1, worse[worse > best].min(initial=len(strengths))
     return Condition(condition.facet, condition.test, _roundest(float(levels[first]), float(levels[last])))
 

@@ -1,14 +1,15 @@
 """Slices with more than their share of the error: found on half of the rows, and confirmed on the other half."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.facets import facets_of
-from trynext.analyses.errors.search import Contrast, Rule, Search, rows_of
+from trynext.analyses.errors.facets import Condition, Facet, facets_of
+from trynext.analyses.errors.search import Contrast, Rule, Search, polished, rows_of
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts
 from trynext.analyses.finding import Finding
@@ -16,7 +17,7 @@ from trynext.display.words import number, percent
 from trynext.models.kinds import Kind
 
 MAX_SLICES = 5
-MIN_TESTED = 40
+MIN_TESTED, SMALL_TABLE = 40, 2_000
 # More rows than this sharpen no rule. The rest all serve to confirm.
 MAX_SEARCHED = 20_000
 # On the unseen rows, a slice must be this many standard errors above the others, and this many times their error.
@@ -51,7 +52,7 @@ class Slice:
 
 
 def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
-    columns = ["rule", "columns", "rows", "error", "share", "row_share", "error_elsewhere", "confirmed_error"]
+    columns = ["rule", "columns", "rows", "error", "share", "row_share", "error_elsewhere"]
     return pd.DataFrame([[getattr(each, name) for name in columns] for each in slices], columns=columns)
 
 
@@ -63,20 +64,27 @@ def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts
     if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(tested.errors):
         return []
     errors = np.minimum(tested.errors, np.quantile(tested.errors[tested.errors > 0], CLIP_AT))
-    contrast = Contrast(errors, tested.weights, seen)
-    if not (facets := list(facets_of(tested.problem, kinds, texts, tested.rows, contrast.excess))):
-        return []
-    search, left = Search(facets, contrast), np.ones(len(seen), dtype=bool)
-    slices: list[Slice] = []
-    while len(slices) < MAX_SLICES and min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
+    # In a small table, a slice's few errors may fall mostly in one half, so the halves get a turn each.
+    for searched in [seen, ~seen][: 2 if len(seen) < SMALL_TABLE else 1]:
+        contrast = Contrast(errors, tested.weights, searched)
+        facets = list(facets_of(tested.problem, kinds, texts, tested.rows, contrast.excess))
+        if facets and (slices := list(islice(_peeled(tested, errors, Search(facets, contrast), searched), MAX_SLICES))):
+            return slices
+    return []
+
+
+def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
+    everywhere = left = np.ones(len(seen), dtype=bool)
+    while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
         rule = search.best(Contrast(errors, tested.weights, left & seen))
-        inside = rows_of(rule, np.ones(len(seen), dtype=bool))
-        if not _stands_out(tested, errors, inside, left & ~seen):
-            break
-        if _stands_out(tested, errors, inside, ~seen):
-            slices.append(_measured(rule, inside, tested, ~seen))
-        left &= ~inside
-    return slices
+        inside = rows_of(rule, everywhere)
+        if not (_stands_out(tested, errors, inside, left & ~seen) and _stands_out(tested, errors, inside, ~seen)):
+            return
+        # Once a slice is confirmed, all rows may help to place its cuts.
+        rule = polished(rule, Contrast(errors, tested.weights, left))
+        found = _measured(rule, tested, tested.mean(tested.errors, inside & ~seen))
+        yield found
+        left = left & ~found.inside & ~inside
 
 
 def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
@@ -85,14 +93,17 @@ def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: n
         return False
     high, low = tested.mean(errors, here), tested.mean(errors, there)
     pulls = tested.weights * (here / tested.weights[here].sum() - there / tested.weights[there].sum())
-    # The larger of two variances: that of independent rows with no slice, and that of whole groups or spells.
+    # The variance if there is no slice flatters small ones. The variance as observed also allows for groups and spells.
     independent = tested.mean((errors - tested.mean(errors, among)) ** 2, among) * (pulls @ pulls)
     by_unit = np.bincount(tested.units, pulls * (errors - np.where(inside, high, low)))
-    clear = high - low > CONFIRMING_Z * max(independent, by_unit @ by_unit) ** 0.5
+    alone = tested.units.max() + 1 == len(errors)
+    variance = max(independent, (independent * by_unit @ by_unit) ** 0.5 if alone else by_unit @ by_unit)
+    clear = high - low > CONFIRMING_Z * variance**0.5
     return bool(clear and high >= MIN_LIFT * low and len(np.unique(tested.units[here & (errors > low)])) >= 3)
 
 
-def _measured(rule: Rule, inside: np.ndarray, tested: Tested, unseen: np.ndarray) -> Slice:
+def _measured(rule: Rule, tested: Tested, confirmed_error: float) -> Slice:
+    inside = rows_of(rule, np.ones(len(tested.rows), dtype=bool))
     errors, row_share = tested.errors, tested.mean(inside)
     error = tested.mean(errors, inside)
     return Slice(
@@ -101,30 +112,34 @@ def _measured(rule: Rule, inside: np.ndarray, tested: Tested, unseen: np.ndarray
         inside,
         error,
         tested.mean(errors, ~inside),
-        tested.mean(errors, inside & unseen),
+        confirmed_error,
         row_share * error / tested.mean(errors),
         row_share,
     )
 
 
 def _worded(rule: Rule) -> str:
-    """Two cuts on one facet read as a range."""
-    lows = {each.facet: each for each in rule if each.test == "≥"}
-    ranges = {each.facet for each in rule if each.test == "<"} & lows.keys()
-    return " and ".join(
-        f"{each.facet.spelled(lows[each.facet].value)} ≤ {each}"
-        if each.facet in ranges and each.test == "<"
-        else str(each)
-        for each in rule
-        if not (each.facet in ranges and each.test == "≥")
-    )
+    facets = dict.fromkeys(condition.facet for condition in rule)
+    return " and ".join(_phrase(facet, tuple(each for each in rule if each.facet is facet)) for facet in facets)
+
+
+def _phrase(facet: Facet, conditions: Rule) -> str:
+    """Cuts that leave one value read as that value, and two cuts as a range."""
+    tests = {each.test: each for each in conditions}
+    left = np.unique(facet.values[rows_of(conditions, np.ones(len(facet.values), dtype=bool))])
+    if len(left) == 1:
+        return str(Condition(facet, "is", left[0]))
+    if len(conditions) == 2 and tests.keys() == {"<", "≥"}:
+        return f"{facet.spelled(tests['≥'].value)} ≤ {tests['<']}"
+    return " and ".join(map(str, conditions))
 
 
 def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
-        if each.share >= WEAK_SHARE and each.confirmed_error >= max(
-            WEAK_LIFT * each.error_elsewhere, WEAK_SURPRISE * _error_of_the_like(tested, each.inside)
-        ):
+        expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
+        luck = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
+        least = max(WEAK_LIFT * each.error_elsewhere, WEAK_SURPRISE * expected, expected + luck)
+        if each.share >= WEAK_SHARE and each.confirmed_error >= least:
             summary = (
                 f"Where {each.rule}, the {tested.error_name} is {number(each.error)}, against "
                 f"{number(each.error_elsewhere)} elsewhere: {percent(each.row_share)} of the rows hold "

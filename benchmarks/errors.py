@@ -1,0 +1,162 @@
+"""Suspect labels against cleanlab, label-noise findings on flipped and on hard tables, and planted slices."""
+
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_digits, load_wine, make_classification
+
+from benchmarks import data
+from benchmarks.measure import cpu_seconds, show
+from trynext.analyses.errors import analyze
+from trynext.analyses.errors.witnesses import witnesses
+from trynext.engine.run import run
+from trynext.engine.setup import set_up
+from trynext.engine.trial import Outcome, Trial
+from trynext.problem.target import detect_task
+
+MAX_ROWS = 4_000
+Tables = Iterator[tuple[str, Any, np.ndarray]]
+
+
+def real_tables(folder: Path, tuning: bool) -> Tables:
+    for name in data.TUNING if tuning else data.HELD_OUT:
+        X, y = data.table(folder, name)
+        rows = np.random.default_rng(0).permutation(len(y))[:MAX_ROWS]
+        yield name, X.iloc[rows].reset_index(drop=True), y.to_numpy()[rows]
+
+
+def easy_tables(tuning: bool) -> Tables:
+    yield ("wine", *load_wine(return_X_y=True)) if tuning else ("digits", *load_digits(return_X_y=True))
+    for seed, (rows, classes, clusters) in enumerate([(1000, 2, 1), (3000, 2, 2), (2000, 4, 1)], 0 if tuning else 100):
+        settings = {"n_informative": 6, "n_classes": classes, "n_clusters_per_class": clusters, "class_sep": 2}
+        yield f"clusters {rows}×{classes}", *make_classification(rows, 12, flip_y=0, random_state=seed, **settings)
+    X = np.random.default_rng(seed).normal(size=(2000, 8))
+    yield "half-space", X, (X[:, 0] + X[:, 1] - X[:, 2] > 0).astype(int)
+
+
+def hard_tables(tuning: bool) -> Tables:
+    """Labels drawn from a logistic model: every one is right, and many cannot be predicted."""
+    rng = np.random.default_rng(0 if tuning else 1)
+    for rows, slope in [(500, 1), (3000, 0.5), (3000, 1), (1000, 2), (3000, 2), (3000, 4)]:
+        X = rng.normal(size=(rows, 8))
+        yield f"logistic {rows}, slope {slope}", X, (slope * X[:, :4].sum(1) / 2 + rng.logistic(size=rows) > 0) * 1
+
+
+def flipped(y: np.ndarray, share: float) -> tuple[np.ndarray, set[int]]:
+    rng = np.random.default_rng(1)
+    classes, codes = np.unique(y, return_inverse=True)
+    rows = rng.choice(len(y), round(share * len(y)), replace=False)
+    codes[rows] = (codes[rows] + rng.integers(1, len(classes), len(rows))) % len(classes)
+    return classes[codes], set(rows.tolist())
+
+
+def outcomes(model: str, X: Any, y: np.ndarray) -> list[Outcome]:
+    """The model's outcome, then those of the witnesses that `error_analysis` adds."""
+    estimator, problem = set_up(model, X, y, n_jobs=1)
+    return list(run(problem, [Trial(estimator), *witnesses(problem)]).values())
+
+
+def f1(found: Any, planted: set[int]) -> float:
+    return 2 * len(planted.intersection(found)) / (len(planted) + len(found))
+
+
+def suspect_labels(tuning: bool) -> Iterator[dict[str, Any]]:
+    from cleanlab.filter import find_label_issues
+
+    for name, X, y in easy_tables(tuning):
+        noisy, planted = flipped(y, 0.1)
+        for model in ("linear", "forest"):
+            own, *others = outcomes(model, X, noisy)
+            issues = find_label_issues(own.problem.target.values[own.rows], own.prediction.probabilities, n_jobs=1)
+            yield {
+                "table": name,
+                "model": model,
+                "trynext": f1(analyze(own, *others).suspect_labels["row"], planted),
+                "same predictions": f1(analyze(own).suspect_labels["row"], planted),
+                "cleanlab": f1(own.rows[issues], planted),
+            }
+
+
+def noise_findings(tables: Tables, flip: bool) -> Iterator[dict[str, Any]]:
+    for name, X, y in tables:
+        clean = analyze(*outcomes("linear", X, y))
+        row = {"table": name, "suspects": len(clean.suspect_labels), "findings": [f.kind for f in clean.findings]}
+        if flip and detect_task(y) == "classification":
+            found = analyze(*outcomes("linear", X, flipped(y, 0.15)[0])).findings
+            row["15% flips named"] = any(finding.kind == "label_noise" for finding in found)
+        yield row
+
+
+def planted_slice(X: pd.DataFrame, seed: int) -> np.ndarray:
+    """About a tenth of the rows, marked by conditions on two columns."""
+    rng = np.random.default_rng(seed)
+    for _ in range(1000):
+        sides = []
+        for name in rng.choice(X.columns, 2, replace=False):
+            value = X[name].dropna().sample(random_state=rng).item()
+            sides.append(X[name] > value if X[name].dtype.kind == "f" else X[name] == value)
+        inside = (sides[0] & sides[1]).to_numpy(dtype=bool)
+        if 0.06 < inside.mean() < 0.15 and min(side.mean() for side in sides) > 1.5 * inside.mean():
+            return inside
+    return np.zeros(len(X), dtype=bool)
+
+
+def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
+    """Inside the slice, the targets are replaced by noise: a class at random, or two standard deviations of it."""
+    for name, X, y in tables:
+        for seed in range(2):
+            inside, rng = planted_slice(pd.DataFrame(X), seed), np.random.default_rng(seed)
+            if not inside.any():
+                continue
+            classify = detect_task(y) == "classification"
+            noise = rng.choice(np.unique(y), len(y)) if classify else y + 2 * y.std() * rng.normal(size=len(y))
+            estimator, problem = set_up("linear", X, np.where(inside, noise, y), n_jobs=1)
+            result = analyze(*run(problem, [Trial(estimator)]).values())
+            yield {
+                "table": name,
+                "overlap (F1)": f1(result.rows_in(0), set(np.flatnonzero(inside))) if len(result.slices) else 0.0,
+                "weak_slice": any(finding.kind == "weak_slice" for finding in result.findings),
+                "first": result.slices["rule"].head(1).tolist(),
+            }
+
+
+def speed() -> Iterator[dict[str, Any]]:
+    for rows, columns, classes in [(1000, 30, 2), (10_000, 30, 2), (50_000, 30, 2), (1000, 1000, 2), (10_000, 30, 26)]:
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(rows, columns))
+        y = X[:, :classes].argmax(axis=1)
+        y = np.where((X[:, -1] > 0.5) & (X[:, -2] < -0.5), rng.permutation(y), y)
+        estimator, problem = set_up("bayes", X, y, n_jobs=1)
+        [outcome] = run(problem, [Trial(estimator)]).values()
+        seconds, result = cpu_seconds(lambda outcome=outcome: analyze(outcome), repeats=2)
+        tracemalloc.start()
+        analyze(outcome)
+        megabytes = tracemalloc.get_traced_memory()[1] / 2**20
+        tracemalloc.stop()
+        size = f"{rows:,} × {columns}, {classes} classes"
+        yield {"table": size, "seconds": seconds, "peak MB": megabytes, "first": result.slices["rule"].head(1).tolist()}
+
+
+def main() -> None:
+    parser = data.arguments(__doc__)
+    parser.add_argument("--tuning", action="store_true", help="use the tables that thresholds were set on")
+    parser.add_argument("--only", choices=["labels", "noise", "slices", "speed"])
+    given = parser.parse_args()
+    if given.only in (None, "labels"):
+        print(show(suspect_labels(given.tuning)).mean(numeric_only=True).round(3).to_dict())
+    if given.only in (None, "noise"):
+        show(noise_findings(real_tables(given.data, given.tuning), flip=True))
+        show(noise_findings(easy_tables(given.tuning), flip=True))
+        show(noise_findings(hard_tables(given.tuning), flip=False))
+    if given.only in (None, "slices"):
+        show(planted_slices(real_tables(given.data, given.tuning)))
+    if given.only in (None, "speed"):
+        show(speed())
+
+
+if __name__ == "__main__":
+    main()
