@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -72,10 +72,11 @@ class Folder:
             scratch.write_text(text, encoding="utf-8")
         return self.place(name)
 
-    def remove(self, pattern: str) -> None:
+    def remove(self, pattern: str, but: Iterable[Path] = ()) -> None:
         """Delete trynext's own earlier files that match, so that none is taken for part of this run."""
+        spared = {path.resolve() for path in but}
         for path in self.path.glob(pattern):
-            if self._owns(path):
+            if path.resolve() not in spared and self._owns(path):
                 path.unlink(missing_ok=True)
 
     def _owns(self, path: Path) -> bool:

@@ -1,6 +1,8 @@
 """The options that the commands for labeled data share, and what they load."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from cyclopts import Group, Parameter
@@ -12,7 +14,7 @@ from trynext.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from trynext.models.loading import Origin
+    from trynext.models.loading import Loaded, Origin
     from trynext.problem.options import Options
     from trynext.tables.table import Table
 
@@ -67,6 +69,15 @@ class Inputs:
     options: "Options"
     keep: list[str]
     left_out: list[str]
+
+    def writer(self, candidates: Iterable["Loaded"] = ()) -> Callable[..., str]:
+        """Writes code that imports the user's own objects, and reads the file as it was read here."""
+        from trynext.models.code import Load, module_for
+        from trynext.models.loading import Loaded
+
+        reading = Load(str(self.y.name), self.left_out, self.table.layout.options)
+        base = self.origin and Loaded(self.model, self.origin)
+        return partial(module_for, base=base, origins=list(candidates), load=reading)
 
 
 def load(file: str, setup: Setup, reading: Reading) -> Inputs:

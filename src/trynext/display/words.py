@@ -31,3 +31,7 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
 def setting(value: object) -> str:
     """The value of a model's setting, without the noise of a float's last digits."""
     return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1e3:.{3 if seconds >= 0.1 else 2}g} ms"

@@ -16,6 +16,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 # Ctrl-C reaches the whole process group. The parent decides what to do about it.
 _START = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import trynext.engine.worker as w; w.serve()"
 
+_MOST_WARMED = 4
+
 _idle: list["Worker"] = []
 _lock = threading.Lock()
 
@@ -76,8 +78,9 @@ def cores(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + (n_jobs or -1))
 
 
-def warm(count: int) -> None:
-    """Start workers ahead of need."""
+def warm_for(n_jobs: int | None) -> None:
+    """Start workers ahead of need, so that they import their libraries while this process does."""
+    count = min(n_jobs if n_jobs and n_jobs > 0 else os.cpu_count() or 1, _MOST_WARMED) - 1
     with _lock:
         _idle.extend(Worker() for _ in range(count - len(_idle)))
 

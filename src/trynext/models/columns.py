@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.display.words import listing
 from trynext.errors import InputError
-from trynext.models.encoders import MAX_LEVELS, Categories, Dates, Numbers, Words
+from trynext.models.encoders import Categories, Dates, Numbers, Words
 from trynext.models.kinds import Kind, holds_numbers, kind_of
+from trynext.models.relevance import target_columns
 from trynext.tables.frames import Features, as_frame
 
 # Up to this many words, a dense matrix is small, and every model and remedy can use it.
@@ -28,21 +29,29 @@ class Columns(TransformerMixin, BaseEstimator):
 
     Numbers are standardized unless `scale` is off. Ids made of letters, constant columns and those in `ignore` are left
     out. `text` replaces the TF-IDF vectorizer; `cycles` adds a 0/1 column for each month, weekday and hour of a date.
-    Sparse input stays sparse, and a large vocabulary makes the output sparse.
+    Sparse input stays sparse unless `dense` is on, and a large vocabulary makes the output sparse.
     """
 
-    def __init__(self, scale: bool = True, ignore: Sequence[Any] = (), text: Any = None, cycles: bool = False) -> None:
+    def __init__(
+        self,
+        scale: bool = True,
+        ignore: Sequence[Any] = (),
+        text: Any = None,
+        cycles: bool = False,
+        dense: bool = False,
+    ) -> None:
         self.scale = scale
         self.ignore = ignore
         self.text = text
         self.cycles = cycles
+        self.dense = dense
 
     def fit(self, X: Features, y: Any = None) -> "Columns":
         self.fit_transform(X, y)
         return self
 
     def fit_transform(self, X: Features, y: Any = None, **_: Any) -> Any:
-        if sparse.issparse(X):
+        if sparse.issparse(X) and not self.dense:
             X = validate_data(self, X, accept_sparse="csr", dtype=float, ensure_all_finite=False)
             peaks = np.zeros(X.shape[1])
             np.fmax.at(peaks, X.indices, np.abs(X.data))
@@ -59,7 +68,7 @@ class Columns(TransformerMixin, BaseEstimator):
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
         others = [(name, kind) for name, kind in self.kinds_.items() if kind in ("category", "date", "text")]
         self.encoders_ = [(name, self._encoder(kind)) for name, kind in others]
-        targets = _centered_targets(y) if others else None
+        targets = target_columns(y) if others and np.ndim(y) == 1 else None
         blocks = [
             self.numbers_.transform(values),
             *(encoder.fit_transform(frame[name], targets) for name, encoder in self.encoders_),
@@ -104,6 +113,7 @@ class Columns(TransformerMixin, BaseEstimator):
 
     def _frame(self, X: Features, reset: bool) -> pd.DataFrame:
         """A frame's columns are matched by name, so their order does not matter; an array's by position."""
+        X = X.toarray() if sparse.issparse(X) else X
         if not hasattr(X, "columns") and not _is_texts(X):
             X = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=reset)
         frame = as_frame(X)
@@ -153,19 +163,6 @@ def _floats(frame: pd.DataFrame, names: list[Any]) -> np.ndarray:
         raise InputError(
             f"The column {odd} held numbers in training, and now it does not ({error}). Correct it."
         ) from error
-
-
-def _centered_targets(y: Any) -> np.ndarray | None:
-    """The target as standardized columns: one for a quantity or for two classes, else one for each common class."""
-    if y is None or np.ndim(y) != 1:
-        return None
-    codes, levels = pd.factorize(np.asarray(y), sort=True)
-    if len(levels) > MAX_LEVELS and levels.dtype.kind in "iuf":
-        targets = np.asarray(y, dtype=float)[:, None]
-    else:
-        common = np.argsort(-np.bincount(codes), kind="stable")[: 1 if len(levels) == 2 else MAX_LEVELS]
-        targets = (codes[:, None] == common).astype(float)
-    return (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
 
 
 def _joined(blocks: list[Any]) -> Any:

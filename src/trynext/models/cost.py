@@ -10,6 +10,9 @@ from trynext.problem.problem import Problem
 
 # An estimator of no known family is planned for as if it were a forest.
 _UNKNOWN_SECONDS_A_CELL = 5e-6
+# Transformers that fit a model of their own.
+_LEARNERS = ("LearnedDistance", "Landmarks")
+_LEARNING_SECONDS = 0.1
 
 
 def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
@@ -20,6 +23,8 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     family, model = family_of(estimator), core(estimator)
     if members := getattr(model, "members", None):
         return sum(fit_seconds(member, problem, rows) for _, member in members)
+    if family and family.name == "bagging" and model.estimator is not None:
+        return model.n_estimators * fit_seconds(model.estimator, problem, rows)
     try:
         seconds = (
             family.seconds(size, model.get_params(deep=False))
@@ -30,6 +35,7 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
         # The settings are not valid, and the fit will say so.
         seconds = 0
     searches = (layer for _, layer in layers(estimator) if is_search(layer))
+    seconds += sum(_LEARNING_SECONDS for part in parts(estimator) if type(part).__name__ in _LEARNERS)
     return seconds * prod(5 * _candidates(search) for search in searches)
 
 

@@ -95,6 +95,11 @@ def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return 0.003 + size.rows**2 * (2e-8 + size.columns * 7e-10) * (5 if settings.get("probability") is True else 1)
 
 
+def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+    learning = min(size.rows, 1_200) ** 2 * (1e-7 + size.columns * size.outputs * 6e-11) + size.columns**3 * 3e-10
+    return 0.005 + learning + (size.rows**2 * 2e-8 if size.rows <= 4_500 else size.rows * 8e-5)
+
+
 def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     units = int(np.sum(settings["hidden_layer_sizes"]))
     return min(settings["max_iter"], 400) * size.rows * (1.5e-6 + units * (size.columns * 2e-10 + 1e-8))
@@ -261,6 +266,9 @@ FAMILIES: dict[str, Family] = {
     "GaussianNB": Family("bayes", 1, _linear_seconds, (Knob("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),)),
     **dict.fromkeys(("MultinomialNB", "BernoulliNB", "ComplementNB"), _COUNTS_BAYES),
     **_pair("Dummy", Family("constant", 0, lambda *_: 0.001)),
+    **_pair("AdaptiveKernel", Family("kernel", 3, _adaptive_kernel_seconds)),
+    **_pair("Blend", Family("blend", 4, lambda *_: 0)),
+    **_pair("Bagging", Family("bagging", 3, lambda *_: 0)),
     **_pair("SGD", _SGD),
     **_pair("Descent", _DESCENT),
     **_pair("DecisionTree", _TREE),

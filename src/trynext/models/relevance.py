@@ -1,12 +1,18 @@
-"""A quick measure of how related each column is to the target."""
+"""The target as the feature builders see it: they are not told the task."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-from sklearn.feature_selection import f_classif, f_regression
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin, f_classif, f_regression
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.problem.target import detect_task
+
+MAX_TARGET_COLUMNS = 32
 
 
 def relevance(X: Any, y: Any) -> np.ndarray:
@@ -14,3 +20,34 @@ def relevance(X: Any, y: Any) -> np.ndarray:
     test = f_classif if detect_task(y) == "classification" else f_regression
     with warnings.catch_warnings(action="ignore"):
         return np.nan_to_num(test(X, np.asarray(y))[0])
+
+
+def target_columns(y: Any) -> np.ndarray:
+    """Standardized columns: one for a quantity or for two classes, else one for each common class."""
+    if detect_task(y) == "regression":
+        targets = np.asarray(y, dtype=float).reshape(-1, 1)
+    else:
+        codes, levels = pd.factorize(np.asarray(y).ravel(), sort=True)
+        common = np.argsort(-np.bincount(codes), kind="stable")[: 1 if len(levels) == 2 else MAX_TARGET_COLUMNS]
+        targets = (codes[:, None] == common).astype(float)
+    return (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
+
+
+class Strongest(SelectorMixin, BaseEstimator):
+    """Keep the `k` columns that are most related to the target, or all if there are fewer."""
+
+    def __init__(self, k: int = 10) -> None:
+        self.k = k
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.scores_ = relevance(*validate_data(self, X, y, accept_sparse="csr"))
+        return self
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self)
+        return np.isin(np.arange(len(self.scores_)), np.argsort(-self.scores_, kind="stable")[: self.k])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags

@@ -1,0 +1,151 @@
+"""A blend of the finalists, scored from the out-of-fold predictions that they have already made."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.search import Search
+from trynext.display.words import listing
+from trynext.engine.predicting import scored
+from trynext.engine.run import run
+from trynext.engine.trial import Fit, Outcome, Trial
+from trynext.models.blend import BlendClassifier, BlendRegressor
+from trynext.models.routing import fit_arguments
+from trynext.models.structure import Estimator, chain, signature, split
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+
+MOST_MEMBERS = 4
+MIN_WEIGHT = 0.05
+# Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
+_SHRINKAGE = 0.03
+_PARTS = 5
+
+
+def blend(search: Search) -> Attempt | None:
+    problem = search.problem
+    names = {
+        attempt.outcome: attempt.remedy.topic.removeprefix("your candidate ") for attempt in search.finals.values()
+    }
+    names |= {
+        each: "your model, changed"
+        for each in names
+        if type(split(each.trial.estimator)[1]) is type(split(search.model)[1])
+    }
+    names[search.start] = "your model"
+    outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
+    if len(outcomes) < 2:
+        return None
+    outputs = np.array([_outputs(each) for each in outcomes])
+    misses = _misses(problem, search.start.rows, outputs)
+    weights = _weights(misses)
+    chosen = [index for index in np.argsort(-weights, kind="stable") if weights[index]]
+    if len(chosen) < 2:
+        return None
+    estimator = _estimator(
+        search, [(round(float(weights[index]), 2), outcomes[index].trial.estimator) for index in chosen]
+    )
+    title = f"Blend {listing(dict.fromkeys(names[outcomes[index]] for index in chosen))}"
+    if problem.metric.needs == "estimator":
+        # A scorer needs a real fit. With equal weights, only the choice of members has seen the scored rows.
+        estimator = _estimator(search, [(1.0, outcomes[index].trial.estimator) for index in chosen])
+        outcome = next(iter(run(problem, [Trial(estimator)], "Blending").values()))
+    else:
+        outcome = _outcome(
+            search.start, estimator, _cross_fitted(search.start, outputs, misses), [outcomes[index] for index in chosen]
+        )
+    return Attempt(Remedy("ensemble", title, estimator, "a blend"), outcome, search.start)
+
+
+def _outputs(outcome: Outcome) -> np.ndarray | None:
+    if outcome.prediction is None:
+        return None
+    return (
+        outcome.prediction.values[:, None] if outcome.problem.task == "regression" else outcome.prediction.probabilities
+    )
+
+
+def _needs_params(outcome: Outcome) -> bool:
+    return bool(fit_arguments(outcome.trial.estimator, params=outcome.problem.params))
+
+
+def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Each model's errors, scaled by row so that their sum of squares is close to what the score counts."""
+    truth = problem.target.values[rows]
+    misses = outputs - (
+        truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
+    )
+    emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    if "absolute" in problem.metric.name:
+        sizes = np.median(np.abs(misses[:, :, 0]), axis=0)
+        emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)
+    return misses * np.sqrt(emphasis)[:, None]
+
+
+def _weights(misses: np.ndarray) -> np.ndarray:
+    """The weights that add up to one, none negative, with the least squared error."""
+    flat = misses.reshape(len(misses), -1)
+    gram = flat @ flat.T
+    gram = gram / (np.diag(gram).min() or 1)
+    gram += np.diag(_SHRINKAGE * np.diag(gram) + 1e-9)
+    weights, members = np.zeros(len(gram)), np.arange(len(gram))
+    for _ in range(2):
+        root = np.linalg.cholesky(gram[np.ix_(members, members)])
+        weights[:] = 0
+        weights[members] = nnls(root.T, np.linalg.solve(root, np.ones(len(members))))[0]
+        weights /= weights.sum()
+        members = np.array(
+            [
+                index
+                for index in np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
+                if weights[index] >= min(MIN_WEIGHT, weights.max())
+            ]
+        )
+    return weights
+
+
+def _cross_fitted(start: Outcome, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Each row's blend, with members and weights that were chosen on other rows."""
+    problem = start.problem
+    if len(problem.folds) == 1:
+        parts = problem.units(0) % _PARTS
+    else:
+        # A row that several folds test stays in the part of the first.
+        folds = np.repeat(np.arange(len(problem.folds)), [len(fold.test) for fold in problem.folds])
+        _, first, back = np.unique(start.rows, return_index=True, return_inverse=True)
+        parts = folds[first][back]
+    blended = outputs.mean(axis=0)
+    for part in np.unique(parts) if np.ptp(parts) else ():
+        blended[parts == part] = np.tensordot(_weights(misses[:, parts != part]), outputs[:, parts == part], axes=1)
+    return blended
+
+
+def _outcome(start: Outcome, estimator: Estimator, blended: np.ndarray, members: Sequence[Outcome]) -> Outcome:
+    problem, fits = start.problem, {}
+    pieces = np.split(blended, np.cumsum([len(fold.test) for fold in problem.folds])[:-1])
+    for fold, piece in enumerate(pieces):
+        prediction = (
+            Prediction(piece[:, 0]) if problem.task == "regression" else Prediction(piece.argmax(axis=1), piece)
+        )
+        seconds = np.sum(
+            [(member.fits[fold].fit_seconds, member.fits[fold].predict_seconds) for member in members], axis=0
+        )
+        fits[fold] = Fit(scored(problem, problem.folds[fold].test, prediction, problem.units(fold)), None, *seconds)
+    return Outcome(problem, Trial(estimator), fits)
+
+
+def _estimator(search: Search, members: list[tuple[float, Estimator]]) -> Estimator:
+    """Transformers that all members start with are run once, in front of the blend."""
+    split_up = [split(member) for _, member in members]
+    shared = 0
+    for steps in zip(*(steps for steps, _ in split_up), strict=False):
+        if len({signature(step) for _, step in steps}) > 1:
+            break
+        shared += 1
+    rest = [
+        (weight, chain([*steps[shared:], ("model", final)]))
+        for (weight, _), (steps, final) in zip(members, split_up, strict=True)
+    ]
+    return chain([*split_up[0][0][:shared], ("model", (BlendClassifier if search.classify else BlendRegressor)(rest))])

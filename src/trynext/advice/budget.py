@@ -1,0 +1,52 @@
+"""Splits a model's error by cause."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
+from trynext.advice.search import Search
+from trynext.advice.steps import corrected
+
+# A model whose training error is below this share of its test error has memorized its rows.
+MEMORIZED = 0.1
+# A change of objective that gives this share of the best gain explains it, even if another model gains as much.
+EXPLAINS = 0.9
+
+
+@dataclass(frozen=True)
+class ErrorBudget:
+    """Parts of the error, in units of the score. None is negative, and they add up to the error."""
+
+    optimization: float
+    objective: float
+    variance: float
+    bias: float
+    remaining: float
+
+
+def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt | None, from_rows: float) -> ErrorBudget:
+    """`converged` is the same model trained to the end, where it had not been. `from_rows` is what more rows gain."""
+
+    def best_gain(attempts: Sequence[Attempt]) -> float:
+        return min(search.error, max([0.0, *(corrected(attempt).value for attempt in attempts)]))
+
+    removable = best_gain(finals)
+    optimization = best_gain([converged] if converged else [])
+    retargeted = [attempt for attempt in finals if attempt.remedy.kind in FOR_THE_OBJECTIVE]
+    objective = best_gain([attempt for attempt in retargeted if search.keeps_model(attempt.remedy)])
+    if objective < EXPLAINS * removable:
+        objective = removable - best_gain([attempt for attempt in finals if attempt not in retargeted])
+    objective = min(objective, removable - optimization)
+    rest, remaining = removable - optimization - objective, search.error - removable
+    gap = float(search.start.train_scores.mean()) - search.start.score
+    training_error = max(search.error - gap, 0) - optimization - objective
+    if training_error + optimization + objective < MEMORIZED * search.error:
+        own = [
+            each
+            for each in finals
+            if each.remedy.kind in (*AGAINST_VARIANCE, *FOR_THE_OPTIMIZER) and each.remedy.topic != "a blend"
+        ]
+        variance = min(rest, best_gain(own) + max(from_rows, 0))
+    else:
+        variance = rest - min(rest, max(training_error - remaining, 0))
+    return ErrorBudget(optimization, objective, variance, rest - variance, remaining)

@@ -1,0 +1,130 @@
+"""The result of `diagnose`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from trynext.advice.baseline import score_table
+from trynext.advice.budget import ErrorBudget
+from trynext.advice.steps import Step
+from trynext.analyses.audit import Audit
+from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.finding import Finding
+from trynext.analyses.learning_curve import LearningCurve
+from trynext.analyses.validation_curve import ValidationCurve
+from trynext.display.blocks import Block, Page
+from trynext.display.result import Result
+from trynext.engine.trial import Outcome
+from trynext.problem.estimate import Estimate
+from trynext.problem.problem import Problem
+
+
+@dataclass(frozen=True)
+class Untried:
+    """A remedy with no score, and why."""
+
+    title: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class OnTest:
+    """Scores on the test set, which took no part in any choice."""
+
+    rows: int
+    score: Estimate
+    step_score: Estimate | None = None
+    step_gain: Estimate | None = None
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Diagnosis(Result):
+    """`start` is the model's outcome with leaks closed, and `first` that of the first step. `evidence` holds the
+    charts of the report that belong to no other part.
+    """
+
+    verdict: str
+    summary: str
+    rows: int
+    findings: Sequence[Finding]
+    steps: Sequence[Step]
+    ruled_out: Sequence[Step]
+    error_budget: ErrorBudget | None
+    tried: pd.DataFrame
+    failed: Sequence[Untried]
+    skipped: Sequence[Untried]
+    notes: Sequence[str]
+    out_of_time: bool
+    goal: float | None
+    test: OnTest | None
+    audit: Audit
+    errors: ErrorAnalysis
+    learning_curve: LearningCurve
+    validation_curve: ValidationCurve | None
+    start: Outcome
+    first: Outcome | None
+    trivial: Outcome
+    evidence: Sequence[Block] = ()
+
+    exported = (
+        *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
+        *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
+        *("validation_curve", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
+    )
+
+    @property
+    def problem(self) -> Problem:
+        return self.start.problem
+
+    @property
+    def task(self) -> str:
+        return self.problem.task
+
+    @property
+    def scoring(self) -> str:
+        return self.problem.metric.name
+
+    @property
+    def positive(self) -> Any:
+        target = self.problem.target
+        return None if target.positive is None else target.classes[target.positive]
+
+    @property
+    def score(self) -> Estimate:
+        """As the user set it up."""
+        return self.audit.score
+
+    @property
+    def honest_score(self) -> Estimate | None:
+        """With every leak closed. None only if the model could not be scored that way."""
+        return self.audit.honest_score
+
+    @property
+    def train_score(self) -> float:
+        return float(self.start.train_scores.mean())
+
+    @property
+    def baseline(self) -> Estimate | None:
+        return self.trivial.estimate if self.trivial.ok else None
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        return self.errors.slices
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The usual scores of the trivial baseline, the model and the first step."""
+        outcomes: Mapping[str, Outcome | None] = {
+            "baseline": self.trivial,
+            "your model": self.start,
+            "step 1": self.first,
+        }
+        return score_table({name: outcome for name, outcome in outcomes.items() if outcome})
+
+    def page(self) -> Page:
+        from trynext.advice.report import page
+
+        return page(self)

@@ -1,0 +1,25 @@
+"""Runs the rounds of remedies."""
+
+from trynext.advice.blending import blend
+from trynext.advice.race import run_finals, run_heats, with_luck
+from trynext.advice.remedies import ROUNDS
+from trynext.advice.remedy import Attempt
+from trynext.advice.search import Search
+from trynext.engine.run import session
+
+# On a budget, a round of heats may use this share of the time that is left, so that its leaders can be confirmed.
+HEATS_SHARE = 0.4
+
+
+def explore(search: Search) -> list[Attempt]:
+    """The remedies that were confirmed on all folds, with the best blend of them."""
+    for number, proposers in enumerate(ROUNDS):
+        with session(search.problem) as current:
+            with session(search.problem, HEATS_SHARE * current.seconds_left if current.deadline else None):
+                if current.seconds_left > 0 or not number:
+                    run_heats(search, [remedy for propose in proposers for remedy in propose(search)])
+            if number in (0, len(ROUNDS) - 1):
+                run_finals(search)
+    if blended := blend(search):
+        search.finals[blended.remedy] = blended
+    return with_luck(search)

@@ -1,0 +1,152 @@
+"""Tries every remedy on a few folds and rows, and only the leaders on all of them.
+
+Plans rest on guessed costs, never on the clock, so without a budget the result is the same on any machine.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from math import ceil
+
+from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
+from trynext.advice.search import Search
+from trynext.engine.run import run
+from trynext.engine.trial import Trial
+from trynext.models.cost import fit_seconds
+from trynext.models.structure import seeded, signature
+from trynext.problem.intervals import luck
+from trynext.problem.problem import Problem
+
+# A heat scores at least this many rows, on two folds, or on one if that has plenty.
+HEAT_TEST_ROWS = 400
+PLENTY_OF_TEST_ROWS = 3_000
+# A heat trains on a quarter of the rows, within these limits.
+HEAT_ROWS = (2_000, 10_000)
+SCORED_TRAINING_ROWS = 2_000
+# A remedy is left out if one fit of a heat would take longer than this, and far longer than the start model's.
+SLOWEST_HEAT_SECONDS = 5.0
+# Nominal seconds for all finals: a fixed part, and a part for each row.
+FINAL_SECONDS = (9.0, 3e-4)
+# A model with this much more error than the leader can still add to a blend.
+WITHIN_REACH = 0.2
+MOST_RIVALS = 6
+MOST_OF_YOURS = 10
+
+
+def heat_of(problem: Problem) -> tuple[tuple[int, ...], int | None]:
+    """The folds of a heat and its training rows. It takes the last folds, which in time are the most relevant."""
+    train, test = len(problem.folds[-1].train), len(problem.folds[-1].test)
+    count = max(1 if test >= PLENTY_OF_TEST_ROWS else 2, ceil(HEAT_TEST_ROWS / test))
+    rows = min(max(HEAT_ROWS[0], train // 4), HEAT_ROWS[1])
+    return tuple(range(len(problem.folds)))[-count:], rows if train > 1.25 * rows else None
+
+
+def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
+    problem, (folds, rows) = search.problem, heat_of(search.problem)
+    size = rows or len(problem.folds[-1].train)
+    slowest = max(SLOWEST_HEAT_SECONDS, 5 * fit_seconds(search.model, problem, size))
+    known = {signature(remedy.estimator) for remedy in search.heats}
+    trials: dict[Remedy, Trial] = {}
+    for proposed in remedies:
+        remedy = replace(proposed, estimator=seeded(proposed.estimator, problem.seed))
+        if signature(remedy.estimator) in known and not (remedy.knob or remedy.yours):
+            continue
+        known.add(signature(remedy.estimator))
+        if not remedy.yours and fit_seconds(remedy.estimator, problem, size) > slowest:
+            search.too_slow.append(remedy)
+        else:
+            trials[remedy] = Trial(remedy.estimator, rows, folds, train=SCORED_TRAINING_ROWS if remedy.knob else False)
+    start = replace(search.start.trial, rows=rows, folds=folds)
+    outcomes = run(problem, [start, *trials.values()], "Trying remedies")
+    for remedy, trial in trials.items():
+        outcome = outcomes[trial] if outcomes[start].ok else outcomes[start]
+        search.heats[remedy] = Attempt(remedy, outcome, outcomes[start])
+
+
+def run_finals(search: Search) -> None:
+    """Confirm the leaders that have not been confirmed yet."""
+    problem, (folds, rows) = search.problem, heat_of(search.problem)
+    whole = rows is None and len(folds) == len(problem.folds)
+    chosen = [attempt.remedy for attempt in search.leaders()] if whole else _affordable(search, *_finalists(search))
+    trials = {remedy: replace(search.heats[remedy].outcome.trial, rows=None, folds=None) for remedy in chosen}
+    outcomes = run(problem, list(trials.values()), "Confirming the leaders")
+    search.finals |= {remedy: Attempt(remedy, outcomes[trial], search.start) for remedy, trial in trials.items()}
+
+
+def _finalists(search: Search) -> tuple[list[Remedy], list[Remedy]]:
+    """Those that the verdict and the promised steps need, and then others worth having, best first."""
+    leaders = search.leaders()
+    promising = [attempt for attempt in leaders if attempt.promising]
+    own = [attempt for attempt in promising if search.keeps_model(attempt.remedy) and not attempt.remedy.yours]
+    yours = [attempt for attempt in leaders if attempt.remedy.yours]
+    yours = (
+        yours
+        if len(yours) <= MOST_OF_YOURS
+        else [attempt for attempt in yours if attempt.gain.value > 0][:MOST_OF_YOURS]
+    )
+    causes = [
+        [attempt for attempt in promising if attempt.remedy.kind in kinds and attempt.gain.value > 0][:1]
+        for kinds in (FOR_THE_OPTIMIZER, AGAINST_VARIANCE, FOR_THE_OBJECTIVE)
+    ]
+    longer = [attempt for attempt in promising if attempt.remedy.kind == "train_longer"]
+    rivals = [
+        attempt
+        for attempt in leaders
+        if _within_reach(search, attempt, leaders[0]) and not search.keeps_model(attempt.remedy)
+    ]
+    needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], longer, yours)]
+    others = [attempt.remedy for attempt in chain(rivals[:3], *causes, own[1:2], rivals[3:MOST_RIVALS])]
+    return needed, [*others, *_looser(search, own[:1])]
+
+
+def _within_reach(search: Search, attempt: Attempt, leader: Attempt) -> bool:
+    behind, best = leader.gain - attempt.gain, search.problem.metric.best
+    return behind.value - behind.error <= WITHIN_REACH * abs(leader.outcome.score - (best or 0))
+
+
+def _looser(search: Search, attempts: Sequence[Attempt]) -> list[Remedy]:
+    """More rows bear more flexibility, so a setting chosen on few rows goes on with the next one up."""
+    found = []
+    for attempt in attempts:
+        if attempt.remedy.knob and attempt.outcome.trial.rows:
+            ladder = [
+                each
+                for each, heat in search.heats.items()
+                if each.topic == attempt.remedy.topic and each.knob and heat.outcome.ok
+            ]
+            found += ladder[ladder.index(attempt.remedy) + 1 :][:1]
+    return found
+
+
+def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> list[Remedy]:
+    problem = search.problem
+
+    def seconds(estimator: object) -> float:
+        return sum(fit_seconds(estimator, problem, len(fold.train)) for fold in problem.folds)
+
+    allowance = FINAL_SECONDS[0] + FINAL_SECONDS[1] * problem.rows + 2 * seconds(search.model)
+    chosen, spent = [], 0.0
+    for remedy in dict.fromkeys([*needed, *others]):
+        cost = 0.0 if remedy in search.finals else seconds(remedy.estimator)
+        if remedy.yours or spent + cost <= allowance * (2 if remedy in needed else 1):
+            chosen.append(remedy)
+            spent += 0.0 if remedy.yours else cost
+    return chosen
+
+
+def with_luck(search: Search) -> list[Attempt]:
+    """The finals that have a score, each charged for having been chosen from many."""
+    finals = [attempt for attempt in search.finals.values() if attempt.outcome.ok]
+    heats = [attempt for attempt in search.heats.values() if attempt.outcome.ok]
+    if not finals:
+        return []
+    # Luck in a heat carries into the final through the folds that both use.
+    carried = len(heat_of(search.problem)[0]) / len(search.problem.folds)
+    in_heats = {
+        attempt.remedy: carried * owed for attempt, owed in zip(heats, luck([each.gain for each in heats]), strict=True)
+    }
+    in_finals = luck([attempt.gain for attempt in finals])
+    return [
+        replace(attempt, luck=float(max(owed, in_heats.get(attempt.remedy, 0))))
+        for attempt, owed in zip(finals, in_finals, strict=True)
+    ]

@@ -1,0 +1,37 @@
+"""Every remedy, by the round in which it is tried. A later round builds on what helped in the earlier ones."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeAlias
+
+from trynext.advice.remedies import bagging, candidates, families, features, fewer, knobs, optimizer, ratios, target
+from trynext.advice.remedy import Remedy
+from trynext.advice.search import Search
+
+Proposer: TypeAlias = Callable[[Search], Iterable[Remedy]]
+
+# The first round is confirmed at once, so that even a short budget ends with advice.
+ROUNDS: list[list[Proposer]] = [
+    [
+        optimizer.train_longer,
+        optimizer.scale,
+        optimizer.other_optimizers,
+        families.first_rivals,
+    ],
+    [
+        candidates.as_given,
+        knobs.first_knob,
+        families.more_rivals,
+        features.more_features,
+        fewer.fewer_features,
+        fewer.without_ids,
+        target.transformed,
+        bagging.bagged,
+    ],
+    [
+        candidates.passed_through,
+        knobs.other_knobs,
+        knobs.retuned,
+        ratios.with_ratios,
+        target.for_leaders,
+    ],
+]

@@ -1,0 +1,54 @@
+"""The user's own ideas: estimators, and functions from frame to frame."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from sklearn.pipeline import FeatureUnion
+from sklearn.preprocessing import FunctionTransformer
+
+from trynext.advice.remedy import Remedy, StepKind
+from trynext.advice.search import Search
+from trynext.engine.peek import peek
+from trynext.engine.setup import resolve
+from trynext.errors import InputError
+from trynext.models.added import Added
+from trynext.models.columns import Columns
+from trynext.models.structure import chain, is_estimator, split, with_first
+
+
+def check(candidates: Any) -> None:
+    if not hasattr(candidates, "items"):
+        raise InputError('candidates must be a dict, such as {"my idea": estimator_or_function}.')
+    for name, candidate in candidates.items():
+        if not (isinstance(candidate, str) or is_estimator(candidate) or callable(candidate)):
+            raise InputError(
+                f'The candidate "{name}" is a {type(candidate).__name__}. Give an estimator, or a function from frame to frame.'
+            )
+
+
+def as_given(search: Search) -> Iterator[Remedy]:
+    for name, candidate in search.candidates.items():
+        kind: StepKind = "more_features"
+        if isinstance(candidate, str) or hasattr(candidate, "predict"):
+            kind, estimator = "change_model", resolve(candidate, search.problem)
+        else:
+            step = candidate if is_estimator(candidate) else FunctionTransformer(candidate)
+            estimator = with_first(search.model, "candidate", step)
+        yield Remedy(kind, str(name), estimator, f"your candidate {name}", yours=True)
+
+
+def passed_through(search: Search) -> Iterator[Remedy]:
+    """A pipeline that names its columns drops new ones unseen, so they are joined to what it makes instead."""
+    steps, final = split(search.model)
+    functions: dict[str, Callable[..., Any]] = {
+        str(name): each for name, each in search.candidates.items() if callable(each)
+    }
+    for attempt in search.leaders(lambda remedy: remedy.yours and remedy.title in functions):
+        added = Added(functions[attempt.remedy.title])
+        if steps and not attempt.gain.noise.any() and not attempt.gain.scores.any():
+            new = peek(search.problem, [added])
+            if new and new.train.shape[1]:
+                both = FeatureUnion([("own", chain(steps)), ("new", chain([("added", added), ("columns", Columns())]))])
+                del search.heats[attempt.remedy]
+                yield replace(attempt.remedy, estimator=chain([("features", both), ("model", final)]))

@@ -1,0 +1,71 @@
+"""More features, for a model that cannot bend enough without them."""
+
+from collections.abc import Iterator
+
+from sklearn.base import clone
+from sklearn.preprocessing import StandardScaler
+
+from trynext.advice.remedies.optimizer import spread_ratio
+from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search import Search
+from trynext.engine.peek import peek
+from trynext.models.columns import Columns
+from trynext.models.distance import LearnedDistance
+from trynext.models.expansions import Landmarks, LinearScore, Splines
+from trynext.models.powers import Powers
+from trynext.models.structure import Estimator, core, parts, with_last, with_settings
+
+# A learned distance costs the cube of the number of columns.
+MOST_COLUMNS_FOR_A_DISTANCE = 1_000
+# With so few columns, high powers are cheap.
+FEW_COLUMNS = 3
+
+
+def more_features(search: Search) -> Iterator[Remedy]:
+    footing, matrix = search.footing(*FOR_THE_OPTIMIZER), search.matrix
+    yield from _date_parts(search, footing)
+    if matrix is None or not matrix.plain:
+        return
+    family = search.family.name if search.family else "unknown"
+    scaler = [("scale", StandardScaler())] if spread_ratio(search) > 1 and footing.kind != "scale_features" else []
+    model = footing.estimator
+    if family == "linear" and core(model).get_params().get("max_iter") == 100:
+        # Hundreds of related columns take more steps than the library's default allows.
+        model = with_settings(model, max_iter=1_000)
+
+    def adding(words: str, topic: str, *steps: tuple[str, Estimator]) -> Remedy:
+        return footing.then(words, with_last(model, *scaler, *steps), kind="more_features", topic=topic)
+
+    can_learn = matrix.width <= MOST_COLUMNS_FOR_A_DISTANCE
+    if family in ("linear", "unknown", "bayes"):
+        limit = max(20, min(300, search.problem.rows // 4))
+        yield adding("add squares and products of columns", "polynomial features", ("powers", Powers(limit=limit)))
+        for degree in (3, 5) if matrix.width <= FEW_COLUMNS else ():
+            yield adding(f"add powers up to {degree}", "polynomial features", ("powers", Powers(degree)))
+        yield adding("add splines of each column", "splines", ("splines", Splines()))
+    if family == "linear" and can_learn:
+        both = ("landmarks", Landmarks()), ("splines", Splines(columns=matrix.width))
+        yield adding("add splines, and similarities to landmark rows", "kernel features", *both)
+    if family in ("tree", "forest", "boosting", "unknown") and matrix.width > 1:
+        yield adding("add a linear score of all columns", "a linear score", ("linear_score", LinearScore()))
+    if family in ("neighbors", "svm", "tree") and can_learn and matrix.width > 1:
+        for mix in (False, True) if family != "tree" else (True,):
+            words = "use learned directions as columns" if mix else "weigh columns by their relevance"
+            yield adding(words, "a learned distance", ("distance", LearnedDistance(mix=mix)))
+
+
+def _date_parts(search: Search, footing: Remedy) -> Iterator[Remedy]:
+    first = search.transformers[0][1] if search.transformers else None
+    if (
+        not isinstance(first, Columns)
+        or first.cycles
+        or all(dtype.kind in "biuf" for dtype in getattr(search.problem.frame, "dtypes", ()))
+    ):
+        return
+    prepared = peek(search.problem, [first])
+    if prepared and "date" in prepared.steps[0].kinds_.values():
+        estimator = clone(footing.estimator)
+        next(part for part in parts(estimator) if isinstance(part, Columns)).set_params(cycles=True)
+        yield footing.then(
+            "add a column for each month, weekday and hour", estimator, kind="more_features", topic="date parts"
+        )

@@ -1,0 +1,38 @@
+"""A transformed target, for quantities with a long upper tail."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.compose import TransformedTargetRegressor
+
+from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search import Search
+from trynext.models.structure import layers, split, with_final
+
+MIN_SKEWNESS = 0.7
+
+
+def _on_logs(search: Search, remedy: Remedy) -> Iterator[Remedy]:
+    values = search.problem.target.values
+    if search.classify or values.min() < 0 or np.mean((values - values.mean()) ** 3) < MIN_SKEWNESS * values.std() ** 3:
+        return
+    if any(isinstance(layer, TransformedTargetRegressor) and layer.func for _, layer in layers(remedy.estimator)):
+        return
+    there, back = (np.log, np.exp) if values.min() > 0 else (np.log1p, np.expm1)
+    final = TransformedTargetRegressor(split(remedy.estimator)[1], func=there, inverse_func=back, check_inverse=False)
+    yield remedy.then("predict the logarithm of the target", with_final(remedy.estimator, final))
+
+
+def transformed(search: Search) -> Iterator[Remedy]:
+    for remedy in _on_logs(search, search.footing(*FOR_THE_OPTIMIZER)):
+        yield Remedy("transform_target", remedy.title, remedy.estimator, "a transformed target")
+
+
+def for_leaders(search: Search) -> Iterator[Remedy]:
+    """The best rivals, and the best model of the user's family, may each do better still on logarithms."""
+    rivals = search.leaders(lambda remedy: remedy.kind == "change_model" and not remedy.yours)
+    own = search.leaders(
+        lambda remedy: remedy.kind != "change_model" and search.keeps_model(remedy) and not remedy.yours
+    )
+    for attempt in (*rivals[:3], *own[:1]):
+        yield from _on_logs(search, attempt.remedy)

@@ -1,0 +1,71 @@
+"""A change worth trying, and what came of trying it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+from trynext.engine.trial import Outcome
+from trynext.models.structure import Estimator
+from trynext.problem.intervals import Measurement
+
+StepKind: TypeAlias = Literal[
+    "more_data",
+    "fewer_features",
+    "regularize_more",
+    "ensemble",
+    "augment",
+    "more_features",
+    "regularize_less",
+    "change_model",
+    "train_longer",
+    "change_optimizer",
+    "scale_features",
+    "change_objective",
+    "transform_target",
+    "fix_labels",
+    "drop_columns",
+]
+
+AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
+FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
+FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    """Remedies on one `topic` compete, and only the best of them is reported.
+
+    `knob` is the name and value of the one setting that it varies, for the curve of that setting. A `yours` remedy
+    is the user's own idea, and is always reported.
+    """
+
+    kind: StepKind
+    title: str
+    estimator: Estimator
+    topic: str
+    knob: tuple[str, Any] | None = None
+    yours: bool = False
+
+    def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
+        """This remedy with a further change."""
+        title = f"{self.title}, {change}" if self.title else change[:1].upper() + change[1:]
+        return replace(self, **{"title": title, "estimator": estimator, "knob": None, **more})
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """A remedy's outcome beside the start model's on the same rows. `luck` is what it owes to having been chosen."""
+
+    remedy: Remedy
+    outcome: Outcome
+    reference: Outcome
+    luck: float = 0.0
+
+    @cached_property
+    def gain(self) -> Measurement:
+        return self.outcome.over(self.reference)
+
+    @property
+    def promising(self) -> bool:
+        """A gain is within one standard error, and the remedy changed something."""
+        return self.gain.value + self.gain.error > 0 and bool(self.gain.scores.any())

@@ -1,0 +1,140 @@
+"""The page of a diagnosis: the verdict and the steps first, then the evidence."""
+
+from dataclasses import asdict
+
+import pandas as pd
+
+from trynext.advice.diagnosis import Diagnosis
+from trynext.advice.steps import Step
+from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
+from trynext.display.words import count, duration, listing, number
+from trynext.models.structure import core
+
+VERDICTS = {
+    "leak": "A column gives the answer away",
+    "duplicates": "Copies of rows inflate the score",
+    "group_leak": "The model memorizes groups",
+    "time_leak": "Shuffled folds hide a drift in time",
+    "no_signal": "No signal",
+    "not_converged": "Not converged",
+    "healthy": "Healthy",
+    "plateau": "Plateau",
+    "high_variance": "High variance",
+    "high_bias": "High bias",
+    "wrong_objective": "Wrong objective",
+}
+_SHOWN_IN_A_LINE = 8
+
+
+def page(diagnosis: Diagnosis) -> Page:
+    tone: Tone = "good" if diagnosis.verdict == "healthy" else "warn"
+    curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
+    others = [finding.summary for finding in diagnosis.findings if finding.summary not in diagnosis.summary]
+    blocks: list[Block] = [
+        Lead(f"Verdict: {VERDICTS[diagnosis.verdict].lower()}", diagnosis.summary, tone),
+        Section("Try next", _steps(diagnosis)),
+        *_budget(diagnosis),
+        *([Section("Also found", [Items(others)])] if others else []),
+        *_on_test(diagnosis),
+        Section(
+            "Scores",
+            [Table(diagnosis.scores, "Means over folds. The baseline ignores every column.")],
+            report_only=True,
+        ),
+        Section("Curves", [*curves, *diagnosis.evidence], report_only=True),
+        *diagnosis.errors.sections(),
+        *diagnosis.audit.sections(),
+        *_code(diagnosis),
+        _tried(diagnosis),
+        *_notes(diagnosis),
+    ]
+    return Page(
+        f"Diagnosis of {type(core(diagnosis.start.trial.estimator)).__name__}", diagnosis.problem.describe(), blocks
+    )
+
+
+def _steps(diagnosis: Diagnosis) -> list[Block]:
+    blocks: list[Block] = [Text("Nothing that was tried clearly helps.")]
+    if diagnosis.steps:
+        rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
+        columns = ["", "step", "gain", "90% interval", "fit", "predict"]
+        caption = f"Gains are in {diagnosis.problem.metric.label}. Times are multiples of your model's."
+        blocks = [
+            Table(
+                pd.DataFrame(rows, columns=columns),
+                caption + (" * keeps your kind of model." if any("*" in row[0] for row in rows) else ""),
+            )
+        ]
+    if diagnosis.ruled_out:
+        figures = [f"{step.topic or step.title} ({number(step.gain.value, '+')})" for step in diagnosis.ruled_out]
+        blocks.append(Text(f"No clear gain from {listing(figures, _SHOWN_IN_A_LINE)}.", "note"))
+    return blocks
+
+
+def _row(diagnosis: Diagnosis, place: int, step: Step) -> list[str]:
+    costs = ((step.fit_time, diagnosis.start.fit_seconds), (step.predict_time, diagnosis.start.predict_seconds))
+    times = [
+        "" if seconds is None or not own else f"{seconds / own:.{int(seconds < 9.5 * own)}f}×" for seconds, own in costs
+    ]
+    interval = f"{number(step.gain.low, '+')} to {number(step.gain.high, '+')}"
+    mark = "*" if step.keeps_model and step.estimator is not None else ""
+    return [f"{place}{mark}", step.title, number(step.gain.value, "+"), interval, *times]
+
+
+def _budget(diagnosis: Diagnosis) -> list[Block]:
+    if diagnosis.error_budget is None:
+        return []
+    parts = {name: size for name, size in asdict(diagnosis.error_budget).items() if size or name != "objective"}
+    notes = {
+        "optimization": "removed by training to the end",
+        "objective": "removed by minimizing the right cost",
+        "variance": "from following noise",
+        "bias": "from missing the pattern",
+        "remaining": f"left by the best of {count(len(diagnosis.tried) + 1, 'model')} tried",
+    }
+    shares = Shares(list(parts), list(parts.values()), [notes[name] if size else "" for name, size in parts.items()])
+    return [Section(f"Where the error of {number(sum(parts.values()))} goes", [shares])]
+
+
+def _on_test(diagnosis: Diagnosis) -> list[Block]:
+    test = diagnosis.test
+    if test is None:
+        return []
+    words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {test.score}."
+    if test.step_score and test.step_gain:
+        words += f" Step 1 scores {test.step_score}, a gain of {test.step_gain.signed()}."
+    return [Section("On the test set", [Text(words)])]
+
+
+def _code(diagnosis: Diagnosis) -> list[Block]:
+    steps = [
+        Section(f"Step {place}: {step.title}", [*_costs(step), Code(step.code)], folded=True)
+        for place, step in enumerate(diagnosis.steps, 1)
+        if step.code
+    ]
+    return [Section("Code for each step", steps, report_only=True)] if steps else []
+
+
+def _costs(step: Step) -> list[Block]:
+    if step.fit_time is None or step.predict_time is None:
+        return []
+    times = f"One fit takes {duration(step.fit_time)}, and predicting 1,000 rows {duration(1_000 * step.predict_time)}."
+    return [Text(f"It scores {step.score}, measured on {step.measured_on}. {times}", "note")]
+
+
+def _tried(diagnosis: Diagnosis) -> Block:
+    caption = (
+        "Every remedy first ran on a few folds; only the leaders ran on all. These gains are not corrected for luck."
+    )
+    table = Table(diagnosis.tried.drop(columns="kind"), caption, limit=300)
+    return Section("Everything that was tried", [table], report_only=True, folded=True)
+
+
+def _notes(diagnosis: Diagnosis) -> list[Block]:
+    notes = list(diagnosis.notes)
+    for word, untried in (("Failed", diagnosis.failed), ("Not tried", diagnosis.skipped)):
+        for reason in dict.fromkeys(each.reason for each in untried):
+            notes.append(
+                f"{word}: {listing(dict.fromkeys(each.title for each in untried if each.reason == reason), 4)} ({reason})."
+            )
+    return [Section("Notes", [Items(notes)])] if notes else []

@@ -1,0 +1,113 @@
+"""What remedies know: the start model, what reaches it, and how earlier remedies fared."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+from trynext.advice.remedy import Attempt, Remedy
+from trynext.engine.peek import peek
+from trynext.engine.trial import Outcome
+from trynext.models.families import Family, family_of
+from trynext.models.structure import Estimator, Steps, core, layers, split
+from trynext.problem.problem import Problem
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """What a model is given, judged from a sample. `spreads` is None unless it is dense numbers with no gaps."""
+
+    width: int
+    sparse: bool
+    spreads: np.ndarray | None
+
+    @property
+    def plain(self) -> bool:
+        return self.spreads is not None
+
+    @classmethod
+    def after(cls, steps: Steps, problem: Problem) -> "Matrix | None":
+        prepared = peek(problem, [step for _, step in steps])
+        if prepared is None or len(getattr(prepared.train, "shape", ())) != 2:
+            return None
+        if sparse.issparse(prepared.train):
+            return cls(prepared.train.shape[1], True, None)
+        values = np.asarray(prepared.train)
+        numeric = values.dtype.kind in "biuf" or all(
+            getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(prepared.train, "dtypes", [None])
+        )
+        try:
+            spreads = values.astype(float).std(axis=0) if numeric else None
+        except TypeError:
+            spreads = None
+        return cls(values.shape[1], False, spreads if spreads is not None and np.isfinite(spreads).all() else None)
+
+
+@dataclass
+class Search:
+    """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows."""
+
+    start: Outcome
+    candidates: Mapping[str, Any] = field(default_factory=dict)
+    id_columns: tuple[Any, ...] = ()
+    heats: dict[Remedy, Attempt] = field(default_factory=dict)
+    finals: dict[Remedy, Attempt] = field(default_factory=dict)
+    too_slow: list[Remedy] = field(default_factory=list)
+
+    @property
+    def problem(self) -> Problem:
+        return self.start.problem
+
+    @property
+    def model(self) -> Estimator:
+        return self.start.trial.estimator
+
+    @property
+    def classify(self) -> bool:
+        return self.problem.task == "classification"
+
+    @cached_property
+    def family(self) -> Family | None:
+        return family_of(self.model)
+
+    @cached_property
+    def transformers(self) -> Steps:
+        """The model's own transformers, in order, without any samplers."""
+        pipelines = [layer for _, layer in layers(self.model) if isinstance(layer, Pipeline)]
+        steps = [step for pipeline in pipelines for step in pipeline.steps[:-1]]
+        return [
+            (name, step) for name, step in split(Pipeline([*steps, ("model", None)]))[0] if hasattr(step, "transform")
+        ]
+
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """What reaches the start model after its own transformers."""
+        return Matrix.after(self.transformers, self.problem)
+
+    @cached_property
+    def error(self) -> float:
+        """The start model's distance from a perfect score, or where that is unknown, the size of its score."""
+        best = self.problem.metric.best
+        return abs(self.start.score if best is None else best - self.start.score)
+
+    def keeps_model(self, remedy: Remedy) -> bool:
+        return type(core(remedy.estimator)) is type(core(self.model))
+
+    def leaders(self, wanted: Callable[[Remedy], bool] = lambda _: True) -> list[Attempt]:
+        """The best heat of each topic, best first."""
+        scored = [attempt for attempt in self.heats.values() if attempt.outcome.ok and wanted(attempt.remedy)]
+        by_topic: dict[str, Attempt] = {}
+        for attempt in sorted(scored, key=lambda attempt: -attempt.gain.value):
+            by_topic.setdefault(attempt.remedy.topic, attempt)
+        return list(by_topic.values())
+
+    def footing(self, *kinds: str) -> Remedy:
+        """What to build on: the best remedy of these kinds that keeps the model and helped, or else no change."""
+        leaders = self.leaders(lambda remedy: remedy.kind in kinds and self.keeps_model(remedy) and not remedy.yours)
+        if leaders and leaders[0].gain.value > leaders[0].gain.error / 2:
+            return leaders[0].remedy
+        return Remedy("change_model", "", self.model, "")

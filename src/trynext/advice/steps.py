@@ -1,0 +1,151 @@
+"""Turns attempts into the steps that helped and the ones that did not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from trynext.advice.remedy import Attempt, StepKind
+from trynext.advice.search import Search
+from trynext.analyses.learning_curve import LearningCurve
+from trynext.display.plain import plain
+from trynext.display.words import count
+from trynext.engine.trial import Outcome
+from trynext.models.blank import Blank
+from trynext.models.code import module_for
+from trynext.models.families import family_of
+from trynext.models.structure import Estimator, parts, with_first
+from trynext.problem.estimate import Estimate
+
+MOST_STEPS = 5
+# A gain below this share of the error is not worth a line of code, however sure it is.
+SMALLEST_GAIN = 0.005
+# More rows cost real work, so they must remove more.
+SMALLEST_GAIN_FROM_ROWS = 0.05
+# A far simpler model is as good as the best if it leaves at most this much more error; or up to the second share
+# more, if the difference is also within one standard error.
+AS_GOOD = (0.01, 0.03)
+_FAR_SIMPLER = 2
+_ADDS_COMPLEXITY = {"Landmarks": 2, "LearnedDistance": 1, "Powers": 1, "Splines": 1}
+
+Writer = Callable[..., str]
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """`score` is the estimator's on the diagnosis's folds. `gain` is that less the start model's, and less the luck
+    of having been chosen from many. `fit_time` is in seconds for one fit; `predict_time` in seconds for each row.
+    """
+
+    kind: StepKind
+    title: str
+    gain: Estimate
+    estimator: Estimator = field(default=None, repr=False)
+    keeps_model: bool = True
+    score: Estimate | None = None
+    fit_time: float | None = None
+    predict_time: float | None = None
+    measured_on: str = ""
+    topic: str = field(default="", repr=False)
+    write: Writer = field(default=module_for, repr=False)
+
+    @cached_property
+    def code(self) -> str | None:
+        """A Python module that defines `model`, or None for a step that needs new data or labels."""
+        return None if self.estimator is None else self.write(self.estimator, title=self.title)
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("kind", "title", "gain", "score", "keeps_model", "fit_time", "predict_time", "measured_on", "code")
+        return {name: plain(getattr(self, name)) for name in names}
+
+
+@dataclass(frozen=True)
+class Stepper:
+    """Makes steps whose estimators take the user's `X` as it is, with the columns that leak taken away."""
+
+    search: Search
+    dropped: Sequence[Any]
+    write: Writer
+
+    def closed(self, estimator: Estimator) -> Estimator:
+        return with_first(estimator, "without_leaks", Blank(list(self.dropped))) if self.dropped else estimator
+
+    def step(self, attempt: Attempt) -> Step:
+        remedy, outcome, gain = attempt.remedy, attempt.outcome, corrected(attempt)
+        return Step(
+            remedy.kind,
+            remedy.title,
+            gain,
+            self.closed(remedy.estimator),
+            self.search.keeps_model(remedy),
+            outcome.estimate,
+            outcome.fit_seconds,
+            outcome.predict_seconds,
+            measured_on(outcome),
+            remedy.topic,
+            self.write,
+        )
+
+
+def corrected(attempt: Attempt) -> Estimate:
+    raw = attempt.gain.estimate()
+    return Estimate(raw.value - attempt.luck, raw.low - attempt.luck, raw.high - attempt.luck / 2)
+
+
+def helped(search: Search, attempt: Attempt) -> bool:
+    gain = corrected(attempt)
+    return gain.low > 0 and gain.value >= SMALLEST_GAIN * search.error
+
+
+def measured_on(outcome: Outcome) -> str:
+    problem, last = outcome.problem, max(outcome.fits)
+    folds = count(len(problem.folds), "fold")
+    part = folds if len(outcome.fits) == len(problem.folds) else f"{len(outcome.fits)} of {folds}"
+    return f"{part}, {outcome.trial.size(problem, last):,} training rows"
+
+
+def best_of_each_topic(attempts: Sequence[Attempt]) -> list[Attempt]:
+    by_topic: dict[str, Attempt] = {}
+    for attempt in sorted(attempts, key=lambda attempt: attempt.luck - attempt.gain.value):
+        by_topic.setdefault(attempt.remedy.topic, attempt)
+    return list(by_topic.values())
+
+
+def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
+    """Best first, but for a far simpler model that is as good. Those that a user would look for are never cut."""
+    if not helpful:
+        return []
+    best = max(helpful, key=lambda attempt: attempt.gain.value)
+    simpler = [
+        each
+        for each in helpful
+        if complexity(each.remedy.estimator) + _FAR_SIMPLER <= complexity(best.remedy.estimator)
+    ]
+    equals = [each for each in simpler if _as_good(search, each, best)]
+    first = min(equals, key=lambda each: complexity(each.remedy.estimator)) if equals else helpful[0]
+    order = [first, *(each for each in helpful if each is not first)]
+    kept = [each for each in order if search.keeps_model(each.remedy)][:1]
+    kept += [each for each in order if each.remedy.yours or each.remedy.kind not in ("change_model", "more_features")]
+    return [each for place, each in enumerate(order) if place < MOST_STEPS - 2 or each in kept]
+
+
+def complexity(estimator: Estimator) -> int:
+    family = family_of(estimator)
+    added = max(_ADDS_COMPLEXITY.get(type(part).__name__, 0) for part in parts(estimator))
+    return 3 if family is None else family.complexity if family.complexity >= 3 else min(3, family.complexity + added)
+
+
+def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
+    behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
+    return behind.value <= AS_GOOD[0] * left or behind.value <= min(AS_GOOD[1] * left, behind.error)
+
+
+def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
+    """Twice the rows, and whether that would help."""
+    if curve.caveat:
+        return None
+    rows = int(curve.sizes[-1])
+    gain = curve.gain(2 * rows, rows)
+    title = f"Collect twice the rows ({2 * search.problem.rows:,})"
+    step = Step("more_data", title, gain, measured_on="forecast from the learning curve", topic="twice the rows")
+    return step, gain.low > 0 and gain.value >= SMALLEST_GAIN_FROM_ROWS * search.error

@@ -1,0 +1,114 @@
+"""Names the main cause of the error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trynext.advice.budget import ErrorBudget
+from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
+from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
+from trynext.advice.search import Search
+from trynext.advice.steps import corrected, helped
+from trynext.analyses.finding import Finding
+from trynext.display.words import number, percent
+from trynext.engine.trial import Outcome
+
+# A step is worthwhile if it removes this share of the error,
+WORTHWHILE = 0.10
+# or, where the signal is weak and most error is noise, this share of what the best model gains over the baseline;
+WORTHWHILE_OF_SIGNAL = 0.25
+# but never for less than this share of the baseline's error: ROC AUC from 0.996 to 0.998 halves a negligible error.
+NEGLIGIBLE = 0.006
+# Training longer is free, so less is asked of it.
+WORTH_TRAINING_LONGER = 0.05
+
+
+def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
+    """The best finished fit of the same model, if the start model's was cut short and that mattered."""
+    kinds = FOR_THE_OPTIMIZER if unfinished(search) else ("train_longer",)
+    finished = [attempt for attempt in finals if attempt.remedy.kind in kinds and not attempt.remedy.yours]
+    best = max(finished, key=lambda attempt: attempt.gain.value, default=None)
+    material = best and best.gain.value >= max(WORTH_TRAINING_LONGER * search.error, best.gain.error)
+    return best if material else None
+
+
+def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> bool:
+    gain = max((corrected(attempt).value for attempt in finals if helped(search, attempt)), default=0.0)
+    ahead = search.start.score - baseline.score if baseline.ok else 0.0
+    if search.problem.metric.best is None:
+        return gain > WORTHWHILE * (ahead + gain) > 0
+    enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
+    return gain > 0 and gain >= max(enough, NEGLIGIBLE * (search.error + ahead))
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The evidence for a verdict on a model whose score can be trusted."""
+
+    search: Search
+    finals: Sequence[Attempt]
+    baseline: Outcome
+    budget: ErrorBudget
+    converged: Attempt | None
+    signal: bool
+
+    def findings(self) -> list[Finding]:
+        """The main cause first, if there is one, then any second one."""
+        if not self.signal:
+            return [Finding("no_signal", self._no_signal())]
+        found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
+        if worthwhile(self.search, self.finals, self.baseline):
+            causes = [
+                (self.budget.variance, Finding("high_variance", self._high_variance())),
+                (self.budget.bias, Finding("high_bias", self._high_bias())),
+                (self.budget.objective, Finding("wrong_objective", self._wrong_objective())),
+            ]
+            size, main = max(causes, key=lambda cause: cause[0])
+            found += [main] if not found or size >= WORTHWHILE * self.search.error else []
+        return found
+
+    def unscaled(self) -> list[Finding]:
+        scaled = [each for each in self.finals if each.remedy.kind == "scale_features"]
+        ratio = spread_ratio(self.search)
+        best = max(scaled, key=lambda attempt: attempt.gain.value, default=None)
+        if best is None or not (helped(self.search, best) or (ratio > UNSCALED_RATIO and unfinished(self.search))):
+            return []
+        words = f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to that."
+        return [Finding("unscaled", f"{words} Scaling them changes the score by {corrected(best).signed()}.")]
+
+    @property
+    def scores(self) -> str:
+        start = self.search.start
+        return (
+            f"The model scores {number(start.train_scores.mean())} on rows it has seen and {start.estimate} on new ones"
+        )
+
+    @property
+    def _best(self) -> float:
+        return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.finals)))
+
+    def _share(self, part: float) -> str:
+        return percent(part / self.search.error) if self.search.error else "none"
+
+    def _no_signal(self) -> str:
+        return (
+            f"No model tried clearly beats ignoring the columns, which scores {number(self.baseline.score)}; the best "
+            f"scores {number(self._best)}. Check that the labels belong to these rows, and look for new columns or more rows."
+        )
+
+    def _not_converged(self, attempt: Attempt) -> str:
+        scores = f"{number(self.search.start.score)} to {number(attempt.outcome.score)}"
+        return f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
+
+    def _high_variance(self) -> str:
+        return f"{self.scores}. It follows the noise in its rows, which causes {self._share(self.budget.variance)} of its error."
+
+    def _high_bias(self) -> str:
+        behind = self.search.start.train_scores.mean() < self._best
+        reason = (
+            "It is too simple even for its own rows" if behind else "It is the wrong kind of model for this pattern"
+        )
+        return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
+
+    def _wrong_objective(self) -> str:
+        metric = self.search.problem.metric.label
+        return f"{self.scores}. It minimizes a cost that is not {metric}, which causes {self._share(self.budget.objective)} of its error."

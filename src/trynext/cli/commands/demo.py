@@ -1,0 +1,26 @@
+from trynext.cli.emit import Output, emit
+from trynext.engine import workers
+
+
+def command(*, model: str = "tree", output: Output = Output()) -> None:
+    """Diagnose a model on the Wisconsin breast cancer data, which comes with scikit-learn.
+
+    Parameters
+    ----------
+    model
+        The named model to start from.
+    """
+    output.folder()
+    workers.warm_for(None)
+
+    from sklearn.datasets import load_breast_cancer
+
+    from trynext.advice.diagnose import diagnose
+
+    data = load_breast_cancer(as_frame=True)
+    diagnosis = diagnose(model, data.data, data.target_names[data.target])
+    emit(
+        diagnosis,
+        output,
+        files={f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code},
+    )

@@ -1,0 +1,61 @@
+"""A weighted average of models."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.models.routing import fit_arguments
+from trynext.tables.frames import Features
+
+
+class _Blend(MetaEstimatorMixin, BaseEstimator):
+    """Unlike scikit-learn's voting estimators, it gets sample weights into members that are pipelines."""
+
+    def __init__(self, members: Sequence[tuple[float, Any]]) -> None:
+        self.members = members
+
+    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
+        self.members_ = [clone(member).fit(X, y, **fit_arguments(member, sample_weight)) for _, member in self.members]
+        return self
+
+    def _average(self, method: str, X: Features) -> np.ndarray:
+        check_is_fitted(self)
+        outputs = [getattr(member, method)(X) for member in self.members_]
+        return np.average(outputs, axis=0, weights=[weight for weight, _ in self.members])
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.members_[0].n_features_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = [get_tags(member).input_tags for _, member in self.members]
+        tags.input_tags.sparse = all(each.sparse for each in inputs)
+        tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
+        return tags
+
+
+class BlendRegressor(RegressorMixin, _Blend):
+    """Averages the predictions of `members`, a list of (weight, estimator)."""
+
+    def predict(self, X: Features) -> np.ndarray:
+        return self._average("predict", X)
+
+
+class BlendClassifier(ClassifierMixin, _Blend):
+    """Averages the probabilities of `members`, a list of (weight, estimator)."""
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.members_[0].classes_
+
+    def predict_proba(self, X: Features) -> np.ndarray:
+        return self._average("predict_proba", X)
+
+    def predict(self, X: Features) -> np.ndarray:
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]

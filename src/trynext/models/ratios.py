@@ -1,0 +1,104 @@
+"""Finds ratios and differences of columns that say more than the columns do one by one."""
+
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.models.relevance import target_columns
+from trynext.tables.frames import Features, as_frame
+
+SEARCHED_COLUMNS = 12
+SEARCHED_ROWS = 2_000
+_BINS = 8
+# Among a hundred pairs, chance alone brings one to an F statistic of about 3.5.
+MIN_F = 5.0
+# Only columns of about the same spread are likely to share a unit, which a difference needs.
+_SAME_UNIT = 3.0
+
+
+class Ratios(TransformerMixin, BaseEstimator):
+    """Add up to `most` columns such as "rooms / households", chosen for what they explain beyond single columns."""
+
+    def __init__(self, most: int = 4) -> None:
+        self.most = most
+
+    def fit(self, X: Features, y: Any) -> Self:
+        frame = as_frame(X)
+        self.n_features_in_ = frame.shape[1]
+        rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
+        sample = frame.iloc[rows].select_dtypes("number").astype(float)
+        sample = sample.loc[:, sample.nunique() > _BINS]
+        left = target_columns(y)[rows]
+        single = {name: _binned(column.to_numpy()) for name, column in sample.items()}
+        single = dict(sorted(single.items(), key=lambda item: -_strength(item[1], left))[:SEARCHED_COLUMNS])
+        for bins in [*single.values()] * 2:
+            left = left - _means(bins, left)[bins]
+        pairs = {pair: _binned(_combined(sample, *pair)) for pair in _pairs(sample[list(single)])}
+        self.pairs_: list[tuple[Any, str, Any]] = []
+        while pairs and len(self.pairs_) < self.most:
+            best = max(pairs, key=lambda pair: _strength(pairs[pair], left))
+            if _strength(bins := pairs.pop(best), left) < MIN_F:
+                break
+            self.pairs_.append(best)
+            left = left - _means(bins, left)[bins]
+        # A ratio explodes where its denominator is small, so it is held to the range seen in training.
+        self.ranges_ = [np.nanquantile(_combined(sample, *pair), [0.01, 0.99]) for pair in self.pairs_]
+        return self
+
+    def transform(self, X: Features) -> Any:
+        check_is_fitted(self)
+        frame = as_frame(X)
+        added = {
+            name: np.nan_to_num(np.clip(_combined(frame, *pair), *limits), nan=limits.mean())
+            for name, pair, limits in zip(self.names(), self.pairs_, self.ranges_, strict=True)
+        }
+        joined = pd.concat([frame, pd.DataFrame(added, index=frame.index)], axis=1)
+        return joined if all(isinstance(name, str) for name in frame.columns) else joined.to_numpy()
+
+    def names(self) -> list[str]:
+        return [" ".join(part if isinstance(part, str) else f"x{part}" for part in pair) for pair in self.pairs_]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = tags.no_validation = True
+        return tags
+
+
+def _pairs(sample: pd.DataFrame) -> list[tuple[Any, str, Any]]:
+    spread, size, positive = sample.std(), sample.abs().median(), (sample.min() >= 0) & (sample.median() > 0)
+    pairs = []
+    for pair in combinations(sample.columns, 2):
+        small, large = sorted(pair, key=size.__getitem__)
+        if positive[small] and positive[large]:
+            pairs.append((large, "/", small))
+        if spread[small] / _SAME_UNIT < spread[large] < spread[small] * _SAME_UNIT:
+            pairs.append((large, "-", small))
+    return pairs
+
+
+def _combined(frame: pd.DataFrame, first: Any, operator: str, second: Any) -> np.ndarray:
+    top, bottom = (frame[name].to_numpy(dtype=float, na_value=np.nan) for name in (first, second))
+    with np.errstate(all="ignore"):
+        values = top / bottom if operator == "/" else top - bottom
+    return np.where(np.isfinite(values), values, np.nan)
+
+
+def _binned(values: np.ndarray) -> np.ndarray:
+    """Bins of equal counts; gaps fall in the last."""
+    ordered = np.sort(values)
+    return np.searchsorted(ordered[len(values) * np.arange(1, _BINS) // _BINS], values)
+
+
+def _means(bins: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    sums = np.column_stack([np.bincount(bins, target, _BINS) for target in targets.T])
+    return sums / np.maximum(np.bincount(bins, minlength=_BINS), 1)[:, None]
+
+
+def _strength(bins: np.ndarray, targets: np.ndarray) -> float:
+    explained = np.bincount(bins, minlength=_BINS) @ (_means(bins, targets) ** 2).sum(axis=1)
+    return float(explained / (_BINS - 1) / max((targets**2).sum() / len(targets), 1e-12))

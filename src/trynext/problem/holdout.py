@@ -1,0 +1,107 @@
+"""Joins a separate test set to a problem, as one split."""
+
+from dataclasses import replace
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from trynext.display.words import count, listing
+from trynext.errors import InputError
+from trynext.problem.clock import ticks_of
+from trynext.problem.folds import Fold
+from trynext.problem.problem import Problem
+from trynext.problem.target import Target, as_vector
+from trynext.tables.frames import Features, column_names, row_count, take
+
+
+def matching(problem: Problem, X: Features) -> Features:
+    """Test rows with the columns of the training rows, in their order."""
+    names = column_names(X)
+    if hasattr(problem.X, "columns") and hasattr(X, "columns"):
+        if missing := [name for name in problem.columns if name not in names]:
+            raise InputError(f"The test set lacks the column {listing(missing)}. Give it the columns of X.")
+        return X[problem.columns]
+    if len(names) != len(problem.columns) or hasattr(problem.X, "columns") != hasattr(X, "columns"):
+        raise InputError(
+            f"The test set must be of the same type as X, with its {count(len(problem.columns), 'column')}."
+        )
+    return X
+
+
+def with_test(problem: Problem, X: Features, y: Any) -> Problem:
+    """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
+    labels, target = as_vector(y, "The test target"), problem.target
+    if len(labels) != row_count(X):
+        raise InputError(f"The test set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row.")
+    labeled = np.flatnonzero(~pd.isna(labels))
+    if problem.task == "regression":
+        values = pd.to_numeric(labels[labeled], errors="coerce").astype(float)
+        usable = np.isfinite(values)
+    else:
+        values = target.encode(labels[labeled])
+        usable = values >= 0
+    if not usable.any():
+        raise InputError("No test row has a target like those of the training rows. Check how its labels are written.")
+    X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
+    added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
+    note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
+    X, time = _stacked(problem.X, X), problem.roles.get("time")
+    return replace(
+        problem,
+        X=X,
+        target=Target(
+            target.task,
+            target.classes[values] if len(target.classes) else values,
+            values,
+            target.classes,
+            target.positive,
+            target.name,
+        ),
+        folds=(Fold(np.arange(problem.rows), added),),
+        positions=np.arange(len(values)),
+        weights=_extended(X, problem, problem.weights, len(added)),
+        groups=None if problem.groups is None else np.concatenate([problem.groups, problem.groups.max() + 1 + added]),
+        clock=replace(problem.clock, ticks=ticks_of(X[time])[0]) if problem.clock and time is not None else None,
+        series=pd.factorize(np.asarray(X[problem.roles["series"]]))[0] if "series" in problem.roles else None,
+        params={
+            owner: {name: _padded(value, problem.rows, added) for name, value in given.items()}
+            for owner, given in problem.params.items()
+        },
+        notes=(note,) if left_out else (),
+    )
+
+
+def _extended(X: Features, problem: Problem, weights: np.ndarray | None, rows: int) -> np.ndarray | None:
+    if weights is None:
+        return None
+    column = problem.roles.get("sample_weight")
+    return (
+        np.concatenate([weights, np.ones(rows)])
+        if column is None
+        else np.nan_to_num(np.asarray(X[column], dtype=float))
+    )
+
+
+def _padded(value: Any, rows: int, added: np.ndarray) -> Any:
+    """An argument with a value for each row needs one for the test rows too, though no fit reads those."""
+    has_rows = getattr(value, "shape", ())[:1] == (rows,)
+    return take(value, np.concatenate([np.arange(rows), np.zeros_like(added)])) if has_rows else value
+
+
+def _stacked(first: Features, second: Features) -> Features:
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    if isinstance(first, list | tuple):
+        return [*first, *second]
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    if isinstance(first, pd.Series):
+        return pd.concat([first, pd.Series(second, name=first.name)], ignore_index=True)
+    if isinstance(first, pd.DataFrame):
+        categories = dict.fromkeys(first.select_dtypes("category").columns, "category")
+        return pd.concat([first, second], ignore_index=True).astype(categories)
+    top, bottom = nw.from_native(first, eager_only=True), nw.from_native(second, eager_only=True)
+    return nw.concat([top, bottom.select(nw.col(name).cast(kind) for name, kind in top.schema.items())]).to_native()
