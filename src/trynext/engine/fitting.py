@@ -13,15 +13,16 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
+from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
-from trynext.engine.preparing import Prepared, Preparer, private
+from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, is_estimator, parts, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
-from trynext.tables.frames import take
+from trynext.tables.frames import Features
 
 _MESSAGE_LENGTH = 400
 
@@ -47,8 +48,8 @@ def isolated() -> Iterator[None]:
 def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
     """Whatever the estimator or the scorer raises becomes the fit's `error`."""
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
-            return _fit(preparer, trial, fold, [] if caught is None else caught)
+        with recording() as caught:
+            return _fit(preparer, trial, fold, caught)
     except (Exception, SystemExit) as error:
         return Fit(error=describe(error))
 
@@ -57,34 +58,38 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     problem = preparer.problem
     steps, final = split(trial.estimator)
     prepared = preparer.prepare(trial, fold, [step for _, step in steps])
-    rows, final = prepared.rows, _single_threaded(final)
-    groups = None if problem.groups is None else problem.groups[rows]
-    arguments = fit_arguments(final, problem.weights_at(rows), groups, problem.params_at(rows))
-    np.random.seed(problem.seed)
+    rows = prepared.rows
+    final, fit_seconds = fit_final(problem, final, private(prepared.train), problem.target.labels[rows], rows)
+    catch_up(final, problem)
     start = time.thread_time()
-    final.fit(private(prepared.train), problem.target.labels[rows], **arguments)
-    middle = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
-    seconds = prepared.fit_seconds + middle - start, prepared.predict_seconds + time.thread_time() - middle
+    seconds = prepared.fit_seconds + fit_seconds, prepared.predict_seconds + time.thread_time() - start
     train = _score(problem, prepared, final, scored_training_rows(trial, rows), None) if trial.train else None
     return Fit(
         test, train, *seconds, summarize([*prepared.caught, *caught]), _whole(prepared, final) if trial.keep else None
     )
 
 
-def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
-    if trial.train is True or trial.train >= len(rows):
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, trial.train, replace=False))
+def fit_final(
+    problem: Problem, final: Estimator, X: Features, y: np.ndarray, rows: np.ndarray
+) -> tuple[Estimator, float]:
+    """A copy fitted to `X` and `y`, which stand for these rows of the problem, and the seconds that it took."""
+    final = _single_threaded(final)
+    groups = None if problem.groups is None else problem.groups[rows]
+    arguments = fit_arguments(final, problem.weights_at(rows), groups, problem.params_at(rows))
+    np.random.seed(problem.seed)
+    start = time.thread_time()
+    final.fit(X, y, **arguments, **time_arguments(final, problem, rows))
+    return final, time.thread_time() - start
 
 
 def _score(
     problem: Problem, prepared: Prepared, final: Estimator, rows: np.ndarray, units: np.ndarray | None
 ) -> Scored:
+    final = at_rows(final, problem, rows)
     if isinstance(problem.metric, Scorer):
         return scored_by_scorer(problem, problem.metric, _whole(prepared, final), rows, units)
-    # Training rows go through `transform` again: for some steps it differs from what `fit_transform` gave.
-    X = prepared.transform(take(problem.X, rows)) if units is None else private(prepared.test)
+    X = private(prepared.as_new(problem.X, rows) if units is None else prepared.test)
     return scored(problem, rows, predict(final, X, problem), units)
 
 

@@ -1,10 +1,11 @@
 """Cuts trials into jobs, the units that a runner hands out."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from trynext.engine.fitting import fit_plainly, isolated
-from trynext.engine.preparing import Preparer
+from trynext.engine.preparing import Preparer, recording
 from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Fit, Trial
 from trynext.models.cost import fit_seconds
@@ -26,14 +27,17 @@ class Job:
 
     def run(self, preparer: Preparer) -> list[Fit]:
         with isolated():
-            shared = (
-                [None] * len(self.trials)
-                if self.shortcut is None
-                else SHORTCUTS[self.shortcut].fit(preparer, self.trials, self.fold)
-            )
+            shared = self._shared(preparer)
             return [
                 fit or fit_plainly(preparer, trial, self.fold) for trial, fit in zip(self.trials, shared, strict=True)
             ]
+
+    def _shared(self, preparer: Preparer) -> Sequence[Fit | None]:
+        if self.shortcut is not None:
+            # Whatever went wrong, the plain fits meet it again, and report it for the trials that it belongs to.
+            with suppress(Exception, SystemExit), recording():
+                return SHORTCUTS[self.shortcut].fit(preparer, self.trials, self.fold)
+        return [None] * len(self.trials)
 
     def failed(self, reason: str, skipped: bool = False) -> list[Fit]:
         return [Fit(error=reason, skipped=skipped)] * len(self.trials)
@@ -43,25 +47,29 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
     """Jobs for these trials and folds, in the order of the trials, so that the first trials finish first."""
     groups: dict[tuple[int | None, Hashable, int], list[Trial]] = {}
     seconds, familiar = {}, {}
-    plain_scorer = not isinstance(problem.metric, Scorer)
     for trial, folds in wanted:
         if not folds:
             continue
-        keys = ((index, shortcut.key(trial, problem)) for index, shortcut in enumerate(SHORTCUTS) if plain_scorer)
-        shortcut, key = next(((index, key) for index, key in keys if key is not None), (None, trial))
+        shortcut, key = _shortcut_for(trial, problem)
         seconds[trial] = fit_seconds(trial.estimator, problem, trial.size(problem, folds[-1]))
         familiar[trial] = family_of(trial.estimator) is not None and is_familiar(
             [trial.estimator, getattr(problem.metric, "call", None)]
         )
         for fold in folds:
             groups.setdefault((shortcut, key, fold), []).append(trial)
-    return [
-        Job(
-            fold,
-            tuple(trials),
-            shortcut,
-            max(seconds[trial] for trial in trials),
-            all(familiar[trial] for trial in trials),
-        )
-        for (shortcut, _, fold), trials in groups.items()
-    ]
+    jobs = []
+    for (shortcut, _, fold), trials in groups.items():
+        *others, slowest = sorted(seconds[trial] for trial in trials)
+        shortcut = shortcut if others else None
+        guess = slowest if shortcut is None else slowest + SHORTCUTS[shortcut].share * sum(others)
+        jobs.append(Job(fold, tuple(trials), shortcut, guess, all(familiar[trial] for trial in trials)))
+    return jobs
+
+
+def _shortcut_for(trial: Trial, problem: Problem) -> tuple[int | None, Hashable]:
+    """Shortcuts give predictions and no estimator, and know nothing of the user's own arguments to `fit`."""
+    if not (trial.keep or isinstance(problem.metric, Scorer) or any(problem.params.values())):
+        for index, shortcut in enumerate(SHORTCUTS):
+            if (key := shortcut.key(trial, problem)) is not None:
+                return index, key
+    return None, trial

@@ -13,35 +13,51 @@ from trynext.problem.problem import UNITS, Problem
 from trynext.tables.frames import Features, take
 
 # These predict their most probable class, so one pass over the rows gives both.
-_MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend")
+_MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend", "bayes")
+# With two classes, these predict by the sign of the margin.
+_SIDE_OF_MARGIN = ("linear", "svm")
 
 
 def predict(fitted: Estimator, X: Features, problem: Problem) -> Prediction:
     if problem.task == "regression":
-        values = np.asarray(fitted.predict(X), dtype=float).ravel()
-        if not np.isfinite(values).all():
-            raise ValueError("the model predicted NaN or infinity")
-        return Prediction(values)
+        return from_numbers(fitted.predict(X))
     target = problem.target
     known = target.encode(getattr(fitted, "classes_", target.classes))
+    final = type(split(fitted)[1])
+    family = FAMILIES.get(final.__name__) if is_familiar(final) else None
     probabilities = margins = None
     if hasattr(fitted, "predict_proba"):
-        given = np.asarray(fitted.predict_proba(X))
-        if not np.isfinite(given).all():
-            raise ValueError("the model predicted NaN for a probability")
-        # A training fold may lack a rare class. The other classes must stay in their own columns.
-        probabilities = np.zeros((len(given), len(target.classes)), dtype=np.result_type(given, np.float32))
-        probabilities[:, known] = given
-    final = type(split(fitted)[1])
-    family = FAMILIES.get(final.__name__)
-    if probabilities is not None and family and family.name in _MOST_PROBABLE and is_familiar(final):
-        return Prediction(probabilities.argmax(axis=1), probabilities)
+        most_probable = from_probabilities(np.asarray(fitted.predict_proba(X)), known, problem)
+        if family and family.name in _MOST_PROBABLE:
+            return most_probable
+        probabilities = most_probable.probabilities
     if len(target.classes) == len(known) == 2 and hasattr(fitted, "decision_function"):
         margins = np.asarray(fitted.decision_function(X), dtype=float).ravel() * (1 if known[1] == 1 else -1)
+        if family and family.name in _SIDE_OF_MARGIN and np.abs(margins).min() > 0:
+            return Prediction((margins > 0).astype(int), probabilities, margins)
     values = target.encode(fitted.predict(X))
     if (values < 0).any():
         raise ValueError("the model predicted a label that is not in the target")
     return Prediction(values, probabilities, margins)
+
+
+def from_numbers(outputs: Any) -> Prediction:
+    values = np.asarray(outputs, dtype=float).ravel()
+    if not np.isfinite(values).all():
+        raise ValueError("the model predicted NaN or infinity")
+    return Prediction(values)
+
+
+def from_probabilities(given: np.ndarray, known: np.ndarray, problem: Problem) -> Prediction:
+    """The most probable class. `known` are the positions of the classes that `given` has columns for."""
+    if not np.isfinite(given).all():
+        raise ValueError("the model predicted NaN for a probability")
+    # A training fold may lack a rare class. The other classes must stay in their own columns.
+    probabilities = np.zeros((len(problem.target.classes), len(given)), dtype=np.result_type(given, np.float32))
+    probabilities[known] = given.T
+    two = len(probabilities) == 2
+    values = (probabilities[1] > probabilities[0]).astype(int) if two else probabilities.argmax(axis=0)
+    return Prediction(values, probabilities.T)
 
 
 def scored(
@@ -54,8 +70,10 @@ def scored(
     """Score predictions by a metric that needs no estimator. With `units`, also work out the score's noise."""
     metric = metric or problem.metric
     arguments = problem.target.values[rows], prediction, problem.weights_at(rows)
-    noise = None if units is None else np.bincount(units, metric.influence(*arguments), UNITS)
-    return Scored(rows, _finite(metric.rate(*arguments)), prediction, noise)
+    if units is None:
+        return Scored(rows, _finite(metric.rate(*arguments)), prediction)
+    score, influence = metric.rate_and_influence(*arguments)
+    return Scored(rows, _finite(score), prediction, np.bincount(units, influence, UNITS))
 
 
 def scored_by_scorer(

@@ -3,21 +3,27 @@
 import time
 import warnings
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
+from trynext.models.columns import Columns
+from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, signature
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, take
 
 CACHE_BYTES = 200 * 2**20
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,11 +37,21 @@ class Prepared:
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
     caught: tuple[warnings.WarningMessage, ...] = ()
+    _latest: list[tuple[np.ndarray, Features]] = field(default_factory=list, init=False)
 
-    def transform(self, X: Features) -> Features:
-        for step in self.steps:
-            X = step.transform(X)
-        return X
+    def as_new(self, X: Features, rows: np.ndarray) -> Features:
+        """Some training rows of the problem's `X`, as new rows would reach the model. Never change the result.
+
+        For some steps, such as a target encoder, that differs from what `fit_transform` gave.
+        """
+        if rows is self.rows and all(map(_transforms_as_it_fits, self.steps)):
+            return self.train
+        if not (self._latest and np.array_equal(self._latest[0][0], rows)):
+            X = take(X, rows)
+            for step in self.steps:
+                X = step.transform(X)
+            self._latest[:] = [(rows, X)]
+        return self._latest[0][1]
 
 
 class Preparer:
@@ -44,6 +60,13 @@ class Preparer:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._cache: OrderedDict[Hashable, Prepared] = OrderedDict()
+        self._kept: dict[Hashable, Any] = {}
+
+    def kept(self, make: Callable[[Problem], T]) -> T:
+        """What `make` gives for the problem, made once for all folds."""
+        if make not in self._kept:
+            self._kept[make] = make(self.problem)
+        return self._kept[make]
 
     def prepare(self, trial: Trial, fold: int, steps: Sequence[Estimator]) -> Prepared:
         """This trial's rows and columns of the fold, passed through `steps`."""
@@ -68,7 +91,7 @@ class Preparer:
         step, labels = clone(step), self.problem.target.labels[before.rows]
         arguments = fit_arguments(step, params=self.problem.params_at(before.rows))
         np.random.seed(self.problem.seed)
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with recording() as caught:
             start = time.thread_time()
             if hasattr(step, "fit_transform"):
                 train = step.fit_transform(private(before.train), labels, **arguments)
@@ -77,7 +100,26 @@ class Preparer:
             middle = time.thread_time()
             test = step.transform(private(before.test))
         seconds = before.fit_seconds + middle - start, before.predict_seconds + time.thread_time() - middle
-        return Prepared(before.rows, train, test, (*before.steps, step), *seconds, (*before.caught, *(caught or ())))
+        return Prepared(before.rows, train, test, (*before.steps, step), *seconds, (*before.caught, *caught))
+
+
+def _transforms_as_it_fits(step: Estimator) -> bool:
+    if type(step) is Columns:
+        encoders = (encoder for _, encoder in getattr(step, "encoders_", ()))
+        return not any(isinstance(encoder, Categories) and encoder.means.size for encoder in encoders)
+    return type(step) in (Blank, StandardScaler, MinMaxScaler)
+
+
+def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
+    if trial.train is True or trial.train >= len(rows):
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, trial.train, replace=False))
+
+
+@contextmanager
+def recording() -> Iterator[list[warnings.WarningMessage]]:
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        yield [] if caught is None else caught
 
 
 def private(X: Features) -> Features:

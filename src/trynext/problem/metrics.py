@@ -32,6 +32,11 @@ class Metric(ABC):
     @abstractmethod
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray: ...
 
+    def rate_and_influence(
+        self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
+        return self.rate(truth, prediction, weights), self.influence(truth, prediction, weights)
+
 
 def shares_of(weights: np.ndarray | None, rows: int) -> np.ndarray:
     return np.full(rows, 1 / rows) if weights is None else weights / weights.sum()
@@ -117,7 +122,9 @@ class FromRanking(Metric):
     def needs(self) -> Literal["ranking"]:
         return "ranking"
 
-    def _both(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None) -> tuple[float, np.ndarray]:
+    def rate_and_influence(
+        self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
         shares = shares_of(weights, len(truth))
         scores, influences = [], []
         for label in self.against_rest:
@@ -130,10 +137,10 @@ class FromRanking(Metric):
         return (float(np.mean(scores)), np.mean(influences, axis=0)) if scores else (np.nan, np.zeros(len(truth)))
 
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        return self._both(truth, prediction, weights)[0]
+        return self.rate_and_influence(truth, prediction, weights)[0]
 
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
-        return self._both(truth, prediction, weights)[1]
+        return self.rate_and_influence(truth, prediction, weights)[1]
 
 
 def roc_auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

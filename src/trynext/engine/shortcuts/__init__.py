@@ -4,11 +4,20 @@ from collections.abc import Hashable, Sequence
 from typing import Protocol
 
 from trynext.engine.preparing import Preparer
+from trynext.engine.shortcuts.kernel import KernelMatrix
+from trynext.engine.shortcuts.logistic import LogisticPath
+from trynext.engine.shortcuts.neighbors import NeighborCounts
+from trynext.engine.shortcuts.ridge import RidgeGram
+from trynext.engine.shortcuts.trees import TreeCounts
 from trynext.engine.trial import Fit, Trial
 from trynext.problem.problem import Problem
 
 
 class Shortcut(Protocol):
+    """`share` is about what each trial after the slowest costs, as a share of its plain fit."""
+
+    share: float
+
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
         """Trials with the same key are fitted together. None declines the trial."""
 
@@ -16,4 +25,4 @@ class Shortcut(Protocol):
         """A fit for each trial, or None for one that must be fitted plainly after all."""
 
 
-SHORTCUTS: list[Shortcut] = []
+SHORTCUTS: list[Shortcut] = [RidgeGram(), LogisticPath(), TreeCounts(), NeighborCounts(), KernelMatrix()]

@@ -1,0 +1,86 @@
+"""Traces each prepared column back to the one column of `X` that it comes from.
+
+Where every step works column by column, blanking a column of `X` only makes its descendants constant, and a linear
+model with an intercept then fits as if they were not there.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from trynext.engine.shortcuts.anatomy import library_name
+from trynext.engine.trial import Trial
+from trynext.models.blank import Blank
+from trynext.models.columns import Columns
+from trynext.models.structure import Estimator, is_estimator
+
+Sources: TypeAlias = list[Hashable]
+
+_ONE_TO_ONE = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "OrdinalEncoder")
+
+
+def sources(steps: Sequence[Estimator], columns: Sources) -> Sources | None:
+    """The source of each output of these fitted steps, or None if one of them may mix columns."""
+    for step in steps:
+        traced = _through(step, columns)
+        if traced is None:
+            return None
+        columns = traced
+    return columns
+
+
+def gone(trial: Trial, traced: Sources) -> np.ndarray:
+    """A mask of the prepared columns that this trial does without."""
+    blanked = set(trial.without)
+    return np.array([source in blanked for source in traced], dtype=bool)
+
+
+def _through(step: Estimator, columns: Sources) -> Sources | None:
+    name = library_name(step)
+    passes_on = name == "FunctionTransformer" and (step.func is None or isinstance(step.func, np.ufunc))
+    if not is_estimator(step) or type(step) is Blank or name in _ONE_TO_ONE or passes_on:
+        return columns
+    if type(step) is Columns:
+        return _of_columns(step, columns)
+    if name == "SimpleImputer" and isinstance(step.strategy, str):
+        kept = step.keep_empty_features | ~pd.isna(step.statistics_)
+        flagged = step.indicator_.features_ if step.add_indicator else []
+        return [columns[index] for index in (*np.flatnonzero(kept), *flagged)]
+    if name == "OneHotEncoder":
+        return [column for index, column in enumerate(columns) for _ in range(_flags(step, index))]
+    if name == "Pipeline":
+        return sources([inner for _, inner in step.steps], columns)
+    return _of_branches(step, columns) if name == "ColumnTransformer" else None
+
+
+def _of_columns(step: Columns, columns: Sources) -> Sources | None:
+    # How text is encoded depends on which other columns there are.
+    if step.peaks_ is not None or "text" in step.kinds_.values() or not step.sources_:
+        return None
+    own = dict(zip(step.columns_, columns, strict=True))
+    return [own[source] for source in step.sources_]
+
+
+def _flags(encoder: Estimator, index: int) -> int:
+    rare = encoder.infrequent_categories_[index] if hasattr(encoder, "infrequent_categories_") else None
+    dropped = encoder.drop_idx_ is not None and encoder.drop_idx_[index] is not None
+    return len(encoder.categories_[index]) - (0 if rare is None else len(rare) - 1) - dropped
+
+
+def _of_branches(step: Estimator, columns: Sources) -> Sources | None:
+    places = pd.Series(range(len(columns)), index=getattr(step, "feature_names_in_", None))
+    traced: Sources = []
+    for name, branch, chosen in step.transformers_:
+        outputs = step.output_indices_[name]
+        if outputs.stop == outputs.start:
+            continue
+        if isinstance(chosen, slice) or np.ndim(chosen) != 1:
+            return None
+        picked = (places.loc if isinstance(next(iter(chosen)), str) else places.iloc)[np.array(list(chosen))]
+        found = _through(branch, [columns[place] for place in picked])
+        if found is None:
+            return None
+        traced += found
+    return traced

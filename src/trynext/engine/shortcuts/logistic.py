@@ -1,0 +1,189 @@
+"""Logistic regression: one plain fit and one Hessian start every stronger penalty and every subset of columns.
+
+The user's solver may stop short of the optimum, and that must show. So it is run for real on the hardest trial, the
+one with the weakest penalty and every column. Only if it gets to the optimum with iterations to spare are the easier
+trials solved here. Otherwise the next hardest is put to the same test.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils.class_weight import compute_class_weight
+
+from trynext.engine.fitting import fit_plainly
+from trynext.engine.predicting import from_probabilities
+from trynext.engine.preparing import Preparer
+from trynext.engine.shortcuts.anatomy import Anatomy, is_positive
+from trynext.engine.shortcuts.lineage import gone, sources
+from trynext.engine.shortcuts.shared import Cost, SharedFold, dense
+from trynext.engine.sums import logistic
+from trynext.engine.sums.linear import margins
+from trynext.engine.trial import Fit, Trial
+from trynext.models.structure import Estimator, split
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+# Smaller tables fit in a millisecond or two, and one row that changes sides shows in their score.
+MIN_ROWS = 500
+# With more weights than this, inverting a Hessian for each trial costs more than the plain fits.
+MAX_WEIGHTS = 500
+# A Hessian costs about one pass over the rows for each this many weights. It is computed only if the plain fits
+# that it may save would take this many times as long, since it may show that they are needed after all.
+WEIGHTS_A_PASS = 20
+PAYBACK = 5
+# An easier trial may still need more iterations, but not twice as many and then some.
+SPARE_FACTOR, SPARE_ITERATIONS = 2, 10
+# The plain fit has reached the optimum if its cost is within this share of the least.
+MAX_SHORTFALL = 5e-5
+# Under a heavy penalty the classes can be so level that the solver's last digits pick the winner. That is the case
+# when more than this share of rows have two best classes within ten times its tolerance.
+MAX_LEVEL_SHARE = 0.02
+_CHECKED_ROWS = 500
+# This many models are solved side by side.
+_BATCH = 32
+
+_UNDERSTOOD = {"C", "solver", "max_iter", "tol", "class_weight", "random_state"}
+
+
+class LogisticPath:
+    share = 0.5
+
+    def key(self, trial: Trial, problem: Problem) -> Hashable | None:
+        anatomy = Anatomy.of(trial)
+        if anatomy.name != "LogisticRegression" or anatomy.final is not anatomy.model or sparse.issparse(problem.X):
+            return None
+        model = anatomy.model
+        known = model.solver in ("lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
+        large = problem.task == "classification" and trial.size(problem, 0) >= MIN_ROWS
+        return (anatomy.key("C"), repr(trial.rows), trial.select) if known and large and is_positive(model.C) else None
+
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+        shared = SharedFold(preparer, replace(trials[0], without=()), fold)
+        X = dense(shared.prepared.train)
+        fits = {} if X is None else _Path(shared, X.astype(float, copy=False)).fits(preparer, trials)
+        return [fits.get(trial) for trial in trials]
+
+
+def _c(trial: Trial) -> float:
+    return float(Anatomy.of(trial).model.C)
+
+
+class _Path:
+    """Costs here are means over the rows, as scikit-learn's tolerance is."""
+
+    def __init__(self, shared: SharedFold, X: np.ndarray) -> None:
+        self.shared, self.X = shared, X
+        self.classes = np.flatnonzero(np.bincount(shared.y))
+        self.shape = 1 if len(self.classes) == 2 else len(self.classes), X.shape[1] + 1
+        self.traced = sources(shared.prepared.steps, shared.problem.columns)
+        codes, model = np.searchsorted(self.classes, shared.y), shared.anatomy.model
+        weights = np.ones(len(X)) if shared.weights is None else shared.weights
+        if model.class_weight is not None:
+            labels = shared.problem.target.classes[self.classes]
+            by_class = compute_class_weight(model.class_weight, classes=labels, y=labels[codes], sample_weight=weights)
+            weights = weights * by_class[codes]
+        self.total = weights.sum()
+        self.shares = weights / self.total
+        self.sums = partial(logistic.loss_and_gradient, X, codes, self.shares)
+        self.hessian: np.ndarray | None = None
+
+    def fits(self, preparer: Preparer, trials: Sequence[Trial]) -> dict[Trial, Fit]:
+        fits: dict[Trial, Fit] = {}
+        if np.prod(self.shape) > min(MAX_WEIGHTS, len(self.X) / 2):
+            return fits
+        waiting = [trial for trial in trials if self.traced is not None or not trial.without]
+        waiting.sort(key=lambda trial: (-_c(trial), len(trial.without)))
+        while len(waiting) > (3 if waiting and waiting[0].without else 2):
+            hardest = waiting[0]
+            probe = fit_plainly(preparer, replace(hardest, without=(), keep=True), self.shared.fold)
+            if not hardest.without:
+                fits[waiting.pop(0)] = replace(probe, fitted=None)
+            model = None if probe.error else split(probe.fitted)[1]
+            if model is not None and not probe.warnings and self._has_arrived(model, len(waiting)):
+                return fits | self._solve(waiting, model, probe)
+            waiting = [trial for trial in waiting if _c(trial) < _c(hardest)]
+        return fits
+
+    def _strength(self, C: float) -> float:
+        return 1 / (C * self.total)
+
+    def _has_arrived(self, model: Estimator, waiting: int) -> bool:
+        iterations, theta = int(model.n_iter_.max()), _theta(model)
+        if SPARE_FACTOR * iterations + SPARE_ITERATIONS > model.max_iter:
+            return False
+        if PAYBACK * theta.size / WEIGHTS_A_PASS > (iterations + SPARE_ITERATIONS) * waiting:
+            return False
+        strength = self._strength(model.C)
+        (loss,), (gradient,) = self.sums(theta[None])
+        self.gradient = gradient.ravel()
+        pull = logistic.penalty(strength, self.shape) * theta.ravel()
+        slope, cost = self.gradient + pull, loss + pull @ theta.ravel() / 2
+
+        def is_near(hessian: np.ndarray) -> bool:
+            step = np.linalg.solve(logistic.curvature(hessian, strength, self.shape), slope)
+            return bool(np.abs(slope).max() <= model.tol and slope @ step / 2 <= MAX_SHORTFALL * cost)
+
+        # An earlier probe's Hessian is good enough to turn this one down.
+        if self.hessian is not None and not is_near(self.hessian):
+            return False
+        self.hessian = logistic.hessian(self.X, self.shares, theta)
+        return is_near(self.hessian)
+
+    def _solve(self, trials: Sequence[Trial], model: Estimator, probe: Fit) -> dict[Trial, Fit]:
+        assert self.hessian is not None
+        # Near the probe the loss is a parabola. Each trial starts at the least of that parabola plus its own penalty.
+        target = self.hessian @ _theta(model).ravel() - self.gradient
+        thetas: dict[Trial, np.ndarray] = {}
+        for start in range(0, len(trials), _BATCH):
+            batch = trials[start : start + _BATCH]
+            inverses = np.array(list(self._inverses(batch, self.hessian)))
+            penalties = np.array([logistic.penalty(self._strength(_c(trial)), self.shape) for trial in batch])
+            starts = (inverses @ target).reshape(-1, *self.shape)
+            solved = logistic.minimize(self.sums, starts, inverses, penalties, 10 * model.tol, 100 * model.tol**2)
+            thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_firm(theta)}
+
+        def predict(X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
+            for start in range(0, len(some), _BATCH):
+                stack = np.array([thetas[trial] for trial in some[start : start + _BATCH]])
+                yield from map(self._prediction, margins(np.asarray(X, dtype=float), stack))
+
+        prepared = self.shared.prepared
+        alone = Cost(probe.fit_seconds - prepared.fit_seconds, probe.predict_seconds - prepared.predict_seconds)
+        return self.shared.fits(list(thetas), predict, lambda *_: alone)
+
+    def _is_firm(self, theta: np.ndarray) -> bool:
+        if not np.isfinite(theta).all():
+            return False
+        probabilities, _ = logistic.chances(margins(self.X[:: 1 + len(self.X) // _CHECKED_ROWS], theta))
+        second, best = (1 - probabilities[0], probabilities[0]) if len(theta) == 1 else np.sort(probabilities, 0)[-2:]
+        return np.mean(np.abs(best - second) < 10 * self.shared.anatomy.model.tol) <= MAX_LEVEL_SHARE
+
+    def _inverses(self, trials: Sequence[Trial], hessian: np.ndarray) -> Iterator[np.ndarray]:
+        """For each trial, the inverse Hessian of the weights that it has, with zeros for the others."""
+        whole = {
+            C: np.linalg.inv(logistic.curvature(hessian, self._strength(C), self.shape)) for C in set(map(_c, trials))
+        }
+        for trial in trials:
+            inverse = whole[_c(trial)]
+            if self.traced and trial.without:
+                out = np.tile(np.append(gone(trial, self.traced), False), self.shape[0])
+                inverse = inverse - inverse[:, out] @ np.linalg.solve(inverse[np.ix_(out, out)], inverse[out])
+                inverse[out] = inverse[:, out] = 0
+            yield inverse
+
+    def _prediction(self, values: np.ndarray) -> Prediction:
+        if not np.isfinite(values).all():
+            raise ValueError("the rows to predict hold NaN or infinity")
+        probabilities, problem = logistic.chances(values)[0], self.shared.problem
+        if len(values) > 1:
+            return from_probabilities(probabilities.T, self.classes, problem)
+        both = from_probabilities(np.array([1 - probabilities[0], probabilities[0]]).T, self.classes, problem)
+        return replace(both, margins=values[0]) if len(problem.target.classes) == 2 else both
+
+
+def _theta(model: Estimator) -> np.ndarray:
+    return np.column_stack([model.coef_, model.intercept_]).astype(float)

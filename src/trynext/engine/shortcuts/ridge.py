@@ -1,0 +1,199 @@
+"""Ridge and least squares: one Gram matrix serves every λ, every subset of columns and every larger subset of rows."""
+
+import operator
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+from scipy import sparse
+
+from trynext.engine.predicting import from_numbers, scored
+from trynext.engine.preparing import Preparer, scored_training_rows
+from trynext.engine.shortcuts.anatomy import Anatomy, is_positive, library_name
+from trynext.engine.shortcuts.lineage import Sources, gone, sources
+from trynext.engine.shortcuts.shared import CALL_SECONDS, Cost, SharedFold, Stopwatch, dense, grouped
+from trynext.engine.sums.linear import margins
+from trynext.engine.sums.ridge import Moments, Ridge
+from trynext.engine.trial import Fit, Trial
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+# Rounding times the condition number must stay below this, or the plain fit's answer is partly its own rounding.
+# It also keeps clear of where LinearRegression starts to drop directions.
+MAX_ERROR = {np.dtype(np.float64): 1e-6, np.dtype(np.float32): 1e-3}
+# The same for a column's mean over its spread. Beyond it too few digits are left, and a scaler may see a constant.
+MAX_OFFSET_ERROR = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 1e-5}
+# A lone fit also checks and copies its input. These are its time as a multiple of the time to sum the same rows.
+_PASSES = {"Ridge": 1.5, "LinearRegression": 5.0, "StandardScaler": 2.0}
+_FIT_CALL_SECONDS = 5e-4
+# The predictions for this many numbers are held at once.
+_BATCH_CELLS = 2**23
+
+Lines = dict[Trial, np.ndarray]
+
+
+class RidgeGram:
+    share = 0.01
+
+    def key(self, trial: Trial, problem: Problem) -> Hashable | None:
+        anatomy = Anatomy.of(trial)
+        if anatomy.name not in ("Ridge", "LinearRegression") or problem.task != "regression":
+            return None
+        if anatomy.name == "Ridge" and not (
+            is_positive(anatomy.model.alpha) or repr(anatomy.model.alpha) in ("0", "0.0")
+        ):
+            return None
+        direct = getattr(anatomy.model, "solver", "auto") in ("auto", "cholesky", "svd")
+        if sparse.issparse(problem.X) or not (
+            direct and anatomy.changes_only({"alpha", "solver", "random_state", "n_jobs"})
+        ):
+            return None
+        return anatomy.key("alpha"), trial.select, None if _reads_x(anatomy) else repr(trial.rows)
+
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+        fit = _on_x if _reads_x(Anatomy.of(trials[0])) else _on_prepared
+        fits = fit(preparer, trials, fold)
+        return [fits.get(trial) for trial in trials]
+
+
+def _reads_x(anatomy: Anatomy) -> bool:
+    """Whether the sums can be taken of `X` itself. A scaler only changes what each weight is penalized by."""
+    scalers = [step for step in anatomy.steps if library_name(step) == "StandardScaler" and step.with_std is True]
+    return anatomy.final is anatomy.model and len(anatomy.steps) == len(scalers) <= 1
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """A scaler sees no weights, so its spreads come from `unweighted`. `seconds` is what the summing took."""
+
+    weighted: Moments
+    unweighted: Moments
+    seconds: float
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(self.weighted + other.weighted, self.unweighted + other.unweighted, self.seconds + other.seconds)
+
+
+class _Table:
+    """The problem's numbers, and the sums of the parts that its folds are made of."""
+
+    def __init__(self, problem: Problem, X: np.ndarray) -> None:
+        self.problem, self.X = problem, X
+        self._tests: dict[int, _Sums] = {}
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Table | None":
+        X = dense(problem.X)
+        return None if X is None else cls(problem, X)
+
+    def _sum(self, rows: np.ndarray) -> _Sums:
+        y, weights, watch = self.problem.target.values, self.problem.weights, Stopwatch()
+        weighted = Moments.of(self.X, y, weights, rows)
+        seconds = watch.seconds
+        return _Sums(weighted, weighted if weights is None else Moments.of(self.X, y, None, rows), seconds)
+
+    def _test(self, fold: int) -> _Sums:
+        if fold not in self._tests:
+            self._tests[fold] = self._sum(self.problem.folds[fold].test)
+        return self._tests[fold]
+
+    def sums(self, rows: np.ndarray, smaller: tuple[np.ndarray, _Sums] | None) -> _Sums:
+        """Builds on a smaller subset if these rows hold it, or else on whole test folds, which serve every fold."""
+        left = np.bincount(rows, minlength=len(self.X))
+        parts = []
+        if smaller is not None and (rest := left - np.bincount(smaller[0], minlength=len(self.X))).min() >= 0:
+            left, parts = rest, [smaller[1]]
+        for number, fold in enumerate(self.problem.folds):
+            # Each test fold's sums are kept, which pays only if they are smaller than its rows.
+            if len(fold.test) > self.X.shape[1] and left[fold.test].all():
+                rest = left - np.bincount(fold.test, minlength=len(self.X))
+                if rest.min() >= 0:
+                    left, parts = rest, [*parts, self._test(number)]
+        if left.any():
+            parts.append(self._sum(np.repeat(np.arange(len(left)), left)))
+        return reduce(operator.add, parts)
+
+
+def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
+    problem, anatomy = preparer.problem, Anatomy.of(trials[0])
+    table = preparer.kept(_Table.of)
+    if table is None:
+        return {}
+    passes = sum(_PASSES[type(part).__name__] for part in (*anatomy.steps, anatomy.model))
+    lines, fitted, smaller = {}, {}, None
+    for group in sorted(
+        grouped(trials, lambda trial: trial.size(problem, fold)), key=lambda same: same[0].size(problem, fold)
+    ):
+        rows = group[0].training_rows(problem, fold)
+        if len(rows) > table.X.shape[1]:
+            smaller = rows, (sums := table.sums(rows, smaller))
+            scales = sums.unweighted.spreads if anatomy.steps else None
+            lines |= _lines(group, sums.weighted, scales, problem.columns, table.X.dtype)
+            fitted |= dict.fromkeys(group, (rows, passes * sums.seconds + (1 + len(anatomy.steps)) * _FIT_CALL_SECONDS))
+    test, fits = problem.folds[fold].test, {}
+    X_test, watch = table.X[test], Stopwatch()
+    tests = dict(zip(lines, _outputs(X_test, list(lines.values())), strict=True))
+    predict_seconds = (1 + 2 * len(anatomy.steps)) * (CALL_SECONDS + watch.seconds / max(1, len(lines)) ** 0.5)
+    for trial, outputs in tests.items():
+        score = scored(problem, test, from_numbers(outputs), problem.units(fold))
+        fits[trial] = Fit(score, None, fitted[trial][1], predict_seconds)
+    asking = [trial for trial in lines if trial.train]
+    for trial, outputs in zip(asking, _outputs(table.X, [lines[trial] for trial in asking]), strict=True):
+        rows = scored_training_rows(trial, fitted[trial][0])
+        fits[trial] = replace(fits[trial], train=scored(problem, rows, from_numbers(outputs[rows])))
+    return fits
+
+
+def _on_prepared(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
+    shared = SharedFold(preparer, replace(trials[0], without=()), fold)
+    X, traced = dense(shared.prepared.train), sources(shared.prepared.steps, shared.problem.columns)
+    if X is None or X.shape[1] >= len(X):
+        return {}
+    watch = Stopwatch()
+    moments = Moments.of(X, shared.y, shared.weights)
+    fit_seconds = _PASSES[type(shared.anatomy.model).__name__] * watch.seconds + _FIT_CALL_SECONDS
+    lines = _lines(trials, moments, None, traced, X.dtype)
+
+    def predict(X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
+        return map(shared.numbers, _outputs(np.asarray(X, dtype=float), [lines[trial] for trial in some]))
+
+    return shared.fits(
+        list(lines), predict, lambda _, seconds: Cost(fit_seconds, CALL_SECONDS + seconds / len(lines) ** 0.5)
+    )
+
+
+def _lines(
+    trials: Sequence[Trial], moments: Moments, scales: np.ndarray | None, traced: Sources | None, dtype: np.dtype
+) -> Lines:
+    """The weights, with the intercept last, of each trial whose answer is beyond doubt."""
+    rounding, lines = np.finfo(dtype).eps, {}
+    if not (moments.weight and np.isfinite(moments.scatter).all()):
+        return {}
+    varying = moments.spreads > 0
+    offset = np.max(np.abs(moments.means[:-1][varying]) / moments.spreads[varying], initial=1)
+    if offset * rounding > MAX_OFFSET_ERROR[dtype]:
+        return {}
+    for group in grouped(trials, _alpha):
+        try:
+            solved = Ridge.solve(moments, _alpha(group[0]), scales)
+        except np.linalg.LinAlgError:
+            continue
+        if solved.condition * rounding <= MAX_ERROR[dtype]:
+            known = (trial for trial in group if traced is not None or not trial.without)
+            lines |= {
+                trial: np.append(*solved.line(gone(trial, traced) if traced and trial.without else None))
+                for trial in known
+            }
+    return lines
+
+
+def _alpha(trial: Trial) -> float:
+    return float(getattr(Anatomy.of(trial).model, "alpha", 0))
+
+
+def _outputs(X: np.ndarray, lines: Sequence[np.ndarray]) -> Iterator[np.ndarray]:
+    size = max(1, _BATCH_CELLS // len(X))
+    for start in range(0, len(lines), size):
+        yield from margins(X, np.array(lines[start : start + size]))

@@ -1,0 +1,169 @@
+"""Boosting and forests: the first trees of the largest model are the smaller models."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.utils import check_array
+
+from trynext.engine.predicting import from_probabilities
+from trynext.engine.preparing import Preparer, private
+from trynext.engine.shortcuts.anatomy import Anatomy, is_count, same_input
+from trynext.engine.shortcuts.shared import Cost, SharedFold
+from trynext.engine.trial import Fit, Trial
+from trynext.models.labels import EncodedLabels
+from trynext.models.structure import Estimator, is_familiar
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+# Given a fitted model, rows and rising counts: a regressor's outputs or a classifier's probabilities at each count.
+Stages = Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
+
+
+def _forest(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite="allow-nan")
+    method = "predict_proba" if hasattr(model, "classes_") else "predict"
+    total = np.zeros(())
+    for count, tree in enumerate(model.estimators_[: counts[-1]], start=1):
+        total = total + getattr(tree, method)(X, check_input=False)
+        if count in counts:
+            yield total / count
+
+
+def _staged(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    stages = model.staged_predict_proba(X) if hasattr(model, "classes_") else model.staged_predict(X)
+    outputs = np.zeros(0)
+    for count in range(1, counts[-1] + 1):
+        # A model that stopped early would have stopped there under any higher limit.
+        outputs = next(stages, outputs)
+        if count in counts:
+            yield outputs.copy()
+
+
+def _lightgbm(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    total = np.zeros(())
+    for start, stop in zip([0, *counts], counts, strict=False):
+        total = total + model.booster_.predict(
+            X, raw_score=True, start_iteration=start, num_iteration=stop - start, num_threads=1
+        )
+        if not hasattr(model, "classes_"):
+            yield total
+        else:
+            yield softmax(total, axis=1) if total.ndim == 2 else _both_classes(expit(total))
+
+
+def _xgboost(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    from xgboost import DMatrix
+
+    # The booster keeps its margins for a matrix, and adds only the trees that it has not yet seen.
+    matrix = DMatrix(X, missing=model.missing, enable_categorical=model.enable_categorical, nthread=1)
+    for count in counts:
+        outputs = model.get_booster().predict(matrix, iteration_range=(0, count))
+        yield _both_classes(outputs) if hasattr(model, "classes_") and outputs.ndim == 1 else outputs
+
+
+def _both_classes(second: np.ndarray) -> np.ndarray:
+    return np.column_stack([1 - second, second])
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """`count` is the setting that counts trees. `harmless` ones leave each tree independent of that count."""
+
+    count: str
+    stages: Stages
+    harmless: frozenset[str]
+
+
+_ANY = "random_state n_jobs max_depth class_weight learning_rate"
+_TREE = (
+    f"{_ANY} criterion min_samples_split min_samples_leaf min_weight_fraction_leaf max_features max_leaf_nodes "
+    "min_impurity_decrease ccp_alpha monotonic_cst"
+)
+_STOPPING = "loss validation_fraction n_iter_no_change tol"
+_BOOSTER = f"{_ANY} subsample colsample_bytree min_child_weight reg_alpha reg_lambda max_bin importance_type verbosity"
+_KINDS = {
+    stem + role: _Kind(count, stages, frozenset([count, *harmless.split()]))
+    for stem, count, stages, harmless in (
+        ("RandomForest", "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
+        ("ExtraTrees", "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
+        ("GradientBoosting", "n_estimators", _staged, f"{_TREE} {_STOPPING} subsample alpha"),
+        (
+            "HistGradientBoosting",
+            "max_iter",
+            _staged,
+            f"{_TREE} {_STOPPING} early_stopping l2_regularization max_bins categorical_features quantile",
+        ),
+        (
+            "LGBM",
+            "n_estimators",
+            _lightgbm,
+            f"{_BOOSTER} num_leaves min_child_samples min_split_gain subsample_freq extra_trees verbose is_unbalance "
+            "scale_pos_weight objective deterministic force_col_wise force_row_wise",
+        ),
+        (
+            "XGB",
+            "n_estimators",
+            _xgboost,
+            f"{_BOOSTER} gamma max_leaves grow_policy colsample_bylevel colsample_bynode scale_pos_weight tree_method "
+            "enable_categorical eval_metric max_delta_step objective",
+        ),
+    )
+    for role in ("Classifier", "Regressor")
+}
+# With any other, the sum of the trees is not the output, or not the log-odds.
+_OBJECTIVES = (
+    *(None, "regression", "regression_l1", "l1", "l2", "huber", "binary", "multiclass"),
+    *("reg:squarederror", "reg:absoluteerror", "binary:logistic", "multi:softprob"),
+)
+# XGBoost's own default is None.
+_DEFAULT_COUNT = 100
+
+
+class TreeCounts:
+    share = 0.02
+
+    def key(self, trial: Trial, problem: Problem) -> Hashable | None:
+        anatomy = Anatomy.of(trial)
+        kind, model = _KINDS.get(anatomy.name or ""), anatomy.model
+        if kind is None or not (is_count(_count(trial)) and anatomy.changes_only(kind.harmless) and is_familiar(model)):
+            return None
+        suits = type(model).__name__.endswith("Classifier") == (problem.task == "classification")
+        known = suits and getattr(model, "objective", None) in _OBJECTIVES
+        return (anatomy.key(kind.count), same_input(trial)) if known else None
+
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+        largest = max(trials, key=_count)
+        shared = SharedFold(preparer, largest, fold)
+        anatomy, most = shared.anatomy, _count(largest)
+        fitted, seconds = shared.fit_model(anatomy.final if type(anatomy.final) is EncodedLabels else anatomy.model)
+        model = fitted.estimator_ if type(fitted) is EncodedLabels else fitted
+        stages = _KINDS[anatomy.name or ""].stages
+        # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
+        if stages is _lightgbm and model.booster_.current_iteration() < most:
+            return [None] * len(trials)
+
+        def predict(X: Features, some: Sequence[Trial]) -> list[Prediction]:
+            counts = sorted({_count(trial) for trial in some})
+            outputs = dict(zip(counts, stages(model, private(X), counts), strict=True))
+            if shared.problem.task == "regression":
+                return [shared.numbers(outputs[_count(trial)]) for trial in some]
+            known = shared.problem.target.encode(fitted.classes_)
+            return [from_probabilities(outputs[_count(trial)], known, shared.problem) for trial in some]
+
+        grown = getattr(model, "n_estimators_", getattr(model, "n_iter_", most))
+
+        def cost(trial: Trial, predict_seconds: float) -> Cost:
+            share = min(1, _count(trial) / grown)
+            return Cost(share * seconds, share * predict_seconds)
+
+        return list(shared.fits(trials, predict, cost).values())
+
+
+def _count(trial: Trial) -> int:
+    anatomy = Anatomy.of(trial)
+    kind = _KINDS[anatomy.name or ""]
+    count = getattr(anatomy.model, kind.count)
+    return _DEFAULT_COUNT if count is None and kind.stages is _xgboost else count
