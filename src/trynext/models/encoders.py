@@ -53,7 +53,7 @@ class Categories:
     """A 0/1 column for each common level. With more levels than that, also the mean target of each level."""
 
     def fit_transform(self, column: pd.Series, targets: np.ndarray | None) -> np.ndarray:
-        codes, spellings = _spelled(column)
+        codes, spellings = spelled(column)
         self.levels, merged = np.unique(spellings.astype(object), return_inverse=True)
         self.levels, codes = self.levels.tolist(), merged[codes]
         counts = np.bincount(codes, minlength=len(self.levels))
@@ -78,7 +78,7 @@ class Categories:
         return sums / (np.bincount(codes, minlength=size)[:, None] + PRIOR_ROWS)
 
     def transform(self, column: pd.Series) -> np.ndarray:
-        codes, spellings = _spelled(column)
+        codes, spellings = spelled(column)
         known = {level: index for index, level in enumerate(self.levels)}
         codes = np.array([known.get(spelling, -1) for spelling in spellings], dtype=int)[codes]
         return np.hstack([codes[:, None] == self.flags, self.means[codes]])
@@ -88,7 +88,7 @@ class Categories:
         return flags + [f"{name}: mean target {index + 1}" for index in range(self.means.shape[1])]
 
 
-def _spelled(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+def spelled(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes and one spelling for each, under which 1, 1.0 and "1" agree and a gap is the empty text."""
     codes, values = pd.factorize(column)
     spellings = [

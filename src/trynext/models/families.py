@@ -266,6 +266,7 @@ FAMILIES: dict[str, Family] = {
     "GaussianNB": Family("bayes", 1, _linear_seconds, (Knob("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),)),
     **dict.fromkeys(("MultinomialNB", "BernoulliNB", "ComplementNB"), _COUNTS_BAYES),
     **_pair("Dummy", Family("constant", 0, lambda *_: 0.001)),
+    "Naive": Family("naive", 0, lambda *_: 0.005),
     **_pair("AdaptiveKernel", Family("kernel", 3, _adaptive_kernel_seconds)),
     **_pair("Blend", Family("blend", 4, lambda *_: 0)),
     **_pair("Bagging", Family("bagging", 3, lambda *_: 0)),

@@ -19,6 +19,7 @@ WRAPPERS = {
             "CalibratedClassifierCV",
             "EncodedLabels",
             "FixedThresholdClassifier",
+            "Forecaster",
             "GridSearchCV",
             "HalvingGridSearchCV",
             "HalvingRandomSearchCV",
@@ -124,6 +125,8 @@ def with_last(estimator: Estimator, *steps: tuple[str, Estimator]) -> Estimator:
 
 def with_final(estimator: Estimator, final: Estimator) -> Estimator:
     """A copy that keeps the transformers and ends in another model."""
+    if type(estimator).__name__ == "Forecaster":
+        return clone(estimator).set_params(estimator=with_final(estimator.estimator, final))
     if not isinstance(estimator, Pipeline):
         return clone(final)
     name, last = estimator.steps[-1]

@@ -10,6 +10,10 @@ import pandas as pd
 from trynext.errors import InputError
 from trynext.tables.dates import learn_dates, parse_dates
 
+DAY = 86_400
+MONTH = 365.25 / 12 * DAY
+# Some months, quarters and years are up to this much shorter than the average one.
+_CALENDAR_SLACK = 3 * DAY
 _EPOCH = pd.Timestamp(0)
 
 
@@ -29,6 +33,8 @@ class Clock:
         if len(gaps) < 2:
             raise InputError("The time column has fewer than three different values. Choose a finer one with --time.")
         step = float(np.median(gaps))
+        if dated and (months := round(step / MONTH)) and np.abs(gaps - months * MONTH).min() < DAY and step != 28 * DAY:
+            step, horizon = months * MONTH, 1 if horizon is None and gaps.min() > step - _CALENDAR_SLACK else horizon
         return cls(ticks, dated, step, float(gaps.min()) if horizon is None else _span(horizon, dated, step))
 
     def at(self, rows: np.ndarray) -> "Clock":
@@ -53,6 +59,11 @@ def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
     return ((dates.dt.tz_localize(None) - _EPOCH).dt.total_seconds()).to_numpy(), True
 
 
+def span_of_steps(count: float, step: float, dated: bool) -> float:
+    """The least time that so many steps can take."""
+    return count * step - (_CALENDAR_SLACK if dated and step % MONTH == 0 else 0)
+
+
 def _span(horizon: Any, dated: bool, step: float) -> float:
     """A number counts steps between dates, or units of a numeric time. Text such as "7D" is a length of time."""
     try:
@@ -63,7 +74,7 @@ def _span(horizon: Any, dated: bool, step: float) -> float:
                 else np.nan
             )
         else:
-            span = float(horizon) * (step if dated else 1)
+            span = span_of_steps(float(horizon), step, dated) if dated else float(horizon)
     except ValueError:
         span = np.nan
     if not span > 0:

@@ -1,0 +1,122 @@
+"""How a problem's rows lie in time, as the settings of a forecasting model."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.timeline.season import season_of
+from trynext.errors import InputError
+from trynext.models.encoders import spelled
+from trynext.models.forecasting import Forecaster, Naive
+from trynext.models.forecasting.history import History
+from trynext.models.kinds import holds_numbers
+from trynext.models.structure import Estimator
+from trynext.problem.clock import DAY, MONTH, Clock, span_of_steps, ticks_of
+from trynext.problem.options import Task
+from trynext.problem.problem import Problem
+
+# A column tells apart the rows of one moment if it leaves no more than this share of them alike.
+MAX_ALIKE = 0.05
+# And it names series only if each of its values recurs at this many moments.
+MIN_MOMENTS = 3
+_HOUR = 3_600
+_SEASONS = {DAY: "time of day", 7 * DAY: "day last week", 364 * DAY: "week last year", 12 * MONTH: "time last year"}
+
+
+@dataclass(frozen=True)
+class Rhythm:
+    """The settings that `Naive` and `Forecaster` share."""
+
+    time: Any
+    series: tuple[Any, ...]
+    step: float | str
+    horizon: float
+    season: int | None
+
+    def forecaster(self, estimator: Estimator, **settings: Any) -> Forecaster:
+        return Forecaster(estimator, **vars(self), **settings)
+
+    def baselines(self, task: Task) -> dict[str, Naive]:
+        """Each naive forecast, by the words for it."""
+        each = f" for each {' and '.join(map(str, self.series))}" if self.series else ""
+        found = {f"the last known value{each}": Naive(**vars(self) | {"season": None}, task=task)}
+        if self.season:
+            found[f"{self._season_words(self.season)}{each}"] = Naive(**vars(self), task=task)
+        return found
+
+    def _season_words(self, season: int) -> str:
+        seconds = pd.Timedelta(self.step).total_seconds() * season if isinstance(self.step, str) else None
+        if seconds in _SEASONS and self.horizon <= season:
+            return f"the same {_SEASONS[seconds]}".replace("of day", "yesterday")
+        return f"the same point in the last known season of {season} steps"
+
+
+def rhythm_of(problem: Problem) -> Rhythm:
+    clock = problem.clock
+    assert clock is not None
+    time = problem.roles.get("time", _column_of_times(problem, clock))
+    if problem.series is None:
+        series, codes = _slots(problem, clock, np.zeros(problem.rows, dtype=int), time)
+    elif (name := problem.roles.get("series", _column_of_series(problem))) is None:
+        series, codes = (), problem.series
+    else:
+        slots, codes = _slots(problem, clock, problem.series, time)
+        series = (name, *slots)
+    rows, values = problem.folds[-1].train, problem.target.values
+    numbers = values if problem.task == "regression" else values == np.bincount(values).argmax()
+    season = season_of(History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float)), clock.step)
+    shortfall = clock.step - span_of_steps(1, clock.step, clock.dated)
+    return Rhythm(time, series, _step_of(clock), _tidy((clock.horizon + shortfall) / clock.step), season)
+
+
+def _tidy(value: float) -> float:
+    return round(value) if abs(value - round(value)) < 1e-9 * value else float(value)
+
+
+def _step_of(clock: Clock) -> float | str:
+    if not clock.dated:
+        return _tidy(clock.step)
+    size, unit = (DAY, "D") if clock.step >= DAY else (_HOUR, "h") if clock.step % _HOUR == 0 else (1, "s")
+    return np.format_float_positional(clock.step / size, trim="-") + unit
+
+
+def _columns(problem: Problem) -> list[tuple[Any, pd.Series]]:
+    return [] if problem.frame is None else list(problem.frame.items())
+
+
+def _column_of_times(problem: Problem, clock: Clock) -> Any:
+    """A time given by its values is often a column of X all the same."""
+    for name, column in _columns(problem):
+        if holds_numbers(column) != clock.dated:
+            try:
+                if np.array_equal(ticks_of(column.dropna())[0], clock.ticks):
+                    return name
+            except (InputError, IndexError):
+                continue
+    return None
+
+
+def _column_of_series(problem: Problem) -> Any:
+    wanted = pd.factorize(problem.series)[0]
+    return next((name for name, column in _columns(problem) if np.array_equal(pd.factorize(column)[0], wanted)), None)
+
+
+def _slots(problem: Problem, clock: Clock, series: np.ndarray, time: Any) -> tuple[tuple[Any, ...], np.ndarray]:
+    """The column, such as the hour where the time is the day, that tells apart a series' rows at one moment."""
+    moments = np.unique(clock.ticks, return_inverse=True)[1]
+
+    def alike(codes: np.ndarray) -> float:
+        return 1 - len(np.unique(codes * (moments.max() + 1) + moments)) / problem.rows
+
+    if alike(series) <= MAX_ALIKE:
+        return (), series
+    found = []
+    for name, column in _columns(problem):
+        if name not in (time, problem.roles.get("groups")) and column.nunique() * MIN_MOMENTS <= problem.rows:
+            codes = pd.factorize(series * problem.rows + spelled(column)[0])[0]
+            # Series run side by side, so most are present at most moments. A fine measurement's values are not.
+            if (codes.max() + 1) * (moments.max() + 1) <= 2 * problem.rows and alike(codes) <= MAX_ALIKE:
+                found.append(((name,), codes))
+    return min(found, key=lambda each: each[1].max(), default=((), series))

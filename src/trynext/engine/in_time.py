@@ -1,0 +1,60 @@
+"""Gives a forecasting model what it would have in use: each row's time, and the targets older than its horizon."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+
+from trynext.models.forecasting import InTime
+from trynext.models.structure import Estimator
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+
+def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict[str, Any]:
+    """The time and series of these rows, for a forecasting model that cannot read them from X."""
+    if not isinstance(final, InTime) or problem.clock is None:
+        return {}
+    arguments = {"time": problem.clock.shown(problem.clock.ticks[rows])} if final.time is None else {}
+    return arguments | ({"series": problem.series[rows]} if problem.series is not None and not final.series else {})
+
+
+def catch_up(final: Estimator, problem: Problem) -> None:
+    """A test window is longer than the horizon, so its earlier targets are known when its later rows are forecast."""
+    if isinstance(final, InTime) and problem.clock is not None:
+        final.observe(problem.X, problem.target.labels, **time_arguments(final, problem, np.arange(problem.rows)))
+
+
+def at_rows(final: Estimator, problem: Problem, rows: np.ndarray) -> Estimator:
+    """The fitted model, able to predict these rows from their X alone."""
+    arguments = time_arguments(final, problem, rows)
+    return _Placed(final, arguments) if arguments else final
+
+
+class _Placed(BaseEstimator):
+    def __init__(self, fitted: InTime, arguments: dict[str, Any]) -> None:
+        self.fitted = fitted
+        self.arguments = arguments
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self.fitted.classes_
+
+    def fit(self, X: Features, y: Any) -> "_Placed":
+        """A pipeline, which a scorer is given, accepts only a last step that has this method."""
+        return self
+
+    def predict(self, X: Features) -> np.ndarray:
+        return self.fitted.predict(X, **self.arguments)
+
+    @available_if(lambda self: hasattr(self.fitted, "predict_proba"))
+    def predict_proba(self, X: Features) -> np.ndarray:
+        return self.fitted.predict_proba(X, **self.arguments)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self.fitted)

@@ -1,0 +1,168 @@
+"""What every forecasting model shares: reading time and series, keeping history, and forecasting beyond it."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.display.words import listing
+from trynext.errors import InputError
+from trynext.models.encoders import spelled
+from trynext.models.forecasting.history import History
+from trynext.models.forecasting.past import Past
+from trynext.problem.clock import span_of_steps, ticks_of
+from trynext.problem.target import as_vector
+from trynext.tables.dates import DateOrder, learn_dates, parse_dates
+from trynext.tables.frames import Features, as_frame, row_count, take
+
+
+class InTime(BaseEstimator):
+    """`time` and `series` name columns of X. `step` is the usual gap: a number, or for dates text such as "1D".
+
+    `horizon` and `season` count steps. Where X has no time column, pass `time=` and `series=` to each method; without
+    them a date index is the time, and failing that each row is one step after the one before.
+    """
+
+    time: Any
+    series: Sequence[Any]
+    step: float | str
+    horizon: float
+    season: int | None
+
+    def _classifies(self) -> bool:
+        raise NotImplementedError
+
+    def _forecast(self, X: Features, past: Past) -> np.ndarray:
+        """A row for each row of X: the number, or each class's probability."""
+        raise NotImplementedError
+
+    def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
+        """Forget all but these rows. Returns each one's past, and its target."""
+        y = as_vector(y, "The target")
+        if self._classifies():
+            self.classes_ = np.unique(y)
+        self.names_: list[str] = []
+        self.date_order_: DateOrder | None = None
+        self.history_: History | None = None
+        values, (codes, ticks) = self._values(y), self._place(X, time, series, learn=True)
+        self.default_ = values.mean(axis=0)
+        self.history_ = History.of(codes, ticks, values)
+        return self._past(self.history_, codes, ticks), values
+
+    def observe(self, X: Features, y: Any, time: Any = None, series: Any = None) -> Self:
+        """Add known targets to the history, without fitting again. Rows with no target are passed over.
+
+        A forecast only ever uses what is older than the horizon, so it is safe to observe the rows to be predicted.
+        """
+        check_is_fitted(self)
+        y, (codes, ticks) = as_vector(y, "The target"), self._place(X, time, series, learn=True)
+        if len(y) != len(ticks):
+            raise InputError(f"X has {len(ticks):,} rows, but y has {len(y):,}. Give one value for each row.")
+        if self.history_ and (known := ~pd.isna(y)).any():
+            self.history_ = self.history_.updated(History.of(codes[known], ticks[known], self._values(y[known])))
+        return self
+
+    def predict(self, X: Features, time: Any = None, series: Any = None) -> np.ndarray:
+        """Beyond the horizon after the history's end, earlier forecasts stand in for the targets not yet known."""
+        values = self._rolled(X, time, series)
+        return self.classes_[values.argmax(axis=1)] if self._classifies() else values[:, 0]
+
+    @available_if(lambda self: self._classifies())
+    def predict_proba(self, X: Features, time: Any = None, series: Any = None) -> np.ndarray:
+        return self._rolled(X, time, series)
+
+    def score(self, X: Features, y: Any, sample_weight: Any = None) -> float:
+        return (accuracy_score if self._classifies() else r2_score)(y, self.predict(X), sample_weight=sample_weight)
+
+    def beyond_history(self, X: Features) -> np.ndarray:
+        """Which rows lie further than the horizon after the last known target."""
+        return self._place(X, None, None)[1] > self._end + max(self.horizon, 1) * self._step + self._step / 2
+
+    @property
+    def _end(self) -> float:
+        return self.history_.ticks.max() if self.history_ else -self._step
+
+    @property
+    def _step(self) -> float:
+        return pd.Timedelta(self.step).total_seconds() if isinstance(self.step, str) else float(self.step)
+
+    def _rolled(self, X: Features, time: Any, series: Any) -> np.ndarray:
+        check_is_fitted(self)
+        assert self.history_
+        history, (codes, ticks) = self.history_, self._place(X, time, series)
+        span = max(span_of_steps(self.horizon, self._step, isinstance(self.step, str)), self._step / 2)
+        values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
+        while waiting.any():
+            rows = np.flatnonzero(waiting & (ticks < ticks[waiting & (ticks > self._end)].min(initial=np.inf) + span))
+            values[rows] = self._forecast(take(X, rows), self._past(history, codes[rows], ticks[rows]))
+            waiting[rows] = False
+            if waiting.any():
+                new = rows[(ticks[rows] > self._end) & (codes[rows] >= 0)]
+                history = history.updated(History.of(codes[new], ticks[new], values[new])) if len(new) else history
+        return values
+
+    def _past(self, history: History, codes: np.ndarray, ticks: np.ndarray) -> Past:
+        if not (self.horizon > 0 and self._step > 0):
+            raise InputError(f"horizon and step must be above zero, not {self.horizon} and {self.step}.")
+        horizon = span_of_steps(self.horizon, self._step, isinstance(self.step, str))
+        return Past(history, codes, ticks, self._step, horizon, self.season, self.default_)
+
+    def _values(self, y: np.ndarray) -> np.ndarray:
+        if self._classifies():
+            return (y[:, None] == self.classes_).astype(float)
+        return pd.to_numeric(y).astype(float)[:, None]
+
+    def _place(self, X: Features, time: Any, series: Any, learn: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's series, as a number that is -1 for an unknown one, and its time."""
+        named = [name for name in (self.time, *self.series) if name is not None]
+        frame = as_frame(X) if named else pd.DataFrame(index=range(row_count(X)))
+        if missing := [name for name in named if name not in frame.columns]:
+            raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
+        parts = [frame[name] for name in self.series] + ([] if series is None else [as_vector(series, "series")])
+        codes, names = _series_of(parts, len(frame))
+        if learn:
+            self.names_ = list(dict.fromkeys([*self.names_, *names]))
+        if time is None and self.time is not None:
+            time = frame[self.time]
+        elif time is None and isinstance(index := getattr(X, "index", None), pd.DatetimeIndex):
+            time = index
+        if time is None:
+            ticks = self._end + self._step * (1 + pd.Series(codes).groupby(codes).cumcount().to_numpy())
+        else:
+            ticks = self._ticks(pd.Series(time))
+        return pd.Index(self.names_).get_indexer(names)[codes], ticks
+
+    def _ticks(self, time: pd.Series) -> np.ndarray:
+        if time.dtype.kind == "O" and isinstance(self.step, str):
+            # A few new rows may not show whether the day or the month comes first, so training settles it.
+            self.date_order_ = self.date_order_ or learn_dates(time)
+            time = parse_dates(time, self.date_order_) if self.date_order_ else time
+        if time.isna().any():
+            raise InputError(f"{time.isna().sum():,} rows have no time, so they cannot be forecast. Leave them out.")
+        return ticks_of(time)[0]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        tags.target_tags.required = True
+        if self._classifies():
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        else:
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+        return tags
+
+
+def _series_of(parts: list[Any], rows: int) -> tuple[np.ndarray, list[str]]:
+    """A number for each row's combination of values, and a name for each number."""
+    codes, names = np.zeros(rows, dtype=int), [""]
+    for part in parts:
+        own, spellings = spelled(pd.Series(part))
+        codes, pairs = pd.factorize(codes * len(spellings) + own)
+        names = [f"{names[pair // len(spellings)]}\t{spellings[pair % len(spellings)]}" for pair in pairs]
+    return codes, names

@@ -1,0 +1,121 @@
+"""Gives any model the target's lags, rolling means and differences."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+from sklearn.preprocessing import StandardScaler
+
+from trynext.errors import InputError
+from trynext.models.forecasting.base import InTime
+from trynext.models.forecasting.past import SEASONS, Past
+from trynext.models.routing import fit_arguments
+from trynext.models.structure import Estimator, split
+from trynext.tables.frames import Features, as_frame, take
+
+# A change is measured against the level plus this share of the long mean, so that a level near zero cannot blow it up.
+STEADYING = 0.25
+# Rows with no past are left out of the fit, unless fewer than this many would remain.
+MIN_ROWS = 5
+
+
+class Forecaster(InTime):
+    """Fit `estimator` on its own columns and on what was known of each series `horizon` steps earlier.
+
+    `predicts` is what it learns: the "level" itself, or the "change" or "relative change" from the lag or mean that
+    does best alone (`anchor_`). A model of the change follows a level that it never saw in training. `recent` fits on
+    only that share of the rows, the latest. See `InTime` for the other settings.
+    """
+
+    def __init__(
+        self,
+        estimator: Estimator,
+        *,
+        time: Any = None,
+        series: Sequence[Any] = (),
+        step: float | str = 1,
+        horizon: float = 1,
+        season: int | None = None,
+        predicts: Literal["level", "change", "relative change"] = "level",
+        lags: bool = True,
+        recent: float = 1.0,
+    ) -> None:
+        self.estimator = estimator
+        self.time = time
+        self.series = series
+        self.step = step
+        self.horizon = horizon
+        self.season = season
+        self.predicts = predicts
+        self.lags = lags
+        self.recent = recent
+
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, time: Any = None, series: Any = None) -> "Forecaster":
+        allowed = ("level",) if self._classifies() else ("level", "change", "relative change")
+        if self.predicts not in allowed:
+            raise InputError(f'predicts must be one of {allowed} for this model, not "{self.predicts}".')
+        past, values = self._start(X, y, time, series)
+        rows = self._training_rows(past)
+        self.pooled_ = len(self.names_) > 1
+        misses = {name: np.abs(level - values)[rows].mean() for name, level in past.levels().items()}
+        self.anchor_ = min(misses, key=misses.__getitem__)
+        self.unit_ = float(np.abs(values).mean()) or 1.0
+        extra, anchor, scale = self._features(past)
+        self.scaler_ = StandardScaler().set_output(transform="default").fit(extra[rows])
+        wanted = self.classes_[values.argmax(axis=1)] if self._classifies() else ((values - anchor) / scale)[:, 0]
+        steps, final = split(self.estimator)
+        X, self.steps_ = take(X, rows), [clone(step) for _, step in steps]
+        for step in self.steps_:
+            X = (
+                step.fit_transform(X, wanted[rows])
+                if hasattr(step, "fit_transform")
+                else step.fit(X, wanted[rows]).transform(X)
+            )
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        self.final_ = clone(final)
+        self.final_.fit(self._beside(X, extra[rows]), wanted[rows], **fit_arguments(final, weights))
+        return self
+
+    def _training_rows(self, past: Past) -> np.ndarray:
+        usable = past.ticks >= np.quantile(past.ticks, 1 - self.recent, method="lower")
+        with_past = usable & past.known
+        return np.flatnonzero(with_past if self.lags and with_past.sum() >= MIN_ROWS else usable)
+
+    def _features(self, past: Past) -> tuple[np.ndarray, Any, Any]:
+        """The added columns, and the anchor and scale that turn the model's output into the target."""
+        levels, changes = past.levels(), past.changes(self.pooled_)
+        if self.predicts == "level":
+            return np.hstack([*levels.values(), *changes.values()]), 0.0, 1.0
+        anchor, scale = levels.pop(self.anchor_), 1.0
+        if self.predicts == "relative change":
+            usual = np.abs(past.mean(SEASONS * past.window))
+            scale = np.abs(anchor) + STEADYING * np.maximum(usual, self.unit_ / 100)
+        gaps = np.hstack([*(level - anchor for level in levels.values()), *changes.values()])
+        return np.hstack([gaps / scale, anchor]), anchor, scale
+
+    def _beside(self, X: Features, extra: np.ndarray) -> Features:
+        if not self.lags:
+            return X
+        extra = self.scaler_.transform(extra)
+        if sparse.issparse(X):
+            return sparse.hstack([X, extra], format="csr")
+        if hasattr(X, "columns"):
+            return pd.concat([as_frame(X).rename(columns=str), pd.DataFrame(extra).add_prefix("past_")], axis=1)
+        return np.hstack([X, extra])
+
+    def _classifies(self) -> bool:
+        return is_classifier(self.estimator)
+
+    def _forecast(self, X: Features, past: Past) -> np.ndarray:
+        extra, anchor, scale = self._features(past)
+        for step in self.steps_:
+            X = step.transform(X)
+        X = self._beside(X, extra)
+        if not self._classifies():
+            return anchor + scale * np.asarray(self.final_.predict(X), dtype=float).reshape(-1, 1)
+        if not hasattr(self.final_, "predict_proba"):
+            return self._values(np.asarray(self.final_.predict(X)))
+        return self.final_.predict_proba(X) @ self._values(np.asarray(self.final_.classes_))

@@ -1,0 +1,44 @@
+"""The forecasts that need no model, which any model has to beat."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from trynext.models.forecasting.base import InTime
+from trynext.models.forecasting.past import Past
+from trynext.problem.options import Task
+from trynext.tables.frames import Features
+
+
+class Naive(InTime):
+    """Predict each series' last value older than the horizon; with `season`, that of the same point a season ago."""
+
+    def __init__(
+        self,
+        *,
+        time: Any = None,
+        series: Sequence[Any] = (),
+        step: float | str = 1,
+        horizon: float = 1,
+        season: int | None = None,
+        task: Task = "regression",
+    ) -> None:
+        self.time = time
+        self.series = series
+        self.step = step
+        self.horizon = horizon
+        self.season = season
+        self.task = task
+
+    def fit(self, X: Features, y: Any, time: Any = None, series: Any = None) -> "Naive":
+        self._start(X, y, time, series)
+        return self
+
+    def _classifies(self) -> bool:
+        return self.task == "classification"
+
+    def _forecast(self, X: Features, past: Past) -> np.ndarray:
+        values = past.lag(past.season_lag) if self.season else past.last
+        # A class that training never saw has no column.
+        return np.where(values.any(axis=1, keepdims=True), values, self.default_) if self._classifies() else values
