@@ -89,11 +89,7 @@ def _finalists(search: Search) -> tuple[list[Remedy], list[Remedy]]:
         for kinds in (FOR_THE_OPTIMIZER, AGAINST_VARIANCE, FOR_THE_OBJECTIVE)
     ]
     longer = [attempt for attempt in promising if attempt.remedy.kind == "train_longer"]
-    rivals = [
-        attempt
-        for attempt in leaders
-        if _within_reach(search, attempt, leaders[0]) and not search.keeps_model(attempt.remedy)
-    ]
+    rivals = [attempt for attempt in leaders if _within_reach(search, attempt, leaders[0]) and attempt.remedy.rival]
     needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], longer, yours)]
     others = [attempt.remedy for attempt in chain(rivals[:3], *causes, own[1:2], rivals[3:MOST_RIVALS])]
     return needed, [*others, *_looser(search, own[:1])]

@@ -36,7 +36,7 @@ class Remedy:
     """Remedies on one `topic` compete, and only the best of them is reported.
 
     `knob` is the name and value of the one setting that it varies, for the curve of that setting. A `yours` remedy
-    is the user's own idea, and is always reported.
+    is the user's own idea, and is always reported. A `rival` is a model built afresh, not a change to the user's.
     """
 
     kind: StepKind
@@ -45,6 +45,7 @@ class Remedy:
     topic: str
     knob: tuple[str, Any] | None = None
     yours: bool = False
+    rival: bool = False
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""

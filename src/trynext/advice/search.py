@@ -107,7 +107,9 @@ class Search:
 
     def footing(self, *kinds: str) -> Remedy:
         """What to build on: the best remedy of these kinds that keeps the model and helped, or else no change."""
-        leaders = self.leaders(lambda remedy: remedy.kind in kinds and self.keeps_model(remedy) and not remedy.yours)
+        leaders = self.leaders(
+            lambda remedy: remedy.kind in kinds and self.keeps_model(remedy) and not (remedy.yours or remedy.rival)
+        )
         if leaders and leaders[0].gain.value > leaders[0].gain.error / 2:
             return leaders[0].remedy
         return Remedy("change_model", "", self.model, "")

@@ -1,6 +1,7 @@
 """Transformers that keep every column and add some that let a simple model bend."""
 
 from abc import ABC, abstractmethod
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class Splines(_Expansion):
             spread = np.repeat(values, np.minimum(counts, max(1, len(X) // (2 * self.pieces))))
             knots = np.unique(np.quantile(spread, np.linspace(0, 1, self.pieces + 1), method="nearest"))
             if len(knots) > 2 and len(ramps) + len(knots) - 1 <= self.limit:
-                ramps += [(column, low, high) for low, high in zip(knots[:-1], knots[1:], strict=True)]
+                ramps += [(column, low, high) for low, high in pairwise(knots)]
         columns, self.lows_, self.highs_ = np.array(ramps).reshape(-1, 3).T
         self.columns_ = columns.astype(int)
 

@@ -18,6 +18,8 @@ UNIQUE_SHARE_FOR_ID = 0.95
 UNIQUE_SHARE_FOR_TEXT = 0.2
 WORDS_FOR_TEXT = 2.5
 _SAMPLE = 300
+# Every spelling of a date has a four-digit year or two separate numbers.
+_DATE_DIGITS = re.compile(r"\d{4}|\d\D+\d")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid|key|index|no|nr|number)$|^id[\W_]|^unnamed: 0$)|[a-z](Id|ID)$")
 
 
@@ -27,22 +29,23 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def kind_of(column: pd.Series) -> Kind:
-    present = column.dropna()
-    if column.dtype == object and not holds_numbers(column):
-        present = present.map(str)
-    distinct = present.nunique()
-    if distinct + (len(present) < len(column)) <= 1:
+    numeric = holds_numbers(column)
+    codes, levels = pd.factorize(
+        column.map(str, na_action="ignore") if column.dtype == object and not numeric else column
+    )
+    present, distinct = int((codes >= 0).sum()), len(levels)
+    if distinct + (present < len(column)) <= 1:
         return "constant"
     if is_datetime64_any_dtype(column.dtype):
         return "date"
-    unique = len(present) >= MIN_ROWS_FOR_ID and distinct >= UNIQUE_SHARE_FOR_ID * len(present)
-    if holds_numbers(column):
-        return "id" if unique and _numbers_rows(present) else "number"
-    sample = present.iloc[:: max(1, len(present) // _SAMPLE)].astype(str)
-    if sample.str.contains(r"\d").any() and learn_dates(present, "mdy"):
+    unique = present >= MIN_ROWS_FOR_ID and distinct >= UNIQUE_SHARE_FOR_ID * present
+    if numeric:
+        return "id" if unique and _numbers_rows(column.dropna()) else "number"
+    sample = [str(level) for level in levels[:: max(1, distinct // _SAMPLE)].tolist()]
+    if 2 * sum(map(bool, map(_DATE_DIGITS.search, sample))) >= len(sample) and learn_dates(column.dropna(), "mdy"):
         return "date"
-    many = distinct > min(100, UNIQUE_SHARE_FOR_TEXT * len(present)) and distinct > min(30, len(present) / 2)
-    if many and sample.str.count(r"\S+").mean() >= WORDS_FOR_TEXT:
+    many = distinct > min(100, UNIQUE_SHARE_FOR_TEXT * present) and distinct > min(30, present / 2)
+    if many and sum(len(level.split()) for level in sample) >= WORDS_FOR_TEXT * len(sample):
         return "text"
     return "id" if unique else "category"
 

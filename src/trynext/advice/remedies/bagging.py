@@ -10,7 +10,7 @@ from trynext.models.structure import inner_of, split, with_final
 
 # Averaging helps a model whose training score is ahead of its test score by this share of its error.
 MIN_GAP = 0.3
-_COPIES = {"tree": 30, "neighbors": 15, "unknown": 8}
+_COPIES = {"tree": 20, "neighbors": 15, "unknown": 8}
 
 
 def bagged(search: Search) -> Iterator[Remedy]:

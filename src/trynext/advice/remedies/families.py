@@ -8,6 +8,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from trynext.advice.remedies.knobs import direction
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Matrix, Search
 from trynext.display.words import setting
@@ -56,7 +57,7 @@ def _own(search: Search) -> Steps:
 def front(search: Search) -> tuple[Steps, str]:
     """The transformers that rivals stand behind, and words for their titles: raw columns if those are clearly better."""
     raw = search.leaders(lambda remedy: remedy.title.endswith(RAW))
-    own = search.leaders(lambda remedy: remedy.kind == "change_model" and not remedy.title.endswith(RAW))
+    own = search.leaders(lambda remedy: remedy.rival and not remedy.title.endswith(RAW))
     if raw and (not own or (ahead := raw[0].gain - own[0].gain).value > ahead.error):
         return _raw(search), RAW
     return _own(search), ""
@@ -71,7 +72,30 @@ def _rival(
         and (matrix.sparse or matrix.width > 3 * MOST_COLUMNS_FOR_TREES)
     )
     estimator = chain([*steps, *([("strongest", Strongest(MOST_COLUMNS_FOR_TREES))] if wide else []), ("model", final)])
-    return Remedy("change_model", title, estimator, topic)
+    if type(final) is not type(core(search.model)):
+        return Remedy("change_model", title, estimator, topic, rival=True)
+    if signature(steps) != signature(search.transformers):
+        return Remedy(
+            "change_model",
+            title if title.endswith(RAW) else f"{title} on prepared columns",
+            estimator,
+            topic,
+            rival=True,
+        )
+    # The user has this very model, so the rival is only a change of settings.
+    own = core(search.model).get_params()
+    changes = ", ".join(
+        f"{name}={setting(value)}"
+        for name, value in final.get_params().items()
+        if own.get(name) != value and name != "verbose"
+    )
+    return Remedy(
+        direction(search, estimator),
+        f"Set {changes}",
+        estimator,
+        "tuning" if topic == "a linear model" else topic,
+        rival=True,
+    )
 
 
 def _boosted(search: Search, **settings: Any) -> Estimator:

@@ -25,7 +25,7 @@ def _value(estimator: Estimator, knob: Knob) -> Any:
     return core(estimator).get_params().get(knob.name, knob.free)
 
 
-def _kind(search: Search, estimator: Estimator) -> StepKind:
+def direction(search: Search, estimator: Estimator) -> StepKind:
     """Which way the settings moved from the start model's. A release of a tight limit outweighs the rest."""
     moves = [(knob, _value(search.model, knob), _value(estimator, knob)) for knob in _knobs(search)]
     moves = [(knob, knob.flexibility(old), knob.flexibility(new)) for knob, old, new in moves]
@@ -42,7 +42,7 @@ def _changed(search: Search, footing: Remedy, settings: Mapping[str, Any], **mor
     estimator = with_settings(footing.estimator, **settings)
     before = core(footing.estimator).get_params()
     words = ", ".join(f"{name}={setting(value)}" for name, value in settings.items() if before.get(name) != value)
-    kind = footing.kind if footing.kind in _RESHAPED else _kind(search, estimator)
+    kind = footing.kind if footing.kind in _RESHAPED else direction(search, estimator)
     title = (
         ", ".join(filter(None, [footing.title, words])) if footing.title else f"Set {words}" if words else "As it is"
     )

@@ -26,7 +26,7 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
         yield footing.then(
             words, with_first(footing.estimator, "ratios", Ratios()), kind="more_features", topic="ratios"
         )
-    for attempt in search.leaders(lambda remedy: remedy.kind == "change_model" and not remedy.yours)[:2]:
+    for attempt in search.leaders(lambda remedy: remedy.rival)[:2]:
         if _takes_new_columns(attempt.remedy):
             yield attempt.remedy.then(
                 "with ratios of columns", with_first(attempt.remedy.estimator, "ratios", Ratios())

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import StandardScaler
 
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
+from trynext.models.logarithm import Logarithm
 from trynext.models.structure import layers, split, with_final
 
 MIN_SKEWNESS = 0.7
@@ -16,10 +18,14 @@ def _on_logs(search: Search, remedy: Remedy) -> Iterator[Remedy]:
     values = search.problem.target.values
     if search.classify or values.min() < 0 or np.mean((values - values.mean()) ** 3) < MIN_SKEWNESS * values.std() ** 3:
         return
-    if any(isinstance(layer, TransformedTargetRegressor) and layer.func for _, layer in layers(remedy.estimator)):
+    if any(
+        isinstance(layer, TransformedTargetRegressor) and not isinstance(layer.transformer, StandardScaler)
+        for _, layer in layers(remedy.estimator)
+    ):
         return
-    there, back = (np.log, np.exp) if values.min() > 0 else (np.log1p, np.expm1)
-    final = TransformedTargetRegressor(split(remedy.estimator)[1], func=there, inverse_func=back, check_inverse=False)
+    final = TransformedTargetRegressor(
+        split(remedy.estimator)[1], transformer=Logarithm(0.0 if values.min() > 0 else 1.0), check_inverse=False
+    )
     yield remedy.then("predict the logarithm of the target", with_final(remedy.estimator, final))
 
 
@@ -30,9 +36,7 @@ def transformed(search: Search) -> Iterator[Remedy]:
 
 def for_leaders(search: Search) -> Iterator[Remedy]:
     """The best rivals, and the best model of the user's family, may each do better still on logarithms."""
-    rivals = search.leaders(lambda remedy: remedy.kind == "change_model" and not remedy.yours)
-    own = search.leaders(
-        lambda remedy: remedy.kind != "change_model" and search.keeps_model(remedy) and not remedy.yours
-    )
+    rivals = search.leaders(lambda remedy: remedy.rival)
+    own = search.leaders(lambda remedy: not remedy.rival and search.keeps_model(remedy) and not remedy.yours)
     for attempt in (*rivals[:3], *own[:1]):
         yield from _on_logs(search, attempt.remedy)
