@@ -3,16 +3,18 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from trynext.errors import InputError
 from trynext.tables import limits
 
 # What people save in. Offered every encoding, the detector takes one Latin alphabet for another.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "gb18030", "cp949"]
+WIDE = ["utf_16", "utf_32"]
+WESTERN = ["cp1252"]
+# These are offered only for whole words beyond ASCII, or a lone £ or € would be taken for a Cyrillic letter.
+OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949"]
 # Text has next to no control characters, and other files have about one byte in ten.
 BINARY_SHARE = 0.02
-
-_HIGH_BYTES = bytes(range(128, 256))
 
 
 class Lines:
@@ -55,17 +57,20 @@ class Lines:
     def _detect(self, block: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        if b"\0" not in block[:8]:
-            # A block may end inside a character.
-            whole = block if (trimmed := block.rstrip(_HIGH_BYTES)).isascii() else trimmed
-            block = b"\n".join(line for line in whole.splitlines() if not line.isascii())
-        usual = [self.usual] if self.usual else []
-        found = from_bytes(block, cp_isolation=[*usual, *ENCODINGS], threshold=10, preemptive_behaviour=False)
+        if b"\0" in block[:8]:
+            sample, offered = block, WIDE
+        else:
+            # The last line may end inside a character.
+            lines = list(islice((line for line in block.splitlines() if not line.isascii()), 200))
+            sample = b"\n".join(lines[:-1] or lines)
+            offered = (
+                [self.usual] if self.usual else WESTERN + OTHER_SCRIPTS * bool(re.search(rb"[\x80-\xff]{4}", sample))
+            )
+        found = from_bytes(sample, cp_isolation=["utf_8", *offered], threshold=10, preemptive_behaviour=False)
         if not found:
             raise self._not_a_table()
         # Text that is valid UTF-8 is never so by chance, however odd its characters.
-        sure = [name for name in ("utf_8", *usual) if any(name in match.could_be_from_charset for match in found)]
-        return sure[0] if sure else found[0].encoding
+        return "utf_8" if any("utf_8" in match.could_be_from_charset for match in found) else found[0].encoding
 
     def _known(self, encoding: str) -> str:
         try:

@@ -19,7 +19,7 @@ from trynext.tables.sources import Opened
 from trynext.tables.table import Note, SetAside
 from trynext.tables.typed import json_batches, parquet_batches
 
-_JSON = re.compile(rb'\s*(\[\s*)?\{\s*("([^"\\\n]|\\.)*"\s*:|\})')
+_JSON = re.compile(rb'\s*((//|#|```).*\n\s*)*(\[\s*)?\{\s*("([^"\\\n]|\\.)*"\s*:|\})')
 
 
 def batches(file: Opened, request: Request) -> Iterator[Batch]:
@@ -39,7 +39,7 @@ def batches(file: Opened, request: Request) -> Iterator[Batch]:
 
 
 def _of_format(file: Opened, request: Request) -> Iterator[Batch]:
-    if file.format == "workbook":
+    if file.format in ("excel", "opendocument"):
         from trynext.tables.workbook import workbook_batches
 
         return map(data_rows, workbook_batches(file, request))

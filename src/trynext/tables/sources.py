@@ -35,7 +35,7 @@ class Opened:
     """`stream` gives the unpacked bytes of `raw`."""
 
     name: str
-    format: Literal["text", "workbook", "parquet"]
+    format: Literal["text", "excel", "opendocument", "parquet"]
     stream: Any
     raw: Any
     size: int | None
@@ -113,7 +113,7 @@ def _unpacked(name: str, raw: Any, stack: ExitStack) -> Opened:
     if start.startswith(_ZIP):
         return _zipped(name, raw, size, stack)
     if start.startswith((_OLD_EXCEL, _PARQUET)):
-        return Opened(name, "parquet" if start.startswith(_PARQUET) else "workbook", stream, raw, size)
+        return Opened(name, "parquet" if start.startswith(_PARQUET) else "excel", stream, raw, size)
     return Opened(name, "text", stream, raw, size)
 
 
@@ -122,7 +122,7 @@ def _zipped(name: str, raw: Any, size: int | None, stack: ExitStack) -> Opened:
     if {"[Content_Types].xml", "content.xml"}.intersection(archive.namelist()):
         limits.check_unpacked(name, sum(member.file_size for member in archive.infolist()))
         raw.seek(0)
-        return Opened(name, "workbook", raw, raw, size)
+        return Opened(name, "opendocument" if "content.xml" in archive.namelist() else "excel", raw, raw, size)
     members = [
         each for each in archive.infolist() if not each.is_dir() and not Path(each.filename).name.startswith(".")
     ]

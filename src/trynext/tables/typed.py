@@ -65,6 +65,8 @@ def _line_by_line(block: bytes, lines: np.ndarray) -> Batch:
             value = json.loads(text.strip().removesuffix(","))
         if isinstance(value, dict):
             objects[line] = value
+        elif text.startswith(("//", "#", "```")):
+            aside.append(SetAside.of(line, "a comment", [text]))
         elif text.strip():
             aside.append(SetAside.of(line, "is not a JSON object", [text], malformed=True))
     return Batch(_from_objects(list(objects.values())), np.array(list(objects), dtype=int), aside)

@@ -121,4 +121,6 @@ def _date(finding: Finding, column: Column, conventions: Conventions) -> Convert
         notes += ["Numbers are read as a spreadsheet's count of days."] * bool(serial.any())
     # Dates that read the same in any order say nothing against the order known so far.
     remembered = column.date_order if order == "ymd" and column.date_order else order
-    return Converted(pa.array(dates, from_pandas=True), replace(column, date_order=remembered), notes)
+    turned = {order, column.date_order} == {"dmy", "mdy"}
+    warnings = ["Day and month are the other way round from the rows read before. Check both."] * turned
+    return Converted(pa.array(dates, from_pandas=True), replace(column, date_order=remembered), notes, warnings)

@@ -1,6 +1,7 @@
 """Reads one sheet of an Excel or OpenDocument workbook."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from trynext.tables.table import Note
 
 def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
     try:
-        sheet, notes = _sheet(file.name, CalamineWorkbook.from_filelike(file.stream), request)
+        sheet, notes = _sheet(file, CalamineWorkbook.from_filelike(file.stream), request)
     except CalamineError as error:
         raise InputError(
             f"Cannot open {file.name} as a workbook ({error}). Save it again, without a password."
@@ -33,14 +34,17 @@ def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
     start = find_start(sample, request)
     names = start.names(sheet.width, request)
     body = rows[start.first :]
+    if file.format == "excel" and sheet.start:
+        _fill_merged(body, sheet, (above + skipped + start.first, sheet.start[1]))
     columns = {name: pa.array([_text(row[place]) for row in body], pa.string()) for place, name in enumerate(names)}
     notes += start.notes(names, request)
     yield Batch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
 
 
-def _sheet(name: str, book: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, list[Note]]:
+def _sheet(file: Opened, book: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, list[Note]]:
     """The sheet asked for, else the one that training read, else the largest: the others are mostly notes."""
-    wanted = request.options.sheet
+    name, wanted = file.name, request.options.sheet
+    load = partial(book.get_sheet_by_name, load_merged_cells=file.format == "excel")
     if wanted is None and request.like and request.like.options.get("sheet") in book.sheet_names:
         wanted = request.like.options["sheet"]
     if wanted is not None:
@@ -49,10 +53,10 @@ def _sheet(name: str, book: CalamineWorkbook, request: Request) -> tuple[Calamin
         if str(wanted).casefold() not in choices:
             hint = did_you_mean(wanted, book.sheet_names)
             raise InputError(f'{name} has no sheet "{wanted}". {hint} Choose one with --sheet.')
-        sheet = book.get_sheet_by_name(choices[str(wanted).casefold()])
+        sheet = load(choices[str(wanted).casefold()])
         return sheet, [Note("", f'The sheet "{sheet.name}" was read.')]
     shown = [each for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(each.name) for each in shown if each.typ == SheetTypeEnum.WorkSheet]
+    sheets = [load(each.name) for each in shown if each.typ == SheetTypeEnum.WorkSheet]
     filled = [sheet for sheet in sheets if sheet.height]
     if not filled:
         raise InputError(f"{name} has no sheet with anything in it. Check that it is the right file.")
@@ -61,6 +65,15 @@ def _sheet(name: str, book: CalamineWorkbook, request: Request) -> tuple[Calamin
         return sheet, []
     others = ", ".join(f'"{each.name}"' for each in filled if each is not sheet)
     return sheet, [Note("", f'The largest sheet, "{sheet.name}", was read. Pass --sheet for {others}.', warning=True)]
+
+
+def _fill_merged(body: list[list[Any]], sheet: CalamineSheet, corner: tuple[int, int]) -> None:
+    """A cell merged down several rows, such as a group's name, is stored in the first but belongs to each."""
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        row, column = top - corner[0], left - corner[1]
+        if row >= 0 and 0 <= column < sheet.width:
+            for cells in body[row + 1 : bottom - corner[0] + 1]:
+                cells[column] = body[row][column]
 
 
 def _text(cell: Any) -> str:
