@@ -7,6 +7,7 @@ from typing import Any
 _HOMES = {
     "Columns": "models.columns",
     "Estimate": "problem.estimate",
+    "Forecaster": "models.forecasting",
     "InputError": "errors",
     "ablate": "analyses.ablation",
     "anomalies": "tasks.anomalies",
@@ -20,6 +21,7 @@ _HOMES = {
     "load_model": "store.saved",
     "map_reduce": "tasks.map_reduce",
     "model": "models.named",
+    "observe": "models.forecasting",
     "optimizer_or_objective": "analyses.optimizer",
     "palette": "tasks.palette",
     "read_table": "tables.read",

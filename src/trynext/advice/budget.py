@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import corrected
+from trynext.models.forecasting import forecasts
 
 # A model whose training error is below this share of its test error has memorized its rows.
 MEMORIZED = 0.1
@@ -49,4 +50,7 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
         variance = min(rest, best_gain(own) + max(from_rows, 0))
     else:
         variance = rest - min(rest, max(training_error - remaining, 0))
+    # What only the target's past removes is missing information, however well the model fits its own rows.
+    from_past = removable - best_gain([each for each in finals if not forecasts(each.remedy.estimator)])
+    variance = min(variance, max(rest - from_past, 0))
     return ErrorBudget(optimization, objective, variance, rest - variance, remaining)

@@ -23,6 +23,7 @@ from trynext.advice.verdict import WORTHWHILE, Cause, converged
 from trynext.analyses.audit import Audit, examine
 from trynext.analyses.errors import analyze
 from trynext.analyses.learning_curve import LearningCurve
+from trynext.analyses.timeline import timeline
 from trynext.display.words import listing, number, percent
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
@@ -78,7 +79,8 @@ def diagnose(
         audit = examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
         start = audit.honest if audit.honest.ok else audit.start
         ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
-        search = Search(start, candidates or {}, ids)
+        # A time that only the audit found comes with no horizon, so nothing says when a target becomes known.
+        search = Search(start, candidates or {}, ids, timeline(start) if problem.clock else None)
         diagnosis = _advise(Stepper(search, audit.dropped, write), audit, goal, limits)
         if held_out:
             diagnosis = _with_test_scores(diagnosis, held_out, Stepper(search, audit.dropped, write).closed(estimator))
@@ -122,6 +124,8 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     errors = analyze(start, *witnesses)
     causes = cause.findings()
     verdict, summary = _verdict(audit, cause, curve, goal)
+    if search.timeline and search.timeline.loses:
+        summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
     fits = {"your model": search.model} | ({"step 1": chosen[0].remedy.estimator} if chosen else {})
     failed, skipped = _untried(search)
     return Diagnosis(
@@ -149,6 +153,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         start=start,
         first=chosen[0].outcome if chosen else None,
         trivial=baseline,
+        timeline=search.timeline,
         evidence=evidence.fit_charts(search.problem, fits),
     )
 

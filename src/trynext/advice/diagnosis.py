@@ -14,6 +14,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.errors import ErrorAnalysis
 from trynext.analyses.finding import Finding
 from trynext.analyses.learning_curve import LearningCurve
+from trynext.analyses.timeline import Timeline
 from trynext.analyses.validation_curve import ValidationCurve
 from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
@@ -67,12 +68,13 @@ class Diagnosis(Result):
     start: Outcome
     first: Outcome | None
     trivial: Outcome
+    timeline: Timeline | None
     evidence: Sequence[Block] = ()
 
     exported = (
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
-        *("validation_curve", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
+        *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
     )
 
     @property
@@ -119,6 +121,7 @@ class Diagnosis(Result):
         """The usual scores of the trivial baseline, the model and the first step."""
         outcomes: Mapping[str, Outcome | None] = {
             "baseline": self.trivial,
+            "naive forecast": self.timeline.best_baseline if self.timeline else None,
             "your model": self.start,
             "step 1": self.first,
         }

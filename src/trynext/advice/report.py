@@ -33,6 +33,11 @@ def page(diagnosis: Diagnosis) -> Page:
     blocks: list[Block] = [
         Lead(f"Verdict: {VERDICTS[diagnosis.verdict].lower()}", diagnosis.summary, tone),
         Section("Try next", _steps(diagnosis)),
+        *(
+            diagnosis.timeline.sections(diagnosis.first, diagnosis.learning_curve.older_rows)
+            if diagnosis.timeline
+            else []
+        ),
         *_budget(diagnosis),
         *([Section("Also found", [Items(others)])] if others else []),
         *_on_test(diagnosis),

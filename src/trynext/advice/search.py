@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from trynext.advice.remedy import Attempt, Remedy
+from trynext.analyses.timeline import Timeline
 from trynext.engine.peek import peek
 from trynext.engine.trial import Outcome
 from trynext.models.families import Family, family_of
@@ -54,6 +55,7 @@ class Search:
     start: Outcome
     candidates: Mapping[str, Any] = field(default_factory=dict)
     id_columns: tuple[Any, ...] = ()
+    timeline: Timeline | None = None
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)

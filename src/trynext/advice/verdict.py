@@ -11,6 +11,7 @@ from trynext.advice.steps import corrected, helped
 from trynext.analyses.finding import Finding
 from trynext.display.words import number, percent
 from trynext.engine.trial import Outcome
+from trynext.models.forecasting import forecasts
 
 # A step is worthwhile if it removes this share of the error,
 WORTHWHILE = 0.10
@@ -64,6 +65,8 @@ class Cause:
             ]
             size, main = max(causes, key=lambda cause: cause[0])
             found += [main] if not found or size >= WORTHWHILE * self.search.error else []
+        if not found and self.search.timeline and self.search.timeline.loses:
+            return [Finding("high_bias", f"{self.scores}. It misses what the target's own past says.")]
         return found
 
     def unscaled(self) -> list[Finding]:
@@ -107,6 +110,8 @@ class Cause:
         reason = (
             "It is too simple even for its own rows" if behind else "It is the wrong kind of model for this pattern"
         )
+        if forecasts(max(self.finals, key=lambda attempt: attempt.gain.value).remedy.estimator):
+            reason = "It misses what the target's recent past says"
         return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from trynext.analyses.curves import by_fold, lines, report_failures, set_up_curve
 from trynext.analyses.forecast import Forecast
+from trynext.analyses.timeline.older import older_rows
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.result import Result
@@ -38,7 +39,18 @@ class LearningCurve(Result):
     error_score: float = np.nan
     with_times: bool = False
 
-    exported = ("sizes", "train", "test", "scoring", "doubled", "caveat", "fewest_rows", "rows_for_goal", "failures")
+    exported = (
+        "sizes",
+        "train",
+        "test",
+        "scoring",
+        "doubled",
+        "caveat",
+        "fewest_rows",
+        "rows_for_goal",
+        "older_rows",
+        "failures",
+    )
 
     @cached_property
     def sizes(self) -> np.ndarray:
@@ -130,6 +142,11 @@ class LearningCurve(Result):
             enough = size
         return enough
 
+    @property
+    def older_rows(self) -> str | None:
+        """For rows in time, whether the older ones help or hurt."""
+        return older_rows(self._scored)
+
     def outlook(self) -> str:
         """What more rows would do, in a sentence or two."""
         if self.caveat:
@@ -154,7 +171,7 @@ class LearningCurve(Result):
         words = f"With {rows:,} rows the model scores {number(last.train_scores.mean())} on them and {number(last.score)} on new ones."
         if self.fewest_rows and self.fewest_rows < rows:
             words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
-        return f"{words} {self.outlook()}"
+        return " ".join(filter(None, [words, self.older_rows, self.outlook()]))
 
     def chart(self) -> Chart:
         marks: list[Mark] = [*lines(self.sizes, self.outcomes)]

@@ -7,10 +7,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from trynext.models.forecasting import InTime
+from trynext.errors import InputError
+from trynext.models.forecasting import InTime, forecasters
 from trynext.models.structure import Estimator
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
+
+_ROUNDING = 1e-6
 
 
 def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict[str, Any]:
@@ -23,8 +26,19 @@ def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict
 
 def catch_up(final: Estimator, problem: Problem) -> None:
     """A test window is longer than the horizon, so its earlier targets are known when its later rows are forecast."""
-    if isinstance(final, InTime) and problem.clock is not None:
-        final.observe(problem.X, problem.target.labels, **time_arguments(final, problem, np.arange(problem.rows)))
+    if problem.clock is None:
+        return
+    for model in forecasters(final):
+        arguments = time_arguments(model, problem, np.arange(problem.rows))
+        # Inside a blend or a wrapper it cannot be told the times of the test rows, so it could not hold them back.
+        if arguments and model is not final:
+            continue
+        if model.lead < problem.clock.horizon * (1 - _ROUNDING):
+            raise InputError(
+                f"its horizon={model.horizon} is shorter than the one that it is tested at, so it would see targets "
+                "that are not yet known. Give both the same horizon"
+            )
+        model.observe(problem.X, problem.target.labels, **arguments)
 
 
 def at_rows(final: Estimator, problem: Problem, rows: np.ndarray) -> Estimator:

@@ -3,7 +3,18 @@
 from collections.abc import Callable, Iterable
 from typing import TypeAlias
 
-from trynext.advice.remedies import bagging, candidates, families, features, fewer, knobs, optimizer, ratios, target
+from trynext.advice.remedies import (
+    bagging,
+    candidates,
+    families,
+    features,
+    fewer,
+    knobs,
+    lags,
+    optimizer,
+    ratios,
+    target,
+)
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
 
@@ -16,6 +27,7 @@ ROUNDS: list[list[Proposer]] = [
         optimizer.scale,
         optimizer.other_optimizers,
         families.first_rivals,
+        lags.first,
     ],
     [
         candidates.as_given,
@@ -33,5 +45,6 @@ ROUNDS: list[list[Proposer]] = [
         knobs.retuned,
         ratios.with_ratios,
         target.for_leaders,
+        lags.for_leaders,
     ],
 ]

@@ -8,6 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
+from trynext.models.forecasting import forecasts
 from trynext.models.logarithm import Logarithm
 from trynext.models.structure import layers, split, with_final
 
@@ -18,7 +19,7 @@ def _on_logs(search: Search, remedy: Remedy) -> Iterator[Remedy]:
     values = search.problem.target.values
     if search.classify or values.min() < 0 or np.mean((values - values.mean()) ** 3) < MIN_SKEWNESS * values.std() ** 3:
         return
-    if any(
+    if forecasts(remedy.estimator) or any(
         isinstance(layer, TransformedTargetRegressor) and not isinstance(layer.transformer, StandardScaler)
         for _, layer in layers(remedy.estimator)
     ):

@@ -1,7 +1,8 @@
-"""A model beside the naive baselines, as time passes, and with less of the past to learn from."""
+"""A model beside the naive baselines, in all and as time passes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,26 +10,24 @@ import pandas as pd
 from trynext.analyses.timeline.rhythm import Rhythm, rhythm_of
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Chart, Line
+from trynext.display.plain import plain
 from trynext.display.words import number, percent
+from trynext.engine.in_time import time_arguments
 from trynext.engine.run import run
-from trynext.engine.trial import Outcome
+from trynext.engine.trial import Outcome, Trial
 from trynext.problem.clock import Clock
 
-RECENT_SHARES = (0.25, 0.5)
-# Older rows hurt, or help, only if leaving them out moves the error by this share.
-MIN_CHANGE = 0.02
 _PERIODS = 40
 _MIN_ROWS_A_PERIOD = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`baselines` are by the words for them, best first. `recent` is the model trained on each latest share."""
+    """`baselines` are by the words for them, best first."""
 
     model: Outcome
     rhythm: Rhythm
     baselines: Mapping[str, Outcome]
-    recent: Mapping[float, Outcome]
 
     @property
     def best_baseline(self) -> Outcome | None:
@@ -38,38 +37,71 @@ class Timeline:
     def loses(self) -> bool:
         return self.best_baseline is not None and self.best_baseline.score > self.model.score
 
-    def standing(self) -> str:
-        """How the model does against the better naive baseline, in a sentence."""
-        if self.best_baseline is None:
+    def warning(self, leak_closed: bool) -> str:
+        """That the model loses to a naive forecast, in a sentence; empty if it does not."""
+        if not (self.loses and self.best_baseline):
             return ""
+        subject = "With its leaks closed, the model" if leak_closed else "The model"
+        scores = f"{number(self.model.score)} against {number(self.best_baseline.score)}"
         words, label = next(iter(self.baselines)), self.model.problem.metric.label
-        scores = f"{number(self.model.score)} against {number(self.best_baseline.score)} in {label}"
-        if self.loses:
-            return f"The model loses to simply predicting {words}: {scores}."
-        return f"The model beats the better naive forecast, {words}: {scores}."
+        return f"{subject} loses to simply predicting {words}: {scores} in {label}."
 
-    def sections(self) -> list[Block]:
-        scores = {"the model": self.model, **self.baselines}
-        rows = [(name, str(outcome.estimate)) for name, outcome in scores.items()]
-        blocks: list[Block] = [Table(pd.DataFrame(rows, columns=["forecast", "score (90% interval)"]))]
-        blocks += [Text(words)] if (words := older_rows(self.model, self.recent)) else []
-        return [Section("Over time", [*blocks, *self._chart()])]
+    def to_dict(self) -> dict[str, Any]:
+        baselines = [
+            {"name": words, "season": outcome.trial.estimator.season, "score": plain(outcome.estimate)}
+            for words, outcome in self.baselines.items()
+        ]
+        return {**plain(vars(self.rhythm)), "baselines": baselines, "loses": self.loses}
 
-    def _chart(self) -> list[Chart]:
+    def sections(self, step: Outcome | None, older_rows: str | None) -> list[Block]:
+        """`step` is the outcome of the first step."""
+        models = {"your model": self.model} | ({"step 1": step} if step else {})
+        rows = [(name, str(outcome.estimate)) for name, outcome in {**models, **self.baselines}.items()]
+        caption = (
+            f"Each forecast is made {self.rhythm.ahead} ahead: it may use the targets known by then, and every column "
+            "of its own row. Change that with --horizon."
+        )
+        blocks: list[Block] = [Table(pd.DataFrame(rows, columns=["forecast", "score (90% interval)"]), caption)]
+        blocks += [Text(words) for words in (self._margin(step), older_rows, self._unplaced()) if words]
+        return [Section("Over time", [*blocks, *self._chart(models)])]
+
+    def _margin(self, step: Outcome | None) -> str:
+        """How far the best that is known gets beyond the better naive forecast, and if nowhere, why."""
+        naive, perfect = self.best_baseline, self.model.problem.metric.best
+        if naive is None or perfect is None:
+            return ""
+        name, best = ("Step 1", step) if step else ("Your model", self.model)
+        gain = best.over(naive).estimate()
+        if gain.low > 0 and naive.score < perfect:
+            return f"{name} leaves {percent(gain.value / (perfect - naive.score))} less error than the better naive forecast."
+        return (
+            f"{name} is not clearly ahead of the better naive forecast: the difference is {gain.signed()}. What changes "
+            f"within {self.rhythm.ahead} takes other columns that are known in advance, more history, or a shorter horizon."
+        )
+
+    def _unplaced(self) -> str:
+        problem = self.model.problem
+        if not time_arguments(self.rhythm.forecaster(None), problem, np.arange(1)):
+            return ""
+        return "The time or the series is not a column of X, so pass time= and series= to a forecasting step's fit and predict."
+
+    def _chart(self, models: Mapping[str, Outcome]) -> list[Chart]:
         problem = self.model.problem
         if self.model.prediction is None or problem.clock is None:
             return []
-        shown = {"the model": self.model, **dict(list(self.baselines.items())[:1])}
-        errors = {name: _error_by_period(outcome, problem.clock) for name, outcome in shown.items()}
-        own = errors["the model"]
+        shown = {**models, **dict(list(self.baselines.items())[:1])}
+        errors = {
+            name: _error_by_period(outcome, problem.clock) for name, outcome in shown.items() if outcome.prediction
+        }
+        own = errors["your model"]
         worst = problem.clock.shown(own.idxmax())
         caption = (
-            f"The error is highest around {f'{worst:%Y-%m-%d}' if problem.clock.dated else f'{worst:,.6g}'}: "
+            f"Your model's error is highest around {f'{worst:%Y-%m-%d}' if problem.clock.dated else f'{worst:,.6g}'}: "
             f"{number(own.max())}, against {number(own.median())} in a usual period."
         )
-        if len(errors) > 1:
-            ahead = (own.to_numpy() < list(errors.values())[1].to_numpy()).sum()
-            caption += f" The model beats the naive forecast in {ahead} of {len(own)} periods."
+        if naive := next((name for name in errors if name in self.baselines), None):
+            ahead = (own.to_numpy() < errors[naive].to_numpy()).sum()
+            caption += f" Your model beats the naive forecast in {ahead} of {len(own)} periods."
         lines = [Line(problem.clock.shown(each.index.to_numpy()), each, name) for name, each in errors.items()]
         label = "mean absolute error" if problem.task == "regression" else "share of rows wrong"
         return [Chart("Error over time", caption, lines, str(self.rhythm.time or "time"), label)]
@@ -81,29 +113,10 @@ def timeline(model: Outcome) -> Timeline | None:
     if problem.clock is None or not model.ok:
         return None
     rhythm = rhythm_of(problem)
-    plain = replace(model.trial, train=False, keep=False, without=())
-    naive = {words: replace(plain, estimator=each) for words, each in rhythm.baselines(problem.task).items()}
-    recent = {share: replace(plain, rows=share, without=model.trial.without) for share in RECENT_SHARES}
-    outcomes = run(problem, [*naive.values(), *recent.values()], "Naive forecasts")
+    naive = {words: Trial(each) for words, each in rhythm.baselines(problem.task).items()}
+    outcomes = run(problem, list(naive.values()), "Naive forecasts")
     scored = [(words, outcomes[trial]) for words, trial in naive.items() if outcomes[trial].ok]
-    return Timeline(
-        model,
-        rhythm,
-        dict(sorted(scored, key=lambda each: -each[1].score)),
-        {share: outcomes[trial] for share, trial in recent.items() if outcomes[trial].ok},
-    )
-
-
-def older_rows(whole: Outcome, recent: Mapping[float, Outcome]) -> str:
-    """Whether older rows help or hurt, given the outcomes of training on the latest shares of the rows."""
-    if not recent:
-        return ""
-    share = max(recent, key=lambda each: recent[each].score)
-    gain, best = recent[share].over(whole).estimate(), whole.problem.metric.best
-    matters = abs(gain.value) > MIN_CHANGE * abs(whole.score if best is None else best - whole.score)
-    effect = "hurt" if gain.low > 0 else "help" if gain.high < 0 else None
-    verdict = f"Older rows {effect}" if matters and effect else "Older rows neither clearly help nor hurt"
-    return f"{verdict}: training on only the latest {percent(share)} of them changes the score by {gain.signed()}."
+    return Timeline(model, rhythm, dict(sorted(scored, key=lambda each: -each[1].score)))
 
 
 def _error_by_period(outcome: Outcome, clock: Clock) -> pd.Series:

@@ -22,6 +22,7 @@ MAX_ALIKE = 0.05
 # And it names series only if each of its values recurs at this many moments.
 MIN_MOMENTS = 3
 _HOUR = 3_600
+_UNITS = ((MONTH, "month"), (DAY, "day"), (_HOUR, "hour"), (60, "minute"), (1, "second"))
 _SEASONS = {DAY: "time of day", 7 * DAY: "day last week", 364 * DAY: "week last year", 12 * MONTH: "time last year"}
 
 
@@ -46,11 +47,21 @@ class Rhythm:
             found[f"{self._season_words(self.season)}{each}"] = Naive(**vars(self), task=task)
         return found
 
+    @property
+    def ahead(self) -> str:
+        """The horizon in words, such as "7 days"."""
+        size, unit = self.horizon, "step"
+        if isinstance(self.step, str):
+            seconds = pd.Timedelta(self.step).total_seconds() * self.horizon
+            length, unit = next((each for each in _UNITS if seconds >= each[0] and seconds % each[0] < 1), _UNITS[-1])
+            size = seconds / length
+        return f"{size:,.4g} {unit}{'' if size == 1 else 's'}"
+
     def _season_words(self, season: int) -> str:
         seconds = pd.Timedelta(self.step).total_seconds() * season if isinstance(self.step, str) else None
         if seconds in _SEASONS and self.horizon <= season:
             return f"the same {_SEASONS[seconds]}".replace("of day", "yesterday")
-        return f"the same point in the last known season of {season} steps"
+        return f"the same point in the last {season}-step season"
 
 
 def rhythm_of(problem: Problem) -> Rhythm:

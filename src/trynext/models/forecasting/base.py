@@ -50,6 +50,7 @@ class InTime(BaseEstimator):
         self.names_: list[str] = []
         self.date_order_: DateOrder | None = None
         self.history_: History | None = None
+        self.given_series_ = series is not None
         values, (codes, ticks) = self._values(y), self._place(X, time, series, learn=True)
         self.default_ = values.mean(axis=0)
         self.history_ = History.of(codes, ticks, values)
@@ -85,6 +86,11 @@ class InTime(BaseEstimator):
         return self._place(X, None, None)[1] > self._end + max(self.horizon, 1) * self._step + self._step / 2
 
     @property
+    def lead(self) -> float:
+        """The least age of any target that a forecast uses: in seconds for dates, else in the time's own units."""
+        return span_of_steps(self.horizon, self._step, isinstance(self.step, str))
+
+    @property
     def _end(self) -> float:
         return self.history_.ticks.max() if self.history_ else -self._step
 
@@ -96,13 +102,14 @@ class InTime(BaseEstimator):
         check_is_fitted(self)
         assert self.history_
         history, (codes, ticks) = self.history_, self._place(X, time, series)
-        span = max(span_of_steps(self.horizon, self._step, isinstance(self.step, str)), self._step / 2)
+        span = max(self.lead, self._step / 2)
         values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
         while waiting.any():
             rows = np.flatnonzero(waiting & (ticks < ticks[waiting & (ticks > self._end)].min(initial=np.inf) + span))
-            values[rows] = self._forecast(take(X, rows), self._past(history, codes[rows], ticks[rows]))
-            waiting[rows] = False
+            past = self._past(history, codes[rows], ticks[rows])
+            values[rows], waiting[rows] = self._forecast(take(X, rows), past), False
             if waiting.any():
+                history = history.since(ticks[waiting].min() - past.reach * self._step, past.reach)
                 new = rows[(ticks[rows] > self._end) & (codes[rows] >= 0)]
                 history = history.updated(History.of(codes[new], ticks[new], values[new])) if len(new) else history
         return values
@@ -110,8 +117,7 @@ class InTime(BaseEstimator):
     def _past(self, history: History, codes: np.ndarray, ticks: np.ndarray) -> Past:
         if not (self.horizon > 0 and self._step > 0):
             raise InputError(f"horizon and step must be above zero, not {self.horizon} and {self.step}.")
-        horizon = span_of_steps(self.horizon, self._step, isinstance(self.step, str))
-        return Past(history, codes, ticks, self._step, horizon, self.season, self.default_)
+        return Past(history, codes, ticks, self._step, self.lead, self.season, self.default_)
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
@@ -124,6 +130,8 @@ class InTime(BaseEstimator):
         frame = as_frame(X) if named else pd.DataFrame(index=range(row_count(X)))
         if missing := [name for name in named if name not in frame.columns]:
             raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
+        if self.given_series_ and series is None:
+            raise InputError("This model was fitted with series=, so it needs the series of these rows too. Pass it.")
         parts = [frame[name] for name in self.series] + ([] if series is None else [as_vector(series, "series")])
         codes, names = _series_of(parts, len(frame))
         if learn:

@@ -32,6 +32,13 @@ class History:
         first = ~pd.DataFrame({"series": series, "ticks": ticks}).duplicated().to_numpy()
         return History.of(series[first], ticks[first], values[first])
 
+    def since(self, tick: float, spare: int) -> "History":
+        """All after `tick`, and each series' last `spare` values before it."""
+        old = self.ticks <= tick
+        ends = np.searchsorted(self.series, self.series) + np.bincount(self.series, old)[self.series]
+        kept = np.arange(len(old)) >= ends - spare
+        return History(self.series[kept], self.ticks[kept], self.values[kept])
+
     def pooled(self) -> "History":
         """The mean of all series, as series 0."""
         return History.of(np.zeros_like(self.series), self.ticks, self.values)

@@ -44,6 +44,11 @@ class Past:
     def window(self) -> int:
         return self.season or max(WINDOW, self.first_lag)
 
+    @property
+    def reach(self) -> int:
+        """No lookup goes back more steps than this, and no mean is of more values."""
+        return self.season_lag + (SEASONS + 1) * self.window
+
     @cached_property
     def _until(self) -> np.ndarray:
         return np.minimum(self.ticks - self.horizon * (1 - _ROUNDING), np.nextafter(self.ticks, -np.inf))

@@ -1,0 +1,89 @@
+"""The target's own past: lags, rolling means and differences, a model of the change, and only the latest rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import clone
+
+from trynext.advice.remedies.families import front
+from trynext.advice.remedy import Remedy
+from trynext.advice.search import Search
+from trynext.analyses.timeline import Rhythm
+from trynext.display.words import percent
+from trynext.models.blank import Blank
+from trynext.models.forecasting import Forecaster, forecasts
+from trynext.models.named import boosting
+from trynext.models.structure import Estimator, chain, core, with_first
+
+RECENT_SHARES = (0.25, 0.5)
+_LAGS = "lags and rolling means"
+
+
+def first(search: Search) -> Iterator[Remedy]:
+    """The naive forecasts; and the user's model and boosted trees, each given the past in every way."""
+    if search.timeline is None:
+        return
+    rhythm = search.timeline.rhythm
+    for words, outcome in search.timeline.baselines.items():
+        yield Remedy("change_model", f"Predict {words}, with no model", outcome.trial.estimator, "the naive forecast")
+    own = search.model.estimator if isinstance(search.model, Forecaster) else search.model
+    steps, _ = front(search)
+    trees = chain([*steps, ("model", _trees(search, leaves=12))])
+    for predicts in _ways(search):
+        if not forecasts(own):
+            yield _with_past(search, rhythm, Remedy("more_features", "", own, "lags"), predicts)
+        topic = "boosting with lags" if predicts == "level" else f"boosting of the {predicts}"
+        yield _with_past(search, rhythm, Remedy("change_model", "Gradient boosting", trees, topic), predicts)
+
+
+def for_leaders(search: Search) -> Iterator[Remedy]:
+    """Other models, given the past in the way that has done best; and the leaders on their latest rows only."""
+    if search.timeline is None:
+        return
+    rhythm = search.timeline.rhythm
+    lagged = search.leaders(lambda remedy: isinstance(remedy.estimator, Forecaster) and not remedy.yours)
+    ways = dict.fromkeys([*(each.remedy.estimator.predicts for each in lagged[:1]), "level"])
+    rivals = search.leaders(lambda remedy: remedy.rival and not forecasts(remedy.estimator))
+    own = search.leaders(
+        lambda remedy: search.keeps_model(remedy) and not (remedy.rival or remedy.yours or forecasts(remedy.estimator))
+    )
+    for predicts in ways:
+        for attempt in rivals[:3]:
+            topic = f"{attempt.remedy.topic} with lags"
+            yield _with_past(search, rhythm, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
+        for attempt in own[:1]:
+            yield _with_past(search, rhythm, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
+    for share in RECENT_SHARES:
+        words = f"train on only the latest {percent(share)} of the rows"
+        if not forecasts(search.model):
+            recent = rhythm.forecaster(search.model, lags=False, recent=share)
+            yield Remedy("more_features", words.capitalize(), recent, "only the latest rows")
+        for attempt in lagged[:1]:
+            yield attempt.remedy.then(words, clone(attempt.remedy.estimator).set_params(recent=share))
+
+
+def _ways(search: Search) -> tuple[str, ...]:
+    if search.classify:
+        return ("level",)
+    # A share of the level means little for a quantity that crosses zero.
+    return ("level", "change", "relative change") if search.problem.target.values.min() >= 0 else ("level", "change")
+
+
+def _trees(search: Search, leaves: int) -> Estimator:
+    # Holidays and spikes pull a squared loss far more than they count in an absolute error.
+    loss: dict[str, Any] = {"objective": "l1"} if "absolute" in search.problem.metric.name else {}
+    leaf = max(2, min(20, len(search.problem.folds[0].train) // 10))
+    settings = {"n_estimators": 200, "learning_rate": 0.07, "colsample_bytree": 0.7, "extra_trees": True}
+    return boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
+
+
+def _with_past(search: Search, rhythm: Rhythm, remedy: Remedy, predicts: str) -> Remedy:
+    estimator = remedy.estimator
+    assert search.problem.clock
+    if rhythm.time is not None and not search.problem.clock.dated:
+        # Every new row has a count that training never saw. The lags carry the trend in its place.
+        estimator = with_first(estimator, "without_time", Blank([rhythm.time]))
+    words = f"add {_LAGS}" if predicts == "level" else f"predict the {predicts} from {_LAGS}"
+    kind = "more_features" if type(core(estimator)) is type(core(search.model)) else remedy.kind
+    return remedy.then(words, rhythm.forecaster(estimator, predicts=predicts), kind=kind, rival=False)
