@@ -60,7 +60,8 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
     jobs = []
     for (shortcut, _, fold), trials in groups.items():
         *others, slowest = sorted(seconds[trial] for trial in trials)
-        shortcut = shortcut if others else None
+        # Even a lone trial saves the work of blanking its columns and preparing them anew.
+        shortcut = shortcut if others or trials[0].without else None
         guess = slowest if shortcut is None else slowest + SHORTCUTS[shortcut].share * sum(others)
         jobs.append(Job(fold, tuple(trials), shortcut, guess, all(familiar[trial] for trial in trials)))
     return jobs

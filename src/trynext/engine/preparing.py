@@ -73,7 +73,7 @@ class Preparer:
         return self._through(trial, fold, [Blank(trial.without), *steps] if trial.without else list(steps))
 
     def _through(self, trial: Trial, fold: int, steps: list[Estimator]) -> Prepared:
-        key = fold, trial.size(self.problem, fold), trial.select, signature(steps)
+        key = fold, trial.size(self.problem, fold), signature(steps)
         if key not in self._cache:
             self._cache[key] = (
                 self._extend(self._through(trial, fold, steps[:-1]), steps[-1]) if steps else self._raw(trial, fold)

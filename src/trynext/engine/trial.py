@@ -1,6 +1,6 @@
 """What analyses ask of the engine, and what they get back."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -19,22 +19,21 @@ class Trial:
     """One estimator, fitted and scored on each fold.
 
     `rows` trains on a subset of each fold: a count, or a float share. `folds` runs only some folds. `without` blanks
-    columns. `select` is given a fold's training rows and returns those to fit on. `train` also scores the training
-    rows, at most that many of them if it is a number. `keep` returns the fitted estimators.
+    columns. `train` also scores the training rows, at most that many of them if it is a number. `keep` returns the
+    fitted estimators.
     """
 
     estimator: Estimator
     rows: int | float | None = None
     folds: tuple[int, ...] | None = None
     without: tuple[Hashable, ...] = ()
-    select: Callable[[Problem, np.ndarray], np.ndarray] | None = None
     train: bool | int = False
     keep: bool = False
 
     @cached_property
     def key(self) -> Hashable:
         """Equal for trials that give the same result on a fold."""
-        return signature((self.estimator, self.rows, self.without, self.select, self.train, self.keep))
+        return signature((self.estimator, self.rows, self.without, self.train, self.keep))
 
     def fold_numbers(self, problem: Problem) -> tuple[int, ...]:
         return tuple(range(len(problem.folds))) if self.folds is None else self.folds
@@ -46,8 +45,7 @@ class Trial:
         )
 
     def training_rows(self, problem: Problem, fold: int) -> np.ndarray:
-        rows = problem.training_rows(fold, self.size(problem, fold))
-        return rows if self.select is None else self.select(problem, rows)
+        return problem.training_rows(fold, self.size(problem, fold))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "key"}

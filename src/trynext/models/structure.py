@@ -1,6 +1,6 @@
 """Finds the way around pipelines and wrappers, and makes changed copies of them."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import joblib
@@ -91,14 +91,18 @@ def chain(steps: Steps, pipeline: type = Pipeline) -> Estimator:
 def with_settings(estimator: Estimator, **settings: Any) -> Estimator:
     """A copy whose core has these settings. A search around it no longer varies them."""
     changed = clone(estimator)
-    prefix = core_prefix(changed)
     core(changed).set_params(**settings)
+    return unsearched(changed, [core_prefix(changed) + name for name in settings])
+
+
+def unsearched(estimator: Estimator, addresses: Sequence[str]) -> Estimator:
+    """A copy whose searches leave alone the settings and steps that have these full names."""
+    changed, fixed = clone(estimator), tuple(f"{address}__" for address in addresses)
     for outer, layer in layers(changed):
         for space in (space for space in _SEARCH_SPACES if hasattr(layer, space)):
             grids = getattr(layer, space)
-            fixed = {prefix.removeprefix(f"{outer}estimator__") + name for name in settings}
             freed = [
-                {name: values for name, values in grid.items() if name not in fixed}
+                {name: values for name, values in grid.items() if not f"{outer}estimator__{name}__".startswith(fixed)}
                 for grid in ([grids] if isinstance(grids, dict) else grids)
             ]
             setattr(layer, space, freed[0] if isinstance(grids, dict) else freed)

@@ -67,7 +67,7 @@ def _defaults(cls: type) -> dict[str, Hashable]:
 
 def same_input(trial: Trial) -> Hashable:
     """Equal for trials that train on the same rows and columns."""
-    return signature(trial.rows), trial.select, trial.without
+    return signature(trial.rows), trial.without
 
 
 def is_count(value: Any) -> bool:

@@ -59,7 +59,7 @@ class LogisticPath:
         model = anatomy.model
         known = model.solver in ("lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
         large = problem.task == "classification" and trial.size(problem, 0) >= MIN_ROWS
-        return (anatomy.key("C"), repr(trial.rows), trial.select) if known and large and is_positive(model.C) else None
+        return (anatomy.key("C"), repr(trial.rows)) if known and large and is_positive(model.C) else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         shared = SharedFold(preparer, replace(trials[0], without=()), fold)

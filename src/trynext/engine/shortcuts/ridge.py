@@ -50,7 +50,7 @@ class RidgeGram:
             direct and anatomy.changes_only({"alpha", "solver", "random_state", "n_jobs"})
         ):
             return None
-        return anatomy.key("alpha"), trial.select, None if _reads_x(anatomy) else repr(trial.rows)
+        return anatomy.key("alpha"), None if _reads_x(anatomy) else repr(trial.rows)
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         fit = _on_x if _reads_x(Anatomy.of(trials[0])) else _on_prepared

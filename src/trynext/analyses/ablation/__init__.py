@@ -1,0 +1,53 @@
+"""Measures what each column or step of a model is worth, by leaving it out."""
+
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+from trynext.analyses.ablation.covers import Leave, find_covers
+from trynext.analyses.ablation.parts import Part, Parts, parts_of, trial_without
+from trynext.analyses.ablation.result import Ablation
+from trynext.engine.run import required, run, session
+from trynext.engine.setup import Model, set_up
+from trynext.engine.trial import Outcome
+from trynext.problem.options import Options
+from trynext.tables.frames import Features
+
+__all__ = ["Ablation", "ablate"]
+
+
+def ablate(
+    model: Model, X: Features, y: Any, parts: Parts = None, *, cumulative: bool = False, **options: Unpack[Options]
+) -> Ablation:
+    """Refit the model without each part, and measure how far its score falls.
+
+    By default each column is a part. `parts` maps a name to a list of columns or to a step of the pipeline; or it
+    lists columns and steps; or it is "steps", for every step. With `cumulative`, each part stays out once it has
+    gone, in the order given.
+    """
+    estimator, problem = set_up(model, X, y, **options)
+    chosen = parts_of(model, estimator, problem, parts)
+
+    def leave(sets: Sequence[Sequence[Part]]) -> list[Outcome]:
+        return list(run(problem, [trial_without(estimator, each) for each in sets], "Leaving parts out").values())
+
+    with session(problem):
+        if cumulative:
+            whole, outcomes = _in_turn(chosen, leave)
+            return Ablation(whole, outcomes, cumulative)
+        whole, *reduced = leave([[], *([part] for part in chosen)])
+        alone = dict(zip(chosen, reduced, strict=True))
+        return Ablation(required(whole), alone, cumulative, *find_covers(whole, alone, leave))
+
+
+def _in_turn(parts: Sequence[Part], leave: Leave) -> tuple[Outcome, dict[Part, Outcome]]:
+    """A part that the model cannot run without is put back, so that the later ones are still measured."""
+    failed: dict[Part, Outcome] = {}
+    while True:
+        going = [part for part in parts if part not in failed]
+        whole, *reduced = leave([going[:count] for count in range(len(going) + 1)])
+        required(whole)
+        outcomes = dict(zip(going, reduced, strict=True))
+        first = next((part for part in going if not outcomes[part].ok), None)
+        if first is None:
+            return whole, outcomes | failed
+        failed[first] = outcomes[first]

@@ -1,0 +1,78 @@
+"""Finds parts that cover for each other: each can go, but not all of them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from trynext.analyses.ablation.parts import Part
+from trynext.engine.trial import Outcome
+from trynext.problem.estimate import Estimate
+
+# A loss matters when it is clear of zero and adds at least this share to the error.
+MATERIAL = 0.02
+# A part covers for another if it wins back at least this share as much, and has less than this share left to add.
+COVERED = 0.5
+# Each round keeps one part and costs up to one trial for each of the others.
+MOST_ROUNDS = 5
+
+Leave: TypeAlias = Callable[[Sequence[Sequence[Part]]], list[Outcome]]
+
+
+@dataclass(frozen=True)
+class Cover:
+    """Parts that are each worth little while the others stay, and the loss of leaving them all out."""
+
+    parts: Sequence[Part]
+    loss: Estimate
+
+
+def matters(better: Outcome, worse: Outcome, whole: Outcome) -> bool:
+    """Whether `worse` is clearly and materially behind `better`."""
+    if not (better.ok and worse.ok):
+        return False
+    loss, best = better.over(worse).estimate(), whole.problem.metric.best
+    return loss.low > 0 and loss.value >= MATERIAL * abs(whole.score if best is None else best - whole.score)
+
+
+def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> tuple[list[Cover], list[Part]]:
+    """The sets that cover for each other, and parts that were shown to be of little worth even all together.
+
+    Every part that can go alone is left out at once. While that hurts, the one that wins most back is kept. Those
+    that would have done nearly as well, and whose worth vanishes when it returns, cover for it.
+    """
+    out = [part for part, outcome in alone.items() if outcome.ok and not matters(whole, outcome, whole)]
+    if len(out) < 2:
+        return [], out
+    (bare,) = leave([out])
+    if not matters(whole, bare, whole):
+        return [], out if bare.ok else []
+    covers: list[Cover] = []
+    loosely, worth = Cover(out, whole.over(bare).estimate()), _worth(whole, bare, out, out, leave)
+    for _ in range(MOST_ROUNDS):
+        if not worth:
+            break
+        kept = max(worth, key=worth.__getitem__)
+        out = [part for part in out if part != kept]
+        rivals = [part for part in out if worth.get(part, 0) >= COVERED * worth[kept]]
+        (bare,) = leave([out])
+        left = _worth(whole, bare, out, out if matters(whole, bare, whole) else rivals, leave)
+        together = [kept, *(part for part in rivals if left.get(part, 0) < COVERED * worth[part])]
+        if len(together) > 1:
+            (outcome,) = leave([together])
+            singly = sum(max(0, whole.score - alone[part].score) for part in together)
+            if matters(whole, outcome, whole) and singly < COVERED * (whole.score - outcome.score):
+                covers.append(Cover(sorted(together, key=list(alone).index), whole.over(outcome).estimate()))
+        worth = left if matters(whole, bare, whole) else {}
+    return covers or [loosely], out if bare.ok and not matters(whole, bare, whole) else []
+
+
+def _worth(
+    whole: Outcome, bare: Outcome, out: Sequence[Part], tried: Sequence[Part], leave: Leave
+) -> dict[Part, float]:
+    """What each of `tried` wins back when it alone returns, where that matters."""
+    outcomes = leave([[other for other in out if other != part] for part in tried])
+    return {
+        part: outcome.score - bare.score
+        for part, outcome in zip(tried, outcomes, strict=True)
+        if matters(outcome, bare, whole)
+    }

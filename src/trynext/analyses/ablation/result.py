@@ -1,0 +1,139 @@
+"""What each part is worth, as a table and a page."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.ablation.covers import Cover, matters
+from trynext.analyses.ablation.parts import Part
+from trynext.display.blocks import Block, Items, Lead, Page, Table, Text
+from trynext.display.charts import Bars, Chart
+from trynext.display.result import Result
+from trynext.display.words import count, duration, listing, number
+from trynext.engine.trial import Outcome
+from trynext.problem.estimate import Estimate
+
+_DRAWN = 25
+_LISTED = 40
+# Timings wander, so the page shows a part's time only if it is this share of the whole, and this many seconds.
+_CLEAR_SHARE, _CLEAR_SECONDS = 0.25, 0.01
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Ablation(Result):
+    """`outcomes` holds the model without each part; if `cumulative`, without those before it too."""
+
+    whole: Outcome
+    outcomes: Mapping[Part, Outcome]
+    cumulative: bool = False
+    covering: Sequence[Cover] = ()
+    unneeded: Sequence[Part] = ()
+
+    exported = ("score", "scoring", "cumulative", "table", "covers", "spare", "failures")
+
+    @property
+    def score(self) -> Estimate:
+        """With every part."""
+        return self.whole.estimate
+
+    @property
+    def scoring(self) -> str:
+        return self.whole.problem.metric.name
+
+    @cached_property
+    def _pairs(self) -> dict[Part, tuple[Outcome, Outcome]]:
+        """The model with and without each part that it can run without, in the order of the table."""
+        scored = {part: outcome for part, outcome in self.outcomes.items() if outcome.ok}
+        if self.cumulative:
+            return dict(zip(scored, zip([self.whole, *scored.values()], scored.values(), strict=False), strict=True))
+        return {part: (self.whole, scored[part]) for part in sorted(scored, key=lambda part: scored[part].score)}
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """Largest loss first, or if `cumulative` in the order of removal. The seconds are what the part adds."""
+        rows = []
+        for part, (before, after) in self._pairs.items():
+            loss = before.over(after).estimate()
+            seconds = before.fit_seconds - after.fit_seconds, before.predict_seconds - after.predict_seconds
+            rows.append((part.name, loss.value, loss.low, loss.high, after.score, *np.maximum(seconds, 0)))
+        return pd.DataFrame(rows, columns=["part", "loss", "low", "high", "score", "fit_seconds", "predict_seconds"])
+
+    @property
+    def covers(self) -> pd.DataFrame:
+        """Sets of parts of which any one can go, but not all: `parts`, and the `loss`, `low` and `high` of all."""
+        rows = [(_names(each.parts), each.loss.value, each.loss.low, each.loss.high) for each in self.covering]
+        return pd.DataFrame(rows, columns=["parts", "loss", "low", "high"])
+
+    @property
+    def spare(self) -> list[Hashable]:
+        """Parts that were left out all together with no clear loss."""
+        return _names(self.unneeded)
+
+    @property
+    def failures(self) -> dict[Hashable, str]:
+        """Parts that the model cannot run without, and why."""
+        return {part.name: outcome.error for part, outcome in self.outcomes.items() if outcome.error}
+
+    def _reading(self) -> str:
+        words = [f"With every part the model scores {self.score}."]
+        needed = {part: a.over(b).estimate() for part, (a, b) in self._pairs.items() if matters(a, b, self.whole)}
+        if needed:
+            top = max(needed, key=lambda part: needed[part].value)
+            words.append(f"Leaving out {top.name} costs most: {needed[top]}.")
+        elif self._pairs:
+            words.append("No part makes a clear difference by itself.")
+        if harmful := [part for part, (a, b) in self._pairs.items() if matters(b, a, self.whole)]:
+            words.append(f"It scores higher without {'any one of ' * (len(harmful) > 1)}{listing(_names(harmful))}.")
+        return " ".join(words)
+
+    def _advice(self) -> list[Block]:
+        blocks: list[Block] = [
+            Text(
+                f"{listing(_names(each.parts))} cover for each other. Any one can go, but leaving out "
+                f"{'both' if len(each.parts) == 2 else 'all of them'} costs {each.loss}.",
+                "warn",
+            )
+            for each in self.covering
+        ]
+        if len(self.spare) > 1:
+            shown = listing(self.spare, 10)
+            blocks.append(Text(f"{count(len(self.spare), 'part')} can go together with no clear loss: {shown}."))
+        return blocks
+
+    def chart(self) -> Chart:
+        table = self.table.head(_DRAWN)
+        labels, label = [str(name) for name in table["part"]], self.whole.problem.metric.label
+        bars = Bars(labels, table["loss"], table["low"], table["high"])
+        title = "What each part adds, taken out one after another" if self.cumulative else "What each part adds"
+        return Chart(title, self._reading(), [bars], f"loss in {label} without it")
+
+    def _shown(self) -> pd.DataFrame:
+        table, problem = self.table, self.whole.problem
+        shown: dict[str, Any] = {
+            "also without" if self.cumulative else "without": table["part"].astype(str),
+            "score": table["score"],
+            "loss": [number(loss, "+") for loss in table["loss"]],
+            "90% interval": [f"{number(row.low, '+')} to {number(row.high, '+')}" for row in table.itertuples()],
+        }
+        for title, column, rows in (("fit", "fit_seconds", 1), ("predict", "predict_seconds", problem.rows)):
+            whole = getattr(self.whole, column)
+            clear = (table[column] >= _CLEAR_SHARE * whole) & (table[column] * rows >= _CLEAR_SECONDS)
+            if clear.any():
+                shown[f"{title} time saved"] = (table[column] / whole).map("{:.0%}".format).where(clear, "")
+        return pd.DataFrame(shown)
+
+    def page(self) -> Page:
+        problem = self.whole.problem
+        notes = [*problem.notes, *(f"The model fails without {name}: {why}" for name, why in self.failures.items())]
+        caption = f"One fit with every part takes {duration(self.whole.fit_seconds)}."
+        measured = [self.chart(), Table(self._shown(), caption, limit=_LISTED)] if self._pairs else []
+        blocks: list[Any] = [Lead("Ablation", self._reading()), *self._advice(), *measured, Items(notes)]
+        return Page("What each part is worth", problem.describe(), blocks)
+
+
+def _names(parts: Sequence[Part]) -> list[Hashable]:
+    return [part.name for part in parts]
