@@ -96,7 +96,8 @@ def _evenness(sample: bytes, separator: str) -> int:
         return count
     # The first line is then a title, or the name of the only column, whose values may hold commas.
     headed = any(len(row) == width and not all(map(looks_like_number, row)) for row in rows) or width > 2
-    return count if headed and count >= 0.9 * (len(rows) - _title_rows(rows)) and count > 1 else 0
+    body = len(rows) - _title_rows(rows)
+    return count if headed and widths.total() >= 0.9 * body and count > max(1, body / 2) else 0
 
 
 def _title_rows(rows: list[list[str]]) -> int:

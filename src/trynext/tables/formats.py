@@ -11,7 +11,7 @@ from trynext.errors import InputError
 from trynext.tables import limits
 from trynext.tables.arrays import is_text
 from trynext.tables.batch import Batch, Request
-from trynext.tables.decoding import Lines
+from trynext.tables.decoding import OTHER_SCRIPTS, Lines
 from trynext.tables.delimited import delimited_batches
 from trynext.tables.names import matches
 from trynext.tables.rows import data_rows
@@ -66,7 +66,8 @@ def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
         notes = list(batch.notes)
         if lines.encoding not in (None, encoding):
             encoding = str(lines.encoding)
-            notes.append(Note("", f"The text was read as {encoding}. If letters look wrong, pass --encoding."))
+            text = f"The text was read as {encoding}. If letters look wrong, pass --encoding."
+            notes.append(Note("", text, warning=encoding in OTHER_SCRIPTS and not (request.options.encoding or usual)))
         yield replace(batch, notes=notes, share_read=file.share_read())
 
 

@@ -1,0 +1,112 @@
+"""Headers, and the lines that are not rows."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from trynext import InputError, read_table
+from trynext.tables.batch import Request
+from trynext.tables.chunks import read_chunks
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "6.1,17.5\n5.5,9.1\n8.5,13.6\n",
+        "0,0,0,0,5\n0,0,12,0,3\n0,255,0,0,1\n",
+        "5.1,setosa\n4.9,setosa\n6.3,virginica\n",
+        "red,small\nred,large\nblue,small\nred,small\nred,large\n",
+    ],
+)
+def test_a_missing_header_is_noticed(table_of, text):
+    table = table_of(text)
+    assert table.frame.to_numpy().tolist() == pd.read_csv(io.StringIO(text), header=None).to_numpy().tolist()
+    assert "No header row was found" in table.warnings()[0]
+    with pytest.raises(InputError, match="called column_1 to"):
+        table.column("price")
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("0,1,2", ["0", "1", "2"]),
+        ("2019,2020,2021", ["2019", "2020", "2021"]),
+        ("a,a,a.1", ["a", "a.2", "a.1"]),
+        (', b ,"c\nd"', ["Unnamed: 0", "b", "c d"]),
+    ],
+)
+def test_names(table_of, header, names):
+    frame = table_of(f"{header}\n1.5,7,3.5\n2.5,4,9.5\n").frame
+    assert frame.to_dict("list") == dict(zip(names, [[1.5, 2.5], [7, 4], [3.5, 9.5]], strict=True))
+
+
+def test_options_overrule_what_would_be_guessed(table_of):
+    assert list(table_of("5,3\n1,2\n", header=True).frame) == ["5", "3"]
+    assert len(table_of("a,b\nc,d\n", header=False).frame) == 2
+    assert table_of("x,y\n9,9\na:b\n1:2\n", skip_rows=2, separator=":").frame.to_dict("list") == {"a": [1], "b": [2]}
+
+
+def test_every_line_is_a_row_or_is_listed_with_its_number(table_of):
+    table = table_of('Sales\n\nid,note,n\n1,"two\nlines",5\n2,x\n\n3,y,6,7\n4,5" nail,8\n5,z,9\nTotal,,22\n')
+    assert table.frame.to_dict("list") == {"id": [1, 4, 5], "note": ["two\nlines", '5" nail', "z"], "n": [5, 8, 9]}
+    assert [(row.line, row.reason) for row in table.set_aside] == [
+        (1, "above the table"),
+        (6, "has 2 of 3 fields"),
+        (7, "empty"),
+        (8, "has 4 fields, not 3"),
+        (11, "a total or an average"),
+    ]
+
+
+def test_an_unclosed_quote_swallows_no_rows(table_of):
+    assert table_of('id,note\n1,"open\n2,b\n3,c\n').frame["note"].tolist() == ['"open', "b", "c"]
+
+
+def test_a_last_row_that_is_only_called_total_is_kept(table_of):
+    assert table_of("firm,staff\nShell,90\nEni,32\nBP,67\nTotal,101\n").frame["staff"].tolist() == [90, 32, 67, 101]
+
+
+def test_a_few_malformed_rows_are_a_warning_and_many_a_refusal():
+    good = "a,b\n" + "1,2\n" * 12
+    with pytest.warns(UserWarning, match="1 malformed row was set aside. Line 14"):
+        assert len(read_table(io.StringIO(good + "1,2,3\n"))) == 12
+    with pytest.raises(InputError, match=r"6 rows .* are malformed\. Line 14 has 3 fields"):
+        read_table(io.StringIO(good + "1,2,3\n" * 6))
+
+
+@settings(max_examples=40, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.text('ab,;" \n', max_size=6).map("x{}x".format), min_size=1, max_size=6), st.sampled_from(",;\t"))
+def test_whatever_the_csv_module_writes_comes_back(notes, separator):
+    buffer = io.StringIO()
+    csv.writer(buffer, delimiter=separator).writerows([("id", "note"), *enumerate(notes)])
+    assert read_table(io.StringIO(buffer.getvalue()), as_text="note")["note"].tolist() == notes
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
+def test_a_file_of_many_blocks_reads_as_one(monkeypatch, tmp_path, style):
+    monkeypatch.setattr(Request, "block_bytes", 1000)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "x": random.normal(size=300).round(4),
+            "late decimals": [*range(299), 0.5],
+            "late gap": [*range(299), None],
+            "note": random.choice(["é", "two\nlines", 'a "b"'], 300),
+        }
+    )
+    frame.to_csv(path := tmp_path / "long.csv", index=False, float_format="%g", **style)
+    pd.testing.assert_frame_equal(read_table(path), frame)
+    pd.testing.assert_frame_equal(pd.concat(chunk.frame for chunk in read_chunks(path)), frame)
+
+
+def test_a_late_change_of_kind_is_read_as_in_a_short_file(monkeypatch, table_of):
+    text = "code,price,grade\n" + "".join(f"{n + 100},{n}.50,{n % 3}\n" for n in range(300)) + "007,$4.50,3+\n" * 9
+    whole = table_of(text).frame
+    monkeypatch.setattr(Request, "block_bytes", 1000)
+    pd.testing.assert_frame_equal(table_of(text).frame, whole)
+    assert whole.iloc[-1].tolist() == ["007", 4.5, "3+"]
