@@ -70,10 +70,10 @@ def _docstring(title: str) -> str:
 
 
 def _load_function(load: Load, writer: Writer) -> str:
-    options = {name: writer.write(value) for name, value in load.options.items()}
+    options = {"like": "like"} | {name: writer.write(value) for name, value in load.options.items()}
     target = writer.write(load.target)
     statements = [
-        '"""Read a file as trynext did, and return X and y."""',
+        '"""Read a file as trynext did, and return X and y. For a later file, `like` is the training file."""',
         joined("table = ", call(f"{writer.imports.module('trynext')}.read_table", "path", keywords=options)),
         joined(
             "table = ", call("table.dropna", keywords={"subset": Group("[", (target,), "]"), "ignore_index": "True"})
@@ -84,4 +84,4 @@ def _load_function(load: Load, writer: Writer) -> str:
         ),
         f"return X, table[{target}]",
     ]
-    return "\n".join(["def load(path):", *(laid_out(statement, INDENT) for statement in statements)])
+    return "\n".join(["def load(path, like=None):", *(laid_out(statement, INDENT) for statement in statements)])
