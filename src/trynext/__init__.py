@@ -8,6 +8,7 @@ _HOMES = {
     "Columns": "models.columns",
     "Estimate": "problem.estimate",
     "Forecaster": "models.forecasting",
+    "Folder": "output",
     "InputError": "errors",
     "ablate": "analyses.ablation",
     "anomalies": "tasks.anomalies",
