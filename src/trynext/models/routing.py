@@ -11,7 +11,13 @@ from trynext.errors import InputError
 from trynext.models.structure import Estimator, core, inner_of, is_estimator, is_search, layers, parts
 
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
-_FORWARDING = ("TransformedTargetRegressor", "CalibratedClassifierCV", "EncodedLabels", "WithoutOutliers")
+_FORWARDING = (
+    "TransformedTargetRegressor",
+    "CalibratedClassifierCV",
+    "EncodedLabels",
+    "Thresholded",
+    "WithoutOutliers",
+)
 
 
 def by_owner(estimator: Estimator, params: Mapping[str, Any]) -> dict[type, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """Finds the way around pipelines and wrappers, and makes changed copies of them."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import joblib
@@ -17,28 +17,39 @@ WRAPPERS = {
     **dict.fromkeys(
         (
             "CalibratedClassifierCV",
+            "ClassWeighted",
+            "EarlyStopping",
             "EncodedLabels",
             "FixedThresholdClassifier",
             "Forecaster",
             "GridSearchCV",
             "HalvingGridSearchCV",
             "HalvingRandomSearchCV",
+            "LeastAbsolute",
             "OneVsOneClassifier",
             "OneVsRestClassifier",
             "RandomizedSearchCV",
             "Thresholded",
             "TunedThresholdClassifierCV",
             "WithoutOutliers",
+            "WithoutSuspects",
         ),
         "estimator",
     ),
 }
 _SEARCH_SPACES = ("param_grid", "param_distributions")
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "trynext", "numpy", "scipy", "builtins")
+_BOOSTERS = ("lightgbm", "xgboost", "catboost")
+_LIBRARIES = (*_BOOSTERS, "sklearn", "trynext", "numpy", "scipy", "builtins")
 
 
 def is_estimator(value: Any) -> bool:
     return hasattr(value, "get_params") and not isinstance(value, type)
+
+
+def library_of(value: Any) -> str:
+    """The package that a model's class comes from. A subclass of a booster counts as that booster."""
+    homes = [cls.__module__.partition(".")[0] for cls in type(value).__mro__]
+    return next((home for home in homes if home in _BOOSTERS and hasattr(value, "fit")), homes[0])
 
 
 def is_search(estimator: Estimator) -> bool:
@@ -97,15 +108,33 @@ def with_settings(estimator: Estimator, **settings: Any) -> Estimator:
 
 def unsearched(estimator: Estimator, addresses: Sequence[str]) -> Estimator:
     """A copy whose searches leave alone the settings and steps that have these full names."""
-    changed, fixed = clone(estimator), tuple(f"{address}__" for address in addresses)
+    fixed = tuple(f"{address}__" for address in addresses)
+    return _regridded(estimator, lambda name: None if f"{name}__".startswith(fixed) else name)
+
+
+def wrapped_at(estimator: Estimator, prefix: str, wrapper: Estimator) -> Estimator:
+    """A copy with `wrapper` around the part whose settings have this prefix. A search still finds those settings."""
+    if not prefix:
+        return clone(wrapper).set_params(estimator=clone(estimator))
+    changed = _regridded(
+        estimator, lambda name: name.replace(prefix, f"{prefix}estimator__", 1) if name.startswith(prefix) else name
+    )
+    address = prefix.removesuffix("__")
+    return changed.set_params(**{address: wrapped_at(changed.get_params()[address], "", wrapper)})
+
+
+def _regridded(estimator: Estimator, rename: Callable[[str], str | None]) -> Estimator:
+    """A copy in which each setting that a search varies has a new full name, or with None is no longer varied."""
+    changed = clone(estimator)
     for outer, layer in layers(changed):
+        inside = f"{outer}estimator__"
         for space in (space for space in _SEARCH_SPACES if hasattr(layer, space)):
             grids = getattr(layer, space)
-            freed = [
-                {name: values for name, values in grid.items() if not f"{outer}estimator__{name}__".startswith(fixed)}
+            renamed = [
+                {new.removeprefix(inside): values for name, values in grid.items() if (new := rename(inside + name))}
                 for grid in ([grids] if isinstance(grids, dict) else grids)
             ]
-            setattr(layer, space, freed[0] if isinstance(grids, dict) else freed)
+            setattr(layer, space, renamed[0] if isinstance(grids, dict) else renamed)
     return changed
 
 
@@ -135,6 +164,13 @@ def with_final(estimator: Estimator, final: Estimator) -> Estimator:
         return clone(final)
     name, last = estimator.steps[-1]
     return chain([*estimator.steps[:-1], (name, with_final(last, final))], type(estimator))
+
+
+def with_wrapper(estimator: Estimator, wrapper: type, **settings: Any) -> Estimator:
+    """A copy that keeps the transformers, with what follows them inside this wrapper."""
+    passed = ("Forecaster", "Pipeline")
+    inner = next(layer for _, layer in layers(estimator) if type(layer).__name__ not in passed)
+    return with_final(estimator, wrapper(inner, **settings))
 
 
 def parts(value: Any) -> Iterator[Any]:
@@ -183,7 +219,7 @@ def seeded(estimator: Estimator, seed: int) -> Estimator:
     for part in parts(copy):
         home = type(part).__module__
         # The boosting libraries seed themselves, and these solvers give one answer whatever the seed.
-        settled = home.startswith(("lightgbm", "xgboost", "catboost", "sklearn.svm")) or (
+        settled = home.startswith((*_BOOSTERS, "sklearn.svm")) or (
             home.startswith("sklearn.linear_model")
             and "shuffle" not in vars(part)
             and "sag" not in str(vars(part).get("solver"))

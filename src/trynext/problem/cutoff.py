@@ -10,7 +10,7 @@ from trynext.problem.metrics import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.stakes import SLACK, AtCut
 from trynext.problem.target import Target
-from trynext.tables.frames import Features
+from trynext.tables.frames import Features, take
 
 # Cuts are tried at this many quantiles of each class's scores. A scorer is slow to call, so it gets fewer.
 CUTS, CUTS_FOR_SCORER = 60, 15
@@ -30,6 +30,10 @@ class Ranked:
     @property
     def hits(self) -> np.ndarray:
         return self.target.values == self.target.positive
+
+    def at(self, rows: np.ndarray) -> "Ranked":
+        weights, X = (None if each is None else take(each, rows) for each in (self.weights, self.X))
+        return Ranked(self.target.at(rows), self.scores[rows], weights, X)
 
     def flagged(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight of positives and of negatives at or above each threshold."""
@@ -57,6 +61,14 @@ def has_best_threshold(metric: Metric) -> bool:
 
 
 def best_threshold(metric: Metric, ranked: Ranked) -> float:
+    """With as few digits as flag the same rows."""
+    exact = _best_cut(metric, ranked)
+    flagged = np.count_nonzero(ranked.scores >= exact)
+    rounded = (float(f"{exact:.{digits}g}") for digits in range(2, 17))
+    return next((each for each in rounded if np.count_nonzero(ranked.scores >= each) == flagged), exact)
+
+
+def _best_cut(metric: Metric, ranked: Ranked) -> float:
     if isinstance(metric, AtCut):
         cuts = ranked.cuts()
         found, alarms = ranked.flagged(cuts)

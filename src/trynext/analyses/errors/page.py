@@ -134,14 +134,14 @@ def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
         target = result.problem.target
         yield Text(
             f'For {tradeoff.goal}, answer "{target.classes[target.positive]}" from a {tradeoff.scale} of '
-            f"{number(tradeoff.threshold)} upward."
+            f"{tradeoff.threshold} upward."
         )
         scores = tradeoff.decisions.get("score", [])
         if len(scores) == 2 and scores[1] <= scores[0]:
             yield Text("On held-out rows, moving the threshold gains nothing. Leave it where it is.", "note")
         caption = "Each fold's threshold was chosen without its own rows."
         if len(tradeoff.decisions) == 1:
-            caption = "With one split, no rows are left to test the threshold on."
+            caption = "Too few rows are left to test the threshold on."
         yield _table(tradeoff.decisions.rename(columns={"score": tradeoff.goal}), caption)
         if len(tradeoff.top):
             yield _table(

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.thresholds import can_cut, held_out_thresholds, ranked_of, scale_of
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, listing, percent
 from trynext.problem.cutoff import Ranked, best_threshold, rates_decisions, scores_at
 from trynext.problem.folds import FOLDS
-from trynext.problem.metrics import Metric, Scorer, ratio
+from trynext.problem.metrics import Metric, ratio
 from trynext.problem.problem import Problem
 from trynext.problem.scoring import metric_for
 from trynext.problem.stakes import AtCut
-from trynext.tables.frames import take
 
 # With this many rows of one class for each of another, accuracy says little about the rare one.
 SKEW = 7
@@ -50,8 +50,8 @@ def skewed_classes(problem: Problem, tested: Tested | None) -> Finding | None:
 class Tradeoff:
     """`threshold` is on the positive class's probability, or on the margin, and is the best one for `goal`.
 
-    `decisions` sets the model's own decisions beside those of thresholds that were each chosen without the fold that
-    they are scored on. It has no second row when there is a single split.
+    `decisions` sets the model's own decisions beside those of thresholds that were each chosen without the rows that
+    they are scored on. It has no second row when too few rows are left to choose on.
     """
 
     threshold: float
@@ -63,40 +63,23 @@ class Tradeoff:
 
 
 def tradeoff_of(tested: Tested) -> Tradeoff | None:
-    problem, prediction = tested.problem, tested.prediction
-    positive = problem.target.positive
-    if positive is None or len(problem.target.classes) != 2 or tested.beliefs is None or not np.ptp(tested.truth):
+    if not can_cut(tested):
         return None
-    chances = prediction.probabilities
-    scores = (prediction.ranking(positive) if chances is None else chances[:, positive]).astype(float)
-    whole = _ranked(tested, scores, np.arange(len(scores)))
+    problem, prediction, whole = tested.problem, tested.prediction, ranked_of(tested)
     goal = problem.metric if rates_decisions(problem.metric, whole) else metric_for("f1", problem.target)
-    flags = {"as it is": (prediction.values == positive).astype(float)}
-    held_out = _held_out_flags(tested, scores, goal)
-    if len(rows := np.flatnonzero(~np.isnan(held_out))):
-        flags["with the threshold"] = held_out
-    rows = rows if len(rows) else np.arange(len(scores))
-    decisions = [{"decisions": name, **_rated(_ranked(tested, each, rows), goal)} for name, each in flags.items()]
+    thresholds = np.full(problem.rows, np.nan)
+    for fold, chosen in zip(problem.folds, held_out_thresholds(tested, goal), strict=True):
+        thresholds[fold.test] = chosen
+    thresholds = thresholds[tested.rows]
+    flags = {"as it is": prediction.values == problem.target.positive}
+    if len(rows := np.flatnonzero(~np.isnan(thresholds))):
+        flags["with the threshold"] = whole.scores >= thresholds
+    rows = rows if len(rows) else np.arange(len(thresholds))
+    decisions = [{"decisions": name, **_rated(ranked_of(tested, each).at(rows), goal)} for name, each in flags.items()]
     cuts = whole.cuts(_CURVE_POINTS)[:-1]
     curve = pd.DataFrame({"threshold": cuts, **_rates(whole, cuts)})
-    scale = "margin" if chances is None else "probability"
-    return Tradeoff(best_threshold(goal, whole), goal.label, scale, pd.DataFrame(decisions), curve, _top(tested))
-
-
-def _ranked(tested: Tested, scores: np.ndarray, among: np.ndarray) -> Ranked:
-    problem, rows = tested.problem, tested.rows[among]
-    X = take(problem.X, rows) if isinstance(problem.metric, Scorer) else None
-    return Ranked(problem.target.at(rows), scores[among], problem.weights_at(rows), X)
-
-
-def _held_out_flags(tested: Tested, scores: np.ndarray, goal: Metric) -> np.ndarray:
-    """Each fold's decisions, at a threshold chosen on its training rows alone. NaN where there are none to go by."""
-    flags = np.full(len(scores), np.nan)
-    for fold in tested.problem.folds:
-        train, test = (np.isin(tested.rows, side) for side in (fold.train, fold.test))
-        if np.isnan(flags[test]).any() and len(np.unique(tested.truth[train])) == 2:
-            flags[test] = scores[test] >= best_threshold(goal, _ranked(tested, scores, np.flatnonzero(train)))
-    return flags
+    threshold, scale = best_threshold(goal, whole), scale_of(prediction)
+    return Tradeoff(threshold, goal.label, scale, pd.DataFrame(decisions), curve, _top(tested))
 
 
 def _rates(ranked: Ranked, cuts: np.ndarray) -> dict[str, np.ndarray]:

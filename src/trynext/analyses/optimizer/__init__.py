@@ -1,0 +1,197 @@
+"""Tells a fit that did not reach the minimum of its cost from a cost that is the wrong thing to minimize."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.svm import LinearSVC
+
+from trynext.analyses.optimizer.charts import cost_chart
+from trynext.analyses.optimizer.descent import Tracer, seeds, sweep
+from trynext.analyses.optimizer.landscape import Landscape
+from trynext.analyses.optimizer.result import APART, OptimizerReport
+from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_solver
+from trynext.analyses.optimizer.verdict import Contender, Role, is_better, rule
+from trynext.analyses.retargeting import Change
+from trynext.display.charts import Chart
+from trynext.engine.run import required, run, session
+from trynext.engine.setup import Model, resolve, set_up, task_of
+from trynext.engine.trial import Outcome, Trial
+from trynext.errors import InputError
+from trynext.models.objectives import has_objective
+from trynext.models.structure import Estimator, core, is_search, layers, split, with_final, with_settings
+from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import luck
+from trynext.problem.options import Options
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+__all__ = ["OptimizerReport", "cost_charts", "optimizer_or_objective"]
+
+# Every fit is kept and some are long, so a larger table is sampled.
+MOST_ROWS = 50_000
+# The curve in a diagnosis shows only a shape, which this many rows give.
+ROWS_FOR_A_CHART = 3_000
+_SUPPORTED = "This test needs a cost that it can work out: that of a linear model, a linear SVM or a network."
+
+
+def optimizer_or_objective(
+    model: Model, X: Features, y: Any, rival: Model = None, **options: Unpack[Options]
+) -> OptimizerReport:
+    """Say whether a model falls short because its optimizer did not finish, or because it minimizes the wrong cost.
+
+    The model's own cost J is evaluated at the weights of fits that score better on held-out rows. A `rival` that is
+    not a pipeline stands behind the model's own transformers. Without one, other class weights and losses are tried.
+    """
+    estimator, whole = set_up(model, X, y, **options)
+    if reason := _refusal(estimator, whole):
+        raise InputError(f"{reason}. {_SUPPORTED} For any other model, use diagnose.")
+    problem = whole.sample(MOST_ROWS)
+    notes = [*problem.notes, *[f"Measured on {problem.rows:,} of the {whole.rows:,} rows."] * (problem is not whole)]
+    with session(problem):
+        estimator = _settled(estimator, problem, notes)
+        given = [] if rival is None else [_given(rival, estimator, problem)]
+        [(_, own)] = _fitted(problem, [("your model", estimator)])
+        longer = _fitted(problem, same_solver(estimator))
+        # A fit that diverges is the optimizer's fault, provided that some other step size works.
+        home = next((outcome for outcome in (own, *dict(longer).values()) if outcome.ok), None) or required(own)
+        folds = [Landscape(home, fold) for fold in range(len(problem.folds))]
+        tracer = Tracer(folds[-1], home.trial)
+        starts = seeds(tracer, estimator)
+        finishing = [*exact_solver(estimator, folds[-1]), *_better_start(estimator, starts)]
+        yours = _placed(folds, "your model", "yours", own)
+        finished = [_placed(folds, title, "finished", each) for title, each in longer + _fitted(problem, finishing)]
+        lowest = min((each for each in (yours, *finished) if np.isfinite(each.cost)), key=lambda each: each.cost)
+        footing = lowest.outcome if lowest.cost < (1 - APART) * yours.cost and not folds[-1].is_network else home
+        rivals = [_placed(folds, title, "your rival", _of_rival(each)) for title, each in _fitted(problem, given)]
+        if not any(np.isfinite(each.cost) for each in rivals):
+            made = _fitted(problem, other_costs(footing, folds[-1]))
+            rivals += [_placed(folds, title, "other cost", each) for title, each in made]
+        others = _with_gains(own, [*finished, *rivals])
+        ruling = rule(yours, others, convex=not folds[-1].is_network)
+        theirs = next((each for each in others if each.role == "your rival"), None)
+        unplaced = theirs is not None and not np.isfinite(theirs.cost)
+        last = own.on([folds[-1].fold])
+        return OptimizerReport(
+            ruling.verdict,
+            ruling.summary + (_beyond_reach(yours, theirs) if theirs and unplaced else ""),
+            str(folds[-1].objective),
+            yours,
+            ruling.by if theirs is None or unplaced else theirs,
+            ruling.by,
+            others,
+            tracer.iterations(last),
+            tracer.onward(last),
+            _reference(folds[-1], finished),
+            sweep(tracer, estimator),
+            starts,
+            [*notes, *(f'"{each.title}" failed: {each.outcome.error}' for each in others if each.outcome.error)],
+        )
+
+
+def cost_charts(start: Outcome, finished: Estimator) -> list[Chart]:
+    """The model's cost against iterations beside that of a finished fit, or nothing if its cost is not known."""
+    problem, estimator, fold = start.problem, start.trial.estimator, max(start.fits)
+    if _refusal(estimator, problem) or any(is_search(layer) for _, layer in layers(estimator)):
+        return []
+    trial = replace(start.trial, rows=ROWS_FOR_A_CHART, folds=(fold,), train=False, keep=True)
+    own, done = run(problem, [trial, replace(trial, estimator=finished)], "Tracing the cost").values()
+    if not own.ok:
+        return []
+    tracer = Tracer(Landscape(own, fold), trial)
+    history, least = tracer.onward(own), tracer.landscape.cost(done)
+    reference = ("the finished fit", least) if np.isfinite(least) else None
+    return [cost_chart(history, tracer.iterations(own), reference)] if np.isfinite(history["cost"]).sum() > 1 else []
+
+
+def _refusal(estimator: Estimator, problem: Problem) -> str | None:
+    *around, model = (layer for _, layer in layers(estimator))
+    if not has_objective(model, len(problem.target.classes)):
+        return f"{type(model).__name__}, as it is set, has no known cost over one set of weights"
+    for layer in around:
+        if not (type(layer) in (Pipeline, TransformedTargetRegressor) or is_search(layer)):
+            home = type(layer).__module__.partition(".")[0]
+            return f"{home}'s {type(layer).__name__} changes how the model inside it is fitted; pass that model alone"
+    if isinstance(final := split(estimator)[1], TransformedTargetRegressor) and final.regressor is not model:
+        return "The transformers are inside TransformedTargetRegressor; put them in front of it"
+    return None
+
+
+def _settled(estimator: Estimator, problem: Problem, notes: list[str]) -> Estimator:
+    """A search may choose another cost in each fold, so its choice on the last one is used for all."""
+    if not is_search(split(estimator)[1]):
+        return estimator
+    trial = Trial(estimator, folds=(last := len(problem.folds) - 1,), keep=True)
+    search = split(required(run(problem, [trial], "Running the search")[trial]).fits[last].fitted)[1]
+    notes.append(f"The search was run once, and its choice is used in every fold: {search.best_params_}.")
+    return with_final(estimator, clone(search.estimator).set_params(**search.best_params_))
+
+
+def _given(rival: Model, estimator: Estimator, problem: Problem) -> Change:
+    if rival == "svm" and problem.task == "classification":
+        rival = LinearSVC()
+    if task_of(rival) not in (None, problem.task):
+        raise InputError(f"The rival is for {task_of(rival)}, and the model for {problem.task}. Give another rival.")
+    resolved = resolve(rival, problem)
+    if not any(isinstance(layer, Pipeline) for _, layer in layers(resolved)):
+        resolved = with_final(estimator, resolved)
+    return f"your rival, {type(core(resolved)).__name__}", resolved
+
+
+def _of_rival(outcome: Outcome) -> Outcome:
+    if not outcome.ok:
+        raise InputError(f"The rival failed: {str(outcome.error).rstrip('.')}. Check that it fits and predicts alone.")
+    return outcome
+
+
+def _fitted(problem: Problem, changes: Iterable[Change]) -> list[tuple[str, Outcome]]:
+    trials = {Trial(estimator, keep=True): title for title, estimator in changes}
+    return [(trials[trial], outcome) for trial, outcome in run(problem, list(trials), "Fitting rivals").items()]
+
+
+def _better_start(estimator: Estimator, starts: Any) -> list[Change]:
+    """The seed is chosen by its cost on training rows, never by a score."""
+    if len(starts) < 2 or starts["cost"].min() > (1 - APART) * starts["cost"].iloc[0]:
+        return []
+    seed = int(starts["seed"][starts["cost"].idxmin()])
+    return [(f"start from random_state={seed}", with_settings(estimator, random_state=seed))]
+
+
+def _placed(folds: Sequence[Landscape], title: str, role: Role, outcome: Outcome) -> Contender:
+    costs = []
+    for fold in folds if outcome.ok else ():
+        if (point := fold.point(outcome)) is None:
+            return Contender(title, role, outcome, np.nan, np.nan)
+        costs.append((fold.objective.at(point), fold.rescaled_cost(point)))
+    cost, rescaled = np.mean(costs, axis=0).tolist() if costs else (np.inf, np.inf)
+    return Contender(title, role, outcome, cost, rescaled)
+
+
+def _with_gains(own: Outcome, others: Sequence[Contender]) -> list[Contender]:
+    """The user's rival was named in advance, so it owes nothing to luck."""
+    gains = {each: each.outcome.over(own) for each in others if own.ok and each.outcome.ok}
+    made = [each for each in gains if each.role == "other cost"]
+    owed = dict(zip(made, luck([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
+    found = []
+    for each in others:
+        raw, less = gains[each].estimate() if each in gains else None, float(owed.get(each, 0))
+        found.append(replace(each, gain=raw and Estimate(raw.value - less, raw.low - less, raw.high - less)))
+    return found
+
+
+def _reference(fold: Landscape, finished: Sequence[Contender]) -> tuple[str, float] | None:
+    """The lowest cost on this fold. Of equal ones the last is named, which is the exact solver where there is one."""
+    costs = [(each.title, fold.cost(each.outcome)) for each in finished if np.isfinite(each.cost)]
+    least = min((cost for _, cost in costs), default=0.0)
+    return next((each for each in reversed(costs) if each[1] <= least * (1 + 1e-4)), None)
+
+
+def _beyond_reach(own: Contender, rival: Contender) -> str:
+    words = " Your rival is not a set of weights that this model could take, so the verdict does not rest on it."
+    if rival.gain and is_better(own, rival):
+        words += f" It does score better, by {rival.gain.signed()}: its features or its kind of model are the lead."
+    return words

@@ -1,0 +1,166 @@
+"""The result of `optimizer_or_objective`, and its page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.optimizer.charts import cost_chart, sweep_chart
+from trynext.analyses.optimizer.descent import Sweep
+from trynext.analyses.optimizer.verdict import Contender, Verdict, cost_words, is_lower
+from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
+from trynext.display.result import Result
+from trynext.display.words import number
+from trynext.models.structure import Estimator, core
+from trynext.problem.estimate import Estimate
+
+# Starts whose costs are this share apart ended in different minima.
+APART = 0.1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class OptimizerReport(Result):
+    """Costs are the model's own J on training rows, and scores are on held-out rows; both are means over folds.
+
+    `rival` is the title of the user's rival, or else of the fit that came closest to settling the verdict. `history`,
+    `learning_rates` and `seeds` are from the last fold, and are empty where they do not apply.
+    """
+
+    exported = (
+        *("verdict", "summary", "rows", "task", "objective", "cost", "score", "rival", "rival_cost", "rival_score"),
+        *("gain", "least_cost", "fits", "iterations", "history", "learning_rates", "seeds", "notes"),
+    )
+
+    verdict: Verdict
+    summary: str
+    objective: str
+    own: Contender
+    compared: Contender | None
+    decisive: Contender | None
+    others: Sequence[Contender]
+    iterations: int
+    history: pd.DataFrame
+    reference: tuple[str, float] | None
+    sweep: Sweep | None
+    seeds: pd.DataFrame
+    notes: Sequence[str]
+
+    @property
+    def rows(self) -> int:
+        return self.own.outcome.problem.rows
+
+    @property
+    def task(self) -> str:
+        return self.own.outcome.problem.task
+
+    @property
+    def cost(self) -> float:
+        return self.own.cost
+
+    @property
+    def score(self) -> Estimate | None:
+        """None if the fit diverged."""
+        return self.own.outcome.estimate if self.own.outcome.ok else None
+
+    @property
+    def rival(self) -> str | None:
+        return self.compared.title if self.compared else None
+
+    @property
+    def rival_cost(self) -> float | None:
+        return self.compared.cost if self.compared else None
+
+    @property
+    def rival_score(self) -> Estimate | None:
+        return self.compared.outcome.estimate if self.compared else None
+
+    @property
+    def gain(self) -> Estimate | None:
+        return self.compared.gain if self.compared else None
+
+    @property
+    def least_cost(self) -> float:
+        return float(np.nanmin([each.cost for each in (self.own, *self.others)]))
+
+    @property
+    def estimator(self) -> Estimator:
+        """The unfitted model that the verdict points to: your own, if it is healthy."""
+        chosen = self.own if self.verdict == "healthy" or self.decisive is None else self.decisive
+        return chosen.outcome.trial.estimator
+
+    @property
+    def learning_rates(self) -> pd.DataFrame:
+        return self.sweep.table if self.sweep else pd.DataFrame(columns=["rate", "cost", "judgement", "yours"])
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        rows = []
+        for each in (self.own, *self.others):
+            gain = (each.gain.value, each.gain.low, each.gain.high) if each.gain else [np.nan] * 3
+            score = each.outcome.score if each.outcome.ok else np.nan
+            rows.append((each.title, each.role, each.cost, each.rescaled, score, *gain, each.outcome.error))
+        return pd.DataFrame(
+            rows, columns=["fit", "role", "cost", "rescaled_cost", "score", "gain", "low", "high", "failure"]
+        )
+
+    def page(self) -> Page:
+        label = f"Verdict: {self.verdict.replace('_', ' ')}"
+        blocks: list[Block] = [
+            Lead(label, self.summary, "good" if self.verdict == "healthy" else "warn"),
+            Section("Cost and score of each fit", [self._table()]),
+        ]
+        if len(self.history) > 1:
+            chart = cost_chart(self.history, self.iterations, self.reference)
+            blocks.append(Section("Cost against iterations", [chart], report_only=True))
+        if self.sweep:
+            blocks.append(Section("Learning rate", self._rates(self.sweep)))
+        if len(self.seeds) > 1:
+            blocks.append(Section("Random starts", self._starts()))
+        title = f"Optimizer or objective: {type(core(self.own.outcome.trial.estimator)).__name__}"
+        return Page(title, self.own.outcome.problem.describe(), [*blocks, *(Text(note, "note") for note in self.notes)])
+
+    def _table(self) -> Table:
+        rescaled = any(is_lower(each.rescaled, each.cost) for each in self.others if each.role != "finished")
+        rows = [
+            {
+                "fit": each.title,
+                "J": cost_words(each.cost) if np.isfinite(each.cost) else "",
+                **({"J, rescaled": cost_words(each.rescaled) if np.isfinite(each.cost) else ""} if rescaled else {}),
+                "score": number(each.outcome.score) if each.outcome.ok else "failed",
+                "gain (90% interval)": each.gain.signed() if each.gain else "",
+            }
+            for each in (self.own, *self.others)
+        ]
+        caption = f"J is your model's cost, {self.objective}, at the weights of each fit. Lower is better."
+        return Table(pd.DataFrame(rows), caption + " Rescaled is J at the best multiple of those weights." * rescaled)
+
+    def _rates(self, sweep: Sweep) -> list[Block]:
+        table = sweep.table
+        shown = {
+            sweep.name: [f"{each.rate:g}" + " (yours)" * each.yours for each in table.itertuples()],
+            "J at the end": [cost_words(cost) if np.isfinite(cost) else "" for cost in table["cost"]],
+            "the rate is": table["judgement"],
+        }
+        caption = "Each rate had as many iterations as your model, on the last fold."
+        if self.reference and self.reference[1] < (1 - APART) * table["cost"].min():
+            caption += (
+                f" Even the best stays well above {cost_words(self.reference[1])}, so no rate is enough: allow more "
+                "iterations, or scale the columns."
+            )
+        return [Table(pd.DataFrame(shown), caption), *([sweep_chart(sweep)] if sweep.histories else [])]
+
+    def _starts(self) -> list[Block]:
+        costs, scores = self.seeds["cost"], self.seeds["score"]
+        words = (
+            f"From {len(costs)} random starts, J ends between {cost_words(costs.min())} and {cost_words(costs.max())}, "
+            f"and the last fold's score between {number(scores.min())} and {number(scores.max())}. "
+        )
+        if self.reference and self.reference[1] < costs.min() / 2:
+            words += "None is near a minimum yet, so this is no sign of local minima."
+        elif costs.min() < (1 - APART) * costs.max():
+            words += "The start matters: fit from several, and keep the lowest J."
+        else:
+            words += "The start matters little."
+        return [Text(words), Table(self.seeds.rename(columns={"cost": "J"}), formats={"J": ".4g", "seed": "d"})]

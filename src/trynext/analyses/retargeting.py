@@ -1,0 +1,105 @@
+"""Copies of a model that minimize something closer to the score: other class weights, or another loss."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.thresholds import ranked_of
+from trynext.models.reweighted import ClassWeighted, LeastAbsolute
+from trynext.models.routing import takes_weights
+from trynext.models.structure import Estimator, core, layers, with_settings, with_wrapper
+from trynext.problem.cutoff import best_threshold, rates_decisions
+from trynext.problem.metrics import FromConfusion, MeanLoss, Scorer
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+
+Change: TypeAlias = tuple[str, Estimator]
+
+# Weights are coarse, so that choosing one from the predictions cannot fit their noise.
+WEIGHTS = (1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100)
+# Classes that are closer in size than this are balanced already.
+UNBALANCED = 2.0
+
+# For each library: the setting that holds the loss, then its value for squared and for absolute error.
+_LOSSES = {
+    "LGBMRegressor": ("objective", "regression", "l1"),
+    "XGBRegressor": ("objective", "reg:squarederror", "reg:absoluteerror"),
+    "CatBoostRegressor": ("loss_function", "RMSE", "MAE"),
+    "GradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
+    "HistGradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
+}
+_SQUARED = (None, "regression", "l2", "mse", "reg:squarederror", "RMSE", "squared_error")
+_LEAST_SQUARES = ("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "Lasso", "ElasticNet", "DescentRegressor")
+
+
+def with_class_weights(estimator: Estimator, tested: Tested) -> Iterator[Change]:
+    """`tested` are the estimator's own predictions. A score that only ranks the rows gains nothing from weights."""
+    problem, settings = tested.problem, core(estimator).get_params(deep=False)
+    wrappers = {type(layer).__name__ for _, layer in layers(estimator)}
+    if problem.task != "classification" or wrappers & {"ClassWeighted", "Thresholded"}:
+        return
+    if settings.get("class_weight") is not None:
+        if problem.metric.needs != "ranking":
+            yield "weight all classes alike", with_settings(estimator, class_weight=None)
+        return
+    for words, weights in _class_weights(tested):
+        if "class_weight" in settings and not type(core(estimator)).__module__.startswith("lightgbm"):
+            yield words, with_settings(estimator, class_weight=weights)
+        elif takes_weights(estimator):
+            yield words, with_wrapper(estimator, ClassWeighted, class_weight=weights)
+
+
+def _class_weights(tested: Tested) -> Iterator[tuple[str, Any]]:
+    problem, metric = tested.problem, tested.problem.metric
+    classes, positive = problem.target.classes.tolist(), problem.target.positive
+    if metric.needs not in ("values", "estimator"):
+        return
+    if len(classes) == 2 and positive is not None and tested.beliefs is not None and np.ptp(tested.truth):
+        ranked = ranked_of(tested, tested.beliefs[:, positive])
+        if not rates_decisions(metric, ranked):
+            return
+        # Weighting a class by w moves the point of indifference to a probability of 1 / (1 + w).
+        cut = np.clip(best_threshold(metric, ranked), 1e-3, 1 - 1e-3)
+        weight = min(WEIGHTS, key=lambda each: abs(np.log(each * cut / (1 - cut))))
+        heavy, times = (positive, round(weight)) if weight >= 1 else (1 - positive, round(1 / weight))
+        if times > 1:
+            weights = {label: times if code == heavy else 1 for code, label in enumerate(classes)}
+            yield f'weight the class "{classes[heavy]}" {times} times', weights
+    elif isinstance(metric, MeanLoss):
+        costs = _mean_costs(metric, len(classes))
+        if np.ptp(costs):
+            yield "weight each class by the cost of missing it", dict(zip(classes, costs.tolist(), strict=True))
+    elif isinstance(metric, FromConfusion | Scorer) and metric.name != "accuracy":
+        counts = np.bincount(tested.truth)
+        if counts.max() >= UNBALANCED * counts[counts > 0].min():
+            yield "weight the classes to balance them", "balanced"
+
+
+def _mean_costs(metric: MeanLoss, classes: int) -> np.ndarray:
+    truth, predicted = np.indices((classes, classes)).reshape(2, -1)
+    return (metric.loss(truth, Prediction(predicted)).reshape(classes, -1).sum(axis=1) / (classes - 1)).round(3)
+
+
+def counts_absolute_error(problem: Problem) -> bool:
+    return problem.task == "regression" and "absolute" in problem.metric.name
+
+
+def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
+    """Absolute error where the score counts that, and squared error where the score counts squares."""
+    model = core(estimator)
+    kind, absolute = type(model).__name__, counts_absolute_error(problem)
+    relative = "percentage" in problem.metric.name
+    words = f"minimize the absolute {'percentage ' * relative}error"
+    if kind in _LOSSES:
+        name, squared, robust = _LOSSES[kind]
+        is_squared = model.get_params().get(name) in _SQUARED
+        if absolute and is_squared:
+            yield "minimize the absolute error", with_settings(estimator, **{name: robust})
+        elif not is_squared and (problem.metric.name == "r2" or "squared_error" in problem.metric.name):
+            yield "minimize the squared error", with_settings(estimator, **{name: squared})
+    elif absolute and kind == "SGDRegressor":
+        yield "minimize the absolute error", with_settings(estimator, loss="epsilon_insensitive", epsilon=0.0)
+    elif absolute and kind in _LEAST_SQUARES and not any(type(each) is LeastAbsolute for _, each in layers(estimator)):
+        yield words, with_wrapper(estimator, LeastAbsolute, relative=relative)

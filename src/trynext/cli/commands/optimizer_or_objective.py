@@ -1,0 +1,25 @@
+"""`trynext optimizer-or-objective`."""
+
+from trynext.cli.emit import Output, emit
+from trynext.cli.reading import File, Reading
+from trynext.cli.supervised import Setup, load
+
+
+def command(
+    file: File, *, setup: Setup, rival: str | None = None, reading: Reading = Reading(), output: Output = Output()
+) -> None:
+    """Tell an unfinished fit from the wrong cost function, for linear models, linear SVMs and networks.
+
+    Parameters
+    ----------
+    rival
+        A model that scores better: svm for a linear SVM, linear, or your own FILE.py:OBJECT. Without one, other class
+        weights and losses are tried.
+    """
+    from trynext.analyses.optimizer import optimizer_or_objective
+    from trynext.models.loading import load_object
+
+    output.folder()
+    inputs = load(file, setup, reading)
+    other = load_object(rival).value if rival and (".py" in rival or ":" in rival) else rival
+    emit(optimizer_or_objective(inputs.model, inputs.X, inputs.y, other, **inputs.options), output, inputs.table)

@@ -1,0 +1,50 @@
+"""A two-class model that decides at a threshold of your choice."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_is_fitted
+
+from trynext.errors import InputError
+from trynext.models.wrapper import Wrapper
+from trynext.tables.frames import Features
+
+
+class Thresholded(Wrapper):
+    """Predict the `positive` class where its probability is at least `threshold`.
+
+    For a model without probabilities, the threshold is on the margin in favor of that class. Probabilities and margins
+    are left as they are. Unlike scikit-learn's FixedThresholdClassifier, it passes row weights on without routing.
+    """
+
+    def __init__(self, estimator: Any, threshold: float = 0.5, positive: Any = None) -> None:
+        self.estimator = estimator
+        self.threshold = threshold
+        self.positive = positive
+
+    def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
+        if type_of_target(y, input_name="y", raise_unknown=True) != "binary":
+            raise InputError("Only binary classification is supported: a threshold decides between two classes.")
+        self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
+        classes = list(self.estimator_.classes_)
+        if self.positive is not None and self.positive not in classes:
+            raise InputError(f'The positive class "{self.positive}" is not among the labels. Name one of them.')
+        self.side_ = len(classes) - 1 if self.positive is None else classes.index(self.positive)
+        return self
+
+    def predict(self, X: Features) -> np.ndarray:
+        check_is_fitted(self)
+        if hasattr(self.estimator_, "predict_proba"):
+            scores = self.estimator_.predict_proba(X)[:, self.side_]
+        else:
+            scores = np.ravel(self.estimator_.decision_function(X)) * (1 if self.side_ else -1)
+        return np.asarray(self.classes_)[np.where(scores.astype(float) >= self.threshold, self.side_, self.side_ - 1)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_class = False
+        return tags
