@@ -1,5 +1,6 @@
 """The plain fit: one trial on one fold, with nothing shared but the prepared columns."""
 
+import io
 import sys
 import time
 import warnings
@@ -19,7 +20,7 @@ from trynext.engine.preparing import Prepared, Preparer, private, recording, sco
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, is_estimator, parts, split
+from trynext.models.structure import Estimator, is_estimator, library_of, parts, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
@@ -35,11 +36,14 @@ def _thread_pools(loaded: tuple[bool, ...]) -> ThreadpoolController:
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """One thread for each fit, so that no result depends on the number of cores; and no trace left on the caller."""
+    """One thread for each fit, so that no result depends on the number of cores; and no trace left on the caller.
+
+    What a model prints is dropped, since hundreds of fits would each print it.
+    """
     pools = _thread_pools(tuple(name in sys.modules for name in ("lightgbm", "xgboost", "torch")))
     state = np.random.get_state()
     try:
-        with pools.limit(limits=1), redirect_stdout(sys.stderr), config_context(enable_metadata_routing=False):
+        with pools.limit(limits=1), redirect_stdout(io.StringIO()), config_context(enable_metadata_routing=False):
             yield
     finally:
         np.random.set_state(state)
@@ -101,7 +105,7 @@ def _whole(prepared: Prepared, final: Estimator) -> Estimator:
 def _single_threaded(estimator: Estimator) -> Estimator:
     copy = clone(estimator)
     for part in filter(is_estimator, list(parts(copy))):
-        home = type(part).__module__.partition(".")[0]
+        home = library_of(part)
         if home == "catboost":
             part.set_params(thread_count=1, allow_writing_files=False)
         elif home in ("lightgbm", "xgboost") or part.get_params(deep=False).get("n_jobs") not in (None, 1):

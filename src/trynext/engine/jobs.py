@@ -10,6 +10,7 @@ from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Fit, Trial
 from trynext.models.cost import fit_seconds
 from trynext.models.families import family_of
+from trynext.models.routing import fit_arguments
 from trynext.models.structure import is_familiar
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
@@ -69,8 +70,12 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
 
 def _shortcut_for(trial: Trial, problem: Problem) -> tuple[int | None, Hashable]:
     """Shortcuts give predictions and no estimator, and know nothing of the user's own arguments to `fit`."""
-    if not (trial.keep or isinstance(problem.metric, Scorer) or any(problem.params.values())):
+    if not (trial.keep or isinstance(problem.metric, Scorer) or _takes_params(trial, problem)):
         for index, shortcut in enumerate(SHORTCUTS):
             if (key := shortcut.key(trial, problem)) is not None:
                 return index, key
     return None, trial
+
+
+def _takes_params(trial: Trial, problem: Problem) -> bool:
+    return any(problem.params.values()) and bool(fit_arguments(trial.estimator, params=problem.params))

@@ -1,5 +1,7 @@
 """From what the user passed to an estimator and a problem."""
 
+import inspect
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeAlias, Unpack
 
@@ -7,12 +9,14 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
 
+from trynext.display.words import percent
 from trynext.engine.fitting import describe
 from trynext.errors import InputError
-from trynext.models.labels import EncodedLabels
+from trynext.models.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
 from trynext.models.named import FIRST_MODEL, Named
 from trynext.models.routing import by_owner, takes_weights
-from trynext.models.structure import Estimator, core, seeded, split, with_final
+from trynext.models.stopping import EarlyStopping
+from trynext.models.structure import Estimator, core, parts, seeded, with_final
 from trynext.problem.options import Options, Task
 from trynext.problem.problem import Problem, cut
 from trynext.tables.frames import Features, row_count
@@ -22,12 +26,16 @@ Model: TypeAlias = Any
 
 def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tuple[Estimator, Problem]:
     """The estimator is a seeded copy: the user's own is never fitted or changed."""
+    model = model() if inspect.isfunction(model) and not inspect.signature(model).parameters else model
     model = Named(model or FIRST_MODEL) if model is None or isinstance(model, str) else model
     options["task"] = options.get("task") or task_of(model)
     problem = Problem.of(X, y, **options)
-    estimator = resolve(model, problem)
-    params = by_owner(estimator, cut(options.get("params") or {}, problem.positions, row_count(X)))
+    estimator = _as_given(model, problem)
+    given = by_owner(estimator, cut(_checked(options.get("params")), problem.positions, row_count(X)))
+    estimator, params = _self_contained(estimator, problem, given)
     notes = problem.notes
+    if stopping := next((part for part in parts(estimator) if isinstance(part, EarlyStopping)), None):
+        notes += (f"Early stopping watches {percent(stopping.share)} of each fit's training rows, and no other rows.",)
     if problem.weights is not None and not takes_weights(estimator):
         notes += (f"{type(core(estimator)).__name__} takes no weights, so they count in its score but not in its fit.",)
     return estimator, replace(problem, params=params, notes=notes)
@@ -42,19 +50,31 @@ def task_of(model: Model) -> Task | None:
 
 def resolve(model: Model, problem: Problem) -> Estimator:
     """A name or an estimator, as an unfitted estimator that suits the problem."""
+    return _self_contained(_as_given(model, problem), problem, {})[0]
+
+
+def _checked(params: Any) -> Mapping[str, Any]:
+    if params is not None and not isinstance(params, Mapping):
+        raise InputError('params must be a dict of arguments for fit, such as {"model__sample_weight": weights}.')
+    return params or {}
+
+
+def _self_contained(estimator: Estimator, problem: Problem, params: Params) -> tuple[Estimator, Params]:
+    """An estimator that needs only `X` and `y` to stop early and to read the labels, and the params still needed."""
+    in_time_order = problem.clock is not None and bool((np.diff(problem.clock.ticks) >= 0).all())
+    estimator, params = with_stopping_rows(estimator, params, not in_time_order, problem.seed)
+    return seeded(with_encoded_labels(estimator, problem.target.classes), problem.seed), params
+
+
+def _as_given(model: Model, problem: Problem) -> Estimator:
     if isinstance(model, str | Named):
         estimator = (Named(model) if isinstance(model, str) else model).pipeline(problem.task, problem.X)
         if ignored := [column for role, column in problem.roles.items() if role in ("groups", "sample_weight")]:
             estimator.set_params(columns__ignore=ignored)
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
-    else:
-        estimator = _copy(model)
-    classes = problem.target.classes
-    numbered = classes.dtype.kind in "biuf" and np.array_equal(classes, np.arange(len(classes)))
-    if len(classes) and type(core(estimator)).__module__.startswith("xgboost") and not (numbered and len(classes) == 2):
-        estimator = with_final(estimator, EncodedLabels(split(estimator)[1]))
-    return seeded(estimator, problem.seed)
+        return estimator
+    return _copy(model)
 
 
 def _copy(model: Model) -> Estimator:
@@ -65,7 +85,7 @@ def _copy(model: Model) -> Estimator:
             f"The model is a {type(model).__name__}, which has no fit method. Pass an estimator, a pipeline or a name."
         )
     try:
-        return clone(model)
+        return clone(copyable(model))
     except Exception as error:
         raise InputError(
             f"The model cannot be copied ({describe(error)}). Derive it from sklearn.base.BaseEstimator, and have "

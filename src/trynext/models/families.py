@@ -1,7 +1,7 @@
 """What is known about each family of models: its knobs, its optimizer, and about how long it takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf, log2
 from typing import Any
 
@@ -22,6 +22,12 @@ class Knob:
     ladder: Sequence[Any]
     free: Any
     stands_for: Mapping[Any, float] = field(default_factory=dict)
+    aliases: Sequence[str] = ()
+
+    def as_in(self, settings: Mapping[str, Any]) -> "Knob":
+        """Under the name that these settings give it. An alias overrules the main name, or clashes with it."""
+        alias = next((alias for alias in self.aliases if alias in settings), None)
+        return self if alias is None else replace(self, name=alias)
 
     @property
     def climbable(self) -> bool:
@@ -82,9 +88,15 @@ def _tree_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return trees * (0.001 + size.rows * depth * (columns + 2) * 1.5e-8)
 
 
+# Early stopping usually ends a fit by the time the learning rates of its rounds add up to this.
+_STEPS_TO_STOP = 15
+
+
 def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     default = 100 if "n_estimators" in settings else 1000
-    trees = settings.get("n_estimators") or settings.get("max_iter") or settings.get("iterations") or default
+    trees = next(filter(None, map(settings.get, (*_TREE_COUNTS, "max_iter"))), default)
+    if any(settings.get(name) for name in ("early_stopping_rounds", "early_stopping_round", "od_wait")):
+        trees = min(trees, _STEPS_TO_STOP / (settings.get("learning_rate") or 0.1))
     leaves = min(settings.get("num_leaves") or 31, size.rows / 20 + 1)
     return 0.005 + trees * size.outputs * (
         leaves * (8e-6 + size.columns * 8e-7) + size.rows * (size.columns * 2e-9 + 5e-8)
@@ -113,7 +125,8 @@ _TREE_LIMITS = (
     Knob("min_samples_split", (inf, 2), 2),
     Knob("min_impurity_decrease", (inf, 0.0), 0.0),
 )
-_TREES = Knob("n_estimators", (25, 50, 100, 200, 400), 100)
+_TREE_COUNTS = ("iterations", "num_iterations", "num_boost_round", "num_trees", "num_round", "n_estimators")
+_TREES = Knob("n_estimators", (25, 50, 100, 200, 400), 100, aliases=_TREE_COUNTS)
 _RATE = Knob("learning_rate", (0, 0.1), 0.1)
 
 
@@ -189,10 +202,10 @@ _LIGHTGBM = Family(
         _TREES,
         Knob("num_leaves", (4, 10, 31), 31),
         Knob("max_depth", (0, -1), -1, {-1: inf}),
-        Knob("min_child_samples", (inf, 20), 20),
-        Knob("reg_lambda", (inf, 0.0), 0.0),
-        Knob("reg_alpha", (inf, 0.0), 0.0),
-        Knob("min_split_gain", (inf, 0.0), 0.0),
+        Knob("min_child_samples", (inf, 20), 20, aliases=("min_data_in_leaf", "min_data")),
+        Knob("reg_lambda", (inf, 0.0), 0.0, aliases=("lambda_l2",)),
+        Knob("reg_alpha", (inf, 0.0), 0.0, aliases=("lambda_l1",)),
+        Knob("min_split_gain", (inf, 0.0), 0.0, aliases=("min_gain_to_split",)),
         _RATE,
     ),
     presets=(
@@ -222,7 +235,11 @@ _CATBOOST = Family(
     "boosting",
     3,
     _boosting_seconds,
-    (Knob("iterations", (100, 300, 1000), 1000), Knob("depth", (3, 6), 6), Knob("l2_leaf_reg", (30, 3), 3)),
+    (
+        Knob("iterations", (100, 300, 1000), 1000, aliases=_TREE_COUNTS),
+        Knob("depth", (3, 6), 6, aliases=("max_depth",)),
+        Knob("l2_leaf_reg", (30, 3), 3, aliases=("reg_lambda",)),
+    ),
 )
 _GRADIENT_BOOSTING = Family(
     "boosting",

@@ -9,6 +9,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from trynext.models.routing import checked_weights, fit_arguments
 from trynext.tables.frames import Features
 
 
@@ -18,10 +19,14 @@ class EncodedLabels(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Features, y: Any, **arguments: Any) -> "EncodedLabels":
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> "EncodedLabels":
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
+        if sample_weight is not None:
+            arguments |= fit_arguments(self.estimator, checked_weights(sample_weight, len(y)))
+        for name in [name for name in arguments if name.rpartition("__")[2] == "eval_set"]:
+            arguments[name] = [(rows, np.searchsorted(self.classes_, labels)) for rows, labels in arguments[name]]
         self.estimator_ = clone(self.estimator).fit(X, codes, **arguments)
         return self
 

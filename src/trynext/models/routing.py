@@ -8,12 +8,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from trynext.errors import InputError
-from trynext.models.structure import Estimator, core, inner_of, is_estimator, is_search, layers, parts
+from trynext.models.structure import Estimator, core, inner_of, is_estimator, is_search, layers, library_of, parts
 
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
 _FORWARDING = (
     "TransformedTargetRegressor",
     "CalibratedClassifierCV",
+    "EarlyStopping",
     "EncodedLabels",
     "Thresholded",
     "WithoutOutliers",
@@ -30,7 +31,9 @@ def by_owner(estimator: Estimator, params: Mapping[str, Any]) -> dict[type, dict
             raise InputError(
                 f'params has "{key}", but the model has no step named "{path[-1]}". Its steps are {list(steps)}.'
             )
-        owners.setdefault(type(core(steps[path[-1]] if path else estimator)), {})[name] = value
+        addressed = steps[path[-1]] if path else estimator
+        searches = (layer for _, layer in layers(addressed) if name == "groups" and is_search(layer))
+        owners.setdefault(type(next(searches, core(addressed))), {})[name] = value
     return owners
 
 
@@ -42,7 +45,8 @@ def fit_arguments(
 ) -> dict[str, Any]:
     """The keywords for `estimator.fit`. A model that takes no weights is given none."""
     if isinstance(estimator, Pipeline):
-        last = estimator.steps[-1][0]
+        # After a sampler, the rows are no longer those that the weights and groups are for.
+        last = None if resamples(estimator) else estimator.steps[-1][0]
         return {
             f"{name}__{key}": value
             for name, step in estimator.steps
@@ -52,13 +56,27 @@ def fit_arguments(
             ).items()
         }
     inner = inner_of(estimator)
-    if inner and (is_search(estimator) or type(estimator).__name__ in _FORWARDING):
+    if inner and is_search(estimator):
         arguments = fit_arguments(inner[1], weights, groups, params)
-        takes_groups = groups is not None and is_search(estimator) and hasattr(estimator.cv, "split")
-        return {**arguments, "groups": groups} if takes_groups else arguments
+        # A search keeps this keyword for its own splitter.
+        arguments.pop("groups", None)
+        own = {"groups": groups} if groups is not None and _splits_by_group(estimator.cv) else {}
+        return {**arguments, **own, **(params or {}).get(type(estimator), {})}
+    if inner and type(estimator).__name__ in _FORWARDING:
+        own = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
+        return {**fit_arguments(inner[1], weights, groups, params), **own}
     offered = {"sample_weight": weights, "groups": groups}
     taken = {name: value for name, value in offered.items() if value is not None and has_fit_parameter(estimator, name)}
     return {**taken, **(params or {}).get(type(estimator), {})}
+
+
+def _splits_by_group(cv: Any) -> bool:
+    """scikit-learn's other splitters warn when they are given groups."""
+    return hasattr(cv, "split") and ("Group" in type(cv).__name__ or library_of(cv) != "sklearn")
+
+
+def resamples(pipeline: Pipeline) -> bool:
+    return any(hasattr(step, "fit_resample") for _, step in pipeline.steps)
 
 
 def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:

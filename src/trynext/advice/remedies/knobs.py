@@ -7,7 +7,7 @@ from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search import Search
 from trynext.display.words import setting
 from trynext.models.families import Knob
-from trynext.models.structure import Estimator, core, core_prefix, with_settings
+from trynext.models.structure import Estimator, core, core_prefix, library_of, with_settings
 
 _TUNED = ("regularize_more", "regularize_less")
 _RESHAPED = ("more_features", "fewer_features", "transform_target")
@@ -16,8 +16,12 @@ _RESHAPED = ("more_features", "fewer_features", "transform_target")
 def _knobs(search: Search) -> Sequence[Knob]:
     settings = core(search.model).get_params()
     # CatBoost reports only the settings that were given.
-    every = type(core(search.model)).__module__.startswith("catboost")
-    knobs = [knob for knob in (search.family.knobs if search.family else ()) if every or knob.name in settings]
+    every = library_of(core(search.model)) == "catboost"
+    knobs = [
+        knob.as_in(settings)
+        for knob in (search.family.knobs if search.family else ())
+        if every or knob.name in settings
+    ]
     return [knob for knob in knobs if knob.name != "gamma" or settings.get("kernel") != "linear"]
 
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
@@ -138,7 +139,17 @@ class Writer:
         return self.imports.origin(part.owner.origin, part.owner is self.base) + part.path
 
     def _clone(self, part: Part) -> str:
-        return f"{self.imports.name('sklearn.base', 'clone')}({self._reach(part)})"
+        copier = ("sklearn.base", "clone") if _can_be_cloned(part.value) else ("copy", "deepcopy")
+        return f"{self.imports.name(*copier)}({self._reach(part)})"
+
+
+def _can_be_cloned(estimator: Any) -> bool:
+    """Not so a CatBoost model with a list among its settings."""
+    try:
+        clone(estimator)
+    except RuntimeError:
+        return False
+    return True
 
 
 def _is_particular(estimator: Any) -> bool:
