@@ -1,0 +1,87 @@
+"""`trynext recommend`."""
+
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from trynext.cli.emit import Output, emit
+from trynext.cli.reading import File, Reading
+
+Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+
+
+def command(
+    file: File,
+    *,
+    user: str | None = None,
+    item: str | None = None,
+    rating: str | None = None,
+    unrated: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    titles: str | None = None,
+    users: Annotated[Repeated, Parameter(name="--for")] = (),
+    rate: Repeated = (),
+    similar: Repeated = (),
+    top: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 10,
+    liked: float | None = None,
+    factors: int | None = None,
+    regularization: float | None = None,
+    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0,
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Learn from ratings, and recommend items.
+
+    Parameters
+    ----------
+    user
+        The column of users, unless it has a usual name.
+    item
+        The column of items, unless it has a usual name.
+    rating
+        The column of ratings, unless it has a usual name.
+    unrated
+        The rows are purchases or views, with no ratings.
+    titles
+        A second file, with each item's id and title.
+    users
+        Show this user's list. Repeat for more.
+    rate
+        One of a new person's ratings, as "Toy Story=5", to show their list. Repeat for more.
+    similar
+        Show the items most like this id or title. Repeat for more.
+    top
+        The length of each list.
+    liked
+        The lowest rating that counts as liking an item. By default, the first at or above the mean.
+    factors
+        The number of factors. By default it is chosen on validation ratings.
+    regularization
+        A fixed penalty on the factors. By default it is learned.
+    seed
+        The same seed gives the same result.
+    """
+    from trynext.display.progress import progress
+    from trynext.store.saved import save_model
+    from trynext.tables.read import read
+    from trynext.tasks.recommend import recommend
+    from trynext.tasks.recommend.answers import Answers
+
+    output.folder()
+    table = read(file, reading)
+    names = read(titles) if titles else None
+    with progress("Learning from the ratings"):
+        result = recommend(
+            table.frame,
+            user=user and table.column(user, "--user"),
+            item=item and table.column(item, "--item"),
+            rating=False if unrated else rating and table.column(rating, "--rating"),
+            titles=names and names.frame,
+            factors=factors,
+            regularization=regularization,
+            liked=liked,
+            random_state=seed,
+        )
+        answers, lists = Answers(result, users, rate, similar, top), result.top_for_all(top)
+        answers.page()
+    files = {"recommendations.csv": lists, "model.skops": lambda path: save_model(result.model, path, table.layout)}
+    emit(answers, output, [table, names] if names else table, files)

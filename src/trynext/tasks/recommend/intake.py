@@ -1,0 +1,129 @@
+"""From the user's table to clean ratings, with a count of all that was set aside."""
+
+import re
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.words import count, listing
+from trynext.errors import InputError, did_you_mean
+from trynext.tables.frames import as_frame
+from trynext.tasks.recommend.ids import UNKNOWN, Ids
+from trynext.tasks.recommend.ratings import Ratings
+
+# With fewer, a held-out part is one or two ratings and nothing can be chosen or measured.
+FEWEST_RATINGS = 10
+USUAL_NAMES = {
+    "user": r"user|customer|person|member|visitor|reviewer|reader|viewer|client",
+    "item": r"item|movie|film|product|book|song|track|artist|article|game|sku|isbn|asin",
+    "rating": r"rating|stars|score|grade",
+}
+
+
+@dataclass(frozen=True)
+class Intake:
+    """`columns` names the user, item and rating columns. Without a rating column every row counts as a 1."""
+
+    ratings: Ratings
+    users: Ids
+    items: Ids
+    columns: dict[str, Hashable]
+    incomplete: int
+    repeated: int
+
+
+def take_in(table: Any, named: Mapping[str, Any]) -> Intake:
+    frame = as_frame(table)
+    columns = _columns(frame, named)
+    values = _numbers(frame[columns["rating"]]) if "rating" in columns else np.ones(len(frame))
+    whole = ~np.isnan(values) & frame[[columns["user"], columns["item"]]].notna().all(axis=1).to_numpy()
+    users, user_positions = Ids.learn(frame[columns["user"]][whole])
+    items, item_positions = Ids.learn(frame[columns["item"]][whole])
+    ratings = Ratings(user_positions, item_positions, values[whole], (len(users), len(items)))
+    repeated = pd.Series(user_positions.astype(np.int64) * len(items) + item_positions).duplicated(keep="last")
+    ratings = ratings.take(~repeated.to_numpy())
+    _check_size(ratings, columns)
+    return Intake(ratings, users, items, columns, int((~whole).sum()), int(repeated.sum()))
+
+
+def titles_of(items: Ids, titles: Any, item_column: Hashable) -> np.ndarray:
+    """Each item's title, or its id where `titles` has none. `titles` is a mapping, or a table of ids and titles."""
+    if isinstance(titles, Mapping | pd.Series):
+        titles = pd.DataFrame(list(titles.items()))
+    frame = as_frame(titles)
+    if frame.shape[1] < 2:
+        raise InputError("The titles need two columns: the item's id and its title.")
+    key = item_column if item_column in frame.columns else _usual("item", list(frame.columns), frame.columns[0])
+    others = [name for name in frame.columns if name != key]
+    title = next((name for name in others if re.search("title|name", str(name), re.IGNORECASE)), others[0])
+    positions = items.find(frame[key])
+    found = (positions != UNKNOWN) & frame[title].notna().to_numpy()
+    if not found.any():
+        raise InputError(
+            f'No id in the titles\' column "{key}" is among the items, such as "{items.keys[0]}". '
+            f'Name the column of ids "{item_column}" in both tables.'
+        )
+    result = items.keys.astype(object)
+    result[positions[found]] = frame[title][found].astype(str)
+    return result.astype(str)
+
+
+def _columns(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, Hashable]:
+    """The column for each role: as named, else by its usual name, else by position in a table without names."""
+    if frame.shape[1] < 2 or not frame.columns.is_unique:
+        raise InputError("Ratings need a row for each rating, with separately named columns: user, item and rating.")
+    unrated = named["rating"] is False or (named["rating"] is None and frame.shape[1] == 2)
+    roles = [role for role in USUAL_NAMES if role != "rating" or not unrated]
+    columns = {role: named[role] for role in roles if named[role] is not None}
+    for role, name in columns.items():
+        if name not in frame.columns:
+            raise InputError(
+                f'The ratings have no column "{name}". {did_you_mean(name, frame.columns)} Choose one with --{role}.'
+            )
+    if len(set(columns.values())) < len(columns):
+        raise InputError("One column is named twice. Give --user, --item and --rating a different column each.")
+    unnamed = isinstance(frame.columns, pd.RangeIndex)
+    for role in (role for role in roles if role not in columns):
+        free = [name for name in frame.columns if name not in columns.values()]
+        columns[role] = free[0] if unnamed and free else _usual(role, free)
+        if columns[role] is None:
+            way_out = ", or pass --unrated (rating=False) if there are no ratings" if role == "rating" else ""
+            raise InputError(
+                f"Cannot tell which of {listing(frame.columns, 12)} is the {role}. Name it with --{role}{way_out}."
+            )
+    return {role: columns[role] for role in roles}
+
+
+def _usual(role: str, names: list[Hashable], otherwise: Hashable = None) -> Hashable:
+    matches = [name for name in names if re.fullmatch(rf"({USUAL_NAMES[role]})([ _-]?id)?", str(name), re.IGNORECASE)]
+    return matches[0] if len(matches) == 1 else otherwise
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    if column.dtype.kind not in "biuf":
+        column = column.astype(object)
+    values = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    wrong = np.flatnonzero(~np.isfinite(values) & column.notna().to_numpy())
+    if len(wrong):
+        raise InputError(
+            f'Ratings must be finite numbers, but "{column.name}" holds "{column.iloc[wrong[0]]}" in row {wrong[0]} '
+            f"({count(len(wrong), 'such row')}). Write them as numbers, or choose another column with --rating."
+        )
+    return values
+
+
+def _check_size(ratings: Ratings, columns: Mapping[str, Hashable]) -> None:
+    if len(ratings) < FEWEST_RATINGS:
+        raise InputError(
+            f"There is too little to learn from: {count(len(ratings), 'usable rating')}. "
+            f"Give at least {FEWEST_RATINGS}, each with its user and item."
+        )
+    for role, size in zip(("user", "item"), ratings.shape, strict=True):
+        if size in (1, len(ratings)):
+            problem = "has only one value" if size == 1 else "never repeats a value"
+            raise InputError(
+                f'"{columns[role]}" {problem}, so no tastes can be compared. Choose another column with --{role}.'
+            )

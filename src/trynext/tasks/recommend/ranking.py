@@ -1,0 +1,135 @@
+"""Ranks items by how likely a person is to choose them and to like them.
+
+Choice is predicted by ridge regression from the other items that a person rated, never from the item itself (EASE;
+Steck, 2019). The item-by-item weights are kept as the top singular vectors of the who-rated-what matrix, so memory
+grows with the items and not with their square, and one decomposition serves every rank and penalty that is tried.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import sparse
+from sklearn.preprocessing import normalize
+
+from trynext.tasks.recommend.ratings import Ratings
+from trynext.tasks.recommend.taste import Taste
+
+RANKS = (1, 8, 16, 32, 64, 128, 256)
+# Ridge penalties, as multiples of the smallest squared singular value that is kept.
+PENALTIES = (0.25, 1.0, 4.0)
+# The weight of choosing against liking. It is never 0, which would favor items that almost nobody has tried.
+BLENDS = (0.8, 0.6, 0.4, 0.15)
+USUAL_BLEND = 0.6
+# Popularity breaks ties among the items that a person's history says nothing about.
+TIE_BREAK = 0.01
+# Scores are held for about this many user-item pairs at a time.
+BLOCK_CELLS = 2_000_000
+# Settings are compared on lists longer than ten, because more hits make the comparison steadier.
+TUNING_DEPTH = 30
+TUNING_USERS = 1000
+POWER_STEPS = 3
+
+
+@dataclass(frozen=True)
+class Ranker:
+    directions: np.ndarray
+    shrinkage: np.ndarray
+    popularity: np.ndarray
+    penalty: float
+    blend: float
+
+    def choice(self, histories: sparse.csr_array) -> np.ndarray:
+        """How likely each of these people is to choose each item. With no history, that is its popularity."""
+        leverage = np.einsum("ik,k,ik->i", self.directions, self.shrinkage, self.directions)
+        fitted = (histories @ self.directions * self.shrinkage) @ self.directions.T / (1 - leverage)
+        floor = np.where(np.diff(histories.indptr) > 0, TIE_BREAK, 1).astype(np.float32)
+        return np.maximum(fitted, 0) + floor[:, None] * self.popularity
+
+    def scores(self, histories: sparse.csr_array, liking: np.ndarray) -> np.ndarray:
+        return self.choice(histories) ** self.blend * liking ** (1 - self.blend)
+
+    def similarity(self, item: int, taste: Taste) -> np.ndarray:
+        """The cosine to every item, in who chose them and in who liked them."""
+        chosen = normalize(self.directions * np.sqrt(self.shrinkage))
+        if not taste.factors:
+            return chosen @ chosen[item]
+        liked = normalize(taste.items[:-1, 1:] @ np.linalg.cholesky(taste.user_covariance[1:, 1:]))
+        return self.blend * chosen @ chosen[item] + (1 - self.blend) * liked @ liked[item]
+
+
+class Spectrum:
+    """The top right singular vectors of who rated what, found without any array as long as the users."""
+
+    def __init__(self, rated: sparse.csr_array, rank: int, seed: int) -> None:
+        self.popularity = (rated.sum(axis=0) / rated.shape[0]).astype(np.float32)
+        # People who rate everything say less with each choice.
+        activity = np.maximum(rated.sum(axis=1), 1)
+        weighted = (sparse.diags_array((activity / activity.mean()) ** -0.25) @ rated).tocsr()
+        width = min(rank + 16, rated.shape[1])
+        image = np.random.default_rng(seed).standard_normal((rated.shape[1], width), np.float32)
+        for _ in range(POWER_STEPS + 1):
+            basis = np.ascontiguousarray(np.linalg.qr(image)[0])
+            parts = (weighted[block] for block in blocks(np.arange(rated.shape[0]), width))
+            image = sum((part.T @ (part @ basis) for part in parts), np.zeros_like(basis))
+        energies, turn = np.linalg.eigh(basis.T @ image)
+        self.energies, self.directions = np.maximum(energies[::-1], 0), basis @ turn[:, ::-1]
+
+    def ranker(self, rank: int, penalty: float, blend: float) -> Ranker:
+        energies = self.energies[:rank]
+        shrinkage = energies / (energies + np.float32(penalty))
+        return Ranker(np.ascontiguousarray(self.directions[:, :rank]), shrinkage, self.popularity, penalty, blend)
+
+
+def tuned_ranker(ratings: Ratings, train: Ratings, liked: Ratings, taste: Taste, cut: float, seed: int) -> Ranker:
+    """Choose the settings that best find the `liked` ratings, which `train` and `taste` have not seen, and refit."""
+    rated, wanted = train.matrix(), liked.matrix()
+    spectrum = Spectrum(rated, RANKS[-1], seed)
+    users = some_users(liked, TUNING_USERS, seed)
+
+    def best(rankers: list[Ranker]) -> Ranker:
+        gains = np.zeros(len(rankers))
+        for block in blocks(users, rated.shape[1]):
+            history, liking, truth = rated[block], taste.chance_above(taste.users[block], cut), wanted[block].toarray()
+            for position, ranker in enumerate(rankers):
+                found = hits(ranker.scores(history, liking), history, truth, TUNING_DEPTH)
+                gains[position] += found.sum(axis=0) @ discounts(found.shape[1])
+        return rankers[int(gains.argmax())]
+
+    def penalties(rank: int) -> list[float]:
+        # A penalty under one rating's worth would let an item predict itself through rounding error.
+        return [max(1.0, multiple * float(spectrum.energies[rank - 1])) for multiple in PENALTIES]
+
+    ranks = [rank for rank in RANKS if rank <= min(rated.shape)]
+    by_rank = [best([spectrum.ranker(rank, each, USUAL_BLEND) for each in penalties(rank)]) for rank in ranks]
+    winner = best(by_rank)
+    winner = best([replace(winner, blend=blend) for blend in BLENDS])
+    rank = len(winner.shrinkage)
+    return Spectrum(ratings.matrix(), rank, seed).ranker(rank, winner.penalty, winner.blend)
+
+
+def best_items(scores: np.ndarray, histories: sparse.csr_array, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's `n` best items and their scores, best first. Items already rated come last, with -inf."""
+    scores[histories.nonzero()] = -np.inf
+    n = min(n, scores.shape[1])
+    items = np.sort(np.argpartition(-scores, n - 1, axis=1)[:, :n], axis=1)
+    items = np.take_along_axis(items, np.argsort(-np.take_along_axis(scores, items, 1), axis=1, kind="stable"), 1)
+    return items, np.take_along_axis(scores, items, 1)
+
+
+def hits(scores: np.ndarray, histories: sparse.csr_array, truth: np.ndarray, n: int) -> np.ndarray:
+    """Whether each place of each user's list holds an item that is marked in `truth`."""
+    return np.take_along_axis(truth, best_items(scores, histories, n)[0], 1)
+
+
+def discounts(n: int) -> np.ndarray:
+    return 1 / np.log2(np.arange(2, n + 2))
+
+
+def some_users(ratings: Ratings, most: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(np.unique(ratings.users))[:most]
+
+
+def blocks(users: np.ndarray, width: int) -> Iterator[np.ndarray]:
+    size = max(1, BLOCK_CELLS // width)
+    return (users[start : start + size] for start in range(0, len(users), size))
