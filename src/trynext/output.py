@@ -16,12 +16,20 @@ MANIFEST_VERSION = 1
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only if the block finishes."""
-    scratch = path.with_name(f".{os.getpid()}.part.{path.name}")
-    try:
+    with _scratch(path) as scratch:
         yield scratch
         scratch.replace(path)
+
+
+@contextmanager
+def _scratch(path: Path) -> Iterator[Path]:
+    """A hidden file with the same ending. `path` may be one itself, and an error names the file that it stands for."""
+    prefix = f".{os.getpid()}.part."
+    scratch = path.parent / (prefix + path.name)
+    try:
+        yield scratch
     except OSError as error:
-        raise _unwritable(path, error) from error
+        raise _unwritable(path.parent / path.name.removeprefix(prefix), error) from error
     finally:
         if scratch.exists():
             scratch.unlink()
@@ -60,12 +68,14 @@ class Folder:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise _unwritable(self.path, error) from error
-        path = self.place(name)
-        with atomic(path) as scratch:
+        with _scratch(self.path / name) as scratch:
             yield scratch
+            # The place is chosen last, since the user may have saved a file there in the meantime.
+            path = self.place(name)
             files = self._files() | {path.name: _digest(scratch)}
             with atomic(self.path / MANIFEST) as manifest:
                 manifest.write_text(json.dumps({"version": MANIFEST_VERSION, "files": files}), encoding="utf-8")
+            scratch.replace(path)
 
     def write_text(self, name: str, text: str) -> Path:
         with self.writing(name) as scratch:

@@ -1,0 +1,97 @@
+"""Files appear whole or not at all, and never in the place of the user's."""
+
+import errno
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from trynext import InputError
+from trynext.cli.app import run
+from trynext.output import MANIFEST, Folder
+from trynext.tables.export import write_table
+
+
+def contents(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != MANIFEST}
+
+
+@pytest.fixture
+def curve(tmp_path):
+    """A quick command that writes a report in `out`."""
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    pd.DataFrame({"x": x[:, 0], "y": x.sum(axis=1)}).to_csv(tmp_path / "rows.csv", index=False)
+    return ["learning-curve", str(tmp_path / "rows.csv"), "--target=y", "--jobs=1", f"--out={tmp_path / 'out'}"]
+
+
+def test_its_own_file_is_replaced_until_the_user_edits_it(tmp_path):
+    Folder(tmp_path).write_text("step_1.py", "first")
+    Folder(tmp_path).write_text("step_1.py", "second")
+    assert contents(tmp_path) == {"step_1.py": "second"}
+    (tmp_path / "step_1.py").write_text("mine")
+    Folder(tmp_path).write_text("step_1.py", "third")
+    Folder(tmp_path).write_text("step_1.py", "fourth")
+    assert contents(tmp_path) == {"step_1.py": "mine", "step_1-2.py": "fourth"}
+    Folder(tmp_path).remove("step_*.py")
+    assert contents(tmp_path) == {"step_1.py": "mine"}
+
+
+@pytest.mark.parametrize("manifest", [None, "not json", "[]"])
+def test_a_file_that_it_did_not_write_is_kept(tmp_path, manifest):
+    (tmp_path / "report.html").write_text("mine")
+    if manifest:
+        (tmp_path / MANIFEST).write_text(manifest)
+    assert Folder(tmp_path).write_text("report.html", "new").name == "report-2.html"
+    assert contents(tmp_path) == {"report.html": "mine", "report-2.html": "new"}
+
+
+def test_a_file_that_the_user_saves_during_a_long_write_is_kept(tmp_path):
+    with Folder(tmp_path).writing("rows.csv") as scratch:
+        scratch.write_text("new")
+        (tmp_path / "rows.csv").write_text("mine")
+    assert contents(tmp_path) == {"rows.csv": "mine", "rows-2.csv": "new"}
+
+
+@pytest.mark.parametrize("name", ["rows.csv", "rows.parquet"])
+@pytest.mark.parametrize(
+    ("fault", "seen"), [(KeyboardInterrupt(), KeyboardInterrupt), (OSError(errno.ENOSPC, "No space left"), InputError)]
+)
+def test_a_write_that_stops_halfway_leaves_the_earlier_file(tmp_path, name, fault, seen):
+    def chunks():
+        yield pd.DataFrame({"a": [1, 2]})
+        raise fault
+
+    folder = Folder(tmp_path)
+    folder.write_text(name, "earlier")
+    with pytest.raises(seen) as caught, folder.writing(name) as scratch:
+        write_table(chunks(), scratch)
+    assert contents(tmp_path) == {name: "earlier"}
+    assert ".part" not in str(caught.value)
+
+
+def test_a_full_disk_loses_no_answer(curve, tmp_path, monkeypatch, capsys):
+    def full(path, text, **options):
+        path.write_bytes(text[:100].encode())
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "write_text", full)
+    assert run([*curve, "--json"]) == 2
+    printed = capsys.readouterr()
+    assert json.loads(printed.out)["sizes"]
+    assert "report.html: No space left" in printed.err
+    assert not list((tmp_path / "out").iterdir())
+
+
+def test_an_unusable_folder_is_refused_before_the_file_is_read(curve, tmp_path, monkeypatch, capsys):
+    (tmp_path / "rows.csv").unlink()
+    with monkeypatch.context() as patch:
+        # Permissions do not bind root, which CI may run as.
+        patch.setattr(os, "access", lambda path, mode: False)
+        assert run(curve) == 2
+    assert "is read-only" in capsys.readouterr().err
+    (tmp_path / "out").write_text("mine")
+    assert run(curve) == 2
+    assert "is a file, not a folder" in capsys.readouterr().err
