@@ -1,0 +1,86 @@
+"""Saves a stream's state, and finds the place to go on from. A checkpoint is a saved model that also holds the state."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from trynext.display.words import listing
+from trynext.errors import InputError
+from trynext.store.saved import obstacles, open_saved, save_model
+from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.settings import Settings
+from trynext.tasks.stream.state import State
+
+VERSION = 1
+# A source is taken for the same one if it starts with this many of the same rows.
+OPENING_ROWS = 32
+
+
+@dataclass
+class Place:
+    """How far the learning has got in its source: the rows' number, the sum of their digests, and the first digests."""
+
+    rows: int = 0
+    digest: int = 0
+    opening: list[int] = field(default_factory=list)
+
+    def add(self, rows: Rows) -> None:
+        self.rows += len(rows)
+        self.digest = (self.digest + int(rows.digests().sum(dtype=np.uint64))) % 2**64
+
+
+@dataclass
+class Kept:
+    version: int
+    settings: dict[str, str]
+    state: State
+    place: Place
+
+
+def opening_of(rows: Rows) -> list[int]:
+    return rows[:OPENING_ROWS].digests().tolist()
+
+
+class Checkpoint:
+    def __init__(self, path: str | Path, seconds: float, settings: Settings) -> None:
+        self.path, self.seconds, self.settings = Path(path).expanduser(), seconds, settings.described()
+        self.due = 0.0
+        found = obstacles(settings.model) if settings.model is not None else None
+        if found and found.unsavable:
+            raise InputError(str(found))
+        # The caller has just handed over this code, so loading it again takes no further trust.
+        self.trust = found.trust if found else []
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot write {self.path}: {error.strerror}. Choose another --checkpoint.") from error
+
+    def load(self) -> Kept | None:
+        if not self.path.exists():
+            return None
+        try:
+            kept = getattr(open_saved(self.path, self.trust).model, "state_", None)
+        except InputError as error:
+            raise self.refusal(f"cannot be loaded as a checkpoint ({str(error).partition('. ')[0]})") from error
+        if not isinstance(kept, Kept):
+            raise self.refusal("is a model, not a checkpoint")
+        if kept.version != VERSION:
+            raise self.refusal(f"has checkpoint format {kept.version}, and this trynext reads format {VERSION}")
+        if changed := [name for name, value in self.settings.items() if kept.settings[name] != value]:
+            raise self.refusal(f"was made with another {listing(changed)}", "Go back to the earlier settings.")
+        return kept
+
+    def save(self, state: State, place: Place, last: bool = False) -> None:
+        """Write the checkpoint if one is due."""
+        if last or time.monotonic() >= self.due:
+            model, intake = state.model(), state.intake
+            model.state_ = Kept(VERSION, self.settings, state, place)
+            save_model(model, self.path, intake.layout, target=str(intake.labels.name))
+            self.due = time.monotonic() + self.seconds
+
+    def refusal(self, cause: str, way_out: str = "") -> InputError:
+        return InputError(
+            f"{self.path} {cause}. {way_out} To start afresh, name another --checkpoint.".replace(".  ", ". ")
+        )

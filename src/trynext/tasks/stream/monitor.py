@@ -1,0 +1,92 @@
+"""Keeps track of how the learning goes, in bounded memory."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from trynext.models.descent import BLOWN_UP
+from trynext.tasks.stream.drift import Change, Detector
+from trynext.tasks.stream.order import tally
+from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.scaling import Scaling
+from trynext.tasks.stream.window import Scored, Window
+
+# The history is thinned to keep about this many points, however long the stream.
+POINTS = 200
+# For drift, a row's log loss counts up to here, and a quantity's error on a log scale from this share of its spread.
+_WORST_LOSS, _SMALL_ERROR = 4.0, 0.1
+# Guesses that have run off to infinity are recorded as this, whose square can still be summed.
+_FARTHEST = 1e70
+
+
+class Point(NamedTuple):
+    """The window's mean cost after some rows, its standard error, and the cost of ignoring the columns."""
+
+    rows: int
+    cost: float
+    error: float
+    trivial: float
+
+
+@dataclass
+class Monitor:
+    """`cost_name` says what a row's cost is. `watched` are the places of the numbers that are watched for drift."""
+
+    cost_name: str
+    window: Window
+    detector: Detector | None
+    watched: list[int]
+    history: tuple[Point, ...] = ()
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    target: Scaling = field(default_factory=lambda: Scaling.of(1))
+    rows: int = 0
+
+    @property
+    def blown_up(self) -> bool:
+        return bool(self.history) and self.history[-1].cost > BLOWN_UP * self.history[-1].trivial > 0
+
+    def add(self, rows: Rows, guesses: np.ndarray, scaling: Scaling) -> Change | None:
+        """Take the guesses for some rows, and say if these rows show a change. The very first had nothing to go on."""
+        y, change = rows.y, None
+        scored = self._scored(y, guesses) if self.rows else None
+        self.rows, self.target = self.rows + len(y), self.target.after(y[:, None])
+        self.counts = tally(self.counts, y) if guesses.ndim == 2 else self.counts
+        if scored is not None:
+            self.window = self.window.after(scored)
+            self._record()
+            change = self.detector and self._watch(self.detector, rows, scored, scaling)
+        return change
+
+    def _scored(self, y: np.ndarray, guesses: np.ndarray) -> Scored:
+        y = y.copy()
+        if guesses.ndim == 1:
+            guesses = np.fmax(np.fmin(guesses, _FARTHEST), -_FARTHEST)
+            return Scored(y, guesses, (guesses - y) ** 2, (self.target.means[0] - y) ** 2)
+        codes, counts = y.astype(int), np.ones(guesses.shape[1])
+        counts[: len(self.counts)] += self.counts
+        if self.cost_name == "error rate":
+            return Scored(y, guesses, 1.0 * (guesses.argmax(axis=1) != codes), 1.0 * (counts.argmax() != codes))
+        right = np.fmax(guesses[np.arange(len(y)), codes], np.finfo(float).eps)
+        return Scored(y, guesses, -np.log(right), -np.log(counts / counts.sum())[codes])
+
+    def _record(self) -> None:
+        costs, history = self.window.column("costs"), self.history
+        with np.errstate(over="ignore"):
+            error = float(costs.std()) / len(costs) ** 0.5
+        point = Point(self.rows, float(costs.mean()), error, float(self.window.column("trivial").mean()))
+        # The last point is always the present, and stays only if it is far enough from the one before.
+        if len(history) > 1 and history[-1].rows - history[-2].rows < self.rows / (2 * POINTS):
+            history = history[:-1]
+        self.history = (*(history[::2] if len(history) > 2 * POINTS else history), point)
+
+    def _watch(self, detector: Detector, rows: Rows, scored: Scored, scaling: Scaling) -> Change | None:
+        if scored.guesses.ndim == 2:
+            errors = np.minimum(scored.costs, _WORST_LOSS)
+        else:
+            errors = np.log1p(np.sqrt(scored.costs) / (_SMALL_ERROR * self.target.spreads[0] or 1))
+        numbers = rows.numbers if len(self.watched) == len(scaling.means) else rows.numbers[:, self.watched]
+        if rows.tokens.nnz:
+            numbers = np.where(np.isnan(numbers), scaling.means[self.watched], numbers)
+        spreads = np.append(scaling.spreads[self.watched], self.target.spreads)
+        return detector.add(errors, [numbers, rows.y], spreads, self.rows)

@@ -1,0 +1,218 @@
+"""A record of how far a stream has got. Each one is a whole result, with a verdict and a report."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.charts import Chart, Line, Mark, Rule
+from trynext.display.result import Result
+from trynext.display.words import count, listing, number, setting
+from trynext.problem.estimate import Estimate
+from trynext.problem.metrics import Metric
+from trynext.problem.options import Task
+from trynext.tables.layout import Layout
+from trynext.tasks.stream.account import Account
+from trynext.tasks.stream.drift import Change
+from trynext.tasks.stream.monitor import Point
+from trynext.tasks.stream.spool import Turn
+from trynext.tasks.stream.verdict import Rates, Verdict, read_curve
+from trynext.tasks.stream.window import Window
+
+MOST_CHANGES_SHOWN = 5
+# Costs that span more than this ratio are drawn on a log scale.
+_LOG_SPAN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Progress(Result):
+    """`rows` counts those learned from, over all passes, and `model` is a copy of what they have taught.
+
+    `drift` is true in the record that first notices a change, and `changes` lists all so far. `labels` are the classes
+    in the order that they appeared. `metric` is None while the classes seen are too few for it.
+    """
+
+    rows: int
+    drift: bool
+    model: Any
+    target: Any
+    task: Task
+    labels: np.ndarray
+    positive: Any
+    metric: Metric | None
+    cost_name: str
+    recent: Window
+    points: tuple[Point, ...]
+    changes: tuple[Change, ...]
+    rates: Rates | None
+    turn: Turn
+    sorted: bool
+    in_runs: bool
+    shuffled: bool
+    resumed_at: int
+    account: Account
+    layout: Layout | None
+
+    exported = (
+        *("rows", "task", "target", "classes", "positive", "scoring", "score", "estimate", "window", "cost", "verdict"),
+        *("summary", "advice", "drift", "changes", "learning_rate", "passes", "sorted", "shuffled", "resumed_at"),
+        *("malformed", "malformed_lines", "unlabelled", "warnings", "history"),
+    )
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """The score with its interval."""
+        return self.recent.score(self.metric, self.labels) if self.metric else Estimate(np.nan, np.nan, np.nan)
+
+    @property
+    def score(self) -> float:
+        """On the last `window` rows, each guessed before it was learned from."""
+        return self.estimate.value
+
+    @property
+    def scoring(self) -> str | None:
+        return self.metric.name if self.metric else None
+
+    @property
+    def window(self) -> int:
+        return self.recent.rows
+
+    @property
+    def cost(self) -> float:
+        return self.points[-1].cost
+
+    @property
+    def history(self) -> pd.DataFrame:
+        return pd.DataFrame(self.points, columns=list(Point._fields))
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.sort(self.labels)
+
+    @property
+    def passes(self) -> int:
+        return self.turn.number
+
+    @property
+    def learning_rate(self) -> float | None:
+        return float(self.rates.rates[self.rates.used]) if self.rates else None
+
+    @property
+    def malformed(self) -> int:
+        return self.account.malformed
+
+    @property
+    def malformed_lines(self) -> pd.DataFrame:
+        return pd.DataFrame([row[:3] for row in self.account.malformed_lines], columns=["line", "why", "text"])
+
+    @property
+    def unlabelled(self) -> int:
+        return self.account.unlabelled
+
+    @cached_property
+    def _reading(self) -> tuple[Verdict, str, str]:
+        if len(self.labels) == 1:
+            summary = f'Every row so far has the class "{self.labels[0]}", so there is nothing to learn yet.'
+            return "sorted", summary, "If the rows are sorted by their target, pass --shuffle."
+        if self.sorted and not self.shuffled:
+            summary = (
+                f'The rows are sorted by "{self.target}". The model only repeats the latest rows, so its score means '
+                "nothing and it will do badly on new ones."
+            )
+            return "sorted", summary, "Pass --shuffle."
+        # Held-back rows cost more than repeated ones, which is no rise in the curve.
+        points = self.points[-1:] if self.turn.held_back else self.points
+        since = self.changes[-1].row if self.changes else 0
+        verdict, summary, advice = read_curve(points, since, self.window, self.cost_name, self.rates)
+        if self.turn.held_back and verdict == "converging":
+            summary = f"{summary.partition('. ')[0]}, on rows held back from every pass."
+        return verdict, summary, advice
+
+    @property
+    def verdict(self) -> Verdict:
+        return self._reading[0]
+
+    @property
+    def summary(self) -> str:
+        return self._reading[1]
+
+    @property
+    def advice(self) -> str:
+        return self._reading[2]
+
+    @property
+    def warnings(self) -> list[str]:
+        found = self.account.warnings()
+        if self.sorted and self.shuffled:
+            found.append(f'The rows were sorted by "{self.target}", and have been shuffled.')
+        elif self.in_runs and not self.sorted and not self.shuffled:
+            found.append(
+                f'Neighboring rows have much the same "{self.target}", so following the latest rows flatters the score. '
+                "Unless they are in order of time, pass --shuffle."
+            )
+        return found
+
+    def score_words(self) -> str:
+        label = self.metric.label if self.metric else "The score"
+        if np.isnan(self.score):
+            return f"{label} cannot be worked out on the last {count(self.window, 'row')}."
+        value = number(self.score) if np.isnan(self.estimate.low) else str(self.estimate)
+        which = (
+            "which the model had learned in an earlier pass"
+            if self.turn.repeated
+            else "each scored before it was learned"
+        )
+        return f"{label[0].upper()}{label[1:]} is {value} on the last {count(self.window, 'row')}, {which}."
+
+    def page(self) -> Page:
+        good = self.verdict == "converging"
+        blocks: list[Block] = [
+            Lead(f"Verdict: {self.verdict.replace('_', ' ')}", self.summary, "good" if good else "warn"),
+            Text(self.score_words()),
+            Text(self.advice),
+            *(Text(warning, "warn") for warning in self.warnings),
+            self._chart(),
+        ]
+        if self.changes:
+            latest = [change.summary for change in self.changes[-MOST_CHANGES_SHOWN:]]
+            blocks.append(Section(count(len(self.changes), "change"), [Items(latest)]))
+        if self.rates:
+            blocks.append(Section("Learning rates", [self._rates(self.rates)], report_only=True, folded=good))
+        if self.malformed:
+            listed = Table(self.malformed_lines, limit=len(self.account.malformed_lines))
+            blocks.append(Section("Malformed rows", [listed], report_only=True, folded=True))
+        return Page(f"Learning from {self.account.name}", self._subtitle(), blocks)
+
+    def _subtitle(self) -> str:
+        parts = [count(self.rows, "row") + f" in {self.passes} passes" * (self.passes > 1), self.task]
+        if len(self.labels):
+            parts.append(
+                f"classes {listing(self.classes)}" if self.positive is None else f'positive class "{self.positive}"'
+            )
+        parts += ["shuffled"] * self.shuffled + [f"resumed at row {self.resumed_at:,}"] * bool(self.resumed_at)
+        return " · ".join(parts + ([f"learning rate {setting(self.learning_rate)}"] if self.rates else []))
+
+    def _chart(self) -> Chart:
+        rows, costs, _, trivial = np.array(self.points).T
+        marks: list[Mark] = [Line(rows, costs, "model"), Line(rows, trivial, "ignoring the columns", dashed=True)]
+        marks += [Rule("drift", x=change.row) for change in self.changes[-MOST_CHANGES_SHOWN:]]
+        caption = (
+            f"The mean {self.cost_name} over a sliding window of up to {count(self.window, 'row')}. Lower is better."
+        )
+        log_y = 0 < _LOG_SPAN * min(costs.min(), trivial.min()) < costs.max()
+        return Chart("Cost while learning", caption, marks, "rows learned", self.cost_name, log_y=log_y)
+
+    def _rates(self, rates: Rates) -> Table:
+        notes = ["in use" if place == rates.used else "" for place in range(len(rates.rates))]
+        costs = [number(cost) if np.isfinite(cost) else "diverged" for cost in rates.costs.tolist()]
+        frame = pd.DataFrame(
+            {"rate": list(map(setting, rates.rates.tolist())), f"recent {self.cost_name}": costs, "": notes}
+        )
+        return Table(
+            frame,
+            "Each rate learns from the same rows"
+            + "; a slower one that falls behind takes the leader's weights" * (not rates.fixed),
+        )

@@ -1,0 +1,81 @@
+"""Makes a record of the state, with a score that suits the classes seen so far."""
+
+from typing import Any
+
+import numpy as np
+
+from trynext.errors import InputError
+from trynext.problem.metrics import Metric
+from trynext.problem.scoring import metric_for
+from trynext.problem.target import Target, positive_class
+from trynext.tasks.stream.order import RUNS
+from trynext.tasks.stream.progress import Progress
+from trynext.tasks.stream.race import Race
+from trynext.tasks.stream.state import State
+from trynext.tasks.stream.verdict import Rates
+
+
+class Reporter:
+    def __init__(self, scoring: Any, positive: Any) -> None:
+        self.scoring, self.positive, self.resumed_at = scoring, positive, 0
+        self.metrics: dict[tuple[int, int | None], Metric] = {}
+
+    def record(self, state: State, drift: bool) -> Progress:
+        intake, monitor, race = state.intake, state.monitor, state.learner
+        labels = intake.labels.classes(state.classes)
+        try:
+            positive, awaited = self._positive(state, labels), False
+        except InputError:
+            # The class that the user named may be still to come.
+            positive, awaited = None, True
+        return Progress(
+            rows=monitor.rows,
+            drift=drift,
+            model=state.model(),
+            target=intake.labels.name,
+            task=intake.labels.task,
+            labels=labels,
+            positive=None if positive is None else np.sort(labels)[positive],
+            metric=None if awaited or len(labels) == 1 else self._metric(state, labels, positive),
+            cost_name=monitor.cost_name,
+            recent=monitor.window,
+            points=monitor.history,
+            changes=monitor.detector.changes if monitor.detector else (),
+            rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed) if isinstance(race, Race) else None,
+            turn=state.turn,
+            sorted=intake.order.sorted,
+            in_runs=intake.order.likeness < RUNS,
+            shuffled=state.shuffled,
+            resumed_at=self.resumed_at,
+            account=intake.account,
+            layout=intake.layout,
+        )
+
+    def check_end(self, state: State) -> None:
+        """Say so if the positive class never came."""
+        self._positive(state, state.intake.labels.classes(state.classes))
+
+    def _positive(self, state: State, labels: np.ndarray) -> int | None:
+        if not len(labels):
+            return None
+        order, counts = np.argsort(labels), np.append(state.monitor.counts, np.zeros(len(labels)))
+        return positive_class(labels[order], counts[order], self.positive)
+
+    def _metric(self, state: State, labels: np.ndarray, positive: int | None) -> Metric:
+        key = len(labels), positive
+        if key not in self.metrics:
+            target = Target(state.intake.labels.task, np.empty(0), np.empty(0), np.sort(labels), positive)
+            usual = "r2" if not len(labels) else "roc_auc" if len(labels) == 2 else "accuracy"
+            try:
+                metric = metric_for(self.scoring or usual, target)
+            except InputError:
+                # A third class must not end a long run because the score was one for two.
+                if not self.metrics:
+                    raise
+                metric = metric_for(usual, target)
+            if metric.needs == "probabilities" and not state.learner.probabilistic:
+                raise InputError(
+                    f'The score "{metric.name}" needs probabilities, and the model has no predict_proba. Choose another.'
+                )
+            self.metrics[key] = metric
+        return self.metrics[key]

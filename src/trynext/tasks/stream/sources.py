@@ -1,0 +1,77 @@
+"""Gives a file, a pipe or an iterator of frames as one sequence of chunks."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from narwhals.dependencies import is_into_dataframe
+
+from trynext.errors import InputError
+from trynext.tables.chunks import read_chunks
+from trynext.tables.frames import as_frame
+from trynext.tables.layout import Layout
+from trynext.tables.options import ReadOptions
+from trynext.tables.table import Table
+
+# A slow source is waited for until it has given this many rows, since they settle what the columns and target are.
+OPENING_ROWS = 50
+# A frame is cut into chunks of this many rows, so that its encoded copy stays small.
+CHUNK_ROWS = 65_536
+
+
+def is_whole(source: Any) -> bool:
+    """Whether the source is all there, as a file or a frame is and a pipe is not."""
+    if isinstance(source, str | os.PathLike):
+        return os.fspath(source) != "-" and Path(source).expanduser().is_file()
+    return is_into_dataframe(source)
+
+
+def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterator[Table]:
+    """Each chunk's frame is indexed by the positions of its rows in the source."""
+    is_read = isinstance(source, str | os.PathLike) or hasattr(source, "read")
+    chunks = read_chunks(source, reading, like) if is_read else _from_frames(source)
+    opening: list[Table] = []
+    for chunk in chunks:
+        opening.append(chunk)
+        if sum(len(each.frame) for each in opening) >= OPENING_ROWS:
+            break
+    if not opening:
+        raise InputError("The source gave no rows. If it is an iterator, check that it has not been used up.")
+    yield _joined(opening)
+    opening.clear()
+    yield from chunks
+
+
+def _from_frames(source: Any) -> Iterator[Table]:
+    done = 0
+    for each in source if isinstance(source, Iterable) and not is_into_dataframe(source) else [source]:
+        if not is_into_dataframe(each):
+            raise InputError(
+                f"Cannot learn from a {type(each).__name__}. Give a path, an open file, or an iterator of pandas or "
+                "polars frames that hold the target too."
+            )
+        frame = as_frame(each)
+        if frame.columns.has_duplicates:
+            raise InputError(
+                f'Several columns are named "{frame.columns[frame.columns.duplicated()][0]}". Rename them.'
+            )
+        frame = frame.set_axis(pd.RangeIndex(done, done := done + len(frame)))
+        for start in range(0, len(frame), CHUNK_ROWS):
+            yield Table("the stream", frame.iloc[start : start + CHUNK_ROWS], Layout(()))
+
+
+def _joined(chunks: list[Table]) -> Table:
+    if len(chunks) == 1:
+        return chunks[0]
+    # A column of gaps has no type yet, and must not decide the type of the whole.
+    frame = pd.concat([chunk.frame.dropna(axis=1, how="all") for chunk in chunks if len(chunk.frame)])
+    return replace(
+        chunks[-1],
+        frame=frame.reindex(columns=list(dict.fromkeys(name for chunk in chunks for name in chunk.frame))),
+        set_aside=[row for chunk in chunks for row in chunk.set_aside],
+        notes=[note for chunk in chunks for note in chunk.notes],
+        written={},
+    )

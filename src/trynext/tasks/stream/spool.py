@@ -1,0 +1,88 @@
+"""Keeps encoded rows in a temporary file, to give them back several times and in any order."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+from scipy import sparse
+
+from trynext.errors import InputError
+from trynext.tasks.stream.rows import HASHES, Rows
+
+# Rows are stored in pieces of this many, and even a short chunk is cut into this many pieces.
+PIECE_ROWS, MIN_PIECES = 512, 20
+# Pieces from all down the source are mixed in memory, about this many bytes of them at a time.
+GROUP_BYTES = 2**24
+# At most one piece in this many is held back.
+HELD_ONE_IN = 5
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Which pass some rows belong to. `held_back` ones come at the very end, for the first time."""
+
+    number: int = 1
+    held_back: bool = False
+
+    @property
+    def repeated(self) -> bool:
+        return self.number > 1 and not self.held_back
+
+
+class Spool:
+    def __init__(self, file: IO[bytes], shuffle: bool, seed: int) -> None:
+        self.file, self.shuffle, self.seed = file, shuffle, seed
+        self.rows = self.width = 0
+        # Each piece's place in the file, its rows and its tokens.
+        self.pieces: list[tuple[int, int, int]] = []
+
+    def add(self, rows: Rows) -> None:
+        if self.shuffle:
+            rows = rows[np.random.default_rng([self.seed, 0, self.rows]).permutation(len(rows))]
+        self.rows, self.width = self.rows + len(rows), rows.numbers.shape[1]
+        size, tokens = min(PIECE_ROWS, len(rows) // MIN_PIECES + 1), rows.tokens
+        table = np.column_stack([rows.numbers, rows.y, np.diff(tokens.indptr)])
+        for start in range(0, len(rows), size):
+            piece = table[start : start + size]
+            first, last = tokens.indptr[start], tokens.indptr[start + len(piece)]
+            self.pieces.append((self.file.tell(), len(piece), int(last - first)))
+            try:
+                self.file.write(
+                    piece.tobytes() + np.append(tokens.data[first:last], tokens.indices[first:last]).tobytes()
+                )
+            except OSError as error:
+                raise InputError(
+                    f"Cannot keep the rows in a temporary file: {error.strerror}. Set TMPDIR to a folder with more "
+                    "room, or make one pass with --no-shuffle."
+                ) from error
+
+    def passes(self, count: int, hold_back: int) -> Iterator[tuple[Rows, Turn]]:
+        """Every row `count` times, except about `hold_back` of them, which come once at the end."""
+        places = np.arange(len(self.pieces))
+        every = max(HELD_ONE_IN, self.rows // max(hold_back, 1))
+        held = (places % every == every // 2) & bool(hold_back)
+        per_group = max(1, GROUP_BYTES * len(places) // self.file.tell())
+        turns = [(places[~held], Turn(number)) for number in range(1, count + 1)] + [(places[held], Turn(count, True))]
+        for chosen, turn in turns:
+            rng = np.random.default_rng([self.seed, turn.number, turn.held_back])
+            if self.shuffle:
+                # Multiples of the golden ratio spread each group evenly over the source, as a random choice would not.
+                chosen = chosen[np.argsort((rng.random() + _GOLDEN * np.arange(len(chosen))) % 1)]
+            for group in np.array_split(chosen, -(-len(chosen) // per_group)) if len(chosen) else ():
+                rows = self._read(group)
+                yield rows[rng.permutation(len(rows))] if self.shuffle else rows, turn
+
+    def _read(self, group: np.ndarray) -> Rows:
+        tables, tokens = [], []
+        for start, rows, count in (self.pieces[place] for place in group):
+            self.file.seek(start)
+            cells = rows * (self.width + 2)
+            values = np.frombuffer(self.file.read(8 * (cells + 2 * count)))
+            tables.append(values[:cells].reshape(rows, -1))
+            tokens.append(values[cells:].reshape(2, -1))
+        table, (values, hashes) = np.concatenate(tables), np.concatenate(tokens, axis=1)
+        starts = np.append(0, table[:, -1].cumsum()).astype(np.int32)
+        found = sparse.csr_array((values, hashes.astype(np.int32), starts), shape=(len(table), HASHES))
+        return Rows(table[:, :-2], found, table[:, -2])

@@ -1,0 +1,70 @@
+"""Everything that a stream has learned and seen, which is what a checkpoint holds."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from trynext.tasks.stream.drift import Detector
+from trynext.tasks.stream.intake import Intake
+from trynext.tasks.stream.model import model_of
+from trynext.tasks.stream.monitor import Monitor
+from trynext.tasks.stream.partial import Partial
+from trynext.tasks.stream.race import Race
+from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.settings import Settings
+from trynext.tasks.stream.spool import Turn
+from trynext.tasks.stream.window import Window
+
+# The scaling, the race and the monitor are brought up to date once a step. A step is this share of the rows so far.
+STEP_SHARE, MIN_STEP, MAX_STEP = 0.125, 16, 4_096
+
+
+@dataclass
+class State:
+    """`age` counts the rows since the start, or since the held-back rows began."""
+
+    intake: Intake
+    learner: Race | Partial
+    monitor: Monitor
+    shuffled: bool
+    turn: Turn = field(default_factory=Turn)
+    classes: int = 0
+    age: int = 0
+
+    @classmethod
+    def of(cls, intake: Intake, first: Rows, settings: Settings, shuffled: bool) -> "State":
+        encoder, task, size = intake.encoder, intake.labels.task, settings.batch_size
+        classify = task == "classification"
+        if settings.model is None:
+            learner: Race | Partial = Race.of(classify, len(encoder.numeric), settings.learning_rate, size)
+        else:
+            learner = Partial.of(settings.estimator(task), classify, encoder, first, size)
+        watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == "number"]
+        names = [*(encoder.numeric[place] for place in watched), intake.labels.name]
+        detector = None if shuffled or settings.passes > 1 else Detector.of(names)
+        cost = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
+        return cls(intake, learner, Monitor(cost, Window(settings.window), detector, watched), shuffled)
+
+    def begin(self, rows: Rows, turn: Turn) -> None:
+        """Get ready for a chunk."""
+        if turn.held_back and not self.turn.held_back:
+            self.age = 0
+            self.monitor.window = Window(self.monitor.window.size or len(rows))
+        self.turn = turn
+        if self.intake.labels.task == "classification":
+            self.classes = max(self.classes, int(rows.y.max()) + 1)
+
+    def step_rows(self) -> int:
+        rows, batch = min(max(int(STEP_SHARE * self.age), MIN_STEP), MAX_STEP), self.learner.batch_size
+        return -(-rows // batch) * batch if batch and self.monitor.rows else rows
+
+    def step(self, rows: Rows) -> bool:
+        """Score the rows, learn from them, and say whether they show drift."""
+        rows = replace(rows, numbers=np.asfortranarray(rows.numbers)) if self.shuffled else rows
+        guesses = self.learner.learn(rows, self.classes, self.age, self.turn.repeated)
+        self.age += len(rows)
+        return self.monitor.add(rows, guesses, self.learner.scaling) is not None
+
+    def model(self) -> Any:
+        return model_of(self.intake.encoder, self.learner.fitted(), self.intake.labels.classes(self.classes))
