@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from trynext.advice.remedy import Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.display.words import listing
-from trynext.engine.in_time import time_arguments
+from trynext.engine.in_time import needs_times
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Trial
@@ -70,8 +70,7 @@ def _outputs(outcome: Outcome) -> np.ndarray | None:
 
 def _needs_params(outcome: Outcome) -> bool:
     estimator, problem = outcome.trial.estimator, outcome.problem
-    in_time = time_arguments(split(estimator)[1], problem, np.arange(1))
-    return bool(in_time or fit_arguments(estimator, params=problem.params))
+    return needs_times(estimator, problem) or bool(fit_arguments(estimator, params=problem.params))
 
 
 def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from sklearn.utils.metaestimators import available_if
 
 from trynext.errors import InputError
 from trynext.models.forecasting import InTime, forecasters
-from trynext.models.structure import Estimator
+from trynext.models.structure import Estimator, split
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
@@ -22,6 +22,11 @@ def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict
         return {}
     arguments = {"time": problem.clock.shown(problem.clock.ticks[rows])} if final.time is None else {}
     return arguments | ({"series": problem.series[rows]} if problem.series is not None and not final.series else {})
+
+
+def needs_times(estimator: Estimator, problem: Problem) -> bool:
+    """Whether it has to be told each row's time or series, which no blend or wrapper passes on."""
+    return bool(time_arguments(split(estimator)[1], problem, np.arange(1)))
 
 
 def catch_up(final: Estimator, problem: Problem) -> None:

@@ -159,4 +159,9 @@ class Outcome:
 
     def over(self, other: "Outcome") -> Measurement:
         """The paired gain of this trial over another, on the folds that this one ran."""
-        return self.measurement - (other if other.fits.keys() == self.fits.keys() else other.on(self.fits)).measurement
+        reference = (other if other.fits.keys() == self.fits.keys() else other.on(self.fits)).measurement
+        gain, best = self.measurement - reference, self.problem.metric.best
+        # Shuffled folds are alike, but one stretch of time can hold many times the error of another.
+        return (
+            gain if self.problem.clock is None or best is None or gain.value < 0 else gain.as_share_of(reference, best)
+        )

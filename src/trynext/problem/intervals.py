@@ -33,6 +33,16 @@ class Measurement:
     def __sub__(self, other: "Measurement") -> "Measurement":
         return Measurement(self.scores - other.scores, self.noise - other.noise, self.overlap)
 
+    def as_share_of(self, reference: "Measurement", best: float) -> "Measurement":
+        """The same gain, with only the uncertainty of the share of the reference's error that it removes.
+
+        This is the ratio estimator. A gain that is far larger in a far harder fold is no less sure for that.
+        """
+        errors = best - reference.scores
+        share = self.value / errors.mean() if errors.mean() > 0 else 0.0
+        scores = self.scores - share * (errors - errors.mean())
+        return Measurement(scores, self.noise + share * reference.noise, self.overlap)
+
     def _variance(self) -> tuple[float, float]:
         """The variance of the mean and its degrees of freedom: from rows and from folds, in equal parts."""
         folds = len(self.scores)

@@ -6,11 +6,13 @@ from typing import TypeAlias
 from trynext.advice.remedies import (
     bagging,
     candidates,
+    cleaning,
     families,
     features,
     fewer,
     knobs,
     lags,
+    objective,
     optimizer,
     ratios,
     target,
@@ -38,6 +40,9 @@ ROUNDS: list[list[Proposer]] = [
         fewer.without_ids,
         target.transformed,
         bagging.bagged,
+        objective.retargeted,
+        cleaning.without_outliers,
+        cleaning.without_suspects,
     ],
     [
         candidates.passed_through,
@@ -45,6 +50,8 @@ ROUNDS: list[list[Proposer]] = [
         knobs.retuned,
         ratios.with_ratios,
         target.for_leaders,
+        objective.for_leaders,
         lags.for_leaders,
+        lags.averaged,
     ],
 ]

@@ -4,19 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
 from sklearn.base import clone
 
 from trynext.advice.remedies.families import front
-from trynext.advice.remedy import Remedy
+from trynext.advice.remedy import Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.analyses.timeline import Rhythm
 from trynext.display.words import percent
+from trynext.engine.in_time import needs_times
 from trynext.models.blank import Blank
+from trynext.models.blend import BlendRegressor
+from trynext.models.columns import Columns
 from trynext.models.forecasting import Forecaster, forecasts
 from trynext.models.named import boosting
-from trynext.models.structure import Estimator, chain, core, with_first
+from trynext.models.structure import Estimator, chain, core, split, with_first
 
 RECENT_SHARES = (0.25, 0.5)
+MOST_COMPARED = 8
 _LAGS = "lags and rolling means"
 
 
@@ -34,7 +39,9 @@ def first(search: Search) -> Iterator[Remedy]:
         if not forecasts(own):
             yield _with_past(search, rhythm, Remedy("more_features", "", own, "lags"), predicts)
         topic = "boosting with lags" if predicts == "level" else f"boosting of the {predicts}"
-        yield _with_past(search, rhythm, Remedy("change_model", "Gradient boosting", trees, topic), predicts)
+        yield _with_past(
+            search, rhythm, Remedy("change_model", "Gradient boosting", trees, topic, rival=True), predicts
+        )
 
 
 def for_leaders(search: Search) -> Iterator[Remedy]:
@@ -42,7 +49,7 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
     if search.timeline is None:
         return
     rhythm = search.timeline.rhythm
-    lagged = search.leaders(lambda remedy: isinstance(remedy.estimator, Forecaster) and not remedy.yours)
+    lagged = _lagged(search)
     ways = dict.fromkeys([*(each.remedy.estimator.predicts for each in lagged[:1]), "level"])
     rivals = search.leaders(lambda remedy: remedy.rival and not forecasts(remedy.estimator))
     own = search.leaders(
@@ -50,7 +57,7 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
     )
     for predicts in ways:
         for attempt in rivals[:3]:
-            topic = f"{attempt.remedy.topic} with lags"
+            topic = "lags" if search.keeps_model(attempt.remedy) else f"{attempt.remedy.topic} with lags"
             yield _with_past(search, rhythm, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
         for attempt in own[:1]:
             yield _with_past(search, rhythm, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
@@ -61,6 +68,22 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
             yield Remedy("more_features", words.capitalize(), recent, "only the latest rows")
         for attempt in lagged[:1]:
             yield attempt.remedy.then(words, clone(attempt.remedy.estimator).set_params(recent=share))
+
+
+def averaged(search: Search) -> Iterator[Remedy]:
+    """Lags and a row's own columns fail in different periods, so their mean gains more steadily than either."""
+    if search.timeline is None or search.classify or forecasts(search.model):
+        return
+    for attempt in _lagged(search)[:1]:
+        lagged = attempt.remedy.estimator
+        if not needs_times(lagged, search.problem):
+            both = BlendRegressor([(0.5, lagged), (0.5, search.model)])
+            topic = "an average with your model"
+            yield attempt.remedy.then("average with your model", both, kind="ensemble", topic=topic, rival=True)
+
+
+def _lagged(search: Search) -> list[Attempt]:
+    return search.leaders(lambda remedy: isinstance(remedy.estimator, Forecaster) and not remedy.yours)
 
 
 def _ways(search: Search) -> tuple[str, ...]:
@@ -74,7 +97,7 @@ def _trees(search: Search, leaves: int) -> Estimator:
     # Holidays and spikes pull a squared loss far more than they count in an absolute error.
     loss: dict[str, Any] = {"objective": "l1"} if "absolute" in search.problem.metric.name else {}
     leaf = max(2, min(20, len(search.problem.folds[0].train) // 10))
-    settings = {"n_estimators": 200, "learning_rate": 0.07, "colsample_bytree": 0.7, "extra_trees": True}
+    settings = {"n_estimators": 200, "learning_rate": 0.07, "colsample_bytree": 0.7}
     return boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
 
 
@@ -86,4 +109,17 @@ def _with_past(search: Search, rhythm: Rhythm, remedy: Remedy, predicts: str) ->
         estimator = with_first(estimator, "without_time", Blank([rhythm.time]))
     words = f"add {_LAGS}" if predicts == "level" else f"predict the {predicts} from {_LAGS}"
     kind = "more_features" if type(core(estimator)) is type(core(search.model)) else remedy.kind
-    return remedy.then(words, rhythm.forecaster(estimator, predicts=predicts), kind=kind, rival=False)
+    compare = _compared(search, rhythm, remedy.estimator)
+    return remedy.then(words, rhythm.forecaster(estimator, predicts=predicts, compare=compare), kind=kind)
+
+
+def _compared(search: Search, rhythm: Rhythm, estimator: Estimator) -> tuple[Any, ...]:
+    """The columns of numbers that follow the target most closely. A pipeline of the user's may hide some on purpose."""
+    problem, steps = search.problem, split(estimator)[0]
+    if problem.frame is None or not steps or not isinstance(steps[0][1], Columns):
+        return ()
+    rows, hidden = problem.folds[0].train, (rhythm.time, *rhythm.series, *steps[0][1].ignore, *search.id_columns)
+    numbers = problem.frame.take(rows).drop(columns=list(hidden), errors="ignore").select_dtypes(["number", "bool"])
+    numbers = numbers.loc[:, numbers.nunique() > 1].astype(float).rank()
+    ties = numbers.corrwith(pd.Series(problem.target.values[rows], numbers.index).rank()).abs()
+    return tuple(ties.nlargest(MOST_COMPARED).index.tolist())

@@ -12,7 +12,7 @@ from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.plain import plain
 from trynext.display.words import number, percent
-from trynext.engine.in_time import time_arguments
+from trynext.engine.in_time import needs_times
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
 from trynext.problem.clock import Clock
@@ -73,17 +73,18 @@ class Timeline:
         name, best = ("Step 1", step) if step else ("Your model", self.model)
         gain = best.over(naive).estimate()
         if gain.low > 0 and naive.score < perfect:
-            return f"{name} leaves {percent(gain.value / (perfect - naive.score))} less error than the better naive forecast."
+            share = percent(gain.value / (perfect - naive.score))
+            return f"{name} leaves {share} less error than the better naive forecast."
         return (
-            f"{name} is not clearly ahead of the better naive forecast: the difference is {gain.signed()}. What changes "
-            f"within {self.rhythm.ahead} takes other columns that are known in advance, more history, or a shorter horizon."
+            f"{name} is not clearly ahead of the better naive forecast: the difference is {gain.signed()}. "
+            f"Nothing tried foretells what changes within {self.rhythm.ahead}. That takes other columns that are known "
+            "in advance, more history, or a shorter horizon."
         )
 
     def _unplaced(self) -> str:
-        problem = self.model.problem
-        if not time_arguments(self.rhythm.forecaster(None), problem, np.arange(1)):
+        if not needs_times(self.rhythm.forecaster(None), self.model.problem):
             return ""
-        return "The time or the series is not a column of X, so pass time= and series= to a forecasting step's fit and predict."
+        return "The time or the series is no column of X: give a forecasting step time= and series= in fit and predict."
 
     def _chart(self, models: Mapping[str, Outcome]) -> list[Chart]:
         problem = self.model.problem

@@ -34,6 +34,8 @@ class InTime(BaseEstimator):
     step: float | str
     horizon: float
     season: int | None
+    # Columns of numbers whose own past is kept beside the target's.
+    compare: Sequence[Any] = ()
 
     def _classifies(self) -> bool:
         raise NotImplementedError
@@ -53,7 +55,8 @@ class InTime(BaseEstimator):
         self.given_series_ = series is not None
         values, (codes, ticks) = self._values(y), self._place(X, time, series, learn=True)
         self.default_ = values.mean(axis=0)
-        self.history_ = History.of(codes, ticks, values)
+        self.usual_ = self._numbers(X).mean().fillna(0).to_numpy(dtype=float)
+        self.history_ = History.of(codes, ticks, np.hstack([values, self._compared(X)]))
         return self._past(self.history_, codes, ticks), values
 
     def observe(self, X: Features, y: Any, time: Any = None, series: Any = None) -> Self:
@@ -66,7 +69,8 @@ class InTime(BaseEstimator):
         if len(y) != len(ticks):
             raise InputError(f"X has {len(ticks):,} rows, but y has {len(y):,}. Give one value for each row.")
         if self.history_ and (known := ~pd.isna(y)).any():
-            self.history_ = self.history_.updated(History.of(codes[known], ticks[known], self._values(y[known])))
+            values = np.hstack([self._values(y[known]), self._compared(X)[known]])
+            self.history_ = self.history_.updated(History.of(codes[known], ticks[known], values))
         return self
 
     def predict(self, X: Features, time: Any = None, series: Any = None) -> np.ndarray:
@@ -104,6 +108,7 @@ class InTime(BaseEstimator):
         history, (codes, ticks) = self.history_, self._place(X, time, series)
         span = max(self.lead, self._step / 2)
         values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
+        compared = self._compared(X)
         while waiting.any():
             rows = np.flatnonzero(waiting & (ticks < ticks[waiting & (ticks > self._end)].min(initial=np.inf) + span))
             past = self._past(history, codes[rows], ticks[rows])
@@ -111,13 +116,24 @@ class InTime(BaseEstimator):
             if waiting.any():
                 history = history.since(ticks[waiting].min() - past.reach * self._step, past.reach)
                 new = rows[(ticks[rows] > self._end) & (codes[rows] >= 0)]
-                history = history.updated(History.of(codes[new], ticks[new], values[new])) if len(new) else history
+                if len(new):
+                    history = history.updated(
+                        History.of(codes[new], ticks[new], np.hstack([values[new], compared[new]]))
+                    )
         return values
 
     def _past(self, history: History, codes: np.ndarray, ticks: np.ndarray) -> Past:
         if not (self.horizon > 0 and self._step > 0):
             raise InputError(f"horizon and step must be above zero, not {self.horizon} and {self.step}.")
-        return Past(history, codes, ticks, self._step, self.lead, self.season, self.default_)
+        return Past(history, codes, ticks, self._step, self.lead, self.season, np.append(self.default_, self.usual_))
+
+    def _compared(self, X: Features) -> np.ndarray:
+        numbers = self._numbers(X).to_numpy(dtype=float)
+        return np.where(np.isnan(numbers), self.usual_, numbers)
+
+    def _numbers(self, X: Features) -> pd.DataFrame:
+        numbers = _columns(X, self.compare).to_numpy(dtype=float, na_value=np.nan)
+        return pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
@@ -126,10 +142,7 @@ class InTime(BaseEstimator):
 
     def _place(self, X: Features, time: Any, series: Any, learn: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each row's series, as a number that is -1 for an unknown one, and its time."""
-        named = [name for name in (self.time, *self.series) if name is not None]
-        frame = as_frame(X) if named else pd.DataFrame(index=range(row_count(X)))
-        if missing := [name for name in named if name not in frame.columns]:
-            raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
+        frame = _columns(X, [name for name in (self.time, *self.series) if name is not None])
         if self.given_series_ and series is None:
             raise InputError("This model was fitted with series=, so it needs the series of these rows too. Pass it.")
         parts = [frame[name] for name in self.series] + ([] if series is None else [as_vector(series, "series")])
@@ -164,6 +177,13 @@ class InTime(BaseEstimator):
         else:
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         return tags
+
+
+def _columns(X: Features, names: Sequence[Any]) -> pd.DataFrame:
+    frame = as_frame(X) if names else pd.DataFrame(index=range(row_count(X)))
+    if missing := [name for name in names if name not in frame.columns]:
+        raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
+    return frame[list(names)]
 
 
 def _series_of(parts: list[Any], rows: int) -> tuple[np.ndarray, list[str]]:

@@ -26,8 +26,9 @@ class Forecaster(InTime):
     """Fit `estimator` on its own columns and on what was known of each series `horizon` steps earlier.
 
     `predicts` is what it learns: the "level" itself, or the "change" or "relative change" from the lag or mean that
-    does best alone (`anchor_`). A model of the change follows a level that it never saw in training. `recent` fits on
-    only that share of the rows, the latest. See `InTime` for the other settings.
+    does best alone (`anchor_`). A model of the change follows a level that it never saw in training. `compare` names
+    columns of numbers that it also sees against their own past, since a warm day is one that is warmer than the weeks
+    before it. `recent` fits on only that share of the rows, the latest. See `InTime` for the other settings.
     """
 
     def __init__(
@@ -40,6 +41,7 @@ class Forecaster(InTime):
         horizon: float = 1,
         season: int | None = None,
         predicts: Literal["level", "change", "relative change"] = "level",
+        compare: Sequence[Any] = (),
         lags: bool = True,
         recent: float = 1.0,
     ) -> None:
@@ -50,6 +52,7 @@ class Forecaster(InTime):
         self.horizon = horizon
         self.season = season
         self.predicts = predicts
+        self.compare = compare
         self.lags = lags
         self.recent = recent
 
@@ -60,10 +63,11 @@ class Forecaster(InTime):
         past, values = self._start(X, y, time, series)
         rows = self._training_rows(past)
         self.pooled_ = len(self.names_) > 1
-        misses = {name: np.abs(level - values)[rows].mean() for name, level in past.levels().items()}
+        levels = past.of_columns(slice(values.shape[1])).levels()
+        misses = {name: np.abs(level - values)[rows].mean() for name, level in levels.items()}
         self.anchor_ = min(misses, key=misses.__getitem__)
         self.unit_ = float(np.abs(values).mean()) or 1.0
-        extra, anchor, scale = self._features(past)
+        extra, anchor, scale = self._features(X, past)
         self.scaler_ = StandardScaler().set_output(transform="default").fit(extra[rows])
         wanted = self.classes_[values.argmax(axis=1)] if self._classifies() else ((values - anchor) / scale)[:, 0]
         steps, final = split(self.estimator)
@@ -75,6 +79,9 @@ class Forecaster(InTime):
                 else step.fit(X, wanted[rows]).transform(X)
             )
         weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        if self.predicts == "relative change":
+            # The same share of a higher level is a larger error.
+            weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
         self.final_ = clone(final)
         self.final_.fit(self._beside(X, extra[rows]), wanted[rows], **fit_arguments(final, weights))
         return self
@@ -84,8 +91,15 @@ class Forecaster(InTime):
         with_past = usable & past.known
         return np.flatnonzero(with_past if self.lags and with_past.sum() >= MIN_ROWS else usable)
 
-    def _features(self, past: Past) -> tuple[np.ndarray, Any, Any]:
+    def _features(self, X: Features, past: Past) -> tuple[np.ndarray, Any, Any]:
         """The added columns, and the anchor and scale that turn the model's output into the target."""
+        extra, anchor, scale = self._of_target(past.of_columns(slice(len(self.default_))))
+        if not self.compare:
+            return extra, anchor, scale
+        now, before = self._compared(X), past.of_columns(slice(len(self.default_), None))
+        return np.hstack([extra, now - before.last, now - before.mean(SEASONS * past.window)]), anchor, scale
+
+    def _of_target(self, past: Past) -> tuple[np.ndarray, Any, Any]:
         levels, changes = past.levels(), past.changes(self.pooled_)
         if self.predicts == "level":
             return np.hstack([*levels.values(), *changes.values()]), 0.0, 1.0
@@ -110,7 +124,7 @@ class Forecaster(InTime):
         return is_classifier(self.estimator)
 
     def _forecast(self, X: Features, past: Past) -> np.ndarray:
-        extra, anchor, scale = self._features(past)
+        extra, anchor, scale = self._features(X, past)
         for step in self.steps_:
             X = step.transform(X)
         X = self._beside(X, extra)

@@ -31,7 +31,7 @@ def forecasters(fitted: Estimator) -> Iterator[InTime]:
 def observe(model: Estimator, X: Features, y: Any, time: Any = None, series: Any = None) -> Estimator:
     """Give a fitted forecasting model the targets that have become known, without fitting it again.
 
-    `X` needs only the time and series columns. The model is changed in place, and returned.
+    The model is changed in place, and returned.
     """
     found = list(forecasters(model))
     if not found:

@@ -31,6 +31,10 @@ class Past:
     season: int | None
     default: np.ndarray
 
+    def of_columns(self, columns: slice) -> "Past":
+        history = replace(self.history, values=self.history.values[:, columns])
+        return replace(self, history=history, default=self.default[columns])
+
     @property
     def first_lag(self) -> int:
         return max(1, math.ceil(self.horizon / self.step - _ROUNDING))
