@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from trynext import InputError, read_table
+from trynext.cli.app import run
 from trynext.tables import limits
 from trynext.tables.batch import Request
 from trynext.tables.chunks import read_chunks
@@ -38,3 +39,10 @@ def test_too_long_a_cell(monkeypatch, text):
     monkeypatch.setattr(limits, "MAX_CELL_BYTES", 1000)
     with pytest.raises(InputError, match="cell on line 3"):
         read_table(io.StringIO(text.format("x" * 1001)))
+
+
+def test_running_out_of_memory_after_the_file_is_read_is_a_message(monkeypatch, tmp_path, capsys):
+    monkeypatch.setattr(pd.DataFrame, "drop", lambda *args, **options: bytearray(2**60))
+    (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
+    assert run(["learning-curve", str(tmp_path / "rows.csv"), "--target=b", "--jobs=1"]) == 2
+    assert "does not fit in this machine's memory. Use `trynext stream`" in capsys.readouterr().err

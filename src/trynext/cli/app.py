@@ -54,6 +54,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
         print(printable(str(error)), file=sys.stderr)
         return BAD_INPUT
+    except MemoryError:
+        from trynext.tables.limits import out_of_memory
+
+        print(out_of_memory("This work"), file=sys.stderr)
+        return BAD_INPUT
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return INTERRUPTED

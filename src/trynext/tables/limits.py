@@ -32,7 +32,7 @@ def check_size(name: str, rows: int, columns: int, size: int, share_read: float 
         (size, MAX_BYTES, "bytes"),
     ):
         if amount * scale > limit * margin:
-            has = f"about {amount * scale:,.0f}" if share_read else f"at least {amount:,}"
+            has = f"about {float(f'{amount * scale:.3g}'):,.0f}" if share_read else f"at least {amount:,}"
             raise InputError(f"{name} has {has} {unit}, and the limit is {limit:,}. {BIGGER}")
 
 
