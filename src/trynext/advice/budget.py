@@ -1,6 +1,6 @@
 """Splits a model's error by cause."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
@@ -12,6 +12,7 @@ from trynext.models.forecasting import forecasts
 MEMORIZED = 0.1
 # A change of objective that gives this share of the best gain explains it, even if another model gains as much.
 EXPLAINS = 0.9
+_SETTINGS = ("regularize_less", "regularize_more", *FOR_THE_OPTIMIZER)
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,7 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
 
     removable = best_gain(finals)
     optimization = best_gain([converged] if converged else [])
-    retargeted = [attempt for attempt in finals if attempt.remedy.kind in FOR_THE_OBJECTIVE]
-    objective = best_gain([attempt for attempt in retargeted if search.keeps_model(attempt.remedy)])
-    if objective < EXPLAINS * removable:
-        objective = removable - best_gain([attempt for attempt in finals if attempt not in retargeted])
-    objective = min(objective, removable - optimization)
+    objective = min(_from_objective(search, finals, best_gain), removable - optimization)
     rest, remaining = removable - optimization - objective, search.error - removable
     gap = float(search.start.train_scores.mean()) - search.start.score
     training_error = max(search.error - gap, 0) - optimization - objective
@@ -54,3 +51,17 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     from_past = removable - best_gain([each for each in finals if not forecasts(each.remedy.estimator)])
     variance = min(variance, max(rest - from_past, 0))
     return ErrorBudget(optimization, objective, variance, rest - variance, remaining)
+
+
+def _from_objective(
+    search: Search, finals: Sequence[Attempt], best_gain: Callable[[Sequence[Attempt]], float]
+) -> float:
+    """A change of objective gains one amount when it is made first and another when made last. Usually both count."""
+    single = [each for each in finals if each.remedy.topic != "a blend"]
+    plain = [each for each in single if not (each.remedy.kind in FOR_THE_OBJECTIVE or each.remedy.also_objective)]
+    alone = [each for each in single if each not in plain and not each.remedy.also_objective]
+    first, last = best_gain(alone), best_gain(single) - best_gain(plain)
+    # A threshold also rescues a model whose λ is far too large, and calibration a tree that is far too deep.
+    if best_gain([each for each in plain if each.remedy.kind in _SETTINGS]) >= EXPLAINS * first:
+        return last
+    return first if first >= EXPLAINS * best_gain(finals) else (first + last) / 2

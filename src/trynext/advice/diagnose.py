@@ -23,6 +23,7 @@ from trynext.advice.verdict import WORTHWHILE, Cause, converged
 from trynext.analyses.audit import Audit, examine
 from trynext.analyses.errors import analyze
 from trynext.analyses.learning_curve import LearningCurve
+from trynext.analyses.optimizer import cost_charts
 from trynext.analyses.timeline import timeline
 from trynext.display.words import listing, number, percent
 from trynext.engine.run import required, run, session
@@ -117,6 +118,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     refused = limits.refusals(search, helpful)
     chosen = ranked(search, [attempt for attempt in helpful if attempt not in refused])
     steps = [stepper.step(attempt) for attempt in chosen] or _only_closing(stepper)
+    steps += stepper.only_the_cut() if signal else []
     ruled_out = [stepper.step(attempt) for attempt in _unhelpful(search, leaders, helpful)]
     if rows:
         _insert(rows, steps if rows_help and signal else ruled_out)
@@ -127,6 +129,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     if search.timeline and search.timeline.loses:
         summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
     fits = {"your model": search.model} | ({"step 1": chosen[0].remedy.estimator} if chosen else {})
+    tracing = cost_charts(start, finished.remedy.estimator) if finished and verdict == "not_converged" else []
     failed, skipped = _untried(search)
     return Diagnosis(
         verdict=verdict,
@@ -154,7 +157,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         first=chosen[0].outcome if chosen else None,
         trivial=baseline,
         timeline=search.timeline,
-        evidence=evidence.fit_charts(search.problem, fits),
+        evidence=[*tracing, *evidence.fit_charts(search.problem, fits)],
     )
 
 

@@ -3,6 +3,7 @@
 from trynext.advice.blending import blend
 from trynext.advice.race import run_finals, run_heats, with_luck
 from trynext.advice.remedies import ROUNDS
+from trynext.advice.remedies.threshold import with_thresholds
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
 from trynext.engine.run import session
@@ -22,4 +23,5 @@ def explore(search: Search) -> list[Attempt]:
                 run_finals(search)
     if blended := blend(search):
         search.finals[blended.remedy] = blended
+    search.finals |= with_thresholds(search)
     return with_luck(search)

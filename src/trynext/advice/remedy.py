@@ -37,6 +37,7 @@ class Remedy:
 
     `knob` is the name and value of the one setting that it varies, for the curve of that setting. A `yours` remedy
     is the user's own idea, and is always reported. A `rival` is a model built afresh, not a change to the user's.
+    `also_objective` marks a change of objective made on top of some other change.
     """
 
     kind: StepKind
@@ -46,6 +47,7 @@ class Remedy:
     knob: tuple[str, Any] | None = None
     yours: bool = False
     rival: bool = False
+    also_objective: bool = False
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""

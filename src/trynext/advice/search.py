@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from trynext.advice.remedy import Attempt, Remedy
+from trynext.analyses.errors.tested import Tested
 from trynext.analyses.timeline import Timeline
 from trynext.engine.peek import peek
 from trynext.engine.trial import Outcome
@@ -75,6 +76,11 @@ class Search:
     @cached_property
     def family(self) -> Family | None:
         return family_of(self.model)
+
+    @cached_property
+    def tested(self) -> Tested | None:
+        """The start model's out-of-fold predictions."""
+        return Tested.of(self.start)
 
     @cached_property
     def transformers(self) -> Steps:

@@ -7,6 +7,7 @@ from typing import Any
 
 from trynext.advice.remedy import Attempt, StepKind
 from trynext.advice.search import Search
+from trynext.analyses.errors.thresholds import at_the_cut
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.display.plain import plain
 from trynext.display.words import count
@@ -72,11 +73,12 @@ class Stepper:
 
     def step(self, attempt: Attempt) -> Step:
         remedy, outcome, gain = attempt.remedy, attempt.outcome, corrected(attempt)
+        cut = at_the_cut(outcome)
         return Step(
             remedy.kind,
             remedy.title,
             gain,
-            self.closed(remedy.estimator),
+            self.closed(cut[1] if cut else remedy.estimator),
             self.search.keeps_model(remedy),
             outcome.estimate,
             outcome.fit_seconds,
@@ -85,6 +87,24 @@ class Stepper:
             remedy.topic,
             self.write,
         )
+
+    def only_the_cut(self) -> list[Step]:
+        """Under a cap on false positives, or for the top of a ranking, the score already counts on this step."""
+        start = self.search.start
+        if (cut := at_the_cut(start)) is None:
+            return []
+        title = f"{cut[0][:1].upper()}{cut[0][1:]}, as the score assumes"
+        return [
+            Step(
+                "change_objective",
+                title,
+                Estimate(0, 0, 0),
+                self.closed(cut[1]),
+                True,
+                start.estimate,
+                write=self.write,
+            )
+        ]
 
 
 def corrected(attempt: Attempt) -> Estimate:

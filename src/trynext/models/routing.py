@@ -18,6 +18,7 @@ _FORWARDING = (
     "EncodedLabels",
     "Thresholded",
     "WithoutOutliers",
+    "WithoutSuspects",
 )
 
 

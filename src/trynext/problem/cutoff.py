@@ -1,5 +1,6 @@
 """Chooses the threshold at which a two-class model should flag a row."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,7 +87,7 @@ def scores_at(metric: Metric, ranked: Ranked, thresholds: np.ndarray) -> np.ndar
     positive = int(ranked.target.positive or 0)
     codes = np.array([1 - positive, positive])
     if isinstance(metric, Scorer):
-        return np.array([_call(metric, ranked, codes[(ranked.scores >= cut).astype(int)]) for cut in thresholds])
+        return np.array([call_on_decisions(metric, ranked, codes[1 * (ranked.scores >= cut)]) for cut in thresholds])
     found, alarms = ranked.flagged(np.append(-np.inf, thresholds))
     cells = np.column_stack([alarms[0] - alarms, alarms, found[0] - found, found])[1:]
     # The four cells of the confusion matrix stand in for the rows, each with the weight that it holds.
@@ -104,16 +105,24 @@ class _Decided(ClassifierMixin, BaseEstimator):
         return self.classes_[self.codes_]
 
 
-def _call(scorer: Scorer, ranked: Ranked, codes: np.ndarray) -> float:
+def call_on_decisions(scorer: Scorer, ranked: Ranked, codes: np.ndarray) -> float:
+    """The scorer's value for answering these classes. The scores of `ranked` play no part."""
     weights: dict[str, Any] = {} if ranked.weights is None else {"sample_weight": ranked.weights}
-    return float(scorer.call(_Decided(ranked.target.classes, codes), ranked.X, ranked.target.labels, **weights))
+    with warnings.catch_warnings(action="ignore"):
+        return float(scorer.call(_Decided(ranked.target.classes, codes), ranked.X, ranked.target.labels, **weights))
 
 
 def rates_decisions(metric: Metric, ranked: Ranked) -> bool:
-    """A scorer shows only when called whether decisions are enough for it, or it wants probabilities."""
+    """A scorer shows only when called whether decisions are enough for it, and whether it weighs both mistakes."""
     if not isinstance(metric, Scorer):
         return has_best_threshold(metric)
+    positive, hits = int(ranked.target.positive or 0), ranked.hits
+    perfect, everything, just_one = hits, np.ones(len(hits), dtype=bool), np.arange(len(hits)) == hits.argmax()
     try:
-        return bool(np.isfinite(_call(metric, ranked, ranked.target.values)))
+        best, *one_sided = (
+            call_on_decisions(metric, ranked, np.where(flags, positive, 1 - positive))
+            for flags in (perfect, everything, just_one)
+        )
     except Exception:
         return False
+    return all(best > each for each in one_sided)

@@ -45,17 +45,32 @@ def no_labels() -> Labels:
     return Labels(pd.DataFrame(columns=_COLUMNS))
 
 
-def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
+def _witnesses(tested: Tested, others: Sequence[Tested]) -> list[np.ndarray]:
     same_rows = [each for each in (tested, *others) if np.array_equal(each.positions, tested.positions)]
-    witnesses = [each.beliefs for each in same_rows if each.beliefs is not None and _is_graded(each.beliefs)]
-    if not witnesses or len(tested.rows) < MIN_ROWS:
+    graded = [each.beliefs for each in same_rows if each.beliefs is not None and _is_graded(each.beliefs)]
+    return graded if len(tested.rows) >= MIN_ROWS else []
+
+
+def _noise(beliefs: np.ndarray, given: np.ndarray) -> tuple[np.ndarray | None, float]:
+    """Each class's rate of wrong labels where the evidence is clear, and the rate to assume where it is not."""
+    floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
+    telling = floor.mistakes <= MAX_MISTAKES and _has_skill(beliefs, given)
+    stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling)
+    return _flip_rates(beliefs, given, floor) if telling else None, stray
+
+
+def looks_noisy(tested: Tested, others: Sequence[Tested]) -> bool:
+    witnesses = _witnesses(tested, others)
+    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth)[0] is not None
+
+
+def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
+    if not (witnesses := _witnesses(tested, others)):
         return no_labels()
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
-    floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
-    telling = floor.mistakes <= MAX_MISTAKES and _has_skill(beliefs, given)
-    rates = _flip_rates(beliefs, given, floor) if telling else None
-    assumed = np.full(len(classes), max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling))
+    rates, stray = _noise(beliefs, given)
+    assumed = np.full(len(classes), stray)
     doubt, suggested = _doubts(witnesses, given, assumed if rates is None else rates)
     chosen = np.flatnonzero(doubt > (VERY_LIKELY if rates is None else LIKELY))
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]

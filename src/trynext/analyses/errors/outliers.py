@@ -1,6 +1,6 @@
 """Outliers by the interquartile rule, and the ways to train without them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,12 +81,14 @@ def _wild(values: np.ndarray, far: np.ndarray, tested: Tested | None) -> np.ndar
     return apart & (apart.sum() >= MIN_APART)
 
 
-def trimmings(problem: Problem, estimator: Estimator) -> Iterator[tuple[str, int, Estimator]]:
+def trimmings(
+    problem: Problem, estimator: Estimator, reaches: Sequence[float] = (FAR_OUT, OUTSIDE)
+) -> Iterator[tuple[str, int, Estimator]]:
     """Each distinct way to train without outliers: what it leaves out, about how many rows, and the estimator."""
     places = [(False, True, "the target")] * (problem.task == "regression") + [(True, False, "a column")]
     for columns, target, place in places:
         last = 0
-        for reach in (FAR_OUT, OUTSIDE):
+        for reach in reaches:
             rows = int(outlying(problem.X, problem.target.values, reach, columns, target).sum())
             if last < rows <= MAX_LEFT_OUT * problem.rows:
                 title = f"rows where {place} is over {reach:g} IQR out"

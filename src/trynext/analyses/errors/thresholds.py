@@ -6,11 +6,14 @@ import numpy as np
 from sklearn.base import clone
 
 from trynext.analyses.errors.tested import Tested
+from trynext.engine.trial import Outcome
+from trynext.models.forecasting import forecasts
 from trynext.models.structure import Estimator, layers, with_wrapper
 from trynext.models.thresholded import Thresholded
 from trynext.problem.cutoff import Ranked, best_threshold
 from trynext.problem.metrics import Metric, Scorer
 from trynext.problem.prediction import Prediction
+from trynext.problem.stakes import AtCut
 from trynext.tables.frames import take
 
 # With a single split, its test rows take turns in this many parts.
@@ -61,11 +64,20 @@ def decided(prediction: Prediction, thresholds: np.ndarray, positive: int) -> Pr
     return replace(prediction, values=np.where(np.isnan(thresholds), prediction.values, moved))
 
 
-def with_threshold(estimator: Estimator, tested: Tested, threshold: float) -> Estimator:
-    """A copy that decides at this threshold, in place of any that it had."""
+def choice_of(estimator: Estimator, tested: Tested) -> tuple[str, Estimator]:
+    """The best threshold for the score, in words, and a copy that decides there in place of any threshold it had."""
     target = tested.problem.target
+    threshold = best_threshold(tested.problem.metric, ranked_of(tested))
     settings = {"threshold": threshold, "positive": target.classes.tolist()[int(target.positive or 0)]}
+    words = f'answer "{settings["positive"]}" from a {scale_of(tested.prediction)} of {threshold}'
     for prefix, layer in layers(estimator):
         if isinstance(layer, Thresholded):
-            return clone(estimator).set_params(**{prefix + name: value for name, value in settings.items()})
-    return with_wrapper(estimator, Thresholded, **settings)
+            return words, clone(estimator).set_params(**{prefix + name: value for name, value in settings.items()})
+    return words, with_wrapper(estimator, Thresholded, **settings)
+
+
+def at_the_cut(outcome: Outcome) -> tuple[str, Estimator] | None:
+    """A score for the top of a ranking assumes a cut, at which a model does not decide until it is told to."""
+    tested = Tested.of(outcome) if isinstance(outcome.problem.metric, AtCut) else None
+    usable = tested is not None and can_cut(tested) and not forecasts(outcome.trial.estimator)
+    return choice_of(outcome.trial.estimator, tested) if tested and usable else None

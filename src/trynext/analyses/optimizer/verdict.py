@@ -96,7 +96,8 @@ def cost_words(cost: float) -> str:
 
 def _scores(own: Contender, other: Contender) -> str:
     gain = f", a change of {other.gain.signed()}" if other.gain else ""
-    return f"{own.outcome.problem.metric.label} goes from {number(own.outcome.score)} to {number(other.outcome.score)}{gain}"
+    label = own.outcome.problem.metric.label
+    return f"{label} goes from {number(own.outcome.score)} to {number(other.outcome.score)}{gain}"
 
 
 def _unfinished(own: Contender, by: Contender) -> str:

@@ -1,0 +1,99 @@
+"""A better threshold for the start model and the leaders, scored from predictions that they have already made.
+
+Each fold is decided at a threshold chosen on its training rows, so the gain owes nothing to its own labels. The
+step's estimator has the threshold that the same rule gives for all rows.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from trynext.advice.baseline import rescored
+from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.search import Search
+from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.thresholds import can_cut, choice_of, decided, held_out_thresholds, ranked_of
+from trynext.engine.predicting import scored
+from trynext.engine.run import run
+from trynext.engine.trial import Fit, Outcome, Scored, Trial
+from trynext.models.forecasting import forecasts
+from trynext.problem.cutoff import Ranked, call_on_decisions, rates_decisions
+from trynext.problem.metrics import Scorer
+from trynext.problem.problem import UNITS
+from trynext.problem.scoring import metric_for
+from trynext.problem.stakes import AtCut
+
+MOST_LEADERS = 3
+
+
+def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
+    """New finals. A leader gets a threshold only if that adds to it, and takes it past the start model with one."""
+    own = _moved(search.start) if _depends_on_threshold(search) else None
+    if own is None:
+        return {}
+    words, outcome = own
+    alone = Remedy("change_objective", "", search.model, "a threshold").then(words, outcome.trial.estimator)
+    found = [Attempt(alone, outcome, search.start)]
+    if found[0].gain.value > found[0].gain.error:
+        found += _overlooked(search)
+    for attempt in _best_rankers(search, [*search.finals.values(), *found[1:]], MOST_LEADERS):
+        if moved := _moved(attempt.outcome):
+            words, outcome = moved
+            added, ahead = outcome.over(attempt.outcome), outcome.over(own[1])
+            if added.value > added.error and ahead.value > ahead.error / 2:
+                kind = "change_objective" if added.value > attempt.gain.value else attempt.remedy.kind
+                remedy = attempt.remedy.then(words, outcome.trial.estimator, kind=kind, also_objective=True)
+                found.append(Attempt(remedy, outcome, search.start))
+    return {attempt.remedy: attempt for attempt in found}
+
+
+def _depends_on_threshold(search: Search) -> bool:
+    metric, tested = search.problem.metric, search.tested
+    if tested is None or not can_cut(tested) or isinstance(metric, AtCut):
+        return False
+    # A scorer's noise on a single split comes from calling it on a fitted model.
+    needs_a_fit = isinstance(metric, Scorer) and len(search.problem.folds) == 1
+    return not needs_a_fit and rates_decisions(metric, ranked_of(tested))
+
+
+def _overlooked(search: Search) -> list[Attempt]:
+    """Heats were judged at their own thresholds, where a model that ranks well can score badly."""
+    missed = [each for each in _best_rankers(search, search.heats.values(), 1) if each.remedy not in search.finals]
+    trials = {each.remedy: replace(each.outcome.trial, rows=None, folds=None) for each in missed}
+    outcomes = run(search.problem, list(trials.values()), "Confirming the leaders")
+    return [Attempt(remedy, outcomes[trial], search.start) for remedy, trial in trials.items()]
+
+
+def _best_rankers(search: Search, attempts: Iterable[Attempt], most: int) -> list[Attempt]:
+    """The best by ROC AUC, and the best that keeps the model, of those that rank better than the start model."""
+    auc, leads = metric_for("roc_auc", search.problem.target), {}
+    references: dict[Outcome, float] = {}
+    for attempt in attempts:
+        if attempt.outcome.ok and attempt.remedy.kind != "change_objective" and not attempt.remedy.also_objective:
+            if attempt.reference not in references:
+                references[attempt.reference] = getattr(rescored(attempt.reference, auc), "value", np.inf)
+            leads[attempt] = getattr(rescored(attempt.outcome, auc), "value", 0) - references[attempt.reference]
+    order = sorted((each for each in leads if leads[each] > 0), key=lambda each: -leads[each])
+    own = [each for each in order if search.keeps_model(each.remedy)]
+    return list(dict.fromkeys([*order[:most], *own[:1]]))
+
+
+def _moved(outcome: Outcome) -> tuple[str, Outcome] | None:
+    problem, tested = outcome.problem, Tested.of(outcome)
+    if tested is None or not can_cut(tested) or forecasts(outcome.trial.estimator):
+        return None
+    fits: dict[int, Fit] = {}
+    for fold, thresholds in enumerate(held_out_thresholds(tested, problem.metric)):
+        test = outcome.fits[fold].test
+        assert test and test.prediction
+        prediction = decided(test.prediction, thresholds, int(problem.target.positive or 0))
+        if isinstance(problem.metric, Scorer):
+            rows = Ranked(problem.target, np.zeros(problem.rows), problem.weights, problem.X).at(test.rows)
+            score = call_on_decisions(problem.metric, rows, prediction.values)
+            test = Scored(test.rows, score, prediction, np.zeros(UNITS))
+        else:
+            test = scored(problem, test.rows, prediction, problem.units(fold))
+        fits[fold] = replace(outcome.fits[fold], test=test, train=None)
+    words, estimator = choice_of(outcome.trial.estimator, tested)
+    return words, Outcome(problem, Trial(estimator), fits)

@@ -1,0 +1,41 @@
+"""A wrapper that trains without the rows whose labels are probably wrong."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from trynext.models.wrapper import Wrapper
+from trynext.problem.problem import cut
+from trynext.tables.frames import Features, take
+
+FOLDS = 3
+# A label is suspect if the judge finds another class this many times as likely.
+ODDS = 2.0
+# Where most of a class is suspect, it is the judge who cannot see that class.
+MOST_OF_A_CLASS = 0.5
+
+
+class WithoutSuspects(Wrapper):
+    """Fit `estimator` without the training rows that `judge`, fitted to the other training rows, disbelieves."""
+
+    def __init__(self, estimator: Any, judge: Any) -> None:
+        self.estimator = estimator
+        self.judge = judge
+
+    def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
+        y = column_or_1d(y, warn=True)
+        check_classification_targets(y)
+        _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+        suspect = np.zeros(len(y), dtype=bool)
+        if len(counts) > 1 and counts.min() >= FOLDS:
+            folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
+            beliefs = cross_val_predict(self.judge, X, y, cv=folds, method="predict_proba")
+            suspect = beliefs.max(axis=1) > ODDS * beliefs[np.arange(len(y)), codes]
+            suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
+        self.suspects_, kept = np.flatnonzero(suspect), np.flatnonzero(~suspect)
+        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))
+        return self
