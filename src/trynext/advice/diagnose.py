@@ -5,35 +5,30 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
-import pandas as pd
-
-from trynext.advice import evidence
-from trynext.advice.baseline import has_signal, trivial_baseline
-from trynext.advice.budget import error_budget
-from trynext.advice.diagnosis import Diagnosis, OnTest, Untried
+from trynext.advice import evidence, ledger
+from trynext.advice.diagnosis import Diagnosis
 from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
-from trynext.advice.race import SCORED_TRAINING_ROWS
+from trynext.advice.on_test import OnTest, unpacked
+from trynext.advice.opening import audited, check_budget, search_from
 from trynext.advice.remedies.candidates import check as check_candidates
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
 from trynext.advice.sizing import affordable_rows
-from trynext.advice.steps import Step, Stepper, best_of_each_topic, helped, measured_on, more_data, ranked
-from trynext.advice.verdict import WORTHWHILE, Cause, converged
-from trynext.analyses.audit import Audit, examine
+from trynext.advice.steps import Step, Stepper, best_of_each_topic, helped, more_data, ranked
+from trynext.advice.verdict import WORTHWHILE, Cause
+from trynext.analyses.audit import Audit
 from trynext.analyses.errors import analyze
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.optimizer import cost_charts
-from trynext.analyses.timeline import timeline
 from trynext.display.words import listing, number, percent
-from trynext.engine.run import required, run, session
+from trynext.engine.run import run, session
 from trynext.engine.setup import Model, set_up
-from trynext.engine.trial import Outcome, Trial
+from trynext.engine.trial import Trial
 from trynext.errors import InputError
 from trynext.models.code import module_for
 from trynext.models.structure import Estimator
 from trynext.problem.estimate import Estimate
-from trynext.problem.holdout import matching, with_test
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
@@ -65,26 +60,19 @@ def diagnose(
     the steps. `write(estimator, title=)` makes a step's code.
     """
     began = time.monotonic()
-    if budget is not None and not budget > 0:
-        raise InputError(f"The budget must be a number of seconds above zero, not {budget}.")
+    check_budget(budget)
     check_candidates(candidates or {})
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     goal = _checked_goal(goal, whole)
-    test_X, test_y = test if isinstance(test, tuple) else (test, None)
-    test_X = None if test_X is None else matching(whole, test_X)
-    held_out = None if test_y is None else with_test(whole, test_X, test_y)
+    test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
-        trial = Trial(estimator, train=SCORED_TRAINING_ROWS)
-        audit = examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
-        start = audit.honest if audit.honest.ok else audit.start
-        ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
-        # A time that only the audit found comes with no horizon, so nothing says when a target becomes known.
-        search = Search(start, candidates or {}, ids, timeline(start) if problem.clock else None)
-        diagnosis = _advise(Stepper(search, audit.dropped, write), audit, goal, limits)
+        audit = audited(estimator, problem, keep, test_X)
+        stepper = Stepper(search_from(audit, candidates or {}), audit.dropped, write)
+        diagnosis = _advise(stepper, audit, goal, limits)
         if held_out:
-            diagnosis = _with_test_scores(diagnosis, held_out, Stepper(search, audit.dropped, write).closed(estimator))
+            diagnosis = _with_test_scores(diagnosis, held_out, stepper.closed(estimator))
         return replace(
             diagnosis, rows=whole.rows, out_of_time=current.out_of_time, notes=_notes(diagnosis, current.out_of_time)
         )
@@ -98,21 +86,20 @@ def _checked_goal(goal: float | None, problem: Problem) -> float | None:
     if best == 0:
         return -goal
     raise InputError(
-        f"The goal {goal:g} is above the best possible {problem.metric.label}, {best:g}. Give it as a share, such as 0.95."
+        f"The goal {goal:g} is above the best possible {problem.metric.label}, {best:g}. "
+        "Give it as a share, such as 0.95."
     )
 
 
 def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) -> Diagnosis:
     search = stepper.search
-    start, baseline = search.start, trivial_baseline(search.problem)
+    start = search.start
     # Remedies are never judged on a score that a leak inflates.
     finals = explore(search) if audit.honest.ok else []
     curve = evidence.learning_curve_of(start, goal)
     rows, rows_help = more_data(search, curve) or (None, False)
-    finished = converged(search, finals)
-    parts = error_budget(search, finals, finished, rows.gain.value if rows else 0)
-    signal = not finals or has_signal(baseline, [start, *(attempt.outcome for attempt in finals)])
-    cause = Cause(search, finals, baseline, parts, finished, signal)
+    cause = Cause.of(search, finals, rows.gain.value if rows else 0)
+    signal, finished = cause.signal, cause.converged
     leaders = best_of_each_topic(finals)
     helpful = [attempt for attempt in leaders if signal and helped(search, attempt)]
     refused = limits.refusals(search, helpful)
@@ -130,7 +117,6 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
     fits = {"your model": search.model} | ({"step 1": chosen[0].remedy.estimator} if chosen else {})
     tracing = cost_charts(start, finished.remedy.estimator) if finished and verdict == "not_converged" else []
-    failed, skipped = _untried(search)
     return Diagnosis(
         verdict=verdict,
         summary=summary,
@@ -138,10 +124,10 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         findings=[*audit.findings, *causes, *cause.unscaled(), *errors.findings],
         steps=steps,
         ruled_out=ruled_out,
-        error_budget=None if search.problem.metric.best is None or not finals else parts,
-        tried=_tried(search),
-        failed=failed,
-        skipped=skipped,
+        error_budget=None if search.problem.metric.best is None or not finals else cause.budget,
+        tried=ledger.tried(search),
+        failed=ledger.failed(search),
+        skipped=ledger.skipped(search),
         notes=[
             f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+')}, but {why}."
             for attempt, why in list(refused.items())[:2]
@@ -155,7 +141,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         validation_curve=evidence.knob_curve(search),
         start=start,
         first=chosen[0].outcome if chosen else None,
-        trivial=baseline,
+        trivial=cause.baseline,
         timeline=search.timeline,
         evidence=[*tracing, *evidence.fit_charts(search.problem, fits)],
     )
@@ -213,46 +199,12 @@ def _insert(step: Step, steps: list[Step]) -> None:
     steps.insert(min(len(steps), max(1, sum(each.gain.value > step.gain.value for each in steps))), step)
 
 
-def _attempts(search: Search) -> list[Attempt]:
-    """Each remedy's fullest result. A final that ran out of time leaves its heat standing."""
-    finals = {remedy: attempt for remedy, attempt in search.finals.items() if not attempt.outcome.skipped}
-    return list((search.heats | finals).values())
-
-
-def _tried(search: Search) -> pd.DataFrame:
-    scored = sorted((each for each in _attempts(search) if each.outcome.ok), key=lambda each: -each.gain.value)
-    gains = [each.gain.estimate() for each in scored]
-    rows = [
-        (each.remedy.kind, each.remedy.title, gain.value, gain.low, gain.high, measured_on(each.outcome))
-        for each, gain in zip(scored, gains, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=["kind", "title", "gain", "low", "high", "measured_on"])
-
-
-def _untried(search: Search) -> tuple[list[Untried], list[Untried]]:
-    unscored = [attempt for attempt in (search.heats | search.finals).values() if not attempt.outcome.ok]
-    failed, skipped = (
-        [Untried(each.remedy.title, str(each.outcome.error)) for each in unscored if each.outcome.skipped == late]
-        for late in (False, True)
-    )
-    return failed, skipped + [Untried(remedy.title, "too slow on a table of this size") for remedy in search.too_slow]
-
-
 def _with_test_scores(diagnosis: Diagnosis, held_out: Problem, estimator: Estimator) -> Diagnosis:
     first = [step.estimator for step in diagnosis.steps[:1] if step.estimator is not None]
-    outcomes: list[Outcome] = list(
-        run(held_out, [Trial(each) for each in (estimator, *first)], "Scoring the test set").values()
-    )
-    notes = [
-        *diagnosis.notes,
-        *held_out.notes,
-        *(f"The test set could not be scored: {each.error}." for each in outcomes if each.error),
-    ]
-    own, step = outcomes[0], outcomes[-1]
-    stepped = (step.estimate, step.over(own).estimate()) if first and step.ok and own.ok else ()
-    return replace(
-        diagnosis, notes=notes, test=OnTest(len(held_out.folds[0].test), own.estimate, *stepped) if own.ok else None
-    )
+    own, *step = run(held_out, [Trial(each) for each in (estimator, *first)], "Scoring the test set").values()
+    errors = [f"The test set could not be scored: {each.error}." for each in (own, *step) if each.error]
+    notes = [*diagnosis.notes, *held_out.notes, *errors]
+    return replace(diagnosis, notes=notes, test=OnTest.of(own, step[0] if step else None))
 
 
 def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:

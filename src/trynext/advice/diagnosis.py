@@ -9,6 +9,8 @@ import pandas as pd
 
 from trynext.advice.baseline import score_table
 from trynext.advice.budget import ErrorBudget
+from trynext.advice.ledger import Untried
+from trynext.advice.on_test import OnTest
 from trynext.advice.steps import Step
 from trynext.analyses.audit import Audit
 from trynext.analyses.errors import ErrorAnalysis
@@ -21,24 +23,6 @@ from trynext.display.result import Result
 from trynext.engine.trial import Outcome
 from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
-
-
-@dataclass(frozen=True)
-class Untried:
-    """A remedy with no score, and why."""
-
-    title: str
-    reason: str
-
-
-@dataclass(frozen=True)
-class OnTest:
-    """Scores on the test set, which took no part in any choice."""
-
-    rows: int
-    score: Estimate
-    step_score: Estimate | None = None
-    step_gain: Estimate | None = None
 
 
 @dataclass(frozen=True, repr=False, eq=False)

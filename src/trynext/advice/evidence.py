@@ -134,7 +134,8 @@ def _over_two(
             for code, label in enumerate(labels)
         ]
         common = np.bincount(values).argmax()
-        caption = f'The background is the class that {name} predicts: "{labels[common]}" over {np.mean(values == common):.0%} of this area.'
+        share = f'"{labels[common]}" over {np.mean(values == common):.0%} of this area'
+        caption = f"The background is the class that {name} predicts: {share}."
     else:
         marks.append(Points(x, y, "data"))
         caption = f"The background is what {name} predicts, from {values.min():,.3g} to {values.max():,.3g}."

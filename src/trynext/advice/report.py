@@ -139,7 +139,6 @@ def _notes(diagnosis: Diagnosis) -> list[Block]:
     notes = list(diagnosis.notes)
     for word, untried in (("Failed", diagnosis.failed), ("Not tried", diagnosis.skipped)):
         for reason in dict.fromkeys(each.reason for each in untried):
-            notes.append(
-                f"{word}: {listing(dict.fromkeys(each.title for each in untried if each.reason == reason), 4)} ({reason})."
-            )
+            titles = dict.fromkeys(each.title for each in untried if each.reason == reason)
+            notes.append(f"{word}: {listing(titles, 4)} ({reason}).")
     return [Section("Notes", [Items(notes)])] if notes else []

@@ -23,7 +23,7 @@ def affordable_rows(estimator: Estimator, problem: Problem) -> Problem:
         return problem
     which = "the latest" if problem.clock else "a sample of"
     note = (
-        f"Everything was measured on {which} {int(rows):,} of the {problem.rows:,} rows. With all of them scores will be "
-        "higher, above all for flexible models; the learning curve says by how much for yours."
+        f"Everything was measured on {which} {int(rows):,} of the {problem.rows:,} rows. With all of them scores "
+        "will be higher, above all for flexible models; the learning curve says by how much for yours."
     )
     return replace(sample := problem.sample(int(rows)), notes=(*sample.notes, note))

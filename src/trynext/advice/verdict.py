@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trynext.advice.budget import ErrorBudget
+from trynext.advice.baseline import has_signal, trivial_baseline
+from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
@@ -21,6 +22,8 @@ WORTHWHILE_OF_SIGNAL = 0.25
 NEGLIGIBLE = 0.006
 # Training longer is free, so less is asked of it.
 WORTH_TRAINING_LONGER = 0.05
+# On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share.
+GLARING = 0.5
 
 
 def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
@@ -33,7 +36,8 @@ def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
 
 
 def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> bool:
-    gain = max((corrected(attempt).value for attempt in finals if helped(search, attempt)), default=0.0)
+    real = (each for each in finals if helped(search, each) or corrected(each).value >= GLARING * search.error)
+    gain = max((corrected(attempt).value for attempt in real), default=0.0)
     ahead = search.start.score - baseline.score if baseline.ok else 0.0
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
@@ -51,6 +55,13 @@ class Cause:
     budget: ErrorBudget
     converged: Attempt | None
     signal: bool
+
+    @classmethod
+    def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
+        """`from_rows` is what more rows would gain."""
+        baseline, finished = trivial_baseline(search.problem), converged(search, finals)
+        signal = not finals or has_signal(baseline, [search.start, *(attempt.outcome for attempt in finals)])
+        return cls(search, finals, baseline, error_budget(search, finals, finished, from_rows), finished, signal)
 
     def findings(self) -> list[Finding]:
         """The main cause first, if there is one, then any second one."""
@@ -75,8 +86,11 @@ class Cause:
         best = max(scaled, key=lambda attempt: attempt.gain.value, default=None)
         if best is None or not (helped(self.search, best) or (ratio > UNSCALED_RATIO and unfinished(self.search))):
             return []
-        words = f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to that."
-        return [Finding("unscaled", f"{words} Scaling them changes the score by {corrected(best).signed()}.")]
+        words = (
+            f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
+            f"that. Scaling them changes the score by {corrected(best).signed()}."
+        )
+        return [Finding("unscaled", words)]
 
     @property
     def scores(self) -> str:
@@ -94,8 +108,9 @@ class Cause:
 
     def _no_signal(self) -> str:
         return (
-            f"No model tried clearly beats ignoring the columns, which scores {number(self.baseline.score)}; the best "
-            f"scores {number(self._best)}. Check that the labels belong to these rows, and look for new columns or more rows."
+            f"No model tried clearly beats ignoring the columns, which scores {number(self.baseline.score)}; the "
+            f"best scores {number(self._best)}. Check that the labels belong to these rows, and look for new columns "
+            "or more rows."
         )
 
     def _not_converged(self, attempt: Attempt) -> str:
@@ -103,7 +118,8 @@ class Cause:
         return f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
 
     def _high_variance(self) -> str:
-        return f"{self.scores}. It follows the noise in its rows, which causes {self._share(self.budget.variance)} of its error."
+        share = self._share(self.budget.variance)
+        return f"{self.scores}. It follows the noise in its rows, which causes {share} of its error."
 
     def _high_bias(self) -> str:
         behind = self.search.start.train_scores.mean() < self._best
@@ -115,5 +131,5 @@ class Cause:
         return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
-        metric = self.search.problem.metric.label
-        return f"{self.scores}. It minimizes a cost that is not {metric}, which causes {self._share(self.budget.objective)} of its error."
+        metric, share = self.search.problem.metric.label, self._share(self.budget.objective)
+        return f"{self.scores}. It minimizes a cost that is not {metric}, which causes {share} of its error."

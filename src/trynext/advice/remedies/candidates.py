@@ -23,7 +23,8 @@ def check(candidates: Any) -> None:
     for name, candidate in candidates.items():
         if not (isinstance(candidate, str) or is_estimator(candidate) or callable(candidate)):
             raise InputError(
-                f'The candidate "{name}" is a {type(candidate).__name__}. Give an estimator, or a function from frame to frame.'
+                f'The candidate "{name}" is a {type(candidate).__name__}. '
+                "Give an estimator, or a function from frame to frame."
             )
 
 

@@ -1,0 +1,46 @@
+"""The account of everything that a search tried, and of what it could not."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from trynext.advice.search import Search
+from trynext.advice.steps import measured_on
+
+
+@dataclass(frozen=True)
+class Untried:
+    """A remedy with no score, and why."""
+
+    title: str
+    reason: str
+
+
+def tried(search: Search) -> pd.DataFrame:
+    """Each remedy's fullest result. A final that ran out of time leaves its heat standing."""
+    finals = {remedy: attempt for remedy, attempt in search.finals.items() if not attempt.outcome.skipped}
+    scored = [attempt for attempt in (search.heats | finals).values() if attempt.outcome.ok]
+    scored.sort(key=lambda attempt: -attempt.gain.value)
+    gains = [each.gain.estimate() for each in scored]
+    rows = [
+        (each.remedy.kind, each.remedy.title, gain.value, gain.low, gain.high, measured_on(each.outcome))
+        for each, gain in zip(scored, gains, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["kind", "title", "gain", "low", "high", "measured_on"])
+
+
+def failed(search: Search) -> list[Untried]:
+    return _unscored(search, skipped=False)
+
+
+def skipped(search: Search) -> list[Untried]:
+    too_slow = [Untried(remedy.title, "too slow on a table of this size") for remedy in search.too_slow]
+    return _unscored(search, skipped=True) + too_slow
+
+
+def _unscored(search: Search, skipped: bool) -> list[Untried]:
+    return [
+        Untried(attempt.remedy.title, str(attempt.outcome.error))
+        for attempt in (search.heats | search.finals).values()
+        if not attempt.outcome.ok and attempt.outcome.skipped == skipped
+    ]
