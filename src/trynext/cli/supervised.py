@@ -1,7 +1,7 @@
 """The options that the commands for labeled data share, and what they load."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
@@ -69,6 +69,12 @@ class Inputs:
     options: "Options"
     keep: list[str]
     left_out: list[str]
+    test: "tuple[pd.DataFrame, pd.Series | None] | None" = None
+    test_table: "Table | None" = None
+
+    @property
+    def tables(self) -> list["Table"]:
+        return [self.table, self.test_table] if self.test_table else [self.table]
 
     def writer(self, candidates: Iterable["Loaded"] = ()) -> Callable[..., str]:
         """Writes code that imports the user's own objects, and reads the file as it was read here."""
@@ -80,7 +86,7 @@ class Inputs:
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 
 
-def load(file: str, setup: Setup, reading: Reading) -> Inputs:
+def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> Inputs:
     from trynext.models.loading import load_object
     from trynext.models.named import known_name
     from trynext.tables.read import read
@@ -121,10 +127,14 @@ def load(file: str, setup: Setup, reading: Reading) -> Inputs:
         "random_state": setup.seed,
         "n_jobs": setup.jobs,
     }
-    return Inputs(model, origin, table, frame.drop(columns=[target, *left_out]), frame[target], options, keep, left_out)
+    table = table.needing([*(named[role] for role in ("time", "weight") if role in named), target])
+    inputs = Inputs(
+        model, origin, table, frame.drop(columns=[target, *left_out]), frame[target], options, keep, left_out
+    )
+    return _with_test(inputs, test, reading) if test else inputs
 
 
-def load_test(file: str, inputs: Inputs, reading: Reading) -> tuple["pd.DataFrame", "pd.Series | None"]:
+def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
     """A second file, read as the first was. It need not have the target."""
     from trynext.display.words import listing
     from trynext.tables.read import read
@@ -135,7 +145,8 @@ def load_test(file: str, inputs: Inputs, reading: Reading) -> tuple["pd.DataFram
             f"{table.name} lacks {listing(missing)}, which {inputs.table.name} has. Add it, or leave it out with --drop."
         )
     y = table.frame.get(inputs.y.name)
-    return table.frame[inputs.X.columns], None if y is None or y.isna().all() else y
+    y = None if y is None or y.isna().all() else y
+    return replace(inputs, test=(table.frame[inputs.X.columns], y), test_table=table)
 
 
 def _columns(table: "Table", names: tuple[str, ...], option: str, also: tuple[str, ...] = ()) -> list[str]:

@@ -35,7 +35,7 @@ def read_chunks(
                 each.name for each in table.layout.columns if each.decimal == "point" and each.name not in table.written
             )
             table.frame.index = pd.RangeIndex(done, done := done + len(batch))
-            yield from _cut(table, batch.lines, rows)
+            yield from _cut(table, rows)
 
 
 def _with_columns(batch: Batch, names: list[str]) -> Batch:
@@ -46,7 +46,8 @@ def _with_columns(batch: Batch, names: list[str]) -> Batch:
     return replace(batch, columns=columns)
 
 
-def _cut(table: Table, lines: np.ndarray, rows: int) -> Iterator[Table]:
+def _cut(table: Table, rows: int) -> Iterator[Table]:
+    lines = table.lines
     if len(lines) <= rows:
         yield table
         return
@@ -58,4 +59,5 @@ def _cut(table: Table, lines: np.ndarray, rows: int) -> Iterator[Table]:
             set_aside=[table.set_aside[place] for place in np.flatnonzero(chunk_of == number)],
             notes=() if number else table.notes,
             written={name: text[start : start + rows] for name, text in table.written.items()},
+            lines=lines[start : start + rows],
         )

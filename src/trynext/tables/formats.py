@@ -43,7 +43,7 @@ def _of_format(file: Opened, request: Request) -> Iterator[Batch]:
         from trynext.tables.workbook import workbook_batches
 
         return map(data_rows, workbook_batches(file, request))
-    if request.options.sheet is not None:
+    if request.options.sheet is not None and request.like is None:
         raise InputError(f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.")
     return parquet_batches(file, request) if file.format == "parquet" else _of_text(file, request)
 

@@ -52,7 +52,7 @@ def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> 
             # Arrow keeps freed memory for itself, while NumPy asks the system for more.
             pa.default_memory_pool().release_unused()
     layout = Layout(tuple(columns), batch.header is not None, batch.separator, _given(request))
-    return Table(name, pd.DataFrame(values, copy=False), layout, batch.set_aside, notes, written)
+    return Table(name, pd.DataFrame(values, copy=False), layout, batch.set_aside, notes, written, batch.lines)
 
 
 def expected(name: str, batch: Batch, request: Request) -> dict[str, Column]:

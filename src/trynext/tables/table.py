@@ -1,9 +1,10 @@
 """A table that was read from a file, with an account of how."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -46,6 +47,8 @@ class Table:
     notes: Sequence[Note] = ()
     # The text of the columns that reading changed, as the file has it.
     written: Mapping[str, pa.Array] = field(default_factory=dict)
+    # The line of the file on which each row starts.
+    lines: np.ndarray = field(default_factory=lambda: np.arange(0))
 
     @property
     def malformed(self) -> list[SetAside]:
@@ -68,6 +71,12 @@ class Table:
         if not self.layout.header:
             hint = f"It has no header row, so its columns are called {names[0]} to {names[-1]}."
         raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option}.')
+
+    def needing(self, columns: Iterable[str]) -> "Table":
+        """The same table, which also lists as set aside the rows with a gap in one of `columns`."""
+        lacking = {line: name for name in columns for line in self.lines[self.frame[name].isna()].tolist()}
+        rows = [SetAside(line, f'has no "{name}"', "") for line, name in lacking.items()]
+        return replace(self, set_aside=sorted([*self.set_aside, *rows]))
 
     def beside(self, results: pd.DataFrame, at: list[int] | None = None) -> pd.DataFrame:
         """The user's rows as they wrote them, or those `at` some positions, then `results`, with a row for each."""

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.supervised import Setup, load, load_test
+from trynext.cli.supervised import Setup, load
 
 
 def command(
@@ -21,8 +21,9 @@ def command(
     from trynext.analyses.audit import audit
 
     output.folder()
-    inputs = load(file, setup, reading)
-    test_set = load_test(test, inputs, reading) if test else None
+    inputs = load(file, setup, reading, test)
     emit(
-        audit(inputs.model, inputs.X, inputs.y, test=test_set, keep=inputs.keep, **inputs.options), output, inputs.table
+        audit(inputs.model, inputs.X, inputs.y, test=inputs.test, keep=inputs.keep, **inputs.options),
+        output,
+        inputs.tables,
     )

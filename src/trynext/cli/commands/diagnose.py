@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.supervised import Flag, Setup, load, load_test
+from trynext.cli.supervised import Flag, Setup, load
 from trynext.engine import workers
 
 # Writing the report takes about this long, and counts against the budget.
@@ -48,9 +48,8 @@ def command(
     from trynext.advice.diagnose import diagnose
     from trynext.models.loading import load_candidates
 
-    inputs = load(file, setup, reading)
+    inputs = load(file, setup, reading, test)
     candidates = load_candidates(ideas) if ideas else {}
-    held_out = load_test(test, inputs, reading) if test else None
     if budget is not None and budget > 0:
         budget = max(budget - (time.monotonic() - began) - _REPORT_SECONDS, budget / 2)
     diagnosis = diagnose(
@@ -59,7 +58,7 @@ def command(
         inputs.y,
         goal,
         budget,
-        held_out,
+        inputs.test,
         inputs.keep,
         {name: loaded.value for name, loaded in candidates.items()},
         keep_model=keep_model,
@@ -68,5 +67,5 @@ def command(
         **inputs.options,
     )
     files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
-    written = emit(diagnosis, output, inputs.table, files)
+    written = emit(diagnosis, output, inputs.tables, files)
     folder.remove("step_*.py", but=[*written.values(), *([inputs.origin.path] if inputs.origin else [])])
