@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.utils import get_tags
 
 from trynext.display.words import percent
 from trynext.engine.fitting import describe
@@ -37,7 +38,9 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     if stopping := next((part for part in parts(estimator) if isinstance(part, EarlyStopping)), None):
         notes += (f"Early stopping watches {percent(stopping.share)} of each fit's training rows, and no other rows.",)
     if problem.weights is not None and not takes_weights(estimator):
-        notes += (f"{type(core(estimator)).__name__} takes no weights, so they count in its score but not in its fit.",)
+        sampled = any(hasattr(part, "fit_resample") for part in parts(estimator))
+        who = "A pipeline that resamples its rows" if sampled else type(core(estimator)).__name__
+        notes += (f"{who} takes no weights, so they count in its score but not in its fit.",)
     return estimator, replace(problem, params=params, notes=notes)
 
 
@@ -74,10 +77,15 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
         return estimator
-    return _copy(model)
+    estimator = copy_of(model)
+    if get_tags(estimator).input_tags.pairwise:
+        raise InputError(
+            "The model takes a precomputed matrix of pairs of rows. Pass one that takes the rows themselves."
+        )
+    return estimator
 
 
-def _copy(model: Model) -> Estimator:
+def copy_of(model: Model) -> Estimator:
     if isinstance(model, type):
         raise InputError(f"The model is the class {model.__name__}. Pass an instance of it: {model.__name__}().")
     if not hasattr(model, "fit"):
@@ -85,9 +93,12 @@ def _copy(model: Model) -> Estimator:
             f"The model is a {type(model).__name__}, which has no fit method. Pass an estimator, a pipeline or a name."
         )
     try:
-        return clone(copyable(model))
+        copy = clone(copyable(model))
+        # Without tags it cannot be a step of a pipeline, which most remedies make it.
+        get_tags(copy)
     except Exception as error:
         raise InputError(
-            f"The model cannot be copied ({describe(error)}). Derive it from sklearn.base.BaseEstimator, and have "
+            f"The model is not a scikit-learn estimator ({describe(error)}). Derive it from sklearn.base.BaseEstimator, and have "
             "__init__ store each argument unchanged."
         ) from error
+    return copy

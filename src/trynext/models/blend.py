@@ -13,13 +13,15 @@ from trynext.tables.frames import Features
 
 
 class _Blend(MetaEstimatorMixin, BaseEstimator):
-    """Unlike scikit-learn's voting estimators, it gets sample weights into members that are pipelines."""
+    """Unlike scikit-learn's voting estimators, it gets weights and groups into members that are pipelines."""
 
     def __init__(self, members: Sequence[tuple[float, Any]]) -> None:
         self.members = members
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
-        self.members_ = [clone(member).fit(X, y, **fit_arguments(member, sample_weight)) for _, member in self.members]
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.members_ = [
+            clone(member).fit(X, y, **fit_arguments(member, sample_weight, groups)) for _, member in self.members
+        ]
         return self
 
     def _average(self, method: str, X: Features) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Early stopping that needs no `eval_set` from outside."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, has_fit_parameter
+from sklearn.utils.validation import column_or_1d
 
 from trynext.models.routing import checked_weights, fit_arguments
 from trynext.models.structure import Estimator, core, core_prefix, library_of
@@ -68,7 +69,10 @@ class EarlyStopping(Wrapper):
             X, y, arguments = take(X, train), y[train], cut(arguments, train, len(y))
             watching = _watching(core(self.estimator), self._as_it_arrives(X_stop, X, y, arguments), y_stop, of_stop)
             arguments = {prefix + name: value for name, value in watching.items()} | arguments
-        self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
+        with warnings.catch_warnings():
+            # LightGBM 4.7 offers `eval_y` instead, but does not encode its labels as it does those of `y`.
+            warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
+            self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
         return self
 
     def _held_out(self, y: np.ndarray, groups: Any) -> np.ndarray:
@@ -108,6 +112,4 @@ def _watching(model: Estimator, X: Features, y: np.ndarray, arguments: dict[str,
         }
     names = FOR_STOPPING_ROWS.get(library, {})
     by_row = {names[name]: [value] for name, value in arguments.items() if name in names}
-    # LightGBM 4.7 deprecates `eval_set`.
-    rows = {"eval_X": X, "eval_y": y} if has_fit_parameter(model, "eval_X") else {"eval_set": [(X, y)]}
-    return rows | by_row | ({"verbose": False} if library == "xgboost" else {})
+    return {"eval_set": [(X, y)]} | by_row | ({"verbose": False} if library == "xgboost" else {})

@@ -1,5 +1,6 @@
 """More and less regularization, by the knobs of the model's own family."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,6 +26,10 @@ def _knobs(search: Search) -> Sequence[Knob]:
     return [knob for knob in knobs if knob.name != "gamma" or settings.get("kernel") != "linear"]
 
 
+def climbable_knobs(search: Search) -> list[Knob]:
+    return [knob for knob in _knobs(search) if knob.climbable]
+
+
 def _value(estimator: Estimator, knob: Knob) -> Any:
     return core(estimator).get_params().get(knob.name, knob.free)
 
@@ -42,14 +47,18 @@ def direction(search: Search, estimator: Estimator) -> StepKind:
     )
 
 
-def _changed(search: Search, footing: Remedy, settings: Mapping[str, Any], **more: Any) -> Remedy:
-    estimator = with_settings(footing.estimator, **settings)
+def changed(search: Search, footing: Remedy, settings: Mapping[str, Any], **more: Any) -> Remedy:
     before = core(footing.estimator).get_params()
+    spelled = {knob.name: knob.as_in(before).name for knob in (search.family.knobs if search.family else ())}
+    settings = {spelled.get(name, name): value for name, value in settings.items()}
+    estimator = with_settings(footing.estimator, **settings)
     words = ", ".join(f"{name}={setting(value)}" for name, value in settings.items() if before.get(name) != value)
     kind = footing.kind if footing.kind in _RESHAPED else direction(search, estimator)
-    title = (
-        ", ".join(filter(None, [footing.title, words])) if footing.title else f"Set {words}" if words else "As it is"
-    )
+    # A setting that changes again is named once, with its last value.
+    changed = "|".join(name for name, value in settings.items() if before.get(name) != value)
+    earlier = re.sub(rf"(, )?\b({changed})=(\([^)]*\)|[^,]*)", "", footing.title) if changed else footing.title
+    earlier = earlier.replace("Set , ", "Set ").removesuffix("Set ")
+    title = ", ".join(filter(None, [earlier, words])) if earlier else f"Set {words}" if words else "As it is"
     return Remedy(kind, title, estimator, **more)
 
 
@@ -74,14 +83,14 @@ def first_knob(search: Search) -> Iterator[Remedy]:
         return
     main, released = knobs[0], _released(search, but=knobs[0])
     for value in _rungs(search, main):
-        yield _changed(search, footing, {**released, main.name: value}, topic="tuning", knob=(main.name, value))
+        yield changed(search, footing, {**released, main.name: value}, topic="tuning", knob=(main.name, value))
     if released:
         for value in _rungs(search, main)[1::3]:
-            yield _changed(search, footing, {main.name: value}, topic="tuning")
+            yield changed(search, footing, {main.name: value}, topic="tuning")
     rows = min(len(fold.train) for fold in search.problem.folds)
     for preset in search.family.presets:
         if preset.get("n_neighbors", 0) <= rows // 2:
-            yield _changed(search, footing, {**released, **preset}, topic="tuning")
+            yield changed(search, footing, {**released, **preset}, topic="tuning")
     yield from _transformer_knobs(search, footing)
 
 
@@ -116,7 +125,7 @@ def other_knobs(search: Search) -> Iterator[Remedy]:
             topic = "tuning" if footing.title else knob.name
             for value in _rungs(search, knob):
                 if value != own or not footing.title:
-                    yield _changed(
+                    yield changed(
                         search,
                         footing,
                         {knob.name: value},
@@ -146,4 +155,4 @@ def retuned(search: Search) -> Iterator[Remedy]:
         else:
             options = [settings] if settings else []
         for option in options:
-            yield _changed(search, footing, option, topic=footing.topic)
+            yield changed(search, footing, option, topic=footing.topic)

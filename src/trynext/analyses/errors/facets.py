@@ -63,7 +63,7 @@ class Condition:
 
     def __str__(self) -> str:
         if self.facet.phrases:
-            return self.facet.phrases[(self.value == 1) == (self.test == "is")]
+            return self.facet.phrases[bool(self.value == 1) == (self.test == "is")]
         return f"{self.facet.name} {self.test} {self.facet.spelled(self.value)}"
 
 
