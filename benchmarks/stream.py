@@ -1,10 +1,11 @@
-"""`stream` beside river on the same predict-then-learn job; its memory; and how soon and how rightly it reports drift."""
+"""`stream` beside river on the same predict-then-learn job; its memory; and its drift alarms."""
 
 import csv
 import sys
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -88,17 +89,31 @@ def river(path: Path, classify: bool, window: int, rate: float = 0.01) -> tuple[
     return len(truth), score
 
 
+def river_as_documented(path: Path, classify: bool) -> None:
+    from river import linear_model, preprocessing, stream
+
+    model = (
+        preprocessing.StandardScaler()
+        | (linear_model.LogisticRegression if classify else linear_model.LinearRegression)()
+    )
+    converters = dict.fromkeys(pd.read_csv(path, nrows=0), float)
+    for x, y in stream.iter_csv(path, target="y", converters=converters):
+        model.predict_one(x)
+        model.learn_one(x, y)
+
+
 def speed(folder: Path) -> Iterator[dict]:
     for kind in ("classes", "numbers"):
         long, top, classify = written(folder, kind, 1_000_000), written(folder, kind, RIVER_ROWS), kind == "classes"
-        _, our_score = ours(top, classify, RIVER_ROWS - 16)
-        theirs, (_, their_score) = cpu_seconds(lambda: river(top, classify, RIVER_ROWS - 16))  # noqa: B023
-        seconds, (rows, _) = cpu_seconds(lambda: ours(long, classify), 2)  # noqa: B023
-        rates = {"rows/s": round(rows / seconds), "river rows/s": round(RIVER_ROWS / theirs)}
+        _, our_score = ours(top, classify, RIVER_ROWS)
+        stripped, (_, their_score) = cpu_seconds(partial(river, top, classify, RIVER_ROWS))
+        usual, _ = cpu_seconds(partial(river_as_documented, top, classify))
+        seconds, (rows, _) = cpu_seconds(partial(ours, long, classify), 2)
         yield {
             "target": kind,
-            **rates,
-            "ratio": rates["rows/s"] / rates["river rows/s"],
+            "rows/s": round(rows / seconds),
+            "× river": rows / seconds * usual / RIVER_ROWS,
+            "× river without its pipeline": rows / seconds * stripped / RIVER_ROWS,
             "score": our_score,
             "river score": their_score,
         }

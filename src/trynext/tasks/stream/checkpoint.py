@@ -1,4 +1,4 @@
-"""Saves a stream's state, and finds the place to go on from. A checkpoint is a saved model that also holds the state."""
+"""Saves a stream's state, and finds the place to go on from. A checkpoint is a saved model that holds the state."""
 
 import time
 from dataclasses import dataclass, field

@@ -1,6 +1,6 @@
 """Notices an abrupt change: the model's errors rise, or a column or the target moves."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,15 @@ import numpy as np
 # Rows are summed in blocks. The latest blocks are compared with those before them.
 BLOCK_ROWS = 256
 MAX_RECENT, MIN_BEFORE, KEPT = 32, 8, 128
+# Errors on rare classes hardly show in the mean of all rows, so they are also watched alone, in blocks of this many.
+RARE_BLOCK_ROWS = 8
 # A million rows make some thousands of comparisons, so an alarm takes this many standard errors.
 ALARM = 6.0
 # With enough rows any change is significant. One that matters raises the errors by this share, and by this much.
 MIN_RISE_SHARE, MIN_RISE = 0.05, 0.01
 # A column has moved when this many blocks in a row are off by this share of its spread, or more.
 MOVED_BLOCKS, MIN_MOVE = 4, 0.3
+_TINY = np.finfo(float).tiny
 
 
 @dataclass(frozen=True)
@@ -31,64 +34,92 @@ class Change:
 
 
 @dataclass
-class Detector:
-    """Each row of `blocks` has the means of the error, of its square, and of the columns in `names`."""
+class Blocks:
+    """Each row of `means` is a block's mean position in the stream, error, squared error and value of each column."""
 
-    names: list[Any]
-    blocks: np.ndarray
+    size: int
+    means: np.ndarray
     open_sums: np.ndarray
     open_rows: int = 0
-    changes: tuple[Change, ...] = field(default=())
 
     @classmethod
-    def of(cls, names: list[Any]) -> "Detector":
-        return cls(names, np.zeros((0, 2 + len(names))), np.zeros(2 + len(names)))
+    def of(cls, size: int, columns: int) -> "Blocks":
+        return cls(size, np.zeros((0, 3 + columns)), np.zeros(3 + columns))
 
-    def add(self, errors: np.ndarray, columns: list[np.ndarray], spreads: np.ndarray, row: int) -> Change | None:
-        """Take the rows up to `row`. `errors` must have a light tail; `columns` are matrices without gaps."""
-        cuts = np.append(0, np.arange(BLOCK_ROWS - self.open_rows, len(errors), BLOCK_ROWS))
-        sums = np.column_stack([np.add.reduceat(part, cuts) for part in (errors, errors**2, *columns)])
+    def add(self, positions: np.ndarray, errors: np.ndarray, *columns: np.ndarray) -> int:
+        """Take more rows, and return the number of blocks that they close."""
+        if not len(errors):
+            return 0
+        cuts = np.append(0, np.arange(self.size - self.open_rows, len(errors), self.size))
+        sums = np.column_stack([np.add.reduceat(part, cuts) for part in (positions, errors, errors**2, *columns)])
         sums[0] += self.open_sums
-        self.open_rows = (self.open_rows + len(errors)) % BLOCK_ROWS
+        self.open_rows = (self.open_rows + len(errors)) % self.size
         self.open_sums = sums[-1] * bool(self.open_rows)
         closed = sums[: len(sums) - bool(self.open_rows)]
-        self.blocks = np.concatenate([self.blocks, closed / BLOCK_ROWS])[-KEPT:]
-        if not len(closed) or len(self.blocks) <= MIN_BEFORE:
-            return None
-        found = self._moved(spreads, len(closed)) or self._rose()
-        if found is None:
-            return None
-        change = Change(row, row - self.open_rows - found[0] * BLOCK_ROWS, found[1])
-        self.changes = (*self.changes, change)
-        self.blocks, self.open_sums, self.open_rows = self.blocks[:0], self.open_sums * 0, 0
-        return change
+        self.means = np.concatenate([self.means, closed / self.size])[-KEPT:]
+        return len(closed)
 
-    def _rose(self) -> tuple[int, None] | None:
-        """How many blocks ago the errors rose, if they did."""
-        means, total = self.blocks[:, 0], len(self.blocks)
+    def rose(self) -> int | None:
+        """The row near which the errors rose, if they did."""
+        errors, total = self.means[:, 1], len(self.means)
+        if total <= MIN_BEFORE:
+            return None
         recent = np.arange(1, min(MAX_RECENT, total - MIN_BEFORE) + 1)
         before = total - recent
-        latest = np.cumsum(means[::-1])[: len(recent)]
-        earlier = (means.sum() - latest) / before
+        latest = np.cumsum(errors[::-1])[: len(recent)]
+        earlier = (errors.sum() - latest) / before
         rises = latest / recent - earlier
         # Rows that resemble their neighbors make blocks vary more than the rows alone would.
-        by_blocks = np.cumsum(np.diff(means) ** 2)[before - 2] / (2 * (before - 1))
-        by_rows = self.blocks[:, 1] - means**2
+        by_blocks = np.cumsum(np.diff(errors) ** 2)[before - 2] / (2 * (before - 1))
+        by_rows = self.means[:, 2] - errors**2
         lately = np.cumsum(by_rows[::-1])[: len(recent)] / recent
-        # Errors on a rare class come in lumps. A lump raises the recent variance too, and so raises no alarm.
-        variances = np.maximum(by_blocks, np.maximum(by_rows.mean(), lately) / BLOCK_ROWS) * (1 / recent + 1 / before)
-        sizes = rises / np.sqrt(np.maximum(variances, np.finfo(float).tiny))
+        # Large errors come in lumps. A lump raises the recent variance too, and so raises no alarm.
+        variances = np.maximum(by_blocks, np.maximum(by_rows.mean(), lately) / self.size) * (1 / recent + 1 / before)
+        sizes = rises / np.sqrt(np.maximum(variances, _TINY))
         sizes *= rises > np.maximum(MIN_RISE_SHARE * earlier, MIN_RISE)
-        return (int(recent[sizes.argmax()]), None) if sizes.max() > ALARM else None
+        return int(self.means[before[sizes.argmax()], 0]) if sizes.max() > ALARM else None
 
-    def _moved(self, spreads: np.ndarray, new: int) -> tuple[int, Any] | None:
-        """How many blocks ago a column moved, and which. A steady trend widens its own yardstick, and passes."""
-        split = max(MIN_BEFORE, len(self.blocks) - new - MOVED_BLOCKS)
-        if len(self.blocks) - split < MOVED_BLOCKS:
+    def moved(self, spreads: np.ndarray, new: int) -> tuple[int, int] | None:
+        """The row near which a column moved, and which column, if one did within the `new` blocks."""
+        split = max(MIN_BEFORE, len(self.means) - new - MOVED_BLOCKS)
+        if len(self.means) - split < MOVED_BLOCKS:
             return None
-        before, after = self.blocks[:split, 2:], self.blocks[split:, 2:]
-        limits = np.maximum(ALARM * before.std(axis=0), MIN_MOVE * spreads)
-        moves = (after - before.mean(axis=0)) / np.where(spreads > 0, np.maximum(limits, np.finfo(float).tiny), np.inf)
-        sizes = np.maximum(moves[-MOVED_BLOCKS:].min(axis=0), -moves[-MOVED_BLOCKS:].max(axis=0))
+        columns, times = self.means[:, 3:], np.arange(len(self.means)) - (split - 1) / 2
+        columns = columns - columns[:split].mean(axis=0)
+        limits = np.maximum(ALARM * columns[:split].std(axis=0), MIN_MOVE * spreads)
+        limits = np.where(spreads > 0, np.maximum(limits, _TINY), np.inf)
+        # A row number or a clock leaves its mean behind, but not its trend.
+        trend = np.outer(times[split:], times[:split] @ columns[:split] / (times[:split] @ times[:split]))
+        moves = np.array([columns[split:], columns[split:] - trend]) / limits
+        lasting = moves[:, -MOVED_BLOCKS:]
+        sizes = np.maximum(lasting.min(axis=(0, 1)), -lasting.max(axis=(0, 1)))
         column = int(sizes.argmax())
-        return (int((np.abs(moves[:, column]) > 1).sum()), self.names[column]) if sizes[column] > 1 else None
+        start = split + int((np.abs(moves[0, :, column]) > 1).argmax())
+        return (int(self.means[start, 0]), column) if sizes[column] > 1 else None
+
+
+@dataclass
+class Detector:
+    names: list[Any]
+    every: Blocks
+    rare: Blocks
+    changes: tuple[Change, ...] = ()
+
+    @classmethod
+    def of(cls, names: list[Any], changes: tuple[Change, ...] = ()) -> "Detector":
+        return cls(names, Blocks.of(BLOCK_ROWS, len(names)), Blocks.of(RARE_BLOCK_ROWS, 0), changes)
+
+    def after(
+        self, row: int, errors: np.ndarray, rare: np.ndarray, columns: list[np.ndarray], spreads: np.ndarray
+    ) -> "Detector":
+        """Take the rows up to `row`. A change makes a new detector, since what came before no longer applies.
+
+        `errors` must have a light tail, `rare` are the places of the rows of rare classes, and `columns` have no gaps.
+        """
+        positions = np.arange(row - len(errors), row, dtype=float)
+        new, new_rare = self.every.add(positions, errors, *columns), self.rare.add(positions[rare], errors[rare])
+        if new and (moved := self.every.moved(spreads, new)):
+            return Detector.of(self.names, (*self.changes, Change(row, moved[0], self.names[moved[1]])))
+        if since := (new and self.every.rose()) or (new_rare and self.rare.rose()):
+            return Detector.of(self.names, (*self.changes, Change(row, since)))
+        return self

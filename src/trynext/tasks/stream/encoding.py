@@ -50,13 +50,16 @@ class Encoder:
 
     def encode(self, frame: pd.DataFrame) -> tuple[np.ndarray, sparse.csr_array, Counter[Any]]:
         """The numbers, the tokens, and for each column how many of its values were not of its kind."""
-        numbers = np.full((len(frame), len(self.numeric)), np.nan, order="F")
+        numbers = np.empty((len(frame), len(self.numeric)), order="F")
         places = {name: place for place, name in enumerate(self.numeric)}
         flags: list[np.ndarray] = []
         texts: list[sparse.csr_array] = []
         unreadable: Counter[Any] = Counter()
+        present = dict(frame.items())
         for name, kind in self.kinds.items():
-            column = frame[name] if name in frame else pd.Series(np.nan, frame.index)
+            column = present[name] if name in present else pd.Series(np.nan, frame.index)
+            if name in places and kind not in ("number", "date"):
+                numbers[:, places[name]] = np.nan
             if kind == "category":
                 flags.append(_levels(name, column))
             elif kind == "text":
@@ -84,8 +87,9 @@ def floats(column: pd.Series) -> np.ndarray:
     values = (
         column.to_numpy(dtype=float) if isinstance(column.dtype, np.dtype) else column.to_numpy(float, na_value=np.nan)
     )
-    usable = np.abs(values) < LARGEST
-    return values if usable.all() else np.where(usable, values, np.nan)
+    if values.min(initial=0) > -LARGEST and values.max(initial=0) < LARGEST:
+        return values
+    return np.where(np.abs(values) < LARGEST, values, np.nan)
 
 
 def _kind(column: pd.Series) -> str:

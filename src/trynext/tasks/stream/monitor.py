@@ -15,7 +15,9 @@ from trynext.tasks.stream.window import Scored, Window
 # The history is thinned to keep about this many points, however long the stream.
 POINTS = 200
 # For drift, a row's log loss counts up to here, and a quantity's error on a log scale from this share of its spread.
-_WORST_LOSS, _SMALL_ERROR = 4.0, 0.1
+_WORST_LOSS, _SMALL_ERROR = 8.0, 0.1
+# Beside a class with this share of the rows, the others are rare.
+_SKEWED = 0.9
 # Guesses that have run off to infinity are recorded as this, whose square can still be summed.
 _FARTHEST = 1e70
 
@@ -46,17 +48,23 @@ class Monitor:
     def blown_up(self) -> bool:
         return bool(self.history) and self.history[-1].cost > BLOWN_UP * self.history[-1].trivial > 0
 
-    def add(self, rows: Rows, guesses: np.ndarray, scaling: Scaling) -> Change | None:
-        """Take the guesses for some rows, and say if these rows show a change. The very first had nothing to go on."""
-        y, change = rows.y, None
-        scored = self._scored(y, guesses) if self.rows else None
-        self.rows, self.target = self.rows + len(y), self.target.after(y[:, None])
-        self.counts = tally(self.counts, y) if guesses.ndim == 2 else self.counts
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.detector.changes if self.detector else ()
+
+    def add(self, rows: Rows, guesses: np.ndarray, witnessed: np.ndarray | None, scaling: Scaling) -> None:
+        """Take the guesses for some rows, and any others that are to be watched for drift in their place.
+
+        The very first guesses had nothing to go on, and are not scored.
+        """
+        scored = self._scored(rows.y, guesses) if self.rows else None
+        self.rows, self.target = self.rows + len(rows), self.target.after(rows.y[:, None])
+        self.counts = tally(self.counts, rows.y) if guesses.ndim == 2 else self.counts
         if scored is not None:
             self.window = self.window.after(scored)
             self._record()
-            change = self.detector and self._watch(self.detector, rows, scored, scaling)
-        return change
+            watched = scored if witnessed is None else self._scored(rows.y, witnessed)
+            self.detector = self.detector and self._watch(self.detector, rows, watched, scaling)
 
     def _scored(self, y: np.ndarray, guesses: np.ndarray) -> Scored:
         y = y.copy()
@@ -80,13 +88,16 @@ class Monitor:
             history = history[:-1]
         self.history = (*(history[::2] if len(history) > 2 * POINTS else history), point)
 
-    def _watch(self, detector: Detector, rows: Rows, scored: Scored, scaling: Scaling) -> Change | None:
+    def _watch(self, detector: Detector, rows: Rows, scored: Scored, scaling: Scaling) -> Detector:
+        rare = np.arange(0)
         if scored.guesses.ndim == 2:
             errors = np.minimum(scored.costs, _WORST_LOSS)
+            if self.counts.max() > _SKEWED * self.rows:
+                rare = np.flatnonzero(rows.y != self.counts.argmax())
         else:
             errors = np.log1p(np.sqrt(scored.costs) / (_SMALL_ERROR * self.target.spreads[0] or 1))
         numbers = rows.numbers if len(self.watched) == len(scaling.means) else rows.numbers[:, self.watched]
         if rows.tokens.nnz:
             numbers = np.where(np.isnan(numbers), scaling.means[self.watched], numbers)
         spreads = np.append(scaling.spreads[self.watched], self.target.spreads)
-        return detector.add(errors, [numbers, rows.y], spreads, self.rows)
+        return detector.after(self.rows, errors, rare, [numbers, rows.y], spreads)

@@ -14,6 +14,8 @@ from trynext.display.words import count, listing, number, setting
 from trynext.problem.estimate import Estimate
 from trynext.problem.metrics import Metric
 from trynext.problem.options import Task
+from trynext.problem.scoring import metric_for
+from trynext.problem.target import Target
 from trynext.tables.layout import Layout
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
@@ -126,10 +128,17 @@ class Progress(Result):
         # Held-back rows cost more than repeated ones, which is no rise in the curve.
         points = self.points[-1:] if self.turn.held_back else self.points
         since = self.changes[-1].row if self.changes else 0
-        verdict, summary, advice = read_curve(points, since, self.window, self.cost_name, self.rates)
+        verdict, summary, advice = read_curve(points, since, self.window, self.cost_name, self.rates, self._discerns())
         if self.turn.held_back and verdict == "converging":
             summary = f"{summary.partition('. ')[0]}, on rows held back from every pass."
         return verdict, summary, advice
+
+    def _discerns(self) -> bool:
+        if not len(self.labels):
+            return False
+        target = Target(self.task, np.empty(0), np.empty(0), self.classes)
+        ranking = self.recent.score(metric_for("roc_auc_ovr", target), self.labels)
+        return ranking.value - 0.5 > 2 * (ranking.value - ranking.low)
 
     @property
     def verdict(self) -> Verdict:
@@ -150,7 +159,7 @@ class Progress(Result):
             found.append(f'The rows were sorted by "{self.target}", and have been shuffled.')
         elif self.in_runs and not self.sorted and not self.shuffled:
             found.append(
-                f'Neighboring rows have much the same "{self.target}", so following the latest rows flatters the score. '
+                f'Neighboring rows have much the same "{self.target}", so following them flatters the score. '
                 "Unless they are in order of time, pass --shuffle."
             )
         return found

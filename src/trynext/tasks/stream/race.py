@@ -17,7 +17,7 @@ RATES = 4.0 ** np.arange(-5, 2)
 # Beside a rate that the user fixed, these multiples of it run too, to show whether another would do better.
 TRIED_BESIDE = np.array([1 / 64, 1 / 16, 1 / 4, 1, 4])
 # A batch is this share of the rows so far: a short file gets many steps, and a long one gets fast ones.
-BATCH_SHARE, MIN_BATCH, MAX_BATCH = 1 / 256, 2, 512
+BATCH_SHARE, MIN_BATCH, MAX_BATCH = 1 / 256, 2, 1_024
 # The race is judged on about this share of the rows so far, and on no more than this many.
 MEMORY_SHARE, MAX_MEMORY = 0.25, 20_000
 # A token in one row of n steps √n times as far, as in AdaGrad, up to this limit.
@@ -44,7 +44,8 @@ class Linear:
         """A number for each row, or a probability for each row and class."""
         first = 1 + numbers.shape[1]
         values = self.weights[0] + self.scaling.standardize(numbers) @ self.weights[1:first]
-        values += self.vocabulary.columns(tokens, self.vocabulary.size) @ self.weights[first:]
+        if tokens.nnz:
+            values += self.vocabulary.columns(tokens, self.vocabulary.size) @ self.weights[first:]
         return _by_class(chances(values.T)[0], self.classes) if self.classes else values[:, 0]
 
 
@@ -95,7 +96,7 @@ class Race:
             guesses, costs = self._descend(X, features, boosts, rows.y)
             self.rows += len(rows)
             self._judge(costs, len(rows) / (len(rows) + min(MEMORY_SHARE * age, MAX_MEMORY)), repeated)
-        return _by_class(guesses, classes) if self.classify else guesses[0]
+            return _by_class(chances(guesses)[0], classes) if self.classify else guesses[0]
 
     def _grow(self, rows: Rows, classes: int) -> None:
         features, racers, outputs = self.weights.shape
@@ -139,7 +140,7 @@ class Race:
     def _descend(
         self, X: Any, features: np.ndarray, boosts: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The leader's guesses, with a row for each output, and each rate's mean cost."""
+        """The leader's margins, with a row for each output, and each rate's mean cost."""
         _, racers, outputs = self.weights.shape
         size = self.batch_size or min(max(int(BATCH_SHARE * self.rows), MIN_BATCH), MAX_BATCH)
         weights = self.weights[features].reshape(len(features), -1)
@@ -149,11 +150,12 @@ class Race:
         for start in range(0, len(y), size):
             batch, wanted = X[start : start + size], truth[:, start : start + size]
             values = np.ascontiguousarray((batch @ weights).T).reshape(racers, outputs, -1)
+            guesses[:, start : start + size] = values[self.leader]
             if self.classify:
                 costs -= values.reshape(racers, -1) @ wanted.ravel()
-                values, normalizers = chances(values)
+                # Single precision is plenty for a noisy step, and its exponential is several times as fast.
+                values, normalizers = chances(values.astype(np.float32))
                 costs += normalizers.sum(axis=1)
-            guesses[:, start : start + size] = values[self.leader]
             misses = (values - wanted).reshape(racers * outputs, -1)
             if not self.classify:
                 costs += np.einsum("ij,ij->i", misses, misses)

@@ -40,7 +40,7 @@ class Reporter:
             cost_name=monitor.cost_name,
             recent=monitor.window,
             points=monitor.history,
-            changes=monitor.detector.changes if monitor.detector else (),
+            changes=monitor.changes,
             rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed) if isinstance(race, Race) else None,
             turn=state.turn,
             sorted=intake.order.sorted,
@@ -58,7 +58,7 @@ class Reporter:
     def _positive(self, state: State, labels: np.ndarray) -> int | None:
         if not len(labels):
             return None
-        order, counts = np.argsort(labels), np.append(state.monitor.counts, np.zeros(len(labels)))
+        order, counts = np.argsort(labels), np.append(state.intake.order.counts, np.zeros(len(labels)))
         return positive_class(labels[order], counts[order], self.positive)
 
     def _metric(self, state: State, labels: np.ndarray, positive: int | None) -> Metric:
@@ -75,7 +75,7 @@ class Reporter:
                 metric = metric_for(usual, target)
             if metric.needs == "probabilities" and not state.learner.probabilistic:
                 raise InputError(
-                    f'The score "{metric.name}" needs probabilities, and the model has no predict_proba. Choose another.'
+                    f'The score "{metric.name}" needs predict_proba, which the model lacks. Choose another.'
                 )
             self.metrics[key] = metric
         return self.metrics[key]

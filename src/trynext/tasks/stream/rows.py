@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
@@ -42,5 +43,7 @@ class Rows:
         return bits @ np.arange(1, 2 * bits.shape[1], 2, dtype=np.uint64) + np.diff(hashes).astype(np.uint64)
 
 
+@lru_cache(maxsize=4)
 def no_tokens(rows: int) -> sparse.csr_array:
+    """Most steps have the same length, and building even an empty matrix takes a while."""
     return sparse.csr_array((rows, HASHES))

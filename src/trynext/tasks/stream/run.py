@@ -143,7 +143,5 @@ class _Run:
                 f"over {MIN_STEP}. {' '.join(intake.account.warnings()) or 'Add rows.'}"
             )
         if intake.order.constant:
-            raise InputError(
-                f'The target "{intake.labels.name}" has only one value, so there is nothing to learn. Choose a target that varies.'
-            )
+            raise InputError(f'The target "{intake.labels.name}" has only one value. Choose a target that varies.')
         self.reporter.check_end(state)

@@ -10,14 +10,18 @@ from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
 from trynext.tasks.stream.monitor import Monitor
 from trynext.tasks.stream.partial import Partial
-from trynext.tasks.stream.race import Race
+from trynext.tasks.stream.race import Linear, Race
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
 from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.window import Window
 
 # The scaling, the race and the monitor are brought up to date once a step. A step is this share of the rows so far.
-STEP_SHARE, MIN_STEP, MAX_STEP = 0.125, 16, 4_096
+STEP_SHARE, MIN_STEP, MAX_STEP = 0.125, 16, 6_144
+# This share of the held-back rows goes by before the window, while the race finds the rate that did not overfit.
+CHOOSING_SHARE = 0.25
+# Drift is judged by the errors of a model that is at least this many rows old.
+WITNESS_ROWS = 3_000
 
 
 @dataclass
@@ -31,6 +35,7 @@ class State:
     turn: Turn = field(default_factory=Turn)
     classes: int = 0
     age: int = 0
+    witnesses: list[tuple[int, Linear]] = field(default_factory=list)
 
     @classmethod
     def of(cls, intake: Intake, first: Rows, settings: Settings, shuffled: bool) -> "State":
@@ -50,7 +55,7 @@ class State:
         """Get ready for a chunk."""
         if turn.held_back and not self.turn.held_back:
             self.age = 0
-            self.monitor.window = Window(self.monitor.window.size or len(rows))
+            self.monitor.window = Window(self.monitor.window.size or int((1 - CHOOSING_SHARE) * len(rows)))
         self.turn = turn
         if self.intake.labels.task == "classification":
             self.classes = max(self.classes, int(rows.y.max()) + 1)
@@ -62,9 +67,27 @@ class State:
     def step(self, rows: Rows) -> bool:
         """Score the rows, learn from them, and say whether they show drift."""
         rows = replace(rows, numbers=np.asfortranarray(rows.numbers)) if self.shuffled else rows
+        witnessed = self._witnessed(rows)
         guesses = self.learner.learn(rows, self.classes, self.age, self.turn.repeated)
         self.age += len(rows)
-        return self.monitor.add(rows, guesses, self.learner.scaling) is not None
+        changes = len(self.monitor.changes)
+        self.monitor.add(rows, guesses, witnessed, self.learner.scaling)
+        return len(self.monitor.changes) > changes
+
+    def _witnessed(self, rows: Rows) -> np.ndarray | None:
+        """The guesses of the race's leader as it was a while ago. The race itself adapts before a change can show."""
+        race = self.learner
+        if not (self.monitor.detector and isinstance(race, Race) and race.rows) or race.fixed:
+            return None
+        if not self.witnesses or race.rows - self.witnesses[-1][0] >= min(WITNESS_ROWS, STEP_SHARE * race.rows / 2):
+            self.witnesses = [*self.witnesses[-1:], (race.rows, race.fitted())]
+        witness = self.witnesses[0][1]
+        guesses = witness.guess(rows.numbers, rows.tokens)
+        return (
+            np.pad(guesses, ((0, 0), (0, self.classes - witness.classes)))
+            if self.classes > witness.classes
+            else guesses
+        )
 
     def model(self) -> Any:
         return model_of(self.intake.encoder, self.learner.fitted(), self.intake.labels.classes(self.classes))

@@ -37,9 +37,12 @@ class Rates:
 
 
 def read_curve(
-    history: Sequence[Point], since: int, window: int, name: str, rates: Rates | None
+    history: Sequence[Point], since: int, window: int, name: str, rates: Rates | None, discerns: bool
 ) -> tuple[Verdict, str, str]:
-    """The verdict, its evidence and the advice, from the points after row `since`. `name` is that of the cost."""
+    """The verdict, its evidence and the advice, from the points after row `since`. `name` is that of the cost.
+
+    A classifier that `discerns` tells the classes apart better than chance, whatever its cost.
+    """
     now = history[-1]
     points = [point for point in history if point.rows > since] or [now]
     half = next(point for point in points if point.rows >= (since + now.rows) / 2)
@@ -48,11 +51,13 @@ def read_curve(
     state = f"The {name} is {number(now.cost)}, against {number(now.trivial)} for ignoring the columns"
     better = rates.better() if rates and rates.fixed else None
     slower = bool(rates and better and better < rates.rates[rates.used])
-    remedy = _remedy(rates, better)
+    remedy = _remedy(rates, better, now.trivial)
     if now.cost > BLOWN_UP * now.trivial > 0:
         return "diverging", f"The {name} has run away, to {number(now.cost)}, so the learning was stopped.", remedy
     if since and now.rows - since < 2 * window and not slower:
         return "converging", f"{state}. The model is adapting to the change near row {since:,}.", "Let it go on."
+    if discerns and rates is None and name == "log loss" and now.cost > now.trivial and not falling:
+        return "noisy", f"{state}. The model tells the classes apart, but is far too sure of itself.", remedy
     if now.cost - CLEAR * now.error > FAR_OFF * now.trivial and not falling:
         return "diverging", f"{state}, and it is not falling.", remedy
     if slower:
@@ -65,7 +70,7 @@ def read_curve(
     if now.error > ROUGH * now.trivial and now.cost + CLEAR * now.error > now.trivial:
         advice = "Average over more rows with --window. If all the rows fit in memory, use `trynext diagnose`."
         return "noisy", f"{state}, but {count(window, 'row')} are too few to tell them apart.", advice
-    if now.cost >= now.trivial * (1 - MATERIAL / 3) and not better:
+    if now.cost >= now.trivial * (1 - MATERIAL / 3) and not (better or discerns):
         advice = (
             "Check that the target belongs to these rows, and run `trynext diagnose` on a sample to try other models."
         )
@@ -85,10 +90,10 @@ def _jump(points: Sequence[Point]) -> float:
     return jump / float(np.median(costs)) if jump > least else 0.0
 
 
-def _remedy(rates: Rates | None, better: float | None) -> str:
+def _remedy(rates: Rates | None, better: float | None, trivial: float) -> str:
     if rates is None:
-        return "Lower the estimator's learning rate, or regularize it more. If the rows come in runs, pass --shuffle."
-    if better and rates.costs.min() < np.finfo(float).max ** 0.1:
+        return "Regularize the estimator more, or lower its learning rate if it has one. If the rows come in runs, pass --shuffle."
+    if better and rates.costs.min() < FAR_OFF * trivial:
         return (
             f"A learning rate of {setting(better)}, tried on the same rows, costs {number(float(rates.costs.min()))}. "
             "Use that, or leave out --learning-rate to have it chosen."
