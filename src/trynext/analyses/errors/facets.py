@@ -122,5 +122,5 @@ def _dates(column: Any, name: str, series: pd.Series) -> Iterator[Facet]:
     days = (dates - pd.Timestamp(0).as_unit("s")).dt.total_seconds() / 86_400
     yield Facet(column, name, days.to_numpy(dtype=float, na_value=np.nan), dated=True)
     for part, levels in (("weekday", _DAYS), ("month", ()), ("hour", ())):
-        values = getattr(dates.dt, part).to_numpy(dtype=float, na_value=np.nan)
+        values = getattr(dates.dt, "day_of_week" if part == "weekday" else part).to_numpy(dtype=float, na_value=np.nan)
         yield Facet(column, f"the {part} of {name}", values, levels)
