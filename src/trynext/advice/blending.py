@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
-from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.remedy import BLEND, Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.display.words import listing
 from trynext.engine.in_time import needs_times
@@ -27,15 +27,9 @@ _PARTS = 5
 
 def blend(search: Search) -> Attempt | None:
     problem = search.problem
-    names = {
-        attempt.outcome: attempt.remedy.topic.removeprefix("your candidate ") for attempt in search.finals.values()
-    }
-    names |= {
-        each: "your model, changed"
-        for each in names
-        if type(split(each.trial.estimator)[1]) is type(split(search.model)[1])
-    }
-    names[search.start] = "your model"
+    # The start model may be among the earlier ones, with the same predictions under another outcome.
+    names = {each: name for each, name in search.confirmed().items() if each.trial.estimator is not search.model}
+    names[search.start] = "the model so far" if search.earlier else "your model"
     outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
     if len(outcomes) < 2:
         return None
@@ -57,7 +51,7 @@ def blend(search: Search) -> Attempt | None:
         outcome = _outcome(
             search.start, estimator, _cross_fitted(search.start, outputs, misses), [outcomes[index] for index in chosen]
         )
-    return Attempt(Remedy("ensemble", title, estimator, "a blend"), outcome, search.start)
+    return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
 
 
 def _outputs(outcome: Outcome) -> np.ndarray | None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
+from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import corrected
 from trynext.models.forecasting import forecasts
@@ -42,7 +42,7 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
         own = [
             each
             for each in finals
-            if each.remedy.kind in (*AGAINST_VARIANCE, *FOR_THE_OPTIMIZER) and each.remedy.topic != "a blend"
+            if each.remedy.kind in (*AGAINST_VARIANCE, *FOR_THE_OPTIMIZER) and each.remedy.topic != BLEND
         ]
         variance = min(rest, best_gain(own) + max(from_rows, 0))
     else:
@@ -57,7 +57,7 @@ def _from_objective(
     search: Search, finals: Sequence[Attempt], best_gain: Callable[[Sequence[Attempt]], float]
 ) -> float:
     """A change of objective gains one amount when it is made first and another when made last. Usually both count."""
-    single = [each for each in finals if each.remedy.topic != "a blend"]
+    single = [each for each in finals if each.remedy.topic != BLEND]
     plain = [each for each in single if not (each.remedy.kind in FOR_THE_OBJECTIVE or each.remedy.also_objective)]
     alone = [each for each in single if each not in plain and not each.remedy.also_objective]
     first, last = best_gain(alone), best_gain(single) - best_gain(plain)

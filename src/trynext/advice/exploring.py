@@ -1,8 +1,10 @@
 """Runs the rounds of remedies."""
 
+from collections.abc import Sequence
+
 from trynext.advice.blending import blend
 from trynext.advice.race import run_finals, run_heats, with_luck
-from trynext.advice.remedies import ROUNDS
+from trynext.advice.remedies import ROUNDS, Proposer
 from trynext.advice.remedies.threshold import with_thresholds
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
@@ -12,14 +14,14 @@ from trynext.engine.run import session
 HEATS_SHARE = 0.4
 
 
-def explore(search: Search) -> list[Attempt]:
+def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> list[Attempt]:
     """The remedies that were confirmed on all folds, with the best blend of them."""
-    for number, proposers in enumerate(ROUNDS):
+    for number, proposers in enumerate(rounds):
         with session(search.problem) as current:
             with session(search.problem, HEATS_SHARE * current.seconds_left if current.deadline else None):
                 if current.seconds_left > 0 or not number:
                     run_heats(search, [remedy for propose in proposers for remedy in propose(search)])
-            if number in (0, len(ROUNDS) - 1):
+            if number in (0, len(rounds) - 1):
                 run_finals(search)
     if blended := blend(search):
         search.finals[blended.remedy] = blended

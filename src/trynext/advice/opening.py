@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from trynext.advice.baseline import trivial_baseline
 from trynext.advice.race import SCORED_TRAINING_ROWS
 from trynext.advice.search import Search
 from trynext.analyses.audit import Audit, examine
@@ -29,4 +30,6 @@ def search_from(audit: Audit, candidates: Mapping[str, Any]) -> Search:
     start = audit.honest if audit.honest.ok else audit.start
     ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
     # A time that only the audit found comes with no horizon, so nothing says when a target becomes known.
-    return Search(start, candidates, ids, timeline(start) if audit.start.problem.clock else None)
+    return Search(
+        start, trivial_baseline(start.problem), candidates, ids, timeline(start) if audit.start.problem.clock else None
+    )

@@ -26,6 +26,7 @@ StepKind: TypeAlias = Literal[
     "drop_columns",
 ]
 
+BLEND = "a blend"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
@@ -48,6 +49,17 @@ class Remedy:
     yours: bool = False
     rival: bool = False
     also_objective: bool = False
+
+    @property
+    def name(self) -> str:
+        """What a blend's title calls it."""
+        return (
+            self.title
+            if self.yours
+            else self.topic
+            if self.rival or self.kind == "change_model"
+            else "your model, changed"
+        )
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""

@@ -1,10 +1,12 @@
 """The page of a diagnosis: the verdict and the steps first, then the evidence."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 import pandas as pd
 
 from trynext.advice.diagnosis import Diagnosis
+from trynext.advice.ledger import Untried
 from trynext.advice.steps import Step
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
 from trynext.display.words import count, duration, listing, number
@@ -136,9 +138,15 @@ def _tried(diagnosis: Diagnosis) -> Block:
 
 
 def _notes(diagnosis: Diagnosis) -> list[Block]:
-    notes = list(diagnosis.notes)
-    for word, untried in (("Failed", diagnosis.failed), ("Not tried", diagnosis.skipped)):
-        for reason in dict.fromkeys(each.reason for each in untried):
-            titles = dict.fromkeys(each.title for each in untried if each.reason == reason)
-            notes.append(f"{word}: {listing(titles, 4)} ({reason}).")
+    notes = [
+        *diagnosis.notes,
+        *untried_notes("Failed", diagnosis.failed),
+        *untried_notes("Not tried", diagnosis.skipped),
+    ]
     return [Section("Notes", [Items(notes)])] if notes else []
+
+
+def untried_notes(word: str, untried: Sequence[Untried]) -> Iterator[str]:
+    for reason in dict.fromkeys(each.reason for each in untried):
+        titles = dict.fromkeys(each.title for each in untried if each.reason == reason)
+        yield f"{word}: {listing(titles, 4)} ({reason})."

@@ -1,7 +1,7 @@
 """What remedies know: the start model, what reaches it, and how earlier remedies fared."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.pipeline import Pipeline
 
-from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.remedy import BLEND, Attempt, Remedy
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.timeline import Timeline
 from trynext.engine.peek import peek
@@ -51,15 +51,32 @@ class Matrix:
 
 @dataclass
 class Search:
-    """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows."""
+    """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
+
+    `earlier` has the models that searches before this one confirmed, each with its name in a blend.
+    """
 
     start: Outcome
+    baseline: Outcome
     candidates: Mapping[str, Any] = field(default_factory=dict)
     id_columns: tuple[Any, ...] = ()
     timeline: Timeline | None = None
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)
+    earlier: Mapping[Outcome, str] = field(default_factory=dict)
+
+    def confirmed(self) -> dict[Outcome, str]:
+        """Every model with a score on all folds, apart from blends and the start model, by its name in a blend."""
+        named = {each.outcome: each.remedy.name for each in self.finals.values() if each.remedy.topic != BLEND}
+        return {outcome: name for outcome, name in {**self.earlier, **named}.items() if outcome.ok}
+
+    def continued_from(self, start: Outcome) -> "Search":
+        """A fresh search, from a step that this one found."""
+        earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
+        taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
+        candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
+        return replace(self, start=start, candidates=candidates, heats={}, finals={}, too_slow=[], earlier=earlier)
 
     @property
     def problem(self) -> Problem:

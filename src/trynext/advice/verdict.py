@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trynext.advice.baseline import has_signal, trivial_baseline
+from trynext.advice.baseline import has_signal
 from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
@@ -59,7 +59,7 @@ class Cause:
     @classmethod
     def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
         """`from_rows` is what more rows would gain."""
-        baseline, finished = trivial_baseline(search.problem), converged(search, finals)
+        baseline, finished = search.baseline, converged(search, finals)
         signal = not finals or has_signal(baseline, [search.start, *(attempt.outcome for attempt in finals)])
         return cls(search, finals, baseline, error_budget(search, finals, finished, from_rows), finished, signal)
 

@@ -16,6 +16,7 @@ from trynext.advice.remedies import (
     optimizer,
     ratios,
     target,
+    thorough,
 )
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
@@ -55,3 +56,5 @@ ROUNDS: list[list[Proposer]] = [
         lags.averaged,
     ],
 ]
+# After its first diagnosis, `improve` has the time for slower models and finer settings.
+LATER_ROUNDS: list[list[Proposer]] = [[thorough.slower_rivals, thorough.nearby_settings], *ROUNDS]

@@ -27,6 +27,9 @@ _HARMLESS = (
     "RobustScaler",
     "SimpleImputer",
     "Powers",
+    "Splines",
+    "Landmarks",
+    "LinearScore",
     "PolynomialFeatures",
 )
 # Boosting grows a tree for each class in every round.

@@ -19,9 +19,18 @@ from trynext.models.structure import Estimator, core, parts, with_last, with_set
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
 FEW_COLUMNS = 3
+_EXPANSIONS = (Landmarks, LearnedDistance, LinearScore, Powers, Splines)
 
 
 def more_features(search: Search) -> Iterator[Remedy]:
+    """Each kind of feature that the model does not have yet."""
+    for remedy in _expansions(search):
+        added = [type(part) for part in parts(remedy.estimator) if isinstance(part, _EXPANSIONS)]
+        if len(added) == len(set(added)):
+            yield remedy
+
+
+def _expansions(search: Search) -> Iterator[Remedy]:
     footing, matrix = search.footing(*FOR_THE_OPTIMIZER), search.matrix
     yield from _date_parts(search, footing)
     if matrix is None or not matrix.plain:

@@ -35,5 +35,5 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
 
 def _takes_new_columns(remedy: Remedy) -> bool:
     return is_familiar(remedy.estimator) and not any(
-        isinstance(part, ColumnTransformer) for part in parts(remedy.estimator)
+        isinstance(part, ColumnTransformer | Ratios) for part in parts(remedy.estimator)
     )

@@ -1,0 +1,104 @@
+"""The build-and-fix loop: diagnose, apply the best step, and diagnose again."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from trynext.advice.exploring import explore
+from trynext.advice.limits import Limits
+from trynext.advice.race import SCORED_TRAINING_ROWS
+from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
+from trynext.advice.remedy import BLEND, Attempt
+from trynext.advice.search import Search
+from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, corrected, ranked
+from trynext.advice.verdict import Cause
+from trynext.engine.run import run, session
+from trynext.engine.trial import Outcome
+from trynext.engine.workers import cores
+from trynext.models.cost import fit_seconds
+
+# The closing fits are given between these shares of the budget. A step whose own would take longer is passed over.
+CLOSING_SHARES = (0.1, 0.3)
+# Another diagnosis starts only with this share of the budget left for it.
+WORTH_A_DIAGNOSIS = 0.08
+
+
+@dataclass(frozen=True)
+class Rung:
+    """A step that was taken, and the diagnosis that it answers. The closing blend answers none."""
+
+    search: Search
+    attempt: Attempt
+    cause: Cause | None = None
+
+
+@dataclass
+class Climb:
+    """`rows` is how many rows the chosen model will be fitted to, and `deadline` is on the clock of `time.monotonic`.
+    `finished` stays False if the budget ends the climb.
+    """
+
+    first: Search
+    limits: Limits
+    budget: float
+    deadline: float
+    rows: int
+    rungs: list[Rung] = field(default_factory=list)
+    searches: list[Search] = field(default_factory=list)
+    finished: bool = False
+
+    def run(self) -> None:
+        """Single changes come first, since each can be built on. A blend can only be the last step."""
+        search, blend = self.first, list[Rung]()
+        while not self.searches or self._seconds_left(blend) > WORTH_A_DIAGNOSIS * self.budget:
+            search = replace(search, start=_with_training_score(search.start))
+            with session(search.problem, self._seconds_left(blend)) as current:
+                current.out_of_time = False
+                cause = Cause.of(search, explore(search, LATER_ROUNDS if self.searches else ROUNDS))
+                single = [each for each in cause.finals if cause.signal and each.remedy.topic != BLEND]
+                taken = self._best(search, single)
+            self.searches.append(search)
+            self.rungs += [Rung(search, taken, cause)] if taken else []
+            search = search.continued_from(taken.outcome if taken else search.start)
+            blend = self._blend(search) if cause.signal else []
+            if not taken and (len(self.searches) > 1 or not cause.signal):
+                self.finished = not current.out_of_time
+                break
+        self.rungs += blend
+
+    def _blend(self, search: Search) -> list[Rung]:
+        search = replace(search, finals={})
+        with session(search.problem, self._seconds_left([])):
+            best = self._best(search, [each for each in explore(search, []) if each.remedy.topic == BLEND])
+        return [Rung(search, best)] if best else []
+
+    def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
+        """A gain that is only likely is still worth taking, as the locked rows will check the result."""
+        slowest = max(CLOSING_SHARES[1] * self.budget, self._closing_seconds(self.first.start))
+        likely = [each for each in attempts if _likely(search, each) and self._closing_seconds(each.outcome) <= slowest]
+        refused = self.limits.refusals(search, likely)
+        return next(iter(ranked(search, best_of_each_topic([each for each in likely if each not in refused]))), None)
+
+    def _seconds_left(self, blend: Sequence[Rung]) -> float:
+        best = [self.first.start, *(rung.attempt.outcome for rung in (*self.rungs, *blend))][-1]
+        return self.deadline - time.monotonic() - max(CLOSING_SHARES[0] * self.budget, self._closing_seconds(best))
+
+    def _closing_seconds(self, outcome: Outcome) -> float:
+        """For one fit to score the locked rows and one to all rows, from the measured time of smaller fits."""
+        problem, estimator = outcome.problem, outcome.trial.estimator
+        sizes = (self.rows, sum(len(fold.train) for fold in problem.folds) // len(problem.folds))
+        whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
+        return outcome.fit_seconds * whole / measured * (1.1 if cores(problem.compute.n_jobs) > 1 else 1.9)
+
+
+def _likely(search: Search, attempt: Attempt) -> bool:
+    return corrected(attempt).value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
+
+
+def _with_training_score(outcome: Outcome) -> Outcome:
+    """A diagnosis needs the score on rows that the model has seen. That varies little, so one fold's serves for all."""
+    if outcome.trial.train:
+        return outcome
+    trial = replace(outcome.trial, train=SCORED_TRAINING_ROWS, folds=(len(outcome.problem.folds) - 1,))
+    (again,) = run(outcome.problem, [trial], "Scoring the step")[trial].fits.values()
+    return replace(outcome, fits={fold: replace(fit, train=again.train) for fold, fit in outcome.fits.items()})

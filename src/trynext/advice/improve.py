@@ -1,0 +1,135 @@
+"""Follows the advice until nothing more helps, and scores the result on rows that took no part."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from trynext.advice import ledger
+from trynext.advice.climbing import Climb, Rung
+from trynext.advice.improvement import Improvement, Taken
+from trynext.advice.limits import Limits
+from trynext.advice.locking import Lock, locked, with_enough_folds
+from trynext.advice.on_test import OnTest, unpacked
+from trynext.advice.opening import audited, check_budget, search_from
+from trynext.advice.remedies.candidates import check as check_candidates
+from trynext.advice.sizing import affordable_rows
+from trynext.advice.steps import Stepper
+from trynext.analyses.audit import Audit
+from trynext.engine.run import required, run, session
+from trynext.engine.setup import Model, set_up
+from trynext.engine.trial import Outcome, Trial
+from trynext.models.code import module_for
+from trynext.models.structure import Estimator, split
+from trynext.problem.folds import Fold
+from trynext.problem.options import Options
+from trynext.problem.problem import Problem
+from trynext.tables.frames import Features
+
+_ROWS_TO_CHECK = 200
+
+
+def improve(
+    model: Model,
+    X: Features,
+    y: Any,
+    budget: float = 60,
+    *,
+    test: Any = None,
+    keep: Sequence[Any] = (),
+    candidates: Mapping[str, Any] | None = None,
+    keep_model: bool = False,
+    max_latency: float | None = None,
+    write: Callable[..., str] = module_for,
+    **options: Unpack[Options],
+) -> Improvement:
+    """Diagnose the model, apply the best step, and repeat until none helps or `budget` seconds have passed.
+
+    One fold of the rows is locked away first, and scores the result once. With `test=(X, y)` those rows do so
+    instead. The other keywords are those of `diagnose`.
+    """
+    began = time.monotonic()
+    check_budget(budget)
+    check_candidates(candidates or {})
+    limits = Limits(keep_model, max_latency)
+    estimator, whole = set_up(model, X, y, **options)
+    test_X, held_out = unpacked(whole, test)
+    with session(whole):
+        with session(whole, began + budget - time.monotonic()):
+            lock, audit = _opened(estimator, whole, held_out, keep, test_X)
+            search = search_from(audit, candidates or {})
+        climb = Climb(search, limits, budget, began + budget, whole.rows)
+        if audit.honest.ok:
+            climb.run()
+        stepper = Stepper(search, audit.dropped, write)
+        path = [_taken(rung, replace(stepper, search=rung.search)) for rung in climb.rungs]
+        first = stepper.closed(estimator)
+        chosen = next((step.estimator for step in (*path[::-1], *stepper.only_the_cut())), first)
+        fitted, before, after = _closing_fits(lock.held_out, whole.rows, first, chosen)
+    return Improvement(
+        estimator=fitted,
+        path=path,
+        test_score=after.estimate,
+        test=OnTest.of(before, after),
+        rows=whole.rows,
+        finished=climb.finished,
+        failed=[each for search in climb.searches for each in ledger.failed(search)],
+        tried=sum(len(ledger.tried(search)) for search in climb.searches),
+        notes=[*audit.problem.notes, *lock.held_out.notes],
+        audit=audit,
+        unfitted=chosen,
+        write=write,
+    )
+
+
+def _opened(
+    estimator: Estimator, whole: Problem, held_out: Problem | None, keep: Sequence[Any], test_X: Features
+) -> tuple[Lock, Audit]:
+    lock = Lock(whole, held_out) if held_out else locked(whole)
+    audit = audited(estimator, with_enough_folds(affordable_rows(estimator, lock.working)), keep, test_X)
+    if held_out or audit.problem.folds is audit.start.problem.folds:
+        return lock, audit
+    # Copies, groups or time leak across these folds, and so into the locked rows. No model has been chosen yet,
+    # so other rows are locked instead: a fold that is cut with the leak closed.
+    again = audited(estimator, affordable_rows(estimator, whole), keep, test_X)
+    sample = again.problem
+    lock = locked(replace(sample, own_folds=True))
+    places, (fold,) = np.searchsorted(whole.positions, sample.positions), lock.held_out.folds
+    groups = sample.groups if sample.rows == whole.rows else whole.groups
+    held_out = replace(whole, folds=(Fold(places[fold.train], places[fold.test]),), groups=groups, notes=())
+    (honest,) = run(with_enough_folds(lock.working), [again.start.trial], "Scoring the model").values()
+    return Lock(lock.working, held_out), replace(again, honest=honest)
+
+
+def _taken(rung: Rung, stepper: Stepper) -> Taken:
+    if rung.cause is None:
+        verdict, why = "healthy", "The best models err on different rows, so their average errs less."
+    elif found := rung.cause.findings():
+        verdict, why = found[0].kind, found[0].summary
+    else:
+        verdict, why = "healthy", f"{rung.cause.scores}. No large cause is left, but this still gains."
+    return Taken(**vars(stepper.step(rung.attempt)), verdict=verdict, why=why)
+
+
+def _closing_fits(
+    held_out: Problem, rows: int, first: Estimator, chosen: Estimator
+) -> tuple[Estimator, Outcome, Outcome]:
+    """The chosen model fitted to all of the user's `rows`, and the first and the chosen one on the locked rows."""
+    # The engine scores every fit, so the one to all rows is given some of its own. That figure is not used.
+    some = held_out.training_rows(0, _ROWS_TO_CHECK)
+    problem = replace(held_out, folds=(*held_out.folds, Fold(np.arange(rows), some)))
+    trials = [Trial(chosen, folds=(1,), keep=True), Trial(chosen, folds=(0,)), Trial(first, folds=(0,))]
+    whole, after, before = run(problem, trials, "Fitting the chosen model").values()
+    return _with_names(required(whole).fits[1].fitted, chosen), before, required(after)
+
+
+def _with_names(fitted: Estimator, unfitted: Estimator) -> Estimator:
+    """The engine numbers a pipeline's steps. Users look them up by the names that they gave."""
+    steps, _ = split(unfitted)
+    names = [*(name for name, _ in steps), unfitted.steps[-1][0]] if steps else []
+    if not steps or len(set(names)) < len(names):
+        return fitted
+    return Pipeline([(name, step) for name, (_, step) in zip(names, fitted.steps, strict=True)])

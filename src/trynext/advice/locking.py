@@ -1,0 +1,41 @@
+"""Locks test rows away before a model is chosen."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+import numpy as np
+
+from trynext.problem.folds import Fold
+from trynext.problem.problem import Problem
+
+# This many out-of-fold predictions tell models apart well. Time is better spent on more models than on more folds.
+ENOUGH_SCORED_ROWS = 4_000
+
+
+@dataclass(frozen=True)
+class Lock:
+    """`working` holds the rows that choices are made on. `held_out` has one fold, which tests on the locked rows."""
+
+    working: Problem
+    held_out: Problem
+
+
+def locked(problem: Problem) -> Lock:
+    """Locks the last fold's test rows, so that classes, groups and time are respected as in any fold."""
+    last = problem.folds[-1]
+    if len(problem.folds) == 1:
+        # The one validation set must serve twice. Its units keep groups and stretches of time whole.
+        units = problem.units(0)
+        later = units > np.median(units)
+        working = problem.at(np.concatenate([last.train, last.test[~later]]))
+        return Lock(working, replace(problem, folds=(Fold(last.train, last.test[later]),), notes=()))
+    working = problem.at(last.train)
+    if not (problem.own_folds and working.folds):
+        working = replace(working, own_folds=False).refolded(len(problem.folds))
+    return Lock(working, replace(problem, folds=(last,), notes=()))
+
+
+def with_enough_folds(problem: Problem) -> Problem:
+    """On a large table, only the last few folds. Time keeps all of them, since one period says little of the next."""
+    count = ceil(ENOUGH_SCORED_ROWS / len(problem.folds[-1].test))
+    return problem if problem.clock or count >= len(problem.folds) else replace(problem, folds=problem.folds[-count:])

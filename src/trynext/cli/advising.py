@@ -1,0 +1,44 @@
+"""The options that `diagnose` and `improve` share."""
+
+import time
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from trynext.cli.supervised import Flag, Inputs
+
+# Writing the report takes about this long, and counts against the budget.
+_REPORT_SECONDS = 0.8
+
+
+@Parameter(name="*", group=Group("The advice", sort_key=20))
+@dataclass(frozen=True, kw_only=True)
+class Advising:
+    test: str | None = None
+    """A file of test rows. It takes no part in any choice. Without the target, it gets the drift check only."""
+    ideas: Annotated[str | None, Parameter(name="--try")] = None
+    """A Python file of your own ideas: estimators, and functions from frame to frame."""
+    keep_model: Flag = False
+    """Only steps that keep your kind of model."""
+    max_latency: float | None = None
+    """Only steps that predict one row within this many seconds."""
+
+    def keywords(self, inputs: Inputs) -> dict[str, Any]:
+        from trynext.models.loading import load_candidates
+
+        candidates = load_candidates(self.ideas) if self.ideas else {}
+        return {
+            "test": inputs.test,
+            "keep": inputs.keep,
+            "candidates": {name: loaded.value for name, loaded in candidates.items()},
+            "keep_model": self.keep_model,
+            "max_latency": self.max_latency,
+            "write": inputs.writer(candidates.values()),
+            **inputs.options,
+        }
+
+
+def left_of(budget: float, began: float) -> float:
+    """The part of a command's budget that its Python call may use."""
+    return max(budget - (time.monotonic() - began) - _REPORT_SECONDS, budget / 2) if budget > 0 else budget

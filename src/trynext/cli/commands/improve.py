@@ -1,0 +1,45 @@
+import sys
+import time
+from functools import partial
+
+from trynext.cli.advising import Advising, left_of
+from trynext.cli.emit import Output, emit
+from trynext.cli.reading import File, Reading
+from trynext.cli.supervised import Setup, load
+from trynext.engine import workers
+from trynext.errors import InputError
+
+
+def command(
+    file: File,
+    *,
+    setup: Setup,
+    budget: float = 60,
+    advising: Advising = Advising(),
+    reading: Reading = Reading(),
+    output: Output = Output(),
+) -> None:
+    """Apply the best step again and again. Save the model as model.skops, and its code as improved.py.
+
+    Parameters
+    ----------
+    budget
+        The most seconds to take.
+    """
+    began = time.monotonic()
+    output.folder()
+    workers.warm_for(setup.jobs)
+
+    from trynext.advice.improve import improve
+    from trynext.display.escape import printable
+    from trynext.store.saved import obstacles, save_model
+
+    inputs = load(file, setup, reading, advising.test)
+    keywords = advising.keywords(inputs)
+    if found := obstacles([inputs.model, *keywords["candidates"].values()]):
+        if found.unsavable:
+            raise InputError(str(found))
+        print(printable(str(found)), file=sys.stderr)
+    result = improve(inputs.model, inputs.X, inputs.y, left_of(budget, began), **keywords)
+    save = partial(save_model, result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
+    emit(result, output, inputs.tables, {"improved.py": result.code, "model.skops": save})
