@@ -1,21 +1,14 @@
-"""How often `cluster` finds a planted k and invents none, and the speed of `cluster`, `palette` and `reduce`."""
+"""How often `cluster` finds a planted k and invents none."""
 
 import argparse
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
-from sklearn.cluster import KMeans
-from sklearn.datasets import load_sample_image
-from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
 
 import trynext
-from benchmarks.measure import cpu_seconds, show
+from benchmarks.measure import show
 
 # The nearest two centers are this many standard deviations apart.
 SEPARATION = 7
@@ -57,7 +50,7 @@ def recovery(rng: np.random.Generator) -> None:
 
 
 def inventions(rng: np.random.Generator) -> None:
-    shapes = [(rows, columns) for rows in (50, 300, 1500) for columns in (1, 2, 5, 30)]
+    shapes = [(rows, columns) for rows in (20, 50, 150, 400, 1500) for columns in (1, 2, 5, 30)]
     show(
         {
             "noise": name,
@@ -68,41 +61,8 @@ def inventions(rng: np.random.Generator) -> None:
     )
 
 
-def by_silhouette(points: np.ndarray) -> int:
-    """The usual way to choose k with scikit-learn, over the same range of k."""
-    points = scale(points)
-    fits = (KMeans(k, n_init=3, random_state=0).fit(points) for k in range(2, 21))
-    return max(fits, key=lambda fit: silhouette_score(points, fit.labels_, sample_size=2000, random_state=0)).n_clusters
-
-
-def speed(rng: np.random.Generator) -> None:
-    points, photo = planted(8, 10, np.full(8, 125_000), rng), load_sample_image("china.jpg")
-    pixels, wide = photo.reshape(-1, 3).astype(float), rng.normal(size=(50_000, 20)) @ rng.normal(size=(20, 200))
-    jobs = {
-        "cluster, 50,000 × 10: k": (
-            lambda: trynext.cluster(points[:50_000]).k,
-            partial(by_silhouette, points[:50_000]),
-        ),
-        "palette, 273,280 pixels: error": (
-            lambda: trynext.palette(photo).error,
-            lambda: np.sqrt(KMeans(16, random_state=0).fit(pixels).inertia_ / pixels.size),
-        ),
-        "reduce, 50,000 × 200: components": (
-            lambda: trynext.reduce(wide).n_components,
-            lambda: make_pipeline(StandardScaler(), PCA(0.99)).fit_transform(wide).shape[1],
-        ),
-    }
-    timed = {name: (*cpu_seconds(ours), *cpu_seconds(theirs)) for name, (ours, theirs) in jobs.items()}
-    show(
-        {"job": name, "trynext": ours, "scikit-learn": theirs, "seconds": mine, "its seconds": its, "ratio": its / mine}
-        for name, (mine, ours, its, theirs) in timed.items()
-    )
-    seconds, result = cpu_seconds(partial(trynext.cluster, points))
-    show([{"rows": result.rows, "planted": 8, "found": result.k, "seconds": seconds}])
-
-
 def main() -> None:
-    parts = {"recovery": recovery, "inventions": inventions, "speed": speed}
+    parts = {"recovery": recovery, "inventions": inventions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", choices=parts)

@@ -22,6 +22,7 @@ MIN_ROWS = 3
 MAX_SPARSE_COLUMNS = 1000
 UNUSED = {"id": "an id", "text": "free text", "constant": "constant"}
 UNSEEN = -1
+GLANCE_ROWS = 200
 ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 DAY = pd.Timedelta(days=1)
@@ -80,16 +81,17 @@ class Fields:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, keep_constants: bool = False) -> "Fields":
-        if len(frame) < MIN_ROWS:
-            raise InputError(f"The table has {count(len(frame), 'row')}, which is too few. Give at least {MIN_ROWS}.")
-        kinds = {name: _kind(frame[name]) for name in frame}
+        check_rows(len(frame))
+        plain = _measurements(frame)
+        kinds = {name: "number" if name in plain else _kind(frame[name]) for name in frame}
         left_out = {name: UNUSED[kind] for name, kind in kinds.items() if kind in UNUSED}
         if len(left_out) == len(kinds):
             found = listing(f'"{name}" is {why}' for name, why in left_out.items()) or "the table has none"
             raise InputError(f"No column can be used: {found}. Give a column of numbers, dates or categories.")
         if keep_constants:
             left_out = {n: why for n, why in left_out.items() if kinds[n] != "constant" or frame[n].isna().all()}
-        return cls(list(kinds), [_field(frame[n], kinds[n]) for n in kinds if n not in left_out], left_out)
+        used = [Field(n, "number") if n in plain else _field(frame[n], kinds[n]) for n in kinds if n not in left_out]
+        return cls(list(kinds), used, left_out)
 
     @property
     def names(self) -> list[str]:
@@ -103,7 +105,10 @@ class Fields:
         return Fields(self.header, [self.used[j] for j in np.flatnonzero(wanted)], self.left_out)
 
     def read(self, X: Features) -> np.ndarray:
-        """One column for each field, with NaN in the gaps. Columns are found by name, or without names by position."""
+        """One column for each field, with NaN in the gaps. Columns are found by name, or without names by position.
+
+        The result may share its memory with `X`.
+        """
         frame = dense_frame(X)
         if list(frame.columns) == [str(j) for j in range(frame.shape[1])] and not hasattr(X, "columns"):
             if frame.shape[1] != len(self.header):
@@ -112,10 +117,15 @@ class Fields:
                     f"{len(self.header)}. Give a table with the same columns."
                 )
             frame = frame.set_axis(self.header, axis=1)
+        for name in self.names:
+            if name not in frame:
+                raise InputError(f'These rows have no column "{name}". {did_you_mean(name, frame.columns)}')
+        if self.names != list(frame.columns):
+            frame = frame[self.names]
+        if all(each.kind == "number" for each in self.used) and all(map(_is_plain, frame.dtypes)):
+            return frame.to_numpy(dtype=float)
         values = np.empty((len(frame), len(self.used)), order="F")
         for j, each in enumerate(self.used):
-            if each.name not in frame:
-                raise InputError(f'These rows have no column "{each.name}". {did_you_mean(each.name, frame.columns)}')
             values[:, j] = each.read(frame[each.name])
         return values
 
@@ -124,6 +134,11 @@ class Fields:
         for name, why in self.left_out.items():
             reasons.setdefault(why, []).append(name)
         return [f"Left out as {why}: {listing(names)}." for why, names in reasons.items()]
+
+
+def check_rows(rows: int) -> None:
+    if rows < MIN_ROWS:
+        raise InputError(f"The table has {count(rows, 'row')}, which is too few. Give at least {MIN_ROWS}.")
 
 
 def dense_frame(X: Features) -> pd.DataFrame:
@@ -141,6 +156,22 @@ def dense_frame(X: Features) -> pd.DataFrame:
     if frame.columns.has_duplicates:
         raise InputError(f'Two columns are named "{frame.columns[frame.columns.duplicated()][0]}". Rename one.')
     return frame
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+
+
+def _measurements(frame: pd.DataFrame) -> set[str]:
+    """The columns whose first rows prove them to be neither constants nor ids, so that the rest need not be read."""
+    head = frame.head(GLANCE_ROWS).loc[:, [_is_plain(dtype) for dtype in frame.dtypes]]
+    values = head.to_numpy(dtype=float)
+    varies = np.fmax.reduce(values) > np.fmin.reduce(values)
+    fractional = (np.floor(values) < values).any(axis=0)
+    # Row numbers never repeat, and any other id says so in its name.
+    repeats = (np.diff(np.sort(np.where(np.isinf(values), np.nan, values), axis=0), axis=0) == 0).mean(axis=0) > 0.5
+    unnamed = np.array([not ID_NAME.search(name) for name in head], dtype=bool)
+    return set(head.columns[varies & (fractional | (repeats & unnamed))])
 
 
 def _kind(column: pd.Series) -> str:

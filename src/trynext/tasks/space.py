@@ -12,6 +12,10 @@ MAX_LEVELS = 30
 LEVEL_SCALE = np.sqrt(2)
 # The share of values at each end that may be wild without moving the fences.
 WILD_SHARE = 0.01
+# Centering this many rows at a time spares a copy of the table.
+BATCH_ROWS = 512
+# More than the relative error of a mean of millions of values.
+ROUNDING = 1e-8
 
 
 @dataclass
@@ -30,11 +34,9 @@ class Space:
         source = np.repeat(np.arange(len(widths)), widths)
         level = np.concatenate([np.arange(width) for width in widths])
         space = cls(fields, source, level, np.zeros(len(source)), np.ones(len(source)))
-        points = np.ma.masked_invalid(space.place(values), copy=False)
-        space.center = points.mean(axis=0).filled(0)
+        space.center, deviation = _moments(space._coordinates(values))
         if scale:
-            varies = (np.ma.ptp(points, axis=0) > 0).filled(False)
-            space.scale = np.where(space.one_hot, LEVEL_SCALE, np.where(varies, points.std(axis=0).filled(1), 1))
+            space.scale = np.where(space.one_hot, LEVEL_SCALE, np.where(deviation > 0, deviation, 1))
         return space
 
     @property
@@ -46,14 +48,20 @@ class Space:
         used = [self.fields.used[j] for j in self.source]
         return [f"{f.name}={f.levels[i]}" if f.levels else f.name for f, i in zip(used, self.level, strict=True)]
 
-    def place(self, values: np.ndarray) -> np.ndarray:
-        """The points for values from `Fields.read`. Gaps and infinities are NaN."""
-        points = values[:, self.source]
-        gaps = ~np.isfinite(points)
-        points[:, self.one_hot] = points[:, self.one_hot] == self.level[self.one_hot]
-        points[gaps] = np.nan
-        points -= self.center
+    def place(self, values: np.ndarray, gap: float = np.nan) -> np.ndarray:
+        """The points for values from `Fields.read`, with `gap` for what is missing or infinite."""
+        points = self._coordinates(values) - self.center
         points /= self.scale
+        if not (known := np.isfinite(points)).all():
+            points[~known] = gap
+        return points
+
+    def _coordinates(self, values: np.ndarray) -> np.ndarray:
+        if not self.one_hot.any():
+            return values
+        points = values[:, self.source]
+        codes = points[:, self.one_hot]
+        points[:, self.one_hot] = np.where(np.isnan(codes), np.nan, codes == self.level[self.one_hot])
         return points
 
     def values(self, points: np.ndarray) -> np.ndarray:
@@ -64,6 +72,19 @@ class Space:
             block = raw[:, self.source == j]
             values[:, j] = np.where(block.max(axis=1) >= 1 - block.sum(axis=1), block.argmax(axis=1), UNSEEN)
         return values
+
+
+def _moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the deviation of each column's finite values."""
+    with np.errstate(invalid="ignore"):
+        mean = points.mean(axis=0)
+        batches = (points[start : start + BATCH_ROWS] - mean for start in range(0, len(points), BATCH_ROWS))
+        deviation = np.sqrt(sum(np.einsum("ij,ij->j", batch, batch) for batch in batches) / len(points))
+    # Columns with gaps, and those that may vary only by the rounding of their mean.
+    for j in np.flatnonzero(~(deviation > ROUNDING * np.abs(mean))):
+        known = points[np.isfinite(points[:, j]), j]
+        mean[j], deviation[j] = (known.mean(), known.std() if np.ptp(known) else 0) if len(known) else (0, 0)
+    return mean, deviation
 
 
 def fences(values: np.ndarray) -> np.ndarray:

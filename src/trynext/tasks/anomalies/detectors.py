@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.ensemble import IsolationForest
 from sklearn.neighbors import NearestNeighbors
 
+from trynext.tasks.anomalies.forest import Forest
 from trynext.tasks.anomalies.gaussians import Normals, Scaler
 from trynext.tasks.anomalies.rarity import Rarity
 from trynext.tasks.space import sample_rows
@@ -83,7 +83,7 @@ class Detectors:
     rarities: list[Rarity]
     plain: Normals
     transformed: Normals
-    forest: IsolationForest
+    forest: Forest
     reference: np.ndarray
     sigmas: dict[str, Sigmas]
 
@@ -97,12 +97,12 @@ class Detectors:
             Normals.of(Scaler.of(numbers, transform=False), numbers[rows]),
             # Without transforms this is the textbook model, on the plain mean and variance.
             Normals.of(Scaler.of(numbers, transform, robust=transform), numbers[rows]),
-            IsolationForest(random_state=seed),
+            Forest([], [], np.empty(0)),
             np.empty(0),
             {},
         )
         points = detectors.place(values[rows]).points
-        detectors.forest.fit(points)
+        detectors.forest = Forest.of(points, seed)
         detectors.reference = np.unique(points[sample_rows(len(points), REFERENCE_ROWS, seed)], axis=0)
         detectors._calibrate(detectors.place(values[sample_rows(len(values), REFERENCE_ROWS, seed + 1)]))
         return detectors
@@ -124,7 +124,7 @@ class Detectors:
 
     def raw(self, placed: Placed, name: str) -> np.ndarray:
         if name == "forest":
-            return -self.forest.score_samples(placed.points)
+            return self.forest.scores(placed.points)
         if name == "neighbors":
             return self.neighbors(placed.points)[0].mean(axis=1)
         if name == "gaussian":

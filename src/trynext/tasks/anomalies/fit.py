@@ -61,6 +61,11 @@ def anomalies(
     else:
         if validation is None:
             rows, truth, positive = read_labels(labels, len(values), positive)
+            if (usual := len(values) - truth.sum()) < MIN_ROWS:
+                raise InputError(
+                    f'{count(usual, "row")} without the label "{positive}" cannot show what is usual. '
+                    f"Give at least {MIN_ROWS}, or name the anomalies' label with `positive`."
+                )
             refit, marked = partial(_fit_without_known, fit, values, rows, truth), values[rows]
             detectors = refit(np.arange(len(rows)))
         else:

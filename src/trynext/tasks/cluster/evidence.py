@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from scipy import special, stats
-from sklearn.metrics import adjusted_rand_score, pairwise_distances_argmin
 
-from trynext.tasks.cluster.partitions import Partition, sweep
-from trynext.tasks.cluster.valleys import CLEAR, FAINT, MIN_ROWS, owners, strays
+from trynext.tasks.cluster.model import nearest
+from trynext.tasks.cluster.partitions import Partition, agreement, sweep
+from trynext.tasks.cluster.valleys import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
 from trynext.tasks.cluster.views import View
 
 RESTARTS = 2
@@ -41,13 +41,12 @@ class Evidence:
     @cached_property
     def stability(self) -> np.ndarray:
         rng, rows = np.random.default_rng([self.seed, 2]), len(self.points)
-        agreement = np.ones((RESAMPLES, self.max_k))
+        agreed = np.ones((RESAMPLES, self.max_k))
         for draw in range(RESAMPLES):
             part = self.points[rng.permutation(rows)[: max(2, round(RESAMPLE_SHARE * rows))]]
             for i, (whole, again) in enumerate(zip(self.partitions, sweep(part, self.max_k), strict=True)):
-                labels = pairwise_distances_argmin(self.points, again.centers)
-                agreement[draw, i] = adjusted_rand_score(whole.labels, labels)
-        return agreement.mean(axis=0)
+                agreed[draw, i] = agreement(whole.labels, nearest(self.points, again.centers))
+        return agreed.mean(axis=0)
 
     @cached_property
     def spread(self) -> np.ndarray:
@@ -74,18 +73,20 @@ class Evidence:
         """Whether k-means with k centers leaves a valley between every two of them, stray rows aside."""
         return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions[k - 1])).sum()
 
-    def dips(self, k: int) -> bool:
-        """Whether the rows thin out at least a little between every two of k centers."""
-        return owners(self.points, self.partitions[k - 1], self.view.grain, self.noise, FAINT).max() + 1 == k
+    def groups_at(self, k: int, depth: Depth) -> int:
+        """How many groups k centers make, when only valleys of this depth divide them."""
+        return owners(self.points, self.partitions[k - 1], self.view.grain, self.noise, depth).max() + 1
 
     def persists(self, k: int) -> bool:
+        """Whether the groups that k centers make are sizable, deeply divided, and the same with more centers."""
         span = range(k - 1, k + PERSISTENCE)
         if span[-1] >= self.max_k or len(set(self.groups[span])) > 1:
             return False
         first, *rest = (self.owners[i][self.partitions[i].labels] for i in span)
         if np.sort(np.bincount(first))[-2] < MIN_SECOND_SHARE * len(first):
             return False
-        return all(adjusted_rand_score(first, labels) >= MIN_AGREEMENT for labels in rest)
+        same = all(agreement(first, labels) >= MIN_AGREEMENT for labels in rest)
+        return same and self.groups_at(k, DEEP) == self.groups[k - 1]
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ def _overlapping(evidence: Evidence) -> Choice | None:
         return None
     needed = MIN_GAP + 3 * np.sqrt(2 / evidence.points.size)
     tight = [k for k, gap in enumerate(evidence.gap, start=1) if gap >= needed]
-    sound = [k for k in tight if evidence.stability[k - 1] >= MIN_STABILITY and evidence.dips(k)]
+    sound = [k for k in tight if evidence.stability[k - 1] >= MIN_STABILITY and evidence.groups_at(k, FAINT) == k]
     if not sound:
         return None
     k = max(sound, key=lambda k: evidence.gap[k - 1])

@@ -47,7 +47,7 @@ def cluster(
     frame = dense_frame(X)
     fields = Fields.of(frame)
     values = fields.read(frame)
-    values[np.isinf(values)] = np.nan
+    values = np.where(np.isinf(values), np.nan, values)
     *others, whole = views(fields, values[sample_rows(len(values), EVIDENCE_ROWS, random_state)], scale)
     tried = [Evidence(view, max_k, random_state) for view in others]
     tried.append(tried[0] if others and whole is others[0] else Evidence(whole, max_k, random_state))

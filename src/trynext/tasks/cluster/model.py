@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import gen_batches
 
 from trynext.tables.frames import Features
 from trynext.tasks.cluster.views import Ruler
@@ -37,9 +36,10 @@ class ClusterModel:
 def nearest(points: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
     """The nearest prototype by the coordinates that each row has. A row with none goes to the first."""
     found = np.zeros(len(points), dtype=int)
-    if len(points):
-        for rows in gen_batches(len(points), max(1, BATCH_CELLS // len(prototypes))):
-            known = ~np.isnan(points[rows])
-            lengths = (prototypes**2).sum(axis=1) if known.all() else known @ (prototypes**2).T
-            found[rows] = (lengths - 2 * np.where(known, points[rows], 0) @ prototypes.T).argmin(axis=1)
+    size = max(1, BATCH_CELLS // len(prototypes))
+    for start in range(0, len(points), size):
+        batch = points[start : start + size]
+        known = ~np.isnan(batch)
+        lengths = (prototypes**2).sum(axis=1) if known.all() else known @ (prototypes**2).T
+        found[start : start + size] = (lengths - 2 * np.where(known, batch, 0) @ prototypes.T).argmin(axis=1)
     return found

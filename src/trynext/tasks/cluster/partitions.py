@@ -6,9 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
-from sklearn.cluster import KMeans
+from sklearn.cluster import KMeans, kmeans_plusplus
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
+
+# A sweep's run stops when a step removes less than this share of the spread. The final fit goes on to the end.
+TOLERANCE = 1e-3
+MAX_STEPS = 300
 
 
 @dataclass(frozen=True)
@@ -42,19 +46,47 @@ def cut(tree: np.ndarray, k: int) -> np.ndarray:
 
 
 def means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return np.array([points[labels == label].mean(axis=0) for label in np.unique(labels)])
+    """The center of each label that has rows."""
+    members = np.zeros((labels.max() + 1, len(points)))
+    members[labels, np.arange(len(points))] = 1
+    sizes = np.bincount(labels)
+    return (members @ points)[sizes > 0] / sizes[sizes > 0, None]
+
+
+def agreement(first: np.ndarray, second: np.ndarray) -> float:
+    """The adjusted Rand index, without the checks that take scikit-learn fifty times as long as the sums."""
+    groupings = (first * (second.max() + 1) + second, first, second)
+    both, left, right = (float((sizes * (sizes - 1)).sum()) for sizes in map(np.bincount, groupings))
+    if both == left == right:
+        return 1.0
+    chance = left * right / (len(first) * (len(first) - 1))
+    return (both - chance) / ((left + right) / 2 - chance)
 
 
 def sweep(points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> list[Partition]:
     """k-means for k = 1 to `max_k`. One start is Ward's cut, which finds small clusters that random starts miss."""
     tree = ward_tree(points)
+    # The first k centers of a k-means++ start are such a start for k.
+    starts = [kmeans_plusplus(points, max_k, random_state=(seed + i) % 2**32)[0] for i in range(restarts)]
     partitions = []
     for k in range(1, max_k + 1):
-        runs = [refined(points, means(points, cut(tree, min(k, len(points)))))]
-        if restarts and k > 1:
-            runs.append(restarted(points, k, restarts, seed + k))
-        partitions.append(min(runs, key=lambda run: run.inertia))
+        tried = [means(points, cut(tree, min(k, len(points)))), *(start[:k] for start in starts)]
+        partitions.append(min((_lloyd(points, each) for each in tried), key=lambda run: run.inertia))
     return partitions
+
+
+def _lloyd(points: np.ndarray, centers: np.ndarray) -> Partition:
+    """k-means on a sample. A sweep makes hundreds of such runs, each shorter than scikit-learn's setup for one."""
+    total, inertia = np.einsum("ij,ij->", points, points), np.inf
+    for _ in range(MAX_STEPS):
+        squares = points @ (-2 * centers.T)
+        squares += (centers**2).sum(axis=1)
+        labels = squares.argmin(axis=1)
+        centers, sizes = means(points, labels), np.bincount(labels)
+        before, inertia = inertia, max(0, total - sizes[sizes > 0] @ (centers**2).sum(axis=1))
+        if inertia >= (1 - TOLERANCE) * before:
+            break
+    return Partition(centers, (np.cumsum(sizes > 0) - 1)[labels], float(inertia))
 
 
 def _fit(model: KMeans, points: np.ndarray, weights: np.ndarray | None) -> Partition:

@@ -1,6 +1,7 @@
 """What `cluster` returns."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, percent
 from trynext.tables.frames import Features
 from trynext.tasks.cluster import charts
-from trynext.tasks.cluster.evidence import Choice
+from trynext.tasks.cluster.evidence import Choice, Evidence
 from trynext.tasks.cluster.model import ClusterModel
 from trynext.tasks.cluster.profiles import Portraits
 
@@ -39,7 +40,7 @@ class Clustering(Result):
     centers: pd.DataFrame
     descriptions: list[str]
     contrast: pd.DataFrame
-    evidence: pd.DataFrame
+    weighed: Evidence
     linkage: np.ndarray | None
     notes: list[str]
     model: ClusterModel
@@ -67,7 +68,7 @@ class Clustering(Result):
             centers=portraits.centers,
             descriptions=portraits.descriptions,
             contrast=portraits.contrast,
-            evidence=choice.evidence.table(),
+            weighed=choice.evidence,
             linkage=linkage,
             notes=notes,
             model=model,
@@ -77,6 +78,11 @@ class Clustering(Result):
     @property
     def rows(self) -> int:
         return len(self.labels)
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        """What each k scores. It is worked out when first read."""
+        return self.weighed.table()
 
     @property
     def sizes(self) -> np.ndarray:
@@ -111,6 +117,8 @@ class Clustering(Result):
         )
 
     def _lead(self) -> Lead:
+        if self.structure == "none" and len(self.evidence) == 1:
+            return Lead("No clusters", "Too few rows differ to show any. To cut them into segments, give k.", "note")
         if self.structure == "none":
             return Lead(
                 "No clusters",

@@ -4,20 +4,20 @@ k-means cuts any cloud. Along the line between two of its centers, a smooth clou
 is at the ends, and two real clusters leave a valley.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
-from sklearn.metrics.pairwise import euclidean_distances
+from scipy.spatial.distance import cdist
 
 from trynext.tasks.cluster.partitions import Partition
 
 # Rows are counted in windows along the line, on which the two groups sit at 0 and 1.
 HALF_WINDOW = 0.15
 WINDOWS = np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 1])
-# Groups too small for counting need an empty stretch that evenly spread rows would leave this seldom.
-MAX_CHANCE = 0.001
+EDGES = np.array([WINDOWS - HALF_WINDOW, WINDOWS + HALF_WINDOW])
 # A group below both limits is a few stray rows, not a cluster.
 MIN_ROWS = 3
 MIN_SHARE = 0.005
@@ -27,17 +27,23 @@ COLUMN_BINS = (6, 15, 50)
 
 @dataclass(frozen=True)
 class Depth:
-    """A valley holds at most `share` of the rows of the lower peak, and is `sigmas` standard errors below it."""
+    """A valley holds at most `share` of the rows of the lower peak, and is `sigmas` standard errors below it.
+
+    Groups too small for counting need an empty stretch that evenly spread rows would leave only with this `chance`.
+    """
 
     share: float
     sigmas: float
+    chance: float = 0.001
 
     def reached(self, peak: np.ndarray, valley: np.ndarray) -> np.ndarray:
-        return (valley <= self.share * peak) & (peak - valley > self.sigmas * np.sqrt(peak + valley))
+        return (valley <= self.share * peak) & (peak - valley > self.sigmas * (peak + valley) ** 0.5)
 
 
 # Proof by itself, though hundreds of pairs are tested. Two equal Gaussians reach it about 3.5 deviations apart.
 CLEAR = Depth(0.5, 3.2)
+# Among many small cells, k-means puts its borders in whatever gaps chance has left, so one gap proves less.
+DEEP = Depth(0.5, 4, 1e-6)
 # No proof, but enough to tell overlapping clusters from the pieces of a bent cloud.
 FAINT = Depth(0.8, 1)
 
@@ -55,25 +61,27 @@ class Grain:
         Two spikes blurred by half their distance have one peak. What survives is the agreement of many columns.
         """
         jumps = direction * self.step
-        high, low = np.zeros((2, self.source.max() + 1))
+        high, low = np.zeros((2, self.source[-1] + 1))
         np.maximum.at(high, self.source, jumps)
         np.minimum.at(low, self.source, jumps)
-        return float(np.linalg.norm(np.sort(high - low)[-2:]) / 2)
+        return math.hypot(*np.sort(high - low)[-2:]) / 2
 
 
 def has_valley(first: np.ndarray, second: np.ndarray, depth: Depth) -> bool:
     """Whether two groups of positions on a line, the lower first, have a valley between them."""
-    start, end = np.median(first), np.median(second)
+    first, second = np.sort(first), np.sort(second)
+    start, end = ((each[(len(each) - 1) // 2] + each[len(each) // 2]) / 2 for each in (first, second))
     if end <= start:
         return False
-    line = (np.sort(np.concatenate([first, second])) - start) / (end - start)
-    counts = np.searchsorted(line, WINDOWS + HALF_WINDOW) - np.searchsorted(line, WINDOWS - HALF_WINDOW)
-    if depth.reached(min(counts[0], counts[-1]), counts[1:-1].min()):
+    edges = start + EDGES * (end - start)
+    below = first.searchsorted(edges) + second.searchsorted(edges)
+    counts = (below[1] - below[0]).tolist()
+    if depth.reached(min(counts[0], counts[-1]), min(counts[1:-1])):
         return True
     # Counting twice the smaller group keeps the sparse tail of a large one from passing as a gap.
     rows = 2 * min(len(first), len(second))
-    empty = max(second.min() - first.max(), 0) / (second.max() - first.min()) if second.max() > first.min() else 0
-    return bool((1 - empty) ** (rows - 1) < MAX_CHANCE)
+    empty = max(second[0] - first[-1], 0) / (second[-1] - first[0])
+    return bool((1 - empty) ** (rows - 1) < depth.chance)
 
 
 def strays(partition: Partition) -> np.ndarray:
@@ -85,16 +93,16 @@ def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.nda
     """The group of each center, once those with no valley between them are joined. `noise` is standard normal."""
     centers, labels = partition.centers, partition.labels
     members = [np.flatnonzero(labels == cell) for cell in range(len(centers))]
-    squares = euclidean_distances(points, centers, squared=True)
+    squares = cdist(centers, points, "sqeuclidean")
     # Each row is measured against the center of the others. With many columns it would pull its own center to it.
     sizes = np.bincount(labels)[labels]
-    squares[np.arange(len(points)), labels] *= (sizes / np.maximum(sizes - 1, 1)) ** 2
-    apart, stray = euclidean_distances(centers), strays(partition)
+    squares[labels, np.arange(len(points))] *= (sizes / np.maximum(sizes - 1, 1)) ** 2
+    apart, stray = cdist(centers, centers), strays(partition)
     solid = np.flatnonzero(~stray)
     groups = DisjointSet(range(len(centers)))
     for a, b in sorted(combinations(solid, 2), key=lambda pair: apart[pair]):
         if not groups.connected(a, b):
-            line = (squares[:, a] - squares[:, b]) / 2 + noise * grain.blur(centers[b] - centers[a])
+            line = (squares[a] - squares[b]) / 2 + noise * grain.blur(centers[b] - centers[a])
             if not has_valley(line[members[a]], line[members[b]], depth):
                 groups.merge(a, b)
     for cell in np.flatnonzero(stray):

@@ -44,7 +44,9 @@ def plane(components: np.ndarray, names: list[str], ratio: np.ndarray) -> Chart:
 
 def makeup(loadings: pd.DataFrame) -> Chart:
     first = loadings.iloc[:, :SHOWN_COMPONENTS]
-    shown = first.iloc[np.sort(np.argsort(-first.abs().max(axis=1).to_numpy())[:SHOWN_COLUMNS])]
+    # Each component's heaviest columns, then each one's next.
+    places = first.abs().rank(ascending=False, method="first").min(axis=1).to_numpy()
+    shown = first.iloc[np.sort(np.argsort(places, kind="stable")[:SHOWN_COLUMNS])]
     caption = f"Each column's weight. {first.columns[0]} leans most on {first.iloc[:, 0].abs().idxmax()}."
     return Chart(
         "What the components are made of", caption, [Heatmap(shown.to_numpy(), list(shown.index), list(shown))]

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from trynext.display.words import count, percent
 from trynext.errors import InputError, did_you_mean
@@ -38,9 +39,11 @@ def reduce(
     share = variance or DEFAULT_VARIANCE[method]
     scaler = SparseScale.of(X, scale) if sparse.issparse(X) else TableScale.of(X, scale)
     points = scaler.place(X)
-    mean = np.asarray(points.mean(axis=0)).ravel()
-    found = principal(points, mean, share, n_components, random_state)
-    shares = found.variances / found.total
+    mean, spread = _moments(points)
+    if not (total := float(spread.sum())):
+        raise InputError("No column can be used: the finite values of each are all equal. Give rows that differ.")
+    found = principal(points, mean, total, share, n_components, random_state)
+    shares = found.variances / total
     usable = min(len(found.axes), (shares > NEGLIGIBLE).sum()) if method == "ica" else len(found.axes)
     if n_components and usable < n_components:
         raise InputError(f"These rows and columns give only {count(usable, 'component')}. Ask for that many or fewer.")
@@ -58,8 +61,10 @@ def reduce(
     pictures = []
     if image_shape:
         pictures = charts.images(model, take(X, charts.example_rows(row_count(X))), image_shape)
-    ratio = components.var(axis=0) * (model.mixing**2).sum(axis=1) / found.total
-    lost = _lost(points, model, components)
+    # Components are uncorrelated, so the parts that they keep of each column's variance add up.
+    parts = components.var(axis=0)[:, None] * model.mixing**2
+    ratio = parts.sum(axis=1) / total
+    lost = np.clip(1 - np.divide(parts.sum(axis=0), spread, out=np.ones_like(spread), where=spread > 0), 0, 1)
     return Reduction(method, components, ratio, shares.cumsum(), lost, notes, model, pictures)
 
 
@@ -74,11 +79,11 @@ def _check(variance: float | None, n_components: int | None, method: str) -> Non
         raise InputError(f"The number of components is {n_components}. Give a whole number of at least 1.")
 
 
-def _lost(points: Features, model: ComponentModel, components: np.ndarray) -> np.ndarray:
-    """The share of each column's variance that reconstruction loses. Components are uncorrelated, so parts add."""
-    variance = np.asarray((points * points).mean(axis=0)).ravel() - model.mean**2
-    kept = components.var(axis=0) @ model.mixing**2
-    return np.clip(1 - np.divide(kept, variance, out=np.ones_like(kept), where=variance > 0), 0, 1)
+def _moments(points: Features) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and variance. A table's points are centered already."""
+    if sparse.issparse(points):
+        return mean_variance_axis(points, 0)
+    return np.zeros(points.shape[1]), np.einsum("ij,ij->j", points, points) / len(points)
 
 
 def _notes(scaler: TableScale | SparseScale, scale: bool) -> list[str]:

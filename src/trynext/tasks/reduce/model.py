@@ -10,7 +10,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from trynext.errors import InputError
 from trynext.tables.frames import Features, as_frame
-from trynext.tasks.fields import Fields, dense_frame
+from trynext.tasks.fields import Fields, check_rows, dense_frame
 from trynext.tasks.space import Space
 
 
@@ -40,7 +40,7 @@ class TableScale:
         return self.space.names
 
     def place(self, X: Features) -> np.ndarray:
-        return np.nan_to_num(self.space.place(self.space.fields.read(X)), copy=False)
+        return self.space.place(self.space.fields.read(X), gap=0)
 
     def restore(self, points: np.ndarray) -> Any:
         fields = self.space.fields
@@ -61,6 +61,7 @@ class SparseScale:
 
     @classmethod
     def of(cls, X: Any, scale: bool) -> "SparseScale":
+        check_rows(X.shape[0])
         deviation = np.sqrt(mean_variance_axis(cls(np.ones(X.shape[1])).place(X), 0)[1])
         if not deviation.any():
             raise InputError("No column can be used: every column is constant. Give a matrix whose rows differ.")

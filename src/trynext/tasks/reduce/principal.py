@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 # Up to this many rows or columns, a dense square of that side gives every component of a sparse matrix in seconds.
 MAX_SQUARE = 3000
@@ -20,17 +19,17 @@ NEGLIGIBLE = 1e-10
 
 @dataclass(frozen=True)
 class Principal:
-    """`axes` has a row for each kept component. `variances` may go on past them, and `total` is that of the data."""
+    """`axes` has a row for each kept component. `variances` may go on past them."""
 
     axes: np.ndarray
     variances: np.ndarray
-    total: float
 
 
-def principal(points: Any, mean: np.ndarray, share: float, n_components: int | None, seed: int) -> Principal:
-    """`n_components` axes, or else the fewest that hold `share` of the variance, as far as the limits allow."""
+def principal(
+    points: Any, mean: np.ndarray, total: float, share: float, n_components: int | None, seed: int
+) -> Principal:
+    """`n_components` axes, or else the fewest that hold `share` of the `total` variance, as far as the limits allow."""
     rows, width = points.shape
-    total = float((mean_variance_axis(points, 0)[1] if sparse.issparse(points) else points.var(axis=0)).sum())
 
     def needed(variances: np.ndarray) -> int:
         return n_components or int(np.searchsorted(variances.cumsum() / total, share - NEGLIGIBLE)) + 1
@@ -41,7 +40,7 @@ def principal(points: Any, mean: np.ndarray, share: float, n_components: int | N
             variances = model.explained_variance_ratio_ * total
             if needed(variances) <= batch:
                 break
-        return Principal(_signed(model.components_[: needed(variances)]), variances, total)
+        return Principal(_signed(model.components_[: needed(variances)]), variances)
     variances, vectors = np.linalg.eigh(_square(points, mean) / rows)
     real = variances[::-1] > NEGLIGIBLE * variances[-1]
     variances, vectors = variances[::-1], vectors[:, ::-1]
@@ -53,7 +52,7 @@ def principal(points: Any, mean: np.ndarray, share: float, n_components: int | N
     axes = vectors[:, :kept].T
     if width > rows:
         axes = (axes @ points - np.outer(axes.sum(axis=1), mean)) / np.sqrt(rows * variances[:kept, None])
-    return Principal(_signed(axes), np.maximum(variances[: max(real.sum(), kept)], 0), total)
+    return Principal(_signed(axes), np.maximum(variances[: max(real.sum(), kept)], 0))
 
 
 def _square(points: Any, mean: np.ndarray) -> np.ndarray:
