@@ -8,6 +8,8 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 from scipy import sparse
 
+from trynext.errors import InputError
+
 Features: TypeAlias = Any
 
 
@@ -37,6 +39,16 @@ def as_frame(X: Features) -> pd.DataFrame:
     if is_into_dataframe(X) or is_into_series(X):
         return as_frame(nw.from_native(X, allow_series=True).to_pandas())
     return pd.DataFrame(X, copy=False).infer_objects()
+
+
+def with_columns(X: Features, names: list[Any]) -> pd.DataFrame:
+    """`X` as a frame that has these columns. An array of their number takes them in order."""
+    frame = as_frame(X)
+    if not hasattr(X, "columns") and frame.shape[1] == len(names):
+        return frame.set_axis(pd.Index(names), axis=1)
+    if missing := [f'"{name}"' for name in names if name not in frame]:
+        raise InputError(f"The model needs the column {', '.join(missing)}, which these rows lack. Add it.")
+    return frame
 
 
 def column_names(X: Features) -> list[Any]:

@@ -3,13 +3,11 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from trynext.display.words import listing
 from trynext.errors import InputError
-from trynext.tables.frames import Features, as_frame
+from trynext.tables.frames import Features, with_columns
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.partial import Partial
 from trynext.tasks.stream.race import Linear
@@ -29,12 +27,7 @@ class _Streamed(BaseEstimator):
         raise InputError("This model was learned from a stream. To learn another, call trynext.stream.")
 
     def _guess(self, X: Features) -> np.ndarray:
-        frame, names = as_frame(X), list(self.encoder_.kinds)
-        if not hasattr(X, "columns") and frame.shape[1] == len(names):
-            frame = frame.set_axis(pd.Index(names), axis=1)
-        if missing := [f'"{name}"' for name in names if name not in frame]:
-            raise InputError(f"The model needs the column {listing(missing)}, which these rows lack. Add it.")
-        numbers, tokens, _ = self.encoder_.encode(frame)
+        numbers, tokens, _ = self.encoder_.encode(with_columns(X, list(self.encoder_.kinds)))
         return self.learned_.guess(numbers, tokens)
 
 

@@ -92,7 +92,7 @@ def _jump(points: Sequence[Point]) -> float:
 
 def _remedy(rates: Rates | None, better: float | None, trivial: float) -> str:
     if rates is None:
-        return "Regularize the estimator more, or lower its learning rate if it has one. If the rows come in runs, pass --shuffle."
+        return "Regularize the estimator more, or lower its learning rate. If the rows come in runs, pass --shuffle."
     if better and rates.costs.min() < FAR_OFF * trivial:
         return (
             f"A learning rate of {setting(better)}, tried on the same rows, costs {number(float(rates.costs.min()))}. "

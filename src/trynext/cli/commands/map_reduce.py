@@ -1,0 +1,65 @@
+"""`trynext map-reduce`."""
+
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from trynext.cli.emit import Output, emit
+from trynext.cli.supervised import Flag, Names
+from trynext.cli.unlabelled import Seed
+
+
+def command(
+    folder: str,
+    *,
+    target: str,
+    alpha: Annotated[tuple[float, ...], Parameter(negative_iterable=(), show_default=False)] = (),
+    scale: Flag = False,
+    task: Literal["classification", "regression"] | None = None,
+    drop: Names = (),
+    folds: int = 5,
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    seed: Seed = 0,
+    output: Output = Output(),
+) -> None:
+    """Fit a linear model exactly on a folder of Parquet files, with Dask.
+
+    Parameters
+    ----------
+    folder
+        A folder of Parquet files, or one file. Every worker must find it at the same path.
+    target
+        The column to predict.
+    alpha
+        A value of λ to try: scikit-learn's alpha, or 1 / C. Repeat for more. By default, up to ten that suit the data.
+    scale
+        Penalize the weights of standardized columns. They are still reported in the columns' own units.
+    task
+        What the target is, if its values leave doubt.
+    drop
+        A column to leave out. Repeat for more.
+    folds
+        How many folds.
+    scheduler
+        The address of a Dask scheduler. Without one, the work is done on this machine.
+    jobs
+        How many cores to use without a scheduler; all by default.
+    """
+    from trynext.store.saved import save_model
+    from trynext.tasks.map_reduce import map_reduce
+
+    output.folder()
+    result = map_reduce(
+        folder,
+        target,
+        alphas=alpha,
+        scale=scale,
+        task=task,
+        drop=drop,
+        cv=folds,
+        client=scheduler,
+        n_jobs=jobs,
+        random_state=seed,
+    )
+    emit(result, output, files={"model.skops": lambda path: save_model(result.model, path, target=result.target)})

@@ -1,0 +1,50 @@
+"""Scores over folds, against λ or against the number of rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.charts import Line
+from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import Measurement
+from trynext.tasks.map_reduce.solver import Solved
+
+
+@dataclass(frozen=True)
+class Curve:
+    """`train` and `test` have a row for each of `x` and a column for each fold. `best` is a perfect score."""
+
+    name: str
+    x: np.ndarray
+    train: np.ndarray
+    test: np.ndarray
+    best: float
+
+    @classmethod
+    def of(cls, name: str, x: Sequence[float], fits: Sequence[Sequence[Solved]], best: float) -> "Curve":
+        train, test = np.array([[(fit.train, fit.test) for fit in row] for row in fits]).transpose(2, 0, 1)
+        return cls(name, np.array(x), train, test, best)
+
+    def estimate(self, place: int) -> Estimate:
+        return over_folds(self.test[place]).estimate(self.best)
+
+    def table(self) -> pd.DataFrame:
+        estimates = [self.estimate(place) for place in range(len(self.x))]
+        columns = {self.name: self.x, "train": self.train.mean(axis=1), "test": self.test.mean(axis=1)}
+        return pd.DataFrame(
+            columns | {"low": [each.low for each in estimates], "high": [each.high for each in estimates]}
+        )
+
+    def lines(self) -> list[Line]:
+        table = self.table()
+        return [
+            Line(self.x, table["test"], "new rows", table["low"], table["high"]),
+            Line(self.x, table["train"], "training rows"),
+        ]
+
+
+def over_folds(scores: np.ndarray) -> Measurement:
+    """The rows are not at hand, so the spread of the folds is all there is to go on."""
+    return Measurement(scores, np.zeros((len(scores), 1)), 1 / (len(scores) - 1))

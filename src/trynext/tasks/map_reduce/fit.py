@@ -1,0 +1,180 @@
+"""`trynext.map_reduce`: survey the rows, choose λ, draw the learning curve, and fit on everything."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from pandas.api.types import is_numeric_dtype
+from threadpoolctl import threadpool_limits
+
+from trynext.display.progress import progress
+from trynext.engine.scheduler import connected, require_dask
+from trynext.errors import InputError
+from trynext.problem.options import Task
+from trynext.problem.target import detect_task
+from trynext.tasks.map_reduce.curves import Curve
+from trynext.tasks.map_reduce.logistic import LogisticSolver
+from trynext.tasks.map_reduce.model import model_of
+from trynext.tasks.map_reduce.partitions import SHARES, Partitions, opened, planned
+from trynext.tasks.map_reduce.result import MapReduced
+from trynext.tasks.map_reduce.richer import try_trees
+from trynext.tasks.map_reduce.ridge import RidgeSolver
+from trynext.tasks.map_reduce.solver import Solver, Wanted, units
+from trynext.tasks.map_reduce.survey import MAX_CLASSES, Subset, Survey
+from trynext.tasks.map_reduce.verdict import judge
+
+MAX_FOLDS, MIN_FOLD_ROWS = 20, 20
+MOST_ALPHAS = 10
+# A subset on the learning curve has this many rows, twice as many as features, and this many of the rarest class.
+MIN_SUBSET_ROWS, MIN_CLASS_ROWS = 50, 10
+# The task is told from the target's values, in their proportions, as if there were this many rows.
+_TASK_ROWS = 100_000
+
+
+def map_reduce(
+    source: Any,
+    target: Any,
+    *,
+    alphas: float | Sequence[float] | None = None,
+    scale: bool = False,
+    task: Task | None = None,
+    drop: Iterable[Any] = (),
+    cv: int = 5,
+    client: Any = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+) -> MapReduced:
+    """Fit ridge or logistic regression exactly on a Dask frame or a folder of Parquet files, with curves and a verdict.
+
+    `alphas` are the values of λ to try: scikit-learn's `alpha` for ridge, and 1 / C for logistic regression. With
+    `scale`, the penalty is on standardized columns. `client` is a Dask client or a scheduler's address. Without one,
+    Dask's current client is used if there is one, and otherwise `n_jobs` threads.
+    """
+    given = _checked(alphas, task, cv)
+    require_dask()
+    name, frame = opened(source)
+    plan = planned(name, frame, target, [drop] if isinstance(drop, str) else drop, cv, random_state)
+    client = client or _current_client()
+    # The cores go to partitions, so BLAS gets no threads of its own.
+    with (
+        connected(client) if client else nullcontext() as cluster,
+        threadpool_limits(1),
+        progress("Passes over the rows") as advance,
+    ):
+        parts = frame[[*plan.columns, plan.target]].to_delayed()
+        partitions = Partitions(name, plan, parts, cluster, n_jobs if n_jobs and n_jobs > 0 else None, advance)
+        survey = partitions.sum(Survey.of, len(parts))
+        counts = _classes(survey, partitions, task, is_numeric_dtype(frame.dtypes[plan.target]))
+        solver: Solver = LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, cv, scale)
+        tried = given or _usual_alphas(survey, scale)
+        path = solver.path(tried)
+        by_alpha = Curve.of("alpha", tried, path, solver.best)
+        if np.isnan(by_alpha.test.mean(axis=1)).all():
+            raise _no_single_fit()
+        chosen = int(np.nanargmax(by_alpha.test.mean(axis=1)))
+        depths = _depths(survey, cv, min(counts.values(), default=survey.rows))
+        subsets = [Subset(fold, depth) for depth in depths for fold in range(cv)]
+        final, *smaller = solver.solve([Wanted(subset, tried[chosen]) for subset in (Subset(), *subsets)])
+    if np.isnan(final.theta).any():
+        raise _no_single_fit()
+    sizes = [
+        round(np.mean([survey.training(Subset(fold, depth)).weight for fold in range(cv)])) for depth in (*depths, 0)
+    ]
+    fits = [*(smaller[start : start + cv] for start in range(0, len(smaller), cv)), path[chosen]]
+    by_rows = Curve.of("rows", sizes, fits, solver.best)
+    verdict, summary, advice = judge(
+        by_rows, solver.trivial, try_trees(survey, plan.target, path[chosen][0].theta, list(counts))
+    )
+    return MapReduced(
+        model=model_of(survey.design, final.theta, list(counts)),
+        source=name,
+        target=plan.target,
+        task="classification" if counts else "regression",
+        rows=survey.rows,
+        unlabelled=survey.unlabelled,
+        partitions=len(parts),
+        passes=partitions.passes,
+        scoring=solver.scoring,
+        score_label=solver.label,
+        alpha=tried[chosen],
+        by_alpha=by_alpha,
+        by_rows=by_rows,
+        verdict=verdict,
+        summary=summary,
+        advice=advice,
+    )
+
+
+def _checked(alphas: Any, task: Any, cv: Any) -> list[float]:
+    """The values of λ in order, or none if they are left to the data."""
+    if task not in (None, "classification", "regression"):
+        raise InputError(f'task must be "classification" or "regression", not {task!r}.')
+    if not (isinstance(cv, Integral) and 2 <= int(cv) <= MAX_FOLDS):
+        raise InputError(f"The number of folds must be from 2 to {MAX_FOLDS}, not {cv!r}.")
+    values = np.ravel([] if alphas is None else alphas)
+    if values.dtype.kind not in "iuf" or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"Each λ must be a number that is not negative, unlike {alphas!r}.")
+    return np.unique(values.astype(float)).tolist()
+
+
+def _current_client() -> Any:
+    from distributed import get_client
+
+    try:
+        return get_client()
+    except ValueError:
+        return None
+
+
+def _classes(survey: Survey, partitions: Partitions, task: Task | None, numeric: bool) -> dict[Any, int]:
+    """The rows of each class, in order; or nothing for a quantity."""
+    values, target, least = survey.values, partitions.plan.target, MIN_FOLD_ROWS * partitions.plan.folds
+    if survey.rows < least:
+        raise InputError(
+            f'{partitions.name} has {survey.rows:,} rows with a usable "{target}", and {partitions.plan.folds} folds '
+            f"need {least}. For so few, use `trynext diagnose`."
+        )
+    if values is not None and len(values) == 1:
+        raise InputError(f'The target "{target}" has only one value. Choose a target that varies.')
+    if not np.isfinite(units(survey.training(Subset()), False)).any():
+        raise InputError(f'No column varies, so there is nothing to learn "{target}" from. Add one that does.')
+    if task is None and numeric:
+        repeats = np.ceil(np.array(list((values or {}).values())) * min(1, _TASK_ROWS / survey.rows)).astype(int)
+        task = detect_task(np.repeat(list(values), repeats)) if values else "regression"
+    if task == "regression":
+        if not numeric:
+            raise InputError(f'The target "{target}" does not hold numbers. Convert it, or leave out --task.')
+        return {}
+    if values is None:
+        raise InputError(
+            f'The target "{target}" has over {MAX_CLASSES} different values, too many to be classes. Merge rare classes, '
+            "make it a number, or use `trynext stream`."
+        )
+    return {
+        int(label) if isinstance(label, float) and label.is_integer() else label: values[label]
+        for label in sorted(values)
+    }
+
+
+def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
+    """Powers of ten, from one that shrinks no weight to one that halves a typical column's."""
+    spreads = units(survey.training(Subset()), True)
+    variances = np.ones(1) if scale else spreads[np.isfinite(spreads)] ** 2
+    low = np.floor(np.log10(variances.min() * max(1e-2, 1e-7 * survey.rows)))
+    high = np.ceil(np.log10(survey.rows * np.median(variances)))
+    return (10.0 ** np.unique(np.linspace(low, high, MOST_ALPHAS).round())).tolist()
+
+
+def _depths(survey: Survey, folds: int, rarest: int) -> list[int]:
+    """The learning curve's subsets short of all the rows, smallest first."""
+    least = max(MIN_SUBSET_ROWS, 2 * len(survey.design.features), MIN_CLASS_ROWS * survey.rows / rarest)
+    return [depth for depth in range(len(SHARES) - 1, 0, -1) if SHARES[depth] * survey.rows * (1 - 1 / folds) >= least]
+
+
+def _no_single_fit() -> InputError:
+    return InputError(
+        "There is no single best fit at these values of λ: some columns repeat others, or separate the classes. "
+        "Give a larger --alpha, or pass --scale."
+    )

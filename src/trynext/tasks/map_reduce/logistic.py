@@ -1,0 +1,191 @@
+"""Logistic regression by Newton's method. Each step is one pass, which serves every model that is being fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import pinvh
+
+from trynext.engine.sums import logistic
+from trynext.errors import InputError
+from trynext.tasks.map_reduce.design import Design
+from trynext.tasks.map_reduce.partitions import Partitions, Plan, slices
+from trynext.tasks.map_reduce.solver import Solved, Wanted, units
+from trynext.tasks.map_reduce.survey import Subset, Survey, labels_of
+
+# A Hessian of this many weights takes 8 MB, and a million products for each row.
+MAX_WEIGHTS = 1_000
+# A fit is done when its cost is within this much for each row of the least. The step that shows it is taken too,
+# which squares the distance left. The λ curve needs scores only.
+GAP, CURVE_GAP = 1e-13, 1e-9
+# A cost that rises by less than this share has only been rounded.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Space:
+    """Sums are taken over standardized columns, which keeps the Hessian well conditioned."""
+
+    design: Design
+    center: np.ndarray
+    spreads: np.ndarray
+    classes: list[Any]
+
+    def codes(self, target: pd.Series) -> np.ndarray:
+        codes, labels = labels_of(target)
+        return np.array([self.classes.index(label) for label in labels], dtype=int)[codes]
+
+    def in_own_units(self, theta: np.ndarray) -> np.ndarray:
+        weights = theta[:, :-1] / self.spreads
+        return np.column_stack([weights, theta[:, -1] - weights @ self.center])
+
+
+@dataclass(frozen=True)
+class Ask:
+    """A stack of `thetas`, to be summed over a subset's rows or, with `test`, over those of its fold."""
+
+    subset: Subset
+    thetas: np.ndarray
+    test: bool = False
+    hessian: bool = False
+
+
+@dataclass(frozen=True)
+class Sums:
+    """For each ask, the loss and the gradient of each theta, and the Hessian of the first if it was wanted."""
+
+    answers: list[list[np.ndarray]]
+
+    @classmethod
+    def of(cls, whole: pd.DataFrame, partition: int, plan: Plan, space: Space, asks: Sequence[Ask]) -> "Sums":
+        frame = plan.labelled(whole)
+        cells, codes = plan.cells(len(frame), partition), space.codes(frame[plan.target])
+        total = cls([_answer(ask, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for ask in asks])
+        for rows in slices(len(frame), len(space.center)):
+            X = np.subtract(space.design.matrix(frame.iloc[rows]), space.center, order="C")
+            X /= space.spreads
+            total += cls([_answer(ask, X, codes[rows], cells[rows]) for ask in asks])
+        return total
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums([list(map(np.add, *pair)) for pair in zip(self.answers, other.answers, strict=True)])
+
+
+def _answer(ask: Ask, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
+    rows = np.flatnonzero(ask.subset.tests(cells) if ask.test else ask.subset.holds(cells))
+    X, ones = X.take(rows, axis=0), np.ones(len(rows))
+    found = list(logistic.loss_and_gradient(X, codes[rows], ones, ask.thetas))
+    return [*found, logistic.hessian(X, ones, ask.thetas[0])] if ask.hessian else found
+
+
+class LogisticSolver:
+    scoring, label, best = "neg_log_loss", "minus log loss", 0.0
+
+    def __init__(self, partitions: Partitions, survey: Survey, counts: dict[Any, int], scale: bool) -> None:
+        self.partitions, self.scale = partitions, scale
+        self.training, self.testing = cache(survey.training), cache(survey.testing)
+        whole, shares = self.training(Subset()), np.array(list(counts.values())) / survey.rows
+        self.space = Space(survey.design, whole.means[:-1], units(whole, True), list(counts))
+        self.trivial = float(shares @ np.log(shares))
+        self.start = np.zeros((1 if len(counts) == 2 else len(counts), len(whole.means)))
+        self.start[:, -1] = (
+            np.log(shares[1] / shares[0]) if len(counts) == 2 else np.log(shares) - np.log(shares).mean()
+        )
+        if self.start.size > MAX_WEIGHTS:
+            raise InputError(
+                f"{len(counts)} classes and {len(whole.means) - 1} features need {self.start.size:,} weights, and the "
+                f"limit is {MAX_WEIGHTS:,}. Leave out columns with --drop, merge classes, or use `trynext stream`."
+            )
+        # Fits on nearly all the rows, by λ, from which others start.
+        self.near: dict[float, np.ndarray] = {}
+
+    def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
+        """One exact fit gives a Hessian that every fold and λ can use, so that their passes need gradients only."""
+        anchor = Wanted(Subset(), float(np.median(alphas)))
+        (theta,) = self._newton([anchor], [self.start], CURVE_GAP)
+        theta = np.nan_to_num(theta)
+        ((_, (gradient,), hessian),) = self._sums([Ask(Subset(), theta[None], hessian=True)])
+        folds = range(self.partitions.plan.folds)
+        wanted = [Wanted(Subset(fold), alpha) for fold in folds for alpha in alphas]
+        thetas = np.concatenate([self._from_parabola(fold, alphas, theta, gradient, hessian) for fold in folds])
+        if strays := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
+            thetas[strays] = self._newton([wanted[each] for each in strays], [self.start] * len(strays), CURVE_GAP)
+        self.near = {alpha: thetas[place :: len(alphas)].mean(axis=0) for place, alpha in enumerate(alphas)}
+        solved = self._scored(wanted, thetas)
+        return [solved[place :: len(alphas)] for place in range(len(alphas))]
+
+    def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
+        return self._scored(wanted, self._newton(wanted, [self.near[each.alpha] for each in wanted], GAP))
+
+    def _sums(self, asks: Sequence[Ask]) -> list[list[np.ndarray]]:
+        return self.partitions.sum(Sums.of, self.space, asks).answers
+
+    def _penalties(self, wanted: Wanted) -> np.ndarray:
+        """A constant column has a slope of zero, so any finite penalty keeps its weight at zero."""
+        with np.errstate(invalid="ignore"):
+            ratios = units(self.training(wanted.subset), self.scale) / self.space.spreads
+        factors = np.append(np.where(np.isfinite(ratios), ratios**2, 1), 1)
+        return logistic.penalty(wanted.alpha, self.start.shape) * np.tile(factors, len(self.start))
+
+    def _inverse(self, hessian: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+        """Collinear columns leave directions with next to no curvature, along which no step is taken."""
+        matrix = logistic.curvature(hessian + np.diag(penalties), 0, self.start.shape)
+        sizes = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(float).eps))
+        return pinvh(matrix / np.outer(sizes, sizes), rtol=_ROUNDING) / np.outer(sizes, sizes)
+
+    def _from_parabola(
+        self, fold: int, alphas: Sequence[float], theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
+    ) -> np.ndarray:
+        """Near `theta` the loss is a parabola. Each λ starts at the least of that parabola plus its own penalty."""
+        subset = Subset(fold)
+        rows = self.training(subset).weight
+        share = rows / self.training(Subset()).weight
+        penalties = np.array([self._penalties(Wanted(subset, alpha)) for alpha in alphas])
+        inverses = np.array([self._inverse(share * hessian, each) for each in penalties])
+        starts = (inverses @ (share * (hessian @ theta.ravel() - gradient.ravel()))).reshape(-1, *theta.shape)
+        return logistic.minimize(partial(self._slopes, subset), starts, inverses, penalties, np.inf, CURVE_GAP * rows)
+
+    def _slopes(self, subset: Subset, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ((loss, gradient),) = self._sums([Ask(subset, thetas)])
+        return loss, gradient
+
+    def _newton(self, wanted: Sequence[Wanted], starts: Sequence[np.ndarray], gap: float) -> np.ndarray:
+        """Steps with each model's own Hessian, halved where the cost rises. A fit that does not get there is NaN."""
+        shape, penalties = self.start.shape, [self._penalties(each) for each in wanted]
+        points = np.array(starts).reshape(len(wanted), -1)
+        steps, costs, solved = np.zeros(points.shape), np.full(len(points), np.inf), np.full(points.shape, np.nan)
+        for _ in range(logistic.MAX_STEPS):
+            if not (active := np.flatnonzero(np.isnan(solved[:, 0])).tolist()):
+                break
+            tried = points + steps
+            asks = [Ask(wanted[model].subset, tried[model].reshape(1, *shape), hessian=True) for model in active]
+            for model, ((loss,), gradient, hessian) in zip(active, self._sums(asks), strict=True):
+                pull = penalties[model] * tried[model]
+                cost, slope = loss + pull @ tried[model] / 2, gradient.ravel() + pull
+                if not cost <= costs[model] * (1 + _ROUNDING):
+                    steps[model] /= 2
+                    continue
+                points[model], costs[model] = tried[model], cost
+                steps[model] = -self._inverse(hessian, penalties[model]) @ slope
+                if -steps[model] @ slope / 2 <= gap * self.training(wanted[model].subset).weight:
+                    solved[model] = points[model] + steps[model]
+        solved = solved.reshape(-1, *shape)
+        # Adding the same weights to every class changes no probability, and the penalty is least when they sum to zero.
+        return solved - solved.mean(axis=1, keepdims=True) * (shape[0] > 1)
+
+    def _scored(self, wanted: Sequence[Wanted], thetas: np.ndarray) -> list[Solved]:
+        groups: dict[Subset, list[int]] = {}
+        for place, each in enumerate(wanted):
+            groups.setdefault(each.subset, []).append(place)
+        sides = [(subset, places, test) for subset, places in groups.items() for test in (False, True)]
+        answers = self._sums([Ask(subset, thetas[places], test) for subset, places, test in sides])
+        scores = np.full((len(wanted), 2), np.nan)
+        for (subset, places, test), (loss, _) in zip(sides, answers, strict=True):
+            if rows := (self.testing if test else self.training)(subset).weight:
+                scores[places, int(test)] = -loss / rows
+        return [
+            Solved(self.space.in_own_units(theta), *pair) for theta, pair in zip(thetas, scores.tolist(), strict=True)
+        ]

@@ -1,0 +1,123 @@
+"""The result of a map-reduce fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
+from trynext.display.charts import Chart, Rule
+from trynext.display.result import Result
+from trynext.display.words import count, listing, setting
+from trynext.problem.estimate import Estimate
+from trynext.problem.options import Task
+from trynext.tasks.map_reduce.curves import Curve
+from trynext.tasks.map_reduce.verdict import Verdict
+
+_HEADINGS = {"train": "on training rows", "test": "on new rows"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class MapReduced(Result):
+    """`model` is fitted on all rows at the best λ, `alpha`. `passes` counts the passes over the data."""
+
+    model: Any
+    source: str
+    target: Any
+    task: Task
+    rows: int
+    unlabelled: int
+    partitions: int
+    passes: int
+    scoring: str
+    score_label: str
+    alpha: float
+    by_alpha: Curve
+    by_rows: Curve
+    verdict: Verdict
+    summary: str
+    advice: str
+
+    exported = (
+        *("rows", "task", "target", "classes", "scoring", "score", "verdict", "summary", "advice", "alpha", "features"),
+        *("coef", "intercept", "learning_curve", "validation_curve", "partitions", "passes", "unlabelled", "warnings"),
+    )
+
+    @property
+    def score(self) -> Estimate:
+        return self.by_rows.estimate(-1)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return getattr(self.model, "classes_", np.empty(0))
+
+    @property
+    def features(self) -> list[str]:
+        return [feature.name for feature in self.model.design_.features]
+
+    @property
+    def coef(self) -> np.ndarray:
+        """A weight for each of `features`, in its column's own units. A classifier has a row for each output."""
+        return self.model.coef_
+
+    @property
+    def intercept(self) -> Any:
+        return self.model.intercept_
+
+    @property
+    def learning_curve(self) -> pd.DataFrame:
+        return self.by_rows.table()
+
+    @property
+    def validation_curve(self) -> pd.DataFrame:
+        return self.by_alpha.table()
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [f"Left out {count(self.unlabelled, 'row')} without a usable target."] * bool(self.unlabelled)
+        if failed := self.by_alpha.x[np.isnan(self.by_alpha.test).any(axis=1)].tolist():
+            found.append(f"There is no single best fit at λ = {listing(map(setting, failed))}, so the curve has a gap.")
+        return found
+
+    def page(self) -> Page:
+        blocks: list[Block] = [
+            Lead(
+                f"Verdict: {self.verdict.replace('_', ' ')}",
+                self.summary,
+                "good" if self.verdict == "healthy" else "warn",
+            ),
+            Text(self.advice),
+            *(Text(warning, "warn") for warning in self.warnings),
+            Section("Learning curve", [self._learning_chart(), Table(self.learning_curve.rename(columns=_HEADINGS))]),
+            Section(
+                "λ curve",
+                [self._alpha_chart(), Table(self.validation_curve.rename(columns=_HEADINGS), formats={"alpha": "g"})],
+            ),
+            Section("Coefficients", [self._coefficients()], report_only=True),
+        ]
+        parts = [
+            f"{count(self.rows, 'row')} in {count(self.partitions, 'partition')}",
+            f"{'ridge' if self.task == 'regression' else 'logistic'} regression, λ = {setting(self.alpha)}",
+            self.score_label,
+            count(self.by_rows.test.shape[1], "fold"),
+            count(self.passes, "pass", "passes"),
+        ]
+        return Page(f"Map-reduce on {self.source}", " · ".join(parts), blocks)
+
+    def _learning_chart(self) -> Chart:
+        caption = "Where the two lines have met, more rows cannot help this model."
+        return Chart("Score by rows", caption, self.by_rows.lines(), "training rows", self.score_label, log_x=True)
+
+    def _alpha_chart(self) -> Chart:
+        marks, caption = (
+            [*self.by_alpha.lines(), Rule("best", x=self.alpha)],
+            f"λ = {setting(self.alpha)} scores best on new rows.",
+        )
+        return Chart("Score by λ", caption, marks, "λ", self.score_label, log_x=bool(self.by_alpha.x.min() > 0))
+
+    def _coefficients(self) -> Table:
+        theta = np.column_stack([np.atleast_2d(self.coef), self.intercept])
+        names = [f'for "{label}"' for label in self.classes[-len(theta) :]] or ["weight"]
+        frame = pd.DataFrame({"feature": [*self.features, "intercept"], **dict(zip(names, theta, strict=True))})
+        return Table(frame, "In each column's own units", dict.fromkeys(names, ".6g"), limit=len(frame))

@@ -1,0 +1,56 @@
+"""Ridge regression for every fold, size and λ, from the moments that the first pass brought back."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from trynext.engine.sums.ridge import Moments, Ridge
+from trynext.tasks.map_reduce.solver import Solved, Wanted, units
+from trynext.tasks.map_reduce.survey import Subset, Survey
+
+# Past this, the rounding of the sums reaches the fourth digit of the weights.
+MAX_CONDITION = 1e12
+
+
+class RidgeSolver:
+    scoring, label, best, trivial = "r2", "R²", 1.0, 0.0
+
+    def __init__(self, survey: Survey, folds: int, scale: bool) -> None:
+        self.training, self.testing, self.folds, self.scale = (
+            cache(survey.training),
+            cache(survey.testing),
+            folds,
+            scale,
+        )
+
+    def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
+        return [self.solve([Wanted(Subset(fold), alpha) for fold in range(self.folds)]) for alpha in alphas]
+
+    def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
+        return [self._solved(each) for each in wanted]
+
+    def _solved(self, wanted: Wanted) -> Solved:
+        moments = self.training(wanted.subset)
+        try:
+            ridge = Ridge.solve(moments, wanted.alpha, units(moments, self.scale))
+            firm = _is_firm(ridge)
+        except np.linalg.LinAlgError:
+            firm = False
+        if not firm:
+            return Solved(np.full((1, len(moments.means)), np.nan), np.nan, np.nan)
+        line = ridge.line()
+        return Solved(np.append(*line)[None], _r2(moments, *line), _r2(self.testing(wanted.subset), *line))
+
+
+def _is_firm(ridge: Ridge) -> bool:
+    """Columns of unlike scales do Cholesky's method no harm, so each pivot is compared with its own column."""
+    triangle = np.triu(ridge.factor[0]) ** 2
+    return bool((triangle.sum(axis=0) < MAX_CONDITION * triangle.diagonal()).all())
+
+
+def _r2(moments: Moments, weights: np.ndarray, intercept: float) -> float:
+    """The squared errors of a line are a quadratic form in the moments, so no row is needed."""
+    direction = np.append(weights, -1)
+    missed = direction @ moments.scatter @ direction + moments.weight * (direction @ moments.means + intercept) ** 2
+    return float(1 - max(missed, 0) / moments.scatter[-1, -1]) if moments.scatter[-1, -1] > 0 else np.nan

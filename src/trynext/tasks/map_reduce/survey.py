@@ -1,0 +1,113 @@
+"""The first pass: the moments of every fold and size, the target's values, and a sample. Ridge needs no other."""
+
+import operator
+from collections import Counter
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.engine.sums.ridge import Moments
+from trynext.models.encoders import spelled
+from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
+from trynext.tasks.map_reduce.partitions import SHARES, Plan, slices
+
+# Values of the target are counted up to this many. More are not classes.
+MAX_CLASSES = 100
+# The sample on which a richer model is tried has up to this many rows and this many numbers.
+SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
+
+
+@dataclass(frozen=True)
+class Subset:
+    """The rows outside a `fold`, or with None all rows, cut down to `SHARES[depth]` of them."""
+
+    fold: int | None = None
+    depth: int = 0
+
+    def holds(self, cells: np.ndarray) -> np.ndarray:
+        folds, depths = np.divmod(cells, len(SHARES))
+        return (folds != self.fold) & (depths >= self.depth)
+
+    def tests(self, cells: np.ndarray) -> np.ndarray:
+        return cells // len(SHARES) == self.fold
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`values` counts the rows with each value of the target, and is None if there are too many values."""
+
+    design: Design
+    cells: dict[int, Moments]
+    values: Counter[Any] | None
+    unlabelled: int
+    sample: list[tuple[pd.DataFrame, np.ndarray]]
+
+    @classmethod
+    def of(cls, whole: pd.DataFrame, partition: int, plan: Plan, partitions: int) -> "Survey":
+        frame = plan.labelled(whole)
+        design, cells, target = (
+            Design.of(frame[plan.columns], plan.numeric),
+            plan.cells(len(frame), partition),
+            frame[plan.target],
+        )
+        y = numbers(target) if is_numeric(target) else np.zeros(len(frame))
+        sums: dict[int, Moments] = {}
+        for rows in slices(len(frame), len(design.features)):
+            X, order = np.ascontiguousarray(design.matrix(frame.iloc[rows])), np.argsort(cells[rows], kind="stable")
+            groups = np.split(order, np.flatnonzero(np.diff(cells[rows][order])) + 1)
+            sums = _merged(sums, {int(cells[rows][group[0]]): Moments.of(X, y[rows], rows=group) for group in groups})
+        quota = -(-min(SAMPLE_ROWS, SAMPLE_CELLS // len(plan.columns)) // partitions)
+        chosen = np.random.default_rng([plan.seed, partition, 1]).choice(
+            len(frame), min(quota, len(frame)), replace=False
+        )
+        return cls(design, sums, _counted(target), len(whole) - len(frame), [(frame.take(chosen), cells[chosen])])
+
+    def __add__(self, other: "Survey") -> "Survey":
+        design = self.design + other.design
+        cells = _merged(design.adopt(self.cells, self.design), design.adopt(other.cells, other.design))
+        values = None if self.values is None or other.values is None else self.values + other.values
+        values = None if values is None or len(values) > MAX_CLASSES else values
+        return Survey(design, cells, values, self.unlabelled + other.unlabelled, self.sample + other.sample)
+
+    @property
+    def rows(self) -> int:
+        return round(sum(moments.weight for moments in self.cells.values()))
+
+    def training(self, subset: Subset) -> Moments:
+        return self._total(subset.holds(np.array(list(self.cells))))
+
+    def testing(self, subset: Subset) -> Moments:
+        return self._total(subset.tests(np.array(list(self.cells))))
+
+    def _total(self, chosen: np.ndarray) -> Moments:
+        width = len(self.design.features) + 1
+        parts = (moments for moments, wanted in zip(self.cells.values(), chosen, strict=True) if wanted)
+        return reduce(operator.add, parts, Moments(0.0, np.zeros(width), np.zeros((width, width))))
+
+
+def labels_of(target: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Codes, and the label for each: numbers and booleans as they are, and anything else as text."""
+    if is_numeric(target):
+        codes, labels = pd.factorize(target)
+        return codes, labels.tolist()
+    codes, spellings = spelled(target)
+    return codes, spellings.tolist()
+
+
+def _counted(target: pd.Series) -> Counter[Any] | None:
+    # A glance at the top saves hashing every value of a quantity.
+    if target.iloc[: 10 * MAX_CLASSES].nunique() > MAX_CLASSES:
+        return None
+    codes, labels = labels_of(target)
+    if len(labels) > MAX_CLASSES:
+        return None
+    return sum(
+        (Counter({label: rows}) for label, rows in zip(labels, np.bincount(codes).tolist(), strict=True)), Counter()
+    )
+
+
+def _merged(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:
+    return first | {cell: first[cell] + moments if cell in first else moments for cell, moments in second.items()}

@@ -1,0 +1,179 @@
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import PredefinedSplit, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import trynext
+from trynext import InputError
+from trynext.cli.app import run
+from trynext.tasks.map_reduce.partitions import SHARES, Plan
+
+SPREADS = np.array([1.0, 30.0, 0.05, 2.0])
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(rows=1_500, classes=0, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 4))
+    z = X @ rng.normal(size=(4, classes or 1)) + rng.gumbel(size=(rows, classes or 1))
+    y = np.array(["u", "v", "w"])[z.argmax(axis=1)] if classes else z[:, 0] + 1e4
+    return pd.DataFrame(X * SPREADS + [0, 100, 0, -5], columns=list("abcd")).assign(y=y)
+
+
+def fitted(frame, partitions=3, **options):
+    return trynext.map_reduce(dd.from_pandas(frame, npartitions=partitions), "y", n_jobs=1, **options)
+
+
+def exact(classes, alpha):
+    return LogisticRegression(C=1 / alpha, solver="newton-cholesky", tol=1e-12) if classes else Ridge(alpha)
+
+
+@pytest.mark.parametrize("scale", [False, True])
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_coefficients_are_scikit_learns(classes, scale):
+    rows = table(classes=classes)
+    X, result = rows.drop(columns="y"), fitted(rows, 2, alphas=20, scale=scale, cv=2)
+    reference = make_pipeline(StandardScaler(with_mean=False, with_std=scale), exact(classes, 20)).fit(X, rows.y)
+    coef = reference[-1].coef_ / (reference[0].scale_ if scale else 1)
+    np.testing.assert_allclose(result.coef, coef, rtol=0, atol=1e-8)
+    np.testing.assert_allclose(result.intercept, reference[-1].intercept_, rtol=0, atol=1e-6)
+    method = "predict_proba" if classes else "predict"
+    np.testing.assert_allclose(getattr(result.model, method)(X), getattr(reference, method)(X), atol=1e-7)
+
+
+@pytest.mark.parametrize(("classes", "scoring"), [(0, "r2"), (2, "neg_log_loss")])
+def test_the_curves_are_scikit_learns_on_the_same_folds(classes, scoring):
+    rows, alphas = table(classes=classes), [0.1, 30, 3_000]
+    X, result = rows.drop(columns="y"), fitted(rows, 1, alphas=alphas, cv=3)
+    folds, depths = np.divmod(Plan("y", [], [], 3, 0).cells(len(rows), 0), len(SHARES))
+    splits = list(PredefinedSplit(folds).split())
+
+    def scores(alpha, depth):
+        cv = [(train[depths[train] >= depth], test) for train, test in splits]
+        found = cross_validate(exact(classes, alpha), X, rows.y, cv=cv, scoring=scoring, return_train_score=True)
+        return found["train_score"].mean(), found["test_score"].mean()
+
+    by_alpha, by_rows = result.validation_curve, result.learning_curve
+    np.testing.assert_allclose(by_alpha[["train", "test"]], [scores(alpha, 0) for alpha in alphas], atol=1e-6)
+    assert result.alpha == by_alpha.alpha[by_alpha.test.idxmax()]
+    expected = [scores(result.alpha, depth) for depth in reversed(range(len(by_rows)))]
+    np.testing.assert_allclose(by_rows[["train", "test"]], expected, atol=1e-6)
+    assert by_rows.rows.tolist()[-2:] == pytest.approx([500, 1_000], rel=0.1)
+
+
+def test_ridge_reads_each_partition_once():
+    rows, reads = table(), []
+
+    def read(start):
+        reads.append(start)
+        return rows[start : start + 500]
+
+    result = trynext.map_reduce(dd.from_map(read, [0, 500, 1_000], meta=rows[:0]), "y", n_jobs=1)
+    assert sorted(reads) == [0, 500, 1_000]
+    assert result.passes == 1
+    assert len(result.validation_curve) > 5
+    assert len(result.learning_curve) > 2
+
+
+@pytest.mark.parametrize("classes", [0, 2])
+def test_partitions_with_their_own_categories_and_gaps_add_up_to_the_whole(classes):
+    rows = table(1_000, classes).sort_values("b", ignore_index=True)
+    rows["kind"] = np.repeat(["p", "q", None, "r", "p"], 200)
+    rows["when"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rows.index % 90, unit="D")
+    rows["same"] = 0.1
+    rows.loc[:150, "b"] = rows.loc[::7, "a"] = rows.loc[3, "same"] = np.nan
+    rows.loc[900:, "y"] = None
+    result = fitted(rows, 3 if classes else 10, alphas=1, cv=2)
+    kept = rows[:900]
+    numbers = kept[["a", "b", "c", "d", "same"]].assign(when=(kept.when - pd.Timestamp(0)).dt.days)
+    flags = pd.get_dummies(kept.kind.fillna("missing")).add_prefix("kind is ")
+    X = pd.concat([numbers.fillna(numbers.mean()), numbers.isna().add_suffix(" is missing"), flags], axis=1)
+    X = X[result.features].astype(float)
+    assert (result.rows, result.unlabelled, X.shape[1]) == (900, 100, 13)
+    np.testing.assert_allclose(result.coef, exact(classes, 1).fit(X - X.mean(), kept.y).coef_, atol=1e-7)
+
+
+def test_verdicts_name_what_was_planted():
+    rng = np.random.default_rng(0)
+    rows = table(3_000)
+    wide = pd.DataFrame(rng.normal(size=(200, 70))).add_prefix("x")
+    cases = {
+        "healthy": rows,
+        "high_bias": rows.assign(y=rows.y + 2 * rows.a**2),
+        "no_signal": rows.assign(y=rng.normal(size=len(rows))),
+        "high_variance": wide.assign(y=wide.sum(axis=1) + 2 * rng.normal(size=200)),
+    }
+    assert [fitted(frame, 1).verdict for frame in cases.values()] == list(cases)
+    assert fitted(rows.assign(y=rows.a * rows.d.sub(-5) > 0), 1, alphas=1, cv=2).verdict == "high_bias"
+    assert fitted(rows.assign(y=rows.a + rows.b), 1).verdict == "healthy"
+
+
+def test_separable_classes_and_a_class_of_one_row_still_give_a_score():
+    rows = table(400).assign(y=lambda frame: np.where(frame.index == 0, 2, frame.a > 0))
+    result = fitted(rows, 1, alphas=[1e-3, 1, 1e3], cv=2)
+    assert result.classes.tolist() == [0, 1, 2]
+    assert result.model.score(rows, rows.y) > 0.97
+    assert np.isfinite(result.validation_curve.test).all()
+
+
+def test_the_command_on_a_real_cluster_gives_the_local_result_and_a_model_that_predicts(dask_cluster, capsys):
+    rows = table(600).assign(year=[2023, 2024] * 300, price=[Decimal(n) / 4 for n in range(600)])
+    rows.to_parquet("rows", partition_cols=["year"], index=False)
+    options = ["--target", "Y", "--alpha", "5", "--json"]
+    assert run(["map-reduce", "rows", *options, "--scheduler", dask_cluster.address]) == 0
+    local = trynext.map_reduce("rows", "y", alphas=5, n_jobs=1)
+    assert json.loads(capsys.readouterr().out) == local.to_dict()
+    assert local.features == [*"abcd", "price", "year is 2023", "year is 2024"]
+    assert "Score by rows" in Path("trynext-out/report.html").read_text(encoding="utf-8")
+    rows.drop(columns="y").to_csv("new.csv", index=False)
+    assert run(["predict", "trynext-out/model.skops", "new.csv"]) == 0
+    predicted = pd.read_csv("trynext-out/predictions.csv")
+    np.testing.assert_allclose(predicted["prediction"], local.model.predict(rows), rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda rows: rows.rename(columns={"y": "yy"}), {}, 'Did you mean "yy"'),
+        (lambda rows: rows[:30], {}, "folds need 100"),
+        (lambda rows: rows.assign(y=1), {}, "only one value"),
+        (lambda rows: rows.assign(id=rows.index.astype(str)), {}, '"id" has too many different values'),
+        (lambda rows: rows.assign(y=rows.index.astype(str)), {}, "too many to be classes"),
+        (lambda rows: rows.assign(y=["u", "v"] * 300), {"task": "regression"}, "does not hold numbers"),
+        (lambda rows: rows.assign(copy=rows.a), {"alphas": 0}, "no single best fit"),
+        (lambda rows: rows, {"alphas": [-1]}, "not negative"),
+        (lambda rows: rows, {"cv": 1}, "from 2 to 20"),
+    ],
+)
+def test_bad_input_is_one_clear_message(change, options, message):
+    with pytest.raises(InputError, match=message):
+        fitted(change(table(600)), **options)
+
+
+def test_what_is_not_a_folder_of_whole_parquet_files_is_refused():
+    Path("empty").mkdir()
+    Path("broken").mkdir()
+    table(200).to_parquet("broken/a.parquet")
+    Path("broken/b.parquet").write_bytes(b"PAR1")
+    Path("rows.csv").write_text("a,y\n1,2\n")
+    for source, message in [
+        ("nowhere", "no folder"),
+        ("empty", "as Parquet files"),
+        ("rows.csv", "trynext stream"),
+        ("broken", "b.parquet|file is whole"),
+        (table(200), "not a DataFrame"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            trynext.map_reduce(source, "y")
