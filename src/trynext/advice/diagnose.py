@@ -22,6 +22,7 @@ from trynext.analyses.errors import analyze
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.optimizer import cost_charts
 from trynext.display.words import listing, number, percent
+from trynext.engine.record import record
 from trynext.engine.run import run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Trial
@@ -73,6 +74,7 @@ def diagnose(
         diagnosis = _advise(stepper, audit, goal, limits)
         if held_out:
             diagnosis = _with_test_scores(diagnosis, held_out, stepper.closed(estimator))
+        record("diagnose", diagnosis.start, diagnosis.verdict)
         return replace(
             diagnosis, rows=whole.rows, out_of_time=current.out_of_time, notes=_notes(diagnosis, current.out_of_time)
         )

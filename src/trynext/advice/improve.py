@@ -19,6 +19,7 @@ from trynext.advice.remedies.candidates import check as check_candidates
 from trynext.advice.sizing import affordable_rows
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
+from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
@@ -69,6 +70,7 @@ def improve(
         first = stepper.closed(estimator)
         chosen = next((step.estimator for step in (*path[::-1], *stepper.only_the_cut())), first)
         fitted, before, after = _closing_fits(lock.held_out, whole.rows, first, chosen)
+    record("improve", after)
     return Improvement(
         estimator=fitted,
         path=path,

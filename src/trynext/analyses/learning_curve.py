@@ -16,6 +16,7 @@ from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import number
+from trynext.engine.record import record
 from trynext.engine.run import run
 from trynext.engine.setup import Model
 from trynext.engine.trial import Outcome, Trial
@@ -223,6 +224,7 @@ def learning_curve(
     trials = [Trial(estimator, rows=size, train=True) for size in sizes]
     outcomes = list(run(problem, trials, "Learning curve").values())
     report_failures(outcomes, sizes, error_score)
+    record("learning-curve", outcomes[-1])
     return LearningCurve(outcomes, goal, np.nan if error_score == "raise" else error_score, return_times)
 
 

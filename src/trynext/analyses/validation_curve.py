@@ -14,6 +14,7 @@ from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Rule
 from trynext.display.result import Result
 from trynext.display.words import number, setting
+from trynext.engine.record import record
 from trynext.engine.run import required, run
 from trynext.engine.setup import Model
 from trynext.engine.trial import Outcome, Trial
@@ -138,4 +139,5 @@ def validation_curve(
     trials = [Trial(clone(estimator).set_params(**{name: clone(value, safe=False)}), train=True) for value in values]
     outcomes = list(run(problem, trials, "Validation curve").values())
     report_failures(outcomes, values, error_score)
+    record("validation-curve", max(outcomes, key=lambda each: each.score if each.ok else -np.inf))
     return ValidationCurve(param_name, values, outcomes, np.nan if error_score == "raise" else error_score)

@@ -46,8 +46,6 @@ def emit(
 
     A file's content is text, a frame, or a function that writes to the path it is given.
     """
-    from trynext.display.terminal import show
-
     tables = table if isinstance(table, list) else [table] if table else []
     for each in tables:
         warn(each)
@@ -56,12 +54,19 @@ def emit(
         paths = _write_all(output.folder(), page, tables, files or {})
     finally:
         # A full disk does not lose the answer.
-        if output.json:
-            print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
-        else:
-            show(page)
+        present(result, output.json, page)
     _say(f"\nWrote {', '.join(map(str, paths.values()))}", sys.stderr if output.json else sys.stdout)
     return paths
+
+
+def present(result: "Result", as_json: bool, page: "Page | None" = None) -> None:
+    """Print the result and write nothing. `page` is its page, if that is already made."""
+    from trynext.display.terminal import show
+
+    if as_json:
+        print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+    else:
+        show(page or result.page())
 
 
 def warn(table: "Table") -> None:

@@ -28,7 +28,7 @@ class Setup:
     target: str
     """The column to predict."""
     model: str = "linear"
-    """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your own FILE.py:OBJECT."""
+    """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your FILE.py:OBJECT."""
     scoring: str | None = None
     """A score such as roc_auc, accuracy, f1, f2, log_loss, r2, mae, cost:fp=1,fn=10 or recall_at_fpr:1%. By default it suits the target."""
     task: Literal["classification", "regression"] | None = None
@@ -55,6 +55,14 @@ class Setup:
     """The same seed gives the same result."""
     jobs: int | None = None
     """How many cores to use; all by default."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, such as tcp://HOST:8786. Models are then fitted on its workers."""
+    fit_timeout: float | None = None
+    """Stop any one fit after this many seconds. By default, only one that takes far longer than all others."""
+    note: str | None = None
+    """A remark to keep with this run, for trynext history."""
+    cache: Annotated[bool, Parameter(show_default=False)] = True
+    """Reuse the fits of earlier runs, as by default, or make them all anew."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +97,7 @@ class Inputs:
 def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> Inputs:
     from trynext.models.loading import load_object
     from trynext.models.named import known_name
+    from trynext.store.place import Store, folder_of
     from trynext.tables.read import read
 
     model, origin = (
@@ -126,6 +135,10 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         "cv": setup.folds,
         "random_state": setup.seed,
         "n_jobs": setup.jobs,
+        "client": setup.scheduler,
+        "fit_timeout": setup.fit_timeout,
+        "store": Store(folder_of(), setup.cache, table.name, setup.model),
+        "note": setup.note,
     }
     table = table.needing([*(named[role] for role in ("time", "weight") if role in named), target])
     inputs = Inputs(
@@ -142,7 +155,8 @@ def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
     table = read(file, reading, like=inputs.table.layout)
     if missing := [column for column in inputs.X.columns if column not in table.frame.columns]:
         raise InputError(
-            f"{table.name} lacks {listing(missing)}, which {inputs.table.name} has. Add it, or leave it out with --drop."
+            f"{table.name} lacks {listing(missing)}, which {inputs.table.name} has. "
+            "Add it, or leave it out with --drop."
         )
     y = table.frame.get(inputs.y.name)
     y = None if y is None or y.isna().all() else y

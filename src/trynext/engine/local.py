@@ -1,222 +1,167 @@
 """Runs jobs on this machine: in this process, and in workers that can be killed."""
 
-import pickle
+import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
-
-import cloudpickle
-from sklearn import get_config
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
 
 from trynext.engine import workers
+from trynext.engine.batch import POLL_SECONDS, Batch
 from trynext.engine.jobs import Job
 from trynext.engine.preparing import Preparer
-from trynext.engine.trial import Fit
-from trynext.engine.workers import Worker, WorkerLost
+from trynext.engine.risk import runs_own_code
+from trynext.engine.sending import fits_from, parcel_of, pickled
+from trynext.engine.workers import Parcel, Unsendable, WorkerLost
 from trynext.problem.problem import Problem
 
-# A fit in this process cannot be stopped, so it takes only familiar jobs expected to be shorter than this.
+# A fit in this process cannot be stopped, even by Ctrl-C, so it takes only jobs that are likely to be this quick,
+# and that at worst take this long, or this share of the budget that is left.
 QUICK_SECONDS = 3.0
-QUICK_SECONDS_ON_A_BUDGET = 0.15
+WORST_SECONDS = 60.0
+WORST_SHARE_OF_BUDGET = 0.15
 # Less work than this is done before a new worker would have finished importing.
 WORTH_A_WORKER_SECONDS = 1.0
-OUT_OF_TIME = "skipped when the time budget ran out"
-_POLL_SECONDS = 0.02
-
-Deliver = Callable[[Job, list[Fit]], None]
+# A worker takes this much for its libraries, and this much for each cell of the table: its copy and a prepared fold.
+WORKER_BYTES = (250 * 2**20, 6 * 8)
+# A thread that has a worker's answer waits for Python's lock, by default 5 ms at each read, while the worker idles.
+_SWITCH_SECONDS = 2e-4
 
 
 class LocalRunner:
     """This process and each worker take jobs from one queue, with at most `n_jobs` of them busy at once."""
 
     def __init__(self, n_jobs: int | None) -> None:
-        self.cores = workers.cores(n_jobs)
+        self._cores, self._one_job = workers.cores(n_jobs), n_jobs == 1
         self._lanes: list[_Lane] = []
         self._preparer: Preparer | None = None
-        self._seconds = 0.0
+        self._parcel: tuple[Problem, Parcel | Unsendable] | None = None
+        self._planned_seconds = self._idle_seconds = 0.0
 
-    def run(
-        self, problem: Problem, jobs: Sequence[Job], deliver: Deliver, deadline: float | None, patience: float | None
-    ) -> None:
-        """Deliver every job's fits. `deadline` ends the whole run; `patience` ends any one unfamiliar job."""
-        quick = QUICK_SECONDS if deadline is None else QUICK_SECONDS_ON_A_BUDGET
-        alone = self.cores == 1 and deadline is None
-        here = {job for job in jobs if alone or (job.familiar and job.seconds < quick)}
-        batch = _Batch(problem, list(jobs), here, deliver, self.cores, patience)
-        self._seconds += sum(job.seconds for job in jobs)
-        helpful = self._seconds > WORTH_A_WORKER_SECONDS or workers.any_idle()
-        wanted = min(len(jobs), self.cores if len(here) < len(jobs) else (self.cores - 1) * helpful)
-        self._lanes += [_Lane() for _ in range(wanted - len(self._lanes))]
-        for lane in self._lanes[:wanted]:
-            lane.start(batch)
-        try:
-            while not batch.done:
-                if deadline is not None and time.monotonic() > deadline:
-                    break
-                if job := batch.take(here=True, wait=_POLL_SECONDS):
-                    batch.finish(job, job.run(self._prepared(problem)))
-        finally:
-            unfinished = batch.close()
-            for lane in self._lanes:
-                lane.abandon(unfinished)
-        for job in unfinished:
-            deliver(job, job.failed(OUT_OF_TIME, skipped=True))
+    def run(self, batch: Batch) -> None:
+        if self._preparer is None or self._preparer.problem is not batch.problem:
+            self._preparer = Preparer(batch.problem)
+        here, most = self._safe_here(batch), min(self._cores, _fitting_in_memory(batch.problem))
+        planned = sum(job.seconds for job in batch.jobs)
+        self._planned_seconds += planned
+        if batch.deadline is None and self._cores > 1:
+            # A long job that starts last leaves every other core idle.
+            batch.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
+        hired = self._hire(batch, 0, min(most, len(batch.jobs), self._workers_wanted(batch, here)))
+        with _switching_quickly():
+            while not batch.over:
+                began = time.monotonic()
+                if job := batch.take(lambda job: job in here or job in batch.unsendable, self._cores, POLL_SECONDS):
+                    batch.finish(job, job.run(self._preparer))
+                elif hired < most and batch.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
+                    self._idle_seconds += time.monotonic() - began
+                    if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
+                        hired = self._hire(batch, hired, min(most, 2 * hired + 1))
 
-    def _prepared(self, problem: Problem) -> Preparer:
-        if self._preparer is None or self._preparer.problem is not problem:
-            self._preparer = Preparer(problem)
-        return self._preparer
+    def _safe_here(self, batch: Batch) -> set[Job]:
+        if batch.problem.compute.fit_timeout is not None:
+            return set()
+        if self._one_job and batch.deadline is None:
+            return set(batch.jobs)
+        limit = min(WORST_SECONDS, WORST_SHARE_OF_BUDGET * batch.seconds_left)
+        # Without a deadline, one core is not worth a second process for a job that is only long.
+        quick = inf if self._cores == 1 and batch.deadline is None else QUICK_SECONDS
+        return {job for job, worst in batch.worst_seconds.items() if job.seconds < quick and worst < limit}
+
+    def _workers_wanted(self, batch: Batch, here: set[Job]) -> int:
+        away = [job for job in batch.jobs if job not in here]
+        if not here or sum(job.seconds for job in away) > QUICK_SECONDS:
+            return self._cores
+        worthwhile = max(int(self._planned_seconds / WORTH_A_WORKER_SECONDS), len(self._lanes) + workers.idle_count())
+        return max(min(self._cores - 1, worthwhile), len(self._lanes) if away else 0, bool(away))
+
+    def _hire(self, batch: Batch, hired: int, wanted: int) -> int:
+        self._lanes += [_Lane(self._cores) for _ in range(wanted - len(self._lanes))]
+        for lane in self._lanes[hired:wanted]:
+            lane.start(batch, self._packed(batch.problem))
+        return wanted
+
+    def _packed(self, problem: Problem) -> Parcel | Unsendable:
+        if self._parcel is None or self._parcel[0] is not problem:
+            try:
+                self._parcel = problem, parcel_of(problem, same_machine=True)
+            except Unsendable as why:
+                self._parcel = problem, why
+        return self._parcel[1]
 
     def close(self) -> None:
         for lane in self._lanes:
             lane.close()
 
 
-class _Batch:
-    """The queue of one run. Jobs in `here` may run in this process; those in `only_here` cannot be sent away."""
+def _fitting_in_memory(problem: Problem) -> int:
+    """How many workers fit in half of the machine's memory."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
+    return max(1, memory // 2 // (WORKER_BYTES[0] + WORKER_BYTES[1] * problem.rows * problem.width))
 
-    def __init__(
-        self, problem: Problem, jobs: list[Job], here: set[Job], deliver: Deliver, cores: int, patience: float | None
-    ) -> None:
-        self.problem, self.patience = problem, patience
-        # scikit-learn's configuration belongs to the thread, so it is read here, in the caller's.
-        self.surroundings = pickle.dumps((sys.path, Path.cwd(), get_config()))
-        self._waiting, self._here, self._deliver, self._cores = jobs, here, deliver, cores
-        self._only_here: set[Job] = set()
-        self._running: set[Job] = set()
-        self._changed = threading.Condition()
 
-    @property
-    def done(self) -> bool:
-        with self._changed:
-            return not self._waiting and not self._running
-
-    def take(self, here: bool, wait: float) -> Job | None:
-        with self._changed:
-            suited = (job for job in self._waiting if (job in self._here if here else job not in self._only_here))
-            job = next(suited, None) if len(self._running) < self._cores else None
-            if job is None:
-                self._changed.wait(wait)
-                return None
-            self._waiting.remove(job)
-            self._running.add(job)
-            return job
-
-    def finish(self, job: Job, fits: list[Fit]) -> None:
-        with self._changed:
-            if job in self._running:
-                self._running.remove(job)
-                self._deliver(job, fits)
-            self._changed.notify_all()
-
-    def lose(self, job: Job, reason: str) -> None:
-        """A job that hung or crashed would do the same on its other folds."""
-        with self._changed:
-            for twin in [twin for twin in self._waiting if twin.trials == job.trials]:
-                self._waiting.remove(twin)
-                self._deliver(twin, twin.failed(reason))
-            self.finish(job, job.failed(reason))
-
-    def hand_back(self, job: Job) -> None:
-        with self._changed:
-            if job in self._running:
-                self._running.remove(job)
-                self._here.add(job)
-                self._only_here.add(job)
-                self._waiting.insert(0, job)
-            self._changed.notify_all()
-
-    def close(self) -> list[Job]:
-        with self._changed:
-            unfinished = [*self._running, *self._waiting]
-            self._running, self._waiting = set(), []
-            self._changed.notify_all()
-            return unfinished
+@contextmanager
+def _switching_quickly() -> Iterator[None]:
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
 
 
 class _Lane:
-    """A thread that feeds one worker. A run never waits for a worker that is still starting."""
+    """A thread that feeds one worker. It takes no job while the worker is still starting."""
 
-    def __init__(self) -> None:
-        self._worker = workers.acquire()
+    def __init__(self, at_once: int) -> None:
+        self._worker, self._at_once = workers.acquire(), at_once
         self._thread: threading.Thread | None = None
-        self._job: Job | None = None
-        self._closed = False
 
-    def start(self, batch: _Batch) -> None:
-        self._thread = threading.Thread(target=self._serve, args=(batch, self._thread), daemon=True)
-        self._thread.start()
+    @property
+    def ready(self) -> bool:
+        return self._worker.started.is_set()
 
-    def _serve(self, batch: _Batch, earlier: threading.Thread | None) -> None:
+    def start(self, batch: Batch, parcel: Parcel | Unsendable) -> None:
+        thread = threading.Thread(target=self._serve, args=(batch, parcel, self._thread), daemon=True)
+        thread.start()
+        self._thread = thread
+
+    def _serve(self, batch: Batch, parcel: Parcel | Unsendable, earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
-        while not batch.done and not self._closed:
-            if not self._worker.alive:
-                self._worker.kill()
-                self._worker = workers.acquire()
-            try:
-                self._worker.wait_until_ready()
-                usable = True
-            except WorkerLost:
-                usable = False
-            while job := batch.take(here=False, wait=_POLL_SECONDS):
-                self._job = job
-                if usable:
-                    self._run(self._worker, batch, job)
-                else:
-                    batch.hand_back(job)
-                self._job = None
-                if usable and not self._worker.alive:
-                    break
+        while not batch.over:
+            if self._worker.spent and batch.has_room(self._at_once):
+                self._replace_worker()
+            elif self._worker.spent:
+                time.sleep(POLL_SECONDS)
+            elif self._worker.started.wait(POLL_SECONDS) and (
+                job := batch.take(batch.sendable, self._at_once, POLL_SECONDS)
+            ):
+                self._run(batch, parcel, job)
 
-    def _run(self, worker: Worker, batch: _Batch, job: Job) -> None:
-        worker.tainted |= not job.familiar
-        timer = threading.Timer(batch.patience, worker.kill) if batch.patience and not job.familiar else None
-        start = time.monotonic()
-        try:
-            if timer:
-                timer.start()
-            fits = self._hold(worker, batch) or worker.ask("run", cloudpickle.dumps(job))
-        except WorkerLost as lost:
-            hung = batch.patience and time.monotonic() - start >= batch.patience
-            reason = (
-                f"it was stopped after {batch.patience:.0f} s"
-                if hung
-                else f"it ended its process (code {lost}): a crash, or too little memory"
-            )
-            batch.lose(job, reason)
+    def _replace_worker(self) -> None:
+        self._worker.kill()
+        self._worker = workers.acquire()
+
+    def _run(self, batch: Batch, parcel: Parcel | Unsendable, job: Job) -> None:
+        if isinstance(parcel, Unsendable):
+            batch.keep_here(job, parcel)
             return
-        except Exception as error:
-            fits = repr(error)
-        finally:
-            if timer:
-                timer.cancel()
-        if isinstance(fits, list):
-            batch.finish(job, fits)
+        self._worker.tainted |= runs_own_code(batch.problem, job)
+        try:
+            fits = fits_from(self._worker.run(parcel, pickled(job), batch.timeout(job)), job)
+        except WorkerLost as lost:
+            batch.lose(job, lost)
+        except Unsendable as why:
+            batch.keep_here(job, why)
         else:
-            batch.hand_back(job)
-
-    @staticmethod
-    def _hold(worker: Worker, batch: _Batch) -> str | None:
-        """Send the data, once. Text in answer says why it could not be sent."""
-        problem = batch.problem
-        if worker.holds == problem.token:
-            return None
-        worker.holds = None
-        refusal = worker.ask("settle", batch.surroundings) or worker.ask("hold", cloudpickle.dumps(problem))
-        worker.holds = None if refusal else problem.token
-        return refusal
-
-    def abandon(self, unfinished: list[Job]) -> None:
-        if self._job in unfinished:
-            self._worker.kill()
+            batch.finish(job, fits)
 
     def close(self) -> None:
-        self._closed = True
-        if not self._worker.ready:
-            self._worker.kill()
-        if self._thread:
-            self._thread.join()
+        while self._thread and self._thread.is_alive():
+            if self._worker.busy:
+                self._worker.kill()
+            self._thread.join(POLL_SECONDS)
         workers.release(self._worker)

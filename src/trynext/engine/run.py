@@ -2,31 +2,33 @@
 
 import time
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from trynext.display.progress import progress
+from trynext.engine import workers
+from trynext.engine.batch import Batch
 from trynext.engine.jobs import Job, plan
-from trynext.engine.local import OUT_OF_TIME, Deliver, LocalRunner
+from trynext.engine.local import LocalRunner
+from trynext.engine.memory import Memory
+from trynext.engine.remote import DaskRunner
 from trynext.engine.trial import Fit, Outcome, Trial
 from trynext.errors import InputError
-from trynext.problem.problem import Problem
+from trynext.problem.problem import Compute, Problem
+from trynext.store.place import store_of
 
-# The user's own code is taken to hang once it runs this many times longer than any fit that has finished.
-PATIENCE = 100
-MIN_PATIENCE_SECONDS = 60.0
-# With no finished fit to go by, only a very long wait is evidence.
-FIRST_PATIENCE_SECONDS = 3_600.0
+# By the problem's token, the trial's key and the fold.
+Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
 
 class Runner(Protocol):
-    def run(
-        self, problem: Problem, jobs: Sequence[Job], deliver: Deliver, deadline: float | None, patience: float | None
-    ) -> None: ...
+    def run(self, batch: Batch) -> None:
+        """Take the batch's jobs and hand back their fits, until it is over."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Stop whatever still runs."""
 
 
 @dataclass
@@ -34,10 +36,11 @@ class Session:
     """Runs that share workers, finished fits and a deadline, on the clock of `time.monotonic`."""
 
     runner: Runner
+    memory: Memory | None
     deadline: float | None = None
     out_of_time: bool = False
-    longest_fit: float | None = None
-    fits: dict[tuple[int, Hashable, int], Fit] = field(default_factory=dict)
+    longest_job: float | None = None
+    fits: Fits = field(default_factory=dict)
 
     @property
     def seconds_left(self) -> float:
@@ -50,33 +53,36 @@ _current: ContextVar[Session | None] = ContextVar("session", default=None)
 @contextmanager
 def session(problem: Problem, seconds: float | None = None) -> Iterator[Session]:
     """Open a session, or join the open one. With `seconds`, trials that are unfinished by then are skipped."""
-    outer = _current.get()
-    current = outer or Session(LocalRunner(problem.compute.n_jobs))
-    token, deadline = _current.set(current), current.deadline
-    if seconds is not None:
-        current.deadline = time.monotonic() + min(seconds, current.seconds_left)
-    try:
+    began = time.monotonic()
+    with ExitStack() as stack:
+        current = _current.get() or stack.enter_context(_opened(problem.compute))
+        stack.callback(setattr, current, "deadline", current.deadline)
+        if seconds is not None and seconds < current.seconds_left:
+            current.deadline = began + seconds
         yield current
-    finally:
-        current.deadline = deadline
-        _current.reset(token)
-        if outer is None:
-            current.runner.close()
+
+
+@contextmanager
+def _opened(compute: Compute) -> Iterator[Session]:
+    store = store_of(compute.store, compute.note)
+    try:
+        with ExitStack() as stack:
+            runner: Runner = LocalRunner(compute.n_jobs) if compute.client is None else DaskRunner(compute.client)
+            stack.callback(runner.close)
+            memory = stack.enter_context(closing(Memory(store))) if store and store.cache else None
+            current = Session(runner, memory)
+            stack.callback(_current.reset, _current.set(current))
+            yield current
+    except KeyboardInterrupt:
+        workers.stop_all()
+        raise
 
 
 def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> dict[Trial, Outcome]:
-    """Run the trials, earlier ones first. A fit that the session has already made is not made again."""
+    """Run the trials, earlier ones first. A fit that the session or the cache already holds is not made again."""
     with session(problem) as current:
-        skipped: dict[tuple[int, Hashable, int], Fit] = {}
-        missing: dict[Hashable, tuple[Trial, dict[int, None]]] = {}
-        for trial in trials:
-            folds = (
-                fold for fold in trial.fold_numbers(problem) if (problem.token, trial.key, fold) not in current.fits
-            )
-            missing.setdefault(trial.key, (trial, {}))[1].update(dict.fromkeys(folds))
-        jobs = plan(problem, [(trial, list(folds)) for trial, folds in missing.values()])
-        if jobs:
-            _run_jobs(current, problem, jobs, title, skipped)
+        jobs = plan(problem, _missing(current, problem, trials))
+        skipped = _run_jobs(current, problem, jobs, title) if jobs else {}
         return {
             trial: Outcome(
                 problem,
@@ -90,26 +96,38 @@ def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> di
         }
 
 
-def _run_jobs(
-    current: Session, problem: Problem, jobs: list[Job], title: str, skipped: dict[tuple[int, Hashable, int], Fit]
-) -> None:
+def _missing(current: Session, problem: Problem, trials: Sequence[Trial]) -> list[tuple[Trial, list[int]]]:
+    """Each distinct trial with the folds that it still needs, after taking what the cache has."""
+    wanted: dict[Hashable, tuple[Trial, dict[int, None]]] = {}
+    for trial in trials:
+        folds = (fold for fold in trial.fold_numbers(problem) if (problem.token, trial.key, fold) not in current.fits)
+        wanted.setdefault(trial.key, (trial, {}))[1].update(dict.fromkeys(folds))
+    if current.memory:
+        for (trial, fold), fit in current.memory.recall(problem, wanted.values()).items():
+            current.fits[problem.token, trial.key, fold] = fit
+            current.longest_job = max(current.longest_job or 0, fit.fit_seconds + fit.predict_seconds)
+            del wanted[trial.key][1][fold]
+    return [(trial, list(folds)) for trial, folds in wanted.values()]
+
+
+def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str) -> Fits:
+    """Finished fits go to the session. Skipped ones are returned, since a later run may have time for them."""
+    skipped: Fits = {}
     with progress(title, len(jobs)) as advance:
 
         def deliver(job: Job, fits: list[Fit]) -> None:
             for trial, fit in zip(job.trials, fits, strict=True):
                 (skipped if fit.skipped else current.fits)[problem.token, trial.key, job.fold] = fit
                 current.out_of_time |= fit.skipped
-                if not fit.error:
-                    current.longest_fit = max(current.longest_fit or 0, fit.fit_seconds + fit.predict_seconds)
+            if current.memory:
+                current.memory.remember(problem, job, fits)
             advance()
 
-        if current.seconds_left <= 0:
-            for job in jobs:
-                deliver(job, job.failed(OUT_OF_TIME, skipped=True))
-            return
-        longest = current.longest_fit
-        patience = FIRST_PATIENCE_SECONDS if longest is None else max(MIN_PATIENCE_SECONDS, PATIENCE * longest)
-        current.runner.run(problem, jobs, deliver, current.deadline, patience)
+        with closing(Batch(problem, jobs, deliver, current.deadline, current.longest_job)) as batch:
+            if not batch.over:
+                current.runner.run(batch)
+    current.longest_job = batch.longest
+    return skipped
 
 
 def required(outcome: Outcome) -> Outcome:

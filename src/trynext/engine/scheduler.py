@@ -73,7 +73,7 @@ def _connect(address: str) -> "Client":
 
 
 def _await_greeting(place: tuple[str, int]) -> None:
-    """Dask waits forever on a port that accepts and stays silent, as its own dashboard does. A scheduler speaks first."""
+    """Dask waits forever on a port that stays silent, as its own dashboard does. A scheduler speaks first."""
     # A refusal is left to Dask, which tries again in case the scheduler is still starting.
     with suppress(ConnectionRefusedError), socket.create_connection(place, CONNECT_SECONDS) as connection:
         if b"\0" not in connection.recv(8):

@@ -6,17 +6,24 @@ This module imports little, so that a command can start workers before it loads 
 import atexit
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import NamedTuple
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
-# Ctrl-C reaches the whole process group. The parent decides what to do about it.
+# Each worker has one core, also for the libraries that the user's own code calls.
+ONE_THREAD = dict.fromkeys(
+    [f"{name}_NUM_THREADS" for name in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")]
+    + ["VECLIB_MAXIMUM_THREADS", "POLARS_MAX_THREADS", "LOKY_MAX_CPU_COUNT"],
+    "1",
+)
+# On Windows, Ctrl-C reaches the workers too. The parent decides what to do about it.
 _START = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import trynext.engine.worker as w; w.serve()"
-
-_MOST_WARMED = 4
+# Workers that start before the size of the job is known. More would be waste on a small table.
+_MOST_WARMED = 3
 
 _idle: list["Worker"] = []
 _lock = threading.Lock()
@@ -26,47 +33,119 @@ class WorkerLost(Exception):
     """The process ended before it answered."""
 
 
+class TimedOut(WorkerLost):
+    """The process was killed for taking too long."""
+
+
+class Unsendable(Exception):
+    """The job or its data cannot be carried to a worker, or its result back."""
+
+
+class Parcel(NamedTuple):
+    """A problem, packed for workers. `name` is unique to it."""
+
+    name: str
+    parts: Sequence[bytes | memoryview]
+
+
 class Worker:
     """One process, which holds one problem at a time. `tainted` ones have loaded a user's code, which may change."""
 
     def __init__(self) -> None:
-        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        command = [sys.executable, "-P", "-c", _START]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
-        self.ready = False
-        self.tainted = False
-        self.holds: int | None = None
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
+            # In a group of its own, it can be killed together with any process that a model starts.
+            start_new_session=True,
+        )
+        self.started = threading.Event()
+        self.tainted = self.busy = False
+        self._usable = self._killed = self._timed_out = False
+        self._holds: str | None = None
+        threading.Thread(target=self._await_start, daemon=True).start()
+
+    def _await_start(self) -> None:
+        with suppress(WorkerLost):
+            self._receive()
+            self._usable = True
+        self.started.set()
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def wait_until_ready(self) -> None:
-        if not self.ready:
-            self._receive()
-            self.ready = True
+    @property
+    def spent(self) -> bool:
+        """Whether a new one should take its place. One that never started is kept, or it would be tried forever."""
+        return self._usable and not self.alive
 
-    def ask(self, request: str, payload: bytes = b"") -> Any:
+    def run(self, parcel: Parcel, job: bytes, timeout: float | None) -> bytes:
+        """The pickled fits of a pickled job. The data is sent only if this worker does not hold it yet."""
+        self.busy = True
+        timer = threading.Timer(min(timeout or 0, threading.TIMEOUT_MAX), self._time_out)
+        timer.daemon = True
+        try:
+            self.started.wait()
+            if not self._usable:
+                raise Unsendable("the worker process did not start")
+            if self._holds != parcel.name:
+                self.forget()
+                self._ask("hold", parcel.parts)
+                self._holds = parcel.name
+            if timeout is not None:
+                timer.start()
+            return self._ask("run", [job])
+        finally:
+            timer.cancel()
+            self.busy = False
+
+    def forget(self) -> None:
+        if self._holds:
+            self._holds = None
+            self._ask("forget", [])
+
+    def _ask(self, request: str, parts: Sequence[bytes | memoryview]) -> bytes:
         assert self._process.stdin is not None
         with suppress(OSError, ValueError):
-            pickle.dump((request, payload), self._process.stdin, pickle.HIGHEST_PROTOCOL)
+            pickle.dump((request, [len(part) for part in parts]), self._process.stdin)
+            self._process.stdin.writelines(parts)
             self._process.stdin.flush()
-        return self._receive()
+        if isinstance(reply := self._receive(), str):
+            raise Unsendable(reply)
+        return reply
 
-    def _receive(self) -> Any:
+    def _receive(self) -> bytes | str:
         assert self._process.stdout is not None
         try:
             return pickle.load(self._process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.kill()
-            raise WorkerLost(self._process.returncode) from None
+            raise (TimedOut if self._timed_out else WorkerLost)(_ending(self._process.returncode)) from None
+
+    def _time_out(self) -> None:
+        self._timed_out = True
+        self.kill()
 
     def kill(self) -> None:
+        if not self._killed and hasattr(os, "killpg"):
+            self._killed = True
+            with suppress(OSError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         self._process.kill()
         self._process.wait()
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 pipe.close()
+
+
+def _ending(code: int) -> str:
+    if code >= 0:
+        return f"it ended its process, with exit code {code}"
+    if -code == signal.SIGKILL:
+        return "its process was killed, most likely for lack of memory"
+    return f"it crashed its process ({signal.strsignal(-code)})"
 
 
 def cores(n_jobs: int | None) -> int:
@@ -80,13 +159,15 @@ def cores(n_jobs: int | None) -> int:
 
 def warm_for(n_jobs: int | None) -> None:
     """Start workers ahead of need, so that they import their libraries while this process does."""
-    count = min(n_jobs if n_jobs and n_jobs > 0 else os.cpu_count() or 1, _MOST_WARMED) - 1
+    # joblib counts cores better, but imports NumPy first.
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = min((n_jobs if n_jobs and n_jobs > 0 else usable + 1 + (n_jobs or -1)) - 1, _MOST_WARMED)
     with _lock:
         _idle.extend(Worker() for _ in range(count - len(_idle)))
 
 
-def any_idle() -> bool:
-    return bool(_idle)
+def idle_count() -> int:
+    return len(_idle)
 
 
 def acquire() -> Worker:
@@ -101,10 +182,9 @@ def acquire() -> Worker:
 
 def release(worker: Worker) -> None:
     """Keep a clean worker for the next call, without its data."""
-    if worker.ready and worker.alive and not worker.tainted:
+    if worker.alive and not (worker.tainted or worker.busy):
         with suppress(WorkerLost):
-            worker.ask("forget")
-            worker.holds = None
+            worker.forget()
             with _lock:
                 _idle.append(worker)
             return

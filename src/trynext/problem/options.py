@@ -22,4 +22,6 @@ class Options(TypedDict, total=False):
     random_state: Any
     n_jobs: int | None
     client: Any
-    cache: Any
+    fit_timeout: float | None
+    store: Any
+    note: str | None

@@ -36,11 +36,19 @@ _tokens = itertools.count()
 
 @dataclass(frozen=True)
 class Compute:
-    """Where trials run. No result depends on it."""
+    """Where trials run, how long one fit may take, and where runs are remembered. No score depends on it."""
 
     n_jobs: int | None = None
     client: Any = None
-    cache: Any = None
+    fit_timeout: float | None = None
+    store: Any = None
+    note: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.fit_timeout is not None and not self.fit_timeout > 0:
+            raise InputError(f"The fit timeout must be a number of seconds above zero, not {self.fit_timeout}.")
+        if self.n_jobs == 0:
+            raise InputError("The number of jobs cannot be 0. Give a number of cores, or -1 for all.")
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Compute, ()
@@ -109,7 +117,7 @@ class Problem:
             seed=seed,
             own_folds=cv is not None and not isinstance(cv, int | np.integer),
             notes=notes,
-            compute=Compute(options.get("n_jobs"), options.get("client"), options.get("cache")),
+            compute=Compute(*(options.get(name) for name in ("n_jobs", "client", "fit_timeout", "store", "note"))),
         )
         return problem.refolded(cv)
 

@@ -1,15 +1,19 @@
 """Measures what each column or step of a model is worth, by leaving it out."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Unpack
 
-from trynext.analyses.ablation.covers import Leave, find_covers
+from trynext.analyses.ablation.covers import Leave
 from trynext.analyses.ablation.parts import Part, Parts, parts_of, trial_without
 from trynext.analyses.ablation.result import Ablation
+from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome
+from trynext.models.structure import Estimator
 from trynext.problem.options import Options
+from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
 __all__ = ["Ablation", "ablate"]
@@ -26,17 +30,20 @@ def ablate(
     """
     estimator, problem = set_up(model, X, y, **options)
     chosen = parts_of(model, estimator, problem, parts)
-
-    def leave(sets: Sequence[Sequence[Part]]) -> list[Outcome]:
-        return list(run(problem, [trial_without(estimator, each) for each in sets], "Leaving parts out").values())
-
+    leave = partial(_leave, estimator, problem)
     with session(problem):
         if cumulative:
             whole, outcomes = _in_turn(chosen, leave)
-            return Ablation(whole, outcomes, cumulative)
+            record("ablate", whole)
+            return Ablation(whole, outcomes, cumulative, leave)
         whole, *reduced = leave([[], *([part] for part in chosen)])
+        record("ablate", whole)
         alone = dict(zip(chosen, reduced, strict=True))
-        return Ablation(required(whole), alone, cumulative, *find_covers(whole, alone, leave))
+        return Ablation(required(whole), alone, cumulative, leave)
+
+
+def _leave(estimator: Estimator, problem: Problem, sets: Sequence[Sequence[Part]]) -> list[Outcome]:
+    return list(run(problem, [trial_without(estimator, each) for each in sets], "Leaving parts out").values())
 
 
 def _in_turn(parts: Sequence[Part], leave: Leave) -> tuple[Outcome, dict[Part, Outcome]]:

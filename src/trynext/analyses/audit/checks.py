@@ -10,6 +10,7 @@ from trynext.analyses.audit.result import Audit
 from trynext.analyses.finding import FindingKind
 from trynext.display.words import number
 from trynext.engine.fitting import isolated
+from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
@@ -43,7 +44,9 @@ def audit(
     with session(problem):
         trial = Trial(estimator)
         start = required(run(problem, [trial], "Scoring the model")[trial])
-        return examine(start, keep=keep, test_X=test[0] if isinstance(test, tuple) and len(test) == 2 else test)
+        result = examine(start, keep=keep, test_X=test[0] if isinstance(test, tuple) and len(test) == 2 else test)
+    record("audit", result.honest, result.verdict)
+    return result
 
 
 def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None) -> Audit:

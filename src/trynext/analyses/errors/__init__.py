@@ -15,6 +15,7 @@ from trynext.analyses.errors.slices import find_slices, weak_slice
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts, common_words
 from trynext.analyses.errors.witnesses import witnesses
+from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
@@ -34,6 +35,7 @@ def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]
         outcome = required(run(problem, [trial], "Scoring the model")[trial])
         others = run(problem, witnesses(problem), "Checking the labels")
         result = analyze(outcome, *others.values())
+        record("error-analysis", outcome)
         return replace(result, without_outliers=_without_outliers(outcome))
 
 

@@ -18,6 +18,7 @@ from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_so
 from trynext.analyses.optimizer.verdict import Contender, Role, is_better, rule
 from trynext.analyses.retargeting import Change
 from trynext.display.charts import Chart
+from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, resolve, set_up, task_of
 from trynext.engine.trial import Outcome, Trial
@@ -76,6 +77,7 @@ def optimizer_or_objective(
         theirs = next((each for each in others if each.role == "your rival"), None)
         unplaced = theirs is not None and not np.isfinite(theirs.cost)
         last = own.on([folds[-1].fold])
+        record("optimizer-or-objective", own, ruling.verdict)
         return OptimizerReport(
             ruling.verdict,
             ruling.summary + (_beyond_reach(yours, theirs) if theirs and unplaced else ""),

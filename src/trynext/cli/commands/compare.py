@@ -1,0 +1,21 @@
+"""`trynext compare`."""
+
+from trynext.cli.emit import present
+from trynext.cli.supervised import Flag
+
+
+def command(a: int = -2, b: int = -1, /, *, json: Flag = False) -> None:
+    """Give the paired difference between two runs: by default, the last two.
+
+    Parameters
+    ----------
+    a
+        The number of a run, from trynext history.
+    b
+        The run to set against it. Negative numbers count back from the latest.
+    json
+        Print the result as JSON, and nothing else.
+    """
+    from trynext.analyses.comparison import compare
+
+    present(compare(a, b), json)

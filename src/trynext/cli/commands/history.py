@@ -1,0 +1,19 @@
+"""`trynext history`."""
+
+from trynext.cli.emit import present
+from trynext.cli.supervised import Flag
+
+
+def command(*, last: int | None = None, json: Flag = False) -> None:
+    """List the runs that were made in this folder, oldest first.
+
+    Parameters
+    ----------
+    last
+        Show only so many of the latest runs.
+    json
+        Print the result as JSON, and nothing else.
+    """
+    from trynext.analyses.history import history
+
+    present(history(last=last), json)

@@ -1,0 +1,65 @@
+"""Adds a finished analysis to the experiment log."""
+
+import re
+from datetime import datetime
+
+import numpy as np
+
+from trynext.engine.trial import Outcome
+from trynext.models.structure import Estimator, core, split
+from trynext.problem.metrics import Scorer
+from trynext.problem.problem import Problem
+from trynext.store import log
+from trynext.store.fingerprint import data_digest
+from trynext.store.place import store_of
+
+
+def record(command: str, outcome: Outcome, verdict: str | None = None) -> None:
+    """Log the model that an analysis is about, if the caller opted in. `compare` works on this outcome's scores."""
+    problem, estimator = outcome.problem, outcome.trial.estimator
+    store = store_of(problem.compute.store, problem.compute.note)
+    if store is None or not outcome.ok:
+        return
+    steps, final = split(estimator)
+    columns, fold = _columns(problem), next(iter(outcome.fits))
+    size = outcome.trial.size(problem, fold)
+    subset = f" on {size:,} training rows" if size < len(problem.folds[fold].train) else ""
+    run = log.Run(
+        time=datetime.now().astimezone().isoformat(timespec="seconds"),
+        command=command,
+        data=store.data,
+        rows=problem.rows,
+        model=store.model or _one_line(core(estimator)),
+        settings=" → ".join(map(_one_line, [*(step for _, step in steps), final])) + subset,
+        scoring=problem.metric.label,
+        verdict=verdict,
+        note=problem.compute.note,
+        measurement=outcome.measurement,
+        best=problem.metric.best,
+        digests=_digests(outcome) | {"data": data_digest([columns, problem.target.values])},
+        columns=columns,
+    )
+    store.logged(log.add(store.folder, run))
+
+
+def _one_line(estimator: Estimator) -> str:
+    return re.sub(r" at 0x\w+", "", " ".join(repr(estimator).split()))
+
+
+def _digests(outcome: Outcome) -> dict[str, str]:
+    """What two runs must share for their scores to be paired."""
+    problem, metric = outcome.problem, outcome.problem.metric
+    folds = [(problem.folds[fold].train, problem.folds[fold].test, problem.units(fold)) for fold in outcome.fits]
+    own = isinstance(metric, Scorer) and metric.best is None
+    return {
+        "rows": data_digest([problem.target.values, problem.positions]),
+        "folds": data_digest([np.asarray(side, dtype=np.int64) for fold in folds for side in fold]),
+        "weights": data_digest(problem.weights),
+        "scoring": data_digest(metric if own else [metric.name, problem.target.positive]),
+    }
+
+
+def _columns(problem: Problem) -> dict[str, str]:
+    if problem.frame is None:
+        return {"X": data_digest(problem.X)}
+    return {str(name): data_digest(column.array) for name, column in problem.frame.items()}

@@ -1,0 +1,95 @@
+"""The experiment log: one row of SQLite for each finished run."""
+
+import json
+import logging
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from trynext.errors import InputError
+from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import Measurement
+from trynext.store.database import OtherSchema, connect, writing
+
+FILE = "history.sqlite"
+VERSION = 1
+
+_SCHEMA = (
+    """CREATE TABLE runs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, time TEXT NOT NULL, command TEXT NOT NULL, data TEXT,
+        rows INTEGER NOT NULL, model TEXT NOT NULL, settings TEXT NOT NULL, scoring TEXT NOT NULL, best REAL,
+        verdict TEXT, note TEXT, score REAL NOT NULL, scores TEXT NOT NULL, noise TEXT NOT NULL, overlap REAL NOT NULL,
+        digests TEXT NOT NULL, columns TEXT NOT NULL
+    )""",
+)
+_PLAIN = ("time", "command", "data", "rows", "model", "settings", "scoring", "best", "verdict", "note")
+
+
+@dataclass(frozen=True)
+class Run:
+    """`digests` fingerprint the data, its rows, folds, weights and scoring, and `columns` the values of each column."""
+
+    time: str
+    command: str
+    data: str | None
+    rows: int
+    model: str
+    settings: str
+    scoring: str
+    best: float | None
+    verdict: str | None
+    note: str | None
+    measurement: Measurement
+    digests: Mapping[str, str]
+    columns: Mapping[str, str]
+
+    @property
+    def score(self) -> Estimate:
+        return self.measurement.estimate(at_most=self.best)
+
+
+def add(folder: Path, run: Run) -> int | None:
+    """The run's number. If the log cannot be written, this warns and gives None, so that the result is not lost."""
+    measured = run.measurement
+    nested = {"scores": measured.scores.tolist(), "noise": measured.noise.tolist()}
+    row = {name: _storable(getattr(run, name)) for name in _PLAIN}
+    row |= {"score": measured.value, "overlap": measured.overlap}
+    row |= {
+        name: json.dumps(value) for name, value in {**nested, "digests": run.digests, "columns": run.columns}.items()
+    }
+    try:
+        with closing(connect(folder / FILE, VERSION, _SCHEMA)) as connection, writing(connection):
+            statement = f"INSERT INTO runs ({', '.join(row)}) VALUES ({', '.join('?' * len(row))})"
+            return connection.execute(statement, list(row.values())).lastrowid
+    except (sqlite3.Error, OSError) as error:
+        logging.getLogger(__name__).warning("This run could not be logged in %s: %s.", folder / FILE, error)
+        return None
+
+
+def _storable(value: object) -> object:
+    """A file's name or a note can hold bytes that are not text, which SQLite refuses."""
+    return value.encode(errors="replace").decode() if isinstance(value, str) else value
+
+
+def read(folder: Path) -> dict[int, Run]:
+    """Every run by its number, oldest first."""
+    path = folder / FILE
+    if not path.exists():
+        return {}
+    try:
+        with closing(connect(path, VERSION, _SCHEMA)) as connection:
+            connection.row_factory = sqlite3.Row
+            return {row["id"]: _run(row) for row in connection.execute("SELECT * FROM runs ORDER BY id")}
+    except (sqlite3.Error, OSError, ValueError) as error:
+        way_out = "Upgrade trynext, or move" if isinstance(error, OtherSchema) else "Move"
+        raise InputError(f"The log {path} cannot be read: {error}. {way_out} it away to start a new one.") from error
+
+
+def _run(row: sqlite3.Row) -> Run:
+    scores, noise, digests, columns = (json.loads(row[name]) for name in ("scores", "noise", "digests", "columns"))
+    measurement = Measurement(np.array(scores), np.array(noise), row["overlap"])
+    return Run(**{name: row[name] for name in _PLAIN}, measurement=measurement, digests=digests, columns=columns)
