@@ -10,36 +10,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from sklearn.base import clone
-from sklearn.metrics import get_scorer
 from threadpoolctl import threadpool_limits
 
 import trynext
-from benchmarks.data import HELD_OUT, TUNING, arguments, table
+from benchmarks.data import HELD_OUT, TUNING, arguments, split
 from benchmarks.measure import show
 from benchmarks.starts import menu, starts
-from trynext.problem.problem import Problem
 
-ROWS, SCORED_ROWS = 1_500, 10_000
+ROWS = 1_500
 HARM = 1.02
 
 
 def cases(data: Path, name: str, seed: int) -> list[dict[str, Any]]:
-    X, y = table(data, name)
-    # Copies would reward memorizing on the held-out rows, which the audit rightly refuses to count.
-    X, y = X[once := ~X.duplicated()], y[once]
-    order = np.random.default_rng(seed).permutation(len(y))
-    seen, unseen = np.split(order, [min(ROWS, int(0.6 * len(y)))])
-    train, test = ((X.iloc[rows], y.iloc[rows]) for rows in (seen, unseen[:SCORED_ROWS]))
-    problem = Problem.of(X, y)
-
-    def error(model: Any) -> float:
-        return 1 - get_scorer(problem.metric.name)(clone(model).fit(*train), *test)
-
+    rows = split(data, name, ROWS, seed)
+    train, error = rows.train, rows.error
     found = []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-        best = min(map(error, menu(problem.task)))
-        for start, model in starts(problem.task).items():
+        best = min(map(error, menu(rows.task)))
+        for start, model in starts(rows.task).items():
             diagnosis = trynext.diagnose(model, *train, n_jobs=1)
             steps = [step for step in diagnosis.steps if step.estimator is not None]
             kept = [step for step in steps if step.keeps_model]

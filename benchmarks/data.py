@@ -1,11 +1,19 @@
 """The real tables that benchmarks run on. docs/benchmarks.md says where they come from."""
 
 import argparse
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.metrics import get_scorer
 
 import trynext
+from trynext.problem.options import Task
+from trynext.problem.problem import Problem
 
 # Thresholds are set on the first list. Figures are reported on the second.
 TUNING = ["titanic", "telco_churn", "caravan", "breast_cancer", "phoneme", "letters", "ames", "insurance", "abalone"]
@@ -35,3 +43,35 @@ def table(data: Path, name: str) -> tuple[pd.DataFrame, pd.Series]:
     target = pd.read_csv(data / "tables" / "catalog.csv", index_col="file").loc[f"{name}.csv", "target"]
     frame = trynext.read_table(data / "tables" / f"{name}.csv").dropna(subset=target).reset_index(drop=True)
     return frame.drop(columns=target), frame[target]
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows to diagnose, and other rows to check the advice on. Each is a pair of X and y."""
+
+    train: tuple[pd.DataFrame, pd.Series]
+    test: tuple[pd.DataFrame, pd.Series]
+
+    @cached_property
+    def problem(self) -> Problem:
+        return Problem.of(*self.train)
+
+    @property
+    def task(self) -> Task:
+        return self.problem.task
+
+    def error(self, model: Any) -> float:
+        return self.error_of_fitted(clone(model).fit(*self.train))
+
+    def error_of_fitted(self, fitted: Any) -> float:
+        """One minus ROC AUC, accuracy or R², by scikit-learn's own scorer."""
+        return 1 - get_scorer(self.problem.metric.name)(fitted, *self.test)
+
+
+def split(data: Path, name: str, rows: int, seed: int) -> Split:
+    """At most `rows` rows, and no more than 60% of the table, to train on; and up to 10,000 others."""
+    X, y = table(data, name)
+    # Copies would reward memorizing on the held-out rows, which the audit rightly refuses to count.
+    X, y = X[once := ~X.duplicated()], y[once]
+    seen, unseen = np.split(np.random.default_rng(seed).permutation(len(y)), [min(rows, int(0.6 * len(y)))])
+    return Split(*((X.iloc[part], y.iloc[part]) for part in (seen, unseen[:10_000])))

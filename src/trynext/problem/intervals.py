@@ -76,6 +76,8 @@ def luck(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
     The bootstrap bias correction of Tsamardinos et al.: resample, see which gain takes each place, and note how far
     it rose to get there.
     """
+    if len(gains) < 2:
+        return np.zeros(len(gains))
     values = np.array([gain.value for gain in gains])
     by_rows = any(gain.noise.any() for gain in gains)
     noise = np.array([gain.noise.ravel() if by_rows else gain.scores - gain.value for gain in gains])

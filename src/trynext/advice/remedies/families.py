@@ -58,7 +58,7 @@ def _own(search: Search) -> Steps:
 
 
 def front(search: Search) -> tuple[Steps, str]:
-    """The transformers that rivals stand behind, and words for their titles: raw columns if those are clearly better."""
+    """The transformers that rivals stand behind, and words for their titles: raw columns if clearly better."""
     raw = search.leaders(lambda remedy: remedy.title.endswith(RAW))
     own = search.leaders(lambda remedy: remedy.rival and not remedy.title.endswith(RAW))
     if raw and (not own or (ahead := raw[0].gain - own[0].gain).value > ahead.error):
