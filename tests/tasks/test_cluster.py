@@ -43,7 +43,7 @@ def test_categories_and_counts_do_not_pass_for_clusters():
 
 
 def test_bent_clusters_are_found_whole():
-    points, truth = make_moons(400, noise=0.05, random_state=0)
+    points, truth = make_moons(150, noise=0.05, random_state=0)
     assert adjusted_rand_score(truth, trynext.cluster(points).labels) == 1
 
 

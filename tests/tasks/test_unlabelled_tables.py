@@ -65,6 +65,18 @@ def test_all_components_rebuild_a_mixed_table():
     pd.testing.assert_frame_equal(rebuilt.loc[whole, used], frame.loc[whole, used], check_dtype=False)
 
 
+def test_durations_periods_and_lists_are_read():
+    days = np.arange(12) ** 2
+    frame = pd.DataFrame({"wait": pd.to_timedelta(days, unit="D"), "tags": [["a"], ["a", "b"]] * 6})
+    frame["month"] = pd.period_range("2024-01", periods=12, freq="M")
+    result = trynext.reduce(frame, 1)
+    rebuilt = result.inverse_transform(result.transformed)
+    assert rebuilt["wait"].to_numpy() == pytest.approx(days, abs=1e-6)
+    assert rebuilt["month"].dt.month.tolist() == list(range(1, 13))
+    assert rebuilt["tags"][1] == "['a', 'b']"
+    assert frame["wait"].dtype.kind == "m"
+
+
 @each_call
 def test_the_index_the_library_and_the_order_of_columns_change_nothing(call, fitted, apply):
     frame = customers()
@@ -118,6 +130,7 @@ def test_the_smallest_tables_give_a_whole_result(name, X):
         (customers()[["customer_id", "remark", "country", "empty"]], 'No column can be used: "customer_id" is an id'),
         (customers()[[]], "No column can be used"),
         (customers()[["age", "age"]], 'Two columns are named "age"'),
+        (np.arange(20) * 1j, "complex numbers"),
         (np.zeros((20, 4, 4)), "3 dimensions"),
     ],
 )

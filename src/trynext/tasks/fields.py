@@ -142,7 +142,7 @@ def check_rows(rows: int) -> None:
 
 
 def dense_frame(X: Features) -> pd.DataFrame:
-    """`X` as a frame whose column names are distinct strings."""
+    """`X` as a frame whose column names are distinct strings, and whose cells are plain values."""
     if sparse.issparse(X):
         if X.shape[1] > MAX_SPARSE_COLUMNS:
             raise InputError(
@@ -155,7 +155,25 @@ def dense_frame(X: Features) -> pd.DataFrame:
     frame = as_frame(X).rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError(f'Two columns are named "{frame.columns[frame.columns.duplicated()][0]}". Rename one.')
+    changed = {name: _plainer(frame[name]) for name, dtype in frame.dtypes.items() if dtype.kind in "cmO"}
+    if changed:
+        frame = frame.copy(deep=False)
+        for name, column in changed.items():
+            frame[name] = column
     return frame
+
+
+def _plainer(column: pd.Series) -> pd.Series:
+    """A duration as days, a period as its first moment, and lists or records as text."""
+    if column.dtype.kind == "c":
+        raise InputError(f'"{column.name}" holds complex numbers. Give their real and imaginary parts as two columns.')
+    if column.dtype.kind == "m":
+        return column / DAY
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        return column.map(lambda cell: cell if pd.api.types.is_hashable(cell) else str(cell))
+    return column
 
 
 def _is_plain(dtype: Any) -> bool:

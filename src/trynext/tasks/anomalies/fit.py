@@ -39,9 +39,9 @@ def anomalies(
     """Score every row by how strange it is, flag the strangest and say why.
 
     `labels` is a column's name or a label for each row: 1 for an anomaly, 0 for a normal row, missing where unknown.
-    `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector, unless
-    `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas` robust
-    deviations above the median (3 by default), or is among the `top` highest.
+    `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector,
+    unless `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas`
+    robust deviations above the median (3 by default), or is among the `top` highest.
     """
     _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
     frame = dense_frame(X)
@@ -106,7 +106,7 @@ def _by_rule(scores: np.ndarray, method: str, sigmas: float | None, top: int | N
 def _fit_without_known(
     fit: Fit, values: np.ndarray, rows: np.ndarray, truth: np.ndarray, seen: np.ndarray
 ) -> Detectors:
-    """Fit on the unlabelled rows and on the normal ones among `seen`. Known anomalies would widen what counts as usual."""
+    """Fit on the unlabelled rows and the normal ones among `seen`. Known anomalies would widen what is usual."""
     kept = np.ones(len(values), dtype=bool)
     kept[rows] = False
     kept[rows[seen]] = ~truth[seen]

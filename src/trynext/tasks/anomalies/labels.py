@@ -16,7 +16,8 @@ def read_labels(labels: Any, rows: int, positive: Any = None) -> tuple[np.ndarra
     frame = as_frame(labels)
     if frame.shape != (rows, 1):
         raise InputError(
-            f"There are {count(frame.size, 'label')} for {count(rows, 'row')}. Give one for each row, empty where unknown."
+            f"There are {count(frame.size, 'label')} for {count(rows, 'row')}. "
+            "Give one for each row, empty where unknown."
         )
     known = frame.iloc[:, 0].dropna().astype(object)
     if set(known) == {-1, 0, 1}:
@@ -27,8 +28,9 @@ def read_labels(labels: Any, rows: int, positive: Any = None) -> tuple[np.ndarra
     position = positive_class(classes, counts.to_numpy(), positive) if len(classes) > 1 else None
     if position is None:
         raise InputError(
-            f"The labels hold {count(len(classes), 'value')} ({listing(classes) or 'all are empty'}). Mark anomalies with 1 "
-            "and normal rows with 0, and leave the rest empty; or name the anomalies' label with `positive`."
+            f"The labels hold {count(len(classes), 'value')} ({listing(classes) or 'all are empty'}). "
+            "Mark anomalies with 1 and normal rows with 0, and leave the rest empty; "
+            "or name the anomalies' label with `positive`."
         )
     if positive is None and set(classes) == {-1, 1}:
         # scikit-learn's detectors mark an outlier with -1 and other tools with 1, so only rarity can tell.

@@ -93,4 +93,5 @@ def _extreme(fields: Fields, j: int, value: float, usual: np.ndarray, deviations
 def _rare(fields: Fields, j: int, value: float, share: float) -> str:
     if not share:
         return f"{_stated(fields, j, value)}, unseen in the fitted rows"
-    return f"{_stated(fields, j, value)}, as in only {percent(share) if share >= 0.001 else f'1 in {1 / share:,.0f}'} of the rows"
+    few = percent(share) if share >= 0.001 else f"1 in {1 / share:,.0f}"
+    return f"{_stated(fields, j, value)}, as in only {few} of the rows"

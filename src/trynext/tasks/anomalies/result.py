@@ -147,6 +147,6 @@ class Anomalies(Decision, Result):
         if not (held := self.evaluation):
             return "One of the two labels has a single row, so no figure can come from rows not used in the choice."
         return (
-            f"{count(held.rows, 'labelled row')}, with {count(held.anomalies, 'anomaly', 'anomalies')}, were each judged "
-            f"by a choice made without them: precision {held.precision}, recall {held.recall}."
+            f"{count(held.rows, 'labelled row')}, with {count(held.anomalies, 'anomaly', 'anomalies')}, "
+            f"were each judged by a choice made without them: precision {held.precision}, recall {held.recall}."
         )

@@ -23,6 +23,8 @@ PERSISTENCE = 2
 MIN_AGREEMENT = 0.95
 # Many cells can chip a few odd rows off almost any real table. That alone does not make it clustered.
 MIN_SECOND_SHARE = 0.05
+# Rows with this share of their variance in one direction lie along a line.
+LINE_SHARE = 0.85
 # Overlapping clusters must be this much tighter than data without any, plus three standard errors.
 MIN_GAP = 0.03
 
@@ -78,15 +80,17 @@ class Evidence:
         return owners(self.points, self.partitions[k - 1], self.view.grain, self.noise, depth).max() + 1
 
     def persists(self, k: int) -> bool:
-        """Whether the groups that k centers make are sizable, deeply divided, and the same with more centers."""
+        """Whether the groups that k centers make are sizable, and the same with more centers."""
         span = range(k - 1, k + PERSISTENCE)
         if span[-1] >= self.max_k or len(set(self.groups[span])) > 1:
             return False
         first, *rest = (self.owners[i][self.partitions[i].labels] for i in span)
         if np.sort(np.bincount(first))[-2] < MIN_SECOND_SHARE * len(first):
             return False
-        same = all(agreement(first, labels) >= MIN_AGREEMENT for labels in rest)
-        return same and self.groups_at(k, DEEP) == self.groups[k - 1]
+        if any(agreement(first, labels) < MIN_AGREEMENT for labels in rest):
+            return False
+        variances = np.linalg.svd(self.points - self.points.mean(axis=0), compute_uv=False) ** 2
+        return variances[0] < LINE_SHARE * variances.sum() or self.groups_at(k, DEEP) == self.groups[k - 1]
 
 
 @dataclass(frozen=True)
@@ -142,7 +146,7 @@ def _flat(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _same_margins(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A Gaussian copula: each column keeps its own values and its rank correlations, so skew is not taken for clusters."""
+    """A Gaussian copula: each column keeps its values and rank correlations, so skew is not taken for clusters."""
     scores = special.ndtri(stats.rankdata(points, axis=0) / (len(points) + 1))
     _, spreads, axes = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)
     drawn = (rng.normal(size=(len(points), len(spreads))) * spreads) @ axes

@@ -122,8 +122,8 @@ class Clustering(Result):
         if self.structure == "none":
             return Lead(
                 "No clusters",
-                f"With up to {len(self.evidence)} groups, no stable split leaves a gap between them or is clearly tighter "
-                "than in data with no clusters. To cut the rows into segments anyway, give k.",
+                f"With up to {len(self.evidence)} groups, no stable split leaves a gap between them or is "
+                "clearly tighter than in data with no clusters. To cut the rows into segments anyway, give k.",
                 "note",
             )
         if self.structure == "segments":

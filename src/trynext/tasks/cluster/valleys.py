@@ -42,7 +42,7 @@ class Depth:
 
 # Proof by itself, though hundreds of pairs are tested. Two equal Gaussians reach it about 3.5 deviations apart.
 CLEAR = Depth(0.5, 3.2)
-# Among many small cells, k-means puts its borders in whatever gaps chance has left, so one gap proves less.
+# For many small cells along one line: k-means finds whatever gap chance has left, and one gap cuts the line.
 DEEP = Depth(0.5, 4, 1e-6)
 # No proof, but enough to tell overlapping clusters from the pieces of a bent cloud.
 FAINT = Depth(0.8, 1)

@@ -50,10 +50,8 @@ def reduce(
     model = ComponentModel(scaler, mean, found.axes, found.axes, "PC")
     notes = _notes(scaler, scale)
     if not n_components and (kept := shares[:usable].sum()) < share - 2 * NEGLIGIBLE * len(mean):
-        notes.insert(
-            0,
-            f"The limit for a matrix this large keeps {percent(kept)}, not {percent(share)}. For more, give n_components.",
-        )
+        short = f"The limit for a matrix this large keeps {percent(kept)}, not {percent(share)}."
+        notes.insert(0, f"{short} For more, give n_components.")
     if method == "ica":
         model, remarks = independent(model, model.project(points), random_state)
         notes += remarks
