@@ -22,6 +22,7 @@ from sklearn.ensemble import (
 )
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import ShuffleSplit, TimeSeriesSplit
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -105,6 +106,11 @@ def assert_plain(problem, trial, fold, fit, tolerance):
     assert (fit.train is not None) == bool(trial.train)
     for side in filter(None, (fit.test, fit.train)):
         X, given = take(problem.X, side.rows), side.prediction
+        if given is None:
+            truth, weights = problem.target.values[side.rows], problem.weights_at(side.rows)
+            expected = get_scorer(problem.metric.name)(model, X, truth, sample_weight=weights)
+            assert side.score == pytest.approx(expected, abs=tolerance)
+            continue
         if problem.task == "regression":
             np.testing.assert_allclose(given.values, model.predict(X), rtol=0, atol=tolerance)
             continue
@@ -122,9 +128,10 @@ def assert_plain(problem, trial, fold, fit, tolerance):
     st.booleans(),
     st.booleans(),
     st.sampled_from([0, 1e6]),
+    st.sampled_from(["r2", "mse", "rmse", "mae"]),
     st.sampled_from([3, ShuffleSplit(2, random_state=0), TimeSeriesSplit(3)]),
 )
-def test_ridge_over_penalties_rows_and_columns(seed, scaled, weighted, offset, cv):
+def test_ridge_over_penalties_rows_and_columns(seed, scaled, weighted, offset, scoring, cv):
     X, y, weights = table(seed, offset=offset)
     model = make_pipeline(StandardScaler(), Ridge()) if scaled else Ridge()
 
@@ -132,7 +139,7 @@ def test_ridge_over_penalties_rows_and_columns(seed, scaled, weighted, offset, c
         sizes = [Trial(model, rows=rows, train=50) for rows in (30, 0.5, 100)]
         return [*varied("alpha", [1e-3, 1, 1e4])(model), *sizes, *ablated((0,), (0, 6), (5,), (1, 2, 3))(model)]
 
-    assert all(answered(model, X, y, trials, 1e-6, sample_weight=weights if weighted else None, cv=cv))
+    assert all(answered(model, X, y, trials, 1e-6, sample_weight=weights if weighted else None, scoring=scoring, cv=cv))
 
 
 def test_least_squares_is_shared_only_where_it_has_one_solution():
@@ -176,7 +183,7 @@ def test_training_rows_are_scored_as_new_rows_behind_a_target_encoder():
     [
         (Ridge(), "alpha"),
         (KNeighborsRegressor(), "n_neighbors"),
-        (LGBMRegressor(verbose=-1), "n_estimators"),
+        (LGBMRegressor(n_jobs=1, verbose=-1), "n_estimators"),
         (SVR(tol=1e-7), "C"),
     ],
 )
@@ -228,9 +235,14 @@ def test_logistic_on_separable_classes_stops_where_the_solver_does():
         (GradientBoostingRegressor(n_iter_no_change=1, learning_rate=1.0), 0),
         (HistGradientBoostingClassifier(max_features=0.5), 2),
         (HistGradientBoostingRegressor(early_stopping=True, n_iter_no_change=1, learning_rate=1.0), 0),
-        (LGBMClassifier(verbose=-1, colsample_bytree=0.6, subsample=0.7, subsample_freq=2, min_child_samples=5), 2),
-        (LGBMClassifier(verbose=-1, extra_trees=True, min_child_samples=5), 3),
-        (LGBMRegressor(verbose=-1, objective="huber"), 0),
+        (
+            LGBMClassifier(
+                n_jobs=1, verbose=-1, colsample_bytree=0.6, subsample=0.7, subsample_freq=2, min_child_samples=5
+            ),
+            2,
+        ),
+        (LGBMClassifier(n_jobs=1, verbose=-1, extra_trees=True, min_child_samples=5), 3),
+        (LGBMRegressor(n_jobs=1, verbose=-1, objective="huber"), 0),
         (XGBClassifier(subsample=0.7), 2),
         (XGBClassifier(), 3),
         (XGBRegressor(colsample_bynode=0.5), 0),

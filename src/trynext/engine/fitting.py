@@ -20,7 +20,7 @@ from trynext.engine.preparing import Prepared, Preparer, private, recording, sco
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, is_estimator, library_of, parts, split
+from trynext.models.structure import Estimator, is_estimator, library_of, parts, settings_of, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
@@ -63,7 +63,7 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     steps, final = split(trial.estimator)
     prepared = preparer.prepare(trial, fold, [step for _, step in steps])
     rows = prepared.rows
-    final, fit_seconds = fit_final(problem, final, private(prepared.train), problem.target.labels[rows], rows)
+    final, fit_seconds = fit_final(problem, final, private(prepared.train, final), problem.target.labels[rows], rows)
     catch_up(final, problem)
     start = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
@@ -93,7 +93,7 @@ def _score(
     final = at_rows(final, problem, rows)
     if isinstance(problem.metric, Scorer):
         return scored_by_scorer(problem, problem.metric, _whole(prepared, final), rows, units)
-    X = private(prepared.as_new(problem.X, rows) if units is None else prepared.test)
+    X = private(prepared.as_new(problem.X, rows) if units is None else prepared.test, final)
     return scored(problem, rows, predict(final, X, problem), units)
 
 
@@ -108,7 +108,7 @@ def _single_threaded(estimator: Estimator) -> Estimator:
         home = library_of(part)
         if home == "catboost":
             part.set_params(thread_count=1, allow_writing_files=False)
-        elif home in ("lightgbm", "xgboost") or part.get_params(deep=False).get("n_jobs") not in (None, 1):
+        elif home in ("lightgbm", "xgboost") or settings_of(part).get("n_jobs") not in (None, 1):
             part.set_params(n_jobs=1)
     return copy
 

@@ -48,14 +48,17 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
     """Jobs for these trials and folds, in the order of the trials, so that the first trials finish first."""
     groups: dict[tuple[int | None, Hashable, int], list[Trial]] = {}
     seconds, familiar = {}, {}
+    # An ablation has one estimator in hundreds of trials.
+    judged: dict[tuple[int, int], tuple[float, bool]] = {}
     for trial, folds in wanted:
         if not folds:
             continue
         shortcut, key = _shortcut_for(trial, problem)
-        seconds[trial] = fit_seconds(trial.estimator, problem, trial.size(problem, folds[-1]))
-        familiar[trial] = family_of(trial.estimator) is not None and is_familiar(
-            [trial.estimator, getattr(problem.metric, "call", None)]
-        )
+        estimator, rows = trial.estimator, trial.size(problem, folds[-1])
+        if (id(estimator), rows) not in judged:
+            known = family_of(estimator) is not None and is_familiar([estimator, getattr(problem.metric, "call", None)])
+            judged[id(estimator), rows] = fit_seconds(estimator, problem, rows), known
+        seconds[trial], familiar[trial] = judged[id(estimator), rows]
         for fold in folds:
             groups.setdefault((shortcut, key, fold), []).append(trial)
     jobs = []

@@ -17,7 +17,7 @@ from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, signature
+from trynext.models.structure import Estimator, settings_of, signature
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, take
 
@@ -94,11 +94,11 @@ class Preparer:
         with recording() as caught:
             start = time.thread_time()
             if hasattr(step, "fit_transform"):
-                train = step.fit_transform(private(before.train), labels, **arguments)
+                train = step.fit_transform(private(before.train, step), labels, **arguments)
             else:
                 train = step.fit(private(before.train), labels, **arguments).transform(private(before.train))
             middle = time.thread_time()
-            test = step.transform(private(before.test))
+            test = step.transform(private(before.test, step))
         seconds = before.fit_seconds + middle - start, before.predict_seconds + time.thread_time() - middle
         return Prepared(before.rows, train, test, (*before.steps, step), *seconds, (*before.caught, *caught))
 
@@ -122,9 +122,19 @@ def recording() -> Iterator[list[warnings.WarningMessage]]:
         yield [] if caught is None else caught
 
 
-def private(X: Features) -> Features:
-    """A copy that an estimator may change in place."""
+def private(X: Features, reader: Estimator = None) -> Features:
+    """A copy that an estimator may change in place, or `X` itself for a `reader` that is known not to."""
+    if isinstance(X, np.ndarray) and _only_reads(reader):
+        return X
     return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X
+
+
+def _only_reads(estimator: Estimator) -> bool:
+    """scikit-learn's estimators leave their input alone, unless they are told not to copy or run someone's code."""
+    return type(estimator).__module__.startswith("sklearn.") and all(
+        isinstance(value, str | int | float | None) and (value or not name.startswith("copy"))
+        for name, value in settings_of(estimator).items()
+    )
 
 
 def _bytes(X: Any) -> int:

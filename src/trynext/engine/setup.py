@@ -98,7 +98,7 @@ def copy_of(model: Model) -> Estimator:
         get_tags(copy)
     except Exception as error:
         raise InputError(
-            f"The model is not a scikit-learn estimator ({describe(error)}). Derive it from sklearn.base.BaseEstimator, and have "
-            "__init__ store each argument unchanged."
+            f"The model is not a scikit-learn estimator ({describe(error)}). Derive it from "
+            "sklearn.base.BaseEstimator, and have __init__ store each argument unchanged."
         ) from error
     return copy

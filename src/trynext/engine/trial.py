@@ -53,7 +53,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Scored:
-    """The score of some rows. `noise` is as in `Measurement`; `prediction` is None if the model only has `score`."""
+    """The score of some rows. `noise` is as in `Measurement`; `prediction` is None if the score took none."""
 
     rows: np.ndarray
     score: float

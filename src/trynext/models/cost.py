@@ -5,7 +5,7 @@ from math import prod
 from sklearn.model_selection import ParameterGrid
 
 from trynext.models.families import Size, family_of
-from trynext.models.structure import Estimator, core, is_search, layers, parts
+from trynext.models.structure import Estimator, core, is_search, layers, parts, settings_of
 from trynext.problem.problem import Problem
 
 # An estimator of no known family is planned for as if it were a forest.
@@ -18,7 +18,8 @@ _LEARNING_SECONDS = 0.1
 def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     """Nominal seconds to fit on this many rows and predict a fold."""
     classes = len(problem.target.classes)
-    added = sum(getattr(part, "limit", 0) for part in parts(estimator) if type(part).__module__.startswith("trynext"))
+    inside = list(parts(estimator))
+    added = sum(getattr(part, "limit", 0) for part in inside if type(part).__module__.startswith("trynext"))
     size = Size(rows, problem.width + min(added, problem.width**2), classes if classes > 2 else 1)
     family, model = family_of(estimator), core(estimator)
     if members := getattr(model, "members", None):
@@ -26,16 +27,12 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     if family and family.name == "bagging" and model.estimator is not None:
         return model.n_estimators * fit_seconds(model.estimator, problem, rows)
     try:
-        seconds = (
-            family.seconds(size, model.get_params(deep=False))
-            if family
-            else rows * size.columns * _UNKNOWN_SECONDS_A_CELL
-        )
+        seconds = family.seconds(size, settings_of(model)) if family else rows * size.columns * _UNKNOWN_SECONDS_A_CELL
     except TypeError:
         # The settings are not valid, and the fit will say so.
         seconds = 0
     searches = (layer for _, layer in layers(estimator) if is_search(layer))
-    seconds += sum(_LEARNING_SECONDS for part in parts(estimator) if type(part).__name__ in _LEARNERS)
+    seconds += sum(_LEARNING_SECONDS for part in inside if type(part).__name__ in _LEARNERS)
     return seconds * prod(5 * _candidates(search) for search in searches)
 
 

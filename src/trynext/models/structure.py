@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeAlias
+from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
 Estimator: TypeAlias = Any
@@ -40,6 +41,7 @@ WRAPPERS = {
 _SEARCH_SPACES = ("param_grid", "param_distributions")
 _BOOSTERS = ("lightgbm", "xgboost", "catboost")
 _LIBRARIES = (*_BOOSTERS, "sklearn", "trynext", "numpy", "scipy", "builtins")
+_setting_names: WeakKeyDictionary[type, tuple[str, ...]] = WeakKeyDictionary()
 
 
 def is_estimator(value: Any) -> bool:
@@ -173,15 +175,27 @@ def with_wrapper(estimator: Estimator, wrapper: type, **settings: Any) -> Estima
     return with_final(estimator, wrapper(inner, **settings))
 
 
+def settings_of(estimator: Estimator) -> dict[str, Any]:
+    """`get_params(deep=False)`, without scikit-learn's slow inspection of the constructor on every call."""
+    cls = type(estimator)
+    if getattr(cls, "get_params", None) not in (BaseEstimator.get_params, Pipeline.get_params):
+        return estimator.get_params(deep=False)
+    if cls not in _setting_names:
+        _setting_names[cls] = tuple(estimator.get_params(deep=False))
+    return {name: getattr(estimator, name) for name in _setting_names[cls]}
+
+
 def parts(value: Any) -> Iterator[Any]:
     """Every estimator and every other parameter value inside, at any depth."""
-    if isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from parts(item)
-        return
-    yield value
-    if is_estimator(value):
-        yield from parts(value.get_params(deep=False))
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, (list, tuple, dict)):
+            pending += reversed(value.values() if isinstance(value, dict) else value)
+            continue
+        yield value
+        if is_estimator(value):
+            pending += reversed(settings_of(value).values())
 
 
 def is_familiar(estimator: Estimator) -> bool:
@@ -202,7 +216,7 @@ def signature(value: Any) -> Hashable:
         # `set_output` is kept outside the parameters, and changes what the next step receives.
         return (
             type(value),
-            signature(value.get_params(deep=False)),
+            signature(settings_of(value)),
             repr(getattr(value, "_sklearn_output_config", None)),
         )
     if callable(value) and isinstance(value, Hashable):
@@ -224,6 +238,6 @@ def seeded(estimator: Estimator, seed: int) -> Estimator:
             and "shuffle" not in vars(part)
             and "sag" not in str(vars(part).get("solver"))
         )
-        if is_estimator(part) and not settled and part.get_params(deep=False).get("random_state", seed) is None:
+        if is_estimator(part) and not settled and settings_of(part).get("random_state", seed) is None:
             part.set_params(random_state=seed)
     return copy

@@ -67,15 +67,28 @@ class MeanLoss(Metric):
 @dataclass(frozen=True)
 class RSquared(Metric):
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        missed = np.average((truth - prediction.values) ** 2, weights=weights)
-        total = np.average((truth - np.average(truth, weights=weights)) ** 2, weights=weights)
-        return float(1 - missed / total) if total else float(not missed)
+        missed, total = (float(gaps @ gaps) for gaps in self._gaps(truth, prediction, weights))
+        return 1 - missed / total if total else float(not missed)
+
+    def rate_and_influence(
+        self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
+    ) -> tuple[float, np.ndarray]:
+        misses, spreads = self._gaps(truth, prediction, weights)
+        missed, total = float(misses @ misses), float(spreads @ spreads)
+        if not total:
+            return float(not missed), np.zeros(len(truth))
+        return 1 - missed / total, spreads * spreads * (missed / total**2) - misses * misses * (1 / total)
 
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
-        shares = shares_of(weights, len(truth))
-        missed, spread = (truth - prediction.values) ** 2, (truth - truth @ shares) ** 2
-        total = spread @ shares
-        return shares * (missed @ shares / total * spread - missed) / total if total else np.zeros(len(truth))
+        return self.rate_and_influence(truth, prediction, weights)[1]
+
+    @staticmethod
+    def _gaps(truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """From the predictions and from the mean, scaled so that their squares carry the weights."""
+        if weights is None:
+            return truth - prediction.values, truth - truth.sum() / len(truth)
+        roots = np.sqrt(weights)
+        return (truth - prediction.values) * roots, (truth - np.average(truth, weights=weights)) * roots
 
 
 @dataclass(frozen=True)

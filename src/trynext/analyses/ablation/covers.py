@@ -47,7 +47,8 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
     if not matters(whole, bare, whole):
         return [], out if bare.ok else []
     covers: list[Cover] = []
-    loosely, worth = Cover(out, whole.over(bare).estimate()), _worth(whole, bare, out, out, leave)
+    joint = _as_cover(out, whole, bare, alone)
+    worth = _worth(whole, bare, out, out, leave)
     for _ in range(MOST_ROUNDS):
         if not worth:
             break
@@ -58,12 +59,17 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
         left = _worth(whole, bare, out, out if matters(whole, bare, whole) else rivals, leave)
         together = [kept, *(part for part in rivals if left.get(part, 0) < COVERED * worth[part])]
         if len(together) > 1:
-            (outcome,) = leave([together])
-            singly = sum(max(0, whole.score - alone[part].score) for part in together)
-            if matters(whole, outcome, whole) and singly < COVERED * (whole.score - outcome.score):
-                covers.append(Cover(sorted(together, key=list(alone).index), whole.over(outcome).estimate()))
+            covers += _as_cover(together, whole, leave([together])[0], alone)
         worth = left if matters(whole, bare, whole) else {}
-    return covers or [loosely], out if bare.ok and not matters(whole, bare, whole) else []
+    return covers or joint, out if bare.ok and not matters(whole, bare, whole) else []
+
+
+def _as_cover(parts: Sequence[Part], whole: Outcome, without: Outcome, alone: Mapping[Part, Outcome]) -> list[Cover]:
+    """Nothing, if the parts' small losses merely add up."""
+    singly = sum(max(0, whole.score - alone[part].score) for part in parts)
+    if not (matters(whole, without, whole) and singly < COVERED * (whole.score - without.score)):
+        return []
+    return [Cover(sorted(parts, key=list(alone).index), whole.over(without).estimate())]
 
 
 def _worth(

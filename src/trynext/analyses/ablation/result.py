@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from trynext.analyses.ablation.covers import Cover, matters
+from trynext.analyses.ablation.covers import Cover, Leave, find_covers, matters
 from trynext.analyses.ablation.parts import Part
 from trynext.display.blocks import Block, Items, Lead, Page, Table, Text
 from trynext.display.charts import Bars, Chart
 from trynext.display.result import Result
 from trynext.display.words import count, duration, listing, number
+from trynext.engine.run import session
 from trynext.engine.trial import Outcome
 from trynext.problem.estimate import Estimate
 
@@ -29,9 +29,8 @@ class Ablation(Result):
 
     whole: Outcome
     outcomes: Mapping[Part, Outcome]
-    cumulative: bool = False
-    covering: Sequence[Cover] = ()
-    unneeded: Sequence[Part] = ()
+    cumulative: bool
+    leave: Leave
 
     exported = ("score", "scoring", "cumulative", "table", "covers", "spare", "failures")
 
@@ -59,19 +58,25 @@ class Ablation(Result):
         for part, (before, after) in self._pairs.items():
             loss = before.over(after).estimate()
             seconds = before.fit_seconds - after.fit_seconds, before.predict_seconds - after.predict_seconds
-            rows.append((part.name, loss.value, loss.low, loss.high, after.score, *np.maximum(seconds, 0)))
+            rows.append((part.name, loss.value, loss.low, loss.high, after.score, *(max(each, 0) for each in seconds)))
         return pd.DataFrame(rows, columns=["part", "loss", "low", "high", "score", "fit_seconds", "predict_seconds"])
+
+    @cached_property
+    def _overlaps(self) -> tuple[list[Cover], list[Part]]:
+        """These can take several times as many fits as the table, so they wait until someone asks."""
+        with session(self.whole.problem):
+            return ([], []) if self.cumulative else find_covers(self.whole, self.outcomes, self.leave)
 
     @property
     def covers(self) -> pd.DataFrame:
         """Sets of parts of which any one can go, but not all: `parts`, and the `loss`, `low` and `high` of all."""
-        rows = [(_names(each.parts), each.loss.value, each.loss.low, each.loss.high) for each in self.covering]
+        rows = [(_names(each.parts), each.loss.value, each.loss.low, each.loss.high) for each in self._overlaps[0]]
         return pd.DataFrame(rows, columns=["parts", "loss", "low", "high"])
 
     @property
     def spare(self) -> list[Hashable]:
         """Parts that were left out all together with no clear loss."""
-        return _names(self.unneeded)
+        return _names(self._overlaps[1])
 
     @property
     def failures(self) -> dict[Hashable, str]:
@@ -97,7 +102,7 @@ class Ablation(Result):
                 f"{'both' if len(each.parts) == 2 else 'all of them'} costs {each.loss}.",
                 "warn",
             )
-            for each in self.covering
+            for each in self._overlaps[0]
         ]
         if len(self.spare) > 1:
             shown = listing(self.spare, 10)

@@ -12,7 +12,7 @@ from sklearn.compose import TransformedTargetRegressor
 
 from trynext.engine.trial import Trial
 from trynext.models.labels import EncodedLabels
-from trynext.models.structure import Estimator, inner_of, signature, split
+from trynext.models.structure import Estimator, inner_of, settings_of, signature, split
 
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost")
 
@@ -40,14 +40,14 @@ class Anatomy:
         defaults = _defaults(type(self.model))
         return all(
             name in understood or (name in defaults and signature(value) == defaults[name])
-            for name, value in self.model.get_params(deep=False).items()
+            for name, value in settings_of(self.model).items()
         )
 
     def key(self, *varied: str) -> Hashable:
         """Equal for estimators that differ only in these settings of the model."""
-        wrapping = {} if self.final is self.model else self.final.get_params(deep=False)
+        wrapping = {} if self.final is self.model else settings_of(self.final)
         around = {name: value for name, value in wrapping.items() if value is not self.model}
-        settings = {name: value for name, value in self.model.get_params(deep=False).items() if name not in varied}
+        settings = {name: value for name, value in settings_of(self.model).items() if name not in varied}
         return type(self.final), type(self.model), signature([self.steps, around, settings])
 
 

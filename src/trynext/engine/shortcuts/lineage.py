@@ -33,8 +33,7 @@ def sources(steps: Sequence[Estimator], columns: Sources) -> Sources | None:
 
 def gone(trial: Trial, traced: Sources) -> np.ndarray:
     """A mask of the prepared columns that this trial does without."""
-    blanked = set(trial.without)
-    return np.array([source in blanked for source in traced], dtype=bool)
+    return np.fromiter(map(set(trial.without).__contains__, traced), dtype=bool, count=len(traced))
 
 
 def _through(step: Estimator, columns: Sources) -> Sources | None:

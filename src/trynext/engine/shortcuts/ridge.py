@@ -15,7 +15,7 @@ from trynext.engine.shortcuts.lineage import Sources, gone, sources
 from trynext.engine.shortcuts.shared import CALL_SECONDS, Cost, SharedFold, Stopwatch, dense, grouped
 from trynext.engine.sums.linear import margins
 from trynext.engine.sums.ridge import Moments, Ridge
-from trynext.engine.trial import Fit, Trial
+from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
@@ -28,6 +28,8 @@ MAX_OFFSET_ERROR = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 1e-5}
 # A lone fit also checks and copies its input. These are its time as a multiple of the time to sum the same rows.
 _PASSES = {"Ridge": 1.5, "LinearRegression": 5.0, "StandardScaler": 2.0}
 _FIT_CALL_SECONDS = 5e-4
+# A smaller share of the target's variance is too close to the rounding of the sums to be read from them.
+_MIN_MISSED = 1e-4
 # The predictions for this many numbers are held at once.
 _BATCH_CELLS = 2**23
 
@@ -122,7 +124,7 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
     if table is None:
         return {}
     passes = sum(_PASSES[type(part).__name__] for part in (*anatomy.steps, anatomy.model))
-    lines, fitted, smaller = {}, {}, None
+    lines, fitted, trains, smaller = {}, {}, {}, None
     for group in sorted(
         grouped(trials, lambda trial: trial.size(problem, fold)), key=lambda same: same[0].size(problem, fold)
     ):
@@ -132,18 +134,33 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
             scales = sums.unweighted.spreads if anatomy.steps else None
             lines |= _lines(group, sums.weighted, scales, problem.columns, table.X.dtype)
             fitted |= dict.fromkeys(group, (rows, passes * sums.seconds + (1 + len(anatomy.steps)) * _FIT_CALL_SECONDS))
+            for trial in (trial for trial in group if trial.train is True and trial in lines):
+                trains[trial] = _from_sums(problem, rows, sums.weighted, lines[trial])
     test, fits = problem.folds[fold].test, {}
     X_test, watch = table.X[test], Stopwatch()
     tests = dict(zip(lines, _outputs(X_test, list(lines.values())), strict=True))
     predict_seconds = (1 + 2 * len(anatomy.steps)) * (CALL_SECONDS + watch.seconds / max(1, len(lines)) ** 0.5)
     for trial, outputs in tests.items():
         score = scored(problem, test, from_numbers(outputs), problem.units(fold))
-        fits[trial] = Fit(score, None, fitted[trial][1], predict_seconds)
-    asking = [trial for trial in lines if trial.train]
+        fits[trial] = Fit(score, trains.get(trial), fitted[trial][1], predict_seconds)
+    asking = [trial for trial in lines if trial.train and not trains.get(trial)]
     for trial, outputs in zip(asking, _outputs(table.X, [lines[trial] for trial in asking]), strict=True):
         rows = scored_training_rows(trial, fitted[trial][0])
         fits[trial] = replace(fits[trial], train=scored(problem, rows, from_numbers(outputs[rows])))
     return fits
+
+
+def _from_sums(problem: Problem, rows: np.ndarray, moments: Moments, line: np.ndarray) -> Scored | None:
+    """A score that depends only on the squared error needs no pass over the rows, and comes without predictions."""
+    missed, total = moments.squared_error(line), moments.scatter[-1, -1]
+    if not missed > _MIN_MISSED * total > 0:
+        return None
+    score = {
+        "r2": 1 - missed / total,
+        "neg_mean_squared_error": -missed / moments.weight,
+        "neg_root_mean_squared_error": -((missed / moments.weight) ** 0.5),
+    }.get(problem.metric.name)
+    return None if score is None else Scored(rows, float(score), None)
 
 
 def _on_prepared(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:

@@ -78,7 +78,9 @@ class SharedFold:
         """A copy fitted as the plain fit would, and the seconds that it took. Its warnings go to every trial."""
         y = self.y if self.problem.task == "regression" else self.problem.target.labels[self.rows]
         with recording() as caught:
-            fitted = fit_final(self.problem, model, private(self.prepared.train) if X is None else X, y, self.rows)
+            fitted = fit_final(
+                self.problem, model, private(self.prepared.train, model) if X is None else X, y, self.rows
+            )
         self._caught += caught
         return fitted
 

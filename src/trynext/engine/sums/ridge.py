@@ -2,7 +2,7 @@
 
 import operator
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -58,7 +58,12 @@ class Moments:
         between = np.outer(apart * (self.weight * share), apart)
         return Moments(weight, self.means + share * apart, self.scatter + other.scatter + between)
 
-    @property
+    def squared_error(self, line: np.ndarray) -> float:
+        """The weighted sum of a line's squared errors on these rows. `line` holds the weights, then the intercept."""
+        slopes = np.append(line[:-1], -1)
+        return float(slopes @ self.scatter @ slopes + self.weight * (slopes @ self.means + line[-1]) ** 2)
+
+    @cached_property
     def spreads(self) -> np.ndarray:
         """The standard deviation of each column."""
         return np.sqrt(np.diag(self.scatter)[:-1] / self.weight)
@@ -85,12 +90,16 @@ class Ridge:
         if not len(varying):
             raise np.linalg.LinAlgError("no column varies")
         scales = np.ones(len(varying)) if scales is None else scales[varying]
-        system = moments.scatter[varying][:, varying] / np.outer(scales, scales)
-        system[np.diag_indices_from(system)] += alpha
+        system = moments.scatter.take(varying, 0).take(varying, 1) / np.outer(scales, scales)
+        system.flat[:: len(system) + 1] += alpha
         factor = cho_factor(system, check_finite=False)
         solution = cho_solve(factor, moments.scatter[varying, -1] / scales, check_finite=False)
         reciprocal, _ = dpocon(factor[0], np.abs(system).sum(axis=0).max())
         return cls(moments, varying, scales, factor, solution, 1 / reciprocal if reciprocal > 0 else np.inf)
+
+    @cached_property
+    def _inverse(self) -> np.ndarray:
+        return cho_solve(self.factor, np.eye(len(self.solution)), check_finite=False)
 
     def line(self, without: np.ndarray | None = None) -> tuple[np.ndarray, float]:
         """Each column's weight, in its own units, and the intercept. `without` masks columns to fit without."""
@@ -98,9 +107,9 @@ class Ridge:
         gone = np.zeros(0, dtype=int) if without is None else np.flatnonzero(without[self.varying])
         if len(gone):
             # Holding some weights at zero moves the others along those columns of the inverse.
-            units = (np.arange(len(solution))[:, None] == gone).astype(float)
-            inverse = cho_solve(self.factor, units, check_finite=False)
-            solution = solution - inverse @ np.linalg.solve(inverse[gone], solution[gone])
+            inverse = self._inverse[:, gone]
+            block, held = inverse[gone], solution[gone]
+            solution = solution - inverse @ (held / block[0] if len(gone) == 1 else np.linalg.solve(block, held))
             solution[gone] = 0
         weights = np.zeros(len(self.moments.means) - 1)
         weights[self.varying] = solution / self.scales
