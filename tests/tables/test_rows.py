@@ -71,6 +71,16 @@ def test_a_last_row_that_is_only_called_total_is_kept(table_of):
     assert table_of("firm,staff\nShell,90\nEni,32\nBP,67\nTotal,101\n").frame["staff"].tolist() == [90, 32, 67, 101]
 
 
+def test_a_grade_called_average_is_kept_and_a_real_average_is_not(table_of):
+    text = "quality,price,note\nGood,3,x\nBad,4,y\nGood,8,z\nAverage,{},\n"
+    assert [len(table_of(text.format(price)).frame) for price in (7, 5)] == [4, 3]
+
+
+def test_a_first_row_of_words_for_gaps_is_not_taken_for_units(table_of):
+    rows = "".join(f"{20 + n},{7 * n}\n" for n in range(30))
+    assert len(table_of(f"age,income\nrefused,refused\n{rows}refused,5\n").frame) == 32
+
+
 def test_a_few_malformed_rows_are_a_warning_and_many_a_refusal():
     good = "a,b\n" + "1,2\n" * 12
     with pytest.warns(UserWarning, match="1 malformed row was set aside. Line 14"):

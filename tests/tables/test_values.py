@@ -104,3 +104,15 @@ def test_a_date_order_in_doubt_is_refused_until_something_settles_it(column_of, 
     assert [date.month for date in column_of(cells, date_order="mdy")] == [1, 3]
     beside = table_of("a,b\n01/02/2024,25/02/2024\n03/04/2024,26/04/2024\n")
     assert beside.frame["a"].dt.month.tolist() == [2, 4]
+
+
+@pytest.mark.parametrize(
+    ("cells", "warning"),
+    [
+        ([f"{'$€'[n % 2]}{n}" for n in range(20)], "look like numbers"),
+        ([f"{n}/01/2024" if n % 2 else f"01/{n}/2024" for n in range(13, 30)], "look like dates"),
+        (["5%", "0.07", "12%"], "no percent sign"),
+    ],
+)
+def test_a_column_in_two_styles_gets_a_warning(table_of, cells, warning):
+    assert warning in table_of("n,value\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(cells))).warnings()[0]

@@ -1,5 +1,6 @@
 """Reads CSV, TSV and their kin, a block at a time."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +22,7 @@ from trynext.tables.table import SetAside
 def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
     skipped = request.options.skip_rows or 0
     text = _opening(blocks, skipped)
-    if not text.strip():
+    if not text or text.isspace():
         raise InputError(f"{name} has only {skipped:,} lines or fewer. Give a smaller --skip-rows.")
     dialect = sniff(name, text, request, skipped + 1)
     line, rest = skipped + 1 + dialect.skip, b""
@@ -39,13 +40,13 @@ def _opening(blocks: Iterator[bytes], skipped: int) -> bytes:
     text = b""
     for block in blocks:
         text += block
-        if b"\n" in _after(text, skipped).strip():
+        if re.search(rb"\S.*\n\s*\S", _after(text, skipped)):
             break
     return _after(text, skipped)
 
 
 def _after(text: bytes, lines: int) -> bytes:
-    return b"".join(text.split(b"\n", lines)[lines:])
+    return b"".join(text.split(b"\n", lines)[lines:]) if lines else text
 
 
 def _empty(dialect: Dialect) -> Batch:

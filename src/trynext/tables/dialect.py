@@ -85,6 +85,7 @@ def _separator(sample: bytes, request: Request) -> str:
 
 def _evenness(sample: bytes, separator: str) -> int:
     rows = [row for row in _rows(sample, separator)[0] if len(row) > 1 or row[0].strip()]
+    rows = [row for row in rows if not row[0].startswith("# ")] or rows
     widths = Counter(len(row) for row in rows if len(row) > 1)
     if not widths:
         return 0

@@ -52,7 +52,7 @@ def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
     usual = request.like.options.get("encoding") if request.like else None
     lines = Lines(file.name, file.blocks(request.block_bytes, not request.whole), request.options.encoding, usual)
     blocks, opening = iter(lines), b""
-    while not opening.strip():
+    while not opening or opening.isspace():
         if (block := next(blocks, None)) is None:
             raise InputError(f"{file.name} is empty. Check that it is the right file, and is whole.")
         opening += block

@@ -99,7 +99,7 @@ class _Sample:
             paragraph += not any(row)
             values = sum(_is_value(row[column]) for column in self.valued)
             if self._full(place) and not values and 2 * self._words(row) > len(self.valued):
-                worded[place] = (len(set(row) - {""}), paragraph)
+                worded[place] = (len(set(row) - {""}), paragraph, not row[0].startswith("# "))
             run = run + 1 if values and self._full(place) else 0
             if run == RUN or (values and worded and run > 1):
                 break
@@ -124,7 +124,9 @@ class _Sample:
             return False
         marked = all(re.fullmatch(r"[-:]*|[(\[].*[)\]]", cell) for cell in row)
         rest = [cell for column, cell in enumerate(row) if column not in self.valued and cell.strip("-")]
-        words = self._words(row)
+        # A word that comes again further down, such as "unknown", is a value.
+        again = any(row[column] == other[column] != "" for column in self.valued for other in self.rows[place + 1 :])
+        words = 0 if again or "unknown" in map(str.lower, row) else self._words(row)
         return marked or (words > 0 and not rest) or (words > 1 and words == len(self.valued))
 
     def _full(self, place: int) -> bool:

@@ -10,16 +10,12 @@ def header_names(cells: Sequence[str]) -> list[str]:
     written = [re.sub(r"\s*\n\s*", " ", unicodedata.normalize("NFC", cell).strip()) for cell in cells]
     taken, names = set(written), {}
     for place, cell in enumerate(written):
-        name, copy = cell or unnamed(place), 0
+        name, copy = cell or f"Unnamed: {place}", 0
         while name in names or (copy and name in taken):
             copy += 1
             name = f"{cell}.{copy}"
         names[name] = place
     return list(names)
-
-
-def unnamed(place: int) -> str:
-    return f"Unnamed: {place}"
 
 
 def numbered(width: int) -> list[str]:

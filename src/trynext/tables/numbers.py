@@ -44,7 +44,8 @@ class Numbers:
 
 
 def looks_like_number(cell: str) -> bool:
-    return re.match(_WRITTEN, cell if cell.isascii() else _ascii_like(cell)) is not None
+    cell = cell if cell.isascii() else _ascii_like(cell)
+    return cell.removeprefix("-").replace(".", "", 1).isdecimal() or re.match(_WRITTEN, cell) is not None
 
 
 def read_numbers(values: pa.Array) -> Numbers:

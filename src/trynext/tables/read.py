@@ -28,9 +28,14 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
         table = interpret(file.name, gather(file.name, batches(file, request), request), request)
     malformed = table.malformed
     if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
+        way_out = (
+            "Put quotes around values that hold the separator, or pass --separator or --skip-rows."
+            if table.layout.separator
+            else "Write one object for each row, on a line of its own."
+        )
         raise InputError(
             f"{len(malformed):,} rows of {table.name} are malformed. Line {malformed[0].line:,} {malformed[0].reason}. "
-            "Put quotes around values that hold the separator, or pass --separator or --skip-rows."
+            + way_out
         )
     return table
 

@@ -16,7 +16,8 @@ from trynext.tables.table import SetAside
 # Totals and notes are looked for among this many rows at the end.
 FOOT = 5
 
-_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計|average|mean):?")
+_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計):?")
+_AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
 def data_rows(batch: Batch) -> Batch:
@@ -78,6 +79,12 @@ def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
     columns = list(batch.columns.values())
     filled = [place for place, cell in enumerate(cells) if cell]
     label, labels = cells[filled[0]], columns[filled[0]]
+    if _AVERAGE.fullmatch(label):
+        # "Average" is also a grade.
+        return (
+            any(_averages(columns[place], row) for place in filled[1:])
+            and pc.equal(labels, labels[row]).true_count == 1
+        )
     if not _SUMMARY.fullmatch(label):
         return 2 * len(filled) <= len(cells) and all(_adds_up(columns[place], row) for place in filled)
     # "Total" may also be a category, or the name of a firm.
@@ -91,3 +98,9 @@ def _adds_up(column: pa.Array, row: int) -> bool:
     values = amounts(column[: row + 1])
     above = values[:-1][np.isfinite(values[:-1])]
     return np.count_nonzero(above) > 1 and values[-1] > above.max() and bool(np.isclose(values[-1], above.sum(), 1e-3))
+
+
+def _averages(column: pa.Array, row: int) -> bool:
+    values = amounts(column[: row + 1])
+    above = values[:-1][np.isfinite(values[:-1])]
+    return len(above) > 1 and above.std() > 0 and bool(np.isclose(values[-1], above.mean(), 1e-2))

@@ -69,7 +69,8 @@ class Table:
             return found[name]
         hint = did_you_mean(name, names)
         if not self.layout.header:
-            hint = f"It has no header row, so its columns are called {names[0]} to {names[-1]}."
+            hint = f"No header row was found, so its columns are called {names[0]} to {names[-1]}."
+            hint += " If the first row does hold names, pass --header."
         raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option}.')
 
     def needing(self, columns: Iterable[str]) -> "Table":

@@ -7,13 +7,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.tables.arrays import is_text
+from trynext.tables.arrays import is_text, spread
 from trynext.tables.categories import read_words
 from trynext.tables.conventions import Conventions, distance, typical_size
-from trynext.tables.dates import to_dates
-from trynext.tables.kinds import Finding
+from trynext.tables.dates import looks_like_date, to_dates
+from trynext.tables.kinds import FEW_NUMBERS, Finding
 from trynext.tables.layout import Column
-from trynext.tables.numbers import amounts
+from trynext.tables.numbers import amounts, looks_like_number
 
 # Spreadsheets count days from here. The counts below span the years 1927 to 2173.
 SERIAL_ZERO = np.datetime64("1899-12-30", "us")
@@ -71,11 +71,13 @@ def _number(name: str, finding: Finding, like: Column | None, conventions: Conve
     notes, warnings = [], []
     if unit:
         notes.append(f"{unit} is dropped.")
+    if unit == "%" and _has_bare_shares(finding.values, values):
+        warnings.append("Some values have no percent sign, and are read as if they had: 0.5 is 0.5%, not 50%.")
     if len(numbers.readings) > 1 or mark == "comma":
         notes.append(f"The decimal mark is a {mark}.")
     if like is None:
         column = Column(name, "number", mark, unit, typical_size(values))
-        return Converted(values, column, notes, unchanged=numbers.plain and mark != "comma")
+        return Converted(values, column, notes, warnings, unchanged=numbers.plain and mark != "comma")
     if (unit == "%") != (like.unit == "%"):
         factor, size = 0.01 if unit == "%" else 100.0, typical_size(values)
         if distance(size * factor, like.size) < distance(size, like.size):
@@ -85,6 +87,11 @@ def _number(name: str, finding: Finding, like: Column | None, conventions: Conve
         warnings.append(f"Values in {others[0]} are read as if they were in {like.unit}, as the earlier ones were.")
     column = replace(like, decimal=mark or like.decimal)
     return Converted(values, column, notes, warnings, unchanged=numbers.plain and mark != "comma" and not warnings)
+
+
+def _has_bare_shares(text: pa.Array, values: pa.Array) -> bool:
+    bare = np.asarray(values.filter(pc.invert(pc.match_substring(text, "%"))), dtype=float)
+    return bool(((bare > 0) & (bare < 1)).any())
 
 
 def _words(name: str, text: pa.Array, like: Column | None) -> Converted:
@@ -99,7 +106,17 @@ def _words(name: str, text: pa.Array, like: Column | None) -> Converted:
             else '"NA" is a gap; pass --as-text to keep it.'
         )
     column = Column(name, "text", categories=words.categories, keeps_na=words.keeps_na)
-    return Converted(words.values, column, notes, unchanged=words.values.equals(text))
+    warnings = [] if like else _mixed_styles(words.values)
+    return Converted(words.values, column, notes, warnings, unchanged=words.values.equals(text))
+
+
+def _mixed_styles(text: pa.Array) -> list[str]:
+    """A model learns little from amounts or dates that it gets as words, so the user should hear of it."""
+    cells = set(spread(text).drop_null().to_pylist())
+    for kind, test in (("dates", looks_like_date), ("numbers", looks_like_number)):
+        if len(cells) > FEW_NUMBERS and all(map(test, cells)):
+            return [f"These look like {kind}, but not in one style or unit, so they are read as text."]
+    return []
 
 
 def _code(values: pa.Array, column: Column, learn: bool) -> Converted:
