@@ -2,16 +2,18 @@
 
 import tracemalloc
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits, load_wine, make_classification
+from sklearn.naive_bayes import GaussianNB
 
 from benchmarks import data
 from benchmarks.measure import cpu_seconds, show
-from trynext.analyses.errors import analyze
+from trynext.analyses.errors import analyze, error_analysis
 from trynext.analyses.errors.witnesses import witnesses
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
@@ -19,6 +21,8 @@ from trynext.engine.trial import Outcome, Trial
 from trynext.problem.target import detect_task
 
 MAX_ROWS = 4_000
+# A slice is found if it overlaps the planted rows this well. It is clear if they have this many times the others' error.
+FOUND, CLEAR_LIFT = 0.7, 2.5
 Tables = Iterator[tuple[str, Any, np.ndarray]]
 
 
@@ -47,7 +51,7 @@ def hard_tables(tuning: bool) -> Tables:
 
 
 def flipped(y: np.ndarray, share: float) -> tuple[np.ndarray, set[int]]:
-    rng = np.random.default_rng(1)
+    rng = np.random.default_rng(2)
     classes, codes = np.unique(y, return_inverse=True)
     rows = rng.choice(len(y), round(share * len(y)), replace=False)
     codes[rows] = (codes[rows] + rng.integers(1, len(classes), len(rows))) % len(classes)
@@ -108,7 +112,7 @@ def planted_slice(X: pd.DataFrame, seed: int) -> np.ndarray:
 def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
     """Inside the slice, the targets are replaced by noise: a class at random, or two standard deviations of it."""
     for name, X, y in tables:
-        for seed in range(2):
+        for seed in range(2, 6):
             inside, rng = planted_slice(pd.DataFrame(X), seed), np.random.default_rng(seed)
             if not inside.any():
                 continue
@@ -116,29 +120,39 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
             noise = rng.choice(np.unique(y), len(y)) if classify else y + 2 * y.std() * rng.normal(size=len(y))
             estimator, problem = set_up("linear", X, np.where(inside, noise, y), n_jobs=1)
             result = analyze(*run(problem, [Trial(estimator)]).values())
+            overlaps = [f1(result.rows_in(at), set(np.flatnonzero(inside))) for at in range(len(result.slices))]
+            errors = result.tested.errors
             yield {
                 "table": name,
-                "overlap (F1)": f1(result.rows_in(0), set(np.flatnonzero(inside))) if len(result.slices) else 0.0,
+                "rows": inside.sum(),
+                "times the error": errors[inside].mean() / errors[~inside].mean(),
+                "overlap (F1)": overlaps[0] if overlaps else 0.0,
+                "best overlap": max(overlaps, default=0.0),
                 "weak_slice": any(finding.kind == "weak_slice" for finding in result.findings),
                 "first": result.slices["rule"].head(1).tolist(),
             }
 
 
 def speed() -> Iterator[dict[str, Any]]:
+    """The call includes five fits of the model. The rest is the check of labels and outliers, which fits more."""
     for rows, columns, classes in [(1000, 30, 2), (10_000, 30, 2), (50_000, 30, 2), (1000, 1000, 2), (10_000, 30, 26)]:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(rows, columns))
         y = X[:, :classes].argmax(axis=1)
         y = np.where((X[:, -1] > 0.5) & (X[:, -2] < -0.5), rng.permutation(y), y)
-        estimator, problem = set_up("bayes", X, y, n_jobs=1)
-        [outcome] = run(problem, [Trial(estimator)]).values()
-        seconds, result = cpu_seconds(lambda outcome=outcome: analyze(outcome), repeats=2)
+        call = partial(error_analysis, GaussianNB(), X, y, n_jobs=1)
+        seconds, result = cpu_seconds(call, repeats=2)
         tracemalloc.start()
-        analyze(outcome)
+        call()
         megabytes = tracemalloc.get_traced_memory()[1] / 2**20
         tracemalloc.stop()
-        size = f"{rows:,} × {columns}, {classes} classes"
-        yield {"table": size, "seconds": seconds, "peak MB": megabytes, "first": result.slices["rule"].head(1).tolist()}
+        yield {
+            "table": f"{rows:,} × {columns}, {classes} classes",
+            "seconds": seconds,
+            "peak MB": megabytes,
+            "seconds for the rest": cpu_seconds(result.to_dict)[0],
+            "first": result.slices["rule"].head(1).tolist(),
+        }
 
 
 def main() -> None:
@@ -153,7 +167,9 @@ def main() -> None:
         show(noise_findings(easy_tables(given.tuning), flip=True))
         show(noise_findings(hard_tables(given.tuning), flip=False))
     if given.only in (None, "slices"):
-        show(planted_slices(real_tables(given.data, given.tuning)))
+        found = show(planted_slices(real_tables(given.data, given.tuning)))
+        clear = found["times the error"] >= CLEAR_LIFT
+        print((found["overlap (F1)"] >= FOUND).groupby(clear.rename("clear")).agg(["sum", "size"]))
     if given.only in (None, "speed"):
         show(speed())
 

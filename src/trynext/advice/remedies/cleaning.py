@@ -18,7 +18,7 @@ def _has(search: Search, wrapper: type) -> bool:
 
 
 def without_outliers(search: Search) -> Iterator[Remedy]:
-    if forecasts(search.model) or _has(search, WithoutOutliers):
+    if _has(search, WithoutOutliers):
         return
     if find_outliers(search.problem, search.model, search.tested).finding:
         footing = search.footing(*FOR_THE_OPTIMIZER)

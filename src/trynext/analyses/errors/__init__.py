@@ -30,43 +30,32 @@ __all__ = ["ErrorAnalysis", "analyze", "error_analysis"]
 def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> ErrorAnalysis:
     """Find the slices, rows and labels behind a model's out-of-fold errors, and the threshold that suits the score."""
     estimator, problem = set_up(model, X, y, **options)
-    with session(problem):
-        trial = Trial(estimator)
-        outcome = required(run(problem, [trial], "Scoring the model")[trial])
-        others = run(problem, witnesses(problem), "Checking the labels")
-        result = analyze(outcome, *others.values())
-        record("error-analysis", outcome)
-        return replace(result, without_outliers=_without_outliers(outcome))
+    trial = Trial(estimator)
+    return replace(analyze(required(run(problem, [trial], "Scoring the model")[trial])), may_fit=True)
 
 
-def analyze(outcome: Outcome, best: Outcome | None = None, *others: Outcome) -> ErrorAnalysis:
-    """Read predictions that are already made; nothing is fitted. `best` and `others` are witnesses for the labels."""
+def analyze(outcome: Outcome, *witnesses: Outcome) -> ErrorAnalysis:
+    """Read predictions that are already made; nothing is fitted. `witnesses` give second opinions on the labels."""
     problem, tested = outcome.problem, Tested.of(outcome)
     outliers, skew = find_outliers(problem, outcome.trial.estimator, tested), skewed_classes(problem, tested)
-    score = outcome.estimate if outcome.ok else None
     if tested is None:
-        findings = list(filter(None, [skew, outliers.finding]))
-        return ErrorAnalysis(problem, score, findings, no_labels().suspects, worst_rows(None, ()), outliers.table)
+        return ErrorAnalysis(outcome, [skew, outliers.finding], worst_rows(None, ()), outliers.table)
     kinds = _kinds(problem, outcome.trial)
     frame = pd.DataFrame() if problem.frame is None else problem.frame
     texts = [Texts.of(frame[column].take(tested.rows)) for column, kind in kinds.items() if kind == "text"]
     slices, calibration = find_slices(tested, kinds, texts), calibration_of(tested)
-    classify = problem.task == "classification"
-    labels = check_labels(tested, list(filter(None, map(Tested.of, (best, *others))))) if classify else no_labels()
-    found = [labels.finding, weak_slice(tested, slices), skew, outliers.finding, miscalibrated(tested, calibration)]
     return ErrorAnalysis(
-        problem,
-        score,
-        list(filter(None, found)),
-        labels.suspects,
+        outcome,
+        [weak_slice(tested, slices), skew, outliers.finding, miscalibrated(tested, calibration)],
         worst_rows(tested, texts),
         outliers.table,
         tested,
         slices,
-        confusion_matrix(tested) if classify else None,
+        confusion_matrix(tested) if problem.task == "classification" else None,
         calibration,
         tradeoff_of(tested),
         common_words(tested, texts),
+        witnesses,
     )
 
 
@@ -87,14 +76,3 @@ def _kinds(problem: Problem, trial: Trial) -> dict[Any, Kind]:
         name: "text" if lone and kind == "id" and problem.frame[name].dtype.kind == "O" else kind
         for name, kind in kinds.items()
     }
-
-
-def _without_outliers(outcome: Outcome) -> pd.DataFrame:
-    ways = {Trial(each): (title, rows) for title, rows, each in trimmings(outcome.problem, outcome.trial.estimator)}
-    table = []
-    for trial, trimmed in run(outcome.problem, list(ways), "Training without outliers").items():
-        gain = trimmed.over(outcome).estimate() if trimmed.ok else None
-        table.append(
-            (*ways[trial], *((gain.value, gain.low, gain.high) if gain else [float("nan")] * 3), trimmed.error)
-        )
-    return pd.DataFrame(table, columns=["left_out", "rows", "gain", "low", "high", "failure"])

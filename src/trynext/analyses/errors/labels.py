@@ -20,7 +20,7 @@ MAX_TIED = 0.9
 # Real tables that are merely hard show floors of a few percent. A floor is taken for wrong labels if it is surely
 # higher than that and explains a fair share of the mistakes, or if it is lower and explains most of them. The
 # harder the table, the more slowly its mistakes thin out, so its rate of mistakes is added to the fair share.
-HIGH_FLOOR, FAIR_SHARE = 0.075, 0.18
+HIGH_FLOOR, FAIR_SHARE = 0.075, 0.1
 LOW_FLOOR, MOST = 0.02, 0.65
 # With more mistakes than this, no row is easy, and a floor cannot be told from a weak model.
 MAX_MISTAKES = 0.37
@@ -28,6 +28,9 @@ MAX_MISTAKES = 0.37
 MAX_OF_A_CLASS = 0.4
 # Standard errors by which the witness must beat always naming the commonest class.
 SKILL_Z = 3.0
+# Flips bury a rare class, so that no witness can beat the commonest one. It is then enough that the witness picks out
+# a pocket of the rare class, by these standard errors, and that the floor accounts for this share of the mistakes.
+POCKET_Z, FLAT = 5.0, 0.8
 # With no sign of widespread noise, few slips are assumed, and a row is named only on strong evidence.
 STRAY_RATE, LIKELY, VERY_LIKELY = 0.01, 0.5, 0.9
 _FITTED_CELLS = 40_000
@@ -54,7 +57,8 @@ def _witnesses(tested: Tested, others: Sequence[Tested]) -> list[np.ndarray]:
 def _noise(beliefs: np.ndarray, given: np.ndarray) -> tuple[np.ndarray | None, float]:
     """Each class's rate of wrong labels where the evidence is clear, and the rate to assume where it is not."""
     floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
-    telling = floor.mistakes <= MAX_MISTAKES and _has_skill(beliefs, given)
+    buried = floor.at_least >= max(HIGH_FLOOR, FLAT * floor.mistakes) and _finds_a_pocket(beliefs, given)
+    telling = floor.mistakes <= MAX_MISTAKES and (buried or _has_skill(beliefs, given))
     stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling)
     return _flip_rates(beliefs, given, floor) if telling else None, stray
 
@@ -109,6 +113,12 @@ def _blended(witnesses: Sequence[np.ndarray], given: np.ndarray) -> np.ndarray:
 def _has_skill(beliefs: np.ndarray, given: np.ndarray) -> bool:
     lead = (beliefs.argmax(axis=1) == given).astype(float) - (given == np.bincount(given).argmax())
     return bool(lead.sum() > SKILL_Z * (lead @ lead) ** 0.5)
+
+
+def _finds_a_pocket(beliefs: np.ndarray, given: np.ndarray) -> bool:
+    commonest = np.bincount(given).argmax()
+    rare, pocket = given != commonest, beliefs.argmax(axis=1) != commonest
+    return bool((rare[pocket] - rare.mean()).sum() > POCKET_Z * (rare.var() * pocket.sum()) ** 0.5)
 
 
 def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> np.ndarray | None:

@@ -9,7 +9,10 @@ import pandas as pd
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, listing, number, percent
+from trynext.engine.run import run
+from trynext.engine.trial import Outcome, Trial
 from trynext.models.families import family_of
+from trynext.models.forecasting import forecasts
 from trynext.models.structure import Estimator
 from trynext.models.trimming import FAR_OUT, MAX_SHARE, OUTSIDE, WithoutOutliers, beyond, fences, numbers_of, outlying
 from trynext.problem.problem import Problem
@@ -86,7 +89,8 @@ def trimmings(
 ) -> Iterator[tuple[str, int, Estimator]]:
     """Each distinct way to train without outliers: what it leaves out, about how many rows, and the estimator."""
     places = [(False, True, "the target")] * (problem.task == "regression") + [(True, False, "a column")]
-    for columns, target, place in places:
+    # A forecaster needs its history unbroken.
+    for columns, target, place in [] if forecasts(estimator) else places:
         last = 0
         for reach in reaches:
             rows = int(outlying(problem.X, problem.target.values, reach, columns, target).sum())
@@ -94,3 +98,13 @@ def trimmings(
                 title = f"rows where {place} is over {reach:g} IQR out"
                 yield title, rows, WithoutOutliers(estimator, reach, columns, target)
             last = rows
+
+
+def trimmed_gains(outcome: Outcome) -> pd.DataFrame:
+    """What each way of training without outliers does to the score. Test rows are never left out."""
+    ways = {Trial(each): (title, rows) for title, rows, each in trimmings(outcome.problem, outcome.trial.estimator)}
+    table = []
+    for trial, trimmed in run(outcome.problem, list(ways), "Training without outliers").items():
+        gain = trimmed.over(outcome).estimate() if trimmed.ok else None
+        table.append((*ways[trial], *((gain.value, gain.low, gain.high) if gain else [np.nan] * 3), trimmed.error))
+    return pd.DataFrame(table, columns=["left_out", "rows", "gain", "low", "high", "failure"])

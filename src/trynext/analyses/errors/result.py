@@ -7,31 +7,41 @@ from functools import cached_property
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration
+from trynext.analyses.errors.labels import Labels, check_labels, no_labels
 from trynext.analyses.errors.mistakes import confused_pairs
+from trynext.analyses.errors.outliers import trimmed_gains
 from trynext.analyses.errors.page import error_page, error_sections
 from trynext.analyses.errors.skew import Tradeoff
 from trynext.analyses.errors.slices import Slice, slice_table
 from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.thresholds import with_threshold
+from trynext.analyses.errors.witnesses import witnesses
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
+from trynext.engine.run import run
+from trynext.engine.trial import Outcome
+from trynext.models.forecasting import forecasts
+from trynext.models.structure import Estimator
 from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ErrorAnalysis(Result):
-    """Where a model's out-of-fold errors are. Row numbers are positions in `X`. What is absent is empty or None."""
+    """Where a model's out-of-fold errors are. Row numbers are positions in `X`. What is absent is empty or None.
+
+    With `may_fit`, the parts that need further fits make them when first read: the second opinions on the labels, and
+    the model without its outliers.
+    """
 
     exported = (
         *("rows", "task", "score", "findings", "slices", "suspect_labels", "worst_rows", "confused_pairs", "words"),
         *("threshold", "tradeoff", "calibration", "outliers", "without_outliers"),
     )
 
-    problem: Problem
-    score: Estimate | None
-    findings: Sequence[Finding]
-    suspect_labels: pd.DataFrame
+    outcome: Outcome
+    checks: Sequence[Finding | None]
     worst_rows: pd.DataFrame
     outliers: pd.DataFrame
     tested: Tested | None = None
@@ -40,7 +50,35 @@ class ErrorAnalysis(Result):
     calibration: Calibration | None = None
     tradeoff: Tradeoff | None = None
     words: pd.DataFrame = field(default_factory=pd.DataFrame)
-    without_outliers: pd.DataFrame = field(default_factory=pd.DataFrame)
+    witnesses: Sequence[Outcome] = ()
+    may_fit: bool = False
+
+    @property
+    def problem(self) -> Problem:
+        return self.outcome.problem
+
+    @property
+    def score(self) -> Estimate | None:
+        return self.outcome.estimate if self.outcome.ok else None
+
+    @cached_property
+    def _labels(self) -> Labels:
+        if self.tested is None or self.task != "classification":
+            return no_labels()
+        others = run(self.problem, witnesses(self.problem), "Checking the labels").values() if self.may_fit else ()
+        return check_labels(self.tested, list(filter(None, map(Tested.of, (*self.witnesses, *others)))))
+
+    @property
+    def suspect_labels(self) -> pd.DataFrame:
+        return self._labels.suspects
+
+    @property
+    def findings(self) -> list[Finding]:
+        return list(filter(None, [self._labels.finding, *self.checks]))
+
+    @cached_property
+    def without_outliers(self) -> pd.DataFrame:
+        return trimmed_gains(self.outcome) if self.may_fit else pd.DataFrame()
 
     @property
     def rows(self) -> int:
@@ -68,6 +106,13 @@ class ErrorAnalysis(Result):
     def threshold(self) -> float | None:
         """Flag a row as positive from this probability, or margin, upward."""
         return None if self.tradeoff is None else self.tradeoff.threshold
+
+    @property
+    def thresholded(self) -> Estimator:
+        """The model, unfitted, deciding at `threshold`. None where there is no threshold."""
+        if self.tested is None or self.threshold is None or forecasts(self.outcome.trial.estimator):
+            return None
+        return with_threshold(self.outcome.trial.estimator, self.problem.target, self.threshold)
 
     def sections(self) -> list[Block]:
         """This analysis as a part of a larger report."""

@@ -53,7 +53,9 @@ class Contrast:
         return np.maximum(excess / np.sqrt(self.variance * mass) - LUCK, 0) ** 2 * (self.total / 10 / mass) ** FOCUS
 
     def of(self, rule: Rule) -> float:
-        inside = rows_of(rule, self.among)
+        return self.of_rows(rows_of(rule, self.among))
+
+    def of_rows(self, inside: np.ndarray) -> float:
         return float(self.strength(self.excess @ inside, self.mass @ inside))
 
 

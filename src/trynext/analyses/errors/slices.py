@@ -59,7 +59,8 @@ def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
 def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
     """Each slice's rows are set aside before the next is sought, so that no two tell the same story."""
     units = tested.units.max(initial=0) + 1
-    draws = np.random.default_rng(tested.problem.seed).permutation(units)[tested.units] / units
+    # A stream of its own: with the bare seed, this could undo the very shuffle that the user gave a sorted table.
+    draws = np.random.default_rng(tested.problem.seed).spawn(1)[0].permutation(units)[tested.units] / units
     seen = draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
     if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(tested.errors):
         return []
@@ -69,8 +70,13 @@ def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts
         contrast = Contrast(errors, tested.weights, searched)
         facets = list(facets_of(tested.problem, kinds, texts, tested.rows, contrast.excess))
         if facets and (slices := list(islice(_peeled(tested, errors, Search(facets, contrast), searched), MAX_SLICES))):
-            return slices
+            return _strongest_first(slices, Contrast(errors, tested.weights, np.ones(len(seen), dtype=bool)))
     return []
+
+
+def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]:
+    """The search saw half of the rows, and all of them are a better guide to the order."""
+    return sorted(slices, key=lambda each: -contrast.of_rows(each.inside))
 
 
 def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:

@@ -14,6 +14,7 @@ from trynext.problem.cutoff import Ranked, best_threshold
 from trynext.problem.metrics import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.stakes import AtCut
+from trynext.problem.target import Target
 from trynext.tables.frames import take
 
 # With a single split, its test rows take turns in this many parts.
@@ -64,16 +65,20 @@ def decided(prediction: Prediction, thresholds: np.ndarray, positive: int) -> Pr
     return replace(prediction, values=np.where(np.isnan(thresholds), prediction.values, moved))
 
 
-def choice_of(estimator: Estimator, tested: Tested) -> tuple[str, Estimator]:
-    """The best threshold for the score, in words, and a copy that decides there in place of any threshold it had."""
-    target = tested.problem.target
-    threshold = best_threshold(tested.problem.metric, ranked_of(tested))
+def with_threshold(estimator: Estimator, target: Target, threshold: float) -> Estimator:
+    """A copy that decides at this threshold, in place of any that it had."""
     settings = {"threshold": threshold, "positive": target.classes.tolist()[int(target.positive or 0)]}
-    words = f'answer "{settings["positive"]}" from a {scale_of(tested.prediction)} of {threshold}'
     for prefix, layer in layers(estimator):
         if isinstance(layer, Thresholded):
-            return words, clone(estimator).set_params(**{prefix + name: value for name, value in settings.items()})
-    return words, with_wrapper(estimator, Thresholded, **settings)
+            return clone(estimator).set_params(**{prefix + name: value for name, value in settings.items()})
+    return with_wrapper(estimator, Thresholded, **settings)
+
+
+def choice_of(estimator: Estimator, tested: Tested) -> tuple[str, Estimator]:
+    """The best threshold for the score, in words and as an estimator."""
+    target, threshold = tested.problem.target, best_threshold(tested.problem.metric, ranked_of(tested))
+    words = f'answer "{target.classes[target.positive]}" from a {scale_of(tested.prediction)} of {threshold}'
+    return words, with_threshold(estimator, target, threshold)
 
 
 def at_the_cut(outcome: Outcome) -> tuple[str, Estimator] | None:

@@ -9,14 +9,16 @@ from trynext.problem.problem import Problem
 
 # Boosting grows a tree for each class, and sparse text suits a linear model anyway.
 MAX_CLASSES_FOR_BOOSTING = 5
-# Enough to learn the easy rows, which are the ones that give wrong labels away.
+# Enough to learn the easy rows, which are the ones that give wrong labels away. Past it, neighbors are slow.
 MAX_ROWS = 20_000
 
 
 def witnesses(problem: Problem) -> list[Trial]:
     if problem.task != "classification":
         return []
-    chosen: dict[str, dict[str, Any]] = {"linear": {}, "neighbors": {"n_neighbors": min(15, problem.rows // 4)}}
+    chosen: dict[str, dict[str, Any]] = {"linear": {}}
+    if problem.rows <= MAX_ROWS:
+        chosen["neighbors"] = {"n_neighbors": min(15, problem.rows // 4)}
     if len(problem.target.classes) <= MAX_CLASSES_FOR_BOOSTING:
         chosen["boosting"] = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10}
     else:
