@@ -32,6 +32,7 @@ from trynext.models.structure import Estimator
 from trynext.problem.estimate import Estimate
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
+from trynext.problem.scoring import checked_goal
 from trynext.tables.frames import Features
 
 # Of a budget, this share is kept for the work that follows the last trial.
@@ -65,7 +66,7 @@ def diagnose(
     check_candidates(candidates or {})
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
-    goal = _checked_goal(goal, whole)
+    goal = checked_goal(goal, whole.metric)
     test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
@@ -78,19 +79,6 @@ def diagnose(
         return replace(
             diagnosis, rows=whole.rows, out_of_time=current.out_of_time, notes=_notes(diagnosis, current.out_of_time)
         )
-
-
-def _checked_goal(goal: float | None, problem: Problem) -> float | None:
-    """A goal for a loss may be given as the loss, with no minus sign."""
-    best = problem.metric.best
-    if goal is None or best is None or goal <= best:
-        return goal
-    if best == 0:
-        return -goal
-    raise InputError(
-        f"The goal {goal:g} is above the best possible {problem.metric.label}, {best:g}. "
-        "Give it as a share, such as 0.95."
-    )
 
 
 def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) -> Diagnosis:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,9 +12,12 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 
 from trynext.display.charts import Line
+from trynext.display.words import listing
+from trynext.engine.fitting import raise_again
 from trynext.engine.run import required
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome
+from trynext.errors import InputError
 from trynext.models.named import Named
 from trynext.models.structure import Estimator, split
 from trynext.problem.options import Options
@@ -21,12 +25,24 @@ from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
 _USUAL_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+_MOST_WARNINGS = 3
+
+
+def the_model(model: Model, estimator: Model, error_score: Any) -> Model:
+    """`estimator` is scikit-learn's name for the first argument."""
+    if model is not None and estimator is not None:
+        raise TypeError("model and estimator are two names for one argument. Pass one of them.")
+    if not (isinstance(error_score, Real) or error_score == "raise"):
+        raise InputError(f'error_score must be a number or "raise", not {error_score!r}.')
+    return estimator if model is None else model
 
 
 def set_up_curve(
     model: Model, X: Features, y: Any, shuffle: bool, **options: Unpack[Options]
 ) -> tuple[Estimator, Problem]:
     """As in scikit-learn, an estimator is scored by its own `score`, and without `shuffle` rows keep their order."""
+    if y is None:
+        raise InputError("A named model needs a target. Pass y.")
     if options.get("scoring") is None and not isinstance(model, str | Named | None):
         own = getattr(type(split(model)[1]), "score", None)
         options["scoring"] = _USUAL_SCORES.get(own, own_score if own else None)
@@ -44,11 +60,29 @@ def own_score(estimator: Estimator, X: Features, y: Any, **weights: Any) -> floa
 
 def report_failures(outcomes: Sequence[Outcome], labels: Sequence[Any], error_score: Any) -> None:
     failed = [(label, outcome) for label, outcome in zip(labels, outcomes, strict=True) if not outcome.ok]
-    if failed and (error_score == "raise" or all(fit.error for outcome in outcomes for fit in outcome.fits.values())):
+    if not failed:
+        return
+    errors = [fit.error is not None for outcome in outcomes for fit in outcome.fits.values()]
+    if error_score == "raise":
+        raise_again(failed[0][1])
+    if error_score == "raise" or all(errors):
         required(failed[0][1])
-    if failed:
-        reasons = "; ".join(f"at {label!r}, {outcome.error}" for label, outcome in failed)
-        warnings.warn(f"Some fits failed and have no score: {reasons}", FitFailedWarning, stacklevel=3)
+    reasons = "; ".join(f"at {label!r}, {outcome.error}" for label, outcome in failed)
+    message = f"{sum(errors)} fits failed out of a total of {len(errors)}, and have no score: {reasons}"
+    warnings.warn(message, FitFailedWarning, stacklevel=3)
+
+
+def notes_on(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
+    """The problem's notes, each failure, and each warning with the points that gave it."""
+    warned: dict[str, list[str]] = {}
+    for label, outcome in zip(labels, outcomes, strict=True):
+        for warning in outcome.warnings:
+            warned.setdefault(warning, []).append(label)
+    return [
+        *outcomes[0].problem.notes,
+        *(f"Failed at {label}: {each.error}" for label, each in zip(labels, outcomes, strict=True) if each.error),
+        *(f"Warned at {listing(points)}: {warning}" for warning, points in list(warned.items())[:_MOST_WARNINGS]),
+    ]
 
 
 def by_fold(outcomes: Sequence[Outcome], side: str, missing: float = np.nan) -> np.ndarray:

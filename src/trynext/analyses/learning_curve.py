@@ -3,19 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from sklearn import model_selection
 
-from trynext.analyses.curves import by_fold, lines, report_failures, set_up_curve
+from trynext.analyses.curves import by_fold, lines, notes_on, report_failures, set_up_curve, the_model
 from trynext.analyses.forecast import Forecast
 from trynext.analyses.timeline.older import older_rows
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import number
+from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
 from trynext.engine.run import run
 from trynext.engine.setup import Model
@@ -23,6 +25,7 @@ from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.problem.estimate import Estimate
 from trynext.problem.options import Options
+from trynext.problem.scoring import checked_goal
 from trynext.tables.frames import Features
 
 TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
@@ -55,9 +58,7 @@ class LearningCurve(Result):
 
     @cached_property
     def sizes(self) -> np.ndarray:
-        return np.array(
-            [round(np.mean([each.trial.size(each.problem, fold) for fold in each.fits])) for each in self.outcomes]
-        )
+        return np.array([_size(each) for each in self.outcomes])
 
     @property
     def train(self) -> np.ndarray:
@@ -79,6 +80,9 @@ class LearningCurve(Result):
         yield from (self.sizes, self.train, self.test)
         for seconds in ("fit_seconds", "predict_seconds") if self.with_times else ():
             yield np.array([[getattr(fit, seconds) for fit in each.fits.values()] for each in self.outcomes])
+
+    def __len__(self) -> int:
+        return 5 if self.with_times else 3
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(iter(self))[index]
@@ -190,7 +194,7 @@ class LearningCurve(Result):
         problem = self.outcomes[0].problem
         scores = [(size, each.train_scores.mean(), str(each.estimate)) for size, each in self._scored.items()]
         table = pd.DataFrame(scores, columns=["rows", "on training rows", "on new rows (90% interval)"])
-        notes = [*problem.notes, *(f"Failed at {size:,} rows: {reason}" for size, reason in self.failures.items())]
+        notes = notes_on(self.outcomes, [f"{size:,} rows" for size in self.sizes])
         return Page(
             "Learning curve",
             problem.describe(),
@@ -199,25 +203,43 @@ class LearningCurve(Result):
 
 
 def learning_curve(
-    model: Model,
-    X: Features,
-    y: Any,
+    model: Model = None,
+    X: Features = None,
+    y: Any = None,
     *,
+    estimator: Model = None,
     train_sizes: Any = TRAIN_SIZES,
     shuffle: bool = True,
     goal: float | None = None,
     error_score: Any = np.nan,
     return_times: bool = False,
     exploit_incremental_learning: bool = False,
-    pre_dispatch: Any = None,
+    pre_dispatch: Any = "all",
     verbose: int = 0,
     **options: Unpack[Options],
 ) -> LearningCurve:
     """Score the model on more and more training rows. Takes the arguments of scikit-learn's function of this name.
 
-    Subsets are shuffled and hold every class unless `shuffle` is off. `exploit_incremental_learning`, `pre_dispatch`
-    and `verbose` are accepted and have no effect: the engine decides how to share work.
+    Subsets are shuffled and hold every class unless `shuffle` is off. `goal` is a score to find the rows for.
     """
+    model, missing = the_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    if exploit_incremental_learning or is_delegated(model, X, y, options):
+        counts, *tables = delegate(
+            partial(model_selection.learning_curve, shuffle=shuffle, random_state=options.get("random_state", 0)),
+            model,
+            X,
+            y,
+            shuffle,
+            options,
+            train_sizes=train_sizes,
+            exploit_incremental_learning=exploit_incremental_learning,
+            error_score="raise" if error_score == "raise" else np.nan,
+            return_times=True,
+            pre_dispatch=pre_dispatch,
+            verbose=verbose,
+        )
+        trials = [Trial(model, rows=int(count)) for count in counts]
+        return LearningCurve(as_outcomes(X, options.get("scoring"), trials, *tables), goal, missing, return_times)
     estimator, problem = set_up_curve(model, X, y, shuffle, **options)
     most = min(len(fold.train) for fold in problem.folds) if problem.clock else len(problem.folds[0].train)
     sizes = _row_counts(train_sizes, most, len(problem.target.classes) if shuffle else 1)
@@ -225,7 +247,14 @@ def learning_curve(
     outcomes = list(run(problem, trials, "Learning curve").values())
     report_failures(outcomes, sizes, error_score)
     record("learning-curve", outcomes[-1])
-    return LearningCurve(outcomes, goal, np.nan if error_score == "raise" else error_score, return_times)
+    return LearningCurve(outcomes, checked_goal(goal, problem.metric), missing, return_times)
+
+
+def _size(outcome: Outcome) -> int:
+    """The count that was asked for, as in scikit-learn; or for a share, its mean over the folds."""
+    if isinstance(outcome.trial.rows, int):
+        return outcome.trial.rows
+    return round(np.mean([outcome.trial.size(outcome.problem, fold) for fold in outcome.fits]))
 
 
 def _row_counts(train_sizes: Any, most: int, classes: int) -> list[int]:

@@ -2,24 +2,28 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from inspect import signature
 from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from sklearn import model_selection
 from sklearn.base import clone
 
-from trynext.analyses.curves import by_fold, lines, report_failures, set_up_curve
+from trynext.analyses.curves import by_fold, lines, notes_on, report_failures, set_up_curve, the_model
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Rule
 from trynext.display.result import Result
 from trynext.display.words import number, setting
+from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
 from trynext.engine.run import required, run
 from trynext.engine.setup import Model
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.models.named import address
+from trynext.models.structure import Estimator, core, core_prefix, library_of, settings_of, unsearched
 from trynext.problem.options import Options
 from trynext.tables.frames import Features
 
@@ -60,6 +64,9 @@ class ValidationCurve(Result):
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.train, self.test))
+
+    def __len__(self) -> int:
+        return 2
 
     def __getitem__(self, index: Any) -> Any:
         return (self.train, self.test)[index]
@@ -108,36 +115,69 @@ class ValidationCurve(Result):
         pairs = zip(self.param_range, self.outcomes, strict=True)
         scores = [(setting(value), each.train_scores.mean(), str(each.estimate)) for value, each in pairs if each.ok]
         table = pd.DataFrame(scores, columns=[self.param_name, "on training rows", "on new rows (90% interval)"])
-        notes = [*problem.notes, *(f"Failed at {value}: {reason}" for value, reason in self.failures.items())]
+        notes = notes_on(self.outcomes, [setting(value) for value in self.param_range])
         blocks = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
         return Page("Validation curve", problem.describe(), blocks)
 
 
 def validation_curve(
-    model: Model,
-    X: Features,
-    y: Any,
+    model: Model = None,
+    X: Features = None,
+    y: Any = None,
     *,
+    estimator: Model = None,
     param_name: str,
     param_range: Any,
     shuffle: bool = True,
     error_score: Any = np.nan,
-    pre_dispatch: Any = None,
+    pre_dispatch: Any = "all",
     verbose: int = 0,
     **options: Unpack[Options],
 ) -> ValidationCurve:
     """Score the model at each value of a setting. Takes the arguments of scikit-learn's function of this name.
 
-    In a pipeline, a setting's own name is enough: "alpha" finds "model__alpha". `pre_dispatch` and `verbose` are
-    accepted and have no effect.
+    In a pipeline, a setting's own name is enough: "alpha" finds "model__alpha".
     """
-    estimator, problem = set_up_curve(model, X, y, shuffle, **options)
+    model, missing = the_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
     values = param_range.tolist() if isinstance(param_range, np.ndarray) else list(param_range)
     if not values:
         raise InputError("param_range is empty. Give the values to try.")
-    name = param_name if param_name in estimator.get_params() else address(estimator, param_name)
-    trials = [Trial(clone(estimator).set_params(**{name: clone(value, safe=False)}), train=True) for value in values]
+    if is_delegated(model, X, y, options):
+        tables = delegate(
+            model_selection.validation_curve,
+            model,
+            X,
+            y,
+            shuffle,
+            options,
+            param_name=_full_name(model, model, param_name),
+            param_range=values,
+            error_score="raise" if error_score == "raise" else np.nan,
+            pre_dispatch=pre_dispatch,
+            verbose=verbose,
+        )
+        outcomes = as_outcomes(X, options.get("scoring"), [Trial(model) for _ in values], *tables)
+        return ValidationCurve(param_name, values, outcomes, missing)
+    estimator, problem = set_up_curve(model, X, y, shuffle, **options)
+    name = _full_name(model, estimator, param_name)
+    varied = (unsearched(estimator, [name]).set_params(**{name: clone(value, safe=False)}) for value in values)
+    trials = [Trial(each, train=True) for each in varied]
     outcomes = list(run(problem, trials, "Validation curve").values())
     report_failures(outcomes, values, error_score)
     record("validation-curve", max(outcomes, key=lambda each: each.score if each.ok else -np.inf))
-    return ValidationCurve(param_name, values, outcomes, np.nan if error_score == "raise" else error_score)
+    return ValidationCurve(param_name, values, outcomes, missing)
+
+
+def _full_name(model: Model, estimator: Estimator, name: str) -> str:
+    """A setting of the user's `model`, as `estimator` knows it. That may have more wrappers around its core."""
+    inside, final = core_prefix(model), core(estimator)
+    own, library = name.removeprefix(inside), library_of(core(model))
+    # These two take settings that they do not list.
+    unlisted = (
+        name.startswith(inside)
+        if library == "lightgbm"
+        else library == "catboost" and own in signature(type(final)).parameters
+    )
+    if "__" not in own and (unlisted or (name.startswith(inside) and own in settings_of(final))):
+        return core_prefix(estimator) + own
+    return name if name in estimator.get_params() else address(estimator, name)

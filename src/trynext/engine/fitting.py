@@ -17,7 +17,7 @@ from threadpoolctl import ThreadpoolController
 from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
-from trynext.engine.trial import Fit, Scored, Trial
+from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, is_estimator, library_of, parts, settings_of, split
@@ -56,6 +56,15 @@ def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
             return _fit(preparer, trial, fold, caught)
     except (Exception, SystemExit) as error:
         return Fit(error=describe(error))
+
+
+def raise_again(outcome: Outcome) -> None:
+    """Repeat a fit that raised, so that the caller gets the exception itself and its traceback."""
+    for fold, fit in outcome.fits.items():
+        # A fit that hung or crashed has no exception's name before its reason, and must not run in this process.
+        if fit.error and fit.error.partition(": ")[0].isidentifier():
+            with isolated(), recording() as caught:
+                _fit(Preparer(outcome.problem), outcome.trial, fold, caught)
 
 
 def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.WarningMessage]) -> Fit:

@@ -99,6 +99,9 @@ class FromConfusion(Metric):
     classes: int
 
     def _totals(self, truth: np.ndarray, predicted: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        if self.classes**2 < len(truth):
+            pairs = np.bincount(truth * self.classes + predicted, shares, self.classes**2).reshape(self.classes, -1)
+            return np.array([pairs.diagonal(), pairs.sum(axis=1), pairs.sum(axis=0)])
         tallies = ((truth, shares * (truth == predicted)), (truth, shares), (predicted, shares))
         return np.array([np.bincount(codes, weights, self.classes) for codes, weights in tallies])
 

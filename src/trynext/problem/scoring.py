@@ -67,6 +67,18 @@ def metric_for(scoring: Any, target: Target) -> Metric:
     return Scorer(name, label, 0.0 if name.startswith("neg_") else None if "ratio" in name else 1.0, get_scorer(name))
 
 
+def checked_goal(goal: float | None, metric: Metric) -> float | None:
+    """A goal for a loss may be given as the loss, with no minus sign."""
+    best = metric.best
+    if goal is None or best is None or goal <= best:
+        return goal
+    if best == 0:
+        return -goal
+    raise InputError(
+        f"The goal {goal:g} is above the best possible {metric.label}, {best:g}. Give it as a share, such as 0.95."
+    )
+
+
 def companions(target: Target) -> list[Metric]:
     """The usual scores for this kind of target, which a report shows beside the chosen one."""
     if target.task == "regression":

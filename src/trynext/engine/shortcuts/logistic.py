@@ -99,10 +99,12 @@ class _Path:
         waiting.sort(key=lambda trial: (-_c(trial), len(trial.without)))
         while len(waiting) > (3 if waiting and waiting[0].without else 2):
             hardest = waiting[0]
-            probe = fit_plainly(preparer, replace(hardest, without=(), keep=True), self.shared.fold)
-            if not hardest.without:
-                fits[waiting.pop(0)] = replace(probe, fitted=None)
+            probe = fit_plainly(preparer, replace(hardest, without=(), train=False, keep=True), self.shared.fold)
             model = None if probe.error else split(probe.fitted)[1]
+            if not hardest.without:
+                own = {} if model is None else {hardest: _theta(model)}
+                train = self.shared.train_scores(list(own), partial(self._predict, own)).get(hardest)
+                fits[waiting.pop(0)] = replace(probe, train=train, fitted=None)
             if model is not None and not probe.warnings and self._has_arrived(model, len(waiting)):
                 return fits | self._solve(waiting, model, probe)
             waiting = [trial for trial in waiting if _c(trial) < _c(hardest)]
@@ -146,14 +148,14 @@ class _Path:
             solved = logistic.minimize(self.sums, starts, inverses, penalties, 10 * model.tol, 100 * model.tol**2)
             thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_firm(theta)}
 
-        def predict(X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
-            for start in range(0, len(some), _BATCH):
-                stack = np.array([thetas[trial] for trial in some[start : start + _BATCH]])
-                yield from map(self._prediction, margins(np.asarray(X, dtype=float), stack))
-
         prepared = self.shared.prepared
         alone = Cost(probe.fit_seconds - prepared.fit_seconds, probe.predict_seconds - prepared.predict_seconds)
-        return self.shared.fits(list(thetas), predict, lambda *_: alone)
+        return self.shared.fits(list(thetas), partial(self._predict, thetas), lambda *_: alone)
+
+    def _predict(self, thetas: dict[Trial, np.ndarray], X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
+        for start in range(0, len(some), _BATCH):
+            stack = np.array([thetas[trial] for trial in some[start : start + _BATCH]])
+            yield from map(self._prediction, margins(np.asarray(X, dtype=float), stack))
 
     def _is_firm(self, theta: np.ndarray) -> bool:
         if not np.isfinite(theta).all():
@@ -178,11 +180,16 @@ class _Path:
     def _prediction(self, values: np.ndarray) -> Prediction:
         if not np.isfinite(values).all():
             raise ValueError("the rows to predict hold NaN or infinity")
-        probabilities, problem = logistic.chances(values)[0], self.shared.problem
+        problem = self.shared.problem
         if len(values) > 1:
-            return from_probabilities(probabilities.T, self.classes, problem)
-        both = from_probabilities(np.array([1 - probabilities[0], probabilities[0]]).T, self.classes, problem)
-        return replace(both, margins=values[0]) if len(problem.target.classes) == 2 else both
+            return from_probabilities(logistic.chances(values)[0].T, self.classes, problem)
+        both = np.empty((2, values.size))
+        with np.errstate(over="ignore"):
+            np.reciprocal(1 + np.exp(-values[0]), out=both[1])
+        np.subtract(1, both[1], out=both[0])
+        if len(problem.target.classes) > 2:
+            return from_probabilities(both.T, self.classes, problem)
+        return Prediction((values[0] > 0).astype(int), both.T, values[0])
 
 
 def _theta(model: Estimator) -> np.ndarray:

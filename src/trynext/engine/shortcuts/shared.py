@@ -89,7 +89,7 @@ class SharedFold:
         test, units = self.problem.folds[self.fold].test, self.problem.units(self.fold)
         watch = Stopwatch()
         predictions = list(predict(self.prepared.test, trials))
-        seconds, trains = watch.seconds, self._train_scores(trials, predict)
+        seconds, trains = watch.seconds, self.train_scores(trials, predict)
         warned, costs = summarize(self._caught), [cost(trial, seconds) for trial in trials]
         return {
             trial: Fit(
@@ -102,7 +102,7 @@ class SharedFold:
             for trial, prediction, alone in zip(trials, predictions, costs, strict=True)
         }
 
-    def _train_scores(self, trials: Sequence[Trial], predict: Predict) -> dict[Trial, Scored]:
+    def train_scores(self, trials: Sequence[Trial], predict: Predict) -> dict[Trial, Scored]:
         scores = {}
         for asking in grouped((trial for trial in trials if trial.train), lambda trial: repr(trial.train)):
             rows = scored_training_rows(asking[0], self.rows)
