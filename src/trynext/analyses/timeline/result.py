@@ -77,8 +77,8 @@ class Timeline:
             return f"{name} leaves {share} less error than the better naive forecast."
         return (
             f"{name} is not clearly ahead of the better naive forecast: the difference is {gain.signed()}. "
-            f"Nothing tried foretells what changes within {self.rhythm.ahead}. That takes other columns that are known "
-            "in advance, more history, or a shorter horizon."
+            f"To foretell what changes within {self.rhythm.ahead} takes other columns that are known in advance, "
+            "or more history."
         )
 
     def _unplaced(self) -> str:

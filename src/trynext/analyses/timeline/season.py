@@ -12,6 +12,8 @@ MIN_DIP = 0.1
 LONGER_BY = 0.05
 # A week of days may replace the day. A year of weeks may not replace the week: it is too slow to follow a change.
 MAX_MULTIPLE = 8
+# Unless it leaves less than this share of the difference: then the short one was a ripple within the season.
+FAR_BETTER = 0.5
 MIN_SEASONS = 3
 _CLEAR = 3.0
 _MAX_STEPS = 20_000
@@ -35,8 +37,11 @@ def season_of(history: History, step: float) -> int | None:
     lags = lags[lowest & dips(lags) & dips(2 * lags)]
     if not len(lags):
         return None
-    lags = lags[lags <= MAX_MULTIPLE * lags[0]]
-    good = lags[gaps[lags] <= (1 + LONGER_BY) * gaps[lags].min() + 1e-9 * np.nanmax(gaps)]
+    short = lags <= MAX_MULTIPLE * lags[0]
+    lags = lags[short | (gaps[lags] < FAR_BETTER * gaps[lags[short]].min())]
+    best = lags[gaps[lags].argmin()]
+    slack = LONGER_BY + _CLEAR / pairs[best] ** 0.5
+    good = lags[gaps[lags] <= (1 + slack) * gaps[best] + 1e-9 * np.nanmax(gaps)]
     near = good[good < 1.5 * good[0]]
     return int(near[gaps[near].argmin()])
 

@@ -18,6 +18,7 @@ def command(
     file: File,
     *,
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    history: Path | None = None,
     trust: Annotated[tuple[str, ...], Parameter(negative_iterable=(), show_default=False)] = (),
     reading: Reading = Reading(),
     output: Output = Output(),
@@ -30,6 +31,8 @@ def command(
         A model.skops that trynext saved.
     to
         A .csv, .tsv, .jsonl or .parquet file to write, or - for standard output. By default, predictions.csv in --out.
+    history
+        For a forecasting model: a file of the rows, with their targets, that came after its training rows.
     trust
         A .py file or module of your own that the model uses. Repeat for more.
     """
@@ -37,7 +40,6 @@ def command(
     from trynext.display.progress import progress
     from trynext.display.terminal import show
     from trynext.store.saved import open_saved
-    from trynext.tables.chunks import read_chunks
     from trynext.tables.export import write_table
     from trynext.tasks.predict.apply import Predictions
 
@@ -46,7 +48,7 @@ def command(
     target = output.out / "predictions.csv" if to is None else Path(to)
     result = Predictions(open_saved(model, trust))
     with progress("Predicting rows") as advance:
-        rows = result.rows_of(read_chunks(file, reading, like=result.saved.layout), advance)
+        rows = result.rows_of(result.chunks(file, history, reading), advance)
         if to == "-":
             write_table(rows, sys.stdout)
         else:

@@ -14,7 +14,12 @@ from trynext.display.result import Result
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError
 from trynext.store.saved import REBUILD, Saved
+from trynext.tables.chunks import read_chunks
+from trynext.tables.options import ReadOptions
+from trynext.tables.read import read
+from trynext.tables.sources import Source
 from trynext.tables.table import Table
+from trynext.tasks.predict.history import catch_up, needs_history
 from trynext.tasks.predict.inputs import Inputs
 
 MOST_CLASSES_SHOWN = 10
@@ -38,8 +43,18 @@ class Predictions(Result):
     malformed: int = 0
     malformed_lines: list[int] = field(default_factory=list)
     remarks: dict[str, str] = field(default_factory=dict)
+    of_history: list[str] = field(default_factory=list)
 
     exported = ("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines", "warnings")
+
+    def chunks(self, file: Source, history: Source | None, options: ReadOptions) -> Iterable[Table]:
+        """A forecast reads the rows before it, wherever in the file they are, so there the file is one chunk."""
+        layout = self.saved.layout
+        if history is None and not needs_history(self.saved):
+            return read_chunks(file, options, layout)
+        rows = read(file, options, layout)
+        self.of_history = catch_up(self.saved, None if history is None else read(history, options, layout), rows)
+        return [rows]
 
     def rows_of(self, chunks: Iterable[Table], advance: Callable[[int], None]) -> Iterator[pd.DataFrame]:
         """Each chunk as the user wrote it, with the model's columns beside it."""
@@ -58,7 +73,7 @@ class Predictions(Result):
 
     @property
     def warnings(self) -> list[str]:
-        found = list(self.remarks.values())
+        found = [*self.remarks.values(), *self.of_history]
         if self.malformed:
             lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
             found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+
+import trynext
+from trynext.analyses.timeline import rhythm_of, timeline
+from trynext.engine.run import run
+from trynext.engine.setup import set_up
+from trynext.engine.trial import Trial
+from trynext.problem.intervals import Measurement
+from trynext.problem.problem import Problem
+
+
+def scored(model, X, y, **options):
+    estimator, problem = set_up(model, X, y, n_jobs=1, **options)
+    return next(iter(run(problem, [Trial(estimator)]).values()))
+
+
+@pytest.mark.parametrize(("frequency", "season"), [("D", 7), ("h", 24), ("MS", 12), ("D", 5), ("D", None)])
+def test_the_season_is_found_from_the_data(frequency, season):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"when": pd.date_range("1990-01-01", periods=400, freq=frequency)})
+    y = 0.2 * rng.normal(size=400).cumsum() + np.resize(rng.normal(size=season or 1), 400)
+    assert rhythm_of(Problem.of(X, y, time="when")).season == season
+
+
+def test_hours_within_a_day_are_series_of_their_own():
+    X = pd.DataFrame({"day": np.repeat(np.arange(40), 24), "hour": np.tile(np.arange(24), 40)})
+    assert rhythm_of(Problem.of(X, np.random.default_rng(0).random(960), time="day")).series == ("hour",)
+
+
+@pytest.mark.parametrize("as_column", [True, False])
+def test_the_naive_scores_are_those_of_a_shift_by_the_horizon(as_column):
+    rng = np.random.default_rng(0)
+    day, shop = np.repeat(np.arange(120), 2), np.tile(["a", "b"], 120)
+    X = pd.DataFrame({"date": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"), "shop": shop})
+    y = pd.Series(9.0 * (day % 7) + 100 * (shop == "b") + rng.normal(size=240))
+    roles = {"time": "date", "series": "shop"} if as_column else {"time": X.date, "series": shop}
+    found = timeline(scored("linear", X if as_column else rng.random((240, 1)), y, horizon="3D", **roles))
+    folds = found.model.problem.folds
+    assert [day[fold.test].min() - day[fold.train].max() for fold in folds] == [3] * 5
+    misses = [(y - y.groupby(shop).shift(days)).abs() for days in (7, 3)]
+    expected = [-np.mean([each[fold.test].mean() for fold in folds]) for each in misses]
+    assert [outcome.score for outcome in found.baselines.values()] == pytest.approx(expected)
+    assert found.rhythm.ahead == "3 days"
+
+
+def test_a_forecaster_that_looks_less_far_ahead_than_it_is_tested_is_refused():
+    X, y = pd.DataFrame({"t": np.arange(100)}), np.random.default_rng(0).normal(size=100).cumsum()
+    model = trynext.Forecaster(make_pipeline(trynext.Columns(), Ridge()), time="t")
+    assert scored(model, X, y, time="t").ok
+    assert "not yet known" in scored(model, X, y, time="t", horizon=5).error
+
+
+@pytest.mark.parametrize(("turning", "width", "effect"), [(1, 1, "hurt"), (0, 30, "help")])
+def test_the_learning_curve_says_whether_older_rows_help(turning, width, effect):
+    rng, time = np.random.default_rng(0), np.arange(360)
+    X = rng.normal(size=(360, width))
+    y = X.sum(axis=1) * (1 + turning * time / 20) + 0.3 * rng.normal(size=360)
+    curve = trynext.learning_curve(Ridge(), X, y, time=time, n_jobs=1)
+    assert curve.older_rows.startswith(f"Older rows {effect}:")
+    assert curve.older_rows in curve.chart().caption
+    assert trynext.learning_curve(Ridge(), X, y, n_jobs=1).older_rows is None
+
+
+def test_one_hard_period_neither_hides_a_steady_gain_nor_makes_one():
+    def measured(*scores):
+        return Measurement(np.array(scores, dtype=float), np.zeros((5, 1)), 0.3)
+
+    start = measured(-40, -50, -45, -35, -240)
+    steady, lucky = (
+        (each - start).as_share_of(start, 0).estimate()
+        for each in (measured(-20, -22, -22, -24, -25), measured(-50, -45, -55, -40, -150))
+    )
+    assert steady.value == pytest.approx(59.4)
+    assert lucky.low < 0 < steady.low
