@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.signal import correlate
+from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
 from trynext.analyses.audit.formulas import formula_suspects
@@ -35,6 +36,7 @@ BLURRED_ERROR = 0.05
 # Fewer rows are fitted perfectly by chance.
 MIN_ROWS = 30
 _CLEAR = 3.0
+_CURVE_TERMS = 6
 _POINTS = 500
 
 
@@ -107,6 +109,8 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         return f"the other columns reach {aim.worded(error)} without it"
     if not (_inherits(weakest, theirs[-1]) or _is_blurred_label(column, aim)):
         return "nothing shows that it was made from the target. Drop it if it is not known when the prediction is made"
+    if len(columns) == 1 and not weakest.partial and _comes_between(weakest, theirs[-1]):
+        return "the other columns reach the target only through it, as they do through a cause"
     if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
@@ -143,6 +147,24 @@ def _inherits(suspect: Suspect, theirs: np.ndarray) -> bool:
     expected = (theirs @ truth) * (own @ truth) / (truth @ truth)
     chance = np.linalg.norm(own) * np.linalg.norm(theirs) / len(suspect.guess) ** 0.5
     return bool(own @ theirs > max(expected / 2, _CLEAR * chance))
+
+
+def _comes_between(suspect: Suspect, theirs: np.ndarray) -> bool:
+    """Given the target, a leak has no tie left to the other columns. Given a cause, the target has none."""
+    if suspect.aim.scale == "classes":
+        return False
+    truth, own, theirs = suspect.aim.values, suspect.guess, theirs[:, :1]
+    of_column, of_target = _tie(own, theirs, given=truth), _tie(truth, theirs, given=own)
+    return of_column > max(_CLEAR + 1, 2 * abs(of_target))
+
+
+def _tie(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
+    """How many standard errors from zero their covariance is, once a curve through `given` is taken from both."""
+    ranks = rankdata(given[:, 0]) / len(given)
+    curve = np.hstack([given, np.vander(ranks, _CURVE_TERMS)])
+    both = np.hstack([first, second])
+    products = (both - curve @ np.linalg.lstsq(curve, both)[0]).prod(axis=1)
+    return float(products.sum() / max(np.linalg.norm(products), 1e-300))
 
 
 def _repeats_the_past(case: Case, suspect: Suspect) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ MAX_LEVELS = 30
 MIN_ROWS_A_SIDE = 20
 # Gaps that single out one class must cover this share of it to matter.
 MIN_COVER = 0.25
+# One value stands for a blank if it fills this share of a column that has this many others.
+MIN_BLANK_SHARE = 0.2
+MIN_LEVELS_BESIDE_BLANK = 20
 _BINS = 16
 _FOLDS = 5
 # A guess that leaves more of the variance than this is not worth scoring.
@@ -54,12 +58,23 @@ def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[S
         numbers = floats_of(column) if holds_numbers(column) and not exempt else None
         levels = codes_of(column)
         few = levels.max() < max(MAX_LEVELS, 2 * aims[0].values.shape[1]) and not (exempt or names_individuals(name))
-        codings = {f'Whether "{name}" is missing': gaps} if gaps.any() else {}
+        blanks = {"missing": gaps} if gaps.any() else {}
+        if levels.max() >= MIN_LEVELS_BESIDE_BLANK and not exempt:
+            blanks |= _stand_in(column, levels)
+        codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
         found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
         if found:
             yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
-        yield from _partial(name, aims[-1], codings, gaps, case.problem.target.values[rows])
+        yield from _partial(name, aims[-1], codings, blanks, case.problem.target.values[rows])
+
+
+def _stand_in(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
+    """The rows that hold a value such as 0 or "none", which among many rare ones means that nothing happened."""
+    usual = levels == np.bincount(levels).argmax()
+    if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
+        return {}
+    return {f"{value:g}" if isinstance(value, float) else f'"{value}"': usual.astype(int)}
 
 
 def _whole(name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None) -> Iterator[Suspect]:
@@ -103,15 +118,15 @@ def level_means(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def _partial(
-    name: Any, aim: Aim, codings: dict[str, np.ndarray], gaps: np.ndarray, values: np.ndarray
+    name: Any, aim: Aim, codings: dict[str, np.ndarray], blanks: dict[str, np.ndarray], values: np.ndarray
 ) -> Iterator[Suspect]:
     for subject, codes in codings.items():
         if _follows_from(codes, values, ordered=aim.scale == "rank"):
             claim = f"{subject} follows from the target, with no exception in {len(codes):,} rows"
             yield Suspect((name,), aim, level_means(codes, aim.values), 0.0, claim, partial=True)
             return
-    for side, state in enumerate(("filled in", "missing") if gaps.any() and aim.scale != "rank" else ()):
-        inside = values[gaps == side]
+    for (blank, gaps), side in product(blanks.items() if aim.scale != "rank" else (), (0, 1)):
+        inside, state = values[gaps == side], blank if side else f"not {blank}"
         if len(inside) >= MIN_ROWS_A_SIDE and np.ptp(inside) == 0:
             share = (values == inside[0]).mean()
             if len(inside) >= MIN_COVER * share * len(values) and len(inside) * (1 - share) >= MIN_ROWS_A_SIDE:

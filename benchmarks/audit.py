@@ -1,0 +1,124 @@
+"""How many planted faults the audit names, how often it raises a false alarm, and what it costs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn import datasets
+
+import trynext
+from benchmarks.data import HELD_OUT, TUNING, arguments, table
+from benchmarks.measure import cpu_seconds, show
+from benchmarks.planted import FAULTS
+from trynext.analyses.audit import examine
+from trynext.engine.run import run
+from trynext.engine.setup import set_up
+from trynext.engine.trial import Trial
+
+ALARMS = {"leak", "duplicates", "group_leak", "time_leak", "drift"}
+# The catalog says that these hold copies, so they are not clean.
+WITH_COPIES = {"white_wine", "spambase"}
+PLANTED_ROWS = 2_000
+KNOWN: list[tuple[str, dict[str, str]]] = [
+    ("white_wine", {}),
+    ("wage_panel", {}),
+    ("wage_panel", {"groups": "nr"}),
+    ("wage_panel", {"groups": "nr", "time": "year"}),
+    ("bikeshare", {}),
+    ("bikeshare", {"time": "day"}),
+    ("chicago_ridership", {}),
+    ("chicago_ridership", {"time": "service_date"}),
+]
+
+Case = tuple[str, Any, Any]
+
+
+def alarms(X: Any, y: Any, **options: Any) -> set[str]:
+    return {finding.kind for finding in trynext.audit("linear", X, y, n_jobs=1, **options).findings} & ALARMS
+
+
+def planted(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]:
+    for position, name in enumerate(names):
+        X, y = table(data, name)
+        rng = np.random.default_rng([seed, position])
+        rows = rng.permutation(np.flatnonzero(~X.duplicated()))[:PLANTED_ROWS]
+        X, y = X.iloc[rows].reset_index(drop=True), y.iloc[rows].reset_index(drop=True)
+        for kind, plant in FAULTS:
+            found = alarms(*plant(X, y, rng))
+            yield {"table": name, "fault": plant.__name__, "named": kind in found, "others": len(found - {kind})}
+
+
+def easy_tables(seed: int) -> Iterator[Case]:
+    for load in (datasets.load_iris, datasets.load_wine, datasets.load_digits, datasets.load_diabetes):
+        yield load.__name__, *load(return_X_y=True, as_frame=True)
+    for state in range(10 * seed, 10 * seed + 3):
+        for width in (2, 5, 12):
+            yield f"two blobs, {width} columns", *datasets.make_blobs(400, width, centers=2, random_state=state)
+        for used in (1, 2, 5):
+            X, y = datasets.make_regression(600, 8, n_informative=used, noise=2, random_state=state)
+            yield f"linear in {used} columns", X, y
+        yield "far classes", *datasets.make_classification(800, 10, class_sep=2.5, flip_y=0, random_state=state)
+        yield "friedman", *datasets.make_friedman2(800, noise=5, random_state=state)
+
+
+def clean(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]:
+    """A random fifth of each table is the test set, so that the drift check can raise a false alarm too."""
+    real = [(name, *table(data, name)) for name in names if name not in WITH_COPIES]
+    for source, cases in (("real", real), ("easy", easy_tables(seed))):
+        for name, X, y in cases:
+            X, y = pd.DataFrame(X), pd.Series(y)
+            held = np.random.default_rng(seed).random(len(y)) < 0.2
+            yield {"source": source, "table": name, "alarms": sorted(alarms(X[~held], y[~held], test=X[held]))}
+
+
+def known(data: Path) -> Iterator[dict[str, Any]]:
+    for name, roles in KNOWN:
+        result = trynext.audit("boosting", *table(data, name), scoring="r2", n_jobs=1, **roles)
+        yield {
+            "table": name,
+            "declared": ", ".join(roles),
+            "findings": ", ".join(finding.kind for finding in result.findings),
+            "verdict": result.verdict,
+            "score": result.score.value,
+            "honest": result.honest.score,
+        }
+
+
+def costs() -> Iterator[dict[str, Any]]:
+    for rows, columns in ((1_000, 20), (10_000, 20), (200_000, 20), (750, 750)):
+        estimator, problem = set_up("linear", *datasets.make_classification(rows, columns, random_state=0), n_jobs=1)
+        trial = Trial(estimator)
+        start = run(problem, [trial])[trial]
+        yield {"rows": rows, "columns": columns, "CPU seconds": cpu_seconds(lambda start=start: examine(start))[0]}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--tuning", action="store_true", help="use the tables that the thresholds were set on")
+    given = parser.parse_args()
+    names, seed = (TUNING, 0) if given.tuning else (HELD_OUT, 1)
+    faults = pd.DataFrame(planted(given.data, names, seed))
+    show(
+        faults.groupby("fault")
+        .agg(cases=("named", "size"), named=("named", "sum"), others=("others", "sum"))
+        .reset_index()
+        .to_dict("records")
+    )
+    print(
+        f"Named {faults.named.sum()} of {len(faults)}. Missed: {faults[~faults.named][['table', 'fault']].to_numpy().tolist()}"
+    )
+    tables = pd.DataFrame(clean(given.data, names, seed))
+    for source, rows in tables.groupby("source"):
+        raised = rows[rows.alarms.map(bool)]
+        print(
+            f"Alarms on {len(raised)} of {len(rows)} {source} tables: {raised[['table', 'alarms']].to_numpy().tolist()}"
+        )
+    if not given.tuning:
+        show(known(given.data))
+        show(costs())
+
+
+if __name__ == "__main__":
+    main()

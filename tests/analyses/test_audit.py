@@ -1,0 +1,148 @@
+import json
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from scipy import sparse
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_iris, load_wine
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import trynext
+from benchmarks.planted import FAULTS
+from trynext.cli.app import run
+
+ROWS = 600
+random = np.random.default_rng(0)
+X = pd.DataFrame(random.normal(size=(ROWS, 5)), columns=list("abcde"))
+NOISE = random.normal(size=ROWS)
+AMOUNT = X.a + X.b - X.c + NOISE
+LEFT = (AMOUNT > 0.5).astype(int)
+
+
+def audit(X, y, model="linear", **options):
+    return trynext.audit(model, X, y, n_jobs=1, **options)
+
+
+def found(result):
+    return {finding.kind: list(finding.columns) for finding in result.findings}
+
+
+@pytest.mark.parametrize("y", [AMOUNT, LEFT], ids=["number", "classes"])
+@pytest.mark.parametrize(("kind", "plant"), FAULTS, ids=lambda each: getattr(each, "__name__", each))
+def test_a_planted_fault_is_named_and_nothing_else(kind, plant, y):
+    assert list(found(audit(*plant(X, y, np.random.default_rng(1))))) == [kind]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        np.where(LEFT & (X.d > -0.3), 1 + X.e.abs(), 0),
+        np.where(LEFT, [f"reason {row % 45}" for row in range(ROWS)], "active"),
+        pd.Series(pd.date_range("2024-01-01", periods=ROWS)).where(LEFT == 1),
+    ],
+    ids=["a refund for some", "many reasons", "a date of leaving"],
+)
+def test_a_column_that_is_blank_until_the_outcome_is_a_leak(column):
+    assert found(audit(X.assign(later=column), LEFT)) == {"leak": ["later"]}
+
+
+PROXIES = X.assign(b=X.a + X.b, c=X.a + X.c)
+PLACES = random.integers(60, size=ROWS)
+FEW_VALUES = pd.DataFrame(random.integers(3, size=(ROWS, 4)))
+CLEAN = {
+    "one strong column": (X, 5 * X.a + 0.3 * X.b + 0.5 * NOISE),
+    "a strong cause with proxies": (PROXIES, 5 * X.a + NOISE),
+    "a strong cause of classes": (PROXIES, (X.a + 0.25 * NOISE > 0).astype(int)),
+    "an ordinary category": (X.assign(zip=10_000 + PLACES), AMOUNT + 2 * NOISE[PLACES]),
+    "rows equal by chance": (FEW_VALUES, (FEW_VALUES[0] + NOISE > 1).astype(int)),
+    "a date with no drift": (X.assign(date=pd.date_range("2024-01-01", periods=ROWS)), AMOUNT),
+    "iris": load_iris(return_X_y=True),
+    "wine": load_wine(return_X_y=True),
+}
+
+
+@pytest.mark.parametrize("name", CLEAN)
+def test_a_clean_table_raises_no_alarm(name):
+    result = audit(*CLEAN[name])
+    assert (result.findings, result.verdict, result.honest_score) == ([], None, result.score)
+
+
+def test_both_scores_are_scikit_learns_also_for_a_pipeline_that_names_the_leak():
+    leaky, folds = X.assign(refund=LEFT + 0.05 * NOISE[::-1]), KFold(4)
+
+    def naming(columns):
+        return make_pipeline(make_column_transformer((StandardScaler(), columns)), LogisticRegression())
+
+    result = audit(leaky, LEFT, naming(["a", "b", "refund"]), cv=folds)
+    expected = [
+        cross_val_score(naming(columns), leaky, LEFT, cv=folds, scoring="roc_auc").mean()
+        for columns in (["a", "b", "refund"], ["a", "b"])
+    ]
+    assert (result.verdict, result.dropped) == ("leak", ["refund"])
+    assert [result.score.value, result.honest_score.value] == pytest.approx(expected, abs=1e-4)
+
+
+def test_parts_that_add_up_to_the_target_are_both_named():
+    part = np.round(20 * NOISE[::-1])
+    result = audit(X.assign(casual=part, registered=np.round(10 * AMOUNT) - part), np.round(10 * AMOUNT))
+    assert sorted(found(result)["leak"]) == ["casual", "registered"]
+    assert "gives the target exactly" in result.findings[0].summary
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sparse.csr_matrix, pl.from_pandas], ids=["array", "sparse", "polars"])
+def test_a_leak_is_closed_in_any_kind_of_table(convert):
+    result = audit(convert(X.assign(copy=2 * AMOUNT)), AMOUNT, LinearRegression())
+    assert result.dropped in ([5], ["copy"])
+    assert result.honest_score.value == pytest.approx(audit(X, AMOUNT).score.value, abs=0.01)
+
+
+def test_copies_are_listed_and_kept_on_one_side():
+    twice = np.tile(np.arange(200), 2)
+    result = audit(X.iloc[twice], NOISE[twice], KNeighborsRegressor(1))
+    assert (result.verdict, result.findings[0].rows) == ("duplicates", list(range(200, 400)))
+    assert result.honest_score.value < 0 < result.score.value
+
+
+def test_people_are_a_leak_until_they_are_declared():
+    people, y = X.assign(patient=PLACES), AMOUNT + 3 * NOISE[PLACES]
+    assert audit(people, y, "tree").verdict == "group_leak"
+    assert not audit(people, y, "tree", groups="patient").findings
+
+
+def test_a_drift_in_time_is_a_leak_until_the_time_is_declared_and_lags_are_none():
+    walk = pd.Series(NOISE.cumsum())
+    dated = X.assign(date=pd.date_range("2024-01-01", periods=ROWS))
+    assert audit(dated, walk, "tree").verdict == "time_leak"
+    assert not audit(dated.assign(yesterday=walk.shift(fill_value=0)), walk, time="date").findings
+
+
+def test_ids_are_a_finding_but_no_verdict():
+    result = audit(X.assign(row_id=np.arange(ROWS), code=[f"c{row}" for row in range(ROWS)]), AMOUNT)
+    assert (found(result), result.verdict) == ({"id_column": ["row_id", "code"]}, None)
+
+
+def test_keep_overrules_a_column_or_a_kind_and_refuses_a_typo():
+    assert not audit(X.assign(known=AMOUNT), AMOUNT, keep=["known"]).findings
+    assert not audit(pd.concat([X, X]), pd.concat([AMOUNT, AMOUNT]), keep=["duplicates"]).findings
+    with pytest.raises(trynext.InputError, match='Did you mean "duplicates"'):
+        audit(X, AMOUNT, keep=["duplicate"])
+
+
+def test_a_test_file_with_no_labels_gets_the_drift_check(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X.assign(d=X.d.mask(X.d > 1.5, -999), amount=AMOUNT)[:400].to_csv("train.csv", index=False)
+
+    def findings(test):
+        test.assign(d=test.d.mask(test.d > 1.5, -999)).to_csv("test.csv", index=False)
+        assert run(["audit", "train.csv", "--target", "amount", "--test", "test.csv", "--jobs", "1", "--json"]) == 0
+        return [(each["kind"], each["columns"]) for each in json.loads(capsys.readouterr().out)["findings"]]
+
+    assert findings(X[400:]) == []
+    assert findings(X[400:].assign(b=X.b + 1)) == [("drift", ["b"])]
+    assert "These may stand for missing values: -999" in (tmp_path / "trynext-out/report.html").read_text("utf-8")
