@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from trynext.display.words import percent
@@ -78,6 +79,9 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
         return estimator
     estimator = copy_of(model)
+    # Remedies must see the model behind a name that ends a pipeline. Which Bayes model it is depends on its input.
+    if isinstance(estimator, Pipeline) and isinstance(last := estimator[-1], Named) and last.name != "bayes":
+        estimator.set_params(**{estimator.steps[-1][0]: last.pipeline(problem.task)})
     if get_tags(estimator).input_tags.pairwise:
         raise InputError(
             "The model takes a precomputed matrix of pairs of rows. Pass one that takes the rows themselves."
