@@ -167,13 +167,15 @@ class LearningCurve(Result):
                 f"{words} No amount of rows is likely to bring this model to the goal of {number(self.goal)}{chance}."
             )
         high = "never" if math.isinf(needed.high) else f"{needed.high:,.0f}"
-        return f"{words} The goal of {number(self.goal)} needs about {needed.value:,.0f} rows ({needed.low:,.0f} to {high})."
+        rows_needed = f"{needed.value:,.0f} rows ({needed.low:,.0f} to {high})"
+        return f"{words} The goal of {number(self.goal)} needs about {rows_needed}."
 
     def _reading(self) -> str:
         if not self._scored:
             return "No size was scored on every fold."
         rows, last = max(self._scored), self._scored[max(self._scored)]
-        words = f"With {rows:,} rows the model scores {number(last.train_scores.mean())} on them and {number(last.score)} on new ones."
+        seen, new = number(last.train_scores.mean()), number(last.score)
+        words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones."
         if self.fewest_rows and self.fewest_rows < rows:
             words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
         return " ".join(filter(None, [words, self.older_rows, self.outlook()]))

@@ -93,7 +93,8 @@ class ValidationCurve(Result):
         if best.over(worst).estimate().low <= 0:
             return f"No value of {name} is clearly better than another: all score about {number(best.score)}."
         fault = "overfits" if worst.train_scores.mean() > best.train_scores.mean() else "underfits"
-        words = f"{name}={setting(self.best)} is best, at {number(best.score)}; {name}={setting(value)} {fault}, at {number(worst.score)}."
+        words = f"{name}={setting(self.best)} is best, at {number(best.score)}; "
+        words += f"{name}={setting(value)} {fault}, at {number(worst.score)}."
         at_end = self._numeric and self.best in (min(self.param_range), max(self.param_range))
         return words + (" The best value is at the end of the range." if at_end else "")
 

@@ -106,7 +106,10 @@ class FromConfusion(Metric):
         return np.array([np.bincount(codes, weights, self.classes) for codes, weights in tallies])
 
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        return float(self.formula(*self._totals(truth, prediction.values, shares_of(weights, len(truth)))))
+        # Whole counts are exact, so equal scores tie. Every formula is a ratio of them.
+        return float(
+            self.formula(*self._totals(truth, prediction.values, np.ones(len(truth)) if weights is None else weights))
+        )
 
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
         predicted, shares = prediction.values, shares_of(weights, len(truth))

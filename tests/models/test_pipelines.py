@@ -1,0 +1,294 @@
+"""People's own pipelines: boosters that stop early, text labels, fit arguments, searches and other libraries."""
+
+import json
+import runpy
+import sys
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from catboost import CatBoostClassifier
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
+from xgboost import XGBClassifier
+
+import trynext
+from trynext.cli.app import run as command
+from trynext.engine.run import required, run
+from trynext.engine.setup import set_up
+from trynext.engine.trial import Trial
+from trynext.models.blend import BlendClassifier
+from trynext.models.code import module_for
+from trynext.models.families import family_of
+from trynext.models.loading import load_object
+from trynext.models.stopping import EarlyStopping
+from trynext.models.structure import with_settings
+
+ROWS = 240
+QUICK = {"cv": 2, "n_jobs": 1}
+
+
+def customers():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"tenure": rng.normal(size=ROWS), "spend": rng.normal(size=ROWS)})
+    X["plan"] = rng.choice(["monthly", "yearly"], ROWS)
+    risk = X["spend"] - 2 * X["tenure"] + (X["plan"] == "monthly") + rng.normal(size=ROWS)
+    return X, pd.Series(np.where(risk > 1.2, "Yes", "No"), name="churned")
+
+
+X, y = customers()
+NUMBERS = X[["tenure", "spend"]].to_numpy()
+GROUPS = np.arange(ROWS) // 8
+
+
+def encoded(model, pipeline=Pipeline, *between):
+    columns = make_column_transformer((OneHotEncoder(), ["plan"]), (StandardScaler(), ["tenure", "spend"]))
+    return pipeline([("columns", columns), *between, ("model", model)])
+
+
+def fitted(model, X=X, y=y, **options):
+    """The estimator that trynext makes of the model, its problem, and its last step as fitted on the first fold."""
+    estimator, problem = set_up(model, X, y, **{**QUICK, **options})
+    (outcome,) = run(problem, [Trial(estimator, folds=(0,), keep=True)]).values()
+    last = required(outcome).fits[0].fitted
+    last = last[-1] if type(last) is Pipeline else last
+    while hasattr(last, "estimator_"):
+        last = last.estimator_
+    return estimator, problem, last
+
+
+class Spy(ClassifierMixin, BaseEstimator):
+    """Keeps what `fit` was given."""
+
+    def fit(self, X, y, sample_weight=None, eval_set=None, offsets=None, mode=None):
+        self.classes_ = np.unique(y)
+        self.seen_ = {"X": X, "weights": sample_weight, "eval_set": eval_set, "offsets": offsets, "mode": mode}
+        return self
+
+    def predict(self, X):
+        return np.repeat(self.classes_[0], len(X))
+
+
+NUMBERED = np.arange(ROWS)[:, None]
+
+
+def test_params_reach_fit_and_those_with_a_value_for_each_row_are_cut():
+    params = {"spy__offsets": 10 * np.arange(ROWS), "spy__mode": "fast"}
+    _, problem, spy = fitted(Pipeline([("same", "passthrough"), ("spy", Spy())]), NUMBERED, params=params)
+    assert spy.seen_["mode"] == "fast"
+    np.testing.assert_array_equal(spy.seen_["offsets"], 10 * problem.folds[0].train)
+    with pytest.raises(trynext.InputError, match='no step named "spi"'):
+        set_up(make_pipeline(Spy()), X, y, params={"spi__mode": 1})
+
+
+@pytest.mark.parametrize("role", [{}, {"groups": GROUPS}, {"time": np.arange(ROWS)}])
+def test_stopping_rows_come_from_the_training_fold_whatever_eval_set_holds(role):
+    given = {"params": {"eval_set": [(NUMBERED, y)]}, "sample_weight": np.arange(ROWS) + 1.0}
+    _, problem, spy = fitted(Spy(), NUMBERED, **given, **role)
+    ((stop, labels),), train = spy.seen_["eval_set"], spy.seen_["X"][:, 0]
+    assert sorted([*train, *stop[:, 0]]) == problem.folds[0].train.tolist()
+    assert labels.tolist() == y[stop[:, 0]].tolist()
+    assert spy.seen_["weights"].tolist() == (train + 1).tolist()
+    assert 0.1 < len(stop) / len(problem.folds[0].train) < 0.25
+    assert "groups" not in role or set(GROUPS[train]).isdisjoint(GROUPS[stop[:, 0]])
+    assert "time" not in role or train.max() < stop.min()
+
+
+def xgboost_model(**settings):
+    return XGBClassifier(**{"n_estimators": 300, "early_stopping_rounds": 3, "n_jobs": 1, **settings})
+
+
+def lightgbm_model(**settings):
+    return lightgbm.LGBMClassifier(n_estimators=300, learning_rate=0.3, n_jobs=1, verbose=-1, **settings)
+
+
+def catboost_model(**settings):
+    quiet = {"thread_count": 1, "allow_writing_files": False, "verbose": 0}
+    return CatBoostClassifier(n_estimators=300, max_depth=2, learning_rate=0.5, **quiet, **settings)
+
+
+STOPPERS = {
+    "XGBoost, pandas": (encoded(xgboost_model()), X, {}),
+    "XGBoost, polars, eval_set": (encoded(xgboost_model()), pl.from_pandas(X), {"model__eval_set": [(X, y)]}),
+    "XGBoost, sparse": (xgboost_model(), sparse.csr_matrix(NUMBERS), {}),
+    "LightGBM, polars": (encoded(lightgbm_model(early_stopping_rounds=3)), pl.from_pandas(X), {}),
+    "LightGBM, sparse": (lightgbm_model(early_stopping_round=3), sparse.csr_matrix(NUMBERS), {}),
+    "LightGBM, callback": (
+        lightgbm_model(),
+        X.astype({"plan": "category"}),
+        {"eval_set": [(X, y)], "eval_metric": "auc", "callbacks": [lightgbm.early_stopping(3)]},
+    ),
+    "CatBoost, lists and dicts": (
+        catboost_model(cat_features=["plan"], class_weights={"No": 1, "Yes": 2}, early_stopping_rounds=3),
+        X,
+        {},
+    ),
+    "CatBoost, polars, params": (
+        catboost_model(),
+        pl.from_pandas(X),
+        {"eval_set": (X, y), "cat_features": ["plan"], "early_stopping_rounds": 3},
+    ),
+    "CatBoost, sparse": (catboost_model(early_stopping_rounds=3), sparse.csr_matrix(NUMBERS), {}),
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("case", STOPPERS)
+def test_boosters_stop_early_and_their_steps_and_code_refit_from_x_and_y(case):
+    model, X, params = STOPPERS[case]
+    estimator, problem, booster = fitted(model, X, params=params, sample_weight=1 + (y == "Yes"))
+    assert (booster.best_iteration if isinstance(booster, XGBClassifier) else booster.best_iteration_) < 100
+    assert not any(problem.params.values())
+    predicted = clone(estimator).fit(X, y).predict(X)
+    assert np.mean(predicted == y) > 0.75
+    exec(module_for(estimator, title="A step"), module := {})
+    np.testing.assert_array_equal(module["model"].fit(X, y).predict(X), predicted)
+
+
+def test_a_step_that_is_given_an_eval_set_uses_it():
+    estimator, _ = set_up(xgboost_model(), NUMBERS, y)
+    ours = estimator.fit(NUMBERS[:200], y[:200], eval_set=[(NUMBERS[200:], y[200:])], verbose=False)
+    codes = (y == "Yes").astype(int)
+    theirs = xgboost_model().fit(NUMBERS[:200], codes[:200], eval_set=[(NUMBERS[200:], codes[200:])], verbose=False)
+    np.testing.assert_array_equal(ours.predict_proba(NUMBERS), theirs.predict_proba(NUMBERS))
+
+
+def test_a_class_that_only_the_stopping_rows_would_hold_is_trained_on():
+    labels = np.append(np.arange(ROWS - 1) % 2, 2)
+    assert EarlyStopping(Spy(), shuffle=False).fit(NUMBERED, labels).classes_.tolist() == [0, 1, 2]
+
+
+def test_settings_keep_their_names_in_searches_and_curves():
+    search = GridSearchCV(encoded(xgboost_model()), {"model__max_depth": [1, 2]}, cv=2)
+    assert fitted(search)[2].best_estimator_[-1].estimator_.max_depth in (1, 2)
+    curves = [
+        trynext.validation_curve(encoded(xgboost_model()), X, y, param_name=name, param_range=[1, 6], **QUICK)
+        for name in ("model__max_depth", "max_depth")
+    ]
+    np.testing.assert_array_equal(curves[0].test, curves[1].test)
+    assert curves[0].train[0].mean() < curves[0].train[1].mean()
+
+
+def test_a_knob_is_turned_under_the_alias_that_the_user_gave():
+    model = catboost_model()
+    knobs = [knob.as_in(model.get_params()) for knob in family_of(model).knobs]
+    turned = with_settings(model, **{knob.name: 3 for knob in knobs}).fit(NUMBERS, y)
+    assert turned.tree_count_ == turned.get_all_params()["depth"] == 3
+
+
+@pytest.mark.parametrize("given", [{"groups": GROUPS}, {"params": {"groups": GROUPS}}])
+def test_a_search_inside_the_model_gets_the_groups(given):
+    search = GridSearchCV(DecisionTreeClassifier(random_state=0), {"max_depth": [1, 2, 8]}, cv=GroupKFold(3))
+    estimator, problem = set_up(search, NUMBERS, y, **QUICK, **given)
+    splits = [(fold.train, fold.test) for fold in problem.folds]
+    expected = cross_val_score(search, NUMBERS, y, scoring="roc_auc", cv=splits, params={"groups": GROUPS})
+    trials = [Trial(estimator), *([Trial(BlendClassifier([(1, estimator)]))] if "groups" in given else [])]
+    for outcome in run(problem, trials).values():
+        np.testing.assert_allclose(outcome.scores, expected)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas])
+def test_imbalanced_learn_resamples_only_the_rows_that_are_trained_on(form):
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+    sampler = ("sampler", imblearn.over_sampling.RandomOverSampler())
+    model = encoded(Spy(), imblearn.pipeline.Pipeline, sampler)
+    _, problem, pipeline = fitted(model, form(X), params={"model__eval_set": []}, sample_weight=np.ones(ROWS))
+    ((stop, _),), train = pipeline[-1].seen_["eval_set"], pipeline[-1].seen_["X"]
+    assert len(train) + len(stop) > len(problem.folds[0].train)
+    assert set(stop[:, -1]).isdisjoint(train[:, -1])
+    assert "resamples its rows takes no weights" in problem.notes[-1]
+
+
+class Nearest(ClassifierMixin, BaseEstimator):
+    """A model of no known family, with no probabilities."""
+
+    def fit(self, X, y):
+        self.classes_, self.rows_, self.labels_ = np.unique(y), np.asarray(X), np.asarray(y)
+        return self
+
+    def predict(self, X):
+        return self.labels_[((np.asarray(X)[:, None] - self.rows_) ** 2).sum(axis=2).argmin(axis=1)]
+
+
+def with_skrub():
+    import skrub
+
+    return make_pipeline(skrub.TableVectorizer(), DecisionTreeClassifier()), pl.from_pandas(X)
+
+
+def with_imbalanced_learn():
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+    model = imblearn.pipeline.make_pipeline(imblearn.over_sampling.SMOTE(), DecisionTreeClassifier())
+    return model, sparse.csr_matrix(NUMBERS + 5)
+
+
+@pytest.mark.parametrize("make", [with_skrub, with_imbalanced_learn, lambda: (Nearest(), NUMBERS)])
+def test_other_libraries_and_unknown_models_get_steps_that_refit(make):
+    model, X = make()
+    diagnosis = trynext.diagnose(model, X, y, **QUICK)
+    assert diagnosis.failed == []
+    assert diagnosis.steps[0].gain.value > 0.05
+    assert np.mean(diagnosis.steps[0].estimator.fit(X, y).predict(X) == y) > 0.75
+
+
+def test_models_that_cannot_be_worked_with_are_refused():
+    with pytest.raises(trynext.InputError, match="precomputed"):
+        trynext.diagnose(SVC(kernel="precomputed"), NUMBERS @ NUMBERS.T, y)
+    with pytest.raises(trynext.InputError, match="BaseEstimator"):
+        trynext.diagnose(type("Bare", (), {"fit": print})(), X, y)
+
+
+def test_a_function_that_returns_the_model():
+    assert isinstance(set_up(lambda: LogisticRegression(), NUMBERS, y)[0], LogisticRegression)
+
+
+CHURN = """
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from xgboost import XGBClassifier
+
+
+def features(frame):
+    return frame.assign(plan=frame["plan"] == "monthly")
+
+
+def build():
+    stump = XGBClassifier(n_estimators=1, max_depth=1, early_stopping_rounds=3, n_jobs=1)
+    return Pipeline([("features", FunctionTransformer(features)), ("model", stump)])
+"""
+
+
+def test_a_churn_model_from_the_command_line(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "churn_model.py").write_text(CHURN)
+    X.assign(churned=y).to_csv("train.csv", index=False)
+    X.assign(spend=X["spend"] + 3).to_csv("unlabelled.csv", index=False)
+    options = "--model churn_model.py:build --test unlabelled.csv --keep-model --folds 2 --jobs 1 --json"
+    assert command(["diagnose", "train.csv", "--target", "churned", *options.split()]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert [each["columns"] for each in printed["findings"] if each["kind"] == "drift"] == [["spend"]]
+    assert all(step["keeps_model"] for step in printed["steps"])
+    code = printed["steps"][0]["code"]
+    assert "from churn_model import build" in code
+    assert "FunctionTransformer" not in code
+    step = runpy.run_path("trynext-out/step_1.py")
+    assert np.mean(step["model"].fit(*step["load"]("train.csv")).predict(X) == y) > 0.75
+    # A step can be the next run's model, and is not wrapped again.
+    again = set_up(load_object("trynext-out/step_1.py").value, X, y)[0]
+    assert repr(again).count("EarlyStopping") == repr(again).count("EncodedLabels") == 1
+
+
+def test_a_step_that_is_too_slow_to_deploy_is_not_listed():
+    diagnosis = trynext.diagnose(Nearest(), NUMBERS, y, max_latency=1e-9, **QUICK)
+    assert [step for step in diagnosis.steps if step.estimator is not None] == []
+    assert "one row takes longer than" in " ".join(diagnosis.notes)
