@@ -4,6 +4,7 @@ import re
 from datetime import datetime
 
 import numpy as np
+import pandas as pd
 
 from trynext.engine.trial import Outcome
 from trynext.models.structure import Estimator, core, split
@@ -62,4 +63,12 @@ def _digests(outcome: Outcome) -> dict[str, str]:
 def _columns(problem: Problem) -> dict[str, str]:
     if problem.frame is None:
         return {"X": data_digest(problem.X)}
-    return {str(name): data_digest(column.array) for name, column in problem.frame.items()}
+    return {str(name): _column_digest(column) for name, column in problem.frame.items()}
+
+
+def _column_digest(column: pd.Series) -> str:
+    """Unlike a column's pickled form, pandas' own hashes outlast an upgrade. They refuse cells such as lists."""
+    try:
+        return data_digest(pd.util.hash_pandas_object(column, index=False, categorize=False).to_numpy())
+    except (TypeError, ValueError):
+        return data_digest(column.array)

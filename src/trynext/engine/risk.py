@@ -1,4 +1,4 @@
-"""How long a job could take at worst. A fit in the user's own process cannot be stopped, so only safe ones run there."""
+"""How long a job could take at worst. Only safe ones run in the user's process, where none can be stopped."""
 
 from collections.abc import Iterable
 from math import inf

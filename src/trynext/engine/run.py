@@ -134,12 +134,15 @@ def required(outcome: Outcome) -> Outcome:
     """The outcome of the user's own model, without which there is nothing to report."""
     if outcome.skipped:
         raise InputError("The time budget ran out before the model had been scored once. Give a larger --budget.")
+    if outcome.error and "--fit-timeout" in outcome.error:
+        raise InputError(f"The model did not finish: {outcome.error}.")
     if outcome.error:
         needs_columns = any(
             sign in outcome.error for sign in ("convert string", "contains NaN", "dtypes", "float()", "DType")
         )
         way_out = (
-            "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a named model."
+            "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a "
+            "named model."
             if needs_columns
             else "Check that it fits and predicts on its own, or start from a named model such as linear."
         )

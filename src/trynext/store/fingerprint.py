@@ -151,7 +151,7 @@ def _as_arrays(value: Any) -> tuple[Any, ...] | None:
 class _Hasher(pickle.Pickler):
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
-        super().__init__(SimpleNamespace(write=self._hash.update), pickle.HIGHEST_PROTOCOL)
+        super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
         # Otherwise the bytes would tell apart two equal strings from one string met twice.
         self.fast = True
 

@@ -5,6 +5,7 @@ to, so that a notebook's cell or a variable that changes is noticed as surely as
 """
 
 import dis
+import os
 import re
 import sys
 from functools import cache, cached_property
@@ -19,10 +20,11 @@ _MADE_AT_RUN_TIME = 1 << 9
 # Names through which code can depend on something that no fingerprint sees: files, variables, the network, the clock.
 _OUTSIDE = re.compile(
     r"(open|read|scan|load|fetch|download)(_\w+|[A-Z]\w*)?|\w+_(open|load|file)|from_(pretrained|checkpoint|disk)"
-    r"|(load|genfrom)txt|loadmat|fromfile|memmap|imread|readlines?|urlopen|urlretrieve|Path|glob|listdir|scandir|exists"
+    r"|(load|genfrom)txt|loadmat|fromfile|memmap|imread|readlines?|urlopen|urlretrieve|r?glob|iterdir|listdir|scandir|exists"
     r"|environ|getenv|argv|stdin|connect|socket|requests|httpx|subprocess|system|popen|ctypes|duckdb|boto3|shelve"
     r"|h5py|ConfigParser|model_file|now|utcnow|today|import_module|__import__|modules|globals|exec"
 )
+_STOPWATCHES = ("sleep", "perf_counter", "monotonic", "process_time")
 # What Python and its libraries note on a class or a module without changing what it does.
 _BOOKKEEPING = re.compile(
     r"_abc_impl|__(doc|slotnames|firstlineno|static_attributes|annotat\w+|dataclass_\w+|orig_bases|parameters"
@@ -58,6 +60,8 @@ def library_name(value: Any) -> tuple[str, str, str] | None:
     # Some of Python's own types, such as that of a function, cannot be found under their names.
     if found is not value and not (isinstance(value, type) and not value.__flags__ & _MADE_AT_RUN_TIME):
         return None
+    # An import can give a function such as `read_csv` any name, so its own is checked.
+    _refuse_outside(name or module)
     return module, name, str(getattr(sys.modules.get(module.partition(".")[0]), "__dict__", {}).get("__version__"))
 
 
@@ -80,6 +84,8 @@ def contents(value: Any) -> Any:
             return "cached property", value.func
         case staticmethod() | classmethod():
             return type(value), value.__func__
+        case _ if value is os.environ:
+            _refuse_outside("environ")
         case GetSetDescriptorType() | MemberDescriptorType():
             return "slot", value.__name__
     # What `functools.cache` or a compiler has wrapped is pickled by its name alone.
@@ -97,21 +103,22 @@ def _function(function: FunctionType) -> Any:
     given = cells, function.__defaults__, function.__kwdefaults__, vars(function)
     if is_library(home.get("__name__")):
         return home["__name__"], code.co_qualname, given
-    return code, given, [(name, _global(name, home[name])) for name in _globals_used(code) if name in home]
+    return code, given, [(name, home[name]) for name in _globals_used(code) if name in home]
 
 
-def _global(name: str, value: Any) -> Any:
-    """An import can give a function such as `read_csv` any name."""
-    if (known := library_name(value)) and _OUTSIDE.fullmatch(known[1] or known[0]):
-        raise Unsure(f"uses {name}, and so may read what no fingerprint covers")
-    return value
+def _refuse_outside(name: str) -> None:
+    if _OUTSIDE.fullmatch(name):
+        raise _reads_outside(name)
+
+
+def _reads_outside(name: str) -> Unsure:
+    return Unsure(f'uses "{name}", and so may depend on files or settings that trynext cannot watch')
 
 
 @cache
 def _globals_used(code: CodeType) -> tuple[str, ...]:
-    for name in (*code.co_names, *code.co_consts):
-        if isinstance(name, str) and _OUTSIDE.fullmatch(name) and (name in code.co_names or name in ("now", "today")):
-            raise Unsure(f"uses {name}, and so may read what no fingerprint covers")
+    for name in (*code.co_names, *(word for word in ("now", "today") if word in code.co_consts)):
+        _refuse_outside(name)
     names: list[str] = []
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for place, step in enumerate(steps):
@@ -120,8 +127,9 @@ def _globals_used(code: CodeType) -> tuple[str, ...]:
             raise Unsure(f"imports {step.argval or 'a module'} inside a function")
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
             names.append(step.argval)
-    if "eval" in names:
-        raise Unsure("uses eval, and so may read what no fingerprint covers")
+            # Only some uses of these names read anything: a frame has `eval`, and `time.sleep` is harmless.
+            if step.argval == "eval" or (step.argval == "time" and steps[place + 1].argval not in _STOPWATCHES):
+                raise _reads_outside(step.argval)
     inner = (name for each in code.co_consts if isinstance(each, CodeType) for name in _globals_used(each))
     return tuple(dict.fromkeys([*names, *inner]))
 

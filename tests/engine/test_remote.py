@@ -1,0 +1,93 @@
+"""Against a real scheduler and real workers."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from sklearn.datasets import make_classification
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
+
+import trynext
+from tests.engine.hazards import Hazard, gone, marked, until
+from trynext.cli import app
+from trynext.engine import remote
+from trynext.engine.run import run, session
+from trynext.engine.trial import Trial
+from trynext.problem.problem import Problem
+
+X, y = make_classification(300, 6, random_state=0)
+
+
+@pytest.fixture
+def client(dask_cluster):
+    with Client(dask_cluster.address, set_as_default=False) as client:
+        yield client
+
+
+def test_a_command_gives_the_local_result(dask_cluster, tmp_path, capsys, caplog):
+    pd.DataFrame(X).assign(y=y, word=np.where(X[:, 0] > 0, "up", "down")).to_csv(tmp_path / "a.csv", index=False)
+    command = ["validation-curve", str(tmp_path / "a.csv"), "--target", "y", "--param", "C", "--values", "0.01,1,9"]
+    results = []
+    for where in (["--jobs", "1"], ["--scheduler", dask_cluster.address]):
+        assert app.run([*command, *where, "--no-cache", "--json", "--out", str(tmp_path / "out")]) == 0
+        results.append(json.loads(capsys.readouterr().out))
+    assert results[0] == results[1]
+    assert "no worker could take them" not in caplog.text
+
+
+def test_the_data_goes_to_each_worker_once_and_is_freed(client):
+    def transfers():
+        fetched = client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
+        uploaded = [event for _, event in client.get_events("all") if event["action"] == "scatter"]
+        return np.array([len(uploaded), sum(fetched.values())])
+
+    problem, before = Problem.of(X, y, client=client), transfers()
+    with session(problem):
+        for depth in (1, 2, 3):
+            run(problem, [Trial(DecisionTreeClassifier(max_depth=depth, random_state=0))])
+        assert all(any(key.startswith("trynext-data") for key in keys) for keys in client.has_what().values())
+    # One worker is sent the data by this process, and the other fetches it from that one.
+    assert list(transfers() - before) == [1, 1]
+    until(lambda: not any(client.has_what().values()))
+
+
+def test_a_killed_worker_costs_only_time_and_a_bad_model_only_its_own_trial(dask_cluster, client, tmp_path):
+    """The workers cannot import `Hazard`, as another machine could not import a file of the user's."""
+    (marks := tmp_path / "marks").mkdir()
+    trials = [Trial(Hazard("nap", str(marks)), keep=True), Trial(RandomForestClassifier(3, random_state=0))]
+    hangs = Trial(Hazard("hang", str(tmp_path / "hung")), folds=(0,))
+    (tmp_path / "hung").mkdir()
+    problem = Problem.of(X, y, cv=10, client=client, fit_timeout=4)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(run, problem, [*trials, hangs])
+            until(lambda: len(marked(marks)) == 2 or running.done())
+            # The one that holds the uploaded data is the worst to lose.
+            holder = next(who for key, who in client.who_has().items() if key.startswith("trynext-source"))[0]
+            dask_cluster.workers[holder].kill()
+            dask_cluster.workers[holder].wait()
+            outcomes = running.result(timeout=120)
+    finally:
+        dask_cluster.add_workers(2 - sum(each.poll() is None for each in dask_cluster.workers.values()))
+    local = run(Problem.of(X, y, cv=10, n_jobs=1), [plain := Trial(GaussianNB()), trials[1]])
+    assert np.array_equal(outcomes[trials[0]].prediction.values, local[plain].prediction.values)
+    assert np.array_equal(outcomes[trials[1]].scores, local[trials[1]].scores)
+    assert "stopped after 4 s" in outcomes[hangs].error
+    until(lambda: gone(marked(marks) | marked(tmp_path / "hung")))
+
+
+def test_a_worker_with_other_libraries_is_refused(client, monkeypatch):
+
+    def versions(libraries):
+        import sys
+
+        return {"scikit-learn": "1.9" if "pytest" in sys.modules else "1.7"}
+
+    monkeypatch.setattr(remote, "versions", versions)
+    with pytest.raises(trynext.InputError, match=r"has scikit-learn 1\.7 \(here 1\.9\)"):
+        trynext.learning_curve("tree", X, y, client=client)
