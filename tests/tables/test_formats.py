@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import sys
+import tarfile
 import zipfile
 
 import numpy as np
@@ -123,7 +124,7 @@ def test_a_dash_reads_standard_input(monkeypatch):
         ("cp1252", ["5 €", "7 €"], [5, 7]),
         ("cp1252", ["20°C", "25°C"], [20, 25]),
         ("cp1251", ["очень хороший товар", "доставка не понравилась"], None),
-        ("cp932", ["東京", "はい"], None),
+        ("cp932", ["とても良い商品でした", "配送が遅かったです"], None),
         ("utf-8", ["Ã©", "→ 😀"], None),
     ],
 )
@@ -179,6 +180,7 @@ def test_nested_and_absent_json_keys(table_of):
         (FORMS["gzip"][:-20], "Check that the file is whole"),
         (FORMS["parquet"][:-20], "Check that the file is whole"),
         (FORMS["excel"][:-100], "Check that the file is whole"),
+        (gzip.compress(tarfile.TarInfo("rows.csv").tobuf()), "is a tar archive"),
         (zipped(one=CSV, two=CSV), "archive of several files"),
         ('{\n"rows": [\n{"a": 1}\n]\n}', "one object for each row"),
         ('[{"a": 1},', "is not valid JSON"),

@@ -1,5 +1,6 @@
 """The `trynext` command. Each subcommand's module is imported only when it runs."""
 
+import errno
 import os
 import sys
 from collections.abc import Sequence
@@ -68,7 +69,13 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     try:
         sys.exit(run())
-    except BrokenPipeError:
-        # The reader, such as `head`, has what it wants. Python would fail again when it flushes on exit.
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        # Python would fail again when it flushes on exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(PIPE_CLOSED)
+        if error.errno == errno.EPIPE:
+            # The reader, such as `head`, has what it wants.
+            sys.exit(PIPE_CLOSED)
+        print("The disk is full, so the output is not whole. Make room, and run this again.", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -30,7 +30,10 @@ class Setup:
     model: str = "linear"
     """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your FILE.py:OBJECT."""
     scoring: str | None = None
-    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2, mae, cost:fp=1,fn=10 or recall_at_fpr:1%. By default it suits the target."""
+    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2, mae, cost:fp=1,fn=10 or recall_at_fpr:1%.
+
+    By default it suits the target.
+    """
     task: Literal["classification", "regression"] | None = None
     """What the target is, if its values leave doubt."""
     positive: str | None = None
@@ -90,7 +93,7 @@ class Inputs:
         from trynext.models.loading import Loaded
 
         reading = Load(str(self.y.name), self.left_out, self.table.layout.options)
-        base = self.origin and Loaded(self.model, self.origin)
+        base = Loaded(self.model, self.origin) if self.origin else None
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 
 

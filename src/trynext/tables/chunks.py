@@ -56,7 +56,7 @@ def _cut(table: Table, rows: int) -> Iterator[Table]:
         yield replace(
             table,
             frame=table.frame.iloc[start : start + rows],
-            set_aside=[table.set_aside[place] for place in np.flatnonzero(chunk_of == number)],
+            set_aside=[table.set_aside[place] for place in np.flatnonzero(chunk_of == number).tolist()],
             notes=() if number else table.notes,
             written={name: text[start : start + rows] for name, text in table.written.items()},
             lines=lines[start : start + rows],

@@ -12,7 +12,7 @@ from trynext.tables import limits
 WIDE = ["utf_16", "utf_32"]
 WESTERN = ["cp1252"]
 # These are offered only for whole words beyond ASCII, or a lone £ or € would be taken for a Cyrillic letter.
-OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "cp949"]
+OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "euc_kr"]
 # Text has next to no control characters, and other files have about one byte in ten.
 BINARY_SHARE = 0.02
 

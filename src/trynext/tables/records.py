@@ -27,7 +27,7 @@ def records(text: bytes, separator: str, final: bool) -> Records:
         end = min(end, text.rfind(b"\n", 0, spans.pop()[0]) + 1)
     text, rest = text[:end], text[end:]
     is_break = np.frombuffer(text, np.uint8) == ord("\n")
-    lines = np.count_nonzero(is_break)
+    lines = int(np.count_nonzero(is_break))
     if not spans:
         return Records(text, np.arange(lines), lines, rest)
     quoted = np.searchsorted(np.ravel(spans), np.flatnonzero(is_break), side="right") % 2 == 1

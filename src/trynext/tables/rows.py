@@ -97,7 +97,7 @@ def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
 def _adds_up(column: pa.Array, row: int) -> bool:
     values = amounts(column[: row + 1])
     above = values[:-1][np.isfinite(values[:-1])]
-    return np.count_nonzero(above) > 1 and values[-1] > above.max() and bool(np.isclose(values[-1], above.sum(), 1e-3))
+    return bool(np.count_nonzero(above) > 1 and values[-1] > above.max() and np.isclose(values[-1], above.sum(), 1e-3))
 
 
 def _averages(column: pa.Array, row: int) -> bool:

@@ -104,6 +104,8 @@ def _unpacked(name: str, raw: Any, stack: ExitStack) -> Opened:
         if start.startswith(magic):
             stream = stack.enter_context(unpack(raw))
     start = stream.peek(8)
+    if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:100]:
+        raise InputError(f"{name} is a tar archive. Unpack it and name one file.")
     if start.startswith((_ZIP, _OLD_EXCEL, _PARQUET)) and (stream is not raw or not raw.seekable()):
         # These formats keep their index at the end.
         content = stream.read(limits.MAX_UNPACKED_BYTES + 1)
