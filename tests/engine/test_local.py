@@ -78,7 +78,7 @@ def test_a_deadline_ends_a_fit_that_would_not_and_keeps_what_has_finished(tmp_pa
 
 
 SCRIPT = """
-import os, sys
+import os, signal, sys
 from sklearn.naive_bayes import GaussianNB
 from sklearn.datasets import load_iris
 import trynext
@@ -88,6 +88,8 @@ from trynext.engine.run import run as fit
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
 
+# A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 os.fork = None
 print("started")
 SHIFT = 0
@@ -118,9 +120,7 @@ def test_a_script_with_no_main_guard_runs_once_and_ctrl_c_leaves_nothing(tmp_pat
     (marks := tmp_path / "marks").mkdir()
     (tmp_path / "script.py").write_text(SCRIPT)
     monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath), prepend=os.pathsep)
-    # A shell starts background jobs with Ctrl-C ignored, and children inherit that.
-    start = "import runpy, signal; signal.signal(2, signal.default_int_handler); runpy.run_path('script.py', {}, '__main__')"
-    command = [sys.executable, "-c", start, marks]
+    command = [sys.executable, "script.py", marks]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as script:
         try:
             until(lambda: marked(marks) or script.poll() is not None)

@@ -1,6 +1,8 @@
 """The `trynext` command. Each subcommand's module is imported only when it runs."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -67,6 +69,10 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
+    # The libraries make a great many objects that live to the end. Searching them for garbage, again and again while
+    # they are imported and once more on exit, took half a second of every command.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
     try:
         sys.exit(run())
     except OSError as error:

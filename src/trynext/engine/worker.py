@@ -79,7 +79,8 @@ def serve() -> None:
 def _import_libraries() -> None:
     # Imports make no garbage, and looking for it takes a good part of their time.
     gc.disable()
-    importlib.import_module("trynext.engine.jobs")
+    for module in ("trynext.engine.jobs", "trynext.models.named"):
+        importlib.import_module(module)
     gc.freeze()
     gc.enable()
     # Cached bytecode is told from its source by the second, so it could hide the user's next edit.
