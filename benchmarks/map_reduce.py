@@ -1,7 +1,7 @@
 """Map-reduce on 20 million rows × 20 columns with 1 GB workers, and beside scikit-learn on rows that fit."""
 
 import argparse
-import resource
+import re
 import tempfile
 import time
 from collections.abc import Iterator
@@ -41,8 +41,9 @@ def fit(folder: Path, model: str, **options: object) -> object:
 
 
 def _usage() -> tuple[float, float]:
-    usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    """This process's CPU seconds and peak megabytes. `resource` would count its parent's peak too."""
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return time.process_time(), int(peak) / 1024
 
 
 def workers(scratch: Path, rows: int, model: str, counts: list[int], repeats: int) -> Iterator[dict]:
@@ -51,7 +52,7 @@ def workers(scratch: Path, rows: int, model: str, counts: list[int], repeats: in
         options = {"threads_per_worker": 1, "memory_limit": "1GB", "host": "127.0.0.1", "dashboard_address": None}
         with LocalCluster(n_workers=count, **options) as cluster, Client(cluster) as client:
             # Imports are not part of the work.
-            client.run(fit_imports)
+            client.run(lambda: bool(trynext.map_reduce))
             fit(written(scratch, 10_000), "ridge", client=client)
             walls, before, own = [], client.run(_usage), time.process_time()
             for _ in range(repeats):
@@ -72,12 +73,6 @@ def workers(scratch: Path, rows: int, model: str, counts: list[int], repeats: in
             "verdict": result.verdict,
             "off the true weights": np.abs(result.coef - WEIGHTS).max(),
         }
-
-
-def fit_imports() -> None:
-    import dask.dataframe  # noqa: F401
-
-    import trynext.tasks.map_reduce  # noqa: F401
 
 
 def scikit_learn(folder: Path, model: str, ours: object) -> np.ndarray:

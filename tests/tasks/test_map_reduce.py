@@ -57,7 +57,7 @@ def test_coefficients_are_scikit_learns(classes, scale):
 def test_the_curves_are_scikit_learns_on_the_same_folds(classes, scoring):
     rows, alphas = table(classes=classes), [0.1, 30, 3_000]
     X, result = rows.drop(columns="y"), fitted(rows, 1, alphas=alphas, cv=3)
-    folds, depths = np.divmod(Plan("y", [], [], 3, 0).cells(len(rows), 0), len(SHARES))
+    folds, depths = np.divmod(Plan("y", [], [], 3, 0).batch(rows, (0, 0), 1).cells, len(SHARES))
     splits = list(PredefinedSplit(folds).split())
 
     def scores(alpha, depth):
@@ -103,6 +103,23 @@ def test_partitions_with_their_own_categories_and_gaps_add_up_to_the_whole(class
     X = X[result.features].astype(float)
     assert (result.rows, result.unlabelled, X.shape[1]) == (900, 100, 13)
     np.testing.assert_allclose(result.coef, exact(classes, 1).fit(X - X.mean(), kept.y).coef_, atol=1e-7)
+
+
+def test_files_are_read_in_batches_whatever_their_row_groups_and_types(monkeypatch):
+    monkeypatch.setattr("trynext.tasks.map_reduce.files.BATCH_CELLS", 2_100)
+    monkeypatch.setattr("trynext.tasks.map_reduce.files.PARTITION_ROWS", 400)
+    rows = table().assign(flag=lambda frame: frame.a > 1, count=np.arange(1_500) % 7)
+    Path("rows").mkdir()
+    rows[:1_000].sample(frac=1, random_state=0).to_parquet("rows/a.parquet", row_group_size=200)
+    rows[1_000:].astype({"count": float}).iloc[:, ::-1].to_parquet("rows/b.parquet")
+    rows[:0].to_parquet("rows/c.parquet")
+    Path("rows/_SUCCESS").touch()
+    result = trynext.map_reduce("rows", "y", alphas=1, n_jobs=1)
+    assert (result.rows, result.partitions) == (1_500, 4)
+    np.testing.assert_allclose(result.coef, Ridge(1).fit(rows.drop(columns="y"), rows.y).coef_, atol=1e-9)
+    rows.drop(columns="c").to_parquet("rows/d.parquet")
+    with pytest.raises(InputError, match=r'd\.parquet lacks "c"'):
+        trynext.map_reduce("rows", "y")
 
 
 def test_verdicts_name_what_was_planted():
@@ -172,7 +189,7 @@ def test_what_is_not_a_folder_of_whole_parquet_files_is_refused():
         ("nowhere", "no folder"),
         ("empty", "as Parquet files"),
         ("rows.csv", "trynext stream"),
-        ("broken", "b.parquet|file is whole"),
+        ("broken", "b.parquet"),
         (table(200), "not a DataFrame"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -1,5 +1,6 @@
 """`trynext stream`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -91,6 +92,6 @@ def command(
     if last.malformed:
         files["malformed.csv"] = last.malformed_lines
     folder.remove("malformed*.csv")
-    emit(last, output, files=files)
+    emit(last, output, replace(last.opening, name=f"the start of {last.opening.name}"), files)
     if stopped:
         raise stopped

@@ -145,7 +145,9 @@ class _Path:
             inverses = np.array(list(self._inverses(batch, self.hessian)))
             penalties = np.array([logistic.penalty(self._strength(_c(trial)), self.shape) for trial in batch])
             starts = (inverses @ target).reshape(-1, *self.shape)
-            solved = logistic.minimize(self.sums, starts, inverses, penalties, 10 * model.tol, 100 * model.tol**2)
+            solved = logistic.minimize(
+                lambda stack, _: self.sums(stack), starts, inverses, penalties, 10 * model.tol, 100 * model.tol**2
+            )
             thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_firm(theta)}
 
         prepared = self.shared.prepared

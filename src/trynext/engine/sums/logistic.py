@@ -17,7 +17,7 @@ MAX_STEPS = 40
 # A cost that rises by less than this share has only been rounded.
 _ROUNDING = 1e-13
 
-Sums = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Sums = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
 def chances(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,13 +97,13 @@ def minimize(
 ) -> np.ndarray:
     """Newton steps for a stack of models at once, each correcting its inverse Hessian as BFGS does.
 
-    `sums` gives the loss and the gradient of a stack. A weight whose row and column of `inverses` are zero stays where
-    it starts. A model is done when no slope is above `slope` and its cost is within `gap` of the least. Those that
-    do not get there come back as NaN.
+    `sums` gives the loss and the gradient of a stack, and is told the places of its models among `starts`. A weight
+    whose row and column of `inverses` are zero stays where it starts. A model is done when no slope is above `slope`
+    and its cost is within `gap` of the least. Those that do not get there come back as NaN.
     """
 
     def evaluate(points: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        loss, gradient = sums(points.reshape(-1, *starts.shape[1:]))
+        loss, gradient = sums(points.reshape(-1, *starts.shape[1:]), models)
         pull = penalties[models] * points
         return loss + (pull * points).sum(axis=1) / 2, (gradient.reshape(points.shape) + pull) * free[models]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from pandas.api.types import is_numeric_dtype
 from threadpoolctl import threadpool_limits
 
 from trynext.display.progress import progress
@@ -17,7 +17,7 @@ from trynext.problem.target import detect_task
 from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
 from trynext.tasks.map_reduce.model import model_of
-from trynext.tasks.map_reduce.partitions import SHARES, Partitions, opened, planned
+from trynext.tasks.map_reduce.partitions import SHARES, Partitions, partitions_of
 from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.richer import try_trees
 from trynext.tasks.map_reduce.ridge import RidgeSolver
@@ -54,19 +54,19 @@ def map_reduce(
     """
     given = _checked(alphas, task, cv)
     require_dask()
-    name, frame = opened(source)
-    plan = planned(name, frame, target, [drop] if isinstance(drop, str) else drop, cv, random_state)
-    client = client or _current_client()
+    partitions = partitions_of(source, target, [drop] if isinstance(drop, str) else drop, cv, random_state)
+    plan, client = partitions.plan, client or _current_client()
     # The cores go to partitions, so BLAS gets no threads of its own.
     with (
         connected(client) if client else nullcontext() as cluster,
         threadpool_limits(1),
         progress("Passes over the rows") as advance,
     ):
-        parts = frame[[*plan.columns, plan.target]].to_delayed()
-        partitions = Partitions(name, plan, parts, cluster, n_jobs if n_jobs and n_jobs > 0 else None, advance)
-        survey = partitions.sum(Survey.of, len(parts))
-        counts = _classes(survey, partitions, task, is_numeric_dtype(frame.dtypes[plan.target]))
+        partitions = replace(
+            partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
+        )
+        survey = partitions.sum(Survey.of)
+        counts = _classes(survey, partitions, task)
         solver: Solver = LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, cv, scale)
         tried = given or _usual_alphas(survey, scale)
         path = solver.path(tried)
@@ -89,12 +89,12 @@ def map_reduce(
     )
     return MapReduced(
         model=model_of(survey.design, final.theta, list(counts)),
-        source=name,
+        source=partitions.name,
         target=plan.target,
         task="classification" if counts else "regression",
         rows=survey.rows,
         unlabelled=survey.unlabelled,
-        partitions=len(parts),
+        partitions=len(partitions.parts),
         passes=partitions.passes,
         scoring=solver.scoring,
         score_label=solver.label,
@@ -128,9 +128,10 @@ def _current_client() -> Any:
         return None
 
 
-def _classes(survey: Survey, partitions: Partitions, task: Task | None, numeric: bool) -> dict[Any, int]:
+def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[Any, int]:
     """The rows of each class, in order; or nothing for a quantity."""
     values, target, least = survey.values, partitions.plan.target, MIN_FOLD_ROWS * partitions.plan.folds
+    numeric = target in partitions.plan.numeric
     if survey.rows < least:
         raise InputError(
             f'{partitions.name} has {survey.rows:,} rows with a usable "{target}", and {partitions.plan.folds} folds '
@@ -149,8 +150,8 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None, numeric:
         return {}
     if values is None:
         raise InputError(
-            f'The target "{target}" has over {MAX_CLASSES} different values, too many to be classes. Merge rare classes, '
-            "make it a number, or use `trynext stream`."
+            f'The target "{target}" has over {MAX_CLASSES} different values, too many to be classes. Merge rare '
+            "classes, make it a number, or use `trynext stream`."
         )
     return {
         int(label) if isinstance(label, float) and label.is_integer() else label: values[label]

@@ -1,8 +1,8 @@
 """Logistic regression by Newton's method. Each step is one pass, which serves every model that is being fitted."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,15 @@ from scipy.linalg import pinvh
 from trynext.engine.sums import logistic
 from trynext.errors import InputError
 from trynext.tasks.map_reduce.design import Design
-from trynext.tasks.map_reduce.partitions import Partitions, Plan, slices
+from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan, slices
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
 from trynext.tasks.map_reduce.survey import Subset, Survey, labels_of
 
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
 MAX_WEIGHTS = 1_000
 # A fit is done when its cost is within this much for each row of the least. The step that shows it is taken too,
-# which squares the distance left. The λ curve needs scores only.
-GAP, CURVE_GAP = 1e-13, 1e-9
+# which squares the distance left. The λ curve needs scores only, and its anchor is only a start.
+GAP, CURVE_GAP, ANCHOR_GAP = 1e-13, 1e-8, 1e-4
 # A cost that rises by less than this share has only been rounded.
 _ROUNDING = 1e-12
 
@@ -60,9 +60,8 @@ class Sums:
     answers: list[list[np.ndarray]]
 
     @classmethod
-    def of(cls, whole: pd.DataFrame, partition: int, plan: Plan, space: Space, asks: Sequence[Ask]) -> "Sums":
-        frame = plan.labelled(whole)
-        cells, codes = plan.cells(len(frame), partition), space.codes(frame[plan.target])
+    def of(cls, batch: Batch, plan: Plan, space: Space, asks: Sequence[Ask]) -> "Sums":
+        frame, cells, codes = batch.frame, batch.cells, space.codes(batch.frame[plan.target])
         total = cls([_answer(ask, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for ask in asks])
         for rows in slices(len(frame), len(space.center)):
             X = np.subtract(space.design.matrix(frame.iloc[rows]), space.center, order="C")
@@ -85,7 +84,7 @@ class LogisticSolver:
     scoring, label, best = "neg_log_loss", "minus log loss", 0.0
 
     def __init__(self, partitions: Partitions, survey: Survey, counts: dict[Any, int], scale: bool) -> None:
-        self.partitions, self.scale = partitions, scale
+        self.partitions, self.scale, self.sample = partitions, scale, survey.sampled()[0]
         self.training, self.testing = cache(survey.training), cache(survey.testing)
         whole, shares = self.training(Subset()), np.array(list(counts.values())) / survey.rows
         self.space = Space(survey.design, whole.means[:-1], units(whole, True), list(counts))
@@ -105,12 +104,9 @@ class LogisticSolver:
     def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
         """One exact fit gives a Hessian that every fold and λ can use, so that their passes need gradients only."""
         anchor = Wanted(Subset(), float(np.median(alphas)))
-        (theta,) = self._newton([anchor], [self.start], CURVE_GAP)
-        theta = np.nan_to_num(theta)
-        ((_, (gradient,), hessian),) = self._sums([Ask(Subset(), theta[None], hessian=True)])
-        folds = range(self.partitions.plan.folds)
-        wanted = [Wanted(Subset(fold), alpha) for fold in folds for alpha in alphas]
-        thetas = np.concatenate([self._from_parabola(fold, alphas, theta, gradient, hessian) for fold in folds])
+        (theta,) = np.nan_to_num(self._newton([anchor], [self._first_guess(anchor)], ANCHOR_GAP))
+        wanted = [Wanted(Subset(fold), alpha) for fold in range(self.partitions.plan.folds) for alpha in alphas]
+        thetas = self._from_parabola(wanted, theta)
         if strays := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
             thetas[strays] = self._newton([wanted[each] for each in strays], [self.start] * len(strays), CURVE_GAP)
         self.near = {alpha: thetas[place :: len(alphas)].mean(axis=0) for place, alpha in enumerate(alphas)}
@@ -136,23 +132,39 @@ class LogisticSolver:
         sizes = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(float).eps))
         return pinvh(matrix / np.outer(sizes, sizes), rtol=_ROUNDING) / np.outer(sizes, sizes)
 
-    def _from_parabola(
-        self, fold: int, alphas: Sequence[float], theta: np.ndarray, gradient: np.ndarray, hessian: np.ndarray
-    ) -> np.ndarray:
-        """Near `theta` the loss is a parabola. Each λ starts at the least of that parabola plus its own penalty."""
-        subset = Subset(fold)
-        rows = self.training(subset).weight
-        share = rows / self.training(Subset()).weight
-        penalties = np.array([self._penalties(Wanted(subset, alpha)) for alpha in alphas])
+    def _first_guess(self, wanted: Wanted) -> np.ndarray:
+        """A fit on the sample, which is at hand, saves the first few passes."""
+        plan = self.partitions.plan
+        batch = plan.batch(self.sample, (0, 0), 1)
+        counts = np.bincount(self.space.codes(batch.frame[plan.target]), minlength=len(self.space.classes))
+        if counts.min() < len(self.space.center):
+            return self.start
+        (theta,) = self._newton(
+            [wanted], [self.start], ANCHOR_GAP / 100, lambda asks: Sums.of(batch, plan, self.space, asks).answers
+        )
+        return theta if np.isfinite(theta).all() else self.start
+
+    def _from_parabola(self, wanted: Sequence[Wanted], theta: np.ndarray) -> np.ndarray:
+        """Near `theta` the loss is a parabola. Each fit starts at the least of that parabola plus its own penalty."""
+        ((_, gradient, hessian),) = self._sums([Ask(Subset(), theta[None], hessian=True)])
+        rows, share = self.training(Subset()).weight, 1 - 1 / self.partitions.plan.folds
+        penalties = np.array([self._penalties(each) for each in wanted])
         inverses = np.array([self._inverse(share * hessian, each) for each in penalties])
         starts = (inverses @ (share * (hessian @ theta.ravel() - gradient.ravel()))).reshape(-1, *theta.shape)
-        return logistic.minimize(partial(self._slopes, subset), starts, inverses, penalties, np.inf, CURVE_GAP * rows)
 
-    def _slopes(self, subset: Subset, thetas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        ((loss, gradient),) = self._sums([Ask(subset, thetas)])
-        return loss, gradient
+        def sums(thetas: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # The models come fold by fold, so the answers join up in their order.
+            groups = _by_subset([wanted[model] for model in models])
+            losses, gradients = zip(
+                *self._sums([Ask(each, thetas[places]) for each, places in groups.items()]), strict=True
+            )
+            return np.concatenate(losses), np.concatenate(gradients)
 
-    def _newton(self, wanted: Sequence[Wanted], starts: Sequence[np.ndarray], gap: float) -> np.ndarray:
+        return logistic.minimize(sums, starts, inverses, penalties, np.inf, CURVE_GAP * rows)
+
+    def _newton(
+        self, wanted: Sequence[Wanted], starts: Sequence[np.ndarray], gap: float, sums: Callable[..., Any] | None = None
+    ) -> np.ndarray:
         """Steps with each model's own Hessian, halved where the cost rises. A fit that does not get there is NaN."""
         shape, penalties = self.start.shape, [self._penalties(each) for each in wanted]
         points = np.array(starts).reshape(len(wanted), -1)
@@ -162,7 +174,7 @@ class LogisticSolver:
                 break
             tried = points + steps
             asks = [Ask(wanted[model].subset, tried[model].reshape(1, *shape), hessian=True) for model in active]
-            for model, ((loss,), gradient, hessian) in zip(active, self._sums(asks), strict=True):
+            for model, ((loss,), gradient, hessian) in zip(active, (sums or self._sums)(asks), strict=True):
                 pull = penalties[model] * tried[model]
                 cost, slope = loss + pull @ tried[model] / 2, gradient.ravel() + pull
                 if not cost <= costs[model] * (1 + _ROUNDING):
@@ -177,10 +189,7 @@ class LogisticSolver:
         return solved - solved.mean(axis=1, keepdims=True) * (shape[0] > 1)
 
     def _scored(self, wanted: Sequence[Wanted], thetas: np.ndarray) -> list[Solved]:
-        groups: dict[Subset, list[int]] = {}
-        for place, each in enumerate(wanted):
-            groups.setdefault(each.subset, []).append(place)
-        sides = [(subset, places, test) for subset, places in groups.items() for test in (False, True)]
+        sides = [(subset, places, test) for subset, places in _by_subset(wanted).items() for test in (False, True)]
         answers = self._sums([Ask(subset, thetas[places], test) for subset, places, test in sides])
         scores = np.full((len(wanted), 2), np.nan)
         for (subset, places, test), (loss, _) in zip(sides, answers, strict=True):
@@ -189,3 +198,10 @@ class LogisticSolver:
         return [
             Solved(self.space.in_own_units(theta), *pair) for theta, pair in zip(thetas, scores.tolist(), strict=True)
         ]
+
+
+def _by_subset(wanted: Sequence[Wanted]) -> dict[Subset, list[int]]:
+    groups: dict[Subset, list[int]] = {}
+    for place, each in enumerate(wanted):
+        groups.setdefault(each.subset, []).append(place)
+    return groups

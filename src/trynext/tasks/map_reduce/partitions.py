@@ -17,13 +17,12 @@ from trynext.errors import InputError
 from trynext.tables.layout import Layout
 from trynext.tables.table import Table
 from trynext.tasks.map_reduce.design import is_numeric, numbers
+from trynext.tasks.map_reduce.files import Stretch, as_pandas, listed
 
 T = TypeVar("T")
 
 # The learning curve's subsets, as shares of the training rows. Each holds the next.
 SHARES = (1.0, 0.5, *(4.0**-power for power in range(1, 10)))
-# Files are cut at row groups into partitions of about this size, so that a worker needs little memory.
-PARTITION_SIZE = "32MiB"
 # A partition becomes a matrix this many numbers at a time.
 SLICE_CELLS = 2**21
 # Results are added this many at a time, so that no worker has to take in all of them.
@@ -32,7 +31,7 @@ FAN_IN = 8
 
 @dataclass(frozen=True)
 class Plan:
-    """What each worker needs to know. A row's cell is its fold, and the last of `SHARES` whose subset holds it."""
+    """What each worker needs to know."""
 
     target: Any
     columns: list[Any]
@@ -40,20 +39,30 @@ class Plan:
     folds: int
     seed: int
 
-    def labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
-        y = frame[self.target]
+    def batch(self, whole: pd.DataFrame, key: tuple[int, int], share: float) -> "Batch":
+        y = whole[self.target]
         present = (
-            np.isfinite(numbers(y))
-            if is_numeric(y)
-            else (y.notna() & (y.astype("string").str.strip() != "")).to_numpy(bool)
+            np.isfinite(numbers(y)) if is_numeric(y) else y.astype("string").str.strip().fillna("").to_numpy() != ""
         )
-        return frame if present.all() else frame[present]
+        frame, rng = whole if present.all() else whole[present], np.random.default_rng([self.seed, *key])
+        depths = np.searchsorted(-np.array(SHARES[1:]), -rng.random(len(frame)))
+        cells = (rng.integers(self.folds, size=len(frame)) * len(SHARES) + depths).astype(np.int16)
+        return Batch(frame, cells, len(whole) - len(frame), share, rng)
 
-    def cells(self, rows: int, partition: int) -> np.ndarray:
-        """Each row's fold × the number of shares + its depth, the same on every pass."""
-        rng = np.random.default_rng([self.seed, partition])
-        depths = np.searchsorted(-np.array(SHARES[1:]), -rng.random(rows))
-        return (rng.integers(self.folds, size=rows) * len(SHARES) + depths).astype(np.int16)
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows that have a target, of about this `share` of the source.
+
+    A row's depth is the last of `SHARES` whose subset holds it. Its cell is its fold × the number of shares + its
+    depth, and is the same on every pass.
+    """
+
+    frame: pd.DataFrame
+    cells: np.ndarray
+    unlabelled: int
+    share: float
+    rng: np.random.Generator
 
 
 def slices(rows: int, width: int) -> Iterator[slice]:
@@ -63,22 +72,27 @@ def slices(rows: int, width: int) -> Iterator[slice]:
 
 @dataclass
 class Partitions:
-    """Without a `client`, partitions are mapped on `n_jobs` threads of this machine."""
+    """Without a `client`, partitions are mapped on `n_jobs` threads of this machine.
+
+    `parts` are delayed frames; or stretches of files, which have `rows` in all and are read with `schema`.
+    """
 
     name: str
     plan: Plan
     parts: list[Any]
-    client: Any
-    n_jobs: int | None
-    advance: Advance
+    schema: pa.Schema | None
+    rows: int
+    client: Any = None
+    n_jobs: int | None = None
+    advance: Advance | None = None
     passes: int = 0
 
     def sum(self, mapped: Callable[..., T], *arguments: Any) -> T:
-        """One pass: the sum of `mapped(frame, partition, plan, *arguments)`, always added in the same order."""
+        """One pass: the sum of `mapped(batch, plan, *arguments)`, always added in the same order."""
         from dask import delayed
 
-        shared = [delayed(each, traverse=False) for each in (self.plan, *arguments)]
-        results = [delayed(mapped)(part, number, *shared) for number, part in enumerate(self.parts)]
+        task = delayed(_Task(mapped, self.plan, arguments, self.schema, self.rows or len(self.parts)), traverse=False)
+        results = [delayed(_Task.run)(task, part, number) for number, part in enumerate(self.parts)]
         while len(results) > 1:
             results = [delayed(_added)(results[start : start + FAN_IN]) for start in range(0, len(results), FAN_IN)]
         try:
@@ -89,52 +103,66 @@ class Partitions:
         except InputError:
             raise
         except Exception as error:
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise InputError(
-                f"A pass over {self.name} failed with {type(error).__name__}: {_first_line(error)}. Check that every "
-                "file is whole and has the same columns, and that each worker can read it and has memory for a partition."
+                f"A pass over {self.name} failed with {type(error).__name__}: {cause}. Check that each worker has this "
+                "version of trynext, and memory for a partition."
             ) from error
         self.passes += 1
-        self.advance()
+        if self.advance:
+            self.advance()
         return total
+
+
+@dataclass(frozen=True)
+class _Task:
+    """`total` counts the rows of files, or the partitions of a Dask frame, whose lengths are not known."""
+
+    mapped: Callable[..., Any]
+    plan: Plan
+    arguments: tuple[Any, ...]
+    schema: pa.Schema | None
+    total: int
+
+    def run(self, part: Stretch | pd.DataFrame, number: int) -> Any:
+        is_file = isinstance(part, Stretch)
+        batches = (
+            self.plan.batch(frame, (number, place), (len(frame) if is_file else 1) / self.total)
+            for place, frame in enumerate(part.frames(self.schema) if is_file else [part])
+        )
+        return _added(self.mapped(batch, self.plan, *self.arguments) for batch in batches)
 
 
 def _added(results: Iterable[T]) -> T:
     return reduce(operator.add, results)
 
 
-def opened(source: Any) -> tuple[str, Any]:
-    """A name for the source, and the source as a Dask frame."""
-    import dask.dataframe as dd
-
-    if isinstance(source, dd.DataFrame):
-        return "the Dask frame", source
+def partitions_of(source: Any, target: Any, drop: Iterable[Any], folds: int, seed: int) -> Partitions:
     if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"map_reduce takes a Dask frame or a folder of Parquet files, not a {type(source).__name__}. For rows that "
-            "fit in memory, use trynext.diagnose."
-        )
+        import dask.dataframe as dd
+
+        if not isinstance(source, dd.DataFrame):
+            raise InputError(
+                f"map_reduce takes a Dask frame or a folder of Parquet files, not a {type(source).__name__}. For rows "
+                "that fit in memory, use trynext.diagnose."
+            )
+        plan = _planned("the Dask frame", source.dtypes, target, drop, folds, seed)
+        return Partitions("the Dask frame", plan, source[[*plan.columns, plan.target]].to_delayed(), None, 0)
     path = Path(source).expanduser().resolve()
     if not path.exists():
         raise InputError(f"There is no folder {source}. Give a folder of Parquet files.")
-    try:
-        frame = dd.read_parquet(path, blocksize=PARTITION_SIZE, split_row_groups="adaptive")
-        if len(frame.columns):
-            return path.name, frame
-        cause = "it has none"
-    except (ValueError, OSError, pa.ArrowException) as error:
-        cause = _first_line(error.__cause__ or error)
-    raise InputError(f"Cannot read {source} as Parquet files: {cause}. For other formats, use `trynext stream`.")
+    schema, stretches, rows = listed(path)
+    if not rows:
+        raise InputError(f"{source} has no rows. Check that it is the right folder.")
+    plan = _planned(path.name, as_pandas(schema.empty_table()).dtypes, target, drop, folds, seed)
+    return Partitions(path.name, plan, stretches, pa.schema(map(schema.field, [*plan.columns, plan.target])), rows)
 
 
-def planned(name: str, frame: Any, target: Any, drop: Iterable[Any], folds: int, seed: int) -> Plan:
-    empty = pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in frame.dtypes.items()})
-    table = Table(name, empty, Layout(()))
+def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], folds: int, seed: int) -> Plan:
+    table = Table(name, pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in dtypes.items()}), Layout(()))
     target, dropped = table.column(target), [table.column(each, "--drop") for each in drop]
-    columns = [column for column in empty if column != target and column not in dropped]
+    numeric = [column for column, values in table.frame.items() if is_numeric(values)]
+    columns = [column for column in table.frame if column != target and column not in dropped]
     if not columns:
         raise InputError(f'{name} has no column to learn "{target}" from. Add one, or drop fewer.')
-    return Plan(target, columns, [column for column in columns if is_numeric(empty[column])], folds, seed)
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0].rstrip(".")
+    return Plan(target, columns, numeric, folds, seed)

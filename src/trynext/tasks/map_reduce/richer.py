@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from trynext.engine.sums.linear import margins
 from trynext.engine.sums.logistic import chances
@@ -31,11 +30,10 @@ def try_trees(survey: Survey, target: Any, theta: np.ndarray, classes: list[Any]
     """`theta` was fitted outside the first fold. So are the trees, and both are scored on the sample's part of it."""
     import lightgbm
 
-    cells = np.concatenate([cells for _, cells in survey.sample])
+    frame, cells = survey.sampled()
     test = Subset(0).tests(cells)
     if test.sum() < MIN_TEST_ROWS:
         return None
-    frame = pd.concat([frame for frame, _ in survey.sample if len(frame)])
     X = survey.design.matrix(frame)
     start, (codes, labels) = margins(X, theta), labels_of(frame[target])
     y = np.array([classes.index(label) for label in labels] if classes else labels, dtype=float)[codes]

@@ -1,5 +1,6 @@
 """The first pass: the moments of every fold and size, the target's values, and a sample. Ridge needs no other."""
 
+import math
 import operator
 from collections import Counter
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ import pandas as pd
 from trynext.engine.sums.ridge import Moments
 from trynext.models.encoders import spelled
 from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
-from trynext.tasks.map_reduce.partitions import SHARES, Plan, slices
+from trynext.tasks.map_reduce.partitions import SHARES, Batch, Plan, slices
 
 # Values of the target are counted up to this many. More are not classes.
 MAX_CLASSES = 100
@@ -46,24 +47,18 @@ class Survey:
     sample: list[tuple[pd.DataFrame, np.ndarray]]
 
     @classmethod
-    def of(cls, whole: pd.DataFrame, partition: int, plan: Plan, partitions: int) -> "Survey":
-        frame = plan.labelled(whole)
-        design, cells, target = (
-            Design.of(frame[plan.columns], plan.numeric),
-            plan.cells(len(frame), partition),
-            frame[plan.target],
-        )
+    def of(cls, batch: Batch, plan: Plan) -> "Survey":
+        frame, cells, target = batch.frame, batch.cells, batch.frame[plan.target]
+        design = Design.of(frame[plan.columns], plan.numeric)
         y = numbers(target) if is_numeric(target) else np.zeros(len(frame))
         sums: dict[int, Moments] = {}
         for rows in slices(len(frame), len(design.features)):
             X, order = np.ascontiguousarray(design.matrix(frame.iloc[rows])), np.argsort(cells[rows], kind="stable")
             groups = np.split(order, np.flatnonzero(np.diff(cells[rows][order])) + 1)
             sums = _merged(sums, {int(cells[rows][group[0]]): Moments.of(X, y[rows], rows=group) for group in groups})
-        quota = -(-min(SAMPLE_ROWS, SAMPLE_CELLS // len(plan.columns)) // partitions)
-        chosen = np.random.default_rng([plan.seed, partition, 1]).choice(
-            len(frame), min(quota, len(frame)), replace=False
-        )
-        return cls(design, sums, _counted(target), len(whole) - len(frame), [(frame.take(chosen), cells[chosen])])
+        quota = math.ceil(batch.share * min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.columns)))
+        chosen = batch.rng.choice(len(frame), min(quota, len(frame)), replace=False)
+        return cls(design, sums, _counted(target), batch.unlabelled, [(frame.take(chosen), cells[chosen])])
 
     def __add__(self, other: "Survey") -> "Survey":
         design = self.design + other.design
@@ -75,6 +70,11 @@ class Survey:
     @property
     def rows(self) -> int:
         return round(sum(moments.weight for moments in self.cells.values()))
+
+    def sampled(self) -> tuple[pd.DataFrame, np.ndarray]:
+        """The sample's rows and their cells."""
+        frames, cells = zip(*(piece for piece in self.sample if len(piece[1])), strict=True)
+        return pd.concat(frames), np.concatenate(cells)
 
     def training(self, subset: Subset) -> Moments:
         return self._total(subset.holds(np.array(list(self.cells))))

@@ -37,5 +37,5 @@ def judge(curve: Curve, trivial: float, richer: Richer | None) -> tuple[Verdict,
         return "high_variance", summary, "Add rows, or leave out columns."
     gained = f"remove only {percent(bias)} of its error" if bias else "gain nothing clear"
     tried = f"; {trees} {gained}" if richer else ". The rows are too few to try a richer model"
-    advice = "More rows will not help this model much. A richer one, given all the rows, still might, and so might new columns."
+    advice = "More rows will not help this model much. New columns might, or a richer model on all the rows."
     return "healthy", f"{scores}{tried}.", advice if richer else "With so few rows, use `trynext diagnose`."

@@ -16,9 +16,10 @@ MOST_NAMED = 1_000
 
 @dataclass(frozen=True)
 class Account:
-    """`unlabelled_rows` are positions among the rows read. `remarks` has the reader's first one on each column."""
+    """`unlabelled_rows` are lines of a file, or positions. `remarks` has the reader's first one on each column."""
 
     name: str = ""
+    is_file: bool = False
     malformed: int = 0
     malformed_lines: tuple[SetAside, ...] = ()
     unlabelled: int = 0
@@ -34,6 +35,7 @@ class Account:
         return replace(
             self,
             name=chunk.name,
+            is_file=bool(chunk.layout.columns),
             malformed=self.malformed + len(malformed),
             malformed_lines=(*self.malformed_lines, *malformed)[:MOST_NAMED],
             unlabelled=self.unlabelled + len(unlabelled),
@@ -51,6 +53,7 @@ class Account:
             lines = "; ".join(f"line {row.line:,} {row.reason}" for row in self.malformed_lines[:3])
             found.append(f"Left out {count(self.malformed, 'malformed row')}: {lines}{'; …' * (self.malformed > 3)}.")
         if self.unlabelled:
+            unit = "line" if self.is_file else "position"
             rows = listing(self.unlabelled_rows[:3]) + " among others" * (self.unlabelled > 3)
-            found.append(f"Left out {count(self.unlabelled, 'row')} without a usable target, at position {rows}.")
+            found.append(f"Left out {count(self.unlabelled, 'row')} without a usable target, at {unit} {rows}.")
         return found

@@ -60,7 +60,7 @@ class Intake:
             for name in self.encoder.kinds
             if name not in frame
         ]
-        self.account = self.account.after(chunk, frame.index[gaps].to_numpy(), unreadable, remarks)
+        self.account = self.account.after(chunk, chunk.lines[gaps], unreadable, remarks)
         self.layout = chunk.layout if chunk.layout.columns else None
         rows = Rows(numbers, tokens, y)
         rows = rows[np.flatnonzero(~gaps)] if gaps.any() else rows

@@ -16,6 +16,7 @@ from trynext.problem.metrics import Metric
 from trynext.problem.options import Task
 from trynext.problem.scoring import metric_for
 from trynext.problem.target import Target
+from trynext.tables import table as tables
 from trynext.tables.layout import Layout
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
@@ -34,7 +35,8 @@ class Progress(Result):
     """`rows` counts those learned from, over all passes, and `model` is a copy of what they have taught.
 
     `drift` is true in the record that first notices a change, and `changes` lists all so far. `labels` are the classes
-    in the order that they appeared. `metric` is None while the classes seen are too few for it.
+    in the order that they appeared. `metric` is None while the classes seen are too few for it. `opening` is the
+    first chunk, which settled how each column is read.
     """
 
     rows: int
@@ -57,6 +59,7 @@ class Progress(Result):
     resumed_at: int
     account: Account
     layout: Layout | None
+    opening: tables.Table
 
     exported = (
         *("rows", "task", "target", "classes", "positive", "scoring", "score", "estimate", "window", "cost", "verdict"),

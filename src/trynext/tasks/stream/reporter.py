@@ -8,6 +8,7 @@ from trynext.errors import InputError
 from trynext.problem.metrics import Metric
 from trynext.problem.scoring import metric_for
 from trynext.problem.target import Target, positive_class
+from trynext.tables.table import Table
 from trynext.tasks.stream.order import RUNS
 from trynext.tasks.stream.progress import Progress
 from trynext.tasks.stream.race import Race
@@ -16,8 +17,8 @@ from trynext.tasks.stream.verdict import Rates
 
 
 class Reporter:
-    def __init__(self, scoring: Any, positive: Any) -> None:
-        self.scoring, self.positive, self.resumed_at = scoring, positive, 0
+    def __init__(self, scoring: Any, positive: Any, opening: Table, resumed_at: int) -> None:
+        self.scoring, self.positive, self.opening, self.resumed_at = scoring, positive, opening, resumed_at
         self.metrics: dict[tuple[int, int | None], Metric] = {}
 
     def record(self, state: State, drift: bool) -> Progress:
@@ -49,6 +50,7 @@ class Reporter:
             resumed_at=self.resumed_at,
             account=intake.account,
             layout=intake.layout,
+            opening=self.opening,
         )
 
     def check_end(self, state: State) -> None:

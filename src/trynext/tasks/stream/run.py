@@ -52,39 +52,38 @@ def stream(
         target, model, task, dropped, learning_rate, batch_size, passes, shuffle, window, random_state
     ).checked()
     saver = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_seconds, settings)
-    return _Run(source, reading, settings, Reporter(scoring, positive), saver).records()
+    return _Run(source, reading, settings, saver).records(scoring, positive)
 
 
 class _Run:
-    def __init__(
-        self, source: Any, reading: ReadOptions, settings: Settings, reporter: Reporter, saver: Checkpoint | None
-    ) -> None:
-        self.settings, self.reporter, self.saver, self.whole = settings, reporter, saver, is_whole(source)
+    def __init__(self, source: Any, reading: ReadOptions, settings: Settings, saver: Checkpoint | None) -> None:
+        self.settings, self.saver, self.whole = settings, saver, is_whole(source)
         self.kept = saver.load() if saver else None
         # A file is read as it was the first time. A pipe that goes on may have too few rows to say how.
         like = self.kept.state.intake.layout if self.kept and not self.whole else None
         self.chunks = chunks_of(source, reading, like)
 
-    def records(self) -> Generator[Progress, None, None]:
-        state, place, first = self._start(next(self.chunks))
-        reported = None
+    def records(self, scoring: Any, positive: Any) -> Generator[Progress, None, None]:
+        state, place, first = self._start(opening := next(self.chunks))
+        reporter, reported = Reporter(scoring, positive, opening, state.monitor.rows), None
         for rows, turn in self._unlearned(self._passes(state, first), place):
             state.begin(rows, turn)
             done = 0
             while done < len(rows):
                 drift = state.step(rows[done : (done := done + state.step_rows())])
                 if state.monitor.history:
-                    yield (reported := self.reporter.record(state, drift))
+                    yield (reported := reporter.record(state, drift))
                 if state.monitor.blown_up:
                     return
             if self.saver:
                 place.add(rows)
                 self.saver.save(state, place)
         self._check_end(state)
+        reporter.check_end(state)
         if self.saver:
             self.saver.save(state, place, last=True)
         if reported is None or reported.account != state.intake.account:
-            yield self.reporter.record(state, False)
+            yield reporter.record(state, False)
 
     def _start(self, chunk: Table) -> tuple[State, Place, Rows]:
         if self.saver and self.kept:
@@ -97,7 +96,6 @@ class _Run:
 
     def _resume(self, chunk: Table, saver: Checkpoint, kept: Kept) -> tuple[State, Place, Rows]:
         state, intake = kept.state, kept.state.intake.rewound()
-        self.reporter.resumed_at = state.monitor.rows
         first = intake.take(chunk)
         opening = opening_of(first)
         if all(now == then for now, then in zip(opening, kept.place.opening, strict=False)):
@@ -144,4 +142,3 @@ class _Run:
             )
         if intake.order.constant:
             raise InputError(f'The target "{intake.labels.name}" has only one value. Choose a target that varies.')
-        self.reporter.check_end(state)

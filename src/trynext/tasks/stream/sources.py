@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 
@@ -30,7 +31,7 @@ def is_whole(source: Any) -> bool:
 
 
 def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterator[Table]:
-    """Each chunk's frame is indexed by the positions of its rows in the source."""
+    """The `lines` of a chunk of frames are the positions of its rows among them all."""
     is_read = isinstance(source, str | os.PathLike) or hasattr(source, "read")
     chunks = read_chunks(source, reading, like) if is_read else _from_frames(source)
     opening: list[Table] = []
@@ -60,7 +61,8 @@ def _from_frames(source: Any) -> Iterator[Table]:
             )
         frame = frame.set_axis(pd.RangeIndex(done, done := done + len(frame)))
         for start in range(0, len(frame), CHUNK_ROWS):
-            yield Table("the stream", frame.iloc[start : start + CHUNK_ROWS], Layout(()))
+            part = frame.iloc[start : start + CHUNK_ROWS]
+            yield Table("the stream", part, Layout(()), lines=part.index.to_numpy())
 
 
 def _joined(chunks: list[Table]) -> Table:
@@ -74,4 +76,5 @@ def _joined(chunks: list[Table]) -> Table:
         set_aside=[row for chunk in chunks for row in chunk.set_aside],
         notes=[note for chunk in chunks for note in chunk.notes],
         written={},
+        lines=np.concatenate([chunk.lines for chunk in chunks]),
     )
