@@ -1,0 +1,1 @@
+"""Reads the text in a photograph in four stages: detect, split, classify and spell."""

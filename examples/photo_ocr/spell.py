@@ -1,0 +1,118 @@
+"""Stage 4: turns chances into words with the help of a dictionary, and drops what does not read as text."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from trynext import InputError
+
+from .boxes import Box, best_apart
+from .classify import CHARACTERS, JUNK, MARK, SPACE, Guess, caseless, classes_of
+
+# All of these are in units of log chance.
+# How much worse a dictionary word may fit than the best free spelling and still win.
+KNOWN_WORD = 3.0
+# The cost of a letter that no piece shows, or of a piece that stands for no letter.
+EDIT = 4.5
+# The cost of each change between letters and digits within a word.
+SWITCH = 2.0
+# A word is kept if its fit and bonus come to more than this for each character.
+LEAST_FIT = -0.3
+# What a word must overcome whatever its length: clutter often looks like a few letters.
+DOUBT = 1.0
+_SYMBOLS = 36
+_FLOOR = 1e-5
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    box: Box
+
+
+def read_dictionary(path: Path) -> list[str]:
+    """The plain words of a file with one on each line, in lower case."""
+    try:
+        lines = path.read_text(encoding="utf-8", errors="replace").lower().split()
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Give a list of words with --words.") from error
+    words = sorted({word for word in lines if word.isascii() and word.isalpha()})
+    if not words:
+        raise InputError(f"{path} has no words in Latin letters. Give a list of words with --words.")
+    return words
+
+
+class Speller:
+    def __init__(self, words: Iterable[str]) -> None:
+        by_length: dict[int, list[str]] = {}
+        for word in words:
+            by_length.setdefault(len(word), []).append(word)
+        symbol_of = classes_of("".join(map(chr, range(128))))
+        self._words = {
+            length: symbol_of[np.frombuffer("".join(same).encode(), dtype=np.uint8)].reshape(-1, length).T.copy()
+            for length, same in by_length.items()
+        }
+
+    def __call__(self, guesses: list[Guess]) -> list[Word]:
+        """The words, from the top of the photo down. Of readings that overlap, the best supported one stays."""
+        read = [reading for guess in guesses for reading in self._readings(guess)]
+        boxes, support = np.reshape([word.box for word, _ in read], (-1, 4)), np.array([s for _, s in read])
+        words = [read[index][0] for index in best_apart(boxes, support, overlap=0.4, of=np.minimum)]
+        return sorted(words, key=lambda word: (word.box[1], word.box[0]))
+
+    def _readings(self, guess: Guess) -> Iterator[tuple[Word, float]]:
+        letters = guess.chances[guess.chances[:, MARK] <= caseless(guess.chances).max(axis=1)]
+        if not len(letters):
+            return
+        logs = np.log(caseless(letters) + _FLOOR)
+        skips = np.log(letters[:, [MARK, SPACE, JUNK]].sum(axis=1) + _FLOOR).clip(-20) - EDIT / 2
+        fit, symbols = max([_free_spelling(logs), *self._known_spellings(logs, skips)], key=lambda found: found[0])
+        margin = fit - LEAST_FIT * len(symbols) - DOUBT
+        if margin > 0:
+            yield Word(_cased(symbols, letters), guess.box), margin + len(symbols)
+
+    def _known_spellings(self, logs: np.ndarray, skips: np.ndarray) -> Iterator[tuple[float, np.ndarray]]:
+        """The best dictionary word as long as the guess, the best one letter shorter, and one letter longer."""
+        n = len(logs)
+        for length in (n - 1, n, n + 1):
+            words = self._words.get(length)
+            if words is None or (length != n and n < 4):
+                continue
+            shared = min(n, length)
+            # A word is matched from its start up to the edit, and from its end back to the edit.
+            head = _running(np.take_along_axis(logs[:shared], words[:shared], axis=1))
+            if length == n:
+                fits = head[-1]
+            else:
+                tail = _running(np.take_along_axis(logs[::-1][:shared], words[::-1][:shared], axis=1))[::-1]
+                fits = (head + tail + (skips[:, None] if length < n else -EDIT)).max(axis=0)
+            yield fits.max() + KNOWN_WORD * min(1, (length - 1) / 4), words[:, fits.argmax()]
+
+
+def _running(logs: np.ndarray) -> np.ndarray:
+    totals = np.zeros((len(logs) + 1, logs.shape[1]))
+    for row, values in enumerate(logs):
+        totals[row + 1] = totals[row] + values
+    return totals
+
+
+def _free_spelling(logs: np.ndarray) -> tuple[float, np.ndarray]:
+    """The likeliest characters, given that letters and digits seldom mix."""
+    kinds = np.column_stack([logs[:, :10].argmax(axis=1), 10 + logs[:, 10:].argmax(axis=1)])
+    paths: list[tuple[float, list[int]]] = [(0.0, []), (0.0, [])]
+    for row, symbols in zip(logs, kinds, strict=True):
+        before = [max(paths[kind], (paths[1 - kind][0] - SWITCH, paths[1 - kind][1])) for kind in (0, 1)]
+        paths = [(fit + row[symbol], [*path, symbol]) for (fit, path), symbol in zip(before, symbols, strict=True)]
+    fit, path = max(paths)
+    return fit, np.array(path)
+
+
+def _cased(symbols: np.ndarray, chances: np.ndarray) -> str:
+    """In capitals, capitalized or in lower case, whichever the pieces look most like."""
+    text = "".join(CHARACTERS[symbol] for symbol in symbols)
+    capital = chances[:, _SYMBOLS:MARK].sum(axis=1) - chances[:, 10:_SYMBOLS].sum(axis=1)
+    if capital[1:].sum() > 0:
+        return text.upper()
+    return text.capitalize() if capital[0] > 0 else text
