@@ -8,6 +8,10 @@ import time
 
 import pytest
 
+# Tests run side by side, where a thread that spins while it waits takes the core from another test.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 # An idle cluster should leave the cores to other tests.
 _QUIET = {

@@ -60,6 +60,7 @@ class Preparer:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         self._cache: OrderedDict[Hashable, Prepared] = OrderedDict()
+        self._held = 0
         self._kept: dict[Hashable, Any] = {}
 
     def kept(self, make: Callable[[Problem], T]) -> T:
@@ -78,9 +79,10 @@ class Preparer:
             self._cache[key] = (
                 self._extend(self._through(trial, fold, steps[:-1]), steps[-1]) if steps else self._raw(trial, fold)
             )
+            self._held += _bytes(self._cache[key].train)
         self._cache.move_to_end(key)
-        while len(self._cache) > 1 and sum(_bytes(held.train) for held in self._cache.values()) > CACHE_BYTES:
-            self._cache.popitem(last=False)
+        while len(self._cache) > 1 and self._held > CACHE_BYTES:
+            self._held -= _bytes(self._cache.popitem(last=False)[1].train)
         return self._cache[key]
 
     def _raw(self, trial: Trial, fold: int) -> Prepared:

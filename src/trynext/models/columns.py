@@ -61,9 +61,11 @@ class Columns(TransformerMixin, BaseEstimator):
             return self.transform(X)
         frame = self._frame(X, reset=True)
         self.peaks_ = None
-        self.kinds_ = {
-            name: self._kind(frame, name, dtype) for name, dtype in frame.dtypes.items() if name not in self.ignore
-        }
+        dtypes = {name: dtype for name, dtype in frame.dtypes.items() if name not in self.ignore}
+        wordy = {name: frame[name] for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)}
+        # A numeric id is still a number here: it may be an order or a time. The audit says when it does harm.
+        self.kinds_ = dict.fromkeys(dtypes, "number")
+        self.kinds_ |= {name: kind_of(column) for name, column in wordy.items() if not holds_numbers(column)}
         self.numeric_ = [name for name, kind in self.kinds_.items() if kind == "number"]
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
         others = [(name, kind) for name, kind in self.kinds_.items() if kind in ("category", "date", "text")]
@@ -71,7 +73,7 @@ class Columns(TransformerMixin, BaseEstimator):
         targets = target_columns(y) if others and np.ndim(y) == 1 else None
         blocks = [
             self.numbers_.transform(values),
-            *(encoder.fit_transform(frame[name], targets) for name, encoder in self.encoders_),
+            *(encoder.fit_transform(wordy[name], targets) for name, encoder in self.encoders_),
         ]
         self.sources_ = [self.numeric_[index] for index in self.numbers_.origins()]
         for (name, _), block in zip(others, blocks[1:], strict=True):
@@ -130,11 +132,6 @@ class Columns(TransformerMixin, BaseEstimator):
         if not reset and (missing := [name for name in dict.fromkeys(self.sources_) if name not in frame.columns]):
             raise InputError(f"The model needs the column {listing(missing)}, which these rows lack. Add it.")
         return frame
-
-    @staticmethod
-    def _kind(frame: pd.DataFrame, name: Any, dtype: Any) -> Kind:
-        # A numeric id is still a number here: it may be an order or a time. The audit says when it does harm.
-        return "number" if is_numeric_dtype(dtype) or holds_numbers(frame[name]) else kind_of(frame[name])
 
     def _encoder(self, kind: Kind) -> Any:
         if kind == "text":

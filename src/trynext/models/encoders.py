@@ -26,9 +26,10 @@ class Numbers:
     def fit(self, values: np.ndarray) -> "Numbers":
         gaps = ~np.isfinite(values)
         self.flagged = np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0))
-        self.fill = np.array(
-            [np.median(column[~gap]) if not gap.all() else 0.0 for column, gap in zip(values.T, gaps.T, strict=True)]
-        )
+        # Sorting all columns at once is several times faster than a median of each.
+        ordered, present = np.sort(np.where(gaps, np.inf, values), axis=0), (~gaps).sum(axis=0)
+        middle = np.take_along_axis(ordered, np.array([(present - 1) // 2, present // 2]), axis=0)
+        self.fill = np.where(present, middle.mean(axis=0), 0.0)
         filled = np.where(gaps, self.fill, values) if gaps.any() else values
         self.kept = np.flatnonzero(np.ptp(filled, axis=0) > 0)
         self.center = filled.mean(axis=0)[self.kept] if self.scale else np.zeros(len(self.kept))
@@ -64,7 +65,7 @@ class Categories:
         if targets is not None and len(counts) > MAX_LEVELS:
             self.means = self._means(codes, targets)
             # A row's own target must not reach its own features, so each part is encoded from the other parts.
-            parts = np.random.default_rng(0).integers(_INNER_FOLDS, size=len(codes))
+            parts = np.random.default_rng(0).permutation(len(codes)) % _INNER_FOLDS
             held_out = np.empty_like(targets)
             for part in range(_INNER_FOLDS):
                 inside = parts == part
@@ -90,10 +91,10 @@ class Categories:
 
 def spelled(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Codes and one spelling for each, under which 1, 1.0 and "1" agree and a gap is the empty text."""
-    codes, values = pd.factorize(column)
+    codes, values = column.array.factorize()
     spellings = [
         str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
-        for value in values.tolist()
+        for value in np.asarray(values, dtype=object).tolist()
     ]
     if (codes < 0).any():
         spellings.append("")

@@ -1,7 +1,7 @@
 """What a column holds."""
 
 import re
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,11 +28,18 @@ def holds_numbers(column: pd.Series) -> bool:
     return is_numeric_dtype(column.dtype) or (column.dtype == object and infer_dtype(column) in numeric)
 
 
+def _factorized(column: pd.Series) -> tuple[np.ndarray, Any]:
+    """A code for each row, -1 for a gap, and the array of values that the codes stand for."""
+    # The array's own method builds no index, which on a small table is most of the work.
+    return (column.map(str, na_action="ignore") if _is_mixed(column) else column).array.factorize()
+
+
+def _is_mixed(column: pd.Series) -> bool:
+    return column.dtype == object and not holds_numbers(column) and infer_dtype(column) != "string"
+
+
 def kind_of(column: pd.Series) -> Kind:
-    numeric = holds_numbers(column)
-    codes, levels = pd.factorize(
-        column.map(str, na_action="ignore") if column.dtype == object and not numeric else column
-    )
+    numeric, (codes, levels) = holds_numbers(column), _factorized(column)
     present, distinct = int((codes >= 0).sum()), len(levels)
     if distinct + (present < len(column)) <= 1:
         return "constant"
@@ -41,7 +48,7 @@ def kind_of(column: pd.Series) -> Kind:
     unique = present >= MIN_ROWS_FOR_ID and distinct >= UNIQUE_SHARE_FOR_ID * present
     if numeric:
         return "id" if unique and _numbers_rows(column.dropna()) else "number"
-    sample = [str(level) for level in levels[:: max(1, distinct // _SAMPLE)].tolist()]
+    sample = [str(level) for level in np.asarray(levels)[:: max(1, distinct // _SAMPLE)].tolist()]
     if 2 * sum(map(bool, map(_DATE_DIGITS.search, sample))) >= len(sample) and learn_dates(column.dropna(), "mdy"):
         return "date"
     many = distinct > min(100, UNIQUE_SHARE_FOR_TEXT * present) and distinct > min(30, present / 2)

@@ -1,6 +1,7 @@
 """Reads the target: is it classes or a number, and which class is the one of interest?"""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,12 @@ class Target:
     def encode(self, labels: Any) -> np.ndarray:
         """Labels as positions in `classes`, with -1 for a label that is not among them."""
         labels = np.asarray(labels).ravel()
-        return pd.Index(self.classes).get_indexer(
-            labels if self.classes.dtype == object else labels.astype(self.classes.dtype)
-        )
+        return self._index.get_indexer(pd.Index(labels.astype(self.classes.dtype), dtype=self._index.dtype))
+
+    @cached_property
+    def _index(self) -> pd.Index:
+        # Without a type, pandas would convert words to its own strings on every call.
+        return pd.Index(self.classes, dtype=object if self.classes.dtype.kind in "OU" else None)
 
 
 def positive_class(classes: np.ndarray, counts: np.ndarray, named: Any = None) -> int | None:

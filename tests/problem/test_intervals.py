@@ -1,0 +1,39 @@
+"""Intervals cover the truth about as often as they claim, and the best of many is charged for its luck."""
+
+import numpy as np
+from sklearn.linear_model import LinearRegression
+
+from trynext.engine.run import run
+from trynext.engine.trial import Trial
+from trynext.problem.intervals import Measurement, luck, mean_of
+from trynext.problem.problem import Problem
+
+
+def test_a_paired_gain_covers_the_known_gain_of_a_column():
+    covered = []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(300, 2))
+        problem = Problem.of(X, X @ [1, 0.5] + rng.normal(size=300), scoring="mse", n_jobs=1)
+        whole, reduced = run(problem, [Trial(LinearRegression()), Trial(LinearRegression(), without=(1,))]).values()
+        gain = whole.over(reduced).estimate()
+        covered.append(gain.low <= 0.5**2 <= gain.high)
+    assert 0.85 <= np.mean(covered) < 1
+
+
+def test_the_best_of_many_useless_changes_gains_about_nothing_after_its_luck():
+    rng, raw, corrected = np.random.default_rng(0), [], []
+    for _ in range(30):
+        units = rng.normal(size=(40, 64))
+        gains = [Measurement(row.mean(keepdims=True), ((row - row.mean()) / 64)[None], 0) for row in units]
+        best = int(np.argmax([gain.value for gain in gains]))
+        raw.append(gains[best].value)
+        corrected.append(gains[best].value - luck(gains)[best])
+    assert np.mean(raw) > 0.2
+    assert abs(np.mean(corrected)) < 0.4 * np.mean(raw)
+
+
+def test_the_mean_of_independent_values_has_the_usual_interval():
+    values = np.random.default_rng(0).normal(size=400)
+    estimate = mean_of(values)
+    np.testing.assert_allclose(estimate.high - estimate.value, 1.645 * values.std() / 20, rtol=0.01)
