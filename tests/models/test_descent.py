@@ -6,18 +6,11 @@ from sklearn.datasets import load_iris, make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.preprocessing import scale
-from sklearn.utils.estimator_checks import check_estimator
 
 import trynext
 from trynext.models.descent import DescentClassifier, DescentRegressor
 
 X, y = make_regression(120, 3, noise=10, bias=30, random_state=0)
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [DescentClassifier, DescentRegressor])
-def test_follows_the_estimator_protocol(kind):
-    check_estimator(kind(max_iter=60))
 
 
 def test_takes_the_textbook_steps():

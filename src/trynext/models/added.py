@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from trynext.models.shapes import check_dense, check_width
 from trynext.tables.frames import Features, as_frame, column_names
 
 
@@ -15,8 +18,19 @@ class Added(TransformerMixin, BaseEstimator):
         self.function = function
 
     def fit(self, X: Features, y: Any = None) -> Self:
+        check_dense(self, X)
         self.given_ = column_names(X)
+        self.n_features_in_ = len(self.given_)
         return self
 
     def transform(self, X: Features) -> Any:
+        check_is_fitted(self)
+        check_width(self, X)
         return as_frame(self.function(X.copy() if hasattr(X, "copy") else X)).drop(columns=self.given_, errors="ignore")
+
+    def __sklearn_tags__(self) -> Tags:
+        """What it accepts is up to the function."""
+        tags = super().__sklearn_tags__()
+        tags.no_validation = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.models.shapes import check_width
 from trynext.tables.frames import Features, as_frame, column_names
 
 
@@ -31,6 +32,7 @@ class Blank(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Features) -> Features:
         check_is_fitted(self)
+        check_width(self, X)
         constants = dict(zip(self.columns, self.constants_, strict=True))
         if sparse.issparse(X):
             X = X.tocsr(copy=True)

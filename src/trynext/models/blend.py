@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.models.routing import fit_arguments
 from trynext.tables.frames import Features
@@ -19,6 +19,7 @@ class _Blend(MetaEstimatorMixin, BaseEstimator):
         self.members = members
 
     def fit(self, X: Features, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        y = column_or_1d(y, warn=True)
         self.members_ = [
             clone(member).fit(X, y, **fit_arguments(member, sample_weight, groups)) for _, member in self.members
         ]

@@ -18,7 +18,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.errors import InputError, did_you_mean
 from trynext.models.columns import Columns
@@ -135,7 +135,7 @@ class Named(BaseEstimator):
         return clone(build(self.name, task, X, **self._settings))
 
     def fit(self, X: Features, y: Any, sample_weight: Any = None) -> "Named":
-        task = self.task or detect_task(y)
+        task, y = self.task or detect_task(y), column_or_1d(y, warn=True)
         pipeline = seeded(self.pipeline(task, X), 0)
         self.pipeline_ = pipeline.fit(X, y, **fit_arguments(pipeline, sample_weight))
         self.task_ = task

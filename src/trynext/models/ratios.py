@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.models.relevance import target_columns
+from trynext.models.shapes import check_dense, check_width
 from trynext.tables.frames import Features, as_frame
 
 SEARCHED_COLUMNS = 12
@@ -28,6 +29,7 @@ class Ratios(TransformerMixin, BaseEstimator):
         self.most = most
 
     def fit(self, X: Features, y: Any) -> Self:
+        check_dense(self, X)
         frame = as_frame(X)
         self.n_features_in_ = frame.shape[1]
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
@@ -52,6 +54,7 @@ class Ratios(TransformerMixin, BaseEstimator):
 
     def transform(self, X: Features) -> Any:
         check_is_fitted(self)
+        check_width(self, X)
         frame = as_frame(X)
         added = {
             name: np.nan_to_num(np.clip(_combined(frame, *pair), *limits), nan=limits.mean())

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
+from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
@@ -16,7 +17,7 @@ from trynext.models.wrapper import Wrapper
 from trynext.problem.folds import spread_order
 from trynext.problem.problem import cut
 from trynext.problem.target import Target
-from trynext.tables.frames import Features, row_count, take
+from trynext.tables.frames import Features, take
 
 # Enough rows for a steady stopping point, and few enough that the model hardly misses them.
 SHARE = 0.15
@@ -53,10 +54,9 @@ class EarlyStopping(Wrapper):
     def fit(
         self, X: Features, y: Any, sample_weight: Any = None, groups: Any = None, **arguments: Any
     ) -> "EarlyStopping":
-        X = X if hasattr(X, "shape") or isinstance(X, list) else np.asarray(X)
-        y, prefix = column_or_1d(y, warn=True), core_prefix(self.estimator)
-        if row_count(X) != len(y) or len(y) < 2:
-            raise ValueError(f"Early stopping needs two or more rows with a target: n_samples={row_count(X)}.")
+        (X, y), prefix = indexable(X, column_or_1d(y, warn=True)), core_prefix(self.estimator)
+        if len(y) < 2:
+            raise ValueError(f"Early stopping needs two or more rows with a target: n_samples={len(y)}.")
         if sample_weight is not None:
             arguments |= fit_arguments(self.estimator, checked_weights(sample_weight, len(y)))
         if self.eval_metric is not None:

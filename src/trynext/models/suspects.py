@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
@@ -27,7 +28,7 @@ class WithoutSuspects(Wrapper):
         self.judge = judge
 
     def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
-        y = column_or_1d(y, warn=True)
+        X, y = indexable(X, column_or_1d(y, warn=True))
         check_classification_targets(y)
         _, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         suspect = np.zeros(len(y), dtype=bool)

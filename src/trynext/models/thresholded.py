@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags
-from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.errors import InputError
@@ -26,7 +26,8 @@ class Thresholded(Wrapper):
         self.positive = positive
 
     def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
-        if type_of_target(y, input_name="y", raise_unknown=True) != "binary":
+        check_classification_targets(y)
+        if type_of_target(y, input_name="y") != "binary":
             raise InputError("Only binary classification is supported: a threshold decides between two classes.")
         self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
         classes = list(self.estimator_.classes_)

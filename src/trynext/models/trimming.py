@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone, is_classifier
+from sklearn.utils import column_or_1d, indexable
 
 from trynext.models.wrapper import Wrapper
 from trynext.problem.problem import cut
@@ -64,7 +65,9 @@ class WithoutOutliers(Wrapper):
         self.target = target
 
     def fit(self, X: Features, y: Any, **arguments: Any) -> "WithoutOutliers":
-        y = np.asarray(y)
+        X, y = indexable(X, column_or_1d(y, warn=True))
+        if not len(y):
+            raise ValueError("There are no rows to fit.")
         out = pd.Series(outlying(X, y, self.reach, self.columns, self.target))
         # When most of a class is unusual, being unusual is what marks that class.
         out &= out.groupby(y if is_classifier(self.estimator) else np.zeros(len(y))).transform("mean") < 0.5

@@ -48,4 +48,6 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         return self.estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
-        return deepcopy(get_tags(self.estimator))
+        tags = deepcopy(get_tags(self.estimator))
+        tags.target_tags.multi_output = False
+        return tags

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import ClassifierTags, RegressorTags, Tags
+from sklearn.utils import ClassifierTags, RegressorTags, Tags, assert_all_finite, column_or_1d, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,10 +16,11 @@ from trynext.errors import InputError
 from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
+from trynext.models.shapes import check_width
 from trynext.problem.clock import span_of_steps, ticks_of
 from trynext.problem.target import as_vector
 from trynext.tables.dates import DateOrder, learn_dates, parse_dates
-from trynext.tables.frames import Features, as_frame, row_count, take
+from trynext.tables.frames import Features, as_frame, column_names, row_count, take
 
 
 class InTime(BaseEstimator):
@@ -46,7 +47,11 @@ class InTime(BaseEstimator):
 
     def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
         """Forget all but these rows. Returns each one's past, and its target."""
-        y = as_vector(y, "The target")
+        y = as_vector(column_or_1d(y, warn=True), "The target")
+        if not len(y) or len(y) != row_count(X):
+            raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
+        assert_all_finite(y, input_name="y")
+        self.n_features_in_ = len(column_names(X))
         if self._classifies():
             self.classes_ = np.unique(y)
         self.names_: list[str] = []
@@ -55,7 +60,7 @@ class InTime(BaseEstimator):
         self.given_series_ = series is not None
         values, (codes, ticks) = self._values(y), self._place(X, time, series, learn=True)
         self.default_ = values.mean(axis=0)
-        self.usual_ = self._numbers(X).mean().fillna(0).to_numpy(dtype=float)
+        self.usual_ = self._numbers(X).mean(axis=0).filled(0)
         self.history_ = History.of(codes, ticks, np.hstack([values, self._compared(X)]))
         return self._past(self.history_, codes, ticks), values
 
@@ -105,6 +110,8 @@ class InTime(BaseEstimator):
     def _rolled(self, X: Features, time: Any, series: Any) -> np.ndarray:
         check_is_fitted(self)
         assert self.history_
+        (X,) = indexable(X)
+        check_width(self, X)
         history, (codes, ticks) = self.history_, self._place(X, time, series)
         span = max(self.lead, self._step / 2)
         values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
@@ -128,12 +135,13 @@ class InTime(BaseEstimator):
         return Past(history, codes, ticks, self._step, self.lead, self.season, np.append(self.default_, self.usual_))
 
     def _compared(self, X: Features) -> np.ndarray:
-        numbers = self._numbers(X).to_numpy(dtype=float)
-        return np.where(np.isnan(numbers), self.usual_, numbers)
+        numbers = self._numbers(X)
+        return np.where(numbers.mask, self.usual_, numbers.data)
 
-    def _numbers(self, X: Features) -> pd.DataFrame:
-        numbers = _columns(X, self.compare).to_numpy(dtype=float, na_value=np.nan)
-        return pd.DataFrame(np.where(np.isfinite(numbers), numbers, np.nan))
+    def _numbers(self, X: Features) -> np.ma.MaskedArray:
+        frame = _frame_with(X, self.compare)
+        columns = [frame[name].to_numpy(dtype=float, na_value=np.nan) for name in self.compare]
+        return np.ma.masked_invalid(np.reshape(columns, (len(columns), len(frame))).T)
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
@@ -142,7 +150,7 @@ class InTime(BaseEstimator):
 
     def _place(self, X: Features, time: Any, series: Any, learn: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each row's series, as a number that is -1 for an unknown one, and its time."""
-        frame = _columns(X, [name for name in (self.time, *self.series) if name is not None])
+        frame = _frame_with(X, [name for name in (self.time, *self.series) if name is not None])
         if self.given_series_ and series is None:
             raise InputError("This model was fitted with series=, so it needs the series of these rows too. Pass it.")
         parts = [frame[name] for name in self.series] + ([] if series is None else [as_vector(series, "series")])
@@ -179,11 +187,11 @@ class InTime(BaseEstimator):
         return tags
 
 
-def _columns(X: Features, names: Sequence[Any]) -> pd.DataFrame:
+def _frame_with(X: Features, names: Sequence[Any]) -> pd.DataFrame:
     frame = as_frame(X) if names else pd.DataFrame(index=range(row_count(X)))
     if missing := [name for name in names if name not in frame.columns]:
         raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
-    return frame[list(names)]
+    return frame
 
 
 def _series_of(parts: list[Any], rows: int) -> tuple[np.ndarray, list[str]]:

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Tags, get_tags, indexable
 
 from trynext.errors import InputError
 from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import SEASONS, Past
-from trynext.models.routing import fit_arguments
+from trynext.models.routing import checked_weights, fit_arguments
 from trynext.models.structure import Estimator, split
 from trynext.tables.frames import Features, as_frame, take
 
@@ -60,6 +61,7 @@ class Forecaster(InTime):
         allowed = ("level",) if self._classifies() else ("level", "change", "relative change")
         if self.predicts not in allowed:
             raise InputError(f'predicts must be one of {allowed} for this model, not "{self.predicts}".')
+        (X,) = indexable(X)
         past, values = self._start(X, y, time, series)
         rows = self._training_rows(past)
         self.pooled_ = len(self.names_) > 1
@@ -78,7 +80,7 @@ class Forecaster(InTime):
                 if hasattr(step, "fit_transform")
                 else step.fit(X, wanted[rows]).transform(X)
             )
-        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        weights = None if sample_weight is None else checked_weights(sample_weight, len(values))[rows]
         if self.predicts == "relative change":
             # The same share of a higher level is a larger error.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
@@ -119,6 +121,11 @@ class Forecaster(InTime):
         if hasattr(X, "columns"):
             return pd.concat([as_frame(X).rename(columns=str), pd.DataFrame(extra).add_prefix("past_")], axis=1)
         return np.hstack([X, extra])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        return tags
 
     def _classifies(self) -> bool:
         return is_classifier(self.estimator)

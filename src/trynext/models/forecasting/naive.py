@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from sklearn.utils import Tags, indexable
 
 from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import Past
@@ -32,8 +33,14 @@ class Naive(InTime):
         self.task = task
 
     def fit(self, X: Features, y: Any, time: Any = None, series: Any = None) -> "Naive":
-        self._start(X, y, time, series)
+        self._start(*indexable(X), y, time, series)
         return self
+
+    def __sklearn_tags__(self) -> Tags:
+        """It reads nothing from X but the time and the series."""
+        tags = super().__sklearn_tags__()
+        tags.no_validation = (tags.classifier_tags or tags.regressor_tags).poor_score = True
+        return tags
 
     def _classifies(self) -> bool:
         return self.task == "classification"
