@@ -106,9 +106,8 @@ def main() -> None:
         .reset_index()
         .to_dict("records")
     )
-    print(
-        f"Named {faults.named.sum()} of {len(faults)}. Missed: {faults[~faults.named][['table', 'fault']].to_numpy().tolist()}"
-    )
+    missed = faults[~faults.named][["table", "fault"]].to_numpy().tolist()
+    print(f"Named {faults.named.sum()} of {len(faults)}. Missed: {missed}")
     tables = pd.DataFrame(clean(given.data, names, seed))
     for source, rows in tables.groupby("source"):
         raised = rows[rows.alarms.map(bool)]

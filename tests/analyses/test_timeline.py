@@ -26,6 +26,13 @@ def test_the_season_is_found_from_the_data(frequency, season):
     assert rhythm_of(Problem.of(X, y, time="when")).season == season
 
 
+@pytest.mark.parametrize(("swing", "noise", "season"), [(20, 3, 12), (0, 3, None), (0, 0, None)])
+def test_three_years_of_rising_months_show_their_season(swing, noise, season):
+    months, X = np.arange(36), pd.DataFrame({"month": pd.date_range("2020-01-01", periods=36, freq="MS")})
+    y = 3.3 * months + swing * np.sin(months * np.pi / 6) + np.random.default_rng(0).normal(0, noise, 36)
+    assert rhythm_of(Problem.of(X, y, time="month")).season == season
+
+
 def test_hours_within_a_day_are_series_of_their_own():
     X = pd.DataFrame({"day": np.repeat(np.arange(40), 24), "hour": np.tile(np.arange(24), 40)})
     assert rhythm_of(Problem.of(X, np.random.default_rng(0).random(960), time="day")).series == ("hour",)

@@ -122,6 +122,11 @@ def test_observe_reaches_forecasters_inside_pipelines_and_blends():
     np.testing.assert_allclose(trynext.observe(model, X, y).predict(X[day >= 50]), expected[day >= 50])
 
 
+def test_a_blend_of_forecasters_names_its_columns_so_that_predict_gives_it_a_frame():
+    X, y, _ = stores()
+    assert BlendRegressor([(1, Naive(**DAILY))]).fit(X, y).feature_names_in_.tolist() == list(X)
+
+
 def test_what_a_forecast_cannot_do_without_is_named():
     X, y, _ = stores()
     with pytest.raises(InputError, match="needs the column store"):

@@ -34,6 +34,10 @@ class _Blend(MetaEstimatorMixin, BaseEstimator):
     def n_features_in_(self) -> int:
         return self.members_[0].n_features_in_
 
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return self.members_[0].feature_names_in_
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = [get_tags(member).input_tags for _, member in self.members]

@@ -77,9 +77,16 @@ def rhythm_of(problem: Problem) -> Rhythm:
         series = (name, *slots)
     rows, values = problem.folds[-1].train, problem.target.values
     numbers = values if problem.task == "regression" else values == np.bincount(values).argmax()
-    season = season_of(History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float)), clock.step)
+    history = History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float))
+    season = season_of(history, clock.step, _calendar_season(clock))
     shortfall = clock.step - span_of_steps(1, clock.step, clock.dated)
     return Rhythm(time, series, _step_of(clock), _tidy((clock.horizon + shortfall) / clock.step), season)
+
+
+def _calendar_season(clock: Clock) -> int | None:
+    """The steps in the shortest of a day, a week and a year that holds several."""
+    steps = (length / clock.step for length in _SEASONS if clock.dated)
+    return next((round(each) for each in steps if each > 1 and each % 1 == 0), None)
 
 
 def _tidy(value: float) -> float:

@@ -1,5 +1,7 @@
 """Finds the season: the lag at which a series comes back closest to itself."""
 
+from typing import Any
+
 import numpy as np
 from scipy.fft import irfft, next_fast_len, rfft
 from scipy.ndimage import minimum_filter1d
@@ -16,21 +18,34 @@ MAX_MULTIPLE = 8
 FAR_BETTER = 0.5
 MIN_SEASONS = 3
 _CLEAR = 3.0
+_ROUNDING = 1e-9
 _MAX_STEPS = 20_000
 _MAX_CELLS = 400_000
 
 
-def season_of(history: History, step: float) -> int | None:
-    """The season in steps, if there is a clear one."""
-    grid = _grid(history, step)
-    gaps, pairs = _squared_gaps(grid)
-    lags = np.arange(2, min(grid.shape[1] // MIN_SEASONS, (grid.shape[1] - 2) * 2 // 5) + 1)
+def season_of(history: History, step: float, likely: int | None) -> int | None:
+    """The season in steps, if there is a clear one. `likely` is the calendar's, which needs less evidence."""
+    gaps, pairs = _squared_gaps(_grid(history, step))
+    if found := _clearest(gaps, pairs):
+        return found
+    if likely is None or 2 * likely > len(gaps):
+        return None
+    needed = max(MIN_DIP, _CLEAR / max(pairs[likely], 1) ** 0.5)
+    return likely if gaps[likely] < (1 - needed) * _around(gaps, likely, likely) else None
+
+
+def _around(gaps: np.ndarray, at: Any, season: Any) -> Any:
+    """Half a season to either side. A trend tilts the curve, so the two sides count together."""
+    return (gaps[at - season // 2] + gaps[at + season // 2]) / 2
+
+
+def _clearest(gaps: np.ndarray, pairs: np.ndarray) -> int | None:
+    lags = np.arange(2, min(len(gaps) // MIN_SEASONS, (len(gaps) - 2) * 2 // 5) + 1)
     # Neighboring values move together, so what counts as evidence is whole seasons more than pairs.
     needed = np.maximum(MIN_DIP, np.sqrt(np.maximum(_CLEAR**2, 2 * lags) / np.maximum(pairs[lags], 1)))
 
     def dips(at: np.ndarray) -> np.ndarray:
-        # A trend tilts the curve, so the two sides count together.
-        return gaps[at] < (1 - needed) * (gaps[at - lags // 2] + gaps[at + lags // 2]) / 2
+        return gaps[at] < (1 - needed) * _around(gaps, at, lags)
 
     lowest = gaps[lags] <= minimum_filter1d(np.nan_to_num(gaps, nan=np.inf), 3)[lags]
     # A wandering series dips once by chance, but not again at twice the lag.
@@ -47,7 +62,7 @@ def season_of(history: History, step: float) -> int | None:
 
 
 def _grid(history: History, step: float) -> np.ndarray:
-    """The latest steps of the longest series, a row for each, less its mean and with NaN for gaps."""
+    """The latest steps of the longest series, a row for each, less its straight line and with NaN for gaps."""
     back = np.round((history.ticks.max() - history.ticks) / step).astype(np.int64)
     width = min(int(back.max()) + 1, _MAX_STEPS)
     places = np.argsort(np.argsort(-np.bincount(history.series), kind="stable"))[history.series]
@@ -55,6 +70,14 @@ def _grid(history: History, step: float) -> np.ndarray:
     rows = np.unique(places[inside], return_inverse=True)[1]
     grid = np.full((rows.max(initial=0) + 1, width), np.nan)
     grid[rows, back[inside]] = history.values[inside, 0]
+    grid, steps = _centered(grid), _centered(np.where(np.isfinite(grid), np.arange(width), np.nan))
+    slopes = np.nansum(grid * steps, axis=1) / np.maximum(np.nansum(steps**2, axis=1), 1)
+    rest = grid - slopes[:, None] * steps
+    # What a perfect line leaves is rounding, which has patterns of its own.
+    return np.where(np.abs(rest) < _ROUNDING * np.nanmax(np.abs(grid)), 0, rest)
+
+
+def _centered(grid: np.ndarray) -> np.ndarray:
     return grid - np.nansum(grid, axis=1, keepdims=True) / np.maximum(np.isfinite(grid).sum(axis=1, keepdims=True), 1)
 
 

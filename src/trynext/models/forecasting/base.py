@@ -51,7 +51,9 @@ class InTime(BaseEstimator):
         if not len(y) or len(y) != row_count(X):
             raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
         assert_all_finite(y, input_name="y")
-        self.n_features_in_ = len(column_names(X))
+        self.n_features_in_ = len(names := column_names(X))
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
         if self._classifies():
             self.classes_ = np.unique(y)
         self.names_: list[str] = []
