@@ -1,5 +1,6 @@
 """scikit-learn's `check_estimator`, on every estimator that trynext.models defines."""
 
+import copy
 import importlib
 import inspect
 import pkgutil
@@ -37,6 +38,7 @@ CLASSES = defined()
 # For those that cannot be made without arguments. A new one fails here until it is listed.
 ARGUMENTS = {
     "Added": [with_first_doubled],
+    "Augmented": [LogisticRegression(), copy.copy],
     "BlendClassifier": [[(1, LogisticRegression()), (2, LogisticRegression(C=0.5))]],
     "BlendRegressor": [[(1, Ridge()), (2, Ridge(0.5))]],
     "ClassWeighted": [LogisticRegression()],
@@ -62,6 +64,7 @@ BY_DESIGN = {
         ["AdaptiveKernelClassifier", "AdaptiveKernelRegressor"],
         weights_are_not_copies("it tunes itself by leaving out one row at a time, and a copy would stay in"),
     ),
+    "Augmented": weights_are_not_copies("a copy of a row would be distorted in another way"),
     "EarlyStopping": weights_are_not_copies("it holds out rows, and copies would fall on both sides"),
     "Forecaster": {"check_estimators_empty_data_messages": "it needs no columns, since it has the past of the target"},
     "Named": weights_are_not_copies("its columns are scaled without weights, as in any pipeline"),

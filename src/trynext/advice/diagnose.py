@@ -11,7 +11,7 @@ from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
 from trynext.advice.on_test import OnTest, unpacked
 from trynext.advice.opening import audited, check_budget, search_from
-from trynext.advice.remedies.candidates import check as check_candidates
+from trynext.advice.remedies.candidates import ideas_of
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
 from trynext.advice.sizing import affordable_rows
@@ -49,6 +49,7 @@ def diagnose(
     keep: Sequence[Any] = (),
     candidates: Mapping[str, Any] | None = None,
     *,
+    augment: Any = None,
     keep_model: bool = False,
     max_latency: float | None = None,
     write: Callable[..., str] = module_for,
@@ -58,12 +59,13 @@ def diagnose(
 
     `goal` is a score to reach and `budget` a limit in seconds. `test` is `(X, y)`, or `X` alone for the drift check;
     it takes no part in any choice. `keep` names columns that the audit must leave alone. `candidates` maps a title to
-    an estimator, or to a function from frame to frame. `keep_model` and `max_latency`, in seconds for one row, limit
-    the steps. `write(estimator, title=)` makes a step's code.
+    an estimator, or to a function from frame to frame. `augment` distorts rows, as `Augmented` describes.
+    `keep_model` and `max_latency`, in seconds for one row, limit the steps.
+    `write(estimator, title=)` makes a step's code.
     """
     began = time.monotonic()
     check_budget(budget)
-    check_candidates(candidates or {})
+    ideas = ideas_of(candidates, augment)
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     goal = checked_goal(goal, whole.metric)
@@ -71,7 +73,7 @@ def diagnose(
     problem = affordable_rows(estimator, whole)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = audited(estimator, problem, keep, test_X)
-        stepper = Stepper(search_from(audit, candidates or {}), audit.dropped, write)
+        stepper = Stepper(search_from(audit, ideas), audit.dropped, write)
         diagnosis = _advise(stepper, audit, goal, limits)
         if held_out:
             diagnosis = _with_test_scores(diagnosis, held_out, stepper.closed(estimator))
@@ -106,7 +108,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     if search.timeline and search.timeline.loses:
         summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
     fits = {"your model": search.model} | ({"step 1": chosen[0].remedy.estimator} if chosen else {})
-    tracing = cost_charts(start, finished.remedy.estimator) if finished and verdict == "not_converged" else []
+    tracing = cost_charts(start) if verdict == "not_converged" else []
     return Diagnosis(
         verdict=verdict,
         summary=summary,

@@ -15,7 +15,7 @@ from trynext.advice.limits import Limits
 from trynext.advice.locking import Lock, locked, with_enough_folds
 from trynext.advice.on_test import OnTest, unpacked
 from trynext.advice.opening import audited, check_budget, search_from
-from trynext.advice.remedies.candidates import check as check_candidates
+from trynext.advice.remedies.candidates import ideas_of
 from trynext.advice.sizing import affordable_rows
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
@@ -42,6 +42,7 @@ def improve(
     test: Any = None,
     keep: Sequence[Any] = (),
     candidates: Mapping[str, Any] | None = None,
+    augment: Any = None,
     keep_model: bool = False,
     max_latency: float | None = None,
     write: Callable[..., str] = module_for,
@@ -54,14 +55,14 @@ def improve(
     """
     began = time.monotonic()
     check_budget(budget)
-    check_candidates(candidates or {})
+    ideas = ideas_of(candidates, augment)
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     test_X, held_out = unpacked(whole, test)
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
             lock, audit = _opened(estimator, whole, held_out, keep, test_X)
-            search = search_from(audit, candidates or {})
+            search = search_from(audit, ideas)
         climb = Climb(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             climb.run()

@@ -19,22 +19,26 @@ class Advising:
     """A file of test rows. It takes no part in any choice. Without the target, it gets the drift check only."""
     ideas: Annotated[str | None, Parameter(name="--try")] = None
     """A Python file of your own ideas: estimators, and functions from frame to frame."""
+    augment: str | None = None
+    """FILE.py:FUNCTION that distorts rows. Its copies are tried as more training data."""
     keep_model: Flag = False
     """Only steps that keep your kind of model."""
     max_latency: float | None = None
     """Only steps that predict one row within this many seconds."""
 
     def keywords(self, inputs: Inputs) -> dict[str, Any]:
-        from trynext.models.loading import load_candidates
+        from trynext.models.loading import load_candidates, load_function
 
         candidates = load_candidates(self.ideas) if self.ideas else {}
+        augment = [load_function(self.augment)] if self.augment else []
         return {
             "test": inputs.test,
             "keep": inputs.keep,
             "candidates": {name: loaded.value for name, loaded in candidates.items()},
+            "augment": augment[0].value if augment else None,
             "keep_model": self.keep_model,
             "max_latency": self.max_latency,
-            "write": inputs.writer(candidates.values()),
+            "write": inputs.writer([*candidates.values(), *augment]),
             **inputs.options,
         }
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager, redirect_stdout
 from functools import cache
 
 import numpy as np
+from joblib import parallel_config
 from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -16,14 +17,14 @@ from threadpoolctl import ThreadpoolController
 
 from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
-from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
+from trynext.engine.preparing import Prepared, Preparer, recording, scored_training_rows
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, is_estimator, library_of, parts, settings_of, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
+from trynext.tables.frames import Features, private
 
 _MESSAGE_LENGTH = 400
 
@@ -43,7 +44,12 @@ def isolated() -> Iterator[None]:
     pools = _thread_pools(tuple(name in sys.modules for name in ("lightgbm", "xgboost", "torch")))
     state = np.random.get_state()
     try:
-        with pools.limit(limits=1), redirect_stdout(io.StringIO()), config_context(enable_metadata_routing=False):
+        with (
+            pools.limit(limits=1),
+            parallel_config(backend="sequential"),
+            redirect_stdout(io.StringIO()),
+            config_context(enable_metadata_routing=False),
+        ):
             yield
     finally:
         np.random.set_state(state)

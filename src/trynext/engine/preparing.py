@@ -17,9 +17,9 @@ from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, settings_of, signature
+from trynext.models.structure import Estimator, signature
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, take
+from trynext.tables.frames import Features, private, take
 
 CACHE_BYTES = 200 * 2**20
 
@@ -122,21 +122,6 @@ def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
 def recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield [] if caught is None else caught
-
-
-def private(X: Features, reader: Estimator = None) -> Features:
-    """A copy that an estimator may change in place, or `X` itself for a `reader` that is known not to."""
-    if isinstance(X, np.ndarray) and _only_reads(reader):
-        return X
-    return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X
-
-
-def _only_reads(estimator: Estimator) -> bool:
-    """scikit-learn's estimators leave their input alone, unless they are told not to copy or run someone's code."""
-    return type(estimator).__module__.startswith("sklearn.") and all(
-        isinstance(value, str | int | float | None) and (value or not name.startswith("copy"))
-        for name, value in settings_of(estimator).items()
-    )
 
 
 def _bytes(X: Any) -> int:

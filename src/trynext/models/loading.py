@@ -46,7 +46,7 @@ class Home(NamedTuple):
 
 def load_object(reference: str) -> Loaded:
     """The estimator that "file.py:name" means. Without a name, it is the file's `model` or its only estimator."""
-    file, name = (reference, "") if reference.endswith(".py") or ":" not in reference else reference.rsplit(":", 1)
+    file, name = _file_and_name(reference)
     module = import_file(file)
     name = name.removesuffix("()") or _default_name(module, file)
     if not hasattr(module, name):
@@ -54,6 +54,20 @@ def load_object(reference: str) -> Loaded:
         hint = did_you_mean(name, known) if known else "It defines no estimator, and no function that could return one."
         raise InputError(f'{file} has no "{name}". {hint}')
     return _estimator(getattr(module, name), Origin(Path(file).resolve(), name), f"{file}:{name}")
+
+
+def load_function(reference: str) -> Loaded:
+    """The function that "file.py:name" means. Without a name, it is the file's `augment`."""
+    file, name = _file_and_name(reference)
+    module, name = import_file(file), name or "augment"
+    if not callable(function := getattr(module, name, None)):
+        raise InputError(f'{file} has no function "{name}". Name one as FILE.py:FUNCTION.')
+    return Loaded(function, Origin(Path(file).resolve(), name))
+
+
+def _file_and_name(reference: str) -> tuple[str, str]:
+    file, _, name = reference.rpartition(":")
+    return (reference, "") if reference.endswith(".py") or not file else (file, name)
 
 
 def load_candidates(file: str | Path) -> dict[str, Loaded]:

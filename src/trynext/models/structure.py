@@ -17,6 +17,7 @@ WRAPPERS = {
     "TransformedTargetRegressor": "regressor",
     **dict.fromkeys(
         (
+            "Augmented",
             "CalibratedClassifierCV",
             "ClassWeighted",
             "EarlyStopping",

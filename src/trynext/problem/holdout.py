@@ -3,10 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from trynext.display.words import count, listing
 from trynext.errors import InputError
@@ -14,7 +12,7 @@ from trynext.problem.clock import ticks_of
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 from trynext.problem.target import Target, as_vector
-from trynext.tables.frames import Features, column_names, row_count, take
+from trynext.tables.frames import Features, column_names, row_count, stacked, take
 
 
 def matching(problem: Problem, X: Features) -> Features:
@@ -48,7 +46,7 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
     added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
-    X, time = _stacked(problem.X, X), problem.roles.get("time")
+    X, time = stacked(problem.X, X), problem.roles.get("time")
     return replace(
         problem,
         X=X,
@@ -89,19 +87,3 @@ def _padded(value: Any, rows: int, added: np.ndarray) -> Any:
     """An argument with a value for each row needs one for the test rows too, though no fit reads those."""
     has_rows = getattr(value, "shape", ())[:1] == (rows,)
     return take(value, np.concatenate([np.arange(rows), np.zeros_like(added)])) if has_rows else value
-
-
-def _stacked(first: Features, second: Features) -> Features:
-    if sparse.issparse(first):
-        return sparse.vstack([first, second], format="csr")
-    if isinstance(first, list | tuple):
-        return [*first, *second]
-    if isinstance(first, np.ndarray):
-        return np.concatenate([first, second])
-    if isinstance(first, pd.Series):
-        return pd.concat([first, pd.Series(second, name=first.name)], ignore_index=True)
-    if isinstance(first, pd.DataFrame):
-        categories = dict.fromkeys(first.select_dtypes("category").columns, "category")
-        return pd.concat([first, second], ignore_index=True).astype(categories)
-    top, bottom = nw.from_native(first, eager_only=True), nw.from_native(second, eager_only=True)
-    return nw.concat([top, bottom.select(nw.col(name).cast(kind) for name, kind in top.schema.items())]).to_native()

@@ -74,7 +74,8 @@ class Target:
         labels = _narrowed(labels)
         if len(pd.unique(labels)) == 1:
             raise InputError(
-                f'{_title(name)} has only one value, "{labels[0]}", so there is nothing to learn. Choose a target that varies.'
+                f'{_title(name)} has only one value, "{labels[0]}", so there is nothing to learn. '
+                "Choose a target that varies."
             )
         if task == "regression":
             return cls(task, (values := _numbers(labels, name)), values, np.empty(0), None, name)

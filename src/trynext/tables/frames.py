@@ -56,3 +56,36 @@ def column_names(X: Features) -> list[Any]:
     if sparse.issparse(X):
         return list(range(X.shape[1]))
     return list(as_frame(take(X, np.arange(min(1, row_count(X))))).columns)
+
+
+def stacked(first: Features, second: Features) -> Features:
+    """The rows of one after those of the other, in the type of the first."""
+    if sparse.issparse(first):
+        return sparse.vstack([first, second], format="csr")
+    if isinstance(first, list | tuple):
+        return [*first, *second]
+    if isinstance(first, np.ndarray):
+        return np.concatenate([first, second])
+    if isinstance(first, pd.Series):
+        return pd.concat([first, pd.Series(second, name=first.name)], ignore_index=True)
+    if isinstance(first, pd.DataFrame):
+        categories = dict.fromkeys(first.select_dtypes("category").columns, "category")
+        second = second if isinstance(second, pd.DataFrame) else pd.DataFrame(second, columns=first.columns)
+        return pd.concat([first, second], ignore_index=True).astype(categories)
+    top, bottom = nw.from_native(first, eager_only=True), nw.from_native(second, eager_only=True)
+    return nw.concat([top, bottom.select(nw.col(name).cast(kind) for name, kind in top.schema.items())]).to_native()
+
+
+def private(X: Features, reader: Estimator = None) -> Features:
+    """A copy that an estimator may change in place, or `X` itself for a `reader` that is known not to."""
+    if isinstance(X, np.ndarray) and _only_reads(reader):
+        return X
+    return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X
+
+
+def _only_reads(estimator: Estimator) -> bool:
+    """scikit-learn's estimators leave their input alone, unless they are told not to copy or run someone's code."""
+    return type(estimator).__module__.startswith("sklearn.") and all(
+        isinstance(value, str | int | float | None) and (value or not name.startswith("copy"))
+        for name, value in settings_of(estimator).items()
+    )

@@ -16,6 +16,7 @@ from trynext.advice.remedies import (
     optimizer,
     ratios,
     target,
+    text,
     thorough,
 )
 from trynext.advice.remedy import Remedy
@@ -37,6 +38,7 @@ ROUNDS: list[list[Proposer]] = [
         knobs.first_knob,
         families.more_rivals,
         features.more_features,
+        text.own_vectorizer,
         fewer.fewer_features,
         fewer.without_ids,
         target.transformed,
@@ -50,6 +52,7 @@ ROUNDS: list[list[Proposer]] = [
         knobs.other_knobs,
         knobs.retuned,
         ratios.with_ratios,
+        text.for_leaders,
         target.for_leaders,
         objective.for_leaders,
         lags.for_leaders,

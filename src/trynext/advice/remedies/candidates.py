@@ -1,7 +1,7 @@
 """The user's own ideas: estimators, and functions from frame to frame."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.pipeline import FeatureUnion
@@ -13,11 +13,22 @@ from trynext.engine.peek import peek
 from trynext.engine.setup import resolve
 from trynext.errors import InputError
 from trynext.models.added import Added
+from trynext.models.augmented import Augmented
 from trynext.models.columns import Columns
 from trynext.models.structure import chain, is_estimator, split, with_first
 
 
-def check(candidates: Any) -> None:
+@dataclass(frozen=True)
+class Distortion:
+    function: Callable[..., Any]
+
+
+def ideas_of(candidates: Any, augment: Any) -> dict[str, Any]:
+    """The `candidates` and `augment` keywords, checked, as one dict by title."""
+    candidates = {} if candidates is None else candidates
+    named = augment if hasattr(augment, "items") else {} if augment is None else {_title(augment): augment}
+    if not all(map(callable, named.values())):
+        raise InputError("augment must be a function that distorts rows, or a dict of such functions by title.")
     if not hasattr(candidates, "items"):
         raise InputError('candidates must be a dict, such as {"my idea": estimator_or_function}.')
     for name, candidate in candidates.items():
@@ -26,12 +37,20 @@ def check(candidates: Any) -> None:
                 f'The candidate "{name}" is a {type(candidate).__name__}. '
                 "Give an estimator, or a function from frame to frame."
             )
+    return {**candidates, **{title: Distortion(function) for title, function in named.items()}}
+
+
+def _title(augment: Any) -> str:
+    name = getattr(augment, "__name__", "<")
+    return "Add distorted copies of the rows" + ("" if name.startswith("<") else f", made by {name}")
 
 
 def as_given(search: Search) -> Iterator[Remedy]:
     for name, candidate in search.candidates.items():
         kind: StepKind = "more_features"
-        if isinstance(candidate, str) or hasattr(candidate, "predict"):
+        if isinstance(candidate, Distortion):
+            kind, estimator = "augment", Augmented(search.model, candidate.function, random_state=search.problem.seed)
+        elif isinstance(candidate, str) or hasattr(candidate, "predict"):
             kind, estimator = "change_model", resolve(candidate, search.problem)
         else:
             step = candidate if is_estimator(candidate) else FunctionTransformer(candidate)

@@ -36,7 +36,7 @@ def command(
 
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs)
-    if found := obstacles([inputs.model, *keywords["candidates"].values()]):
+    if found := obstacles([inputs.model, keywords["augment"], *keywords["candidates"].values()]):
         if found.unsavable:
             raise InputError(str(found))
         print(printable(str(found)), file=sys.stderr)

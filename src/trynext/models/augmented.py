@@ -1,0 +1,64 @@
+"""Synthetic data: a model that also learns from distorted copies of its training rows."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import column_or_1d, indexable
+
+from trynext.errors import InputError
+from trynext.models.routing import fit_arguments
+from trynext.models.wrapper import Wrapper
+from trynext.tables.frames import Features, private, row_count, stacked
+
+_GENERATORS = ("rng", "generator", "random_state", "seed")
+
+
+class Augmented(Wrapper):
+    """Fit `estimator` to the rows and to `copies` distorted copies of them. Rows to predict are never distorted.
+
+    `augment(X)` returns `X` distorted, row for row; `augment(X, y)` returns any number of new rows as `(X, y)`. An
+    argument named `rng` is given a seeded NumPy generator, and one named `random_state` or `seed` a number.
+    """
+
+    def __init__(
+        self, estimator: Any, augment: Callable[..., Any] | None = None, copies: int = 1, random_state: int = 0
+    ) -> None:
+        self.estimator = estimator
+        self.augment = augment
+        self.copies = copies
+        self.random_state = random_state
+
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
+        X, y = indexable(X, column_or_1d(y, warn=True))
+        rng, rows, labels = np.random.default_rng(self.random_state), X, [y]
+        for _ in range(self.copies if self.augment else 0):
+            new_rows, new_labels = self._distorted(X, y, rng)
+            rows = stacked(rows, new_rows)
+            labels.append(new_labels)
+        if sample_weight is not None:
+            given = np.asarray(sample_weight, dtype=float)
+            sample_weight = np.concatenate(
+                [given if len(each) == len(y) else np.full(len(each), given.mean()) for each in labels]
+            )
+        weights = fit_arguments(self.estimator, sample_weight)
+        self.estimator_ = clone(self.estimator).fit(rows, np.concatenate(labels), **weights, **arguments)
+        return self
+
+    def _distorted(self, X: Features, y: np.ndarray, rng: np.random.Generator) -> tuple[Features, np.ndarray]:
+        assert self.augment
+        names = list(inspect.signature(self.augment).parameters.values())[1:]
+        seed = int(rng.integers(2**31))
+        random = {
+            each.name: rng if each.name in _GENERATORS[:2] else seed for each in names if each.name in _GENERATORS
+        }
+        takes_y = any(each.name == "y" or each.default is each.empty for each in names[:1] if each.name not in random)
+        given = self.augment(private(X), *([y.copy()] if takes_y else []), **random)
+        rows, labels = given if isinstance(given, tuple) and len(given) == 2 else (given, y)
+        if rows is None or isinstance(rows, str) or row_count(rows) != len(labels):
+            raise InputError(
+                "The augment function is given all training rows at once. It must return as many rows, or (X, y)"
+            )
+        return rows, np.asarray(labels)
