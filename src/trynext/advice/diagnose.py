@@ -91,7 +91,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     curve = evidence.learning_curve_of(start, goal)
     rows, rows_help = more_data(search, curve) or (None, False)
     cause = Cause.of(search, finals, rows.gain.value if rows else 0)
-    signal, finished = cause.signal, cause.converged
+    signal = cause.signal
     leaders = best_of_each_topic(finals)
     helpful = [attempt for attempt in leaders if signal and helped(search, attempt)]
     refused = limits.refusals(search, helpful)

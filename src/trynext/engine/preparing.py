@@ -17,7 +17,7 @@ from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, signature
+from trynext.models.structure import Estimator, settings_of, signature
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, private, take
 
@@ -122,6 +122,14 @@ def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
 def recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield [] if caught is None else caught
+
+
+def _only_reads(estimator: Estimator) -> bool:
+    """scikit-learn's estimators leave their input alone, unless they are told not to copy or run someone's code."""
+    return type(estimator).__module__.startswith("sklearn.") and all(
+        isinstance(value, str | int | float | None) and (value or not name.startswith("copy"))
+        for name, value in settings_of(estimator).items()
+    )
 
 
 def _bytes(X: Any) -> int:

@@ -81,11 +81,3 @@ def private(X: Features, reader: Estimator = None) -> Features:
     if isinstance(X, np.ndarray) and _only_reads(reader):
         return X
     return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X
-
-
-def _only_reads(estimator: Estimator) -> bool:
-    """scikit-learn's estimators leave their input alone, unless they are told not to copy or run someone's code."""
-    return type(estimator).__module__.startswith("sklearn.") and all(
-        isinstance(value, str | int | float | None) and (value or not name.startswith("copy"))
-        for name, value in settings_of(estimator).items()
-    )
