@@ -17,14 +17,14 @@ from threadpoolctl import ThreadpoolController
 
 from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
-from trynext.engine.preparing import Prepared, Preparer, recording, scored_training_rows
+from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, is_estimator, library_of, parts, settings_of, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, private
+from trynext.tables.frames import Features
 
 _MESSAGE_LENGTH = 400
 

@@ -19,7 +19,7 @@ from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, settings_of, signature
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, private, take
+from trynext.tables.frames import Features, copied, take
 
 CACHE_BYTES = 200 * 2**20
 
@@ -122,6 +122,11 @@ def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
 def recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
         yield [] if caught is None else caught
+
+
+def private(X: Features, reader: Estimator = None) -> Features:
+    """A copy that an estimator may change in place, or `X` itself for a `reader` that is known not to."""
+    return X if isinstance(X, np.ndarray) and _only_reads(reader) else copied(X)
 
 
 def _only_reads(estimator: Estimator) -> bool:

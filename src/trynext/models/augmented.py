@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d, indexable
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.wrapper import Wrapper
-from trynext.tables.frames import Features, private, row_count, stacked
+from trynext.tables.frames import Features, copied, row_count, stacked
 
 _GENERATORS = ("rng", "generator", "random_state", "seed")
 
@@ -55,7 +55,7 @@ class Augmented(Wrapper):
             each.name: rng if each.name in _GENERATORS[:2] else seed for each in names if each.name in _GENERATORS
         }
         takes_y = any(each.name == "y" or each.default is each.empty for each in names[:1] if each.name not in random)
-        given = self.augment(private(X), *([y.copy()] if takes_y else []), **random)
+        given = self.augment(copied(X), *([y.copy()] if takes_y else []), **random)
         rows, labels = given if isinstance(given, tuple) and len(given) == 2 else (given, y)
         if rows is None or isinstance(rows, str) or row_count(rows) != len(labels):
             raise InputError(

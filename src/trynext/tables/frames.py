@@ -76,8 +76,5 @@ def stacked(first: Features, second: Features) -> Features:
     return nw.concat([top, bottom.select(nw.col(name).cast(kind) for name, kind in top.schema.items())]).to_native()
 
 
-def private(X: Features, reader: Estimator = None) -> Features:
-    """A copy that an estimator may change in place, or `X` itself for a `reader` that is known not to."""
-    if isinstance(X, np.ndarray) and _only_reads(reader):
-        return X
+def copied(X: Features) -> Features:
     return X.copy(order="K") if isinstance(X, np.ndarray) else X.copy() if hasattr(X, "copy") else X

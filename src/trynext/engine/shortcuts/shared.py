@@ -14,12 +14,12 @@ from sklearn.dummy import DummyRegressor
 
 from trynext.engine.fitting import fit_final, summarize
 from trynext.engine.predicting import from_numbers, scored
-from trynext.engine.preparing import Preparer, recording, scored_training_rows
+from trynext.engine.preparing import Preparer, private, recording, scored_training_rows
 from trynext.engine.shortcuts.anatomy import Anatomy
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.models.structure import Estimator
 from trynext.problem.prediction import Prediction
-from trynext.tables.frames import Features, private
+from trynext.tables.frames import Features
 
 # What a library's `predict` spends on checking its input, whatever the size.
 CALL_SECONDS = 1e-4

@@ -8,7 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.utils import check_array
 
 from trynext.engine.predicting import from_probabilities
-from trynext.engine.preparing import Preparer
+from trynext.engine.preparing import Preparer, private
 from trynext.engine.shortcuts.anatomy import Anatomy, is_count, same_input
 from trynext.engine.shortcuts.shared import Cost, SharedFold
 from trynext.engine.trial import Fit, Trial
@@ -16,7 +16,7 @@ from trynext.models.labels import EncodedLabels
 from trynext.models.structure import Estimator, is_familiar
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, private
+from trynext.tables.frames import Features
 
 # Given a fitted model, rows and rising counts: a regressor's outputs or a classifier's probabilities at each count.
 Stages = Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
