@@ -8,6 +8,7 @@ import time
 import uuid
 from pathlib import Path
 
+from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.naive_bayes import GaussianNB
 from threadpoolctl import threadpool_info
@@ -21,8 +22,9 @@ class Hazard(ClassifierMixin, BaseEstimator):
         self.marks = marks
 
     def fit(self, X, y):
-        self.process_, self.parent_, self.began_ = os.getpid(), os.getppid(), time.time()
+        self.process_, self.began_ = os.getpid(), time.time()
         self.threads_ = max(pool["num_threads"] for pool in threadpool_info())
+        self.jobs_ = effective_n_jobs(4)
         processes = [os.getpid()]
         if self.does == "hang":
             processes.append(subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(600)"]).pid)
@@ -35,8 +37,6 @@ class Hazard(ClassifierMixin, BaseEstimator):
                 time.sleep(0.1)
             case "crash":
                 os.kill(os.getpid(), signal.SIGKILL)
-            case "exit":
-                os._exit(3)
             case "allocate":
                 bytearray(2**60)
         self.model_ = GaussianNB().fit(X, y)
@@ -50,6 +50,11 @@ class Hazard(ClassifierMixin, BaseEstimator):
 def marked(folder):
     """The processes that fits have run in or started."""
     return {int(pid) for path in Path(folder).iterdir() for pid in path.name.split("-")[:-1]}
+
+
+def time_runs_out_once_marked(folder, monkeypatch):
+    """A real deadline could pass before a loaded machine had started the fit."""
+    monkeypatch.setattr("trynext.engine.batch.Batch.seconds_left", property(lambda _: 0 if marked(folder) else 100))
 
 
 def until(condition, seconds=90):

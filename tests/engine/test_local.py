@@ -19,7 +19,7 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from sklearn.svm import SVC
 
 import trynext
-from tests.engine.hazards import Hazard, gone, marked, until
+from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
 from trynext.engine import batch
 from trynext.engine.jobs import plan
 from trynext.engine.risk import worst_seconds
@@ -51,7 +51,7 @@ def test_no_more_fits_run_at_once_than_n_jobs_and_each_on_one_thread():
     trial = Trial(Hazard("nap"), keep=True)
     models = [fit.fitted for fit in run(problem_of(cv=8), [trial])[trial].fits.values()]
     assert max(sum(other.began_ <= each.began_ < other.ended_ for other in models) for each in models) <= 2
-    assert {model.threads_ for model in models} == {1}
+    assert {(model.threads_, model.jobs_) for model in models} == {(1, 1)}
     assert gone(model.process_ for model in models)
 
 
@@ -67,14 +67,23 @@ def test_a_model_that_hangs_crashes_or_lacks_memory_fails_alone_and_the_diagnosi
     until(lambda: gone(marked(tmp_path)))
 
 
-def test_a_deadline_ends_a_fit_that_would_not_and_keeps_what_has_finished(tmp_path):
+def test_a_deadline_ends_a_fit_that_would_not_and_keeps_what_has_finished(tmp_path, monkeypatch):
+    time_runs_out_once_marked(tmp_path, monkeypatch)
     quick, slow, problem = Trial(GaussianNB()), Trial(Hazard("hang", str(tmp_path))), problem_of(n_jobs=1)
-    with session(problem, 1) as current:
+    with session(problem, 100) as current:
         outcomes = run(problem, [quick, slow])
         assert current.out_of_time
     assert outcomes[quick].ok
     assert outcomes[slow].skipped
     until(lambda: gone(marked(tmp_path)))
+
+
+def test_an_inner_deadline_skips_trials_that_a_later_run_may_still_make():
+    trial, problem = Trial(GaussianNB()), problem_of(n_jobs=1)
+    with session(problem):
+        with session(problem, 0):
+            assert run(problem, [trial])[trial].skipped
+        assert run(problem, [trial])[trial].ok
 
 
 SCRIPT = """

@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
-from tests.engine.hazards import Hazard, gone, marked, until
+from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
 from trynext.cli import app
 from trynext.engine import remote
 from trynext.engine.run import run, session
@@ -79,6 +79,14 @@ def test_a_killed_worker_costs_only_time_and_a_bad_model_only_its_own_trial(dask
     assert np.array_equal(outcomes[trials[1]].scores, local[trials[1]].scores)
     assert "stopped after 4 s" in outcomes[hangs].error
     until(lambda: gone(marked(marks) | marked(tmp_path / "hung")))
+
+
+def test_a_deadline_stops_the_fit_on_the_worker(client, tmp_path, monkeypatch):
+    time_runs_out_once_marked(tmp_path, monkeypatch)
+    trial, problem = Trial(Hazard("hang", str(tmp_path)), folds=(0,)), Problem.of(X, y, client=client)
+    with session(problem, 100):
+        assert run(problem, [trial])[trial].skipped
+    until(lambda: gone(marked(tmp_path)))
 
 
 def test_a_worker_with_other_libraries_is_refused(client, monkeypatch):

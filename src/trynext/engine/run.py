@@ -81,8 +81,10 @@ def _opened(compute: Compute) -> Iterator[Session]:
 def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> dict[Trial, Outcome]:
     """Run the trials, earlier ones first. A fit that the session or the cache already holds is not made again."""
     with session(problem) as current:
+        # Cached fits of this very run say little about its others, which may be far larger.
+        longest = current.longest_job
         jobs = plan(problem, _missing(current, problem, trials))
-        skipped = _run_jobs(current, problem, jobs, title) if jobs else {}
+        skipped = _run_jobs(current, problem, jobs, title, longest) if jobs else {}
         return {
             trial: Outcome(
                 problem,
@@ -110,7 +112,7 @@ def _missing(current: Session, problem: Problem, trials: Sequence[Trial]) -> lis
     return [(trial, list(folds)) for trial, folds in wanted.values()]
 
 
-def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str) -> Fits:
+def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, longest: float | None) -> Fits:
     """Finished fits go to the session. Skipped ones are returned, since a later run may have time for them."""
     skipped: Fits = {}
     with progress(title, len(jobs)) as advance:
@@ -123,10 +125,11 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str) -
                 current.memory.remember(problem, job, fits)
             advance()
 
-        with closing(Batch(problem, jobs, deliver, current.deadline, current.longest_job)) as batch:
+        with closing(Batch(problem, jobs, deliver, current.deadline, longest)) as batch:
             if not batch.over:
                 current.runner.run(batch)
-    current.longest_job = batch.longest
+    if batch.longest is not None:
+        current.longest_job = max(current.longest_job or 0, batch.longest)
     return skipped
 
 

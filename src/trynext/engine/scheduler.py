@@ -1,5 +1,6 @@
 """The connection to a Dask scheduler."""
 
+import logging
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -34,7 +35,8 @@ def connected(client: Any) -> Iterator["Client"]:
 
     with ExitStack() as stack:
         if isinstance(client, str):
-            client = stack.enter_context(_connect(client))
+            client = _connect(client)
+            stack.callback(_close, client)
         elif not isinstance(client, Client) or client.asynchronous:
             raise InputError(
                 "client must be a dask.distributed.Client that is not asynchronous, or a scheduler's address, "
@@ -70,6 +72,16 @@ def _connect(address: str) -> "Client":
             f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give the address that "
             "it prints."
         ) from error
+
+
+def _close(client: "Client") -> None:
+    """A client that has lost its scheduler logs a traceback as it closes, on top of our own message."""
+    logger = logging.getLogger("distributed.client")
+    disabled, logger.disabled = logger.disabled, True
+    try:
+        client.close()
+    finally:
+        logger.disabled = disabled
 
 
 def _await_greeting(place: tuple[str, int]) -> None:
