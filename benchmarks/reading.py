@@ -1,4 +1,4 @@
-"""Speed and memory of reading files, beside pandas.read_csv."""
+"""Speed and memory of reading files, beside pandas.read_csv and pyarrow."""
 
 import argparse
 import sys
@@ -50,6 +50,17 @@ def cases(rows: int) -> Iterator[tuple[str, Callable[[], pa.Table], dict[str, An
     yield f"{rows:,} x 5 decimal commas", lambda: with_commas(numbers(rows, 5)), {"sep": ";", "decimal": ","}
 
 
+def bare_arrow(path: Path, told: dict[str, Any]) -> pd.DataFrame:
+    """The parser that trynext uses, with none of its checks."""
+    table = csv.read_csv(
+        path,
+        csv.ReadOptions(use_threads=False),
+        csv.ParseOptions(delimiter=told.get("sep", ",")),
+        csv.ConvertOptions(decimal_point=told.get("decimal", ".")),
+    )
+    return table.to_pandas(use_threads=False)
+
+
 def count_rows(path: Path) -> int:
     return sum(len(chunk.frame) for chunk in read_chunks(path))
 
@@ -61,12 +72,14 @@ def peak(code: str) -> float:
 def measure(name: str, path: Path, told: dict[str, Any]) -> dict[str, Any]:
     ours, _ = cpu_seconds(lambda: len(read(path).frame), repeats=2)
     theirs, _ = cpu_seconds(lambda: len(pd.read_csv(path, **told)), repeats=2)
+    arrow, _ = cpu_seconds(lambda: len(bare_arrow(path, told)), repeats=2)
     chunked, rows = cpu_seconds(partial(count_rows, path))
     return {
         "file": name,
         "MB": path.stat().st_size / 2**20,
         "read s": ours,
         "pandas s": theirs,
+        "pyarrow s": arrow,
         "pandas / read": theirs / ours,
         "read MB": peak(f"import trynext; trynext.read_table({str(path)!r})"),
         "pandas MB": peak(f"import pandas; pandas.read_csv({str(path)!r}, **{told})"),
@@ -77,7 +90,7 @@ def measure(name: str, path: Path, told: dict[str, Any]) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=500_000)
     results = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"

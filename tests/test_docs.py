@@ -75,7 +75,7 @@ def test_the_commands_parse(page):
 def test_the_links_resolve(page):
     for file, anchor in re.findall(r"\]\((?!\w+:)([^)#\s]*)#?([^)\s]*)\)", re.sub(r"`[^`]*`", "", prose(page))):
         target = page.parent / file if file else page
-        assert target.exists()
+        assert target.exists(), file
         assert not anchor or anchor in anchors(target)
 
 
