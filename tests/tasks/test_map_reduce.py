@@ -42,7 +42,9 @@ def exact(classes, alpha):
 
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_coefficients_are_scikit_learns(classes, scale):
+def test_coefficients_are_scikit_learns(classes, scale, monkeypatch):
+    # Otherwise so few rows would be fetched, and the final fit made without passes.
+    monkeypatch.setattr("trynext.tasks.map_reduce.logistic.SAMPLE_CELLS", 8_000)
     rows = table(classes=classes)
     X, result = rows.drop(columns="y"), fitted(rows, 2, alphas=20, scale=scale, cv=2)
     reference = make_pipeline(StandardScaler(with_mean=False, with_std=scale), exact(classes, 20)).fit(X, rows.y)

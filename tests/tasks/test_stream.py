@@ -67,6 +67,16 @@ def test_a_quantity_is_learned_whatever_its_offset_and_unit(model):
     assert last(pl.from_dict(train.to_dict("list")), model).model.score(test, test.y) > best - 0.005
 
 
+@pytest.mark.parametrize("column", ["c", "y"])
+def test_one_wild_value_does_no_lasting_harm(column):
+    rows = table(20_000, classes=False)
+    spoiled = rows.copy()
+    spoiled.loc[5_000, column] = 1e9
+    record = last(spoiled)
+    assert record.model.score(rows, rows.y) > last(rows).model.score(rows, rows.y) - 0.005
+    assert len(record.warnings) == (column == "y")
+
+
 class Memorizer(RegressorMixin, BaseEstimator):
     def partial_fit(self, X, y):
         self.latest_ = y
@@ -164,8 +174,8 @@ def test_an_abrupt_change_is_reported_once_and_soon_and_the_model_adapts(before,
 
 @pytest.mark.parametrize("options", [{}, {"classes": False}, {"cut": 7}])
 def test_a_steady_stream_with_a_row_counter_raises_no_alarm(options):
-    rows = table(300_000, **options)
-    record = last(rows.assign(number=rows.index))
+    rows = table(200_000, **options)
+    record = last(rows.assign(number=rows.index, y=rows.y + rows.index / 1e4 * (rows.y.dtype.kind == "f")))
     assert (record.changes, record.verdict, record.warnings) == ((), "converging", [])
     assert len(record.history) < 500
 

@@ -14,7 +14,7 @@ from trynext.errors import InputError
 from trynext.tasks.map_reduce.design import Design
 from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan, slices
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
-from trynext.tasks.map_reduce.survey import Subset, Survey, labels_of
+from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Subset, Survey, joined, labels_of
 
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
 MAX_WEIGHTS = 1_000
@@ -37,6 +37,11 @@ class Space:
     def codes(self, target: pd.Series) -> np.ndarray:
         codes, labels = labels_of(target)
         return np.array([self.classes.index(label) for label in labels], dtype=int)[codes]
+
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
+        X = np.subtract(self.design.matrix(frame), self.center, order="C")
+        X /= self.spreads
+        return X
 
     def in_own_units(self, theta: np.ndarray) -> np.ndarray:
         weights = theta[:, :-1] / self.spreads
@@ -64,8 +69,7 @@ class Sums:
         frame, cells, codes = batch.frame, batch.cells, space.codes(batch.frame[plan.target])
         total = cls([_answer(ask, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for ask in asks])
         for rows in slices(len(frame), len(space.center)):
-            X = np.subtract(space.design.matrix(frame.iloc[rows]), space.center, order="C")
-            X /= space.spreads
+            X = space.matrix(frame.iloc[rows])
             total += cls([_answer(ask, X, codes[rows], cells[rows]) for ask in asks])
         return total
 
@@ -80,11 +84,16 @@ def _answer(ask: Ask, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> li
     return [*found, logistic.hessian(X, ones, ask.thetas[0])] if ask.hessian else found
 
 
+def _fetched(batch: Batch, plan: Plan, subset: Subset) -> list[tuple[pd.DataFrame, np.ndarray]]:
+    rows = np.flatnonzero(subset.holds(batch.cells))
+    return [(batch.frame.take(rows), batch.cells[rows])]
+
+
 class LogisticSolver:
     scoring, label, best = "neg_log_loss", "minus log loss", 0.0
 
     def __init__(self, partitions: Partitions, survey: Survey, counts: dict[Any, int], scale: bool) -> None:
-        self.partitions, self.scale, self.sample = partitions, scale, survey.sampled()[0]
+        self.partitions, self.scale, self.sample = partitions, scale, joined(survey.sample)
         self.training, self.testing = cache(survey.training), cache(survey.testing)
         whole, shares = self.training(Subset()), np.array(list(counts.values())) / survey.rows
         self.space = Space(survey.design, whole.means[:-1], units(whole, True), list(counts))
@@ -114,7 +123,23 @@ class LogisticSolver:
         return [solved[place :: len(alphas)] for place in range(len(alphas))]
 
     def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
-        return self._scored(wanted, self._newton(wanted, [self.near[each.alpha] for each in wanted], GAP))
+        """Small subsets are nearly separable and take many steps, so their rows are fetched and fitted here."""
+        starts = np.array([self.near[each.alpha] for each in wanted])
+        rows = np.array([self.training(each.subset).weight for each in wanted])
+        small = np.flatnonzero(rows * len(self.space.center) <= SAMPLE_CELLS / 4).tolist()
+        if small:
+            pieces = self.partitions.sum(_fetched, Subset(None, min(wanted[each].subset.depth for each in small)))
+            starts[small] = self._newton(
+                [wanted[each] for each in small], starts[small], GAP, self._sums_over(*joined(pieces))
+            )
+        if large := [each for each in range(len(wanted)) if each not in small]:
+            starts[large] = self._newton([wanted[each] for each in large], starts[large], GAP)
+        return self._scored(wanted, starts)
+
+    def _sums_over(self, frame: pd.DataFrame, cells: np.ndarray) -> Callable[[Sequence[Ask]], list[list[np.ndarray]]]:
+        """Sums over rows that are at hand."""
+        X, codes = self.space.matrix(frame), self.space.codes(frame[self.partitions.plan.target])
+        return lambda asks: [_answer(ask, X, codes, cells) for ask in asks]
 
     def _sums(self, asks: Sequence[Ask]) -> list[list[np.ndarray]]:
         return self.partitions.sum(Sums.of, self.space, asks).answers
@@ -134,14 +159,10 @@ class LogisticSolver:
 
     def _first_guess(self, wanted: Wanted) -> np.ndarray:
         """A fit on the sample, which is at hand, saves the first few passes."""
-        plan = self.partitions.plan
-        batch = plan.batch(self.sample, (0, 0), 1)
-        counts = np.bincount(self.space.codes(batch.frame[plan.target]), minlength=len(self.space.classes))
-        if counts.min() < len(self.space.center):
+        codes = self.space.codes(self.sample[0][self.partitions.plan.target])
+        if np.bincount(codes, minlength=len(self.space.classes)).min() < len(self.space.center):
             return self.start
-        (theta,) = self._newton(
-            [wanted], [self.start], ANCHOR_GAP / 100, lambda asks: Sums.of(batch, plan, self.space, asks).answers
-        )
+        (theta,) = self._newton([wanted], [self.start], CURVE_GAP, self._sums_over(*self.sample))
         return theta if np.isfinite(theta).all() else self.start
 
     def _from_parabola(self, wanted: Sequence[Wanted], theta: np.ndarray) -> np.ndarray:
@@ -163,7 +184,7 @@ class LogisticSolver:
         return logistic.minimize(sums, starts, inverses, penalties, np.inf, CURVE_GAP * rows)
 
     def _newton(
-        self, wanted: Sequence[Wanted], starts: Sequence[np.ndarray], gap: float, sums: Callable[..., Any] | None = None
+        self, wanted: Sequence[Wanted], starts: Any, gap: float, sums: Callable[..., Any] | None = None
     ) -> np.ndarray:
         """Steps with each model's own Hessian, halved where the cost rises. A fit that does not get there is NaN."""
         shape, penalties = self.start.shape, [self._penalties(each) for each in wanted]
@@ -184,9 +205,9 @@ class LogisticSolver:
                 steps[model] = -self._inverse(hessian, penalties[model]) @ slope
                 if -steps[model] @ slope / 2 <= gap * self.training(wanted[model].subset).weight:
                     solved[model] = points[model] + steps[model]
-        solved = solved.reshape(-1, *shape)
+        thetas = solved.reshape(-1, *shape)
         # Adding the same weights to every class changes no probability, and the penalty is least when they sum to zero.
-        return solved - solved.mean(axis=1, keepdims=True) * (shape[0] > 1)
+        return thetas - thetas.mean(axis=1, keepdims=True) * (shape[0] > 1)
 
     def _scored(self, wanted: Sequence[Wanted], thetas: np.ndarray) -> list[Solved]:
         sides = [(subset, places, test) for subset, places in _by_subset(wanted).items() for test in (False, True)]

@@ -125,10 +125,10 @@ class _Task:
     total: int
 
     def run(self, part: Stretch | pd.DataFrame, number: int) -> Any:
-        is_file = isinstance(part, Stretch)
+        frames = part.frames(self.schema) if isinstance(part, Stretch) else [part]
         batches = (
-            self.plan.batch(frame, (number, place), (len(frame) if is_file else 1) / self.total)
-            for place, frame in enumerate(part.frames(self.schema) if is_file else [part])
+            self.plan.batch(frame, (number, place), (1 if frame is part else len(frame)) / self.total)
+            for place, frame in enumerate(frames)
         )
         return _added(self.mapped(batch, self.plan, *self.arguments) for batch in batches)
 

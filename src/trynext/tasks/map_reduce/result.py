@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
-from trynext.display.charts import Chart, Rule
+from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, listing, setting
 from trynext.problem.estimate import Estimate
@@ -110,10 +110,8 @@ class MapReduced(Result):
         return Chart("Score by rows", caption, self.by_rows.lines(), "training rows", self.score_label, log_x=True)
 
     def _alpha_chart(self) -> Chart:
-        marks, caption = (
-            [*self.by_alpha.lines(), Rule("best", x=self.alpha)],
-            f"λ = {setting(self.alpha)} scores best on new rows.",
-        )
+        marks: list[Mark] = [*self.by_alpha.lines(), Rule("best", x=self.alpha)]
+        caption = f"λ = {setting(self.alpha)} scores best on new rows."
         return Chart("Score by λ", caption, marks, "λ", self.score_label, log_x=bool(self.by_alpha.x.min() > 0))
 
     def _coefficients(self) -> Table:

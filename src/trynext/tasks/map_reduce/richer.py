@@ -9,7 +9,7 @@ from trynext.engine.sums.linear import margins
 from trynext.engine.sums.logistic import chances
 from trynext.problem.estimate import Estimate
 from trynext.problem.intervals import mean_of
-from trynext.tasks.map_reduce.survey import Subset, Survey, labels_of
+from trynext.tasks.map_reduce.survey import Subset, Survey, joined, labels_of
 
 # With fewer sampled rows in the fold, the comparison says nothing.
 MIN_TEST_ROWS = 50
@@ -30,7 +30,7 @@ def try_trees(survey: Survey, target: Any, theta: np.ndarray, classes: list[Any]
     """`theta` was fitted outside the first fold. So are the trees, and both are scored on the sample's part of it."""
     import lightgbm
 
-    frame, cells = survey.sampled()
+    frame, cells = joined(survey.sample)
     test = Subset(0).tests(cells)
     if test.sum() < MIN_TEST_ROWS:
         return None

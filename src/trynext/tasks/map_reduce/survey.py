@@ -71,11 +71,6 @@ class Survey:
     def rows(self) -> int:
         return round(sum(moments.weight for moments in self.cells.values()))
 
-    def sampled(self) -> tuple[pd.DataFrame, np.ndarray]:
-        """The sample's rows and their cells."""
-        frames, cells = zip(*(piece for piece in self.sample if len(piece[1])), strict=True)
-        return pd.concat(frames), np.concatenate(cells)
-
     def training(self, subset: Subset) -> Moments:
         return self._total(subset.holds(np.array(list(self.cells))))
 
@@ -86,6 +81,12 @@ class Survey:
         width = len(self.design.features) + 1
         parts = (moments for moments, wanted in zip(self.cells.values(), chosen, strict=True) if wanted)
         return reduce(operator.add, parts, Moments(0.0, np.zeros(width), np.zeros((width, width))))
+
+
+def joined(pieces: list[tuple[pd.DataFrame, np.ndarray]]) -> tuple[pd.DataFrame, np.ndarray]:
+    """Rows from many batches, and their cells."""
+    frames, cells = zip(*(piece for piece in pieces if len(piece[1])), strict=True)
+    return pd.concat(frames), np.concatenate(cells)
 
 
 def labels_of(target: pd.Series) -> tuple[np.ndarray, list[Any]]:

@@ -69,8 +69,8 @@ class Blocks:
         latest = np.cumsum(errors[::-1])[: len(recent)]
         earlier = (errors.sum() - latest) / before
         rises = latest / recent - earlier
-        # Rows that resemble their neighbors make blocks vary more than the rows alone would.
-        by_blocks = np.cumsum(np.diff(errors) ** 2)[before - 2] / (2 * (before - 1))
+        # Rows that resemble their neighbors, or a model that wanders, make blocks vary more than the rows alone would.
+        by_blocks = np.maximum(_variances(errors, 1, before), _variances(errors, MIN_BEFORE // 2, before))
         by_rows = self.means[:, 2] - errors**2
         lately = np.cumsum(by_rows[::-1])[: len(recent)] / recent
         # Large errors come in lumps. A lump raises the recent variance too, and so raises no alarm.
@@ -96,6 +96,13 @@ class Blocks:
         column = int(sizes.argmax())
         start = split + int((np.abs(moves[0, :, column]) > 1).argmax())
         return (int(self.means[start, 0]), column) if sizes[column] > 1 else None
+
+
+def _variances(values: np.ndarray, run: int, lengths: np.ndarray) -> np.ndarray:
+    """The variance of one value among the first `lengths`, from the differences between neighboring runs of them."""
+    sums = np.convolve(values, np.repeat([1, -1], run), "valid")
+    pairs = lengths - 2 * run + 1
+    return np.cumsum(sums**2)[pairs - 1] / (2 * run * pairs)
 
 
 @dataclass

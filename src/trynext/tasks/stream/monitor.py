@@ -20,6 +20,7 @@ _WORST_LOSS, _SMALL_ERROR = 8.0, 0.1
 _SKEWED = 0.9
 # Guesses that have run off to infinity are recorded as this, whose square can still be summed.
 _FARTHEST = 1e70
+_ROUNDING = 1e-9
 
 
 class Point(NamedTuple):
@@ -46,7 +47,9 @@ class Monitor:
 
     @property
     def blown_up(self) -> bool:
-        return bool(self.history) and self.history[-1].cost > BLOWN_UP * self.history[-1].trivial > 0
+        """Beside a target that has not varied, the cost of rounding alone would seem so."""
+        rounding = (_ROUNDING * self.target.means[0]) ** 2
+        return bool(self.history) and self.history[-1].cost > BLOWN_UP * (self.history[-1].trivial + rounding) > 0
 
     @property
     def changes(self) -> tuple[Change, ...]:

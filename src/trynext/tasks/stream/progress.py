@@ -15,12 +15,13 @@ from trynext.problem.estimate import Estimate
 from trynext.problem.metrics import Metric
 from trynext.problem.options import Task
 from trynext.problem.scoring import metric_for
-from trynext.problem.target import Target
+from trynext.problem.target import MAX_CLASS_CODES, Target
 from trynext.tables import table as tables
 from trynext.tables.layout import Layout
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
 from trynext.tasks.stream.monitor import Point
+from trynext.tasks.stream.scaling import WILD_DEVIATIONS
 from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.verdict import Rates, Verdict, read_curve
 from trynext.tasks.stream.window import Window
@@ -53,6 +54,7 @@ class Progress(Result):
     changes: tuple[Change, ...]
     rates: Rates | None
     turn: Turn
+    wild: int
     sorted: bool
     in_runs: bool
     shuffled: bool
@@ -158,6 +160,15 @@ class Progress(Result):
     @property
     def warnings(self) -> list[str]:
         found = self.account.warnings()
+        if self.wild:
+            found.append(
+                f'In {count(self.wild, "row")}, "{self.target}" was over {WILD_DEVIATIONS:g} standard deviations off, '
+                "and was learned as if it were at that limit. Check for typing errors."
+            )
+        if self.labels.dtype.kind == "i" and len(self.labels) > MAX_CLASS_CODES:
+            found.append(
+                f'"{self.target}" has {len(self.labels):,} classes. If it is a quantity, pass --task regression.'
+            )
         if self.sorted and self.shuffled:
             found.append(f'The rows were sorted by "{self.target}", and have been shuffled.')
         elif self.in_runs and not self.sorted and not self.shuffled:

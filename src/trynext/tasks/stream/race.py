@@ -20,12 +20,16 @@ TRIED_BESIDE = np.array([1 / 64, 1 / 16, 1 / 4, 1, 4])
 BATCH_SHARE, MIN_BATCH, MAX_BATCH = 1 / 256, 2, 1_024
 # The race is judged on about this share of the rows so far, and on no more than this many.
 MEMORY_SHARE, MAX_MEMORY = 0.25, 20_000
+# Within a step, the leader gives way if it costs this many times the best, after this many rows.
+OVERTAKEN, MIN_JUDGED = 2.0, 4
 # A token in one row of n steps √n times as far, as in AdaGrad, up to this limit.
 MAX_BOOST = 64.0
 # New tokens get their own weights until each rate has this many. Late classes may then multiply them, up to a limit.
 ROOM, MAX_WEIGHTS = 2**19, 2**22
 # With up to this many tokens in a step, dense products are faster than sparse ones.
 DENSE_TOKENS = 150
+# A spread that grows faster than this in a step had not been seen yet, and its weight should not grow with it.
+MAX_RESCALING = 1.25
 # A class starts this many times less likely than the average one.
 _NEW_CLASS_ODDS = 100
 
@@ -87,7 +91,7 @@ class Race:
 
         `age` counts the rows that the race may be judged on, and `repeated` rows have been learned before.
         """
-        self.scaling = self.scaling.after(rows.numbers)
+        self._rescale(self.scaling.after(rows.numbers))
         self._grow(rows, classes)
         X, features, boosts = self._design(rows)
         if not self.rows and not self.classify:
@@ -97,6 +101,16 @@ class Race:
             self.rows += len(rows)
             self._judge(costs, len(rows) / (len(rows) + min(MEMORY_SHARE * age, MAX_MEMORY)), repeated)
             return _by_class(chances(guesses)[0], classes) if self.classify else guesses[0]
+
+    def _rescale(self, scaling: Scaling) -> None:
+        """Move the weights so that the new scaling changes no guess, as it would at every step for a row counter."""
+        old, new = self.scaling.spreads, scaling.spreads
+        steady = np.flatnonzero((old > 0) & (new < MAX_RESCALING * old))
+        shifts = (scaling.means - self.scaling.means)[steady] / old[steady]
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.weights[0] += np.tensordot(shifts, self.weights[1 + steady], 1)
+            self.weights[1 + steady] *= (new[steady] / old[steady])[:, None, None]
+        self.scaling = scaling
 
     def _grow(self, rows: Rows, classes: int) -> None:
         features, racers, outputs = self.weights.shape
@@ -159,6 +173,9 @@ class Race:
             misses = (values - wanted).reshape(racers * outputs, -1)
             if not self.classify:
                 costs += np.einsum("ij,ij->i", misses, misses)
+            # A fast rate can run away within a step, so it does not keep the lead until the step's end.
+            if not self.fixed and not costs[self.leader] <= OVERTAKEN * np.fmin.reduce(costs) and start >= MIN_JUDGED:
+                self.leader = int(np.nan_to_num(costs, nan=np.inf).argmin())
             gradient = batch.T @ misses.T
             gradient *= steps
             weights -= gradient

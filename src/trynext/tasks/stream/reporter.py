@@ -44,6 +44,7 @@ class Reporter:
             changes=monitor.changes,
             rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed) if isinstance(race, Race) else None,
             turn=state.turn,
+            wild=state.wild,
             sorted=intake.order.sorted,
             in_runs=intake.order.likeness < RUNS,
             shuffled=state.shuffled,

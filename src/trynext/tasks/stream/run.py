@@ -73,7 +73,7 @@ class _Run:
                 drift = state.step(rows[done : (done := done + state.step_rows())])
                 if state.monitor.history:
                     yield (reported := reporter.record(state, drift))
-                if state.monitor.blown_up:
+                if state.hopeless:
                     return
             if self.saver:
                 place.add(rows)

@@ -6,6 +6,8 @@ import numpy as np
 
 # One wild value would otherwise throw the weights a long way, in one step.
 MAX_DEVIATIONS = 10.0
+# A typing error would swamp a spread for good, so a value counts as if it were no farther off than this.
+WILD_DEVIATIONS, MIN_ROWS = 100.0, 16
 # A spread this small beside the mean is rounding.
 _ROUNDING = 1e-13
 
@@ -23,6 +25,19 @@ class Scaling:
         return cls(np.zeros(width), np.zeros(width), np.zeros(width))
 
     def after(self, values: np.ndarray) -> "Scaling":
+        grown = self._after(values)
+        return self._after(self.tamed(values)) if (grown.squares - self.squares > self._reach**2).any() else grown
+
+    def tamed(self, values: np.ndarray) -> np.ndarray:
+        """With wild values drawn in. If they keep coming, the spread soon grows to take them."""
+        return values.clip(self.means - self._reach, self.means + self._reach)
+
+    @property
+    def _reach(self) -> np.ndarray:
+        known = (self.counts >= MIN_ROWS) & (self.spreads > _ROUNDING * np.abs(self.means))
+        return np.where(known, WILD_DEVIATIONS * self.spreads, np.inf)
+
+    def _after(self, values: np.ndarray) -> "Scaling":
         """Chan's update, which leaves out gaps."""
         counts, sums, gaps = np.full(values.shape[1], len(values)), values.sum(axis=0), None
         if np.isnan(sums).any():

@@ -26,7 +26,7 @@ WITNESS_ROWS = 3_000
 
 @dataclass
 class State:
-    """`age` counts the rows since the start, or since the held-back rows began."""
+    """`age` counts the rows since the start, or since the held-back rows began, and `wild` the tamed targets."""
 
     intake: Intake
     learner: Race | Partial
@@ -35,6 +35,7 @@ class State:
     turn: Turn = field(default_factory=Turn)
     classes: int = 0
     age: int = 0
+    wild: int = 0
     witnesses: list[tuple[int, Linear]] = field(default_factory=list)
 
     @classmethod
@@ -68,7 +69,9 @@ class State:
         """Score the rows, learn from them, and say whether they show drift."""
         rows = replace(rows, numbers=np.asfortranarray(rows.numbers)) if self.shuffled else rows
         witnessed = self._witnessed(rows)
-        guesses = self.learner.learn(rows, self.classes, self.age, self.turn.repeated)
+        taught = rows if self.classes else replace(rows, y=self.monitor.target.tamed(rows.y))
+        self.wild += int(np.count_nonzero(taught.y != rows.y))
+        guesses = self.learner.learn(taught, self.classes, self.age, self.turn.repeated)
         self.age += len(rows)
         changes = len(self.monitor.changes)
         self.monitor.add(rows, guesses, witnessed, self.learner.scaling)
@@ -88,6 +91,12 @@ class State:
             if self.classes > witness.classes
             else guesses
         )
+
+    @property
+    def hopeless(self) -> bool:
+        """Whether the weights have run away. A race recovers for as long as one of its rates has not."""
+        racing = isinstance(self.learner, Race) and not self.learner.fixed and np.isfinite(self.learner.costs).any()
+        return self.monitor.blown_up and not racing
 
     def model(self) -> Any:
         return model_of(self.intake.encoder, self.learner.fitted(), self.intake.labels.classes(self.classes))

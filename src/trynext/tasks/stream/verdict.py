@@ -53,7 +53,7 @@ def read_curve(
     slower = bool(rates and better and better < rates.rates[rates.used])
     remedy = _remedy(rates, better, now.trivial)
     if now.cost > BLOWN_UP * now.trivial > 0:
-        return "diverging", f"The {name} has run away, to {number(now.cost)}, so the learning was stopped.", remedy
+        return "diverging", f"The {name} has run away, to {number(now.cost)}.", remedy
     if since and now.rows - since < 2 * window and not slower:
         return "converging", f"{state}. The model is adapting to the change near row {since:,}.", "Let it go on."
     if discerns and rates is None and name == "log loss" and now.cost > now.trivial and not falling:
