@@ -41,6 +41,7 @@ ARGUMENTS = {
     "Augmented": [LogisticRegression(), copy.copy],
     "BlendClassifier": [[(1, LogisticRegression()), (2, LogisticRegression(C=0.5))]],
     "BlendRegressor": [[(1, Ridge()), (2, Ridge(0.5))]],
+    "Brief": [LogisticRegression()],
     "ClassWeighted": [LogisticRegression()],
     "EarlyStopping": [Watching()],
     "EncodedLabels": [LogisticRegression()],

@@ -21,7 +21,7 @@ from trynext.problem.problem import Problem
 MOST_MEMBERS = 4
 MIN_WEIGHT = 0.05
 # Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
-_SHRINKAGE = 0.03
+_SHRINKAGE = 0.08
 _PARTS = 5
 
 
@@ -52,6 +52,15 @@ def blend(search: Search) -> Attempt | None:
             search.start, estimator, _cross_fitted(search.start, outputs, misses), [outcomes[index] for index in chosen]
         )
     return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
+
+
+def members_of(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Those that a blend of these would use, heaviest first. All are for the same rows."""
+    usable = [each for each in outcomes if _outputs(each) is not None]
+    if len(usable) < 2:
+        return usable
+    weights = _weights(_misses(usable[0].problem, usable[0].rows, np.array([_outputs(each) for each in usable])))
+    return [usable[index] for index in np.argsort(-weights, kind="stable") if weights[index]]
 
 
 def _outputs(outcome: Outcome) -> np.ndarray | None:

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt
+from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.advice.steps import corrected
+from trynext.models.families import family_of
 from trynext.models.forecasting import forecasts
 
 # A model whose training error is below this share of its test error has memorized its rows.
@@ -39,11 +40,7 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     gap = float(search.start.train_scores.mean()) - search.start.score
     training_error = max(search.error - gap, 0) - optimization - objective
     if training_error + optimization + objective < MEMORIZED * search.error:
-        own = [
-            each
-            for each in finals
-            if each.remedy.kind in (*AGAINST_VARIANCE, *FOR_THE_OPTIMIZER) and each.remedy.topic != BLEND
-        ]
+        own = [each for each in (*finals, *search.leaders()) if _steadies(search, each.remedy)]
         variance = min(rest, best_gain(own) + max(from_rows, 0))
     else:
         variance = rest - min(rest, max(training_error - remaining, 0))
@@ -51,6 +48,13 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     from_past = removable - best_gain([each for each in finals if not forecasts(each.remedy.estimator)])
     variance = min(variance, max(rest - from_past, 0))
     return ErrorBudget(optimization, objective, variance, rest - variance, remaining)
+
+
+def _steadies(search: Search, remedy: Remedy) -> bool:
+    """Whether it regularizes or averages the start model, as a forest does a tree."""
+    families = [getattr(family, "name", None) for family in (search.family, family_of(remedy.estimator))]
+    own = remedy.kind in (*AGAINST_VARIANCE, *FOR_THE_OPTIMIZER) and remedy.topic != BLEND
+    return own or families == ["tree", "forest"]
 
 
 def _from_objective(

@@ -15,7 +15,7 @@ from trynext.advice.remedies.candidates import ideas_of
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
 from trynext.advice.sizing import affordable_rows
-from trynext.advice.steps import Step, Stepper, best_of_each_topic, helped, more_data, ranked
+from trynext.advice.steps import Step, Stepper, best_of_each_topic, gain_from_rows, helped, more_data, ranked
 from trynext.advice.verdict import WORTHWHILE, Cause
 from trynext.analyses.audit import Audit
 from trynext.analyses.errors import analyze
@@ -37,6 +37,10 @@ from trynext.tables.frames import Features
 
 # Of a budget, this share is kept for the work that follows the last trial.
 _RESERVE = 0.08
+# And at most this share of what is left goes to the learning curve.
+_CURVE_SHARE = 0.2
+# Variance is what this many times the rows would remove.
+_MANY_MORE_ROWS = 4
 
 
 def diagnose(
@@ -86,11 +90,12 @@ def diagnose(
 def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) -> Diagnosis:
     search = stepper.search
     start = search.start
+    with session(search.problem) as current, session(search.problem, _CURVE_SHARE * current.seconds_left):
+        curve = evidence.learning_curve_of(start, goal)
     # Remedies are never judged on a score that a leak inflates.
     finals = explore(search) if audit.honest.ok else []
-    curve = evidence.learning_curve_of(start, goal)
     rows, rows_help = more_data(search, curve) or (None, False)
-    cause = Cause.of(search, finals, rows.gain.value if rows else 0)
+    cause = Cause.of(search, finals, gain_from_rows(curve, _MANY_MORE_ROWS).value if rows else 0)
     signal = cause.signal
     leaders = best_of_each_topic(finals)
     helpful = [attempt for attempt in leaders if signal and helped(search, attempt)]

@@ -6,10 +6,15 @@ Plans rest on guessed costs, never on the clock, so without a budget the result 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from math import ceil
+from math import ceil, inf
 
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from trynext.advice.blending import members_of
 from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
+from trynext.advice.steps import complexity
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
 from trynext.models.cost import fit_seconds
@@ -27,7 +32,7 @@ SCORED_TRAINING_ROWS = 2_000
 SLOWEST_HEAT_SECONDS = 5.0
 # Nominal seconds for all finals: a fixed part, and a part for each row.
 FINAL_SECONDS = (9.0, 3e-4)
-# A model with this much more error than the leader can still add to a blend.
+# A model with this much more error than the leader in a heat can still catch up.
 WITHIN_REACH = 0.2
 MOST_RIVALS = 6
 MOST_OF_YOURS = 10
@@ -88,11 +93,23 @@ def _finalists(search: Search) -> tuple[list[Remedy], list[Remedy]]:
         [attempt for attempt in promising if attempt.remedy.kind in kinds and attempt.gain.value > 0][:1]
         for kinds in (FOR_THE_OPTIMIZER, AGAINST_VARIANCE, FOR_THE_OBJECTIVE)
     ]
-    longer = [attempt for attempt in promising if attempt.remedy.kind == "train_longer"]
-    rivals = [attempt for attempt in leaders if _within_reach(search, attempt, leaders[0]) and attempt.remedy.rival]
-    needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], longer, yours)]
-    others = [attempt.remedy for attempt in chain(rivals[:3], *causes, own[1:2], rivals[3:MOST_RIVALS])]
+    # A change of settings is the least work, so it is confirmed even where new features gain more.
+    settings = [each for each in promising if each.remedy.kind == "train_longer" or each.remedy.topic == "tuning"]
+    rivals = _rivals(search, leaders)
+    needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], settings, yours)]
+    others = [attempt.remedy for attempt in chain(rivals[:3], *causes, own[1:2], rivals[3:])]
     return needed, [*others, *_looser(search, own[:1])]
+
+
+def _rivals(search: Search, leaders: Sequence[Attempt]) -> list[Attempt]:
+    """The best rival, those that would add to a blend, and the simplest one that may prove as good as the best."""
+    by_outcome = {each.outcome: each for each in leaders if each.remedy.rival}
+    close = [each for each in by_outcome.values() if _within_reach(search, each, leaders[0])]
+    others = [leaders[0].reference, *(each.outcome for each in leaders[:1] if not each.remedy.rival)] if leaders else []
+    members = [by_outcome[each] for each in members_of([*by_outcome, *others]) if each in by_outcome]
+    simplest = sorted(close, key=lambda each: complexity(each.remedy.estimator))[:1]
+    # With a larger allowance, a model that the heat's few rows left out of the blend gets its chance on all of them.
+    return [*close[:1], *members, *simplest, *close[1 : MOST_RIVALS if search.earlier else 2]]
 
 
 def _within_reach(search: Search, attempt: Attempt, leader: Attempt) -> bool:
@@ -121,7 +138,8 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> l
         return sum(fit_seconds(estimator, problem, len(fold.train)) for fold in problem.folds)
 
     allowance = FINAL_SECONDS[0] + FINAL_SECONDS[1] * problem.rows + 2 * seconds(search.model)
-    chosen, spent = [], 0.0
+    # The later searches of `improve` are limited by its clock instead.
+    allowance, chosen, spent = inf if search.earlier else allowance, [], 0.0
     for remedy in dict.fromkeys([*needed, *others]):
         cost = 0.0 if remedy in search.finals else seconds(remedy.estimator)
         if remedy.yours or spent + cost <= allowance * (2 if remedy in needed else 1):
@@ -141,8 +159,9 @@ def with_luck(search: Search) -> list[Attempt]:
     in_heats = {
         attempt.remedy: carried * owed for attempt, owed in zip(heats, luck([each.gain for each in heats]), strict=True)
     }
-    in_finals = luck([attempt.gain for attempt in finals])
-    return [
-        replace(attempt, luck=float(max(owed, in_heats.get(attempt.remedy, 0))))
-        for attempt, owed in zip(finals, in_finals, strict=True)
-    ]
+    finals.sort(key=lambda attempt: -attempt.gain.value)
+    values = np.array([attempt.gain.value for attempt in finals])
+    owed = np.maximum(luck([each.gain for each in finals]), [in_heats.get(each.remedy, 0) for each in finals])
+    # The leader owes the most, but that is no reason to prefer the runner-up, so the order stands.
+    kept = isotonic_regression(values - owed, increasing=False).x
+    return [replace(attempt, luck=float(max(each, 0))) for attempt, each in zip(finals, values - kept, strict=True)]

@@ -1,6 +1,6 @@
 """What remedies know: the start model, what reaches it, and how earlier remedies fared."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from trynext.analyses.timeline import Timeline
 from trynext.engine.peek import peek
 from trynext.engine.trial import Outcome
 from trynext.models.families import Family, family_of
-from trynext.models.structure import Estimator, Steps, core, layers, split
+from trynext.models.structure import Estimator, Steps, core, layers, signature, split
 from trynext.problem.problem import Problem
 
 
@@ -65,6 +65,7 @@ class Search:
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)
     earlier: Mapping[Outcome, str] = field(default_factory=dict)
+    _matrices: dict[Hashable, Matrix | None] = field(default_factory=dict)
 
     def confirmed(self) -> dict[Outcome, str]:
         """Every model with a score on all folds, apart from blends and the start model, by its name in a blend."""
@@ -111,7 +112,12 @@ class Search:
     @cached_property
     def matrix(self) -> Matrix | None:
         """What reaches the start model after its own transformers."""
-        return Matrix.after(self.transformers, self.problem)
+        return self.matrix_after(self.transformers)
+
+    def matrix_after(self, steps: Steps) -> Matrix | None:
+        if (key := signature([step for _, step in steps])) not in self._matrices:
+            self._matrices[key] = Matrix.after(steps, self.problem)
+        return self._matrices[key]
 
     @cached_property
     def error(self) -> float:

@@ -23,10 +23,9 @@ MOST_STEPS = 5
 SMALLEST_GAIN = 0.005
 # More rows cost real work, so they must remove more.
 SMALLEST_GAIN_FROM_ROWS = 0.05
-# A far simpler model is as good as the best if it leaves at most this much more error; or up to the second share
-# more, if the difference is also within one standard error.
-AS_GOOD = (0.01, 0.03)
-_FAR_SIMPLER = 2
+# A simpler model is as good as the best if, for each grade of complexity between them, it leaves at most this much
+# more error; or up to the second share more, if the difference is also within one standard error.
+AS_GOOD = (0.004, 0.012)
 _ADDS_COMPLEXITY = {"Landmarks": 2, "LearnedDistance": 1, "Powers": 1, "Splines": 1}
 
 Writer = Callable[..., str]
@@ -126,22 +125,17 @@ def measured_on(outcome: Outcome) -> str:
 
 def best_of_each_topic(attempts: Sequence[Attempt]) -> list[Attempt]:
     by_topic: dict[str, Attempt] = {}
-    for attempt in sorted(attempts, key=lambda attempt: attempt.luck - attempt.gain.value):
+    for attempt in sorted(attempts, key=lambda attempt: -attempt.gain.value):
         by_topic.setdefault(attempt.remedy.topic, attempt)
     return list(by_topic.values())
 
 
 def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
-    """Best first, but for a far simpler model that is as good. Those that a user would look for are never cut."""
+    """Best first, but for a simpler model that is as good. Those that a user would look for are never cut."""
     if not helpful:
         return []
     best = max(helpful, key=lambda attempt: attempt.gain.value)
-    simpler = [
-        each
-        for each in helpful
-        if complexity(each.remedy.estimator) + _FAR_SIMPLER <= complexity(best.remedy.estimator)
-    ]
-    equals = [each for each in simpler if _as_good(search, each, best)]
+    equals = [each for each in helpful if _as_good(search, each, best)]
     first = min(equals, key=lambda each: complexity(each.remedy.estimator)) if equals else helpful[0]
     order = [first, *(each for each in helpful if each is not first)]
     kept = [each for each in order if search.keeps_model(each.remedy)][:1]
@@ -157,15 +151,20 @@ def complexity(estimator: Estimator) -> int:
 
 def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
-    return behind.value <= AS_GOOD[0] * left or behind.value <= min(AS_GOOD[1] * left, behind.error)
+    grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
+    return grades > 0 and behind.value <= max(grades * AS_GOOD[0] * left, min(grades * AS_GOOD[1] * left, behind.error))
+
+
+def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:
+    rows = int(curve.sizes[-1])
+    return curve.gain(times * rows, rows)
 
 
 def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
     """Twice the rows, and whether that would help."""
     if curve.caveat:
         return None
-    rows = int(curve.sizes[-1])
-    gain = curve.gain(2 * rows, rows)
+    gain = gain_from_rows(curve, 2)
     title = f"Collect twice the rows ({2 * search.problem.rows:,})"
     step = Step("more_data", title, gain, measured_on="forecast from the learning curve", topic="twice the rows")
     return step, gain.low > 0 and gain.value >= SMALLEST_GAIN_FROM_ROWS * search.error

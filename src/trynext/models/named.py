@@ -32,7 +32,7 @@ from trynext.tables.frames import Features, row_count
 FIRST_MODEL = "linear"
 
 
-def _on_scaled_target(regressor: Estimator) -> Estimator:
+def on_scaled_target(regressor: Estimator) -> Estimator:
     """These models' defaults assume a target of about unit spread."""
     return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
 
@@ -70,9 +70,9 @@ def linear(classify: bool, X: Features = None) -> Estimator:
 _FINAL: dict[str, Callable[[bool, Features], Estimator]] = {
     "linear": linear,
     "polynomial": linear,
-    "svm": lambda classify, _: SVC() if classify else _on_scaled_target(SVR()),
+    "svm": lambda classify, _: SVC() if classify else on_scaled_target(SVR()),
     "network": lambda classify, _: (
-        MLPClassifier((64,)) if classify else _on_scaled_target(MLPRegressor(hidden_layer_sizes=(64,)))
+        MLPClassifier((64,)) if classify else on_scaled_target(MLPRegressor(hidden_layer_sizes=(64,)))
     ),
     "tree": lambda classify, _: DecisionTreeClassifier() if classify else DecisionTreeRegressor(),
     "forest": lambda classify, _: RandomForestClassifier() if classify else RandomForestRegressor(max_features=0.5),

@@ -13,6 +13,7 @@ from trynext.models.structure import Estimator, core, inner_of, is_estimator, is
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
 _FORWARDING = (
     "TransformedTargetRegressor",
+    "Brief",
     "CalibratedClassifierCV",
     "EarlyStopping",
     "EncodedLabels",

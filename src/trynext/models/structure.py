@@ -18,6 +18,7 @@ WRAPPERS = {
     **dict.fromkeys(
         (
             "Augmented",
+            "Brief",
             "CalibratedClassifierCV",
             "ClassWeighted",
             "EarlyStopping",

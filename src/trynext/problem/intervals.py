@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from trynext.problem.estimate import LEVEL, Estimate
 
@@ -82,10 +82,13 @@ def luck(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
     by_rows = any(gain.noise.any() for gain in gains)
     noise = np.array([gain.noise.ravel() if by_rows else gain.scores - gain.value for gain in gains])
     lengths = np.linalg.norm(noise, axis=1)
-    noise *= (np.array([gain.error for gain in gains]) / np.where(lengths > 0, lengths, 1))[:, None]
+    errors = np.array([gain.error for gain in gains])
+    noise *= (errors / np.where(lengths > 0, lengths, 1))[:, None]
     shifts = np.random.default_rng(seed).standard_normal((_DRAWS, noise.shape[1])) @ noise.T
     by_place = np.take_along_axis(shifts, np.argsort(-(values + shifts), axis=1), axis=1).mean(axis=0)
-    return np.maximum(by_place, 0)[np.argsort(np.argsort(-values, kind="stable"))]
+    # A wildly unsteady rival often takes a place by a leap that a steady gain could not have made.
+    most = errors * ndtri(len(gains) / (len(gains) + 0.6))
+    return np.clip(by_place[np.argsort(np.argsort(-values, kind="stable"))], 0, most)
 
 
 def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:

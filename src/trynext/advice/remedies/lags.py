@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from trynext.advice.remedies.families import front
+from trynext.advice.remedies.rivals import best_front
 from trynext.advice.remedy import Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.analyses.timeline import Rhythm
@@ -33,7 +33,7 @@ def first(search: Search) -> Iterator[Remedy]:
     for words, outcome in search.timeline.baselines.items():
         yield Remedy("change_model", f"Predict {words}, with no model", outcome.trial.estimator, "the naive forecast")
     own = search.model.estimator if isinstance(search.model, Forecaster) else search.model
-    steps, _ = front(search)
+    steps = best_front(search).steps
     trees = chain([*steps, ("model", _trees(search, leaves=12))])
     for predicts in _ways(search):
         if not forecasts(own):

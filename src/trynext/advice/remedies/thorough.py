@@ -4,14 +4,42 @@ from collections.abc import Iterator
 from itertools import product
 
 from trynext.advice.remedies.knobs import changed, climbable_knobs
+from trynext.advice.remedies.rivals import MOST_COLUMNS_TO_MIX, best_front
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
 from trynext.display.words import setting
+from trynext.models.expansions import Splines
+from trynext.models.ranks import Ranks
 from trynext.models.structure import core
+
+MANY_ROWS = 5_000
 
 
 def slower_rivals(search: Search) -> Iterator[Remedy]:
-    yield from ()
+    front, rows = best_front(search), search.problem.rows
+    if not (front.matrix and front.matrix.plain):
+        return
+    if not front.many_classes:
+        leaves, large = min(max(16, rows // 150), 255), rows > MANY_ROWS
+        trees = {"n_estimators": 500 if large else 300, "learning_rate": 0.05, "num_leaves": leaves}
+        if large:
+            yield front.boosting(
+                "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
+            )
+        lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
+        trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
+        yield front.boosting(
+            "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
+        )
+    yield front.kernel("Kernel regression on the ranks of values", "a kernel model on ranks", ("ranks", Ranks()))
+    yield front.kernel("Kernel regression with learned column weights", "a plain kernel model")
+    if 1 < front.matrix.width <= MOST_COLUMNS_TO_MIX:
+        topic = "a kernel model with directions and splines"
+        yield front.kernel(
+            "Kernel regression with learned directions, on splines", topic, ("splines", Splines(4)), mix=True
+        )
+        deep = {"hidden_layer_sizes": (24, 24), "activation": "tanh", "alpha": 1.5}
+        yield front.network("A neural network of two layers", "a deeper network", **deep, solver="lbfgs", max_iter=200)
 
 
 def nearby_settings(search: Search) -> Iterator[Remedy]:

@@ -1,0 +1,111 @@
+"""Builds models of other families, behind the transformers that suit them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+from trynext.advice.remedies.knobs import direction
+from trynext.advice.remedy import Remedy
+from trynext.advice.search import Matrix, Search
+from trynext.display.words import setting
+from trynext.models.brief import Brief
+from trynext.models.columns import Columns
+from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
+from trynext.models.named import boosting, on_scaled_target
+from trynext.models.relevance import Strongest
+from trynext.models.structure import Estimator, Steps, chain, core, signature
+
+RAW = " on all raw columns"
+# These lose nothing, so a model that has only them in front is compared with rivals that prepare the columns anew.
+_HARMLESS = (
+    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "SimpleImputer"),
+    *("Powers", "PolynomialFeatures", "Splines", "Landmarks", "LinearScore"),
+)
+# Boosting grows a tree for each class in every round.
+MANY_CLASSES = 8
+MOST_COLUMNS_FOR_TREES = 300
+MOST_COLUMNS_TO_MIX = 300
+_UNSAID = ("verbose", "random_state")
+
+
+@dataclass(frozen=True)
+class Front:
+    """The transformers that rivals stand behind, and the words that their titles then end in."""
+
+    search: Search
+    steps: Steps
+    suffix: str = ""
+
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        return self.search.matrix_after(self.steps)
+
+    @property
+    def many_classes(self) -> bool:
+        return len(self.search.problem.target.classes) > MANY_CLASSES
+
+    def rival(self, title: str, topic: str, *steps: tuple[str, Estimator], final: Estimator) -> Remedy:
+        search, title = self.search, title + self.suffix
+        estimator = chain([*self.steps, *steps, ("model", final)])
+        if type(core(final)) is not type(core(search.model)):
+            return Remedy("change_model", title, estimator, topic, rival=True)
+        own = core(search.model).get_params()
+        settings = {name: value for name, value in core(final).get_params().items() if name not in _UNSAID}
+        changes = ", ".join(f"{name}={setting(value)}" for name, value in settings.items() if own.get(name) != value)
+        if steps or not changes or signature(self.steps) != signature(search.transformers):
+            title += "" if steps or self.suffix else " on prepared columns"
+            return Remedy("change_model", title, estimator, topic, rival=True)
+        # The user has this very model, so the rival is only a change of settings.
+        topic = "tuning" if topic == "a linear model" else topic
+        return Remedy(direction(search, estimator), f"Set {changes}", estimator, topic, rival=True)
+
+    def narrowed(self) -> Steps:
+        """A step that leaves only as many columns as trees, kernels and networks can use, if there are far more."""
+        most = MOST_COLUMNS_FOR_TREES * (1 if self.matrix and self.matrix.sparse else 3)
+        return [("strongest", Strongest(MOST_COLUMNS_FOR_TREES))] if self.matrix and self.matrix.width > most else []
+
+    def boosting(self, title: str, topic: str, **settings: Any) -> Remedy:
+        if self.many_classes:
+            settings |= {"n_estimators": 60, "learning_rate": 0.15, "min_child_weight": 0.01, "reg_lambda": 0.1}
+        return self.rival(title, topic, *self.narrowed(), final=boosting(self.search.classify, **settings))
+
+    def kernel(self, title: str, topic: str, *steps: tuple[str, Estimator], mix: bool = False) -> Remedy:
+        kernel = AdaptiveKernelClassifier if self.search.classify else AdaptiveKernelRegressor
+        return self.rival(title, topic, *self.narrowed(), *steps, final=kernel(mix=mix))
+
+    def network(self, title: str, topic: str, **settings: Any) -> Remedy:
+        classify = self.search.classify
+        network = Brief(MLPClassifier(**settings)) if classify else on_scaled_target(Brief(MLPRegressor(**settings)))
+        return self.rival(title, topic, *self.narrowed(), final=network)
+
+
+def raw_front(search: Search) -> Front:
+    roles = search.problem.roles
+    hidden = [roles[role] for role in ("groups", "sample_weight") if role in roles]
+    return Front(search, [("columns", Columns(ignore=hidden) if hidden else Columns())], RAW)
+
+
+def own_front(search: Search) -> Front:
+    """The model's own transformers come first, since they hold the user's features and choice of columns."""
+    steps = search.transformers
+    while steps and type(steps[-1][1]).__name__ in _HARMLESS:
+        steps = steps[:-1]
+    if not steps:
+        return Front(search, raw_front(search).steps)
+    if isinstance(steps[-1][1], Columns):
+        return Front(search, [*steps[:-1], (steps[-1][0], clone(steps[-1][1]).set_params(scale=True))])
+    narrow = search.matrix and search.matrix.sparse and search.matrix.width <= MOST_COLUMNS_FOR_TREES
+    columns = Columns(dense=True) if narrow and search.problem.frame is not None else Columns()
+    return Front(search, [*steps, ("columns", columns)])
+
+
+def best_front(search: Search) -> Front:
+    """The model's own transformers, unless raw columns have done clearly better."""
+    raw = search.leaders(lambda remedy: remedy.title.endswith(RAW))
+    own = search.leaders(lambda remedy: remedy.rival and not remedy.title.endswith(RAW))
+    if raw and (not own or (ahead := raw[0].gain - own[0].gain).value > ahead.error):
+        return raw_front(search)
+    return own_front(search)
