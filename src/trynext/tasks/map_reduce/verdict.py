@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from trynext.display.words import count, number, percent
+from trynext.problem.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve, over_folds
 from trynext.tasks.map_reduce.richer import Richer
 
