@@ -1,5 +1,6 @@
 """ROC AUC of `anomalies` without labels on ten ADBench sets, beside isolation forest and PyOD's detectors."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -55,6 +56,8 @@ def false_alarms() -> None:
 
 
 def main() -> None:
+    # MCD warns at length about sets with many equal rows.
+    warnings.filterwarnings("ignore", module="sklearn.covariance")
     folder = arguments(__doc__).parse_args().data / "anomalies"
     table = show(
         {"half": half, "set": name, **measure(pd.read_parquet(folder / f"{name}.parquet"))}

@@ -1,5 +1,6 @@
 """`recommend` beside Surprise's SVD++ and implicit's ALS on MovieLens 100K, and on millions of generated ratings."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -81,8 +82,10 @@ def at_scale(rows: int, users: int = 130_000, items: int = 5_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "ratings.parquet"
         pd.DataFrame({"user": user, "item": item, "rating": stars}).to_parquet(path)
+        before = os.times().children_user
         seconds, megabytes = whole_process([sys.executable, "-c", AT_SCALE, path])
-    show([{"ratings": len(user), "fit and every user's top 10, wall seconds": seconds, "peak MB": megabytes}])
+    times = {"wall seconds": seconds, "CPU seconds": os.times().children_user - before}
+    show([{"fit and every user's top 10: ratings": len(user), **times, "peak MB": megabytes}])
 
 
 if __name__ == "__main__":

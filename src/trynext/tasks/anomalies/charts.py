@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trynext.display.charts import Bars, Chart, Histogram, Line, Points, Rule
+from trynext.display.charts import Bars, Chart, Histogram, Line, Mark, Points, Rule
 from trynext.display.words import count, number
 from trynext.tasks.anomalies.model import AnomalyModel
 from trynext.tasks.space import sample_rows
@@ -17,7 +17,7 @@ BLAMED_COLUMNS = 12
 def score_histogram(scores: np.ndarray, threshold: float) -> Chart:
     counts, edges = np.histogram(scores, 60)
     caption = f"The threshold is {number(threshold)}, and the strangest row scores {number(scores.max())}."
-    marks = [Histogram(edges, counts), Rule("threshold", x=threshold)]
+    marks: list[Mark] = [Histogram(edges, counts), Rule("threshold", x=threshold)]
     return Chart("Scores", caption, marks, "robust standard deviations above the median", "rows", log_y=True)
 
 

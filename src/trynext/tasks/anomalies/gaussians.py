@@ -49,7 +49,7 @@ class Scaler:
 
     def apply(self, numbers: np.ndarray) -> np.ndarray:
         powered = numbers.copy()
-        for j in np.flatnonzero(self.power != 1):
+        for j in np.flatnonzero(self.power != 1).tolist():
             powered[:, j] = self._powered(numbers[:, j], j)
         return np.clip((powered - self.mean) / self.deviation, -FARTHEST, FARTHEST)
 

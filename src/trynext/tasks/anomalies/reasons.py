@@ -34,7 +34,7 @@ def explain(fields: Fields, detectors: Detectors, usual: np.ndarray, values: np.
     if not len(values):
         return
     alone, given, apart = _strangeness(detectors, values)
-    rarities = dict(zip(np.flatnonzero(~detectors.numeric), detectors.rarities, strict=True))
+    rarities = dict(zip(np.flatnonzero(~detectors.numeric).tolist(), detectors.rarities, strict=True))
     for i, row in enumerate(values):
         if np.abs(alone[i]).max() >= STRANGE:
             columns = _strongest(alone[i])

@@ -126,8 +126,8 @@ class Anomalies(Decision, Result):
         blocks += [charts.score_histogram(self.scores, self.threshold), self.map, *charts.blame(self.table)]
         if self.comparison is not None and self.curve is not None:
             caption = "On the rows that made the choice, so the best of them is flattered."
-            choice = [Table(self.comparison, caption), charts.f1_by_threshold(self.curve, self.threshold)]
-            blocks.append(Section("What the labels say", [Text(self._held_out()), *choice]))
+            table, curve = Table(self.comparison, caption), charts.f1_by_threshold(self.curve, self.threshold)
+            blocks.append(Section("What the labels say", [Text(self._held_out()), table, curve]))
         if self.notes:
             blocks.append(Section("How it was done", [Items(self.notes)]))
         size = f"{count(self.rows, 'row')}, {count(len(self.model.fields.used), 'column')}"

@@ -34,7 +34,7 @@ def cluster_map(space: Space, points: np.ndarray, labels: np.ndarray) -> Chart:
         marks = [Histogram(edges, np.histogram(flat[inside], edges)[0], name) for name, inside in groups.items()]
         return Chart("Map", caption, marks, names[0], "rows")
     marks = [Points(flat[inside, 0], flat[inside, 1], name) for name, inside in groups.items()]
-    return Chart("Map", caption, marks, *names[:2])
+    return Chart("Map", caption, marks, names[0], names[1])
 
 
 def contrast(table: pd.DataFrame) -> Chart:

@@ -104,7 +104,7 @@ class Clustering(Result):
         evidence: list[Block] = [*charts.evidence(self.evidence, self.k, self.structure), table]
         if self.linkage is not None:
             evidence.insert(0, charts.dendrogram(self.linkage, self.k))
-        blocks = [
+        blocks: list[Block] = [
             self._lead(),
             *([self._clusters()] if self.k > 1 else []),
             self.map,
@@ -151,7 +151,7 @@ class Clustering(Result):
         words = pd.DataFrame({**sizes, "what sets it apart (against all rows)": self.descriptions})
         typical = self.profiles.iloc[:, :1].join(self.centers[telling])
         caption = "Means and commonest categories, in the columns that differ most."
-        detail = [Table(typical, caption, limit=self.k), charts.contrast(self.contrast[telling])]
+        detail: list[Block] = [Table(typical, caption, limit=self.k), charts.contrast(self.contrast[telling])]
         return Section(
             "The clusters",
             [Table(words, formats={"share": ".0%"}, limit=self.k), Section("Typical values", detail, report_only=True)],

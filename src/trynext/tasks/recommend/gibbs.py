@@ -133,7 +133,7 @@ def _normal_equations(
     """
     width = other.shape[1]
     lower, upper = np.tril_indices(width + 1)
-    sums = moments = np.float32(0)
+    sums = moments = np.zeros((), np.float32)
     for start, (values, pattern) in zip(range(0, len(other), TILE), band, strict=True):
         part = other[start : start + TILE]
         design = np.hstack([np.ones_like(part[:, :1]), part[:, 1:], part[:, :1]])

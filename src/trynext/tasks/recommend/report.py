@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
-from trynext.display.charts import Bars, Chart, Line, Rule
+from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.words import count, number, percent
 from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS
 from trynext.tasks.recommend.taste import WORTHWHILE
@@ -104,7 +104,7 @@ def _curves(result: "Recommendations") -> list[Block]:
             f"{number(best['validation'])}. The penalty {how} is {result.regularization:.3g}."
         )
         lines = [Line(curve["regularization"], curve[part], part) for part in ("train", "validation")]
-        marks = [*lines, Rule("fitted", x=result.regularization)]
+        marks: list[Mark] = [*lines, Rule("fitted", x=result.regularization)]
         charts.append(Chart("Regularization", caption, marks, "penalty on the factors", "RMSE", log_x=True))
     return charts
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
-from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Picture, Points, Rule
+from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Mark, Picture, Points, Rule
 from trynext.display.words import count, percent
 from trynext.errors import InputError
 from trynext.tables.frames import Features
@@ -27,7 +27,7 @@ def variance_curve(curve: np.ndarray, kept: int) -> Chart:
     caption = (
         "; ".join([f"The first principal component keeps {percent(min(curve[0], 1))} of the variance", *steps]) + "."
     )
-    marks = [Line(np.arange(len(curve) + 1), np.append(0, curve)), Rule(f"{kept:,} kept", x=kept)]
+    marks: list[Mark] = [Line(np.arange(len(curve) + 1), np.append(0, curve)), Rule(f"{kept:,} kept", x=kept)]
     return Chart("Variance kept", caption, marks, "components", "share of the variance")
 
 
@@ -39,7 +39,7 @@ def plane(components: np.ndarray, names: list[str], ratio: np.ndarray) -> Chart:
     if len(names) == 1:
         counts, edges = np.histogram(shown, 50)
         return Chart("Map", caption, [Histogram(edges, counts)], names[0], "rows")
-    return Chart("Map", caption, [Points(shown[:, 0], shown[:, 1])], *names[:2])
+    return Chart("Map", caption, [Points(shown[:, 0], shown[:, 1])], names[0], names[1])
 
 
 def makeup(loadings: pd.DataFrame) -> Chart:
