@@ -21,7 +21,7 @@ from trynext.engine.trial import Outcome, Trial
 from trynext.problem.target import detect_task
 
 MAX_ROWS = 4_000
-# A slice is found if it overlaps the planted rows this well. It is clear if they have this many times the others' error.
+# A slice is found if it overlaps the planted rows this well. It is clear if they err this many times as much.
 FOUND, CLEAR_LIFT = 0.7, 2.5
 Tables = Iterator[tuple[str, Any, np.ndarray]]
 

@@ -14,8 +14,9 @@ from trynext.problem.problem import cut
 from trynext.tables.frames import Features, take
 
 FOLDS = 3
-# A label is suspect if the judge finds another class this many times as likely.
-ODDS = 2.0
+# Among this share of rows, those it is least sure of, the judge's word does not count. Going by rank spares it from
+# being calibrated.
+UNSURE = 0.1
 # Where most of a class is suspect, it is the judge who cannot see that class.
 MOST_OF_A_CLASS = 0.5
 
@@ -35,7 +36,8 @@ class WithoutSuspects(Wrapper):
         if len(counts) > 1 and counts.min() >= FOLDS:
             folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
             beliefs = cross_val_predict(self.judge, X, y, cv=folds, method="predict_proba")
-            suspect = beliefs.max(axis=1) > ODDS * beliefs[np.arange(len(y)), codes]
+            sure = beliefs.max(axis=1) >= np.quantile(beliefs.max(axis=1), UNSURE)
+            suspect = sure & (beliefs.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
         self.suspects_, kept = np.flatnonzero(suspect), np.flatnonzero(~suspect)
         self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))

@@ -48,7 +48,9 @@ def outlying(X: Features, y: Any, reach: float, columns: bool, target: bool) -> 
     blocks = [np.empty((len(y), 0))]
     blocks += [numbers_of(X).to_numpy(dtype=float, na_value=np.nan)] if columns else []
     blocks += [np.asarray(y, dtype=float).reshape(-1, 1)] if target else []
-    out = beyond(np.hstack(blocks), reach)
+    values = np.hstack(blocks)
+    # Infinity is bad input, which the model should refuse, and not an outlier.
+    out = beyond(values, reach) & np.isfinite(values)
     return out[:, out.mean(axis=0) <= MAX_SHARE].any(axis=1)
 
 

@@ -6,17 +6,15 @@ from typing import Any, Unpack
 import pandas as pd
 
 from trynext.analyses.errors.calibration import calibration_of, miscalibrated
-from trynext.analyses.errors.labels import check_labels, no_labels
 from trynext.analyses.errors.mistakes import confusion_matrix, worst_rows
-from trynext.analyses.errors.outliers import find_outliers, trimmings
+from trynext.analyses.errors.outliers import find_outliers
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.skew import skewed_classes, tradeoff_of
 from trynext.analyses.errors.slices import find_slices, weak_slice
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts, common_words
-from trynext.analyses.errors.witnesses import witnesses
 from trynext.engine.record import record
-from trynext.engine.run import required, run, session
+from trynext.engine.run import required, run
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.models.kinds import Kind, kind_of
@@ -31,7 +29,9 @@ def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]
     """Find the slices, rows and labels behind a model's out-of-fold errors, and the threshold that suits the score."""
     estimator, problem = set_up(model, X, y, **options)
     trial = Trial(estimator)
-    return replace(analyze(required(run(problem, [trial], "Scoring the model")[trial])), may_fit=True)
+    outcome = required(run(problem, [trial], "Scoring the model")[trial])
+    record("error-analysis", outcome)
+    return replace(analyze(outcome), may_fit=True)
 
 
 def analyze(outcome: Outcome, *witnesses: Outcome) -> ErrorAnalysis:

@@ -21,7 +21,9 @@ MAX_TIED = 0.9
 # higher than that and explains a fair share of the mistakes, or if it is lower and explains most of them. The
 # harder the table, the more slowly its mistakes thin out, so its rate of mistakes is added to the fair share.
 HIGH_FLOOR, FAIR_SHARE = 0.075, 0.1
-LOW_FLOOR, MOST = 0.02, 0.65
+LOW_FLOOR, MOST, NEARLY_ALL = 0.02, 0.55, 0.65
+# A floor that explains this share of the mistakes is no finding, but its rows are listed as if it were.
+SUGGESTIVE = 0.45
 # With more mistakes than this, no row is easy, and a floor cannot be told from a weak model.
 MAX_MISTAKES = 0.37
 # A low floor that would condemn more of one class than this is rather a part of that class that cannot be seen.
@@ -44,6 +46,15 @@ class Labels:
     finding: Finding | None = None
 
 
+@dataclass(frozen=True)
+class Noise:
+    """The share of each class to take as mislabeled, the doubt that lists a row, and whether it is a finding."""
+
+    rates: np.ndarray
+    listed_from: float
+    clear: bool = False
+
+
 def no_labels() -> Labels:
     return Labels(pd.DataFrame(columns=_COLUMNS))
 
@@ -54,18 +65,26 @@ def _witnesses(tested: Tested, others: Sequence[Tested]) -> list[np.ndarray]:
     return graded if len(tested.rows) >= MIN_ROWS else []
 
 
-def _noise(beliefs: np.ndarray, given: np.ndarray) -> tuple[np.ndarray | None, float]:
-    """Each class's rate of wrong labels where the evidence is clear, and the rate to assume where it is not."""
+def _noise(beliefs: np.ndarray, given: np.ndarray) -> Noise:
     floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
     buried = floor.at_least >= max(HIGH_FLOOR, FLAT * floor.mistakes) and _finds_a_pocket(beliefs, given)
     telling = floor.mistakes <= MAX_MISTAKES and (buried or _has_skill(beliefs, given))
+    if telling and (rates := _flip_rates(beliefs, given, floor)) is not None:
+        return Noise(rates, LIKELY, clear=True)
+    if telling and floor.at_least >= LOW_FLOOR and floor.rate >= SUGGESTIVE * floor.mistakes and _spares(given, floor):
+        return Noise(np.full(beliefs.shape[1], floor.rate), LIKELY)
     stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling)
-    return _flip_rates(beliefs, given, floor) if telling else None, stray
+    return Noise(np.full(beliefs.shape[1], stray), VERY_LIKELY)
+
+
+def _spares(given: np.ndarray, floor: Floor) -> bool:
+    commonest = np.bincount(given).max()
+    return bool(floor.rate * commonest <= MAX_OF_A_CLASS * (len(given) - commonest))
 
 
 def looks_noisy(tested: Tested, others: Sequence[Tested]) -> bool:
     witnesses = _witnesses(tested, others)
-    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth)[0] is not None
+    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth).clear
 
 
 def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
@@ -73,17 +92,16 @@ def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
         return no_labels()
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
-    rates, stray = _noise(beliefs, given)
-    assumed = np.full(len(classes), stray)
-    doubt, suggested = _doubts(witnesses, given, assumed if rates is None else rates)
-    chosen = np.flatnonzero(doubt > (VERY_LIKELY if rates is None else LIKELY))
+    noise = _noise(beliefs, given)
+    doubt, suggested = _doubts(witnesses, given, noise.rates)
+    chosen = np.flatnonzero(doubt > noise.listed_from)
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
     columns = tested.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
     suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
-    if rates is None or suspects.empty:
+    if not noise.clear or suspects.empty:
         return Labels(suspects)
     summary = (
-        f"About {percent(rates[beliefs.argmax(axis=1)].mean())} of the labels look wrong: that many disagree with "
+        f"About {percent(noise.rates[beliefs.argmax(axis=1)].mean())} of the labels look wrong: that many disagree with "
         "the predictions even on the clearest rows, where a problem that is only hard would have almost none. "
         f"Review the {count(len(suspects), 'suspect row')}; if they are right, they depend on something that no "
         "column records."
@@ -126,7 +144,7 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> np.ndar
     counts = np.bincount(given, minlength=beliefs.shape[1])
     high = floor.at_least >= max(HIGH_FLOOR, floor.mistakes * (FAIR_SHARE + floor.mistakes))
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= MOST * floor.mistakes
-    if high or (low and floor.rate * counts.max() <= MAX_OF_A_CLASS * (len(given) - counts.max())):
+    if high or (low and _spares(given, floor)):
         return np.full(len(counts), floor.rate)
     return _one_way_rates(beliefs, beliefs.argmax(axis=1) != given, counts) if len(counts) == 2 else None
 
@@ -139,7 +157,7 @@ def _one_way_rates(beliefs: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -
     floors = [floor_of(_confidence(beliefs[side]), wrong[side]) for side in sides]
     for floor, side, other_class in zip(floors, sides, counts[::-1], strict=True):
         flipped = floor.rate * side.sum()
-        if floor.at_least >= HIGH_FLOOR and MOST * wrong.sum() <= flipped <= MAX_OF_A_CLASS * other_class:
+        if floor.at_least >= HIGH_FLOOR and NEARLY_ALL * wrong.sum() <= flipped <= MAX_OF_A_CLASS * other_class:
             return np.array([each.rate for each in floors])
     return None
 

@@ -133,7 +133,7 @@ def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
     if tradeoff := result.tradeoff:
         target = result.problem.target
         yield Text(
-            f'For {tradeoff.goal}, answer "{target.classes[target.positive]}" from a {tradeoff.scale} of '
+            f'For the best {tradeoff.goal.removeprefix("minus ")}, answer "{target.classes[target.positive]}" from a {tradeoff.scale} of '
             f"{tradeoff.threshold} upward."
         )
         scores = tradeoff.decisions.get("score", [])

@@ -80,15 +80,18 @@ class Search:
                 # Where each value has a bin of its own, one condition can name a value in the middle.
                 allowed[0, 1 : len(edges)] = len(np.unique(facet.values[among])) <= MAX_LEVELS
 
-    def best(self, contrast: Contrast) -> Rule:
-        """The strongest rule, of which every condition earns its place. It is empty if nothing stands out."""
+    def best(self, contrast: Contrast) -> list[Rule]:
+        """The strongest rule, in which every condition earns its place, then the strongest of each shorter length."""
         beam: list[Rule] = [()]
         leaders: list[Rule] = []
         for _ in range(MAX_CONDITIONS):
             longer = {frozenset(rule): (value, rule) for each in beam for value, rule in self._longer(each, contrast)}
             beam = [rule for _, rule in sorted(longer.values(), key=lambda found: -found[0])[:BEAM]]
             leaders += beam[:2]
-        return max((polished(rule, contrast) for rule in leaders), key=lambda rule: _worth(rule, contrast), default=())
+        found: list[Rule] = []
+        for rule in sorted((polished(rule, contrast) for rule in leaders), key=lambda rule: -_worth(rule, contrast)):
+            found += [rule] if not found or len(rule) < len(found[-1]) else []
+        return found
 
     def _longer(self, rule: Rule, contrast: Contrast) -> list[tuple[float, Rule]]:
         strengths = self._strengths(rule, contrast).reshape(len(self.facets), -1)

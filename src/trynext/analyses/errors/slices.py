@@ -82,9 +82,12 @@ def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]
 def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
     everywhere = left = np.ones(len(seen), dtype=bool)
     while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
-        rule = search.best(Contrast(errors, tested.weights, left & seen))
-        inside = rows_of(rule, everywhere)
-        if not (_stands_out(tested, errors, inside, left & ~seen) and _stands_out(tested, errors, inside, ~seen)):
+        # A long rule that owes its place to luck must not hide a plainer one that holds.
+        for rule in search.best(Contrast(errors, tested.weights, left & seen)):
+            inside = rows_of(rule, everywhere)
+            if _stands_out(tested, errors, inside, left & ~seen) and _stands_out(tested, errors, inside, ~seen):
+                break
+        else:
             return
         # Once a slice is confirmed, all rows may help to place its cuts.
         rule = polished(rule, Contrast(errors, tested.weights, left))

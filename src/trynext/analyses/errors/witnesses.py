@@ -11,6 +11,8 @@ from trynext.problem.problem import Problem
 MAX_CLASSES_FOR_BOOSTING = 5
 # Enough to learn the easy rows, which are the ones that give wrong labels away. Past it, neighbors are slow.
 MAX_ROWS = 20_000
+# The hinge loss is little swayed by wrong labels, which matters most where rows are few.
+MAX_ROWS_FOR_SVM = 2_000
 
 
 def witnesses(problem: Problem) -> list[Trial]:
@@ -19,6 +21,8 @@ def witnesses(problem: Problem) -> list[Trial]:
     chosen: dict[str, dict[str, Any]] = {"linear": {}}
     if problem.rows <= MAX_ROWS:
         chosen["neighbors"] = {"n_neighbors": min(15, problem.rows // 4)}
+    if len(problem.target.classes) == 2 and problem.rows <= MAX_ROWS_FOR_SVM:
+        chosen["svm"] = {}
     if len(problem.target.classes) <= MAX_CLASSES_FOR_BOOSTING:
         chosen["boosting"] = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10}
     else:

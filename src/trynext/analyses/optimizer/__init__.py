@@ -46,7 +46,7 @@ def optimizer_or_objective(
     """Say whether a model falls short because its optimizer did not finish, or because it minimizes the wrong cost.
 
     The model's own cost J is evaluated at the weights of fits that score better on held-out rows. A `rival` that is
-    not a pipeline stands behind the model's own transformers. Without one, other class weights and losses are tried.
+    not a pipeline stands behind the model's own transformers. Unless it scores better, other weights and losses are tried.
     """
     estimator, whole = set_up(model, X, y, **options)
     if reason := _refusal(estimator, whole):
@@ -69,7 +69,7 @@ def optimizer_or_objective(
         lowest = min((each for each in (yours, *finished) if np.isfinite(each.cost)), key=lambda each: each.cost)
         footing = lowest.outcome if lowest.cost < (1 - APART) * yours.cost and not folds[-1].is_network else home
         rivals = [_placed(folds, title, "your rival", _of_rival(each)) for title, each in _fitted(problem, given)]
-        if not any(np.isfinite(each.cost) for each in rivals):
+        if not any(np.isfinite(each.cost) and is_better(yours, each) for each in _with_gains(own, rivals)):
             made = _fitted(problem, other_costs(footing, folds[-1]))
             rivals += [_placed(folds, title, "other cost", each) for title, each in made]
         others = _with_gains(own, [*finished, *rivals])
@@ -88,25 +88,25 @@ def optimizer_or_objective(
             others,
             tracer.iterations(last),
             tracer.onward(last),
-            _reference(folds[-1], finished),
+            _reference(folds[-1], ((each.title, each.outcome) for each in finished)),
             sweep(tracer, estimator),
             starts,
             [*notes, *(f'"{each.title}" failed: {each.outcome.error}' for each in others if each.outcome.error)],
         )
 
 
-def cost_charts(start: Outcome, finished: Estimator) -> list[Chart]:
-    """The model's cost against iterations beside that of a finished fit, or nothing if its cost is not known."""
+def cost_charts(start: Outcome) -> list[Chart]:
+    """The model's cost against iterations beside the least that it can be, or nothing if its cost is not known."""
     problem, estimator, fold = start.problem, start.trial.estimator, max(start.fits)
     if _refusal(estimator, problem) or any(is_search(layer) for _, layer in layers(estimator)):
         return []
     trial = replace(start.trial, rows=ROWS_FOR_A_CHART, folds=(fold,), train=False, keep=True)
-    own, done = run(problem, [trial, replace(trial, estimator=finished)], "Tracing the cost").values()
+    own = run(problem, [trial], "Tracing the cost")[trial]
     if not own.ok:
         return []
     tracer = Tracer(Landscape(own, fold), trial)
-    history, least = tracer.onward(own), tracer.landscape.cost(done)
-    reference = ("the finished fit", least) if np.isfinite(least) else None
+    history, exact = tracer.onward(own), dict(exact_solver(estimator, tracer.landscape))
+    reference = _reference(tracer.landscape, zip(exact, tracer.fit(list(exact.values()), "Finishing"), strict=True))
     return [cost_chart(history, tracer.iterations(own), reference)] if np.isfinite(history["cost"]).sum() > 1 else []
 
 
@@ -185,9 +185,9 @@ def _with_gains(own: Outcome, others: Sequence[Contender]) -> list[Contender]:
     return found
 
 
-def _reference(fold: Landscape, finished: Sequence[Contender]) -> tuple[str, float] | None:
+def _reference(fold: Landscape, finished: Iterable[tuple[str, Outcome]]) -> tuple[str, float] | None:
     """The lowest cost on this fold. Of equal ones the last is named, which is the exact solver where there is one."""
-    costs = [(each.title, fold.cost(each.outcome)) for each in finished if np.isfinite(each.cost)]
+    costs = [(title, cost) for title, outcome in finished if np.isfinite(cost := fold.cost(outcome))]
     least = min((cost for _, cost in costs), default=0.0)
     return next((each for each in reversed(costs) if each[1] <= least * (1 + 1e-4)), None)
 

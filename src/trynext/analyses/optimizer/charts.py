@@ -25,7 +25,7 @@ def cost_chart(history: pd.DataFrame, stopped: int, reference: tuple[str, float]
         caption += f" Left to run for {steps[-1]:,}, it reaches {cost_words(costs[-1])}."
     if reference:
         marks.append(Line(steps[[0, -1]], [reference[1]] * 2, reference[0], dashed=True))
-        caption += f' "{reference[0]}" gives {cost_words(reference[1])}.'
+        caption += f' With "{reference[0]}", J is {cost_words(reference[1])}.'
     return Chart("Cost against iterations", caption, marks, "iterations", "J", log_y=_is_wide(costs))
 
 

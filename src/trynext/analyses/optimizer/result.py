@@ -113,7 +113,7 @@ class OptimizerReport(Result):
         ]
         if len(self.history) > 1:
             chart = cost_chart(self.history, self.iterations, self.reference)
-            blocks.append(Section("Cost against iterations", [chart], report_only=True))
+            blocks.append(Section("How the cost falls", [chart], report_only=True))
         if self.sweep:
             blocks.append(Section("Learning rate", self._rates(self.sweep)))
         if len(self.seeds) > 1:

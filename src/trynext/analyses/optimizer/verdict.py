@@ -127,5 +127,5 @@ def _healthy(own: Contender, finished: Sequence[Contender], closest: Contender |
         words = f"The cost, J = {cost_words(own.cost)}, can fall by another {percent(fall)}, with no clear gain from it"
     words += f". No other weights that were tried score clearly better than {own.outcome.estimate}."
     if closest and closest.gain and closest.role != "finished":
-        words += f' "{closest.title}" changes the score by {closest.gain.signed()}.'
+        words += f' With "{closest.title}", the score changes by {closest.gain.signed()}.'
     return words

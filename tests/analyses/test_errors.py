@@ -1,0 +1,196 @@
+import json
+import runpy
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.datasets import load_iris
+from sklearn.dummy import DummyClassifier
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import confusion_matrix
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+
+import trynext
+from trynext.analyses.errors import analyze
+from trynext.analyses.errors.thresholds import held_out_thresholds
+from trynext.cli.app import run
+from trynext.problem.target import Target
+
+
+def analysis(model, X, y, **options):
+    return trynext.error_analysis(model, X, y, n_jobs=1, **options)
+
+
+def kinds(result):
+    """The findings that need no further fit."""
+    return [finding.kind for finding in analyze(result.outcome).findings]
+
+
+def half_space(rows, noise=0.0, shift=0.0):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 4))
+    return X, (X[:, 0] + X[:, 1] + noise * rng.logistic(size=rows) > shift).astype(int)
+
+
+@pytest.fixture
+def customers():
+    rng = np.random.default_rng(0)
+    columns = {
+        "contract": rng.choice(["monthly", "yearly", "none"], 3000),
+        "tenure": rng.integers(0, 20, 3000),
+        "income": np.where(rng.random(3000) < 0.1, np.nan, rng.normal(size=3000)),
+        "usage": rng.normal(size=3000),
+    }
+    return pd.DataFrame(columns, index=rng.integers(50, size=3000))
+
+
+def noisy_inside(customers, inside):
+    return customers["usage"].to_numpy() + np.random.default_rng(1).normal(size=len(inside)) * np.where(inside, 2, 0.3)
+
+
+def test_a_planted_slice_comes_first_in_the_users_words(customers):
+    inside = ((customers["contract"] == "monthly") & (customers["tenure"] < 6)).to_numpy()
+    result = analysis("linear", customers, noisy_inside(customers, inside))
+    first = result.slices.iloc[0]
+    assert set(first["rule"].split(" and ")) == {"contract is monthly", "tenure < 6"}
+    assert result.rows_in(0) == np.flatnonzero(inside).tolist()
+    assert first["share"] == pytest.approx(result.tested.errors[inside].sum() / result.tested.errors.sum())
+    assert "weak_slice" in kinds(result)
+
+
+def test_missing_is_a_value_and_rows_keep_their_place_in_x(customers):
+    inside = customers["income"].isna().to_numpy()
+    y = noisy_inside(customers, inside)
+    y[:100] = np.nan
+    result = analysis("linear", customers, y)
+    assert result.slices["rule"][0] == "income is missing"
+    assert result.rows_in(0) == [row for row in np.flatnonzero(inside) if row >= 100]
+
+
+def test_a_sorted_table_shuffled_with_the_same_seed_is_still_split_fairly():
+    position = np.random.default_rng(0).permutation(2400).astype(float)
+    y = np.random.default_rng(1).normal(size=2400) * np.where(position < 240, 6, 1)
+    rows = analysis(LinearRegression(), position[:, None], y).rows_in(0)
+    assert np.mean(position[rows] < 240) > 0.9
+
+
+def test_errors_that_fall_at_random_make_no_slice(customers):
+    y = noisy_inside(customers, np.zeros(len(customers), dtype=bool))
+    result = analysis("linear", customers, y)
+    assert result.slices.empty
+    assert kinds(result) == []
+
+
+def test_slices_of_texts_and_of_sparse_columns_name_the_word():
+    rng = np.random.default_rng(0)
+    good, ironic = rng.random(600) < 0.5, rng.random(600) < 0.15
+    texts = [
+        f"{'fine' if a else 'poor'} film {'truly' if b else 'indeed'} take{n % 150}"
+        for n, (a, b) in enumerate(zip(good, ironic, strict=True))
+    ]
+    result = analysis("linear", texts, good ^ ironic)
+    assert result.rows_in(0) == np.flatnonzero(ironic).tolist()
+    assert result.words["word"][0] == "truly"
+    counts = sparse.csr_matrix(np.column_stack([good, ironic]).astype(float))
+    assert analysis(LogisticRegression(), counts, good ^ ironic).slices["rule"][0] == "x1 is not 0"
+
+
+def test_flipped_labels_are_found_and_corrected():
+    X, y = half_space(800)
+    flipped = np.arange(800) % 10 == 0
+    result = analysis(LogisticRegression(), X, np.where(y ^ flipped, "a", "b"))
+    suspects = result.suspect_labels
+    assert 2 * flipped[suspects["row"]].sum() / (flipped.sum() + len(suspects)) > 0.88
+    assert (suspects["given"] != suspects["suggested"]).all()
+    assert suspects["confidence"].is_monotonic_decreasing
+    assert result.findings[0].kind == "label_noise"
+
+
+def test_flips_that_bury_a_rare_class_are_named():
+    X, _ = half_space(2500)
+    rare = np.arange(2500) % 50 == 1
+    X[rare] += 4
+    flipped = np.random.default_rng(1).random(2500) < 0.15
+    assert "label_noise" in kinds(analysis(LogisticRegression(), X, rare ^ flipped))
+
+
+@pytest.mark.parametrize(("noise", "shift"), [(0.5, 0), (1.5, 0), (3, 5)])
+def test_a_table_that_is_merely_hard_has_no_label_noise(noise, shift):
+    result = analysis(LogisticRegression(), *half_space(1000, noise, shift))
+    assert "label_noise" not in [finding.kind for finding in result.findings]
+    assert len(result.suspect_labels) <= 5
+
+
+def test_mistakes_are_those_of_scikit_learns_out_of_fold_predictions():
+    X, y = load_iris(return_X_y=True)
+    folds = KFold(3, shuffle=True, random_state=0)
+    result, chances = (
+        analysis(GaussianNB(), X, y, cv=folds),
+        cross_val_predict(GaussianNB(), X, y, cv=folds, method="predict_proba"),
+    )
+    assert (result.confusion.to_numpy() == confusion_matrix(y, chances.argmax(axis=1))).all()
+    assert result.worst_rows["row"][0] == chances[np.arange(150), y].argmin()
+    assert set(result.confused_pairs.loc[0, ["given", "predicted"]]) == {1, 2}
+    assert result.threshold is None
+
+
+def test_outliers_are_found_with_what_leaving_them_out_gains():
+    X, _ = half_space(400)
+    y = X[:, 0] + np.random.default_rng(1).normal(0, 0.1, 400) + 100 * (np.arange(400) % 40 == 0)
+    result = analysis(LinearRegression(), X, y, scoring="mae")
+    [finding] = [each for each in result.findings if each.kind == "outliers"]
+    assert finding.rows == list(range(0, 400, 40))
+    assert result.without_outliers.loc[0, "rows"] == 10
+    assert result.without_outliers.loc[0, "low"] > 1
+
+
+def test_counting_one_clue_many_times_is_miscalibrated():
+    X, y = half_space(2000, noise=1)
+    assert "miscalibrated" in kinds(analysis(GaussianNB(), np.tile(X, 6), y))
+    assert kinds(analysis(LogisticRegression(), X, y)) == []
+
+
+def test_a_rare_class_gets_a_finding_a_lower_threshold_and_its_lift():
+    X, y = half_space(2000, noise=1, shift=3)
+    result = analysis(LogisticRegression(), X, np.where(y, "alarm", "quiet"), scoring="cost:fp=1,fn=9")
+    before, after = result.tradeoff.decisions["score"]
+    assert "skewed_classes" in kinds(result)
+    assert 0.05 < result.threshold < 0.2
+    assert after > 0.75 * before
+    assert result.tradeoff.top["lift"][0] > 4
+
+
+@pytest.mark.parametrize("options", [{}, {"time": np.arange(600)}])
+def test_a_folds_threshold_does_not_depend_on_its_own_labels(options):
+    X, y = half_space(600, noise=1, shift=1)
+    tested = analysis(LogisticRegression(), X, y, scoring="f1", **options).tested
+    problem, changed = tested.problem, y.copy()
+    changed[problem.folds[2].test] ^= 1
+    other = replace(tested, problem=replace(problem, target=Target.of(changed, "classification")))
+    before, after = (held_out_thresholds(each, problem.metric) for each in (tested, other))
+    assert before[2][0] == after[2][0]
+    assert before[3][0] != after[3][0]
+
+
+def test_a_model_with_nothing_to_rank_by_still_has_a_report():
+    X, y = half_space(60)
+    result = analysis(DummyClassifier(), X, y)
+    assert result.suspect_labels.empty
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"] == 60
+
+
+def test_the_command_exports_suspects_and_a_model_that_keeps_to_the_cap(tmp_path, capsys):
+    X, y = half_space(500)
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(label=y ^ (np.arange(500) % 10 == 0))
+    frame.to_csv(file := tmp_path / "rows.csv", index=False)
+    options = ["--target", "label", "--scoring", "recall_at_fpr:5%", "--jobs", "1", "--json"]
+    assert run(["error-analysis", str(file), *options, "--out", str(tmp_path / "out")]) == 0
+    listed, exported = json.loads(capsys.readouterr().out), pd.read_csv(tmp_path / "out" / "suspect_labels.csv")
+    assert exported["a"].to_numpy() == pytest.approx(X[[each["row"] for each in listed["suspect_labels"]], 0])
+    assert len(exported) > 30
+    module = runpy.run_path(str(tmp_path / "out" / "thresholded.py"))
+    columns, labels = module["load"](file)
+    assert module["model"].fit(columns, labels).predict(columns)[labels == 0].mean() == pytest.approx(0.05, abs=0.02)
