@@ -6,12 +6,14 @@ from typing import Any
 # Public names are imported on first use, so that `trynext --help` does not wait for scikit-learn.
 _HOMES = {
     "Augmented": "models.augmented",
+    "BayesWeights": "models.bayes_weights",
     "Columns": "models.columns",
     "Estimate": "problem.estimate",
     "Forecaster": "models.forecasting",
     "Folder": "output",
     "InputError": "errors",
     "Stems": "models.stems",
+    "Thresholded": "models.thresholded",
     "ablate": "analyses.ablation",
     "anomalies": "tasks.anomalies",
     "audit": "analyses.audit",

@@ -26,7 +26,8 @@ def tried(search: Search) -> pd.DataFrame:
         (each.remedy.kind, each.remedy.title, gain.value, gain.low, gain.high, measured_on(each.outcome))
         for each, gain in zip(scored, gains, strict=True)
     ]
-    return pd.DataFrame(rows, columns=["kind", "title", "gain", "low", "high", "measured_on"])
+    # A rival and a rung of a knob's ladder can be the same trial.
+    return pd.DataFrame(list(dict.fromkeys(rows)), columns=["kind", "title", "gain", "low", "high", "measured_on"])
 
 
 def failed(search: Search) -> list[Untried]:

@@ -3,7 +3,7 @@
 Plans rest on guessed costs, never on the clock, so without a budget the result is the same on any machine.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from math import ceil, inf
@@ -17,8 +17,8 @@ from trynext.advice.search import Search
 from trynext.advice.steps import complexity
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
-from trynext.models.cost import fit_seconds
-from trynext.models.structure import seeded, signature
+from trynext.models.cost import fit_seconds, reading_seconds
+from trynext.models.structure import seeded, signature, split
 from trynext.problem.intervals import luck
 from trynext.problem.problem import Problem
 
@@ -50,7 +50,7 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
     problem, (folds, rows) = search.problem, heat_of(search.problem)
     size = rows or len(problem.folds[-1].train)
     slowest = max(SLOWEST_HEAT_SECONDS, 5 * fit_seconds(search.model, problem, size))
-    known = {signature(remedy.estimator) for remedy in search.heats}
+    known = {signature(search.model), *(signature(remedy.estimator) for remedy in search.heats)}
     trials: dict[Remedy, Trial] = {}
     for proposed in remedies:
         remedy = replace(proposed, estimator=seeded(proposed.estimator, problem.seed))
@@ -140,10 +140,16 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> l
     allowance = FINAL_SECONDS[0] + FINAL_SECONDS[1] * problem.rows + 2 * seconds(search.model)
     # The later searches of `improve` are limited by its clock instead.
     allowance, chosen, spent = inf if search.earlier else allowance, [], 0.0
+    read: set[Hashable] = set()
     for remedy in dict.fromkeys([*needed, *others]):
         cost = 0.0 if remedy in search.finals else seconds(remedy.estimator)
+        # Text is read once for all the models that start with the same step.
+        reader = signature(split(remedy.estimator)[0][:1])
+        if cost and reader in read:
+            cost -= sum(reading_seconds(remedy.estimator, problem, len(fold.train)) for fold in problem.folds)
         if remedy.yours or spent + cost <= allowance * (2 if remedy in needed else 1):
             chosen.append(remedy)
+            read.update([reader] if cost else [])
             spent += 0.0 if remedy.yours else cost
     return chosen
 

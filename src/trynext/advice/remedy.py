@@ -58,7 +58,7 @@ class Remedy:
             if self.yours
             else self.topic
             if self.rival or self.kind == "change_model"
-            else "your model, changed"
+            else "a variant of your model"
         )
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":

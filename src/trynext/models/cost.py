@@ -13,6 +13,8 @@ _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
 _LEARNERS = ("LearnedDistance", "Landmarks")
 _LEARNING_SECONDS = 0.1
+# To read one character of text, for each length of n-gram.
+_READING_SECONDS = {"word": 3e-7, "char_wb": 6e-7, "char": 1.2e-6}
 
 
 def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
@@ -33,7 +35,28 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
         seconds = 0
     searches = (layer for _, layer in layers(estimator) if is_search(layer))
     seconds += sum(_LEARNING_SECONDS for part in inside if type(part).__name__ in _LEARNERS)
-    return seconds * prod(5 * _candidates(search) for search in searches)
+    return (seconds + reading_seconds(estimator, problem, rows)) * prod(5 * _candidates(search) for search in searches)
+
+
+def reading_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
+    """The part of `fit_seconds` that goes to turning text into columns."""
+    if not problem.text_length:
+        return 0.0
+    rates = [
+        _READING_SECONDS.get(str(part.analyzer), _READING_SECONDS["word"]) * _lengths(part.ngram_range)
+        for part in parts(estimator)
+        if hasattr(part, "analyzer") and hasattr(part, "ngram_range")
+    ]
+    # Equal vectorizers in one model each read a column of their own, and different ones usually the same text.
+    return rows * problem.text_length * (sum(set(rates)) or _READING_SECONDS["word"])
+
+
+def _lengths(ngram_range: object) -> int:
+    """A range that is not valid makes the fit fail at once."""
+    match ngram_range:
+        case (int(shortest), int(longest)):
+            return max(0, longest - shortest + 1)
+    return 0
 
 
 def _candidates(search: Estimator) -> int:

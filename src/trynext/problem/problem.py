@@ -29,6 +29,11 @@ UNITS = 64
 UNITS_IN_TIME = 12
 NUMBERS_A_CATEGORY = 3
 NUMBERS_A_TEXT = 40
+# A long text has about one distinct word for this many characters.
+CHARACTERS_A_WORD = 10
+# Beside other columns, shorter strings than this are names and codes, not running text.
+SHORTEST_TEXT = 35
+_SAMPLED_TEXTS = 500
 
 _ROLES = ("groups", "time", "series", "sample_weight")
 _tokens = itertools.count()
@@ -144,7 +149,18 @@ class Problem:
         if self.frame is None:
             return max(1, 3 * self.X.nnz // self.rows)
         wordy = sum(dtype.kind not in "biuf" for dtype in self.frame.dtypes)
-        return len(self.columns) + wordy * (NUMBERS_A_TEXT if len(self.columns) == 1 else NUMBERS_A_CATEGORY)
+        least = wordy * (NUMBERS_A_TEXT if len(self.columns) == 1 else NUMBERS_A_CATEGORY)
+        return len(self.columns) + max(least, int(self.text_length / CHARACTERS_A_WORD))
+
+    @cached_property
+    def text_length(self) -> float:
+        """About how many characters of running text a row holds, for planning."""
+        if self.frame is None:
+            return 0.0
+        wordy = np.flatnonzero([dtype.kind == "O" for dtype in self.frame.dtypes])
+        sample = self.frame.iloc[:: max(1, self.rows // _SAMPLED_TEXTS), wordy].to_numpy(dtype=object)
+        lengths = [np.mean([len(each) if isinstance(each, str) else 0 for each in column]) for column in sample.T]
+        return float(sum(length for length in lengths if length >= SHORTEST_TEXT or len(self.columns) == 1))
 
     def refolded(self, cv: Any = None) -> "Problem":
         """The same rows, cut anew by this problem's groups and time."""

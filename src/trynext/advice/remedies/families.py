@@ -49,9 +49,9 @@ def more_rivals(search: Search) -> Iterator[Remedy]:
 def _for_sparse(front: Front) -> Iterator[Remedy]:
     if front.search.classify:
         for alpha in (0.1, 1.0):
-            yield front.rival("Naive Bayes", "naive Bayes", final=MultinomialNB(alpha=alpha))
+            yield front.rival(f"Naive Bayes with alpha={alpha:g}", "naive Bayes", final=MultinomialNB(alpha=alpha))
         for strength in (0.1, 1.0) if front.search.problem.metric.needs != "probabilities" else ():
-            yield front.rival("Linear SVM", "a linear SVM", final=LinearSVC(C=strength))
+            yield front.rival(f"Linear SVM with C={strength:g}", "a linear SVM", final=LinearSVC(C=strength))
 
 
 def _for_dense(front: Front, width: int) -> Iterator[Remedy]:

@@ -10,19 +10,17 @@ from sklearn.pipeline import FeatureUnion
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search import Search
 from trynext.engine.peek import peek
+from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
 from trynext.models.encoders import Words
-from trynext.models.kinds import kind_of
+from trynext.models.families import family_of
 from trynext.models.stems import Stems
-from trynext.models.structure import Estimator, parts
+from trynext.models.structure import Estimator, parts, with_last
 
-# Character n-grams cost some twenty times what words do, so they are tried on no more text than this.
+# Character n-grams cost some ten times what words do, so they are tried on no more text than this.
 MOST_CHARACTERS = 2_000_000
-# Names and codes beside other columns are not worth the trials. Sentences have at least this many characters.
-SHORTEST_TEXT = 35
 _VOCABULARY = 2_000
 _MOST_RIVALS = 3
-_SAMPLE = 500
 
 
 def own_vectorizer(search: Search) -> Iterator[Remedy]:
@@ -31,16 +29,43 @@ def own_vectorizer(search: Search) -> Iterator[Remedy]:
         for kind, topic, words, vectorizer in _changes(search, found[1], footing.estimator):
             estimator = clone(footing.estimator).set_params(**{found[0]: vectorizer})
             yield footing.then(words, estimator, kind=kind, topic=topic)
+        if weighted := _weighted(search, footing.estimator):
+            yield footing.then(
+                "give words naive Bayes weights", weighted, kind="more_features", topic="naive Bayes weights"
+            )
 
 
 def for_leaders(search: Search) -> Iterator[Remedy]:
     """The best rivals on the richest columns. They share one front, so the text is read once for all of them."""
     for attempt in search.leaders(lambda remedy: remedy.rival)[:_MOST_RIVALS]:
-        found = _vectorizer_of(search, attempt.remedy.estimator)
-        if found and isinstance(found[1], CountVectorizer) and found[1].analyzer == "word":
+        remedy = attempt.remedy
+        if (found := _vectorizer_of(search, remedy.estimator)) is None:
+            continue
+        if _can_enrich(found[1], remedy.estimator):
             words, vectorizer = _richest(search, _as_tfidf(found[1]))
-            estimator = clone(attempt.remedy.estimator).set_params(**{found[0]: vectorizer})
-            yield attempt.remedy.then(f"on {words}", estimator)
+            remedy = remedy.then(f"on {words}", clone(remedy.estimator).set_params(**{found[0]: vectorizer}))
+            yield remedy
+        if weighted := _weighted(search, remedy.estimator):
+            yield remedy.then("with naive Bayes weights", weighted)
+
+
+def _weighted(search: Search, model: Estimator) -> Estimator | None:
+    """Only for text alone: the weights go by a column's presence, which says nothing of a number."""
+    family = family_of(model)
+    suits = search.classify and len(search.problem.columns) == 1 and family and family.name == "linear"
+    if (
+        suits
+        and search.matrix
+        and search.matrix.sparse
+        and not any(isinstance(part, BayesWeights) for part in parts(model))
+    ):
+        return with_last(model, ("bayes_weights", BayesWeights()))
+    return None
+
+
+def _can_enrich(own: Estimator, model: Estimator) -> bool:
+    has_characters = any(getattr(part, "analyzer", None) in ("char", "char_wb") for part in parts(model))
+    return own.analyzer == "word" and not has_characters
 
 
 def _vectorizer_of(search: Search, estimator: Estimator) -> tuple[str, Estimator] | None:
@@ -50,20 +75,20 @@ def _vectorizer_of(search: Search, estimator: Estimator) -> tuple[str, Estimator
         if type(part) in (CountVectorizer, TfidfVectorizer):
             return address, part
     first = next(((address, part) for address, part in settings.items() if isinstance(part, Columns)), None)
-    if first and first[1].text is None and _characters(search) and (prepared := peek(search.problem, [first[1]])):
+    if (
+        first
+        and first[1].text is None
+        and search.problem.text_length
+        and (prepared := peek(search.problem, [first[1]]))
+    ):
         for _, encoder in getattr(prepared.steps[0], "encoders_", ()):
             if isinstance(encoder, Words) and encoder.vectorizer is not None:
                 return f"{first[0]}__text", clone(encoder.vectorizer)
     return None
 
 
-def _characters(search: Search) -> float:
-    """About how many characters of running text the table holds."""
-    frame = search.problem.frame
-    sample = {} if frame is None else frame.iloc[:: max(1, len(frame) // _SAMPLE)].select_dtypes(exclude="number")
-    lengths = [column.astype(str).str.len().mean() for _, column in sample.items() if kind_of(column) == "text"]
-    shortest = SHORTEST_TEXT if len(search.problem.columns) > 1 else 0
-    return search.problem.rows * sum(length for length in lengths if length >= shortest)
+def _affords_characters(search: Search) -> bool:
+    return 0 < search.problem.rows * search.problem.text_length <= MOST_CHARACTERS
 
 
 def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple[StepKind, str, str, Estimator]]:
@@ -87,7 +112,7 @@ def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple
         yield "more_features", "stop words", "keep the stop words", changed(stop_words=None)
     if own.preprocessor is None and own.tokenizer is None and own.stop_words is None:
         yield "fewer_features", "stemming", "cut words to their English stems", changed(preprocessor=Stems())
-    if 0 < _characters(search) <= MOST_CHARACTERS:
+    if _affords_characters(search) and _can_enrich(own, model):
         words, vectorizer = _richest(search, own)
         yield "more_features", "character n-grams", f"use {words}", vectorizer
 
@@ -99,7 +124,7 @@ def _as_tfidf(own: Estimator) -> Estimator:
 
 def _richest(search: Search, own: Estimator) -> tuple[str, Estimator]:
     pairs = clone(own).set_params(ngram_range=(1, 2), stop_words=None, max_features=None, vocabulary=None)
-    if not 0 < _characters(search) <= MOST_CHARACTERS:
+    if not _affords_characters(search):
         return "words and pairs of words", pairs.set_params(min_df=2)
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
     return "words, pairs of words and character n-grams", FeatureUnion([("words", pairs), ("characters", characters)])

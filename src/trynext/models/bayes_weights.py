@@ -1,0 +1,39 @@
+"""Word weights that know the classes, after Wang and Manning's NBSVM."""
+
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.preprocessing import normalize
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+
+class BayesWeights(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+    """Scale each column by how well its presence tells the classes apart, and then each row to length one.
+
+    A penalized linear model behind it then pays less to use the words that naive Bayes believes in.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csr")
+        log_chances = MultinomialNB().fit(X != 0, y).feature_log_prob_
+        # The root makes the penalty on a word's weight fall in proportion to its log ratio, and not to the square.
+        self.weights_ = np.sqrt(np.ptp(log_chances, axis=0))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        X = validate_data(self, X, accept_sparse="csr", dtype=float, copy=True, reset=False)
+        if sparse.issparse(X):
+            X.data *= self.weights_[X.indices]
+        else:
+            X *= self.weights_
+        return normalize(X, copy=False)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
