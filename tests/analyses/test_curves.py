@@ -160,3 +160,13 @@ def test_the_commands(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["param_range"] == [1, None]
     assert run(["validation-curve", *common, "--model", "tree", "--param", "max_dept", "--values", "1"]) == 2
     assert 'Did you mean "max_depth"' in capsys.readouterr().err
+
+
+def test_the_gain_of_one_value_over_another_is_paired():
+    X, y = load_diabetes(return_X_y=True)
+    curve = trynext.validation_curve(Ridge(), X, y, param_name="alpha", param_range=[1, 1.1], n_jobs=1)
+    gain = curve.gain(1, over=1.1)
+    assert gain.value == pytest.approx(curve.test[0].mean() - curve.test[1].mean())
+    assert 0 < gain.low < gain.high < curve.test[0].std()
+    with pytest.raises(trynext.InputError, match="values tried"):
+        curve.gain(2, over=1)

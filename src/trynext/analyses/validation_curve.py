@@ -24,6 +24,7 @@ from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.models.named import address
 from trynext.models.structure import Estimator, core, core_prefix, library_of, settings_of, unsearched
+from trynext.problem.estimate import Estimate
 from trynext.problem.options import Options
 from trynext.tables.frames import Features
 
@@ -81,6 +82,14 @@ class ValidationCurve(Result):
     def best(self) -> Any:
         """The value with the highest mean score on new rows."""
         return self.param_range[self._best_index]
+
+    def gain(self, value: Any, over: Any) -> Estimate:
+        """What one value gains over another on the same folds."""
+        values = list(self.param_range)
+        if value not in values or over not in values:
+            raise InputError(f"A gain is between two of the values tried: {', '.join(map(setting, values))}.")
+        first, second = (required(self.outcomes[values.index(each)]) for each in (value, over))
+        return first.over(second).estimate()
 
     @property
     def _numeric(self) -> bool:

@@ -30,7 +30,7 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
 
 def setting(value: object) -> str:
     """The value of a model's setting, without the noise of a float's last digits."""
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else getattr(value, "__name__", None) or str(value)
 
 
 def duration(seconds: float) -> str:
