@@ -71,7 +71,7 @@ def movielens(data: Path) -> None:
     show([{"first fold: SVD++ RMSE": rmse(predicted, folds[0][1]), "seconds": seconds, "trynext is faster by": speed}])
 
 
-def at_scale(rows: int, users: int = 130_000, items: int = 5_000) -> None:
+def generated(rows: int, users: int, items: int) -> pd.DataFrame:
     rng = np.random.default_rng(0)
     weights = 1 / (np.arange(items) + 100)
     pairs = rng.integers(users, size=rows * 11 // 10) * items
@@ -79,13 +79,18 @@ def at_scale(rows: int, users: int = 130_000, items: int = 5_000) -> None:
     user, item = np.divmod(pd.unique(pairs)[:rows], items)
     taste = sum(rng.normal(size=users)[user] * rng.normal(size=items)[item] for _ in range(6)) / 3
     stars = np.clip(np.round(3.5 + taste + rng.normal(0, 0.6, len(user))), 1, 5)
+    return pd.DataFrame({"user": user, "item": item, "rating": stars})
+
+
+def at_scale(rows: int) -> None:
+    ratings = generated(rows, users=130_000, items=5_000)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "ratings.parquet"
-        pd.DataFrame({"user": user, "item": item, "rating": stars}).to_parquet(path)
+        ratings.to_parquet(path)
         before = os.times().children_user
         seconds, megabytes = whole_process([sys.executable, "-c", AT_SCALE, path])
     times = {"wall seconds": seconds, "CPU seconds": os.times().children_user - before}
-    show([{"fit and every user's top 10: ratings": len(user), **times, "peak MB": megabytes}])
+    show([{"fit and every user's top 10: ratings": len(ratings), **times, "peak MB": megabytes}])
 
 
 if __name__ == "__main__":

@@ -1,0 +1,111 @@
+"""A job for every command. A peer reads the same file and writes the same rows, but it draws no report."""
+
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from sklearn import model_selection
+from sklearn.datasets import load_breast_cancer
+
+from benchmarks.scaling import calls, inputs, peers
+from benchmarks.scaling.inputs import FILE
+from benchmarks.scaling.job import Job
+from trynext.cli import app
+
+PROBLEM = f"{FILE} --target y --jobs 1 --no-cache"
+SCRIPT = f"""
+import pandas as pd
+from matplotlib import pyplot
+from sklearn import linear_model, model_selection, pipeline, preprocessing
+
+rows = pd.read_csv("{FILE}")
+model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression())
+model_selection.LearningCurveDisplay.from_estimator(model, rows.drop(columns="y"), rows["y"])
+pyplot.savefig("curve.svg")
+"""
+CALL = {job.name: job for job in calls.CALLS}
+
+
+def run(line: str, *_: Any) -> None:
+    if app.run(line.split()):
+        raise RuntimeError(f"trynext {line} was refused: {sys.stderr.getvalue()}")
+
+
+def command(name: str, arguments: str, make: Callable, theirs: Callable, peer: str = "") -> Job:
+    """Unless `peer` is given, it and the unit are those of the call of the same name."""
+    ours = partial(run, f"{name} {arguments}")
+    if peer:
+        return Job(f"trynext {name}", make, ours, peer, theirs)
+    call = CALL[name.replace("-", "_")]
+    return Job(f"trynext {name}", make, ours, call.peer, theirs, unit=call.unit, per_row=call.per_row)
+
+
+def supervised(name: str, options: str = "", work: Callable | None = None) -> Job:
+    def theirs() -> None:
+        rows = pd.read_csv(FILE)
+        (work or CALL[name.replace("-", "_")].theirs)(rows.drop(columns="y"), rows["y"])
+
+    return command(name, f"{PROBLEM} {options}", inputs.labelled_file, theirs)
+
+
+def unlabelled(name: str) -> Job:
+    def theirs() -> None:
+        rows = pd.read_csv(FILE)
+        rows.join(pd.DataFrame(CALL[name].theirs(rows))).to_csv("result.csv", index=False)
+
+    return command(name, FILE, inputs.clusters_file, theirs)
+
+
+def five_sizes(X: pd.DataFrame, y: pd.Series) -> Any:
+    return model_selection.learning_curve(peers.linear(X), X, y)
+
+
+def python(*arguments: str) -> None:
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
+
+
+COMMANDS = [
+    supervised("diagnose"),
+    Job(
+        "trynext demo",
+        lambda _: load_breast_cancer(return_X_y=True, as_frame=True),
+        partial(run, "demo"),
+        CALL["diagnose"].peer,
+        peers.ten_models,
+        axes=(),
+    ),
+    supervised("improve", f"--budget {calls.BUDGET}"),
+    command(
+        "predict",
+        f"ours.skops {FILE}",
+        inputs.saved_models,
+        partial(peers.predict, "theirs.joblib", FILE),
+        "joblib, read_csv, to_csv",
+    ),
+    supervised("audit"),
+    supervised("error-analysis"),
+    supervised("learning-curve", work=five_sizes),
+    supervised("validation-curve", f"--param C --values {','.join(map(str, calls.STRENGTHS))}"),
+    supervised("ablate", "--scoring accuracy"),
+    supervised("optimizer-or-objective"),
+    command("history", "", inputs.many_runs, lambda: pd.read_csv(FILE).to_string()),
+    command("compare", "", inputs.two_runs, calls.paired),
+    unlabelled("cluster"),
+    unlabelled("reduce"),
+    unlabelled("anomalies"),
+    command("recommend", FILE, inputs.ratings_file, partial(peers.recommendations, FILE), "Surprise's SVD"),
+    command("palette", "photo.png", inputs.photo, lambda _: peers.palette_file("photo.png")),
+    command("stream", f"{FILE} --target y", inputs.events, calls.river),
+    command("map-reduce", "parts --target y --drop label --jobs 1", inputs.parquet_files, calls.both_curves),
+    Job(
+        "trynext learning-curve with imports",
+        inputs.labelled_file,
+        partial(python, "-m", "trynext", "learning-curve", *PROBLEM.split()),
+        "a script with LearningCurveDisplay",
+        partial(python, "-c", SCRIPT),
+        axes=(),
+    ),
+]
