@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 OUT = Path("trynext-out")
 MODEL = OUT / "photo_ocr.npz"
-SIGNS = 12_000
+SIGNS = 6000
 
 app = App(name="python -m examples.photo_ocr", help="Reads the text in a photograph.", version_flags=[])
 
@@ -55,7 +55,7 @@ def train(
     folder = Folder(out)
     folder.check()
     dictionary = read_dictionary(words)
-    real = labelled_photos(photos, "training") if photos else []
+    real = list(labelled_photos(photos, "training").values()) if photos else []
     reader = training.train(find_fonts(fonts), dictionary, real, signs, seed)
     with folder.writing(MODEL.name) as scratch:
         reader.save(scratch)
@@ -110,7 +110,8 @@ def ceiling(
 
     folder, name = Folder(out), "photo_ocr-ceiling.html"
     folder.check()
-    result = measure.ceiling(Reader.load(model), labelled_photos(photos, part))
+    reader, labelled = Reader.load(model), list(labelled_photos(photos, part).values())
+    result = measure.ceiling(reader, labelled)
     print(result)
     with folder.writing(name) as scratch:
         result.save_html(scratch)

@@ -36,17 +36,6 @@ def true_words(photo: Photo) -> list[Word]:
     return [Word(label.text, label.box) for label in photo.labels]
 
 
-def scores(readings: Sequence[list[Word]], photos: Sequence[Photo]) -> dict[str, float]:
-    tallies = [tally(found, true_words(photo)) for found, photo in zip(readings, photos, strict=True)]
-    right, found, true = np.sum(tallies, axis=0)
-    return {
-        "F1 per photo": float(np.mean([f1(*each) for each in tallies])),
-        "F1 of all words": f1(right, found, true),
-        "precision": right / max(found, 1),
-        "recall": right / max(true, 1),
-    }
-
-
 def ceiling(reader: Reader, photos: Sequence[Photo]) -> Any:
     """The labels give every stage's true output: the words' boxes, their cuts, their characters and their text."""
     pieces = [[_true_pieces(photo, label) for label in photo.labels] for photo in photos]

@@ -45,17 +45,18 @@ class Photo:
         return np.reshape([label.box for label in self.labels], (-1, 4))
 
 
-def labelled_photos(folder: Path, *parts: str) -> list[Photo]:
-    """The photos of a labelled folder that belong to these parts."""
+def labelled_photos(folder: Path, part: str) -> dict[Path, Photo]:
+    """The photos of a labelled folder that belong to one of the parts."""
     words, characters = _table(folder / "words.csv", "text"), _table(folder / "characters.csv", "char")
-    names = [name for n, name in enumerate(sorted(set(words["image"]))) if PARTS[n // BLOCK % len(PARTS)] in parts]
+    names = [name for n, name in enumerate(sorted(set(words["image"]))) if PARTS[n // BLOCK % len(PARTS)] == part]
     if not names:
-        raise InputError(f"{folder} has no {' or '.join(parts)} photos. Label more than {2 * BLOCK} photos.")
-    photos = []
+        raise InputError(f"{folder} has no {part} photos. Label more than {PARTS.index(part) * BLOCK} photos.")
+    photos = {}
     for name in names:
-        pixels, own = open_photo(folder / "images" / name), characters[characters["image"] == name]
-        labels = [_label(word, own, pixels) for _, word in words[words["image"] == name].iterrows()]
-        photos.append(Photo(pixels, labels))
+        pixels, own = open_photo(path := folder / "images" / name), characters[characters["image"] == name]
+        photos[path] = Photo(
+            pixels, [_label(word, own, pixels) for _, word in words[words["image"] == name].iterrows()]
+        )
     return photos
 
 

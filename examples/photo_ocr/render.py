@@ -57,7 +57,7 @@ def _word(words: Sequence[str], rng: Generator) -> str:
 
 def _lay_out(font: Path, words: Sequence[str], rng: Generator) -> tuple[Image.Image, list[Label]]:
     tracking = rng.uniform(2, 13) if rng.random() < 0.17 else rng.uniform(-2.5, 2)
-    slant, pitch = rng.normal(0, 0.07), rng.integers(36, 60)
+    slant, pitch = rng.normal(0.1, 0.12) if rng.random() < 0.1 else rng.normal(0, 0.07), rng.integers(36, 60)
     sheet, labels = np.zeros((2 * _MARGIN + (LINES - 1) * pitch + LINE_HEIGHT, 2000), dtype=np.uint8), []
     for row in range(LINES):
         case = (str.upper, str.capitalize, str.lower)[rng.choice(3, p=[0.45, 0.33, 0.22])]

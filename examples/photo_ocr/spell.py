@@ -8,7 +8,7 @@ import numpy as np
 
 from trynext import InputError
 
-from .boxes import Box, best_apart
+from .boxes import Box, areas, best_apart, shared_areas
 from .classify import CHARACTERS, JUNK, MARK, SPACE, Guess, caseless, classes_of
 
 # All of these are in units of log chance.
@@ -17,11 +17,13 @@ KNOWN_WORD = 3.0
 # The cost of a letter that no piece shows, or of a piece that stands for no letter.
 EDIT = 4.5
 # The cost of each change between letters and digits within a word.
-SWITCH = 2.0
+SWITCH = 1.0
 # A word is kept if its fit and bonus come to more than this for each character.
-LEAST_FIT = -0.3
+LEAST_FIT = -0.2
 # What a word must overcome whatever its length: clutter often looks like a few letters.
-DOUBT = 1.0
+DOUBT = 0.5
+# As shares of the smaller box: two readings that overlap by more are rivals, and one that is further inside is a part.
+RIVAL, PART = 0.4, 0.6
 _SYMBOLS = 36
 _FLOOR = 1e-5
 
@@ -56,18 +58,19 @@ class Speller:
         }
 
     def __call__(self, guesses: list[Guess]) -> list[Word]:
-        """The words, from the top of the photo down. Of readings that overlap, the best supported one stays."""
-        read = [reading for guess in guesses for reading in self._readings(guess)]
-        boxes, support = np.reshape([word.box for word, _ in read], (-1, 4)), np.array([s for _, s in read])
-        words = [read[index][0] for index in best_apart(boxes, support, overlap=0.4, of=np.minimum)]
-        return sorted(words, key=lambda word: (word.box[1], word.box[0]))
+        """The words, line by line."""
+        readings = [reading for guess in guesses for reading in self._readings(guess)]
+        return _in_reading_order(_compatible(readings))
 
     def _readings(self, guess: Guess) -> Iterator[tuple[Word, float]]:
         letters = guess.chances[guess.chances[:, MARK] <= caseless(guess.chances).max(axis=1)]
         if not len(letters):
             return
         logs = np.log(caseless(letters) + _FLOOR)
-        skips = np.log(letters[:, [MARK, SPACE, JUNK]].sum(axis=1) + _FLOOR).clip(-20) - EDIT / 2
+        # Most guesses are clutter that no spelling could save, even with its worst piece dropped.
+        if np.sort(logs.max(axis=1))[1:].sum() + KNOWN_WORD < LEAST_FIT * (len(logs) + 1) + DOUBT:
+            return
+        skips = np.log(letters[:, [MARK, SPACE, JUNK]].sum(axis=1) + _FLOOR) - EDIT / 2
         fit, symbols = max([_free_spelling(logs), *self._known_spellings(logs, skips)], key=lambda found: found[0])
         margin = fit - LEAST_FIT * len(symbols) - DOUBT
         if margin > 0:
@@ -89,6 +92,26 @@ class Speller:
                 tail = _running(np.take_along_axis(logs[::-1][:shared], words[::-1][:shared], axis=1))[::-1]
                 fits = (head + tail + (skips[:, None] if length < n else -EDIT)).max(axis=0)
             yield fits.max() + KNOWN_WORD * min(1, (length - 1) / 4), words[:, fits.argmax()]
+
+
+def _compatible(readings: list[tuple[Word, float]]) -> Iterator[Word]:
+    """Of readings that overlap, the best supported one, or the words within it if they have more support together."""
+    boxes, support = np.reshape([word.box for word, _ in readings], (-1, 4)), np.array([s for _, s in readings])
+    lengths, inside = np.array([len(word.text) for word, _ in readings]), shared_areas(boxes, boxes) / areas(boxes)
+    for whole in best_apart(boxes, support, RIVAL, of=np.minimum):
+        within = np.flatnonzero((inside[whole] > PART) & (lengths < lengths[whole] - 1))
+        parts = within[best_apart(boxes[within], support[within], RIVAL / 2, of=np.minimum)]
+        yield from (readings[index][0] for index in (parts if support[parts].sum() > support[whole] else [whole]))
+
+
+def _in_reading_order(words: Iterable[Word]) -> list[Word]:
+    """A word joins a line if its top is above the middle of the line's highest word."""
+    lines: list[list[Word]] = []
+    for word in sorted(words, key=lambda word: word.box[1]):
+        if not lines or word.box[1] > (lines[-1][0].box[1] + lines[-1][0].box[3]) / 2:
+            lines.append([])
+        lines[-1].append(word)
+    return [word for line in lines for word in sorted(line, key=lambda word: word.box[0])]
 
 
 def _running(logs: np.ndarray) -> np.ndarray:

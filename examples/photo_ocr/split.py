@@ -16,7 +16,9 @@ WIDEST_PIECE = 1.9 * TEXT_HEIGHT
 REWARD = 2.5
 CUT_WEIGHT = 0.3
 # What it costs to leave off and start again further along.
-RESTART = 2.0
+RESTART = 1.0
+# A missed space loses two words, and a narrow one looks much like the gap between letters.
+SPACE_WEIGHT = 4
 _EDGES = np.array([-16, -10, -6, -3, -1, 1, 3, 6, 10, 16])
 
 
@@ -50,6 +52,7 @@ def _words(cutter: Network, classifier: Network, strip: Strip) -> Iterator[np.nd
         return
     chance = chances(classifier, strip, cuts[first], cuts[last])
     as_character = np.maximum(caseless(chance).max(axis=1), chance[:, MARK])
+    chance[:, SPACE] = (SPACE_WEIGHT * chance[:, SPACE]).clip(max=1)
     is_space = chance[:, SPACE] > as_character
     fit = np.sqrt(np.maximum(as_character, chance[:, SPACE]) * (1 - chance[:, JUNK]))
     span = ((cuts[last] - cuts[first]) / TEXT_HEIGHT).clip(max=1)

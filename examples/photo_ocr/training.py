@@ -23,7 +23,7 @@ from .windows import SCALE_STEP
 log = logging.getLogger(__name__)
 
 # The detector and the cutter have two classes each, and need only these shares of the signs.
-DETECTOR_SHARE, CUTTER_SHARE = 0.1, 0.25
+DETECTOR_SHARE, CUTTER_SHARE = 0.125, 0.25
 # Real words are few, so each is cut out anew for every so many rendered signs.
 SIGNS_PER_COPY = 600
 # Neighbouring windows are much alike, so a sample of each sort teaches as much as all of them.
