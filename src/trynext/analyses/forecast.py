@@ -1,5 +1,6 @@
 """Extends a learning curve to more rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +11,28 @@ from trynext.problem.intervals import Measurement
 MIN_SIZES = 3
 # No one plans for more than this many times the rows they have, and the curve says nothing that far out.
 FARTHEST = 1_000
+# The constants down to SAMPLE_DOUBT were set on tuning tables and generated data, as in benchmarks/forecast.py --tuning.
+# This share of real curves level off, at any height. The others keep falling as far as the training error allows.
+LEVELLING_SHARE = 0.4
+# The usual rate of each kind, and the spread of its logarithm.
+LEVELLING_RATE, FALLING_RATE, RATE_SPREAD = 0.8, 0.2, 0.6
+# Real curves stray from a power law by this share of their rise, for each doubling away from the last point.
+MISFIT = 0.07
+# The rows at hand are easier or harder than later ones by this many standard errors of today's score.
+SAMPLE_DOUBT = 1.3
+# A fall in the score counts once it is past its noise and this share of the error.
+CLEAR_FALL = 0.02
+# When the last two points may differ by this share of the error through noise alone, the slope is unknown.
+TOO_NOISY = 0.25
 _DRAWS = 2_000
 _CANDIDATES = 20_000
-# Real curves stray from a power law by about this share of their distance from the last point.
-_MISFIT = 0.15
+# No point is taken to be surer than this share of its error.
+_LEAST_DOUBT = 0.01
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """Many plausible curves `error = now × (floor + (1 − floor) × (rows / last) ^ −rate)`, through the last point."""
+    """Many plausible curves `error = now × (floor + (1 − floor) × (rows / last) ^ −rate)`."""
 
     best: float
     last: float
@@ -28,51 +42,65 @@ class Forecast:
     caveat: str | None
 
     @classmethod
-    def of(cls, sizes: np.ndarray, tests: list[Measurement], train: np.ndarray, best: float | None) -> "Forecast":
+    def of(cls, sizes: np.ndarray, tests: Sequence[Measurement], train: np.ndarray, best: float | None) -> "Forecast":
+        """Draw curves as real ones usually go, and keep each by how well it fits the logarithms of the errors."""
         scores = np.array([test.value for test in tests])
         best = max(scores.max(), train.max()) + np.ptp(scores) if best is None else best
-        error = max(best - scores[-1], 1e-12)
-        rises = (scores[-1] - scores[:-1]) / error
-        noise = np.array([(test - tests[-1]).error for test in tests[:-1]]) / error
+        # A perfect score has no logarithm.
+        errors = np.maximum(best - scores, max(1e-3 * (best - scores.min()), 1e-12))
+        rises = np.log(errors / errors[-1])
+        noise = np.array([(test - tests[-1]).error for test in tests]) / errors
         rng = np.random.default_rng(0)
-        # The training error only grows with more rows, so the test error will not fall below it.
-        lowest = np.clip((best - train[-1]) / error, 0, 1)
-        floor = lowest + (1 - lowest) * rng.uniform(size=_CANDIDATES)
-        rate = np.exp(rng.normal(np.log(0.55), 0.5, _CANDIDATES))
-        expected = (1 - floor[:, None]) * ((sizes[:-1] / sizes[-1]) ** -rate[:, None] - 1)
-        spread = np.hypot(noise, _MISFIT * np.abs(rises) * np.log2(sizes[-1] / sizes[:-1]) + 0.005)
-        likelihood = -2.5 * np.log1p(((expected - rises) / spread) ** 2 / 4).sum(axis=1)
+        # A training error that grows with the rows will meet the test error, which so cannot fall below it.
+        lowest = np.clip((best - train[-1]) / errors[-1], 0, 1) if train[-1] <= train[0] else 0
+        levels_off = rng.uniform(size=_CANDIDATES) < LEVELLING_SHARE
+        floor = lowest + (1 - lowest) * rng.uniform(size=_CANDIDATES) * levels_off
+        rate = np.where(levels_off, LEVELLING_RATE, FALLING_RATE) * np.exp(
+            RATE_SPREAD * rng.standard_normal(_CANDIDATES)
+        )
+        misses = rises - np.log(_share_left(floor[:, None], rate[:, None], sizes / sizes[-1]))
+        # Each difference from the last point holds that point's noise too, so the two share it.
+        own = np.nan_to_num(np.append(noise[:-1], noise[-2]), nan=TOO_NOISY) / 2**0.5
+        spread = np.hypot(own, MISFIT * np.abs(rises) * np.log2(sizes[-1] / sizes) + _LEAST_DOUBT)
+        level = np.average(misses, axis=1, weights=spread**-2)
+        # Student's t with four degrees of freedom, so that one stray point does not decide.
+        likelihood = -2.5 * np.log1p(((misses - level[:, None]) / spread) ** 2 / 4).sum(axis=1)
         chances = np.exp(likelihood - likelihood.max())
         drawn = rng.choice(_CANDIDATES, _DRAWS, p=chances / chances.sum())
-        now = error * np.exp(rng.standard_normal(_DRAWS) * min(tests[-1].error / error, 1))
-        return cls(best, float(sizes[-1]), now, floor[drawn], rate[drawn], _caveat(rises, noise))
+        doubt = np.fmin(SAMPLE_DOUBT * tests[-1].error / errors[-1], 1)
+        now = errors[-1] * np.exp(level[drawn] + doubt * rng.standard_normal(_DRAWS))
+        return cls(best, float(sizes[-1]), now, floor[drawn], rate[drawn], _caveat(errors, tests))
 
-    def _share_left(self, rows: float) -> np.ndarray:
-        return self.floor + (1 - self.floor) * (rows / self.last) ** -self.rate
+    def _error(self, rows: float) -> np.ndarray:
+        return self.now * _share_left(self.floor, self.rate, rows / self.last)
 
     def score(self, rows: float) -> Estimate:
-        return _summary(self.best - self.now * self._share_left(rows))
+        return _summary(self.best - self._error(rows))
 
     def gain(self, rows: float, over: float) -> Estimate:
-        return _summary(self.now * (self._share_left(over) - self._share_left(rows)))
+        return _summary(self._error(over) - self._error(rows))
 
     def rows_needed(self, score: float) -> Estimate:
         """Infinite where no amount of rows reaches the score."""
         left = ((self.best - score) / self.now - self.floor) / np.maximum(1 - self.floor, 1e-12)
         with np.errstate(divide="ignore", over="ignore"):
             rows = self.last * np.maximum(left, 0) ** (-1 / self.rate)
-        return _summary(np.where(rows > FARTHEST * self.last, np.inf, np.ceil(rows)))
+        return _summary(np.where(rows > FARTHEST * self.last, np.inf, np.maximum(np.ceil(rows), 1)))
+
+
+def _share_left(floor: np.ndarray, rate: np.ndarray, times_the_rows: np.ndarray | float) -> np.ndarray:
+    return floor + (1 - floor) * times_the_rows**-rate
 
 
 def _summary(draws: np.ndarray) -> Estimate:
     return Estimate(*np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2], method="nearest").tolist())
 
 
-def _caveat(rises: np.ndarray, noise: np.ndarray) -> str | None:
-    if len(rises) + 1 < MIN_SIZES:
+def _caveat(errors: np.ndarray, tests: Sequence[Measurement]) -> str | None:
+    if len(tests) < MIN_SIZES:
         return f"it has fewer than {MIN_SIZES} sizes"
-    if (rises < -2 * noise - 0.02).any():
-        return "the score gets worse with more rows over part of it"
-    if noise[-1] > 0.25:
-        return "its points are too noisy"
-    return None
+    for index, test in enumerate(tests):
+        falls = (test - later for later in tests[index + 1 :])
+        if any(fall.value > 2 * fall.error + CLEAR_FALL * errors[index] for fall in falls):
+            return "the score gets worse with more rows over part of it"
+    return None if (tests[-2] - tests[-1]).error <= TOO_NOISY * errors[-1] else "its points are too noisy"
