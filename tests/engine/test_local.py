@@ -11,7 +11,7 @@ import pytest
 from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import RFE
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
@@ -26,6 +26,7 @@ from trynext.engine.risk import worst_seconds
 from trynext.engine.run import run, session
 from trynext.engine.sending import parcel_of
 from trynext.engine.trial import Trial
+from trynext.models.powers import Powers
 from trynext.problem.problem import Problem
 
 X, y = make_classification(150, 5, random_state=0)
@@ -170,6 +171,18 @@ def test_only_models_that_are_bound_to_end_may_run_in_the_users_process(model, b
     problem = problem_of()
     (worst,) = worst_seconds(problem, plan(problem, [(Trial(model), [0])])).values()
     assert np.isfinite(worst) == bounded
+
+
+def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
+    problem = Problem.of(np.zeros((100_000, 30)), np.arange(100_000.0), cv=2)
+    heavy, light = Trial(make_pipeline(Powers(), LinearRegression())), Trial(LinearRegression())
+    queue = batch.Batch(problem, plan(problem, [(heavy, [0, 1]), (light, [0])]), lambda *_: None, None, None)
+    first, second = (queue.take(queue.sendable, at_once=2) for _ in range(2))
+    assert (first.trials, second.trials) == ((heavy,), (light,))
+    queue.finish(second, [])
+    assert queue.take(queue.sendable, at_once=2) is None
+    queue.finish(first, [])
+    assert queue.take(queue.sendable, at_once=2).trials == (heavy,)
 
 
 def test_the_data_is_not_copied_to_be_sent():

@@ -3,9 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import inf
 
+from trynext.engine.footprint import ADDED_BYTES_A_CORE, added_bytes
 from trynext.engine.jobs import Job
 from trynext.engine.risk import worst_seconds
 from trynext.engine.trial import Fit
@@ -39,6 +40,7 @@ class Batch:
         self.worst_seconds = worst_seconds(problem, jobs)
         self.unsendable: set[Job] = set()
         self._deliver, self._longest_before = deliver, longest
+        self._added_bytes = {job: added_bytes(problem, job) for job in jobs}
         self._waiting = list(jobs)
         self._running: dict[Job, float] = {}
         self._changed = threading.Condition()
@@ -53,9 +55,15 @@ class Batch:
             return not (self._waiting or self._running) or self.seconds_left <= 0
 
     def has_room(self, at_once: int) -> bool:
-        """Whether a job is waiting although fewer than so many are running."""
+        """Whether a waiting job could start on a machine with so many cores."""
         with self._changed:
-            return bool(self._waiting) and len(self._running) < at_once
+            return any(self._startable(at_once))
+
+    def _startable(self, at_once: float) -> Iterator[Job]:
+        if len(self._running) < at_once:
+            taken = sum(self._added_bytes[job] for job in self._running)
+            free = max(0, at_once * ADDED_BYTES_A_CORE - taken) if taken else inf
+            yield from (job for job in self._waiting if self._added_bytes[job] <= free)
 
     def put_first(self, urgent: Callable[[Job], bool]) -> None:
         with self._changed:
@@ -64,8 +72,7 @@ class Batch:
     def take(self, suits: Callable[[Job], bool], at_once: float = inf, wait: float = 0) -> Job | None:
         """The next job that suits. If there is none, first wait this long for a change."""
         with self._changed:
-            room = len(self._running) < at_once and self.seconds_left > 0
-            job = next(filter(suits, self._waiting), None) if room else None
+            job = next(filter(suits, self._startable(at_once)), None) if self.seconds_left > 0 else None
             if job is not None:
                 self._waiting.remove(job)
                 self._running[job] = time.monotonic()

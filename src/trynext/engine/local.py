@@ -1,15 +1,14 @@
 """Runs jobs on this machine: in this process, and in workers that can be killed."""
 
-import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from math import inf
 
 from trynext.engine import workers
 from trynext.engine.batch import POLL_SECONDS, Batch
+from trynext.engine.footprint import is_large, most_workers, run_tidily
 from trynext.engine.jobs import Job
 from trynext.engine.preparing import Preparer
 from trynext.engine.risk import runs_own_code
@@ -22,10 +21,10 @@ from trynext.problem.problem import Problem
 QUICK_SECONDS = 3.0
 WORST_SECONDS = 60.0
 WORST_SHARE_OF_BUDGET = 0.15
+# On a large table, one more worker costs more memory than a prompt Ctrl-C is worth.
+QUICK_SECONDS_IF_LARGE = 12.0
 # Less work than this is done before a new worker would have finished importing.
 WORTH_A_WORKER_SECONDS = 1.0
-# A worker takes this much for its libraries, and this much for each cell of the table: its copy and a prepared fold.
-WORKER_BYTES = (250 * 2**20, 6 * 8)
 # A thread that has a worker's answer waits for Python's lock, by default 5 ms at each read, while the worker idles.
 _SWITCH_SECONDS = 2e-4
 
@@ -43,18 +42,20 @@ class LocalRunner:
     def run(self, batch: Batch) -> None:
         if self._preparer is None or self._preparer.problem is not batch.problem:
             self._preparer = Preparer(batch.problem)
-        here, most = self._safe_here(batch), min(self._cores, _fitting_in_memory(batch.problem))
+        here, most = self._safe_here(batch), min(self._cores, most_workers(batch.problem))
         planned = sum(job.seconds for job in batch.jobs)
         self._planned_seconds += planned
         if batch.deadline is None and self._cores > 1:
             # A long job that starts last leaves every other core idle.
             batch.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
         hired = self._hire(batch, 0, min(most, len(batch.jobs), self._workers_wanted(batch, here)))
+        if hired == self._cores:
+            self._preparer.clear()
         with _switching_quickly():
             while not batch.over:
                 began = time.monotonic()
                 if job := batch.take(lambda job: job in here or job in batch.unsendable, self._cores, POLL_SECONDS):
-                    batch.finish(job, job.run(self._preparer))
+                    batch.finish(job, run_tidily(job, self._preparer))
                 elif hired < most and batch.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
                     self._idle_seconds += time.monotonic() - began
                     if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
@@ -66,8 +67,7 @@ class LocalRunner:
         if self._one_job and batch.deadline is None:
             return set(batch.jobs)
         limit = min(WORST_SECONDS, WORST_SHARE_OF_BUDGET * batch.seconds_left)
-        # Without a deadline, one core is not worth a second process for a job that is only long.
-        quick = inf if self._cores == 1 and batch.deadline is None else QUICK_SECONDS
+        quick = QUICK_SECONDS_IF_LARGE if is_large(batch.problem) else QUICK_SECONDS
         return {job for job, worst in batch.worst_seconds.items() if job.seconds < quick and worst < limit}
 
     def _workers_wanted(self, batch: Batch, here: set[Job]) -> int:
@@ -94,12 +94,6 @@ class LocalRunner:
     def close(self) -> None:
         for lane in self._lanes:
             lane.close()
-
-
-def _fitting_in_memory(problem: Problem) -> int:
-    """How many workers fit in half of the machine's memory."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
-    return max(1, memory // 2 // (WORKER_BYTES[0] + WORKER_BYTES[1] * problem.rows * problem.width))
 
 
 @contextmanager

@@ -69,6 +69,10 @@ class Preparer:
             self._kept[make] = make(self.problem)
         return self._kept[make]
 
+    def clear(self) -> None:
+        self._cache.clear()
+        self._held = 0
+
     def prepare(self, trial: Trial, fold: int, steps: Sequence[Estimator]) -> Prepared:
         """This trial's rows and columns of the fold, passed through `steps`."""
         return self._through(trial, fold, [Blank(trial.without), *steps] if trial.without else list(steps))
@@ -79,10 +83,11 @@ class Preparer:
             self._cache[key] = (
                 self._extend(self._through(trial, fold, steps[:-1]), steps[-1]) if steps else self._raw(trial, fold)
             )
-            self._held += _bytes(self._cache[key].train)
+            self._held += _bytes(self._cache[key].train) + _bytes(self._cache[key].test)
         self._cache.move_to_end(key)
         while len(self._cache) > 1 and self._held > CACHE_BYTES:
-            self._held -= _bytes(self._cache.popitem(last=False)[1].train)
+            _, oldest = self._cache.popitem(last=False)
+            self._held -= _bytes(oldest.train) + _bytes(oldest.test)
         return self._cache[key]
 
     def _raw(self, trial: Trial, fold: int) -> Prepared:

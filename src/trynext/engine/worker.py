@@ -50,7 +50,9 @@ class _Server:
     def run(self, job: bytearray) -> bytes:
         import cloudpickle
 
-        return cloudpickle.dumps(pickle.loads(job).run(self._preparer))
+        from trynext.engine.footprint import run_tidily
+
+        return cloudpickle.dumps(run_tidily(pickle.loads(job), self._preparer))
 
     def forget(self) -> None:
         self._preparer = None
@@ -79,7 +81,7 @@ def serve() -> None:
 def _import_libraries() -> None:
     # Imports make no garbage, and looking for it takes a good part of their time.
     gc.disable()
-    for module in ("trynext.engine.jobs", "trynext.models.named"):
+    for module in ("trynext.engine.footprint", "trynext.models.named"):
         importlib.import_module(module)
     gc.freeze()
     gc.enable()

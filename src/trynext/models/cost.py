@@ -21,8 +21,7 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     """Nominal seconds to fit on this many rows and predict a fold."""
     classes = len(problem.target.classes)
     inside = list(parts(estimator))
-    added = sum(getattr(part, "limit", 0) for part in inside if type(part).__module__.startswith("trynext"))
-    size = Size(rows, problem.width + min(added, problem.width**2), classes if classes > 2 else 1)
+    size = Size(rows, problem.width + added_columns(estimator, problem), classes if classes > 2 else 1)
     family, model = family_of(estimator), core(estimator)
     if members := getattr(model, "members", None):
         return sum(fit_seconds(member, problem, rows) for _, member in members)
@@ -36,6 +35,12 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     searches = (layer for _, layer in layers(estimator) if is_search(layer))
     seconds += sum(_LEARNING_SECONDS for part in inside if type(part).__name__ in _LEARNERS)
     return (seconds + reading_seconds(estimator, problem, rows)) * prod(5 * _candidates(search) for search in searches)
+
+
+def added_columns(estimator: Estimator, problem: Problem) -> int:
+    """At most how many columns trynext's own steps add."""
+    limits = (getattr(part, "limit", 0) for part in parts(estimator) if type(part).__module__.startswith("trynext"))
+    return min(sum(limits), problem.width**2)
 
 
 def reading_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:

@@ -1,0 +1,54 @@
+"""Keeps the memory of a run on a large table in proportion to the table."""
+
+import ctypes
+import os
+import sys
+
+from trynext.engine.jobs import Job
+from trynext.engine.preparing import Preparer
+from trynext.engine.trial import Fit
+from trynext.models.cost import added_columns
+from trynext.problem.problem import Problem
+
+# From this many cells on, a process's data outweighs its libraries.
+LARGE_CELLS = 1_000_000
+# A worker takes this much for its libraries, and this much for each cell of the table: its copy and a prepared fold.
+WORKER_BYTES = (250 * 2**20, 6 * 8)
+# A remedy that adds columns holds them about three times over while it builds them.
+_BYTES_AN_ADDED_CELL = 3 * 8
+# Such jobs may take this much for each core. Heavier ones take turns.
+ADDED_BYTES_A_CORE = 300 * 2**20
+
+
+def is_large(problem: Problem) -> bool:
+    return problem.rows * problem.width >= LARGE_CELLS
+
+
+def most_workers(problem: Problem) -> int:
+    """How many fit in half of the machine's memory."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
+    return max(1, memory // 2 // (WORKER_BYTES[0] + WORKER_BYTES[1] * problem.rows * problem.width))
+
+
+def added_bytes(problem: Problem, job: Job) -> int:
+    """What the job needs for columns that trynext's own steps add. The trials of a job share their steps."""
+    trial = job.trials[0]
+    rows = trial.size(problem, job.fold) + len(problem.folds[job.fold].test)
+    return _BYTES_AN_ADDED_CELL * rows * added_columns(trial.estimator, problem) if is_large(problem) else 0
+
+
+def run_tidily(job: Job, preparer: Preparer) -> list[Fit]:
+    """Run a job. A heavy one gets the memory of the prepared folds, and does not leave its own behind."""
+    heavy = added_bytes(preparer.problem, job) > ADDED_BYTES_A_CORE
+    _tidy(preparer, heavy)
+    fits = job.run(preparer)
+    _tidy(preparer, heavy)
+    return fits
+
+
+def _tidy(preparer: Preparer, heavy: bool) -> None:
+    if heavy:
+        preparer.clear()
+    # glibc keeps freed memory for its own process, where no other worker can use it.
+    if sys.platform == "linux" and is_large(preparer.problem) and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
