@@ -5,7 +5,7 @@ from sklearn.linear_model import LinearRegression
 
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
-from trynext.problem.intervals import Measurement, luck, mean_of
+from trynext.problem.intervals import Measurement, gain_between, luck, mean_of
 from trynext.problem.problem import Problem
 
 
@@ -37,3 +37,19 @@ def test_the_mean_of_independent_values_has_the_usual_interval():
     values = np.random.default_rng(0).normal(size=400)
     estimate = mean_of(values)
     np.testing.assert_allclose(estimate.high - estimate.value, 1.645 * values.std() / 20, rtol=0.01)
+
+
+def test_a_gain_over_an_erratic_model_is_clear_though_its_size_is_not():
+    start = Measurement(-np.array([0.12, 0.11, 0.45, 0.13, 0.14]), np.zeros((5, 64)), 0.25)
+    step = Measurement(-np.array([0.07, 0.06, 0.14, 0.07, 0.08]), np.zeros((5, 64)), 0.25)
+    gain = gain_between(start, step, 0.0)
+    assert (step - start).estimate().low < 0 < gain.low
+    assert gain.high - gain.value > gain.value - gain.low
+
+
+def test_a_small_steady_gain_has_the_plain_interval():
+    rng = np.random.default_rng(0)
+    start = Measurement(0.8 + rng.normal(0, 0.002, 5), rng.normal(0, 2e-4, (5, 64)), 0.25)
+    step = start - Measurement(rng.normal(-0.003, 0.001, 5), rng.normal(0, 1e-4, (5, 64)), 0.25)
+    gain, plain = gain_between(start, step, 1.0), (step - start).estimate()
+    np.testing.assert_allclose([gain.low, gain.high], [plain.low, plain.high], rtol=0.05)

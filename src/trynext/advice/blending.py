@@ -42,7 +42,7 @@ def blend(search: Search) -> Attempt | None:
     estimator = _estimator(
         search, [(round(float(weights[index]), 2), outcomes[index].trial.estimator) for index in chosen]
     )
-    title = f"Blend {listing(dict.fromkeys(names[outcomes[index]] for index in chosen))}"
+    title = f"Blend {len(chosen)} models: {listing(dict.fromkeys(names[outcomes[index]] for index in chosen))}"
     if problem.metric.needs == "estimator":
         # A scorer needs a real fit. With equal weights, only the choice of members has seen the scored rows.
         estimator = _estimator(search, [(1.0, outcomes[index].trial.estimator) for index in chosen])

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
-from trynext.advice.steps import corrected
 from trynext.models.families import family_of
 from trynext.models.forecasting import forecasts
 
@@ -31,7 +30,7 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     """`converged` is the same model trained to the end, where it had not been. `from_rows` is what more rows gain."""
 
     def best_gain(attempts: Sequence[Attempt]) -> float:
-        return min(search.error, max([0.0, *(corrected(attempt).value for attempt in attempts)]))
+        return min(search.error, max([0.0, *(attempt.corrected.value for attempt in attempts)]))
 
     removable = best_gain(finals)
     optimization = best_gain([converged] if converged else [])

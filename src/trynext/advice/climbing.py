@@ -10,7 +10,7 @@ from trynext.advice.race import SCORED_TRAINING_ROWS
 from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
 from trynext.advice.remedy import BLEND, Attempt
 from trynext.advice.search import Search
-from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, corrected, ranked
+from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, ranked
 from trynext.advice.verdict import Cause
 from trynext.engine.run import run, session
 from trynext.engine.trial import Outcome
@@ -92,7 +92,7 @@ class Climb:
 
 
 def _likely(search: Search, attempt: Attempt) -> bool:
-    return corrected(attempt).value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
+    return attempt.corrected.value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
 
 
 def _with_training_score(outcome: Outcome) -> Outcome:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from trynext.advice.blending import members_of
-from trynext.advice.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
+from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.advice.steps import complexity
 from trynext.engine.run import run
@@ -32,9 +32,13 @@ SCORED_TRAINING_ROWS = 2_000
 SLOWEST_HEAT_SECONDS = 5.0
 # Nominal seconds for all finals: a fixed part, and a part for each row.
 FINAL_SECONDS = (9.0, 3e-4)
+# Text gains most from richer columns. They may take this many times the start model's reading, up to these seconds.
+RICHER_TEXT = (10, 30.0)
 # A model with this much more error than the leader in a heat can still catch up.
 WITHIN_REACH = 0.2
 MOST_RIVALS = 6
+# A blend is expected to lead, and its weights never see the rows that score it, so it owes this share of the luck.
+BLEND_LUCK = 0.3
 MOST_OF_YOURS = 10
 
 
@@ -138,6 +142,8 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> l
         return sum(fit_seconds(estimator, problem, len(fold.train)) for fold in problem.folds)
 
     allowance = FINAL_SECONDS[0] + FINAL_SECONDS[1] * problem.rows + 2 * seconds(search.model)
+    reading = sum(reading_seconds(search.model, problem, len(fold.train)) for fold in problem.folds)
+    allowance += min(RICHER_TEXT[0] * reading, RICHER_TEXT[1])
     # The later searches of `improve` are limited by its clock instead.
     allowance, chosen, spent = inf if search.earlier else allowance, [], 0.0
     read: set[Hashable] = set()
@@ -166,8 +172,10 @@ def with_luck(search: Search) -> list[Attempt]:
         attempt.remedy: carried * owed for attempt, owed in zip(heats, luck([each.gain for each in heats]), strict=True)
     }
     finals.sort(key=lambda attempt: -attempt.gain.value)
-    values = np.array([attempt.gain.value for attempt in finals])
     owed = np.maximum(luck([each.gain for each in finals]), [in_heats.get(each.remedy, 0) for each in finals])
-    # The leader owes the most, but that is no reason to prefer the runner-up, so the order stands.
-    kept = isotonic_regression(values - owed, increasing=False).x
-    return [replace(attempt, luck=float(max(each, 0))) for attempt, each in zip(finals, values - kept, strict=True)]
+    single = np.array([each.remedy.topic != BLEND for each in finals])
+    owed[~single] *= BLEND_LUCK
+    # The leader owes the most, but that is no reason to prefer the runner-up, so their order stands.
+    values = np.array([attempt.gain.value for attempt in finals])[single]
+    owed[single] = values - isotonic_regression(values - owed[single], increasing=False).x
+    return [replace(attempt, luck=float(max(each, 0))) for attempt, each in zip(finals, owed, strict=True)]

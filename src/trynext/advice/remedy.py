@@ -1,12 +1,14 @@
 """A change worth trying, and what came of trying it."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from trynext.engine.trial import Outcome
 from trynext.models.structure import Estimator
-from trynext.problem.intervals import Measurement
+from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import Measurement, gain_between
 
 StepKind: TypeAlias = Literal[
     "more_data",
@@ -26,6 +28,8 @@ StepKind: TypeAlias = Literal[
     "drop_columns",
 ]
 
+# Error seldom falls faster than the square root of the number of rows.
+_FASTEST_FALL = 0.5
 BLEND = "a blend"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
@@ -53,13 +57,11 @@ class Remedy:
     @property
     def name(self) -> str:
         """What a blend's title calls it."""
-        return (
-            self.title
-            if self.yours
-            else self.topic
-            if self.rival or self.kind == "change_model"
-            else "a variant of your model"
-        )
+        if self.yours:
+            return self.title
+        if self.kind != "change_model":
+            return "a variant of your model"
+        return "boosting" if "boosting" in self.topic else re.split(" with | on ", self.topic)[0].replace("plain ", "")
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""
@@ -79,6 +81,14 @@ class Attempt:
     @cached_property
     def gain(self) -> Measurement:
         return self.outcome.over(self.reference)
+
+    @cached_property
+    def corrected(self) -> Estimate:
+        """The gain to expect. Fitted to all rows, both models err less than in a fold, so their gap may shrink."""
+        problem, step = self.outcome.problem, self.outcome.measurement
+        gain = gain_between(step - self.gain, step, problem.metric.best, self.luck)
+        fold_share = min(1, len(problem.folds[-1].train) / problem.rows)
+        return replace(gain, low=gain.low * fold_share**_FASTEST_FALL) if gain.low > 0 else gain
 
     @property
     def promising(self) -> bool:

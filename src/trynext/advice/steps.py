@@ -71,7 +71,7 @@ class Stepper:
         return with_first(estimator, "without_leaks", Blank(list(self.dropped))) if self.dropped else estimator
 
     def step(self, attempt: Attempt) -> Step:
-        remedy, outcome, gain = attempt.remedy, attempt.outcome, corrected(attempt)
+        remedy, outcome, gain = attempt.remedy, attempt.outcome, attempt.corrected
         cut = at_the_cut(outcome)
         return Step(
             remedy.kind,
@@ -106,13 +106,8 @@ class Stepper:
         ]
 
 
-def corrected(attempt: Attempt) -> Estimate:
-    raw = attempt.gain.estimate()
-    return Estimate(raw.value - attempt.luck, raw.low - attempt.luck, raw.high - attempt.luck / 2)
-
-
 def helped(search: Search, attempt: Attempt) -> bool:
-    gain = corrected(attempt)
+    gain = attempt.corrected
     return gain.low > 0 and gain.value >= SMALLEST_GAIN * search.error
 
 
@@ -125,7 +120,7 @@ def measured_on(outcome: Outcome) -> str:
 
 def best_of_each_topic(attempts: Sequence[Attempt]) -> list[Attempt]:
     by_topic: dict[str, Attempt] = {}
-    for attempt in sorted(attempts, key=lambda attempt: -attempt.gain.value):
+    for attempt in sorted(attempts, key=lambda attempt: attempt.luck - attempt.gain.value):
         by_topic.setdefault(attempt.remedy.topic, attempt)
     return list(by_topic.values())
 
@@ -134,9 +129,9 @@ def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
     """Best first, but for a simpler model that is as good. Those that a user would look for are never cut."""
     if not helpful:
         return []
-    best = max(helpful, key=lambda attempt: attempt.gain.value)
+    best = helpful[0]
     equals = [each for each in helpful if _as_good(search, each, best)]
-    first = min(equals, key=lambda each: complexity(each.remedy.estimator)) if equals else helpful[0]
+    first = min(equals, key=lambda each: complexity(each.remedy.estimator)) if equals else best
     order = [first, *(each for each in helpful if each is not first)]
     kept = [each for each in order if search.keeps_model(each.remedy)][:1]
     kept += [each for each in order if each.remedy.yours or each.remedy.kind not in ("change_model", "more_features")]
@@ -152,7 +147,8 @@ def complexity(estimator: Estimator) -> int:
 def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
     grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
-    return grades > 0 and behind.value <= max(grades * AS_GOOD[0] * left, min(grades * AS_GOOD[1] * left, behind.error))
+    lag = behind.value - best.luck + simple.luck
+    return grades > 0 and lag <= max(grades * AS_GOOD[0] * left, min(grades * AS_GOOD[1] * left, behind.error))
 
 
 def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:

@@ -8,7 +8,7 @@ from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
-from trynext.advice.steps import corrected, helped
+from trynext.advice.steps import helped
 from trynext.analyses.finding import Finding
 from trynext.display.words import number, percent
 from trynext.engine.trial import Outcome
@@ -36,8 +36,8 @@ def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
 
 
 def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> bool:
-    real = (each for each in finals if helped(search, each) or corrected(each).value >= GLARING * search.error)
-    gain = max((corrected(attempt).value for attempt in real), default=0.0)
+    real = (each for each in finals if helped(search, each) or each.corrected.value >= GLARING * search.error)
+    gain = max((attempt.corrected.value for attempt in real), default=0.0)
     ahead = search.start.score - baseline.score if baseline.ok else 0.0
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
@@ -88,7 +88,7 @@ class Cause:
             return []
         words = (
             f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
-            f"that. Scaling them changes the score by {corrected(best).signed()}."
+            f"that. Scaling them changes the score by {best.corrected.signed()}."
         )
         return [Finding("unscaled", words)]
 

@@ -12,6 +12,8 @@ from trynext.problem.estimate import LEVEL, Estimate
 # a bound for the least stable learner. This share of it gives the stated coverage in benchmarks/advice.py.
 OVERLAP_SHARE = 0.5
 _DRAWS = 2_000
+# Two independent normal variables, as evenly spread points: a lattice by the golden ratio.
+_SPREAD = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,9 @@ class Measurement:
         scores = self.scores - share * (errors - errors.mean())
         return Measurement(scores, self.noise + share * reference.noise, self.overlap)
 
+    def times(self, factor: float) -> "Measurement":
+        return Measurement(self.scores * factor, self.noise * factor, self.overlap)
+
     def _variance(self) -> tuple[float, float]:
         """The variance of the mean and its degrees of freedom: from rows and from folds, in equal parts."""
         folds = len(self.scores)
@@ -68,6 +73,30 @@ class Measurement:
         half = float(stdtrit(freedom, (1 + LEVEL) / 2)) * variance**0.5
         high = self.value + half
         return Estimate(self.value, self.value - half, high if at_most is None else max(self.value, min(high, at_most)))
+
+
+def gain_between(start: Measurement, step: Measurement, best: float | None, luck: float = 0.0) -> Estimate:
+    """The paired gain of `step` over `start`, less its `luck`.
+
+    An error cannot fall below zero, and one wild row can double it. So the interval is worked out for the logarithms
+    of the two errors, whose noise is nearly symmetric.
+    """
+    gain = step - start
+    before, after = (0.0, 0.0) if best is None else (best - start.value, best - step.value)
+    if min(before, after, gain.error) <= 0:
+        plain = gain.estimate()
+        return Estimate(plain.value - luck, plain.low - luck, plain.high - luck / 2)
+    level, other = start.times(1 / before), step.times(1 / after)
+    fall = other - level
+    interval = fall.estimate()
+    reach, owed = interval.high - interval.value, luck / gain.error * fall.error
+    together = np.clip((level.error**2 + fall.error**2 - other.error**2) / (2 * level.error * fall.error or 1), -1, 1)
+    ends = []
+    for share, shift in (((1 - LEVEL) / 2, owed), ((1 + LEVEL) / 2, owed / 2)):
+        falls = np.log(before / after) - shift + _SPREAD[0] * reach / ndtri((1 + LEVEL) / 2)
+        levels = before * np.exp(level.error * (together * _SPREAD[0] + (1 - together**2) ** 0.5 * _SPREAD[1]))
+        ends.append(float(np.quantile(levels * -np.expm1(-falls), share)))
+    return Estimate(gain.value - luck, min(ends[0], gain.value - luck), max(ends[1], gain.value - luck))
 
 
 def luck(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
