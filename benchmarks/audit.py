@@ -44,13 +44,14 @@ def planted(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]
         X, y = table(data, name)
         rng = np.random.default_rng([seed, position])
         rows = rng.permutation(np.flatnonzero(~X.duplicated()))[:PLANTED_ROWS]
-        X, y = X.iloc[rows].reset_index(drop=True), y.iloc[rows].reset_index(drop=True)
+        X, y = X.iloc[rows].reset_index(drop=True).copy(), y.iloc[rows].reset_index(drop=True)
         for kind, plant in FAULTS:
             found = alarms(*plant(X, y, rng))
             yield {"table": name, "fault": plant.__name__, "named": kind in found, "others": len(found - {kind})}
 
 
 def easy_tables(seed: int) -> Iterator[Case]:
+    """Tables in which one column, or a few, predict nearly everything, and none leaks."""
     for load in (datasets.load_iris, datasets.load_wine, datasets.load_digits, datasets.load_diabetes):
         yield load.__name__, *load(return_X_y=True, as_frame=True)
     for state in range(10 * seed, 10 * seed + 3):
@@ -97,9 +98,20 @@ def costs() -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the tables that the thresholds were set on")
+    parser.add_argument("--only", choices=["planted", "clean", "known", "costs"])
     given = parser.parse_args()
-    names, seed = (TUNING, 0) if given.tuning else (HELD_OUT, 1)
-    faults = pd.DataFrame(planted(given.data, names, seed))
+    names, seeds = (TUNING, [0]) if given.tuning else (HELD_OUT, [1, 2])
+    if given.only in (None, "planted"):
+        show_planted(pd.DataFrame(planted(given.data, names, seeds[0])))
+    if given.only in (None, "clean"):
+        show_clean(pd.DataFrame(row for seed in seeds for row in clean(given.data, names, seed)))
+    if given.only in (None, "known"):
+        show(known(given.data))
+    if given.only in (None, "costs"):
+        show(costs())
+
+
+def show_planted(faults: pd.DataFrame) -> None:
     show(
         faults.groupby("fault")
         .agg(cases=("named", "size"), named=("named", "sum"), others=("others", "sum"))
@@ -108,15 +120,14 @@ def main() -> None:
     )
     missed = faults[~faults.named][["table", "fault"]].to_numpy().tolist()
     print(f"Named {faults.named.sum()} of {len(faults)}. Missed: {missed}")
-    tables = pd.DataFrame(clean(given.data, names, seed))
+
+
+def show_clean(tables: pd.DataFrame) -> None:
     for source, rows in tables.groupby("source"):
         raised = rows[rows.alarms.map(bool)]
         print(
             f"Alarms on {len(raised)} of {len(rows)} {source} tables: {raised[['table', 'alarms']].to_numpy().tolist()}"
         )
-    if not given.tuning:
-        show(known(given.data))
-        show(costs())
 
 
 if __name__ == "__main__":

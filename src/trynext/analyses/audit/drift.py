@@ -19,7 +19,7 @@ from trynext.tables.frames import Features, as_frame, row_count, take
 # The share of the rows that would have to move for a column's two histograms to agree.
 MIN_SHIFT = 0.1
 # The chance of a false alarm, shared among the columns.
-FALSE_ALARMS = 0.005
+FALSE_ALARMS = 0.001
 # How well a model must tell test rows from training rows, when no one column does.
 MIN_AUC = 0.62
 MIN_ROWS = 20
