@@ -50,7 +50,7 @@ def _word(words: Sequence[str], rng: Generator) -> str:
     elif kind < 0.3:
         word = "".join(rng.choice(list(string.ascii_uppercase + 3 * string.digits), length))
     else:
-        word = words[rng.integers(len(words))][: rng.integers(2, 12)]
+        word = words[int(rng.integers(len(words)))][: rng.integers(2, 12)]
     mark = rng.choice(["{}.", "{},", "{}:", "{}!", "({})", "{}'s", "{}-", "&", "{}?", "£{}", "{}/", '"{}"'])
     return mark.format(word) if rng.random() < 0.12 else word
 
@@ -115,7 +115,7 @@ def _clutter(draw: ImageDraw.ImageDraw, labels: list[Label], rng: Generator) -> 
 def _photograph(shade: np.ndarray, rng: Generator) -> np.ndarray:
     """Uneven light, a mottled surface, a camera's tone curve and its noise."""
     light = np.exp(0.3 * _blotches(shade.shape, 50, rng))
-    texture = rng.exponential(0.025) * _blotches(shade.shape, rng.integers(2, 14), rng)
+    texture = rng.exponential(0.025) * _blotches(shade.shape, int(rng.integers(2, 14)), rng)
     noise = rng.exponential(0.012) * rng.standard_normal(shade.shape, dtype=np.float32)
     gray = (0.5 + rng.uniform(0.25, 1.2) * (shade * light + texture + noise)).clip(0, 1)
     return (255 * gray ** float(np.exp(rng.normal(0, 0.3)))).astype(np.uint8)

@@ -37,7 +37,7 @@ def window_rows(photo: Photo, rng: Generator, most: int, earlier: Network | None
     """
     scales = [windows for windows in slide(photo.pixels) if len(windows.rows)]
     judged = [_judged(windows, photo) for windows in scales]
-    totals = np.bincount(np.concatenate([sorts for sorts, _ in judged] or [[UNCLEAR]]), minlength=UNCLEAR + 1)
+    totals = np.bincount(np.concatenate([sorts for sorts, _ in judged] or [np.array([UNCLEAR])]), minlength=UNCLEAR + 1)
     rates = most * np.array([1, 1, 1, 0]) / totals.clip(1)
     for windows, (sorts, targets) in zip(scales, judged, strict=True):
         rate = rates[sorts]

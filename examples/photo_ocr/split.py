@@ -72,7 +72,7 @@ def _best_chain(first: np.ndarray, last: np.ndarray, worth: np.ndarray) -> list[
         joined = ending_at.get(cut, (-np.inf, []))
         best = max(best, joined)
         total, chain = max(joined, (best[0] - RESTART, best[1]))
-        for piece in np.flatnonzero(first == cut):
+        for piece in np.flatnonzero(first == cut).tolist():
             if total + worth[piece] > ending_at.get(last[piece], (-np.inf,))[0]:
                 ending_at[last[piece]] = (total + worth[piece], [*chain, piece])
     return best[1]

@@ -21,6 +21,8 @@ def test_the_notebook_goes_from_a_csv_to_a_better_model(tmp_path, monkeypatch):
     notebook.cells.append(nbformat.v4.new_code_cell(CLAIMS))
     for name in ("IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR"):
         monkeypatch.setenv(name, str(tmp_path))
+    # One worker process is enough, and each takes seconds to start.
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
 
     NotebookClient(notebook, timeout=600, startup_timeout=300, resources={"metadata": {"path": tmp_path}}).execute()
 
