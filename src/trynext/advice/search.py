@@ -21,11 +21,15 @@ from trynext.problem.problem import Problem
 
 @dataclass(frozen=True)
 class Matrix:
-    """What a model is given, judged from a sample. `spreads` is None unless it is dense numbers with no gaps."""
+    """What a model is given, judged from a sample. `spreads` is None unless it is dense numbers with no gaps.
+
+    `counts` says that it is sparse with nothing negative, as naive Bayes needs.
+    """
 
     width: int
     sparse: bool
     spreads: np.ndarray | None
+    counts: bool = False
 
     @property
     def plain(self) -> bool:
@@ -37,7 +41,7 @@ class Matrix:
         if prepared is None or len(getattr(prepared.train, "shape", ())) != 2:
             return None
         if sparse.issparse(prepared.train):
-            return cls(prepared.train.shape[1], True, None)
+            return cls(prepared.train.shape[1], True, None, not (prepared.train.tocsr().data < 0).any())
         values = np.asarray(prepared.train)
         numeric = values.dtype.kind in "biuf" or all(
             getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(prepared.train, "dtypes", [None])

@@ -8,10 +8,10 @@ from trynext.engine.fitting import fit_plainly, isolated
 from trynext.engine.preparing import Preparer, recording
 from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Fit, Trial
-from trynext.models.cost import fit_seconds
+from trynext.models.cost import fit_seconds, reading_seconds
 from trynext.models.families import family_of
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import is_familiar
+from trynext.models.structure import is_familiar, signature, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
 
@@ -68,7 +68,21 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
         shortcut = shortcut if others or trials[0].without else None
         guess = slowest if shortcut is None else slowest + SHORTCUTS[shortcut].share * sum(others)
         jobs.append(Job(fold, tuple(trials), shortcut, guess, all(familiar[trial] for trial in trials)))
-    return jobs
+    return _by_reader(jobs, problem) if problem.text_length else jobs
+
+
+def _by_reader(jobs: list[Job], problem: Problem) -> list[Job]:
+    """Jobs that mostly read the same text go fold by fold, since the prepared folds may not all fit in the cache."""
+    first: dict[Hashable, int] = {}
+
+    def place(job: Job) -> tuple[int, int]:
+        trial = job.trials[0]
+        rows, steps = trial.size(problem, job.fold), [step for _, step in split(trial.estimator)[0]]
+        reads = 2 * reading_seconds(trial.estimator, problem, rows) > fit_seconds(trial.estimator, problem, rows)
+        shared = (signature(steps[0]), trial.rows, trial.without) if steps and reads else trial
+        return first.setdefault(shared, len(first)), job.fold
+
+    return sorted(jobs, key=place)
 
 
 def _shortcut_for(trial: Trial, problem: Problem) -> tuple[int | None, Hashable]:

@@ -52,7 +52,7 @@ ROUNDS: list[list[Proposer]] = [
         knobs.other_knobs,
         knobs.retuned,
         ratios.with_ratios,
-        text.for_leaders,
+        text.rich_rivals,
         target.for_leaders,
         objective.for_leaders,
         lags.for_leaders,

@@ -48,7 +48,7 @@ def more_rivals(search: Search) -> Iterator[Remedy]:
 
 def _for_sparse(front: Front) -> Iterator[Remedy]:
     if front.search.classify:
-        for alpha in (0.1, 1.0):
+        for alpha in (0.1, 1.0) if front.matrix and front.matrix.counts else ():
             yield front.rival(f"Naive Bayes with alpha={alpha:g}", "naive Bayes", final=MultinomialNB(alpha=alpha))
         for strength in (0.1, 1.0) if front.search.problem.metric.needs != "probabilities" else ():
             yield front.rival(f"Linear SVM with C={strength:g}", "a linear SVM", final=LinearSVC(C=strength))

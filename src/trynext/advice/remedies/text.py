@@ -5,22 +5,25 @@ from typing import Any
 
 from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import FeatureUnion
+from sklearn.svm import LinearSVC
 
+from trynext.advice.remedies.rivals import Front, best_front
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search import Search
 from trynext.engine.peek import peek
 from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
 from trynext.models.encoders import Words
-from trynext.models.families import family_of
+from trynext.models.named import linear
 from trynext.models.stems import Stems
-from trynext.models.structure import Estimator, parts, with_last
+from trynext.models.structure import Estimator, chain, parts, with_last
 
 # Character n-grams cost some ten times what words do, so they are tried on no more text than this.
 MOST_CHARACTERS = 2_000_000
 _VOCABULARY = 2_000
-_MOST_RIVALS = 3
+_WEIGHTS = "bayes_weights", BayesWeights()
 
 
 def own_vectorizer(search: Search) -> Iterator[Remedy]:
@@ -29,38 +32,44 @@ def own_vectorizer(search: Search) -> Iterator[Remedy]:
         for kind, topic, words, vectorizer in _changes(search, found[1], footing.estimator):
             estimator = clone(footing.estimator).set_params(**{found[0]: vectorizer})
             yield footing.then(words, estimator, kind=kind, topic=topic)
-        if weighted := _weighted(search, footing.estimator):
+        linear_on_counts = search.family and search.family.name == "linear" and search.matrix and search.matrix.counts
+        if linear_on_counts and _can_weigh(search, footing.estimator):
+            weighted = with_last(footing.estimator, _WEIGHTS)
             yield footing.then(
                 "give words naive Bayes weights", weighted, kind="more_features", topic="naive Bayes weights"
             )
 
 
-def for_leaders(search: Search) -> Iterator[Remedy]:
-    """The best rivals on the richest columns. They share one front, so the text is read once for all of them."""
-    for attempt in search.leaders(lambda remedy: remedy.rival)[:_MOST_RIVALS]:
-        remedy = attempt.remedy
-        if (found := _vectorizer_of(search, remedy.estimator)) is None:
-            continue
-        if _can_enrich(found[1], remedy.estimator):
-            words, vectorizer = _richest(search, _as_tfidf(found[1]))
-            remedy = remedy.then(f"on {words}", clone(remedy.estimator).set_params(**{found[0]: vectorizer}))
-            yield remedy
-        if weighted := _weighted(search, remedy.estimator):
-            yield remedy.then("with naive Bayes weights", weighted)
+def rich_rivals(search: Search) -> Iterator[Remedy]:
+    """The models that suit text, on the richest columns. They share one front, so the text is read once for all."""
+    front = best_front(search)
+    reader = chain([*front.steps, ("model", "passthrough")])
+    if (found := _vectorizer_of(search, reader)) is None or not (front.matrix and front.matrix.sparse):
+        return
+    counts = front.matrix.counts
+    if _can_enrich(found[1], reader):
+        words, vectorizer = _richest(search, _as_tfidf(found[1]))
+        suffix = f" on {words}" + (front.suffix and f",{front.suffix}")
+        front = Front(search, reader.set_params(**{found[0]: vectorizer}).steps[:-1], suffix)
+    # TF-IDF rows have a known length, so one penalty suits them, whichever suited the model's own columns.
+    if not search.classify:
+        yield front.rival("Ridge regression", "a linear model", final=linear(False).set_params(alpha=1.0))
+        return
+    if counts:
+        yield front.rival("Naive Bayes", "naive Bayes", final=MultinomialNB(alpha=0.3))
+    lines = [("Logistic regression", "a linear model", linear(True).set_params(C=10.0))]
+    if search.problem.metric.needs != "probabilities":
+        lines.append(("Linear SVM", "a linear SVM", LinearSVC(C=0.5)))
+    for title, topic, final in lines:
+        yield front.rival(title, topic, final=final)
+        if counts and _can_weigh(search, reader):
+            yield front.rival(f"{title} with naive Bayes weights", topic, _WEIGHTS, final=final)
 
 
-def _weighted(search: Search, model: Estimator) -> Estimator | None:
-    """Only for text alone: the weights go by a column's presence, which says nothing of a number."""
-    family = family_of(model)
-    suits = search.classify and len(search.problem.columns) == 1 and family and family.name == "linear"
-    if (
-        suits
-        and search.matrix
-        and search.matrix.sparse
-        and not any(isinstance(part, BayesWeights) for part in parts(model))
-    ):
-        return with_last(model, ("bayes_weights", BayesWeights()))
-    return None
+def _can_weigh(search: Search, model: Estimator) -> bool:
+    """Only text alone: the weights go by a column's presence, which says nothing of a number."""
+    weighed = any(isinstance(part, BayesWeights) for part in parts(model))
+    return search.classify and len(search.problem.columns) == 1 and not weighed
 
 
 def _can_enrich(own: Estimator, model: Estimator) -> bool:
