@@ -3,10 +3,11 @@
 import logging
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from cyclopts import App, CycloptsError
 
-from trynext import InputError
+from trynext import Folder, InputError
 
 BAD_INPUT = 2
 
@@ -18,6 +19,12 @@ def run(app: App, arguments: Sequence[str] | None = None) -> int:
     except (InputError, CycloptsError) as error:
         print(error, file=sys.stderr)
         return BAD_INPUT
+
+
+def save_report(result: Any, name: str, folder: Folder) -> None:
+    with folder.writing(name) as scratch:
+        result.save_html(scratch)
+    print(f"  Report: {folder.place(name)}")
 
 
 def main(app: App) -> None:

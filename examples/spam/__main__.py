@@ -1,0 +1,5 @@
+from examples.commands import main
+
+from .commands import app
+
+main(app)

@@ -1,0 +1,121 @@
+"""The command line."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from cyclopts import App
+from sklearn.base import clone
+
+import trynext
+from examples.commands import save_report
+from trynext import Folder, InputError
+
+from . import features, giveaways, mails
+from .mails import GOOD, SPAM
+from .model import SVM, logistic
+
+OUT = Path("trynext-out")
+MODEL = "spam.skops"
+# With fewer of either kind, a word can look like a giveaway by chance.
+FEWEST_MAILS = 20
+
+app = App(name="python -m examples.spam", help="A spam filter, built and checked with trynext.", version_flags=[])
+
+
+@app.command
+def train(
+    data: Path,
+    *,
+    lost_mail_cost: float = 10,
+    cap: str = "0.1%",
+    folds: int = 10,
+    out: Path = OUT,
+    jobs: int | None = None,
+) -> None:
+    """Check the mails, choose a model and its threshold, and save the filter.
+
+    Parameters
+    ----------
+    data
+        A folder or a tar archive with one mail a file, in folders named ham and spam (or easy_ham, spam_2...).
+        The SpamAssassin public corpus is at https://spamassassin.apache.org/old/publiccorpus/.
+    lost_mail_cost
+        How many spams in the inbox are as bad as one good mail lost.
+    cap
+        The most good mail that may be taken for spam.
+    folds
+        The number of folds behind every score.
+    out
+        The folder for the filter and the reports.
+    jobs
+        The most cores to use. By default, all.
+    """
+    folder = Folder(out)
+    folder.check()
+    found = mails.collection(data)
+    messages, y = [mail for mail, _ in found.values()], [label for _, label in found.values()]
+    counted = f"{data} has {y.count(GOOD):,} good mails and {y.count(SPAM):,} spams."
+    if min(y.count(GOOD), y.count(SPAM)) < FEWEST_MAILS:
+        raise InputError(f"{counted} At least {FEWEST_MAILS} of each are needed. {mails.WHERE}")
+    print(counted)
+    X = features.table(messages)
+    leaks = giveaways.in_features(X, y)
+    _show_giveaways("Words that give the collection away, in the raw headers", giveaways.in_headers(messages, y))
+    _show_giveaways("Such words among the features, which the model will ignore", leaks)
+
+    model = logistic(X.columns, leaks)
+    options = {"positive": SPAM, "cv": folds, "n_jobs": jobs}
+    duel = trynext.optimizer_or_objective(model, X, y, rival=SVM, scoring=f"cost:fp={lost_mail_cost:g},fn=1", **options)
+    print(f"\n{duel}")
+    # The two are equally simple to run, so the better score decides even where the lead is not clear.
+    if duel.gain.value > 0:
+        model = clone(model).set_params(model=SVM)
+    print(f"\nThe filter uses {type(model[-1]).__name__}.")
+
+    errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options)
+    worth = trynext.ablate(model, X, y, scoring="accuracy", **options)
+    print(f"\n{worth}\n")
+    wrong = len(y) - int(np.trace(errors.confusion))
+    print(f"Accuracy out of fold: {1 - wrong / len(y):.2%}, with {wrong:,} of {len(y):,} mails wrong.")
+    capped = errors.tradeoff.decisions.iloc[-1]
+    print(
+        f"Under a cap of {cap} on false positives, with each fold's threshold chosen on the others: "
+        f"recall {capped['recall']:.1%}, false positives {capped['false_positive_rate']:.2%}."
+    )
+    with folder.writing(MODEL) as scratch:
+        trynext.save_model(errors.thresholded.fit(X, y), scratch)
+    print(f"Filter, with a threshold of {errors.threshold:g}: {folder.place(MODEL)}")
+    for name, result in {"objective": duel, "ablation": worth, "errors": errors}.items():
+        save_report(result, f"spam-{name}.html", folder)
+    # The reports speak of rows.
+    rows = "".join(f"{row} {name!a}\n" for row, name in enumerate(found))
+    print(f"  The file of each row: {folder.write_text('spam-rows.txt', rows)}")
+
+
+@app.command
+def classify(file: Path, /, *more: Path, model: Path = OUT / MODEL) -> None:
+    """Say whether each mail is spam.
+
+    Parameters
+    ----------
+    file
+        A mail with its headers, such as an .eml file.
+    more
+        Further mails.
+    model
+        The filter that `train` saved.
+    """
+    files = [file, *more]
+    X = features.table(map(mails.read, files))
+    fitted = trynext.load_model(model)
+    if list(getattr(fitted, "feature_names_in_", ())) != list(X.columns):
+        raise InputError(f"{model} is not a filter of this program's. Make one with the train command.")
+    for each, label in zip(files, fitted.predict(X), strict=True):
+        print(f"{label:<4}  {each}")
+
+
+def _show_giveaways(title: str, found: pd.DataFrame) -> None:
+    print(f"\n{title}:{'' if len(found) else ' none.'}")
+    for place, word, spam, good in found.itertuples(index=False):
+        print(f"  {place}: {word} is in {spam:.0%} of the spam and {good:.0%} of the good mail")
