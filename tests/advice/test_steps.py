@@ -1,0 +1,87 @@
+"""What a diagnosis promises of its steps."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import KFold, cross_val_score
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeRegressor
+
+import trynext
+
+CV = KFold(3, shuffle=True, random_state=0)
+
+
+def table(rows, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(1, 9, (rows, 3)), columns=["a", "b", "c"])
+    return X, X.a + 2 * np.sin(X.b * X.c) + rng.normal(0, 0.5, rows)
+
+
+X, y = table(240, 0)
+WEIGHTS = np.random.default_rng(1).uniform(0.5, 2, 240)
+
+
+def wave(frame):
+    return frame.assign(wave=np.sin(frame.b * frame.c))
+
+
+def broken(frame):
+    return frame["no such column"]
+
+
+def scores(diagnosis):
+    return [(step.title, step.gain) for step in (*diagnosis.steps, *diagnosis.ruled_out)]
+
+
+@pytest.fixture(scope="module")
+def diagnosis():
+    return trynext.diagnose(DecisionTreeRegressor(random_state=0), X, y, cv=CV, test=table(300, 1), n_jobs=1)
+
+
+def test_each_steps_code_defines_a_model_that_gets_the_steps_score(diagnosis):
+    steps = [step for step in diagnosis.steps if step.estimator is not None]
+    assert len(steps) >= 2
+    for step in steps:
+        exec(step.code, module := {})
+        # A blend is scored with weights that were set on other rows than its final ones.
+        slack = 0.02 if step.title.startswith("Blend") else 1e-5
+        assert cross_val_score(module["model"], X, y, cv=CV).mean() == pytest.approx(step.score.value, abs=slack)
+
+
+def test_the_test_set_scores_the_model_and_the_first_step(diagnosis):
+    fitted = DecisionTreeRegressor(random_state=0).fit(X, y)
+    assert diagnosis.test.score.value == pytest.approx(fitted.score(*table(300, 1)))
+    assert diagnosis.test.step_gain.low > 0
+
+
+def test_neither_the_test_set_nor_the_index_changes_the_advice(diagnosis):
+    repeated = np.arange(240) % 7
+    X_test, y_test = table(50, 2)
+    model = DecisionTreeRegressor(random_state=0)
+    again = trynext.diagnose(model, X.set_axis(repeated), y.set_axis(repeated), cv=CV, test=(X_test, -y_test), n_jobs=1)
+    assert scores(again) == scores(diagnosis)
+
+
+def test_the_result_is_plain_json_and_prints(diagnosis):
+    plain = json.loads(json.dumps(diagnosis.to_dict(), allow_nan=False))
+    assert (plain["rows"], plain["task"], plain["verdict"]) == (240, "regression", diagnosis.verdict)
+    assert plain["steps"][0]["gain"]["value"] == diagnosis.steps[0].gain.value
+    assert "Try next" in repr(diagnosis)
+
+
+def test_a_good_idea_wins_among_many_and_a_broken_one_is_reported():
+    useless = {f"k={k}": KNeighborsRegressor(k) for k in range(1, 41)}
+    candidates = {**useless, "the wave": wave, "broken": broken}
+    diagnosis = trynext.diagnose("linear", X, y, cv=CV, candidates=candidates, sample_weight=WEIGHTS, n_jobs=1)
+    assert diagnosis.steps[0].title == "the wave"
+    assert diagnosis.steps[0].keeps_model
+    assert [(each.title, "KeyError" in each.reason) for each in diagnosis.failed] == [("broken", True)]
+
+
+def test_a_far_simpler_model_that_is_as_good_ranks_first():
+    line = X.a - X.b + np.random.default_rng(0).normal(0, 2, 240)
+    diagnosis = trynext.diagnose("neighbors", X, line, cv=CV, n_jobs=1)
+    assert diagnosis.steps[0].title == "Ridge regression"

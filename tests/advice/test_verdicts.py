@@ -1,0 +1,63 @@
+"""A planted fault gets its verdict, and a step that removes it."""
+
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.tree import DecisionTreeClassifier
+
+import trynext
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(250, 3))
+NOISE = RNG.normal(size=250)
+LINE = X @ [1, -1, 0.5] + NOISE
+CURVE = X[:, 0] ** 2 + X[:, 1] * X[:, 2] + 0.3 * NOISE
+
+
+@pytest.mark.parametrize(
+    ("model", "X", "y", "verdict", "kinds"),
+    [
+        (KNeighborsRegressor(1), X, LINE, "high_variance", {"regularize_more", "more_features"}),
+        (DecisionTreeClassifier(max_depth=1), X, LINE > 0, "high_bias", {"regularize_less", "more_features"}),
+        (Ridge(alpha=1e5), X, LINE, "high_bias", {"regularize_less"}),
+        (Ridge(), X, CURVE, "high_bias", {"more_features"}),
+        (
+            LogisticRegression(max_iter=3),
+            X * [1, 0.01, 300] + 50,
+            LINE > 0,
+            "not_converged",
+            {"train_longer", "scale_features", "change_optimizer"},
+        ),
+    ],
+    ids=["one neighbor", "stump", "huge penalty", "line on a curve", "stopped early"],
+)
+def test_a_planted_fault_is_named_and_has_a_remedy_that_keeps_the_model(model, X, y, verdict, kinds):
+    diagnosis = trynext.diagnose(model, X, y, n_jobs=1)
+    assert diagnosis.verdict == verdict
+    assert kinds & {step.kind for step in diagnosis.steps if step.keeps_model}
+    assert all(step.gain.low > 0 for step in diagnosis.steps)
+    parts = astuple(diagnosis.error_budget)
+    assert min(parts) >= 0
+    assert sum(parts) == pytest.approx(1 - diagnosis.score.value)
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_shuffled_labels_have_no_signal_and_no_steps():
+    diagnosis = trynext.diagnose("tree", X, NOISE > 0, n_jobs=1)
+    assert (diagnosis.verdict, diagnosis.steps) == ("no_signal", [])
+
+
+def test_the_right_model_is_on_a_plateau_below_an_unreachable_goal_and_raises_no_alarm():
+    diagnosis = trynext.diagnose(Ridge(), X, LINE, goal=0.95, n_jobs=1)
+    assert (diagnosis.verdict, diagnosis.findings, diagnosis.steps) == ("plateau", [], [])
+    assert "more_data" in {step.kind for step in diagnosis.ruled_out}
+
+
+def test_eleven_rows_are_enough():
+    size = np.array([[650, 785, 1200, 1400, 1540, 1650, 1725, 1850, 2100, 2300, 2500]]).T
+    diagnosis = trynext.diagnose("linear", size, 0.1 * size[:, 0] + 5 * NOISE[:11], n_jobs=1)
+    assert diagnosis.verdict == "healthy"
+    assert "The fit over the data" in diagnosis.figures()
