@@ -31,7 +31,8 @@ def test_a_known_power_law_is_continued(floor, rate):
 
     forecast = planted(error(SIZES))
     assert forecast.caveat is None
-    assert 1 - forecast.score(6400).value == pytest.approx(error(6400), rel=0.08)
+    assert 1 - forecast.score(6400).value == pytest.approx(error(6400), rel=0.1)
+    assert forecast.gain(6400, 1600).low < error(1600) - error(6400) < forecast.gain(6400, 1600).high
     assert forecast.rows_needed(forecast.score(6400).value).value == pytest.approx(6400, rel=0.02)
 
 

@@ -11,7 +11,7 @@ from trynext.problem.intervals import Measurement
 MIN_SIZES = 3
 # No one plans for more than this many times the rows they have, and the curve says nothing that far out.
 FARTHEST = 1_000
-# The constants down to SAMPLE_DOUBT were set on tuning tables and generated data, as in benchmarks/forecast.py --tuning.
+# Those from here to SAMPLE_DOUBT were set on tuning tables and generated data: see benchmarks/forecast.py.
 # This share of real curves level off, at any height. The others keep falling as far as the training error allows.
 LEVELLING_SHARE = 0.4
 # The usual rate of each kind, and the spread of its logarithm.

@@ -30,8 +30,18 @@ def matters(better: Outcome, worse: Outcome, whole: Outcome) -> bool:
     """Whether `worse` is clearly and materially behind `better`."""
     if not (better.ok and worse.ok):
         return False
-    loss, best = better.over(worse).estimate(), whole.problem.metric.best
-    return loss.low > 0 and loss.value >= MATERIAL * abs(whole.score if best is None else best - whole.score)
+    loss = better.over(worse).estimate()
+    return loss.low > 0 and loss.value >= _material(whole)
+
+
+def _material(whole: Outcome) -> float:
+    best = whole.problem.metric.best
+    return MATERIAL * abs(whole.score if best is None else best - whole.score)
+
+
+def _as_good(whole: Outcome, without: Outcome) -> bool:
+    """A large loss that is merely unclear is no reason to call parts spare."""
+    return without.ok and whole.score - without.score <= _material(whole)
 
 
 def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> tuple[list[Cover], list[Part]]:
@@ -40,11 +50,11 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
     Every part that can go alone is left out at once. While that hurts, the one that wins most back is kept. Those
     that would have done nearly as well, and whose worth vanishes when it returns, cover for it.
     """
-    out = [part for part, outcome in alone.items() if outcome.ok and not matters(whole, outcome, whole)]
+    out = [part for part, outcome in alone.items() if _as_good(whole, outcome)]
     if len(out) < 2:
         return [], out
     (bare,) = leave([out])
-    if not matters(whole, bare, whole):
+    if not bare.ok or _as_good(whole, bare):
         return [], out if bare.ok else []
     covers: list[Cover] = []
     joint = _as_cover(out, whole, bare, alone)
@@ -56,12 +66,12 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
         out = [part for part in out if part != kept]
         rivals = [part for part in out if worth.get(part, 0) >= COVERED * worth[kept]]
         (bare,) = leave([out])
-        left = _worth(whole, bare, out, out if matters(whole, bare, whole) else rivals, leave)
+        left = _worth(whole, bare, out, rivals if _as_good(whole, bare) else out, leave)
         together = [kept, *(part for part in rivals if left.get(part, 0) < COVERED * worth[part])]
         if len(together) > 1:
             covers += _as_cover(together, whole, leave([together])[0], alone)
-        worth = left if matters(whole, bare, whole) else {}
-    return covers or joint, out if bare.ok and not matters(whole, bare, whole) else []
+        worth = {} if _as_good(whole, bare) else left
+    return covers or joint, out if _as_good(whole, bare) else []
 
 
 def _as_cover(parts: Sequence[Part], whole: Outcome, without: Outcome, alone: Mapping[Part, Outcome]) -> list[Cover]:

@@ -75,7 +75,7 @@ class Ablation(Result):
 
     @property
     def spare(self) -> list[Hashable]:
-        """Parts that were left out all together with no clear loss."""
+        """Parts that were left out all together, and added little or nothing to the error."""
         return _names(self._overlaps[1])
 
     @property
@@ -106,7 +106,7 @@ class Ablation(Result):
         ]
         if len(self.spare) > 1:
             shown = listing(self.spare, 10)
-            blocks.append(Text(f"{count(len(self.spare), 'part')} can go together with no clear loss: {shown}."))
+            blocks.append(Text(f"{count(len(self.spare), 'part')} can go together at little or no loss: {shown}."))
         return blocks
 
     def chart(self) -> Chart:
@@ -114,7 +114,9 @@ class Ablation(Result):
         labels, label = [str(name) for name in table["part"]], self.whole.problem.metric.label
         bars = Bars(labels, table["loss"], table["low"], table["high"])
         title = "What each part adds, taken out one after another" if self.cumulative else "What each part adds"
-        return Chart(title, self._reading(), [bars], f"loss in {label} without it")
+        clear = count(int((table["low"] > 0).sum()), "part")
+        caption = f"The 90% interval is above zero for {clear} of the {len(table)} shown."
+        return Chart(title, caption, [bars], f"loss in {label} without it")
 
     def _shown(self) -> pd.DataFrame:
         table, problem = self.table, self.whole.problem
