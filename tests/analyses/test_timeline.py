@@ -33,6 +33,12 @@ def test_three_years_of_rising_months_show_their_season(swing, noise, season):
     assert rhythm_of(Problem.of(X, y, time="month")).season == season
 
 
+def test_a_year_of_holidays_does_not_replace_the_week():
+    rng, days = np.random.default_rng(0), np.arange(2500)
+    y = 100 - 50 * (days % 7 >= 5) - 50 * (rng.random(364) < 0.04)[days % 364] + rng.normal(size=len(days))
+    assert rhythm_of(Problem.of(days[:, None], y, time=days)).season == 7
+
+
 def test_hours_within_a_day_are_series_of_their_own():
     X = pd.DataFrame({"day": np.repeat(np.arange(40), 24), "hour": np.tile(np.arange(24), 40)})
     assert rhythm_of(Problem.of(X, np.random.default_rng(0).random(960), time="day")).series == ("hour",)

@@ -14,8 +14,9 @@ MIN_DIP = 0.1
 LONGER_BY = 0.05
 # A week of days may replace the day. A year of weeks may not replace the week: it is too slow to follow a change.
 MAX_MULTIPLE = 8
-# Unless it leaves less than this share of the difference: then the short one was a ripple within the season.
-FAR_BETTER = 0.5
+# But a short one that leaves more than this share of the difference at other lags is only a ripple, and gives way to a
+# long one that leaves less than this share of its own.
+RIPPLE = 0.5
 MIN_SEASONS = 3
 _CLEAR = 3.0
 _ROUNDING = 1e-9
@@ -53,7 +54,9 @@ def _clearest(gaps: np.ndarray, pairs: np.ndarray) -> int | None:
     if not len(lags):
         return None
     short = lags <= MAX_MULTIPLE * lags[0]
-    lags = lags[short | (gaps[lags] < FAR_BETTER * gaps[lags[short]].min())]
+    left = gaps[lags[short]].min()
+    ripple = left > RIPPLE * np.nanmean(gaps[1 : lags[short].max() + 1])
+    lags = lags[short | (ripple & (gaps[lags] < RIPPLE * left))]
     best = lags[gaps[lags].argmin()]
     slack = LONGER_BY + _CLEAR / pairs[best] ** 0.5
     good = lags[gaps[lags] <= (1 + slack) * gaps[best] + 1e-9 * np.nanmax(gaps)]
