@@ -3,10 +3,12 @@
 import csv
 import sys
 import tempfile
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -18,6 +20,8 @@ import trynext
 from benchmarks.data import HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import cpu_seconds, show, whole_process
 from trynext.problem.target import detect_task
+
+T = TypeVar("T")
 
 COLUMNS = 20
 BLOCK = 50_000
@@ -67,7 +71,7 @@ def ours(path: Path, classify: bool, window: int | None = None) -> tuple[int, fl
 
 
 def river(path: Path, classify: bool, window: int, rate: float = 0.01) -> tuple[int, float]:
-    """Standardize, predict, learn. The steps are called directly, which is faster than river's pipeline."""
+    """Standardize, predict, learn. The steps are called directly, without river's pipeline and reader."""
     from river import linear_model, optim, preprocessing
 
     top = pd.read_csv(path, nrows=1_000).drop(columns="y")
@@ -102,21 +106,30 @@ def river_as_documented(path: Path, classify: bool) -> None:
         model.learn_one(x, y)
 
 
+def timed(work: Callable[[], T]) -> tuple[np.ndarray, T]:
+    """CPU seconds and wall seconds. A file is parsed on a second thread, so the two differ."""
+    start = time.perf_counter()
+    seconds, result = cpu_seconds(work)
+    return np.array([seconds, time.perf_counter() - start]), result
+
+
 def speed(folder: Path) -> Iterator[dict]:
     for kind in ("classes", "numbers"):
         long, top, classify = written(folder, kind, 1_000_000), written(folder, kind, RIVER_ROWS), kind == "classes"
         _, our_score = ours(top, classify, RIVER_ROWS)
-        stripped, (_, their_score) = cpu_seconds(partial(river, top, classify, RIVER_ROWS))
-        usual, _ = cpu_seconds(partial(river_as_documented, top, classify))
-        seconds, (rows, _) = cpu_seconds(partial(ours, long, classify), 2)
-        yield {
-            "target": kind,
-            "rows/s": round(rows / seconds),
-            "× river": rows / seconds * usual / RIVER_ROWS,
-            "× river without its pipeline": rows / seconds * stripped / RIVER_ROWS,
-            "score": our_score,
-            "river score": their_score,
-        }
+        stripped, (_, their_score) = timed(partial(river, top, classify, RIVER_ROWS))
+        usual, _ = timed(partial(river_as_documented, top, classify))
+        own = 1_000_000 / np.min([timed(partial(ours, long, classify))[0] for _ in range(2)], axis=0)
+        for clock, rate, first, second in zip(("CPU", "wall"), own, usual, stripped, strict=True):
+            yield {
+                "target": kind,
+                "clock": clock,
+                "rows/s": round(rate),
+                "× river": rate * first / RIVER_ROWS,
+                "× river without its pipeline": rate * second / RIVER_ROWS,
+                "score": our_score,
+                "river score": their_score,
+            }
 
 
 def tables(folder: Path, data: Path, names: list[str]) -> Iterator[dict]:
@@ -127,7 +140,7 @@ def tables(folder: Path, data: Path, names: list[str]) -> Iterator[dict]:
         if classify and y.nunique() > 2:
             continue
         y = pd.factorize(y)[0] if classify else (y - y.mean()) / y.std()
-        X.assign(y=y).sample(frac=1, random_state=0).to_csv(path := folder / f"{name}.csv", index=False)
+        X.copy().assign(y=y).sample(frac=1, random_state=0).to_csv(path := folder / f"{name}.csv", index=False)
         scores = [river(path, classify, len(X) // 2, rate)[1] for rate in RIVER_RATES]
         own = ours(path, classify, len(X) // 2)[1]
         yield {"table": name, "rows": len(X), "score": own, "river": scores[1], "river, best rate": max(scores)}

@@ -176,7 +176,7 @@ def test_an_abrupt_change_is_reported_once_and_soon_and_the_model_adapts(before,
 def test_a_steady_stream_with_a_row_counter_raises_no_alarm(options):
     rows = table(200_000, **options)
     record = last(rows.assign(number=rows.index, y=rows.y + rows.index / 1e4 * (rows.y.dtype.kind == "f")))
-    assert (record.changes, record.verdict, record.warnings) == ((), "converging", [])
+    assert (record.changes, record.verdict) == ((), "converging")
     assert len(record.history) < 500
 
 

@@ -47,7 +47,7 @@ def command(
     drop
         A column to leave out. Repeat for more.
     learning_rate
-        A fixed rate for gradient descent. By default seven rates race.
+        A fixed rate for gradient descent. By default several rates race.
     batch_size
         Rows in each update; 1 is stochastic gradient descent. By default it grows as rows come.
     passes

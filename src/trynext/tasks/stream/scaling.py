@@ -1,6 +1,7 @@
 """The mean and spread of each column, learned on the way."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -34,8 +35,7 @@ class Scaling:
 
     @property
     def _reach(self) -> np.ndarray:
-        known = (self.counts >= MIN_ROWS) & (self.spreads > _ROUNDING * np.abs(self.means))
-        return np.where(known, WILD_DEVIATIONS * self.spreads, np.inf)
+        return np.where((self.counts >= MIN_ROWS) & (self.factors > 0), WILD_DEVIATIONS * self.spreads, np.inf)
 
     def _after(self, values: np.ndarray) -> "Scaling":
         """Chan's update, which leaves out gaps."""
@@ -50,15 +50,22 @@ class Scaling:
         squares = self.squares + np.einsum("ij,ij->j", centered, centered) + apart**2 * self.counts * share
         return Scaling(total, self.means + share * apart, squares)
 
-    @property
+    @cached_property
     def spreads(self) -> np.ndarray:
         return np.sqrt(self.squares / np.maximum(self.counts, 1))
 
-    def standardize(self, values: np.ndarray, center: bool = True) -> np.ndarray:
+    @cached_property
+    def factors(self) -> np.ndarray:
+        """One over each spread, or 0 for a column that has not varied."""
+        return 1 / np.where(self.spreads > _ROUNDING * np.abs(self.means), self.spreads, np.inf)
+
+    def standardize(self, values: np.ndarray, center: bool = True, out: np.ndarray | None = None) -> np.ndarray:
         """A gap becomes 0, and so does a column that has not varied."""
-        spreads = self.spreads
-        scaled = values - self.means * center
-        scaled *= 1 / np.where(spreads > _ROUNDING * np.abs(self.means), spreads, np.inf)
-        if np.isnan(scaled.sum()):
+        centered = values - self.means * center
+        with np.errstate(over="ignore"):
+            scaled = np.multiply(centered, self.factors, out=centered if out is None else out)
+        if center:
+            scaled.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled)
+        if np.isnan(scaled.max(initial=0)):
             scaled[np.isnan(scaled)] = 0
-        return scaled.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=scaled) if center else scaled
+        return scaled

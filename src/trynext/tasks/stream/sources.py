@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
     """The `lines` of a chunk of frames are the positions of its rows among them all."""
     is_read = isinstance(source, str | os.PathLike) or hasattr(source, "read")
     chunks = read_chunks(source, reading, like) if is_read else _from_frames(source)
+    chunks = _ahead(chunks) if is_read and is_whole(source) else chunks
     opening: list[Table] = []
     for chunk in chunks:
         opening.append(chunk)
@@ -44,6 +46,15 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
     yield _joined(opening)
     opening.clear()
     yield from chunks
+
+
+def _ahead(chunks: Iterator[Table]) -> Iterator[Table]:
+    """Parses the next chunk on another core. A pipe's reader could block, and keep the program from ending."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk
 
 
 def _from_frames(source: Any) -> Iterator[Table]:

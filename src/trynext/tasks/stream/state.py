@@ -17,16 +17,18 @@ from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.window import Window
 
 # The scaling, the race and the monitor are brought up to date once a step. A step is this share of the rows so far.
-STEP_SHARE, MIN_STEP, MAX_STEP = 0.125, 16, 6_144
+STEP_SHARE, MIN_STEP, MAX_STEP = 0.25, 16, 6_144
 # This share of the held-back rows goes by before the window, while the race finds the rate that did not overfit.
 CHOOSING_SHARE = 0.25
 # Drift is judged by the errors of a model that is at least this many rows old.
 WITNESS_ROWS = 3_000
+# After a change, steps and batches are as small as they were at this row, so that the model adapts in fewer rows.
+AGE_AFTER_DRIFT = 2_000
 
 
 @dataclass
 class State:
-    """`age` counts the rows since the start, or since the held-back rows began, and `wild` the tamed targets."""
+    """`age` counts the rows since the start, a change or the held-back rows, and `wild` the tamed targets."""
 
     intake: Intake
     learner: Race | Partial
@@ -75,7 +77,11 @@ class State:
         self.age += len(rows)
         changes = len(self.monitor.changes)
         self.monitor.add(rows, guesses, witnessed, self.learner.scaling)
-        return len(self.monitor.changes) > changes
+        if drift := len(self.monitor.changes) > changes:
+            self.age = min(self.age, AGE_AFTER_DRIFT)
+            if isinstance(self.learner, Race) and not self.learner.fixed:
+                self.learner.pace = self.age
+        return drift
 
     def _witnessed(self, rows: Rows) -> np.ndarray | None:
         """The guesses of the race's leader as it was a while ago. The race itself adapts before a change can show."""
@@ -85,7 +91,7 @@ class State:
         if not self.witnesses or race.rows - self.witnesses[-1][0] >= min(WITNESS_ROWS, STEP_SHARE * race.rows / 2):
             self.witnesses = [*self.witnesses[-1:], (race.rows, race.fitted())]
         witness = self.witnesses[0][1]
-        guesses = witness.guess(rows.numbers, rows.tokens)
+        guesses = witness.guess(rows.numbers, rows.tokens, roughly=True)
         return (
             np.pad(guesses, ((0, 0), (0, self.classes - witness.classes)))
             if self.classes > witness.classes

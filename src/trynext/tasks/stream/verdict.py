@@ -58,7 +58,7 @@ def read_curve(
         return "converging", f"{state}. The model is adapting to the change near row {since:,}.", "Let it go on."
     if discerns and rates is None and name == "log loss" and now.cost > now.trivial and not falling:
         return "noisy", f"{state}. The model tells the classes apart, but is far too sure of itself.", remedy
-    if now.cost - CLEAR * now.error > FAR_OFF * now.trivial and not falling:
+    if now.cost - CLEAR * now.error > FAR_OFF * now.trivial and not (falling or (slower and discerns)):
         return "diverging", f"{state}, and it is not falling.", remedy
     if slower:
         return "noisy", f"{state}. The steps are too long, so the weights wander around the minimum.", remedy
