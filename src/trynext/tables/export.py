@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trynext.errors import InputError
 from trynext.output import atomic
@@ -13,6 +15,10 @@ from trynext.output import atomic
 # A spreadsheet runs a cell that starts with one of these signs. A signed number is harmless, and stays as it is.
 FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
 SIGNED_NUMBER = r"[+-][\d.,]*(?:[eE][+-]?\d+)?%?"
+# Between these sizes, Arrow and Python both write a number without an exponent.
+PLAIN_SIZES = (1e-4, 1e9)
+# The text of this many cells is held at once, but of no fewer rows than make each column's calls worth their cost.
+BATCH_CELLS, BATCH_ROWS = 200_000, 1_000
 
 
 def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], target: str | Path | TextIO) -> None:
@@ -40,18 +46,54 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], target: str | Pat
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], stream: TextIO, separator: str) -> None:
+    """The text that `DataFrame.to_csv` gives. Arrow makes it several times as fast."""
     for number, chunk in enumerate(chunks):
-        safe = pd.DataFrame({place: _inert(chunk.iloc[:, place]) for place in range(chunk.shape[1])}, copy=False)
-        header = list(_inert(pd.Series(chunk.columns.map(str)))) if number == 0 else False
-        safe.to_csv(stream, sep=separator, header=header, index=False, lineterminator="\n")
+        if number == 0:
+            names = _cells(pd.Series(chunk.columns.map(str), dtype=object), separator)
+            stream.write(_lines([names[place : place + 1] for place in range(len(names))], separator))
+        columns, size = [column for _, column in chunk.items()], max(BATCH_ROWS, BATCH_CELLS // max(1, chunk.shape[1]))
+        for start in range(0, len(chunk), size):
+            stream.write(_lines([_cells(each.iloc[start : start + size], separator) for each in columns], separator))
         stream.flush()
 
 
-def _inert(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "biufmM":
-        return column
+def _lines(cells: list[pa.Array], separator: str) -> str:
+    # Alone on its line, an empty cell is quoted, or it would pass for a blank line.
+    lines = pc.binary_join_element_wise(*cells, separator).to_pylist() if cells else []
+    return "\n".join([*(line or '""' for line in lines), ""])
+
+
+def _cells(column: pd.Series, separator: str) -> pa.Array:
+    if column.dtype == np.float64:
+        return _decimals(column.to_numpy())
+    if column.dtype.kind in "iu":
+        return _arrow(column)
+    words = column.astype("string")
+    text = _arrow(words if column.dtype.kind in "bfmM" else _inert(words))
+    if (special := pc.match_substring_regex(text, f'["\n{separator}]')).true_count:
+        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+        return pc.if_else(special, quoted, text)
+    return text
+
+
+def _arrow(values: pd.Series | np.ndarray) -> pa.Array:
+    """As text in one piece, with nothing for a gap."""
+    text = pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null("")
+    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+
+
+def _decimals(values: np.ndarray) -> pa.Array:
+    text, size = _arrow(values), np.abs(values)
+    if (whole := values == np.floor(values)).any():
+        text = pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
+    if (far := (size >= PLAIN_SIZES[1]) | ((size > 0) & (size < PLAIN_SIZES[0]))).any():
+        text = pc.replace_with_mask(text, far, pa.array(map(repr, values[far].tolist()), pa.string()))
+    return text
+
+
+def _inert(text: pd.Series) -> pd.Series:
     # A bare carriage return is written without quotes, and would start a new row.
-    text = column.astype("string").str.replace("\r\n?", "\n", regex=True)
+    text = text.str.replace("\r\n?", "\n", regex=True)
     active = text.str.match(f"(?:{FORMULA})", na=False) & ~text.str.fullmatch(SIGNED_NUMBER, na=False)
     return text.mask(active, "'" + text)
 
