@@ -10,7 +10,7 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 
 from trynext.analyses.ceiling_page import ceiling_page
-from trynext.analyses.staged import Failure, Pipeline, Stages, private_copy
+from trynext.analyses.staged import PLAIN, Failure, Pipeline, Stages, private_copy
 from trynext.display.blocks import Page
 from trynext.display.result import Result
 from trynext.display.words import count, number
@@ -21,6 +21,8 @@ Score: TypeAlias = Callable[[Any, Any], float]
 
 # Puts about a hundred resamples beyond each end of an interval.
 RESAMPLES = 2000
+# Drawing how often one kind of example occurs takes as long as drawing this many examples.
+KIND_COST = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,6 +129,8 @@ def _perfect_score(score: Score, truth: Any, row: int) -> float:
 
 
 def _exact_match(output: Any, truth: Any) -> bool:
+    if type(output) in PLAIN and type(truth) in PLAIN:
+        return output == truth
     if isinstance(output, dict) and isinstance(truth, dict):
         return output.keys() == truth.keys() and all(_exact_match(output[key], truth[key]) for key in truth)
     if isinstance(output, list | tuple) and isinstance(truth, list | tuple):
@@ -138,7 +142,12 @@ def _resampled_means(gains: pd.DataFrame, units: np.ndarray, rng: np.random.Gene
     """The mean gains in each bootstrap resample. All stages share the resamples, so comparisons are paired."""
     totals, sizes = gains.groupby(units).sum().to_numpy(), np.bincount(units)
     n = len(sizes)
-    draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
+    kinds, counts = np.unique(np.column_stack([totals, sizes]), axis=0, return_counts=True)
+    if KIND_COST * len(kinds) < n:
+        totals, sizes = kinds[:, :-1], kinds[:, -1]
+        draws = (rng.multinomial(n, counts / n) for _ in range(RESAMPLES))
+    else:
+        draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
     return pd.DataFrame([times @ totals / (times @ sizes) for times in draws], columns=gains.columns)
 
 

@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 import joblib
 
 Stages: TypeAlias = Mapping[str, Callable[[Any], Any]]
+# Values that nothing can change, and that == compares.
+PLAIN = {bool, int, float, str}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Pipeline:
 
 def private_copy(value: Any) -> Any:
     """An equal value that a function may change in place without harm to the original."""
+    if type(value) in PLAIN:
+        return value
     if type(value) is dict:
         return {key: private_copy(item) for key, item in value.items()}
     if type(value) in (list, tuple):
