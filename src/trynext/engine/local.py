@@ -18,11 +18,10 @@ from trynext.problem.problem import Problem
 
 # A fit in this process cannot be stopped, even by Ctrl-C, so it takes only jobs that are likely to be this quick,
 # and that at worst take this long, or this share of the budget that is left.
-QUICK_SECONDS = 3.0
-WORST_SECONDS = 60.0
+SECONDS_HERE = (3.0, 60.0)
 WORST_SHARE_OF_BUDGET = 0.15
 # On a large table, one more worker costs more memory than a prompt Ctrl-C is worth.
-QUICK_SECONDS_IF_LARGE = 12.0
+SECONDS_HERE_IF_LARGE = (12.0, 600.0)
 # Less work than this is done before a new worker would have finished importing.
 WORTH_A_WORKER_SECONDS = 1.0
 # A thread that has a worker's answer waits for Python's lock, by default 5 ms at each read, while the worker idles.
@@ -66,13 +65,13 @@ class LocalRunner:
             return set()
         if self._one_job and batch.deadline is None:
             return set(batch.jobs)
-        limit = min(WORST_SECONDS, WORST_SHARE_OF_BUDGET * batch.seconds_left)
-        quick = QUICK_SECONDS_IF_LARGE if is_large(batch.problem) else QUICK_SECONDS
+        quick, limit = SECONDS_HERE_IF_LARGE if is_large(batch.problem) else SECONDS_HERE
+        limit = min(limit, WORST_SHARE_OF_BUDGET * batch.seconds_left)
         return {job for job, worst in batch.worst_seconds.items() if job.seconds < quick and worst < limit}
 
     def _workers_wanted(self, batch: Batch, here: set[Job]) -> int:
         away = [job for job in batch.jobs if job not in here]
-        if not here or sum(job.seconds for job in away) > QUICK_SECONDS:
+        if not here or sum(job.seconds for job in away) > 3 * WORTH_A_WORKER_SECONDS:
             return self._cores
         worthwhile = max(int(self._planned_seconds / WORTH_A_WORKER_SECONDS), len(self._lanes) + workers.idle_count())
         return max(min(self._cores - 1, worthwhile), len(self._lanes) if away else 0, bool(away))

@@ -7,10 +7,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.models.relevance import relevance
+
+# Products are made for this many rows at a time, or a large table would hold them three times over.
+_ROWS_AT_ONCE = 10_000
 
 
 class Powers(TransformerMixin, BaseEstimator):
@@ -31,7 +34,9 @@ class Powers(TransformerMixin, BaseEstimator):
         order = np.arange(used) if y is None or used == X.shape[1] else np.argsort(-relevance(X, y), kind="stable")
         self.columns_ = np.sort(order[:used])
         self.products_ = PolynomialFeatures((2, max(2, self.degree)), include_bias=False).fit(X[:, self.columns_])
-        self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X)).fit(self._products(X))
+        self.scaler_ = StandardScaler(with_mean=not sparse.issparse(X))
+        for rows in gen_batches(X.shape[0], _ROWS_AT_ONCE):
+            self.scaler_.partial_fit(self._products(X[rows]))
         return self
 
     def _products(self, X: Any) -> Any:
@@ -42,8 +47,12 @@ class Powers(TransformerMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csr", dtype=float, reset=False)
         if self.degree < 2:
             return X
-        both = [X, self.scaler_.transform(self._products(X))]
-        return sparse.hstack(both, format="csr") if sparse.issparse(X) else np.hstack(both)
+        if sparse.issparse(X):
+            return sparse.hstack([X, self.scaler_.transform(self._products(X))], format="csr")
+        both = np.empty((len(X), X.shape[1] + self.products_.n_output_features_))
+        for rows in gen_batches(len(X), _ROWS_AT_ONCE):
+            both[rows] = np.hstack([X[rows], self.scaler_.transform(self._products(X[rows]))])
+        return both
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
