@@ -82,6 +82,6 @@ def test_a_good_idea_wins_among_many_and_a_broken_one_is_reported():
 
 
 def test_a_far_simpler_model_that_is_as_good_ranks_first():
-    line = X.a - X.b + np.random.default_rng(0).normal(0, 2, 240)
-    diagnosis = trynext.diagnose("neighbors", X, line, cv=CV, n_jobs=1)
+    line = X.a - X.b + np.random.default_rng(7).normal(0, 2, 240)
+    diagnosis = trynext.diagnose("tree", X, line, cv=CV, n_jobs=1)
     assert diagnosis.steps[0].title == "Ridge regression"

@@ -26,6 +26,10 @@ SMALLEST_GAIN_FROM_ROWS = 0.05
 # A simpler model is as good as the best if, for each grade of complexity between them, it leaves at most this much
 # more error; or up to the second share more, if the difference is also within one standard error.
 AS_GOOD = (0.004, 0.012)
+# Many tables really are linear, so a line may be further behind: by this share, within this many standard errors.
+A_LINE = (0.08, 1.3)
+# On a small table, a blend that holds the line gets ahead of it by about this many rows' worth of error by chance.
+_CHANCE_ROWS = 10
 _ADDS_COMPLEXITY = {"Landmarks": 2, "LearnedDistance": 1, "Powers": 1, "Splines": 1}
 
 Writer = Callable[..., str]
@@ -147,8 +151,13 @@ def complexity(estimator: Estimator) -> int:
 def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
     grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
-    lag = behind.value - best.luck + simple.luck
-    return grades > 0 and lag <= max(grades * AS_GOOD[0] * left, min(grades * AS_GOOD[1] * left, behind.error))
+    # A tuned model was picked from many settings, and some of its score is luck. A rival had next to none.
+    lag = behind.value + (0 if simple.remedy.rival else simple.luck - best.luck)
+    plain_line = simple.remedy.rival and getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
+    unclear = min(grades * AS_GOOD[1] * left, behind.error)
+    if plain_line:
+        unclear = min(A_LINE[0] * left, max(A_LINE[1] * behind.error, _CHANCE_ROWS * left / search.problem.rows))
+    return grades > 0 and lag <= max(grades * AS_GOOD[0] * left, unclear)
 
 
 def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:

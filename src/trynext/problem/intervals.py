@@ -114,10 +114,14 @@ def luck(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
     errors = np.array([gain.error for gain in gains])
     noise *= (errors / np.where(lengths > 0, lengths, 1))[:, None]
     shifts = np.random.default_rng(seed).standard_normal((_DRAWS, noise.shape[1])) @ noise.T
-    by_place = np.take_along_axis(shifts, np.argsort(-(values + shifts), axis=1), axis=1).mean(axis=0)
+    places = np.argsort(-(values + shifts), axis=1)
+    # Noise that a gain shares with its likely rivals does not help it win. It owes in proportion to the rest.
+    rivals = (np.bincount(places[:, 0], minlength=len(gains)) + 1e-3) * (1 - np.eye(len(gains)))
+    own = (shifts - shifts @ (rivals / rivals.sum(axis=1, keepdims=True)).T).std(axis=0)
+    by_place = np.take_along_axis(shifts, places, axis=1).mean(axis=0) / np.maximum(own[places].mean(axis=0), 1e-300)
     # A wildly unsteady rival often takes a place by a leap that a steady gain could not have made.
     most = errors * ndtri(len(gains) / (len(gains) + 0.6))
-    return np.clip(by_place[np.argsort(np.argsort(-values, kind="stable"))], 0, most)
+    return np.clip(own * by_place[np.argsort(np.argsort(-values, kind="stable"))], 0, most)
 
 
 def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:
