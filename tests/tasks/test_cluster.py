@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 
 import trynext
 from trynext.errors import InputError
-from trynext.tasks.cluster.partitions import agreement, sweep
+from trynext.tasks.cluster.partitions import Sweep, agreement
 
 
 def on_a_grid(k, rows=30, seed=0):
@@ -56,6 +56,14 @@ def test_a_given_k_segments_smooth_data_as_tightly_as_scikit_learn():
     assert result.sizes.tolist() == sorted(result.sizes, reverse=True)
 
 
+def test_a_given_k_says_the_same_as_the_evidence_whenever_it_is_read():
+    points, _ = make_blobs([300] * 3, centers=[[0, 0], [3, 0], [1.5, 2.6]], random_state=0)
+    natural, given = trynext.cluster(points, max_k=5), trynext.cluster(points, 3, max_k=5)
+    points[:] = 0
+    assert (given.natural_k, given.structure) == (natural.k, natural.structure) == (3, "overlapping")
+    assert adjusted_rand_score(natural.labels, given.labels) > 0.95
+
+
 def test_ward_gives_scipys_clusters_and_a_dendrogram():
     points = np.random.default_rng(0).normal(size=(80, 3))
     result = trynext.cluster(points, 4, method="ward", max_k=5)
@@ -75,7 +83,7 @@ def test_the_evidence_holds_scikit_learns_variance_ratio():
 
 def test_a_sweep_is_as_tight_as_scikit_learn_at_every_k():
     points = np.random.default_rng(0).normal(size=(200, 3))
-    for k, partition in enumerate(sweep(points, 6, restarts=2), start=1):
+    for k, partition in enumerate(Sweep(points, 6, restarts=2), start=1):
         assert partition.inertia == pytest.approx(((points - partition.centers[partition.labels]) ** 2).sum())
         assert partition.inertia < 1.05 * KMeans(k, n_init=3, random_state=0).fit(points).inertia_
 

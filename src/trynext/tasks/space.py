@@ -1,5 +1,6 @@
 """Rows as points whose distances mean something: numbers on one scale, and a coordinate for each category."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -96,10 +97,9 @@ def fences(values: np.ndarray) -> np.ndarray:
     for j, column in enumerate(values.T):
         known = column[np.isfinite(column)]
         if len(known):
-            low, high = (
-                np.quantile(known, WILD_SHARE, method="higher"),
-                np.quantile(known, 1 - WILD_SHARE, method="lower"),
-            )
+            last = len(known) - 1
+            places = [math.ceil(WILD_SHARE * last), math.floor((1 - WILD_SHARE) * last)]
+            low, high = np.partition(known, places)[places]
             limits[:, j] = (2 * low - high, 2 * high - low) if high > low else (known.min(), known.max())
     return limits
 

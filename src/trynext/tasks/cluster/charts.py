@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from scipy.cluster import hierarchy
+from sklearn.utils.extmath import randomized_svd
 
 from trynext.display.charts import Chart, Heatmap, Histogram, Line, Mark, Points, Rule
 from trynext.display.words import number, percent
@@ -24,9 +25,10 @@ def cluster_map(space: Space, points: np.ndarray, labels: np.ndarray) -> Chart:
         names = names if space.one_hot.any() else [field.axis for field in space.fields.used]
         caption = f"{len(rows):,} rows by {' and '.join(names)}."
     else:
-        left, spreads, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
-        flat, names = left[:, :2] * spreads[:2], ["first principal axis", "second principal axis"]
-        shown = percent((spreads[:2] ** 2).sum() / ((spreads**2).sum() or 1))
+        centered = points - points.mean(axis=0)
+        left, spreads, _ = randomized_svd(centered, 2, n_iter=7, random_state=0)
+        flat, names = left * spreads, ["first principal axis", "second principal axis"]
+        shown = percent((spreads**2).sum() / ((centered**2).sum() or 1))
         caption = f"{len(rows):,} rows in the plane that holds {shown} of their variance. Groups may part outside it."
     marks: list[Mark]
     if len(names) == 1:

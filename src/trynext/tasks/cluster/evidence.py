@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 from trynext.tasks.cluster.model import nearest
-from trynext.tasks.cluster.partitions import Partition, agreement, sweep
+from trynext.tasks.cluster.partitions import Sweep, agreement
 from trynext.tasks.cluster.valleys import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
 from trynext.tasks.cluster.views import View
 
@@ -30,15 +30,24 @@ MIN_GAP = 0.03
 
 
 class Evidence:
-    """k-means for every k in one view. The costly measures are worked out when first read."""
+    """k-means for every k in one view. Each measure is worked out when first read."""
 
     def __init__(self, view: View, max_k: int, seed: int) -> None:
         self.view, self.points, self.seed = view, view.points, seed
         self.max_k = max(1, min(max_k, len(self.points) // MIN_ROWS, len(np.unique(self.points, axis=0))))
-        self.partitions = sweep(self.points, self.max_k, RESTARTS, seed)
         self.noise = np.random.default_rng([seed, 1]).normal(size=len(self.points))
-        self.owners = [owners(self.points, partition, view.grain, self.noise, CLEAR) for partition in self.partitions]
-        self.groups = np.array([each.max() + 1 for each in self.owners])
+
+    @cached_property
+    def partitions(self) -> Sweep:
+        return Sweep(self.points, self.max_k, RESTARTS, self.seed)
+
+    @cached_property
+    def owners(self) -> list[np.ndarray]:
+        return [owners(self.points, partition, self.view.grain, self.noise, CLEAR) for partition in self.partitions]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return np.array([each.max() + 1 for each in self.owners])
 
     @cached_property
     def stability(self) -> np.ndarray:
@@ -46,7 +55,7 @@ class Evidence:
         agreed = np.ones((RESAMPLES, self.max_k))
         for draw in range(RESAMPLES):
             part = self.points[rng.permutation(rows)[: max(2, round(RESAMPLE_SHARE * rows))]]
-            for i, (whole, again) in enumerate(zip(self.partitions, sweep(part, self.max_k), strict=True)):
+            for i, (whole, again) in enumerate(zip(self.partitions, Sweep(part, self.max_k), strict=True)):
                 agreed[draw, i] = agreement(whole.labels, nearest(self.points, again.centers))
         return agreed.mean(axis=0)
 
@@ -59,7 +68,7 @@ class Evidence:
     def reference(self) -> np.ndarray:
         """The elbow curve of whichever cloud without clusters k-means packs more tightly."""
         rng = np.random.default_rng([self.seed, 3])
-        return np.min([_shares(sweep(cloud(self.points, rng), self.max_k)) for cloud in (_flat, _same_margins)], axis=0)
+        return np.min([_shares(Sweep(cloud(self.points, rng), self.max_k)) for cloud in (_flat, _same_margins)], axis=0)
 
     @property
     def gap(self) -> np.ndarray:
@@ -73,18 +82,18 @@ class Evidence:
 
     def clean(self, k: int) -> bool:
         """Whether k-means with k centers leaves a valley between every two of them, stray rows aside."""
-        return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions[k - 1])).sum()
+        return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions.at(k))).sum()
 
     def groups_at(self, k: int, depth: Depth) -> int:
         """How many groups k centers make, when only valleys of this depth divide them."""
-        return owners(self.points, self.partitions[k - 1], self.view.grain, self.noise, depth).max() + 1
+        return owners(self.points, self.partitions.at(k), self.view.grain, self.noise, depth).max() + 1
 
     def persists(self, k: int) -> bool:
         """Whether the groups that k centers make are sizable, and the same with more centers."""
         span = range(k - 1, k + PERSISTENCE)
         if span[-1] >= self.max_k or len(set(self.groups[span])) > 1:
             return False
-        first, *rest = (self.owners[i][self.partitions[i].labels] for i in span)
+        first, *rest = (self.owners[i][self.partitions.at(i + 1).labels] for i in span)
         if np.sort(np.bincount(first))[-2] < MIN_SECOND_SHARE * len(first):
             return False
         if any(agreement(first, labels) < MIN_AGREEMENT for labels in rest):
@@ -95,7 +104,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Choice:
-    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping or none."""
+    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping, none or segments."""
 
     evidence: Evidence
     cells: int
@@ -103,7 +112,39 @@ class Choice:
     structure: str
 
 
-def choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
+class Inquiry:
+    """Settles the view and the number of clusters. With a given `k`, it weighs other values only when it must."""
+
+    def __init__(self, tried: Sequence[Evidence], k: int | None, any_shape: bool) -> None:
+        self.tried, self.k, self.any_shape = tried, k, any_shape
+
+    @cached_property
+    def natural(self) -> Choice:
+        return _choose(self.tried, self.any_shape)
+
+    @cached_property
+    def choice(self) -> Choice:
+        """The view that has k real clusters, if one does. Otherwise every column counts."""
+        if (k := self.k) is None:
+            return self.natural
+        for evidence in self.tried:
+            if 1 < k <= evidence.max_k and evidence.groups_at(k, CLEAR) == k:
+                return Choice(evidence, k, k, "separated")
+        # What is left for the evidence to find is in the first view, so where that is the last, the cut is the same.
+        if self.tried[0] is not self.tried[-1] and self._agrees:
+            return self.natural
+        return Choice(self.tried[-1], k, k, "segments")
+
+    @property
+    def structure(self) -> str:
+        return (self.natural if self.choice.structure == "segments" and self._agrees else self.choice).structure
+
+    @property
+    def _agrees(self) -> bool:
+        return self.natural.k == self.natural.cells == self.k
+
+
+def _choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
     """The most groups with valleys between them; else clusters that are tighter than chance; else none."""
     candidates = [
         Choice(evidence, k, int(groups), "separated")
@@ -132,7 +173,7 @@ def _overlapping(evidence: Evidence) -> Choice | None:
     return Choice(evidence, k, k, "overlapping")
 
 
-def _shares(partitions: Sequence[Partition]) -> np.ndarray:
+def _shares(partitions: Sweep) -> np.ndarray:
     inertia = np.array([partition.inertia for partition in partitions])
     # The floor keeps ratios finite when every row sits on its center.
     return np.maximum(inertia / inertia[0], 1e-12) if inertia[0] else np.ones(len(inertia))

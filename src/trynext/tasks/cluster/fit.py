@@ -9,7 +9,7 @@ import numpy as np
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
 from trynext.tables.frames import Features
-from trynext.tasks.cluster.evidence import Choice, Evidence, choose
+from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
 from trynext.tasks.cluster.model import ClusterModel, nearest
 from trynext.tasks.cluster.partitions import cut, means, refined, restarted, ward_tree
 from trynext.tasks.cluster.profiles import portraits
@@ -51,8 +51,8 @@ def cluster(
     *others, whole = views(fields, values[sample_rows(len(values), EVIDENCE_ROWS, random_state)], scale)
     tried = [Evidence(view, max_k, random_state) for view in others]
     tried.append(tried[0] if others and whole is others[0] else Evidence(whole, max_k, random_state))
-    found = choose(tried, any_shape=method == "kmeans")
-    choice = found if k is None else _given(k, tried, found)
+    inquiry = Inquiry(tried, k, any_shape=method == "kmeans")
+    choice = inquiry.choice
     ruler = choice.evidence.view.ruler
     points = ruler.place(values)
     if method == "ward":
@@ -62,8 +62,8 @@ def cluster(
     model, labels = _largest_first(ClusterModel(fields, ruler, prototypes, owners), points)
     if labels.max() + 1 < (k or 1):
         raise _too_many(k or 1, labels.max() + 1)
-    notes = _notes(fields, values, points, choice, max_k)
-    return Clustering.of(model, labels, portraits(fields, values, labels), choice, found.k, points, tree, notes)
+    notes = _notes(fields, values, points, inquiry, max_k)
+    return Clustering.of(model, labels, portraits(fields, values, labels), inquiry, points, tree, notes)
 
 
 def _check(k: int | None, method: str, max_k: int) -> None:
@@ -79,27 +79,17 @@ def _too_many(k: int, rows: int) -> InputError:
     return InputError(f"Cannot make {k} clusters from {count(rows, 'distinct row')}. Choose a smaller k.")
 
 
-def _given(k: int, tried: list[Evidence], found: Choice) -> Choice:
-    """Use the view that has k real clusters, if one does. Otherwise every column counts."""
-    for evidence in tried:
-        if evidence.clean(k) and evidence.groups[k - 1] == k:
-            return Choice(evidence, k, k, "separated")
-    if found.k == found.cells == k:
-        return found
-    return Choice(tried[-1], k, k, "segments")
-
-
 def _kmeans(points: np.ndarray, choice: Choice, given: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Prototypes and their owners."""
     evidence, k = choice.evidence, choice.cells
     if k > choice.k:
-        return evidence.partitions[k - 1].centers, evidence.owners[k - 1]
-    starts = [evidence.partitions[k - 1].centers] if k <= evidence.max_k else []
+        return evidence.partitions.at(k).centers, evidence.owners[k - 1]
+    starts = [evidence.partitions.at(k).centers] if k <= evidence.max_k else []
     if given:
         if k > len(points):
             raise _too_many(k, len(points))
         rows = sample_rows(len(points), max(RESTART_ROWS, k), seed)
-        sample = _completed(points[rows], evidence.partitions[-1].centers)
+        sample = _completed(points[rows], evidence.partitions.at(evidence.max_k).centers)
         runs = [restarted(sample, k, RESTARTS, seed), *(refined(sample, start) for start in starts)]
         starts = [min(runs, key=lambda run: run.inertia).centers]
     centers = refined(_completed(points, starts[0]), starts[0]).centers
@@ -135,11 +125,13 @@ def _largest_first(model: ClusterModel, points: np.ndarray) -> tuple[ClusterMode
     return replace(model, prototypes=model.prototypes[order], owners=owners[order]), np.where(empty, 0, owners[cells])
 
 
-def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, choice: Choice, max_k: int) -> list[str]:
+def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inquiry, max_k: int) -> list[str]:
+    choice = inquiry.choice
     view = choice.evidence.view
     ruler, used = view.ruler, view.ruler.space.fields.names
     notes = [f"Distances use {listing(used, 8)}; numbers are {view.units}.", *fields.notes()]
-    if unused := [name for name in fields.names if name not in used]:
+    among = set(used)
+    if unused := [name for name in fields.names if name not in among]:
         notes.append(f"Described but not used, since using them showed no more clusters: {listing(unused, 8)}.")
     if len(values) > EVIDENCE_ROWS:
         notes.append(
@@ -151,6 +143,6 @@ def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, choice: Choic
         notes.append(f"{count(gappy, 'row')} with gaps went by the values present, or with none to cluster 0.")
     if choice.cells > choice.k:
         notes.append(f"k-means made {choice.cells} pieces, and those with no gap between them were joined.")
-    if choice.k == max_k and choice.structure != "segments":
+    if choice.k == max_k and inquiry.structure != "segments":
         notes.append(f"{max_k} is the most that was tried. Raise max_k to look for more.")
     return notes

@@ -1,6 +1,7 @@
 """k-means and Ward's hierarchy on complete points."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -63,16 +64,26 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
     return (both - chance) / ((left + right) / 2 - chance)
 
 
-def sweep(points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> list[Partition]:
-    """k-means for k = 1 to `max_k`. One start is Ward's cut, which finds small clusters that random starts miss."""
-    tree = ward_tree(points)
-    # The first k centers of a k-means++ start are such a start for k.
-    starts = [kmeans_plusplus(points, max_k, random_state=(seed + i) % 2**32)[0] for i in range(restarts)]
-    partitions = []
-    for k in range(1, max_k + 1):
-        tried = [means(points, cut(tree, min(k, len(points)))), *(start[:k] for start in starts)]
-        partitions.append(min((_lloyd(points, each) for each in tried), key=lambda run: run.inertia))
-    return partitions
+class Sweep:
+    """k-means for k = 1 to `max_k`, each fitted when first asked for.
+
+    One start is Ward's cut, which finds small clusters that random starts miss.
+    """
+
+    def __init__(self, points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> None:
+        self.points, self.max_k, self.tree = points, max_k, ward_tree(points)
+        # The first k centers of a k-means++ start are such a start for k.
+        self.starts = [kmeans_plusplus(points, max_k, random_state=(seed + i) % 2**32)[0] for i in range(restarts)]
+        self._fitted: dict[int, Partition] = {}
+
+    def at(self, k: int) -> Partition:
+        if k not in self._fitted:
+            tried = [means(self.points, cut(self.tree, min(k, len(self.points)))), *(each[:k] for each in self.starts)]
+            self._fitted[k] = min((_lloyd(self.points, each) for each in tried), key=lambda run: run.inertia)
+        return self._fitted[k]
+
+    def __iter__(self) -> Iterator[Partition]:
+        return map(self.at, range(1, self.max_k + 1))
 
 
 def _lloyd(points: np.ndarray, centers: np.ndarray) -> Partition:

@@ -12,7 +12,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, percent
 from trynext.tables.frames import Features
 from trynext.tasks.cluster import charts
-from trynext.tasks.cluster.evidence import Choice, Evidence
+from trynext.tasks.cluster.evidence import Inquiry
 from trynext.tasks.cluster.model import ClusterModel
 from trynext.tasks.cluster.profiles import Portraits
 
@@ -27,20 +27,14 @@ SHOWN_COLUMNS = 8
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Clustering(Result):
-    """Clusters are numbered from 0, largest first. `centers` holds their means in the original units.
-
-    `structure` is "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps.
-    `natural_k` is the number that the evidence supports, whatever k was given.
-    """
+    """Clusters are numbered from 0, largest first. `centers` holds their means in the original units."""
 
     k: int
-    natural_k: int
-    structure: str
     labels: np.ndarray
     centers: pd.DataFrame
     descriptions: list[str]
     contrast: pd.DataFrame
-    weighed: Evidence
+    inquiry: Inquiry
     linkage: np.ndarray | None
     notes: list[str]
     model: ClusterModel
@@ -54,21 +48,18 @@ class Clustering(Result):
         model: ClusterModel,
         labels: np.ndarray,
         portraits: Portraits,
-        choice: Choice,
-        natural_k: int,
+        inquiry: Inquiry,
         points: np.ndarray,
         linkage: np.ndarray | None,
         notes: list[str],
     ) -> "Clustering":
         return cls(
             k=len(portraits.centers),
-            natural_k=natural_k,
-            structure=choice.structure,
             labels=labels,
             centers=portraits.centers,
             descriptions=portraits.descriptions,
             contrast=portraits.contrast,
-            weighed=choice.evidence,
+            inquiry=inquiry,
             linkage=linkage,
             notes=notes,
             model=model,
@@ -79,10 +70,20 @@ class Clustering(Result):
     def rows(self) -> int:
         return len(self.labels)
 
+    @property
+    def structure(self) -> str:
+        """One of "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps."""
+        return self.inquiry.structure
+
+    @property
+    def natural_k(self) -> int:
+        """The number that the evidence supports, whatever k was given."""
+        return self.inquiry.natural.k
+
     @cached_property
     def evidence(self) -> pd.DataFrame:
         """What each k scores. It is worked out when first read."""
-        return self.weighed.table()
+        return self.inquiry.choice.evidence.table()
 
     @property
     def sizes(self) -> np.ndarray:
