@@ -25,7 +25,7 @@ def row_map(model: AnomalyModel, values: np.ndarray, flags: np.ndarray, table: p
     """The rows in the two columns that are blamed most, measurements before categories."""
     fields, blamed = model.fields, _blamed(table)
     order = sorted(
-        range(len(fields.used)), key=lambda j: (not model.detectors.numeric[j], -blamed.get(fields.names[j], 0))
+        range(len(fields.used)), key=lambda j: (not model.detectors.numeric[j], -blamed.get(fields.used[j].name, 0))
     )
     axes = [(fields.used[j].axis, values[:, j]) for j in order[:2]]
     (x_name, x), (y_name, y) = axes if len(axes) == 2 else (("row", np.arange(len(values))), axes[0])

@@ -53,7 +53,7 @@ def explain(fields: Fields, detectors: Detectors, usual: np.ndarray, values: np.
             columns = _strongest(apart[i])
             stated = listing(_stated(fields, j, row[j]) for j in columns)
             text = f"unlike the nearest rows: {stated}" if columns else "no column stands out"
-        yield Reason([fields.names[j] for j in columns], text)
+        yield Reason([fields.used[j].name for j in columns], text)
 
 
 def _strangeness(detectors: Detectors, values: np.ndarray) -> np.ndarray:

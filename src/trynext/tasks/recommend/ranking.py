@@ -87,14 +87,16 @@ def tuned_ranker(ratings: Ratings, train: Ratings, liked: Ratings, taste: Taste,
     spectrum = Spectrum(rated, RANKS[-1], seed)
     users = some_users(liked, TUNING_USERS, seed)
 
-    def best(rankers: list[Ranker]) -> Ranker:
+    def best(rankers: list[Ranker]) -> tuple[float, Ranker]:
         gains = np.zeros(len(rankers))
         for block in blocks(users, rated.shape[1]):
             history, liking, truth = rated[block], taste.chance_above(taste.users[block], cut), wanted[block].toarray()
+            # Scores to the power 1 / blend rank the same, and rankers with one blend then share the costly power.
+            weights = {blend: liking ** (1 / blend - 1) for blend in {ranker.blend for ranker in rankers}}
             for position, ranker in enumerate(rankers):
-                found = hits(ranker.scores(history, liking), history, truth, TUNING_DEPTH)
+                found = hits(ranker.choice(history) * weights[ranker.blend], history, truth, TUNING_DEPTH)
                 gains[position] += found.sum(axis=0) @ discounts(found.shape[1])
-        return rankers[int(gains.argmax())]
+        return gains.max(), rankers[int(gains.argmax())]
 
     def penalties(rank: int) -> list[float]:
         # A penalty under one rating's worth would let an item predict itself through rounding error.
@@ -102,8 +104,8 @@ def tuned_ranker(ratings: Ratings, train: Ratings, liked: Ratings, taste: Taste,
 
     ranks = [rank for rank in RANKS if rank <= min(rated.shape)]
     by_rank = [best([spectrum.ranker(rank, each, USUAL_BLEND) for each in penalties(rank)]) for rank in ranks]
-    winner = best(by_rank)
-    winner = best([replace(winner, blend=blend) for blend in BLENDS])
+    _, winner = max(by_rank, key=lambda each: each[0])
+    _, winner = best([replace(winner, blend=blend) for blend in BLENDS])
     rank = len(winner.shrinkage)
     return Spectrum(ratings.matrix(), rank, seed).ranker(rank, winner.penalty, winner.blend)
 

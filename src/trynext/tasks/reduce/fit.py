@@ -60,7 +60,8 @@ def reduce(
     if image_shape:
         pictures = charts.images(model, take(X, charts.example_rows(row_count(X))), image_shape)
     # Components are uncorrelated, so the parts that they keep of each column's variance add up.
-    parts = components.var(axis=0)[:, None] * model.mixing**2
+    variances = components.var(axis=0) if method == "ica" else found.variances[: len(found.axes)]
+    parts = variances[:, None] * model.mixing**2
     ratio = parts.sum(axis=1) / total
     lost = np.clip(1 - np.divide(parts.sum(axis=0), spread, out=np.ones_like(spread), where=spread > 0), 0, 1)
     return Reduction(method, components, ratio, shares.cumsum(), lost, notes, model, pictures)

@@ -106,7 +106,10 @@ class ComponentModel:
         return [f"{self.prefix}{i + 1}" for i in range(len(self.mixing))]
 
     def project(self, points: Any) -> np.ndarray:
-        return points @ self.unmixing.T - self.mean @ self.unmixing.T
+        components = points @ self.unmixing.T
+        if self.mean.any():
+            components -= self.mean @ self.unmixing.T
+        return components
 
     def transform(self, X: Features) -> np.ndarray:
         return self.project(self.scale.place(X))
