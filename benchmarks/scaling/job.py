@@ -41,7 +41,7 @@ class Job:
 
 
 def prepare(job: Job, size: Size) -> None:
-    """Leave the input in the current folder. Made in this process, it would leave free memory for the forks to reuse."""
+    """Leave the input in the current folder. Made in this process, it would leave free memory for forks to reuse."""
     _forked(lambda: INPUT.write_bytes(pickle.dumps(job.make(size))))
 
 
