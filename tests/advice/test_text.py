@@ -1,5 +1,7 @@
 """Remedies for text, and synthetic data."""
 
+import zipfile
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,6 +50,14 @@ def test_stems_join_the_forms_of_a_word_and_can_be_saved(tmp_path):
     assert trynext.load_model(tmp_path / "model.skops").get_feature_names_out().tolist() == ["he", "run"]
 
 
+def test_a_large_vocabulary_is_saved_compactly(tmp_path):
+    vectorizer = CountVectorizer(max_features=4_000).fit([f"wö{number}" for number in range(5_000)])
+    trynext.save_model(vectorizer, tmp_path / "model.skops")
+    assert trynext.load_model(tmp_path / "model.skops").vocabulary_ == vectorizer.vocabulary_
+    with zipfile.ZipFile(tmp_path / "model.skops") as archive:
+        assert sum(each.file_size for each in archive.infolist()) < 50 * 4_000
+
+
 def test_naive_bayes_weights_follow_the_ratio_of_a_words_shares():
     counts = CountVectorizer().fit_transform(["good good film", "good film", "bad film", "bad film"])
     weighted = trynext.BayesWeights().fit(counts, [1, 1, 0, 0])
@@ -70,6 +80,7 @@ def test_character_ngrams_are_offered_once(rng):
     rivals = list(text.rich_rivals(search_on("linear", texts, y)))
     assert all("character n-grams" in each.title for each in rivals)
     weighted = next(each for each in rivals if "naive Bayes weights" in each.title)
+    assert {"character n-grams", "naive Bayes weights"} <= set(weighted.includes)
     again = search_on(weighted.estimator, texts, y)
     titles = [each.title for each in (*text.own_vectorizer(again), *text.rich_rivals(again))]
     assert titles

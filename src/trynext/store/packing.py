@@ -1,6 +1,7 @@
 """Stand-ins for the everyday values that skops refuses or changes, such as a pandas Series or a dict keyed by True."""
 
 import io
+import json
 import pickle
 import re
 from collections import OrderedDict, defaultdict, deque
@@ -12,10 +13,13 @@ import numpy as np
 import pandas as pd
 
 _TEXT_METHODS = ("lower", "upper", "casefold", "strip", "split")
+# skops writes over a kilobyte for each entry of a dict, so from this size a vocabulary is stored as one string.
+_MANY_WORDS = 100
 _REBUILD: dict[str, Callable[..., Any]] = {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "ordered dict": lambda keys, values: OrderedDict(zip(keys, values, strict=True)),
     "default dict": lambda keys, values, default: defaultdict(default, zip(keys, values, strict=True)),
+    "vocabulary": json.loads,
     "deque": deque,
     "pattern": re.compile,
     "text method": {name: getattr(str, name) for name in _TEXT_METHODS}.__getitem__,
@@ -87,6 +91,8 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
 
 def _mapping_parts(mapping: Any) -> tuple[Any, ...] | None:
     """skops writes keys as JSON text, which brings back False as True and cannot hold None or a tuple."""
+    if _is_vocabulary(mapping):
+        return "vocabulary", json.dumps(mapping, default=int)
     if all(isinstance(key, str) for key in mapping) or (
         type(mapping) is dict and all(isinstance(key, int | np.integer) and type(key) is not bool for key in mapping)
     ):
@@ -94,6 +100,11 @@ def _mapping_parts(mapping: Any) -> tuple[Any, ...] | None:
     if isinstance(mapping, defaultdict):
         return "default dict", list(mapping), list(mapping.values()), mapping.default_factory
     return "dict" if type(mapping) is dict else "ordered dict", list(mapping), list(mapping.values())
+
+
+def _is_vocabulary(mapping: Any) -> bool:
+    words = (type(word) is str and isinstance(place, int | np.integer) for word, place in mapping.items())
+    return type(mapping) is dict and len(mapping) >= _MANY_WORDS and all(words)
 
 
 def _pandas_parts(value: Any) -> tuple[Any, ...] | None:
