@@ -185,8 +185,9 @@ def _unhelpful(search: Search, leaders: Sequence[Attempt], helpful: Sequence[Att
     confirmed = {attempt.remedy.topic for attempt in leaders}
     dropped = [each for each in search.leaders() if each.remedy.topic not in confirmed and not helped(search, each)]
     unhelpful = [*(each for each in leaders if each not in helpful), *dropped]
+    used = {topic for each in helpful for topic in each.remedy.includes}
     return sorted(
-        unhelpful,
+        (each for each in unhelpful if each.remedy.topic not in used),
         key=lambda each: (not each.remedy.yours, each.remedy.kind == "change_model", each.luck - each.gain.value),
     )
 

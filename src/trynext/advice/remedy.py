@@ -42,7 +42,8 @@ class Remedy:
 
     `knob` is the name and value of the one setting that it varies, for the curve of that setting. A `yours` remedy
     is the user's own idea, and is always reported. A `rival` is a model built afresh, not a change to the user's.
-    `also_objective` marks a change of objective made on top of some other change.
+    `also_objective` marks a change of objective made on top of some other change. `includes` has the other topics
+    that it draws on, which are not ruled out if it helps.
     """
 
     kind: StepKind
@@ -53,6 +54,7 @@ class Remedy:
     yours: bool = False
     rival: bool = False
     also_objective: bool = False
+    includes: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:

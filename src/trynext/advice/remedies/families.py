@@ -28,7 +28,12 @@ def first_rivals(search: Search) -> Iterator[Remedy]:
         name = "Logistic regression" if search.classify else "Ridge regression"
         for strength in (1.0, 10.0, 100.0) if front.matrix and front.matrix.sparse else (0.003, 0.03, 0.3, 3.0):
             knob = {"C": strength} if search.classify else {"alpha": float(setting(1 / strength))}
-            yield front.rival(name, "a linear model", final=linear(search.classify).set_params(**knob))
+            title = f"{name} with {', '.join(f'{key}={value:g}' for key, value in knob.items())}"
+            yield front.rival(
+                title if front.matrix and front.matrix.sparse else name,
+                "a linear model",
+                final=linear(search.classify).set_params(**knob),
+            )
         yield front.boosting(
             "Gradient boosting of small trees",
             "boosting of small trees",

@@ -1,6 +1,7 @@
 """Other ways to turn text into columns: for the model's own vectorizer, and then for the models that suit text."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from sklearn.base import clone
@@ -23,6 +24,7 @@ from trynext.models.structure import Estimator, chain, parts, with_last
 # Character n-grams cost some ten times what words do, so they are tried on no more text than this.
 MOST_CHARACTERS = 2_000_000
 _VOCABULARY = 2_000
+_TFIDF, _PAIRS, _CHARACTERS, _WEIGHTED = "TF-IDF", "pairs of words", "character n-grams", "naive Bayes weights"
 _WEIGHTS = "bayes_weights", BayesWeights()
 
 
@@ -31,13 +33,11 @@ def own_vectorizer(search: Search) -> Iterator[Remedy]:
     if (found := _vectorizer_of(search, footing.estimator)) is not None:
         for kind, topic, words, vectorizer in _changes(search, found[1], footing.estimator):
             estimator = clone(footing.estimator).set_params(**{found[0]: vectorizer})
-            yield footing.then(words, estimator, kind=kind, topic=topic)
+            yield footing.then(words, estimator, kind=kind, topic=topic, includes=(_PAIRS,) * (topic == _CHARACTERS))
         linear_on_counts = search.family and search.family.name == "linear" and search.matrix and search.matrix.counts
         if linear_on_counts and _can_weigh(search, footing.estimator):
             weighted = with_last(footing.estimator, _WEIGHTS)
-            yield footing.then(
-                "give words naive Bayes weights", weighted, kind="more_features", topic="naive Bayes weights"
-            )
+            yield footing.then(f"give words {_WEIGHTED}", weighted, kind="more_features", topic=_WEIGHTED)
 
 
 def rich_rivals(search: Search) -> Iterator[Remedy]:
@@ -46,24 +46,29 @@ def rich_rivals(search: Search) -> Iterator[Remedy]:
     reader = chain([*front.steps, ("model", "passthrough")])
     if (found := _vectorizer_of(search, reader)) is None or not (front.matrix and front.matrix.sparse):
         return
-    counts = front.matrix.counts
+    counts, topics = front.matrix.counts, list[str]()
     if _can_enrich(found[1], reader):
         words, vectorizer = _richest(search, _as_tfidf(found[1]))
-        suffix = f" on {words}" + (front.suffix and f",{front.suffix}")
+        suffix = f" on {words}" + (f",{front.suffix}" if front.suffix and len(search.problem.columns) > 1 else "")
         front = Front(search, reader.set_params(**{found[0]: vectorizer}).steps[:-1], suffix)
-    # TF-IDF rows have a known length, so one penalty suits them, whichever suited the model's own columns.
+        topics = [_TFIDF, _PAIRS, *[_CHARACTERS] * _affords_characters(search)]
+    for title, topic, final in _text_models(search, counts):
+        yield replace(front.rival(title, topic, final=final), includes=tuple(topics))
+        if counts and _can_weigh(search, reader) and not isinstance(final, MultinomialNB):
+            weighted = front.rival(f"{title} with {_WEIGHTED}", topic, _WEIGHTS, final=final)
+            yield replace(weighted, includes=(*topics, _WEIGHTED))
+
+
+def _text_models(search: Search, counts: bool) -> Iterator[tuple[str, str, Estimator]]:
+    """TF-IDF rows have a known length, so one penalty suits them, whichever suited the model's own columns."""
     if not search.classify:
-        yield front.rival("Ridge regression", "a linear model", final=linear(False).set_params(alpha=1.0))
+        yield "Ridge regression", "a linear model", linear(False)
         return
+    yield "Logistic regression", "a linear model", linear(True).set_params(C=10.0)
     if counts:
-        yield front.rival("Naive Bayes", "naive Bayes", final=MultinomialNB(alpha=0.3))
-    lines = [("Logistic regression", "a linear model", linear(True).set_params(C=10.0))]
+        yield "Naive Bayes", "naive Bayes", MultinomialNB(alpha=0.3)
     if search.problem.metric.needs != "probabilities":
-        lines.append(("Linear SVM", "a linear SVM", LinearSVC(C=0.5)))
-    for title, topic, final in lines:
-        yield front.rival(title, topic, final=final)
-        if counts and _can_weigh(search, reader):
-            yield front.rival(f"{title} with naive Bayes weights", topic, _WEIGHTS, final=final)
+        yield "Linear SVM", "a linear SVM", LinearSVC(C=0.5)
 
 
 def _can_weigh(search: Search, model: Estimator) -> bool:
@@ -110,11 +115,11 @@ def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple
         words = f"keep the {_VOCABULARY:,} most common words"
         yield "fewer_features", "a smaller vocabulary", words, changed(max_features=_VOCABULARY)
     if type(own) is CountVectorizer and not any(isinstance(part, TfidfTransformer) for part in parts(model)):
-        yield "more_features", "TF-IDF", "weigh words by TF-IDF", _as_tfidf(own)
+        yield "more_features", _TFIDF, "weigh words by TF-IDF", _as_tfidf(own)
     if own.analyzer != "word" or own.vocabulary is not None:
         return
     if own.ngram_range[1] == 1:
-        yield "more_features", "pairs of words", "add pairs of words", changed(ngram_range=(1, 2))
+        yield "more_features", _PAIRS, "add pairs of words", changed(ngram_range=(1, 2))
     if own.stop_words is None:
         yield "fewer_features", "stop words", "leave out English stop words", changed(stop_words="english")
     else:
@@ -123,7 +128,7 @@ def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple
         yield "fewer_features", "stemming", "cut words to their English stems", changed(preprocessor=Stems())
     if _affords_characters(search) and _can_enrich(own, model):
         words, vectorizer = _richest(search, own)
-        yield "more_features", "character n-grams", f"use {words}", vectorizer
+        yield "more_features", _CHARACTERS, f"use {words}", vectorizer
 
 
 def _as_tfidf(own: Estimator) -> Estimator:
