@@ -19,6 +19,8 @@ OUT = Path("trynext-out")
 MODEL = "spam.skops"
 # With fewer of either kind, a word can look like a giveaway by chance.
 FEWEST_MAILS = 20
+# An ablation reads the mails anew for each family and fold.
+ABLATION_FOLDS = 5
 
 app = App(name="python -m examples.spam", help="A spam filter, built and checked with trynext.", version_flags=[])
 
@@ -45,7 +47,7 @@ def train(
     cap
         The most good mail that may be taken for spam.
     folds
-        The number of folds behind every score.
+        The number of folds behind the choice of model and threshold.
     out
         The folder for the filter and the reports.
     jobs
@@ -74,8 +76,6 @@ def train(
     print(f"\nThe filter uses {type(model[-1]).__name__}.")
 
     errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options)
-    worth = trynext.ablate(model, X, y, scoring="accuracy", **options)
-    print(f"\n{worth}\n")
     wrong = len(y) - int(np.trace(errors.confusion))
     print(f"Accuracy out of fold: {1 - wrong / len(y):.2%}, with {wrong:,} of {len(y):,} mails wrong.")
     capped = errors.tradeoff.decisions.iloc[-1]
@@ -86,6 +86,9 @@ def train(
     with folder.writing(MODEL) as scratch:
         trynext.save_model(errors.thresholded.fit(X, y), scratch)
     print(f"Filter, with a threshold of {errors.threshold:g}: {folder.place(MODEL)}")
+
+    worth = trynext.ablate(model, X, y, scoring="accuracy", **options | {"cv": min(folds, ABLATION_FOLDS)})
+    print(f"\n{worth}")
     for name, result in {"objective": duel, "ablation": worth, "errors": errors}.items():
         save_report(result, f"spam-{name}.html", folder)
     # The reports speak of rows.

@@ -56,7 +56,8 @@ def test_a_filter_learns_the_body_and_not_the_giveaways(tmp_path, capsys):
 def test_encoded_html_becomes_stems_markup_and_links():
     message = EmailMessage()
     message["Subject"] = "Grüße"
-    html = '<style>p{}</style><p>Winning $1,000.50 at <a href="http://win7.example/x">www.example.com</a> or a@example.com</p>'
+    link = '<a href="http://win7.example/x">www.example.com</a>'
+    html = f"<style>p</style><p>Winning $1,000.50 at {link} or a@example.com</p>"
     message.set_content(html, subtype="html", cte="base64")
     row = features.table([mails.parse(message.as_bytes())]).iloc[0]
     assert row["subject"].startswith("subject grüße")
