@@ -3,6 +3,7 @@
 from collections import Counter
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from cyclopts import App
@@ -70,7 +71,7 @@ def follow(
     )
     print(f"{len(X):,} sentences to work on, and {len(X_locked):,} locked away.")
 
-    model, path = QUICK, []
+    model, path = QUICK, list[tuple[str, Any]]()
     for number in count(1):
         diagnosis = trynext.diagnose(model, X, y, goal=goal, scoring="accuracy", cv=folds, n_jobs=jobs)
         print(f"\n{diagnosis}")
