@@ -100,8 +100,9 @@ def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
     suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
     if not noise.clear or suspects.empty:
         return Labels(suspects)
+    share = noise.rates[beliefs.argmax(axis=1)].mean()
     summary = (
-        f"About {percent(noise.rates[beliefs.argmax(axis=1)].mean())} of the labels look wrong: that many disagree with "
+        f"About {percent(share)} of the labels look wrong: that many disagree with "
         "the predictions even on the clearest rows, where a problem that is only hard would have almost none. "
         f"Review the {count(len(suspects), 'suspect row')}; if they are right, they depend on something that no "
         "column records."

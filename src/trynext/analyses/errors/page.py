@@ -133,8 +133,8 @@ def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
     if tradeoff := result.tradeoff:
         target = result.problem.target
         yield Text(
-            f'For the best {tradeoff.goal.removeprefix("minus ")}, answer "{target.classes[target.positive]}" from a {tradeoff.scale} of '
-            f"{tradeoff.threshold} upward."
+            f'For the best {tradeoff.goal.removeprefix("minus ")}, answer "{target.classes[target.positive]}" '
+            f"from a {tradeoff.scale} of {tradeoff.threshold} upward."
         )
         scores = tradeoff.decisions.get("score", [])
         if len(scores) == 2 and scores[1] <= scores[0]:

@@ -46,7 +46,7 @@ def optimizer_or_objective(
     """Say whether a model falls short because its optimizer did not finish, or because it minimizes the wrong cost.
 
     The model's own cost J is evaluated at the weights of fits that score better on held-out rows. A `rival` that is
-    not a pipeline stands behind the model's own transformers. Unless it scores better, other weights and losses are tried.
+    not a pipeline stands behind the model's own transformers. Unless it scores better, other costs are tried too.
     """
     estimator, whole = set_up(model, X, y, **options)
     if reason := _refusal(estimator, whole):

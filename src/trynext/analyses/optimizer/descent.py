@@ -45,7 +45,8 @@ class Tracer:
 
     def history(self, outcome: Outcome) -> pd.DataFrame:
         """A solver that keeps no record is stopped after 1, 2, 4, … iterations, and its weights are read each time."""
-        model, done = self.model(outcome) if outcome.ok else None, self.iterations(outcome)
+        model: Estimator = self.model(outcome) if outcome.ok else None
+        done = self.iterations(outcome)
         if hasattr(model, "cost_history_"):
             return pd.DataFrame({"iteration": np.arange(done + 1), "cost": model.cost_history_})
         if getattr(model, "loss_curve_", None):
