@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, SGDClassifier
 from sklearn.metrics import cohen_kappa_score, make_scorer
 from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, TimeSeriesSplit
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -52,6 +53,10 @@ def test_without_shuffling_both_curves_are_scikit_learns(case):
             np.testing.assert_allclose(ours, theirs, rtol=1e-7)
         assert json.loads(json.dumps(curve.to_dict(), allow_nan=False))["test"] == curve.test.tolist()
         assert "on new rows" in repr(curve)
+
+
+def test_a_score_method_that_is_only_accuracy_is_known_as_such_so_that_fits_are_shared():
+    assert trynext.learning_curve(KNeighborsClassifier(), X, y, train_sizes=[1.0], n_jobs=1).scoring == "accuracy"
 
 
 def test_incremental_learning_and_times():

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
+from sklearn.neighbors import KNeighborsClassifier
 
 from trynext.display.charts import Line
 from trynext.display.words import listing
@@ -24,7 +25,7 @@ from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
-_USUAL_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
+_USUAL_SCORES = {ClassifierMixin.score: "accuracy", KNeighborsClassifier.score: "accuracy", RegressorMixin.score: "r2"}
 _MOST_WARNINGS = 3
 
 

@@ -91,7 +91,9 @@ def scored_by_scorer(
         noise = (
             np.nan_to_num([call(np.repeat(rows, times)) - score if times.any() else 0 for times in draws]) / UNITS**0.5
         )
-    prediction = predict(fitted, take(problem.X, rows), problem) if hasattr(fitted, "predict") else None
+    # Nothing reads the predictions for training rows, which have no units.
+    wanted = units is not None and hasattr(fitted, "predict")
+    prediction = predict(fitted, take(problem.X, rows), problem) if wanted else None
     return Scored(rows, score, prediction, noise)
 
 
