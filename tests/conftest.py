@@ -47,8 +47,12 @@ class DaskCluster:
             self._spawn("dask_worker", self.address, *options)
         living = {process.pid: process for process in self.processes[1:] if process.poll() is None}
         with Client(self.address, set_as_default=False) as client:
-            client.wait_for_workers(len(living), timeout=120)
-            self.workers = {address: living[pid] for address, pid in client.run(os.getpid).items()}
+            # The scheduler may still count a worker that has just been killed.
+            deadline = time.monotonic() + 120
+            while set((pids := client.run(os.getpid, on_error="ignore")).values()) != set(living):
+                assert time.monotonic() < deadline, (self.folder / "log").read_text()
+                time.sleep(0.1)
+            self.workers = {address: living[pid] for address, pid in pids.items()}
 
     def _spawn(self, program, *arguments):
         command = [sys.executable, "-m", f"distributed.cli.{program}", *map(str, arguments), *_LOOPBACK]

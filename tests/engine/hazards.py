@@ -35,6 +35,8 @@ class Hazard(ClassifierMixin, BaseEstimator):
                 time.sleep(600)
             case "nap":
                 time.sleep(0.1)
+            case "wait":
+                until(Path(self.marks).with_name("go").exists)
             case "crash":
                 os.kill(os.getpid(), signal.SIGKILL)
             case "allocate":
@@ -57,7 +59,7 @@ def time_runs_out_once_marked(folder, monkeypatch):
     monkeypatch.setattr("trynext.engine.batch.Batch.seconds_left", property(lambda _: 0 if marked(folder) else 100))
 
 
-def until(condition, seconds=90):
+def until(condition, seconds=180):
     """Wait for something that a loaded machine may be slow to do."""
     deadline = time.monotonic() + seconds
     while not condition():

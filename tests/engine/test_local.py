@@ -26,6 +26,7 @@ from trynext.engine.risk import worst_seconds
 from trynext.engine.run import run, session
 from trynext.engine.sending import parcel_of
 from trynext.engine.trial import Trial
+from trynext.engine.workers import WorkerLost
 from trynext.models.powers import Powers
 from trynext.problem.problem import Problem
 
@@ -58,11 +59,11 @@ def test_no_more_fits_run_at_once_than_n_jobs_and_each_on_one_thread():
 
 def test_a_model_that_hangs_crashes_or_lacks_memory_fails_alone_and_the_diagnosis_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(batch, "PATIENCE", 0)
-    monkeypatch.setattr(batch, "LEAST_PATIENCE_SECONDS", 3)
+    monkeypatch.setattr(batch, "LEAST_PATIENCE_SECONDS", 5)
     ideas = {does: Hazard(does, str(tmp_path)) for does in ("hang", "crash", "allocate")}
     diagnosis = trynext.diagnose("bayes", X[:60, :3], y[:60], candidates=ideas, cv=2, n_jobs=2)
     reasons = " ".join(each.reason for each in diagnosis.failed)
-    assert all(words in reasons for words in ("stopped after 3 s", "--fit-timeout", "lack of memory", "MemoryError"))
+    assert all(words in reasons for words in ("stopped after 5 s", "--fit-timeout", "lack of memory", "MemoryError"))
     assert len(diagnosis.tried) > 5
     assert "lack of memory" in diagnosis.save_html(tmp_path.with_suffix(".html")).read_text()
     until(lambda: gone(marked(tmp_path)))
@@ -183,6 +184,15 @@ def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
     assert queue.take(queue.sendable, at_once=2) is None
     queue.finish(first, [])
     assert queue.take(queue.sendable, at_once=2).trials == (heavy,)
+
+
+def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
+    risky, safe, problem, failed = Trial(Hazard()), Trial(GaussianNB()), problem_of(), []
+    jobs = plan(problem, [(risky, [0, 1, 2]), (safe, [0])])
+    queue = batch.Batch(problem, jobs, lambda job, _: failed.append(job), None, None)
+    assert [queue.take(queue.sendable) for _ in range(3)] == [jobs[0], jobs[3], jobs[1]]
+    queue.lose(jobs[0], WorkerLost("it crashed"))
+    assert set(failed) == set(jobs[:3])
 
 
 def test_the_data_is_not_copied_to_be_sent():

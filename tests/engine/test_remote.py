@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 from distributed import Client
 from sklearn.datasets import make_classification
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
@@ -56,29 +55,32 @@ def test_the_data_goes_to_each_worker_once_and_is_freed(client):
     until(lambda: not any(client.has_what().values()))
 
 
-def test_a_killed_worker_costs_only_time_and_a_bad_model_only_its_own_trial(dask_cluster, client, tmp_path):
+def test_a_killed_worker_costs_only_time(dask_cluster, client, tmp_path):
     """The workers cannot import `Hazard`, as another machine could not import a file of the user's."""
     (marks := tmp_path / "marks").mkdir()
-    trials = [Trial(Hazard("nap", str(marks)), keep=True), Trial(RandomForestClassifier(3, random_state=0))]
-    hangs = Trial(Hazard("hang", str(tmp_path / "hung")), folds=(0,))
-    (tmp_path / "hung").mkdir()
-    problem = Problem.of(X, y, cv=10, client=client, fit_timeout=4)
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(run, problem, [*trials, hangs])
-            until(lambda: len(marked(marks)) == 2 or running.done())
+    trial = Trial(Hazard("wait", str(marks)), keep=True)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run, Problem.of(X, y, client=client), [trial])
+        try:
+            until(lambda: len(marked(marks)) == 2)
             # The one that holds the uploaded data is the worst to lose.
             holder = next(who for key, who in client.who_has().items() if key.startswith("trynext-source"))[0]
             dask_cluster.workers[holder].kill()
             dask_cluster.workers[holder].wait()
-            outcomes = running.result(timeout=120)
-    finally:
-        dask_cluster.add_workers(2 - sum(each.poll() is None for each in dask_cluster.workers.values()))
-    local = run(Problem.of(X, y, cv=10, n_jobs=1), [plain := Trial(GaussianNB()), trials[1]])
-    assert np.array_equal(outcomes[trials[0]].prediction.values, local[plain].prediction.values)
-    assert np.array_equal(outcomes[trials[1]].scores, local[trials[1]].scores)
-    assert "stopped after 4 s" in outcomes[hangs].error
-    until(lambda: gone(marked(marks) | marked(tmp_path / "hung")))
+            dask_cluster.add_workers(1)
+        finally:
+            (tmp_path / "go").touch()
+        outcome = running.result(timeout=120)[trial]
+    (local,) = run(Problem.of(X, y, n_jobs=1), [Trial(GaussianNB())]).values()
+    assert np.array_equal(outcome.prediction.values, local.prediction.values)
+    assert len(list(marks.iterdir())) == len(outcome.fits) + 1
+    until(lambda: gone(marked(marks)))
+
+
+def test_a_model_that_hangs_fails_and_its_dask_worker_lives(dask_cluster, client):
+    trial = Trial(Hazard("hang"), folds=(0,))
+    assert "stopped after 0.5 s" in run(Problem.of(X, y, client=client, fit_timeout=0.5), [trial])[trial].error
+    assert set(client.nthreads()) == set(dask_cluster.workers)
 
 
 def test_a_deadline_stops_the_fit_on_the_worker(client, tmp_path, monkeypatch):

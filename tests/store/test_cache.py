@@ -102,7 +102,9 @@ def test_a_change_to_the_problem_or_the_trial_misses(change, fits):
 @pytest.mark.parametrize("change", ["upgrade", "running version", "trynext", "configuration"])
 def test_a_change_to_the_libraries_misses(change, fits, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
     (installed := tmp_path / "helper-1.0.dist-info").mkdir()
+    outcome()
     outcome()
     if change == "upgrade":
         installed.rename(tmp_path / "helper-1.1.dist-info")

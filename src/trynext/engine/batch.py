@@ -72,13 +72,21 @@ class Batch:
     def take(self, suits: Callable[[Job], bool], at_once: float = inf, wait: float = 0) -> Job | None:
         """The next job that suits. If there is none, first wait this long for a change."""
         with self._changed:
-            job = next(filter(suits, self._startable(at_once)), None) if self.seconds_left > 0 else None
+            job = self._next(filter(suits, self._startable(at_once))) if self.seconds_left > 0 else None
             if job is not None:
                 self._waiting.remove(job)
                 self._running[job] = time.monotonic()
             elif not self.over:
                 self._changed.wait(wait)
             return job
+
+    def _next(self, jobs: Iterator[Job]) -> Job | None:
+        """Other work goes before a second fold of a trial that may hang, which could otherwise take every core."""
+        unproven = {job.trials for job in self._running if self.worst_seconds[job] == inf}
+        first = next(jobs, None)
+        if first is None or first.trials not in unproven:
+            return first
+        return next((job for job in jobs if job.trials not in unproven), first)
 
     def sendable(self, job: Job) -> bool:
         return job not in self.unsendable
@@ -114,7 +122,8 @@ class Batch:
                 for twin in [twin for twin in self._waiting if twin.trials == job.trials]:
                     self._waiting.remove(twin)
                     self._deliver(twin, twin.failed(reason))
-                self.finish(job, job.failed(reason))
+                for twin in [twin for twin in self._running if twin.trials == job.trials]:
+                    self.finish(twin, twin.failed(reason))
 
     def put_back(self, job: Job) -> None:
         with self._changed:

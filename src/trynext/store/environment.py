@@ -38,7 +38,7 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def installation() -> list[object]:
+def installation() -> str:
     """Changes when any package is installed, removed or upgraded, and when trynext's own source is edited."""
     packages = set()
     for folder in sys.path:
@@ -48,7 +48,8 @@ def installation() -> list[object]:
     running = [
         getattr(sys.modules.get(module), "__version__", None) for module in ("numpy", "scipy", "pandas", "sklearn")
     ]
-    return [sys.version, platform.machine(), _source_digest(), _edited_since_import(), sorted(packages), running]
+    facts = [sys.version, platform.machine(), _source_digest(), _edited_since_import(), sorted(packages), running]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
 
 @cache
