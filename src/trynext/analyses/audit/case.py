@@ -51,7 +51,9 @@ class Case:
     def of(cls, problem: Problem, keep: Sequence[Any], test_X: Features) -> "Case":
         frame = _telling_columns(problem) if problem.frame is None else problem.frame
         frame = frame.loc[:, ~frame.columns.duplicated()]
-        kinds = {name: kind for name, column in frame.items() if (kind := kind_of(column)) != "constant"}
+        kinds: dict[Any, Kind] = {
+            name: kind for name, column in frame.items() if (kind := kind_of(column)) != "constant"
+        }
         return cls(problem, problem, frame, kinds, frozenset(keep), test_X)
 
     def after(self, evidence: Evidence) -> "Case":

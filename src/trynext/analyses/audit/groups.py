@@ -107,7 +107,7 @@ def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
     """The share of a model's errors on unseen individuals that is the same in all of an individual's rows."""
     problem, rng = case.problem, case.rng()
     rows = rng.permutation(problem.rows)
-    if problem.groups is not case.given.groups:
+    if problem.groups is not None and problem.groups is not case.given.groups:
         # Copies, which are closed already, would pass for an individual's rows.
         rows = rows[~pd.Series(problem.groups[rows]).duplicated().to_numpy()]
     units = rng.permutation(codes.max() + 1)[codes]

@@ -171,7 +171,7 @@ def _repeats_the_past(case: Case, suspect: Suspect) -> bool:
     problem, column = case.problem, case.frame[suspect.columns[0]]
     if len(suspect.columns) > 1 or suspect.partial or not holds_numbers(column):
         return False
-    keys = [key for key in (problem.clock and problem.clock.ticks, problem.series) if key is not None]
+    keys = [key for key in (problem.clock.ticks if problem.clock else None, problem.series) if key is not None]
     order = np.lexsort(keys) if keys else np.arange(problem.rows)
     own, target = floats_of(column)[order], problem.target.values[order].astype(float)
     own = np.where(np.isfinite(own), own, np.nanmean(own))

@@ -72,7 +72,7 @@ class Audit(Result):
 
     def page(self) -> Page:
         notes = [Text(note, "note") for note in self.problem.notes]
-        blocks = [self._lead(), *notes, Section("Checks", self._evidence()), look(self.case)]
+        blocks: list[Block] = [self._lead(), *notes, Section("Checks", self._evidence()), look(self.case)]
         return Page("Audit", self.start.problem.describe(), blocks)
 
     def _lead(self) -> Lead:

@@ -1,6 +1,6 @@
 """How a problem's rows lie in time, as the settings of a forecasting model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Rhythm:
     def baselines(self, task: Task) -> dict[str, Naive]:
         """Each naive forecast, by the words for it."""
         each = f" for each {' and '.join(map(str, self.series))}" if self.series else ""
-        found = {f"the last known value{each}": Naive(**vars(self) | {"season": None}, task=task)}
+        found = {f"the last known value{each}": Naive(**vars(replace(self, season=None)), task=task)}
         if self.season:
             found[f"{self._season_words(self.season)}{each}"] = Naive(**vars(self), task=task)
         return found

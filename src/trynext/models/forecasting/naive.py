@@ -33,7 +33,7 @@ class Naive(InTime):
         self.task = task
 
     def fit(self, X: Features, y: Any, time: Any = None, series: Any = None) -> "Naive":
-        self._start(*indexable(X), y, time, series)
+        self._start(indexable(X)[0], y, time, series)
         return self
 
     def __sklearn_tags__(self) -> Tags:
