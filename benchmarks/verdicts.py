@@ -1,8 +1,8 @@
 """Plants a fault in a model of a real table, and checks that the verdict names it.
 
 Whether a case counts is settled on held-out rows, which the diagnosis never sees. A fault counts if it costs at
-least a quarter more error than the best model of the menu. A sound model counts unless the first step really does
-remove a tenth of its error.
+least a quarter more error than the best model of the menu, or for a fit cut short, than the finished line. A sound
+model counts unless the first step really does remove a tenth of its error.
 """
 
 import warnings
@@ -36,28 +36,31 @@ def with_target(rows: Split, curved: bool, seed: int) -> Split:
     return Split(*((part, y[part.index]) for part, _ in (rows.train, rows.test)))
 
 
-def planted(rows: Split, seed: int) -> Iterator[tuple[str, str, Any, Split]]:
+def planted(rows: Split, best: Any, seed: int) -> Iterator[tuple[str, str, Any, Split]]:
     task = rows.task
     yield "full tree", "high_variance", named("tree", task, random_state=0), rows
     yield "one neighbor", "high_variance", named("neighbors", task, n_neighbors=1), rows
     yield "stump", "high_bias", named("tree", task, max_depth=1), rows
     yield "huge penalty", "high_bias", penalized(task, 1e6), rows
     yield "line on a curve", "high_bias", named("linear", "regression"), with_target(rows, True, seed)
-    yield "two iterations", "not_converged", named("network", task, max_iter=2, random_state=0), rows
+    slow = ("linear", {"scale": False}) if task == "classification" else ("descent", {"learning_rate": 0.01})
+    yield "two iterations", "not_converged", named(slow[0], task, max_iter=2, **slow[1]), rows
     X, y = rows.train
     shuffled = Split((X, pd.Series(np.random.default_rng(seed).permutation(y), X.index)), rows.test)
     yield "shuffled labels", "no_signal", named("boosting", task), shuffled
     yield "line on a line", "healthy", penalized("regression", 10), with_target(rows, False, seed)
-    yield "best of the menu", "healthy", min(menu(task), key=rows.error), rows
+    yield "best of the menu", "healthy", best, rows
 
 
 def cases(data: Path, name: str, seed: int) -> list[dict[str, Any]]:
     found = []
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         real = split(data, name, ROWS, seed)
-        best = min(map(real.error, menu(real.task)))
-        for fault, expected, model, rows in planted(real, seed):
-            if rows is real and expected != "healthy" and rows.error(model) < HURTS * best:
+        errors = {model: real.error(model) for model in menu(real.task)}
+        best, line = min(errors, key=errors.__getitem__), next(iter(errors))
+        for fault, expected, model, rows in planted(real, best, seed):
+            sound = errors[line if expected == "not_converged" else best]
+            if rows is real and expected != "healthy" and rows.error(model) < HURTS * sound:
                 continue
             diagnosis = trynext.diagnose(model, *rows.train, n_jobs=1)
             step = next((step.estimator for step in diagnosis.steps if step.estimator is not None), None)
