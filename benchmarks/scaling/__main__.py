@@ -83,7 +83,6 @@ def main() -> None:
     parser.add_argument("--grow", nargs="+", choices=AXES, default=list(AXES), help="what to make larger")
     parser.add_argument("--most-seconds", type=float, default=120, help="stop a run after this much CPU time")
     given = parser.parse_args()
-    check_coverage()
     jobs = [
         job
         for job in JOBS
@@ -107,6 +106,7 @@ def main() -> None:
             failed.append(f"{job.name} ({axis})")
     if failed:
         raise SystemExit(f"These jobs failed, with the errors above: {', '.join(failed)}.")
+    check_coverage()
 
 
 def _line(cells: list[str]) -> str:

@@ -162,6 +162,20 @@ CALLS = [
         "concat and fit",
         lambda X, y: peers.augmented(peers.linear(X), jittered, X, y),
     ),
+    Job(
+        "Thresholded",
+        inputs.labelled,
+        lambda X, y: trynext.Thresholded(peers.linear(X), 0.3).fit(X, y).predict(X),
+        "FixedThresholdClassifier",
+        lambda X, y: model_selection.FixedThresholdClassifier(peers.linear(X), threshold=0.3).fit(X, y).predict(X),
+    ),
+    Job(
+        "BayesWeights",
+        lambda size: (inputs.sparse_rows(size), np.arange(size.rows) % 2),
+        lambda X, y: trynext.BayesWeights().fit_transform(X, y),
+        "MultinomialNB, normalize",
+        peers.bayes_weights,
+    ),
     Job("Stems", inputs.texts, trynext.Stems().transform, "Snowball, once a word", peers.stems, ("rows", "words")),
     Job("Forecaster", inputs.series, lambda X, y: inputs.forecaster().fit(X, y), "shift, Ridge", peers.forecaster),
     Job(

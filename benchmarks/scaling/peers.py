@@ -25,9 +25,10 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import confusion_matrix, silhouette_score
 from sklearn.model_selection import cross_val_predict, cross_val_score, cross_validate
+from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, scale
+from sklearn.preprocessing import OneHotEncoder, StandardScaler, normalize, scale
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
@@ -106,6 +107,11 @@ def forecaster(X: pd.DataFrame, y: pd.Series) -> Ridge:
 
 def augmented(model: Any, augment: Callable, X: pd.DataFrame, y: pd.Series) -> Any:
     return clone(model).fit(pd.concat([X, augment(X)]), pd.concat([y, y]))
+
+
+def bayes_weights(X: Any, y: np.ndarray) -> Any:
+    first, second = MultinomialNB().fit(X != 0, y).feature_log_prob_
+    return normalize(X.multiply(np.sqrt(np.abs(second - first))).tocsr())
 
 
 def stems(texts: list[str]) -> list[str]:
