@@ -139,4 +139,4 @@ def _over_two(
     else:
         marks.append(Points(x, y, "data"))
         caption = f"The background is what {name} predicts, from {values.min():,.3g} to {values.max():,.3g}."
-    return Chart(f"The fit of {name}", caption, marks, *map(str, frame.columns))
+    return Chart(f"The fit of {name}", caption, marks, str(frame.columns[0]), str(frame.columns[1]))

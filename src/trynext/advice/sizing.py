@@ -18,12 +18,12 @@ def affordable_rows(estimator: Estimator, problem: Problem) -> Problem:
     """The problem itself, or a fair sample of it with a note that says so."""
     rows = min(problem.rows, MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // problem.width))
     while rows > FEWEST_ROWS and fit_seconds(estimator, problem, rows) > SLOWEST_FIT_SECONDS:
-        rows = max(FEWEST_ROWS, round(rows * 0.7, -3))
+        rows = max(FEWEST_ROWS, round(rows * 7 // 10, -3))
     if rows >= problem.rows:
         return problem
     which = "the latest" if problem.clock else "a sample of"
     note = (
-        f"Everything was measured on {which} {int(rows):,} of the {problem.rows:,} rows. With all of them scores "
+        f"Everything was measured on {which} {rows:,} of the {problem.rows:,} rows. With all of them scores "
         "will be higher, above all for flexible models; the learning curve says by how much for yours."
     )
-    return replace(sample := problem.sample(int(rows)), notes=(*sample.notes, note))
+    return replace(sample := problem.sample(rows), notes=(*sample.notes, note))

@@ -81,7 +81,7 @@ def table_of(runs: Mapping[int, log.Run]) -> pd.DataFrame:
     rows = []
     for number, run in runs.items():
         score = run.score
-        found = {"run": number, "score": score.value, "low": score.low, "high": score.high}
+        found: dict[str, object] = {"run": number, "score": score.value, "low": score.low, "high": score.high}
         found |= {"fingerprint": run.digests["data"][:_GLANCE], "folds": len(run.measurement.scores)}
         rows.append([found[name] if name in found else getattr(run, name) for name in _COLUMNS])
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -67,7 +67,7 @@ def private_copy(value: Any) -> Any:
         return value
 
 
-def _fingerprint(value: Any) -> Hashable:
+def _fingerprint(value: Any) -> Any:
     """A key that two values share only if a function cannot tell them apart, as it can 1, 1.0 and True."""
     if value is None or type(value) in (str, int, bool):
         return type(value), value

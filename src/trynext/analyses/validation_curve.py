@@ -12,8 +12,8 @@ from sklearn import model_selection
 from sklearn.base import clone
 
 from trynext.analyses.curves import by_fold, lines, notes_on, report_failures, set_up_curve, the_model
-from trynext.display.blocks import Items, Lead, Page, Table
-from trynext.display.charts import Chart, Rule
+from trynext.display.blocks import Block, Items, Lead, Page, Table
+from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import number, setting
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
@@ -109,8 +109,8 @@ class ValidationCurve(Result):
 
     def chart(self) -> Chart:
         order = np.argsort(self.param_range) if self._numeric else np.arange(len(self.outcomes))
-        x = [value if self._numeric else setting(value) for value in self.param_range]
-        marks = [
+        x: list[Any] = [value if self._numeric else setting(value) for value in self.param_range]
+        marks: list[Mark] = [
             *lines([x[index] for index in order], [self.outcomes[index] for index in order]),
             Rule("best", x=x[self._best_index]),
         ]
@@ -126,7 +126,7 @@ class ValidationCurve(Result):
         scores = [(setting(value), each.train_scores.mean(), str(each.estimate)) for value, each in pairs if each.ok]
         table = pd.DataFrame(scores, columns=[self.param_name, "on training rows", "on new rows (90% interval)"])
         notes = notes_on(self.outcomes, [setting(value) for value in self.param_range])
-        blocks = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
+        blocks: list[Block] = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
         return Page("Validation curve", problem.describe(), blocks)
 
 

@@ -68,7 +68,7 @@ class Memory:
 
 def _entry(fit: Fit, test_rows: np.ndarray) -> Entry:
     facts: dict[str, Any] = {"seconds": [fit.fit_seconds, fit.predict_seconds], "warnings": fit.warnings}
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for side in _SIDES:
         if (scored := getattr(fit, side)) is not None:
             facts[side] = scored.score

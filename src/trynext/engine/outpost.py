@@ -32,5 +32,5 @@ def run_job(
 def dismiss(session: str) -> None:
     """Stop this session's fits and free its data. Also clear up after clients that were killed."""
     for place, worker in list(_crew.items()):
-        if (place[0] == session or not worker.alive) and _crew.pop(place, None):
+        if (place[0] == session or not worker.alive) and _crew.pop(place, None) is not None:
             workers.release(worker)

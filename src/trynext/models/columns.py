@@ -55,7 +55,7 @@ class Columns(TransformerMixin, BaseEstimator):
             X = validate_data(self, X, accept_sparse="csr", dtype=float, ensure_all_finite=False)
             peaks = np.zeros(X.shape[1])
             np.fmax.at(peaks, X.indices, np.abs(X.data))
-            self.peaks_ = np.maximum(peaks, 1) if self.scale else np.ones_like(peaks)
+            self.peaks_: Any = np.maximum(peaks, 1) if self.scale else np.ones_like(peaks)
             self.sources_ = list(range(X.shape[1]))
             self.kinds_: dict[Any, Kind] = dict.fromkeys(self.sources_, "number")
             return self.transform(X)
@@ -76,7 +76,7 @@ class Columns(TransformerMixin, BaseEstimator):
             *(encoder.fit_transform(wordy[name], targets) for name, encoder in self.encoders_),
         ]
         self.sources_ = [self.numeric_[index] for index in self.numbers_.origins()]
-        for (name, _), block in zip(others, blocks[1:], strict=True):
+        for (name, _kind), block in zip(others, blocks[1:], strict=True):
             self.sources_ += [name] * block.shape[1]
         return _joined(blocks)
 

@@ -181,7 +181,9 @@ class _Descent(BaseEstimator):
             ("tol", Real, True, (), "a number that is not negative"),
         ):
             value = settings[name]
-            if value not in special and not (isinstance(value, kind) and (value > 0 or (may_be_zero and value == 0))):
+            if value not in special and not (
+                isinstance(value, kind) and (float(value) > 0 or (may_be_zero and value == 0))
+            ):
                 raise InputError(f"{name} must be {wanted}, not {value!r}.")
 
     def _linear(self, X: Any) -> np.ndarray:

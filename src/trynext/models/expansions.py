@@ -48,7 +48,7 @@ class Splines(_Expansion):
         self.limit = limit
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
-        ramps = []
+        ramps: list[tuple[int, float, float]] = []
         for column in np.argsort(-relevance(X[:, : self.columns], y), kind="stable"):
             # A column that is mostly one value, such as zero, has its knots placed among the other values.
             values, counts = np.unique(X[:, column], return_counts=True)

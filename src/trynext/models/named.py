@@ -50,7 +50,7 @@ def _descent(classify: bool, X: Features) -> Estimator:
 
 
 def _bayes(classify: bool, X: Features) -> Estimator:
-    prepared = None if X is None else Columns().fit_transform(X)
+    prepared: Any = None if X is None else Columns().fit_transform(X)
     if not sparse.issparse(prepared):
         return GaussianNB(var_smoothing=1e-3) if classify else BayesianRidge()
     # Ridge is the mode of Bayesian linear regression, and unlike BayesianRidge it takes sparse input.

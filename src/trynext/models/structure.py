@@ -206,8 +206,8 @@ def is_familiar(estimator: Estimator) -> bool:
     return all(home.partition(".")[0] in _LIBRARIES for home in homes)
 
 
-def signature(value: Any) -> Hashable:
-    """Equal for estimators of the same class and settings. Valid only while they are alive, in this process."""
+def signature(value: Any) -> Any:
+    """A key, equal for estimators of the same class and settings. Valid only while they are alive, in this process."""
     if value is None or isinstance(value, str | int | float | np.generic):
         return type(value), repr(value)
     if isinstance(value, list | tuple):

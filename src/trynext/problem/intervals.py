@@ -53,7 +53,7 @@ class Measurement:
         folds = len(self.scores)
         from_rows = float((self.noise**2).sum()) / folds**2
         if folds == 1:
-            return from_rows, max(1, np.count_nonzero(self.noise) - 1)
+            return from_rows, max(1, int(np.count_nonzero(self.noise)) - 1)
         from_folds = float(self.scores.var(ddof=1)) / folds
         widening = 1 + OVERLAP_SHARE * folds * min(self.overlap, 1)
         if not (from_rows and from_folds):

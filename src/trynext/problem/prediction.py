@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,12 +27,15 @@ class Prediction:
         return (self.values == positive).astype(float)
 
     def at(self, rows: np.ndarray) -> "Prediction":
-        return Prediction(*(None if part is None else part[rows] for part in self._parts()))
+        return Prediction(*(part if part is None else part[rows] for part in self._parts()))
 
-    def _parts(self) -> tuple[np.ndarray | None, ...]:
+    def _parts(self) -> tuple[Any, ...]:
         return self.values, self.probabilities, self.margins
 
     @classmethod
     def joined(cls, pieces: Sequence["Prediction"]) -> "Prediction":
         columns = zip(*(piece._parts() for piece in pieces), strict=True)
-        return cls(*(None if any(part is None for part in parts) else np.concatenate(parts) for parts in columns))
+        joined: list[Any] = [
+            None if any(part is None for part in parts) else np.concatenate(parts) for parts in columns
+        ]
+        return cls(*joined)

@@ -107,6 +107,7 @@ class Problem:
         target = Target.of(vectors["y"], task, options.get("positive"), str(getattr(y, "name", None) or "the target"))
         groups, series = (_codes(vectors.get(role)) for role in ("groups", "series"))
         clock = Clock.of(vectors["time"], options.get("horizon")) if "time" in vectors else None
+        keywords: Any = options
         scoring = options.get("scoring")
         problem = cls(
             X,
@@ -122,7 +123,7 @@ class Problem:
             seed=seed,
             own_folds=cv is not None and not isinstance(cv, int | np.integer),
             notes=notes,
-            compute=Compute(*(options.get(name) for name in ("n_jobs", "client", "fit_timeout", "store", "note"))),
+            compute=Compute(**{name: keywords.get(name) for name in Compute.__annotations__}),
         )
         return problem.refolded(cv)
 
@@ -254,7 +255,7 @@ class Problem:
 
 def cut(arguments: Mapping[str, Any], rows: np.ndarray, total: int) -> dict[str, Any]:
     """Arguments that have a value for each of `total` rows, cut to these rows. Others stay as they are."""
-    sized = {name for name, value in arguments.items() if isinstance(value, list) or getattr(value, "shape", ())}
+    sized = {name for name, value in arguments.items() if isinstance(value, list) or len(getattr(value, "shape", ()))}
     return {
         name: take(value, rows) if name in sized and row_count(value) == total else value
         for name, value in arguments.items()

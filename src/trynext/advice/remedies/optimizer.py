@@ -39,7 +39,9 @@ def train_longer(search: Search) -> Iterator[Remedy]:
         or not (unfinished(search) or (not search.family and 0 < (settings[name] or 0) < FEW_ITERATIONS))
     ):
         return
-    longer = {name: max(5 * (settings[name] or 0), _LONGER.get(search.family.name if search.family else "", 2_000))}
+    longer: dict[str, float] = {
+        name: max(5 * (settings[name] or 0), _LONGER.get(search.family.name if search.family else "", 2_000))
+    }
     if (settings.get("tol") or 0) > _LOOSE_TOLERANCE:
         longer["tol"] = 1e-4
     title = "Train longer, " + ", ".join(f"{key}={value}" for key, value in longer.items())

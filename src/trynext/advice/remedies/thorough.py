@@ -44,7 +44,7 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
 
 def nearby_settings(search: Search) -> Iterator[Remedy]:
     """A finer grid over the two main knobs together, such as C and σ, around where they stand."""
-    own, grid = core(search.model).get_params(), {}
+    own, grid = core(search.model).get_params(), dict[str, list[float]]()
     for knob in climbable_knobs(search)[:2]:
         value = own.get(knob.name)
         if isinstance(value, int) and all(isinstance(rung, int | None) for rung in knob.ladder) and value > 0:

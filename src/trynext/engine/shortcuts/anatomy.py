@@ -37,13 +37,13 @@ class Anatomy:
 
     def changes_only(self, understood: Collection[str]) -> bool:
         """Whether every other setting of the model is at its default, those of later releases included."""
-        defaults = _defaults(type(self.model))
+        defaults = _defaults(self.model.__class__)
         return all(
             name in understood or (name in defaults and signature(value) == defaults[name])
             for name, value in settings_of(self.model).items()
         )
 
-    def key(self, *varied: str) -> Hashable:
+    def key(self, *varied: str) -> tuple[Any, ...]:
         """Equal for estimators that differ only in these settings of the model."""
         wrapping = {} if self.final is self.model else settings_of(self.final)
         around = {name: value for name, value in wrapping.items() if value is not self.model}

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -124,7 +125,9 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
     if table is None:
         return {}
     passes = sum(_PASSES[type(part).__name__] for part in (*anatomy.steps, anatomy.model))
-    lines, fitted, trains, smaller = {}, {}, {}, None
+    lines: dict[Any, Any] = {}
+    fitted: dict[Any, Any] = {}
+    trains, smaller = {}, None
     for group in sorted(
         grouped(trials, lambda trial: trial.size(problem, fold)), key=lambda same: same[0].size(problem, fold)
     ):
@@ -185,7 +188,8 @@ def _lines(
     trials: Sequence[Trial], moments: Moments, scales: np.ndarray | None, traced: Sources | None, dtype: np.dtype
 ) -> Lines:
     """The weights, with the intercept last, of each trial whose answer is beyond doubt."""
-    rounding, lines = np.finfo(dtype).eps, {}
+    rounding = np.finfo(dtype).eps
+    lines: dict[Any, Any] = {}
     if not (moments.weight and np.isfinite(moments.scatter).all()):
         return {}
     varying = moments.spreads > 0

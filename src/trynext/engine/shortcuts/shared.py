@@ -103,7 +103,7 @@ class SharedFold:
         }
 
     def train_scores(self, trials: Sequence[Trial], predict: Predict) -> dict[Trial, Scored]:
-        scores = {}
+        scores: dict[Any, Any] = {}
         for asking in grouped((trial for trial in trials if trial.train), lambda trial: repr(trial.train)):
             rows = scored_training_rows(asking[0], self.rows)
             predictions = predict(self.prepared.as_new(self.problem.X, rows), asking)
