@@ -27,7 +27,8 @@ class Prediction:
         return (self.values == positive).astype(float)
 
     def at(self, rows: np.ndarray) -> "Prediction":
-        return Prediction(*(part if part is None else part[rows] for part in self._parts()))
+        parts: list[Any] = [None if part is None else part[rows] for part in self._parts()]
+        return Prediction(*parts)
 
     def _parts(self) -> tuple[Any, ...]:
         return self.values, self.probabilities, self.margins
