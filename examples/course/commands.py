@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from cyclopts import App
 
+from examples.commands import save_report
 from trynext import Folder, InputError
 
 from .digits import TEST_SHARE, recognize
@@ -108,7 +109,4 @@ def digits(file: Path, *, out: Path = OUT) -> None:
 
 def _save(results: dict[str, Any], exercise: str, folder: Folder) -> None:
     for title, result in results.items():
-        name = f"{exercise}-{title}.html"
-        with folder.writing(name) as scratch:
-            result.save_html(scratch)
-        print(f"  Report: {folder.place(name)}")
+        save_report(result, f"{exercise}-{title}.html", folder)

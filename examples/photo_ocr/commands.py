@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter, validators
 
+from examples.commands import save_report
 from trynext import Folder
 
 from .pictures import open_photo, with_boxes
@@ -108,11 +109,9 @@ def ceiling(
     from . import measure
     from .photos import labelled_photos
 
-    folder, name = Folder(out), "photo_ocr-ceiling.html"
+    folder = Folder(out)
     folder.check()
     reader, labelled = Reader.load(model), list(labelled_photos(photos, part).values())
     result = measure.ceiling(reader, labelled)
     print(result)
-    with folder.writing(name) as scratch:
-        result.save_html(scratch)
-    log.info("Report: %s", folder.place(name))
+    save_report(result, "photo_ocr-ceiling.html", folder)

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
-from scipy.sparse.csgraph import connected_components
 
 from .boxes import best_apart
 from .network import Network
@@ -47,8 +45,7 @@ class Detector:
             if not len(peaks := _peaks(windows, chances)):
                 continue
             boxes = self._boxes(windows, peaks)
-            count, line_of = connected_components(_neighbours(boxes), directed=False)
-            for own in line_of == np.arange(count)[:, None]:
+            for own in _linked(_neighbours(boxes)):
                 if chances[peaks[own]].sum() >= LEAST_EVIDENCE:
                     yield _fit(boxes[own], (kind - NO_TEXT) * windows.channel), (chances[peaks[own]] ** 2).sum()
 
@@ -65,8 +62,8 @@ def _peaks(windows: Windows, chances: np.ndarray) -> np.ndarray:
     """The likely windows that beat those just above and below them."""
     grid = np.zeros(windows.cells.shape[:2], dtype=chances.dtype)
     grid[windows.rows, windows.columns] = chances
-    best = ndimage.maximum_filter1d(grid, 3, axis=0)[windows.rows, windows.columns]
-    peaks = np.flatnonzero((chances > TEXT_CHANCE) & (chances == best))
+    best = np.maximum(grid[windows.rows - 1, windows.columns], grid[windows.rows + 1, windows.columns])
+    peaks = np.flatnonzero((chances > TEXT_CHANCE) & (chances >= best))
     return peaks[np.argsort(-chances[peaks], kind="stable")[:MOST_WINDOWS]]
 
 
@@ -78,6 +75,18 @@ def _neighbours(boxes: np.ndarray) -> np.ndarray:
     gap = np.maximum.outer(left, left) - np.minimum.outer(right, right)
     step = np.minimum(np.abs(top[:, None] - top), np.abs(bottom[:, None] - bottom))
     return (taller < 1.4 * shorter) & (gap < 1.2 * taller) & (step < 0.25 * shorter)
+
+
+def _linked(neighbours: np.ndarray) -> Iterator[np.ndarray]:
+    """A mask for each set of boxes that a chain of neighbours joins."""
+    free = np.ones(len(neighbours), dtype=bool)
+    while free.any():
+        own = new = np.arange(len(free)) == free.argmax()
+        while new.any():
+            new = neighbours[new].any(axis=0) & ~own
+            own = own | new
+        free &= ~own
+        yield own
 
 
 def _fit(boxes: np.ndarray, ink: np.ndarray) -> Region:

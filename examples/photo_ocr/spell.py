@@ -85,11 +85,11 @@ class Speller:
                 continue
             shared = min(n, length)
             # A word is matched from its start up to the edit, and from its end back to the edit.
-            head = _running(np.take_along_axis(logs[:shared], words[:shared], axis=1))
+            head = _running(logs[:shared], words[:shared])
             if length == n:
                 fits = head[-1]
             else:
-                tail = _running(np.take_along_axis(logs[::-1][:shared], words[::-1][:shared], axis=1))[::-1]
+                tail = _running(logs[::-1][:shared], words[::-1][:shared])[::-1]
                 fits = (head + tail + (skips[:, None] if length < n else -EDIT)).max(axis=0)
             yield fits.max() + KNOWN_WORD * min(1, (length - 1) / 4), words[:, fits.argmax()]
 
@@ -114,10 +114,11 @@ def _in_reading_order(words: Iterable[Word]) -> list[Word]:
     return [word for line in lines for word in sorted(line, key=lambda word: word.box[0])]
 
 
-def _running(logs: np.ndarray) -> np.ndarray:
-    totals = np.zeros((len(logs) + 1, logs.shape[1]))
-    for row, values in enumerate(logs):
-        totals[row + 1] = totals[row] + values
+def _running(logs: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """Row i holds the fit of each word's first i letters."""
+    totals = np.zeros((len(logs) + 1, words.shape[1]), dtype=logs.dtype)
+    for row, (values, letters) in enumerate(zip(logs, words, strict=True)):
+        np.add(totals[row], values.take(letters), out=totals[row + 1])
     return totals
 
 

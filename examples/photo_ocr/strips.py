@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from .boxes import Box
 from .gradients import directions, normalized
+from .smoothing import bell, smoothed_down
 
 TEXT_HEIGHT, MARGIN = 26, 4
 HEIGHT = TEXT_HEIGHT + 2 * MARGIN
@@ -81,7 +81,7 @@ class Strip:
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
         """The gradients of each column by band and direction, and their total to the left of each column."""
         bands = (_BAND_WEIGHTS @ directions(self.gray).transpose(1, 0, 2)).reshape(self.width, -1)
-        columns = ndimage.gaussian_filter1d(bands, 0.7, axis=0)
+        columns = smoothed_down(bands, bell(0.7))
         return columns, columns.cumsum(axis=0) - columns
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
-from scipy import ndimage
 
 from .gradients import DIRECTIONS, directions, normalized
+from .smoothing import bell, smoothed
 
 # Brightness, red against green, and yellow against blue.
 CHANNELS = np.array([[0.3, 0.55, 0.15], [0.7, -0.7, 0], [0.35, 0.35, -0.7]], dtype=np.float32)
@@ -62,10 +62,10 @@ def _windows(gray: np.ndarray, zoom: float, channel: np.ndarray) -> Windows:
     """A cell holds its gradients and its brightness, both against those of the cells around it."""
     gradients = directions(gray, CELL)
     strength = gradients.sum(axis=2)
-    contrast = ndimage.gaussian_filter(strength, 2) + BLANK / 2
+    contrast = smoothed(strength, bell(2)) + BLANK / 2
     brightness = np.asarray(Image.fromarray(gray).reduce(CELL))
-    lighter = np.tanh((brightness - ndimage.gaussian_filter(brightness, 2)) / (2 * contrast))
+    lighter = np.tanh((brightness - smoothed(brightness, bell(2))) / (2 * contrast))
     edges = normalized(gradients.reshape(-1, DIRECTIONS), contrast.ravel() / DIRECTIONS).reshape(gradients.shape)
     cells = np.pad(np.dstack([edges, lighter]), [(CELLS // 2,) * 2, (CELLS // 2,) * 2, (0, 0)])
-    rows, columns = np.nonzero(ndimage.uniform_filter(strength, CELLS // 2)[:, ::STRIDE] > BLANK)
+    rows, columns = np.nonzero(smoothed(strength, np.ones(CELLS // 2))[:, ::STRIDE] > BLANK)
     return Windows(cells, rows, columns * STRIDE, zoom, channel)

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
 
 from examples.commands import run
 from examples.photo_ocr import measure
@@ -18,6 +19,7 @@ from examples.photo_ocr.commands import app
 from examples.photo_ocr.photos import PARTS, labelled_photos
 from examples.photo_ocr.pictures import open_photo
 from examples.photo_ocr.reader import Reader
+from examples.photo_ocr.smoothing import bell, smoothed
 from examples.photo_ocr.spell import Speller, Word
 from trynext import InputError
 
@@ -89,7 +91,7 @@ def test_read_starts_without_the_heavy_libraries(model, folder, tmp_path):
     arguments = ["-X", "importtime", "-m", "examples.photo_ocr", "read", photo, "--model", model, "--out", tmp_path]
     done = subprocess.run([sys.executable, *arguments], cwd=Path(__file__).parents[2], capture_output=True, text=True)
     assert done.stdout.startswith("HOTEL\t")
-    assert not {"sklearn", "pandas", "matplotlib"} & set(done.stderr.split())
+    assert not {"scipy", "sklearn", "pandas", "matplotlib"} & set(done.stderr.split())
 
 
 def test_ceiling_blames_the_stage_that_was_broken(model, folder, tmp_path, capsys):
@@ -132,6 +134,18 @@ def test_spelling_mends_a_doubtful_letter_and_keeps_names_and_numbers(seen, mean
     chances = 0.7 * np.eye(CLASSES)[classes_of(seen)] + 0.3 * np.eye(CLASSES)[classes_of(meant)]
     junk = Guess(np.eye(CLASSES)[[JUNK] * 4], (0, 50, 40, 60))
     assert [word.text for word in Speller(WORDS)([Guess(chances, (0, 0, 40, 10)), junk])] == [expected]
+
+
+def test_spelling_prefers_two_words_to_one_run_together_and_reads_from_the_left():
+    seen = {"STREET": (60, 0, 120, 10), "NORTHSTREET": (0, 0, 120, 10), "NORTH": (0, 1, 55, 11)}
+    words = Speller(WORDS)([Guess(np.eye(CLASSES)[classes_of(text)], box) for text, box in seen.items()])
+    assert [word.text for word in words] == ["NORTH", "STREET"]
+
+
+def test_smoothing_is_scipys():
+    values = np.random.default_rng(0).random((3, 20))
+    assert smoothed(values, bell(2)) == pytest.approx(ndimage.gaussian_filter(values, 2))
+    assert smoothed(values, np.ones(4)) == pytest.approx(ndimage.uniform_filter(values, 4))
 
 
 def test_deep_and_transparent_pictures_keep_their_letters(tmp_path):
