@@ -12,6 +12,8 @@ from trynext.models.forecasting import forecasts
 MEMORIZED = 0.1
 # A change of objective that gives this share of the best gain explains it, even if another model gains as much.
 EXPLAINS = 0.9
+# A smaller share of bias or variance is noise in the estimate.
+_TRACE = 0.01
 _SETTINGS = ("regularize_less", "regularize_more", *FOR_THE_OPTIMIZER)
 
 
@@ -46,6 +48,8 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     # What only the target's past removes is missing information, however well the model fits its own rows.
     from_past = removable - best_gain([each for each in finals if not forecasts(each.remedy.estimator)])
     variance = min(variance, max(rest - from_past, 0))
+    if min(variance, rest - variance) < _TRACE * rest:
+        variance = rest if 2 * variance > rest else 0.0
     return ErrorBudget(optimization, objective, variance, rest - variance, remaining)
 
 

@@ -74,7 +74,7 @@ def diagnose(
     estimator, whole = set_up(model, X, y, **options)
     goal = checked_goal(goal, whole.metric)
     test_X, held_out = unpacked(whole, test)
-    problem = affordable_rows(estimator, whole)
+    problem = affordable_rows(estimator, whole, budget)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = audited(estimator, problem, keep, test_X)
         stepper = Stepper(search_from(audit, ideas), audit.dropped, write)

@@ -61,7 +61,7 @@ def improve(
     test_X, held_out = unpacked(whole, test)
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
-            lock, audit = _opened(estimator, whole, held_out, keep, test_X)
+            lock, audit = _opened(estimator, whole, held_out, budget, keep, test_X)
             search = search_from(audit, ideas)
         climb = Climb(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
@@ -89,15 +89,15 @@ def improve(
 
 
 def _opened(
-    estimator: Estimator, whole: Problem, held_out: Problem | None, keep: Sequence[Any], test_X: Features
+    estimator: Estimator, whole: Problem, held_out: Problem | None, budget: float, keep: Sequence[Any], test_X: Features
 ) -> tuple[Lock, Audit]:
     lock = Lock(whole, held_out) if held_out else locked(whole)
-    audit = audited(estimator, with_enough_folds(affordable_rows(estimator, lock.working)), keep, test_X)
+    audit = audited(estimator, with_enough_folds(affordable_rows(estimator, lock.working, budget)), keep, test_X)
     if held_out or audit.problem.folds is audit.start.problem.folds:
         return lock, audit
     # Copies, groups or time leak across these folds, and so into the locked rows. No model has been chosen yet,
     # so other rows are locked instead: a fold that is cut with the leak closed.
-    again = audited(estimator, affordable_rows(estimator, whole), keep, test_X)
+    again = audited(estimator, affordable_rows(estimator, whole, budget), keep, test_X)
     sample = again.problem
     lock = locked(replace(sample, own_folds=True))
     places, (fold,) = np.searchsorted(whole.positions, sample.positions), lock.held_out.folds

@@ -66,12 +66,12 @@ def _steps(diagnosis: Diagnosis) -> list[Block]:
         rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
         columns = ["", "step", "gain", "90% interval", "fit", "predict"]
         caption = f"Gains are in {diagnosis.problem.metric.label}. Times are multiples of your model's."
-        blocks = [
-            Table(
-                pd.DataFrame(rows, columns=columns),
-                caption + (" * keeps your kind of model." if any("*" in row[0] for row in rows) else ""),
-            )
-        ]
+        caption += " * keeps your kind of model." if any("*" in row[0] for row in rows) else ""
+        if any(
+            step.estimator is not None and step.gain.value > diagnosis.steps[0].gain.value for step in diagnosis.steps
+        ):
+            caption += " Step 1 leads because it is simpler, and about as good."
+        blocks = [Table(pd.DataFrame(rows, columns=columns), caption)]
     if diagnosis.ruled_out:
         figures = [f"{step.topic or step.title} ({number(step.gain.value, '+')})" for step in diagnosis.ruled_out]
         blocks.append(Text(f"No clear gain from {listing(figures, _SHOWN_IN_A_LINE)}.", "note"))

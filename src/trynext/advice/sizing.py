@@ -12,13 +12,25 @@ MOST_CELLS = 5_000_000
 # A diagnosis fits the model some twenty times, so one fit should take no more nominal seconds than this.
 SLOWEST_FIT_SECONDS = 12.0
 FEWEST_ROWS = 10_000
+# A budget must leave time for remedies. Advice from a sample is better than a score from all rows and no advice.
+FIT_SHARE_OF_BUDGET = 0.07
+ROWS_A_SECOND = 4_000
+FEWEST_ROWS_ON_A_BUDGET = 1_000
 
 
-def affordable_rows(estimator: Estimator, problem: Problem) -> Problem:
+def affordable_rows(estimator: Estimator, problem: Problem, budget: float | None = None) -> Problem:
     """The problem itself, or a fair sample of it with a note that says so."""
-    rows = min(problem.rows, MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // problem.width))
-    while rows > FEWEST_ROWS and fit_seconds(estimator, problem, rows) > SLOWEST_FIT_SECONDS:
-        rows = max(FEWEST_ROWS, round(rows * 7 // 10, -3))
+    most, fewest, slowest = (
+        min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // problem.width)),
+        FEWEST_ROWS,
+        SLOWEST_FIT_SECONDS,
+    )
+    if budget is not None:
+        fewest, slowest = FEWEST_ROWS_ON_A_BUDGET, min(slowest, FIT_SHARE_OF_BUDGET * budget)
+        most = int(min(most, max(fewest, ROWS_A_SECOND * budget)))
+    rows = min(problem.rows, most)
+    while rows > fewest and fit_seconds(estimator, problem, rows) > slowest:
+        rows = max(fewest, round(rows * 7 // 10, -2))
     if rows >= problem.rows:
         return problem
     which = "the latest" if problem.clock else "a sample of"

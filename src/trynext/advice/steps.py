@@ -21,6 +21,8 @@ from trynext.problem.estimate import Estimate
 MOST_STEPS = 5
 # A gain below this share of the error is not worth a line of code, however sure it is.
 SMALLEST_GAIN = 0.005
+# No gain below this share of the baseline's error matters: ROC AUC from 0.996 to 0.998 halves a negligible error.
+NEGLIGIBLE = 0.006
 # More rows cost real work, so they must remove more.
 SMALLEST_GAIN_FROM_ROWS = 0.05
 # A simpler model is as good as the best if, for each grade of complexity between them, it leaves at most this much
@@ -156,8 +158,14 @@ def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     plain_line = simple.remedy.rival and getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
     unclear = min(grades * AS_GOOD[1] * left, behind.error)
     if plain_line:
-        unclear = min(A_LINE[0] * left, max(A_LINE[1] * behind.error, _CHANCE_ROWS * left / search.problem.rows))
+        most = max(A_LINE[0] * left, negligible(search))
+        unclear = min(most, max(A_LINE[1] * behind.error, _CHANCE_ROWS * left / search.problem.rows))
     return grades > 0 and lag <= max(grades * AS_GOOD[0] * left, unclear)
+
+
+def negligible(search: Search) -> float:
+    ahead = search.start.score - search.baseline.score if search.baseline.ok else 0.0
+    return NEGLIGIBLE * (search.error + ahead)
 
 
 def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:

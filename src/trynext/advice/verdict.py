@@ -8,7 +8,7 @@ from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
-from trynext.advice.steps import helped
+from trynext.advice.steps import helped, negligible
 from trynext.analyses.finding import Finding
 from trynext.display.words import number, percent
 from trynext.engine.trial import Outcome
@@ -16,10 +16,8 @@ from trynext.models.forecasting import forecasts
 
 # A step is worthwhile if it removes this share of the error,
 WORTHWHILE = 0.10
-# or, where the signal is weak and most error is noise, this share of what the best model gains over the baseline;
+# or, where the signal is weak and most error is noise, this share of what the best model gains over the baseline.
 WORTHWHILE_OF_SIGNAL = 0.25
-# but never for less than this share of the baseline's error: ROC AUC from 0.996 to 0.998 halves a negligible error.
-NEGLIGIBLE = 0.006
 # Training longer is free, so less is asked of it.
 WORTH_TRAINING_LONGER = 0.05
 # On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share.
@@ -42,7 +40,7 @@ def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> 
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
     enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
-    return gain > 0 and gain >= max(enough, NEGLIGIBLE * (search.error + ahead))
+    return gain > 0 and gain >= max(enough, negligible(search))
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class LearningCurve(Result):
         if self.caveat:
             return f"This curve cannot support a forecast: {self.caveat}."
         rows = max(self._scored)
-        words = f"Twice the rows ({2 * rows:,}) would gain about {self.gain(2 * rows, rows).signed()}."
+        words = f"Twice the training rows ({2 * rows:,}) would gain about {self.gain(2 * rows, rows).signed()}."
         if self.goal is None or self.goal <= self._scored[rows].score:
             return words
         needed = self.rows_needed(self.goal)

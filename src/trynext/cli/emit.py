@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO, TypeAlias
 
 from cyclopts import Group, Parameter
 
+from trynext.display.words import listing
 from trynext.output import Folder
 
 if TYPE_CHECKING:
@@ -55,7 +56,9 @@ def emit(
     finally:
         # A full disk does not lose the answer.
         present(result, output.json, page)
-    _say(f"\nWrote {', '.join(map(str, paths.values()))}", sys.stderr if output.json else sys.stdout)
+    report, *others = paths.values()
+    beside = f", and beside it {listing((path.name for path in others), limit=12)}" if others else ""
+    _say(f"\nWrote {report}{beside}", sys.stderr if output.json else sys.stdout)
     return paths
 
 
