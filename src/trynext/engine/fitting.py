@@ -109,7 +109,7 @@ def _score(
     if isinstance(problem.metric, Scorer):
         return scored_by_scorer(problem, problem.metric, _whole(prepared, final), rows, units)
     X = private(prepared.as_new(problem.X, rows) if units is None else prepared.test, final)
-    return scored(problem, rows, predict(final, X, problem), units)
+    return scored(problem, rows, predict(final, X, problem, only_to_score=units is None), units)
 
 
 def _whole(prepared: Prepared, final: Estimator) -> Estimator:

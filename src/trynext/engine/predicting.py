@@ -18,10 +18,13 @@ _MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel"
 _SIDE_OF_MARGIN = ("linear", "svm")
 
 
-def predict(fitted: Estimator, X: Features, problem: Problem) -> Prediction:
+def predict(fitted: Estimator, X: Features, problem: Problem, only_to_score: bool = False) -> Prediction:
+    """With `only_to_score`, probabilities and margins are left out unless the problem's metric needs them."""
     if problem.task == "regression":
         return from_numbers(fitted.predict(X))
     target = problem.target
+    if only_to_score and problem.metric.needs == "values":
+        return Prediction(_classes(fitted, X, problem))
     known = target.encode(getattr(fitted, "classes_", target.classes))
     final = type(split(fitted)[1])
     family = FAMILIES.get(final.__name__) if is_familiar(final) else None
@@ -35,10 +38,14 @@ def predict(fitted: Estimator, X: Features, problem: Problem) -> Prediction:
         margins = np.asarray(fitted.decision_function(X), dtype=float).ravel() * (1 if known[1] == 1 else -1)
         if family and family.name in _SIDE_OF_MARGIN and np.abs(margins).min() > 0:
             return Prediction((margins > 0).astype(int), probabilities, margins)
-    values = target.encode(fitted.predict(X))
+    return Prediction(_classes(fitted, X, problem), probabilities, margins)
+
+
+def _classes(fitted: Estimator, X: Features, problem: Problem) -> np.ndarray:
+    values = problem.target.encode(fitted.predict(X))
     if (values < 0).any():
         raise ValueError("the model predicted a label that is not in the target")
-    return Prediction(values, probabilities, margins)
+    return values
 
 
 def from_numbers(outputs: Any) -> Prediction:
