@@ -19,6 +19,8 @@ from benchmarks.starts import menu, starts
 
 ROWS = 1_500
 HARM = 1.02
+# The other held-out tables have too few rows to spare 1,500 and still check the advice.
+LARGE = [name for name in HELD_OUT if name not in ("german_credit", "attrition", "parkinson_speech", "concrete")]
 
 
 def cases(data: Path, name: str, seed: int) -> list[dict[str, Any]]:
@@ -56,7 +58,7 @@ def summary(results: pd.DataFrame) -> dict[str, float]:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--tables", nargs="+", default=HELD_OUT, help=f"by default the held-out ones; tune on {TUNING}")
+    parser.add_argument("--tables", nargs="+", default=LARGE, help=f"by default held-out ones; tune on {TUNING}")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     given = parser.parse_args()

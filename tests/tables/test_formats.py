@@ -198,3 +198,12 @@ def test_a_wrong_path_or_option_gets_a_suggestion(tmp_path):
         read_table(tmp_path / "chrun.csv")
     with pytest.raises(InputError, match='Did you mean "separator"'):
         read_table(tmp_path / "churn.csv", seperator=";")
+
+
+def test_a_json_key_that_first_appears_in_a_later_chunk_is_reported_once(tmp_path):
+    path = tmp_path / "late.jsonl"
+    early = json.dumps({"id": 1, "text": "x" * 1_000}) + "\n"
+    path.write_text(early * 9_000 + early.replace("{", '{"late": 2, ') * 9_000)
+    warnings = [text for chunk in read_chunks(path) for text in chunk.warnings()]
+    assert len(warnings) == 1
+    assert '"late": It first appears after row' in warnings[0]

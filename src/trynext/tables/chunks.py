@@ -13,7 +13,7 @@ from trynext.tables.interpret import interpret
 from trynext.tables.layout import Layout
 from trynext.tables.options import ReadOptions
 from trynext.tables.sources import Source, opened
-from trynext.tables.table import Table
+from trynext.tables.table import Note, Table
 
 
 def read_chunks(
@@ -24,12 +24,17 @@ def read_chunks(
     The first few megabytes settle the columns and their kinds. A file is cut in the same places on every run, and a
     pipe gives what has arrived. A chunk lists the lines set aside since the one before, and may have no rows.
     """
-    request, done = Request(options, like, whole=False), 0
+    request, done, reported = Request(options, like, whole=False), 0, list[str]()
     with opened(source) as file:
         for batch in batches(file, request):
+            late = []
             if done and request.like:
-                batch = _with_columns(batch, request.like.names)
+                late = [name for name in batch.columns if name not in (*request.like.names, *reported)]
+                batch, reported = _with_columns(batch, request.like.names), [*reported, *late]
             table = interpret(file.name, batch, request, first=not done)
+            if late:
+                notes = (Note(name, f"It first appears after row {done:,}, and is not used.", True) for name in late)
+                table = replace(table, notes=(*table.notes, *notes))
             request = replace(request, like=table.layout)
             request.floats.update(
                 each.name for each in table.layout.columns if each.decimal == "point" and each.name not in table.written
