@@ -21,6 +21,8 @@ MODEL = "spam.skops"
 FEWEST_MAILS = 20
 # An ablation reads the mails anew for each family and fold.
 ABLATION_FOLDS = 5
+# The families cover for each other, so none is missed alone. They go one after another, until only the body is left.
+BESIDE_THE_BODY = ["html", "links", "route", "sender", "headers", "subject"]
 
 app = App(name="python -m examples.spam", help="A spam filter, built and checked with trynext.", version_flags=[])
 
@@ -70,8 +72,8 @@ def train(
     options = {"positive": SPAM, "cv": folds, "n_jobs": jobs}
     duel = trynext.optimizer_or_objective(model, X, y, rival=SVM, scoring=f"cost:fp={lost_mail_cost:g},fn=1", **options)
     print(f"\n{duel}")
-    # The two are equally simple to run, so the better score decides even where the lead is not clear.
-    if duel.gain.value > 0:
+    # One set of folds rarely tells the two apart. Over several, the SVM misreads fewer mails, so it wins a draw.
+    if duel.gain.high >= 0:
         model = clone(model).set_params(model=SVM)
     print(f"\nThe filter uses {type(model[-1]).__name__}.")
 
@@ -87,7 +89,8 @@ def train(
         trynext.save_model(errors.thresholded.fit(X, y), scratch)
     print(f"Filter, with a threshold of {errors.threshold:g}: {folder.place(MODEL)}")
 
-    worth = trynext.ablate(model, X, y, scoring="accuracy", **options | {"cv": min(folds, ABLATION_FOLDS)})
+    options["cv"] = min(folds, ABLATION_FOLDS)
+    worth = trynext.ablate(model, X, y, BESIDE_THE_BODY, cumulative=True, scoring="accuracy", **options)
     print(f"\n{worth}")
     for name, result in {"objective": duel, "ablation": worth, "errors": errors}.items():
         save_report(result, f"spam-{name}.html", folder)

@@ -15,10 +15,10 @@ SVM = LinearSVC(random_state=0)
 def logistic(families: Iterable[str], giveaways: pd.DataFrame) -> Pipeline:
     """Each family is scaled to length one on its own, so that a long body does not drown a short subject."""
     readers = [(name, _reader(giveaways["word"][giveaways["place"] == name].tolist()), name) for name in families]
-    return Pipeline([("families", ColumnTransformer(readers)), ("model", LogisticRegression(C=100, max_iter=1000))])
+    # J is tiny on mails that are so easily told apart, and the default tolerance stops a tenth above its minimum.
+    final = LogisticRegression(C=100, tol=1e-6, max_iter=1000)
+    return Pipeline([("families", ColumnTransformer(readers)), ("model", final)])
 
 
 def _reader(ignored: list[str]) -> TfidfVectorizer:
-    return TfidfVectorizer(
-        token_pattern=r"\S+", lowercase=False, sublinear_tf=True, min_df=2, stop_words=ignored or None
-    )
+    return TfidfVectorizer(token_pattern=r"\S+", lowercase=False, binary=True, min_df=2, stop_words=ignored or None)
