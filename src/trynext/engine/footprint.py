@@ -49,6 +49,7 @@ def run_tidily(job: Job, preparer: Preparer) -> list[Fit]:
 def _tidy(preparer: Preparer, heavy: bool) -> None:
     if heavy:
         preparer.clear()
-    # glibc keeps freed memory for its own process, where no other worker can use it.
-    if sys.platform == "linux" and is_large(preparer.problem) and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+    # glibc keeps freed memory for its own process, where no other worker can use it. Taking it again costs time.
+    wanted = is_large(preparer.problem) and (heavy or preparer.problem.compute.n_jobs != 1)
+    if sys.platform == "linux" and wanted and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
