@@ -106,11 +106,14 @@ class Forecaster(InTime):
         if self.predicts == "level":
             return np.hstack([*levels.values(), *changes.values()]), 0.0, 1.0
         anchor, scale = levels.pop(self.anchor_), 1.0
+        level = anchor
         if self.predicts == "relative change":
             usual = np.abs(past.mean(SEASONS * past.window))
             scale = np.abs(anchor) + STEADYING * np.maximum(usual, self.unit_ / 100)
-        gaps = np.hstack([*(level - anchor for level in levels.values()), *changes.values()])
-        return np.hstack([gaps / scale, anchor]), anchor, scale
+            # In its own units, a level that has collapsed looks like a holiday, and the model expects a rebound.
+            level = anchor / np.maximum(np.abs(past.pooled.mean(SEASONS * past.window)), self.unit_ / 100)
+        gaps = np.hstack([*(each - anchor for each in levels.values()), *changes.values()])
+        return np.hstack([gaps / scale, level]), anchor, scale
 
     def _beside(self, X: Features, extra: np.ndarray) -> Features:
         if not self.lags:

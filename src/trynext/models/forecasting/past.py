@@ -66,11 +66,11 @@ class Past:
         own = self.history.latest(self.series, self._until)
         if self.known.all():
             return own
-        others = self._pooled.history.latest(self._pooled.series, self._until)
+        others = self.pooled.history.latest(self.pooled.series, self._until)
         return np.where(np.isnan(own), np.where(np.isnan(others), self.default, others), own)
 
     @cached_property
-    def _pooled(self) -> "Past":
+    def pooled(self) -> "Past":
         return replace(self, history=self.history.pooled(), series=np.zeros_like(self.series))
 
     def lag(self, steps: int) -> np.ndarray:
@@ -109,5 +109,5 @@ class Past:
             found["change on the season"] = self.last - self.lag(first + self.season)
             found["surprise"] = self.last - self._typical(first + self.season)
         if pooled:
-            found |= {f"{name} of all series": values for name, values in self._pooled.changes(False).items()}
+            found |= {f"{name} of all series": values for name, values in self.pooled.changes(False).items()}
         return found
