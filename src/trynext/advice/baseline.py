@@ -9,10 +9,15 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
+from trynext.problem.estimate import LEVEL
 from trynext.problem.intervals import Measurement, luck
 from trynext.problem.metrics import FromConfusion, Metric
 from trynext.problem.problem import Problem
 from trynext.problem.scoring import companions, metric_for
+
+# The finalists were picked from many on some of the same rows, so a sign of signal must be surer than a step's gain.
+_SURE = 0.98
+_GLARING = 0.5
 
 
 def trivial_baseline(problem: Problem) -> Outcome:
@@ -53,7 +58,12 @@ def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
         auc = metric_for("roc_auc", problem.target)
         chance, ranked = rescored(baseline, auc), [rescored(outcome, auc) for outcome in outcomes]
         gains = [each - chance for each in ranked if each and chance] or gains
-    return any(gain.estimate().low > owed for gain, owed in zip(gains, luck(gains), strict=True))
+    # On a handful of rows no gain is that sure, but noise does not remove most of the error either.
+    glaring = np.inf if metric.best is None else _GLARING * (metric.best - baseline.score)
+    return any(
+        gain.estimate(level=LEVEL if gain.value > glaring else _SURE).low > owed
+        for gain, owed in zip(gains, luck(gains), strict=True)
+    )
 
 
 def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:

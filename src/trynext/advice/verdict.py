@@ -34,8 +34,10 @@ def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
 
 
 def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> bool:
-    real = (each for each in finals if helped(search, each) or each.corrected.value >= GLARING * search.error)
-    gain = max((attempt.corrected.value for attempt in real), default=0.0)
+    # A verdict sends people to work, so a gain counts for the middle of the lower half of its interval.
+    clear = [(each.corrected.value + each.corrected.low) / 2 for each in finals if helped(search, each)]
+    glaring = [each.corrected.value for each in finals if each.corrected.value >= GLARING * search.error]
+    gain = max([0.0, *clear, *glaring])
     ahead = search.start.score - baseline.score if baseline.ok else 0.0
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0

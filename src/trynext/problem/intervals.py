@@ -68,9 +68,9 @@ class Measurement:
         """The standard error."""
         return self._variance()[0] ** 0.5
 
-    def estimate(self, at_most: float | None = None) -> Estimate:
+    def estimate(self, at_most: float | None = None, level: float = LEVEL) -> Estimate:
         variance, freedom = self._variance()
-        half = float(stdtrit(freedom, (1 + LEVEL) / 2)) * variance**0.5
+        half = float(stdtrit(freedom, (1 + level) / 2)) * variance**0.5
         high = self.value + half
         return Estimate(self.value, self.value - half, high if at_most is None else max(self.value, min(high, at_most)))
 
