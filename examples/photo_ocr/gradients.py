@@ -22,5 +22,5 @@ def directions(gray: np.ndarray, cell: int = 1) -> np.ndarray:
 
 def normalized(cells: np.ndarray, contrast: np.ndarray) -> np.ndarray:
     """One row for each window, free of its contrast and centered near zero. The root evens out strong edges."""
-    rows = cells.reshape(len(cells), np.prod(cells.shape[1:]))
+    rows = cells.reshape(len(cells), int(np.prod(cells.shape[1:])))
     return np.sqrt(rows.clip(0) / contrast[:, None].astype(np.float32)) * 0.5 - 0.35

@@ -30,7 +30,7 @@ def render_sign(fonts: Sequence[Path], words: Sequence[str], rng: Generator) -> 
     gray = _photograph(direction * shade, rng)
     return Photo(
         np.repeat(gray[..., None], 3, axis=2),
-        [label.scaled(across, down, direction) for label in labels],
+        [label.scaled(across, down, float(direction)) for label in labels],
     )
 
 
@@ -52,7 +52,7 @@ def _word(words: Sequence[str], rng: Generator) -> str:
     else:
         word = words[int(rng.integers(len(words)))][: rng.integers(2, 12)]
     mark = rng.choice(["{}.", "{},", "{}:", "{}!", "({})", "{}'s", "{}-", "&", "{}?", "£{}", "{}/", '"{}"'])
-    return mark.format(word) if rng.random() < 0.12 else word
+    return str(mark).format(word) if rng.random() < 0.12 else word
 
 
 def _lay_out(font: Path, words: Sequence[str], rng: Generator) -> tuple[Image.Image, list[Label]]:
@@ -99,10 +99,10 @@ def _clutter(draw: ImageDraw.ImageDraw, labels: list[Label], rng: Generator) -> 
         left, top, right, bottom = label.box
         tone, gap, stroke = int(rng.integers(256)), rng.uniform(4, 20), int(rng.integers(1, 12))
         if rng.random() < 0.15:
-            y = rng.choice([top - gap / 3 - 2, bottom + gap / 3 + 2])
+            y = float(rng.choice([top - gap / 3 - 2, bottom + gap / 3 + 2]))
             draw.line((left - 40, y, right + 40, y), fill=tone, width=1 + stroke // 4)
         if rng.random() < 0.35:
-            x = rng.choice([left - gap - stroke / 2, right + gap + stroke / 2])
+            x = float(rng.choice([left - gap - stroke / 2, right + gap + stroke / 2]))
             draw.line((x, top - 12, x + rng.normal(0, 2), bottom + 12), fill=tone, width=stroke)
         for x in np.arange(right + gap, right + rng.uniform(-100, 200), 30):
             corners = rng.uniform((x, top - 6), (x + 36, bottom + 6), (rng.integers(3, 7), 2))

@@ -90,7 +90,7 @@ def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
     # "Total" may also be a category, or the name of a firm.
     if pc.equal(labels, labels[row]).true_count > 1:
         return False
-    numbered = np.isfinite(amounts(labels[:row])).all()
+    numbered = bool(np.isfinite(amounts(labels[:row])).all())
     return numbered or len(filled) < len(cells) or any(_adds_up(columns[place], row) for place in filled[1:])
 
 

@@ -48,7 +48,8 @@ def check(case: Case) -> Evidence:
 
 
 def _straddle(problem: Problem, codes: np.ndarray) -> bool:
-    return np.mean([np.isin(codes[fold.test], codes[fold.train]).mean() for fold in problem.folds]) > MIN_MEMORIZED
+    seen = [np.isin(codes[fold.test], codes[fold.train]).mean() for fold in problem.folds]
+    return float(np.mean(seen)) > MIN_MEMORIZED
 
 
 def _individuals(case: Case, name: Any) -> np.ndarray | None:

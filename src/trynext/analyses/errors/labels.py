@@ -116,7 +116,7 @@ def _confidence(beliefs: np.ndarray) -> np.ndarray:
 
 
 def _is_graded(beliefs: np.ndarray) -> bool:
-    return np.unique(beliefs.max(axis=1), return_counts=True)[1].max() < MAX_TIED * len(beliefs)
+    return int(np.unique(beliefs.max(axis=1), return_counts=True)[1].max()) < MAX_TIED * len(beliefs)
 
 
 def _blended(witnesses: Sequence[np.ndarray], given: np.ndarray) -> np.ndarray:

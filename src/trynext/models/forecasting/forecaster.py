@@ -105,7 +105,8 @@ class Forecaster(InTime):
         levels, changes = past.levels(), past.changes(self.pooled_)
         if self.predicts == "level":
             return np.hstack([*levels.values(), *changes.values()]), 0.0, 1.0
-        anchor, scale = levels.pop(self.anchor_), 1.0
+        anchor = levels.pop(self.anchor_)
+        scale: np.ndarray | float = 1.0
         level = anchor
         if self.predicts == "relative change":
             usual = np.abs(past.mean(SEASONS * past.window))

@@ -16,7 +16,7 @@ class Rarity:
     @classmethod
     def of(cls, column: np.ndarray) -> "Rarity":
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        return cls(values, counts / max(counts.sum(), 1), int(counts.sum()))
+        return cls(values, counts / max(int(counts.sum()), 1), int(counts.sum()))
 
     def share(self, column: np.ndarray) -> np.ndarray:
         """0 for a value that was never seen."""

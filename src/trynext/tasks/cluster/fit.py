@@ -139,7 +139,7 @@ def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inqu
         )
     if wild := ((values[:, ruler.columns] < ruler.limits[0]) | (values[:, ruler.columns] > ruler.limits[1])).sum():
         notes.append(f"To measure distances, {count(wild, 'extreme value')} moved closer to the rest.")
-    if gappy := np.isnan(points).any(axis=1).sum():
+    if gappy := int(np.isnan(points).any(axis=1).sum()):
         notes.append(f"{count(gappy, 'row')} with gaps went by the values present, or with none to cluster 0.")
     if choice.cells > choice.k:
         notes.append(f"k-means made {choice.cells} pieces, and those with no gap between them were joined.")

@@ -86,7 +86,7 @@ def has_valley(first: np.ndarray, second: np.ndarray, depth: Depth) -> bool:
 
 def strays(partition: Partition) -> np.ndarray:
     sizes = np.bincount(partition.labels)
-    return sizes < min(max(MIN_ROWS, MIN_SHARE * sizes.sum()), sizes.max())
+    return sizes < min(max(MIN_ROWS, MIN_SHARE * int(sizes.sum())), int(sizes.max()))
 
 
 def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.ndarray, depth: Depth) -> np.ndarray:
