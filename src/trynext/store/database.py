@@ -18,7 +18,7 @@ def connect(path: Path, version: int, schema: Sequence[str], settings: Sequence[
     with suppress(FileExistsError):
         path.parent.mkdir(parents=True)
         (path.parent / ".gitignore").write_text("*\n", encoding="utf-8")
-    connection = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
         for setting in settings:
             connection.execute(f"PRAGMA {setting}")

@@ -108,7 +108,8 @@ class Palette(Result):
         size, step = len(self.colors), -(-max(self.indices.shape) // PREVIEW_SIDE)
         lead = Lead(
             count(size, "color"),
-            f"They stand for {self.original_colors:,}, and a channel moves by {self.error:.1f} of 255 (root mean square). "
+            f"They stand for {self.original_colors:,}, and a channel moves by {self.error:.1f} of 255 "
+            "(root mean square). "
             f"A pixel takes {count(max(1, (size - 1).bit_length()), 'bit')} in place of 24.",
         )
         strip = np.repeat(self.colors, np.maximum(1, (self.shares * PREVIEW_SIDE).round().astype(int)), axis=0)
