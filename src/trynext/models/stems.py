@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, Self
 
 import snowballstemmer
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = re.compile(r"([^\W\d_]+)")
 
 
 class Stems(TransformerMixin, BaseEstimator):
@@ -19,7 +20,9 @@ class Stems(TransformerMixin, BaseEstimator):
         self.language = language
 
     def __call__(self, text: str) -> str:
-        return _WORD.sub(lambda word: _stem(word[0], self.language), text.lower())
+        parts = _WORD.split(text.lower())
+        parts[1::2] = map(_stem, parts[1::2], repeat(self.language))
+        return "".join(parts)
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         return self

@@ -70,10 +70,10 @@ class Obstacles:
 def obstacles(model: Any) -> Obstacles:
     """Ask before a long run. An unfitted model shows its settings only, not what fitting will add to it."""
     try:
-        data = _dumps(model)
+        data, uses = _dumps(model)
     except _Unsavable as error:
         return Obstacles(error.parts, [])
-    return Obstacles([], [str(place) for place in _places(_refused(data, ())[0]).values()])
+    return Obstacles([], [str(place) for place in _places(_refused(data, uses, ())[0]).values()])
 
 
 def save_model(
@@ -90,15 +90,14 @@ def save_model(
     also keeps the categories of its categorical columns, and none of its rows.
     """
     try:
-        data = _dumps(model)
+        data, uses = _dumps(model)
     except _Unsavable as error:
         raise InputError(str(Obstacles(error.parts, []))) from error
-    uses = _uses(data)
     dtypes = columns.dtypes.items() if isinstance(columns, pd.DataFrame) else ()
     header = {
         "version": VERSION,
         "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
-        "trust": {module: place.name for module, place in _places(_refused(data, ())[0]).items()},
+        "trust": {module: place.name for module, place in _places(_refused(data, uses, ())[0]).items()},
         "layout": layout and layout.to_dict(),
         "target": target,
         "columns": None if columns is None else plain(list(columns)),
@@ -141,7 +140,7 @@ class _Unsavable(Exception):
         self.parts = parts
 
 
-def _dumps(model: Any) -> bytes:
+def _dumps(model: Any) -> tuple[bytes, list[Use]]:
     # skops imports all of scikit-learn, which a run that saves nothing should not wait for.
     import skops.io
 
@@ -150,7 +149,8 @@ def _dumps(model: Any) -> bytes:
         data = skops.io.dumps(copy, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
     except Exception as error:
         raise _Unsavable([f"something that skops cannot store ({type(error).__name__}: {error})"]) from error
-    named = {use.path for use in _uses(data)}
+    uses = _uses(data)
+    named = {use.path for use in uses}
     lost = [
         "a lambda" if item.__name__ == "<lambda>" else f"{item.__qualname__}, which cannot be imported by that name"
         for item in code
@@ -159,13 +159,13 @@ def _dumps(model: Any) -> bytes:
     ]
     if lost:
         raise _Unsavable(list(dict.fromkeys(lost)))
-    return data
+    return data, uses
 
 
 def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str]) -> Any:
     import skops.io
 
-    refused, allowed = _refused(data, trusted)
+    refused, allowed = _refused(data, _uses(data), trusted)
     if refused:
         raise InputError(_refusal(path, refused, files))
     with warnings.catch_warnings():
@@ -185,11 +185,11 @@ def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> 
     return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
 
 
-def _refused(data: bytes, trusted: Sequence[str]) -> tuple[list[Use], list[str]]:
+def _refused(data: bytes, uses: list[Use], trusted: Sequence[str]) -> tuple[list[Use], list[str]]:
     """Of the names that skops does not trust by itself, those that trynext refuses too, and then all of them."""
     import skops.io
 
-    names, uses = skops.io.get_untrusted_types(data=data), _uses(data)
+    names = skops.io.get_untrusted_types(data=data)
     refused = [use for use in uses if use.path in names and not is_allowed(use, trusted)]
     # What is left is a bound method, which skops names after its class.
     for name in sorted(set(names) - {use.path for use in uses}):
