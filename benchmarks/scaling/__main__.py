@@ -50,7 +50,7 @@ def row(job: Job, axis: str, times: list[int], most_seconds: float) -> list[str]
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             prepare(job, grown(axis, each))
             for work, found in zip((job.ours, job.theirs), sides, strict=True):
-                found.append(None if _hopeless(found, most_seconds) else measure(work, most_seconds))
+                found.append(None if None in found else measure(work, most_seconds))
     first = getattr(AXES[axis], axis)
     smallest = f"{first * job.per_row:,.0f} {job.unit}" if axis == "rows" else f"{first} {axis}"
     pairs = list(zip(*sides, strict=True))
@@ -64,11 +64,6 @@ def row(job: Job, axis: str, times: list[int], most_seconds: float) -> list[str]
         *[""] * (len(times) - len(pairs)),
         megabytes,
     ]
-
-
-def _hopeless(found: list[tuple[float, float] | None], most_seconds: float) -> bool:
-    """Whether the next size would be stopped, if the time grows again as it last did."""
-    return None in found or (len(found) > 1 and found[-1][0] ** 2 / found[-2][0] > most_seconds)
 
 
 def _seconds(value: float) -> str:
@@ -96,7 +91,7 @@ def main() -> None:
     warm()
     warnings.simplefilter("ignore")
     header = ["Job", "Peer", "× 1 is", *(f"× {each}" for each in given.times), f"MB at × {given.times[-1]}"]
-    print("CPU seconds and megabytes, trynext / peer. A dash is a run past --most-seconds.\n")
+    print("CPU seconds and megabytes, trynext / peer. A dash is a run stopped at --most-seconds, or a larger one.\n")
     print(_line(header), _line(["---"] * len(header)), sep="\n", flush=True)
     failed = []
     for axis, job in ((axis, job) for axis in given.grow for job in jobs if axis in (job.axes or ["rows"])):

@@ -16,6 +16,8 @@ from benchmarks.scaling.job import Job
 from trynext.cli import app
 
 PROBLEM = f"{FILE} --target y --jobs 1 --no-cache"
+# That of the peers.
+SCORING = "--scoring accuracy"
 SCRIPT = f"""
 import pandas as pd
 from matplotlib import pyplot
@@ -87,9 +89,9 @@ COMMANDS = [
     ),
     supervised("audit"),
     supervised("error-analysis"),
-    supervised("learning-curve", work=five_sizes),
-    supervised("validation-curve", f"--param C --values {','.join(map(str, calls.STRENGTHS))}"),
-    supervised("ablate", "--scoring accuracy"),
+    supervised("learning-curve", SCORING, five_sizes),
+    supervised("validation-curve", f"{SCORING} --param C --values {','.join(map(str, calls.STRENGTHS))}"),
+    supervised("ablate", SCORING),
     supervised("optimizer-or-objective"),
     command("history", "", inputs.many_runs, lambda: pd.read_csv(FILE).to_string()),
     command("compare", "", inputs.two_runs, calls.paired),
