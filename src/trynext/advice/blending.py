@@ -13,6 +13,7 @@ from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Trial
 from trynext.models.blend import BlendClassifier, BlendRegressor
+from trynext.models.forecasting import Forecaster
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, chain, signature, split
 from trynext.problem.prediction import Prediction
@@ -31,6 +32,9 @@ def blend(search: Search) -> Attempt | None:
     names = {each: name for each, name in search.confirmed().items() if each.trial.estimator is not search.model}
     names[search.start] = "the model so far" if search.earlier else "your model"
     outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
+    if outcomes and _follows_the_level(max(outcomes, key=lambda each: each.score)):
+        # A model of the change survives a jump to a level that it never saw. Any other member would take that away.
+        outcomes = list(filter(_follows_the_level, outcomes))
     if len(outcomes) < 2:
         return None
     outputs = np.array([_outputs(each) for each in outcomes])
@@ -69,6 +73,11 @@ def _outputs(outcome: Outcome) -> np.ndarray | None:
     return (
         outcome.prediction.values[:, None] if outcome.problem.task == "regression" else outcome.prediction.probabilities
     )
+
+
+def _follows_the_level(outcome: Outcome) -> bool:
+    final = split(outcome.trial.estimator)[1]
+    return isinstance(final, Forecaster) and final.predicts != "level"
 
 
 def _needs_params(outcome: Outcome) -> bool:

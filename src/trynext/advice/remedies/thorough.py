@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import inf
 
 from trynext.advice.remedies.knobs import changed, climbable_knobs
 from trynext.advice.remedies.rivals import MOST_COLUMNS_TO_MIX, best_front
@@ -50,7 +51,8 @@ def nearby_settings(search: Search) -> Iterator[Remedy]:
         if isinstance(value, int) and all(isinstance(rung, int | None) for rung in knob.ladder) and value > 0:
             grid[knob.name] = sorted({max(min(value, 2), round(value / 1.5)), value, round(value * 1.5)})
         elif isinstance(value, int | float) and value > 0:
-            grid[knob.name] = [float(setting(value / 3)), value, float(setting(value * 3))]
+            most = 1.0 if knob.name == "max_features" else inf
+            grid[knob.name] = sorted({float(setting(value / 3)), value, min(most, float(setting(value * 3)))})
     for values in product(*grid.values()):
         if any(value != own[name] for name, value in zip(grid, values, strict=True)):
             yield changed(search, search.footing(), dict(zip(grid, values, strict=True)), topic="tuning")
