@@ -55,7 +55,7 @@ def row(job: Job, axis: str, times: list[int], most_seconds: float) -> list[str]
     smallest = f"{first * job.per_row:,.0f} {job.unit}" if axis == "rows" else f"{first} {axis}"
     pairs = list(zip(*sides, strict=True))
     seconds = [" / ".join(_seconds(side[0]) if side else "–" for side in pair) for pair in pairs]
-    megabytes = " / ".join(f"{side[1]:,.0f}" if side else "–" for side in pairs[-1])
+    megabytes = " / ".join(f"{side[1]:,.0f}" if side else "–" for side in pairs[-1]) if job.axes else ""
     return [
         f"`{job.name}`",
         job.peer,

@@ -53,7 +53,11 @@ def linear(X: pd.DataFrame) -> Pipeline:
 
 
 def ten_models(X: pd.DataFrame, y: Any) -> float:
-    return max(cross_val_score(model, X, y).mean() for model in menu("classification"))
+    models = menu("classification")
+    for model in models:
+        # LightGBM takes every core whatever the limit on thread pools, and its waiting threads count as CPU time.
+        model.set_params(**{name: 1 for name in model.get_params() if name.endswith("n_jobs")})
+    return max(cross_val_score(model, X, y).mean() for model in models)
 
 
 def flaml(X: pd.DataFrame, y: Any, seconds: float) -> None:
