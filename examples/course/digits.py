@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neural_network import MLPClassifier
@@ -52,7 +51,8 @@ def recognize(pixels: np.ndarray, y: np.ndarray) -> Digits:
         raise trynext.InputError("The rows are not square images. Give the pixels of one on each line, then its digit.")
     X = (pixels / pixels.max()).astype(np.float32)
     # The course's own settings: λ = 0.1 for one-vs-all, and λ = 1 for 25 sigmoid units.
-    one_vs_all = OneVsRestClassifier(LogisticRegression(C=1 / 0.1, max_iter=50))
+    logistic = trynext.model("linear", alpha=0.1, max_iter=50).pipeline("classification")[-1]
+    one_vs_all = OneVsRestClassifier(logistic)
     network = MLPClassifier((25,), activation="logistic", solver="lbfgs", alpha=1, max_iter=100, random_state=0)
     # More rows help only a model with little bias. The 25 units gain nothing from either kind of synthetic data.
     wide = MLPClassifier((128,), learning_rate_init=0.005, max_iter=20, random_state=0)

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
+
+import trynext
 
 SVM = LinearSVC(random_state=0)
 
@@ -16,7 +17,7 @@ def logistic(families: Iterable[str], giveaways: pd.DataFrame) -> Pipeline:
     """Each family is scaled to length one on its own, so that a long body does not drown a short subject."""
     readers = [(name, _reader(giveaways["word"][giveaways["place"] == name].tolist()), name) for name in families]
     # J is tiny on mails that are so easily told apart, and the default tolerance stops a tenth above its minimum.
-    final = LogisticRegression(C=100, tol=1e-6, max_iter=1000)
+    final = trynext.model("linear", C=100, tol=1e-6).pipeline("classification")[-1]
     return Pipeline([("families", ColumnTransformer(readers)), ("model", final)])
 
 

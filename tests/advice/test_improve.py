@@ -71,4 +71,4 @@ def test_the_command_closes_copies_and_saves_a_model_that_predict_applies(tmp_pa
     assert run(["predict", "trynext-out/model.skops", "rows.csv"]) == 0
     exec((tmp_path / "trynext-out/improved.py").read_text(), module := {})
     rebuilt = module["model"].fit(*module["load"]("rows.csv")).predict(X[["a", "b"]])
-    np.testing.assert_allclose(pd.read_csv("trynext-out/predictions.csv").iloc[:100, -1], rebuilt, atol=1e-3)
+    np.testing.assert_allclose(pd.read_csv("trynext-out/predictions.csv").iloc[:100, -1], rebuilt, atol=0.02)

@@ -17,6 +17,7 @@ NAMES = ("learning_curve", "validation_curve")
 # docs/curves.md lists each of these.
 DIFFERENT = {
     "test_learning_curve_with_shuffle": "shuffled subsets hold every class, so they are other rows",
+    "test_fit_param_deprecation": "fit_params, which scikit-learn 1.7 still warns of, is not taken",
 }
 
 

@@ -269,6 +269,8 @@ def test_sparse_rows_and_a_class_that_the_fold_lacks(model):
 @given(seeds, st.sampled_from([0, 2, 4]), st.sampled_from(["auto", "brute"]), st.sampled_from([1, 2]), st.booleans())
 def test_neighbors_break_ties_as_a_lone_search_does(seed, classes, algorithm, p, coarse):
     X, y, _ = table(seed, classes=classes)
+    # scikit-learn 1.7's brute search cannot give probabilities for labels that are words.
+    y = np.unique(y, return_inverse=True)[1] if classes else y
     model = (KNeighborsClassifier if classes else KNeighborsRegressor)(algorithm=algorithm, p=p)
 
     def trials(model):

@@ -82,3 +82,11 @@ def test_a_named_model_at_the_end_of_a_pipeline_shows_its_settings(setting):
     assert trynext.validation_curve(mine, X, y, param_name=setting, scoring="r2", **options).test == pytest.approx(
         expected
     )
+
+
+@pytest.mark.filterwarnings("error")
+def test_either_spelling_of_the_logistic_penalty_works_with_no_warning():
+    X, y = table(80, 0)
+    by_c, by_alpha, free = (trynext.model("linear", **each).fit(X, y > 7) for each in ({"C": 0.1}, {"alpha": 10}, {}))
+    np.testing.assert_allclose(by_c.coef_, by_alpha.coef_)
+    assert np.abs(by_c.coef_).sum() < 0.7 * np.abs(free.coef_).sum()

@@ -46,6 +46,8 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
 
 
 def task_of(model: Model) -> Task | None:
+    if not hasattr(model, "__sklearn_tags__"):
+        return None
     try:
         return "classification" if is_classifier(model) else "regression" if is_regressor(model) else None
     except (AttributeError, TypeError):

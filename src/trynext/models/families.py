@@ -23,9 +23,12 @@ class Knob:
     free: Any
     stands_for: Mapping[Any, float] = field(default_factory=dict)
     aliases: Sequence[str] = ()
+    successor: "Knob | None" = None
 
     def as_in(self, settings: Mapping[str, Any]) -> "Knob":
         """Under the name that these settings give it. An alias overrules the main name, or clashes with it."""
+        if self.successor and settings.get(self.name, "deprecated") == "deprecated":
+            return self.successor
         alias = next((alias for alias in self.aliases if alias in settings), None)
         return self if alias is None else replace(self, name=alias)
 
@@ -117,7 +120,7 @@ def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return min(settings["max_iter"], 400) * size.rows * (1.5e-6 + units * (size.columns * 2e-10 + 1e-8))
 
 
-_C = Knob("C", _powers_of_ten(-4, 4), 1.0, {None: inf})
+_C = Knob("C", _powers_of_ten(-4, 4), 1.0, {None: inf}, successor=Knob("alpha", _powers_of_ten(4, -4), 1.0))
 _DEPTH = Knob("max_depth", (2, 3, 4, 6, 9, None), None, {None: inf})
 _TREE_LIMITS = (
     Knob("ccp_alpha", (inf, 0.0), 0.0),

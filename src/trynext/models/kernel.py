@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.models import laplace
 from trynext.models.distance import LearnedDistance
+from trynext.models.penalty import penalty_setting
 from trynext.models.routing import checked_weights
 
 # Up to this many rows the fit is exact. Beyond, every row is still fitted, through a fixed number of centers.
@@ -88,7 +89,9 @@ class AdaptiveKernelClassifier(ClassifierMixin, _AdaptiveKernel):
 
     def _line(self, outputs: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
         if np.ptp(codes):
-            line = LogisticRegression(C=100).fit(outputs.astype(float), codes, weights / weights.mean())
+            line = LogisticRegression(**penalty_setting(0.01)).fit(
+                outputs.astype(float), codes, weights / weights.mean()
+            )
             if line.coef_[0, 0] > 1:
                 return float(line.coef_[0, 0]), float(line.intercept_[0])
         # A left-out row pulls the fit away from its own label, so with no signal the slope comes out negative.

@@ -22,6 +22,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.errors import InputError, did_you_mean
 from trynext.models.columns import Columns
+from trynext.models.penalty import penalty_setting
 from trynext.models.powers import Powers
 from trynext.models.routing import fit_arguments
 from trynext.models.structure import Estimator, core, layers, seeded
@@ -89,7 +90,16 @@ def build(name: str, task: Task, X: Features = None, **settings: Any) -> Pipelin
     final = _FINAL[known_name(name)](task == "classification", X)
     powers = [("powers", Powers())] if known_name(name) == "polynomial" else []
     pipeline = Pipeline([("columns", Columns()), *powers, ("model", final)])
+    settings = _respelled(settings) if isinstance(final, LogisticRegression) else settings
     return pipeline.set_params(**{address(pipeline, setting): value for setting, value in settings.items()})
+
+
+def _respelled(settings: dict[str, Any]) -> dict[str, Any]:
+    """`C` and `alpha` both work, whichever this release of scikit-learn has."""
+    others = {name: value for name, value in settings.items() if name not in ("C", "alpha")}
+    if isinstance(settings.get("C"), int | float) and settings["C"] > 0:
+        return others | penalty_setting(1 / settings["C"])
+    return others | penalty_setting(settings["alpha"]) if isinstance(settings.get("alpha"), int | float) else settings
 
 
 def known_name(name: str) -> str:

@@ -3,7 +3,7 @@
 Every library's cost is put in one form: the mean loss over rows, plus a penalty on the weights.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -14,6 +14,7 @@ from scipy.special import huber, log_softmax, xlogy
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
 
+from trynext.models.penalty import uses_alpha
 from trynext.models.structure import Estimator
 
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -123,8 +124,13 @@ def objective_of(fitted: Estimator, y: np.ndarray, sample_weight: np.ndarray | N
         total,
         strength * (1 - lasso),
         strength * lasso,
-        settings["intercept_scaling"] if liblinear else np.inf,
+        _intercept_scaling(settings) if liblinear else np.inf,
     )
+
+
+def _intercept_scaling(settings: Mapping[str, Any]) -> float:
+    given = settings.get("intercept_scaling", 1.0)
+    return 1.0 if given == "deprecated" else given
 
 
 def _strength(fitted: Estimator, kind: str, total: float, rows: int) -> float:
@@ -133,7 +139,7 @@ def _strength(fitted: Estimator, kind: str, total: float, rows: int) -> float:
 
     if getattr(fitted, "penalty", "l2") is None:
         return 0.0
-    if kind in _BY_C:
+    if kind in _BY_C and not uses_alpha(fitted):
         return 1 / (chosen("C") * total)
     if kind.startswith("MLP") and fitted.solver != "lbfgs":
         # Each batch bears the whole penalty.

@@ -10,10 +10,10 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from trynext.advice.remedies.rivals import MOST_COLUMNS_TO_MIX, Front, best_front, own_front, raw_front
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
-from trynext.display.words import setting
 from trynext.models.columns import Columns
 from trynext.models.expansions import Splines
 from trynext.models.named import linear
+from trynext.models.penalty import penalty_setting
 from trynext.models.structure import core, signature
 
 # With no more columns than this, each tree should see most of them.
@@ -26,8 +26,8 @@ def first_rivals(search: Search) -> Iterator[Remedy]:
     same = signature(own.steps) == signature(raw.steps) or isinstance(own.steps[0][1], Columns)
     for front in [own] if same else [own, raw]:
         name = "Logistic regression" if search.classify else "Ridge regression"
-        for strength in (1.0, 10.0, 100.0) if front.matrix and front.matrix.sparse else (0.003, 0.03, 0.3, 3.0):
-            knob = {"C": strength} if search.classify else {"alpha": float(setting(1 / strength))}
+        for alpha in (1.0, 0.1, 0.01) if front.matrix and front.matrix.sparse else (250.0, 25.0, 2.5, 0.25):
+            knob = penalty_setting(alpha, core(search.model)) if search.classify else {"alpha": alpha}
             title = f"{name} with {', '.join(f'{key}={value:g}' for key, value in knob.items())}"
             yield front.rival(
                 title if front.matrix and front.matrix.sparse else name,

@@ -4,10 +4,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from sklearn.linear_model import LogisticRegression
+
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search import Search
 from trynext.display.words import setting
 from trynext.models.families import Knob
+from trynext.models.penalty import penalty_of, uses_alpha
 from trynext.models.structure import Estimator, core, core_prefix, library_of, with_settings
 
 _TUNED = ("regularize_more", "regularize_less")
@@ -21,7 +24,7 @@ def _knobs(search: Search) -> Sequence[Knob]:
     knobs = [
         knob.as_in(settings)
         for knob in (search.family.knobs if search.family else ())
-        if every or knob.name in settings
+        if every or knob.successor or knob.name in settings
     ]
     return [knob for knob in knobs if knob.name != "gamma" or settings.get("kernel") != "linear"]
 
@@ -31,7 +34,10 @@ def climbable_knobs(search: Search) -> list[Knob]:
 
 
 def _value(estimator: Estimator, knob: Knob) -> Any:
-    return core(estimator).get_params().get(knob.name, knob.free)
+    model = core(estimator)
+    if isinstance(model, LogisticRegression) and (knob.name == "alpha") != uses_alpha(model):
+        return penalty_of(model) if knob.name == "alpha" else 1 / penalty_of(model)
+    return model.get_params().get(knob.name, knob.free)
 
 
 def direction(search: Search, estimator: Estimator) -> StepKind:

@@ -78,6 +78,7 @@ def other_optimizers(search: Search) -> Iterator[Remedy]:
         return
     own = core(search.model).get_params(deep=False)
     lasso = own.get("penalty") in ("l1", "elasticnet") or own.get("l1_ratio")
+    own = own | {"solver": "lbfgs"} if own.get("solver") == "auto" else own
     longer = next(train_longer(search), None)
     for settings in search.family.optimizers:
         if all(own.get(name) == value for name, value in settings.items()) or ("solver" in settings and lasso):

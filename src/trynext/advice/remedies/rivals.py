@@ -54,7 +54,8 @@ class Front:
             return Remedy("change_model", title, estimator, topic, rival=True)
         own = core(search.model).get_params()
         settings = {name: value for name, value in core(final).get_params().items() if name not in _UNSAID}
-        changes = ", ".join(f"{name}={setting(value)}" for name, value in settings.items() if own.get(name) != value)
+        changed = {name: value for name, value in settings.items() if value not in (own.get(name), "deprecated")}
+        changes = ", ".join(f"{name}={setting(value)}" for name, value in changed.items())
         if steps or not changes or signature(self.steps) != signature(search.transformers):
             title += "" if steps or self.suffix else " on prepared columns"
             return Remedy("change_model", title, estimator, topic, rival=True)

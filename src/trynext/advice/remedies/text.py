@@ -18,6 +18,7 @@ from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
 from trynext.models.encoders import Words
 from trynext.models.named import linear
+from trynext.models.penalty import penalty_setting
 from trynext.models.stems import Stems
 from trynext.models.structure import Estimator, chain, parts, with_last
 
@@ -64,7 +65,7 @@ def _text_models(search: Search, counts: bool) -> Iterator[tuple[str, str, Estim
     if not search.classify:
         yield "Ridge regression", "a linear model", linear(False)
         return
-    yield "Logistic regression", "a linear model", linear(True).set_params(C=10.0)
+    yield "Logistic regression", "a linear model", linear(True).set_params(**penalty_setting(0.1))
     if counts:
         yield "Naive Bayes", "naive Bayes", MultinomialNB(alpha=0.3)
     if search.problem.metric.needs != "probabilities":

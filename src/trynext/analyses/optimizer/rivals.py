@@ -15,6 +15,7 @@ from trynext.analyses.retargeting import Change, with_class_weights, with_matchi
 from trynext.display.words import setting
 from trynext.engine.trial import Outcome
 from trynext.models.families import family_of
+from trynext.models.penalty import penalty_setting
 from trynext.models.structure import Estimator, core, core_prefix, with_settings
 
 LONGER, LONGER_FOR_NETWORKS = 3_000, 600
@@ -72,7 +73,7 @@ def exact_solver(estimator: Estimator, landscape: Landscape) -> Iterator[Change]
             exact = Ridge(float(setting(strength)), tol=TIGHT**2) if strength else LinearRegression(tol=TIGHT**2)
     elif objective.loss_name == "log_loss" and not (objective.l1 or one_against_rest):
         title, solver = ("Newton's method", "newton-cholesky") if small else ("Newton-CG", "newton-cg")
-        exact = LogisticRegression(C=_inverse(strength), solver=solver, tol=TIGHT, max_iter=200)
+        exact = LogisticRegression(**penalty_setting(1 / _inverse(strength)), solver=solver, tol=TIGHT, max_iter=200)
     elif "hinge" in objective.loss_name and strength and not objective.l1 and "kernel" not in own:
         dual = objective.loss_name == "hinge"
         if own.get("dual") == dual or ("dual" in own and dual):
@@ -97,7 +98,7 @@ def other_costs(own: Outcome, landscape: Landscape) -> Iterator[Change]:
     strength = _inverse(objective.l2 * objective.total) if objective.l2 else 1.0
     weights = getattr(landscape.model, "class_weight", None)
     if objective.loss_name != "log_loss":
-        logistic = LogisticRegression(C=strength, class_weight=weights, max_iter=LONGER)
+        logistic = LogisticRegression(**penalty_setting(1 / strength), class_weight=weights, max_iter=LONGER)
         yield "minimize the log loss", _with_core(footing, logistic)
     elif not landscape.is_network and problem.metric.needs != "probabilities":
         # The hinge is steeper than the log loss, so the same pull on the weights takes a smaller C.

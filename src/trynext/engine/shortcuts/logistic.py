@@ -22,6 +22,7 @@ from trynext.engine.shortcuts.shared import Cost, SharedFold, dense
 from trynext.engine.sums import logistic
 from trynext.engine.sums.linear import margins
 from trynext.engine.trial import Fit, Trial
+from trynext.models.penalty import penalty_of, uses_alpha
 from trynext.models.structure import Estimator, split
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
@@ -46,7 +47,7 @@ _CHECKED_ROWS = 500
 # This many models are solved side by side.
 _BATCH = 32
 
-_UNDERSTOOD = {"C", "solver", "max_iter", "tol", "class_weight", "random_state"}
+_UNDERSTOOD = {"C", "alpha", "solver", "max_iter", "tol", "class_weight", "random_state"}
 
 
 class LogisticPath:
@@ -57,9 +58,11 @@ class LogisticPath:
         if anatomy.name != "LogisticRegression" or anatomy.final is not anatomy.model or sparse.issparse(problem.X):
             return None
         model = anatomy.model
-        known = model.solver in ("lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
+        known = model.solver in ("auto", "lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
         large = problem.task == "classification" and trial.size(problem, 0) >= MIN_ROWS
-        return (anatomy.key("C"), repr(trial.rows)) if known and large and is_positive(model.C) else None
+        name = "alpha" if uses_alpha(model) else "C"
+        usable = known and large and is_positive(getattr(model, name))
+        return (anatomy.key(name), name, repr(trial.rows)) if usable else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         shared = SharedFold(preparer, replace(trials[0], without=()), fold)
@@ -69,7 +72,7 @@ class LogisticPath:
 
 
 def _c(trial: Trial) -> float:
-    return float(Anatomy.of(trial).model.C)
+    return 1 / penalty_of(Anatomy.of(trial).model)
 
 
 class _Path:
@@ -105,7 +108,9 @@ class _Path:
                 own = {} if model is None else {hardest: _theta(model)}
                 train = self.shared.train_scores(list(own), partial(self._predict, own)).get(hardest)
                 fits[waiting.pop(0)] = replace(probe, train=train, fitted=None)
-            if model is not None and not probe.warnings and self._has_arrived(model, len(waiting)):
+            # That a setting will be renamed says nothing of the fit.
+            clean = all(warning.startswith("FutureWarning") for warning in probe.warnings)
+            if model is not None and clean and self._has_arrived(model, len(waiting)):
                 return fits | self._solve(waiting, model, probe)
             waiting = [trial for trial in waiting if _c(trial) < _c(hardest)]
         return fits
@@ -119,7 +124,7 @@ class _Path:
             return False
         if PAYBACK * theta.size / WEIGHTS_A_PASS > (iterations + SPARE_ITERATIONS) * waiting:
             return False
-        strength = self._strength(model.C)
+        strength = self._strength(1 / penalty_of(model))
         (loss,), (gradient,) = self.sums(theta[None])
         self.gradient = gradient.ravel()
         pull = logistic.penalty(strength, self.shape) * theta.ravel()
