@@ -9,7 +9,7 @@ from scipy.special import ndtri, stdtrit
 from trynext.problem.estimate import LEVEL, Estimate
 
 # Nadeau and Bengio widen the variance by folds × test rows ÷ training rows, because training sets overlap. That is
-# a bound for the least stable learner. This share of it gives the stated coverage in benchmarks/advice.py.
+# a bound for the least stable learner. Most learners need this share of it.
 OVERLAP_SHARE = 0.5
 _DRAWS = 2_000
 # Two independent normal variables, as evenly spread points: a lattice by the golden ratio.
