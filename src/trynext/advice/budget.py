@@ -40,7 +40,8 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     rest, remaining = removable - optimization - objective, search.error - removable
     gap = float(search.start.train_scores.mean()) - search.start.score
     training_error = max(search.error - gap, 0) - optimization - objective
-    if training_error + optimization + objective < MEMORIZED * search.error:
+    # In time, the gap to the training error also holds all that has changed since, so it says as little.
+    if search.problem.clock or training_error + optimization + objective < MEMORIZED * search.error:
         own = [each for each in (*finals, *search.leaders()) if _steadies(search, each.remedy)]
         variance = min(rest, best_gain(own) + max(from_rows, 0))
     else:
