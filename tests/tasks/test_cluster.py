@@ -89,6 +89,7 @@ def test_a_sweep_is_as_tight_as_scikit_learn_at_every_k():
 
 
 @pytest.mark.parametrize("sizes", [(1, 1), (1, 4), (3, 5), (40, 40)])
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
 def test_agreement_is_the_adjusted_rand_index(sizes):
     first, second = np.random.default_rng(0).integers(sizes, size=(60, 2)).T
     assert agreement(first, second) == pytest.approx(adjusted_rand_score(first, second))

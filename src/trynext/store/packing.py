@@ -86,7 +86,7 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
         return "text method", value.__name__
     if isinstance(value, re.Pattern):
         return "pattern", value.pattern, value.flags
-    return _pandas_parts(value) if type(value).__module__.startswith("pandas") else None
+    return _pandas_parts(value) if str(type(value).__module__).startswith("pandas") else None
 
 
 def _mapping_parts(mapping: Any) -> tuple[Any, ...] | None:

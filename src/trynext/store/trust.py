@@ -30,7 +30,7 @@ _VALUES = re.compile(
 _PARTS = re.compile(
     r"(lightgbm\.basic|xgboost\.core)\.Booster|xgboost\.callback\.(EarlyStopping|EvaluationMonitor)"
     r"|catboost\.core\.CatBoost(Classifier|Regressor|Ranker)?"
-    r"|scipy\.(interpolate\._bsplines\.BSpline|stats\._\w+\.(\w+_gen|rv_\w+_frozen))"
+    r"|scipy\.(interpolate\._bsplines\._?BSpline|stats\._\w+\.(\w+_gen|rv_\w+_frozen))"
     r"|sklearn\.(_loss\.(loss|link)|calibration|cluster\._bisect_k_means|ensemble\._hist_gradient_boosting\.predictor"
     r"|gaussian_process\.kernels|metrics\.(_scorer|_dist_metrics)|model_selection\._split|neighbors\._(kd|ball)_tree"
     r"|neural_network\._stochastic_optimizers|utils\._metadata_requests|compose\._column_transformer"

@@ -39,8 +39,10 @@ class Imports:
             return name
         if module.partition(".")[0] in _NICKNAMES:
             return self.module(module.partition(".")[0]) + "".join(module.partition(".")[1:]) + f".{name}"
-        if module.startswith("sklearn") and name in _EXPERIMENTAL:
-            self.name("sklearn.experimental", _EXPERIMENTAL[name])
+        switch = _EXPERIMENTAL.get(name) if module.startswith("sklearn") else None
+        # Once a class is stable, its documentation stops asking for the switch, and importing that warns.
+        if switch and f"import {switch}" in (getattr(sys.modules[module], name).__doc__ or ""):
+            self.name("sklearn.experimental", switch)
         return self._bind(self._installed, module, name, name)
 
     def of(self, code: Any) -> str | None:
