@@ -17,7 +17,8 @@ from trynext.problem.scoring import companions, metric_for
 
 # The finalists were picked from many on some of the same rows, so a sign of signal must be surer than a step's gain.
 _SURE = 0.98
-_GLARING = 0.5
+# Chance removes less of the baseline's error than the first share, and than the second over the root of the rows.
+_GLARING, _CHANCE = 0.5, 6
 
 
 def trivial_baseline(problem: Problem) -> Outcome:
@@ -58,8 +59,12 @@ def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
         auc = metric_for("roc_auc", problem.target)
         chance, ranked = rescored(baseline, auc), [rescored(outcome, auc) for outcome in outcomes]
         gains = [each - chance for each in ranked if each and chance] or gains
-    # On a handful of rows no gain is that sure, but noise does not remove most of the error either.
-    glaring = np.inf if metric.best is None else _GLARING * (metric.best - baseline.score)
+    gains = [gain for gain in gains if gain.value > 0]
+    counts = np.bincount(problem.target.values) if problem.task == "classification" else None
+    rows = problem.rows if counts is None else 2 * (problem.rows - counts.max())
+    # Few or uneven folds leave no gain that sure. One that is far beyond chance on this many rows need not be.
+    beyond_chance = min(_GLARING, _CHANCE / np.sqrt(rows))
+    glaring = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
     return any(
         gain.estimate(level=LEVEL if gain.value > glaring else _SURE).low > owed
         for gain, owed in zip(gains, luck(gains), strict=True)

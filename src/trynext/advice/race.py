@@ -36,6 +36,8 @@ FINAL_SECONDS = (9.0, 3e-4)
 RICHER_TEXT = (10, 30.0)
 # A model with this much more error than the leader in a heat can still catch up.
 WITHIN_REACH = 0.2
+# With this many times the leader's error, it could not have won by luck.
+OUT_OF_THE_RUNNING = 3
 MOST_RIVALS = 6
 # A blend is expected to lead, and its weights never see the rows that score it, so it owes this share of the luck.
 BLEND_LUCK = 0.3
@@ -168,14 +170,20 @@ def with_luck(search: Search) -> list[Attempt]:
         return []
     # Luck in a heat carries into the final through the folds that both use.
     carried = len(heat_of(search.problem)[0]) / len(search.problem.folds)
-    in_heats = {
-        attempt.remedy: carried * owed for attempt, owed in zip(heats, luck([each.gain for each in heats]), strict=True)
-    }
+    in_heats, in_finals = _luck_of(heats), _luck_of(finals)
     finals.sort(key=lambda attempt: -attempt.gain.value)
-    owed = np.maximum(luck([each.gain for each in finals]), [in_heats.get(each.remedy, 0) for each in finals])
+    owed = np.array([max(in_finals.get(each.remedy, 0.0), carried * in_heats.get(each.remedy, 0.0)) for each in finals])
     single = np.array([each.remedy.topic != BLEND for each in finals])
     owed[~single] *= BLEND_LUCK
     # The leader owes the most, but that is no reason to prefer the runner-up, so their order stands.
     values = np.array([attempt.gain.value for attempt in finals])[single]
     owed[single] = values - isotonic_regression(values - owed[single], increasing=False).x
     return [replace(attempt, luck=float(max(each, 0))) for attempt, each in zip(finals, owed, strict=True)]
+
+
+def _luck_of(attempts: Sequence[Attempt]) -> dict[Remedy, float]:
+    """Among those that could have won. One that is far behind through a single wild fold only seems able to."""
+    if attempts and (best := attempts[0].outcome.problem.metric.best) is not None:
+        least = best - max(each.outcome.score for each in attempts)
+        attempts = [each for each in attempts if best - each.outcome.score <= OUT_OF_THE_RUNNING * least]
+    return dict(zip((each.remedy for each in attempts), luck([each.gain for each in attempts]), strict=True))
