@@ -13,14 +13,12 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 import trynext
-from benchmarks.data import HELD_OUT, TUNING, arguments, split
+from benchmarks.data import LARGE, TUNING, arguments, split
 from benchmarks.measure import show
 from benchmarks.starts import menu, starts
 
 ROWS = 1_500
 HARM = 1.02
-# The other held-out tables have too few rows to spare 1,500 and still check the advice.
-LARGE = [name for name in HELD_OUT if name not in ("german_credit", "attrition", "parkinson_speech", "concrete")]
 
 
 def cases(data: Path, name: str, seed: int) -> list[dict[str, Any]]:

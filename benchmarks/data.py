@@ -30,6 +30,8 @@ HELD_OUT = [
     "concrete",
     "white_wine",
 ]
+# The other held-out tables have too few rows to spare 1,500 and still check the advice.
+LARGE = [name for name in HELD_OUT if name not in ("german_credit", "attrition", "parkinson_speech", "concrete")]
 
 
 def arguments(description: str | None) -> argparse.ArgumentParser:

@@ -1,16 +1,19 @@
 """The error that `improve` leaves in 15 s, beside what FLAML leaves in 30 s, on the same held-out rows.
 
-Both are limited by the clock, so run this on a quiet machine. `--rows 50000` takes as many as each table can spare.
+Both are limited by the clock, so run this on a quiet machine. `--rows 50000` takes as many as each table can spare,
+and the table `generated` can spare any number.
 """
 
 import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from flaml import AutoML
+from sklearn.datasets import make_friedman1
 
 import trynext
-from benchmarks.data import HELD_OUT, Split, arguments, split
+from benchmarks.data import LARGE, Split, arguments, split
 from benchmarks.measure import show
 
 SECONDS, FLAML_SECONDS = 15, 30
@@ -24,16 +27,23 @@ def flaml_error(rows: Split, jobs: int) -> float:
     return rows.error_of_fitted(peer)
 
 
+def generated(rows: int, seed: int) -> Split:
+    X, y = make_friedman1(rows + 10_000, 20, noise=1, random_state=seed)
+    X, y = pd.DataFrame(X).add_prefix("x"), pd.Series(y)
+    return Split((X[:rows], y[:rows]), (X[rows:], y[rows:]))
+
+
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--tables", nargs="+", default=HELD_OUT)
+    parser.add_argument("--tables", nargs="+", default=LARGE)
     parser.add_argument("--rows", type=int, default=3_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     given, found = parser.parse_args(), []
     warnings.simplefilter("ignore")
     for name in given.tables:
-        rows, began = split(given.data, name, given.rows, given.seed), time.perf_counter()
+        size = given.rows, given.seed
+        rows, began = generated(*size) if name == "generated" else split(given.data, name, *size), time.perf_counter()
         result = trynext.improve(None, *rows.train, budget=SECONDS, n_jobs=given.jobs)
         seconds, ours = time.perf_counter() - began, rows.error_of_fitted(result.estimator)
         theirs = flaml_error(rows, given.jobs)

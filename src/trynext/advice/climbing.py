@@ -18,7 +18,10 @@ from trynext.engine.workers import cores
 from trynext.models.cost import fit_seconds
 
 # The closing fits are given between these shares of the budget. A step whose own would take longer is passed over.
-CLOSING_SHARES = (0.1, 0.3)
+CLOSING_SHARES = (0.1, 0.4)
+CLOSING_SECONDS_A_ROW = 8e-5
+# They may end this share of the budget late.
+OVERRUN = 0.1
 # Another diagnosis starts only with this share of the budget left for it.
 WORTH_A_DIAGNOSIS = 0.08
 
@@ -74,21 +77,26 @@ class Climb:
 
     def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
         """A gain that is only likely is still worth taking, as the locked rows will check the result."""
-        slowest = max(CLOSING_SHARES[1] * self.budget, self._closing_seconds(self.first.start))
+        left = self.deadline - time.monotonic() + OVERRUN * self.budget
+        slowest = max(min(left, CLOSING_SHARES[1] * self.budget), self._closing_seconds(self.first.start))
         likely = [each for each in attempts if _likely(search, each) and self._closing_seconds(each.outcome) <= slowest]
         refused = self.limits.refusals(search, likely)
         return next(iter(ranked(search, best_of_each_topic([each for each in likely if each not in refused]))), None)
 
     def _seconds_left(self, blend: Sequence[Rung]) -> float:
         best = [self.first.start, *(rung.attempt.outcome for rung in (*self.rungs, *blend))][-1]
-        return self.deadline - time.monotonic() - max(CLOSING_SHARES[0] * self.budget, self._closing_seconds(best))
+        # Until a step is known, its closing fits are guessed from the rows.
+        guess = 0 if self.rungs else min(CLOSING_SHARES[1] * self.budget, CLOSING_SECONDS_A_ROW * self.rows)
+        least = max(CLOSING_SHARES[0] * self.budget, guess)
+        return self.deadline - time.monotonic() - max(least, self._closing_seconds(best))
 
     def _closing_seconds(self, outcome: Outcome) -> float:
         """For one fit to score the locked rows and one to all rows, from the measured time of smaller fits."""
         problem, estimator = outcome.problem, outcome.trial.estimator
         sizes = (self.rows, sum(len(fold.train) for fold in problem.folds) // len(problem.folds))
         whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
-        return outcome.fit_seconds * whole / measured * (1.1 if cores(problem.compute.n_jobs) > 1 else 1.9)
+        scoring = outcome.predict_seconds * self.rows / 5
+        return scoring + outcome.fit_seconds * whole / measured * (1.15 if cores(problem.compute.n_jobs) > 1 else 1.9)
 
 
 def _likely(search: Search, attempt: Attempt) -> bool:

@@ -77,7 +77,7 @@ def diagnose(
     problem = affordable_rows(estimator, whole, budget)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = audited(estimator, problem, keep, test_X)
-        stepper = Stepper(search_from(audit, ideas), audit.dropped, write)
+        stepper = Stepper(search_from(audit, ideas, budget), audit.dropped, write)
         diagnosis = _advise(stepper, audit, goal, limits)
         if held_out:
             diagnosis = _with_test_scores(diagnosis, held_out, stepper.closed(estimator))

@@ -62,7 +62,7 @@ def improve(
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
             lock, audit = _opened(estimator, whole, held_out, budget, keep, test_X)
-            search = search_from(audit, ideas)
+            search = search_from(audit, ideas, budget)
         climb = Climb(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             climb.run()

@@ -26,10 +26,15 @@ def audited(estimator: Estimator, problem: Problem, keep: Sequence[Any], test_X:
     return examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
 
 
-def search_from(audit: Audit, candidates: Mapping[str, Any]) -> Search:
+def search_from(audit: Audit, candidates: Mapping[str, Any], budget: float | None) -> Search:
     start = audit.honest if audit.honest.ok else audit.start
     ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
     # A time that only the audit found comes with no horizon, so nothing says when a target becomes known.
     return Search(
-        start, trivial_baseline(start.problem), candidates, ids, timeline(start) if audit.start.problem.clock else None
+        start,
+        trivial_baseline(start.problem),
+        candidates,
+        ids,
+        timeline(start) if audit.start.problem.clock else None,
+        budget,
     )

@@ -20,13 +20,14 @@ from trynext.engine.trial import Trial
 from trynext.models.cost import fit_seconds, reading_seconds
 from trynext.models.structure import seeded, signature, split
 from trynext.problem.intervals import luck
-from trynext.problem.problem import Problem
 
 # A heat scores at least this many rows, on two folds, or on one if that has plenty.
 HEAT_TEST_ROWS = 400
 PLENTY_OF_TEST_ROWS = 3_000
 # A heat trains on a quarter of the rows, within these limits.
 HEAT_ROWS = (2_000, 10_000)
+# On a budget, it trains on no more than this many rows for each second of it.
+HEAT_ROWS_A_SECOND = 150
 SCORED_TRAINING_ROWS = 2_000
 # A remedy is left out if one fit of a heat would take longer than this, and far longer than the start model's.
 SLOWEST_HEAT_SECONDS = 5.0
@@ -44,16 +45,18 @@ BLEND_LUCK = 0.3
 MOST_OF_YOURS = 10
 
 
-def heat_of(problem: Problem) -> tuple[tuple[int, ...], int | None]:
+def heat_of(search: Search) -> tuple[tuple[int, ...], int | None]:
     """The folds of a heat and its training rows. It takes the last folds, which in time are the most relevant."""
+    problem = search.problem
+    most = HEAT_ROWS[1] if search.budget is None else min(HEAT_ROWS[1], int(HEAT_ROWS_A_SECOND * search.budget))
     train, test = len(problem.folds[-1].train), len(problem.folds[-1].test)
     count = max(1 if test >= PLENTY_OF_TEST_ROWS else 2, ceil(HEAT_TEST_ROWS / test))
-    rows = min(max(HEAT_ROWS[0], train // 4), HEAT_ROWS[1])
+    rows = max(HEAT_ROWS[0], min(train // 4, most))
     return tuple(range(len(problem.folds)))[-count:], rows if train > 1.25 * rows else None
 
 
 def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
-    problem, (folds, rows) = search.problem, heat_of(search.problem)
+    problem, (folds, rows) = search.problem, heat_of(search)
     size = rows or len(problem.folds[-1].train)
     slowest = max(SLOWEST_HEAT_SECONDS, 5 * fit_seconds(search.model, problem, size))
     known = {signature(search.model), *(signature(remedy.estimator) for remedy in search.heats)}
@@ -76,7 +79,7 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
 
 def run_finals(search: Search) -> None:
     """Confirm the leaders that have not been confirmed yet."""
-    problem, (folds, rows) = search.problem, heat_of(search.problem)
+    problem, (folds, rows) = search.problem, heat_of(search)
     whole = rows is None and len(folds) == len(problem.folds)
     chosen = [attempt.remedy for attempt in search.leaders()] if whole else _affordable(search, *_finalists(search))
     trials = {remedy: replace(search.heats[remedy].outcome.trial, rows=None, folds=None) for remedy in chosen}
@@ -169,7 +172,7 @@ def with_luck(search: Search) -> list[Attempt]:
     if not finals:
         return []
     # Luck in a heat carries into the final through the folds that both use.
-    carried = len(heat_of(search.problem)[0]) / len(search.problem.folds)
+    carried = len(heat_of(search)[0]) / len(search.problem.folds)
     in_heats, in_finals = _luck_of(heats), _luck_of(finals)
     finals.sort(key=lambda attempt: -attempt.gain.value)
     owed = np.array([max(in_finals.get(each.remedy, 0.0), carried * in_heats.get(each.remedy, 0.0)) for each in finals])

@@ -65,6 +65,7 @@ class Search:
     candidates: Mapping[str, Any] = field(default_factory=dict)
     id_columns: tuple[Any, ...] = ()
     timeline: Timeline | None = None
+    budget: float | None = None
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)

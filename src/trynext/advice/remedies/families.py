@@ -18,6 +18,8 @@ from trynext.models.structure import core, signature
 
 # With no more columns than this, each tree should see most of them.
 FEW_COLUMNS = 12
+# From this many rows on, boosting is the likeliest winner, and is confirmed before anything slower is tried.
+MANY_ROWS = 10_000
 
 
 def first_rivals(search: Search) -> Iterator[Remedy]:
@@ -43,6 +45,8 @@ def first_rivals(search: Search) -> Iterator[Remedy]:
             colsample_bytree=0.6,
             min_child_samples=_leaf_rows(search),
         )
+    if search.problem.rows >= MANY_ROWS:
+        yield from _boosting(own)
 
 
 def more_rivals(search: Search) -> Iterator[Remedy]:
@@ -60,19 +64,8 @@ def _for_sparse(front: Front) -> Iterator[Remedy]:
 
 
 def _for_dense(front: Front, width: int) -> Iterator[Remedy]:
-    search, rows = front.search, front.search.problem.rows
-    if not front.many_classes:
-        yield front.boosting(
-            "Gradient boosting",
-            "gradient boosting",
-            n_estimators=300,
-            learning_rate=0.04 if rows < 10_000 else 0.06,
-            num_leaves=min(max(20, rows // 250), 96),
-            min_child_samples=min(8, _leaf_rows(search)),
-            colsample_bytree=0.7 if width <= FEW_COLUMNS else 0.5,
-            subsample=0.8,
-            subsample_freq=1,
-        )
+    search = front.search
+    yield from _boosting(front)
     yield front.kernel("Kernel regression on splines of the columns", "a kernel model", ("splines", Splines()))
     if 1 < width <= MOST_COLUMNS_TO_MIX:
         yield front.kernel("Kernel regression with learned directions", "a kernel model with directions", mix=True)
@@ -85,6 +78,22 @@ def _for_dense(front: Front, width: int) -> Iterator[Remedy]:
     if not isinstance(core(search.model), tree):
         small_tree = tree(max_leaf_nodes=16, min_samples_leaf=_leaf_rows(search))
         yield front.rival("A small decision tree", "a small tree", *front.narrowed(), final=small_tree)
+
+
+def _boosting(front: Front) -> Iterator[Remedy]:
+    rows = front.search.problem.rows
+    if front.matrix and not front.matrix.sparse and not front.many_classes:
+        yield front.boosting(
+            "Gradient boosting",
+            "gradient boosting",
+            n_estimators=300 if rows < MANY_ROWS else 250,
+            learning_rate=0.04 if rows < MANY_ROWS else 0.07,
+            num_leaves=min(max(20, rows // 300), 80),
+            min_child_samples=min(8, _leaf_rows(front.search)),
+            colsample_bytree=0.7 if front.matrix.width <= FEW_COLUMNS else 0.5,
+            subsample=0.8,
+            subsample_freq=1,
+        )
 
 
 def _leaf_rows(search: Search) -> int:

@@ -34,6 +34,9 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
         )
     yield front.kernel("Kernel regression on the ranks of values", "a kernel model on ranks", ("ranks", Ranks()))
     yield front.kernel("Kernel regression with learned column weights", "a plain kernel model")
+    if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_TO_MIX:
+        wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
+        yield front.network("A large neural network", "a large network", **wide, max_iter=30)
     if 1 < front.matrix.width <= MOST_COLUMNS_TO_MIX:
         topic = "a kernel model with directions and splines"
         yield front.kernel(

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.signal import correlate
 from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
@@ -175,6 +174,9 @@ def _repeats_the_past(case: Case, suspect: Suspect) -> bool:
     order = np.lexsort(keys) if keys else np.arange(problem.rows)
     own, target = floats_of(column)[order], problem.target.values[order].astype(float)
     own = np.where(np.isfinite(own), own, np.nanmean(own))
+    # Few tables get this far, and the import would cost every diagnosis a tenth of a second.
+    from scipy.signal import correlate
+
     # On changes, since a slow series is about as close to itself at any small lag.
     ties = np.abs(correlate(np.diff(own), np.diff(target), method="fft"))[problem.rows - 2 :]
     return bool(
