@@ -4,6 +4,7 @@ Both are limited by the clock, so run this on a quiet machine. `--rows 50000` ta
 and the table `generated` can spare any number.
 """
 
+import sys
 import time
 import warnings
 
@@ -11,6 +12,7 @@ import numpy as np
 import pandas as pd
 from flaml import AutoML
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import roc_auc_score
 
 import trynext
 from benchmarks.data import LARGE, Split, arguments, split
@@ -24,6 +26,10 @@ def flaml_error(rows: Split, jobs: int) -> float:
     peer.fit(
         *rows.train, task=rows.task, metric=rows.problem.metric.name, time_budget=FLAML_SECONDS, n_jobs=jobs, verbose=0
     )
+    if rows.problem.metric.name == "roc_auc":
+        # scikit-learn's scorer does not take FLAML for a classifier.
+        X, y = rows.test
+        return 1 - roc_auc_score(y == peer.classes_[1], peer.predict_proba(X)[:, 1])
     return rows.error_of_fitted(peer)
 
 
@@ -49,6 +55,7 @@ def main() -> None:
         theirs = flaml_error(rows, given.jobs)
         errors = {"error": ours, "FLAML": theirs, "ratio": ours / theirs}
         found.append({"table": name, "rows": len(rows.train[1]), "seconds": seconds, **errors})
+        print(*found[-1].values(), file=sys.stderr)
     show([{"geometric mean of the ratios": np.exp(np.log(show(found).ratio).mean())}])
 
 
