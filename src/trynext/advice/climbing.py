@@ -10,7 +10,7 @@ from trynext.advice.race import SCORED_TRAINING_ROWS
 from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
 from trynext.advice.remedy import BLEND, Attempt
 from trynext.advice.search import Search
-from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, ranked
+from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, helped, ranked
 from trynext.advice.verdict import Cause
 from trynext.engine.run import run, session
 from trynext.engine.trial import Outcome
@@ -22,6 +22,8 @@ CLOSING_SHARES = (0.1, 0.4)
 CLOSING_SECONDS_A_ROW = 8e-5
 # They may end this share of the budget late.
 OVERRUN = 0.1
+# A model that needed no step is replaced by a blend only if that removes this share of its error.
+WORTH_REPLACING = 0.02
 # Another diagnosis starts only with this share of the budget left for it.
 WORTH_A_DIAGNOSIS = 0.08
 
@@ -59,7 +61,7 @@ class Climb:
                 current.out_of_time = False
                 cause = Cause.of(search, explore(search, LATER_ROUNDS if self.searches else ROUNDS))
                 single = [each for each in cause.finals if cause.signal and each.remedy.topic != BLEND]
-                taken = self._best(search, single)
+                taken = self._best(search, [each for each in single if self._worth_taking(search, each)])
             self.searches.append(search)
             self.rungs += [Rung(search, taken, cause)] if taken else []
             search = search.continued_from(taken.outcome if taken else search.start)
@@ -69,19 +71,28 @@ class Climb:
                 break
         self.rungs += blend
 
+    def _worth_taking(self, search: Search, attempt: Attempt) -> bool:
+        """An unclear gain is better left to the blend. Where no blend may follow, a likely one is enough."""
+        likely = attempt.corrected.value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
+        return helped(search, attempt) or (likely and self.limits.keep_model)
+
     def _blend(self, search: Search) -> list[Rung]:
         search = replace(search, finals={})
         with session(search.problem, self._seconds_left([])):
-            best = self._best(search, [each for each in explore(search, []) if each.remedy.topic == BLEND])
+            blends = [each for each in explore(search, []) if each.remedy.topic == BLEND]
+            # The last step's own score is flattered by its luck, so the blend has that much more to give.
+            blends = [replace(each, luck=-self.rungs[-1].attempt.luck) for each in blends] if self.rungs else blends
+            # Where the folds cannot tell a blend from one model, the blend is the better bet.
+            least = (SMALLEST_GAIN if self.rungs else WORTH_REPLACING) * search.error
+            best = self._best(search, [each for each in blends if each.corrected.value > least])
         return [Rung(search, best)] if best else []
 
     def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
-        """A gain that is only likely is still worth taking, as the locked rows will check the result."""
         left = self.deadline - time.monotonic() + OVERRUN * self.budget
         slowest = max(min(left, CLOSING_SHARES[1] * self.budget), self._closing_seconds(self.first.start))
-        likely = [each for each in attempts if _likely(search, each) and self._closing_seconds(each.outcome) <= slowest]
-        refused = self.limits.refusals(search, likely)
-        return next(iter(ranked(search, best_of_each_topic([each for each in likely if each not in refused]))), None)
+        quick = [each for each in attempts if self._closing_seconds(each.outcome) <= slowest]
+        refused = self.limits.refusals(search, quick)
+        return next(iter(ranked(search, best_of_each_topic([each for each in quick if each not in refused]))), None)
 
     def _seconds_left(self, blend: Sequence[Rung]) -> float:
         best = [self.first.start, *(rung.attempt.outcome for rung in (*self.rungs, *blend))][-1]
@@ -97,10 +108,6 @@ class Climb:
         whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
         scoring = outcome.predict_seconds * self.rows / 5
         return scoring + outcome.fit_seconds * whole / measured * (1.15 if cores(problem.compute.n_jobs) > 1 else 1.9)
-
-
-def _likely(search: Search, attempt: Attempt) -> bool:
-    return attempt.corrected.value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
 
 
 def _with_training_score(outcome: Outcome) -> Outcome:

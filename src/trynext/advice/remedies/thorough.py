@@ -27,6 +27,10 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
             yield front.boosting(
                 "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
             )
+        fine = {"num_leaves": 4, "min_child_samples": 2, "min_data_in_bin": 1, "colsample_bytree": 0.5}
+        yield front.boosting(
+            "Gradient boosting of fine cuts", "boosting of fine cuts", n_estimators=400, learning_rate=0.08, **fine
+        )
         lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
         trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
         yield front.boosting(
