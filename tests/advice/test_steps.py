@@ -10,6 +10,8 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import trynext
+from trynext.advice import exploring
+from trynext.engine.run import session
 
 CV = KFold(3, shuffle=True, random_state=0)
 
@@ -85,3 +87,18 @@ def test_a_far_simpler_model_that_is_as_good_ranks_first():
     line = X.a - X.b + np.random.default_rng(7).normal(0, 2, 240)
     diagnosis = trynext.diagnose("tree", X, line, cv=CV, n_jobs=1)
     assert diagnosis.steps[0].title == "Ridge regression"
+
+
+def test_leaders_that_time_left_unconfirmed_still_give_the_verdict(monkeypatch):
+    confirm = exploring.run_finals
+
+    def too_late(search):
+        with session(search.problem, 0):
+            confirm(search)
+
+    monkeypatch.setattr(exploring, "run_finals", too_late)
+    rows = np.random.default_rng(0).normal(size=(1_000, 2))
+    diagnosis = trynext.diagnose("linear", rows, rows[:, 0] ** 2 + rows[:, 1], budget=3_000, n_jobs=1)
+    assert (diagnosis.verdict, diagnosis.out_of_time) == ("high_bias", True)
+    assert diagnosis.steps[0].measured_on.startswith("2 of 5 folds")
+    assert "time budget" in repr(diagnosis)

@@ -11,6 +11,7 @@ from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
 from trynext.advice.on_test import OnTest, unpacked
 from trynext.advice.opening import audited, check_budget, search_from
+from trynext.advice.race import unconfirmed
 from trynext.advice.remedies.candidates import ideas_of
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
@@ -94,6 +95,9 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         curve = evidence.learning_curve_of(start, goal)
     # Remedies are never judged on a score that a leak inflates.
     finals = explore(search) if audit.honest.ok else []
+    heats = unconfirmed(search, finals) if search.budget else []
+    witnesses = sorted((attempt.outcome for attempt in finals), key=lambda outcome: -outcome.score)[:3]
+    finals = heats or finals
     rows, rows_help = more_data(search, curve) or (None, False)
     cause = Cause.of(search, finals, gain_from_rows(curve, _MANY_MORE_ROWS).value if rows else 0)
     signal = cause.signal
@@ -106,7 +110,6 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
     ruled_out = [stepper.step(attempt) for attempt in _unhelpful(search, leaders, helpful)]
     if rows:
         _insert(rows, steps if rows_help and signal else ruled_out)
-    witnesses = sorted((attempt.outcome for attempt in finals), key=lambda outcome: -outcome.score)[:3]
     errors = analyze(start, *witnesses)
     causes = cause.findings()
     verdict, summary = _verdict(audit, cause, curve, goal)
@@ -137,7 +140,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         learning_curve=curve,
         validation_curve=evidence.knob_curve(search),
         start=start,
-        first=chosen[0].outcome if chosen else None,
+        first=chosen[0].outcome if chosen and not heats else None,
         trivial=cause.baseline,
         timeline=search.timeline,
         evidence=[*tracing, *evidence.fit_charts(search.problem, fits)],

@@ -184,6 +184,19 @@ def with_luck(search: Search) -> list[Attempt]:
     return [replace(attempt, luck=float(max(each, 0))) for attempt, each in zip(finals, owed, strict=True)]
 
 
+def unconfirmed(search: Search, finals: Sequence[Attempt]) -> list[Attempt]:
+    """The leaders of the heats, if time ran out before the finals that would have led. Otherwise none.
+
+    A verdict from the few finals that did finish could call a model healthy that a heat has clearly beaten.
+    """
+    cut_short = {remedy for remedy, attempt in search.finals.items() if attempt.outcome.skipped}
+    owed = _luck_of([attempt for attempt in search.heats.values() if attempt.outcome.ok])
+    leaders = [replace(each, luck=float(owed.get(each.remedy, 0))) for each in search.leaders()]
+    reached = max([0.0, *(attempt.corrected.value for attempt in finals)])
+    ahead = any(each.remedy in cut_short and each.corrected.low > reached for each in leaders)
+    return leaders if cut_short and (ahead or not finals) else []
+
+
 def _luck_of(attempts: Sequence[Attempt]) -> dict[Remedy, float]:
     """Among those that could have won. One that is far behind through a single wild fold only seems able to."""
     if attempts and (best := attempts[0].outcome.problem.metric.best) is not None:
