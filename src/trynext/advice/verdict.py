@@ -60,7 +60,7 @@ class Cause:
     def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
         """`from_rows` is what more rows would gain."""
         baseline, finished = search.baseline, converged(search, finals)
-        signal = not finals or has_signal(baseline, [search.start, *(attempt.outcome for attempt in finals)])
+        signal = not finals or has_signal(baseline, [finals[0].reference, *(attempt.outcome for attempt in finals)])
         return cls(search, finals, baseline, error_budget(search, finals, finished, from_rows), finished, signal)
 
     def findings(self) -> list[Finding]:
