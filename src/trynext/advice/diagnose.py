@@ -141,7 +141,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         validation_curve=evidence.knob_curve(search),
         start=start,
         first=chosen[0].outcome if chosen and not heats else None,
-        trivial=cause.baseline,
+        trivial=search.baseline,
         timeline=search.timeline,
         evidence=[*tracing, *evidence.fit_charts(search.problem, fits)],
     )

@@ -130,6 +130,11 @@ class Search:
         best = self.problem.metric.best
         return abs(self.start.score if best is None else best - self.start.score)
 
+    @property
+    def lead(self) -> float:
+        """How far the start model is ahead of the trivial baseline."""
+        return self.start.score - self.baseline.score if self.baseline.ok else 0.0
+
     def keeps_model(self, remedy: Remedy) -> bool:
         return type(core(remedy.estimator)) is type(core(self.model))
 

@@ -164,8 +164,7 @@ def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
 
 
 def negligible(search: Search) -> float:
-    ahead = search.start.score - search.baseline.score if search.baseline.ok else 0.0
-    return NEGLIGIBLE * (search.error + ahead)
+    return NEGLIGIBLE * (search.error + search.lead)
 
 
 def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:

@@ -11,7 +11,6 @@ from trynext.advice.search import Search
 from trynext.advice.steps import helped, negligible
 from trynext.analyses.finding import Finding
 from trynext.display.words import number, percent
-from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 
 # A step is worthwhile if it removes this share of the error,
@@ -33,12 +32,12 @@ def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
     return best if material else None
 
 
-def worthwhile(search: Search, finals: Sequence[Attempt], baseline: Outcome) -> bool:
+def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
     # A verdict sends people to work, so a gain counts for the middle of the lower half of its interval.
     clear = [(each.corrected.value + each.corrected.low) / 2 for each in finals if helped(search, each)]
     glaring = [each.corrected.value for each in finals if each.corrected.value >= GLARING * search.error]
     gain = max([0.0, *clear, *glaring])
-    ahead = search.start.score - baseline.score if baseline.ok else 0.0
+    ahead = search.lead
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
     enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
@@ -51,7 +50,6 @@ class Cause:
 
     search: Search
     finals: Sequence[Attempt]
-    baseline: Outcome
     budget: ErrorBudget
     converged: Attempt | None
     signal: bool
@@ -59,16 +57,18 @@ class Cause:
     @classmethod
     def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
         """`from_rows` is what more rows would gain."""
-        baseline, finished = search.baseline, converged(search, finals)
-        signal = not finals or has_signal(baseline, [finals[0].reference, *(attempt.outcome for attempt in finals)])
-        return cls(search, finals, baseline, error_budget(search, finals, finished, from_rows), finished, signal)
+        finished = converged(search, finals)
+        signal = not finals or has_signal(
+            search.baseline, [finals[0].reference, *(attempt.outcome for attempt in finals)]
+        )
+        return cls(search, finals, error_budget(search, finals, finished, from_rows), finished, signal)
 
     def findings(self) -> list[Finding]:
         """The main cause first, if there is one, then any second one."""
         if not self.signal:
             return [Finding("no_signal", self._no_signal())]
         found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
-        if worthwhile(self.search, self.finals, self.baseline):
+        if worthwhile(self.search, self.finals):
             causes = [
                 (self.budget.variance, Finding("high_variance", self._high_variance())),
                 (self.budget.bias, Finding("high_bias", self._high_bias())),
@@ -107,8 +107,9 @@ class Cause:
         return percent(part / self.search.error) if self.search.error else "none"
 
     def _no_signal(self) -> str:
+        baseline = self.search.baseline.score
         return (
-            f"No model tried clearly beats ignoring the columns, which scores {number(self.baseline.score)}; the "
+            f"No model tried clearly beats ignoring the columns, which scores {number(baseline)}; the "
             f"best scores {number(self._best)}. Check that the labels belong to these rows, and look for new columns "
             "or more rows."
         )

@@ -21,9 +21,8 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
     if not (front.matrix and front.matrix.plain):
         return
     if not front.many_classes:
-        leaves, large = min(max(16, rows // 150), 255), rows > MANY_ROWS
-        trees = {"n_estimators": 500 if large else 300, "learning_rate": 0.05, "num_leaves": leaves}
-        if large:
+        if rows > MANY_ROWS:
+            trees = {"n_estimators": 500, "learning_rate": 0.05, "num_leaves": min(rows // 150, 255)}
             yield front.boosting(
                 "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
             )
