@@ -1,14 +1,16 @@
 import io
+import re
 
 import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
 
-from trynext.display.blocks import Page
+from trynext.display.blocks import Page, charts_in
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Points, Regions, Rule
 from trynext.display.figures import draw, figures
 from trynext.display.html import document
+from trynext.display.svg import inline_svgs
 
 
 def axes_of(*marks, **options):
@@ -24,6 +26,15 @@ def test_figures_hold_the_data_and_can_be_saved(report):
     np.testing.assert_array_equal(curve.axes[0].lines[1].get_ydata(), [0.7, 0.75, 0.79, 0.81, 0.82])
     assert [text.get_text() for text in curve.legends[0].texts] == ["training rows", "new rows", "forecast", "goal"]
     curve.savefig(io.BytesIO(), format="png")
+
+
+def test_a_chart_shows_no_trace_of_the_one_before(report):
+    charts = list(charts_in(report.blocks))
+    forwards, backwards = (
+        [re.sub(r"\w+[0-9a-f]{10}(?=[\")])", "id", svg) for svg, _ in inline_svgs(order)]
+        for order in (charts, charts[::-1])
+    )
+    assert forwards == backwards[::-1]
 
 
 def test_charts_with_one_title_are_all_kept():

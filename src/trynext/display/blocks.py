@@ -1,6 +1,6 @@
 """What a page is made of. All text in a block is plain text: the renderers escape it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -73,3 +73,11 @@ class Page:
     title: str
     subtitle: str
     blocks: Sequence[Block]
+
+
+def charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
+    for block in blocks:
+        if isinstance(block, Chart):
+            yield block
+        elif isinstance(block, Section):
+            yield from charts_in(block.blocks)

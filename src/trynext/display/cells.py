@@ -3,6 +3,7 @@
 import datetime
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,10 @@ class Column:
     name: str
     cells: list[str]
     numeric: bool
+
+    @cached_property
+    def longest(self) -> int:
+        return max(map(len, self.cells), default=0)
 
 
 def columns_of(table: Table) -> list[Column]:

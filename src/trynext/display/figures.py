@@ -3,7 +3,7 @@
 Margins are worked out from the length of the labels, because matplotlib's layout engines draw each figure twice.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from trynext.display.blocks import Block, Page, Section
+from trynext.display.blocks import Page, charts_in
 from trynext.display.charts import Bars, Chart, Heatmap, Picture
 from trynext.display.marks import Painter
 from trynext.display.palette import INK, LINE, MUTED, PAPER
@@ -54,14 +54,6 @@ def figures(page: Page) -> dict[str, Figure]:
     return found
 
 
-def charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:
-    for block in blocks:
-        if isinstance(block, Chart):
-            yield block
-        elif isinstance(block, Section):
-            yield from charts_in(block.blocks)
-
-
 def figure(chart: Chart) -> Figure:
     """The chart as a figure that stands alone, with its title and legend."""
     drawing = draw(chart)
@@ -78,10 +70,10 @@ def figure(chart: Chart) -> Figure:
     return whole
 
 
-def draw(chart: Chart) -> Drawing:
-    sheet = Figure(facecolor=PAPER)
-    axes = sheet.add_subplot(facecolor="none", axisbelow=True)
-    axes.tick_params(length=0, pad=4, colors=MUTED, labelsize=FONT, grid_color=LINE, left=False, bottom=False)
+def draw(chart: Chart, over: Drawing | None = None) -> Drawing:
+    """Making axes and their ticks is half the cost of a chart, so it can be drawn `over` one that is done with."""
+    sheet = over.figure if over else Figure(facecolor=PAPER)
+    axes = _wiped(sheet.axes[0]) if over else _new_axes(sheet)
     painter = Painter(axes, chart)
     for mark in chart.marks:
         painter.draw(mark)
@@ -94,9 +86,27 @@ def draw(chart: Chart) -> Drawing:
     return Drawing(sheet, painter.legend)
 
 
+def _new_axes(sheet: Figure) -> Axes:
+    axes = sheet.add_subplot(facecolor="none", axisbelow=True)
+    axes.tick_params(length=0, pad=4, colors=MUTED, labelsize=FONT, grid_color=LINE, left=False, bottom=False)
+    axes.spines[["top", "right", "left"]].set_visible(False)
+    return axes
+
+
+def _wiped(axes: Axes) -> Axes:
+    """Undo all that one chart sets and the next may not. `Axes.clear` would throw the ticks away."""
+    for artist in [*axes.lines, *axes.collections, *axes.patches, *axes.images, *axes.texts]:
+        artist.remove()
+    axes.relim()
+    axes.set(xscale="linear", yscale="linear", xlim=(0, 1), ylim=(0, 1), autoscale_on=True, aspect="auto")
+    axes.set_axis_on()
+    axes.grid(False)
+    axes.tick_params("x", labelrotation=0)
+    return axes
+
+
 def _lay_out(sheet: Figure, axes: Axes, chart: Chart, painter: Painter) -> None:
     main = next((mark for mark in chart.marks if isinstance(mark, Bars | Heatmap | Picture)), None)
-    axes.spines[["top", "right", "left"]].set_visible(False)
     axes.spines["bottom"].set(color=MUTED, visible=main is None)
     if isinstance(main, Picture):
         axes.set_axis_off()

@@ -8,9 +8,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trynext.display.blocks import Block, Page
+from trynext.display.blocks import Block, Page, charts_in
 from trynext.display.cells import Column, columns_of, rows_left_out, share_rows
-from trynext.display.charts import Chart
 from trynext.display.escape import printable
 from trynext.display.palette import COLORS
 
@@ -29,15 +28,12 @@ def fragment(page: Page) -> str:
 
 
 def _render(page: Page, standalone: bool) -> str:
-    numbers = itertools.count()
+    drawn = []
+    # A page without charts does not wait for matplotlib.
+    if charts := list(charts_in(page.blocks)):
+        from trynext.display.svg import inline_svgs
 
-    def drawn(chart: Chart) -> tuple[Markup, dict[str, tuple[str, str]]]:
-        # A page without charts does not wait for matplotlib.
-        from trynext.display.svg import inline_svg
-
-        svg, legend = inline_svg(chart, salt=f"{next(numbers)} {chart.caption!a}")
-        return Markup(svg), legend
-
+        drawn = [(Markup(svg), legend) for svg, legend in inline_svgs(charts)]
     return _environment().get_template("page.html").render(page=page, standalone=standalone, drawn=drawn)
 
 
