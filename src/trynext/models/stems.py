@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
-from itertools import repeat
+from functools import cache
 from typing import Any, Self
 
-import snowballstemmer
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-_WORD = re.compile(r"([^\W\d_]+)")
+from trynext.errors import InputError, did_you_mean
+
+# Bounds on the memory for remembered stems. Text in a script without spaces is all one long piece.
+MOST_PIECES, LONGEST_PIECE = 2**17, 40
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 class Stems(TransformerMixin, BaseEstimator):
@@ -20,9 +22,7 @@ class Stems(TransformerMixin, BaseEstimator):
         self.language = language
 
     def __call__(self, text: str) -> str:
-        parts = _WORD.split(text.lower())
-        parts[1::2] = map(_stem, parts[1::2], repeat(self.language))
-        return "".join(parts)
+        return " ".join(map(_pieces(self.language).__getitem__, text.lower().split(" ")))
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         return self
@@ -37,6 +37,30 @@ class Stems(TransformerMixin, BaseEstimator):
         return tags
 
 
-@lru_cache(maxsize=2**17)
-def _stem(word: str, language: str) -> str:
-    return snowballstemmer.stemmer(language).stemWord(word)
+class _Pieces(dict[str, str]):
+    """What lies between two spaces, with its words stemmed. One lookup for each is far quicker than finding words."""
+
+    def __init__(self, language: str) -> None:
+        self.language = language
+
+    def __missing__(self, piece: str) -> str:
+        if _WORD.fullmatch(piece):
+            # A stemmer keeps its place in the word, so threads cannot share one.
+            stemmed = snowballstemmer.stemmer(self.language).stemWord(piece)
+        else:
+            stemmed = _WORD.sub(lambda word: self[word[0]], piece)
+        if len(self) >= MOST_PIECES:
+            self.clear()
+        if len(piece) <= LONGEST_PIECE:
+            self[piece] = stemmed
+        return stemmed
+
+
+@cache
+def _pieces(language: str) -> _Pieces:
+    try:
+        snowballstemmer.stemmer(language)
+    except KeyError:
+        known = snowballstemmer.algorithms()
+        raise InputError(f'There is no stemmer for "{language}". {did_you_mean(language, known)}') from None
+    return _Pieces(language)
