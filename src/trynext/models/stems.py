@@ -1,10 +1,11 @@
 """Stemming, for scikit-learn's text vectorizers."""
 
 import re
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
@@ -28,7 +29,9 @@ class Stems(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Iterable[str]) -> list[str]:
-        return [self(text) for text in X]
+        if isinstance(X, str) or len(getattr(X, "shape", ())) > 1:
+            raise InputError('Stems takes a list or one column of texts. From a table, select it as X["text"].')
+        return [self(text) if isinstance(text, str) else _blank(text) for text in X]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -37,16 +40,22 @@ class Stems(TransformerMixin, BaseEstimator):
         return tags
 
 
+def _blank(value: Any) -> str:
+    if pd.isna(value) is not True:
+        raise InputError(f"Stems takes texts, and {value!r} is not one. Convert the column with .astype(str).")
+    return ""
+
+
 class _Pieces(dict[str, str]):
     """What lies between two spaces, with its words stemmed. One lookup for each is far quicker than finding words."""
 
-    def __init__(self, language: str) -> None:
-        self.language = language
+    def __init__(self, stemmer: Callable[[], Any]) -> None:
+        self.stemmer = stemmer
 
     def __missing__(self, piece: str) -> str:
         if _WORD.fullmatch(piece):
             # A stemmer keeps its place in the word, so threads cannot share one.
-            stemmed = snowballstemmer.stemmer(self.language).stemWord(piece)
+            stemmed = self.stemmer().stemWord(piece)
         else:
             stemmed = _WORD.sub(lambda word: self[word[0]], piece)
         if len(self) >= MOST_PIECES:
@@ -58,9 +67,11 @@ class _Pieces(dict[str, str]):
 
 @cache
 def _pieces(language: str) -> _Pieces:
+    import snowballstemmer
+
     try:
         snowballstemmer.stemmer(language)
     except KeyError:
         known = snowballstemmer.algorithms()
         raise InputError(f'There is no stemmer for "{language}". {did_you_mean(language, known)}') from None
-    return _Pieces(language)
+    return _Pieces(partial(snowballstemmer.stemmer, language))
