@@ -14,10 +14,6 @@ from sklearn.naive_bayes import GaussianNB
 from benchmarks import data
 from benchmarks.measure import cpu_seconds, show
 from trynext.analyses.errors import analyze, error_analysis
-from trynext.analyses.errors.witnesses import witnesses
-from trynext.engine.run import run
-from trynext.engine.setup import set_up
-from trynext.engine.trial import Outcome, Trial
 from trynext.problem.target import detect_task
 
 MAX_ROWS = 4_000
@@ -58,12 +54,6 @@ def flipped(y: np.ndarray, share: float) -> tuple[np.ndarray, set[int]]:
     return classes[codes], set(rows.tolist())
 
 
-def outcomes(model: str, X: Any, y: np.ndarray) -> list[Outcome]:
-    """The model's outcome, then those of the witnesses that `error_analysis` adds."""
-    estimator, problem = set_up(model, X, y, n_jobs=1)
-    return list(run(problem, [Trial(estimator), *witnesses(problem)]).values())
-
-
 def f1(found: Any, planted: set[int]) -> float:
     return 2 * len(planted.intersection(found)) / (len(planted) + len(found))
 
@@ -74,12 +64,13 @@ def suspect_labels(tuning: bool) -> Iterator[dict[str, Any]]:
     for name, X, y in easy_tables(tuning):
         noisy, planted = flipped(y, 0.1)
         for model in ("linear", "forest"):
-            own, *others = outcomes(model, X, noisy)
+            result = error_analysis(model, X, noisy, n_jobs=1)
+            own = result.outcome
             issues = find_label_issues(own.problem.target.values[own.rows], own.prediction.probabilities, n_jobs=1)
             yield {
                 "table": name,
                 "model": model,
-                "trynext": f1(analyze(own, *others).suspect_labels["row"], planted),
+                "trynext": f1(result.suspect_labels["row"], planted),
                 "same predictions": f1(analyze(own).suspect_labels["row"], planted),
                 "cleanlab": f1(own.rows[issues], planted),
             }
@@ -87,10 +78,10 @@ def suspect_labels(tuning: bool) -> Iterator[dict[str, Any]]:
 
 def noise_findings(tables: Tables, flip: bool) -> Iterator[dict[str, Any]]:
     for name, X, y in tables:
-        clean = analyze(*outcomes("linear", X, y))
+        clean = error_analysis("linear", X, y, n_jobs=1)
         row = {"table": name, "suspects": len(clean.suspect_labels), "findings": [f.kind for f in clean.findings]}
         if flip and detect_task(y) == "classification":
-            found = analyze(*outcomes("linear", X, flipped(y, 0.15)[0])).findings
+            found = error_analysis("linear", X, flipped(y, 0.15)[0], n_jobs=1).findings
             row["15% flips named"] = any(finding.kind == "label_noise" for finding in found)
         yield row
 
@@ -118,8 +109,7 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
                 continue
             classify = detect_task(y) == "classification"
             noise = rng.choice(np.unique(y), len(y)) if classify else y + 2 * y.std() * rng.normal(size=len(y))
-            estimator, problem = set_up("linear", X, np.where(inside, noise, y), n_jobs=1)
-            result = analyze(*run(problem, [Trial(estimator)]).values())
+            result = analyze(error_analysis("linear", X, np.where(inside, noise, y), n_jobs=1).outcome)
             overlaps = [f1(result.rows_in(at), set(np.flatnonzero(inside))) for at in range(len(result.slices))]
             errors = result.tested.errors
             yield {

@@ -12,6 +12,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
 from trynext.analyses.errors import analyze
@@ -107,6 +108,23 @@ def test_flipped_labels_are_found_and_corrected():
     assert (suspects["given"] != suspects["suggested"]).all()
     assert suspects["confidence"].is_monotonic_decreasing
     assert result.findings[0].kind == "label_noise"
+
+
+def test_other_models_are_fitted_only_where_they_could_change_the_answer(monkeypatch):
+    fits, fit = [], KNeighborsClassifier.fit
+    monkeypatch.setattr(KNeighborsClassifier, "fit", lambda *given: fits.append(1) or fit(*given))
+    X, y = half_space(400)
+    assert analysis(LogisticRegression(), X, y).suspect_labels.empty
+    assert not fits
+    assert analysis(GaussianNB(), X, np.arange(400) % 4).suspect_labels.empty
+    assert len(fits) == 1
+
+
+def test_flips_are_found_behind_a_model_that_learns_nothing():
+    X, _ = half_space(600)
+    flipped = np.arange(600) % 10 == 0
+    suspects = analysis(LogisticRegression(), X[:, :2], (X[:, 0] * X[:, 1] > 0) ^ flipped).suspect_labels
+    assert 2 * flipped[suspects["row"]].sum() / (flipped.sum() + len(suspects)) > 0.85
 
 
 def test_flips_that_bury_a_rare_class_are_named():

@@ -20,10 +20,11 @@ _STARTS = np.array([-0.5, -0.25, 0, 0.3, 0.7, 1.5])
 
 @dataclass(frozen=True)
 class Floor:
-    """The share of mistakes that no confidence removes, the least that it may be, and the share of all mistakes."""
+    """The share of mistakes that no confidence removes, the least and most that it may be, and that of all mistakes."""
 
     rate: float
     at_least: float
+    at_most: float
     mistakes: float
 
 
@@ -38,4 +39,4 @@ def floor_of(confidence: np.ndarray, wrong: np.ndarray) -> Floor:
     chance = np.clip(_FLOORS[:, None, None] * (1 - 2 * hard) + hard, 1e-6, 1 - 1e-6)
     likelihood = (np.log(chance) @ misses + np.log1p(-chance) @ (rows - misses)).max(axis=1)
     plausible = _FLOORS[likelihood >= likelihood.max() - PLAUSIBLE]
-    return Floor(float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(wrong.mean()))
+    return Floor(float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(plausible[-1]), float(wrong.mean()))

@@ -13,6 +13,7 @@ from trynext.analyses.errors.floor import Floor, floor_of
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, percent
+from trynext.engine.trial import Outcome
 
 MIN_ROWS = 50
 # A model that gives this share of rows one and the same confidence, as a full-grown tree does, is no witness.
@@ -35,6 +36,8 @@ SKILL_Z = 3.0
 POCKET_Z, FLAT = 5.0, 0.8
 # With no sign of widespread noise, few slips are assumed, and a row is named only on strong evidence.
 STRAY_RATE, LIKELY, VERY_LIKELY = 0.01, 0.5, 0.9
+# A model vouches for the labels by itself if its surest rows leave no sign of a floor, and no room for a telling one.
+TRACE, ROOM = 0.005, 0.03
 _FITTED_CELLS = 40_000
 _UNLIKELY, _SHARPEST = 1e-3, 30
 _COLUMNS = ["row", "given", "suggested", "confidence"]
@@ -59,8 +62,9 @@ def no_labels() -> Labels:
     return Labels(pd.DataFrame(columns=_COLUMNS))
 
 
-def _witnesses(tested: Tested, others: Sequence[Tested]) -> list[np.ndarray]:
-    same_rows = [each for each in (tested, *others) if np.array_equal(each.positions, tested.positions)]
+def _witnesses(tested: Tested, others: Sequence[Outcome]) -> list[np.ndarray]:
+    everyone = tested, *filter(None, map(Tested.of, others))
+    same_rows = [each for each in everyone if np.array_equal(each.positions, tested.positions)]
     graded = [each.beliefs for each in same_rows if each.beliefs is not None and _is_graded(each.beliefs)]
     return graded if len(tested.rows) >= MIN_ROWS else []
 
@@ -82,12 +86,23 @@ def _spares(given: np.ndarray, floor: Floor) -> bool:
     return bool(floor.rate * commonest <= MAX_OF_A_CLASS * (len(given) - commonest))
 
 
-def looks_noisy(tested: Tested, others: Sequence[Tested]) -> bool:
+def looks_noisy(tested: Tested, others: Sequence[Outcome]) -> bool:
     witnesses = _witnesses(tested, others)
     return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth).clear
 
 
-def check_labels(tested: Tested, others: Sequence[Tested]) -> Labels:
+def vouches(tested: Tested) -> bool:
+    """Whether the model is so seldom wrong where it is sure that no second opinion could find wrong labels there."""
+    if not (witnesses := _witnesses(tested, ())):
+        return False
+    beliefs, given = witnesses[0], tested.truth
+    floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
+    if floor.at_least >= TRACE or floor.at_most > ROOM or floor.mistakes > MAX_MISTAKES:
+        return False
+    return all(each.at_least < LOW_FLOOR for each, _ in _floors_by_side(beliefs, given))
+
+
+def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
     if not (witnesses := _witnesses(tested, others)):
         return no_labels()
     given, classes = tested.truth, tested.problem.target.classes
@@ -147,20 +162,22 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> np.ndar
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= MOST * floor.mistakes
     if high or (low and _spares(given, floor)):
         return np.full(len(counts), floor.rate)
-    return _one_way_rates(beliefs, beliefs.argmax(axis=1) != given, counts) if len(counts) == 2 else None
-
-
-def _one_way_rates(beliefs: np.ndarray, wrong: np.ndarray, counts: np.ndarray) -> np.ndarray | None:
-    """When only one class is mislabeled, the clearest rows of the other hide the floor."""
-    sides = [beliefs.argmax(axis=1) == side for side in (0, 1)]
-    if min(side.sum() for side in sides) < MIN_ROWS:
-        return None
-    floors = [floor_of(_confidence(beliefs[side]), wrong[side]) for side in sides]
-    for floor, side, other_class in zip(floors, sides, counts[::-1], strict=True):
-        flipped = floor.rate * side.sum()
-        if floor.at_least >= HIGH_FLOOR and NEARLY_ALL * wrong.sum() <= flipped <= MAX_OF_A_CLASS * other_class:
-            return np.array([each.rate for each in floors])
+    sides, mistakes = _floors_by_side(beliefs, given), floor.mistakes * len(given)
+    for (own, rows), other_class in zip(sides, counts[::-1], strict=False):
+        if own.at_least >= HIGH_FLOOR and NEARLY_ALL * mistakes <= own.rate * rows <= MAX_OF_A_CLASS * other_class:
+            return np.array([each.rate for each, _ in sides])
     return None
+
+
+def _floors_by_side(beliefs: np.ndarray, given: np.ndarray) -> list[tuple[Floor, int]]:
+    """The floor and the count of the rows taken for each of two classes.
+
+    When only one class is mislabeled, the clearest rows of the other hide the floor of all rows.
+    """
+    sides = [beliefs.argmax(axis=1) == side for side in (0, 1)]
+    if beliefs.shape[1] != 2 or min(side.sum() for side in sides) < MIN_ROWS:
+        return []
+    return [(floor_of(_confidence(beliefs[side]), given[side] != at), side.sum()) for at, side in enumerate(sides)]
 
 
 def _doubts(witnesses: Sequence[np.ndarray], given: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

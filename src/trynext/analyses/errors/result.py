@@ -15,11 +15,10 @@ from trynext.analyses.errors.skew import Tradeoff
 from trynext.analyses.errors.slices import Slice, slice_table
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.thresholds import with_threshold
-from trynext.analyses.errors.witnesses import witnesses
+from trynext.analyses.errors.witnesses import with_second_opinions
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
-from trynext.engine.run import run
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 from trynext.models.structure import Estimator
@@ -65,8 +64,9 @@ class ErrorAnalysis(Result):
     def _labels(self) -> Labels:
         if self.tested is None or self.task != "classification":
             return no_labels()
-        others = run(self.problem, witnesses(self.problem), "Checking the labels").values() if self.may_fit else ()
-        return check_labels(self.tested, list(filter(None, map(Tested.of, (*self.witnesses, *others)))))
+        if self.may_fit:
+            return with_second_opinions(self.tested)
+        return check_labels(self.tested, self.witnesses)
 
     @property
     def suspect_labels(self) -> pd.DataFrame:
