@@ -135,3 +135,30 @@ def test_what_a_forecast_cannot_do_without_is_named():
         Naive(time="date", step="1D").fit(X, y, series=X.store).predict(X)
     with pytest.raises(InputError, match="no fitted forecasting model"):
         trynext.observe(Ridge(), X, y)
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"step": 1}, "dates, so step cannot be 1"),
+        ({"step": "1M"}, "A month is"),
+        ({"horizon": "7D"}, "number of steps"),
+        ({"season": 52.18}, "whole number of steps"),
+        ({"series": "store"}, "list of column names"),
+        ({"recent": 50}, "share of the rows"),
+    ],
+)
+def test_settings_that_would_give_wrong_lags_are_refused(setting, message):
+    X, y, _ = stores(20)
+    with pytest.raises(InputError, match=message):
+        Forecaster(RIDGE, **DAILY | setting).fit(X, y)
+
+
+def test_a_lag_that_falls_in_a_gap_is_the_value_before_the_gap():
+    X, y, day = stores()
+    kept = np.random.default_rng(0).random(len(y)) > 0.3
+    grid = y[kept].set_axis([day[kept], X.store[kept]]).unstack().reindex(range(90)).ffill().shift(7)
+    expected = np.array([grid.at[each] for each in zip(day, X.store, strict=True)])
+    predicted = Naive(**DAILY, season=7).fit(X[kept], y[kept]).predict(X)
+    known = ~np.isnan(expected) & (day < 85)
+    np.testing.assert_allclose(predicted[known], expected[known])

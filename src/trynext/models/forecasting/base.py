@@ -1,6 +1,7 @@
 """What every forecasting model shares: reading time and series, keeping history, and forecasting beyond it."""
 
 from collections.abc import Sequence
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
 from trynext.models.shapes import check_width
-from trynext.problem.clock import span_of_steps, ticks_of
+from trynext.problem.clock import DAY, MONTH, span_of_steps, ticks_of
 from trynext.problem.target import as_vector
 from trynext.tables.dates import DateOrder, learn_dates, parse_dates
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
@@ -47,6 +48,7 @@ class InTime(BaseEstimator):
 
     def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
         """Forget all but these rows. Returns each one's past, and its target."""
+        self._check_settings()
         y = as_vector(column_or_1d(y, warn=True), "The target")
         if not len(y) or len(y) != row_count(X):
             raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
@@ -66,6 +68,24 @@ class InTime(BaseEstimator):
         self.history_ = History.of(codes, ticks, np.hstack([values, self._compared(X)]))
         return self._past(self.history_, codes, ticks), values
 
+    def _check_settings(self) -> None:
+        try:
+            step = self._step
+        except (TypeError, ValueError):
+            step = np.nan
+        if not step > 0:
+            raise InputError(
+                f'step is {self.step!r}. Give a number above 0, or for dates a fixed length such as "1D" or "6h". '
+                f'A month is "{MONTH / DAY}D".'
+            )
+        if not (isinstance(self.horizon, Real) and self.horizon > 0):
+            raise InputError(f"horizon is {self.horizon!r}. Give a number of steps above 0.")
+        if self.season is not None and not (isinstance(self.season, Integral) and self.season >= 0):
+            raise InputError(f"season is {self.season!r}. Give a whole number of steps, such as 7 for a week of days.")
+        for name in ("series", "compare"):
+            if isinstance(given := getattr(self, name), str):
+                raise InputError(f'{name} takes a list of column names. Write {name}=["{given}"].')
+
     def observe(self, X: Features, y: Any, time: Any = None, series: Any = None) -> Self:
         """Add known targets to the history, without fitting again. Rows with no target are passed over.
 
@@ -76,6 +96,7 @@ class InTime(BaseEstimator):
         if len(y) != len(ticks):
             raise InputError(f"X has {len(ticks):,} rows, but y has {len(y):,}. Give one value for each row.")
         if self.history_ and (known := ~pd.isna(y)).any():
+            assert_all_finite(y[known], input_name="y")
             values = np.hstack([self._values(y[known]), self._compared(X)[known]])
             self.history_ = self.history_.updated(History.of(codes[known], ticks[known], values))
         return self
@@ -132,8 +153,6 @@ class InTime(BaseEstimator):
         return values
 
     def _past(self, history: History, codes: np.ndarray, ticks: np.ndarray) -> Past:
-        if not (self.horizon > 0 and self._step > 0):
-            raise InputError(f"horizon and step must be above zero, not {self.horizon} and {self.step}.")
         return Past(history, codes, ticks, self._step, self.lead, self.season, np.append(self.default_, self.usual_))
 
     def _compared(self, X: Features) -> np.ndarray:
@@ -176,7 +195,11 @@ class InTime(BaseEstimator):
             time = parse_dates(time, self.date_order_) if self.date_order_ else time
         if time.isna().any():
             raise InputError(f"{time.isna().sum():,} rows have no time, so they cannot be forecast. Leave them out.")
-        return ticks_of(time)[0]
+        ticks, dated = ticks_of(time)
+        if dated and self.history_ is None and not isinstance(self.step, str):
+            # Read as seconds, the step would make every lag the last value.
+            raise InputError(f'The times are dates, so step cannot be {self.step}. Give their usual gap, as step="1D".')
+        return ticks
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -61,16 +61,19 @@ class Forecaster(InTime):
         allowed = ("level",) if self._classifies() else ("level", "change", "relative change")
         if self.predicts not in allowed:
             raise InputError(f'predicts must be one of {allowed} for this model, not "{self.predicts}".')
+        if not 0 < self.recent <= 1:
+            raise InputError(f"recent is {self.recent}. Give the share of the rows to fit on, such as 0.5.")
         (X,) = indexable(X)
         past, values = self._start(X, y, time, series)
-        rows = self._training_rows(past)
+        own = past.of_columns(slice(values.shape[1]))
+        rows = self._training_rows(own)
         self.pooled_ = len(self.names_) > 1
-        levels = past.of_columns(slice(values.shape[1])).levels()
-        misses = {name: np.abs(level - values)[rows].mean() for name, level in levels.items()}
+        misses = {name: np.abs(level - values).take(rows, axis=0).mean() for name, level in own.levels.items()}
         self.anchor_ = min(misses, key=misses.__getitem__)
         self.unit_ = float(np.abs(values).mean()) or 1.0
-        extra, anchor, scale = self._features(X, past)
-        self.scaler_ = StandardScaler().set_output(transform="default").fit(extra[rows])
+        extra, anchor, scale = self._features(X, own, past)
+        extra = extra.T.take(rows, axis=1).T
+        self.scaler_ = StandardScaler(copy=False).set_output(transform="default").fit(extra)
         wanted = self.classes_[values.argmax(axis=1)] if self._classifies() else ((values - anchor) / scale)[:, 0]
         steps, final = split(self.estimator)
         X, self.steps_ = take(X, rows), [clone(step) for _, step in steps]
@@ -85,7 +88,7 @@ class Forecaster(InTime):
             # The same share of a higher level is a larger error.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
         self.final_ = clone(final)
-        self.final_.fit(self._beside(X, extra[rows]), wanted[rows], **fit_arguments(final, weights))
+        self.final_.fit(self._beside(X, extra), wanted[rows], **fit_arguments(final, weights))
         return self
 
     def _training_rows(self, past: Past) -> np.ndarray:
@@ -93,18 +96,19 @@ class Forecaster(InTime):
         with_past = usable & past.known
         return np.flatnonzero(with_past if self.lags and with_past.sum() >= MIN_ROWS else usable)
 
-    def _features(self, X: Features, past: Past) -> tuple[np.ndarray, Any, Any]:
+    def _features(self, X: Features, own: Past, past: Past) -> tuple[np.ndarray, Any, Any]:
         """The added columns, and the anchor and scale that turn the model's output into the target."""
-        extra, anchor, scale = self._of_target(past.of_columns(slice(len(self.default_))))
-        if not self.compare:
-            return extra, anchor, scale
-        now, before = self._compared(X), past.of_columns(slice(len(self.default_), None))
-        return np.hstack([extra, now - before.last, now - before.mean(SEASONS * past.window)]), anchor, scale
+        parts, anchor, scale = self._of_target(own)
+        if self.compare:
+            now, before = self._compared(X), past.of_columns(slice(len(self.default_), None))
+            parts += [now - before.last, now - before.mean(SEASONS * past.window)]
+        # Each column lies whole in memory, which is quicker to fill and to standardize.
+        return np.vstack([part.T for part in parts]).T, anchor, scale
 
-    def _of_target(self, past: Past) -> tuple[np.ndarray, Any, Any]:
-        levels, changes = past.levels(), past.changes(self.pooled_)
+    def _of_target(self, past: Past) -> tuple[list[np.ndarray], Any, Any]:
+        levels, changes = dict(past.levels), past.changes(self.pooled_)
         if self.predicts == "level":
-            return np.hstack([*levels.values(), *changes.values()]), 0.0, 1.0
+            return [*levels.values(), *changes.values()], 0.0, 1.0
         anchor = levels.pop(self.anchor_)
         scale: np.ndarray | float = 1.0
         level = anchor
@@ -113,8 +117,8 @@ class Forecaster(InTime):
             scale = np.abs(anchor) + STEADYING * np.maximum(usual, self.unit_ / 100)
             # In its own units, a level that has collapsed looks like a holiday, and the model expects a rebound.
             level = anchor / np.maximum(np.abs(past.pooled.mean(SEASONS * past.window)), self.unit_ / 100)
-        gaps = np.hstack([*(each - anchor for each in levels.values()), *changes.values()])
-        return np.hstack([gaps / scale, level]), anchor, scale
+        gaps = [*(each - anchor for each in levels.values()), *changes.values()]
+        return [*(gap / scale for gap in gaps), level], anchor, scale
 
     def _beside(self, X: Features, extra: np.ndarray) -> Features:
         if not self.lags:
@@ -123,7 +127,8 @@ class Forecaster(InTime):
         if sparse.issparse(X):
             return sparse.hstack([X, extra], format="csr")
         if hasattr(X, "columns"):
-            return pd.concat([as_frame(X).rename(columns=str), pd.DataFrame(extra).add_prefix("past_")], axis=1)
+            added = pd.DataFrame(extra, columns=[f"past_{j}" for j in range(extra.shape[1])], copy=False)
+            return pd.concat([as_frame(X).rename(columns=str), added], axis=1)
         return np.hstack([X, extra])
 
     def __sklearn_tags__(self) -> Tags:
@@ -135,7 +140,7 @@ class Forecaster(InTime):
         return is_classifier(self.estimator)
 
     def _forecast(self, X: Features, past: Past) -> np.ndarray:
-        extra, anchor, scale = self._features(X, past)
+        extra, anchor, scale = self._features(X, past.of_columns(slice(len(self.default_))), past)
         for step in self.steps_:
             X = step.transform(X)
         X = self._beside(X, extra)

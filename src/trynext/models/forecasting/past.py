@@ -1,7 +1,7 @@
 """What is known of the target when a forecast is made. No lookup here reaches past the horizon."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -30,6 +30,7 @@ class Past:
     horizon: float
     season: int | None
     default: np.ndarray
+    _lags: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     def of_columns(self, columns: slice) -> "Past":
         history = replace(self.history, values=self.history.values[:, columns])
@@ -58,16 +59,24 @@ class Past:
         return np.minimum(self.ticks - self.horizon * (1 - _ROUNDING), np.nextafter(self.ticks, -np.inf))
 
     @cached_property
+    def _firsts(self) -> np.ndarray:
+        return self.history.firsts(self.series)
+
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return self.history.ends(self.series, self._until)
+
+    @cached_property
     def known(self) -> np.ndarray:
-        return ~np.isnan(self.history.latest(self.series, self._until)[:, 0])
+        return self._ends > self._firsts
 
     @cached_property
     def last(self) -> np.ndarray:
-        own = self.history.latest(self.series, self._until)
-        if self.known.all():
-            return own
-        others = self.pooled.history.latest(self.pooled.series, self._until)
-        return np.where(np.isnan(own), np.where(np.isnan(others), self.default, others), own)
+        found, new = self.history.values.take(self._ends - 1, axis=0), ~self.known
+        found[new] = self.default
+        if new.any() and (self.history.series[-1] or self.series.any()):
+            found[new] = self.pooled.last[new]
+        return found
 
     @cached_property
     def pooled(self) -> "Past":
@@ -75,19 +84,35 @@ class Past:
 
     def lag(self, steps: int) -> np.ndarray:
         """The value this many steps back, or the one before a gap there."""
-        return self._or_last(np.minimum(self.ticks - (steps - 0.5) * self.step, self._until))
+        if steps not in self._lags:
+            ends = self._ends_at(steps)
+            self._lags[steps] = self._or_last(self.history.values.take(ends - 1, axis=0), ends)
+        return self._lags[steps]
 
     def mean(self, count: int) -> np.ndarray:
-        return self._or_last(self._until, count)
+        return self._or_last(self.history.mean(self._firsts, self._ends, count), self._ends)
 
-    def _or_last(self, until: np.ndarray, count: int = 1) -> np.ndarray:
-        found = self.history.latest(self.series, until, count)
-        return np.where(np.isnan(found), self.last, found)
+    def _ends_at(self, steps: int) -> np.ndarray:
+        """Counting back from the last value finds a lag, unless a gap is in the way. Only those rows need a search."""
+        until, ticks = np.minimum(self.ticks - (steps - 0.5) * self.step, self._until), self.history.ticks
+        ends = np.maximum(self._ends - (steps - self.first_lag), self._firsts)
+        late = (ends > self._firsts) & (ticks.take(ends - 1) > until)
+        early = (ends < self._ends) & (ticks.take(ends, mode="clip") <= until)
+        if len(missed := np.flatnonzero(late | early)):
+            ends[missed] = self.history.ends(self.series[missed], until[missed])
+        return ends
+
+    def _or_last(self, found: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        none = np.flatnonzero(ends == self._firsts)
+        found[none] = self.last[none]
+        return found
 
     def _typical(self, lag: int) -> np.ndarray:
-        """The median over seasons, which one holiday does not move."""
-        return np.median([self.lag(lag + turn * (self.season or 1)) for turn in range(SEASONS)], axis=0)
+        """The median over the four seasons, which one holiday does not move. `np.median` is ten times as slow."""
+        a, b, c, d = (self.lag(lag + turn * (self.season or 1)) for turn in range(SEASONS))
+        return (np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(np.maximum(a, b), np.maximum(c, d))) / 2
 
+    @cached_property
     def levels(self) -> dict[str, np.ndarray]:
         """Values in the target's own units, each a forecast of a kind."""
         first, window = self.first_lag, self.window
