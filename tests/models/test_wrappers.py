@@ -9,7 +9,9 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
+from trynext.errors import InputError
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
+from trynext.models.stems import Stems
 from trynext.models.suspects import WithoutSuspects
 from trynext.models.thresholded import Thresholded
 from trynext.models.trimming import WithoutOutliers, fences
@@ -69,3 +71,12 @@ def test_flipped_labels_are_left_out_of_training():
     model = WithoutSuspects(DecisionTreeClassifier(random_state=0), LogisticRegression()).fit(X, y ^ flipped)
     assert flipped[model.suspects_].mean() > 0.9
     assert (model.predict(X) == y)[flipped].mean() > 0.85
+
+
+def test_stems_keep_what_is_between_words_and_take_gaps():
+    texts = ["Running,  jumped\nover 2dogs!", None, np.nan]
+    assert Stems().transform(texts) == ["run,  jump\nover 2dog!", "", ""]
+    with pytest.raises(InputError, match="one column of texts"):
+        Stems().transform(np.array([texts]).T)
+    with pytest.raises(InputError, match='Did you mean "german"'):
+        Stems("germn").transform(texts)

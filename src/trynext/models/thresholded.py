@@ -26,8 +26,8 @@ class Thresholded(Wrapper):
         self.positive = positive
 
     def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
-        check_classification_targets(y)
-        if type_of_target(y, input_name="y") != "binary":
+        if type_of_target(y, input_name="y", raise_unknown=True) != "binary":
+            check_classification_targets(y)
             raise InputError("Only binary classification is supported: a threshold decides between two classes.")
         self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
         classes = list(self.estimator_.classes_)
