@@ -1,5 +1,7 @@
 """Questions asked of Arrow arrays."""
 
+from functools import lru_cache
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,4 +16,9 @@ def is_number(column: pa.Array) -> bool:
 
 def spread(column: pa.Array, count: int = 100) -> pa.Array:
     """About `count` values from all down a column."""
-    return column if len(column) <= 2 * count else column.take(np.arange(0, len(column), len(column) // count))
+    return column if len(column) <= 2 * count else column.take(_places(len(column), count))
+
+
+@lru_cache(maxsize=16)
+def _places(rows: int, count: int) -> pa.Array:
+    return pa.array(np.arange(0, rows, rows // count))

@@ -17,6 +17,9 @@ FEW_CATEGORIES = 10
 
 _PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _ANSWERS = set("ynmft")
+_GAPS, _GAPS_BUT_NA = pa.array(GAPS), pa.array([gap for gap in GAPS if gap != "NA"])
+_REGIONS = pa.array(["eu", "emea", "apac", "latam", "europe", "asia"])
+_NORTH_AMERICA = pa.array(["north america", "americas", "amer", "us", "usa"])
 
 
 @dataclass(frozen=True)
@@ -30,29 +33,36 @@ class Words:
 
 def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> Words:
     """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
-    encoded = pc.dictionary_encode(pc.utf8_trim(pc.utf8_trim_whitespace(text), "\0"))
-    distinct = encoded.dictionary
+    encoded = pc.dictionary_encode(text)
+    distinct, places = encoded.dictionary, encoded.indices
+    if not (trimmed := pc.utf8_trim(pc.utf8_trim_whitespace(distinct), "\0")).equals(distinct):
+        merged = pc.dictionary_encode(trimmed)
+        distinct, places = merged.dictionary, merged.indices.take(places)
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
         distinct = pa.array(
             [unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in distinct.to_pylist()], text.type
         )
     if keeps_na is None:
         keeps_na = _na_is_a_code(distinct)
-    gaps = pa.array([gap for gap in GAPS if gap != "NA" or not keeps_na])
-    distinct = pc.if_else(pc.is_in(distinct, gaps), pa.scalar(None, distinct.type), distinct)
+    if (gaps := pc.is_in(distinct, _GAPS_BUT_NA if keeps_na else _GAPS)).true_count:
+        distinct = pc.if_else(gaps, pa.scalar(None, distinct.type), distinct)
+
+    def spelled(words: pa.Array) -> pa.Array:
+        return text if words.equals(encoded.dictionary) else words.take(places)
+
     few = len(distinct) <= min(MAX_CATEGORIES, max(FEW_CATEGORIES, len(text) // 2))
     if not (known or (known is None and few)):
-        return Words(distinct.take(encoded.indices), (), keeps_na, {})
+        return Words(spelled(distinct), (), keeps_na, {})
     words = distinct.to_pylist()
-    counts = np.bincount(encoded.indices.drop_null().to_numpy(), minlength=len(words))
+    counts = np.bincount(places.drop_null().to_numpy(), minlength=len(words))
     commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
     if known is None and _case_matters(commonest):
-        return Words(distinct.take(encoded.indices), (), keeps_na, {})
+        return Words(spelled(distinct), (), keeps_na, {})
     chosen: dict[str, str] = {}
     for word in (*(known or ()), *commonest):
         chosen.setdefault(_key(word), word)
     respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
-    values = pa.array([respelled.get(word, word) for word in words], text.type).take(encoded.indices)
+    values = spelled(pa.array([respelled.get(word, word) for word in words], text.type))
     return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], keeps_na, respelled)
 
 
@@ -75,12 +85,11 @@ def _case_matters(words: list[str]) -> bool:
 
 def _na_is_a_code(distinct: pa.Array) -> bool:
     """Whether "NA" would be at home here, as North America beside EU and APAC, or Namibia beside DE and FR."""
-    others = distinct.filter(pc.invert(pc.is_in(distinct, pa.array(GAPS))))
-    codes = pc.match_substring_regex(others, r"^[A-Z]{2,5}$").true_count
-    regions = pc.match_substring_regex(others, r"(?i)^(eu|emea|apac|latam|europe|asia)$").true_count
-    pairs = pc.match_substring_regex(others, r"^[A-Z]{2}$").true_count
-    answers = pc.is_in(others, pa.array(["YES", "NO"])).true_count == len(others)
-    spelled_out = pc.is_in(
-        pc.utf8_lower(others), pa.array(["north america", "americas", "amer", "us", "usa"])
-    ).true_count
-    return bool(regions and not spelled_out) or (codes == len(others) and 2 * pairs >= codes > 1 and not answers)
+    lower = pc.ascii_lower(distinct.filter(pc.binary_length(distinct).to_numpy() <= len("north america")))
+    if pc.is_in(lower, _REGIONS).true_count and not pc.is_in(lower, _NORTH_AMERICA).true_count:
+        return True
+    words = (word for each in distinct if (word := each.as_py()) not in GAPS)
+    if not all(re.fullmatch("[A-Z]{2,5}", word) for word in words):
+        return False
+    codes = [word for word in distinct.to_pylist() if word not in GAPS]
+    return 2 * sum(len(code) == 2 for code in codes) >= len(codes) > 1 and set(codes) != {"YES", "NO"}

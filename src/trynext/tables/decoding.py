@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+import numpy as np
+
 from trynext.errors import InputError
 from trynext.tables import limits
 
@@ -35,7 +37,7 @@ class Lines:
             text, rest = text[:end], text[end:]
             limits.check_row(self.name, len(rest))
             if text:
-                yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+                yield _with_line_feeds(text) if b"\r" in text else text
         if rest := rest.rstrip(b"\r\x1a"):
             yield rest + b"\n"
 
@@ -89,3 +91,11 @@ class Lines:
             f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file. Save it as one of those, "
             "or if it is text, name its encoding with --encoding."
         )
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    codes = np.frombuffer(text, np.uint8)
+    if (codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        # Python finds one byte several times as fast as two.
+        return text.replace(b"\r", b"")
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

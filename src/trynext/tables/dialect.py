@@ -78,9 +78,11 @@ def _chosen(option: str | None) -> str | None:
 def _separator(sample: bytes, request: Request) -> str:
     """The one that cuts the most rows into the same number of fields."""
     usual = [request.like.separator] if request.like and request.like.separator not in (None, *SEPARATORS) else []
-    scores = {mark: _evenness(sample, mark) for mark in (*usual, *SEPARATORS) if mark and mark.encode() in sample}
-    best = max(scores, key=lambda mark: (scores[mark] > 0 and mark != " ", scores[mark]), default=NO_SEPARATOR)
-    return best if scores.get(best) else NO_SEPARATOR
+    marks = [mark for mark in (*usual, *SEPARATORS) if mark and mark.encode() in sample]
+    scores = {mark: _evenness(sample, mark) for mark in marks if mark != " "}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return " " if " " in marks and _evenness(sample, " ") else NO_SEPARATOR
 
 
 def _evenness(sample: bytes, separator: str) -> int:

@@ -15,10 +15,7 @@ VALUE_GAPS = frozenset(
 )
 
 _VALUE_GAPS = pa.array(sorted(VALUE_GAPS))
-
-
-def is_gap(cell: str) -> bool:
-    return cell in VALUE_GAPS
+is_gap = VALUE_GAPS.__contains__
 
 
 def values_in(text: pa.Array) -> pa.Array:

@@ -1,9 +1,10 @@
 """Finds where the table starts among the first rows of a text file or a sheet, and whether it has a header."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import TypeAlias
 
 from trynext.tables.batch import Request
@@ -71,15 +72,13 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
 class _Sample:
     def __init__(self, rows: Sequence[Row]) -> None:
         self.whole = rows
-        self.used = [place for place, row in enumerate(rows) if any(cell.strip() for cell in row)] or [0]
+        self.used = [place for place, row in enumerate(rows) if any(map(str.strip, row))] or [0]
         width = min(SAMPLE_COLUMNS, max(map(len, rows)))
-        self.rows = [[cell.strip() for cell in [*row[:width], *[""] * width][:width]] for row in rows]
+        self.rows = [[*map(str.strip, row[:width]), *[""] * (width - len(row))] for row in rows]
         self.body = [self.rows[place] for place in self.used[len(self.used) // 2 :]]
-        cells = [[cell for cell in column if not is_gap(cell)] for column in zip(*self.body, strict=True)]
+        cells = [list(filterfalse(is_gap, column)) for column in zip(*self.body, strict=True)]
         self.width = sum(map(bool, cells))
-        self.valued = [
-            place for place, each in enumerate(cells) if each and sum(map(_is_value, each)) >= VALUE_SHARE * len(each)
-        ]
+        self.valued = [place for place, each in enumerate(cells) if each and _are_values(each)]
 
     def named_like(self, request: Request) -> int | None:
         """The row that holds the names of the columns that are expected."""
@@ -150,6 +149,12 @@ class _Sample:
         fractions = all(any(not row[column].isdecimal() for row in self.body) for column in self.valued)
         from_zero = numbers[:2] == [0, 1] and (len(numbers) > 2 or fractions)
         return from_zero or len(numbers) > 4 or 1900 <= numbers[0] < numbers[-1] <= 2100
+
+
+def _are_values(cells: Sequence[str]) -> bool:
+    if re.fullmatch(r"(?:-?\d++(?:\.\d++)?\0)++", "\0".join([*cells, ""])):
+        return True
+    return sum(count for cell, count in Counter(cells).items() if _is_value(cell)) >= VALUE_SHARE * len(cells)
 
 
 def _is_value(cell: str) -> bool:

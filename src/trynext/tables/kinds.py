@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from trynext.tables.arrays import is_number, is_text, spread
 from trynext.tables.dates import DateOrder, date_orders
-from trynext.tables.gaps import values_in
+from trynext.tables.gaps import is_gap, values_in
 from trynext.tables.layout import Column, Kind
 from trynext.tables.numbers import Numbers, has_leading_zeros, looks_like_number, plain_numbers, read_numbers
 
@@ -20,7 +20,10 @@ FEW_WORDS = 3
 FEW_NUMBERS = 10
 # A float holds this many digits exactly.
 EXACT_DIGITS = 15
+# A number or a date shows a digit within this many characters, however it is padded.
+LONGEST_VALUE = 200
 
+_DIGIT = re.compile(r"\d")
 _PADDED_QUANTITY = re.compile(r"(?i)(^|[\W_])(month|day|hour|hr|minute|second|week|age)s?($|[\W_])")
 
 
@@ -47,12 +50,24 @@ def examine(name: str, column: pa.Array, like: Column | None, mark: str | None) 
         return Finding(kind, column)
     if kind in (None, "number") and not column.null_count and (numbers := plain_numbers(column)):
         return Finding("number", column, numbers)
+    if kind is None and _are_words(spread(column, 20).to_pylist()):
+        return Finding("text", column)
     values = values_in(column)
     if kind is None:
         finding = _unaided(name, values)
         return finding or Finding("empty" if _all_gaps(column, values) else "text", column)
     numbers = read_numbers(values) if kind == "number" else Numbers({})
     return Finding(kind, values, numbers, date_orders(values) if kind == "date" else [])
+
+
+def _are_words(probe: list[str | None]) -> bool:
+    """The fast way: most of a few cells are filled, and none could be a number, a date or a boolean."""
+    cells = [cell for cell in probe if cell is not None and not is_gap(cell.strip())]
+    return 2 * len(cells) > len(probe) and not any(map(_may_be_value, cells))
+
+
+def _may_be_value(cell: str) -> bool:
+    return cell.strip().lower() in ("true", "false") or _DIGIT.search(cell, 0, LONGEST_VALUE) is not None
 
 
 def _all_gaps(column: pa.Array, values: pa.Array) -> bool:
@@ -67,7 +82,7 @@ def _unaided(name: str, values: pa.Array) -> Finding | None:
     if probe[0].lower() in ("true", "false"):
         is_boolean = pc.is_in(pc.ascii_lower(present), pa.array(["true", "false"]))
         return None if is_boolean.false_count else Finding("boolean", values)
-    if not any(char.isdigit() for cell in probe for char in cell):
+    if not any(map(_may_be_value, probe)):
         return None
     if 4 * sum(map(looks_like_number, probe)) >= len(probe):
         if _is_code(name, present, values.null_count > 0):

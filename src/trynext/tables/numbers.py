@@ -27,6 +27,11 @@ _STYLES = {
     "comma": r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?$",
 }
 MARKS = {"point": ".", "comma": ","}
+_WHOLE = re.compile(r"-?\d+")
+_PLAIN = {
+    mark: re.compile(rf"[+-]?(?:(?:\d++[{sign}]?|[{sign}]\d)\d*(?:[eE][+-]?\d+)?|(?i:inf|infinity))")
+    for mark, sign in MARKS.items()
+}
 _LOOKALIKES = str.maketrans("−–’", "--'")
 
 
@@ -67,12 +72,13 @@ def read_numbers(values: pa.Array) -> Numbers:
 
 def plain_numbers(values: pa.Array) -> Numbers | None:
     """The fast way, for a column of nothing but digits with at most one kind of decimal mark, and no doubt which."""
-    probe = [cell for cell in spread(values, 20).to_pylist() if cell is not None]
-    if all(re.fullmatch(r"-?\d+", cell) for cell in probe) and (whole := _cast(values, pa.int64())) is not None:
+    # A cast is slow for each value that it fails on, so a few are tried first.
+    probe = spread(values.drop_null() if values.null_count else values, 20).to_pylist()
+    if all(map(_WHOLE.fullmatch, probe)) and (whole := _cast(values, pa.int64())) is not None:
         # Arrow would read 0x1F as 31.
         return None if has_leading_zeros(values) else Numbers({None: whole}, plain=True)
     for mark, sign in MARKS.items():
-        if not all(re.fullmatch(rf"(?i)[+-]?(\d*[{sign}]?\d*(e[+-]?\d+)?|inf(inity)?)", cell) for cell in probe):
+        if not all(map(_PLAIN[mark].fullmatch, probe)):
             continue
         if mark == "comma" and pc.match_substring(values, ".").true_count:
             return None

@@ -20,18 +20,30 @@ class Records:
 
 def records(text: bytes, separator: str, final: bool) -> Records:
     """The whole records in `text`, tidied so that a strict parser reads them as they were meant."""
-    text = _unpadded(text, separator)
-    text, spans, unclosed = _quoted_breaks(text, separator, final) if b'"' in text else (text, [], None)
-    end = len(text) if unclosed is None else text.rfind(b"\n", 0, unclosed) + 1
-    while spans and spans[-1][1] > end:
-        end = min(end, text.rfind(b"\n", 0, spans.pop()[0]) + 1)
-    text, rest = text[:end], text[end:]
+    rest, edges = b"", None if separator == " " else _strict_quotes(text, separator)
+    if edges is None:
+        text, spans, unclosed = _quoted_breaks(_unpadded(text, separator), separator, final)
+        end = len(text) if unclosed is None else text.rfind(b"\n", 0, unclosed) + 1
+        while spans and spans[-1][1] > end:
+            end = min(end, text.rfind(b"\n", 0, spans.pop()[0]) + 1)
+        text, rest, edges = text[:end], text[end:], np.ravel(spans)
     is_break = np.frombuffer(text, np.uint8) == ord("\n")
     lines = int(np.count_nonzero(is_break))
-    if not spans:
+    if not len(edges) or not lines:
         return Records(text, np.arange(lines), lines, rest)
-    quoted = np.searchsorted(np.ravel(spans), np.flatnonzero(is_break), side="right") % 2 == 1
+    quoted = np.searchsorted(edges, np.flatnonzero(is_break), side="right") % 2 == 1
     return Records(text, np.flatnonzero(np.append(True, ~quoted[:-1])), lines, rest)
+
+
+def _strict_quotes(text: bytes, separator: str) -> np.ndarray | None:
+    """The fast way: the places of the quotes, if each one opens a field, closes it, or is doubled inside it."""
+    if b'"' not in text:
+        return np.arange(0)
+    codes = np.frombuffer(text, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    # Before the start, this wraps around to the line feed that ends the text.
+    beside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="wrap")
+    return None if len(quotes) % 2 or beside.tobytes().strip(f'{separator}"\n'.encode()) else quotes
 
 
 def fields(record: str, separator: str) -> list[str]:
@@ -46,7 +58,7 @@ def _unpadded(text: bytes, separator: str) -> bytes:
     """Drop the spaces that line up columns, or that hide an opening quote."""
     if separator == " ":
         return re.sub(rf"(?m)((?<![^ \n]){_QUOTED})|^ +| +$|( ) +".encode(), rb"\1\2", text)
-    if b'"' in text and f"{separator} ".encode() in text:
+    if f"{separator} ".encode() in text:
         return re.sub(rf"(?<![^{re.escape(separator)}\n]) *+({_QUOTED})".encode(), rb"\1", text)
     return text
 

@@ -112,9 +112,9 @@ def _words(name: str, text: pa.Array, like: Column | None) -> Converted:
 
 def _mixed_styles(text: pa.Array) -> list[str]:
     """A model learns little from amounts or dates that it gets as words, so the user should hear of it."""
-    cells = set(spread(text).drop_null().to_pylist())
+    cells = spread(text).drop_null().unique()
     for kind, test in (("dates", looks_like_date), ("numbers", looks_like_number)):
-        if len(cells) > FEW_NUMBERS and all(map(test, cells)):
+        if len(cells) > FEW_NUMBERS and all(test(cell.as_py()) for cell in cells):
             return [f"These look like {kind}, but not in one style or unit, so they are read as text."]
     return []
 
