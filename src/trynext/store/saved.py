@@ -5,7 +5,8 @@ import json
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -73,7 +74,9 @@ def obstacles(model: Any) -> Obstacles:
         data, uses = _dumps(model)
     except _Unsavable as error:
         return Obstacles(error.parts, [])
-    return Obstacles([], [str(place) for place in _places(_refused(data, uses, ())[0]).values()])
+    # An installed module is trusted by its name, and the user's own by its file.
+    modules = dict.fromkeys(use.module for use in _refused(data, uses, ())[0])
+    return Obstacles([], [str(own_file(module) or module) for module in modules])
 
 
 def save_model(
@@ -97,7 +100,7 @@ def save_model(
     header = {
         "version": VERSION,
         "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
-        "trust": {module: place.name for module, place in _places(_refused(data, uses, ())[0]).items()},
+        "trust": {use.module: file.name for use in _doubted(uses, ()) if (file := own_file(use.module))},
         "layout": layout and layout.to_dict(),
         "target": target,
         "columns": None if columns is None else plain(list(columns)),
@@ -164,13 +167,28 @@ def _dumps(model: Any) -> tuple[bytes, list[Use]]:
 
 def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str]) -> Any:
     import skops.io
+    from skops.io.exceptions import UntrustedTypesFoundException
 
-    refused, allowed = _refused(data, _uses(data), trusted)
-    if refused:
-        raise InputError(_refusal(path, refused, files))
+    uses = _uses(data)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)
+        # skops checks every name before it builds anything. Asking it first which it distrusts takes as long again.
+        with suppress(UntrustedTypesFoundException):
+            doubted = {use.path for use in _doubted(uses, trusted)}
+            return skops.io.loads(data, trusted=[use.path for use in uses if use.path not in doubted])
+        refused, allowed = _refused(data, uses, trusted)
+        if refused:
+            raise InputError(_refusal(path, refused, files))
         return skops.io.loads(data, trusted=allowed)
+
+
+def _doubted(uses: list[Use], trusted: Sequence[str]) -> Iterator[Use]:
+    """Those that trynext does not vouch for. skops trusts many of them by itself, such as lists and arrays."""
+    for use in uses:
+        with suppress(ImportError, AttributeError):
+            if is_allowed(use, trusted):
+                continue
+        yield use
 
 
 def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> str:
@@ -202,12 +220,7 @@ def _refused(data: bytes, uses: list[Use], trusted: Sequence[str]) -> tuple[list
 
 def _uses(data: bytes) -> list[Use]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return sorted(set(uses_in(json.loads(archive.read("schema.json")))))
-
-
-def _places(uses: Iterable[Use]) -> dict[str, Path]:
-    """What to give `--trust` for each module: an installed one by its name, and the user's own by its file."""
-    return {use.module: own_file(use.module) or Path(use.module) for use in uses}
+        return uses_in(archive.read("schema.json"))
 
 
 def _read(path: Path) -> tuple[bytes, dict[str, Any]]:

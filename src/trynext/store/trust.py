@@ -6,8 +6,9 @@ part of a known library is not enough: each name is allowed only in the role tha
 
 import dataclasses
 import inspect
+import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -59,17 +60,16 @@ class Use(NamedTuple):
         return f"{self.module}.{self.name}"
 
 
-def uses_in(schema: Any) -> Iterator[Use]:
-    """Every node of a skops schema."""
-    pending = [schema]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict):
-            if isinstance(node.get("__loader__"), str):
-                yield Use(str(node["__module__"]), str(node["__class__"]), str(node["__loader__"]))
-            pending.extend(node.values())
-        elif isinstance(node, list):
-            pending.extend(node)
+def uses_in(schema: bytes) -> list[Use]:
+    """The distinct nodes of a skops schema, which is JSON."""
+    found = set()
+
+    def note(node: dict[str, Any]) -> None:
+        if isinstance(node.get("__loader__"), str):
+            found.add((str(node["__module__"]), str(node["__class__"]), node["__loader__"]))
+
+    json.loads(schema, object_hook=note)
+    return sorted(map(Use._make, found))
 
 
 def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
