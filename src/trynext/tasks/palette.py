@@ -16,7 +16,7 @@ from trynext.display.words import count, percent
 from trynext.errors import InputError
 from trynext.output import atomic
 from trynext.tasks.cluster.model import nearest
-from trynext.tasks.cluster.partitions import refined, restarted
+from trynext.tasks.cluster.partitions import refined, restarted, spread_starts, tightest
 from trynext.tasks.fields import Field, Fields
 from trynext.tasks.space import sample_rows
 
@@ -148,11 +148,12 @@ def palette(image: Any, colors: int = 16, *, random_state: int = 0) -> Palette:
 
 
 def _centers(pixels: np.ndarray, shades: np.ndarray, counts: np.ndarray, colors: int, seed: int) -> np.ndarray:
-    few = _unpacked(pixels[sample_rows(len(pixels), START_PIXELS, seed)])
-    if len(np.unique(few, axis=0)) < 4 * colors:
+    few = pixels[sample_rows(len(pixels), START_PIXELS, seed)]
+    if len(np.unique(few)) < 4 * colors:
         # Flat artwork: a sample would miss its small patches, and its shades are few enough to use them all.
-        return restarted(shades, colors, RESTARTS, seed, counts).centers
-    start = restarted(few, colors, RESTARTS, seed).centers
+        starts = spread_starts(shades, colors, RESTARTS, seed, counts)
+        return tightest(refined(shades, start, counts) for start in starts).centers
+    start = restarted(_unpacked(few), colors, RESTARTS, seed).centers
     return refined(_unpacked(pixels[sample_rows(len(pixels), FIT_PIXELS, seed)]), start).centers
 
 

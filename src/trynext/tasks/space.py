@@ -1,6 +1,5 @@
 """Rows as points whose distances mean something: numbers on one scale, and a coordinate for each category."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +10,6 @@ from trynext.tasks.fields import UNSEEN, Fields
 MAX_LEVELS = 30
 # Two different categories are then at distance 1, like the two values of a yes-or-no column.
 LEVEL_SCALE = np.sqrt(2)
-# The share of values at each end that may be wild without moving the fences.
-WILD_SHARE = 0.01
 # Centering this many rows at a time spares a copy of the table.
 BATCH_ROWS = 512
 # More than the relative error of a mean of millions of values.
@@ -35,7 +32,7 @@ class Space:
         source = np.repeat(np.arange(len(widths)), widths)
         level = np.concatenate([np.arange(width) for width in widths])
         space = cls(fields, source, level, np.zeros(len(source)), np.ones(len(source)))
-        space.center, deviation = _moments(space._coordinates(values))
+        space.center, deviation = moments(space._coordinates(values))
         if scale:
             space.scale = np.where(space.one_hot, LEVEL_SCALE, np.where(deviation > 0, deviation, 1))
         return space
@@ -75,7 +72,7 @@ class Space:
         return values
 
 
-def _moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the deviation of each column's finite values."""
     with np.errstate(invalid="ignore"):
         mean = points.mean(axis=0)
@@ -86,22 +83,6 @@ def _moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         known = points[np.isfinite(points[:, j]), j]
         mean[j], deviation[j] = (known.mean(), known.std() if np.ptp(known) else 0) if len(known) else (0, 0)
     return mean, deviation
-
-
-def fences(values: np.ndarray) -> np.ndarray:
-    """Each column's lowest and highest believable value: the span of its bulk again on either side.
-
-    One mistyped value would otherwise set the column's scale, and squash every other row into a point.
-    """
-    limits = np.tile([[-np.inf], [np.inf]], values.shape[1])
-    for j, column in enumerate(values.T):
-        known = column[np.isfinite(column)]
-        if len(known):
-            last = len(known) - 1
-            places = [math.ceil(WILD_SHARE * last), math.floor((1 - WILD_SHARE) * last)]
-            low, high = np.partition(known, places)[places]
-            limits[:, j] = (2 * low - high, 2 * high - low) if high > low else (known.min(), known.max())
-    return limits
 
 
 def sample_rows(rows: int, limit: int, random_state: int) -> np.ndarray:

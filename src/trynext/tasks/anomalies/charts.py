@@ -23,7 +23,7 @@ def score_histogram(scores: np.ndarray, threshold: float) -> Chart:
 
 def row_map(model: AnomalyModel, values: np.ndarray, flags: np.ndarray, table: pd.DataFrame) -> Chart:
     """The rows in the two columns that are blamed most, measurements before categories."""
-    fields, blamed = model.fields, _blamed(table)
+    fields, blamed = model.fields, _blamed(table).to_dict()
     order = sorted(
         range(len(fields.used)), key=lambda j: (not model.detectors.numeric[j], -blamed.get(fields.used[j].name, 0))
     )

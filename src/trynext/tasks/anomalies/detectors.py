@@ -8,6 +8,7 @@ from sklearn.neighbors import NearestNeighbors
 from trynext.tasks.anomalies.forest import Forest
 from trynext.tasks.anomalies.gaussians import Normals, Scaler
 from trynext.tasks.anomalies.rarity import Rarity
+from trynext.tasks.ordered import Ordered, distinct_rows
 from trynext.tasks.space import sample_rows
 
 METHODS = {
@@ -72,7 +73,7 @@ class Placed:
 
     @property
     def points(self) -> np.ndarray:
-        return np.hstack([self.plain, self.surprise])
+        return np.hstack([self.plain, self.surprise]) if self.surprise.size else self.plain
 
 
 @dataclass
@@ -88,35 +89,37 @@ class Detectors:
     sigmas: dict[str, Sigmas]
 
     @classmethod
-    def fit(cls, values: np.ndarray, categorical: np.ndarray, transform: bool, seed: int) -> "Detectors":
-        numeric = ~categorical & np.array([len(np.unique(column[np.isfinite(column)])) > 2 for column in values.T])
-        numbers, rows = values[:, numeric], sample_rows(len(values), FIT_ROWS, seed)
-        detectors = cls(
-            numeric,
-            [Rarity.of(column) for column in values[:, ~numeric].T],
-            Normals.of(Scaler.of(numbers, transform=False), numbers[rows]),
-            # Without transforms this is the textbook model, on the plain mean and variance.
-            Normals.of(Scaler.of(numbers, transform, robust=transform), numbers[rows]),
-            Forest([], [], np.empty(0)),
-            np.empty(0),
-            {},
-        )
-        points = detectors.place(values[rows]).points
-        detectors.forest = Forest.of(points, seed)
-        detectors.reference = np.unique(points[sample_rows(len(points), REFERENCE_ROWS, seed)], axis=0)
-        detectors._calibrate(detectors.place(values[sample_rows(len(values), REFERENCE_ROWS, seed + 1)]))
+    def fit(cls, values: np.ndarray, categorical: np.ndarray, method: str, transform: bool, seed: int) -> "Detectors":
+        """Only `method` can score. The Gaussians and the reference rows are always there, since reasons use them."""
+        ordered, sample = Ordered.of(values), values[sample_rows(len(values), FIT_ROWS, seed)]
+        numeric = ~categorical & (ordered.distinct > 2)
+        numbers = ordered.only(numeric)
+        plain = Normals.of(Scaler.of(numbers, transform=False), sample[:, numeric])
+        # Without transforms this is the textbook model, on the plain mean and variance.
+        scaler = Scaler.of(numbers, transform, robust=transform)
+        changed = not transform or (scaler.power != 1).any()
+        transformed = Normals.of(scaler, sample[:, numeric]) if changed else plain
+        rarities = [Rarity.of(column) for column in values[:, ~numeric].T]
+        detectors = cls(numeric, rarities, plain, transformed, Forest([], [], np.empty(0)), np.empty(0), {})
+        points = detectors.place(sample).points
+        if "forest" in _parts(method):
+            detectors.forest = Forest.of(points, seed)
+        reference = points[sample_rows(len(points), REFERENCE_ROWS, seed)]
+        detectors.reference = reference[distinct_rows(reference)]
+        detectors._calibrate(detectors.place(values[sample_rows(len(values), REFERENCE_ROWS, seed + 1)]), method)
         return detectors
 
     def place(self, values: np.ndarray) -> Placed:
         numbers, surprise = values[:, self.numeric], values[:, ~self.numeric]
         for j, rarity in enumerate(self.rarities):
             surprise[:, j] = rarity.surprise(surprise[:, j])
-        return Placed(self.plain.place(numbers), self.transformed.place(numbers), surprise)
+        plain = self.plain.place(numbers)
+        return Placed(plain, plain if self.transformed is self.plain else self.transformed.place(numbers), surprise)
 
     def scores(self, values: np.ndarray, method: str = "combined") -> dict[str, np.ndarray]:
         """Scores in deviations, of `method` and of the detectors that it is made of."""
-        placed, names = self.place(values), SINGLE if method == "combined" else [method]
-        scores = {name: self.sigmas[name].apply(self.raw(placed, name)) for name in names}
+        placed = self.place(values)
+        scores = {name: self.sigmas[name].apply(self.raw(placed, name)) for name in _parts(method)}
         if method == "combined":
             # Each detector is blind to some kind of anomaly, so a mean would let the blind outvote the one that sees.
             return {"combined": self.sigmas["combined"].apply(np.max(list(scores.values()), axis=0)), **scores}
@@ -152,11 +155,16 @@ class Detectors:
             peak += np.linalg.slogdet(normals.gaussian.precision)[1] / 2
         return peak - distances**2 / 2
 
-    def _calibrate(self, placed: Placed) -> None:
+    def _calibrate(self, placed: Placed, method: str) -> None:
         highest = np.full(len(placed.plain), -np.inf)
         forest_spread = MIN_FOREST_SPREAD / np.sqrt(len(self.numeric))
-        for name in SINGLE:
+        for name in _parts(method):
             raw, distances = self.raw(placed, name), name != "forest"
             self.sigmas[name] = Sigmas.of(raw, MIN_DISTANCE_SPREAD if distances else forest_spread, distances)
             highest = np.maximum(highest, self.sigmas[name].apply(raw))
-        self.sigmas["combined"] = Sigmas.of(highest, MIN_COMBINED_SPREAD)
+        if method == "combined":
+            self.sigmas[method] = Sigmas.of(highest, MIN_COMBINED_SPREAD)
+
+
+def _parts(method: str) -> list[str]:
+    return SINGLE if method == "combined" else [method]

@@ -53,7 +53,13 @@ def anomalies(
     values = fields.read(frame)
     if len(values) < MIN_ROWS:
         raise InputError(f"{count(len(values), 'row')} cannot show what is usual. Give at least {MIN_ROWS}.")
-    fit = partial(Detectors.fit, categorical=fields.categorical, transform=transform, seed=random_state)
+    fit = partial(
+        Detectors.fit,
+        categorical=fields.categorical,
+        method=method or "combined",
+        transform=transform,
+        seed=random_state,
+    )
     if labels is None and validation is None:
         detectors, method = fit(values), method or "combined"
         scores = detectors.scores(values, method)[method]

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from trynext.tasks.space import fences
+from trynext.tasks.ordered import Ordered
+from trynext.tasks.space import moments
 
 POWERS = {1.0: "none", 0.5: "square root", 0.0: "log", 2.0: "square"}
 # Skew is read from these quantiles, so that the anomalies themselves do not call for a transform that hides them.
@@ -35,46 +36,44 @@ class Scaler:
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, numbers: np.ndarray, transform: bool, robust: bool = True) -> "Scaler":
-        width = numbers.shape[1]
+    def of(cls, numbers: Ordered, transform: bool, robust: bool = True) -> "Scaler":
+        width = len(numbers.counts)
         scaler = cls(np.ones(width), np.zeros(width), np.ones(width), np.zeros(width), np.ones(width))
-        for j, column in enumerate(numbers.T):
-            known = column[np.isfinite(column)]
-            if transform:
-                scaler.power[j], scaler.shift[j], scaler.floor[j] = _best_power(known)
-            known = scaler._powered(known, j)
-            known = np.clip(known, *fences(known[:, None])) if robust else known
-            scaler.mean[j], scaler.deviation[j] = known.mean(), known.std() or 1
+        if transform:
+            scaler.power, scaler.shift, scaler.floor = _best_powers(numbers)
+        # Every power keeps the order of the values.
+        powered = scaler._powered(numbers.values.T)
+        if robust:
+            powered.clip(*Ordered(powered.T, numbers.counts).fences(), out=powered)
+        scaler.mean, deviation = moments(powered)
+        scaler.deviation = np.where(deviation > 0, deviation, 1)
         return scaler
 
     def apply(self, numbers: np.ndarray) -> np.ndarray:
-        powered = numbers.copy()
-        for j in np.flatnonzero(self.power != 1).tolist():
-            powered[:, j] = self._powered(numbers[:, j], j)
-        return np.clip((powered - self.mean) / self.deviation, -FARTHEST, FARTHEST)
+        points = self._powered(numbers)
+        points -= self.mean
+        points /= self.deviation
+        return points.clip(-FARTHEST, FARTHEST, out=points)
 
-    def _powered(self, column: np.ndarray, j: int) -> np.ndarray:
-        power, floor = self.power[j], self.floor[j]
-        if power == 1:
-            return column
-        shifted = column + self.shift[j]
-        return special.boxcox(np.maximum(shifted, floor), power) + np.minimum(shifted - floor, 0) * floor ** (power - 1)
+    def _powered(self, numbers: np.ndarray) -> np.ndarray:
+        powered = numbers.copy(order="K")
+        for j in np.flatnonzero(self.power != 1):
+            power, floor, shifted = self.power[j], self.floor[j], numbers[:, j] + self.shift[j]
+            line = np.minimum(shifted - floor, 0) * floor ** (power - 1)
+            powered[:, j] = special.boxcox(np.maximum(shifted, floor), power) + line
+        return powered
 
 
-def _best_power(column: np.ndarray) -> tuple[float, float, float]:
-    """The power that leaves the least skew, the shift that makes the column positive, and its floor."""
-    quantiles = np.quantile(column, SKEW_QUANTILES)
-    low, _, high = quantiles
-    if low == high:
-        return 1, 0, 1
-    shift = 0 if low > 0 else (high - low) / 10 - low
-
-    def skew(power: float) -> float:
-        first, middle, last = special.boxcox(quantiles + shift, power)
-        return abs(first + last - 2 * middle) / (last - first)
-
-    lowest = column[column + shift > 0].min() + shift
-    return (1 if skew(1) < MIN_SKEW else min(POWERS, key=skew)), shift, max(lowest, (low + shift) / 100)
+def _best_powers(numbers: Ordered) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each column, the power that leaves the least skew, the shift that makes it positive, and its floor."""
+    low, _, high = quantiles = np.array([numbers.quantile(share) for share in SKEW_QUANTILES])
+    shift, powers = np.where(low > 0, 0, (high - low) / 10 - low), np.array(list(POWERS))
+    with np.errstate(all="ignore"):
+        first, middle, last = special.boxcox((quantiles + shift)[:, None], powers[:, None])
+        skews = np.abs(first + last - 2 * middle) / (last - first)
+    power = np.where(skews[0] >= MIN_SKEW, powers[np.nan_to_num(skews, nan=np.inf).argmin(axis=0)], 1)
+    lowest = numbers.values[np.arange(len(shift)), (numbers.values > -shift[:, None]).argmax(axis=1)] + shift
+    return power, shift, np.maximum(lowest, (low + shift) / 100)
 
 
 @dataclass
@@ -88,17 +87,18 @@ class Gaussian:
     def robust(cls, points: np.ndarray) -> "Gaussian":
         """Refit on the rows nearest the last fit until they settle: the steps of minimum covariance determinant."""
         rows, width = points.shape
-        spiked = [np.unique(column, return_counts=True)[1].max() > SPIKE_SHARE * rows for column in points.T]
-        ridge = np.diag(RIDGE + WIDE_RIDGE * (width / rows) ** 2 + np.array(spiked))
+        center = np.median(points, axis=0)
+        spiked = (points == center).mean(axis=0) > SPIKE_SHARE
+        ridge = np.diag(RIDGE + WIDE_RIDGE * (width / rows) ** 2 + spiked)
         # Starting from the median keeps one absurd row from swamping the first covariance.
-        model, kept = cls(np.median(points, axis=0), np.eye(width)), np.zeros(rows, dtype=bool)
+        model, kept = cls(center, np.eye(width)), np.zeros(rows, dtype=bool)
         for _ in range(MAX_STEPS):
             squares = model.squares(points)
             previous, kept = kept, squares <= np.quantile(squares, KEPT_SHARE, method="higher")
             if (kept == previous).all():
                 break
-            mean = points[kept].mean(axis=0)
-            centered = points[kept] - mean
+            centered = points[kept]
+            centered -= (mean := centered.mean(axis=0))
             model = cls(mean, np.linalg.inv(centered.T @ centered / kept.sum() + ridge))
         # The nearest rows are less spread than all of them. Rescale so that the median row is a Gaussian's.
         median = np.median(model.squares(points))
@@ -136,7 +136,7 @@ class Normals:
 
     @classmethod
     def of(cls, scaler: Scaler, numbers: np.ndarray) -> "Normals":
-        points = scaler.apply(numbers)
+        points = np.ascontiguousarray(scaler.apply(numbers))
         if not points.shape[1]:
             return cls(scaler, Gaussian(np.zeros(0), np.eye(0)))
         complete = ~np.isnan(points).any(axis=1)

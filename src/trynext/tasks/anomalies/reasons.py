@@ -8,6 +8,7 @@ import numpy as np
 from trynext.display.words import listing, percent
 from trynext.tasks.anomalies.detectors import Detectors
 from trynext.tasks.fields import UNSEEN, Fields
+from trynext.tasks.ordered import Ordered
 
 # A value is named by itself from this many deviations.
 STRANGE = 3
@@ -25,8 +26,8 @@ class Reason:
 
 def usual_ranges(values: np.ndarray) -> np.ndarray:
     """For each column, the values between which most rows lie."""
-    known = (column[np.isfinite(column)] for column in values.T)
-    return np.array([np.quantile(each, USUAL_QUANTILES, method="nearest") if len(each) else (0, 0) for each in known])
+    ordered = Ordered.of(values)
+    return np.nan_to_num(np.column_stack([ordered.at(share) for share in USUAL_QUANTILES]))
 
 
 def explain(fields: Fields, detectors: Detectors, usual: np.ndarray, values: np.ndarray) -> Iterator[Reason]:

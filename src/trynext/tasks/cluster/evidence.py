@@ -12,6 +12,7 @@ from trynext.tasks.cluster.model import nearest
 from trynext.tasks.cluster.partitions import Sweep, agreement
 from trynext.tasks.cluster.valleys import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
 from trynext.tasks.cluster.views import View
+from trynext.tasks.ordered import distinct_rows
 
 RESTARTS = 2
 RESAMPLES = 2
@@ -34,7 +35,7 @@ class Evidence:
 
     def __init__(self, view: View, max_k: int, seed: int) -> None:
         self.view, self.points, self.seed = view, view.points, seed
-        self.max_k = max(1, min(max_k, len(self.points) // MIN_ROWS, len(np.unique(self.points, axis=0))))
+        self.max_k = max(1, min(max_k, len(self.points) // MIN_ROWS, len(distinct_rows(self.points))))
         self.noise = np.random.default_rng([seed, 1]).normal(size=len(self.points))
 
     @cached_property

@@ -11,7 +11,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.tables.frames import Features
 from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
 from trynext.tasks.cluster.model import ClusterModel, nearest
-from trynext.tasks.cluster.partitions import cut, means, refined, restarted, ward_tree
+from trynext.tasks.cluster.partitions import cut, means, refined, restarted, tightest, ward_tree
 from trynext.tasks.cluster.profiles import portraits
 from trynext.tasks.cluster.result import Clustering
 from trynext.tasks.cluster.views import filled, views
@@ -25,7 +25,8 @@ WARD_ROWS = 5000
 # Rows outside the tree join the nearest of this many of its branches.
 WARD_BRANCHES = 300
 RESTARTS = 10
-RESTART_ROWS = 20_000
+# Restarts are tried on this many rows, or on this many for each cluster if that is more.
+RESTART_ROWS, RESTART_ROWS_EACH = 5000, 20
 MAX_K = 100
 
 
@@ -88,10 +89,12 @@ def _kmeans(points: np.ndarray, choice: Choice, given: bool, seed: int) -> tuple
     if given:
         if k > len(points):
             raise _too_many(k, len(points))
-        rows = sample_rows(len(points), max(RESTART_ROWS, k), seed)
-        sample = _completed(points[rows], evidence.partitions.at(evidence.max_k).centers)
-        runs = [restarted(sample, k, RESTARTS, seed), *(refined(sample, start) for start in starts)]
-        starts = [min(runs, key=lambda run: run.inertia).centers]
+        rows = sample_rows(len(points), max(RESTART_ROWS, RESTART_ROWS_EACH * k), seed)
+        sample = points[rows]
+        if np.isnan(sample).any():
+            sample = _completed(sample, evidence.partitions.at(evidence.max_k).centers)
+        starts.append(restarted(sample, k, RESTARTS, seed).centers)
+        starts = [tightest(refined(sample, start) for start in starts).centers]
     centers = refined(_completed(points, starts[0]), starts[0]).centers
     return centers, np.arange(len(centers))
 

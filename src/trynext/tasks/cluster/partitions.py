@@ -1,19 +1,21 @@
 """k-means and Ward's hierarchy on complete points."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
-from sklearn.cluster import KMeans, kmeans_plusplus
+from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import euclidean_distances
 
-# A sweep's run stops when a step removes less than this share of the spread. The final fit goes on to the end.
+# A trial run stops when a step removes less than this share of the spread. The final fit goes on to the end.
 TOLERANCE = 1e-3
 MAX_STEPS = 300
+# A trial holds the distance of every row to every center. Past this many, scikit-learn's batches take over.
+TRIAL_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -25,14 +27,46 @@ class Partition:
     inertia: float
 
 
-def restarted(points: np.ndarray, k: int, restarts: int, seed: int, weights: np.ndarray | None = None) -> Partition:
-    """The best of several runs of k-means from k-means++ starts."""
-    return _fit(KMeans(k, n_init=restarts, random_state=seed), points, weights)
+def restarted(points: np.ndarray, k: int, restarts: int, seed: int) -> Partition:
+    """The best of several trial runs of k-means from k-means++ starts."""
+    run = _lloyd if len(points) * k <= TRIAL_CELLS else refined
+    return tightest(run(points, start) for start in spread_starts(points, k, restarts, seed))
 
 
-def refined(points: np.ndarray, centers: np.ndarray) -> Partition:
-    """k-means from these centers."""
-    return _fit(KMeans(len(centers), init=centers, n_init=1, random_state=0), points, None)
+def refined(points: np.ndarray, centers: np.ndarray, weights: np.ndarray | None = None) -> Partition:
+    """k-means from these centers, to the end."""
+    with warnings.catch_warnings():
+        # It warns when there are fewer distinct points than centers. The idle centers are dropped below.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        model = KMeans(len(centers), init=centers, n_init=1, random_state=0).fit(points, sample_weight=weights)
+    used = np.bincount(model.labels_, minlength=len(centers)) > 0
+    return Partition(model.cluster_centers_[used], (np.cumsum(used) - 1)[model.labels_], float(model.inertia_))
+
+
+def tightest(runs: Iterable[Partition]) -> Partition:
+    return min(runs, key=lambda run: run.inertia)
+
+
+def spread_starts(
+    points: np.ndarray, k: int, restarts: int, seed: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Greedy k-means++ (Arthur and Vassilvitskii, 2007) for all restarts at once: k centers for each.
+
+    scikit-learn's checks its input again for each center, which on a sample takes longer than the sums.
+    """
+    rng, each = np.random.default_rng(seed), np.arange(restarts)
+    weights, lengths = np.ones(len(points)) if weights is None else weights, np.einsum("ij,ij->i", points, points)
+    chosen, nearest = np.empty((restarts, k), dtype=int), np.full((restarts, len(points)), np.inf)
+    for center in range(k):
+        odds = np.cumsum(nearest * weights if center else np.broadcast_to(weights, nearest.shape), axis=1)
+        draws = rng.random((restarts, 2 + int(np.log(k)) if center else 1)) * odds[:, -1:]
+        tried = np.array([np.searchsorted(*pair) for pair in zip(odds, draws, strict=True)])
+        squares = (-2 * points[tried.ravel()] @ points.T).reshape(*tried.shape, -1)
+        squares += lengths
+        squares += lengths[tried][..., None]
+        best = (np.minimum(squares, nearest[:, None], out=squares) @ weights).argmin(axis=1)
+        chosen[:, center], nearest = tried[each, best], np.maximum(squares[each, best], 0)
+    return points[chosen]
 
 
 def ward_tree(points: np.ndarray) -> np.ndarray:
@@ -73,13 +107,13 @@ class Sweep:
     def __init__(self, points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> None:
         self.points, self.max_k, self.tree = points, max_k, ward_tree(points)
         # The first k centers of a k-means++ start are such a start for k.
-        self.starts = [kmeans_plusplus(points, max_k, random_state=(seed + i) % 2**32)[0] for i in range(restarts)]
+        self.starts = spread_starts(points, max_k, restarts, seed) if restarts else []
         self._fitted: dict[int, Partition] = {}
 
     def at(self, k: int) -> Partition:
         if k not in self._fitted:
             tried = [means(self.points, cut(self.tree, min(k, len(self.points)))), *(each[:k] for each in self.starts)]
-            self._fitted[k] = min((_lloyd(self.points, each) for each in tried), key=lambda run: run.inertia)
+            self._fitted[k] = tightest(_lloyd(self.points, each) for each in tried)
         return self._fitted[k]
 
     def __iter__(self) -> Iterator[Partition]:
@@ -98,12 +132,3 @@ def _lloyd(points: np.ndarray, centers: np.ndarray) -> Partition:
         if inertia >= (1 - TOLERANCE) * before:
             break
     return Partition(centers, (np.cumsum(sizes > 0) - 1)[labels], float(inertia))
-
-
-def _fit(model: KMeans, points: np.ndarray, weights: np.ndarray | None) -> Partition:
-    with warnings.catch_warnings():
-        # It warns when there are fewer distinct points than centers. The idle centers are dropped below.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        model.fit(points, sample_weight=weights)
-    used = np.bincount(model.labels_, minlength=model.n_clusters) > 0
-    return Partition(model.cluster_centers_[used], (np.cumsum(used) - 1)[model.labels_], float(model.inertia_))

@@ -1,5 +1,6 @@
 """Each cluster in the user's own columns and units."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,7 @@ class Summary:
 
     typical: np.ndarray
     contrast: np.ndarray
-    phrases: list[str]
+    phrase: Callable[[int], str]
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
         summarize = _category if field.kind == "category" else _number
         summaries[field.name] = summarize(field, column[known], labels[known], k)
     centers = pd.DataFrame({each.name: each.restore(summaries[each.name].typical) for each in fields.used})
-    contrast = pd.DataFrame({name: summary.contrast for name, summary in summaries.items()}).fillna(0)
-    descriptions = []
-    for label in range(k):
-        strength = contrast.loc[label].abs().nlargest(MAX_TRAITS)
-        traits = [summaries[name].phrases[label] for name in strength.index[strength >= MIN_CONTRAST]]
+    contrast = pd.DataFrame(np.nan_to_num([each.contrast for each in summaries.values()]).T, columns=list(summaries))
+    descriptions, ordered = [], list(summaries.values())
+    for label, strength in enumerate(np.abs(contrast.to_numpy())):
+        strongest = np.argsort(-strength, kind="stable")[:MAX_TRAITS]
+        traits = [ordered[j].phrase(label) for j in strongest if strength[j] >= MIN_CONTRAST]
         descriptions.append("; ".join(traits) or "close to the average in every column")
     return Portraits(centers, contrast, descriptions)
 
@@ -50,14 +51,15 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Sum
     sizes = np.bincount(labels, minlength=k)
     means = np.bincount(labels, column, minlength=k) / np.where(sizes, sizes, np.nan)
     if not len(column):
-        return Summary(means, means, [""] * k)
+        return Summary(means, means, lambda _: "")
     overall = column.mean()
     low, high = ("early", "late") if field.kind == "date" else ("low", "high")
-    phrases = [
-        f"{high if mean > overall else low} {field.name} ({field.show(mean)} against {field.show(overall)})"
-        for mean in means
-    ]
-    return Summary(means, (means - overall) / (column.std() or 1), phrases)
+
+    def phrase(label: int) -> str:
+        mean = means[label]
+        return f"{high if mean > overall else low} {field.name} ({field.show(mean)} against {field.show(overall)})"
+
+    return Summary(means, (means - overall) / (column.std() or 1), phrase)
 
 
 def _category(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
@@ -66,8 +68,11 @@ def _category(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> S
     shares, overall = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), counts.sum(axis=0) / counts.sum()
     # The difference of shares, doubled, is in deviations of an even yes-or-no column.
     excess = 2 * (shares - overall)
-    phrases = [
-        f"{field.name} is {field.levels[level]} ({percent(shares[label, level])} against {percent(overall[level])})"
-        for label, level in enumerate(excess.argmax(axis=1))
-    ]
-    return Summary(np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan), excess.max(axis=1).clip(0), phrases)
+
+    def phrase(label: int) -> str:
+        level = excess[label].argmax()
+        return (
+            f"{field.name} is {field.levels[level]} ({percent(shares[label, level])} against {percent(overall[level])})"
+        )
+
+    return Summary(np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan), excess.max(axis=1).clip(0), phrase)

@@ -110,12 +110,15 @@ def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.nda
     return np.unique([groups[cell] for cell in range(len(centers))], return_inverse=True)[1]
 
 
-def has_peaks(column: np.ndarray, among: int) -> bool:
-    """Whether one column by itself has a valley. The more columns it is `among`, the deeper that must be."""
-    depth = Depth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(among * len(COLUMN_BINS))))
+def have_peaks(points: np.ndarray) -> np.ndarray:
+    """Whether each column by itself has a valley. The more columns there are, the deeper that must be."""
+    width, low = points.shape[1], points.min(axis=0)
+    depth = Depth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(width * len(COLUMN_BINS))))
+    spans = points.max(axis=0) - low
+    shares, found = (points - low) / np.where(spans > 0, spans, 1), np.zeros(width, dtype=bool)
     for bins in COLUMN_BINS:
-        counts = np.histogram(column, bins)[0]
+        places = np.minimum((shares * bins).astype(int), bins - 1) * width + np.arange(width)
+        counts = np.bincount(places.ravel(order="K"), minlength=bins * width).reshape(bins, width)
         peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-        if depth.reached(peaks, counts).any():
-            return True
-    return False
+        found |= depth.reached(peaks, counts).any(axis=0)
+    return found

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.impute import KNNImputer
 
-from trynext.tasks.cluster.valleys import Grain, has_peaks
+from trynext.tasks.cluster.valleys import Grain, have_peaks
 from trynext.tasks.fields import Fields
-from trynext.tasks.space import Space, fences
+from trynext.tasks.ordered import Ordered, distinct_rows
+from trynext.tasks.space import Space
 
 # Ratings, counts and months: the gaps between so few values say nothing about clusters.
 FEW_VALUES = 12
@@ -49,11 +50,11 @@ def views(fields: Fields, sample: np.ndarray, scale: bool) -> list[View]:
     Standardizing can hide clusters: it shrinks the columns that separate them, and swells those of pure noise. So the
     original units are tried too, and so are the columns that have several peaks of their own.
     """
-    levels = np.array([len(np.unique(column[~np.isnan(column)])) for column in sample.T])
+    levels = Ordered.of(sample).distinct
     few = fields.categorical | (levels <= min(FEW_VALUES, len(sample) / 3)) | (levels <= 2)
-    distinct = np.unique(np.nan_to_num(sample, nan=np.inf), axis=0, return_index=True)[1]
+    distinct = distinct_rows(sample)
     if not few.all() and np.log(np.maximum(levels, 1)).sum() > np.log(COPY_ODDS * len(distinct)):
-        sample = sample[np.sort(distinct)]
+        sample = sample[distinct]
     if few.all():
         return [_view(fields, sample, few, few, scale)]
     found = [_view(fields, sample, ~few, few, scale)]
@@ -61,7 +62,7 @@ def views(fields: Fields, sample: np.ndarray, scale: bool) -> list[View]:
     if spreads.max() > SIMILAR_SPREAD * spreads.min():
         found.append(_view(fields, sample, ~few, few, scale=False))
     peaked = np.zeros_like(few)
-    peaked[~few] = [has_peaks(column, len(spreads)) for column in _blurred(found[0]).T]
+    peaked[~few] = have_peaks(_blurred(found[0]))
     if peaked.any() and (peaked != ~few).any():
         found.append(_view(fields, sample, peaked, few, scale))
     return [*found, _view(fields, sample, np.ones_like(few), few, scale) if few.any() else found[0]]
@@ -76,39 +77,39 @@ def filled(points: np.ndarray) -> np.ndarray:
 
 def _view(fields: Fields, sample: np.ndarray, columns: np.ndarray, few: np.ndarray, scale: bool) -> View:
     picked, few = sample[:, columns], few[columns]
-    limits = np.where(few, [[-np.inf], [np.inf]], fences(picked))
+    ordered = Ordered.of(picked)
+    limits = np.where(few, [[-np.inf], [np.inf]], ordered.fences())
     space = Space.of(fields.only(columns), np.clip(picked, *limits), scale)
     if scale:
-        space = _tame_flags(space, picked)
+        space = _tame_flags(space, ordered)
     ruler = Ruler(columns, limits, space)
     points = ruler.place(sample)
-    steps = [
-        _step(column[~np.isnan(column)], coarse) for column, coarse in zip(points.T, few[space.source], strict=True)
-    ]
+    steps = _steps(Ordered.of(points), few[space.source])
     known = ~np.isnan(points).all(axis=1)
     units = "standardized" if scale else "in their original units"
-    return View(ruler, filled(points[known]), Grain(space.source, np.array(steps)), not few.any(), units)
+    return View(ruler, filled(points[known]), Grain(space.source, steps), not few.any(), units)
 
 
-def _tame_flags(space: Space, values: np.ndarray) -> Space:
+def _tame_flags(space: Space, ordered: Ordered) -> Space:
     """Standardized, a yes-or-no column outweighs any measurement. Give it the weight of a category."""
-    scale = space.scale.copy()
-    for i in np.flatnonzero(~space.one_hot):
-        column = values[:, space.source[i]]
-        levels = np.unique(column[~np.isnan(column)])
-        if len(levels) == 2:
-            scale[i] = levels[1] - levels[0]
-    return replace(space, scale=scale)
+    flags = ~space.one_hot & (ordered.distinct == 2)[space.source]
+    return replace(space, scale=np.where(flags, (ordered.at(1) - ordered.at(0))[space.source], space.scale))
 
 
-def _step(column: np.ndarray, few: bool) -> float:
-    levels, counts = np.unique(column, return_counts=True)
-    if len(levels) < 2:
-        return 0.0
-    if few:
-        return float(levels[-1] - levels[0])
-    heaps = levels[counts >= max(HEAP_SHARE * len(column), 3)]
-    return float(np.median(np.diff(heaps if len(heaps) > 1 else levels)))
+def _steps(ordered: Ordered, few: np.ndarray) -> np.ndarray:
+    """The span of a column with `few` values. For another, the usual gap between its heaps, or else its values."""
+    steps = np.where(few, ordered.at(1) - ordered.at(0), _usual_gaps(ordered.values))
+    least = np.maximum(HEAP_SHARE * ordered.counts, 3)
+    for j in np.flatnonzero(~few & (ordered.counts - ordered.distinct >= 2 * (least - 1))):
+        levels, counts = np.unique(ordered.values[j, : ordered.counts[j]], return_counts=True)
+        if len(heaps := levels[counts >= least[j]]) > 1:
+            steps[j] = np.median(np.diff(heaps))
+    return np.nan_to_num(steps)
+
+
+def _usual_gaps(ordered: np.ndarray) -> np.ndarray:
+    gaps = np.diff(ordered, append=np.nan)
+    return Ordered.of(np.where(gaps > 0, gaps, np.nan).T).quantile(0.5)
 
 
 def _blurred(view: View) -> np.ndarray:
