@@ -5,12 +5,16 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.decomposition import PCA
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 # Up to this many rows or columns, a dense square of that side gives every component of a sparse matrix in seconds.
 MAX_SQUARE = 3000
 # Past that, components are found by iteration, in these growing batches.
 BATCHES = (32, 256)
+# Iteration is also quicker for a few components of a square this large: fewer than this share of them.
+QUICK_SQUARE, FEW = 600, 0.1
+# The axes are then right to about eight digits.
+TOLERANCE = 1e-8
 # The components are dense. This many numbers take 200 MB.
 MAX_CELLS = 25_000_000
 # Variance below this share of the largest is rounding error.
@@ -34,18 +38,20 @@ def principal(
     def needed(variances: np.ndarray) -> int:
         return n_components or int(np.searchsorted(variances.cumsum() / total, share - NEGLIGIBLE)) + 1
 
-    if sparse.issparse(points) and min(rows, width) > MAX_SQUARE:
-        for batch in [min(n_components, min(rows, width) - 1)] if n_components else BATCHES:
-            model = PCA(batch, svd_solver="arpack", random_state=seed).fit(points)
-            variances = model.explained_variance_ratio_ * total
-            if needed(variances) <= batch:
+    side = min(rows, width)
+    few = n_components and side > QUICK_SQUARE and n_components < FEW * side
+    if sparse.issparse(points) and (side > MAX_SQUARE or few):
+        square, start = _operator(points, mean), np.random.default_rng(seed).uniform(-1, 1, side)
+        for batch in [min(n_components, side - 1)] if n_components else BATCHES:
+            variances, vectors = eigsh(square, batch, which="LA", v0=start, tol=TOLERANCE)
+            if needed(variances[::-1]) <= batch:
                 break
-        return Principal(_signed(model.components_[: needed(variances)]), variances)
-    variances, vectors = np.linalg.eigh(_square(points, mean) / rows)
+    else:
+        variances, vectors = np.linalg.eigh(_square(points, mean) / rows)
     real = variances[::-1] > NEGLIGIBLE * variances[-1]
     variances, vectors = variances[::-1], vectors[:, ::-1]
     # Asked-for components without variance exist only where the square is over the columns.
-    available = width if n_components and width <= rows else real.sum()
+    available = len(variances) if n_components and width <= rows else real.sum()
     kept = min(needed(variances[real]), available)
     if sparse.issparse(points) and not n_components:
         kept = min(kept, max(1, MAX_CELLS // width))
@@ -64,6 +70,23 @@ def _square(points: Any, mean: np.ndarray) -> np.ndarray:
         return product - rows * np.outer(mean, mean)
     along = points @ mean
     return product - along - along[:, None] + mean @ mean
+
+
+def _operator(points: Any, mean: np.ndarray) -> LinearOperator:
+    """`_square`, divided by the rows, as its product with any vector."""
+    rows, width = points.shape
+    # Stored along its longer side, a matrix has fewer and longer runs of values to loop over.
+    points = points.tocsc() if width <= rows else points.tocsr()
+    flipped = points.T
+
+    def forward(vector: np.ndarray) -> np.ndarray:
+        return points @ vector - mean @ vector
+
+    def back(vector: np.ndarray) -> np.ndarray:
+        return (flipped @ vector - vector.sum() * mean) / rows
+
+    first, second = (forward, back) if width <= rows else (back, forward)
+    return LinearOperator((min(rows, width),) * 2, lambda vector: second(first(vector)), dtype=float)
 
 
 def _signed(axes: np.ndarray) -> np.ndarray:
