@@ -9,6 +9,7 @@ import trynext
 from trynext.errors import InputError
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.forest import Forest
+from trynext.tasks.anomalies.rule import default_sigmas
 
 
 def people(rows=400, seed=0):
@@ -54,6 +55,22 @@ def test_a_row_scores_the_same_alone_as_in_any_batch(method):
 @pytest.mark.parametrize("noise", ["normal", "uniform", "lognormal"])
 def test_clean_data_raises_few_alarms(noise):
     assert trynext.anomalies(getattr(np.random.default_rng(0), noise)(size=(1000, 4))).flags.mean() < 0.025
+
+
+def test_many_anomalies_lower_the_threshold_and_clean_scores_do_not():
+    rng = np.random.default_rng(0)
+    clean = rng.normal(size=5000)
+    assert default_sigmas(clean) == 3
+    assert 2 <= default_sigmas(np.append(clean, rng.normal(2.7, 0.2, 400))) <= 2.5
+    assert default_sigmas(np.append(clean, rng.normal(9, 1, 400))) == 3
+
+
+def test_validation_labels_may_be_a_column():
+    points, truth = shifted(100, 10, by=5)
+    frame = pd.DataFrame(points, columns=list("abc")).assign(failed=truth)
+    result = trynext.anomalies(frame[~truth], validation=(frame, "failed"), method="gaussian")
+    assert result.model.fields.names == list("abc")
+    assert (result.predict(frame) == truth).all()
 
 
 def test_sigmas_replaces_the_rule(found):

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from trynext.cli.arguments import Seed
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, Seed, without, written_back
+from trynext.cli.unlabelled import Drop, without, written_back
 
 
 def command(
@@ -33,7 +34,7 @@ def command(
     method
         Use this detector. By default the labels choose, and without labels all are combined.
     sigmas
-        Flag scores this many robust standard deviations above the median. By default 3.
+        Flag scores this many robust standard deviations above the median. By default 3, or down to 2.
     top
         Flag this many rows instead.
     transform

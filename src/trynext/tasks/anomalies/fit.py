@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
@@ -15,9 +16,9 @@ from trynext.tasks.anomalies.labels import read_labels
 from trynext.tasks.anomalies.model import AnomalyModel
 from trynext.tasks.anomalies.reasons import usual_ranges
 from trynext.tasks.anomalies.result import Anomalies, Decision
+from trynext.tasks.anomalies.rule import default_sigmas
 from trynext.tasks.fields import Fields, dense_frame
 
-DEFAULT_SIGMAS = 3.0
 # With fewer rows there is no "usual" to compare a row with.
 MIN_ROWS = 10
 
@@ -41,14 +42,13 @@ def anomalies(
     `labels` is a column's name or a label for each row: 1 for an anomaly, 0 for a normal row, missing where unknown.
     `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector,
     unless `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas`
-    robust deviations above the median (3 by default), or is among the `top` highest.
+    robust deviations above the median (by default 3, or down to 2 where many rows score there), or is among the
+    `top` highest.
     """
     _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
-    frame = dense_frame(X)
-    if isinstance(labels, str):
-        if labels not in frame:
-            raise InputError(f'There is no column "{labels}" of labels. {did_you_mean(labels, frame.columns)}')
-        frame, labels = frame.drop(columns=labels), frame[labels]
+    frame, labels = _split(X, labels)
+    if validation is not None and isinstance(name := validation[1], str):
+        frame, validation = frame.drop(columns=name, errors="ignore"), _split(*validation)
     fields = Fields.of(frame, keep_constants=True)
     values = fields.read(frame)
     if len(values) < MIN_ROWS:
@@ -85,6 +85,16 @@ def anomalies(
     return Anomalies.of(model, decision, values, scores, flags)
 
 
+def _split(X: Features, labels: Any) -> tuple[pd.DataFrame, Any]:
+    """The rows and their labels, which may be the name of one of their columns."""
+    frame = dense_frame(X)
+    if not isinstance(labels, str):
+        return frame, labels
+    if labels not in frame:
+        raise InputError(f'There is no column "{labels}" of labels. {did_you_mean(labels, frame.columns)}')
+    return frame.drop(columns=labels), frame[labels]
+
+
 def _check(method: str | None, **rules: Any) -> None:
     if method is not None and method not in METHODS:
         raise InputError(f'There is no detector "{method}". {did_you_mean(method, METHODS)}')
@@ -99,7 +109,7 @@ def _check(method: str | None, **rules: Any) -> None:
 
 def _by_rule(scores: np.ndarray, method: str, sigmas: float | None, top: int | None) -> tuple[Decision, np.ndarray]:
     if top is None:
-        threshold = float(sigmas or DEFAULT_SIGMAS)
+        threshold = float(sigmas or default_sigmas(scores))
         rule = f"its score is more than {threshold:g} robust standard deviations above the median"
         return Decision(method, threshold, rule), scores > threshold
     order, top = np.argsort(-scores, kind="stable"), min(int(top), len(scores))

@@ -140,7 +140,10 @@ class Anomalies(Decision, Result):
         elif self.best_f1 is None and flagged:
             rule += " Strange need not mean wrong: a few labels would tell."
         if not flagged:
-            return Lead("No row is flagged", f"The highest score is {number(self.scores.max())}. {rule}", "good")
+            caveat = "That does not prove the rows clean: common anomalies can pass. --top lists the strangest."
+            return Lead(
+                "No row is flagged", f"The highest score is {number(self.scores.max())}. {rule} {caveat}", "note"
+            )
         return Lead(f"{count(flagged, 'row')} flagged ({percent(flagged / self.rows)})", rule, "note")
 
     def _held_out(self) -> str:
