@@ -13,6 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import trynext
 from trynext.cli.app import run
 from trynext.errors import InputError
+from trynext.tasks.ordered import Ordered, distinct_rows
 
 # Each call, what it gives for the fitted rows, and the method that gives the same for new ones.
 CALLS = {
@@ -169,3 +170,23 @@ def test_results_go_beside_the_rows_and_predict_repeats_them(arguments, written,
     assert run(["predict", "trynext-out/model.skops", "new.csv"]) == 0
     predicted = pd.read_csv("trynext-out/predictions.csv")[::-1].reset_index(drop=True)
     pd.testing.assert_frame_equal(predicted[added], beside[added])
+
+
+def test_dates_as_text_are_all_read_in_the_same_order():
+    days = pd.date_range("2024-01-01", periods=60).repeat(2)
+    dated = pd.DataFrame({"day": days, "x": np.cos(np.arange(120))})
+    written = dated.assign(day=days.strftime("%d/%m/%Y"))
+    result, expected = trynext.reduce(written), trynext.reduce(dated).transformed
+    assert result.transformed == pytest.approx(expected)
+    assert result.transform(written[2:4]) == pytest.approx(expected[2:4])
+    with pytest.raises(InputError, match="day first or month first"):
+        trynext.reduce(written[:20])
+
+
+def test_quantiles_and_counts_of_all_columns_are_numpys():
+    values = np.random.default_rng(0).normal(size=(50, 3)).round(1)
+    values[::3, 1] = np.nan
+    ordered = Ordered.of(values)
+    assert ordered.quantile(0.37) == pytest.approx(np.nanquantile(values, 0.37, axis=0))
+    assert ordered.distinct.tolist() == pd.DataFrame(values).nunique().tolist()
+    assert distinct_rows(values[:, 1:2]).tolist() == pd.Series(values[:, 1]).drop_duplicates().index.tolist()

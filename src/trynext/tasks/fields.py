@@ -15,6 +15,7 @@ from scipy import sparse
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError, did_you_mean
 from trynext.models.kinds import MIN_ROWS_FOR_ID, holds_numbers, kind_of
+from trynext.tables.dates import DateOrder, learn_dates, parse_dates
 from trynext.tables.frames import Features, as_frame
 
 MIN_ROWS = 3
@@ -35,6 +36,8 @@ class Field:
     name: str
     kind: str
     levels: list[str] = field(default_factory=list)
+    # For dates given as text. A few new rows may not show whether the day or the month comes first.
+    order: DateOrder | None = None
 
     @property
     def axis(self) -> str:
@@ -45,13 +48,14 @@ class Field:
         if self.kind == "category":
             return np.where(column.isna(), np.nan, pd.Index(self.levels).get_indexer(_as_text(column)))
         if self.kind == "date":
-            values = (pd.to_datetime(column, errors="coerce", utc=True, format="mixed") - EPOCH) / DAY
+            dates = column if column.dtype.kind == "M" else parse_dates(column, self.order or _order(column) or "ymd")
+            values = (pd.to_datetime(dates, utc=True) - EPOCH) / DAY
         else:
             values = pd.to_numeric(column, errors="coerce")
         unread = values.isna() & column.notna()
         if unread.any():
             raise InputError(
-                f'"{self.name}" held {self.kind}s when the model was fitted, but row {unread.argmax()} has '
+                f'"{self.name}" is read as {self.kind}s, but row {unread.argmax()} has '
                 f'"{column[unread].iloc[0]}". Correct that value or leave it empty.'
             )
         return values.to_numpy(dtype=float, na_value=np.nan)
@@ -210,11 +214,15 @@ def _kind(column: pd.Series) -> str:
 def _field(column: pd.Series, kind: str) -> Field:
     name = str(column.name)
     if kind == "date":
-        return Field(name, kind)
+        return Field(name, kind, order=_order(column))
     if kind != "category" and holds_numbers(column) and not pd.api.types.is_bool_dtype(column):
         return Field(name, "number")
     counts = pd.Series(_as_text(column.dropna())).value_counts().sort_index()
     return Field(name, "category", counts.sort_values(ascending=False, kind="stable").index.tolist())
+
+
+def _order(column: pd.Series) -> DateOrder | None:
+    return None if column.dtype.kind == "M" else learn_dates(column.dropna())
 
 
 def _as_text(column: pd.Series) -> np.ndarray:

@@ -59,7 +59,7 @@ def cluster(
     if method == "ward":
         prototypes, owners, tree = _ward(points, choice.k, random_state)
     else:
-        (prototypes, owners), tree = _kmeans(points, choice, k is not None, random_state), None
+        (prototypes, owners), tree = _kmeans(points, choice, random_state), None
     model, labels = _largest_first(ClusterModel(fields, ruler, prototypes, owners), points)
     if labels.max() + 1 < (k or 1):
         raise _too_many(k or 1, labels.max() + 1)
@@ -72,21 +72,22 @@ def _check(k: int | None, method: str, max_k: int) -> None:
         raise InputError(f'There is no clustering method "{method}". {did_you_mean(method, METHODS)}')
     if k is not None and (not isinstance(k, Integral) or k < 1):
         raise InputError(f"k is {k}. Give a whole number of at least 1, or leave it out to have it chosen.")
-    if not 2 <= max_k <= MAX_K:
-        raise InputError(f"max_k is {max_k}. Give a number from 2 to {MAX_K}, or set k itself.")
+    if not isinstance(max_k, Integral) or not 2 <= max_k <= MAX_K:
+        raise InputError(f"max_k is {max_k}. Give a whole number from 2 to {MAX_K}, or set k itself.")
 
 
 def _too_many(k: int, rows: int) -> InputError:
     return InputError(f"Cannot make {k} clusters from {count(rows, 'distinct row')}. Choose a smaller k.")
 
 
-def _kmeans(points: np.ndarray, choice: Choice, given: bool, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def _kmeans(points: np.ndarray, choice: Choice, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """Prototypes and their owners."""
     evidence, k = choice.evidence, choice.cells
     if k > choice.k:
         return evidence.partitions.at(k).centers, evidence.owners[k - 1]
     starts = [evidence.partitions.at(k).centers] if k <= evidence.max_k else []
-    if given:
+    # Where the evidence found gaps, a tighter cut might pass through a cluster, and the report would then be false.
+    if choice.structure == "segments":
         if k > len(points):
             raise _too_many(k, len(points))
         rows = sample_rows(len(points), max(RESTART_ROWS, RESTART_ROWS_EACH * k), seed)
