@@ -10,7 +10,7 @@ from scipy import sparse
 import trynext
 from trynext.cli.app import run
 from trynext.errors import InputError
-from trynext.tasks.recommend import gibbs, ranking
+from trynext.tasks.recommend import gibbs, ranking, taste
 from trynext.tasks.recommend.ranking import Spectrum
 
 
@@ -239,3 +239,9 @@ def test_the_command_writes_lists_and_a_model_that_predict_applies(fitted, tmp_p
     predicted = pd.read_csv("predicted.csv")
     assert predicted["prediction"].tolist() == pytest.approx(fitted.predict([1, 500], 25))
     assert predicted["new_user"].tolist() == [False, True]
+
+
+def test_a_lucky_gain_on_few_ratings_earns_no_factors():
+    before = np.ones(40)
+    assert not taste._is_better(before + np.tile([-0.9, 0.8], 20), before)
+    assert taste._is_better(before - 0.05, before)

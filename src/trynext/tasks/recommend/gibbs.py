@@ -6,6 +6,7 @@ Its mean depends on traits that say who rated what, since the choice of what to 
 """
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
@@ -44,17 +45,25 @@ class Side:
         start = np.zeros((matrix.shape[0], 1), np.float32)
         return cls(tiles, traits, start, start, np.zeros((traits.shape[1], 1)), np.eye(1))
 
+    @cached_property
+    def _regression(self) -> tuple[np.ndarray, np.ndarray]:
+        """The inverse of the traits' Gram matrix, and a root of that inverse. No draw changes them."""
+        gram = self.traits.T @ self.traits + TRAIT_PENALTY * np.eye(self.traits.shape[1])
+        root = np.linalg.inv(np.linalg.cholesky(gram)).T
+        return root @ root.T, root
+
     def draw_prior(self, rng: np.random.Generator) -> None:
         """Draw the normal-Wishart posterior of the regression from traits to vectors."""
         count, width = self.vectors.shape
-        gram = self.traits.T @ self.traits + TRAIT_PENALTY * np.eye(self.traits.shape[1])
-        weights = np.linalg.solve(gram, self.traits.T @ self.vectors)
+        inverse, spread = self._regression
+        weights = inverse @ (self.traits.T @ self.vectors)
         rest = self.vectors - self.traits @ weights
         scatter = rest.T @ rest + TRAIT_PENALTY * weights.T @ weights + np.eye(width)
-        bartlett = np.tril(rng.standard_normal((width, width)), -1)
-        bartlett += np.diag(np.sqrt(rng.chisquare(count + width - np.arange(width))))
+        bartlett = rng.standard_normal((width, width))
+        bartlett[_triangle(width)[::-1]] = 0
+        np.fill_diagonal(bartlett, np.sqrt(rng.chisquare(count + width - np.arange(width))))
         root = np.linalg.cholesky(np.linalg.inv(scatter)) @ bartlett
-        jitter = np.linalg.solve(np.linalg.cholesky(gram).T, rng.standard_normal(weights.shape))
+        jitter = spread @ rng.standard_normal(weights.shape)
         self.precision, self.weights = root @ root.T, weights + jitter @ np.linalg.inv(root)
 
     def draw_vectors(self, other: np.ndarray, noise: float, rng: np.random.Generator) -> None:
@@ -119,6 +128,11 @@ def paired(users: np.ndarray, items: np.ndarray, pairs: Ratings) -> np.ndarray:
     return result
 
 
+@cache
+def _triangle(width: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.tril_indices(width)
+
+
 def _with_pattern(tile: sparse.csr_array) -> tuple[sparse.csr_array, sparse.csr_array]:
     return tile, sparse.csr_array((np.ones_like(tile.data), tile.indices, tile.indptr), shape=tile.shape)
 
@@ -132,11 +146,11 @@ def _normal_equations(
     since it has to be taken off the ratings.
     """
     width = other.shape[1]
-    lower, upper = np.tril_indices(width + 1)
+    lower, upper = _triangle(width + 1)
     sums = moments = np.zeros((), np.float32)
     for start, (values, pattern) in zip(range(0, len(other), TILE), band, strict=True):
-        part = other[start : start + TILE]
-        design = np.hstack([np.ones_like(part[:, :1]), part[:, 1:], part[:, :1]])
+        design = other[start : start + TILE].take(np.arange(width + 1) % width, axis=1)
+        design[:, 0] = 1
         sums = sums + pattern @ (design.take(lower, axis=1) * design.take(upper, axis=1))
         moments = moments + values @ design[:, :width]
     gram = np.zeros((width + 1, width + 1, len(sums)), np.float32)
@@ -155,7 +169,7 @@ def _solve(gram: np.ndarray, moments: np.ndarray, jitter: np.ndarray) -> np.ndar
         gram[j:, j] -= np.einsum("ikn,kn->in", gram[j:, :j], gram[j, :j])
         gram[j:, j] /= np.sqrt(gram[j, j])
         moments[j] = (moments[j] - np.einsum("kn,kn->n", gram[j, :j], moments[:j])) / gram[j, j]
-    both = np.stack([moments, moments + jitter])
+    both = np.array([moments, moments + jitter])
     for j in reversed(range(width)):
         both[:, j] = (both[:, j] - np.einsum("kn,skn->sn", gram[j + 1 :, j], both[:, j + 1 :])) / gram[j, j]
     return both

@@ -19,7 +19,7 @@ FEWEST_RATINGS = 10
 USUAL_NAMES = {
     "user": r"user|customer|person|member|visitor|reviewer|reader|viewer|client",
     "item": r"item|movie|film|product|book|song|track|artist|article|game|sku|isbn|asin",
-    "rating": r"rating|stars|score|grade",
+    "rating": r"rating|star|score|grade",
 }
 
 
@@ -98,7 +98,7 @@ def _columns(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, Hashabl
 
 
 def _usual(role: str, names: list[Hashable], otherwise: Hashable = None) -> Hashable:
-    matches = [name for name in names if re.fullmatch(rf"({USUAL_NAMES[role]})([ _-]?id)?", str(name), re.IGNORECASE)]
+    matches = [name for name in names if re.fullmatch(rf"({USUAL_NAMES[role]})s?([ _-]?id)?", str(name), re.IGNORECASE)]
     return matches[0] if len(matches) == 1 else otherwise
 
 

@@ -44,7 +44,9 @@ def _lead(result: "Recommendations") -> Lead:
             ours, theirs = (percent(measured.value(model, "precision")) for model in (OURS, rival))
             sentence = f"{ours} of a top {LIST_LENGTH} are liked held-out items, against {theirs} for {MODELS[rival]}"
         clear.append(gain.low > 0)
-        sentences.append(sentence + ("." if clear[-1] else ", which is no clear gain."))
+        sentences.append(
+            sentence + ("." if clear[-1] else ", which is worse." if gain.high < 0 else ", which is no clear gain.")
+        )
     if not any(clear):
         advice = "These data show no personal tastes to learn; more ratings from each user may."
         return Lead("No better than the baselines", " ".join([*sentences, advice]), "warn")
@@ -91,7 +93,7 @@ def _curves(result: "Recommendations") -> list[Block]:
     steps, errors = curve["factors"].astype(str), curve.set_index("factors")["validation"]
     caption = f"Validation RMSE is {number(errors[0])} with no factors and {number(errors[result.factors])} as fitted."
     if errors.index[-1] > result.factors:
-        caption += f" Going on to {errors.index[-1]} gained less than {percent(WORTHWHILE)}."
+        caption += f" Going on to {errors.index[-1]} gained less than {percent(WORTHWHILE)}, or than luck might."
     lines = [Line(steps, curve[part], part) for part in ("train", "validation")]
     charts: list[Block] = [
         Chart("Number of factors", caption, [*lines, Rule("fitted", x=str(result.factors))], "factors", "RMSE")

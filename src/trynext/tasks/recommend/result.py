@@ -113,4 +113,4 @@ def recommend(
     elif not liked <= values.max():
         raise InputError(f"No rating is as high as {liked:g}. Set --liked to {values.max():g} or less.")
     names = None if titles is None else titles_of(intake.items, titles, intake.columns["item"])
-    return Recommendations(intake, names, Settings(factors, regularization, liked, random_state))
+    return Recommendations(intake, names, Settings(factors and int(factors), regularization, liked, random_state))

@@ -15,7 +15,7 @@ from trynext.tasks.recommend.ratings import Ratings
 FACTORS = (0, 2, 4, 8, 16, 32)
 # Two factors may fail to help by luck, so the search never stops before this many.
 ALWAYS_TRIED = 4
-# More factors must lower the held-out RMSE by this share to be worth their time.
+# More factors must lower the held-out RMSE by this share to be worth their time, and by more than its standard error.
 WORTHWHILE = 0.004
 BURN_IN = 4
 # The final fit averages this many times the draws of a trial.
@@ -127,17 +127,24 @@ def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> Search
     """Double the factors while that helps on held-out ratings, or until there are as many as were asked for."""
     most = min(FACTORS[-1], min(held.shape) - 1) if factors is None else factors
     steps = [step for step in FACTORS if step < most] + [most]
-    tried, chosen, least = [], None, np.inf
+    tried, chosen, least = [], None, np.empty(0)
     for step in steps:
         taste = fitter.grown_to(step)
-        error = taste.rmse(held)
-        tried.append((step, taste.rmse(fitter.ratings), error))
-        if factors is not None or error < least * (1 - WORTHWHILE):
-            chosen, least = taste, error
+        squares = (taste.predict(held) - held.values) ** 2
+        tried.append((step, taste.rmse(fitter.ratings), float(squares.mean() ** 0.5)))
+        if factors is not None or chosen is None or _is_better(squares, least):
+            chosen, least = taste, squares
         elif step >= ALWAYS_TRIED:
             break
     assert chosen is not None
     return Search(chosen, tried)
+
+
+def _is_better(squares: np.ndarray, before: np.ndarray) -> bool:
+    """On a few dozen held-out ratings, luck alone would often pass for a worthwhile gain."""
+    gains = before - squares
+    worthwhile = squares.mean() < before.mean() * (1 - WORTHWHILE) ** 2
+    return bool(worthwhile and gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
 def _with_newcomer(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
