@@ -1,6 +1,7 @@
 """The estimators that change what another is fitted to, or where it decides."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_classification, make_regression
 from sklearn.linear_model import LinearRegression, LogisticRegression, QuantileRegressor, Ridge
@@ -80,3 +81,16 @@ def test_stems_keep_what_is_between_words_and_take_gaps():
         Stems().transform(np.array([texts]).T)
     with pytest.raises(InputError, match='Did you mean "german"'):
         Stems("germn").transform(texts)
+
+
+def test_a_threshold_that_no_probability_reaches_is_refused():
+    with pytest.raises(InputError, match="no probability reaches"):
+        Thresholded(LogisticRegression(), 30).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("augment", "message"), [(lambda rows: rows[::-1], "order of the rows"), (lambda rows: rows[[0]], "which columns")]
+)
+def test_distorted_rows_that_no_longer_match_their_labels_or_columns_are_refused(augment, message):
+    with pytest.raises(InputError, match=message):
+        trynext.Augmented(LogisticRegression(), augment).fit(pd.DataFrame(X), y)

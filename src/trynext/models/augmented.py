@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import column_or_1d, indexable
 
@@ -61,4 +62,17 @@ class Augmented(Wrapper):
             raise InputError(
                 "The augment function is given all training rows at once. It must return as many rows, or (X, y)"
             )
+        if isinstance(X, pd.DataFrame) and isinstance(rows, pd.DataFrame | pd.Series):
+            if isinstance(rows, pd.Series) or set(rows.columns) != set(X.columns):
+                raise InputError("The augment function changed which columns there are. Return the same ones.")
+            if labels is y and _reordered(rows.index, X.index):
+                raise InputError(
+                    "The augment function changed the order of the rows, which parts them from their labels. "
+                    "Keep the order, or return (X, y)."
+                )
         return rows, np.asarray(labels)
+
+
+def _reordered(index: pd.Index, before: pd.Index) -> bool:
+    """A plain index may be that of a new frame, and says nothing."""
+    return not (index.equals(before) or index.equals(pd.RangeIndex(len(index)))) and bool(index.isin(before).all())
