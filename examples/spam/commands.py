@@ -1,5 +1,6 @@
 """The command line."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -63,6 +64,7 @@ def train(
     if min(y.count(GOOD), y.count(SPAM)) < FEWEST_MAILS:
         raise InputError(f"{counted} At least {FEWEST_MAILS} of each are needed. {mails.WHERE}")
     print(counted)
+    cap, capped_folds = _measurable(cap, y.count(GOOD), folds)
     X = features.table(messages)
     leaks = giveaways.in_features(X, y)
     _show_giveaways("Words that give the collection away, in the raw headers", giveaways.in_headers(messages, y))
@@ -77,7 +79,7 @@ def train(
         model = clone(model).set_params(model=SVM)
     print(f"\nThe filter uses {type(model[-1]).__name__}.")
 
-    errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options)
+    errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options | {"cv": capped_folds})
     wrong = len(y) - int(np.trace(errors.confusion))
     print(f"Accuracy out of fold: {1 - wrong / len(y):.2%}, with {wrong:,} of {len(y):,} mails wrong.")
     capped = errors.tradeoff.decisions.iloc[-1]
@@ -119,6 +121,16 @@ def classify(file: Path, /, *more: Path, model: Path = OUT / MODEL) -> None:
         raise InputError(f"{model} is not a filter of this program's. Make one with the train command.")
     for each, label in zip(files, fitted.predict(X), strict=True):
         print(f"{label:<4}  {each}")
+
+
+def _measurable(cap: str, good: int, folds: int) -> tuple[str, int]:
+    """A cap and a number of folds that leave each fold enough good mails: half of 1 / cap."""
+    if not re.fullmatch(r"\d*\.?\d+%?", cap):
+        raise InputError(f'The cap must be a share such as 0.1%, not "{cap}".')
+    most = int(2 * good * float(cap.removesuffix("%")) / (100 if cap.endswith("%") else 1))
+    if most < 2:
+        print(f"So few good mails cannot show a cap of {cap}, so it is raised to {(cap := f'{100 / good:.3g}%')}.")
+    return cap, min(folds, max(2, most))
 
 
 def _show_giveaways(title: str, found: pd.DataFrame) -> None:

@@ -6,6 +6,8 @@ import pytest
 from sklearn.model_selection import KFold
 
 from trynext import InputError
+from trynext.problem import target
+from trynext.problem.holdout import with_test
 from trynext.problem.problem import Problem
 from trynext.problem.target import detect_task
 
@@ -76,3 +78,33 @@ def test_splits_from_a_generator_are_kept():
 def test_bad_input_names_its_cause(rows, y, options, words):
     with pytest.raises(InputError, match=words):
         Problem.of(X[:rows], y, **options)
+
+
+@pytest.mark.parametrize(
+    ("labels", "tested", "kept"),
+    [
+        ([0, 1], [0.5, 1, 0], [1, 0]),
+        ([0, 1], ["0", "1", "x"], [0, 1]),
+        (["0", "1"], [0, 1, 1], ["0", "1", "1"]),
+        ([False, True], ["no", "false", "true"], [False, True]),
+        (["cat", "dog"], ["cattle", "dog", "cat"], ["dog", "cat"]),
+    ],
+)
+def test_a_test_label_is_never_bent_into_a_class(labels, tested, kept):
+    joined = with_test(Problem.of(X, np.array(labels * 60)), X[:3], tested)
+    assert joined.target.labels[120:].tolist() == kept
+
+
+def test_a_long_target_of_words_is_judged_by_its_start_and_shares_its_labels(monkeypatch):
+    monkeypatch.setattr(target, "FIRST_ROWS", 50)
+    monkeypatch.setattr(target, "MAX_CLASSES", 10)
+    with pytest.raises(InputError, match="50 different values in its first 50 rows"):
+        Problem.of(X, pd.Series([f"id{row}" for row in range(120)]))
+    labels = Problem.of(X, pd.Series(["stays", "leaves", None] * 40, dtype="string[pyarrow]")).target.labels
+    assert (len(labels), len(set(map(id, labels)))) == (80, 2)
+
+
+def test_the_time_that_is_no_date_is_the_one_named():
+    days = [*pd.date_range("2024-01-01", periods=119).astype(str), "soon"]
+    with pytest.raises(InputError, match='holds "soon"'):
+        Problem.of(X, X["a"], time=days)

@@ -13,6 +13,7 @@ from sklearn.metrics import (
 import trynext
 from trynext.problem.cutoff import Ranked, best_threshold, rates_decisions
 from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
 from trynext.problem.scoring import metric_for
 from trynext.problem.target import Target
 
@@ -101,3 +102,15 @@ def test_a_score_that_is_one_sided_or_needs_no_decisions_has_no_threshold(scorin
 def test_bad_stakes_are_named(scoring, message):
     with pytest.raises(trynext.InputError, match=message):
         metric_for(scoring, TARGET)
+
+
+def test_a_cap_that_the_folds_cannot_measure_is_refused_and_a_loose_one_is_noted():
+    X, y = CHANCES[:, None], np.arange(1000) < 200
+    with pytest.raises(trynext.InputError, match=r"160 negative rows.*about 0\.62% on new rows.*cap of 0\.63%"):
+        Problem.of(X, y, scoring="recall_at_fpr:0.1%")
+    assert "about 1.2% on new rows" in Problem.of(X, y, scoring="recall_at_fpr:1%").notes[0]
+    assert not Problem.of(X, y, scoring="recall_at_fpr:5%").notes
+    # Scores that are pure noise find the share of positives that they flag of the negatives.
+    metric, noise = metric_for("recall_at_fpr:0.1%", TARGET), np.random.default_rng(0).random((300, 1000))
+    recalls = [metric.rate(1 * (np.arange(1000) >= 160), Prediction(y, margins=each)) for each in noise]
+    assert np.mean(recalls) == pytest.approx(0.0062, rel=0.2)

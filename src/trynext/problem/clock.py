@@ -52,9 +52,11 @@ def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
         return series.to_numpy(dtype=float), False
     order = None if series.dtype.kind == "M" else learn_dates(series.rename("time"))
     dates = series if series.dtype.kind == "M" else parse_dates(series, order) if order else None
-    if dates is None or dates.isna().sum() > series.isna().sum():
+    unread = series if dates is None else series[dates.isna() & series.notna()]
+    if dates is None or len(unread):
         raise InputError(
-            f'The time column must hold dates or numbers, but it holds "{series.iloc[0]}". Choose another with --time.'
+            f'The time column must hold dates or numbers, but it holds "{unread.iloc[0]}". '
+            "Correct that, or choose another with --time."
         )
     return ((dates.dt.tz_localize(None) - _EPOCH).dt.total_seconds()).to_numpy(), True
 

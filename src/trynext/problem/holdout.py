@@ -11,7 +11,8 @@ from trynext.errors import InputError
 from trynext.problem.clock import ticks_of
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
-from trynext.problem.target import Target, as_vector
+from trynext.problem.stakes import checked_cap
+from trynext.problem.target import Target, as_vector, places_in
 from trynext.tables.frames import Features, column_names, row_count, stacked, take
 
 
@@ -39,13 +40,16 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
         values = pd.to_numeric(labels[labeled], errors="coerce").astype(float)
         usable = np.isfinite(values)
     else:
-        values = target.encode(labels[labeled])
+        codes, written = pd.factorize(labels[labeled])
+        values = places_in(target.classes, written)[codes]
         usable = values >= 0
     if not usable.any():
         raise InputError("No test row has a target like those of the training rows. Check how its labels are written.")
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
     added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
+    # The test set is scored last, when a refusal would throw the whole diagnosis away.
+    too_small = checked_cap(problem.metric, replace(target, values=values), [added], refuse=False)
     X, time = stacked(problem.X, X), problem.roles.get("time")
     return replace(
         problem,
@@ -68,7 +72,7 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
             owner: {name: _padded(value, problem.rows, added) for name, value in given.items()}
             for owner, given in problem.params.items()
         },
-        notes=(note,) if left_out else (),
+        notes=(note, *too_small) if left_out else too_small,
     )
 
 

@@ -18,7 +18,8 @@ from trynext.problem.folds import Fold, make_folds, spread_order
 from trynext.problem.metrics import Metric
 from trynext.problem.options import Options, Task
 from trynext.problem.scoring import default_scoring, metric_for
-from trynext.problem.target import Target, as_vector, detect_task
+from trynext.problem.stakes import checked_cap
+from trynext.problem.target import Target, as_vector, check_start, detect_task
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
 
 # Five folds of fewer rows leave too little to fit and to test.
@@ -90,7 +91,8 @@ class Problem:
         """Check the inputs, set aside the rows that cannot be used, and cut the folds."""
         for unknown in options.keys() - Options.__annotations__.keys():
             raise TypeError(f'Unexpected keyword "{unknown}". {did_you_mean(unknown, Options.__annotations__)}')
-        X = _checked(X)
+        X, name = _checked(X), str(getattr(y, "name", None) or "the target")
+        check_start(y, options.get("task"), name)
         given: dict[str, Any] = {role: options.get(role) for role in _ROLES if options.get(role) is not None}
         roles = {role: value for role, value in given.items() if isinstance(value, str)}
         vectors = {role: _vector(X, value, role) for role, value in {"y": y, **given}.items()}
@@ -104,7 +106,7 @@ class Problem:
         task = options.get("task") or detect_task(y)
         if task not in ("classification", "regression"):
             raise InputError(f'task must be "classification" or "regression", not "{task}".')
-        target = Target.of(vectors["y"], task, options.get("positive"), str(getattr(y, "name", None) or "the target"))
+        target = Target.of(vectors["y"], task, options.get("positive"), name)
         groups, series = (_codes(vectors.get(role)) for role in ("groups", "series"))
         clock = Clock.of(vectors["time"], options.get("horizon")) if "time" in vectors else None
         keywords: Any = options
@@ -123,9 +125,11 @@ class Problem:
             seed=seed,
             own_folds=cv is not None and not isinstance(cv, int | np.integer),
             notes=notes,
-            compute=Compute(**{name: keywords.get(name) for name in Compute.__annotations__}),
+            compute=Compute(**{key: keywords.get(key) for key in Compute.__annotations__}),
         )
-        return problem.refolded(cv)
+        problem = problem.refolded(cv)
+        tests = [fold.test for fold in problem.folds]
+        return replace(problem, notes=problem.notes + checked_cap(problem.metric, target, tests))
 
     @property
     def task(self) -> Task:

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.metrics import FromRanking, MeanLoss, Metric
 from trynext.problem.prediction import Prediction
-from trynext.problem.target import Target, positive_class
+from trynext.problem.target import Target, places_in
 
 EXAMPLES = {
     "cost": "cost:fp=1,fn=10",
@@ -19,6 +20,9 @@ EXAMPLES = {
 }
 # Sums of shares are inexact, and a cut that lands exactly on the limit is within it.
 SLACK = 1e-9
+# A cut found on few negatives flags more of the new ones than the cap allows. From this many times the cap, the user
+# is told. Past the second figure, which no fold of 1 / cap negatives reaches, the recall is another score altogether.
+LOOSE_CUT, WRONG_CUT = 1.2, 2
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,27 @@ def stakes_metric(kind: str, scoring: str, target: Target) -> Metric:
     }[kind]
     label = label.format(f"{100 * share:g}%")
     return AtCut(f"{kind}:{argument}", label, best, partial(formula, share), chosen, share, kind == "recall_at_fpr")
+
+
+def checked_cap(metric: Metric, target: Target, tests: list[np.ndarray], refuse: bool = True) -> tuple[str, ...]:
+    """Refuse a cap on false alarms that these test folds are too small to measure, and note one that they barely can.
+
+    A cut that lets through k of n negatives lets through (k + 1) / (n + 1) of new ones, on average.
+    """
+    if not isinstance(metric, AtCut) or not metric.of_negatives:
+        return ()
+    negatives = np.array([np.count_nonzero(target.values[rows] != target.positive) for rows in tests])
+    rates, fewest = (np.floor(negatives * (metric.share + SLACK)) + 1) / (negatives + 1), int(negatives.min())
+    rate = float(rates.mean())
+    found = (
+        f"With as few as {count(fewest, 'negative row')} to test on, {metric.label} is really that at about "
+        f"{100 * rate:.2g}% on new rows, which flatters it."
+    )
+    if refuse and rate > WRONG_CUT * metric.share:
+        raise InputError(
+            f"{found} Give a cap of {math.ceil(1e4 / (fewest + 1)) / 100:g}% or more, fewer folds, or more rows."
+        )
+    return (found,) if rate > LOOSE_CUT * metric.share else ()
 
 
 def _positive(target: Target, kind: str) -> int:
@@ -91,11 +116,10 @@ def _costs(argument: str, target: Target) -> np.ndarray:
     return costs * (classes[:, None] != classes)
 
 
-def _class(name: str, target: Target) -> int | None:
-    try:
-        return positive_class(target.classes, np.bincount(target.values), name)
-    except InputError:
-        raise InputError(f'The cost names a class "{name}". {did_you_mean(name, target.classes)}') from None
+def _class(name: str, target: Target) -> int:
+    if (place := int(places_in(target.classes, [name])[0])) < 0:
+        raise InputError(f'The cost names a class "{name}". {did_you_mean(name, target.classes)}')
+    return place
 
 
 def _cost(costs: np.ndarray, truth: np.ndarray, prediction: Prediction) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Reads the target: is it classes or a number, and which class is the one of interest?"""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,8 @@ from trynext.errors import InputError, did_you_mean
 from trynext.problem.options import Task
 
 MAX_CLASSES = 1_000
+# This many rows take no time to look at.
+FIRST_ROWS = 100_000
 # Whole numbers with more values than this are taken for a quantity.
 MAX_CLASS_CODES = 30
 # Whole numbers whose counts rise to one peak and fall to this share of it are grades or tallies, not class codes.
@@ -22,7 +25,9 @@ def as_vector(values: Any, name: str) -> np.ndarray:
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
-        values = pd.Series(values.to_numpy(dtype=object, na_value=None)).infer_objects()
+        # Rows then share one object for each distinct value. Arrow would make one a row, and abort if memory ran out.
+        codes, levels = pd.factorize(values)
+        values = np.append(levels.to_numpy(dtype=object), [None])[codes]
     vector = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
@@ -32,7 +37,28 @@ def as_vector(values: Any, name: str) -> np.ndarray:
 
 
 def _narrowed(vector: np.ndarray) -> np.ndarray:
-    return np.asarray(pd.Series(vector).infer_objects()) if vector.dtype == object else vector
+    if vector.dtype != object or pd.api.types.infer_dtype(vector) == "string":
+        return vector
+    return np.asarray(pd.Series(vector).infer_objects())
+
+
+def check_start(y: Any, task: Task | None, name: str) -> None:
+    """Refuse a long target of words that its first rows rule out, before all of it is converted."""
+    if not isinstance(y, pd.Series) or len(y) <= FIRST_ROWS or y.dtype.kind not in "OU":
+        return
+    start = as_vector(y.iloc[:FIRST_ROWS].dropna(), "The target")
+    if task == "regression":
+        _numbers(start, name)
+    elif start.dtype == object and (classes := len(pd.unique(start))) > MAX_CLASSES:
+        raise _too_many(name, classes, f"its first {FIRST_ROWS:,}")
+
+
+def _too_many(name: str, classes: int, rows: str) -> InputError:
+    return InputError(
+        f"{_title(name)} has {classes:,} different values in {rows} rows, too many to be classes (the limit is "
+        f"{MAX_CLASSES:,}, with two rows each on average). Choose another target, merge rare classes, "
+        "or make it a number."
+    )
 
 
 def detect_task(y: Any) -> Task:
@@ -79,7 +105,7 @@ class Target:
             )
         if task == "regression":
             return cls(task, (values := _numbers(labels, name)), values, np.empty(0), None, name)
-        if labels.dtype == object and len({type(label) for label in labels}) > 1:
+        if labels.dtype == object and len(set(map(type, labels))) > 1:
             labels = labels.astype(str).astype(object)
         elif labels.dtype.kind == "f" and (labels != np.round(labels)).any():
             if len(np.unique(labels)) > MAX_CLASS_CODES:
@@ -87,11 +113,7 @@ class Target:
             labels = labels.astype(str).astype(object)
         codes, classes = pd.factorize(labels, sort=True)
         if len(classes) > MAX_CLASSES or (len(labels) >= 20 and len(classes) > len(labels) / 2):
-            raise InputError(
-                f"{_title(name)} has {len(classes):,} different values in {len(labels):,} rows, too many to be classes "
-                f"(the limit is {MAX_CLASSES:,}, with two rows each on average). Choose another target, merge rare "
-                "classes, or make it a number."
-            )
+            raise _too_many(name, len(classes), f"{len(labels):,}")
         return cls(task, labels, codes, classes, positive_class(classes, np.bincount(codes), positive), name)
 
     def at(self, rows: np.ndarray) -> "Target":
@@ -108,14 +130,23 @@ class Target:
         return pd.Index(self.classes, dtype=object if self.classes.dtype.kind in "OU" else None)
 
 
+def places_in(classes: np.ndarray, labels: Iterable[Any]) -> np.ndarray:
+    """The class that each label names, as a value or else as text, so that 1, "1" and "1.0" agree. -1 for none."""
+    spellings: list[Callable[[Any], Any]] = [
+        lambda label: label if np.isscalar(label) else str(label),
+        str,
+        lambda label: str(label).casefold().removesuffix(".0"),
+    ]
+    known = [(spell, {spell(label): place for place, label in [*enumerate(classes)][::-1]}) for spell in spellings]
+    return np.array([next((by[spell(each)] for spell, by in known if spell(each) in by), -1) for each in labels], int)
+
+
 def positive_class(classes: np.ndarray, counts: np.ndarray, named: Any = None) -> int | None:
     """The position of the class of interest: the one named, else 1 or True, else the rarer of two."""
     if named is not None:
-        for spell in (lambda label: label, str, lambda label: str(label).casefold().removesuffix(".0")):
-            matches = [position for position, label in enumerate(classes) if spell(label) == spell(named)]
-            if matches:
-                return matches[0]
-        raise InputError(f'The positive class "{named}" is not among the labels. {did_you_mean(named, classes)}')
+        if (place := int(places_in(classes, [named])[0])) < 0:
+            raise InputError(f'The positive class "{named}" is not among the labels. {did_you_mean(named, classes)}')
+        return place
     if len(classes) != 2:
         return None
     if classes.dtype.kind in "biuf" and classes[0] in (0, -1) and classes[1] == 1:
