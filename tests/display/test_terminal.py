@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from trynext.display.blocks import Items, Lead, Page, Section, Shares, Table, Text
 from trynext.display.progress import progress
 from trynext.display.terminal import as_text, show
+from trynext.display.words import duration
 
 
 class Terminal(io.StringIO):
@@ -74,3 +75,7 @@ def test_progress_is_drawn_only_on_a_terminal(capsys, monkeypatch):
     assert "Trying [/b] {x}" in terminal.getvalue()
     assert "2/3" in terminal.getvalue()
     assert capsys.readouterr().out == "result\n"
+
+
+def test_a_duration_that_rounds_up_has_no_exponent():
+    assert [duration(each) for each in (0.00123, 0.0996, 0.9996, 2)] == ["1.2 ms", "100 ms", "1000 ms", "2.0 s"]

@@ -120,3 +120,34 @@ def test_a_late_change_of_kind_is_read_as_in_a_short_file(monkeypatch, table_of)
     monkeypatch.setattr(Request, "block_bytes", 1000)
     pd.testing.assert_frame_equal(table_of(text).frame, whole)
     assert whole.iloc[-1].tolist() == ["007", 4.5, "3+"]
+
+
+def test_quotes_escaped_with_a_backslash(table_of):
+    escaped = table_of('a,b\n"say \\"hi\\", then go",1\n"p",2\n').frame
+    assert escaped["a"].tolist() == ['say "hi", then go', "p"]
+    assert table_of('a,b\n"C:\\data\\",1\n"p",2\n').frame["a"].tolist() == ["C:\\data\\", "p"]
+
+
+@pytest.mark.parametrize(
+    "text", ['{"a":{"0":1,"1":2},"b":{"0":3,"1":4}}', '{\n "n": 2,\n "data": [{"a": 1}, {"a": 2}]\n}']
+)
+def test_a_table_inside_one_json_object_is_not_taken_for_a_row(table_of, text):
+    with pytest.raises(InputError, match='orient="records"'):
+        table_of(text)
+
+
+def test_whole_numbers_with_gaps_are_written_back_whole(table_of):
+    rows = table_of("id,x\n7,a\n,b\n9,c\n").beside(pd.DataFrame({"flag": [1, 2, 3]}))
+    assert rows.to_csv(index=False).split() == ["id,x,flag", "7,a,1", ",b,2", "9,c,3"]
+
+
+def test_an_option_names_columns_singly_or_with_commas(table_of):
+    assert table_of('a,b,"c,d"\n1,2,3\n4,5,6\n').columns(["A, b", "c,d"], "--drop") == ["a", "b", "c,d"]
+
+
+def test_codes_that_were_taken_for_numbers_early_in_a_long_file_are_reported(table_of, monkeypatch):
+    monkeypatch.setattr(Request, "block_bytes", 200)
+    text = "code,x\n" + "250.10,1\n" * 60 + "".join(f"V{row},1\n" for row in range(60))
+    assert "lost their spelling" in table_of(text).warnings()[0]
+    kept = table_of(text, as_text="code")
+    assert (kept.frame["code"][0], kept.warnings()) == ("250.10", [])

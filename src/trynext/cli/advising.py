@@ -1,12 +1,17 @@
-"""The options that `diagnose` and `improve` share."""
+"""What `diagnose`, `demo` and `improve` share."""
 
 import time
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
 
-from trynext.cli.supervised import Flag, Inputs
+from trynext.cli.arguments import Flag
+from trynext.cli.emit import Output, emit
+from trynext.cli.supervised import Inputs
+
+if TYPE_CHECKING:
+    from trynext.advice.diagnosis import Diagnosis
 
 # Writing the report takes about this long, and counts against the budget.
 _REPORT_SECONDS = 0.8
@@ -46,3 +51,11 @@ class Advising:
 def left_of(budget: float, began: float) -> float:
     """The part of a command's budget that its Python call may use."""
     return max(budget - (time.monotonic() - began) - _REPORT_SECONDS, budget / 2) if budget > 0 else budget
+
+
+def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: Inputs | None = None) -> None:
+    """The report and each step's code, with no step of an earlier run left beside them but the one diagnosed."""
+    files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
+    written = emit(diagnosis, output, inputs.tables if inputs else None, files)
+    diagnosed = [inputs.origin.path] if inputs and inputs.origin else []
+    output.folder().remove("step_*.py", but=[*written.values(), *diagnosed])

@@ -5,10 +5,11 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO, TypeAlias
+from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 from cyclopts import Group, Parameter
 
+from trynext.cli.arguments import Flag
 from trynext.display.words import listing
 from trynext.output import Folder
 
@@ -25,7 +26,7 @@ Content: TypeAlias = "str | pd.DataFrame | Callable[[Path], object]"
 @Parameter(name="*", group=Group("Output", sort_key=80))
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    json: Annotated[bool, Parameter(negative=(), show_default=False)] = False
+    json: Flag = False
     """Print the result as JSON, and nothing else."""
     out: Path = Path("trynext-out")
     """The folder for the report and other files."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from cyclopts import Group, Parameter
 
 from trynext.analyses.finding import FindingKind
+from trynext.cli.arguments import Names
 from trynext.cli.reading import Reading
 from trynext.errors import InputError
 
@@ -17,9 +18,6 @@ if TYPE_CHECKING:
     from trynext.models.loading import Loaded, Origin
     from trynext.problem.options import Options
     from trynext.tables.table import Table
-
-Names = Annotated[tuple[str, ...], Parameter(negative_iterable=(), show_default=False)]
-Flag = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 @Parameter(name="*", group=Group("The problem", sort_key=10))
@@ -108,7 +106,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
     )
     table = read(file, reading)
     frame, target = table.frame, table.column(setup.target)
-    keep = _columns(table, setup.keep, "--keep", also=get_args(FindingKind))
+    keep = table.columns(setup.keep, "--keep", also=get_args(FindingKind))
     named = {
         option: table.column(name, f"--{option}")
         for option in ("group", "time", "series", "weight")
@@ -119,7 +117,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         for option, column in named.items()
         if option in ("group", "weight") and column not in (*keep, named.get("series"))
     ]
-    left_out = list(dict.fromkeys([*_columns(table, setup.drop, "--drop"), *hidden]))
+    left_out = list(dict.fromkeys([*table.columns(setup.drop, "--drop"), *hidden]))
     if target in (*left_out, *named.values()):
         raise InputError(
             f'"{target}" is the target, so it cannot also be dropped or have another role. Name another column.'
@@ -164,8 +162,3 @@ def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
     y = table.frame.get(inputs.y.name)
     y = None if y is None or y.isna().all() else y
     return replace(inputs, test=(table.frame[inputs.X.columns], y), test_table=table)
-
-
-def _columns(table: "Table", names: tuple[str, ...], option: str, also: tuple[str, ...] = ()) -> list[str]:
-    split = (part for name in names for part in ([name] if name in table.frame.columns else name.split(",")))
-    return [name if name in also else table.column(name, option) for name in split if name.strip()]

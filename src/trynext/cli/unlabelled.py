@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Parameter, validators
+from cyclopts import Parameter
 
+from trynext.cli.arguments import Names
 from trynext.cli.emit import Content
 
 if TYPE_CHECKING:
@@ -11,19 +12,11 @@ if TYPE_CHECKING:
 
     from trynext.tables.table import Table
 
-Drop = Annotated[
-    tuple[str, ...],
-    Parameter(
-        negative=(), show_default=False, help="A column to leave out. It is still written back. Repeat for more."
-    ),
-]
-Seed = Annotated[
-    int, Parameter(validator=validators.Number(gte=0, lt=2**32), help="The same seed gives the same result.")
-]
+Drop = Annotated[Names, Parameter(help="Columns to leave out, which are still written back. Repeat, or use commas.")]
 
 
 def without(table: "Table", drop: tuple[str, ...]) -> "pd.DataFrame":
-    return table.frame.drop(columns=[table.column(name, "--drop") for name in drop])
+    return table.frame.drop(columns=table.columns(drop, "--drop"))
 
 
 def written_back(name: str, table: "Table", results: "pd.DataFrame", model: Any) -> dict[str, Content]:

@@ -54,6 +54,8 @@ def show(page: Page) -> None:
 
 def writable(text: str, encoding: str | None) -> str:
     """`text` made harmless, with a stand-in for each character that `encoding` lacks."""
+    if text.isascii():
+        return printable(text)
     encoding = encoding or "utf-8"
     lacking = {ord(sign): plain for sign, plain in _STAND_INS.items() if not sign.encode(encoding, "ignore")}
     return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)

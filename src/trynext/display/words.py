@@ -34,4 +34,4 @@ def setting(value: object) -> str:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1e3:.{3 if seconds >= 0.1 else 2}g} ms"
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds * 1e3:{'.0f' if seconds >= 0.01 else '.2g'}} ms"

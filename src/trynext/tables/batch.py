@@ -38,7 +38,7 @@ class Batch:
     header: Sequence[str] | None = ()
     separator: str | None = None
     share_read: float | None = None
-    # The decimal mark of each column that was text in the file and has been converted already.
+    # The decimal mark of each column that was text in the file and has been converted already, at least in part.
     marks: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -13,8 +13,8 @@ from trynext.errors import InputError
 from trynext.output import atomic
 
 # A spreadsheet runs a cell that starts with one of these signs. A signed number is harmless, and stays as it is.
-FORMULA = r"\s*[=+\-@＝＋－＠]|[\t\r]"
-SIGNED_NUMBER = r"[+-][\d.,]*(?:[eE][+-]?\d+)?%?"
+FORMULA = r"^[\s\v\pZ]*[=+\-@＝＋－＠]|^[\t\r]"
+SIGNED_NUMBER = r"^[+-][\d.,]*(?:[eE][+-]?\d+)?%?$"
 # Between these sizes, Arrow and Python both write a number without an exponent.
 PLAIN_SIZES = (1e-4, 1e9)
 # The text of this many cells is held at once, but of no fewer rows than make each column's calls worth their cost.
@@ -68,12 +68,12 @@ def _cells(column: pd.Series, separator: str) -> pa.Array:
         return _decimals(column.to_numpy())
     if column.dtype.kind in "iu":
         return _arrow(column)
-    words = column.astype("string")
-    text = _arrow(words if column.dtype.kind in "bfmM" else _inert(words))
-    if (special := pc.match_substring_regex(text, f'["\n{separator}]')).true_count:
-        quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
-        return pc.if_else(special, quoted, text)
-    return text
+    text = _arrow(column.astype("string"))
+    if not pc.match_substring_regex(text, f'{FORMULA}|["\r\n{separator}]').true_count:
+        return text
+    text = text if column.dtype.kind in "bfmM" else _inert(text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f'["\n{separator}]'), quoted, text)
 
 
 def _arrow(values: pd.Series | np.ndarray) -> pa.Array:
@@ -91,11 +91,11 @@ def _decimals(values: np.ndarray) -> pa.Array:
     return text
 
 
-def _inert(text: pd.Series) -> pd.Series:
+def _inert(text: pa.Array) -> pa.Array:
     # A bare carriage return is written without quotes, and would start a new row.
-    text = text.str.replace("\r\n?", "\n", regex=True)
-    active = text.str.match(f"(?:{FORMULA})", na=False) & ~text.str.fullmatch(SIGNED_NUMBER, na=False)
-    return text.mask(active, "'" + text)
+    text = pc.replace_substring_regex(text, "\r\n?", "\n")
+    active = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, SIGNED_NUMBER))
+    return pc.if_else(active, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:

@@ -60,9 +60,8 @@ def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
     if re.match(rb"(?i)\s*<(!doctype|html|\?xml)", opening):
         raise InputError(f"{file.name} is a web page or XML, not a table. Save the table as CSV or .xlsx.")
     is_json, encoding = _JSON.match(opening), "utf_8"
-    for batch in (
-        json_batches(file.name, blocks) if is_json else map(data_rows, delimited_batches(file.name, blocks, request))
-    ):
+    found = (json_batches if is_json else delimited_batches)(file.name, blocks, request)
+    for batch in found if is_json else map(data_rows, found):
         notes = list(batch.notes)
         if lines.encoding not in (None, encoding):
             encoding = str(lines.encoding)

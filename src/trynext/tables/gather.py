@@ -36,7 +36,7 @@ def gather(name: str, batches: Iterator[Batch], request: Request) -> Batch:
         done.append(batch)
         rows += len(batch)
         limits.check_size(name, rows, len(pieces), size, batch.share_read)
-    marks = {key: each.mark for key, each in pieces.items() if each.plain and each.mark}
+    marks = {key: each.mark for key, each in pieces.items() if each.mark}
     return replace(
         first,
         columns={key: pieces.pop(key).joined() for key in list(pieces)},

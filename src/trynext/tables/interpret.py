@@ -22,6 +22,8 @@ from trynext.tables.values import Converted, convert, to_pandas
 # With this many unreadable values, and more than half, a column is not the one that training had.
 WRONG_KIND = 10
 
+_RESPELLED = "Its words start far down, so the numbers above them lost their spelling, as 1.50 to 1.5. Pass --as-text."
+
 
 def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> Table:
     """The table, for which `batch` is emptied column by column. Only a `first` batch is refused for its values."""
@@ -40,6 +42,8 @@ def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> 
         like = likes[key] if key in likes and likes[key].kind != "empty" else None
         converted = convert(key, finding, like, conventions)
         notes += [Note(key, text) for text in converted.notes] + [Note(key, text, True) for text in converted.warnings]
+        if finding.kind == "text" and key in batch.marks:
+            notes.append(Note(key, _RESPELLED, warning=True))
         notes += _unreadable(name, batch, finding, converted, refuse=first and like is not None)
         values[key] = to_pandas(
             _without(converted.values, missing) if is_number(converted.values) else converted.values
@@ -47,6 +51,9 @@ def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> 
         columns.append(converted.column)
         if missing or not converted.unchanged:
             written[key] = source
+        elif converted.values.null_count and pa.types.is_integer(converted.values.type):
+            # The frame needs floats to hold gaps, which would write 7 back as 7.0.
+            written[key] = converted.values
         del finding, source, converted
         if request.whole and len(batch) > 100_000:
             # Arrow keeps freed memory for itself, while NumPy asks the system for more.

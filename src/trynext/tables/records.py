@@ -21,6 +21,11 @@ class Records:
 def records(text: bytes, separator: str, final: bool) -> Records:
     """The whole records in `text`, tidied so that a strict parser reads them as they were meant."""
     rest, edges = b"", None if separator == " " else _strict_quotes(text, separator)
+    if edges is None and separator != " " and rb"\"" in text:
+        # Spark and MySQL put a backslash before a quote inside a field, where others double it.
+        doubled = text.replace(rb"\"", b'""')
+        edges = _strict_quotes(doubled, separator)
+        text = text if edges is None else doubled
     if edges is None:
         text, spans, unclosed = _quoted_breaks(_unpadded(text, separator), separator, final)
         end = len(text) if unclosed is None else text.rfind(b"\n", 0, unclosed) + 1

@@ -77,6 +77,8 @@ def _name(source: Source) -> str:
 
 def _binary(source: Any, stack: ExitStack) -> Any:
     if isinstance(source, str | os.PathLike):
+        if os.fspath(source).startswith(("http://", "https://", "s3://", "gs://")):
+            raise InputError(f"{source} is an address, and trynext reads no network. Download it, or pipe it to -.")
         if os.fspath(source) != "-":
             return stack.enter_context(_existing(Path(source).expanduser()).open("rb"))
         if sys.stdin is None or sys.stdin.isatty():

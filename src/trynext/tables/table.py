@@ -1,6 +1,6 @@
 """A table that was read from a file, with an account of how."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -73,6 +73,11 @@ class Table:
             hint += " If the first row does hold names, pass --header."
         raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option}.')
 
+    def columns(self, names: Iterable[str], option: str, also: Collection[str] = ()) -> list[str]:
+        """The columns that a repeated option names, singly or with commas between. Words in `also` stay as they are."""
+        split = (part for name in names for part in ([name] if name in self.frame.columns else name.split(",")))
+        return [name if name in also else self.column(name, option) for name in split if name.strip()]
+
     def needing(self, columns: Iterable[str]) -> "Table":
         """The same table, which also lists as set aside the rows with a gap in one of `columns`."""
         lacking = {line: name for name in columns for line in self.lines[self.frame[name].isna()].tolist()}
@@ -81,7 +86,11 @@ class Table:
 
     def beside(self, results: pd.DataFrame, at: list[int] | None = None) -> pd.DataFrame:
         """The user's rows as they wrote them, or those `at` some positions, then `results`, with a row for each."""
-        written = {name: text.to_pandas().set_axis(self.frame.index) for name, text in self.written.items()}
+        with_gaps = {pa.int64(): pd.Int64Dtype()}.get
+        written = {
+            name: text.to_pandas(types_mapper=with_gaps).set_axis(self.frame.index)
+            for name, text in self.written.items()
+        }
         rows = pd.DataFrame({name: written.get(name, column) for name, column in self.frame.items()}, copy=False)
         rows = rows if at is None else rows.take(at).reset_index(drop=True)
         results = results.set_axis(rows.index)

@@ -34,15 +34,32 @@ def parquet_batches(file: Opened, request: Request) -> Iterator[Batch]:
         raise InputError(f"Cannot read {file.name} as Parquet ({error}). Check that the file is whole.") from error
 
 
-def json_batches(name: str, blocks: Iterator[bytes]) -> Iterator[Batch]:
+def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
     first = next(blocks)
     if first.lstrip().startswith(b"["):
         yield _array(name, chain([first], blocks))
         return
+    if request.whole and request.like is None and b"\n{" not in first:
+        # A last line without a line feed comes as a block of its own.
+        _check_not_wrapped(name, first := first + next(blocks, b""))
     line = 1
     for block in chain([first], blocks):
         lines = np.arange(line, line := line + block.count(b"\n"))
         yield _uniform(block, lines) or _line_by_line(block, lines)
+
+
+def _check_not_wrapped(name: str, text: bytes) -> None:
+    """{"data": [{...}]}, or the object for each column that pandas writes by default, would be read as one row."""
+    try:
+        parts = json.loads(text).values()
+    except (ValueError, RecursionError):
+        return
+    lists = (part for part in parts if isinstance(part, list) and len(part) > 1)
+    if all(isinstance(part, dict | list) for part in parts) or any(isinstance(each[0], dict) for each in lists):
+        raise InputError(
+            f"{name} is one JSON object with the table inside it. Save the list of rows alone, or one object on each "
+            'line: in pandas, to_json(path, orient="records").'
+        )
 
 
 def _uniform(block: bytes, lines: np.ndarray) -> Batch | None:

@@ -3,9 +3,10 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
+from trynext.cli.arguments import Flag, Names
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.supervised import Flag, Names, Setup, load
+from trynext.cli.supervised import Setup, load
 from trynext.errors import InputError
 
 

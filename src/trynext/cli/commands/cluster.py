@@ -2,9 +2,10 @@
 
 from typing import Literal
 
+from trynext.cli.arguments import Seed
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, Seed, without, written_back
+from trynext.cli.unlabelled import Drop, without, written_back
 
 
 def command(

@@ -1,7 +1,7 @@
 """`trynext compare`."""
 
+from trynext.cli.arguments import Flag
 from trynext.cli.emit import present
-from trynext.cli.supervised import Flag
 
 
 def command(a: int = -2, b: int = -1, /, *, json: Flag = False) -> None:

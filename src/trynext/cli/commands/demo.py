@@ -1,4 +1,5 @@
-from trynext.cli.emit import Output, emit
+from trynext.cli.advising import emit_diagnosis
+from trynext.cli.emit import Output
 from trynext.engine import workers
 
 
@@ -18,9 +19,4 @@ def command(*, model: str = "tree", output: Output = Output()) -> None:
     from trynext.advice.diagnose import diagnose
 
     data = load_breast_cancer(as_frame=True)
-    diagnosis = diagnose(model, data.data, data.target_names[data.target])
-    emit(
-        diagnosis,
-        output,
-        files={f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code},
-    )
+    emit_diagnosis(diagnose(model, data.data, data.target_names[data.target]), output)

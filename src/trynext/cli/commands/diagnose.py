@@ -1,7 +1,7 @@
 import time
 
-from trynext.cli.advising import Advising, left_of
-from trynext.cli.emit import Output, emit
+from trynext.cli.advising import Advising, emit_diagnosis, left_of
+from trynext.cli.emit import Output
 from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 from trynext.engine import workers
@@ -26,7 +26,8 @@ def command(
     budget
         The most seconds to take.
     """
-    began, folder = time.monotonic(), output.folder()
+    began = time.monotonic()
+    output.folder()
     workers.warm_for(setup.jobs)
 
     from trynext.advice.diagnose import diagnose
@@ -34,6 +35,4 @@ def command(
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs)
     diagnosis = diagnose(inputs.model, inputs.X, inputs.y, goal, budget and left_of(budget, began), **keywords)
-    files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
-    written = emit(diagnosis, output, inputs.tables, files)
-    folder.remove("step_*.py", but=[*written.values(), *([inputs.origin.path] if inputs.origin else [])])
+    emit_diagnosis(diagnosis, output, inputs)

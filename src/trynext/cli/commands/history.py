@@ -1,7 +1,7 @@
 """`trynext history`."""
 
+from trynext.cli.arguments import Flag
 from trynext.cli.emit import present
-from trynext.cli.supervised import Flag
 
 
 def command(*, last: int | None = None, json: Flag = False) -> None:

@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from trynext.cli.arguments import Flag, Names, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.supervised import Flag, Names
-from trynext.cli.unlabelled import Seed
 
 
 def command(

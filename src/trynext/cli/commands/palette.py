@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from trynext.cli.arguments import Seed
 from trynext.cli.emit import Content, Output, emit
-from trynext.cli.unlabelled import Seed
 
 
 def command(image: Path, *, colors: int = 16, seed: Seed = 0, output: Output = Output()) -> None:

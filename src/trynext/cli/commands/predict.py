@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from trynext.cli.arguments import Names
 from trynext.cli.emit import Output
 from trynext.cli.reading import File, Reading
 from trynext.errors import InputError
@@ -19,7 +20,7 @@ def command(
     *,
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     history: Path | None = None,
-    trust: Annotated[tuple[str, ...], Parameter(negative_iterable=(), show_default=False)] = (),
+    trust: Names = (),
     reading: Reading = Reading(),
     output: Output = Output(),
 ) -> None:

@@ -4,10 +4,9 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from trynext.cli.arguments import Flag, Names, Seed
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-
-Repeated = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 
 
 def command(
@@ -16,16 +15,16 @@ def command(
     user: str | None = None,
     item: str | None = None,
     rating: str | None = None,
-    unrated: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    unrated: Flag = False,
     titles: str | None = None,
-    users: Annotated[Repeated, Parameter(name="--for")] = (),
-    rate: Repeated = (),
-    similar: Repeated = (),
+    users: Annotated[Names, Parameter(name="--for")] = (),
+    rate: Names = (),
+    similar: Names = (),
     top: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 10,
     liked: float | None = None,
     factors: int | None = None,
     regularization: float | None = None,
-    seed: Annotated[int, Parameter(validator=validators.Number(gte=0, lt=2**32))] = 0,
+    seed: Seed = 0,
     reading: Reading = Reading(),
     output: Output = Output(),
 ) -> None:
@@ -57,8 +56,6 @@ def command(
         The number of factors. By default it is chosen on validation ratings.
     regularization
         A fixed penalty on the factors. By default it is learned.
-    seed
-        The same seed gives the same result.
     """
     from trynext.display.progress import progress
     from trynext.store.saved import save_model

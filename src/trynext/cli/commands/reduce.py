@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from trynext.cli.arguments import Flag, Seed
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, Seed, without, written_back
+from trynext.cli.unlabelled import Drop, without, written_back
 
 
 def command(
@@ -17,7 +18,7 @@ def command(
     method: Literal["pca", "ica"] = "pca",
     scale: bool = True,
     image_shape: Annotated[tuple[int, int] | None, Parameter(negative=())] = None,
-    reconstruct: Annotated[bool, Parameter(negative=(), show_default=False)] = False,
+    reconstruct: Flag = False,
     drop: Drop = (),
     seed: Seed = 0,
     reading: Reading = Reading(),

@@ -4,10 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+from trynext.cli.arguments import Names, Seed
 from trynext.cli.emit import Content, Output, emit
 from trynext.cli.reading import File, Reading
-from trynext.cli.supervised import Names
-from trynext.cli.unlabelled import Seed
 
 
 def command(
