@@ -119,6 +119,11 @@ class Outcome:
         return self.measurement.value
 
     @property
+    def shortfall(self) -> float:
+        """The error: how far the score is from the best possible, or from zero where that is not known."""
+        return abs(self.score - (self.problem.metric.best or 0))
+
+    @property
     def estimate(self) -> Estimate:
         return self.measurement.estimate(at_most=self.problem.metric.best)
 

@@ -31,17 +31,12 @@ def matters(better: Outcome, worse: Outcome, whole: Outcome) -> bool:
     if not (better.ok and worse.ok):
         return False
     loss = better.over(worse).estimate()
-    return loss.low > 0 and loss.value >= _material(whole)
-
-
-def _material(whole: Outcome) -> float:
-    best = whole.problem.metric.best
-    return MATERIAL * abs(whole.score if best is None else best - whole.score)
+    return loss.low > 0 and loss.value >= MATERIAL * whole.shortfall
 
 
 def _as_good(whole: Outcome, without: Outcome) -> bool:
     """A large loss that is merely unclear is no reason to call parts spare."""
-    return without.ok and whole.score - without.score <= _material(whole)
+    return without.ok and whole.score - without.score <= MATERIAL * whole.shortfall
 
 
 def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> tuple[list[Cover], list[Part]]:

@@ -52,8 +52,7 @@ class Ruling:
 def is_better(own: Contender, other: Contender) -> bool:
     if other.gain is None:
         return False
-    best = own.outcome.problem.metric.best
-    least = 0 if other.role == "your rival" else WORTH_MENTIONING * abs(own.outcome.score - (best or 0))
+    least = 0 if other.role == "your rival" else WORTH_MENTIONING * own.outcome.shortfall
     return other.gain.low > 0 and other.gain.value >= least
 
 

@@ -16,8 +16,7 @@ def older_rows(curve: Mapping[int, Outcome]) -> str | None:
     whole = curve[most]
     if whole.problem.clock is None or not whole.problem.shuffle_subsets:
         return None
-    perfect = whole.problem.metric.best
-    enough = MIN_CHANGE * abs(whole.score if perfect is None else perfect - whole.score)
+    enough = MIN_CHANGE * whole.shortfall
     gains = {rows: curve[rows].over(whole).estimate() for rows in fewer}
     hurting = [rows for rows, gain in gains.items() if gain.low > 0 and gain.value > enough]
     rows = max(hurting, key=lambda each: gains[each].value, default=min(fewer, key=lambda each: abs(2 * each - most)))
