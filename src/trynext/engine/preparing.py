@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -24,6 +24,8 @@ from trynext.tables.frames import Features, copied, take
 CACHE_BYTES = 200 * 2**20
 
 T = TypeVar("T")
+# The fold, its number of training rows, and the steps.
+Key: TypeAlias = tuple[int, int, Hashable]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class Preparer:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._cache: OrderedDict[Hashable, Prepared] = OrderedDict()
+        self._cache: OrderedDict[Key, Prepared] = OrderedDict()
         self._held = 0
         self._kept: dict[Hashable, Any] = {}
 
@@ -86,12 +88,19 @@ class Preparer:
             self._held += _bytes(self._cache[key].train) + _bytes(self._cache[key].test)
         self._cache.move_to_end(key)
         while len(self._cache) > 1 and self._held > CACHE_BYTES:
-            _, oldest = self._cache.popitem(last=False)
-            self._held -= _bytes(oldest.train) + _bytes(oldest.test)
+            self._drop(next(iter(self._cache)))
         return self._cache[key]
+
+    def _drop(self, key: Key) -> None:
+        gone = self._cache.pop(key)
+        self._held -= _bytes(gone.train) + _bytes(gone.test)
 
     def _raw(self, trial: Trial, fold: int) -> Prepared:
         rows = trial.training_rows(self.problem, fold)
+        if len(rows) < len(self.problem.folds[fold].train):
+            # A learning curve never returns to a smaller subset, and memory that is used again need not be mapped anew.
+            for key in [key for key in self._cache if key[0] == fold and key[1] < len(rows)]:
+                self._drop(key)
         return Prepared(rows, take(self.problem.X, rows), take(self.problem.X, self.problem.folds[fold].test))
 
     def _extend(self, before: Prepared, step: Estimator) -> Prepared:

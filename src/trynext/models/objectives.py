@@ -164,7 +164,8 @@ def _lasso_share(fitted: Estimator, kind: str) -> float:
 def _loss(name: str, settings: dict[str, Any], weights: np.ndarray) -> Loss:
     epsilon, quantile = settings.get("epsilon", 0.0), settings.get("quantile", 0.5)
     losses: dict[str, Loss] = {
-        "log_loss": lambda z, y: np.logaddexp(0, -y * z),
+        # As np.logaddexp(0, -y * z), which takes several times as long.
+        "log_loss": lambda z, y: np.maximum(-y * z, 0) + np.log1p(np.exp(-np.abs(z))),
         "hinge": lambda z, y: np.maximum(1 - y * z, 0),
         "squared_hinge": lambda z, y: np.maximum(1 - y * z, 0) ** 2,
         "modified_huber": lambda z, y: np.where(y * z < -1, -4 * y * z, np.maximum(1 - y * z, 0) ** 2),

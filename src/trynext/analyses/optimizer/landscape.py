@@ -20,6 +20,8 @@ UNEXPLAINED = 0.02
 _EXACT = 1e-8
 # A rival's weights are tried at up to e to this power times their size, and as much smaller.
 _SCALES = 8.0
+# J is flat at its least, so a scale that is this far off costs about a millionth of it.
+_SCALE_TOLERANCE = 3e-3
 
 
 def fitted_core(fitted: Estimator) -> Estimator:
@@ -60,7 +62,11 @@ class Landscape:
         """The least J over multiples of a classifier's weights, all of which make the same decisions."""
         if self.is_network or not is_classifier(self.model):
             return self.objective.at(point)
-        least = minimize_scalar(lambda power: self.objective.at(point.times(np.exp(power))), bounds=(-_SCALES, _SCALES))
+        least = minimize_scalar(
+            lambda power: self.objective.at(point.times(np.exp(power))),
+            bounds=(-_SCALES, _SCALES),
+            options={"xatol": _SCALE_TOLERANCE},
+        )
         return min(float(least.fun), self.objective.at(point))
 
     def point(self, outcome: Outcome) -> Point | None:

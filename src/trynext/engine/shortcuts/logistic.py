@@ -30,6 +30,8 @@ from trynext.tables.frames import Features
 
 # Smaller tables fit in a millisecond or two, and one row that changes sides shows in their score.
 MIN_ROWS = 500
+# A trial without some columns also saves preparing the others anew, which on a small table is most of its work.
+MIN_ROWS_WITHOUT_COLUMNS = 100
 # With more weights than this, inverting a Hessian for each trial costs more than the plain fits.
 MAX_WEIGHTS = 500
 # A Hessian costs about one pass over the rows for each this many weights. It is computed only if the plain fits
@@ -59,7 +61,8 @@ class LogisticPath:
             return None
         model = anatomy.model
         known = model.solver in ("auto", "lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
-        large = problem.task == "classification" and trial.size(problem, 0) >= MIN_ROWS
+        fewest = MIN_ROWS_WITHOUT_COLUMNS if trial.without else MIN_ROWS
+        large = problem.task == "classification" and trial.size(problem, 0) >= fewest
         name = "alpha" if uses_alpha(model) else "C"
         usable = known and large and is_positive(getattr(model, name))
         return (anatomy.key(name), name, repr(trial.rows)) if usable else None
