@@ -52,6 +52,42 @@ def test_a_column_that_is_blank_until_the_outcome_is_a_leak(column):
     assert found(audit(X.assign(later=column), LEFT)) == {"leak": ["later"]}
 
 
+NOTES = pd.Series([f"called about order {row} on a {'Monday' if row % 2 else 'Friday'}" for row in range(ROWS)])
+STATUS = LEFT.map({0: "not_fraud", 1: "fraud"})
+
+
+@pytest.mark.parametrize(
+    ("ending", "y"),
+    [
+        (LEFT.map({0: ", not fraud", 1: ", FRAUD"}), STATUS),
+        (LEFT.map({0: "", 1: "; churned"}), LEFT.rename("is_churn")),
+    ],
+    ids=["the class", "the target"],
+)
+def test_a_note_that_names_the_outcome_is_a_leak(ending, y):
+    assert found(audit(X.assign(note=NOTES + ending.where(X.d < 2.2, "")), y)) == {"leak": ["note"]}
+
+
+def test_a_measure_with_a_long_tail_is_not_taken_for_individuals():
+    rng = np.random.default_rng(0)
+    height, length = np.ceil(rng.lognormal(1.5, 0.6, (2, 1500)))
+    blocks = pd.DataFrame({"height": height, "length": length, "size": height * length})
+    assert "group_leak" not in found(audit(blocks, (height * length % 3 == 0) ^ (rng.random(1500) < 0.1)))
+
+
+def test_two_scores_that_print_alike_are_not_given_as_a_change():
+    twice = np.tile(np.arange(200), 2)
+    [finding] = audit(X.iloc[twice], (X @ [2, 3, 4, 5, 6] + NOISE / 100).iloc[twice], LinearRegression()).findings
+    assert "leaves the score at 1.000" in finding.summary
+
+
+def test_the_drift_check_reads_columns_that_hold_pandas_own_gaps():
+    gappy = X.assign(flag=(X.d > 0).astype("boolean").mask(X.e > 1), n=X.d.mul(9).round().astype("Int64").mask(X.e > 1))
+    assert found(audit(gappy[:400], LEFT[:400], test=gappy[400:])) == {}
+    moved = gappy[400:].assign(n=gappy.n.astype("Float64") + 9)
+    assert found(audit(gappy[:400], LEFT[:400], test=moved)) == {"drift": ["n"]}
+
+
 PROXIES = X.assign(b=X.a + X.b, c=X.a + X.c)
 PLACES = random.integers(60, size=ROWS)
 FEW_VALUES = pd.DataFrame(random.integers(3, size=(ROWS, 4)))
@@ -62,6 +98,7 @@ CLEAN = {
     "an ordinary category": (X.assign(zip=10_000 + PLACES), AMOUNT + 2 * NOISE[PLACES]),
     "rows equal by chance": (FEW_VALUES, (FEW_VALUES[0] + NOISE > 1).astype(int)),
     "a date with no drift": (X.assign(date=pd.date_range("2024-01-01", periods=ROWS)), AMOUNT),
+    "texts that often name their topic": (X.assign(note=NOTES.mask((LEFT == 1) & (X.d > 0), NOTES + " fraud")), STATUS),
     "iris": load_iris(return_X_y=True),
     "wine": load_wine(return_X_y=True),
 }

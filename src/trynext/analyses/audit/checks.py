@@ -78,12 +78,14 @@ def _checked(keep: Sequence[Any], problem: Problem) -> list[Any]:
     return names
 
 
+def _fell(before: Outcome, after: Outcome) -> bool:
+    return before.score - after.score > MATERIAL_SHARE * after.shortfall
+
+
 def _inflated(before: Outcome, after: Outcome) -> bool:
-    best = before.problem.metric.best
-    error = abs(after.score) if best is None else best - after.score
     # Other folds alone move a score, so after a new cut it must also fall out of its interval.
     clear = after.problem.folds is before.problem.folds or after.score < before.estimate.low
-    return clear and before.score - after.score > MATERIAL_SHARE * error
+    return clear and _fell(before, after)
 
 
 def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
@@ -91,5 +93,12 @@ def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
         return f"The model could not be scored with this closed ({after.error})."
     if not before.ok:
         return f"With this closed the score is {number(after.score)}."
-    change = f"Closing this takes the score from {number(before.score)} to {number(after.score)}"
-    return f"{change}." if inflated else f"{change}: this model gains little from it, but a more flexible one can."
+    old, new = number(before.score), number(after.score)
+    if inflated:
+        # Near a perfect score, a fall that doubles the error can lie beyond the third decimal.
+        fall = f"lowers the score of {old} by {before.score - after.score:.2g}"
+        return f"Closing this {fall}." if old == new else f"Closing this takes the score from {old} to {new}."
+    change = f"leaves the score at {old}" if old == new else f"takes the score from {old} to {new}"
+    if _fell(before, after):
+        return f"Closing this {change}, a fall that other folds alone could cause."
+    return f"Closing this {change}: this model gains little from it, but a more flexible one can."

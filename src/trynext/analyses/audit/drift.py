@@ -71,14 +71,22 @@ def _comparable(case: Case) -> tuple[Features, Features]:
     return case.frame.take(rows)[names], frame[names]
 
 
+def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
+    """One file may hold whole numbers, or only gaps, where the other does not."""
+    if train.dtype == test.dtype:
+        return pd.concat([train, test], ignore_index=True)
+    cells = [each.astype(object).to_numpy(na_value=np.nan) for each in (train, test)]
+    return pd.Series(np.concatenate(cells), dtype=object).infer_objects()
+
+
 def _shift(train: pd.Series, test: pd.Series, columns: int) -> tuple[float, str, str] | None:
     """The share of rows that moved, and what each side looks like, if the column has clearly shifted."""
-    both = pd.concat([train.astype(object), test.astype(object)], ignore_index=True).infer_objects()
+    both = _stacked(train, test)
     ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
     if ordered:
-        levels = (both.rank(pct=True) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
+        levels = (both.rank(pct=True).astype(float) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
     else:
-        levels = both.map(str).where(both.notna(), "missing")
+        levels = both.astype(object).map(str).where(both.notna(), "missing")
         levels = levels.where(levels.isin(levels.value_counts().index[: 3 * _BINS]), "other")
     counts = pd.crosstab(levels, np.arange(len(both)) >= len(train))
     shares = counts / counts.sum()
@@ -105,7 +113,7 @@ def _told_apart(train: Any, test: Any) -> float | None:
     if sparse.issparse(train):
         both = sparse.vstack([train, test], format="csr")
     else:
-        both = pd.concat([train.astype(object), test.astype(object)], ignore_index=True).infer_objects()
+        both = pd.DataFrame({name: _stacked(train[name], test[name]) for name in train}, range(len(train) + len(test)))
     sizes = np.array([train.shape[0], test.shape[0]])
     aim = Aim(np.repeat([0.0, 1.0], sizes)[:, None], "binary")
     auc = 1 - min(map(aim.error, guesses(prepared(both), aim.values))) / 2

@@ -27,6 +27,8 @@ MIN_ROWS_EACH = 1.8
 MIN_MEMORIZED = 0.1
 # The effects of neighboring values of a quantity are alike. Those of neighboring codes are not.
 MAX_SMOOTHNESS = 0.3
+# In a column with a tail, at least this share of the values occur once.
+MIN_TAIL = 0.1
 _CLEAR = 4.0
 _MAX_TRAITS = 30
 _MAX_CANDIDATES = 3
@@ -72,7 +74,7 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
     aim = Aim.of(case.problem.target, np.arange(len(codes)), ranked=True)
     if sizes.max() > MAX_LEVEL_SHARE * len(codes) or _shared(codes, aim.values) < MIN_MEMORIZED:
         return None
-    if holds_numbers(column) and _smoothness(floats_of(column), aim) > MAX_SMOOTHNESS:
+    if holds_numbers(column) and _is_quantity(floats_of(column), aim):
         return None
     # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
@@ -91,10 +93,17 @@ def _shared(codes: np.ndarray, values: np.ndarray) -> float:
     return float(share) if share > _CLEAR * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
 
 
-def _smoothness(numbers: np.ndarray, aim: Aim) -> float:
-    means = pd.DataFrame(aim.centered).groupby(numbers).mean().to_numpy()
-    means = means - means.mean(axis=0)
-    return float((means[1:] * means[:-1]).sum() / max(np.square(means).sum(), 1e-300))
+def _is_quantity(numbers: np.ndarray, aim: Aim) -> bool:
+    """Neighboring values have like effects; or they are about equally common, and thin out into a tail."""
+    levels = pd.DataFrame(aim.centered).groupby(numbers)
+    sizes = levels.size().to_numpy()
+    thins_out = (sizes == 1).mean() >= MIN_TAIL and _smoothness(np.log(sizes)) > MAX_SMOOTHNESS
+    return bool(thins_out or _smoothness(levels.mean().to_numpy()) > MAX_SMOOTHNESS)
+
+
+def _smoothness(series: np.ndarray) -> float:
+    series = series - series.mean(axis=0)
+    return float((series[1:] * series[:-1]).sum() / max(np.square(series).sum(), 1e-300))
 
 
 def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:

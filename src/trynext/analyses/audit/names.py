@@ -20,13 +20,13 @@ _CALENDAR = frozenset("day hour minute month quarter week year yr".split())  # n
 _BIRTH = frozenset({"birth", "birthdate", "birthday", "born", "dob"})
 
 
-def _words(name: Any) -> list[str]:
+def name_words(name: Any) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*", str(name))]
 
 
 def names_individuals(name: Any) -> bool:
     """As in "patient", "deviceId" or "nr", but not "patient_age" or "region_id"."""
-    words = _words(name)
+    words = name_words(name)
     if not words or names_ordinary(name) or names_time(name):
         return False
     return words[-1] in ("id", "nr", "uuid") or (
@@ -35,16 +35,16 @@ def names_individuals(name: Any) -> bool:
 
 
 def names_ordinary(name: Any) -> bool:
-    return not _ORDINARY.isdisjoint(_words(name))
+    return not _ORDINARY.isdisjoint(name_words(name))
 
 
 def names_time(name: Any) -> bool:
     """As in "day", "week_no" or "order_date", but not "hours_per_week" or "Year_Built"."""
-    words = [word for word in _words(name) if word not in _LABELS]
+    words = [word for word in name_words(name) if word not in _LABELS]
     if not words or names_birth(name):
         return False
     return all(word in _MOMENTS | _CALENDAR for word in words) or words[-1] in ("date", "datetime", "timestamp", "ts")
 
 
 def names_birth(name: Any) -> bool:
-    return not _BIRTH.isdisjoint(_words(name))
+    return not _BIRTH.isdisjoint(name_words(name))

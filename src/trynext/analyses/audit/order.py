@@ -33,6 +33,10 @@ _ROWS_A_STRETCH = 125
 def check(case: Case) -> Evidence:
     problem = case.problem
     name, clock = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_clock(case)
+    if name in case.keep and clock is None:
+        return Evidence(remark=f'Not checked, as you keep "{name}".')
+    if clock is None and (gapped := [name for name, ticks in _times(case) if not np.isfinite(ticks).all()]):
+        return Evidence(remark=f'Not checked: "{gapped[0]}" has gaps. If it is the time of each row, use --time.')
     if clock is None:
         return Evidence(remark="No column looks like the time of each row.")
     if all(clock.ticks[fold.train].max() <= clock.ticks[fold.test].min() for fold in problem.folds):
@@ -67,7 +71,7 @@ def _likeliest_clock(case: Case) -> tuple[Any, Clock | None]:
         found = sorted_by + (rising if coarse and sorted_by[0][1][0] < sorted_by[0][1][-1] else [])
     name, ticks = max(found, key=lambda each: len(np.unique(each[1])), default=(None, np.empty(0)))
     if name in case.keep or len(np.unique(ticks)) < MIN_MOMENTS:
-        return None, None
+        return name, None
     return name, Clock.of(case.frame[name].to_numpy() if case.kinds[name] == "date" else ticks)
 
 

@@ -1,5 +1,6 @@
 """Finds the columns that predict the target nearly alone. Whether they are leaks is for `leaks` to judge."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -10,9 +11,10 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
-from trynext.analyses.audit.names import names_individuals, names_time
+from trynext.analyses.audit.names import name_words, names_individuals, names_time
 from trynext.analyses.audit.probe import Aim
 from trynext.models.kinds import holds_numbers
+from trynext.problem.target import Target
 
 # The most error that a suspect may leave: R² 0.9, or for classes a copy with about one label in ten changed.
 MAX_ERROR = {"number": 0.1, "rank": 0.1, "binary": 0.22, "classes": 0.2}
@@ -29,6 +31,10 @@ MIN_COVER = 0.25
 # One value stands for a blank if it fills this share of a column that has this many others.
 MIN_BLANK_SHARE = 0.2
 MIN_LEVELS_BESIDE_BLANK = 20
+# Shorter words of the target's name, such as "is" and "has", say nothing of it.
+MIN_LETTERS = 4
+# What is added to a long text once the outcome is known stands at its start or its end.
+END_CHARACTERS = 250
 _BINS = 16
 _FOLDS = 5
 # A guess that leaves more of the variance than this is not worth scoring.
@@ -63,6 +69,8 @@ def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[S
             blanks |= _stand_in(column, levels)
         codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
+        if not (few or holds_numbers(column) or kind == "date"):
+            codings |= _mentions(column, case.problem.target)
         found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
         if found:
             yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
@@ -75,6 +83,29 @@ def _stand_in(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
     if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
         return {}
     return {f"{value:g}" if isinstance(value, float) else f'"{value}"': usual.astype(int)}
+
+
+def _mentions(column: pd.Series, target: Target) -> dict[str, np.ndarray]:
+    """Which class a text names, and whether it names the target. Any other word is there to predict it."""
+    if not 0 < len(target.classes) <= MAX_LEVELS:
+        return {}
+    spellings = {
+        "The class that is named": [re.findall(r"[^\W_]+", str(label).lower()) for label in target.classes],
+        "Whether the target is named": [[word] for word in name_words(target.name) if len(word) >= MIN_LETTERS],
+    }
+    texts, found = [_ends(str(text)).lower() for text in column.tolist()], {}
+    for subject, names in spellings.items():
+        # The longest first, so that "not spam" is not taken for "spam". A name may go on, as "churn" does in "churned".
+        phrases = sorted((r"[\W_]+".join(words) for words in names if any(map(str.isalpha, words))), key=len)[::-1]
+        pattern = re.compile("|".join(rf"(?<![a-z])({phrase})" for phrase in phrases))
+        codes = np.array([(match.lastindex or 0) if (match := pattern.search(text)) else 0 for text in texts])
+        if codes.any():
+            found[f'{subject} in "{column.name}"'] = codes
+    return found
+
+
+def _ends(text: str) -> str:
+    return text if len(text) <= 2 * END_CHARACTERS else f"{text[:END_CHARACTERS]} {text[-END_CHARACTERS:]}"
 
 
 def _whole(name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None) -> Iterator[Suspect]:
