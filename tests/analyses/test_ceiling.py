@@ -64,6 +64,10 @@ def test_a_tie_is_not_sold_as_a_winner():
     assert (result.bottleneck, result.close_seconds) == ("a", ["b"])
 
 
+def test_many_examples_in_few_groups_get_the_warning_about_intervals():
+    assert "only 4 groups" in str(ceiling({"a": same}, range(40), {"a": range(40)}, groups=np.arange(40) % 4))
+
+
 def test_a_perfect_pipeline_has_no_bottleneck():
     assert ceiling({"a": same}, [1, 2], {"a": [1, 2]}).bottleneck is None
 

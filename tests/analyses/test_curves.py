@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import model_selection
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.cluster import KMeans
 from sklearn.datasets import load_diabetes, load_iris, make_classification
 from sklearn.exceptions import FitFailedWarning
@@ -175,3 +176,23 @@ def test_the_gain_of_one_value_over_another_is_paired():
     assert 0 < gain.low < gain.high < curve.test[0].std()
     with pytest.raises(trynext.InputError, match="values tried"):
         curve.gain(2, over=1)
+
+
+class _Off(RegressorMixin, BaseEstimator):
+    """Predicts the first column, off by `by`; if that is None, wildly off on rows that include row 0."""
+
+    def __init__(self, by=0):
+        self.by = by
+
+    def fit(self, X, y):
+        return self
+
+    def predict(self, X):
+        return X[:, 0] + (1e3 * (X[0, 0] == 0) if self.by is None else self.by)
+
+
+def test_one_erratic_value_does_not_hide_that_another_is_clearly_worse():
+    X = np.arange(50.0)[:, None]
+    options = {"scoring": "neg_mean_absolute_error", "cv": KFold(5), "n_jobs": 1}
+    curve = trynext.validation_curve(_Off(), X, X[:, 0], param_name="by", param_range=[0, 1, None], **options)
+    assert curve.chart().caption.startswith("by=0 is best, at 0.000; by=1 underfits")

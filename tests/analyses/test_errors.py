@@ -200,6 +200,11 @@ def test_a_model_with_nothing_to_rank_by_still_has_a_report():
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["rows"] == 60
 
 
+def test_columns_may_be_named_as_the_reports_own():
+    X, y = half_space(60, noise=1)
+    assert "your row" in str(analysis(GaussianNB(), pd.DataFrame(X, columns=["row", "error", "a", "b"]), y))
+
+
 def test_the_command_exports_suspects_and_a_model_that_keeps_to_the_cap(tmp_path, capsys):
     X, y = half_space(500)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(label=y ^ (np.arange(500) % 10 == 0))

@@ -38,6 +38,7 @@ class Ceiling(Result):
     failures: pd.DataFrame
     failure_score: float
     examples: int
+    groups: int
 
     exported = ("examples", "baseline", "bottleneck", "close_seconds", "table", "covers", "failures", "failure_score")
 
@@ -85,6 +86,7 @@ def ceiling(
         failures=failures,
         failure_score=failure_score,
         examples=len(examples),
+        groups=int(units.max()) + 1,
     )
 
 
@@ -140,15 +142,14 @@ def _exact_match(output: Any, truth: Any) -> bool:
 
 def _resampled_means(gains: pd.DataFrame, units: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
     """The mean gains in each bootstrap resample. All stages share the resamples, so comparisons are paired."""
-    totals, sizes = gains.groupby(units).sum().to_numpy(), np.bincount(units)
-    n = len(sizes)
-    kinds, counts = np.unique(np.column_stack([totals, sizes]), axis=0, return_counts=True)
+    totals = np.column_stack([gains.groupby(units).sum(), np.bincount(units)])
+    n = len(totals)
+    kinds, counts = np.unique(totals, axis=0, return_counts=True)
     if KIND_COST * len(kinds) < n:
-        totals, sizes = kinds[:, :-1], kinds[:, -1]
-        draws = (rng.multinomial(n, counts / n) for _ in range(RESAMPLES))
+        sums = rng.multinomial(n, counts / n, RESAMPLES) @ kinds
     else:
-        draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
-    return pd.DataFrame([times @ totals / (times @ sizes) for times in draws], columns=gains.columns)
+        sums = np.array([np.bincount(rng.integers(n, size=n), minlength=n) @ totals for _ in range(RESAMPLES)])
+    return pd.DataFrame(sums[:, :-1] / sums[:, -1:], columns=gains.columns)
 
 
 def _estimate(value: float, resampled: pd.Series) -> Estimate:

@@ -11,7 +11,7 @@ from trynext.problem.estimate import Estimate
 if TYPE_CHECKING:
     from trynext.analyses.ceiling import Ceiling
 
-# With fewer examples than this, a bootstrap interval covers clearly less than it claims.
+# With fewer examples, or groups of them, than this, a bootstrap interval covers clearly less than it claims.
 FEW_EXAMPLES = 20
 
 
@@ -58,8 +58,9 @@ def _notes(result: "Ceiling") -> Iterator[Block]:
             "and whether a later stage has learned to rely on its mistakes.",
             "warn",
         )
-    if result.examples < FEW_EXAMPLES:
-        yield Text(f"With only {count(result.examples, 'example')}, the intervals are too narrow.", "warn")
+    if result.groups < FEW_EXAMPLES:
+        few = count(result.groups, "example" if result.groups == result.examples else "group")
+        yield Text(f"With only {few}, the intervals are too narrow.", "warn")
 
 
 def _chart(result: "Ceiling") -> Chart:

@@ -13,6 +13,7 @@ from sklearn.model_selection import check_cv
 from sklearn.neighbors import KNeighborsClassifier
 
 from trynext.display.charts import Line
+from trynext.display.result import Result
 from trynext.display.words import listing
 from trynext.engine.fitting import raise_again
 from trynext.engine.run import required
@@ -27,6 +28,25 @@ from trynext.tables.frames import Features
 
 _USUAL_SCORES = {ClassifierMixin.score: "accuracy", KNeighborsClassifier.score: "accuracy", RegressorMixin.score: "r2"}
 _MOST_WARNINGS = 3
+
+
+class Curve(Result):
+    """`train` and `test` have a row for each of the `outcomes` and a column for each fold."""
+
+    outcomes: Sequence[Outcome]
+    error_score: float
+
+    @property
+    def train(self) -> np.ndarray:
+        return by_fold(self.outcomes, "train", self.error_score)
+
+    @property
+    def test(self) -> np.ndarray:
+        return by_fold(self.outcomes, "test", self.error_score)
+
+    @property
+    def scoring(self) -> str:
+        return self.outcomes[0].problem.metric.name
 
 
 def the_model(model: Model, estimator: Model, error_score: Any) -> Model:

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 from sklearn import model_selection
 
-from trynext.analyses.curves import by_fold, lines, notes_on, report_failures, set_up_curve, the_model
+from trynext.analyses.curves import Curve, lines, notes_on, report_failures, set_up_curve, the_model
 from trynext.analyses.forecast import Forecast
 from trynext.analyses.timeline.older import older_rows
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
-from trynext.display.result import Result
 from trynext.display.words import number
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
@@ -35,7 +34,7 @@ _DRAWN_AHEAD = 4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LearningCurve(Result):
+class LearningCurve(Curve):
     """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold."""
 
     outcomes: Sequence[Outcome]
@@ -59,18 +58,6 @@ class LearningCurve(Result):
     @cached_property
     def sizes(self) -> np.ndarray:
         return np.array([_size(each) for each in self.outcomes])
-
-    @property
-    def train(self) -> np.ndarray:
-        return by_fold(self.outcomes, "train", self.error_score)
-
-    @property
-    def test(self) -> np.ndarray:
-        return by_fold(self.outcomes, "test", self.error_score)
-
-    @property
-    def scoring(self) -> str:
-        return self.outcomes[0].problem.metric.name
 
     @property
     def failures(self) -> dict[int, str]:
@@ -141,8 +128,7 @@ class LearningCurve(Result):
         enough = None
         for size, each in reversed(self._scored.items()):
             last = self._scored[max(self._scored)]
-            best = last.problem.metric.best
-            if last.score - each.score > SAME_ERROR * abs(last.score if best is None else best - last.score):
+            if last.score - each.score > SAME_ERROR * last.shortfall:
                 break
             enough = size
         return enough

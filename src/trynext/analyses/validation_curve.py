@@ -11,10 +11,9 @@ import pandas as pd
 from sklearn import model_selection
 from sklearn.base import clone
 
-from trynext.analyses.curves import by_fold, lines, notes_on, report_failures, set_up_curve, the_model
+from trynext.analyses.curves import Curve, lines, notes_on, report_failures, set_up_curve, the_model
 from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.charts import Chart, Mark, Rule
-from trynext.display.result import Result
 from trynext.display.words import number, setting
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
@@ -33,7 +32,7 @@ _LOG_SPAN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ValidationCurve(Result):
+class ValidationCurve(Curve):
     """Unpacks as scikit-learn's does: `train, test`, each with a row for each value and a column for each fold."""
 
     param_name: str
@@ -42,18 +41,6 @@ class ValidationCurve(Result):
     error_score: float = np.nan
 
     exported = ("param_name", "param_range", "train", "test", "scoring", "best", "failures")
-
-    @property
-    def train(self) -> np.ndarray:
-        return by_fold(self.outcomes, "train", self.error_score)
-
-    @property
-    def test(self) -> np.ndarray:
-        return by_fold(self.outcomes, "test", self.error_score)
-
-    @property
-    def scoring(self) -> str:
-        return self.outcomes[0].problem.metric.name
 
     @property
     def failures(self) -> dict[str, str]:
@@ -98,9 +85,12 @@ class ValidationCurve(Result):
     def _reading(self) -> str:
         name, best = self.param_name.rpartition("__")[2], self.outcomes[self._best_index]
         scored = [(value, each) for value, each in zip(self.param_range, self.outcomes, strict=True) if each.ok]
-        value, worst = min(scored, key=lambda pair: pair[1].score)
-        if best.over(worst).estimate().low <= 0:
-            return f"No value of {name} is clearly better than another: all score about {number(best.score)}."
+        behind = [(value, each) for value, each in scored if best.over(each).estimate().low > 0]
+        if not behind:
+            low, high = number(min(each.score for _, each in scored)), number(best.score)
+            scores = f"all score {high}" if low == high else f"the scores run from {low} to {high}, which may be chance"
+            return f"No value of {name} is clearly better than another: {scores}."
+        value, worst = min(behind, key=lambda pair: pair[1].score)
         fault = "overfits" if worst.train_scores.mean() > best.train_scores.mean() else "underfits"
         words = f"{name}={setting(self.best)} is best, at {number(best.score)}; "
         words += f"{name}={setting(value)} {fault}, at {number(worst.score)}."

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 SHOWN = 8
 SLICES_IN_BRIEF = 3
 COLUMNS_BESIDE = 4
+# A slice needs a few dozen errors to be both found and confirmed.
+FEW_ROWS = 1_000
 _SHARES = (
     "share",
     "rate",
@@ -55,7 +57,10 @@ def _lead(result: "ErrorAnalysis") -> Lead:
         return Lead("No errors", f"All {count(len(result.tested.rows), 'tested row')} are predicted exactly.", "good")
     if result.found:
         return Lead("Weakest slice", f"{result.found[0]}.")
-    return Lead("No weak slice", "No rule on the columns marks out rows whose error is clearly above the rest.")
+    text = "The search found no rule on the columns that marks out rows whose error is clearly above the rest."
+    if len(result.tested.rows) < FEW_ROWS:
+        text += f" On {count(len(result.tested.rows), 'row')}, it misses all but the plainest."
+    return Lead("No weak slice found", text)
 
 
 def _details(result: "ErrorAnalysis") -> Iterator[Section]:
@@ -116,7 +121,8 @@ def _with_columns(result: "ErrorAnalysis", rows: pd.DataFrame, caption: str) -> 
         named = [column for each in result.found for column in each.columns]
         columns = list(dict.fromkeys([*named, *frame.columns]))[:COLUMNS_BESIDE]
         values = frame.take(np.searchsorted(result.problem.positions, rows["row"]))[columns].set_axis(rows.index)
-        values.columns = [name if isinstance(name, str) else f"x{name}" for name in values.columns]
+        names = (name if isinstance(name, str) else f"x{name}" for name in values.columns)
+        values.columns = [f"your {name}" if name in rows else name for name in names]
         rows = pd.concat([rows, values], axis=1)
     return Table(rows, caption, {"row": "d"}, SHOWN)
 
@@ -125,7 +131,7 @@ def _labels(result: "ErrorAnalysis") -> Iterator[Block]:
     if len(suspects := result.suspect_labels):
         caption = f"{count(len(suspects), 'label')} to review. Confidence is the estimated chance that it is wrong."
         if not any(finding.kind == "label_noise" for finding in result.findings):
-            caption += " There is no sign of widespread noise."
+            caption += " There is no clear sign of widespread noise."
         yield _with_columns(result, suspects, caption)
 
 

@@ -27,6 +27,8 @@ CLIP_AT = 0.99
 # Every model errs most where classes meet or the target is large. A slice is a finding only if it holds this share of
 # the error, at this many times the error of the other rows, and this many times that of rows predicted alike.
 WEAK_SHARE, WEAK_LIFT, WEAK_SURPRISE = 0.1, 2.0, 1.7
+# A handful of rows where the classes meet can all be wrong by chance.
+WEAK_ROWS = 20
 _BANDS = 10
 
 
@@ -148,7 +150,7 @@ def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
         expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
         luck = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
         least = max(WEAK_LIFT * each.error_elsewhere, WEAK_SURPRISE * expected, expected + luck)
-        if each.share >= WEAK_SHARE and each.confirmed_error >= least:
+        if each.rows >= WEAK_ROWS and each.share >= WEAK_SHARE and each.confirmed_error >= least:
             summary = (
                 f"Where {each.rule}, the {tested.error_name} is {number(each.error)}, against "
                 f"{number(each.error_elsewhere)} elsewhere: {percent(each.row_share)} of the rows hold "
