@@ -1,8 +1,9 @@
 """Stemming, for scikit-learn's text vectorizers."""
 
 import re
-from collections.abc import Callable, Iterable
-from functools import cache, partial
+from collections.abc import Iterable
+from functools import cache
+from threading import Lock
 from typing import Any, Self
 
 import pandas as pd
@@ -49,13 +50,14 @@ def _blank(value: Any) -> str:
 class _Pieces(dict[str, str]):
     """What lies between two spaces, with its words stemmed. One lookup for each is far quicker than finding words."""
 
-    def __init__(self, stemmer: Callable[[], Any]) -> None:
-        self.stemmer = stemmer
+    def __init__(self, stemmer: Any) -> None:
+        self.stemmer, self.lock = stemmer, Lock()
 
     def __missing__(self, piece: str) -> str:
         if _WORD.fullmatch(piece):
-            # A stemmer keeps its place in the word, so threads cannot share one.
-            stemmed = self.stemmer().stemWord(piece)
+            # A stemmer keeps its place in the word, so threads must take turns.
+            with self.lock:
+                stemmed = self.stemmer.stemWord(piece)
         else:
             stemmed = _WORD.sub(lambda word: self[word[0]], piece)
         if len(self) >= MOST_PIECES:
@@ -70,8 +72,7 @@ def _pieces(language: str) -> _Pieces:
     import snowballstemmer
 
     try:
-        snowballstemmer.stemmer(language)
+        return _Pieces(snowballstemmer.stemmer(language))
     except KeyError:
         known = snowballstemmer.algorithms()
         raise InputError(f'There is no stemmer for "{language}". {did_you_mean(language, known)}') from None
-    return _Pieces(partial(snowballstemmer.stemmer, language))

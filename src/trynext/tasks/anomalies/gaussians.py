@@ -91,17 +91,17 @@ class Gaussian:
         spiked = (points == center).mean(axis=0) > SPIKE_SHARE
         ridge = np.diag(RIDGE + WIDE_RIDGE * (width / rows) ** 2 + spiked)
         # Starting from the median keeps one absurd row from swamping the first covariance.
-        model, kept = cls(center, np.eye(width)), np.zeros(rows, dtype=bool)
+        squares, kept = ((points - center) ** 2).sum(axis=1), np.zeros(rows, dtype=bool)
         for _ in range(MAX_STEPS):
-            squares = model.squares(points)
             previous, kept = kept, squares <= np.quantile(squares, KEPT_SHARE, method="higher")
             if (kept == previous).all():
                 break
             centered = points[kept]
             centered -= (mean := centered.mean(axis=0))
             model = cls(mean, np.linalg.inv(centered.T @ centered / kept.sum() + ridge))
+            squares = model.squares(points)
         # The nearest rows are less spread than all of them. Rescale so that the median row is a Gaussian's.
-        median = np.median(model.squares(points))
+        median = np.median(squares)
         return cls(model.mean, model.precision * special.chdtri(width, 0.5) / median) if median else model
 
     def squares(self, points: np.ndarray) -> np.ndarray:

@@ -107,7 +107,7 @@ class Sweep:
     def __init__(self, points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> None:
         self.points, self.max_k, self.tree = points, max_k, ward_tree(points)
         # The first k centers of a k-means++ start are such a start for k.
-        self.starts = spread_starts(points, max_k, restarts, seed) if restarts else []
+        self.starts = list(spread_starts(points, max_k, restarts, seed) if restarts else ())
         self._fitted: dict[int, Partition] = {}
 
     def at(self, k: int) -> Partition:

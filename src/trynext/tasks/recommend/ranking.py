@@ -41,10 +41,12 @@ class Ranker:
 
     def choice(self, histories: sparse.csr_array) -> np.ndarray:
         """How likely each of these people is to choose each item. With no history, that is its popularity."""
-        leverage = np.einsum("ik,k,ik->i", self.directions, self.shrinkage, self.directions)
-        fitted = (histories @ self.directions * self.shrinkage) @ self.directions.T / (1 - leverage)
-        floor = np.where(np.diff(histories.indptr) > 0, TIE_BREAK, 1).astype(np.float32)
-        return np.maximum(fitted, 0) + floor[:, None] * self.popularity
+        leverage = self.directions**2 @ self.shrinkage
+        fitted = (histories @ self.directions * self.shrinkage) @ (self.directions.T / (1 - leverage))
+        np.maximum(fitted, 0, out=fitted)
+        fitted += TIE_BREAK * self.popularity
+        fitted[np.diff(histories.indptr) == 0] = self.popularity
+        return fitted
 
     def scores(self, histories: sparse.csr_array, liking: np.ndarray) -> np.ndarray:
         return self.choice(histories) ** self.blend * liking ** (1 - self.blend)
