@@ -8,6 +8,12 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the way out."""
 
 
+def described(error: Exception) -> str:
+    """Another library's error as the end of a sentence: its type, and the first line of its message."""
+    line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {line.rstrip('.')}."
+
+
 def did_you_mean(name: object, choices: Iterable[object]) -> str:
     """A sentence that offers the closest choice, or else lists the first few."""
     known = {str(choice).casefold(): str(choice) for choice in choices}

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trynext.display.progress import Advance
-from trynext.errors import InputError
+from trynext.errors import InputError, described
 from trynext.tables.layout import Layout
 from trynext.tables.table import Table
 from trynext.tasks.map_reduce.design import is_numeric, numbers
@@ -103,10 +103,9 @@ class Partitions:
         except InputError:
             raise
         except Exception as error:
-            cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise InputError(
-                f"A pass over {self.name} failed with {type(error).__name__}: {cause}. Check that each worker has this "
-                "version of trynext, and memory for a partition."
+                f"A pass over {self.name} failed with {described(error)} Check that each worker has this version of "
+                "trynext, and memory for a partition."
             ) from error
         self.passes += 1
         if self.advance:

@@ -12,7 +12,7 @@ from scipy import sparse
 from trynext.display.blocks import Block, Lead, Page, Shares, Text
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number
-from trynext.errors import InputError
+from trynext.errors import InputError, described
 from trynext.store.saved import REBUILD, Saved
 from trynext.tables.chunks import read_chunks
 from trynext.tables.options import ReadOptions
@@ -107,12 +107,12 @@ class Predictions(Result):
             )
             raise InputError(
                 f"The model failed on rows {self.rows + 1:,} to {self.rows + len(chunk.frame):,} of {chunk.name} "
-                f"with {type(error).__name__}: {str(error).strip().partition(chr(10))[0].rstrip('.')}. {advice}"
+                f"with {described(error)} {advice}"
             ) from error
 
     def _note(self, chunk: Table) -> None:
         self.file = chunk.name
-        lines = [row.line for row in chunk.set_aside if row.malformed]
+        lines = [row.line for row in chunk.malformed]
         self.malformed += len(lines)
         self.malformed_lines = [*self.malformed_lines, *lines][:MOST_LINES_KEPT]
         for note in chunk.notes:

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from trynext.errors import InputError
+from trynext.errors import InputError, described
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.scaling import Scaling
@@ -83,8 +83,8 @@ class Partial:
                 self._fit(batch, y)
             except Exception as error:
                 raise InputError(
-                    f"{type(self.template).__name__} failed after {self.rows:,} rows with {type(error).__name__}: "
-                    f"{str(error).strip().partition(chr(10))[0].rstrip('.')}. Check its settings, or use another model."
+                    f"{type(self.template).__name__} failed after {self.rows:,} rows with {described(error)} "
+                    "Check its settings, or use another model."
                 ) from error
             self.rows += len(y)
         self.classes = classes
