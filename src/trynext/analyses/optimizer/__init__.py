@@ -15,7 +15,7 @@ from trynext.analyses.optimizer.descent import Tracer, seeds, sweep
 from trynext.analyses.optimizer.landscape import Landscape
 from trynext.analyses.optimizer.result import APART, OptimizerReport
 from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_solver
-from trynext.analyses.optimizer.verdict import Contender, Role, is_better, rule
+from trynext.analyses.optimizer.verdict import Contender, Role, is_better, is_lower, rule
 from trynext.analyses.retargeting import Change
 from trynext.display.charts import Chart
 from trynext.engine.record import record
@@ -63,7 +63,11 @@ def optimizer_or_objective(
         folds = [Landscape(home, fold) for fold in range(len(problem.folds))]
         tracer = Tracer(folds[-1], home.trial)
         starts = seeds(tracer, estimator)
-        finishing = [*exact_solver(estimator, folds[-1]), *_better_start(estimator, starts)]
+        exact = _exactly(tracer, estimator)
+        # If the model's own solver finishes, and one fold shows that it gets to the minimum, it is witness enough.
+        at_minimum = longer and own.ok and not own.stopped_early and not _any_lower(folds[-1], exact, longer[0][1])
+        finishing = [(title, each.trial.estimator) for title, each in exact if not at_minimum]
+        finishing += _better_start(estimator, starts)
         yours = _placed(folds, "your model", "yours", own)
         finished = [_placed(folds, title, "finished", each) for title, each in longer + _fitted(problem, finishing)]
         lowest = min((each for each in (yours, *finished) if np.isfinite(each.cost)), key=lambda each: each.cost)
@@ -88,7 +92,7 @@ def optimizer_or_objective(
             others,
             tracer.iterations(last),
             tracer.onward(last),
-            _reference(folds[-1], ((each.title, each.outcome) for each in finished)),
+            _reference(folds[-1], [*((each.title, each.outcome) for each in finished), *exact]),
             sweep(tracer, estimator),
             starts,
             [*notes, *(f'"{each.title}" failed: {each.outcome.error}' for each in others if each.outcome.error)],
@@ -105,8 +109,7 @@ def cost_charts(start: Outcome) -> list[Chart]:
     if not own.ok:
         return []
     tracer = Tracer(Landscape(own, fold), trial)
-    history, exact = tracer.onward(own), dict(exact_solver(estimator, tracer.landscape))
-    reference = _reference(tracer.landscape, zip(exact, tracer.fit(list(exact.values()), "Finishing"), strict=True))
+    history, reference = tracer.onward(own), _reference(tracer.landscape, _exactly(tracer, estimator))
     return [cost_chart(history, tracer.iterations(own), reference)] if np.isfinite(history["cost"]).sum() > 1 else []
 
 
@@ -153,6 +156,16 @@ def _of_rival(outcome: Outcome) -> Outcome:
 def _fitted(problem: Problem, changes: Iterable[Change]) -> list[tuple[str, Outcome]]:
     trials = {Trial(estimator, keep=True): title for title, estimator in changes}
     return [(trials[trial], outcome) for trial, outcome in run(problem, list(trials), "Fitting rivals").items()]
+
+
+def _exactly(tracer: Tracer, estimator: Estimator) -> list[tuple[str, Outcome]]:
+    """The fit of an exact solver on the tracer's fold, where there is one."""
+    exact = dict(exact_solver(estimator, tracer.landscape))
+    return list(zip(exact, tracer.fit(list(exact.values()), "Finishing"), strict=True))
+
+
+def _any_lower(fold: Landscape, fits: Iterable[tuple[str, Outcome]], than: Outcome) -> bool:
+    return not than.ok or any(is_lower(fold.cost(outcome), fold.cost(than)) for _, outcome in fits)
 
 
 def _better_start(estimator: Estimator, starts: Any) -> list[Change]:
