@@ -3,91 +3,70 @@
 from typing import Any, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trynext.models import laplace
+from trynext.models.expansions import Splines
 from trynext.models.relevance import target_columns
+from trynext.models.stretching import Stretching
+from trynext.problem.target import detect_task
 
-# The map is learned from this many rows, since its cost grows with the cube of them.
-LEARNING_ROWS = 1_200
-# Two typical rows end up this far apart, where exp(−distance) is smooth and nearly linear.
-TYPICAL_DISTANCE = 1 / 6
-_ROUNDS = 2
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
-# The square root is the method's own. Mixing columns has more freedom to overfit, so it takes a smaller step.
-_POWER = {False: 0.5, True: 0.4}
-_SAME_POINT = 1e-3
 
 
 class LearnedDistance(TransformerMixin, BaseEstimator):
-    """Stretch standardized columns by how much the target changes along them; with `mix`, also rotate them.
+    """Stretch standardized columns so that close rows have like targets; with `mix`, also turn them.
 
-    Each round fits kernel ridge regression, averages the outer product of its gradients over the rows, and takes the
-    map from that average. This is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and Belkin.
+    With `pieces`, each column may stretch more in some parts of its range than in others. `effort` multiplies
+    the steps of the search.
     """
 
-    def __init__(self, mix: bool = False, random_state: int = 0) -> None:
+    def __init__(self, mix: bool = False, pieces: int = 0, effort: float = 1, random_state: int = 0) -> None:
         self.mix = mix
+        self.pieces = pieces
+        self.effort = effort
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=float)
-        self.learn(X, target_columns(y), np.ones(len(X)))
+        targets = target_columns(y)
+        if detect_task(y) == "classification":
+            targets = np.column_stack([targets > 0, (targets <= 0).all(axis=1)]).astype(float)
+        mapped = self.learn(X, y, targets, np.ones(len(X)))
+        if self.mix:
+            # No distance changes, but a tree can now cut along the directions that matter most.
+            self.map_ = self.map_ @ np.linalg.eigh(mapped.T @ mapped)[1]
+        self.map_ /= np.sqrt(2 * mapped.var(axis=0).sum()) or 1
         return self
 
-    def learn(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Fit to centered targets. Returns the rows used, and for each what a fit to the others predicts."""
-        rows = np.random.default_rng(self.random_state).permutation(np.flatnonzero(weights > 0))[:LEARNING_ROWS]
-        self.mean_ = X.mean(axis=0)
-        X, targets, weights = (
-            self._squeezed(X[rows]).astype(np.float32),
-            targets[rows].astype(np.float32),
-            weights[rows],
-        )
-        self.map_ = _rescaled(X, np.eye(X.shape[1], dtype=np.float32))
-        for done in range(_ROUNDS):
-            mapped = X @ self.map_
-            distances = laplace.distances(mapped, mapped)
-            if done:
-                dual = laplace.solve(np.exp(-distances), targets, self.penalty_ / weights)
-            else:
-                self.penalty_: float
-                self.penalty_, dual, left_out = laplace.best_penalty(np.exp(-distances), targets, weights)
-            self.map_ = _rescaled(X, self._next_map(mapped, distances, dual))
-        return rows, left_out
+    def learn(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """`targets` is `y` as one standardized column, or as a 0/1 column for each class. Returns the mapped rows."""
+        self.splines_ = Splines(self.pieces).fit(X, y) if self.pieces else None
+        sources = np.append(np.arange(X.shape[1]), self.splines_.columns_ if self.splines_ else []).astype(int)
+        self.middle_ = X.mean(axis=0)
+        columns = self._columns(X)
+        self.mean_ = columns.mean(axis=0)
+        columns -= self.mean_
+        stretching = Stretching(columns, sources, targets, weights, self.mix)
+        stretching.descend(self.effort, np.random.default_rng(self.random_state))
+        self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
+        return columns @ self.map_
 
     def transform(self, X: Any) -> np.ndarray:
+        """Two typical rows end up one apart."""
         check_is_fitted(self)
-        return self.mapped(validate_data(self, X, dtype=float, reset=False)) / TYPICAL_DISTANCE
+        return self.mapped(validate_data(self, X, dtype=float, reset=False))
 
     def mapped(self, X: np.ndarray) -> np.ndarray:
-        return self._squeezed(X) @ self.map_
+        return (self._columns(X) - self.mean_) @ self.map_
 
-    def _squeezed(self, X: np.ndarray) -> np.ndarray:
-        return _SOFT_LIMIT * np.arcsinh((X - self.mean_) / _SOFT_LIMIT)
-
-    def _next_map(self, mapped: np.ndarray, distances: np.ndarray, dual: np.ndarray) -> np.ndarray:
-        slopes = np.exp(-distances) / np.maximum(distances, _SAME_POINT)
-        slopes *= distances > _SAME_POINT
-        outer = np.zeros((len(self.map_),) * 2)
-        for column in dual.T:
-            gradients = (slopes @ (column[:, None] * mapped) - (slopes @ column)[:, None] * mapped) @ self.map_.T
-            outer += gradients.T @ gradients
-        if not outer.any():
-            return self.map_
-        sizes, directions = linalg.eigh(outer) if self.mix else (np.diag(outer), np.eye(len(outer)))
-        return (directions * (np.maximum(sizes, 0) / sizes.max()) ** _POWER[self.mix]).astype(np.float32)
+    def _columns(self, X: np.ndarray) -> np.ndarray:
+        squeezed = _SOFT_LIMIT * np.arcsinh((X - self.middle_) / _SOFT_LIMIT)
+        return np.hstack([squeezed, self.splines_.added(X)]) if self.splines_ else squeezed
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         return tags
-
-
-def _rescaled(X: np.ndarray, linear_map: np.ndarray) -> np.ndarray:
-    typical = np.sqrt(2 * (X @ linear_map).var(axis=0).sum())
-    return linear_map * np.float32(TYPICAL_DISTANCE / (typical or 1))

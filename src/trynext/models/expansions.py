@@ -9,12 +9,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trynext.models import laplace
-from trynext.models.distance import LearnedDistance
 from trynext.models.relevance import relevance, target_columns
 
 
-class _Expansion(TransformerMixin, BaseEstimator, ABC):
+class Expansion(TransformerMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any) -> Self:
         self._learn(*validate_data(self, X, y, dtype=float))
         return self
@@ -22,13 +20,13 @@ class _Expansion(TransformerMixin, BaseEstimator, ABC):
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         X = validate_data(self, X, dtype=float, reset=False)
-        return np.hstack([X, self._added(X)])
+        return np.hstack([X, self.added(X)])
 
     @abstractmethod
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None: ...
 
     @abstractmethod
-    def _added(self, X: np.ndarray) -> np.ndarray: ...
+    def added(self, X: np.ndarray) -> np.ndarray: ...
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -36,7 +34,7 @@ class _Expansion(TransformerMixin, BaseEstimator, ABC):
         return tags
 
 
-class Splines(_Expansion):
+class Splines(Expansion):
     """Add a ramp between each pair of neighboring quantiles of a column: a piecewise linear curve, flat at the ends.
 
     It adds at most `limit` ramps, for the strongest columns among the first `columns`.
@@ -59,39 +57,16 @@ class Splines(_Expansion):
         columns, self.lows_, self.highs_ = np.array(ramps).reshape(-1, 3).T
         self.columns_ = columns.astype(int)
 
-    def _added(self, X: np.ndarray) -> np.ndarray:
+    def added(self, X: np.ndarray) -> np.ndarray:
         return np.clip((X[:, self.columns_] - self.lows_) / (self.highs_ - self.lows_), 0, 1)
 
 
-class Landmarks(_Expansion):
-    """Add each row's similarity to `limit` landmark rows, by a `LearnedDistance`. For standardized columns."""
-
-    # Scaled by this, the added columns suit a linear model's default penalty.
-    _GAIN = 4.0
-
-    def __init__(self, limit: int = 300, random_state: int = 0) -> None:
-        self.limit = limit
-        self.random_state = random_state
-
-    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.distance_ = LearnedDistance(random_state=self.random_state).fit(X, y)
-        rows = np.random.default_rng(self.random_state).permutation(len(X))[: self.limit]
-        self.landmarks_ = self.distance_.transform(X[rows])
-        # Whitening makes a linear model's penalty on these columns that of kernel ridge regression.
-        sizes, directions = np.linalg.eigh(laplace.kernel(self.landmarks_, self.landmarks_))
-        kept = sizes > 1e-6 * sizes.max()
-        self.whitening_ = self._GAIN * directions[:, kept] / np.sqrt(sizes[kept])
-
-    def _added(self, X: np.ndarray) -> np.ndarray:
-        return laplace.kernel(self.distance_.transform(X), self.landmarks_) @ self.whitening_
-
-
-class LinearScore(_Expansion):
+class LinearScore(Expansion):
     """Add the weighted sum of the columns that best predicts the target, so that a tree can split along a slant."""
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
         self.spread_ = np.maximum(X.std(axis=0), 1e-12)
         self.line_ = RidgeCV(len(X) * np.logspace(-3, 1, 5)).fit(X / self.spread_, target_columns(y))
 
-    def _added(self, X: np.ndarray) -> np.ndarray:
+    def added(self, X: np.ndarray) -> np.ndarray:
         return self.line_.predict(X / self.spread_).reshape(len(X), -1)

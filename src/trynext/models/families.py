@@ -100,10 +100,10 @@ def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     trees = next(filter(None, map(settings.get, (*_TREE_COUNTS, "max_iter"))), default)
     if any(settings.get(name) for name in ("early_stopping_rounds", "early_stopping_round", "od_wait")):
         trees = min(trees, _STEPS_TO_STOP / (settings.get("learning_rate") or 0.1))
-    leaves = min(settings.get("num_leaves") or 31, size.rows / 20 + 1)
-    return 0.005 + trees * size.outputs * (
-        leaves * (8e-6 + size.columns * 8e-7) + size.rows * (size.columns * 2e-9 + 5e-8)
-    )
+    leaves = min(settings.get("num_leaves") or settings.get("max_leaf_nodes") or 31, size.rows / 20 + 1)
+    # scikit-learn grows its trees in Python.
+    a_leaf = (4e-5 if "max_leaf_nodes" in settings else 8e-6) + size.columns * 8e-7
+    return 0.005 + trees * size.outputs * (leaves * a_leaf + size.rows * (size.columns * 2e-9 + 5e-8))
 
 
 def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
@@ -111,8 +111,8 @@ def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
 
 
 def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
-    learning = min(size.rows, 1_200) ** 2 * (1e-7 + size.columns * size.outputs * 6e-11) + size.columns**3 * 3e-10
-    return 0.005 + learning + (size.rows**2 * 2e-8 if size.rows <= 4_500 else size.rows * 8e-5)
+    learning = settings["effort"] * min(max(size.rows, 1_500), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
+    return learning + size.rows * (4e-5 + size.columns * (3e-7 + size.outputs * 2e-7))
 
 
 def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:

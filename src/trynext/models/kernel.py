@@ -1,78 +1,90 @@
-"""Kernel ridge regression on a learned distance. On small tables it often beats boosting, and errs on other rows."""
+"""Kernel ridge regression on a learned distance, with boosted trees that mend its errors."""
 
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.linear_model import LogisticRegression
-from sklearn.utils import gen_batches
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trynext.models import laplace
+from trynext.models.cells import Cells
 from trynext.models.distance import LearnedDistance
-from trynext.models.penalty import penalty_setting
+from trynext.models.link import Link
+from trynext.models.named import boosting
 from trynext.models.routing import checked_weights
 
-# Up to this many rows the fit is exact. Beyond, every row is still fitted, through a fixed number of centers.
-EXACT_ROWS = 4_500
-CENTERS = 1_500
-_BLOCK_ROWS = 1_000
-_SHARPNESS = np.geomspace(1, 60, 12)
+MOST_COLUMNS_TO_MIX = 300
+# Boosting grows a tree for each class in every round.
+MANY_CLASSES = 8
+_LINK_STEPS = 12
 
 
 class _AdaptiveKernel(BaseEstimator):
-    def __init__(self, mix: bool = False, random_state: int = 0) -> None:
-        self.mix = mix
+    """The kernel follows smooth and slanted shapes, and trees the sudden steps that it blurs.
+
+    A kernel fit gives each row's leave-one-out prediction at no cost, so the trees learn from honest errors.
+    """
+
+    def __init__(self, pieces: int = 8, trees: int = 80, effort: float = 1, random_state: int = 0) -> None:
+        self.pieces = pieces
+        self.trees = trees
+        self.effort = effort
         self.random_state = random_state
 
-    def _fit(self, X: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns some of the rows, and for each what a fit to the others predicts."""
+    def _fit(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, sample_weight: Any) -> None:
+        weights = checked_weights(sample_weight, len(X))
+        X, y, targets, weights = (each[weights > 0] for each in (X, y, targets, weights))
         weights = weights / weights.mean()
-        self.offset_ = np.average(targets, axis=0, weights=weights)
-        targets = (targets - self.offset_).astype(np.float32)
-        self.distance_ = LearnedDistance(self.mix, self.random_state)
-        rows, left_out = self.distance_.learn(X, targets, weights)
-        used = weights > 0
-        mapped, targets, weights = self.distance_.mapped(X[used]).astype(np.float32), targets[used], weights[used]
-        if len(mapped) <= EXACT_ROWS:
-            self.centers_ = mapped
-            self.dual_ = laplace.solve(laplace.kernel(mapped, mapped), targets, self.distance_.penalty_ / weights)
-        else:
-            self.centers_ = mapped[np.random.default_rng(self.random_state).choice(len(mapped), CENTERS, replace=False)]
-            self.dual_ = self._through_centers(mapped, targets, weights)
-        return rows, left_out + self.offset_
+        self.distance_ = LearnedDistance(X.shape[1] <= MOST_COLUMNS_TO_MIX, self.pieces, self.effort, self.random_state)
+        mapped, offset = self.distance_.learn(X, y, targets, weights), np.average(targets, axis=0, weights=weights)
+        self.cells_ = Cells()
+        left_out = self.cells_.fit(mapped, targets - offset, self.distance_.penalty_ / weights, self.random_state)
+        self.link_, self.offset_ = Link(offset) if targets.shape[1] > 1 else None, offset
+        if self.link_:
+            self.link_.improve(left_out, targets, weights, _LINK_STEPS)
+        self.trees_ = None
+        if self.trees and targets.shape[1] <= MANY_CLASSES and np.ptp(targets, axis=0).all():
+            scores = self._from_kernel(left_out)
+            self.trees_ = boosting(
+                self.link_ is not None,
+                n_estimators=self.trees,
+                learning_rate=0.04,
+                num_leaves=int(np.clip(len(X) // 300, 6, 48)),
+                min_child_samples=10,
+                colsample_bytree=0.5,
+                subsample=0.8,
+                subsample_freq=1,
+                n_jobs=1,
+                random_state=self.random_state,
+            ).fit(np.hstack([X, scores]), y, weights, init_score=scores.ravel("F"))
 
-    def _through_centers(self, mapped: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        gram = self.distance_.penalty_ * laplace.kernel(*[self.centers_.astype(float)] * 2)
-        moments = np.zeros((len(gram), targets.shape[1]))
-        for block in gen_batches(len(mapped), _BLOCK_ROWS):
-            roots = np.sqrt(weights[block, None])
-            kernel = laplace.kernel(mapped[block], self.centers_) * roots
-            gram += kernel.T @ kernel
-            moments += kernel.T @ (targets[block] * roots)
-        # Centers can coincide, which would make the system singular.
-        return laplace.solve(gram, moments, np.full(len(gram), 1e-5))
+    def _from_kernel(self, outputs: np.ndarray) -> np.ndarray:
+        """Scores as boosting has them: one column for a quantity or for two classes, else one for each class."""
+        scores = self.link_(outputs) if self.link_ else outputs + self.offset_
+        return np.diff(scores) if scores.shape[1] == 2 else scores
 
-    def _outputs(self, X: Any) -> np.ndarray:
+    def _scores(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        mapped = self.distance_.mapped(validate_data(self, X, dtype=float, reset=False))
-        blocks, centers = gen_batches(len(mapped), _BLOCK_ROWS), self.centers_.astype(float)
-        return np.vstack([laplace.kernel(mapped[block], centers) @ self.dual_ for block in blocks]) + self.offset_
+        X = validate_data(self, X, dtype=float, reset=False)
+        scores = self._from_kernel(self.cells_.predict(self.distance_.mapped(X)))
+        if self.trees_ is not None:
+            scores += self.trees_.predict(np.hstack([X, scores]), raw_score=True).reshape(scores.shape)
+        return scores
 
 
 class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
-    """For standardized columns. It sets its own penalty; `mix` is that of `LearnedDistance`."""
+    """For standardized columns. It sets its own penalty; `pieces` and `effort` are those of `LearnedDistance`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
-        self.spread_ = float(np.std(y)) or 1.0
-        self._fit(X, y[:, None] / self.spread_, checked_weights(sample_weight, len(X)))
+        self.middle_, self.spread_ = float(np.mean(y)), float(np.std(y)) or 1.0
+        y = (y - self.middle_) / self.spread_
+        self._fit(X, y, y[:, None], sample_weight)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._outputs(X)[:, 0] * self.spread_
+        return self._scores(X)[:, 0] * self.spread_ + self.middle_
 
 
 class AdaptiveKernelClassifier(ClassifierMixin, _AdaptiveKernel):
@@ -82,32 +94,13 @@ class AdaptiveKernelClassifier(ClassifierMixin, _AdaptiveKernel):
         X, y = validate_data(self, X, y, dtype=float)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        weights, binary = checked_weights(sample_weight, len(X)), len(self.classes_) == 2
-        rows, outputs = self._fit(X, (codes[:, None] == np.arange(binary, len(self.classes_))).astype(float), weights)
-        self.sharpness_, self.shift_ = (self._line if binary else _sharpness)(outputs, codes[rows], weights[rows])
+        self._fit(X, codes, np.eye(len(self.classes_))[codes], sample_weight)
         return self
 
-    def _line(self, outputs: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-        if np.ptp(codes):
-            line = LogisticRegression(**penalty_setting(0.01)).fit(
-                outputs.astype(float), codes, weights / weights.mean()
-            )
-            if line.coef_[0, 0] > 1:
-                return float(line.coef_[0, 0]), float(line.intercept_[0])
-        # A left-out row pulls the fit away from its own label, so with no signal the slope comes out negative.
-        share = np.clip(self.offset_[0], 1e-6, 1 - 1e-6)
-        return 1.0, float(logit(share) - share)
-
     def predict_proba(self, X: Any) -> np.ndarray:
-        logits = self._outputs(X) * self.sharpness_ + self.shift_
+        logits = self._scores(X)
         return softmax(np.hstack([np.zeros_like(logits), logits]) if len(self.classes_) == 2 else logits, axis=1)
 
     def predict(self, X: Any) -> np.ndarray:
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
-
-
-def _sharpness(outputs: np.ndarray, codes: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    rows = np.arange(len(codes))
-    fits = [weights @ np.log(softmax(each * outputs, axis=1)[rows, codes] + 1e-9) for each in _SHARPNESS]
-    return float(_SHARPNESS[np.argmax(fits)]), 0.0

@@ -24,7 +24,7 @@ from trynext.advice.search import Search
 
 Proposer: TypeAlias = Callable[[Search], Iterable[Remedy]]
 
-# The first round is confirmed at once, so that even a short budget ends with advice.
+# On a budget the first round is confirmed at once, so that even a short one ends with advice.
 ROUNDS: list[list[Proposer]] = [
     [
         optimizer.train_longer,

@@ -7,11 +7,10 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-from trynext.advice.remedies.rivals import MOST_COLUMNS_TO_MIX, Front, best_front, own_front, raw_front
+from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, Front, best_front, own_front, raw_front
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
 from trynext.models.columns import Columns
-from trynext.models.expansions import Splines
 from trynext.models.named import linear
 from trynext.models.penalty import penalty_setting
 from trynext.models.structure import core, signature
@@ -66,11 +65,10 @@ def _for_sparse(front: Front) -> Iterator[Remedy]:
 def _for_dense(front: Front, width: int) -> Iterator[Remedy]:
     search = front.search
     yield from _boosting(front)
-    yield front.kernel("Kernel regression on splines of the columns", "a kernel model", ("splines", Splines()))
-    if 1 < width <= MOST_COLUMNS_TO_MIX:
-        yield front.kernel("Kernel regression with learned directions", "a kernel model with directions", mix=True)
+    yield front.kernel("Kernel regression with a learned distance", "a kernel model")
+    if 1 < width <= MOST_COLUMNS_FOR_A_NETWORK:
         small = {"hidden_layer_sizes": (32,), "activation": "tanh", "alpha": 1.0}
-        yield front.network("A small neural network", "a small network", **small, solver="lbfgs", max_iter=150)
+        yield front.network("A small neural network", "a small network", **small, solver="lbfgs", max_iter=80)
     share = {"max_features": 1.0 if width <= FEW_COLUMNS else 0.3, "min_samples_leaf": 2}
     forest = ExtraTreesClassifier() if search.classify else ExtraTreesRegressor(**share)
     yield front.rival("A forest of extremely randomized trees", "a forest", *front.narrowed(), final=forest)

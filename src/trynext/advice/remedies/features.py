@@ -11,7 +11,8 @@ from trynext.advice.search import Search
 from trynext.engine.peek import peek
 from trynext.models.columns import Columns
 from trynext.models.distance import LearnedDistance
-from trynext.models.expansions import Landmarks, LinearScore, Splines
+from trynext.models.expansions import LinearScore, Splines
+from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
 from trynext.models.structure import Estimator, core, parts, with_last, with_settings
 

@@ -13,7 +13,7 @@ from trynext.advice.search import Matrix, Search
 from trynext.display.words import setting
 from trynext.models.brief import Brief
 from trynext.models.columns import Columns
-from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
+from trynext.models.kernel import MANY_CLASSES, AdaptiveKernelClassifier, AdaptiveKernelRegressor
 from trynext.models.named import boosting, on_scaled_target
 from trynext.models.relevance import Strongest
 from trynext.models.structure import Estimator, Steps, chain, core, signature
@@ -24,10 +24,8 @@ _HARMLESS = (
     *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "SimpleImputer"),
     *("Powers", "PolynomialFeatures", "Splines", "Landmarks", "LinearScore"),
 )
-# Boosting grows a tree for each class in every round.
-MANY_CLASSES = 8
 MOST_COLUMNS_FOR_TREES = 300
-MOST_COLUMNS_TO_MIX = 300
+MOST_COLUMNS_FOR_A_NETWORK = 300
 _UNSAID = ("verbose", "random_state")
 
 
@@ -73,9 +71,9 @@ class Front:
             settings |= {"n_estimators": 60, "learning_rate": 0.15, "min_child_weight": 0.01, "reg_lambda": 0.1}
         return self.rival(title, topic, *self.narrowed(), final=boosting(self.search.classify, **settings))
 
-    def kernel(self, title: str, topic: str, *steps: tuple[str, Estimator], mix: bool = False) -> Remedy:
+    def kernel(self, title: str, topic: str, **settings: Any) -> Remedy:
         kernel = AdaptiveKernelClassifier if self.search.classify else AdaptiveKernelRegressor
-        return self.rival(title, topic, *self.narrowed(), *steps, final=kernel(mix=mix))
+        return self.rival(title, topic, *self.narrowed(), final=kernel(**settings))
 
     def network(self, title: str, topic: str, **settings: Any) -> Remedy:
         classify = self.search.classify

@@ -5,12 +5,10 @@ from itertools import product
 from math import inf
 
 from trynext.advice.remedies.knobs import changed, climbable_knobs
-from trynext.advice.remedies.rivals import MOST_COLUMNS_TO_MIX, best_front
+from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_front
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
 from trynext.display.words import setting
-from trynext.models.expansions import Splines
-from trynext.models.ranks import Ranks
 from trynext.models.structure import core
 
 MANY_ROWS = 5_000
@@ -35,16 +33,12 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
         yield front.boosting(
             "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
         )
-    yield front.kernel("Kernel regression on the ranks of values", "a kernel model on ranks", ("ranks", Ranks()))
-    yield front.kernel("Kernel regression with learned column weights", "a plain kernel model")
-    if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_TO_MIX:
+    yield front.kernel("Smooth kernel regression", "a smooth kernel model", pieces=3, trees=0, effort=2)
+    yield front.kernel("Kernel regression with a finer distance", "a finer kernel model", pieces=14, effort=2)
+    if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
         yield front.network("A large neural network", "a large network", **wide, max_iter=30)
-    if 1 < front.matrix.width <= MOST_COLUMNS_TO_MIX:
-        topic = "a kernel model with directions and splines"
-        yield front.kernel(
-            "Kernel regression with learned directions, on splines", topic, ("splines", Splines(4)), mix=True
-        )
+    if 1 < front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         deep = {"hidden_layer_sizes": (24, 24), "activation": "tanh", "alpha": 1.5}
         yield front.network("A neural network of two layers", "a deeper network", **deep, solver="lbfgs", max_iter=200)
 

@@ -1,0 +1,30 @@
+"""Lets a linear model act as a kernel model."""
+
+import numpy as np
+
+from trynext.models import laplace
+from trynext.models.distance import LearnedDistance
+from trynext.models.expansions import Expansion
+
+
+class Landmarks(Expansion):
+    """Add each row's similarity to `limit` landmark rows, by a `LearnedDistance`. For standardized columns."""
+
+    # Scaled by this, the added columns suit a linear model's default penalty.
+    _GAIN = 4.0
+
+    def __init__(self, limit: int = 300, random_state: int = 0) -> None:
+        self.limit = limit
+        self.random_state = random_state
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.distance_ = LearnedDistance(random_state=self.random_state).fit(X, y)
+        rows = np.random.default_rng(self.random_state).permutation(len(X))[: self.limit]
+        self.landmarks_ = self.distance_.transform(X[rows])
+        # Whitening makes a linear model's penalty on these columns that of kernel ridge regression.
+        sizes, directions = np.linalg.eigh(laplace.kernel(self.landmarks_, self.landmarks_).astype(float))
+        kept = sizes > 1e-6 * sizes.max()
+        self.whitening_ = self._GAIN * directions[:, kept] / np.sqrt(sizes[kept])
+
+    def added(self, X: np.ndarray) -> np.ndarray:
+        return laplace.kernel(self.distance_.transform(X), self.landmarks_) @ self.whitening_

@@ -1,0 +1,86 @@
+"""The kernel model's parts, each beside a slower way to the same answer."""
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.spatial.distance import cdist
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.preprocessing import scale
+
+from trynext.models import cells, laplace, stretching
+from trynext.models.distance import LearnedDistance
+from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
+from trynext.models.link import Link
+
+
+def left_out(rows, y, penalty):
+    kernel, others = np.exp(-cdist(rows, rows)), ~np.eye(len(y), dtype=bool)
+    ridge = KernelRidge(alpha=penalty + laplace.LEAST_PENALTY, kernel="precomputed")
+    return np.array(
+        [ridge.fit(kernel[np.ix_(rest, rest)], y[rest]).predict(kernel[~rest][:, rest])[0] for rest in others]
+    )
+
+
+def test_left_out_predictions_are_those_of_real_refits():
+    rng = np.random.default_rng(0)
+    rows, y = rng.normal(size=(30, 3)) + 1e4, rng.normal(size=30)
+    _, outputs = laplace.ridge(rows, y[:, None], np.full(30, 0.1))
+    np.testing.assert_allclose(outputs[:, 0], left_out(rows, y, 0.1), atol=2e-3)
+
+
+def test_the_slopes_are_those_of_the_leave_one_out_loss():
+    rng = np.random.default_rng(0)
+    X = scale(rng.normal(size=(20, 2)))
+    y = scale(X[:, 0] + rng.normal(size=20) / 2)
+    search = stretching.Stretching(X, np.arange(2), y[:, None], np.ones(20), mix=True)
+    _, by_stretch, by_penalty, by_turn = search._slopes(np.arange(20))
+
+    def loss(values):
+        mapped = X @ search.map * np.exp(values[:2]) @ (np.eye(2) + values[3:].reshape(2, 2))
+        return 10 * np.log(np.mean((y - left_out(mapped, y, search.penalty * np.exp(values[2]))) ** 2))
+
+    found = [*by_stretch, by_penalty, *by_turn.ravel()]
+    np.testing.assert_allclose(found, approx_fprime(np.zeros(7), loss, 1e-5), atol=0.01)
+
+
+def test_the_link_of_two_classes_is_a_logistic_regression():
+    X, y = make_classification(2_000, 1, n_informative=1, n_redundant=0, n_clusters_per_class=1, random_state=0)
+    outputs, truth = np.hstack([-X, X]) * np.sign(np.corrcoef(X[:, 0], y)[0, 1]) / 10, np.eye(2)[y]
+    chances = Link(truth.mean(axis=0)).improve(outputs, truth, np.ones(len(y)), 20)
+    assert log_loss(y, chances) == pytest.approx(log_loss(y, LogisticRegression().fit(X, y).predict_proba(X)), abs=2e-3)
+
+
+def test_a_learned_distance_ignores_noise():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(800, 6))
+    sizes = np.linalg.norm(LearnedDistance().fit(X, np.sin(2 * X[:, 0]) + X[:, 1] ** 2).map_, axis=1)
+    assert sizes[:2].min() > 4 * sizes[2:].max()
+
+
+def test_cells_beat_boosting_on_a_smooth_target():
+    X, y = make_friedman1(3_500, 8, noise=0.5, random_state=0)
+    X, fit, new = scale(X), slice(2_500), slice(2_500, None)
+    model, peer = AdaptiveKernelRegressor().fit(X[fit], y[fit]), HistGradientBoostingRegressor(max_iter=60)
+    assert len(model.cells_.centers) > 1
+    assert 1 - model.score(X[new], y[new]) < 0.6 * (1 - peer.fit(X[fit], y[fit]).score(X[new], y[new]))
+
+
+def test_rows_that_crowd_a_cell_still_get_honest_predictions(monkeypatch):
+    monkeypatch.setattr(cells, "EXACT_ROWS", 200)
+    monkeypatch.setattr(cells, "CELL_ROWS", 100)
+    rng = np.random.default_rng(0)
+    rows, noise = np.repeat([[0.0], [5.0]], 500, axis=0), rng.normal(size=(1_000, 1))
+    outputs = cells.Cells().fit(rows, rows + noise, np.ones(1_000), 0)
+    assert np.abs(outputs - rows).max() < 0.3
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_labels_of_pure_chance_get_no_confident_probability(classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1_200, 5)), rng.integers(classes, size=1_200)
+    chances = AdaptiveKernelClassifier().fit(X[:600], y[:600]).predict_proba(X[600:])
+    assert log_loss(y[600:], chances) < 1.06 * np.log(classes)
