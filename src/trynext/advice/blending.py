@@ -19,11 +19,13 @@ from trynext.models.structure import Estimator, chain, signature, split
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
-MOST_MEMBERS = 4
+# A diagnosis advises a blend that is easy to read. The later searches of `improve` want the best one.
+MOST_MEMBERS = (4, 6)
 MIN_WEIGHT = 0.05
 # Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
 _SHRINKAGE = 0.08
 _PARTS = 5
+_RANKING = ("roc_auc", "average_precision")
 
 
 def blend(search: Search) -> Attempt | None:
@@ -39,7 +41,7 @@ def blend(search: Search) -> Attempt | None:
         return None
     outputs = np.array([_outputs(each) for each in outcomes])
     misses = _misses(problem, search.start.rows, outputs)
-    weights = _weights(misses)
+    weights = _weights(misses, search)
     chosen = [index for index in np.argsort(-weights, kind="stable") if weights[index]]
     if len(chosen) < 2:
         return None
@@ -53,17 +55,17 @@ def blend(search: Search) -> Attempt | None:
         outcome = next(iter(run(problem, [Trial(estimator)], "Blending").values()))
     else:
         outcome = _outcome(
-            search.start, estimator, _cross_fitted(search.start, outputs, misses), [outcomes[index] for index in chosen]
+            search.start, estimator, _cross_fitted(search, outputs, misses), [outcomes[index] for index in chosen]
         )
     return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
 
 
-def members_of(outcomes: Sequence[Outcome]) -> list[Outcome]:
+def members_of(outcomes: Sequence[Outcome], search: Search) -> list[Outcome]:
     """Those that a blend of these would use, heaviest first. All are for the same rows."""
     usable = [each for each in outcomes if _outputs(each) is not None]
     if len(usable) < 2:
         return usable
-    weights = _weights(_misses(usable[0].problem, usable[0].rows, np.array([_outputs(each) for each in usable])))
+    weights = _weights(_misses(search.problem, usable[0].rows, np.array([_outputs(each) for each in usable])), search)
     return [usable[index] for index in np.argsort(-weights, kind="stable") if weights[index]]
 
 
@@ -92,13 +94,16 @@ def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarr
         truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
     )
     emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    if problem.metric.name in _RANKING:
+        # Misplacing one row of a rare class costs a ranking far more than it costs the squared error.
+        emphasis = emphasis / np.sqrt(np.bincount(truth)[truth])
     if "absolute" in problem.metric.name:
         sizes = np.median(np.abs(misses[:, :, 0]), axis=0)
         emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)
     return misses * np.sqrt(emphasis)[:, None]
 
 
-def _weights(misses: np.ndarray) -> np.ndarray:
+def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
     """The weights that add up to one, none negative, with the least squared error."""
     flat = misses.reshape(len(misses), -1)
     gram = flat @ flat.T
@@ -113,26 +118,27 @@ def _weights(misses: np.ndarray) -> np.ndarray:
         members = np.array(
             [
                 index
-                for index in np.argsort(-weights, kind="stable")[:MOST_MEMBERS]
+                for index in np.argsort(-weights, kind="stable")[: MOST_MEMBERS[bool(search.earlier)]]
                 if weights[index] >= min(MIN_WEIGHT, weights.max())
             ]
         )
     return weights
 
 
-def _cross_fitted(start: Outcome, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:
+def _cross_fitted(search: Search, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:
     """Each row's blend, with members and weights that were chosen on other rows."""
-    problem = start.problem
+    problem = search.problem
     if len(problem.folds) == 1:
         parts = problem.units(0) % _PARTS
     else:
         # A row that several folds test stays in the part of the first.
         folds = np.repeat(np.arange(len(problem.folds)), [len(fold.test) for fold in problem.folds])
-        _, first, back = np.unique(start.rows, return_index=True, return_inverse=True)
+        _, first, back = np.unique(search.start.rows, return_index=True, return_inverse=True)
         parts = folds[first][back]
     blended = outputs.mean(axis=0)
     for part in np.unique(parts) if np.ptp(parts) else ():
-        blended[parts == part] = np.tensordot(_weights(misses[:, parts != part]), outputs[:, parts == part], axes=1)
+        weights = _weights(misses[:, parts != part], search)
+        blended[parts == part] = np.tensordot(weights, outputs[:, parts == part], axes=1)
     return blended
 
 

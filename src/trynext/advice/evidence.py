@@ -7,6 +7,7 @@ import pandas as pd
 
 from trynext.advice.race import SCORED_TRAINING_ROWS
 from trynext.advice.search import Search
+from trynext.advice.sizing import last_folds
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.validation_curve import ValidationCurve
 from trynext.display.charts import Chart, Line, Mark, Points, Regions
@@ -19,8 +20,10 @@ from trynext.problem.problem import Problem
 _SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2)
 _SHARES_OF_FEW_ROWS = (0.4, 0.6, 0.8)
 _FEWEST_ROWS = 20
-# A knob's curve is rerun on all folds if that takes less than this many nominal seconds.
+# A curve is drawn on all folds if that takes less than this many nominal seconds.
 _CHEAP_CURVE_SECONDS = 0.6
+# Otherwise a learning curve takes as many folds as score this many rows.
+_CURVE_TEST_ROWS = 2_000
 _GRID = 60
 _MOST_POINTS = 1_500
 
@@ -29,11 +32,19 @@ def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
     problem = start.problem
     rows, fewest = min(len(fold.train) for fold in problem.folds), max(_FEWEST_ROWS, 2 * len(problem.target.classes))
     shares = [share for share in _SHARES if share * rows >= fewest]
+    # A goal is held against the score on all folds, and one stretch of time says little of another.
+    if goal is None and not problem.clock and not _cheap(problem, [start.trial.estimator]):
+        start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
     trials = [
-        Trial(start.trial.estimator, share, train=SCORED_TRAINING_ROWS)
+        Trial(start.trial.estimator, share, tuple(start.fits), train=SCORED_TRAINING_ROWS)
         for share in (shares if len(shares) > 2 else _SHARES_OF_FEW_ROWS)
     ]
     return LearningCurve([*run(problem, trials, "Learning curve").values(), start], goal)
+
+
+def _cheap(problem: Problem, estimators: list[Estimator]) -> bool:
+    seconds = sum(fit_seconds(each, problem, problem.rows) for each in estimators)
+    return seconds * len(problem.folds) < _CHEAP_CURVE_SECONDS
 
 
 def knob_curve(search: Search) -> ValidationCurve | None:
@@ -47,10 +58,7 @@ def knob_curve(search: Search) -> ValidationCurve | None:
         return None
     name = max(ladders, key=lambda name: np.ptp([outcome.score for outcome in ladders[name].values()]))
     problem, outcomes = search.problem, list(ladders[name].values())
-    if (
-        sum(fit_seconds(each.trial.estimator, problem, problem.rows) for each in outcomes) * len(problem.folds)
-        < _CHEAP_CURVE_SECONDS
-    ):
+    if _cheap(problem, [each.trial.estimator for each in outcomes]):
         whole = list(
             run(problem, [replace(each.trial, rows=None, folds=None) for each in outcomes], "Knob curve").values()
         )

@@ -21,7 +21,7 @@ def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> li
             with session(search.problem, HEATS_SHARE * current.seconds_left if current.deadline else None):
                 if current.seconds_left > 0 or not number:
                     run_heats(search, [remedy for propose in proposers for remedy in propose(search)])
-            if number in (0, len(rounds) - 1):
+            if number == len(rounds) - 1 or (current.deadline and not number):
                 run_finals(search)
     if blended := blend(search):
         search.finals[blended.remedy] = blended

@@ -19,7 +19,7 @@ class Untried:
 def tried(search: Search) -> pd.DataFrame:
     """Each remedy's fullest result. A final that ran out of time leaves its heat standing."""
     finals = {remedy: attempt for remedy, attempt in search.finals.items() if not attempt.outcome.skipped}
-    scored = [attempt for attempt in (search.heats | finals).values() if attempt.outcome.ok]
+    scored = [attempt for attempt in (search.heats | search.halted | finals).values() if attempt.outcome.ok]
     scored.sort(key=lambda attempt: -attempt.gain.value)
     gains = [each.gain.estimate() for each in scored]
     rows = [

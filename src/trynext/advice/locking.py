@@ -1,10 +1,10 @@
 """Locks test rows away before a model is chosen."""
 
 from dataclasses import dataclass, replace
-from math import ceil
 
 import numpy as np
 
+from trynext.advice.sizing import last_folds
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 
@@ -37,5 +37,5 @@ def locked(problem: Problem) -> Lock:
 
 def with_enough_folds(problem: Problem) -> Problem:
     """On a large table, only the last few folds. Time keeps all of them, since one period says little of the next."""
-    count = ceil(ENOUGH_SCORED_ROWS / len(problem.folds[-1].test))
-    return problem if problem.clock or count >= len(problem.folds) else replace(problem, folds=problem.folds[-count:])
+    count = len(last_folds(problem, ENOUGH_SCORED_ROWS))
+    return problem if problem.clock or count == len(problem.folds) else replace(problem, folds=problem.folds[-count:])

@@ -14,6 +14,7 @@ from scipy.optimize import isotonic_regression
 from trynext.advice.blending import members_of
 from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
+from trynext.advice.sizing import last_folds
 from trynext.advice.steps import complexity
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
@@ -23,7 +24,7 @@ from trynext.problem.intervals import luck
 
 # A heat scores at least this many rows, on two folds, or on one if that has plenty.
 HEAT_TEST_ROWS = 400
-PLENTY_OF_TEST_ROWS = 3_000
+PLENTY_OF_TEST_ROWS = 1_000
 # A heat trains on a quarter of the rows, within these limits.
 HEAT_ROWS = (2_000, 10_000)
 # On a budget, it trains on no more than this many rows for each second of it.
@@ -50,7 +51,7 @@ def heat_of(search: Search) -> tuple[tuple[int, ...], int | None]:
     problem = search.problem
     most = HEAT_ROWS[1] if search.budget is None else min(HEAT_ROWS[1], int(HEAT_ROWS_A_SECOND * search.budget))
     train, test = len(problem.folds[-1].train), len(problem.folds[-1].test)
-    count = max(1 if test >= PLENTY_OF_TEST_ROWS else 2, ceil(HEAT_TEST_ROWS / test))
+    count = max(min(2, len(last_folds(problem, PLENTY_OF_TEST_ROWS))), ceil(HEAT_TEST_ROWS / test))
     rows = max(HEAT_ROWS[0], min(train // 4, most))
     return tuple(range(len(problem.folds)))[-count:], rows if train > 1.25 * rows else None
 
@@ -79,12 +80,38 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
 
 def run_finals(search: Search) -> None:
     """Confirm the leaders that have not been confirmed yet."""
-    problem, (folds, rows) = search.problem, heat_of(search)
-    whole = rows is None and len(folds) == len(problem.folds)
-    chosen = [attempt.remedy for attempt in search.leaders()] if whole else _affordable(search, *_finalists(search))
-    trials = {remedy: replace(search.heats[remedy].outcome.trial, rows=None, folds=None) for remedy in chosen}
-    outcomes = run(problem, list(trials.values()), "Confirming the leaders")
-    search.finals |= {remedy: Attempt(remedy, outcomes[trial], search.start) for remedy, trial in trials.items()}
+    folds, rows = heat_of(search)
+    every_fold = len(folds) == len(search.problem.folds)
+    if every_fold and not rows:
+        chosen = [attempt.remedy for attempt in search.leaders()]
+    else:
+        chosen = _affordable(search, *_finalists(search))
+    if rows and not every_fold:
+        # Models change places as the rows grow. These folds of a final show whether its others are worth running.
+        search.halted |= {each.remedy: each for each in _beaten(search, _on_all_rows(search, chosen, folds).values())}
+    search.finals |= _on_all_rows(search, [remedy for remedy in chosen if remedy not in search.halted])
+
+
+def _beaten(search: Search, begun: Iterable[Attempt]) -> list[Attempt]:
+    """Those that are unlikely to become a step or a member of the blend."""
+    scored = sorted((each for each in begun if each.outcome.ok), key=lambda each: -each.gain.value)
+    members = members_of([each.outcome for each in scored] + [each.reference for each in scored[:1]], search)
+    rivals = _rivals(search, scored)
+    return [
+        each
+        for each in scored[1:]
+        if not (each.remedy.yours or each.outcome in members or each.remedy in search.finals)
+        and not (each.gain.value > each.gain.error / 2 and (each in rivals or search.keeps_model(each.remedy)))
+    ]
+
+
+def _on_all_rows(
+    search: Search, remedies: Sequence[Remedy], folds: tuple[int, ...] | None = None
+) -> dict[Remedy, Attempt]:
+    trials = {remedy: replace(search.heats[remedy].outcome.trial, rows=None, folds=folds) for remedy in remedies}
+    outcomes = run(search.problem, list(trials.values()), "Confirming the leaders")
+    start = search.start.on(folds) if folds else search.start
+    return {remedy: Attempt(remedy, outcomes[trial], start) for remedy, trial in trials.items()}
 
 
 def _finalists(search: Search) -> tuple[list[Remedy], list[Remedy]]:
@@ -115,7 +142,7 @@ def _rivals(search: Search, leaders: Sequence[Attempt]) -> list[Attempt]:
     by_outcome = {each.outcome: each for each in leaders if each.remedy.rival}
     close = [each for each in by_outcome.values() if _within_reach(search, each, leaders[0])]
     others = [leaders[0].reference, *(each.outcome for each in leaders[:1] if not each.remedy.rival)] if leaders else []
-    members = [by_outcome[each] for each in members_of([*by_outcome, *others]) if each in by_outcome]
+    members = [by_outcome[each] for each in members_of([*by_outcome, *others], search) if each in by_outcome]
     simplest = sorted(close, key=lambda each: complexity(each.remedy.estimator))[:1]
     # With a larger allowance, a model that the heat's few rows left out of the blend gets its chance on all of them.
     return [*close[:1], *members, *simplest, *close[1 : MOST_RIVALS if search.earlier else 2]]

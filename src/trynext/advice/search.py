@@ -56,6 +56,7 @@ class Matrix:
 @dataclass
 class Search:
     """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
+    `halted` has the finals that fell behind on their first folds.
 
     `earlier` has the models that searches before this one confirmed, each with its name in a blend.
     """
@@ -68,6 +69,7 @@ class Search:
     budget: float | None = None
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
+    halted: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)
     earlier: Mapping[Outcome, str] = field(default_factory=dict)
     _matrices: dict[Hashable, Matrix | None] = field(default_factory=dict)
@@ -82,7 +84,8 @@ class Search:
         earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
         taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
-        return replace(self, start=start, candidates=candidates, heats={}, finals={}, too_slow=[], earlier=earlier)
+        fresh = Search(start, self.baseline, candidates, self.id_columns, self.timeline, self.budget)
+        return replace(fresh, earlier=earlier, _matrices=self._matrices)
 
     @property
     def problem(self) -> Problem:

@@ -1,6 +1,9 @@
-"""How many rows of a very large table a diagnosis uses."""
+"""How many rows and folds of a large table a diagnosis uses."""
 
 from dataclasses import replace
+from math import ceil
+
+import numpy as np
 
 from trynext.models.cost import fit_seconds
 from trynext.models.structure import Estimator
@@ -16,6 +19,15 @@ FEWEST_ROWS = 10_000
 FIT_SHARE_OF_BUDGET = 0.07
 ROWS_A_SECOND = 4_000
 FEWEST_ROWS_ON_A_BUDGET = 1_000
+# A score rests on the rows outside the commonest class. Each of them is worth at most this many rows.
+_WORTH_OF_A_RARE_ROW = 10
+
+
+def last_folds(problem: Problem, test_rows: int) -> tuple[int, ...]:
+    """As few of the last folds as score this many rows, or all."""
+    test = problem.folds[-1].test
+    rare = len(test) - np.bincount(problem.target.values[test]).max() if len(problem.target.classes) else len(test)
+    return tuple(range(len(problem.folds)))[-ceil(test_rows / min(len(test), max(1, _WORTH_OF_A_RARE_ROW * rare))) :]
 
 
 def affordable_rows(estimator: Estimator, problem: Problem, budget: float | None = None) -> Problem:

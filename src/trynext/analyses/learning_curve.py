@@ -161,7 +161,9 @@ class LearningCurve(Curve):
             return "No size was scored on every fold."
         rows, last = max(self._scored), self._scored[max(self._scored)]
         seen, new = number(last.train_scores.mean()), number(last.score)
-        words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones."
+        folds = len(last.problem.folds)
+        where = f", on {len(last.fits)} of the {folds} folds" if len(last.fits) < folds else ""
+        words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones{where}."
         if self.fewest_rows and self.fewest_rows < rows:
             words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
         return " ".join(filter(None, [words, self.older_rows, self.outlook()]))
