@@ -19,13 +19,12 @@ from trynext.models.structure import Estimator, chain, signature, split
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
-# A diagnosis advises a blend that is easy to read. The later searches of `improve` want the best one.
+# A diagnosis advises a blend that is easy to read. `improve` wants the best one.
 MOST_MEMBERS = (4, 6)
 MIN_WEIGHT = 0.05
 # Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
-_SHRINKAGE = 0.08
+_SHRINKAGE = 0.12
 _PARTS = 5
-_RANKING = ("roc_auc", "average_precision")
 
 
 def blend(search: Search) -> Attempt | None:
@@ -94,9 +93,6 @@ def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarr
         truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
     )
     emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-    if problem.metric.name in _RANKING:
-        # Misplacing one row of a rare class costs a ranking far more than it costs the squared error.
-        emphasis = emphasis / np.sqrt(np.bincount(truth)[truth])
     if "absolute" in problem.metric.name:
         sizes = np.median(np.abs(misses[:, :, 0]), axis=0)
         emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)
@@ -118,7 +114,7 @@ def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
         members = np.array(
             [
                 index
-                for index in np.argsort(-weights, kind="stable")[: MOST_MEMBERS[bool(search.earlier)]]
+                for index in np.argsort(-weights, kind="stable")[: MOST_MEMBERS[search.climbing]]
                 if weights[index] >= min(MIN_WEIGHT, weights.max())
             ]
         )

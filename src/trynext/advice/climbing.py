@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
-from trynext.advice.race import SCORED_TRAINING_ROWS
+from trynext.advice.race import ROUGHLY_SCORED_ROWS
 from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
 from trynext.advice.remedy import BLEND, Attempt
 from trynext.advice.search import Search
@@ -23,7 +23,7 @@ CLOSING_SECONDS_A_ROW = 8e-5
 # They may end this share of the budget late.
 OVERRUN = 0.1
 # A model that needed no step is replaced by a blend only if that removes this share of its error.
-WORTH_REPLACING = 0.02
+WORTH_REPLACING = 0.01
 # Another diagnosis starts only with this share of the budget left for it.
 WORTH_A_DIAGNOSIS = 0.08
 
@@ -111,9 +111,9 @@ class Climb:
 
 
 def _with_training_score(outcome: Outcome) -> Outcome:
-    """A diagnosis needs the score on rows that the model has seen. That varies little, so one fold's serves for all."""
+    """A moved threshold comes with no score on training rows. That varies little, so one fold's serves for all."""
     if outcome.trial.train:
         return outcome
-    trial = replace(outcome.trial, train=SCORED_TRAINING_ROWS, folds=(len(outcome.problem.folds) - 1,))
+    trial = replace(outcome.trial, train=ROUGHLY_SCORED_ROWS, folds=(len(outcome.problem.folds) - 1,))
     (again,) = run(outcome.problem, [trial], "Scoring the step")[trial].fits.values()
     return replace(outcome, fits={fold: replace(fit, train=again.train) for fold, fit in outcome.fits.items()})

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from trynext.advice import ledger
 from trynext.advice.climbing import Climb, Rung
@@ -24,7 +23,7 @@ from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.models.code import module_for
-from trynext.models.structure import Estimator, split
+from trynext.models.structure import Estimator
 from trynext.problem.folds import Fold
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
@@ -62,7 +61,7 @@ def improve(
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
             lock, audit = _opened(estimator, whole, held_out, budget, keep, test_X)
-            search = search_from(audit, ideas, budget)
+            search = replace(search_from(audit, ideas, budget), climbing=True)
         climb = Climb(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             climb.run()
@@ -80,7 +79,7 @@ def improve(
         rows=whole.rows,
         finished=climb.finished,
         failed=[each for search in climb.searches for each in ledger.failed(search)],
-        tried=sum(len(ledger.tried(search)) for search in climb.searches),
+        tried=sum(len(ledger.scored(search)) for search in climb.searches),
         notes=[*audit.problem.notes, *lock.held_out.notes],
         audit=audit,
         unfitted=chosen,
@@ -126,13 +125,4 @@ def _closing_fits(
     problem = replace(held_out, folds=(*held_out.folds, Fold(np.arange(rows), some)))
     trials = [Trial(chosen, folds=(1,), keep=True), Trial(chosen, folds=(0,)), Trial(first, folds=(0,))]
     whole, after, before = run(problem, trials, "Fitting the chosen model").values()
-    return _with_names(required(whole).fits[1].fitted, chosen), before, required(after)
-
-
-def _with_names(fitted: Estimator, unfitted: Estimator) -> Estimator:
-    """The engine numbers a pipeline's steps. Users look them up by the names that they gave."""
-    steps, _ = split(unfitted)
-    names = [*(name for name, _ in steps), unfitted.steps[-1][0]] if steps else []
-    if not steps or len(set(names)) < len(names):
-        return fitted
-    return Pipeline([(name, step) for name, (_, step) in zip(names, fitted.steps, strict=True)])
+    return required(whole).fits[1].fitted, before, required(after)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import measured_on
 
@@ -16,15 +17,18 @@ class Untried:
     reason: str
 
 
-def tried(search: Search) -> pd.DataFrame:
+def scored(search: Search) -> list[Attempt]:
     """Each remedy's fullest result. A final that ran out of time leaves its heat standing."""
     finals = {remedy: attempt for remedy, attempt in search.finals.items() if not attempt.outcome.skipped}
-    scored = [attempt for attempt in (search.heats | search.halted | finals).values() if attempt.outcome.ok]
-    scored.sort(key=lambda attempt: -attempt.gain.value)
-    gains = [each.gain.estimate() for each in scored]
+    return [attempt for attempt in (search.heats | search.halted | finals).values() if attempt.outcome.ok]
+
+
+def tried(search: Search) -> pd.DataFrame:
+    attempts = sorted(scored(search), key=lambda attempt: -attempt.gain.value)
+    gains = [each.gain.estimate() for each in attempts]
     rows = [
         (each.remedy.kind, each.remedy.title, gain.value, gain.low, gain.high, measured_on(each.outcome))
-        for each, gain in zip(scored, gains, strict=True)
+        for each, gain in zip(attempts, gains, strict=True)
     ]
     # A rival and a rung of a knob's ladder can be the same trial.
     return pd.DataFrame(list(dict.fromkeys(rows)), columns=["kind", "title", "gain", "low", "high", "measured_on"])

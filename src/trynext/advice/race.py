@@ -30,6 +30,8 @@ HEAT_ROWS = (2_000, 10_000)
 # On a budget, it trains on no more than this many rows for each second of it.
 HEAT_ROWS_A_SECOND = 150
 SCORED_TRAINING_ROWS = 2_000
+# A model that may be diagnosed next needs a training score too, but a rough one will do.
+ROUGHLY_SCORED_ROWS = 400
 # A remedy is left out if one fit of a heat would take longer than this, and far longer than the start model's.
 SLOWEST_HEAT_SECONDS = 5.0
 # Nominal seconds for all finals: a fixed part, and a part for each row.
@@ -40,7 +42,7 @@ RICHER_TEXT = (10, 30.0)
 WITHIN_REACH = 0.2
 # With this many times the leader's error, it could not have won by luck.
 OUT_OF_THE_RUNNING = 3
-MOST_RIVALS = 6
+MOST_RIVALS = 10
 # A blend is expected to lead, and its weights never see the rows that score it, so it owes this share of the luck.
 BLEND_LUCK = 0.3
 MOST_OF_YOURS = 10
@@ -70,7 +72,8 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
         if not remedy.yours and fit_seconds(remedy.estimator, problem, size) > slowest:
             search.too_slow.append(remedy)
         else:
-            trials[remedy] = Trial(remedy.estimator, rows, folds, train=SCORED_TRAINING_ROWS if remedy.knob else False)
+            train = SCORED_TRAINING_ROWS if remedy.knob else search.climbing and ROUGHLY_SCORED_ROWS
+            trials[remedy] = Trial(remedy.estimator, rows, folds, train=train)
     start = replace(search.start.trial, rows=rows, folds=folds)
     outcomes = run(problem, [start, *trials.values()], "Trying remedies")
     for remedy, trial in trials.items():
@@ -140,7 +143,7 @@ def _finalists(search: Search) -> tuple[list[Remedy], list[Remedy]]:
 def _rivals(search: Search, leaders: Sequence[Attempt]) -> list[Attempt]:
     """The best rival, those that would add to a blend, and the simplest one that may prove as good as the best."""
     by_outcome = {each.outcome: each for each in leaders if each.remedy.rival}
-    close = [each for each in by_outcome.values() if _within_reach(search, each, leaders[0])]
+    close = [each for each in by_outcome.values() if _within_reach(each, leaders[0])]
     others = [leaders[0].reference, *(each.outcome for each in leaders[:1] if not each.remedy.rival)] if leaders else []
     members = [by_outcome[each] for each in members_of([*by_outcome, *others], search) if each in by_outcome]
     simplest = sorted(close, key=lambda each: complexity(each.remedy.estimator))[:1]
@@ -148,9 +151,9 @@ def _rivals(search: Search, leaders: Sequence[Attempt]) -> list[Attempt]:
     return [*close[:1], *members, *simplest, *close[1 : MOST_RIVALS if search.earlier else 2]]
 
 
-def _within_reach(search: Search, attempt: Attempt, leader: Attempt) -> bool:
-    behind, best = leader.gain - attempt.gain, search.problem.metric.best
-    return behind.value - behind.error <= WITHIN_REACH * abs(leader.outcome.score - (best or 0))
+def _within_reach(attempt: Attempt, leader: Attempt) -> bool:
+    behind = leader.gain - attempt.gain
+    return behind.value - behind.error <= WITHIN_REACH * leader.outcome.shortfall
 
 
 def _looser(search: Search, attempts: Sequence[Attempt]) -> list[Remedy]:

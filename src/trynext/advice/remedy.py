@@ -1,6 +1,5 @@
 """A change worth trying, and what came of trying it."""
 
-import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
@@ -64,9 +63,9 @@ class Remedy:
         """What a blend's title calls it."""
         if self.yours:
             return self.title
-        if self.kind != "change_model":
+        if not self.rival or self.topic == "tuning":
             return "a variant of your model"
-        return "boosting" if "boosting" in self.topic else re.split(" with | on ", self.topic)[0].replace("plain ", "")
+        return "boosting" if "boosting" in self.topic else self.topic
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""

@@ -58,6 +58,7 @@ class Search:
     """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
     `halted` has the finals that fell behind on their first folds.
 
+    It is `climbing` if another search may start from its best step.
     `earlier` has the models that searches before this one confirmed, each with its name in a blend.
     """
 
@@ -67,6 +68,7 @@ class Search:
     id_columns: tuple[Any, ...] = ()
     timeline: Timeline | None = None
     budget: float | None = None
+    climbing: bool = False
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     halted: dict[Remedy, Attempt] = field(default_factory=dict)
@@ -84,7 +86,7 @@ class Search:
         earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
         taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
-        fresh = Search(start, self.baseline, candidates, self.id_columns, self.timeline, self.budget)
+        fresh = Search(start, self.baseline, candidates, self.id_columns, self.timeline, self.budget, True)
         return replace(fresh, earlier=earlier, _matrices=self._matrices)
 
     @property
@@ -130,8 +132,7 @@ class Search:
     @cached_property
     def error(self) -> float:
         """The start model's distance from a perfect score, or where that is unknown, the size of its score."""
-        best = self.problem.metric.best
-        return abs(self.start.score if best is None else best - self.start.score)
+        return self.start.shortfall
 
     @property
     def lead(self) -> float:

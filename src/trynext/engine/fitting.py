@@ -4,7 +4,7 @@ import io
 import sys
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
 
@@ -84,9 +84,8 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
     seconds = prepared.fit_seconds + fit_seconds, prepared.predict_seconds + time.thread_time() - start
     train = _score(problem, prepared, final, scored_training_rows(trial, rows), None) if trial.train else None
-    return Fit(
-        test, train, *seconds, summarize([*prepared.caught, *caught]), _whole(prepared, final) if trial.keep else None
-    )
+    kept = _whole(prepared, final, _step_names(trial.estimator)) if trial.keep else None
+    return Fit(test, train, *seconds, summarize([*prepared.caught, *caught]), kept)
 
 
 def fit_final(
@@ -112,9 +111,16 @@ def _score(
     return scored(problem, rows, predict(final, X, problem, only_to_score=units is None), units)
 
 
-def _whole(prepared: Prepared, final: Estimator) -> Estimator:
-    steps = [(f"step_{index}", step) for index, step in enumerate(prepared.steps)]
-    return Pipeline([*steps, ("model", final)]) if steps else final
+def _whole(prepared: Prepared, final: Estimator, names: Sequence[str] = ()) -> Estimator:
+    """Users look steps up by the names that they gave. Those of nested pipelines can clash, and are then numbered."""
+    steps = [*prepared.steps, final]
+    names = names if len(set(names)) == len(names) == len(steps) else [f"step_{at}" for at in range(len(steps))]
+    return Pipeline(list(zip(names, steps, strict=True))) if prepared.steps else final
+
+
+def _step_names(estimator: Estimator) -> list[str]:
+    steps, _ = split(estimator)
+    return [*(name for name, _ in steps), estimator.steps[-1][0]] if steps else []
 
 
 def _single_threaded(estimator: Estimator) -> Estimator:

@@ -4,7 +4,7 @@ import warnings
 from math import ceil
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from scipy.cluster.vq import kmeans2, vq
 from sklearn.utils import gen_batches
 
 from trynext.models import laplace
@@ -25,10 +25,12 @@ class Cells:
         self.members: list[np.ndarray] = []
         self.duals: list[np.ndarray] = []
         order, homes, left_out = rng.permutation(len(rows)), self._homes(rows), np.zeros(targets.shape)
-        to_home = np.linalg.norm(rows - self.centers[homes], axis=1)
+        to_home, squares = np.linalg.norm(rows - self.centers[homes], axis=1), np.einsum("ij,ij->i", rows, rows)
         for cell, center in enumerate(self.centers):
             own = homes == cell
-            outside = np.where(own, 0, np.linalg.norm(self.rows - center.astype(np.float32), axis=1) - to_home)[order]
+            outside = np.where(own, 0, np.sqrt(np.abs(squares - rows @ (2 * center) + center @ center)) - to_home)[
+                order
+            ]
             size = min(len(rows), EXACT_ROWS, max(CELL_ROWS, ceil(OVERLAP * own.sum())))
             members = order[np.argpartition(outside, size - 1)[:size]]
             dual, outputs = laplace.ridge(self.rows[members], targets[members].astype(np.float32), penalties[members])
@@ -47,7 +49,7 @@ class Cells:
         return outputs
 
     def _homes(self, rows: np.ndarray) -> np.ndarray:
-        return laplace.distances(rows, self.centers).argmin(axis=1)
+        return vq(rows, self.centers, check_finite=False)[0]
 
     def _outputs(self, cell: int, rows: np.ndarray) -> np.ndarray:
         members, outputs = self.rows[self.members[cell]], np.zeros((len(rows), self.duals[cell].shape[1]))

@@ -14,6 +14,7 @@ from trynext.problem.target import detect_task
 
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
+MOST_DIRECTIONS = 48
 
 
 class LearnedDistance(TransformerMixin, BaseEstimator):
@@ -34,11 +35,7 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         targets = target_columns(y)
         if detect_task(y) == "classification":
             targets = np.column_stack([targets > 0, (targets <= 0).all(axis=1)]).astype(float)
-        mapped = self.learn(X, y, targets, np.ones(len(X)))
-        if self.mix:
-            # No distance changes, but a tree can now cut along the directions that matter most.
-            self.map_ = self.map_ @ np.linalg.eigh(mapped.T @ mapped)[1]
-        self.map_ /= np.sqrt(2 * mapped.var(axis=0).sum()) or 1
+        self.typical_ = np.sqrt(2 * self.learn(X, y, targets, np.ones(len(X))).var(axis=0).sum()) or 1
         return self
 
     def learn(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -52,12 +49,16 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         stretching = Stretching(columns, sources, targets, weights, self.mix)
         stretching.descend(self.effort, np.random.default_rng(self.random_state))
         self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
+        if self.mix:
+            # The widest directions hold nearly all of any distance, and a tree can cut along them.
+            directions = np.linalg.eigh(self.map_.T @ (columns.T @ columns) @ self.map_)[1]
+            self.map_ = self.map_ @ directions[:, ::-1][:, :MOST_DIRECTIONS]
         return columns @ self.map_
 
     def transform(self, X: Any) -> np.ndarray:
         """Two typical rows end up one apart."""
         check_is_fitted(self)
-        return self.mapped(validate_data(self, X, dtype=float, reset=False))
+        return self.mapped(validate_data(self, X, dtype=float, reset=False)) / self.typical_
 
     def mapped(self, X: np.ndarray) -> np.ndarray:
         return (self._columns(X) - self.mean_) @ self.map_

@@ -24,6 +24,7 @@ class Knob:
     stands_for: Mapping[Any, float] = field(default_factory=dict)
     aliases: Sequence[str] = ()
     successor: "Knob | None" = None
+    most: float = inf
 
     def as_in(self, settings: Mapping[str, Any]) -> "Knob":
         """Under the name that these settings give it. An alias overrules the main name, or clashes with it."""
@@ -174,7 +175,7 @@ _FOREST = Family(
     _tree_seconds,
     (
         Knob("min_samples_leaf", (10, 3, 1), 1),
-        Knob("max_features", (0.2, 0.5), 0.3, {"sqrt": 0.3, "log2": 0.25, None: 1.0}),
+        Knob("max_features", (0.2, 0.5), 0.3, {"sqrt": 0.3, "log2": 0.25, None: 1.0}, most=1.0),
         Knob("max_depth", (0, None), None, {None: inf}),
         Knob("n_estimators", (0, 100), 100),
         *_TREE_LIMITS,

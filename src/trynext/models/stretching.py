@@ -1,6 +1,7 @@
 """Finds the linear map of the columns under which kernel ridge regression best predicts rows that it leaves out."""
 
 from collections.abc import Iterator
+from math import ceil
 
 import numpy as np
 
@@ -12,7 +13,8 @@ _BATCH = (10, 160, 400)
 _STEPS = (80, 14, 48)
 # A batch is the neighborhoods of this many rows. They lie as close as in the whole table, unlike a random sample.
 _NEIGHBORHOODS = 10
-_STEPS_BETWEEN_MAPS = 4
+# They are looked for in a map that is renewed this many times.
+_MAPS = 6
 # At first, two typical rows are this far apart, where exp(−distance) is smooth and nearly linear.
 _FIRST_DISTANCE, _FIRST_PENALTY = 0.5, 0.05
 # Adam's rates for a column's own stretch, the one it shares with others of its source, the penalty, and the turn.
@@ -73,7 +75,7 @@ class Stretching:
         seeds = rng.choice(len(self._X), (steps, _NEIGHBORHOODS), p=chances / chances.sum())
         each = size // _NEIGHBORHOODS
         for step in range(steps):
-            if step % _STEPS_BETWEEN_MAPS == 0:
+            if step % ceil(steps / _MAPS) == 0:
                 mapped = self._mapped(self._X * self._stretch)
                 half_squares = np.einsum("ij,ij->i", mapped, mapped) / 2
             near = np.unique(np.argpartition(half_squares - mapped[seeds[step]] @ mapped.T, each)[:, :each])

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import product
-from math import inf
 
+from trynext.advice.remedies.families import FEW_COLUMNS
 from trynext.advice.remedies.knobs import changed, climbable_knobs
 from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_front
 from trynext.advice.remedy import Remedy
@@ -24,23 +24,25 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
             yield front.boosting(
                 "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
             )
-        fine = {"num_leaves": 4, "min_child_samples": 2, "min_data_in_bin": 1, "colsample_bytree": 0.5}
+        fine = {"min_child_samples": 2, "min_data_in_bin": 1, "reg_lambda": 3, "reg_alpha": 0.3}
+        trees = {"n_estimators": 500, "learning_rate": 0.04, "num_leaves": max(6, min(rows // 1_500, 24))}
+        share = 0.6 if front.matrix.width <= FEW_COLUMNS else 0.3
         yield front.boosting(
-            "Gradient boosting of fine cuts", "boosting of fine cuts", n_estimators=400, learning_rate=0.08, **fine
+            "Gradient boosting of fine cuts", "boosting of fine cuts", **trees, **fine, colsample_bytree=share
         )
         lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
         trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
         yield front.boosting(
             "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
         )
-    yield front.kernel("Smooth kernel regression", "a smooth kernel model", pieces=3, trees=0, effort=2)
-    yield front.kernel("Kernel regression with a finer distance", "a finer kernel model", pieces=14, effort=2)
+    # Each has its own seed, so that their errors differ by chance as well.
+    smooth = {"pieces": 3, "trees": 0, "effort": 2, "random_state": search.problem.seed + 1}
+    yield front.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
+    finer = {"pieces": 14, "effort": 2, "random_state": search.problem.seed + 2}
+    yield front.kernel("Kernel regression with a finer distance", "a finer kernel model", **finer)
     if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
         yield front.network("A large neural network", "a large network", **wide, max_iter=30)
-    if 1 < front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
-        deep = {"hidden_layer_sizes": (24, 24), "activation": "tanh", "alpha": 1.5}
-        yield front.network("A neural network of two layers", "a deeper network", **deep, solver="lbfgs", max_iter=200)
 
 
 def nearby_settings(search: Search) -> Iterator[Remedy]:
@@ -51,8 +53,7 @@ def nearby_settings(search: Search) -> Iterator[Remedy]:
         if isinstance(value, int) and all(isinstance(rung, int | None) for rung in knob.ladder) and value > 0:
             grid[knob.name] = sorted({max(min(value, 2), round(value / 1.5)), value, round(value * 1.5)})
         elif isinstance(value, int | float) and value > 0:
-            most = 1.0 if knob.name == "max_features" else inf
-            grid[knob.name] = sorted({float(setting(value / 3)), value, min(most, float(setting(value * 3)))})
+            grid[knob.name] = sorted({float(setting(value / 3)), value, min(knob.most, float(setting(value * 3)))})
     for values in product(*grid.values()):
         if any(value != own[name] for name, value in zip(grid, values, strict=True)):
             yield changed(search, search.footing(), dict(zip(grid, values, strict=True)), topic="tuning")
