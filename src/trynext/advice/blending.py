@@ -24,6 +24,8 @@ MOST_MEMBERS = (4, 6)
 MIN_WEIGHT = 0.05
 # Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
 _SHRINKAGE = 0.12
+# Two models are alike if they differ by no more than this share of the squared error.
+_NEAR_COPY = 0.01
 _PARTS = 5
 
 
@@ -104,8 +106,8 @@ def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
     flat = misses.reshape(len(misses), -1)
     gram = flat @ flat.T
     gram = gram / (np.diag(gram).min() or 1)
+    weights, members = np.zeros(len(gram)), _distinct(gram)
     gram += np.diag(_SHRINKAGE * np.diag(gram) + 1e-9)
-    weights, members = np.zeros(len(gram)), np.arange(len(gram))
     for _ in range(2):
         root = np.linalg.cholesky(gram[np.ix_(members, members)])
         weights[:] = 0
@@ -119,6 +121,14 @@ def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
             ]
         )
     return weights
+
+
+def _distinct(gram: np.ndarray) -> np.ndarray:
+    """The models that are no near copy of a better one. Shrinkage would give each copy a share of its own."""
+    errors = np.diag(gram)
+    order = np.argsort(errors, kind="stable")
+    alike = (errors + errors[:, None] - 2 * gram <= _NEAR_COPY * errors)[np.ix_(order, order)]
+    return order[~np.tril(alike, -1).any(axis=1)]
 
 
 def _cross_fitted(search: Search, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:

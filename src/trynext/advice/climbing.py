@@ -1,9 +1,10 @@
 """The build-and-fix loop: diagnose, apply the best step, and diagnose again."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from trynext.advice.blending import members_of
 from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
 from trynext.advice.race import ROUGHLY_SCORED_ROWS
@@ -12,16 +13,16 @@ from trynext.advice.remedy import BLEND, Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, helped, ranked
 from trynext.advice.verdict import Cause
+from trynext.engine.footprint import run_side_by_side
 from trynext.engine.run import run, session
 from trynext.engine.trial import Outcome
-from trynext.engine.workers import cores
 from trynext.models.cost import fit_seconds
 
 # The closing fits are given between these shares of the budget. A step whose own would take longer is passed over.
-CLOSING_SHARES = (0.1, 0.4)
+CLOSING_SHARES = (0.1, 0.5)
 CLOSING_SECONDS_A_ROW = 8e-5
 # They may end this share of the budget late.
-OVERRUN = 0.1
+OVERRUN = 0.05
 # A model that needed no step is replaced by a blend only if that removes this share of its error.
 WORTH_REPLACING = 0.01
 # Another diagnosis starts only with this share of the budget left for it.
@@ -77,7 +78,7 @@ class Climb:
         return helped(search, attempt) or (likely and self.limits.keep_model)
 
     def _blend(self, search: Search) -> list[Rung]:
-        search = replace(search, finals={})
+        search = replace(search, finals={}, earlier=self._quick_enough(search))
         with session(search.problem, self._seconds_left([])):
             blends = [each for each in explore(search, []) if each.remedy.topic == BLEND]
             # The last step's own score is flattered by its luck, so the blend has that much more to give.
@@ -87,9 +88,24 @@ class Climb:
             best = self._best(search, [each for each in blends if each.corrected.value > least])
         return [Rung(search, best)] if best else []
 
-    def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
+    def _quick_enough(self, search: Search) -> Mapping[Outcome, str]:
+        """The earlier models, or if their blend would be too slow to fit, its heaviest members that are not."""
+        left, members = self._slowest_closing(), members_of([search.start, *search.earlier], search)
+        if sum(map(self._closing_seconds, members)) <= left:
+            return search.earlier
+        left, kept = left - self._closing_seconds(search.start), {}
+        for member in members:
+            if member.trial.estimator is not search.model and self._closing_seconds(member) <= left:
+                kept[member] = search.earlier[member]
+                left -= self._closing_seconds(member)
+        return kept
+
+    def _slowest_closing(self) -> float:
         left = self.deadline - time.monotonic() + OVERRUN * self.budget
-        slowest = max(min(left, CLOSING_SHARES[1] * self.budget), self._closing_seconds(self.first.start))
+        return max(min(left, CLOSING_SHARES[1] * self.budget), self._closing_seconds(self.first.start))
+
+    def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
+        slowest = self._slowest_closing()
         quick = [each for each in attempts if self._closing_seconds(each.outcome) <= slowest]
         refused = self.limits.refusals(search, quick)
         return next(iter(ranked(search, best_of_each_topic([each for each in quick if each not in refused]))), None)
@@ -107,7 +123,9 @@ class Climb:
         sizes = (self.rows, sum(len(fold.train) for fold in problem.folds) // len(problem.folds))
         whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
         scoring = outcome.predict_seconds * self.rows / 5
-        return scoring + outcome.fit_seconds * whole / measured * (1.15 if cores(problem.compute.n_jobs) > 1 else 1.9)
+        return scoring + outcome.fit_seconds * whole / measured * (
+            1.2 if run_side_by_side(problem, estimator, self.rows) else 2
+        )
 
 
 def _with_training_score(outcome: Outcome) -> Outcome:

@@ -24,7 +24,7 @@ from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.optimizer import cost_charts
 from trynext.display.words import listing, number, percent
 from trynext.engine.record import record
-from trynext.engine.run import run, session
+from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Trial
 from trynext.errors import InputError
@@ -76,6 +76,7 @@ def diagnose(
     goal = checked_goal(goal, whole.metric)
     test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole, budget)
+    warm_up(problem, budget)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = audited(estimator, problem, keep, test_X)
         stepper = Stepper(search_from(audit, ideas, budget), audit.dropped, write)

@@ -19,7 +19,7 @@ from trynext.advice.sizing import affordable_rows
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
 from trynext.engine.record import record
-from trynext.engine.run import required, run, session
+from trynext.engine.run import required, run, session, warm_up
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.models.code import module_for
@@ -58,6 +58,7 @@ def improve(
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     test_X, held_out = unpacked(whole, test)
+    warm_up(whole, budget)
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
             lock, audit = _opened(estimator, whole, held_out, budget, keep, test_X)

@@ -7,7 +7,9 @@ import sys
 from trynext.engine.jobs import Job
 from trynext.engine.preparing import Preparer
 from trynext.engine.trial import Fit
+from trynext.engine.workers import cores
 from trynext.models.cost import added_columns
+from trynext.models.structure import Estimator
 from trynext.problem.problem import Problem
 
 # From this many cells on, a process's data outweighs its libraries.
@@ -33,8 +35,18 @@ def most_workers(problem: Problem) -> int:
 def added_bytes(problem: Problem, job: Job) -> int:
     """What the job needs for columns that trynext's own steps add. The trials of a job share their steps."""
     trial = job.trials[0]
-    rows = trial.size(problem, job.fold) + len(problem.folds[job.fold].test)
-    return _BYTES_AN_ADDED_CELL * rows * added_columns(trial.estimator, problem) if is_large(problem) else 0
+    return _added_bytes(problem, trial.estimator, trial.size(problem, job.fold) + len(problem.folds[job.fold].test))
+
+
+def _added_bytes(problem: Problem, estimator: Estimator, rows: int) -> int:
+    large = rows * problem.width >= LARGE_CELLS or is_large(problem)
+    return _BYTES_AN_ADDED_CELL * rows * added_columns(estimator, problem) if large else 0
+
+
+def run_side_by_side(problem: Problem, estimator: Estimator, rows: int) -> bool:
+    """Whether two fits to this many rows would run at once."""
+    at_once = cores(problem.compute.n_jobs)
+    return at_once > 1 and 2 * _added_bytes(problem, estimator, rows) <= at_once * ADDED_BYTES_A_CORE
 
 
 def run_tidily(job: Job, preparer: Preparer) -> list[Fit]:

@@ -19,6 +19,8 @@ from trynext.errors import InputError
 from trynext.problem.problem import Compute, Problem
 from trynext.store.place import store_of
 
+# From this many rows on, many fits are too long to risk in this process while a budget runs.
+_ROWS_FOR_LONG_FITS = 15_000
 # By the problem's token, the trial's key and the fold.
 Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
@@ -76,6 +78,12 @@ def _opened(compute: Compute) -> Iterator[Session]:
     except KeyboardInterrupt:
         workers.stop_all()
         raise
+
+
+def warm_up(problem: Problem, budget: float | None) -> None:
+    """Call ahead of many runs, so that workers start while the first trials run in this process."""
+    if problem.compute.client is None and problem.compute.n_jobs != 1 and _current.get() is None:
+        workers.warm_for(problem.compute.n_jobs, here=budget is None or problem.rows < _ROWS_FOR_LONG_FITS)
 
 
 def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> dict[Trial, Outcome]:

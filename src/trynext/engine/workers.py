@@ -157,11 +157,14 @@ def cores(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + (n_jobs or -1))
 
 
-def warm_for(n_jobs: int | None) -> None:
-    """Start workers ahead of need, so that they import their libraries while this process does."""
+def warm_for(n_jobs: int | None, here: int = 1) -> None:
+    """Start workers ahead of need, so that they import their libraries while this process does.
+
+    `here` is how many of the jobs this process runs itself.
+    """
     # joblib counts cores better, but imports NumPy first.
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min((n_jobs if n_jobs and n_jobs > 0 else usable + 1 + (n_jobs or -1)) - 1, _MOST_WARMED)
+    count = min((n_jobs if n_jobs and n_jobs > 0 else usable + 1 + (n_jobs or -1)) - here, _MOST_WARMED)
     with _lock:
         _idle.extend(Worker() for _ in range(count - len(_idle)))
 

@@ -28,9 +28,8 @@ class Cells:
         to_home, squares = np.linalg.norm(rows - self.centers[homes], axis=1), np.einsum("ij,ij->i", rows, rows)
         for cell, center in enumerate(self.centers):
             own = homes == cell
-            outside = np.where(own, 0, np.sqrt(np.abs(squares - rows @ (2 * center) + center @ center)) - to_home)[
-                order
-            ]
+            to_center = np.sqrt(np.abs(squares - rows @ (2 * center) + center @ center))
+            outside = np.where(own, 0, to_center - to_home)[order]
             size = min(len(rows), EXACT_ROWS, max(CELL_ROWS, ceil(OVERLAP * own.sum())))
             members = order[np.argpartition(outside, size - 1)[:size]]
             dual, outputs = laplace.ridge(self.rows[members], targets[members].astype(np.float32), penalties[members])

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.models.expansions import Splines
@@ -15,6 +15,9 @@ from trynext.problem.target import detect_task
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
 MOST_DIRECTIONS = 48
+# The search reaches no more rows than this anyway.
+LEARNING_ROWS = 16_000
+_BLOCK_ROWS = 1_000
 
 
 class LearnedDistance(TransformerMixin, BaseEstimator):
@@ -40,20 +43,22 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
 
     def learn(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """`targets` is `y` as one standardized column, or as a 0/1 column for each class. Returns the mapped rows."""
-        self.splines_ = Splines(self.pieces).fit(X, y) if self.pieces else None
+        rng = np.random.default_rng(self.random_state)
+        rows = np.sort(rng.permutation(len(X))[:LEARNING_ROWS])
+        self.splines_ = Splines(self.pieces).fit(X[rows], y[rows]) if self.pieces else None
         sources = np.append(np.arange(X.shape[1]), self.splines_.columns_ if self.splines_ else []).astype(int)
         self.middle_ = X.mean(axis=0)
-        columns = self._columns(X)
+        columns = self._columns(X[rows])
         self.mean_ = columns.mean(axis=0)
         columns -= self.mean_
-        stretching = Stretching(columns, sources, targets, weights, self.mix)
-        stretching.descend(self.effort, np.random.default_rng(self.random_state))
+        stretching = Stretching(columns, sources, targets[rows], weights[rows], self.mix)
+        stretching.descend(self.effort, rng)
         self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
         if self.mix:
             # The widest directions hold nearly all of any distance, and a tree can cut along them.
             directions = np.linalg.eigh(self.map_.T @ (columns.T @ columns) @ self.map_)[1]
             self.map_ = self.map_ @ directions[:, ::-1][:, :MOST_DIRECTIONS]
-        return columns @ self.map_
+        return columns @ self.map_ if len(rows) == len(X) else self.mapped(X)
 
     def transform(self, X: Any) -> np.ndarray:
         """Two typical rows end up one apart."""
@@ -61,7 +66,8 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         return self.mapped(validate_data(self, X, dtype=float, reset=False)) / self.typical_
 
     def mapped(self, X: np.ndarray) -> np.ndarray:
-        return (self._columns(X) - self.mean_) @ self.map_
+        blocks = gen_batches(len(X), _BLOCK_ROWS)
+        return np.vstack([(self._columns(X[block]) - self.mean_) @ self.map_ for block in blocks])
 
     def _columns(self, X: np.ndarray) -> np.ndarray:
         squeezed = _SOFT_LIMIT * np.arcsinh((X - self.middle_) / _SOFT_LIMIT)

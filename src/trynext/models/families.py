@@ -113,7 +113,7 @@ def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
 
 def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     learning = settings["effort"] * min(max(size.rows, 1_500), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
-    return learning + size.rows * (4e-5 + size.columns * (3e-7 + size.outputs * 2e-7))
+    return learning + size.rows * (4e-5 + size.columns * (2e-7 + size.outputs * 2e-7))
 
 
 def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
