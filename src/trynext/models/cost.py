@@ -1,10 +1,11 @@
 """A guess at how long a fit takes, from sizes and settings alone."""
 
+from dataclasses import replace
 from math import prod
 
 from sklearn.model_selection import ParameterGrid
 
-from trynext.models.families import Size, family_of
+from trynext.models.families import Size, distance_seconds, family_of
 from trynext.models.structure import Estimator, core, is_search, layers, parts, settings_of
 from trynext.problem.problem import Problem
 
@@ -12,7 +13,6 @@ from trynext.problem.problem import Problem
 _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
 _LEARNERS = ("LearnedDistance", "Landmarks")
-_LEARNING_SECONDS = 0.1
 # To read one character of text, for each length of n-gram.
 _READING_SECONDS = {"word": 3e-7, "char_wb": 6e-7, "char": 1.2e-6}
 
@@ -33,7 +33,9 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
         # The settings are not valid, and the fit will say so.
         seconds = 0
     searches = (layer for _, layer in layers(estimator) if is_search(layer))
-    seconds += sum(_LEARNING_SECONDS for part in inside if type(part).__name__ in _LEARNERS)
+    seconds += sum(
+        distance_seconds(replace(size, columns=problem.width)) for part in inside if type(part).__name__ in _LEARNERS
+    )
     return (seconds + reading_seconds(estimator, problem, rows)) * prod(5 * _candidates(search) for search in searches)
 
 

@@ -14,7 +14,8 @@ from trynext.problem.target import detect_task
 
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
-MOST_DIRECTIONS = 48
+# A turn has the square of the columns to learn, and keeps this many directions.
+MOST_COLUMNS_TO_MIX, MOST_DIRECTIONS = 300, 48
 # The search reaches no more rows than this anyway.
 LEARNING_ROWS = 16_000
 _BLOCK_ROWS = 1_000

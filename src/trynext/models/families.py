@@ -111,8 +111,13 @@ def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return 0.003 + size.rows**2 * (2e-8 + size.columns * 7e-10) * (5 if settings.get("probability") is True else 1)
 
 
+def distance_seconds(size: Size) -> float:
+    """To learn a distance."""
+    return min(max(size.rows, 1_300), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
+
+
 def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
-    learning = settings["effort"] * min(max(size.rows, 1_500), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
+    learning = settings["effort"] * distance_seconds(size)
     return learning + size.rows * (4e-5 + size.columns * (2e-7 + size.outputs * 2e-7))
 
 

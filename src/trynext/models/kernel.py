@@ -9,12 +9,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.models.cells import Cells
-from trynext.models.distance import LearnedDistance
+from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.link import Link
 from trynext.models.named import boosting
 from trynext.models.routing import checked_weights
 
-MOST_COLUMNS_TO_MIX = 300
 # Boosting grows a tree for each class in every round.
 MANY_CLASSES = 8
 _LINK_STEPS = 12

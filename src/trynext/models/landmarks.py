@@ -3,7 +3,7 @@
 import numpy as np
 
 from trynext.models import laplace
-from trynext.models.distance import LearnedDistance
+from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import Expansion
 
 
@@ -18,7 +18,8 @@ class Landmarks(Expansion):
         self.random_state = random_state
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
-        self.distance_ = LearnedDistance(random_state=self.random_state).fit(X, y)
+        mix = X.shape[1] <= MOST_COLUMNS_TO_MIX
+        self.distance_ = LearnedDistance(mix, pieces=6, random_state=self.random_state).fit(X, y)
         rows = np.random.default_rng(self.random_state).permutation(len(X))[: self.limit]
         self.landmarks_ = self.distance_.transform(X[rows])
         # Whitening makes a linear model's penalty on these columns that of kernel ridge regression.

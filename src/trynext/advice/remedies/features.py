@@ -10,13 +10,12 @@ from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
 from trynext.engine.peek import peek
 from trynext.models.columns import Columns
-from trynext.models.distance import LearnedDistance
+from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import LinearScore, Splines
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
 from trynext.models.structure import Estimator, core, parts, with_last, with_settings
 
-# A learned distance costs the cube of the number of columns.
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
 FEW_COLUMNS = 3
@@ -59,9 +58,11 @@ def _expansions(search: Search) -> Iterator[Remedy]:
     if family in ("tree", "forest", "boosting", "unknown") and matrix.width > 1:
         yield adding("add a linear score of all columns", "a linear score", ("linear_score", LinearScore()))
     if family in ("neighbors", "svm", "tree") and can_learn and matrix.width > 1:
-        for mix in (False, True) if family != "tree" else (True,):
-            words = "use learned directions as columns" if mix else "weigh columns by their relevance"
-            yield adding(words, "a learned distance", ("distance", LearnedDistance(mix=mix)))
+        if family != "tree":
+            yield adding("weigh columns by their relevance", "a learned distance", ("distance", LearnedDistance()))
+        if matrix.width <= MOST_COLUMNS_TO_MIX:
+            directions = ("distance", LearnedDistance(mix=True, pieces=6))
+            yield adding("use learned directions as columns", "a learned distance", directions)
 
 
 def _date_parts(search: Search, footing: Remedy) -> Iterator[Remedy]:
