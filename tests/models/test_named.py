@@ -90,3 +90,9 @@ def test_either_spelling_of_the_logistic_penalty_works_with_no_warning():
     by_c, by_alpha, free = (trynext.model("linear", **each).fit(X, y > 7) for each in ({"C": 0.1}, {"alpha": 10}, {}))
     np.testing.assert_allclose(by_c.coef_, by_alpha.coef_)
     assert np.abs(by_c.coef_).sum() < 0.7 * np.abs(free.coef_).sum()
+
+
+def test_numbers_among_objects_may_have_pandas_gaps():
+    values = pd.DataFrame({"a": [1.5, None, 2.0] * 9})
+    objects = values.astype(object).mask(values.isna(), pd.NA)
+    np.testing.assert_array_equal(trynext.Columns().fit_transform(objects), trynext.Columns().fit_transform(values))

@@ -153,6 +153,9 @@ def _is_texts(X: Features) -> bool:
 
 def _floats(frame: pd.DataFrame, names: list[Any]) -> np.ndarray:
     numbers = frame if frame.columns.tolist() == names else frame.reindex(columns=names)
+    if (numbers.dtypes == "object").any():
+        # Among objects, pandas converts before it fills gaps, and its own NA is no float.
+        numbers = numbers.mask(numbers.isna(), np.nan)
     try:
         return numbers.to_numpy(dtype=float, na_value=np.nan)
     except (ValueError, TypeError) as error:

@@ -9,7 +9,6 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import check_random_state
 
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
@@ -18,6 +17,7 @@ from trynext.problem.folds import Fold, make_folds, spread_order
 from trynext.problem.metrics import Metric
 from trynext.problem.options import Options, Task
 from trynext.problem.scoring import default_scoring, metric_for
+from trynext.problem.seed import seed_of
 from trynext.problem.stakes import checked_cap
 from trynext.problem.target import Target, as_vector, check_start, detect_task
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
@@ -99,7 +99,7 @@ class Problem:
         if "time" not in given and (options.get("horizon") is not None or "series" in given):
             raise InputError("horizon and series need the time of each row. Name its column with --time, or time=.")
         kept, notes = _usable_rows(vectors)
-        cv, seed = options.get("cv"), _seed(options.get("random_state", 0))
+        cv, seed = options.get("cv"), seed_of(options.get("random_state", 0))
         if len(kept) < row_count(X):
             cv = _renumbered(cv, kept, row_count(X))
             X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
@@ -331,9 +331,3 @@ def _weights(values: np.ndarray | None) -> np.ndarray | None:
     if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
         raise InputError("Weights must be numbers that are not negative and not all zero. Choose others with --weight.")
     return weights
-
-
-def _seed(random_state: Any) -> int:
-    if random_state is None or isinstance(random_state, int | np.integer):
-        return int(random_state or 0) % 2**32
-    return int(check_random_state(random_state).randint(2**31))

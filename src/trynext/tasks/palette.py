@@ -15,6 +15,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, percent
 from trynext.errors import InputError
 from trynext.output import atomic
+from trynext.problem.seed import seed_of
 from trynext.tasks.cluster.model import nearest
 from trynext.tasks.cluster.partitions import refined, restarted, spread_starts, tightest
 from trynext.tasks.fields import Field, Fields
@@ -123,10 +124,11 @@ class Palette(Result):
         return Page("Palette", f"{self.width:,} × {self.height:,} pixels · k-means", [lead, *blocks, table])
 
 
-def palette(image: Any, colors: int = 16, *, random_state: int = 0) -> Palette:
+def palette(image: Any, colors: int = 16, *, random_state: Any = 0) -> Palette:
     """Find the `colors` colors that best stand for an image: a path, a Pillow image or an array of pixels."""
     if not isinstance(colors, Integral) or not 1 <= colors <= MAX_COLORS:
         raise InputError(f"A palette cannot have {colors} colors. Give a whole number from 1 to {MAX_COLORS}.")
+    random_state = seed_of(random_state)
     original = _pixels(image)
     packed = original.view("<u4").ravel() & 0xFFFFFF
     visible = packed[original[..., 3].ravel() > 0]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
+from trynext.problem.seed import seed_of
 from trynext.tables.frames import Features
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, Detectors
@@ -35,7 +36,7 @@ def anomalies(
     transform: bool = True,
     validation: tuple[Features, Any] | None = None,
     positive: Any = None,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Anomalies:
     """Score every row by how strange it is, flag the strangest and say why.
 
@@ -46,6 +47,7 @@ def anomalies(
     `top` highest.
     """
     _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
+    random_state = seed_of(random_state)
     frame, labels = _split(X, labels)
     if validation is not None and isinstance(name := validation[1], str):
         frame, validation = frame.drop(columns=name, errors="ignore"), _split(*validation)

@@ -2,12 +2,13 @@
 
 from dataclasses import replace
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
+from trynext.problem.seed import seed_of
 from trynext.tables.frames import Features
 from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
 from trynext.tasks.cluster.model import ClusterModel, nearest
@@ -37,7 +38,7 @@ def cluster(
     method: Literal["kmeans", "ward"] = "kmeans",
     max_k: int = 20,
     scale: bool = True,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Clustering:
     """Find groups of similar rows, or say that there are none.
 
@@ -45,6 +46,7 @@ def cluster(
     or not gaps divide them. `scale=False` measures distances in the columns' own units.
     """
     _check(k, method, max_k)
+    random_state = seed_of(random_state)
     frame = dense_frame(X)
     fields = Fields.of(frame)
     values = fields.read(frame)

@@ -13,6 +13,7 @@ from trynext.display.progress import progress
 from trynext.engine.scheduler import connected, require_dask
 from trynext.errors import InputError
 from trynext.problem.options import Task
+from trynext.problem.seed import seed_of
 from trynext.problem.target import detect_task
 from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
@@ -44,7 +45,7 @@ def map_reduce(
     cv: int = 5,
     client: Any = None,
     n_jobs: int | None = None,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> MapReduced:
     """Fit ridge or logistic regression exactly on a Dask frame or a folder of Parquet files, with curves and a verdict.
 
@@ -52,6 +53,7 @@ def map_reduce(
     `scale`, the penalty is on standardized columns. `client` is a Dask client or a scheduler's address. Without one,
     Dask's current client is used if there is one, and otherwise `n_jobs` threads.
     """
+    random_state = seed_of(random_state)
     given = _checked(alphas, task, cv)
     require_dask()
     partitions = partitions_of(source, target, [drop] if isinstance(drop, str) else drop, cv, random_state)

@@ -11,6 +11,7 @@ from scipy import sparse
 from trynext.display.blocks import Page
 from trynext.display.result import Result
 from trynext.errors import InputError
+from trynext.problem.seed import seed_of
 from trynext.tasks.recommend.evaluation import Evaluation, evaluate
 from trynext.tasks.recommend.intake import Intake, take_in, titles_of
 from trynext.tasks.recommend.model import RatingModel, Recommender
@@ -94,7 +95,7 @@ def recommend(
     factors: int | None = None,
     regularization: float | None = None,
     liked: float | None = None,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Recommendations:
     """Learn tastes from a table with a row for each rating.
 
@@ -102,6 +103,7 @@ def recommend(
     are purchases or views. `titles` maps items to titles. `liked` is the lowest rating that counts as liking an item,
     by default the first at or above the mean. `factors` and `regularization` are chosen unless given.
     """
+    random_state = seed_of(random_state)
     intake = take_in(ratings, {"user": user, "item": item, "rating": rating})
     values, most = intake.ratings.values, min(MOST_FACTORS, min(intake.ratings.shape) - 1)
     if factors is not None and factors not in range(most + 1):

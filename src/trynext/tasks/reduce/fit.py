@@ -1,7 +1,7 @@
 """`reduce`: PCA or ICA of a table or a sparse matrix."""
 
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -9,6 +9,7 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from trynext.display.words import count, percent
 from trynext.errors import InputError, did_you_mean
+from trynext.problem.seed import seed_of
 from trynext.tables.frames import Features, row_count, take
 from trynext.tasks.reduce import charts
 from trynext.tasks.reduce.independent import independent
@@ -28,7 +29,7 @@ def reduce(
     method: Literal["pca", "ica"] = "pca",
     scale: bool = True,
     image_shape: tuple[int, ...] | None = None,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Reduction:
     """Replace the columns by the fewest components that keep `variance` of it (0.99 by default), or by `n_components`.
 
@@ -36,6 +37,7 @@ def reduce(
     pixels. With `image_shape`, each row is an image, and the report draws the components and some reconstructions.
     """
     _check(variance, n_components, method)
+    random_state = seed_of(random_state)
     share = variance or DEFAULT_VARIANCE[method]
     scaler = SparseScale.of(X, scale) if sparse.issparse(X) else TableScale.of(X, scale)
     points = scaler.place(X)

@@ -8,6 +8,7 @@ from typing import Any
 
 from trynext.errors import InputError
 from trynext.problem.options import Task
+from trynext.problem.seed import seed_of
 from trynext.tables.options import ReadOptions
 from trynext.tables.table import Table
 from trynext.tasks.stream.checkpoint import Checkpoint, Kept, Place, opening_of
@@ -39,7 +40,7 @@ def stream(
     checkpoint: str | Path | None = None,
     checkpoint_seconds: float = 10.0,
     reading: ReadOptions = ReadOptions(),
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Generator[Progress, None, None]:
     """Learn from a file, a pipe ("-") or an iterator of frames, and yield a record every few thousand rows.
 
@@ -47,6 +48,7 @@ def stream(
     default chosen by a race, or any estimator with `partial_fit`. Rows are shuffled by default if there are several
     `passes`, or if a file is sorted by its target. With a `checkpoint`, the same call goes on where it was stopped.
     """
+    random_state = seed_of(random_state)
     dropped = (drop,) if isinstance(drop, str) else tuple(drop)
     settings = Settings(
         target, model, task, dropped, learning_rate, batch_size, passes, shuffle, window, random_state
