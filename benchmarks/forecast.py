@@ -27,8 +27,8 @@ GENERATED = {
 }
 
 
-def measured(data: Path, name: str, model: str, seed: int) -> tuple[LearningCurve, LearningCurve, float] | None:
-    """The default curve and diagnose's cheaper one, from the first rows; and the score with four times as many."""
+def measured(data: Path, name: str, model: str, seed: int) -> tuple[LearningCurve, LearningCurve, float, float] | None:
+    """The default curve and diagnose's cheaper one, from the first rows; the true score at their end and ahead."""
     X, y = map(pd.DataFrame, GENERATED[name]()) if name in GENERATED else table(data, name)
     if len(X) < FORECAST + FEWEST_TEST_ROWS:
         return None
@@ -37,8 +37,10 @@ def measured(data: Path, name: str, model: str, seed: int) -> tuple[LearningCurv
     curve = trynext.learning_curve(model, X[:GIVEN], y[:GIVEN], n_jobs=1)
     split = np.split(np.arange(len(X)), [FORECAST])
     task = curve.outcomes[0].problem.task
-    truth = trynext.learning_curve(model, X, y, train_sizes=[FORECAST], cv=[split], task=task, n_jobs=1)
-    return curve, learning_curve_of(curve.outcomes[-1], None), truth.test.item()
+    truth = trynext.learning_curve(
+        model, X, y, train_sizes=[curve.sizes[-1], FORECAST], cv=[split], task=task, n_jobs=1
+    )
+    return curve, learning_curve_of(curve.outcomes[-1], None), *truth.test[:, 0]
 
 
 def power_law(curve: LearningCurve) -> float:
@@ -60,7 +62,7 @@ def cases(data: Path, names: list[str], seeds: int, cache: Path | None) -> Itera
             for model in MODELS:
                 if not (found := measure(data, name, model, seed)):
                     break
-                *curves, truth = found
+                *curves, today, truth = found
                 for source, curve in zip(("learning_curve", "diagnose"), curves, strict=True):
                     forecast = curve.forecast(FORECAST)
                     yield {
@@ -70,6 +72,8 @@ def cases(data: Path, names: list[str], seeds: int, cache: Path | None) -> Itera
                         "miss": abs(forecast.value - truth) / (1 - truth),
                         "inside": forecast.low <= truth <= forecast.high,
                         "power law's miss": abs(power_law(curve) / (1 - truth) - 1),
+                        # The miss of a forecast that knew the true fall, but took today's error from the curve.
+                        "floor": abs((1 - curve.test[-1].mean()) / (1 - today) - 1),
                         "declined": curve.caveat is not None,
                     }
 
@@ -77,12 +81,19 @@ def cases(data: Path, names: list[str], seeds: int, cache: Path | None) -> Itera
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="run on the tuning tables and generated data")
-    parser.add_argument("--seeds", type=int, default=3, help="how many samples of each table")
+    parser.add_argument("--seeds", type=int, default=10, help="how many samples of each table")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the fitted curves between runs")
     given = parser.parse_args()
     names = [*TUNING, *GENERATED] if given.tuning else HELD_OUT
     results = pd.DataFrame(cases(given.data, names, given.seeds, given.cache))
-    summary = {"miss": "median", "inside": "mean", "power law's miss": "median", "declined": "mean", "model": "size"}
+    summary = {
+        "miss": "median",
+        "inside": "mean",
+        "power law's miss": "median",
+        "floor": "median",
+        "declined": "mean",
+        "model": "size",
+    }
     for by in (["table"], ["curve", "declined"], ["curve"]):
         wanted = {name: how for name, how in summary.items() if name not in by}
         show(results.groupby(by).agg(wanted).rename(columns={"model": "cases"}).reset_index().to_dict("records"))
