@@ -1,5 +1,7 @@
 import io
 import json
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,3 +125,17 @@ def test_a_model_that_raises_is_one_message(capsys):
     X.assign(age=[None, *X["age"][1:]]).to_csv("new.csv", index=False)
     assert run(["predict", "model.skops", "new.csv"]) == 2
     assert "failed on rows 1 to 80 of new.csv with ValueError: Input X contains NaN" in capsys.readouterr().err
+
+
+def test_a_step_with_ratios_predicts_from_a_file_and_never_reads_the_weights():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.uniform(1, 9, (300, 2)).round(3), columns=["rooms", "homes"])
+    price = rows.rooms / rows.homes + rng.normal(0, 0.5, 300)
+    rows.assign(price=price, weight=rows.rooms / (price + 5)).to_csv("train.csv", index=False)
+    assert run(["diagnose", "train.csv", "--target", "price", "--weight", "weight", "--folds", "3", "--jobs", "1"]) == 0
+    steps = (runpy.run_path(str(path)) for path in sorted(Path("trynext-out").glob("step_*.py")))
+    step = next(each for each in steps if "Ratios" in each)
+    X, y = step["load"]("train.csv")[:2]
+    fitted = step["model"].fit(X, y)
+    save_model(fitted, "model.skops", columns=X)
+    np.testing.assert_allclose(predict(rows[["homes", "rooms"]]).prediction, fitted.predict(X))

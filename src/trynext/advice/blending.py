@@ -1,5 +1,6 @@
 """A blend of the finalists, scored from the out-of-fold predictions that they have already made."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -49,7 +50,9 @@ def blend(search: Search) -> Attempt | None:
     estimator = _estimator(
         search, [(round(float(weights[index]), 2), outcomes[index].trial.estimator) for index in chosen]
     )
-    title = f"Blend {len(chosen)} models: {listing(dict.fromkeys(names[outcomes[index]] for index in chosen))}"
+    kinds = Counter(names[outcomes[index]] for index in chosen)
+    listed = listing(name if number == 1 else f"{name} (×{number})" for name, number in kinds.items())
+    title = f"Blend {len(chosen)} models: {listed}"
     if problem.metric.needs == "estimator":
         # A scorer needs a real fit. With equal weights, only the choice of members has seen the scored rows.
         estimator = _estimator(search, [(1.0, outcomes[index].trial.estimator) for index in chosen])

@@ -75,7 +75,7 @@ def _self_contained(estimator: Estimator, problem: Problem, params: Params) -> t
 def _as_given(model: Model, problem: Problem) -> Estimator:
     if isinstance(model, str | Named):
         estimator = (Named(model) if isinstance(model, str) else model).pipeline(problem.task, problem.X)
-        if ignored := [column for role, column in problem.roles.items() if role in ("groups", "sample_weight")]:
+        if ignored := problem.hidden:
             estimator.set_params(columns__ignore=ignored)
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))

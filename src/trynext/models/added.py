@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from trynext.models.shapes import check_dense, check_width
+from trynext.models.shapes import check_dense, check_width, note_columns
 from trynext.tables.frames import Features, as_frame, column_names
 
 
@@ -20,7 +20,7 @@ class Added(TransformerMixin, BaseEstimator):
     def fit(self, X: Features, y: Any = None) -> Self:
         check_dense(self, X)
         self.given_ = column_names(X)
-        self.n_features_in_ = len(self.given_)
+        note_columns(self, self.given_)
         return self
 
     def transform(self, X: Features) -> Any:

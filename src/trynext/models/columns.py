@@ -16,6 +16,7 @@ from trynext.errors import InputError
 from trynext.models.encoders import Categories, Dates, Numbers, Words
 from trynext.models.kinds import Kind, holds_numbers, kind_of
 from trynext.models.relevance import target_columns
+from trynext.models.shapes import note_columns
 from trynext.tables.frames import Features, as_frame
 
 # Up to this many words, a dense matrix is small, and every model and remedy can use it.
@@ -124,9 +125,8 @@ class Columns(TransformerMixin, BaseEstimator):
                 raise InputError(
                     f"Several columns are named {listing(frame.columns[frame.columns.duplicated()])}. Rename them."
                 )
-            self.columns_, self.n_features_in_ = frame.columns.tolist(), frame.shape[1]
-            if all(isinstance(name, str) for name in self.columns_):
-                self.feature_names_in_ = np.array(self.columns_, dtype=object)
+            self.columns_ = frame.columns.tolist()
+            note_columns(self, self.columns_)
         elif not hasattr(X, "columns") or not hasattr(self, "feature_names_in_"):
             frame = frame.set_axis(self.columns_, axis=1) if frame.shape[1] == len(self.columns_) else frame
         if not reset and (missing := [name for name in dict.fromkeys(self.sources_) if name not in frame.columns]):

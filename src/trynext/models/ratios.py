@@ -1,5 +1,6 @@
 """Finds ratios and differences of columns that say more than the columns do one by one."""
 
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.models.relevance import target_columns
-from trynext.models.shapes import check_dense, check_width
+from trynext.models.shapes import check_dense, check_width, note_columns
 from trynext.tables.frames import Features, as_frame
 
 SEARCHED_COLUMNS = 12
@@ -23,17 +24,21 @@ _SAME_UNIT = 3.0
 
 
 class Ratios(TransformerMixin, BaseEstimator):
-    """Add up to `most` columns such as "rooms / households", chosen for what they explain beyond single columns."""
+    """Add up to `most` columns such as "rooms / households", chosen for what they explain beyond single columns.
 
-    def __init__(self, most: int = 4) -> None:
+    The columns in `ignore` take no part.
+    """
+
+    def __init__(self, most: int = 4, ignore: Sequence[Any] = ()) -> None:
         self.most = most
+        self.ignore = ignore
 
     def fit(self, X: Features, y: Any) -> Self:
         check_dense(self, X)
         frame = as_frame(X)
-        self.n_features_in_ = frame.shape[1]
+        note_columns(self, frame.columns.tolist())
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
-        sample = frame.iloc[rows].select_dtypes("number").astype(float)
+        sample = frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore").select_dtypes("number").astype(float)
         sample = sample.loc[:, sample.nunique() > _BINS]
         left = target_columns(y)[rows]
         single = {name: _binned(column.to_numpy()) for name, column in sample.items()}

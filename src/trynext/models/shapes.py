@@ -2,9 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from scipy import sparse
 
 from trynext.tables.frames import Features
+
+
+def note_columns(estimator: Any, names: list[Any]) -> None:
+    """Set the attributes by which callers know what `fit` was given."""
+    estimator.n_features_in_ = len(names)
+    if all(isinstance(name, str) for name in names):
+        estimator.feature_names_in_ = np.array(names, dtype=object)
 
 
 def check_width(estimator: Any, X: Features) -> None:

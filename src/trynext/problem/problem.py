@@ -132,6 +132,11 @@ class Problem:
         return replace(problem, notes=problem.notes + checked_cap(problem.metric, target, tests))
 
     @property
+    def hidden(self) -> tuple[Hashable, ...]:
+        """The columns of `X` that no model of trynext's may learn from."""
+        return tuple(column for role, column in self.roles.items() if role in ("groups", "sample_weight"))
+
+    @property
     def task(self) -> Task:
         return self.target.task
 

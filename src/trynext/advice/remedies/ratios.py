@@ -16,21 +16,18 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
     frame = search.problem.frame
     if frame is None or sum(dtype.kind in "iuf" for dtype in frame.dtypes) < 2:
         return
-    prepared = peek(search.problem, [Ratios()])
+    ratios = Ratios(ignore=search.problem.hidden)
+    prepared = peek(search.problem, [ratios])
     if prepared is None or not (names := prepared.steps[0].names()):
         return
     # Each fit picks its own pairs from its own rows, so the title can only give examples.
     words = f"add ratios and differences, such as {listing(names[:2])}"
     footing = search.footing(*FOR_THE_OPTIMIZER, "regularize_more", "regularize_less")
     if _takes_new_columns(footing):
-        yield footing.then(
-            words, with_first(footing.estimator, "ratios", Ratios()), kind="more_features", topic="ratios"
-        )
+        yield footing.then(words, with_first(footing.estimator, "ratios", ratios), kind="more_features", topic="ratios")
     for attempt in search.leaders(lambda remedy: remedy.rival)[:2]:
         if _takes_new_columns(attempt.remedy):
-            yield attempt.remedy.then(
-                "with ratios of columns", with_first(attempt.remedy.estimator, "ratios", Ratios())
-            )
+            yield attempt.remedy.then("with ratios of columns", with_first(attempt.remedy.estimator, "ratios", ratios))
 
 
 def _takes_new_columns(remedy: Remedy) -> bool:

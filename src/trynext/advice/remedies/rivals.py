@@ -82,9 +82,7 @@ class Front:
 
 
 def raw_front(search: Search) -> Front:
-    roles = search.problem.roles
-    hidden = [roles[role] for role in ("groups", "sample_weight") if role in roles]
-    return Front(search, [("columns", Columns(ignore=hidden) if hidden else Columns())], RAW)
+    return Front(search, [("columns", Columns(ignore=search.problem.hidden))], RAW)
 
 
 def own_front(search: Search) -> Front:

@@ -63,7 +63,7 @@ def _kinds(problem: Problem, trial: Trial) -> dict[Any, Kind]:
     """The columns that a slice may name."""
     if problem.frame is None:
         return {}
-    hidden = [*trial.without, problem.roles.get("groups"), problem.roles.get("sample_weight")]
+    hidden = [*trial.without, *problem.hidden]
     once = ~problem.frame.columns.duplicated(keep=False)
     kinds: dict[Any, Kind] = {
         name: "number" if dtype.kind == "f" else kind_of(problem.frame[name])

@@ -17,7 +17,7 @@ from trynext.errors import InputError
 from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
-from trynext.models.shapes import check_width
+from trynext.models.shapes import check_width, note_columns
 from trynext.problem.clock import DAY, MONTH, span_of_steps, ticks_of
 from trynext.problem.target import as_vector
 from trynext.tables.dates import DateOrder, learn_dates, parse_dates
@@ -53,9 +53,7 @@ class InTime(BaseEstimator):
         if not len(y) or len(y) != row_count(X):
             raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
         assert_all_finite(y, input_name="y")
-        self.n_features_in_ = len(names := column_names(X))
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+        note_columns(self, column_names(X))
         if self._classifies():
             self.classes_ = np.unique(y)
         self.names_: list[str] = []

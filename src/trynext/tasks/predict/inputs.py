@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from itertools import takewhile
 from typing import Any
 
 import pandas as pd
@@ -13,6 +14,7 @@ from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
+from trynext.models.ratios import Ratios
 from trynext.store.saved import Saved
 from trynext.tables.names import matches
 from trynext.tables.table import Table
@@ -64,7 +66,8 @@ def _front(model: Any) -> Iterator[Any]:
     """The estimators that see the rows as they come, outermost first."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if hasattr(step, "fit")]
-        inner = steps[:2] if isinstance(steps[0], Blank) else steps[:1]
+        # These pass every column on under its name.
+        inner = steps[: 1 + len(list(takewhile(lambda step: isinstance(step, Blank | Ratios), steps)))]
     else:
         inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
     for estimator in inner:
