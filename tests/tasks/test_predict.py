@@ -14,6 +14,7 @@ from sklearn.pipeline import make_pipeline
 import trynext
 from trynext.cli.app import run
 from trynext.models.blank import Blank
+from trynext.models.blend import BlendClassifier
 from trynext.store.saved import open_saved, save_model
 from trynext.tables.chunks import read_chunks
 from trynext.tables.read import read
@@ -139,3 +140,10 @@ def test_a_step_with_ratios_predicts_from_a_file_and_never_reads_the_weights():
     fitted = step["model"].fit(X, y)
     save_model(fitted, "model.skops", columns=X)
     np.testing.assert_allclose(predict(rows[["homes", "rooms"]]).prediction, fitted.predict(X))
+
+
+def test_a_blend_whose_first_member_blanks_a_column_predicts_from_a_file():
+    members = [(1, make_pipeline(Blank(["age"]), trynext.model("linear"))), (1, trynext.model("tree"))]
+    fitted = BlendClassifier(members).fit(X, y)
+    save_model(fitted, "model.skops", columns=X)
+    np.testing.assert_allclose(predict(X.iloc[:, ::-1]).probability_yes, fitted.predict_proba(X)[:, 1])

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from trynext.models.shapes import check_width
+from trynext.models.shapes import check_width, note_columns
 from trynext.tables.frames import Features, as_frame, column_names
 
 
@@ -26,7 +26,7 @@ class Blank(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Features, y: Any = None) -> "Blank":
         self.order_ = column_names(X)
-        self.n_features_in_ = len(self.order_)
+        note_columns(self, self.order_)
         self.constants_ = [0 if sparse.issparse(X) else _typical(as_frame(X)[name]) for name in self.columns]
         return self
 
