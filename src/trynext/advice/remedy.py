@@ -29,9 +29,6 @@ StepKind: TypeAlias = Literal[
 
 # Error seldom falls faster than the square root of the number of rows.
 _FASTEST_FALL = 0.5
-# That and luck already widen a step's interval. With this share of the allowance for overlapping folds, it has the
-# stated coverage in benchmarks/advice.py.
-_OVERLAP_LEFT = 0.5
 BLEND = "a blend"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
@@ -90,7 +87,6 @@ class Attempt:
     def corrected(self) -> Estimate:
         """The gain to expect. Fitted to all rows, both models err less than in a fold, so their gap may shrink."""
         problem, step = self.outcome.problem, self.outcome.measurement
-        step = replace(step, overlap=_OVERLAP_LEFT * step.overlap)
         gain = gain_between(step - self.gain, step, problem.metric.best, self.luck)
         fold_share = min(1, len(problem.folds[-1].train) / problem.rows)
         return replace(gain, low=gain.low * fold_share**_FASTEST_FALL) if gain.low > 0 else gain
