@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import trynext
 from trynext.cli.app import run
@@ -147,3 +149,19 @@ def test_a_blend_whose_first_member_blanks_a_column_predicts_from_a_file():
     fitted = BlendClassifier(members).fit(X, y)
     save_model(fitted, "model.skops", columns=X)
     np.testing.assert_allclose(predict(X.iloc[:, ::-1]).probability_yes, fitted.predict_proba(X)[:, 1])
+
+
+def test_a_model_from_a_file_gets_a_frame_though_its_first_step_noted_no_names():
+    X.to_csv("train.csv", index=False)
+    fitted = make_pipeline(FunctionTransformer(), make_column_transformer(("passthrough", ["age"])), LinearRegression())
+    del fitted.fit(X, X["size in m"])[0].feature_names_in_
+    save_model(fitted, "model.skops", read("train.csv").layout, columns=X)
+    np.testing.assert_allclose(predict(X).prediction, fitted.predict(X))
+
+
+@pytest.mark.parametrize("columns", [None, ["size in m", "age"]])
+def test_a_model_that_blanks_a_column_of_an_array_takes_the_file_in_order(columns):
+    numbers = X[["size in m", "age"]]
+    fitted = make_pipeline(Blank([1]), LinearRegression()).fit(numbers.to_numpy(), numbers.sum(axis=1))
+    save_model(fitted, "model.skops", columns=columns)
+    np.testing.assert_allclose(predict(numbers).prediction, fitted.predict(numbers.to_numpy()))

@@ -36,7 +36,9 @@ class Inputs:
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
             raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
         self.as_texts = own is None and len(self.names) == 1 and _takes_texts(front[-1])
-        self.as_array = own is None and hasattr(front[-1], "n_features_in_")
+        # `trynext improve` saves both of these. It fits on a frame, whether or not the user's steps note the names.
+        on_a_frame = saved.layout is not None and saved.columns is not None
+        self.as_array = own is None and not on_a_frame and hasattr(front[-1], "n_features_in_")
         known = {column.name: column.categories for column in saved.layout.columns} if saved.layout else {}
         known |= {name: tuple(values) for name, values in saved.categories.items()}
         self.known = {name: known[name] for name in self.found if known.get(name) and name not in unused}
@@ -76,8 +78,6 @@ def _front(model: Any) -> Iterator[Any]:
 
 
 def _names(estimator: Any) -> list[Any]:
-    if isinstance(estimator, Blank):
-        return estimator.order_
     names = list(getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None) or ()))
     # LightGBM and CatBoost make up names for the columns of an array.
     return [] if names in ([f"{start}{n}" for n in range(len(names))] for start in ("Column_", "")) else names
