@@ -151,3 +151,9 @@ def test_a_log_from_a_later_version_is_left_as_it_is(store_folder, caplog):
     with pytest.raises(trynext.InputError, match=r"version 2.*Upgrade trynext"):
         trynext.history()
     assert path.read_bytes() == before
+
+
+def test_improve_against_another_command_is_not_blamed_on_the_seed():
+    log_run()
+    trynext.improve(GaussianNB(), X, y, budget=0.2, store=True, n_jobs=1, scoring="roc_auc")
+    assert trynext.compare(1, 2).reasons[0].startswith("improve is scored on its test rows")

@@ -69,7 +69,12 @@ class Comparison(Result):
         elif not set(a.columns.values()) & set(b.columns.values()):
             reasons.append("Their data has no column in common, so nothing shows that the rows are the same.")
         else:
-            if "folds" in differs:
+            if "folds" in differs and (a.command == "improve") != (b.command == "improve"):
+                reasons.append(
+                    "improve is scored on its test rows, and the other run on folds. "
+                    "The report of improve sets its result beside the model that it started from."
+                )
+            elif "folds" in differs:
                 reasons.append(
                     "Their folds differ. Give both the same --seed, --folds, --group and --time. "
                     "Closing a leak also changes the folds."
