@@ -108,7 +108,10 @@ class Improvement(Result):
             return Lead("No step helped" if self.finished else "No step was found in time", self.summary)
         if gain and gain.low > 0:
             return Lead(f"Improved in {count(len(self.path), 'step')}", self.summary, "good")
-        return Lead(f"{count(len(self.path), 'step')} taken, but the locked rows show no clear gain", self.summary)
+        taken = f"{count(len(self.path), 'step')} taken, but the test rows show"
+        if gain and gain.high < 0:
+            return Lead(f"{taken} a loss", f"{self.summary} Keep the model that you started from.", "warn")
+        return Lead(f"{taken} no clear gain", self.summary)
 
     def _ending(self) -> str:
         if self.finished:
