@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trynext.models.structure import Estimator, signature
-from trynext.problem.estimate import Estimate
+from trynext.problem.estimate import LEVEL, Estimate
 from trynext.problem.intervals import Measurement
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
@@ -125,7 +125,13 @@ class Outcome:
 
     @property
     def estimate(self) -> Estimate:
-        return self.measurement.estimate(at_most=self.problem.metric.best)
+        estimate = self.measurement.estimate(at_most=self.problem.metric.best)
+        if self.problem.task == "classification" and self.problem.metric.best == 1 and estimate.value >= 1 - 1e-12:
+            # With no mistakes there is no spread to measure, so this is Clopper and Pearson's bound for none in n.
+            counts = np.unique(self.problem.target.values[np.unique(self.rows)], return_counts=True)[1]
+            n = counts.sum() if self.problem.metric.name == "accuracy" else counts.min()
+            return Estimate(estimate.value, float(((1 - LEVEL) / 2) ** (1 / n)), estimate.high)
+        return estimate
 
     @property
     def train_scores(self) -> np.ndarray:

@@ -84,7 +84,7 @@ def _fell(before: Outcome, after: Outcome) -> bool:
 
 def _inflated(before: Outcome, after: Outcome) -> bool:
     # Other folds alone move a score, so after a new cut it must also fall out of its interval.
-    clear = after.problem.folds is before.problem.folds or after.score < before.estimate.low
+    clear = after.problem.folds is before.problem.folds or after.score < before.measurement.estimate().low
     return clear and _fell(before, after)
 
 
