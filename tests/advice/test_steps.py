@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -102,3 +103,17 @@ def test_leaders_that_time_left_unconfirmed_still_give_the_verdict(monkeypatch):
     assert (diagnosis.verdict, diagnosis.out_of_time) == ("high_bias", True)
     assert diagnosis.steps[0].measured_on.startswith("2 of 5 folds")
     assert "time budget" in repr(diagnosis)
+
+
+def test_a_bare_candidate_that_cannot_read_text_is_given_prepared_columns():
+    table = X.assign(kind=["u", "v"] * 120)
+    ideas = {"mine": KNeighborsRegressor(7)}
+    diagnosis = trynext.diagnose("linear", table, y, cv=CV, candidates=ideas, n_jobs=1)
+    assert not diagnosis.failed
+    assert "mine" in list(diagnosis.tried["title"])
+
+
+def test_a_score_with_no_mistakes_keeps_an_interval():
+    sides = pd.DataFrame({"a": np.r_[1:31, 101:131], "b": X.b[:60]})
+    score = trynext.error_analysis("tree", sides, sides.a > 50, scoring="accuracy", cv=3, n_jobs=1).score
+    assert (score.value, score.low) == (1, pytest.approx(binomtest(60, 60).proportion_ci(0.9).low))

@@ -48,6 +48,7 @@ ROUNDS: list[list[Proposer]] = [
         cleaning.without_suspects,
     ],
     [
+        candidates.prepared,
         candidates.passed_through,
         knobs.other_knobs,
         knobs.retuned,

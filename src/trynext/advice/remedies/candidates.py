@@ -58,6 +58,22 @@ def as_given(search: Search) -> Iterator[Remedy]:
         yield Remedy(kind, str(name), estimator, f"your candidate {name}", yours=True)
 
 
+def prepared(search: Search) -> Iterator[Remedy]:
+    """A bare estimator that failed on the raw table, as most do on text or gaps, gets columns that it can read."""
+    for remedy, attempt in list(search.heats.items()):
+        bare = remedy.yours and remedy.kind == "change_model" and not split(remedy.estimator)[0]
+        if bare and not (attempt.outcome.ok or attempt.outcome.skipped) and not _readable(search):
+            own = search.transformers and search.matrix and search.matrix.plain
+            steps = search.transformers if own else [("columns", Columns(ignore=search.problem.hidden))]
+            del search.heats[remedy]
+            yield replace(remedy, estimator=chain([*steps, ("model", remedy.estimator)]))
+
+
+def _readable(search: Search) -> bool:
+    raw = search.matrix_after([])
+    return raw is not None and (raw.plain or raw.sparse)
+
+
 def passed_through(search: Search) -> Iterator[Remedy]:
     """A pipeline that names its columns drops new ones unseen, so they are joined to what it makes instead."""
     steps, final = split(search.model)
