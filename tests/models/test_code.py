@@ -250,3 +250,11 @@ def test_load_reads_the_file_the_same_way(tmp_path):
     load = Load("y') + exit() #", drop=["id"], options={"missing": ("9999",)})
     X, y = run(module_for(Ridge(), title="", load=load))["load"](path)
     assert (list(X), X["size"].isna().tolist(), y.tolist()) == (["size"], [True, False], [3, 4])
+
+
+def test_load_gives_the_weights_under_the_keyword_that_fit_takes(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("x,w,y\n0,1,0\n0,3,4\n0,,9\n")
+    module = run(module_for(make_pipeline(Ridge()), title="", load=Load("y", ["w"], weight="w")))
+    X, y, weights = module["load"](path, weighted=True)
+    assert module["model"].fit(X, y, **weights).predict(X) == pytest.approx([3, 3])

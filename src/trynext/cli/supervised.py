@@ -90,7 +90,8 @@ class Inputs:
         from trynext.models.code import Load, module_for
         from trynext.models.loading import Loaded
 
-        reading = Load(str(self.y.name), self.left_out, self.table.layout.options)
+        weights = self.options.get("sample_weight")
+        reading = Load(str(self.y.name), self.left_out, self.table.layout.options, getattr(weights, "name", weights))
         base = Loaded(self.model, self.origin) if self.origin else None
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 

@@ -6,10 +6,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from trynext.models.code.imports import Imports
 from trynext.models.code.syntax import INDENT, WIDTH, Group, call, joined, laid_out
 from trynext.models.code.writer import Writer
 from trynext.models.loading import Loaded, Origin, import_file, own_file
+from trynext.models.routing import fit_arguments
 from trynext.output import Folder
 
 
@@ -20,6 +23,7 @@ class Load:
     target: str
     drop: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
+    weight: str | None = None
 
 
 def module_for(
@@ -39,7 +43,7 @@ def module_for(
     writer = Writer(base and _lasting(base), list(origins), imports)
     body = laid_out(joined("model = ", writer.write(estimator)))
     if load:
-        body += "\n\n\n" + _load_function(load, Writer(None, [], imports))
+        body += "\n\n\n" + _load_function(load, estimator, Writer(None, [], imports))
     return "\n\n".join([_docstring(title), *imports.paragraphs(), body]) + "\n"
 
 
@@ -69,19 +73,29 @@ def _docstring(title: str) -> str:
     return f'"""{text}\n\nWritten by trynext. `model` is not fitted yet.\n"""'
 
 
-def _load_function(load: Load, writer: Writer) -> str:
+def _load_function(load: Load, estimator: Any, writer: Writer) -> str:
     options = {"like": "like"} | {name: writer.write(value) for name, value in load.options.items()}
     target = writer.write(load.target)
+    needed = Group("[", (target, *([writer.write(load.weight)] if load.weight else [])), "]")
     statements = [
         '"""Read a file as trynext did, and return X and y. For a later file, `like` is the training file."""',
         joined("table = ", call(f"{writer.imports.module('trynext')}.read_table", "path", keywords=options)),
-        joined(
-            "table = ", call("table.dropna", keywords={"subset": Group("[", (target,), "]"), "ignore_index": "True"})
-        ),
+        joined("table = ", call("table.dropna", keywords={"subset": needed, "ignore_index": "True"})),
         joined(
             "X = ",
             call("table.drop", keywords={"columns": writer.write(list(dict.fromkeys([load.target, *load.drop])))}),
         ),
         f"return X, table[{target}]",
     ]
-    return "\n".join(["def load(path, like=None):", *(laid_out(statement, INDENT) for statement in statements)])
+    header = "def load(path, like=None):"
+    if load.weight:
+        header = "def load(path, like=None, weighted=False):"
+        column = joined("table[", writer.write(load.weight), "]")
+        weights = call("dict", keywords=dict.fromkeys(fit_arguments(estimator, np.ones(1)), column))
+        statements[-1:] = [
+            "# trynext fitted with weights: X, y, weights = load(path, weighted=True); model.fit(X, y, **weights)",
+            joined("weights = ", weights),
+            f"y = table[{target}]",
+            "return (X, y, weights) if weighted else (X, y)",
+        ]
+    return "\n".join([header, *(laid_out(statement, INDENT) for statement in statements)])
