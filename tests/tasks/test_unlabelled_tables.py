@@ -190,3 +190,10 @@ def test_quantiles_and_counts_of_all_columns_are_numpys():
     assert ordered.quantile(0.37) == pytest.approx(np.nanquantile(values, 0.37, axis=0))
     assert ordered.distinct.tolist() == pd.DataFrame(values).nunique().tolist()
     assert distinct_rows(values[:, 1:2]).tolist() == pd.Series(values[:, 1]).drop_duplicates().index.tolist()
+
+
+def test_a_few_values_of_a_mostly_empty_column_do_not_describe_a_cluster():
+    cabins = ["rare"] * 3 + [None] * 97 + ["usual"] * 100
+    text = str(trynext.cluster(pd.DataFrame({"size": np.r_[0:1:100j, 9:10:100j], "cabin": cabins}), k=2))
+    assert "low size" in text
+    assert "cabin is rare" not in text

@@ -34,9 +34,8 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
     k = labels.max() + 1
     summaries = {}
     for field, column in zip(fields.used, values.T, strict=True):
-        known = ~np.isnan(column)
         summarize = _category if field.kind == "category" else _number
-        summaries[field.name] = summarize(field, column[known], labels[known], k)
+        summaries[field.name] = summarize(field, column, labels, k)
     centers = pd.DataFrame({each.name: each.restore(summaries[each.name].typical) for each in fields.used})
     contrast = pd.DataFrame(np.nan_to_num([each.contrast for each in summaries.values()]).T, columns=list(summaries))
     descriptions, ordered = [], list(summaries.values())
@@ -48,6 +47,8 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
 
 
 def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
+    known = ~np.isnan(column)
+    column, labels = column[known], labels[known]
     sizes = np.bincount(labels, minlength=k)
     means = np.bincount(labels, column, minlength=k) / np.where(sizes, sizes, np.nan)
     if not len(column):
@@ -63,11 +64,13 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Sum
 
 
 def _category(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
-    width = len(field.levels)
-    counts = np.bincount(labels * width + column.astype(int), minlength=k * width).reshape(k, width)
-    shares, overall = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), counts.sum(axis=0) / counts.sum()
-    # The difference of shares, doubled, is in deviations of an even yes-or-no column.
-    excess = 2 * (shares - overall)
+    width, known = len(field.levels), ~np.isnan(column)
+    counts = np.bincount(labels[known] * width + column[known].astype(int), minlength=k * width).reshape(k, width)
+    present = counts.sum(axis=1, keepdims=True)
+    shares, overall = counts / np.maximum(present, 1), counts.sum(axis=0) / counts.sum()
+    # The difference of shares, doubled, is in deviations of an even yes-or-no column. It counts only for the rows that
+    # have a value, or the few values of a mostly empty column would describe a whole cluster.
+    excess = 2 * (shares - overall) * present / np.maximum(np.bincount(labels, minlength=k), 1)[:, None]
 
     def phrase(label: int) -> str:
         level = excess[label].argmax()
