@@ -95,7 +95,8 @@ def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Chang
     if kind in _LOSSES:
         name, squared, robust = _LOSSES[kind]
         is_squared = model.get_params().get(name) in _SQUARED
-        if absolute and is_squared:
+        # LightGBM refuses this loss for trees with linear leaves.
+        if absolute and is_squared and not model.get_params().get("linear_tree"):
             yield "minimize the absolute error", with_settings(estimator, **{name: robust})
         elif not is_squared and (problem.metric.name == "r2" or "squared_error" in problem.metric.name):
             yield "minimize the squared error", with_settings(estimator, **{name: squared})
