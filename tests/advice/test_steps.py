@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import trynext
@@ -117,3 +119,9 @@ def test_a_score_with_no_mistakes_keeps_an_interval():
     sides = pd.DataFrame({"a": np.r_[1:31, 101:131], "b": X.b[:60]})
     score = trynext.error_analysis("tree", sides, sides.a > 50, scoring="accuracy", cv=3, n_jobs=1).score
     assert (score.value, score.low) == (1, pytest.approx(binomtest(60, 60).proportion_ci(0.9).low))
+
+
+def test_a_vectorizer_that_is_given_a_table_is_told_to_name_its_column():
+    model = make_pipeline(TfidfVectorizer(), KNeighborsRegressor())
+    with pytest.raises(trynext.InputError, match=r"TfidfVectorizer\(\), 'note'"):
+        trynext.diagnose(model, pd.DataFrame({"note": [f"row {n} of the table" for n in range(240)]}), y)

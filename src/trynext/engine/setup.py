@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, Unpack
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -18,7 +19,7 @@ from trynext.models.boosters import Params, copyable, with_encoded_labels, with_
 from trynext.models.named import FIRST_MODEL, Named
 from trynext.models.routing import by_owner, takes_weights
 from trynext.models.stopping import EarlyStopping
-from trynext.models.structure import Estimator, core, parts, seeded, with_final
+from trynext.models.structure import Estimator, core, parts, seeded, split, with_final
 from trynext.problem.options import Options, Task
 from trynext.problem.problem import Problem, cut
 from trynext.tables.frames import Features, row_count
@@ -87,6 +88,14 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
     if get_tags(estimator).input_tags.pairwise:
         raise InputError(
             "The model takes a precomputed matrix of pairs of rows. Pass one that takes the rows themselves."
+        )
+    first = next((step for _, step in split(estimator)[0]), None)
+    if hasattr(problem.X, "columns") and isinstance(first, CountVectorizer | HashingVectorizer):
+        name = type(first).__name__
+        column = repr(problem.columns[0]) if len(problem.columns) == 1 else "TEXT_COLUMN"
+        raise InputError(
+            f"The model starts with {name}, which takes a list of texts and not a table. "
+            f"Start it with make_column_transformer(({name}(), {column})) from sklearn.compose."
         )
     return estimator
 
