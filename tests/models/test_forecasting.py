@@ -162,3 +162,11 @@ def test_a_lag_that_falls_in_a_gap_is_the_value_before_the_gap():
     predicted = Naive(**DAILY, season=7).fit(X[kept], y[kept]).predict(X)
     known = ~np.isnan(expected) & (day < 85)
     np.testing.assert_allclose(predicted[known], expected[known])
+
+
+def test_forecasts_that_feed_on_forecasts_follow_a_trend_but_cannot_explode():
+    X = pd.DataFrame({"t": np.arange(200.0)})
+    model = Forecaster(make_pipeline(Blank(["t"]), LinearRegression()), time="t", predicts="change")
+    assert model.fit(X[:60], 2 * X.t[:60]).predict(X[60:])[-1] == pytest.approx(398, rel=0.01)
+    doubling = 2 ** X.t[:20]
+    assert np.abs(model.fit(X[:20], doubling).predict(X[20:])).max() < 12 * doubling.max()

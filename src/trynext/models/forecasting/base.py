@@ -136,19 +136,31 @@ class InTime(BaseEstimator):
         history, (codes, ticks) = self.history_, self._place(X, time, series)
         span = max(self.lead, self._step / 2)
         values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
-        compared = self._compared(X)
+        compared, stood_in = self._compared(X), False
         while waiting.any():
             rows = np.flatnonzero(waiting & (ticks < ticks[waiting & (ticks > self._end)].min(initial=np.inf) + span))
             past = self._past(history, codes[rows], ticks[rows])
             values[rows], waiting[rows] = self._forecast(take(X, rows), past), False
+            if stood_in and not self._classifies():
+                values[rows, 0] = self._within_reach(values[rows, 0], ticks[rows])
             if waiting.any():
                 history = history.since(ticks[waiting].min() - past.reach * self._step, past.reach)
                 new = rows[(ticks[rows] > self._end) & (codes[rows] >= 0)]
                 if len(new):
+                    stood_in = True
                     history = history.updated(
                         History.of(codes[new], ticks[new], np.hstack([values[new], compared[new]]))
                     )
         return values
+
+    def _within_reach(self, values: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+        """Forecasts that feed on forecasts can grow without limit. They may leave the range of the known targets by
+        its own width, and by as much again for each length of the history, which leaves room for any steady trend.
+        """
+        assert self.history_
+        known, length = self.history_.values[:, 0], max(np.ptp(self.history_.ticks), self._step)
+        room = np.ptp(known) * (1 + (ticks - self._end) / length)
+        return values.clip(known.min() - room, known.max() + room)
 
     def _past(self, history: History, codes: np.ndarray, ticks: np.ndarray) -> Past:
         return Past(history, codes, ticks, self._step, self.lead, self.season, np.append(self.default_, self.usual_))
