@@ -21,6 +21,7 @@ ALIASES = {
     "auc": "roc_auc",
     "fpr": "neg_false_positive_rate",
     "mae": "neg_mean_absolute_error",
+    "mape": "neg_mean_absolute_percentage_error",
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
 }
