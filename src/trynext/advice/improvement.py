@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -87,8 +88,9 @@ class Improvement(Result):
 
     def page(self) -> Page:
         steps = [
-            Section(f"Step {place}: {step.title}", [Text(_why(step)), Text(_gained(step), "note")])
-            for place, step in enumerate(self.path, 1)
+            Section(f"Step {place}: {step.title}", [Text(_why(step)), Text(_gained(step, before), "note")])
+            for place, (before, step) in enumerate(pairwise([None, *self.path]), 1)
+            if step
         ]
         found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
         blocks: list[Block] = [
@@ -138,5 +140,8 @@ def _why(step: Taken) -> str:
     return step.why if step.verdict == "healthy" else f"{VERDICTS[step.verdict]}. {step.why}"
 
 
-def _gained(step: Taken) -> str:
-    return f"It gained {step.gain.signed()} and scores {step.score}, on {step.measured_on}."
+def _gained(step: Taken, before: Taken | None) -> str:
+    text = f"It gained {step.gain.signed()} and scores {step.score}, on {step.measured_on}."
+    if before and before.score and step.score and step.score.value < before.score.value:
+        return f"{text} The gain allows for the luck in the higher score of the step before."
+    return text
