@@ -84,3 +84,10 @@ def test_labels_of_pure_chance_get_no_confident_probability(classes):
     X, y = rng.normal(size=(1_200, 5)), rng.integers(classes, size=1_200)
     chances = AdaptiveKernelClassifier().fit(X[:600], y[:600]).predict_proba(X[600:])
     assert log_loss(y[600:], chances) < 1.06 * np.log(classes)
+
+
+def test_equal_rows_are_predicted_by_their_mean():
+    rng = np.random.default_rng(0)
+    X = rng.integers(2, size=(1_000, 2)).astype(float)
+    predicted = AdaptiveKernelRegressor().fit(X, X[:, 0] + rng.normal(size=1_000)).predict(X)
+    np.testing.assert_allclose(predicted, X[:, 0], atol=0.15)

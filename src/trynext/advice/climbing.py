@@ -123,9 +123,8 @@ class Climb:
         sizes = (self.rows, sum(len(fold.train) for fold in problem.folds) // len(problem.folds))
         whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
         scoring = outcome.predict_seconds * self.rows / 5
-        return scoring + outcome.fit_seconds * whole / measured * (
-            1.2 if run_side_by_side(problem, estimator, self.rows) else 2
-        )
+        turns = 1.2 if run_side_by_side(problem, estimator, self.rows) else 2
+        return scoring + turns * outcome.fit_seconds * whole / measured
 
 
 def _with_training_score(outcome: Outcome) -> Outcome:

@@ -29,6 +29,7 @@ class Cells:
         for cell, center in enumerate(self.centers):
             own = homes == cell
             to_center = np.sqrt(np.abs(squares - rows @ (2 * center) + center @ center))
+            # Ties are broken at random, so that a sorted table's order plays no part.
             outside = np.where(own, 0, to_center - to_home)[order]
             size = min(len(rows), EXACT_ROWS, max(CELL_ROWS, ceil(OVERLAP * own.sum())))
             members = order[np.argpartition(outside, size - 1)[:size]]

@@ -44,6 +44,8 @@ class _AdaptiveKernel(BaseEstimator):
             self.link_.improve(left_out, targets, weights, _LINK_STEPS)
         self.trees_ = None
         if self.trees and targets.shape[1] <= MANY_CLASSES and np.ptp(targets, axis=0).all():
+            # The scores are only where the trees start. As a column they would give the target away: among equal rows,
+            # the one with the highest target has the lowest leave-one-out prediction.
             scores = self._from_kernel(left_out)
             self.trees_ = boosting(
                 self.link_ is not None,
@@ -56,7 +58,7 @@ class _AdaptiveKernel(BaseEstimator):
                 subsample_freq=1,
                 n_jobs=1,
                 random_state=self.random_state,
-            ).fit(np.hstack([X, scores]), y, weights, init_score=scores.ravel("F"))
+            ).fit(X, y, weights, init_score=scores.ravel("F"))
 
     def _from_kernel(self, outputs: np.ndarray) -> np.ndarray:
         """Scores as boosting has them: one column for a quantity or for two classes, else one for each class."""
@@ -68,7 +70,7 @@ class _AdaptiveKernel(BaseEstimator):
         X = validate_data(self, X, dtype=float, reset=False)
         scores = self._from_kernel(self.cells_.predict(self.distance_.mapped(X)))
         if self.trees_ is not None:
-            scores += self.trees_.predict(np.hstack([X, scores]), raw_score=True).reshape(scores.shape)
+            scores += self.trees_.predict(X, raw_score=True).reshape(scores.shape)
         return scores
 
 
