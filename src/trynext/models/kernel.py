@@ -53,6 +53,7 @@ class _AdaptiveKernel(BaseEstimator):
                 learning_rate=0.04,
                 num_leaves=int(np.clip(len(X) // 300, 6, 48)),
                 min_child_samples=10,
+                reg_lambda=5,
                 colsample_bytree=0.5,
                 subsample=0.8,
                 subsample_freq=1,
