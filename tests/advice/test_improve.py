@@ -72,3 +72,11 @@ def test_the_command_closes_copies_and_saves_a_model_that_predict_applies(tmp_pa
     exec((tmp_path / "trynext-out/improved.py").read_text(), module := {})
     rebuilt = module["model"].fit(*module["load"]("rows.csv")).predict(X[["a", "b"]])
     np.testing.assert_allclose(pd.read_csv("trynext-out/predictions.csv").iloc[:100, -1], rebuilt, atol=0.02)
+
+
+def test_one_huge_group_is_never_the_locked_rows():
+    X, y = table(200, 0)
+    groups = np.minimum(np.arange(200), 100)
+    folds = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in (groups // 50 == fold for fold in range(3))]
+    (fold,) = locked(Problem.of(X, y, cv=folds)).held_out.folds
+    assert len(fold.test) == 50

@@ -88,5 +88,5 @@ def test_labels_of_pure_chance_get_no_confident_probability(classes):
 
 def test_equal_rows_are_predicted_by_their_mean():
     rng = np.random.default_rng(0)
-    X, y = np.zeros((1_000, 3)), rng.exponential(size=1_000)
-    np.testing.assert_allclose(AdaptiveKernelRegressor().fit(X, y).predict(X), y.mean(), atol=0.05)
+    X, y = np.zeros((2_000, 3)), rng.normal(size=2_000)
+    np.testing.assert_allclose(AdaptiveKernelRegressor().fit(X, y).predict(X), y.mean(), atol=0.02)

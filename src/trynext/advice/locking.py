@@ -10,6 +10,7 @@ from trynext.problem.problem import Problem
 
 # This many out-of-fold predictions tell models apart well. Time is better spent on more models than on more folds.
 ENOUGH_SCORED_ROWS = 4_000
+_UNEVEN = 1.25
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,21 @@ class Lock:
 
 
 def locked(problem: Problem) -> Lock:
-    """Locks the last fold's test rows, so that classes, groups and time are respected as in any fold."""
-    last = problem.folds[-1]
+    """Locks one fold's test rows, so that classes, groups and time are respected as in any fold."""
+    usual = np.median([len(fold.test) for fold in problem.folds])
+    # One huge group can make a fold far larger than the others. In time, only the last will do.
+    even = (fold for fold in problem.folds[::-1] if problem.clock or len(fold.test) <= _UNEVEN * usual)
+    chosen = next(even)
     if len(problem.folds) == 1:
         # The one validation set must serve twice. Its units keep groups and stretches of time whole.
         units = problem.units(0)
         later = units > np.median(units)
-        working = problem.at(np.concatenate([last.train, last.test[~later]]))
-        return Lock(working, replace(problem, folds=(Fold(last.train, last.test[later]),), notes=()))
-    working = problem.at(last.train)
+        working = problem.at(np.concatenate([chosen.train, chosen.test[~later]]))
+        return Lock(working, replace(problem, folds=(Fold(chosen.train, chosen.test[later]),), notes=()))
+    working = problem.at(chosen.train)
     if not (problem.own_folds and working.folds):
         working = replace(working, own_folds=False).refolded(len(problem.folds))
-    return Lock(working, replace(problem, folds=(last,), notes=()))
+    return Lock(working, replace(problem, folds=(chosen,), notes=()))
 
 
 def with_enough_folds(problem: Problem) -> Problem:

@@ -124,11 +124,15 @@ class Cause:
 
     def _high_bias(self) -> str:
         behind = self.search.start.train_scores.mean() < self._best
-        reason = (
-            "It is too simple even for its own rows" if behind else "It is the wrong kind of model for this pattern"
-        )
-        if forecasts(max(self.finals, key=lambda attempt: attempt.gain.value).remedy.estimator):
+        best = max(self.finals, key=lambda attempt: attempt.gain.value).remedy
+        if forecasts(best.estimator):
             reason = "It misses what the target's recent past says"
+        elif behind:
+            reason = "It is too simple even for its own rows"
+        elif self.search.keeps_model(best):
+            reason = "Its settings or its columns do not suit this pattern"
+        else:
+            reason = "It is the wrong kind of model for this pattern"
         return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
