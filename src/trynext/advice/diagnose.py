@@ -187,7 +187,7 @@ def _only_closing(stepper: Stepper) -> list[Step]:
 def _unhelpful(search: Search, leaders: Sequence[Attempt], helpful: Sequence[Attempt]) -> list[Attempt]:
     """Finals with no clear gain, and heats that showed none. A heat that gained but lost its race is neither."""
     confirmed = {attempt.remedy.topic for attempt in leaders}
-    latest = [search.halted.get(each.remedy, each) for each in search.leaders()]
+    latest = [search.semifinals.get(each.remedy, each) for each in search.leaders()]
     small = [each for each in latest if each.remedy.yours or each.gain.value < WORTHWHILE * search.error]
     dropped = [each for each in small if each.remedy.topic not in confirmed and not helped(search, each)]
     unhelpful = [*(each for each in leaders if each not in helpful), *dropped]

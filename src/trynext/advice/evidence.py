@@ -32,8 +32,8 @@ def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
     problem = start.problem
     rows, fewest = min(len(fold.train) for fold in problem.folds), max(_FEWEST_ROWS, 2 * len(problem.target.classes))
     shares = [share for share in _SHARES if share * rows >= fewest]
-    # A goal is held against the score on all folds, and one stretch of time says little of another.
-    if goal is None and not problem.clock and not _cheap(problem, [start.trial.estimator]):
+    # A goal is held against the score on all folds.
+    if goal is None and not _cheap(problem, [start.trial.estimator]):
         start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
     trials = [
         Trial(start.trial.estimator, share, tuple(start.fits), train=SCORED_TRAINING_ROWS)

@@ -20,7 +20,7 @@ class Untried:
 def scored(search: Search) -> list[Attempt]:
     """Each remedy's fullest result. A final that ran out of time leaves its heat standing."""
     finals = {remedy: attempt for remedy, attempt in search.finals.items() if not attempt.outcome.skipped}
-    return [attempt for attempt in (search.heats | search.halted | finals).values() if attempt.outcome.ok]
+    return [attempt for attempt in (search.heats | search.semifinals | finals).values() if attempt.outcome.ok]
 
 
 def tried(search: Search) -> pd.DataFrame:

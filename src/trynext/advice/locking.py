@@ -40,6 +40,6 @@ def locked(problem: Problem) -> Lock:
 
 
 def with_enough_folds(problem: Problem) -> Problem:
-    """On a large table, only the last few folds. Time keeps all of them, since one period says little of the next."""
+    """On a large table, only the last few folds."""
     count = len(last_folds(problem, ENOUGH_SCORED_ROWS))
-    return problem if problem.clock or count == len(problem.folds) else replace(problem, folds=problem.folds[-count:])
+    return problem if count == len(problem.folds) else replace(problem, folds=problem.folds[-count:])

@@ -36,6 +36,8 @@ ROUGHLY_SCORED_ROWS = 400
 SLOWEST_HEAT_SECONDS = 5.0
 # Nominal seconds for all finals: a fixed part, and a part for each row.
 FINAL_SECONDS = (9.0, 3e-4)
+# A semifinal is a small part of a final, so it admits this many times the models.
+SEMIFINAL_STRETCH = 2
 # Text gains most from richer columns. They may take this many times the start model's reading, up to these seconds.
 RICHER_TEXT = (10, 30.0)
 # A model with this much more error than the leader in a heat can still catch up.
@@ -84,20 +86,27 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
 def run_finals(search: Search) -> None:
     """Confirm the leaders that have not been confirmed yet."""
     folds, rows = heat_of(search)
-    every_fold = len(folds) == len(search.problem.folds)
-    if every_fold and not rows:
-        chosen = [attempt.remedy for attempt in search.leaders()]
+    if len(folds) == len(search.problem.folds):
+        chosen = _affordable(search, *_finalists(search)) if rows else [each.remedy for each in search.leaders()]
     else:
-        chosen = _affordable(search, *_finalists(search))
-    if rows and not every_fold:
-        # Models change places as the rows grow. These folds of a final show whether its others are worth running.
-        search.halted |= {each.remedy: each for each in _beaten(search, _on_all_rows(search, chosen, folds).values())}
-    search.finals |= _on_all_rows(search, [remedy for remedy in chosen if remedy not in search.halted])
+        chosen = _affordable(search, *(_after_semifinals(search, folds) if rows else _finalists(search)))
+    search.finals |= _on_all_rows(search, chosen)
 
 
-def _beaten(search: Search, begun: Iterable[Attempt]) -> list[Attempt]:
-    """Those that are unlikely to become a step or a member of the blend."""
-    scored = sorted((each for each in begun if each.outcome.ok), key=lambda each: -each.gain.value)
+def _after_semifinals(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], list[Remedy]]:
+    """Models change places as the rows grow, so more than can be finished run on the heat's folds with all rows."""
+    needed, others = _finalists(search)
+    begun = _on_all_rows(search, _affordable(search, needed, others, SEMIFINAL_STRETCH), folds)
+    search.semifinals |= {remedy: each for remedy, each in begun.items() if each.outcome.ok}
+    scored = sorted((each for each in begun.values() if each.outcome.ok), key=lambda each: -each.gain.value)
+    beaten = _beaten(search, scored)
+    # One that failed or ran out of time goes on as well, so that its final says so.
+    left = [each.remedy for each in (*scored, *begun.values()) if each not in beaten]
+    return [*left[:1], *(remedy for remedy in needed if remedy in left)], left
+
+
+def _beaten(search: Search, scored: Sequence[Attempt]) -> list[Attempt]:
+    """Those that are unlikely to become a step or a member of the blend. `scored` has the best first."""
     members = members_of([each.outcome for each in scored] + [each.reference for each in scored[:1]], search)
     rivals = _rivals(search, scored)
     return [
@@ -147,8 +156,9 @@ def _rivals(search: Search, leaders: Sequence[Attempt]) -> list[Attempt]:
     others = [leaders[0].reference, *(each.outcome for each in leaders[:1] if not each.remedy.rival)] if leaders else []
     members = [by_outcome[each] for each in members_of([*by_outcome, *others], search) if each in by_outcome]
     simplest = sorted(close, key=lambda each: complexity(each.remedy.estimator))[:1]
-    # With a larger allowance, a model that the heat's few rows left out of the blend gets its chance on all of them.
-    return [*close[:1], *members, *simplest, *close[1 : MOST_RIVALS if search.earlier else 2]]
+    # A model that the heat's few rows left out of the blend gets its chance on all of them.
+    most = MOST_RIVALS if search.earlier else 3 if leaders and leaders[0].outcome.trial.rows else 2
+    return [*close[:1], *members, *simplest, *close[1:most]]
 
 
 def _within_reach(attempt: Attempt, leader: Attempt) -> bool:
@@ -170,7 +180,7 @@ def _looser(search: Search, attempts: Sequence[Attempt]) -> list[Remedy]:
     return found
 
 
-def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> list[Remedy]:
+def _affordable(search: Search, needed: list[Remedy], others: list[Remedy], stretch: float = 1) -> list[Remedy]:
     problem = search.problem
 
     def seconds(estimator: object) -> float:
@@ -180,7 +190,7 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy]) -> l
     reading = sum(reading_seconds(search.model, problem, len(fold.train)) for fold in problem.folds)
     allowance += min(RICHER_TEXT[0] * reading, RICHER_TEXT[1])
     # The later searches of `improve` are limited by its clock instead.
-    allowance, chosen, spent = inf if search.earlier else allowance, [], 0.0
+    allowance, chosen, spent = inf if search.earlier else stretch * allowance, [], 0.0
     read: set[Hashable] = set()
     for remedy in dict.fromkeys([*needed, *others]):
         cost = 0.0 if remedy in search.finals else seconds(remedy.estimator)

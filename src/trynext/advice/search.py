@@ -56,7 +56,7 @@ class Matrix:
 @dataclass
 class Search:
     """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
-    `halted` has the finals that fell behind on their first folds.
+    `semifinals` has those that ran on a heat's folds with all rows.
 
     It is `climbing` if another search may start from its best step.
     `earlier` has the models that searches before this one confirmed, each with its name in a blend.
@@ -71,7 +71,7 @@ class Search:
     climbing: bool = False
     heats: dict[Remedy, Attempt] = field(default_factory=dict)
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
-    halted: dict[Remedy, Attempt] = field(default_factory=dict)
+    semifinals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)
     earlier: Mapping[Outcome, str] = field(default_factory=dict)
     _matrices: dict[Hashable, Matrix | None] = field(default_factory=dict)

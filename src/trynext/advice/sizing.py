@@ -24,7 +24,9 @@ _WORTH_OF_A_RARE_ROW = 10
 
 
 def last_folds(problem: Problem, test_rows: int) -> tuple[int, ...]:
-    """As few of the last folds as score this many rows, or all."""
+    """As few of the last folds as score this many rows. In time, all: one stretch says little of the next."""
+    if problem.clock:
+        return tuple(range(len(problem.folds)))
     test = problem.folds[-1].test
     rare = len(test) - np.bincount(problem.target.values[test]).max() if len(problem.target.classes) else len(test)
     return tuple(range(len(problem.folds)))[-ceil(test_rows / min(len(test), max(1, _WORTH_OF_A_RARE_ROW * rare))) :]
