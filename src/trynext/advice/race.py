@@ -36,8 +36,8 @@ ROUGHLY_SCORED_ROWS = 400
 SLOWEST_HEAT_SECONDS = 5.0
 # Nominal seconds for all finals: a fixed part, and a part for each row.
 FINAL_SECONDS = (9.0, 3e-4)
-# A semifinal is a small part of a final, so it admits this many times the models.
-SEMIFINAL_STRETCH = 2
+# Finals that are needed may take this many times as long, and so may the models that a semifinal admits.
+STRETCH = 2
 # Text gains most from richer columns. They may take this many times the start model's reading, up to these seconds.
 RICHER_TEXT = (10, 30.0)
 # A model with this much more error than the leader in a heat can still catch up.
@@ -96,13 +96,14 @@ def run_finals(search: Search) -> None:
 def _after_semifinals(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], list[Remedy]]:
     """Models change places as the rows grow, so more than can be finished run on the heat's folds with all rows."""
     needed, others = _finalists(search)
-    begun = _on_all_rows(search, _affordable(search, needed, others, SEMIFINAL_STRETCH), folds)
+    begun = _on_all_rows(search, _affordable(search, needed, others, STRETCH), folds)
     search.semifinals |= {remedy: each for remedy, each in begun.items() if each.outcome.ok}
     scored = sorted((each for each in begun.values() if each.outcome.ok), key=lambda each: -each.gain.value)
     beaten = _beaten(search, scored)
     # One that failed or ran out of time goes on as well, so that its final says so.
     left = [each.remedy for each in (*scored, *begun.values()) if each not in beaten]
-    return [*left[:1], *(remedy for remedy in needed if remedy in left)], left
+    own = [remedy for remedy in left if search.keeps_model(remedy)]
+    return [*left[:1], *own[:1], *(remedy for remedy in needed if remedy in left)], left
 
 
 def _beaten(search: Search, scored: Sequence[Attempt]) -> list[Attempt]:
@@ -190,7 +191,7 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy], stre
     reading = sum(reading_seconds(search.model, problem, len(fold.train)) for fold in problem.folds)
     allowance += min(RICHER_TEXT[0] * reading, RICHER_TEXT[1])
     # The later searches of `improve` are limited by its clock instead.
-    allowance, chosen, spent = inf if search.earlier else stretch * allowance, [], 0.0
+    allowance, chosen, spent = inf if search.earlier else allowance, [], 0.0
     read: set[Hashable] = set()
     for remedy in dict.fromkeys([*needed, *others]):
         cost = 0.0 if remedy in search.finals else seconds(remedy.estimator)
@@ -198,7 +199,7 @@ def _affordable(search: Search, needed: list[Remedy], others: list[Remedy], stre
         reader = signature(split(remedy.estimator)[0][:1])
         if cost and reader in read:
             cost -= sum(reading_seconds(remedy.estimator, problem, len(fold.train)) for fold in problem.folds)
-        if remedy.yours or spent + cost <= allowance * (2 if remedy in needed else 1):
+        if remedy.yours or spent + cost <= allowance * (STRETCH if remedy in needed else stretch):
             chosen.append(remedy)
             read.update([reader] if cost else [])
             spent += 0.0 if remedy.yours else cost

@@ -13,6 +13,8 @@ from trynext.problem.problem import Problem
 _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
 _LEARNERS = ("LearnedDistance", "Landmarks")
+# Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
+_SECONDS_A_LANDMARK = 3.5e-7
 # To read one character of text, for each length of n-gram.
 _READING_SECONDS = {"word": 3e-7, "char_wb": 6e-7, "char": 1.2e-6}
 
@@ -36,6 +38,8 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     seconds += sum(
         distance_seconds(replace(size, columns=problem.width)) for part in inside if type(part).__name__ in _LEARNERS
     )
+    landmarks = sum(part.limit for part in inside if type(part).__name__ == "Landmarks") if classes else 0
+    seconds += _SECONDS_A_LANDMARK * rows * landmarks
     return (seconds + reading_seconds(estimator, problem, rows)) * prod(5 * _candidates(search) for search in searches)
 
 

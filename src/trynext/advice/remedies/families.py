@@ -68,7 +68,7 @@ def _for_dense(front: Front, width: int) -> Iterator[Remedy]:
     yield front.kernel("Kernel regression with a learned distance", "a kernel model")
     if 1 < width <= MOST_COLUMNS_FOR_A_NETWORK:
         small = {"hidden_layer_sizes": (32,), "activation": "tanh", "alpha": 1.0}
-        yield front.network("A small neural network", "a small network", **small, solver="lbfgs", max_iter=80)
+        yield front.network("A small neural network", "a small network", **small, solver="lbfgs", max_iter=70)
     share = {"max_features": 1.0 if width <= FEW_COLUMNS else 0.3, "min_samples_leaf": 2}
     forest = ExtraTreesClassifier() if search.classify else ExtraTreesRegressor(**share)
     yield front.rival("A forest of extremely randomized trees", "a forest", *front.narrowed(), final=forest)
