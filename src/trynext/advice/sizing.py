@@ -10,7 +10,7 @@ from trynext.models.structure import Estimator
 from trynext.problem.problem import Problem
 
 # Each worker holds the table and a few prepared folds of it. These keep a whole run within 2 GB.
-MOST_ROWS = 150_000
+MOST_ROWS = 120_000
 MOST_CELLS = 5_000_000
 # A diagnosis fits the model some twenty times, so one fit should take no more nominal seconds than this.
 SLOWEST_FIT_SECONDS = 12.0

@@ -71,7 +71,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     # The libraries make a great many objects that live to the end. Searching them for garbage, again and again while
     # they are imported and once more on exit, took half a second of every command.
-    gc.set_threshold(10_000)
+    gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     try:
         sys.exit(run())

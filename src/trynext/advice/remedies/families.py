@@ -81,11 +81,13 @@ def _for_dense(front: Front, width: int) -> Iterator[Remedy]:
 def _boosting(front: Front) -> Iterator[Remedy]:
     rows = front.search.problem.rows
     if front.matrix and not front.matrix.sparse and not front.many_classes:
+        # Few rows gain nothing from smaller steps.
+        trees = min(max(rows // 5, 150), 300)
         yield front.boosting(
             "Gradient boosting",
             "gradient boosting",
-            n_estimators=300 if rows < MANY_ROWS else 250,
-            learning_rate=0.04 if rows < MANY_ROWS else 0.07,
+            n_estimators=trees if rows < MANY_ROWS else 250,
+            learning_rate=round(12 / trees, 2) if rows < MANY_ROWS else 0.07,
             num_leaves=min(max(20, rows // 300), 80),
             min_child_samples=min(8, _leaf_rows(front.search)),
             colsample_bytree=0.7 if front.matrix.width <= FEW_COLUMNS else 0.5,
