@@ -23,8 +23,9 @@ from trynext.problem.problem import Problem
 # A diagnosis advises a blend that is easy to read. `improve` wants the best one.
 MOST_MEMBERS = (4, 6)
 MIN_WEIGHT = 0.05
-# Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum.
-_SHRINKAGE = 0.12
+# Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum. Beyond
+# this many rows, it fades.
+_SHRINKAGE, _FEW_ROWS = 0.12, 3_000
 # Two models are alike if they differ by no more than this share of the squared error.
 _NEAR_COPY = 0.01
 _PARTS = 5
@@ -110,7 +111,7 @@ def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
     gram = flat @ flat.T
     gram = gram / (np.diag(gram).min() or 1)
     weights, members = np.zeros(len(gram)), _distinct(gram)
-    gram += np.diag(_SHRINKAGE * np.diag(gram) + 1e-9)
+    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / misses.shape[1]) * np.diag(gram) + 1e-9)
     for _ in range(2):
         root = np.linalg.cholesky(gram[np.ix_(members, members)])
         weights[:] = 0
