@@ -86,8 +86,9 @@ class Search:
         earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
         taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
-        fresh = Search(start, self.baseline, candidates, self.id_columns, self.timeline, self.budget, True)
-        return replace(fresh, earlier=earlier, _matrices=self._matrices)
+        return replace(
+            self, start=start, candidates=candidates, heats={}, semifinals={}, finals={}, too_slow=[], earlier=earlier
+        )
 
     @property
     def problem(self) -> Problem:
