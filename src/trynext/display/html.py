@@ -44,8 +44,6 @@ def _environment() -> Environment:
         autoescape=True,
         undefined=StrictUndefined,
         finalize=_visible,
-        # The template is used once in most processes, so optimizing it costs more than it saves.
-        optimized=False,
         trim_blocks=True,
         lstrip_blocks=True,
     )
