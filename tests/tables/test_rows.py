@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -145,9 +146,52 @@ def test_an_option_names_columns_singly_or_with_commas(table_of):
     assert table_of('a,b,"c,d"\n1,2,3\n4,5,6\n').columns(["A, b", "c,d"], "--drop") == ["a", "b", "c,d"]
 
 
-def test_codes_that_were_taken_for_numbers_early_in_a_long_file_are_reported(table_of, monkeypatch):
+@pytest.mark.parametrize(
+    ("early", "late"),
+    [("250.10", "V{}"), ("1.50", "v{}.0"), ("+7", "A{}"), ("1e3", "x{}"), ("12", "00{}"), ("12345678901234567", "")],
+)
+def test_codes_that_look_like_numbers_for_many_blocks_keep_their_spelling(table_of, monkeypatch, early, late):
     monkeypatch.setattr(Request, "block_bytes", 200)
-    text = "code,x\n" + "250.10,1\n" * 60 + "".join(f"V{row},1\n" for row in range(60))
-    assert "lost their spelling" in table_of(text).warnings()[0]
-    kept = table_of(text, as_text="code")
-    assert (kept.frame["code"][0], kept.warnings()) == ("250.10", [])
+    codes = [early] * 60 + [late.format(row) for row in range(60)]
+    table = table_of("code,x\n" + "".join(f"{code},1\n" for code in codes))
+    assert (table.frame["code"].fillna("").tolist(), table.warnings()) == (codes, [])
+
+
+@pytest.mark.parametrize("block_bytes", [30, 1000])
+def test_a_total_is_found_without_a_last_line_end_and_in_a_block_of_its_own(table_of, monkeypatch, block_bytes):
+    monkeypatch.setattr(Request, "block_bytes", block_bytes)
+    text = "shop,sales\n" + "".join(f"s{n},{n}\n" for n in range(10)) + "Total,45"
+    assert table_of(text).frame["sales"].tolist() == list(range(10))
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
+@pytest.mark.parametrize("block_bytes", [16, 1000])
+def test_in_a_file_of_one_column_an_empty_row_is_a_gap(tmp_path, monkeypatch, line_end, block_bytes):
+    monkeypatch.setattr(Request, "block_bytes", block_bytes)
+    lines = ["note", "red", "", "blue", *[""] * 9, "note", '""', "", ""]
+    (path := tmp_path / "notes.csv").write_bytes(line_end.join(lines).encode())
+    for frame in read_table(path), pd.concat(chunk.frame for chunk in read_chunks(path)):
+        assert frame["note"].fillna("").tolist() == ["red", "", "blue", *[""] * 9, "note", ""]
+
+
+def test_threads_read_what_one_thread_reads(table_of, monkeypatch):
+    monkeypatch.setattr(pa, "cpu_count", lambda: 3)
+    rows = np.arange(30_000)
+    frame = pd.DataFrame({"n": rows, "x": rows / 8, "note": np.where(rows % 7, "plain words", 'two\n"lines"')})
+    text = frame.to_csv(index=False, lineterminator="\n")
+    pd.testing.assert_frame_equal(table_of(text).frame, frame)
+    assert [row.line for row in table_of(text + "1,2\n").malformed] == [text.count("\n") + 1]
+
+
+def test_the_frame_can_be_changed_in_place(table_of):
+    frame = table_of("a,b\n1,2.5\n3,4.5\n").frame
+    frame.loc[0, ["a", "b"]] = 7
+    assert frame.to_dict("list") == {"a": [7, 3], "b": [7, 4.5]}
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_no_row_is_lost_wherever_a_block_ends(table_of, monkeypatch, line_end):
+    text = 'a,b\n1,x\n\n2,"é\n\nè"\n3,z\n'.replace("\n", line_end)
+    for size in range(8, 30):
+        monkeypatch.setattr(Request, "block_bytes", size)
+        assert table_of(text).frame.to_dict("list") == {"a": [1, 2, 3], "b": ["x", "é\n\nè", "z"]}

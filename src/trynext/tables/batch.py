@@ -1,7 +1,8 @@
 """Rows as a format gives them, before their columns are interpreted."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,19 +19,15 @@ class Request:
     options: ReadOptions
     like: Layout | None
     whole: bool
-    # Columns found to hold plain decimals, added to as reading goes on. Parsing them directly is twice as fast.
-    floats: set[str] = field(default_factory=set)
-
-    @property
-    def block_bytes(self) -> int:
-        return 2**24 if self.whole else 2**22
+    # A block stays in the processor's cache through the several passes over it.
+    block_bytes: ClassVar[int] = 2**22
 
 
 @dataclass(frozen=True)
 class Batch:
     """Each column holds text, numbers, booleans or times. `lines` has each row's place in the file."""
 
-    columns: dict[str, pa.Array]
+    columns: dict[str, pa.ChunkedArray]
     lines: np.ndarray
     set_aside: Sequence[SetAside] = ()
     notes: Sequence[Note] = ()
@@ -38,13 +35,12 @@ class Batch:
     header: Sequence[str] | None = ()
     separator: str | None = None
     share_read: float | None = None
-    # The decimal mark of each column that was text in the file and has been converted already, at least in part.
-    marks: Mapping[str, str] = field(default_factory=dict)
+    # Whether this is a sheet or delimited text, below which people write totals and notes.
+    has_foot: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
 
-    def take(self, rows: np.ndarray) -> "Batch":
-        return replace(
-            self, columns={name: each.take(rows) for name, each in self.columns.items()}, lines=self.lines[rows]
-        )
+    def column(self, name: str) -> pa.ChunkedArray:
+        """JSON may leave a key out of a whole batch."""
+        return self.columns[name] if name in self.columns else pa.chunked_array([pa.nulls(len(self), pa.string())])

@@ -16,6 +16,7 @@ MAX_CATEGORIES = 2000
 FEW_CATEGORIES = 10
 
 _PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_PADDING = "\0" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ANSWERS = set("ynmft")
 _GAPS, _GAPS_BUT_NA = pa.array(GAPS), pa.array([gap for gap in GAPS if gap != "NA"])
 _REGIONS = pa.array(["eu", "emea", "apac", "latam", "europe", "asia"])
@@ -26,6 +27,7 @@ _NORTH_AMERICA = pa.array(["north america", "americas", "amer", "us", "usa"])
 class Words:
     values: pa.Array
     categories: tuple[str, ...]
+    has_na: bool
     keeps_na: bool
     # Each spelling that was replaced, and what replaced it.
     respelled: dict[str, str]
@@ -35,13 +37,14 @@ def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | Non
     """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
     encoded = pc.dictionary_encode(text)
     distinct, places = encoded.dictionary, encoded.indices
-    if not (trimmed := pc.utf8_trim(pc.utf8_trim_whitespace(distinct), "\0")).equals(distinct):
+    if not (trimmed := pc.utf8_trim(distinct, _PADDING)).equals(distinct):
         merged = pc.dictionary_encode(trimmed)
         distinct, places = merged.dictionary, merged.indices.take(places)
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
         distinct = pa.array(
             [unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in distinct.to_pylist()], text.type
         )
+    has_na = bool(pc.equal(distinct, "NA").true_count)
     if keeps_na is None:
         keeps_na = _na_is_a_code(distinct)
     if (gaps := pc.is_in(distinct, _GAPS_BUT_NA if keeps_na else _GAPS)).true_count:
@@ -52,18 +55,18 @@ def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | Non
 
     few = len(distinct) <= min(MAX_CATEGORIES, max(FEW_CATEGORIES, len(text) // 2))
     if not (known or (known is None and few)):
-        return Words(spelled(distinct), (), keeps_na, {})
+        return Words(spelled(distinct), (), has_na, keeps_na, {})
     words = distinct.to_pylist()
     counts = np.bincount(places.drop_null().to_numpy(), minlength=len(words))
     commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
     if known is None and _case_matters(commonest):
-        return Words(spelled(distinct), (), keeps_na, {})
+        return Words(spelled(distinct), (), has_na, keeps_na, {})
     chosen: dict[str, str] = {}
     for word in (*(known or ()), *commonest):
         chosen.setdefault(_key(word), word)
     respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
     values = spelled(pa.array([respelled.get(word, word) for word in words], text.type))
-    return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], keeps_na, respelled)
+    return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], has_na, keeps_na, respelled)
 
 
 def _key(word: str) -> str:

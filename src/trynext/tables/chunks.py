@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from trynext.tables.batch import Batch, Request
+from trynext.tables.batch import Request
 from trynext.tables.formats import batches
 from trynext.tables.interpret import interpret
 from trynext.tables.layout import Layout
 from trynext.tables.options import ReadOptions
+from trynext.tables.rows import without_foot
 from trynext.tables.sources import Source, opened
 from trynext.tables.table import Note, Table
 
@@ -26,29 +26,19 @@ def read_chunks(
     """
     request, done, reported = Request(options, like, whole=False), 0, list[str]()
     with opened(source) as file:
-        for batch in batches(file, request):
+        for batch in map(without_foot, batches(file, request)):
             late = []
             if done and request.like:
                 late = [name for name in batch.columns if name not in (*request.like.names, *reported)]
-                batch, reported = _with_columns(batch, request.like.names), [*reported, *late]
+                reported += late
+                batch = replace(batch, columns={name: batch.column(name) for name in request.like.names})
             table = interpret(file.name, batch, request, first=not done)
             if late:
                 notes = (Note(name, f"It first appears after row {done:,}, and is not used.", True) for name in late)
                 table = replace(table, notes=(*table.notes, *notes))
             request = replace(request, like=table.layout)
-            request.floats.update(
-                each.name for each in table.layout.columns if each.decimal == "point" and each.name not in table.written
-            )
             table.frame.index = pd.RangeIndex(done, done := done + len(batch))
             yield from _cut(table, rows)
-
-
-def _with_columns(batch: Batch, names: list[str]) -> Batch:
-    """JSON may leave a key out of a whole batch, or bring in a new one."""
-    columns = {
-        name: batch.columns[name] if name in batch.columns else pa.nulls(len(batch), pa.string()) for name in names
-    }
-    return replace(batch, columns=columns)
 
 
 def _cut(table: Table, rows: int) -> Iterator[Table]:

@@ -75,7 +75,8 @@ class Conventions:
 
 def typical_size(numbers: pa.Array) -> float:
     """The median size of the numbers other than zero, to two digits."""
-    sizes = np.abs(spread(numbers).to_numpy(zero_copy_only=False), dtype=float)
+    values = numbers.to_numpy(zero_copy_only=False)
+    sizes = np.abs(values[:: max(1, len(values) // 100)], dtype=float)
     sizes = np.sort(sizes[np.isfinite(sizes) & (sizes > 0)])
     return float(f"{sizes[len(sizes) // 2]:.2g}") if len(sizes) else 0.0
 

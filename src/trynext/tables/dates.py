@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.errors import InputError
-from trynext.tables.arrays import spread
+from trynext.tables.arrays import in_one_piece, spread
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
@@ -148,5 +148,4 @@ def _seconds(parts: pa.Array) -> np.ndarray:
 
 
 def _text(values: pd.Series) -> pa.Array:
-    text = pa.array(values.astype("string"), pa.large_string(), from_pandas=True)
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return in_one_piece(pa.array(values.astype("string"), pa.large_string(), from_pandas=True))

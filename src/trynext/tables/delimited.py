@@ -1,7 +1,7 @@
 """Reads CSV, TSV and their kin, a block at a time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -14,9 +14,11 @@ from trynext.errors import InputError
 from trynext.tables import limits
 from trynext.tables.batch import Batch, Request
 from trynext.tables.dialect import Dialect, sniff
-from trynext.tables.gaps import VALUE_GAPS
 from trynext.tables.records import Records, fields, records
 from trynext.tables.table import SetAside
+
+# Arrow gives each piece of a block to a thread. A wide table needs larger ones, or a column has few cells in each.
+PIECE_BYTES, PIECE_BYTES_A_COLUMN = 2**19, 2**13
 
 
 def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
@@ -30,7 +32,7 @@ def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> I
     for block in chain([_after(text, dialect.skip)], blocks, [None]):
         found = records(rest + (block or b""), dialect.separator, final=block is None)
         if found.text:
-            yield _batch(found, line, dialect, request.floats)
+            yield _batch(found, line, dialect)
         line, rest = line + found.lines, found.rest
         limits.check_cell(name, line, len(rest))
 
@@ -50,17 +52,12 @@ def _after(text: bytes, lines: int) -> bytes:
 
 
 def _empty(dialect: Dialect) -> Batch:
-    columns = dict.fromkeys(dialect.names, pa.array([], pa.string()))
+    columns = dict.fromkeys(dialect.names, pa.chunked_array([], pa.string()))
     return Batch(columns, np.arange(0), header=dialect.header, separator=dialect.separator)
 
 
-def _batch(found: Records, line: int, dialect: Dialect, floats: set[str]) -> Batch:
-    table = None
-    if floats:
-        with suppress(pa.ArrowInvalid):
-            table, uneven = _parse(found, dialect, floats)
-    if table is None or uneven:
-        table, uneven = _parse(found, dialect, set())
+def _batch(found: Records, line: int, dialect: Dialect) -> Batch:
+    table, uneven = _parse(found, dialect)
     lines, width = found.starts + line, len(dialect.names)
     rows = {place: fields(text, dialect.separator) for place, text in uneven.items()}
     mended = {
@@ -74,12 +71,11 @@ def _batch(found: Records, line: int, dialect: Dialect, floats: set[str]) -> Bat
         extra = pa.table(list(map(list, zip(*mended.values(), strict=True))), schema=table.schema)
         order = np.argsort(lines)
         table, lines = pa.concat_tables([table, extra]).take(order), lines[order]
-    arrays = (each.chunk(0) if each.num_chunks == 1 else each.combine_chunks() for each in table.columns)
-    columns = dict(zip(dialect.names, arrays, strict=True))
+    columns = dict(zip(dialect.names, table.columns, strict=True))
     return Batch(columns, lines, aside, header=dialect.header, separator=dialect.separator)
 
 
-def _parse(found: Records, dialect: Dialect, floats: set[str]) -> tuple[pa.Table, dict[int, str]]:
+def _parse(found: Records, dialect: Dialect) -> tuple[pa.Table, dict[int, str]]:
     """The records with the right number of fields, and the text of the others by their place."""
     uneven = {}
 
@@ -87,22 +83,30 @@ def _parse(found: Records, dialect: Dialect, floats: set[str]) -> tuple[pa.Table
         uneven[row.number - 1] = row.text
         return "skip"
 
-    table = csv.read_csv(
-        pa.BufferReader(found.text),
-        csv.ReadOptions(column_names=dialect.names, use_threads=False, block_size=len(found.text) + 1),
-        csv.ParseOptions(
-            delimiter=dialect.separator,
-            newlines_in_values=len(found.starts) < found.lines,
-            ignore_empty_lines=False,
-            invalid_row_handler=note,
-        ),
-        csv.ConvertOptions(
-            column_types={name: pa.float64() if name in floats else pa.string() for name in dialect.names},
-            null_values=sorted(VALUE_GAPS),
-            check_utf8=False,
-        ),
-    )
-    return table, uneven
+    def parse(size: int, handler: Callable[[csv.InvalidRow], str] | None) -> pa.Table:
+        # Threads do not know the numbers of their rows.
+        threads = handler is None and len(found.text) > size and pa.cpu_count() > 1
+        return csv.read_csv(
+            pa.BufferReader(found.text),
+            csv.ReadOptions(column_names=dialect.names, use_threads=threads, block_size=size),
+            csv.ParseOptions(
+                delimiter=dialect.separator,
+                newlines_in_values=len(found.starts) < found.lines,
+                ignore_empty_lines=False,
+                invalid_row_handler=handler,
+            ),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(dialect.names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+
+    # This fails on an uneven row, or on one that is longer than a piece.
+    with suppress(pa.ArrowInvalid):
+        return parse(max(PIECE_BYTES, PIECE_BYTES_A_COLUMN * len(dialect.names)), None), {}
+    return parse(len(found.text) + 1, note), uneven
 
 
 def _left_out(line: int, row: list[str], width: int) -> SetAside:

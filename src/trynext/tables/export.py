@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from trynext.errors import InputError
 from trynext.output import atomic
+from trynext.tables.arrays import in_one_piece
 
 # A spreadsheet runs a cell that starts with one of these signs. A signed number is harmless, and stays as it is.
 FORMULA = r"^[\s\v\pZ]*[=+\-@＝＋－＠]|^[\t\r]"
@@ -78,8 +79,7 @@ def _cells(column: pd.Series, separator: str) -> pa.Array:
 
 def _arrow(values: pd.Series | np.ndarray) -> pa.Array:
     """As text in one piece, with nothing for a gap."""
-    text = pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null("")
-    return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return in_one_piece(pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null(""))
 
 
 def _decimals(values: np.ndarray) -> pa.Array:

@@ -14,7 +14,7 @@ from trynext.tables.batch import Batch, Request
 from trynext.tables.decoding import OTHER_SCRIPTS, Lines
 from trynext.tables.delimited import delimited_batches
 from trynext.tables.names import matches
-from trynext.tables.rows import data_rows
+from trynext.tables.rows import without_blanks
 from trynext.tables.sources import Opened
 from trynext.tables.table import Note, SetAside
 from trynext.tables.typed import json_batches, parquet_batches
@@ -42,7 +42,7 @@ def _of_format(file: Opened, request: Request) -> Iterator[Batch]:
     if file.format in ("excel", "opendocument"):
         from trynext.tables.workbook import workbook_batches
 
-        return map(data_rows, workbook_batches(file, request))
+        return map(without_blanks, workbook_batches(file, request))
     if request.options.sheet is not None and request.like is None:
         raise InputError(f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.")
     return parquet_batches(file, request) if file.format == "parquet" else _of_text(file, request)
@@ -61,7 +61,7 @@ def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
         raise InputError(f"{file.name} is a web page or XML, not a table. Save the table as CSV or .xlsx.")
     is_json, encoding = _JSON.match(opening), "utf_8"
     found = (json_batches if is_json else delimited_batches)(file.name, blocks, request)
-    for batch in found if is_json else map(data_rows, found):
+    for batch in found if is_json else map(without_blanks, found):
         notes = list(batch.notes)
         if lines.encoding not in (None, encoding):
             encoding = str(lines.encoding)

@@ -1,7 +1,9 @@
 """Turns a batch of rows into a table."""
 
 import re
-from dataclasses import asdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.errors import InputError, did_you_mean
-from trynext.tables.arrays import is_number, is_text
+from trynext.tables.arrays import in_one_piece, is_number, is_text
 from trynext.tables.batch import Batch, Request
 from trynext.tables.conventions import Conventions
 from trynext.tables.kinds import Finding, examine
@@ -19,50 +21,62 @@ from trynext.tables.options import ReadOptions
 from trynext.tables.table import Note, Table
 from trynext.tables.values import Converted, convert, to_pandas
 
+T = TypeVar("T")
+
 # With this many unreadable values, and more than half, a column is not the one that training had.
 WRONG_KIND = 10
-
-_RESPELLED = "Its words start far down, so the numbers above them lost their spelling, as 1.50 to 1.5. Pass --as-text."
+# From this many rows, the work on a column is worth handing to a thread.
+THREADED_ROWS = 20_000
 
 
 def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> Table:
     """The table, for which `batch` is emptied column by column. Only a `first` batch is refused for its values."""
-    likes = expected(name, batch, request)
+    likes = _expected(name, batch, request)
     missing = (*request.options.missing, *(request.like.options.get("missing", ()) if request.like else ()))
-    findings = {
-        key: examine(key, _without(each, missing), likes.get(key), batch.marks.get(key))
-        for key, each in batch.columns.items()
-    }
-    conventions = Conventions(name, batch, findings.values(), request)
-    values, columns, written, notes = {}, [], {}, list(batch.notes)
-    for key in list(findings):
-        finding, source = findings.pop(key), batch.columns.pop(key)
-        if finding.kind == "empty" and key not in likes and re.fullmatch(r"Unnamed: \d+", key):
-            continue
-        like = likes[key] if key in likes and likes[key].kind != "empty" else None
-        converted = convert(key, finding, like, conventions)
-        notes += [Note(key, text) for text in converted.notes] + [Note(key, text, True) for text in converted.warnings]
-        if finding.kind == "text" and key in batch.marks:
-            notes.append(Note(key, _RESPELLED, warning=True))
-        notes += _unreadable(name, batch, finding, converted, refuse=first and like is not None)
-        values[key] = to_pandas(
-            _without(converted.values, missing) if is_number(converted.values) else converted.values
-        )
-        columns.append(converted.column)
-        if missing or not converted.unchanged:
+    written: dict[str, pa.Array] = {}
+
+    def examined(key: str) -> Finding:
+        source = in_one_piece(batch.columns.pop(key))
+        finding = examine(key, _without(source, missing), likes.get(key))
+        if missing or not finding.numbers.as_written:
             written[key] = source
-        elif converted.values.null_count and pa.types.is_integer(converted.values.type):
+        return finding
+
+    def finished(key: str) -> tuple[Any, Column, list[Note]]:
+        finding, like = findings.pop(key), likes[key] if key in likes and likes[key].kind != "empty" else None
+        converted = convert(key, finding, like, conventions)
+        notes = [Note(key, text) for text in converted.notes] + [Note(key, text, True) for text in converted.warnings]
+        notes += _unreadable(name, batch, finding, converted, refuse=first and like is not None)
+        values = _without(converted.values, missing) if is_number(converted.values) else converted.values
+        if missing or not converted.unchanged:
+            written.setdefault(key, finding.values)
+        elif values.null_count and pa.types.is_integer(values.type):
             # The frame needs floats to hold gaps, which would write 7 back as 7.0.
-            written[key] = converted.values
-        del finding, source, converted
-        if request.whole and len(batch) > 100_000:
-            # Arrow keeps freed memory for itself, while NumPy asks the system for more.
-            pa.default_memory_pool().release_unused()
-    layout = Layout(tuple(columns), batch.header is not None, batch.separator, _given(request))
-    return Table(name, pd.DataFrame(values, copy=False), layout, batch.set_aside, notes, written, batch.lines)
+            written[key] = values
+        else:
+            written.pop(key, None)
+        return to_pandas(values), converted.column, notes
+
+    findings = _for_each(examined, list(batch.columns), len(batch))
+    conventions = Conventions(name, batch, findings.values(), request)
+    blank = {key for key, each in findings.items() if each.kind == "empty" and re.fullmatch(r"Unnamed: \d+", key)}
+    done = _for_each(finished, [key for key in findings if key in likes or key not in blank], len(batch))
+    frame = pd.DataFrame({key: values for key, (values, _, _) in done.items()}, copy=False)
+    columns = tuple(column for _, column, _ in done.values())
+    notes = [*batch.notes, *(note for _, _, each in done.values() for note in each)]
+    layout = Layout(columns, batch.header is not None, batch.separator, _given(request))
+    texts = {key: written[key] for key in done if key in written}
+    return Table(name, frame, layout, batch.set_aside, notes, texts, batch.lines)
 
 
-def expected(name: str, batch: Batch, request: Request) -> dict[str, Column]:
+def _for_each(work: Callable[[str], T], keys: list[str], rows: int) -> dict[str, T]:
+    if rows < THREADED_ROWS or pa.cpu_count() == 1:
+        return {key: work(key) for key in keys}
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        return dict(zip(keys, pool.map(work, keys), strict=True))
+
+
+def _expected(name: str, batch: Batch, request: Request) -> dict[str, Column]:
     """The columns whose kind is settled, by training or by the user."""
     likes = {column.name: column for column in request.like.columns} if request.like else {}
     found = matches(request.options.as_text, [*batch.columns, *likes])
@@ -74,8 +88,8 @@ def expected(name: str, batch: Batch, request: Request) -> dict[str, Column]:
 
 
 def _given(request: Request) -> dict[str, object]:
-    defaults = asdict(ReadOptions())
-    given = {key: value for key, value in asdict(request.options).items() if value != defaults[key]}
+    defaults = vars(ReadOptions())
+    given = {key: value for key, value in vars(request.options).items() if value != defaults[key]}
     return {**(request.like.options if request.like else {}), **given}
 
 

@@ -6,11 +6,18 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.tables.arrays import is_number, is_text, spread
+from trynext.tables.arrays import is_number, is_text, probe
 from trynext.tables.dates import DateOrder, date_orders
 from trynext.tables.gaps import is_gap, values_in
 from trynext.tables.layout import Column, Kind
-from trynext.tables.numbers import Numbers, has_leading_zeros, looks_like_number, plain_numbers, read_numbers
+from trynext.tables.numbers import (
+    EXACT_DIGITS,
+    Numbers,
+    has_leading_zeros,
+    looks_like_number,
+    plain_numbers,
+    read_numbers,
+)
 
 # Up to this share of a column of numbers may be slips and remarks.
 STRAY_SHARE = 0.05
@@ -18,8 +25,6 @@ STRAY_SHARE = 0.05
 FEW_WORDS = 3
 # A column with no more distinct numbers than this may be categories, such as 0, 1, 2 and "3+".
 FEW_NUMBERS = 10
-# A float holds this many digits exactly.
-EXACT_DIGITS = 15
 # A number or a date shows a digit within this many characters, however it is padded.
 LONGEST_VALUE = 200
 
@@ -37,22 +42,26 @@ class Finding:
     orders: list[DateOrder] = field(default_factory=list)
 
 
-def examine(name: str, column: pa.Array, like: Column | None, mark: str | None) -> Finding:
-    """With `like`, the kind is settled, and only the spelling is left to find. Numbers were written with `mark`."""
+def examine(name: str, column: pa.Array, like: Column | None) -> Finding:
+    """With `like`, the kind is settled, and only the spelling is left to find."""
     kind = like.kind if like and like.kind != "empty" else None
     if not is_text(column):
         own: Kind = "number" if is_number(column) else "boolean" if pa.types.is_boolean(column.type) else "date"
         if kind in (None, own):
-            return Finding(own, column, Numbers({mark: column}, plain=True))
+            return Finding(own, column, Numbers({None: column}, as_written=True))
         column = pc.cast(column, pa.int8()) if (own, kind) == ("boolean", "number") else column
         column = pc.cast(column, pa.string())
     if kind in ("text", "verbatim"):
         return Finding(kind, column)
-    if kind in (None, "number") and not column.null_count and (numbers := plain_numbers(column)):
-        return Finding("number", column, numbers)
-    if kind is None and _are_words(spread(column, 20).to_pylist()):
+    cells = probe(column)
+    if kind is None and _are_words(cells):
         return Finding("text", column)
+    numeric = kind in (None, "number")
+    if numeric and (numbers := plain_numbers(column, cells)):
+        return _settled(numbers)
     values = values_in(column)
+    if numeric and (numbers := plain_numbers(values, probe(values))):
+        return _settled(numbers)
     if kind is None:
         finding = _unaided(name, values)
         return finding or Finding("empty" if _all_gaps(column, values) else "text", column)
@@ -60,10 +69,15 @@ def examine(name: str, column: pa.Array, like: Column | None, mark: str | None) 
     return Finding(kind, values, numbers, date_orders(values) if kind == "date" else [])
 
 
-def _are_words(probe: list[str | None]) -> bool:
+def _settled(numbers: Numbers) -> Finding:
+    """Plain numbers leave no question for their text to answer, so its memory is freed."""
+    return Finding("number", next(iter(numbers.readings.values())), numbers)
+
+
+def _are_words(cells: list[str]) -> bool:
     """The fast way: most of a few cells are filled, and none could be a number, a date or a boolean."""
-    cells = [cell for cell in probe if cell is not None and not is_gap(cell.strip())]
-    return 2 * len(cells) > len(probe) and not any(map(_may_be_value, cells))
+    filled = (cell for cell in cells if not is_gap(cell.strip()))
+    return not any(map(_may_be_value, cells)) and 2 * len(list(filled)) > len(cells)
 
 
 def _may_be_value(cell: str) -> bool:
@@ -76,15 +90,15 @@ def _all_gaps(column: pa.Array, values: pa.Array) -> bool:
 
 def _unaided(name: str, values: pa.Array) -> Finding | None:
     present = values.drop_null()
-    probe = spread(present, 20).to_pylist()
-    if not probe:
+    cells = probe(present)
+    if not cells:
         return None
-    if probe[0].lower() in ("true", "false"):
+    if cells[0].lower() in ("true", "false"):
         is_boolean = pc.is_in(pc.ascii_lower(present), pa.array(["true", "false"]))
         return None if is_boolean.false_count else Finding("boolean", values)
-    if not any(map(_may_be_value, probe)):
+    if not any(map(_may_be_value, cells)):
         return None
-    if 4 * sum(map(looks_like_number, probe)) >= len(probe):
+    if 4 * sum(map(looks_like_number, cells)) >= len(cells):
         if _is_code(name, present, values.null_count > 0):
             return Finding("code", values) if pc.utf8_is_digit(present).false_count == 0 else None
         numbers = read_numbers(values)

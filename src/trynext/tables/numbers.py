@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.tables.arrays import is_number, spread
+from trynext.tables.arrays import probe
 from trynext.tables.gaps import values_in
+
+# A float holds this many digits exactly.
+EXACT_DIGITS = 15
 
 CURRENCY = (
     r"(?:US|[RACS]|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?"
@@ -29,7 +32,7 @@ _STYLES = {
 MARKS = {"point": ".", "comma": ","}
 _WHOLE = re.compile(r"-?\d+")
 _PLAIN = {
-    mark: re.compile(rf"[+-]?(?:(?:\d++[{sign}]?|[{sign}]\d)\d*(?:[eE][+-]?\d+)?|(?i:inf|infinity))")
+    mark: re.compile(rf"(?!0\d+$)[+-]?(?:(?:\d++[{sign}]?|[{sign}]\d)\d*(?:[eE][+-]?\d+)?|(?i:inf|infinity))")
     for mark, sign in MARKS.items()
 }
 _LOOKALIKES = str.maketrans("−–’", "--'")
@@ -44,8 +47,8 @@ class Numbers:
 
     readings: dict[str | None, pa.Array]
     units: tuple[str, ...] = ()
-    # Whether the text was digits and nothing else to drop.
-    plain: bool = False
+    # Whether the numbers can stand for the text in output: it was digits, with at most a decimal point.
+    as_written: bool = False
 
 
 def looks_like_number(cell: str) -> bool:
@@ -55,8 +58,6 @@ def looks_like_number(cell: str) -> bool:
 
 def read_numbers(values: pa.Array) -> Numbers:
     """`values` is text, with nulls for gaps."""
-    if plain := plain_numbers(values):
-        return plain
     encoded = pc.dictionary_encode(values)
     distinct = encoded.dictionary
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
@@ -70,21 +71,23 @@ def read_numbers(values: pa.Array) -> Numbers:
     return Numbers({None: point} if point.equals(comma) else best, tuple(filter(None, units.to_pylist())))
 
 
-def plain_numbers(values: pa.Array) -> Numbers | None:
-    """The fast way, for a column of nothing but digits with at most one kind of decimal mark, and no doubt which."""
-    # A cast is slow for each value that it fails on, so a few are tried first.
-    probe = spread(values.drop_null() if values.null_count else values, 20).to_pylist()
-    if all(map(_WHOLE.fullmatch, probe)) and (whole := _cast(values, pa.int64())) is not None:
-        # Arrow would read 0x1F as 31.
-        return None if has_leading_zeros(values) else Numbers({None: whole}, plain=True)
+def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
+    """The fast way, for a column of nothing but digits with at most one kind of decimal mark, and no doubt which.
+
+    A cast is slow for each value that it fails on, so a few `cells` are tried first.
+    """
+    if not cells:
+        return None
+    if all(map(_WHOLE.fullmatch, cells)) and (whole := _cast(values, pa.int64())) is not None:
+        # Gaps need floats, which would round a long identifier. And Arrow would read 0x1F as 31.
+        too_long = whole.null_count and pc.max(whole).as_py() >= 10**EXACT_DIGITS
+        return None if too_long or has_leading_zeros(values) else Numbers({None: whole}, as_written=True)
     for mark, sign in MARKS.items():
-        if not all(map(_PLAIN[mark].fullmatch, probe)):
+        if not all(map(_PLAIN[mark].fullmatch, cells)):
             continue
-        if mark == "comma" and pc.match_substring(values, ".").true_count:
-            return None
-        numbers = _cast(values if mark == "point" else pc.replace_substring(values, ",", "."), pa.float64())
-        if numbers is not None and (any(_proves(sign, cell) for cell in probe) or _any_proves(sign, values)):
-            return Numbers({mark: numbers}, plain=True)
+        numbers = _cast(values if mark == "point" else _marks_swapped(values), pa.float64())
+        if numbers is not None and (any(_proves(sign, cell) for cell in cells) or _any_proves(sign, values)):
+            return Numbers({mark: numbers}, as_written=mark == "point")
     return None
 
 
@@ -94,13 +97,21 @@ def has_leading_zeros(values: pa.Array) -> bool:
 
 
 def amounts(column: pa.Array) -> np.ndarray:
-    """A column as floats by its likeliest reading, with NaN for what is no number."""
-    numbers = column if is_number(column) else next(iter(read_numbers(values_in(column)).readings.values()))
-    return np.asarray(pc.cast(numbers, pa.float64(), safe=False))
+    """Text as floats by its likeliest reading, with NaN for what is no number."""
+    values = values_in(column)
+    numbers = plain_numbers(values, probe(values)) or read_numbers(values)
+    return np.asarray(pc.cast(next(iter(numbers.readings.values())), pa.float64(), safe=False))
+
+
+def _marks_swapped(text: pa.Array) -> pa.Array:
+    """Commas for points and points for commas. On the bytes, this is ten times as fast as Arrow's replace."""
+    valid, offsets, characters = text.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(text.type, len(text), [valid, offsets, swapped], offset=text.offset)
 
 
 def _proves(sign: str, cell: str) -> bool:
-    return sign in cell and not re.match(_doubtful(sign), cell)
+    return sign in cell and (cell[-4:-3] != sign or not re.match(_doubtful(sign), cell))
 
 
 def _any_proves(sign: str, values: pa.Array) -> bool:

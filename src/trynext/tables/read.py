@@ -14,6 +14,7 @@ from trynext.tables.gather import gather
 from trynext.tables.interpret import interpret
 from trynext.tables.layout import Layout
 from trynext.tables.options import ReadOptions
+from trynext.tables.rows import without_foot
 from trynext.tables.sources import Source, opened
 from trynext.tables.table import Table
 
@@ -25,7 +26,7 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
     """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
     request = Request(options, like, whole=True)
     with opened(source) as file:
-        table = interpret(file.name, gather(file.name, batches(file, request), request), request)
+        table = interpret(file.name, without_foot(gather(file.name, batches(file, request))), request)
     malformed = table.malformed
     if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
         way_out = (

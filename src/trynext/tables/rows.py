@@ -1,14 +1,15 @@
 """Sets aside the rows of a text file or a sheet that are not data."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.tables.arrays import is_text
+from trynext.tables.arrays import in_one_piece
 from trynext.tables.batch import Batch
 from trynext.tables.numbers import amounts
 from trynext.tables.table import SetAside
@@ -16,39 +17,65 @@ from trynext.tables.table import SetAside
 # Totals and notes are looked for among this many rows at the end.
 FOOT = 5
 
+_NOTE = "a note below the table"
 _SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計):?")
 _AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
-def data_rows(batch: Batch) -> Batch:
-    """The batch without empty rows, repeats of the header, and totals or notes at the foot."""
-    reasons = dict.fromkeys(_where(batch, lambda place: "").tolist(), "empty")
-    if batch.header:
-        header = [*batch.header, *[""] * len(batch.columns)]
-        reasons |= dict.fromkeys(_where(batch, lambda place: header[place].strip()).tolist(), "repeats the header")
-    reasons |= _foot(batch, reasons)
-    if not reasons:
+def without_blanks(batch: Batch) -> Batch:
+    """The batch without empty rows and repeats of the header. With one column, an empty row is a gap in it."""
+    if len(batch.columns) == 1:
         return batch
-    aside = [
-        SetAside.of(batch.lines[row], reason, [] if reason == "empty" else _cells(batch, row))
-        for row, reason in reasons.items()
-    ]
-    kept = batch.take(np.delete(np.arange(len(batch)), list(reasons)))
-    return replace(kept, set_aside=sorted([*batch.set_aside, *aside]))
+    batch = replace(batch, has_foot=True)
+    names = [cell.strip() for cell in batch.header or ()]
+    aside = {
+        row: SetAside.of(batch.lines[row], *(("empty", []) if empty else ("repeats the header", names)))
+        for row, empty in _blanks(batch, names)
+    }
+    if not aside:
+        return batch
+    kept = np.ones(len(batch), bool)
+    kept[list(aside)] = False
+    columns = dict(zip(batch.columns, pa.table(batch.columns).filter(kept).columns, strict=True))
+    return replace(
+        batch, columns=columns, lines=batch.lines[kept], set_aside=sorted([*batch.set_aside, *aside.values()])
+    )
 
 
-def _where(batch: Batch, wanted: Callable[[int], str]) -> np.ndarray:
-    """The rows in which each column holds the text that is wanted at its place."""
-    rows = np.arange(len(batch))
-    for place, column in enumerate(batch.columns.values()):
-        cells = column.take(rows) if place else column
-        if is_text(cells):
-            rows = rows[np.asarray(pc.equal(pc.utf8_trim(cells, " \t\xa0\ufeff"), wanted(place)))]
+def without_foot(batch: Batch) -> Batch:
+    """The batch without the totals and notes at its end."""
+    foot: list[SetAside] = []
+    for row in range(len(batch) - 1, max(1, len(batch) - 1 - FOOT), -1) if batch.has_foot else ():
+        cells = _cells(batch, row)
+        if _is_summary(batch, row, cells):
+            foot.append(SetAside.of(batch.lines[row], "a total or an average", cells))
+        elif len(cells) > 2 and " " in cells[0] and not any(cells[1:]):
+            foot.append(SetAside.of(batch.lines[row], _NOTE, cells))
         else:
-            rows = rows[:0] if wanted(place) else rows[np.asarray(cells.is_null())]
+            break
+    # Without an empty row or a total above it, a lone first cell is a row with gaps.
+    while foot and foot[-1].reason == _NOTE and all(each.line != foot[-1].line - 1 for each in batch.set_aside):
+        foot.pop()
+    if not foot:
+        return batch
+    columns = {name: column[: -len(foot)] for name, column in batch.columns.items()}
+    return replace(batch, columns=columns, lines=batch.lines[: -len(foot)], set_aside=sorted([*batch.set_aside, *foot]))
+
+
+def _blanks(batch: Batch, names: Sequence[str]) -> list[tuple[int, bool]]:
+    """The rows that are empty or hold these names, each with whether it is empty."""
+    rows = np.arange(len(batch))
+    empty = named = np.ones(len(batch), bool)
+    for column, name in zip(batch.columns.values(), chain(names, repeat("")), strict=False):
         if not len(rows):
             break
-    return rows
+        text = in_one_piece(column)
+        text = pc.utf8_trim(text if len(rows) == len(text) else text.take(rows), " \t\xa0\ufeff")
+        empty = empty & np.asarray(pc.equal(text, "").fill_null(True))
+        named = named & np.asarray(pc.equal(text, name).fill_null(not name))
+        left = empty | named
+        rows, empty, named = rows[left], empty[left], named[left]
+    return list(zip(rows.tolist(), empty.tolist(), strict=True))
 
 
 def _cells(batch: Batch, row: int) -> list[str]:
@@ -56,51 +83,39 @@ def _cells(batch: Batch, row: int) -> list[str]:
     return ["" if value is None else str(value).strip() for value in values]
 
 
-def _foot(batch: Batch, left_out: dict[int, str]) -> dict[int, str]:
-    last = [row for row in range(max(0, len(batch) - len(left_out) - FOOT), len(batch)) if row not in left_out]
-    found: dict[int, str] = {}
-    for row in reversed(last[-FOOT:]):
-        if row < 2:
-            break
-        cells = _cells(batch, row)
-        if _is_summary(batch, row, cells):
-            found[row] = "a total or an average"
-        elif len(cells) > 2 and " " in cells[0] and not any(cells[1:]):
-            found[row] = "a note below the table"
-        else:
-            break
-    # Without an empty row or a total above it, a lone first cell is a row with gaps.
-    while found and found[top := min(found)] == "a note below the table" and top - 1 not in left_out:
-        del found[top]
-    return found
-
-
 def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
     columns = list(batch.columns.values())
     filled = [place for place, cell in enumerate(cells) if cell]
+    if not filled:
+        return False
     label, labels = cells[filled[0]], columns[filled[0]]
     if _AVERAGE.fullmatch(label):
         # "Average" is also a grade.
-        return (
-            any(_averages(columns[place], row) for place in filled[1:])
-            and pc.equal(labels, labels[row]).true_count == 1
-        )
+        return any(_averages(columns[place], row) for place in filled[1:]) and _is_unique(labels, row)
     if not _SUMMARY.fullmatch(label):
         return 2 * len(filled) <= len(cells) and all(_adds_up(columns[place], row) for place in filled)
     # "Total" may also be a category, or the name of a firm.
-    if pc.equal(labels, labels[row]).true_count > 1:
+    if not _is_unique(labels, row):
         return False
-    numbered = bool(np.isfinite(amounts(labels[:row])).all())
+    numbered = bool(np.isfinite(amounts(in_one_piece(labels[:row]))).all())
     return numbered or len(filled) < len(cells) or any(_adds_up(columns[place], row) for place in filled[1:])
 
 
-def _adds_up(column: pa.Array, row: int) -> bool:
-    values = amounts(column[: row + 1])
-    above = values[:-1][np.isfinite(values[:-1])]
-    return bool(np.count_nonzero(above) > 1 and values[-1] > above.max() and np.isclose(values[-1], above.sum(), 1e-3))
+def _is_unique(column: pa.ChunkedArray, row: int) -> bool:
+    return pc.sum(pc.equal(column, column[row])).as_py() == 1
 
 
-def _averages(column: pa.Array, row: int) -> bool:
-    values = amounts(column[: row + 1])
-    above = values[:-1][np.isfinite(values[:-1])]
-    return len(above) > 1 and above.std() > 0 and bool(np.isclose(values[-1], above.mean(), 1e-2))
+def _adds_up(column: pa.ChunkedArray, row: int) -> bool:
+    above, value = _above(column, row)
+    return bool(np.count_nonzero(above) > 1 and value > above.max() and np.isclose(value, above.sum(), 1e-3))
+
+
+def _averages(column: pa.ChunkedArray, row: int) -> bool:
+    above, value = _above(column, row)
+    return len(above) > 1 and above.std() > 0 and bool(np.isclose(value, above.mean(), 1e-2))
+
+
+def _above(column: pa.ChunkedArray, row: int) -> tuple[np.ndarray, float]:
+    """The numbers above a row, and its own."""
+    values = amounts(in_one_piece(column[: row + 1]))
+    return values[:-1][np.isfinite(values[:-1])], values[-1]

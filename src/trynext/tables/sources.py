@@ -43,14 +43,14 @@ class Opened:
     def share_read(self) -> float | None:
         return min(1.0, self.raw.tell() / self.size) if self.size else None
 
-    def blocks(self, size: int, follow: bool) -> Iterator[bytes]:
-        """Blocks of `size` bytes. With `follow`, a pipe gives shorter ones rather than wait."""
-        if not follow or self.size is not None or self.stream is not self.raw:
-            yield from iter(lambda: self.stream.read(size), b"")
-            return
-        wait = FIRST_WAIT_SECONDS
-        while block := _arrived(self.stream, size, wait):
-            yield block
+    def blocks(self, size: int, follow: bool) -> Iterator[tuple[bytes, bool]]:
+        """Blocks of `size` bytes, and whether each is the last. With `follow`, a pipe gives less rather than wait."""
+        live, wait, last = follow and self.size is None and self.stream is self.raw, FIRST_WAIT_SECONDS, False
+        while not last:
+            block, last = (
+                _arrived(self.stream, size, wait) if live else (self.stream.read(size), not self.stream.peek(1))
+            )
+            yield block, last
             wait = WAIT_SECONDS
 
 
@@ -143,12 +143,12 @@ def _size(raw: Any) -> int | None:
     return size
 
 
-def _arrived(pipe: Any, size: int, wait: float) -> bytes:
-    block = bytearray(pipe.read1(size))
+def _arrived(pipe: Any, size: int, wait: float) -> tuple[bytes, bool]:
+    block = bytearray(more := pipe.read1(size))
     deadline = time.monotonic() + wait
     # Windows can wait on sockets only.
-    while block and len(block) < size and os.name != "nt" and (left := deadline - time.monotonic()) > 0:
-        if not select.select([pipe], [], [], left)[0] or not (more := pipe.read1(size - len(block))):
+    while more and len(block) < size and os.name != "nt" and (left := deadline - time.monotonic()) > 0:
+        if not select.select([pipe], [], [], left)[0]:
             break
-        block += more
-    return bytes(block)
+        block += (more := pipe.read1(size - len(block)))
+    return bytes(block), not more

@@ -40,8 +40,7 @@ def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterat
         yield _array(name, chain([first], blocks))
         return
     if request.whole and request.like is None and b"\n{" not in first:
-        # A last line without a line feed comes as a block of its own.
-        _check_not_wrapped(name, first := first + next(blocks, b""))
+        _check_not_wrapped(name, first)
     line = 1
     for block in chain([first], blocks):
         lines = np.arange(line, line := line + block.count(b"\n"))
@@ -103,7 +102,7 @@ def _array(name: str, blocks: Iterator[bytes]) -> Batch:
     return Batch(_from_objects(objects), np.arange(len(objects)) + 1)
 
 
-def _from_objects(objects: Sequence[dict[str, Any]]) -> dict[str, pa.Array]:
+def _from_objects(objects: Sequence[dict[str, Any]]) -> dict[str, pa.ChunkedArray]:
     rows = [dict(_leaves(each)) for each in objects]
     keys = list(dict.fromkeys(chain.from_iterable(rows)))
     names = header_names([_text(key) or "" for key in keys])
@@ -115,10 +114,10 @@ def _leaves(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]
         yield from _leaves(item, f"{prefix}{key}.") if isinstance(item, dict) else [(prefix + key, item)]
 
 
-def _column(values: Sequence[Any]) -> pa.Array:
+def _column(values: Sequence[Any]) -> pa.ChunkedArray:
     if {type(value) for value in values} - {type(None), int} == {float}:
-        return pa.array([value if value is None else float(value) for value in values], pa.float64())
-    return pa.array(map(_text, values), pa.string())
+        return pa.chunked_array([[value if value is None else float(value) for value in values]], pa.float64())
+    return pa.chunked_array([list(map(_text, values))], pa.string())
 
 
 def _text(value: Any) -> str | None:
@@ -129,18 +128,18 @@ def _text(value: Any) -> str | None:
     return text.encode(errors="replace").decode()
 
 
-def _flat(table: pa.Table) -> dict[str, pa.Array]:
+def _flat(table: pa.Table) -> dict[str, pa.ChunkedArray]:
     """Nested fields as columns with dotted names, without the index that pandas saves."""
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
     columns = zip(header_names(table.column_names), table.columns, strict=True)
-    return {name: _simple(each.combine_chunks()) for name, each in columns if not name.startswith("__index_level_")}
+    return {name: _simple(each) for name, each in columns if not name.startswith("__index_level_")}
 
 
-def _simple(column: pa.Array) -> pa.Array:
+def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return _simple(column.dictionary_decode())
+        return _simple(column.cast(kind.value_type))
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
         return pc.cast(column, pa.timestamp("us"), safe=False)
     if pa.types.is_duration(kind):
@@ -151,4 +150,4 @@ def _simple(column: pa.Array) -> pa.Array:
         return column
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return pc.cast(column, pa.string())
-    return pa.array(map(_text, column.to_pylist()), pa.string())
+    return pa.chunked_array([list(map(_text, column.to_pylist()))], pa.string())

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.tables.arrays import is_text, spread
+from trynext.tables.arrays import is_number, is_text, spread
 from trynext.tables.categories import read_words
 from trynext.tables.conventions import Conventions, distance, typical_size
 from trynext.tables.dates import looks_like_date, to_dates
@@ -59,6 +59,10 @@ def to_pandas(values: pa.Array) -> np.ndarray | pd.api.extensions.ExtensionArray
     """Values of the type that pandas.read_csv would give, with NaN for gaps."""
     if is_text(values) and not pd.api.types.is_object_dtype((text := values.to_pandas()).dtype):
         return text.array
+    if is_number(values) and not values.null_count and (memory := values.buffers()[1]).is_mutable:
+        # Arrow's own view is read-only, and a copy would double the memory.
+        view = values.to_numpy()
+        return np.frombuffer(memory, view.dtype, len(view), values.offset * view.itemsize)
     array = values.to_numpy(zero_copy_only=False, writable=True)
     if array.dtype == object:
         array[np.asarray(values.is_null())] = np.nan
@@ -77,7 +81,7 @@ def _number(name: str, finding: Finding, like: Column | None, conventions: Conve
         notes.append(f"The decimal mark is a {mark}.")
     if like is None:
         column = Column(name, "number", mark, unit, typical_size(values))
-        return Converted(values, column, notes, warnings, unchanged=numbers.plain and mark != "comma")
+        return Converted(values, column, notes, warnings, unchanged=numbers.as_written)
     if (unit == "%") != (like.unit == "%"):
         factor, size = 0.01 if unit == "%" else 100.0, typical_size(values)
         if distance(size * factor, like.size) < distance(size, like.size):
@@ -86,7 +90,7 @@ def _number(name: str, finding: Finding, like: Column | None, conventions: Conve
     elif others := [each for each in numbers.units if like.unit and each != like.unit]:
         warnings.append(f"Values in {others[0]} are read as if they were in {like.unit}, as the earlier ones were.")
     column = replace(like, decimal=mark or like.decimal)
-    return Converted(values, column, notes, warnings, unchanged=numbers.plain and mark != "comma" and not warnings)
+    return Converted(values, column, notes, warnings, unchanged=numbers.as_written and not warnings)
 
 
 def _has_bare_shares(text: pa.Array, values: pa.Array) -> bool:
@@ -99,7 +103,7 @@ def _words(name: str, text: pa.Array, like: Column | None) -> Converted:
     notes = [f'"{word}" is read as "{chosen}".' for word, chosen in list(words.respelled.items())[:5]]
     if len(words.respelled) > len(notes):
         notes.append(f"So are {len(words.respelled) - len(notes):,} more spellings.")
-    if pc.equal(text, "NA").true_count:
+    if words.has_na:
         notes.append(
             '"NA" is a category; pass --missing NA if not.'
             if words.keeps_na

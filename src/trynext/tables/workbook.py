@@ -36,7 +36,8 @@ def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
     body = rows[start.first :]
     if file.format == "excel" and sheet.start:
         _fill_merged(body, sheet, (above + skipped + start.first, sheet.start[1]))
-    columns = {name: pa.array([_text(row[place]) for row in body], pa.string()) for place, name in enumerate(names)}
+    cells = ([_text(row[place]) or None for row in body] for place in range(len(names)))
+    columns = {name: pa.chunked_array([each], pa.string()) for name, each in zip(names, cells, strict=True)}
     notes += start.notes(names, request)
     yield Batch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
 
