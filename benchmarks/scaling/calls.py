@@ -28,6 +28,12 @@ def analysis(name: str, X: pd.DataFrame, y: pd.Series, **options: Any) -> None:
     getattr(trynext, name)(peers.linear(X), X, y, n_jobs=1, **options).to_dict()
 
 
+def errors(X: pd.DataFrame, y: pd.Series) -> Any:
+    """What the peer makes. The command of this name reads every other part too."""
+    result = trynext.error_analysis(peers.linear(X), X, y, n_jobs=1)
+    return result.confusion, result.slices, result.suspect_labels
+
+
 def sizes(library: Any, X: pd.DataFrame, y: pd.Series) -> Any:
     return shortcuts.sizes(peers.linear(X), library, X, y)
 
@@ -77,7 +83,7 @@ CALLS = [
     Job(
         "error_analysis",
         inputs.labelled,
-        partial(analysis, "error_analysis"),
+        errors,
         "a tree of the errors, cleanlab",
         peers.errors,
         EVERY_AXIS,

@@ -85,6 +85,20 @@ def test_errors_that_fall_at_random_make_no_slice(customers):
     assert kinds(result) == []
 
 
+def test_a_rule_that_luck_confirms_among_a_thousand_columns_is_no_slice():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 1000))
+    y = X[:, :2].argmax(axis=1)
+    y = np.where((X[:, -1] > 0.5) & (X[:, -2] < -0.5), rng.permutation(y), y)
+    assert {column for each in analysis(GaussianNB(), X, y).slices["columns"] for column in each} <= {0, 1, 998, 999}
+
+
+def test_a_result_outlasts_a_change_to_the_users_frame(customers):
+    result = analysis("linear", customers, noisy_inside(customers, customers["income"].isna()))
+    del customers["income"]
+    assert result.slices["rule"][0] == "income is missing"
+
+
 def test_slices_of_texts_and_of_sparse_columns_name_the_word():
     rng = np.random.default_rng(0)
     good, ironic = rng.random(600) < 0.5, rng.random(600) < 0.15

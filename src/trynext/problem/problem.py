@@ -279,6 +279,9 @@ def _checked(X: Features) -> Features:
         )
     if getattr(X, "shape", (1, 1))[1:2] == (0,):
         raise InputError("There are no columns to learn from, apart from the target. Add at least one.")
+    if isinstance(X, pd.DataFrame):
+        # Results work some things out when they are read, by which time the user may have dropped or added a column.
+        return X.copy(deep=False)
     return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trynext.analyses.errors.floor import bands_of
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
@@ -44,8 +45,7 @@ def calibration_of(tested: Tested) -> Calibration | None:
         subject = f'"{target.classes[target.positive]}"'
     else:
         said, happened, subject = probabilities.max(axis=1), tested.truth == probabilities.argmax(axis=1), "its choice"
-    ranks = (pd.Series(said).rank().to_numpy() - 0.5) / len(said)
-    bands = np.unique((ranks * min(BANDS, len(said) // MIN_ROWS_A_BAND)).astype(int), return_inverse=True)[1]
+    bands = np.unique(bands_of(said, min(BANDS, len(said) // MIN_ROWS_A_BAND)), return_inverse=True)[1]
     weights = tested.weights
     mass = np.bincount(bands, weights)
     predicted, observed = (np.bincount(bands, weights * each) / mass for each in (said, happened))

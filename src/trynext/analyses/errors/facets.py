@@ -10,7 +10,8 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.analyses.errors.texts import Texts
-from trynext.models.kinds import Kind
+from trynext.engine.trial import Trial
+from trynext.models.kinds import Kind, kind_of
 from trynext.problem.problem import Problem
 from trynext.tables.dates import learn_dates, parse_dates
 
@@ -65,6 +66,25 @@ class Condition:
         if self.facet.phrases:
             return self.facet.phrases[bool(self.value == 1) == (self.test == "is")]
         return f"{self.facet.name} {self.test} {self.facet.spelled(self.value)}"
+
+
+def kinds_of(problem: Problem, trial: Trial) -> dict[Any, Kind]:
+    """The columns that a slice may name."""
+    if problem.frame is None:
+        return {}
+    hidden = [*trial.without, *problem.hidden]
+    once = ~problem.frame.columns.duplicated(keep=False)
+    kinds: dict[Any, Kind] = {
+        name: "number" if dtype.kind == "f" else kind_of(problem.frame[name])
+        for name, dtype in problem.frame.dtypes[once].items()
+        if name not in hidden
+    }
+    # A lone column of strings is the text that the model reads, however short or repetitive.
+    lone = len(problem.columns) == 1
+    return {
+        name: "text" if lone and kind == "id" and problem.frame[name].dtype.kind == "O" else kind
+        for name, kind in kinds.items()
+    }
 
 
 def facets_of(

@@ -4,9 +4,9 @@ On a hard table they keep thinning out. Wrong labels fall on easy and hard rows 
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit, ndtri
 
 # Floors within this much log-likelihood of the best one fit the data too.
@@ -28,15 +28,26 @@ class Floor:
     mistakes: float
 
 
+def bands_of(values: np.ndarray, count: int) -> np.ndarray:
+    """Each value's place among `count` bands of equal size. Equal values share a band, which may leave others empty."""
+    _, places, ties = np.unique(values, return_inverse=True, return_counts=True)
+    return ((ties.cumsum() - ties / 2) / len(values) * count).astype(int)[places]
+
+
+@cache
+def _log_chances() -> np.ndarray:
+    """For each floor and each decline, the log of the chance of a mistake in each band, and then of a hit."""
+    # Were the classes two overlapping bell curves, this would be each band's distance from the boundary.
+    distance = ndtri((1 + (np.arange(_BANDS) + 0.5) / _BANDS) / 2)
+    hard = expit(_STARTS[:, None, None] - _STEEPNESS[:, None] * distance).reshape(-1, _BANDS)
+    chance = np.clip(_FLOORS[:, None, None] * (1 - 2 * hard) + hard, 1e-6, 1 - 1e-6)
+    return np.log(np.concatenate([chance, 1 - chance], axis=2))
+
+
 def floor_of(confidence: np.ndarray, wrong: np.ndarray) -> Floor:
     """Fit a floor plus a logistic decline. Confidence counts by rank, so the model need not be calibrated."""
-    ranks = (pd.Series(confidence).rank().to_numpy() - 0.5) / len(wrong)
-    bands = np.unique((ranks * _BANDS).astype(int), return_inverse=True)[1]
-    rows, misses = np.bincount(bands), np.bincount(bands, wrong)
-    # Were the classes two overlapping bell curves, this would be each band's distance from the boundary.
-    distance = ndtri((1 + np.bincount(bands, ranks) / rows) / 2)
-    hard = expit(_STARTS[:, None, None] - _STEEPNESS[:, None] * distance).reshape(-1, len(rows))
-    chance = np.clip(_FLOORS[:, None, None] * (1 - 2 * hard) + hard, 1e-6, 1 - 1e-6)
-    likelihood = (np.log(chance) @ misses + np.log1p(-chance) @ (rows - misses)).max(axis=1)
+    bands = bands_of(confidence, _BANDS)
+    rows, misses = np.bincount(bands, minlength=_BANDS), np.bincount(bands, wrong, _BANDS)
+    likelihood = (_log_chances() @ np.concatenate([misses, rows - misses])).max(axis=1)
     plausible = _FLOORS[likelihood >= likelihood.max() - PLAUSIBLE]
     return Floor(float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(plausible[-1]), float(wrong.mean()))

@@ -108,6 +108,8 @@ def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
     noise = _noise(beliefs, given)
+    if not noise.rates.any():
+        return no_labels()
     doubt, suggested = _doubts(witnesses, given, noise.rates)
     chosen = np.flatnonzero(doubt > noise.listed_from)
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]

@@ -75,7 +75,7 @@ def _details(result: "ErrorAnalysis") -> Iterator[Section]:
                 yield Section(title, content, report_only=title == "Probabilities")
     if len(result.outliers):
         found = any(finding.kind == "outliers" for finding in result.findings)
-        yield Section("Outliers", list(_outliers(result)), folded=not found)
+        yield Section("Outliers", list(_outliers(result, found)), folded=not found)
 
 
 def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
@@ -158,12 +158,13 @@ def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
         yield charts.calibration_chart(result.calibration)
 
 
-def _outliers(result: "ErrorAnalysis") -> Iterator[Block]:
+def _outliers(result: "ErrorAnalysis", found: bool) -> Iterator[Block]:
     caption = "Rows beyond the fences, which lie 1.5 interquartile ranges (IQR) outside the quartiles. Far out is 3."
     yield _table(result.outliers.rename(columns={"share": "of error"}), caption, rows=",")
     lines = []
-    for way in result.without_outliers.itertuples():
-        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed()}"
+    # Any bell curve has rows past the fences, and the page does not refit the model for those.
+    for way in result.without_outliers.itertuples() if found else ():
+        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed(result.outcome.score)}"
         effect = f"fails: {way.failure}" if pd.isna(way.gain) else effect
         lines.append(f"Training without the {way.rows:,} {way.left_out} {effect}.")
     if lines:

@@ -1,19 +1,22 @@
 """What an error analysis found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
-from trynext.analyses.errors.calibration import Calibration
+from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
+from trynext.analyses.errors.facets import kinds_of
 from trynext.analyses.errors.labels import Labels, check_labels, no_labels
-from trynext.analyses.errors.mistakes import confused_pairs
-from trynext.analyses.errors.outliers import trimmed_gains
+from trynext.analyses.errors.mistakes import confused_pairs, confusion_matrix, worst_rows
+from trynext.analyses.errors.outliers import Outliers, find_outliers, trimmed_gains
 from trynext.analyses.errors.page import error_page, error_sections
-from trynext.analyses.errors.skew import Tradeoff
-from trynext.analyses.errors.slices import Slice, slice_table
+from trynext.analyses.errors.skew import Tradeoff, skewed_classes, tradeoff_of
+from trynext.analyses.errors.slices import Slice, find_slices, slice_table, weak_slice
 from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.texts import Texts, common_words
 from trynext.analyses.errors.thresholds import with_threshold
 from trynext.analyses.errors.witnesses import with_second_opinions
 from trynext.analyses.finding import Finding
@@ -21,6 +24,7 @@ from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
+from trynext.models.kinds import Kind
 from trynext.models.structure import Estimator
 from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
@@ -30,8 +34,8 @@ from trynext.problem.problem import Problem
 class ErrorAnalysis(Result):
     """Where a model's out-of-fold errors are. Row numbers are positions in `X`. What is absent is empty or None.
 
-    With `may_fit`, the parts that need further fits make them when first read: the second opinions on the labels, and
-    the model without its outliers.
+    Each part is worked out when first read. With `may_fit`, that includes further fits: the second opinions on the
+    labels, and the model without its outliers.
     """
 
     exported = (
@@ -40,15 +44,6 @@ class ErrorAnalysis(Result):
     )
 
     outcome: Outcome
-    checks: Sequence[Finding | None]
-    worst_rows: pd.DataFrame
-    outliers: pd.DataFrame
-    tested: Tested | None = None
-    found: Sequence[Slice] = ()
-    confusion: pd.DataFrame | None = None
-    calibration: Calibration | None = None
-    tradeoff: Tradeoff | None = None
-    words: pd.DataFrame = field(default_factory=pd.DataFrame)
     witnesses: Sequence[Outcome] = ()
     may_fit: bool = False
 
@@ -59,6 +54,52 @@ class ErrorAnalysis(Result):
     @property
     def score(self) -> Estimate | None:
         return self.outcome.estimate if self.outcome.ok else None
+
+    @cached_property
+    def tested(self) -> Tested | None:
+        return Tested.of(self.outcome)
+
+    @cached_property
+    def _kinds(self) -> dict[Any, Kind]:
+        return kinds_of(self.problem, self.outcome.trial)
+
+    @cached_property
+    def _texts(self) -> list[Texts]:
+        if self.tested is None or (frame := self.problem.frame) is None:
+            return []
+        return [Texts.of(frame[name].take(self.tested.rows)) for name, kind in self._kinds.items() if kind == "text"]
+
+    @cached_property
+    def found(self) -> list[Slice]:
+        return find_slices(self.tested, self._kinds, self._texts) if self.tested else []
+
+    @cached_property
+    def worst_rows(self) -> pd.DataFrame:
+        return worst_rows(self.tested, self._texts)
+
+    @cached_property
+    def words(self) -> pd.DataFrame:
+        return common_words(self.tested, self._texts) if self.tested else pd.DataFrame()
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame | None:
+        return confusion_matrix(self.tested) if self.tested and self.task == "classification" else None
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        return calibration_of(self.tested) if self.tested else None
+
+    @cached_property
+    def tradeoff(self) -> Tradeoff | None:
+        return tradeoff_of(self.tested) if self.tested else None
+
+    @cached_property
+    def _outliers(self) -> Outliers:
+        return find_outliers(self.problem, self.outcome.trial.estimator, self.tested)
+
+    @property
+    def outliers(self) -> pd.DataFrame:
+        return self._outliers.table
 
     @cached_property
     def _labels(self) -> Labels:
@@ -72,9 +113,12 @@ class ErrorAnalysis(Result):
     def suspect_labels(self) -> pd.DataFrame:
         return self._labels.suspects
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
-        return list(filter(None, [self._labels.finding, *self.checks]))
+        found = [skewed_classes(self.problem, self.tested), self._outliers.finding]
+        if tested := self.tested:
+            found = [weak_slice(tested, self.found), *found, miscalibrated(tested, self.calibration)]
+        return list(filter(None, [self._labels.finding, *found]))
 
     @cached_property
     def without_outliers(self) -> pd.DataFrame:

@@ -22,6 +22,8 @@ FOCUS, LUCK = 0.3, 1.0
 MIN_GAIN, MIN_GAIN_SHARE = 9.0, 0.04
 # Cuts whose strength is within this much of the best, or this share of it, are as good, and the roundest is taken.
 AS_GOOD, AS_GOOD_SHARE = 2.0, 0.01
+# At most this share of tables with no slice may hold a rule that passes for more than luck.
+BY_CHANCE = 0.05
 
 _OTHER, _GAP, _BINS = MAX_LEVELS, MAX_LEVELS + 1, MAX_LEVELS + 2
 _TESTS: tuple[Test, ...] = ("is", "is not", "<", "≥")
@@ -58,9 +60,17 @@ class Contrast:
     def of_rows(self, inside: np.ndarray) -> float:
         return float(self.strength(self.excess @ inside, self.mass @ inside))
 
+    def exceeds(self, inside: np.ndarray, z: float) -> bool:
+        """Whether their excess is as rare as a normal score of `z`, given the errors' skew (Cornish and Fisher)."""
+        mass = self.mass @ inside
+        skew = max(0.0, self.excess**2 @ self.excess / self.total / self.variance * (1 - 2 * mass / self.total))
+        spread = math.sqrt(self.variance * mass * max(0.0, 1 - mass / self.total))
+        return bool(self.excess @ inside > z * spread + skew * (z**2 - 1) / 6)
+
 
 class Search:
     def __init__(self, facets: Sequence[Facet], contrast: Contrast) -> None:
+        self._conditions = 2 * MAX_LEVELS * len(facets)
         self._index(facets, contrast.among)
         if len(facets) > MAX_FACETS:
             alone = self._strengths((), contrast).max(axis=(1, 2))
@@ -79,6 +89,11 @@ class Search:
                 allowed[2:, : len(edges)] = True
                 # Where each value has a bin of its own, one condition can name a value in the middle.
                 allowed[0, 1 : len(edges)] = len(np.unique(facet.values[among])) <= MAX_LEVELS
+
+    def is_beyond_luck(self, rule: Rule, contrast: Contrast) -> bool:
+        """Whether it stands out more than the luckiest of all the rules of its length would."""
+        luckiest = math.sqrt(2 * math.log(math.comb(self._conditions, len(rule)) / BY_CHANCE))
+        return contrast.exceeds(rows_of(rule, contrast.among), luckiest)
 
     def best(self, contrast: Contrast) -> list[Rule]:
         """The strongest rule, in which every condition earns its place, then the strongest of each shorter length."""

@@ -88,11 +88,13 @@ def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray
         for rule in search.best(Contrast(errors, tested.weights, left & seen)):
             inside = rows_of(rule, everywhere)
             if _stands_out(tested, errors, inside, left & ~seen) and _stands_out(tested, errors, inside, ~seen):
-                break
+                # Once a slice is confirmed, all rows may help to place its cuts.
+                rule = polished(rule, both_halves := Contrast(errors, tested.weights, left))
+                # One table in a hundred confirms a rule by luck, and in a wide one that is most of what is confirmed.
+                if search.is_beyond_luck(rule, both_halves):
+                    break
         else:
             return
-        # Once a slice is confirmed, all rows may help to place its cuts.
-        rule = polished(rule, Contrast(errors, tested.weights, left))
         found = _measured(rule, tested, tested.mean(tested.errors, inside & ~seen))
         yield found
         left = left & ~found.inside & ~inside

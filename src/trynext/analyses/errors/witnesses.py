@@ -1,14 +1,17 @@
 """Second opinions on the labels, since a model that is too simple or too eager blames the labels for its own faults."""
 
 from dataclasses import replace
-from typing import Any
+
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.pipeline import Pipeline
 
 from trynext.analyses.errors.labels import MIN_ROWS, Labels, check_labels, no_labels, vouches
 from trynext.analyses.errors.tested import Tested
 from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Trial
-from trynext.models.structure import with_settings
+from trynext.models.relevance import Strongest
+from trynext.models.structure import Estimator, with_final, with_settings
 from trynext.problem.problem import Problem
 
 # Boosting grows a tree for each class, and sparse text suits a linear model anyway.
@@ -17,8 +20,10 @@ MAX_CLASSES_FOR_BOOSTING = 5
 MAX_ROWS = 20_000
 # The hinge loss is little swayed by wrong labels, which matters most where rows are few.
 MAX_ROWS_FOR_SVM = 2_000
-# Each tree sees a sample of a wide or long table, which keeps its cost level.
-COLUMNS_A_TREE, ROWS_A_TREE = 150, 3_000
+# The cost of boosting and of an SVM grows with the columns, so in a wide table they see only the most telling ones.
+MAX_COLUMNS = 128
+# Each tree of a forest sees a sample of a long table, which keeps its cost level.
+ROWS_A_TREE = 3_000
 # A blend gains a few points on its best member. From this rate of mistakes, that leaves it far too weak to judge.
 HOPELESS = 0.5
 
@@ -46,16 +51,23 @@ def _is_hopeless(tested: Tested | None) -> bool:
 
 
 def _witnesses(problem: Problem) -> list[Trial]:
-    chosen: dict[str, dict[str, Any]] = {"linear": {}}
+    classes, chosen = len(problem.target.classes), [resolve("linear", problem)]
     if problem.rows <= MAX_ROWS:
-        chosen["neighbors"] = {"n_neighbors": min(15, problem.rows // 4)}
-    if len(problem.target.classes) == 2 and problem.rows <= MAX_ROWS_FOR_SVM:
-        chosen["svm"] = {}
-    if len(problem.target.classes) <= MAX_CLASSES_FOR_BOOSTING:
-        chosen["boosting"] = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10, "max_bin": 63}
-        chosen["boosting"]["colsample_bytree"] = min(1.0, COLUMNS_A_TREE / problem.width)
+        chosen.append(with_settings(resolve("neighbors", problem), n_neighbors=min(15, problem.rows // 4)))
+    if classes == 2 and problem.rows <= MAX_ROWS_FOR_SVM:
+        chosen.append(_narrowed(resolve("svm", problem), problem))
+    if classes <= MAX_CLASSES_FOR_BOOSTING:
+        settings = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10, "max_bin": 63}
+        chosen.append(_narrowed(with_settings(resolve("boosting", problem), **settings), problem))
     else:
-        chosen["forest"] = {"n_estimators": 40, "min_samples_leaf": 2}
-        chosen["forest"]["max_samples"] = min(1.0, ROWS_A_TREE / min(problem.rows, MAX_ROWS))
-    rows = MAX_ROWS if problem.rows > MAX_ROWS else None
-    return [Trial(with_settings(resolve(name, problem), **settings), rows=rows) for name, settings in chosen.items()]
+        share = min(1.0, ROWS_A_TREE / min(problem.rows, MAX_ROWS))
+        forest = ExtraTreesClassifier(40, min_samples_leaf=2, bootstrap=True, max_samples=share)
+        chosen.append(resolve(with_final(chosen[0], forest), problem))
+    return [Trial(each, rows=MAX_ROWS if problem.rows > MAX_ROWS else None) for each in chosen]
+
+
+def _narrowed(pipeline: Pipeline, problem: Problem) -> Estimator:
+    # Running text holds far more distinct words than any one row does.
+    if problem.width <= MAX_COLUMNS and not problem.text_length:
+        return pipeline
+    return Pipeline([*pipeline.steps[:-1], ("strongest", Strongest(MAX_COLUMNS)), pipeline.steps[-1]])
