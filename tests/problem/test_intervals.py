@@ -5,6 +5,7 @@ from sklearn.linear_model import LinearRegression
 
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
+from trynext.problem.estimate import Estimate
 from trynext.problem.intervals import Measurement, gain_between, luck, mean_of
 from trynext.problem.problem import Problem
 
@@ -53,3 +54,9 @@ def test_a_small_steady_gain_has_the_plain_interval():
     step = start - Measurement(rng.normal(-0.003, 0.001, 5), rng.normal(0, 1e-4, (5, 64)), 0.25)
     gain, plain = gain_between(start, step, 1.0), (step - start).estimate()
     np.testing.assert_allclose([gain.low, gain.high], [plain.low, plain.high], rtol=0.05)
+
+
+def test_a_gain_too_small_for_its_score_prints_as_zero():
+    gain = Estimate(-3.9e-6, -8e-6, 3e-7)
+    assert gain.signed(0.81) == "+0.000 (+0.000 to +0.000)"
+    assert gain.signed(-4e-5) == "-3.9e-06 (-8e-06 to +3e-07)"

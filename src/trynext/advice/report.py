@@ -73,7 +73,10 @@ def _steps(diagnosis: Diagnosis) -> list[Block]:
             caption += " Step 1 leads because it is simpler, and about as good."
         blocks = [Table(pd.DataFrame(rows, columns=columns), caption)]
     if diagnosis.ruled_out:
-        figures = [f"{step.topic or step.title} ({number(step.gain.value, '+')})" for step in diagnosis.ruled_out]
+        score = diagnosis.start.score
+        figures = [
+            f"{each.topic or each.title} ({number(each.gain.value, '+', score)})" for each in diagnosis.ruled_out
+        ]
         blocks.append(Text(f"No clear gain from {listing(figures, _SHOWN_IN_A_LINE)}.", "note"))
     return blocks
 
@@ -109,7 +112,7 @@ def _on_test(diagnosis: Diagnosis) -> list[Block]:
         return []
     words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {test.score}."
     if test.step_score and test.step_gain:
-        words += f" Step 1 scores {test.step_score}, a gain of {test.step_gain.signed()}."
+        words += f" Step 1 scores {test.step_score}, a gain of {test.step_gain.signed(test.score.value)}."
     return [Section("On the test set", [Text(words)])]
 
 

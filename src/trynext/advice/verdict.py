@@ -88,7 +88,7 @@ class Cause:
             return []
         words = (
             f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
-            f"that. Scaling them changes the score by {best.corrected.signed()}."
+            f"that. Scaling them changes the score by {best.corrected.signed(best.outcome.score)}."
         )
         return [Finding("unscaled", words)]
 

@@ -19,12 +19,13 @@ from trynext.store.place import folder_of
 
 def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "Comparison":
     """How much better run `b` scored than run `a`, on the same folds. -1 is the latest run, -2 the one before it."""
-    runs = log.read(folder := folder_of(store))
-    if not runs:
+    numbers = log.numbers(folder := folder_of(store))
+    if not numbers:
         raise InputError(
             f"No runs are logged in {folder}. Run trynext diagnose here first, or in Python pass store=True."
         )
-    return Comparison(_number(a, list(runs)), _number(b, list(runs)), runs)
+    a, b = _number(a, numbers), _number(b, numbers)
+    return Comparison(a, b, log.read(folder, a, a) | log.read(folder, b, b))
 
 
 def _number(given: int, numbers: list[int]) -> int:
@@ -128,9 +129,11 @@ class Comparison(Result):
         gain = self.difference
         if gain is None:
             return Lead("Not comparable", " ".join(self.reasons), "warn")
+        score = self.logged[self.a].measurement.value
+        value, low, high = (number(each, "+", score) for each in (gain.value, gain.low, gain.high))
         text = (
-            f"Run {self.b} scores {number(gain.value, '+')} against run {self.a} on the same folds, with a 90% "
-            f"interval of {number(gain.low, '+')} to {number(gain.high, '+')}."
+            f"Run {self.b} scores {value} against run {self.a} on the same folds, with a 90% "
+            f"interval of {low} to {high}."
         )
         if self.better is None:
             return Lead("No clear difference", text)

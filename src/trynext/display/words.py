@@ -3,8 +3,12 @@
 from collections.abc import Iterable
 
 
-def number(value: float, sign: str = "") -> str:
-    """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones."""
+def number(value: float, sign: str = "", beside: float = 0.0) -> str:
+    """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones.
+
+    A tiny value is zero if it is also a negligible part of the figure that it stands `beside`.
+    """
+    value = 0.0 if abs(value) < min(1e-5, abs(beside) / 200) else value
     size = abs(value)
     if size >= 1e15 or 0 < size < 1e-5:
         return f"{value:{sign}.2g}"

@@ -19,8 +19,12 @@ class Estimate:
         return self.value
 
     def __str__(self) -> str:
-        return f"{number(self.value)} ({number(self.low)} to {number(self.high)})"
+        return self._spelled("", 0.0)
 
-    def signed(self) -> str:
-        """As a gain or a loss: "+0.094 (+0.071 to +0.113)"."""
-        return f"{number(self.value, '+')} ({number(self.low, '+')} to {number(self.high, '+')})"
+    def signed(self, score: float = 0.0) -> str:
+        """As a gain or a loss in this score: "+0.094 (+0.071 to +0.113)"."""
+        return self._spelled("+", score)
+
+    def _spelled(self, sign: str, score: float) -> str:
+        beside = max(abs(score), abs(self.low), abs(self.high))
+        return "{} ({} to {})".format(*(number(each, sign, beside) for each in (self.value, self.low, self.high)))

@@ -120,11 +120,12 @@ class Ablation(Result):
 
     def _shown(self) -> pd.DataFrame:
         table, problem = self.table, self.whole.problem
+        signed = table[["loss", "low", "high"]].map(number, sign="+", beside=self.whole.score)
         shown: dict[str, Any] = {
             "also without" if self.cumulative else "without": table["part"].astype(str),
             "score": table["score"],
-            "loss": [number(loss, "+") for loss in table["loss"]],
-            "90% interval": [f"{number(row.low, '+')} to {number(row.high, '+')}" for row in table.itertuples()],
+            "loss": signed["loss"],
+            "90% interval": signed["low"] + " to " + signed["high"],
         }
         for title, column, rows in (("fit", "fit_seconds", 1), ("predict", "predict_seconds", problem.rows)):
             whole = getattr(self.whole, column)

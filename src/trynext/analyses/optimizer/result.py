@@ -129,7 +129,7 @@ class OptimizerReport(Result):
                 "J": cost_words(each.cost) if np.isfinite(each.cost) else "",
                 **({"J, rescaled": cost_words(each.rescaled) if np.isfinite(each.cost) else ""} if rescaled else {}),
                 "score": number(each.outcome.score) if each.outcome.ok else "failed",
-                "gain (90% interval)": each.gain.signed() if each.gain else "",
+                "gain (90% interval)": each.gain.signed(each.outcome.score) if each.gain else "",
             }
             for each in (self.own, *self.others)
         ]

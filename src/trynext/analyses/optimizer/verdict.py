@@ -94,7 +94,7 @@ def cost_words(cost: float) -> str:
 
 
 def _scores(own: Contender, other: Contender) -> str:
-    gain = f", a change of {other.gain.signed()}" if other.gain else ""
+    gain = f", a change of {other.gain.signed(other.outcome.score)}" if other.gain else ""
     label = own.outcome.problem.metric.label
     return f"{label} goes from {number(own.outcome.score)} to {number(other.outcome.score)}{gain}"
 
@@ -126,5 +126,5 @@ def _healthy(own: Contender, finished: Sequence[Contender], closest: Contender |
         words = f"The cost, J = {cost_words(own.cost)}, can fall by another {percent(fall)}, with no clear gain from it"
     words += f". No other weights that were tried score clearly better than {own.outcome.estimate}."
     if closest and closest.gain and closest.role != "finished":
-        words += f' With "{closest.title}", the score changes by {closest.gain.signed()}.'
+        words += f' With "{closest.title}", the score changes by {closest.gain.signed(own.outcome.score)}.'
     return words

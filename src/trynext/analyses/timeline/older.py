@@ -24,5 +24,5 @@ def older_rows(curve: Mapping[int, Outcome]) -> str | None:
     effect = "hurt" if hurting else "help" if helping else "neither clearly help nor hurt"
     return (
         f"Older rows {effect}: training on the latest {rows:,} in place of {most:,} "
-        f"changes the score by {gains[rows].signed()}."
+        f"changes the score by {gains[rows].signed(whole.score)}."
     )

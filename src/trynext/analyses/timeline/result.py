@@ -76,9 +76,9 @@ class Timeline:
             share = percent(gain.value / (perfect - naive.score))
             return f"{name} leaves {share} less error than the better naive forecast."
         return (
-            f"{name} is not clearly ahead of the better naive forecast: the difference is {gain.signed()}. "
-            f"To foretell what changes within {self.rhythm.ahead} takes other columns that are known in advance, "
-            "or more history."
+            f"{name} is not clearly ahead of the better naive forecast: the difference is "
+            f"{gain.signed(naive.score)}. To foretell what changes within {self.rhythm.ahead} takes other columns "
+            "that are known in advance, or more history."
         )
 
     def _unplaced(self) -> str:
