@@ -75,6 +75,13 @@ def test_copies_cover_for_each_other_and_one_of_each_set_is_kept():
     assert "weak and echo cover for each other" in repr(result)
 
 
+def test_copies_are_found_among_many_columns():
+    X, y = table()
+    X = X.join(pd.DataFrame(np.random.default_rng(5).normal(size=(len(X), 12)), X.index).add_prefix("junk"))
+    result = trynext.ablate(Ridge(), X.assign(twin=2 * X["strong"], echo=X["weak"] + 1), y, **OPTIONS)
+    assert result.covers["parts"].tolist() == [["strong", "twin"], ["weak", "echo"]]
+
+
 def test_cumulative_losses_follow_the_given_order_and_add_up():
     X, y = table()
     parts = {"junk": ["noise", "static"], "weak": ["weak"], "strong": ["strong"]}

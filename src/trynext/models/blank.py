@@ -27,7 +27,8 @@ class Blank(TransformerMixin, BaseEstimator):
     def fit(self, X: Features, y: Any = None) -> "Blank":
         self.order_ = column_names(X)
         note_columns(self, self.order_)
-        self.constants_ = [0 if sparse.issparse(X) else _typical(as_frame(X)[name]) for name in self.columns]
+        frame = None if sparse.issparse(X) else as_frame(X)
+        self.constants_ = [0 if frame is None else _typical(frame[name]) for name in self.columns]
         return self
 
     def transform(self, X: Features) -> Features:
@@ -64,6 +65,6 @@ class Blank(TransformerMixin, BaseEstimator):
 
 def _typical(column: pd.Series) -> Any:
     """A value that the column really holds, so that it is valid for whatever reads the column."""
-    present = column.dropna()
-    value = present.iloc[0] if len(present) else np.nan
+    present = pd.notna(column.array)
+    value = column.iloc[int(present.argmax())] if present.any() else np.nan
     return value.item() if isinstance(value, np.generic) else value

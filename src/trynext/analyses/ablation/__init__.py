@@ -42,8 +42,10 @@ def ablate(
         return Ablation(required(whole), alone, cumulative, leave)
 
 
-def _leave(estimator: Estimator, problem: Problem, sets: Sequence[Sequence[Part]]) -> list[Outcome]:
-    return list(run(problem, [trial_without(estimator, each) for each in sets], "Leaving parts out").values())
+def _leave(
+    estimator: Estimator, problem: Problem, sets: Sequence[Sequence[Part]], folds: tuple[int, ...] | None = None
+) -> list[Outcome]:
+    return list(run(problem, [trial_without(estimator, each, folds) for each in sets], "Leaving parts out").values())
 
 
 def _in_turn(parts: Sequence[Part], leave: Leave) -> tuple[Outcome, dict[Part, Outcome]]:

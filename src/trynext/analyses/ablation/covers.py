@@ -1,8 +1,8 @@
 """Finds parts that cover for each other: each can go, but not all of them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Protocol
 
 from trynext.analyses.ablation.parts import Part
 from trynext.engine.trial import Outcome
@@ -14,8 +14,13 @@ MATERIAL = 0.02
 COVERED = 0.5
 # Each round keeps one part and costs up to one trial for each of the others.
 MOST_ROUNDS = 5
+# With more parts than this to try, one fold first shows which are worth the others.
+MANY_PARTS = 12
 
-Leave: TypeAlias = Callable[[Sequence[Sequence[Part]]], list[Outcome]]
+
+class Leave(Protocol):
+    def __call__(self, sets: Sequence[Sequence[Part]], folds: tuple[int, ...] | None = None) -> list[Outcome]:
+        """The model's outcome without each set of parts."""
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,16 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
         return [], out if bare.ok else []
     covers: list[Cover] = []
     joint = _as_cover(out, whole, bare, alone)
-    worth = _worth(whole, bare, out, out, leave)
-    for _ in range(MOST_ROUNDS):
+    worth = _worth(whole, bare, out, _promising(bare, out, leave), leave)
+    for rounds_left in reversed(range(MOST_ROUNDS)):
         if not worth:
             break
         kept = max(worth, key=worth.__getitem__)
         out = [part for part in out if part != kept]
         rivals = [part for part in out if worth.get(part, 0) >= COVERED * worth[kept]]
         (bare,) = leave([out])
-        left = _worth(whole, bare, out, rivals if _as_good(whole, bare) else out, leave)
+        next_ones = _promising(bare, out, leave) if rounds_left and not _as_good(whole, bare) else []
+        left = _worth(whole, bare, out, list(dict.fromkeys([*rivals, *next_ones])), leave)
         together = [kept, *(part for part in rivals if left.get(part, 0) < COVERED * worth[part])]
         if len(together) > 1:
             covers += _as_cover(together, whole, leave([together])[0], alone)
@@ -77,11 +83,25 @@ def _as_cover(parts: Sequence[Part], whole: Outcome, without: Outcome, alone: Ma
     return [Cover(sorted(parts, key=list(alone).index), whole.over(without).estimate())]
 
 
+def _returning(tried: Sequence[Part], out: Sequence[Part]) -> list[list[Part]]:
+    return [[other for other in out if other != part] for part in tried]
+
+
+def _promising(bare: Outcome, out: Sequence[Part], leave: Leave) -> Sequence[Part]:
+    """The parts that may win back nearly as much as the best one."""
+    if len(out) <= MANY_PARTS or not bare.ok:
+        return out
+    outcomes = zip(out, leave(_returning(out, out), folds=(max(bare.fits),)), strict=True)
+    gains = {part: outcome.over(bare).estimate() for part, outcome in outcomes if outcome.ok}
+    best = max((gain.value for gain in gains.values()), default=0)
+    return [part for part, gain in gains.items() if gain.high >= COVERED * best]
+
+
 def _worth(
     whole: Outcome, bare: Outcome, out: Sequence[Part], tried: Sequence[Part], leave: Leave
 ) -> dict[Part, float]:
     """What each of `tried` wins back when it alone returns, where that matters."""
-    outcomes = leave([[other for other in out if other != part] for part in tried])
+    outcomes = leave(_returning(tried, out))
     return {
         part: outcome.score - bare.score
         for part, outcome in zip(tried, outcomes, strict=True)

@@ -27,11 +27,11 @@ class Part:
     steps: tuple[str, ...] = ()
 
 
-def trial_without(estimator: Estimator, parts: Iterable[Part]) -> Trial:
+def trial_without(estimator: Estimator, parts: Iterable[Part], folds: tuple[int, ...] | None) -> Trial:
     parts = list(parts)
     steps = {step for part in parts for step in part.steps}
     columns = tuple(dict.fromkeys(column for part in parts for column in part.columns))
-    return Trial(without_steps(estimator, steps) if steps else estimator, without=columns)
+    return Trial(without_steps(estimator, steps) if steps else estimator, folds=folds, without=columns)
 
 
 def parts_of(model: Model, estimator: Estimator, problem: Problem, wanted: Parts) -> list[Part]:
