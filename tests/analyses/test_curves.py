@@ -196,3 +196,9 @@ def test_one_erratic_value_does_not_hide_that_another_is_clearly_worse():
     options = {"scoring": "neg_mean_absolute_error", "cv": KFold(5), "n_jobs": 1}
     curve = trynext.validation_curve(_Off(), X, X[:, 0], param_name="by", param_range=[0, 1, None], **options)
     assert curve.chart().caption.startswith("by=0 is best, at 0.000; by=1 underfits")
+
+
+def test_a_value_that_fits_its_training_rows_perfectly_never_underfits():
+    curve = trynext.validation_curve(SVC(C=1e4), X, y, param_name="gamma", param_range=[0.1, 100], n_jobs=1)
+    assert (curve.train == 1).all()
+    assert "gamma=100 overfits" in " ".join(str(curve).split())
