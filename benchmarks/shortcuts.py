@@ -127,7 +127,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("only", nargs="*", help="run only the rows whose name holds one of these words")
     only = parser.parse_args().only or [""]
-    results = show(measure(case) for case in cases() if any(word in case.name for word in only))
+    if not (chosen := [case for case in cases() if any(word in case.name for word in only)]):
+        parser.error(f"No row is chosen. The rows are: {'; '.join(case.name for case in cases())}")
+    results = show(map(measure, chosen))
     if not results["agrees"].all():
         raise SystemExit("Some scores differ from scikit-learn's.")
 
