@@ -10,8 +10,8 @@ from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import trynext
 from trynext.cli.app import run
@@ -165,3 +165,36 @@ def test_a_model_that_blanks_a_column_of_an_array_takes_the_file_in_order(column
     fitted = make_pipeline(Blank([1]), LinearRegression()).fit(numbers.to_numpy(), numbers.sum(axis=1))
     save_model(fitted, "model.skops", columns=columns)
     np.testing.assert_allclose(predict(numbers).prediction, fitted.predict(numbers.to_numpy()))
+
+
+def test_an_empty_row_in_a_file_of_one_column_gets_its_prediction():
+    model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(["good film", "bad film"], ["up", "down"])
+    save_model(model, "model.skops", columns=["review"])
+    Path("new.csv").write_text('review\nso bad\n\nso good\n""\n\n')
+    assert run(["predict", "model.skops", "new.csv"]) == 0
+    expected = model.predict_proba(["so bad", "", "so good", ""])[:, 1]
+    np.testing.assert_allclose(pd.read_csv("trynext-out/predictions.csv")["probability_up"], expected)
+
+
+def test_lines_that_hold_no_data_are_counted(model, capsys):
+    predict(X.reindex([0, -1, 1, -1, 2]), "--json")
+    assert json.loads(capsys.readouterr().out)["warnings"] == [
+        "Left out 2 lines of no data, with no prediction: empty (2)."
+    ]
+
+
+@pytest.mark.parametrize("wrap", [lambda step: step, make_union], ids=["in front", "in a union"])
+def test_new_categories_count_only_in_columns_that_the_pipeline_reads(capsys, wrap):
+    rows = X.assign(clerk=["ann", "bo"] * 40)
+    rows.to_csv("train.csv", index=False)
+    chosen = make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["kind"]), ("passthrough", ["age"]))
+    save_model(make_pipeline(wrap(chosen), LogisticRegression()).fit(rows, y), "model.skops", read("train.csv").layout)
+    predict(rows.assign(clerk="cy", kind=["new", *X["kind"][1:]]), "--json")
+    assert json.loads(capsys.readouterr().out)["unseen"] == {"kind": 1}
+
+
+@pytest.mark.parametrize("chosen", ["age", 2])
+def test_a_column_that_the_pipeline_drops_need_not_be_in_the_file(chosen):
+    fitted = make_pipeline(make_column_transformer(("passthrough", [chosen])), LinearRegression()).fit(X, 2 * X["age"])
+    save_model(fitted, "model.skops")
+    np.testing.assert_allclose(predict(X[["age"]].assign(note="mine")).prediction, 2 * X["age"], atol=1e-9)

@@ -24,6 +24,8 @@ from trynext.tasks.predict.inputs import Inputs
 
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
+# Whether the model reads a column is tried on this many rows. Their results may differ from the chunk's by rounding.
+TRIED_ROWS, ROUNDING = 200, 1e-6
 # Each chunk counts only its own rows, so the first remark on a column stands for the later ones.
 MORE = " There is more of this further down."
 
@@ -42,6 +44,7 @@ class Predictions(Result):
     unseen: Counter[str] = field(default_factory=Counter)
     malformed: int = 0
     malformed_lines: list[int] = field(default_factory=list)
+    skipped: Counter[str] = field(default_factory=Counter)
     remarks: dict[str, str] = field(default_factory=dict)
     of_history: list[str] = field(default_factory=list)
 
@@ -63,9 +66,10 @@ class Predictions(Result):
             self._note(chunk)
             if len(chunk.frame):
                 inputs = inputs or Inputs(self.saved, chunk)
-                results = self._results(inputs, chunk)
+                X = inputs.of(chunk)
+                results = self._results(inputs.as_fitted(X), chunk)
                 self._tally(results)
-                self.unseen = inputs.unseen
+                self._count_unseen(inputs, X, results)
                 advance(len(results))
                 yield chunk.beside(results)
         if not self.rows:
@@ -77,6 +81,9 @@ class Predictions(Result):
         if self.malformed:
             lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
             found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")
+        if self.skipped:
+            why = listing(f"{reason} ({lines:,})" for reason, lines in self.skipped.items())
+            found.append(f"Left out {count(self.skipped.total(), 'line')} of no data, with no prediction: {why}.")
         if self.unseen:
             where = listing(f'"{name}" ({count(rows, "row")})' for name, rows in self.unseen.most_common())
             found.append(f"Categories that training never had are in {where}. Expect more error there.")
@@ -94,9 +101,9 @@ class Predictions(Result):
         blocks += [Text(warning, "warn") for warning in self.warnings]
         return Page(f"Predictions for {self.file}", "", blocks)
 
-    def _results(self, inputs: Inputs, chunk: Table) -> pd.DataFrame:
+    def _results(self, X: Any, chunk: Table) -> pd.DataFrame:
         try:
-            return result_columns(self.saved.model, inputs.of(chunk))
+            return result_columns(self.saved.model, X)
         except InputError:
             raise
         except Exception as error:
@@ -115,11 +122,18 @@ class Predictions(Result):
         lines = [row.line for row in chunk.malformed]
         self.malformed += len(lines)
         self.malformed_lines = [*self.malformed_lines, *lines][:MOST_LINES_KEPT]
+        self.skipped.update(row.reason for row in chunk.set_aside if not row.malformed)
         for note in chunk.notes:
             if note.warning:
                 text = f"{note.column}: {note.text}" if note.column else note.text
                 first = self.remarks.setdefault(note.column, text).removesuffix(MORE)
                 self.remarks[note.column] = first + MORE if first != text else self.remarks[note.column]
+
+    def _count_unseen(self, inputs: Inputs, X: pd.DataFrame, results: pd.DataFrame) -> None:
+        for name, categories in inputs.known.items():
+            new = (X[name].notna() & ~X[name].isin(categories)).to_numpy()
+            if new.any() and (name in self.unseen or _matters(inputs, X, results, name, new)):
+                self.unseen[name] += int(new.sum())
 
     def _tally(self, results: pd.DataFrame) -> None:
         before, self.rows, self.columns = self.rows, self.rows + len(results), list(results.columns)
@@ -145,6 +159,20 @@ def result_columns(model: Any, X: Any) -> pd.DataFrame:
     if hasattr(model, "transform"):
         return _columns(model.transform(X), "component")
     raise InputError(f"The saved {type(model).__name__} cannot predict or transform. Open it with trynext.load_model.")
+
+
+def _matters(inputs: Inputs, X: pd.DataFrame, results: pd.DataFrame, name: str, new: np.ndarray) -> bool:
+    """Whether other categories change the results. A pipeline has too many ways to drop a column to look for each."""
+    rows = np.resize(np.argsort(~new, kind="stable"), TRIED_ROWS)
+    others = pd.Series(inputs.known[name]).sample(TRIED_ROWS, replace=True, random_state=0, ignore_index=True)
+    changed, before = X.take(rows).reset_index(drop=True), results.take(rows).reset_index(drop=True)
+    changed[name] = others
+    try:
+        after = result_columns(inputs.saved.model, inputs.as_fitted(changed))
+        pd.testing.assert_frame_equal(after, before, check_exact=False, rtol=ROUNDING, atol=0)
+    except Exception:
+        return True
+    return False
 
 
 def _columns(values: Any, stem: str, names: list[str] | None = None) -> pd.DataFrame:

@@ -1,12 +1,12 @@
 """Gives a saved model a file's rows in the form that it was fitted on."""
 
-from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from itertools import takewhile
 from typing import Any
 
 import pandas as pd
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -24,7 +24,7 @@ _WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
 
 
 class Inputs:
-    """Matches the model's columns to those of the first chunk, and counts the categories that training never had."""
+    """Matches the model's columns to those of the first chunk. `known` has the categories that training had."""
 
     def __init__(self, saved: Saved, first: Table) -> None:
         self.saved = saved
@@ -32,7 +32,9 @@ class Inputs:
         own = next((names for step in front if (names := _names(step))), None)
         self.names = saved.columns or own or _unnamed(saved, first, front[-1])
         self.found = matches(map(str, self.names), first.frame.columns)
-        unused = {name for step in front for name in _unused(step)}
+        pairs = (pair for step in front if isinstance(step, Ratios) for pair in getattr(step, "pairs_", ()))
+        paired = {name for pair in pairs for name in pair[::2]}
+        unused = {name for step in front for name in _unused(step, paired)}
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
             raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
         self.as_texts = own is None and len(self.names) == 1 and _takes_texts(front[-1])
@@ -42,18 +44,18 @@ class Inputs:
         known = {column.name: column.categories for column in saved.layout.columns} if saved.layout else {}
         known |= {name: tuple(values) for name, values in saved.categories.items()}
         self.known = {name: known[name] for name in self.found if known.get(name) and name not in unused}
-        self.unseen: Counter[str] = Counter()
 
-    def of(self, chunk: Table) -> Any:
+    def of(self, chunk: Table) -> pd.DataFrame:
         X = chunk.frame.reindex(columns=[self.found.get(str(name), name) for name in self.names])
-        X = X.set_axis(self.names, axis=1).reset_index(drop=True)
-        for name, categories in self.known.items():
-            new = X[name].notna() & ~X[name].isin(categories)
-            self.unseen += Counter({name: int(new.sum())})
-            if name in self.saved.categories:
-                X[name] = X[name].mask(new).astype(object).astype(pd.CategoricalDtype(categories))
+        return X.set_axis(self.names, axis=1).reset_index(drop=True)
+
+    def as_fitted(self, X: pd.DataFrame) -> Any:
         if self.as_texts:
             return X.iloc[:, 0].astype("string").fillna("").tolist()
+        X = X.copy(deep=False)
+        for name, categories in self.saved.categories.items():
+            if name in self.known:
+                X[name] = X[name].where(X[name].isin(categories)).astype(object).astype(pd.CategoricalDtype(categories))
         return X.to_numpy() if self.as_array else X
 
 
@@ -83,10 +85,13 @@ def _names(estimator: Any) -> list[Any]:
     return [] if names in ([f"{start}{n}" for n in range(len(names))] for start in ("Column_", "")) else names
 
 
-def _unused(estimator: Any) -> list[Any]:
-    """A column that leaks the answer is not there yet when the answer is wanted."""
+def _unused(estimator: Any, paired: set[Any]) -> list[Any]:
+    """A column that leaks the answer is not there yet when the answer is wanted. Those `paired` live on in ratios."""
     if isinstance(estimator, Blank):
         return list(estimator.columns)
+    if isinstance(estimator, ColumnTransformer) and estimator.remainder == "drop" and (names := _names(estimator)):
+        rest = [each for step, _, columns in estimator.transformers_ if step == "remainder" for each in columns]
+        return list({each if isinstance(each, str) else names[each] for each in rest} - paired)
     return list(estimator.ignore) if isinstance(estimator, Columns) else []
 
 
