@@ -41,8 +41,9 @@ def history(store: bool | str | os.PathLike[str] = True, *, last: int | None = N
     """The logged runs, oldest first: all of them, or the `last` so many. `store` is the folder of the log."""
     if last is not None and last < 1:
         raise InputError(f"last must be a number of runs above zero, not {last}.")
-    runs = log.read(folder := folder_of(store))
-    return History(dict(list(runs.items())[-(last or 0) :]), len(runs), folder)
+    numbers = log.numbers(folder := folder_of(store))
+    shown = numbers[-(last or 0) :]
+    return History(log.read(folder, shown[0], shown[-1]) if shown else {}, len(numbers), folder)
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -3,8 +3,8 @@
 import json
 import logging
 import sqlite3
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,15 +75,27 @@ def _storable(value: object) -> object:
     return value.encode(errors="replace").decode() if isinstance(value, str) else value
 
 
-def read(folder: Path) -> dict[int, Run]:
-    """Every run by its number, oldest first."""
-    path = folder / FILE
+def numbers(folder: Path) -> list[int]:
+    """The number of every run, oldest first."""
+    with _reading(folder / FILE, "SELECT id FROM runs ORDER BY id") as rows:
+        return [row["id"] for row in rows]
+
+
+def read(folder: Path, first: int, last: int) -> dict[int, Run]:
+    """The runs from one number to another."""
+    with _reading(folder / FILE, "SELECT * FROM runs WHERE id BETWEEN ? AND ? ORDER BY id", first, last) as rows:
+        return {row["id"]: _run(row) for row in rows}
+
+
+@contextmanager
+def _reading(path: Path, query: str, *values: int) -> Iterator[Iterable[sqlite3.Row]]:
     if not path.exists():
-        return {}
+        yield ()
+        return
     try:
         with closing(connect(path, VERSION, _SCHEMA)) as connection:
             connection.row_factory = sqlite3.Row
-            return {row["id"]: _run(row) for row in connection.execute("SELECT * FROM runs ORDER BY id")}
+            yield connection.execute(query, values)
     except (sqlite3.Error, OSError, ValueError) as error:
         way_out = "Upgrade trynext, or move" if isinstance(error, OtherSchema) else "Move"
         raise InputError(f"The log {path} cannot be read: {error}. {way_out} it away to start a new one.") from error
