@@ -14,6 +14,7 @@ import pytest
 import xlsxwriter
 
 from trynext import InputError, read_table
+from trynext.tables.batch import Request
 from trynext.tables.chunks import read_chunks
 
 CLEAN = pd.DataFrame(
@@ -91,6 +92,11 @@ FORMS = {
     "the header again": lines(HEADER, *ROWS[:3], HEADER, *ROWS[3:]),
     "a total": lines(HEADER, *ROWS, "Total,,,1058011.5,1274,"),
     "a note below": lines(HEADER, *ROWS, "", "Source: our own records,,,,,"),
+    "a note beside an empty column": lines(*(f",{line}" for line in (HEADER, *ROWS, ",,,,,", "Our own records,,,,,"))),
+    "two quoted files joined": b"".join(
+        part.to_csv(index=False, quoting=1).encode("utf-8-sig") for part in (CLEAN[:3], CLEAN[3:])
+    ),
+    "line ends doubled by the csv module": CSV.replace("\n", "\r\r\n"),
     "spaces around values": CLEAN.to_csv(index=False, sep=";").replace(";", " ; "),
     "spaces before quotes": CSV.replace(",", ", ").replace(",  TX", ", TX"),
 }
@@ -162,6 +168,28 @@ def test_a_merged_cell_belongs_to_each_of_its_rows(table_of):
     frame = table_of(buffer.getvalue()).frame
     assert frame["region"].fillna("gap").tolist() == ["north", "north", "north", "gap", "south"]
     assert frame["sales"].tolist() == [1.234, 2.5, 3, 4, 5]
+
+
+def test_the_preamble_of_an_arff_file_is_skipped(table_of):
+    text = "% Iris\n@RELATION iris\n@attribute a real [1, 7]\n@attribute b {x, y, z}\n@data\n5.1,x\n4.9,y\n6,z\n"
+    table = table_of(text)
+    assert (table.frame.to_numpy().tolist(), table.lines.tolist()) == ([[5.1, "x"], [4.9, "y"], [6, "z"]], [6, 7, 8])
+
+
+def test_long_identifiers_with_a_gap_stay_distinct_in_json(table_of):
+    rows = [{"id": number, "n": 1} for number in (2**60, None, 2**60 + 1)]
+    assert table_of(lines(*map(json.dumps, rows))).frame["id"].dropna().tolist() == [str(2**60), str(2**60 + 1)]
+
+
+def test_a_null_for_a_nested_object_is_no_column(table_of):
+    assert list(table_of('{"home": {"rooms": 1}}\n\n{"home": null}\n').frame) == ["home.rooms"]
+
+
+def test_json_whose_types_and_keys_change_from_block_to_block(table_of, monkeypatch):
+    rows = [{"n": 1, "mark": 5}] * 20 + [{"n": 2.5, "mark": "A", "late": True}] * 20 + [{"n": None, "mark": "B"}] * 20
+    whole = table_of(text := lines(*map(json.dumps, rows))).frame
+    monkeypatch.setattr(Request, "block_bytes", 100)
+    pd.testing.assert_frame_equal(table_of(text).frame, whole)
 
 
 def test_nested_and_absent_json_keys(table_of):

@@ -52,3 +52,10 @@ def test_a_layout_survives_json_and_names_its_version(table_of):
     assert Layout.from_dict(stored) == layout
     with pytest.raises(InputError, match="Upgrade trynext"):
         Layout.from_dict({**stored, "version": 2})
+
+
+@pytest.mark.parametrize("cells", [["good, really", "bad, very", "fine, I guess"], ["Main 12", "High 7", "Low 3"]])
+def test_one_column_from_training_is_not_cut_at_its_commas_or_spaces(table_of, cells):
+    trained = table_of("the text,label\nsome words,1\nmore words,0\n")
+    assert table_of("\n".join(["the text", *cells]), like=trained).frame.to_dict("list") == {"the text": cells}
+    assert table_of("Label\nthe text,label\na,1\nb,0\nc,1\n", like=trained).frame.shape == (3, 2)

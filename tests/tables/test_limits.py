@@ -2,6 +2,7 @@ import gzip
 import io
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from trynext import InputError, read_table
@@ -46,3 +47,11 @@ def test_running_out_of_memory_after_the_file_is_read_is_a_message(monkeypatch, 
     (tmp_path / "rows.csv").write_text("a,b\n1,2\n")
     assert run(["learning-curve", str(tmp_path / "rows.csv"), "--target=b", "--jobs=1"]) == 2
     assert "does not fit in this machine's memory. Use `trynext stream`" in capsys.readouterr().err
+
+
+def test_under_a_cap_on_memory_one_thread_reads(monkeypatch):
+    resource = pytest.importorskip("resource")
+    monkeypatch.setattr(pa, "cpu_count", lambda: 8)
+    for cap, threads in (resource.RLIM_INFINITY, 8), (2**32, 1):
+        monkeypatch.setattr(resource, "getrlimit", lambda kind, cap=cap: (cap, cap))
+        assert limits.threads() == threads

@@ -16,6 +16,8 @@ from trynext import InputError
         (["1,23,456", "12,34,567"], [123_456, 1_234_567]),
         (["$1,200", "-$3.50", "($40.00)"], [1200, -3.5, -40]),
         (["1.200,50 €", "3 €"], [1200.5, 3]),
+        ([" $  1,200.00 ", " $-   ", " $(3.00)"], [1200, 0, -3]),
+        (["1.200,50 €", "-   €"], [1200.5, 0]),
         (["12%", "7.5 %"], [12, 7.5]),
         (["70 kg", "82.5 kg"], [70, 82.5]),
         (["−5", "7-", "+3", "１２"], [-5, -7, 3, 12]),
@@ -36,6 +38,12 @@ def test_a_decimal_mark_in_doubt_is_refused_until_something_settles_it(column_of
     assert column_of(cells, separator=";", decimal="comma") == [1234, 12_500, 7]
     assert column_of(cells, separator=";", decimal="point") == column_of(cells) == [1.234, 12.5, 7]
     assert table_of("a;b\n1.234;0,5\n12.500;2,25\n").frame["a"].tolist() == [1234, 12_500]
+
+
+def test_with_tabs_a_point_is_in_doubt_only_beside_whole_hundreds(column_of):
+    assert column_of(["2.399", "4.938", "0"], separator="\t") == [2.399, 4.938, 0]
+    with pytest.raises(InputError, match="Pass --decimal"):
+        column_of(["2.399", "788", "4.938", "412"], separator="\t")
 
 
 def test_a_stray_word_among_numbers_is_a_gap_with_its_line(table_of):

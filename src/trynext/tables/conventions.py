@@ -50,7 +50,9 @@ class Conventions:
         row = int(np.argmax(np.nan_to_num(point) != np.nan_to_num(comma)))
         example, separator, line = finding.values[row].as_py(), self.batch.separator, self.batch.lines[row]
         # Those who write a decimal comma save with semicolons, or now and then with tabs.
-        if separator in (",", None) or (separator != ";" and "," not in example) or {"$", "£"} & set(example):
+        # Beside 788 and 412, a point before three digits may well mark thousands.
+        in_doubt = separator == ";" or "," in example or len(np.unique(point[(point == comma) & (point >= 100)])) > 1
+        if separator in (",", None) or not in_doubt or {"$", "£"} & set(example):
             return "point"
         raise InputError(
             f'On line {line:,} of {self.name}, "{example}" in "{column}" could be {point[row]:.10g} or '

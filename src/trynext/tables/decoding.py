@@ -37,8 +37,8 @@ class Lines:
         rest, first = b"", True
         for block, last in self._decoded():
             if first and block:
-                block, first = block.removeprefix(codecs.BOM_UTF8), False
                 self._check_text(block[:4096])
+                first = False
             if last or block.isspace():
                 block, rest = rest + block, b""
             if last and not block.endswith(b"\n"):
@@ -58,7 +58,8 @@ class Lines:
                     continue
                 self.encoding = self.encoding or self._detect(block, last)
                 decoder = decoder or codecs.getincrementaldecoder(self._known(self.encoding))()
-                yield decoder.decode(block).encode(), last
+                # Files that were joined end to end each bring a byte-order mark.
+                yield decoder.decode(block).replace("\ufeff", "").encode(), last
         except UnicodeError as error:
             raise InputError(
                 f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or name its encoding with --encoding."
@@ -72,8 +73,8 @@ class Lines:
             sample = b"".join(lines)
             # Text that is valid UTF-8 is never so by chance, however odd its characters.
             with suppress(UnicodeError):
-                codecs.getincrementaldecoder("utf_8")().decode(sample, final=last)
-                return "utf_8"
+                if not (codecs.getincrementaldecoder("utf_8")().decode(sample).isascii() and last):
+                    return "utf_8"
             # The last line may end inside a character.
             sample = sample[: sample.rfind(b"\n") + 1] or sample
             offered = (

@@ -20,12 +20,17 @@ from trynext.tables.table import SetAside
 # Arrow gives each piece of a block to a thread. A wide table needs larger ones, or a column has few cells in each.
 PIECE_BYTES, PIECE_BYTES_A_COLUMN = 2**19, 2**13
 
+# Weka and KEEL describe the columns above the rows, in lines with commas that would pass for a header.
+_ARFF = re.compile(rb"(?i)(?:\s*+%.*\n)*+\s*@relation\s")
+
 
 def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
     skipped = request.options.skip_rows or 0
     text = _opening(blocks, skipped)
     if not text or text.isspace():
         raise InputError(f"{name} has only {skipped:,} lines or fewer. Give a smaller --skip-rows.")
+    if request.options.skip_rows is None and _ARFF.match(text) and (data := re.search(rb"(?im)^@data *\n", text)):
+        skipped, text = text.count(b"\n", 0, data.end()), text[data.end() :] or b"\n"
     dialect = sniff(name, text, request, skipped + 1)
     line, rest = skipped + 1 + dialect.skip, b""
     yield replace(_empty(dialect), set_aside=dialect.set_aside, notes=dialect.notes)
@@ -85,7 +90,7 @@ def _parse(found: Records, dialect: Dialect) -> tuple[pa.Table, dict[int, str]]:
 
     def parse(size: int, handler: Callable[[csv.InvalidRow], str] | None) -> pa.Table:
         # Threads do not know the numbers of their rows.
-        threads = handler is None and len(found.text) > size and pa.cpu_count() > 1
+        threads = handler is None and len(found.text) > size and limits.threads() > 1
         return csv.read_csv(
             pa.BufferReader(found.text),
             csv.ReadOptions(column_names=dialect.names, use_threads=threads, block_size=size),

@@ -9,6 +9,7 @@ from trynext.errors import InputError
 from trynext.tables import limits
 from trynext.tables.batch import Request
 from trynext.tables.header import SAMPLE_ROWS, Start, find_start
+from trynext.tables.names import matches
 from trynext.tables.numbers import looks_like_number
 from trynext.tables.records import fields, records
 from trynext.tables.table import Note, SetAside
@@ -20,6 +21,8 @@ NO_SEPARATOR = "\x1f"
 SAMPLE_BYTES = 2**18
 # A few short rows are damage. This many come from a program that leaves off empty fields at the end.
 RAGGED_SHARE = 0.2
+# The lines of a title and its details are no more than this.
+TITLE_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -80,9 +83,18 @@ def _separator(sample: bytes, request: Request) -> str:
     usual = [request.like.separator] if request.like and request.like.separator not in (None, *SEPARATORS) else []
     marks = [mark for mark in (*usual, *SEPARATORS) if mark and mark.encode() in sample]
     scores = {mark: _evenness(sample, mark) for mark in marks if mark != " "}
-    if any(scores.values()):
-        return max(scores, key=scores.__getitem__)
-    return " " if " " in marks and _evenness(sample, " ") else NO_SEPARATOR
+    if not any(scores.values()) and " " in marks:
+        scores = {" ": _evenness(sample, " ")}
+    best = max(scores, key=scores.__getitem__) if any(scores.values()) else NO_SEPARATOR
+    return NO_SEPARATOR if request.like and _is_one_column(sample, best, request.like.names) else best
+
+
+def _is_one_column(sample: bytes, separator: str, names: list[str]) -> bool:
+    """Whether the first line is one of the names from training, and no title above a header that has them."""
+    first, _, rest = sample.partition(b"\n")
+    if not rest or not matches(names, [first.decode().strip('" ')]):
+        return False
+    return not any(matches(names, row) for row in _rows(rest, separator)[0][:TITLE_ROWS] if len(row) > 1)
 
 
 def _evenness(sample: bytes, separator: str) -> int:

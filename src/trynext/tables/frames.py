@@ -71,7 +71,8 @@ def stacked(first: Features, second: Features) -> Features:
     if isinstance(first, pd.DataFrame):
         categories = dict.fromkeys(first.select_dtypes("category").columns, "category")
         second = second if isinstance(second, pd.DataFrame) else pd.DataFrame(second, columns=first.columns)
-        return pd.concat([first, second], ignore_index=True).astype(categories)
+        both = pd.concat([first, second], ignore_index=True)
+        return both.astype(categories) if categories else both
     top, bottom = nw.from_native(first, eager_only=True), nw.from_native(second, eager_only=True)
     return nw.concat([top, bottom.select(nw.col(name).cast(kind) for name, kind in top.schema.items())]).to_native()
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.errors import InputError, did_you_mean
+from trynext.tables import limits
 from trynext.tables.arrays import in_one_piece, is_number, is_text
 from trynext.tables.batch import Batch, Request
 from trynext.tables.conventions import Conventions
@@ -70,9 +71,9 @@ def interpret(name: str, batch: Batch, request: Request, first: bool = True) -> 
 
 
 def _for_each(work: Callable[[str], T], keys: list[str], rows: int) -> dict[str, T]:
-    if rows < THREADED_ROWS or pa.cpu_count() == 1:
+    if rows < THREADED_ROWS or limits.threads() == 1:
         return {key: work(key) for key in keys}
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(limits.threads()) as pool:
         return dict(zip(keys, pool.map(work, keys), strict=True))
 
 

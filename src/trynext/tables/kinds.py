@@ -17,6 +17,7 @@ from trynext.tables.numbers import (
     looks_like_number,
     plain_numbers,
     read_numbers,
+    would_round,
 )
 
 # Up to this share of a column of numbers may be slips and remarks.
@@ -47,7 +48,7 @@ def examine(name: str, column: pa.Array, like: Column | None) -> Finding:
     kind = like.kind if like and like.kind != "empty" else None
     if not is_text(column):
         own: Kind = "number" if is_number(column) else "boolean" if pa.types.is_boolean(column.type) else "date"
-        if kind in (None, own):
+        if kind == own or (kind is None and not would_round(column)):
             return Finding(own, column, Numbers({None: column}, as_written=True))
         column = pc.cast(column, pa.int8()) if (own, kind) == ("boolean", "number") else column
         column = pc.cast(column, pa.string())

@@ -1,5 +1,9 @@
 """The most that is read into memory. Larger input is refused before it is read to the end."""
 
+import sys
+
+import pyarrow as pa
+
 from trynext.errors import InputError
 
 # A diagnosis holds several copies of the table, and 250 million numbers take 2 GB each time.
@@ -65,6 +69,16 @@ def check_unpacked(name: str, size: int) -> None:
             f"{name} unpacks to over {MAX_UNPACKED_BYTES // 2**30} GB, the limit for its format. Save it as CSV or "
             "Parquet, which `trynext stream` reads at any size."
         )
+
+
+def threads() -> int:
+    """Under a cap on address space, a thread that runs out of it ends the process with no message."""
+    if sys.platform != "win32":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            return 1
+    return pa.cpu_count()
 
 
 def out_of_memory(name: str) -> InputError:

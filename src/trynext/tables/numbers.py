@@ -21,10 +21,12 @@ _MEASURE = (
     r"%|[kmμ]?g|lbs?|oz|[kcm]?m|mi|ft|m[lL]|km/h|mph|m2|sq ?ft|°[CF]?|kWh?|hp|[KMG]B|ms|sec|min|hrs?|years|months|days"
 )
 _WRITTEN = (
-    rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{CURRENCY})? ?(?P<inner>[-(])?"
+    rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{CURRENCY})? *(?P<inner>[-(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
     rf" ?(?P<after>{CURRENCY}|{_MEASURE})?(?P<close>[-)])?$"
 )
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_NO_MONEY = rf"^({CURRENCY}) *-$|^- *({CURRENCY})$"
 _STYLES = {
     "point": r"^(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
     "comma": r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?$",
@@ -62,7 +64,7 @@ def read_numbers(values: pa.Array) -> Numbers:
     distinct = encoded.dictionary
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
         distinct = pa.array([_ascii_like(each) for each in distinct.to_pylist()], pa.string())
-    parts = pc.extract_regex(distinct, _WRITTEN)
+    parts = pc.extract_regex(pc.replace_substring_regex(distinct, _NO_MONEY, r"\10\2"), _WRITTEN)
     readings = {mark: _reading(parts, mark).take(encoded.indices) for mark in MARKS}
     units = pc.unique(pc.binary_join_element_wise(_part(parts, "before"), _part(parts, "after"), ""))
     point, comma = readings["point"], readings["comma"]
@@ -79,9 +81,8 @@ def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
     if not cells:
         return None
     if all(map(_WHOLE.fullmatch, cells)) and (whole := _cast(values, pa.int64())) is not None:
-        # Gaps need floats, which would round a long identifier. And Arrow would read 0x1F as 31.
-        too_long = whole.null_count and pc.max(whole).as_py() >= 10**EXACT_DIGITS
-        return None if too_long or has_leading_zeros(values) else Numbers({None: whole}, as_written=True)
+        # Arrow would read 0x1F as 31.
+        return None if would_round(whole) or has_leading_zeros(values) else Numbers({None: whole}, as_written=True)
     for mark, sign in MARKS.items():
         if not all(map(_PLAIN[mark].fullmatch, cells)):
             continue
@@ -89,6 +90,12 @@ def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
         if numbers is not None and (any(_proves(sign, cell) for cell in cells) or _any_proves(sign, values)):
             return Numbers({mark: numbers}, as_written=mark == "point")
     return None
+
+
+def would_round(column: pa.Array) -> bool:
+    """Whether these are long identifiers with gaps, which a frame could hold only as floats."""
+    has_gaps = pa.types.is_integer(column.type) and 0 < column.null_count < len(column)
+    return has_gaps and pc.max(column).as_py() >= 10**EXACT_DIGITS
 
 
 def has_leading_zeros(values: pa.Array) -> bool:

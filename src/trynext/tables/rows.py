@@ -49,7 +49,7 @@ def without_foot(batch: Batch) -> Batch:
         cells = _cells(batch, row)
         if _is_summary(batch, row, cells):
             foot.append(SetAside.of(batch.lines[row], "a total or an average", cells))
-        elif len(cells) > 2 and " " in cells[0] and not any(cells[1:]):
+        elif _is_note(batch, cells):
             foot.append(SetAside.of(batch.lines[row], _NOTE, cells))
         else:
             break
@@ -70,7 +70,7 @@ def _blanks(batch: Batch, names: Sequence[str]) -> list[tuple[int, bool]]:
         if not len(rows):
             break
         text = in_one_piece(column)
-        text = pc.utf8_trim(text if len(rows) == len(text) else text.take(rows), " \t\xa0\ufeff")
+        text = pc.utf8_trim(text if len(rows) == len(text) else text.take(rows), " \t\xa0")
         empty = empty & np.asarray(pc.equal(text, "").fill_null(True))
         named = named & np.asarray(pc.equal(text, name).fill_null(not name))
         left = empty | named
@@ -81,6 +81,12 @@ def _blanks(batch: Batch, names: Sequence[str]) -> list[tuple[int, bool]]:
 def _cells(batch: Batch, row: int) -> list[str]:
     values = (column[row].as_py() for column in batch.columns.values())
     return ["" if value is None else str(value).strip() for value in values]
+
+
+def _is_note(batch: Batch, cells: list[str]) -> bool:
+    """Several words, alone in the first column that is used."""
+    used = [cell for cell, each in zip(cells, batch.columns.values(), strict=True) if each.null_count < len(each)]
+    return len(used) > 2 and " " in used[0] and not any(used[1:])
 
 
 def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:

@@ -104,7 +104,10 @@ def _array(name: str, blocks: Iterator[bytes]) -> Batch:
 
 def _from_objects(objects: Sequence[dict[str, Any]]) -> dict[str, pa.ChunkedArray]:
     rows = [dict(_leaves(each)) for each in objects]
-    keys = list(dict.fromkeys(chain.from_iterable(rows)))
+    seen = dict.fromkeys(chain.from_iterable(rows))
+    # A null in place of a nested object is a gap in each of its fields, and no column of its own.
+    nested = {key.rpartition(".")[0] for key in seen if "." in key}
+    keys = [key for key in seen if key not in nested or any(row.get(key) is not None for row in rows)]
     names = header_names([_text(key) or "" for key in keys])
     return {name: _column([row.get(key) for row in rows]) for name, key in zip(names, keys, strict=True)}
 
