@@ -105,7 +105,7 @@ def forecaster() -> Any:
     return trynext.Forecaster(Ridge(), time="day", season=7)
 
 
-def fitted_forecasters(size: Size) -> tuple[Any, Ridge, pd.DataFrame, pd.Series]:
+def fitted_forecasters(size: Size) -> tuple[Any, Any, pd.DataFrame, pd.Series]:
     """Ours and the peer, fitted on the first 100 days, and all the days."""
     X, y = series(size)
     return forecaster().fit(X[:100], y[:100]), peers.forecaster(X[:100], y[:100]), X, y

@@ -101,12 +101,17 @@ def ceiling(stages: dict[str, Callable], inputs: list, truths: dict[str, list]) 
 
 
 def lagged(X: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
-    lags = {f"lag {days}": y.shift(days) for days in (1, 2, 3, 7, 14)}
-    return X.assign(**lags, week=y.shift(1).rolling(7).mean()).fillna(y.mean())
+    """The 13 columns that `Forecaster` adds for a season of a week."""
+    last, seasons = y.shift(1), pd.Series(np.median([y.shift(7 * weeks) for weeks in range(1, 5)], axis=0))
+    lags = [y.shift(days) for days in (1, 2, 3, 7, 14)]
+    short, week, fortnight, month = (last.rolling(days, min_periods=1).mean() for days in (3, 7, 14, 28))
+    changes = last.diff(), last.diff(7), week - fortnight, last - seasons.shift(1)
+    past = pd.concat([*lags, short, week, month, seasons, *changes], axis=1, ignore_index=True).fillna(0)
+    return X.join(past.add_prefix("past_"))
 
 
-def forecaster(X: pd.DataFrame, y: pd.Series) -> Ridge:
-    return Ridge().fit(lagged(X, y), y)
+def forecaster(X: pd.DataFrame, y: pd.Series) -> Pipeline:
+    return make_pipeline(StandardScaler(), Ridge()).fit(lagged(X, y), y)
 
 
 def augmented(model: Any, augment: Callable, X: pd.DataFrame, y: pd.Series) -> Any:

@@ -15,7 +15,7 @@ from trynext.display.blocks import Page
 from trynext.display.result import Result
 from trynext.display.words import count, number
 from trynext.errors import InputError, did_you_mean
-from trynext.problem.estimate import LEVEL, Estimate
+from trynext.problem.estimate import LEVEL
 
 Score: TypeAlias = Callable[[Any, Any], float]
 
@@ -23,6 +23,7 @@ Score: TypeAlias = Callable[[Any, Any], float]
 RESAMPLES = 2000
 # Drawing how often one kind of example occurs takes as long as drawing this many examples.
 KIND_COST = 20
+_ENDS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,17 +73,20 @@ def ceiling(
     scores = np.nan_to_num(scores, nan=failure_score)
     means = scores.mean(axis=0)
     _check_direction(means[0], means[-1])
-    gains = pd.DataFrame(np.diff(scores), columns=list(known))
-    resampled = _resampled_means(gains, units, np.random.default_rng(random_state))
-    table = _table(means, gains, resampled)
-    bottleneck = table["stage"][table["gain"].idxmax()] if table["gain"].max() > 0 else None
+    names, gains = list(known), np.diff(scores)
+    resampled, mean_gains = _resampled_means(gains, units, np.random.default_rng(random_state)), gains.mean(axis=0)
+    low, high = np.quantile(resampled, _ENDS, axis=0)
+    table = {"stage": names, "score": means[1:], "gain": mean_gains, "low": low, "high": high}
+    top = int(mean_gains.argmax())
+    bottleneck = names[top] if mean_gains[top] > 0 else None
+    unbeaten = np.flatnonzero(np.quantile(resampled[:, [top]] - resampled, _ENDS[0], axis=0) <= 0)
     return Ceiling(
-        table=table,
+        table=pd.DataFrame(table | {"better": (gains > 0).sum(axis=0), "worse": (gains < 0).sum(axis=0)}),
         baseline=float(means[0]),
         bottleneck=bottleneck,
-        close_seconds=[] if bottleneck is None else _close_seconds(bottleneck, resampled),
+        close_seconds=[] if bottleneck is None else [names[at] for at in unbeaten if at != top],
         covers=_covers(stages, known),
-        gains=gains,
+        gains=pd.DataFrame(gains, columns=names),
         failures=failures,
         failure_score=failure_score,
         examples=len(examples),
@@ -140,34 +144,16 @@ def _exact_match(output: Any, truth: Any) -> bool:
     return np.array_equal(output, truth)
 
 
-def _resampled_means(gains: pd.DataFrame, units: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+def _resampled_means(gains: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The mean gains in each bootstrap resample. All stages share the resamples, so comparisons are paired."""
-    totals = np.column_stack([gains.groupby(units).sum(), np.bincount(units)])
+    totals = np.column_stack([*(np.bincount(units, each) for each in gains.T), np.bincount(units)])
     n = len(totals)
     kinds, counts = np.unique(totals, axis=0, return_counts=True)
     if KIND_COST * len(kinds) < n:
         sums = rng.multinomial(n, counts / n, RESAMPLES) @ kinds
     else:
         sums = np.array([np.bincount(rng.integers(n, size=n), minlength=n) @ totals for _ in range(RESAMPLES)])
-    return pd.DataFrame(sums[:, :-1] / sums[:, -1:], columns=gains.columns)
-
-
-def _estimate(value: float, resampled: pd.Series) -> Estimate:
-    return Estimate(value, *resampled.quantile([(1 - LEVEL) / 2, (1 + LEVEL) / 2]))
-
-
-def _table(means: np.ndarray, gains: pd.DataFrame, resampled: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for name, mean in zip(gains, means[1:], strict=True):
-        gain = _estimate(gains[name].mean(), resampled[name])
-        rows.append((name, mean, gain.value, gain.low, gain.high, (gains[name] > 0).sum(), (gains[name] < 0).sum()))
-    return pd.DataFrame(rows, columns=["stage", "score", "gain", "low", "high", "better", "worse"])
-
-
-def _close_seconds(bottleneck: str, resampled: pd.DataFrame) -> list[str]:
-    """The stages that the bottleneck does not clearly beat."""
-    leads = {name: resampled[bottleneck] - resampled[name] for name in resampled if name != bottleneck}
-    return [name for name, lead in leads.items() if _estimate(lead.mean(), lead).low <= 0]
+    return sums[:, :-1] / sums[:, -1:]
 
 
 def _covers(stages: Stages, known: Mapping[str, Any]) -> dict[str, list[str]]:

@@ -91,7 +91,7 @@ class ValidationCurve(Curve):
             scores = f"all score {high}" if low == high else f"the scores run from {low} to {high}, which may be chance"
             return f"No value of {name} is clearly better than another: {scores}."
         value, worst = min(behind, key=lambda pair: pair[1].score)
-        # Two values can both fit their training rows perfectly. Underfitting loses about as much on those as on new rows.
+        # Both may fit their training rows perfectly. An underfit model loses on those too, not only on new rows.
         lost = best.train_scores.mean() - worst.train_scores.mean()
         fault = "underfits" if lost > (best.score - worst.score) / 4 else "overfits"
         words = f"{name}={setting(self.best)} is best, at {number(best.score)}; "

@@ -62,7 +62,7 @@ class InTime(BaseEstimator):
         self.given_series_ = series is not None
         values, (codes, ticks) = self._values(y), self._place(X, time, series, learn=True)
         self.default_ = values.mean(axis=0)
-        self.usual_ = self._numbers(X).mean(axis=0).filled(0)
+        self.usual_ = np.ma.masked_invalid(self._numbers(X)).mean(axis=0).filled(0)
         self.history_ = History.of(codes, ticks, np.hstack([values, self._compared(X)]))
         return self._past(self.history_, codes, ticks), values
 
@@ -167,12 +167,11 @@ class InTime(BaseEstimator):
 
     def _compared(self, X: Features) -> np.ndarray:
         numbers = self._numbers(X)
-        return np.where(numbers.mask, self.usual_, numbers.data)
+        return np.where(np.isfinite(numbers), numbers, self.usual_)
 
-    def _numbers(self, X: Features) -> np.ma.MaskedArray:
-        frame = _frame_with(X, self.compare)
-        columns = [frame[name].to_numpy(dtype=float, na_value=np.nan) for name in self.compare]
-        return np.ma.masked_invalid(np.reshape(columns, (len(columns), len(frame))).T)
+    def _numbers(self, X: Features) -> np.ndarray:
+        columns = [column.to_numpy(dtype=float, na_value=np.nan) for column in _columns(X, self.compare)]
+        return np.reshape(columns, (len(columns), row_count(X))).T
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
@@ -181,22 +180,22 @@ class InTime(BaseEstimator):
 
     def _place(self, X: Features, time: Any, series: Any, learn: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each row's series, as a number that is -1 for an unknown one, and its time."""
-        frame = _frame_with(X, [name for name in (self.time, *self.series) if name is not None])
         if self.given_series_ and series is None:
             raise InputError("This model was fitted with series=, so it needs the series of these rows too. Pass it.")
-        parts = [frame[name] for name in self.series] + ([] if series is None else [as_vector(series, "series")])
-        codes, names = _series_of(parts, len(frame))
+        parts = _columns(X, self.series) + ([] if series is None else [as_vector(series, "series")])
+        codes, names = _series_of(parts, row_count(X))
         if learn:
             self.names_ = list(dict.fromkeys([*self.names_, *names]))
         if time is None and self.time is not None:
-            time = frame[self.time]
+            [time] = _columns(X, [self.time])
         elif time is None and isinstance(index := getattr(X, "index", None), pd.DatetimeIndex):
             time = index
         if time is None:
             ticks = self._end + self._step * (1 + pd.Series(codes).groupby(codes).cumcount().to_numpy())
         else:
             ticks = self._ticks(pd.Series(time))
-        return pd.Index(self.names_).get_indexer(names)[codes], ticks
+        places = {name: place for place, name in enumerate(self.names_)}
+        return np.array([places.get(name, -1) for name in names], dtype=int)[codes], ticks
 
     def _ticks(self, time: pd.Series) -> np.ndarray:
         if time.dtype.kind == "O" and isinstance(self.step, str):
@@ -222,11 +221,13 @@ class InTime(BaseEstimator):
         return tags
 
 
-def _frame_with(X: Features, names: Sequence[Any]) -> pd.DataFrame:
-    frame = as_frame(X) if names else pd.DataFrame(index=range(row_count(X)))
+def _columns(X: Features, names: Sequence[Any]) -> list[pd.Series]:
+    if not len(names):
+        return []
+    frame = as_frame(X)
     if missing := [name for name in names if name not in frame.columns]:
         raise InputError(f"The forecast needs the column {listing(missing)}, which these rows lack. Add it.")
-    return frame
+    return [frame[name] for name in names]
 
 
 def _series_of(parts: list[Any], rows: int) -> tuple[np.ndarray, list[str]]:
