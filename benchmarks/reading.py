@@ -3,6 +3,7 @@
 import argparse
 import sys
 import tempfile
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -70,10 +71,17 @@ def peak(code: str) -> float:
 
 
 def measure(name: str, path: Path, told: dict[str, Any]) -> dict[str, Any]:
+    clock, their_clock = (
+        min(timeit.repeat(work, number=1, repeat=3))
+        for work in (partial(read, path), partial(pd.read_csv, path, **told))
+    )
+    threads = pa.cpu_count()
+    pa.set_cpu_count(1)
     ours, _ = cpu_seconds(lambda: len(read(path).frame), repeats=2)
     theirs, _ = cpu_seconds(lambda: len(pd.read_csv(path, **told)), repeats=2)
     arrow, _ = cpu_seconds(lambda: len(bare_arrow(path, told)), repeats=2)
     chunked, rows = cpu_seconds(partial(count_rows, path))
+    pa.set_cpu_count(threads)
     return {
         "file": name,
         "MB": path.stat().st_size / 2**20,
@@ -81,6 +89,9 @@ def measure(name: str, path: Path, told: dict[str, Any]) -> dict[str, Any]:
         "pandas s": theirs,
         "pyarrow s": arrow,
         "pandas / read": theirs / ours,
+        "threads": threads,
+        "read clock s": clock,
+        "pandas clock s": their_clock,
         "read MB": peak(f"import trynext; trynext.read_table({str(path)!r})"),
         "pandas MB": peak(f"import pandas; pandas.read_csv({str(path)!r}, **{told})"),
         "chunks M rows/s": rows / chunked / 1e6,

@@ -10,6 +10,7 @@ from contextlib import chdir
 from fnmatch import fnmatch
 from importlib import import_module
 
+import pyarrow as pa
 from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
@@ -37,6 +38,7 @@ def warm() -> None:
     for name in (*LATE_IMPORTS, *(name for name in own if not name.endswith("__main__"))):
         import_module(name)
     threadpool_limits(1)
+    pa.set_cpu_count(1)
     # scikit-learn's first fit searches every loaded library for thread pools.
     KMeans(1).fit([[0.0]])
     # A collection in a fork would otherwise copy every page of the imports.

@@ -195,3 +195,10 @@ def test_no_row_is_lost_wherever_a_block_ends(table_of, monkeypatch, line_end):
     for size in range(8, 30):
         monkeypatch.setattr(Request, "block_bytes", size)
         assert table_of(text).frame.to_dict("list") == {"a": [1, 2, 3], "b": ["x", "é\n\nè", "z"]}
+
+
+def test_a_chunk_may_have_no_rows(monkeypatch):
+    monkeypatch.setattr(Request, "block_bytes", 100)
+    rows = "1,2.5,red,2024-01-31,true,007\n" * 5
+    chunks = list(read_chunks(io.StringIO("a,b,c,d,e,f\n" + rows + ",,,,,\n" * 50 + "1,2\n" * 70 + rows)))
+    assert (sum(len(chunk.frame) for chunk in chunks), sum(len(chunk.set_aside) for chunk in chunks)) == (10, 120)

@@ -1,7 +1,6 @@
 """Sets aside the rows of a text file or a sheet that are not data."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from trynext.tables.arrays import in_one_piece
 from trynext.tables.batch import Batch
-from trynext.tables.numbers import amounts
+from trynext.tables.numbers import amounts, looks_like_number
 from trynext.tables.table import SetAside
 
 # Totals and notes are looked for among this many rows at the end.
@@ -26,12 +25,7 @@ def without_blanks(batch: Batch) -> Batch:
     """The batch without empty rows and repeats of the header. With one column, an empty row is a gap in it."""
     if len(batch.columns) == 1:
         return batch
-    batch = replace(batch, has_foot=True)
-    names = [cell.strip() for cell in batch.header or ()]
-    aside = {
-        row: SetAside.of(batch.lines[row], *(("empty", []) if empty else ("repeats the header", names)))
-        for row, empty in _blanks(batch, names)
-    }
+    batch, aside = replace(batch, has_foot=True), _blanks(batch)
     if not aside:
         return batch
     kept = np.ones(len(batch), bool)
@@ -54,7 +48,7 @@ def without_foot(batch: Batch) -> Batch:
         else:
             break
     # Without an empty row or a total above it, a lone first cell is a row with gaps.
-    while foot and foot[-1].reason == _NOTE and all(each.line != foot[-1].line - 1 for each in batch.set_aside):
+    while foot and foot[-1].reason == _NOTE and SetAside(foot[-1].line - 1, "empty", "") not in batch.set_aside:
         foot.pop()
     if not foot:
         return batch
@@ -62,9 +56,8 @@ def without_foot(batch: Batch) -> Batch:
     return replace(batch, columns=columns, lines=batch.lines[: -len(foot)], set_aside=sorted([*batch.set_aside, *foot]))
 
 
-def _blanks(batch: Batch, names: Sequence[str]) -> list[tuple[int, bool]]:
-    """The rows that are empty or hold these names, each with whether it is empty."""
-    rows = np.arange(len(batch))
+def _blanks(batch: Batch) -> dict[int, SetAside]:
+    rows, names = np.arange(len(batch)), [cell.strip() for cell in batch.header or ()]
     empty = named = np.ones(len(batch), bool)
     for column, name in zip(batch.columns.values(), chain(names, repeat("")), strict=False):
         if not len(rows):
@@ -75,7 +68,8 @@ def _blanks(batch: Batch, names: Sequence[str]) -> list[tuple[int, bool]]:
         named = named & np.asarray(pc.equal(text, name).fill_null(not name))
         left = empty | named
         rows, empty, named = rows[left], empty[left], named[left]
-    return list(zip(rows.tolist(), empty.tolist(), strict=True))
+    found = {row: SetAside.of(batch.lines[row], "empty", []) for row in rows[empty].tolist()}
+    return found | {row: SetAside.of(batch.lines[row], "repeats the header", names) for row in rows[~empty].tolist()}
 
 
 def _cells(batch: Batch, row: int) -> list[str]:
@@ -99,7 +93,8 @@ def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
         # "Average" is also a grade.
         return any(_averages(columns[place], row) for place in filled[1:]) and _is_unique(labels, row)
     if not _SUMMARY.fullmatch(label):
-        return 2 * len(filled) <= len(cells) and all(_adds_up(columns[place], row) for place in filled)
+        sparse = 2 * len(filled) <= len(cells) and looks_like_number(label)
+        return sparse and all(_adds_up(columns[place], row) for place in filled)
     # "Total" may also be a category, or the name of a firm.
     if not _is_unique(labels, row):
         return False
