@@ -172,6 +172,7 @@ def test_purchases_without_ratings_are_ranked():
     assert (lists["item"] // 20 == lists["user"] % 3).mean() > 0.9
     assert set(result.evaluation["job"]) == {"ranking"}
     assert "RMSE" not in repr(result)
+    assert set(result.evaluation["model"]) == {"trynext", "popularity"}
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -245,3 +246,10 @@ def test_a_lucky_gain_on_few_ratings_earns_no_factors():
     before = np.ones(40)
     assert not taste._is_better(before + np.tile([-0.9, 0.8], 20), before)
     assert taste._is_better(before - 0.05, before)
+
+
+def test_the_best_items_are_those_of_a_stable_sort_with_the_rated_ones_last():
+    rng = np.random.default_rng(0)
+    scores, rated = rng.integers(6, size=(50, 12)).astype(np.float32), rng.random((50, 12)) < 0.5
+    expected = np.argsort(-np.where(rated, -np.inf, scores), axis=1, kind="stable")[:, :7]
+    np.testing.assert_array_equal(ranking.best_items(scores, sparse.csr_array(rated), 7)[0], expected)

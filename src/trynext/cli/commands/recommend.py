@@ -79,6 +79,7 @@ def command(
             random_state=seed,
         )
         answers, lists = Answers(result, users, rate, similar, top), result.top_for_all(top)
-        answers.page()
+        # The figures are worked out when first read, which should be while the bar is shown.
+        result.to_dict()
     files = {"recommendations.csv": lists, "model.skops": lambda path: save_model(result.model, path, table.layout)}
     emit(answers, output, [table, names] if names else table, files)

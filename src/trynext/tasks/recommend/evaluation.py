@@ -38,14 +38,16 @@ def evaluate(ratings: Ratings, settings: Settings) -> Evaluation:
     rng = np.random.default_rng([settings.seed, 1])
     train, test = ratings.split(TEST_SHARE, MOST_HELD_OUT, rng)
     fit = Training(train, settings)
-    biases = Fitter(train, None, settings.seed).grown_to(0)
+    same_for_all = {"popularity": fit.ranker.popularity}
     draws: dict[tuple[str, str, str], np.ndarray] = {}
     if np.ptp(ratings.values):
+        biases = Fitter(train, None, settings.seed).grown_to(0)
+        same_for_all["bias"] = biases.items[:-1, 0]
         guesses = {OURS: fit.taste.predict(test), "bias": biases.predict(test), "mean": train.values.mean()}
         draws |= _rating_draws(test, guesses, settings.seed)
     liked = test.take(test.values >= settings.liked)
     if len(liked):
-        draws |= _ranking_draws(fit, liked, biases.items[:-1, 0])
+        draws |= _ranking_draws(fit, liked, same_for_all)
     rows = [(*key, *vars(_estimate(values)).values()) for key, values in draws.items()]
     table = pd.DataFrame(rows, columns=["job", "model", "metric", "value", "low", "high"])
     return Evaluation(table, _gains(draws), len(test))
@@ -63,14 +65,13 @@ def _rating_draws(test: Ratings, guesses: Mapping[str, np.ndarray], seed: int) -
     return draws
 
 
-def _ranking_draws(fit: Training, liked: Ratings, item_biases: np.ndarray) -> dict:
+def _ranking_draws(fit: Training, liked: Ratings, same_for_all: Mapping[str, np.ndarray]) -> dict:
     rated, wanted = fit.ratings.matrix(), liked.matrix()
     users = some_users(liked, MOST_USERS, fit.settings.seed)
-    same_for_all = {"popularity": fit.ranker.popularity, "bias": item_biases}
     found: dict[str, list[np.ndarray]] = {model: [] for model in (OURS, *same_for_all)}
     for block in blocks(users, rated.shape[1]):
         history, truth = rated[block], wanted[block].toarray()
-        scores = {OURS: fit.ranker.scores(history, fit.taste.chance_above(fit.taste.users[block], fit.cut))}
+        scores = {OURS: fit.ranker.scores(history, fit.taste.liking(fit.taste.users[block], fit.cut))}
         scores |= {model: np.tile(each, (len(block), 1)) for model, each in same_for_all.items()}
         for model, each in scores.items():
             found[model].append(hits(each, history, truth, LIST_LENGTH))

@@ -56,9 +56,10 @@ class Side:
         """Draw the normal-Wishart posterior of the regression from traits to vectors."""
         count, width = self.vectors.shape
         inverse, spread = self._regression
-        weights = inverse @ (self.traits.T @ self.vectors)
-        rest = self.vectors - self.traits @ weights
-        scatter = rest.T @ rest + TRAIT_PENALTY * weights.T @ weights + np.eye(width)
+        vectors = self.vectors.astype(float)
+        moments = self.traits.T @ vectors
+        weights = inverse @ moments
+        scatter = vectors.T @ vectors - weights.T @ moments + np.eye(width)
         bartlett = rng.standard_normal((width, width))
         bartlett[_triangle(width)[::-1]] = 0
         np.fill_diagonal(bartlett, np.sqrt(rng.chisquare(count + width - np.arange(width))))
@@ -69,7 +70,7 @@ class Side:
     def draw_vectors(self, other: np.ndarray, noise: float, rng: np.random.Generator) -> None:
         """Draw every vector given the other side's: one small Bayesian ridge regression each."""
         penalty = (noise * self.precision).astype(np.float32)
-        pull = (self.traits @ self.weights @ penalty).astype(np.float32)
+        pull = (self.traits @ (self.weights @ penalty)).astype(np.float32)
         draws = []
         for row, band in zip(range(0, len(pull), TILE), self.tiles, strict=True):
             gram, moments = _normal_equations(band, other)

@@ -117,7 +117,7 @@ class Recommender(RatingModel):
         return self._frame(items[np.isfinite(scores)], scores[np.isfinite(scores)])
 
     def _lists(self, vectors: np.ndarray, histories: sparse.csr_array, n: int) -> pd.DataFrame:
-        scores = self.ranker.scores(histories, self.taste.chance_above(vectors, self.cut))
+        scores = self.ranker.scores(histories, self.taste.liking(vectors, self.cut))
         items, scores = best_items(scores, histories, _length(n))
         rows, places = np.nonzero(np.isfinite(scores))
         frame = self._frame(items[rows, places], scores[rows, places])

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 
 from trynext.tasks.recommend.ratings import Ratings
@@ -18,6 +18,7 @@ from trynext.tasks.recommend.taste import Taste
 RANKS = (1, 8, 16, 32, 64, 128, 256)
 # Ridge penalties, as multiples of the smallest squared singular value that is kept.
 PENALTIES = (0.25, 1.0, 4.0)
+USUAL_PENALTY = 1.0
 # The weight of choosing against liking. It is never 0, which would favor items that almost nobody has tried.
 BLENDS = (0.8, 0.6, 0.4, 0.15)
 USUAL_BLEND = 0.6
@@ -49,7 +50,9 @@ class Ranker:
         return fitted
 
     def scores(self, histories: sparse.csr_array, liking: np.ndarray) -> np.ndarray:
-        return self.choice(histories) ** self.blend * liking ** (1 - self.blend)
+        """`liking` is the log of the chance of liking each item. Logs are several times quicker than powers."""
+        with np.errstate(divide="ignore"):
+            return np.exp(self.blend * np.log(self.choice(histories)) + (1 - self.blend) * liking)
 
     def similarity(self, item: int, taste: Taste) -> np.ndarray:
         """The cosine to every item, in who chose them and in who liked them."""
@@ -71,7 +74,7 @@ class Spectrum:
         width = min(rank + 16, rated.shape[1])
         image = np.random.default_rng(seed).standard_normal((rated.shape[1], width), np.float32)
         for _ in range(POWER_STEPS + 1):
-            basis = np.ascontiguousarray(np.linalg.qr(image)[0])
+            basis = np.ascontiguousarray(linalg.qr(image, mode="economic", check_finite=False)[0])
             parts = (weighted[block] for block in blocks(np.arange(rated.shape[0]), width))
             image = sum((part.T @ (part @ basis) for part in parts), np.zeros_like(basis))
         energies, turn = np.linalg.eigh(basis.T @ image)
@@ -89,26 +92,25 @@ def tuned_ranker(ratings: Ratings, train: Ratings, liked: Ratings, taste: Taste,
     spectrum = Spectrum(rated, RANKS[-1], seed)
     users = some_users(liked, TUNING_USERS, seed)
 
-    def best(rankers: list[Ranker]) -> tuple[float, Ranker]:
+    def best(rankers: list[Ranker]) -> Ranker:
         gains = np.zeros(len(rankers))
         for block in blocks(users, rated.shape[1]):
-            history, liking, truth = rated[block], taste.chance_above(taste.users[block], cut), wanted[block].toarray()
-            # Scores to the power 1 / blend rank the same, and rankers with one blend then share the costly power.
-            weights = {blend: liking ** (1 / blend - 1) for blend in {ranker.blend for ranker in rankers}}
+            history, liking, truth = rated[block], taste.liking(taste.users[block], cut), wanted[block].toarray()
+            # Scores to the power 1 / blend rank the same, and rankers with one blend then share their weights.
+            weights = {blend: np.exp(liking * (1 / blend - 1)) for blend in {ranker.blend for ranker in rankers}}
             for position, ranker in enumerate(rankers):
                 found = hits(ranker.choice(history) * weights[ranker.blend], history, truth, TUNING_DEPTH)
                 gains[position] += found.sum(axis=0) @ discounts(found.shape[1])
-        return gains.max(), rankers[int(gains.argmax())]
+        return rankers[int(gains.argmax())]
 
-    def penalties(rank: int) -> list[float]:
+    def ranker(rank: int, multiple: float) -> Ranker:
         # A penalty under one rating's worth would let an item predict itself through rounding error.
-        return [max(1.0, multiple * float(spectrum.energies[rank - 1])) for multiple in PENALTIES]
+        return spectrum.ranker(rank, max(1.0, multiple * float(spectrum.energies[rank - 1])), USUAL_BLEND)
 
-    ranks = [rank for rank in RANKS if rank <= min(rated.shape)]
-    by_rank = [best([spectrum.ranker(rank, each, USUAL_BLEND) for each in penalties(rank)]) for rank in ranks]
-    _, winner = max(by_rank, key=lambda each: each[0])
-    _, winner = best([replace(winner, blend=blend) for blend in BLENDS])
-    rank = len(winner.shrinkage)
+    # One setting at a time takes half as many trials as every pair, and finds as many items.
+    rank = len(best([ranker(rank, USUAL_PENALTY) for rank in RANKS if rank <= min(rated.shape)]).shrinkage)
+    winner = best([ranker(rank, multiple) for multiple in PENALTIES])
+    winner = best([replace(winner, blend=blend) for blend in BLENDS])
     return Spectrum(ratings.matrix(), rank, seed).ranker(rank, winner.penalty, winner.blend)
 
 
@@ -116,8 +118,14 @@ def best_items(scores: np.ndarray, histories: sparse.csr_array, n: int) -> tuple
     """Each row's `n` best items and their scores, best first. Items already rated come last, with -inf."""
     scores[histories.nonzero()] = -np.inf
     n = min(n, scores.shape[1])
-    items = np.sort(np.argpartition(-scores, n - 1, axis=1)[:, :n], axis=1)
-    items = np.take_along_axis(items, np.argsort(-np.take_along_axis(scores, items, 1), axis=1, kind="stable"), 1)
+    # Finding each row's nth score is several times quicker than finding where its best scores are.
+    nth = np.partition(scores, -n, axis=1)[:, -n, None]
+    rows, items = np.divmod(np.flatnonzero(scores >= nth), scores.shape[1])
+    counts = np.bincount(rows, minlength=len(scores))
+    starts = counts.cumsum() - counts
+    candidates = np.full((len(scores), counts.max()), -np.inf, scores.dtype)
+    candidates[rows, np.arange(len(rows)) - starts[rows]] = scores[rows, items]
+    items = items[starts[:, None] + np.argsort(-candidates, axis=1, kind="stable")[:, :n]]
     return items, np.take_along_axis(scores, items, 1)
 
 

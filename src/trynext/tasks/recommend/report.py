@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
@@ -42,7 +43,8 @@ def _lead(result: "Recommendations") -> Lead:
             sentence = f"Held-out ratings are predicted with an RMSE of {ours}, against {theirs} for {MODELS[rival]}"
         else:
             ours, theirs = (percent(measured.value(model, "precision")) for model in (OURS, rival))
-            sentence = f"{ours} of a top {LIST_LENGTH} are liked held-out items, against {theirs} for {MODELS[rival]}"
+            items = "liked " * _is_rated(result) + "held-out items"
+            sentence = f"{ours} of a top {LIST_LENGTH} are {items}, against {theirs} for {MODELS[rival]}"
         clear.append(gain.low > 0)
         sentences.append(
             sentence + ("." if clear[-1] else ", which is worse." if gain.high < 0 else ", which is no clear gain.")
@@ -56,13 +58,14 @@ def _lead(result: "Recommendations") -> Lead:
 
 def _job(result: "Recommendations", job: str, metric: str, meaning: str) -> list[Block]:
     rows = result.evaluation[result.evaluation["job"] == job]
-    wide = rows.pivot_table("value", "model", "metric", sort=False).rename(index=MODELS, columns=METRICS)
     main = rows[rows["metric"] == metric]
+    models = [MODELS[model] for model in main["model"]]
+    wide = {METRICS[name]: part["value"].to_numpy() for name, part in rows.groupby("metric", sort=False)}
     rival, gain = result.measured.gains[job]
-    bars = Bars([MODELS[model] for model in main["model"]], main["value"], main["low"], main["high"])
+    bars = Bars(models, main["value"], main["low"], main["high"])
     caption = f"The gain in {METRICS[metric]} over {MODELS[rival]} is {gain.signed()}."
     return [
-        Table(wide.rename_axis(index="", columns=None).reset_index(), meaning),
+        Table(pd.DataFrame({"": models, **wide}), meaning),
         Chart(f"Held-out {METRICS[metric]}", caption, [bars], x_label=METRICS[metric]),
     ]
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
 from trynext.tasks.recommend.gibbs import Chain, paired
 from trynext.tasks.recommend.ratings import Ratings
+from trynext.tasks.space import moments
 
 # The cost of a sweep grows with the square of the factors.
 FACTORS = (0, 2, 4, 8, 16, 32)
@@ -24,6 +24,9 @@ FINAL_EFFORT = 4
 TRAITS = 24
 # The constant trait is large so that the ridge penalty leaves the intercept almost free.
 INTERCEPT = 10.0
+# The logistic function of 1.5976 z + 0.070566 z³ is within 0.0002 of the Gaussian's distribution function, and five
+# times as quick. Past these bounds on z, its exponential would overflow.
+ODDS, FARTHEST = (1.5976, 0.070566), 9.0
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,12 @@ class Taste:
         """The standardized rating of every item by each of these users."""
         return vectors[:, :1] + self.items[:-1, 0] + vectors[:, 1:] @ self.items[:-1, 1:].T
 
-    def chance_above(self, vectors: np.ndarray, cut: float) -> np.ndarray:
-        """The chance that each of these users rates each item above `cut`."""
-        return ndtr((self.for_all_items(vectors) - (cut - self.mean) / self.spread) / self.noise**0.5)
+    def liking(self, vectors: np.ndarray, cut: float) -> np.ndarray:
+        """The log of the chance that each of these users rates each item above `cut`."""
+        z = (((cut - self.mean) / self.spread - self.for_all_items(vectors)) / self.noise**0.5).clip(
+            -FARTHEST, FARTHEST
+        )
+        return -np.log(1 + np.exp(z * (ODDS[0] + ODDS[1] * z * z)))
 
     def fold_in(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
         """A new person's vector, as one row: the posterior mean given their ratings, with known users as the prior."""
@@ -167,4 +173,5 @@ def _traits(rated: sparse.csr_array, seed: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def _with_intercept(traits: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.full(len(traits), INTERCEPT), StandardScaler().fit_transform(traits)])
+    mean, deviation = moments(traits)
+    return np.column_stack([np.full(len(traits), INTERCEPT), (traits - mean) / np.where(deviation > 0, deviation, 1)])
