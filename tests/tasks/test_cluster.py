@@ -126,3 +126,9 @@ def test_one_wild_value_does_not_squash_the_clusters():
 def test_bad_options_get_one_clear_message(options, message):
     with pytest.raises(InputError, match=message):
         trynext.cluster(np.tile([[0.5, 1], [2, 3], [4, 9], [7, 2]], (3, 1)), **options)
+
+
+def test_the_lead_names_the_columns_when_only_some_divide_the_clusters():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"age": rng.normal(np.repeat([20, 60], 40)), "plan": rng.choice(["a", "b"], 80)})
+    assert trynext.cluster(rows, max_k=4).page().blocks[0].text.startswith("Measured by age, few rows")

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special, stats
 
 from trynext.tasks.cluster.model import nearest
-from trynext.tasks.cluster.partitions import Sweep, agreement
+from trynext.tasks.cluster.partitions import Partition, Sweep, agreement, restarted
 from trynext.tasks.cluster.valleys import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
 from trynext.tasks.cluster.views import View
 from trynext.tasks.ordered import distinct_rows
@@ -85,9 +85,17 @@ class Evidence:
         """Whether k-means with k centers leaves a valley between every two of them, stray rows aside."""
         return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions.at(k))).sum()
 
-    def groups_at(self, k: int, depth: Depth) -> int:
-        """How many groups k centers make, when only valleys of this depth divide them."""
-        return owners(self.points, self.partitions.at(k), self.view.grain, self.noise, depth).max() + 1
+    def divided(self, partition: Partition, k: int, depth: Depth) -> bool:
+        """Whether the centers make k groups, when only valleys of this depth divide them."""
+        return owners(self.points, partition, self.view.grain, self.noise, depth).max() + 1 == k
+
+    def along_gaps(self, k: int) -> Partition | None:
+        """k clusters with valleys between them. Ward's tree is slow, so it is grown only if random starts find none."""
+        if not 1 < k <= self.max_k:
+            return None
+        if self.divided(quick := restarted(self.points, k, RESTARTS + 1, self.seed), k, CLEAR):
+            return quick
+        return self.partitions.at(k) if self.divided(self.partitions.at(k), k, CLEAR) else None
 
     def persists(self, k: int) -> bool:
         """Whether the groups that k centers make are sizable, and the same with more centers."""
@@ -100,17 +108,23 @@ class Evidence:
         if any(agreement(first, labels) < MIN_AGREEMENT for labels in rest):
             return False
         variances = np.linalg.svd(self.points - self.points.mean(axis=0), compute_uv=False) ** 2
-        return variances[0] < LINE_SHARE * variances.sum() or self.groups_at(k, DEEP) == self.groups[k - 1]
+        return variances[0] < LINE_SHARE * variances.sum() or self.divided(
+            self.partitions.at(k), self.groups[k - 1], DEEP
+        )
 
 
 @dataclass(frozen=True)
 class Choice:
-    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping, none or segments."""
+    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping, none or segments.
+
+    The centers are those of the evidence's sweep, unless a `partition` is given.
+    """
 
     evidence: Evidence
     cells: int
     k: int
     structure: str
+    partition: Partition | None = None
 
 
 class Inquiry:
@@ -128,9 +142,9 @@ class Inquiry:
         """The view that has k real clusters, if one does. Otherwise every column counts."""
         if (k := self.k) is None:
             return self.natural
-        for evidence in self.tried:
-            if 1 < k <= evidence.max_k and evidence.groups_at(k, CLEAR) == k:
-                return Choice(evidence, k, k, "separated")
+        for evidence in dict.fromkeys(self.tried):
+            if found := evidence.along_gaps(k):
+                return Choice(evidence, k, k, "separated", found)
         # What is left for the evidence to find is in the first view, so where that is the last, the cut is the same.
         if self.tried[0] is not self.tried[-1] and self._agrees:
             return self.natural
@@ -167,7 +181,8 @@ def _overlapping(evidence: Evidence) -> Choice | None:
         return None
     needed = MIN_GAP + 3 * np.sqrt(2 / evidence.points.size)
     tight = [k for k, gap in enumerate(evidence.gap, start=1) if gap >= needed]
-    sound = [k for k in tight if evidence.stability[k - 1] >= MIN_STABILITY and evidence.groups_at(k, FAINT) == k]
+    stable = [k for k in tight if evidence.stability[k - 1] >= MIN_STABILITY]
+    sound = [k for k in stable if evidence.divided(evidence.partitions.at(k), k, FAINT)]
     if not sound:
         return None
     k = max(sound, key=lambda k: evidence.gap[k - 1])

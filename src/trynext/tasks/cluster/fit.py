@@ -10,6 +10,7 @@ from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.seed import seed_of
 from trynext.tables.frames import Features
+from trynext.tasks.cluster.charts import cluster_map
 from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
 from trynext.tasks.cluster.model import ClusterModel, nearest
 from trynext.tasks.cluster.partitions import cut, means, refined, restarted, tightest, ward_tree
@@ -66,7 +67,8 @@ def cluster(
     if labels.max() + 1 < (k or 1):
         raise _too_many(k or 1, labels.max() + 1)
     notes = _notes(fields, values, points, inquiry, max_k)
-    return Clustering.of(model, labels, portraits(fields, values, labels), inquiry, points, tree, notes)
+    drawn = cluster_map(ruler.space, points, labels)
+    return Clustering(labels, inquiry, tree, notes, model, drawn, **vars(portraits(fields, values, labels)))
 
 
 def _check(k: int | None, method: str, max_k: int) -> None:
@@ -87,7 +89,7 @@ def _kmeans(points: np.ndarray, choice: Choice, seed: int) -> tuple[np.ndarray, 
     evidence, k = choice.evidence, choice.cells
     if k > choice.k:
         return evidence.partitions.at(k).centers, evidence.owners[k - 1]
-    starts = [evidence.partitions.at(k).centers] if k <= evidence.max_k else []
+    starts = [(choice.partition or evidence.partitions.at(k)).centers] if k <= evidence.max_k else []
     # Where the evidence found gaps, a tighter cut might pass through a cluster, and the report would then be false.
     if choice.structure == "segments":
         if k > len(points):

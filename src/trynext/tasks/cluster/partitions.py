@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics.pairwise import euclidean_distances
 
 # A trial run stops when a step removes less than this share of the spread. The final fit goes on to the end.
 TOLERANCE = 1e-3
 MAX_STEPS = 300
 # A trial holds the distance of every row to every center. Past this many, scikit-learn's batches take over.
 TRIAL_CELLS = 2**21
+# The distances from this many rows to all later ones stay in the processor's cache.
+BLOCK_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,16 @@ def spread_starts(
 
 
 def ward_tree(points: np.ndarray) -> np.ndarray:
-    # A matrix product finds the distances of wide rows many times faster than SciPy's loop does.
-    return hierarchy.linkage(squareform(euclidean_distances(points), checks=False), "ward")
+    """Matrix products find the distances of wide rows many times faster than SciPy's loop does."""
+    rows, lengths = len(points), np.einsum("ij,ij->i", points, points)
+    distances, done = np.empty(rows * (rows - 1) // 2), 0
+    for start in range(0, rows, BLOCK_ROWS):
+        squares = -2 * points[start : start + BLOCK_ROWS] @ points[start:].T
+        squares += lengths[start : start + BLOCK_ROWS, None]
+        squares += lengths[start:]
+        later = squares[np.arange(rows - start) > np.arange(len(squares))[:, None]]
+        np.sqrt(np.maximum(later, 0, out=later), out=distances[done : (done := done + len(later))])
+    return hierarchy.linkage(distances, "ward")
 
 
 def cut(tree: np.ndarray, k: int) -> np.ndarray:

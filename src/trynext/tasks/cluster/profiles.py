@@ -23,7 +23,7 @@ class Summary:
     phrase: Callable[[int], str]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Portraits:
     centers: pd.DataFrame
     contrast: pd.DataFrame
@@ -43,7 +43,7 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
         strongest = np.argsort(-strength, kind="stable")[:MAX_TRAITS]
         traits = [ordered[j].phrase(label) for j in strongest if strength[j] >= MIN_CONTRAST]
         descriptions.append("; ".join(traits) or "close to the average in every column")
-    return Portraits(centers, contrast, descriptions)
+    return Portraits(centers=centers, contrast=contrast, descriptions=descriptions)
 
 
 def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:

@@ -9,7 +9,7 @@ import pandas as pd
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
 from trynext.display.charts import Chart
 from trynext.display.result import Result
-from trynext.display.words import count, percent
+from trynext.display.words import count, listing, percent
 from trynext.tables.frames import Features
 from trynext.tasks.cluster import charts
 from trynext.tasks.cluster.evidence import Inquiry
@@ -26,14 +26,10 @@ SHOWN_COLUMNS = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Clustering(Result):
+class Clustering(Portraits, Result):
     """Clusters are numbered from 0, largest first. `centers` holds their means in the original units."""
 
-    k: int
     labels: np.ndarray
-    centers: pd.DataFrame
-    descriptions: list[str]
-    contrast: pd.DataFrame
     inquiry: Inquiry
     linkage: np.ndarray | None
     notes: list[str]
@@ -42,29 +38,9 @@ class Clustering(Result):
 
     exported = ("rows", "k", "natural_k", "structure", "profiles", "descriptions", "evidence", "notes", "labels")
 
-    @classmethod
-    def of(
-        cls,
-        model: ClusterModel,
-        labels: np.ndarray,
-        portraits: Portraits,
-        inquiry: Inquiry,
-        points: np.ndarray,
-        linkage: np.ndarray | None,
-        notes: list[str],
-    ) -> "Clustering":
-        return cls(
-            k=len(portraits.centers),
-            labels=labels,
-            centers=portraits.centers,
-            descriptions=portraits.descriptions,
-            contrast=portraits.contrast,
-            inquiry=inquiry,
-            linkage=linkage,
-            notes=notes,
-            model=model,
-            map=charts.cluster_map(model.ruler.space, points, labels),
-        )
+    @property
+    def k(self) -> int:
+        return len(self.centers)
 
     @property
     def rows(self) -> int:
@@ -144,7 +120,9 @@ class Clustering(Result):
             )
         more = f" The evidence supports as many as {self.natural_k}." if self.natural_k > self.k else ""
         sizes = f"They hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
-        return Lead(f"{self.k} clusters", f"Few rows lie between any two of them. {sizes}{more}", "good")
+        used = self.model.ruler.space.fields.names
+        where = f"Measured by {listing(used)}, few" if len(used) < self.centers.shape[1] else "Few"
+        return Lead(f"{self.k} clusters", f"{where} rows lie between any two of them. {sizes}{more}", "good")
 
     def _clusters(self) -> Section:
         telling = self.contrast.abs().max().nlargest(SHOWN_COLUMNS).index
