@@ -7,14 +7,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import PredefinedSplit, cross_validate
+from sklearn.model_selection import PredefinedSplit, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import trynext
 from trynext import InputError
 from trynext.cli.app import run
+from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.partitions import SHARES, Plan
+from trynext.tasks.map_reduce.verdict import judge
 
 SPREADS = np.array([1.0, 30.0, 0.05, 2.0])
 
@@ -196,3 +198,19 @@ def test_what_is_not_a_folder_of_whole_parquet_files_is_refused():
     ]:
         with pytest.raises(InputError, match=message):
             trynext.map_reduce(source, "y")
+
+
+def test_separable_classes_do_not_let_a_fold_keep_what_its_own_rows_taught():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 8))).add_prefix("x")
+    rows, alphas = X.assign(y=X.x0 + X.x1 > 0), [1e-6, 0.01, 1]
+    folds = PredefinedSplit(Plan("y", [], [], 3, 0).batch(rows, (0, 0), 1).cells // len(SHARES))
+    expected = [cross_val_score(exact(2, each), X, rows.y, cv=folds, scoring="neg_log_loss").mean() for each in alphas]
+    np.testing.assert_allclose(fitted(rows, 1, alphas=alphas, cv=3).validation_curve.test, expected, rtol=0.02)
+
+
+def test_a_good_score_with_a_wide_interval_is_not_called_no_signal():
+    def verdict(test):
+        return judge(Curve("rows", np.array([200]), np.full((1, 5), 0.55), np.array([test]), 1.0), 0.0, None)[0]
+
+    assert verdict([0.5, 0.45, 0.4, 0.5, -0.25]) != "no_signal"
+    assert verdict([0.1, -0.1, 0.05, 0.1, -0.05]) == "no_signal"

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import pinvh
 
 from trynext.engine.sums import logistic
 from trynext.errors import InputError
@@ -19,7 +18,8 @@ from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Subset, Survey, joined
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
 MAX_WEIGHTS = 1_000
 # A fit is done when its cost is within this much for each row of the least. The step that shows it is taken too,
-# which squares the distance left. The λ curve needs scores only, and its anchor is only a start.
+# which squares the distance left. The λ curve needs scores only, and its anchor is only a start. From that start, the
+# gap is a share of the loss, which is tiny where the classes are separable.
 GAP, CURVE_GAP, ANCHOR_GAP = 1e-13, 1e-8, 1e-4
 # A cost that rises by less than this share has only been rounded.
 _ROUNDING = 1e-12
@@ -111,7 +111,7 @@ class LogisticSolver:
         self.near: dict[float, np.ndarray] = {}
 
     def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
-        """One exact fit gives a Hessian that every fold and λ can use, so that their passes need gradients only."""
+        """One exact fit gives each fold a Hessian that every λ can use, so that their passes need gradients only."""
         anchor = Wanted(Subset(), float(np.median(alphas)))
         (theta,) = np.nan_to_num(self._newton([anchor], [self._first_guess(anchor)], ANCHOR_GAP))
         wanted = [Wanted(Subset(fold), alpha) for fold in range(self.partitions.plan.folds) for alpha in alphas]
@@ -155,7 +155,7 @@ class LogisticSolver:
         """Collinear columns leave directions with next to no curvature, along which no step is taken."""
         matrix = logistic.curvature(hessian + np.diag(penalties), 0, self.start.shape)
         sizes = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(float).eps))
-        return pinvh(matrix / np.outer(sizes, sizes), rtol=_ROUNDING) / np.outer(sizes, sizes)
+        return np.linalg.pinv(matrix / np.outer(sizes, sizes), _ROUNDING, hermitian=True) / np.outer(sizes, sizes)
 
     def _first_guess(self, wanted: Wanted) -> np.ndarray:
         """A fit on the sample, which is at hand, saves the first few passes."""
@@ -166,12 +166,22 @@ class LogisticSolver:
         return theta if np.isfinite(theta).all() else self.start
 
     def _from_parabola(self, wanted: Sequence[Wanted], theta: np.ndarray) -> np.ndarray:
-        """Near `theta` the loss is a parabola. Each fit starts at the least of that parabola plus its own penalty."""
-        ((_, gradient, hessian),) = self._sums([Ask(Subset(), theta[None], hessian=True)])
-        rows, share = self.training(Subset()).weight, 1 - 1 / self.partitions.plan.folds
+        """Near `theta` the loss is a parabola. Each fit starts at the least of that parabola plus its own penalty.
+
+        `theta` has seen every row. With the curvature of its own fold's rows too, a fit would take itself for done
+        while it still held what they had taught, as for a rare category, and its held-out score would be flattered.
+        """
+        folds = range(self.partitions.plan.folds)
+        parts = self._sums([Ask(Subset(fold), theta[None], test=True, hessian=True) for fold in folds])
+        losses, gradients, hessians = (
+            [np.delete(sums, fold, axis=0).sum(axis=0) for fold in folds]
+            for sums in map(np.array, zip(*parts, strict=True))
+        )
         penalties = np.array([self._penalties(each) for each in wanted])
-        inverses = np.array([self._inverse(share * hessian, each) for each in penalties])
-        starts = (inverses @ (share * (hessian @ theta.ravel() - gradient.ravel()))).reshape(-1, *theta.shape)
+        own = [each.subset.fold or 0 for each in wanted]
+        inverses = np.array([self._inverse(hessians[fold], each) for fold, each in zip(own, penalties, strict=True)])
+        slopes = np.array([gradients[fold].ravel() for fold in own]) + penalties * theta.ravel()
+        starts = theta - (inverses @ slopes[..., None]).reshape(-1, *theta.shape)
 
         def sums(thetas: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             # The models come fold by fold, so the answers join up in their order.
@@ -181,7 +191,7 @@ class LogisticSolver:
             )
             return np.concatenate(losses), np.concatenate(gradients)
 
-        return logistic.minimize(sums, starts, inverses, penalties, np.inf, CURVE_GAP * rows)
+        return logistic.minimize(sums, starts, inverses, penalties, np.inf, CURVE_GAP * float(np.mean(losses)))
 
     def _newton(
         self, wanted: Sequence[Wanted], starts: Any, gap: float, sums: Callable[..., Any] | None = None

@@ -27,7 +27,8 @@ def judge(curve: Curve, trivial: float, richer: Richer | None) -> tuple[Verdict,
     noise = variance.value if variance.low > 0 else 0.0
     bias = richer.share.value if richer and _is_clear(richer.share) and curve.best - score.value >= error else 0.0
     trees = f"boosted trees on top of it, learning from {count(richer.rows, 'sampled row')}," if richer else ""
-    weak = score.low <= trivial + LEAST_SIGNAL * trivial_error
+    # A few small folds can give a wide interval to a score that plainly is not chance.
+    weak = score.low <= trivial + LEAST_SIGNAL * trivial_error and score.value < trivial + WORTHWHILE * trivial_error
     if bias >= max(WORTHWHILE, noise) or (weak and bias > 0):
         advice = "Add features or change the model: `trynext diagnose` on a sample will show which."
         return "high_bias", f"{scores}. It is too simple: {trees} remove {percent(bias)} of its error.", advice
