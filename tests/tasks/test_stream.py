@@ -344,3 +344,11 @@ def test_a_checkpoint_goes_on_with_new_rows_and_refuses_what_does_not_belong(mon
 def test_bad_input_is_one_clear_message(source, options, message):
     with pytest.raises(InputError, match=message):
         last(source, **options)
+
+
+def test_cases_followed_by_a_block_of_zeros_are_taken_for_sorted():
+    rows = table(3_000, classes=False).eval("y = y.clip(lower=2) - 2")
+    assert not last(rows).warnings
+    blocked = pd.concat([rows[rows.y > 0], rows[rows.y == 0]])
+    assert last(in_frames(blocked, 500)).verdict == "sorted"
+    assert last(blocked).model.score(rows, rows.y) > last(rows).model.score(rows, rows.y) - 0.03

@@ -14,6 +14,8 @@ RUNS = 0.3
 ONE_WAY = 0.9
 # With fewer changes expected by chance, a lack of them says nothing.
 MIN_EXPECTED = 40
+# One value in this share of the rows on end is a block of them, as when the cases come first and then all the zeros.
+SORTED_STREAK, RUNS_STREAK = 0.5, 0.1
 
 
 @dataclass
@@ -26,6 +28,8 @@ class Order:
     rises: int = 0
     falls: int = 0
     rows: int = 0
+    streak: int = 0
+    longest: int = 0
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
     spread: Scaling = field(default_factory=lambda: Scaling.of(1))
 
@@ -34,6 +38,8 @@ class Order:
             return
         changes = np.diff(y, prepend=y[0] if self.last is None else self.last)
         self.last, self.rows = float(y[-1]), self.rows + len(y)
+        streaks = np.diff(np.flatnonzero(changes), prepend=-self.streak, append=len(y))
+        self.streak, self.longest = int(streaks[-1]), max(self.longest, int(streaks.max()))
         self.rises += int(np.count_nonzero(changes > 0))
         self.falls += int(np.count_nonzero(changes < 0))
         if self.classify:
@@ -56,10 +62,22 @@ class Order:
         expected = self.rows - float(self.counts @ self.counts) / self.rows
         return (self.rises + self.falls) / expected if expected >= MIN_EXPECTED else 1.0
 
+    def _has_streak(self, share: float) -> bool:
+        """Whether one value fills this share of the rows on end, where chance would have changed it many times."""
+        return (
+            self.longest >= share * self.rows > 0
+            and (self.rises + self.falls) * self.longest > MIN_EXPECTED * self.rows
+        )
+
+    @property
+    def in_runs(self) -> bool:
+        return self.likeness < RUNS or self._has_streak(RUNS_STREAK)
+
     @property
     def sorted(self) -> bool:
         one_way = max(self.rises, self.falls) >= ONE_WAY * (self.rises + self.falls)
-        return (self.likeness < SORTED and self.classify) or (self.likeness < RUNS and one_way)
+        alike = (self.likeness < SORTED and self.classify) or (self.likeness < RUNS and one_way)
+        return alike or self._has_streak(SORTED_STREAK)
 
 
 def tally(counts: np.ndarray, codes: np.ndarray) -> np.ndarray:

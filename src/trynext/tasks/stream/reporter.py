@@ -9,7 +9,6 @@ from trynext.problem.metrics import Metric
 from trynext.problem.scoring import metric_for
 from trynext.problem.target import Target, positive_class
 from trynext.tables.table import Table
-from trynext.tasks.stream.order import RUNS
 from trynext.tasks.stream.progress import Progress
 from trynext.tasks.stream.race import Race
 from trynext.tasks.stream.state import State
@@ -46,7 +45,7 @@ class Reporter:
             turn=state.turn,
             wild=state.wild,
             sorted=intake.order.sorted,
-            in_runs=intake.order.likeness < RUNS,
+            in_runs=intake.order.in_runs,
             shuffled=state.shuffled,
             resumed_at=self.resumed_at,
             account=intake.account,
