@@ -147,3 +147,16 @@ def test_one_known_anomaly_gives_no_held_out_figure():
 def test_bad_options_get_one_clear_message(options, message):
     with pytest.raises(InputError, match=message):
         trynext.anomalies(people(30), **options)
+
+
+def test_a_lone_column_is_not_said_to_contradict_its_row_and_years_read_as_years():
+    rng = np.random.default_rng(0)
+    years = pd.DataFrame({"year": np.append(rng.normal(1990, 2, 85), rng.normal(1950, 2, 15)).round()})
+    reasons = trynext.anomalies(years, top=15).table.reason
+    assert reasons.str.fullmatch(r"year is 19\d\d, (below the usual \d+ to \d+|which is low)").all()
+
+
+def test_known_anomalies_do_not_widen_the_usual_range_in_a_reason():
+    points, truth = shifted(100, 30, by=20)
+    highs = trynext.anomalies(points, truth, method="gaussian").table.reason.str.extract(r"usual \S+ to ([\d.]+)")[0]
+    assert (highs.astype(float) < 3).all()

@@ -27,6 +27,8 @@ GLANCE_ROWS = 200
 ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
 DAY = pd.Timedelta(days=1)
+# These numbers are written without a comma, since they may be years.
+YEARS = (1800, 2100)
 
 
 @dataclass
@@ -69,6 +71,8 @@ class Field:
         return values
 
     def show(self, value: float) -> str:
+        if self.kind == "number" and YEARS[0] <= value <= YEARS[1]:
+            return f"{value:.0f}"
         if self.kind == "number" or np.isnan(value):
             return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e15 else number(value)
         restored = self.restore(np.array([value]))[0]

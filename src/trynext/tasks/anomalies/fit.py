@@ -62,6 +62,7 @@ def anomalies(
         transform=transform,
         seed=random_state,
     )
+    normal = values
     if labels is None and validation is None:
         detectors, method = fit(values), method or "combined"
         scores = detectors.scores(values, method)[method]
@@ -75,7 +76,7 @@ def anomalies(
                     f"Give at least {MIN_ROWS}, or name the anomalies' label with `positive`."
                 )
             refit, marked = partial(_fit_without_known, fit, values, rows, truth), values[rows]
-            detectors = refit(np.arange(len(rows)))
+            detectors, normal = refit(np.arange(len(rows))), np.delete(values, rows[truth], axis=0)
         else:
             others = fields.read(validation[0])
             rows, truth, positive = read_labels(validation[1], len(others), positive)
@@ -83,7 +84,7 @@ def anomalies(
         decision = _by_labels(detectors, refit, marked, truth, method, positive, random_state)
         scores = detectors.scores(values, decision.method)[decision.method]
         flags = scores > decision.threshold
-    model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(values))
+    model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(normal))
     return Anomalies.of(model, decision, values, scores, flags)
 
 

@@ -15,6 +15,8 @@ STRANGE = 3
 # Beside the strangest column, those at least this share as strange are named too.
 ALSO = 0.5
 MAX_COLUMNS = 3
+# The rest of a row must change the surprise of a value by this share to be what the value contradicts.
+CONTEXT = 0.25
 USUAL_QUANTILES = (0.05, 0.95)
 
 
@@ -62,9 +64,14 @@ def _strangeness(detectors: Detectors, values: np.ndarray) -> np.ndarray:
     placed, numeric = detectors.place(values), detectors.numeric
     alone, given, apart = measures = np.zeros((3, *values.shape))
     alone[:, numeric], alone[:, ~numeric] = _larger(placed.plain, placed.transformed), placed.surprise
-    given[:, numeric] = _larger(
-        detectors.plain.gaussian.surprises(placed.plain), detectors.transformed.gaussian.surprises(placed.transformed)
-    )
+    for normals, scaled in ((detectors.plain, placed.plain), (detectors.transformed, placed.transformed)):
+        gaussian = normals.gaussian
+        surprises = gaussian.surprises(scaled)
+        # What they would be if the rest of the row were average.
+        own = (scaled - gaussian.mean) * np.sqrt(np.diag(gaussian.precision))
+        by_itself = np.abs(surprises - own) < CONTEXT * np.abs(surprises)
+        alone[:, numeric] = _larger(alone[:, numeric], surprises * by_itself)
+        given[:, numeric] = _larger(given[:, numeric], surprises)
     points = placed.points
     order = np.concatenate([np.flatnonzero(numeric), np.flatnonzero(~numeric)])
     apart[:, order] = sum(np.abs(points - detectors.reference[rows]) for rows in detectors.neighbors(points)[1].T)
@@ -86,6 +93,8 @@ def _stated(fields: Fields, j: int, value: float) -> str:
 
 
 def _extreme(fields: Fields, j: int, value: float, usual: np.ndarray, deviations: float) -> str:
+    if usual[0] <= value <= usual[1]:
+        return f"{_stated(fields, j, value)}, which is {'high' if deviations > 0 else 'low'}"
     low, high = (fields.used[j].show(each) for each in usual)
     span = low if low == high else f"{low} to {high}"
     return f"{_stated(fields, j, value)}, {'above' if deviations > 0 else 'below'} the usual {span}"
