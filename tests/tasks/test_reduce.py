@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import signal, sparse
 from sklearn.datasets import load_digits, load_wine
@@ -105,3 +106,9 @@ def test_components_of_images_are_drawn_as_images():
 def test_bad_input_gets_one_clear_message(X, options, message):
     with pytest.raises(InputError, match=message):
         trynext.reduce(X, **options)
+
+
+def test_the_report_counts_the_users_columns_and_says_when_it_counts_categories():
+    page = trynext.reduce(pd.DataFrame({"size": np.sqrt(np.arange(30)), "kind": list("abc") * 10})).page()
+    assert "2 columns" in page.subtitle
+    assert "4 columns, counting one for each category" in page.blocks[0].text

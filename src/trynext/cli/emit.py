@@ -80,10 +80,9 @@ def warn(table: "Table") -> None:
 
 
 def _say(text: str, stream: TextIO) -> None:
-    from trynext.display.escape import printable
     from trynext.display.terminal import writable
 
-    print(writable(printable(text), stream.encoding), file=stream)
+    print(writable(text, stream.encoding), file=stream)
 
 
 def _write_all(folder: Folder, page: "Page", tables: list["Table"], files: Mapping[str, Content]) -> dict[str, Path]:

@@ -9,7 +9,6 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from trynext.display.escape import printable
 from trynext.display.terminal import writable
 from trynext.display.words import count, number
 from trynext.errors import InputError
@@ -29,7 +28,7 @@ def follow(records: Iterable[Progress]) -> tuple[Progress, BaseException | None]
     logged, said = time.monotonic(), 0
 
     def text(words: str) -> Text:
-        return Text(writable("\n".join(map(printable, words.split("\n"))), console.encoding))
+        return Text(writable(words, console.encoding))
 
     # Drawn from rich's own thread, so that the view catches up when a pipe falls silent.
     live = Live(

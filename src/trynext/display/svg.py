@@ -72,7 +72,8 @@ def _element(sheet: Figure, axes: Axes, drawing: Drawing) -> str:
     over = _stroke(f"M0 {height:g}H{width:g}", "muted") * (drawing.grid == "y")
     over += "".join(_labels(drawing, xs, ys, width))
     for column, row, value, size in drawing.painter.values:
-        over += _text(value, *placed(column, row)[0], color="ink", size=size)
+        x, y = placed(column, row)[0]
+        over += _text(value, x, y, color="ink", size=size)
     box = f"{-drawing.left:g} {-drawing.top:g} {WIDTH} {drawing.top + height + drawing.bottom:g}"
     return f'<svg viewBox="{box}">{under}{marks}{over}</svg>'
 

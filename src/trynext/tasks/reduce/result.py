@@ -73,7 +73,7 @@ class Reduction(Result):
         return super().to_dict() | {"loadings": plain(self.loadings.reset_index())}
 
     def page(self) -> Page:
-        width, loadings = len(self.model.mean), self.loadings
+        width, loadings = len(self.model.scale.inputs), self.loadings
         table = self.table.rename(columns={"made_of": "made of"})
         blocks: list[Block] = [
             self._lead(),
@@ -93,7 +93,8 @@ class Reduction(Result):
 
     def _lead(self) -> Lead:
         width = len(self.model.mean)
-        text = f"They keep {percent(self.variance)} of the variance of {count(width, 'column')}."
+        text = f"They keep {percent(self.variance)} of the variance of {count(width, 'column')}"
+        text += ", counting one for each category." if width > len(self.model.scale.inputs) else "."
         if self.n_components == 1:
             text = text.replace("They keep", "It keeps")
         if self.n_components < width:
