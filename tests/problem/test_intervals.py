@@ -1,6 +1,7 @@
 """Intervals cover the truth about as often as they claim, and the best of many is charged for its luck."""
 
 import numpy as np
+from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
 from trynext.engine.run import run
@@ -60,3 +61,14 @@ def test_a_gain_too_small_for_its_score_prints_as_zero():
     gain = Estimate(-3.9e-6, -8e-6, 3e-7)
     assert gain.signed(0.81) == "+0.000 (+0.000 to +0.000)"
     assert gain.signed(-4e-5) == "-3.9e-06 (-8e-06 to +3e-07)"
+
+
+def test_a_score_in_time_allows_for_spells_as_long_as_a_fold():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(200):
+        noise = lfilter([(1 - 0.9**2) ** 0.5], [1, -0.9], rng.normal(size=160))[100:].reshape(5, 12)
+        errors = noise**2
+        by_unit = np.pad((errors.mean(axis=1, keepdims=True) - errors) / 12, ((0, 0), (0, 52)))
+        score = Measurement(-errors.mean(axis=1), by_unit, 1 / 3, timed=True).estimate(at_most=0)
+        covered.append(score.low <= -1 <= score.high < 0)
+    assert 0.87 < np.mean(covered) < 0.99

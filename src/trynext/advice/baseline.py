@@ -1,9 +1,11 @@
 """What can be scored without looking at the columns, and whether any model does better."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from trynext.engine.predicting import scored
@@ -11,7 +13,8 @@ from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
 from trynext.problem.estimate import LEVEL
 from trynext.problem.intervals import Measurement, luck
-from trynext.problem.metrics import FromConfusion, Metric
+from trynext.problem.metrics import FromConfusion, MeanLoss, Metric
+from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.problem.scoring import companions, metric_for
 
@@ -19,6 +22,8 @@ from trynext.problem.scoring import companions, metric_for
 _SURE = 0.98
 # Chance removes less of the baseline's error than the first share, and than the second over the root of the rows.
 _GLARING, _CHANCE = 0.5, 6
+# A model that clearly ranks the rows must also remove this share of the baseline's error.
+_AHEAD = 0.05
 
 
 def trivial_baseline(problem: Problem) -> Outcome:
@@ -43,9 +48,8 @@ def rescored(outcome: Outcome, metric: Metric) -> Measurement | None:
         return None
     if len(again) < len(tests):
         return None
-    return Measurement(
-        np.array([each.score for each in again]), np.array([each.noise for each in again]), outcome.measurement.overlap
-    )
+    scores, noise = np.array([each.score for each in again]), np.array([each.noise for each in again])
+    return replace(outcome.measurement, scores=scores, noise=noise)
 
 
 def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
@@ -56,19 +60,44 @@ def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
     gains = [outcome.over(baseline) for outcome in outcomes]
     # Guessing can beat a constant on precision, recall and their kin, so those are judged by ranking instead.
     if isinstance(metric, FromConfusion) and "accuracy" not in metric.name and "matthews" not in metric.name:
-        auc = metric_for("roc_auc", problem.target)
-        chance, ranked = rescored(baseline, auc), [rescored(outcome, auc) for outcome in outcomes]
-        gains = [each - chance for each in ranked if each and chance] or gains
-    gains = [gain for gain in gains if gain.value > 0]
+        gains = _in_ranking(baseline, outcomes) or gains
     counts = np.bincount(problem.target.values) if problem.task == "classification" else None
     rows = problem.rows if counts is None else 2 * (problem.rows - counts.max())
     # Few or uneven folds leave no gain that sure. One that is far beyond chance on this many rows need not be.
     beyond_chance = min(_GLARING, _CHANCE / np.sqrt(rows))
     glaring = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
+    # A few far-out targets leave every score unsure, while the order of the predictions is still plain to see.
+    ahead = max(outcome.score for outcome in outcomes) - baseline.score > _AHEAD * baseline.shortfall
+    return _any_clear(gains, glaring) or (ahead and follows_the_target(baseline, outcomes))
+
+
+def follows_the_target(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
+    """Whether the best of these puts new rows in order, beyond the luck of being the best."""
+    return _any_clear(_in_ranking(baseline, outcomes))
+
+
+def _in_ranking(baseline: Outcome, outcomes: Sequence[Outcome]) -> list[Measurement]:
+    """Each one's gain in ROC AUC, or for a quantity in rank correlation, where its predictions allow that."""
+    problem = baseline.problem
+    metric = _RANK_CORRELATION if problem.task == "regression" else metric_for("roc_auc", problem.target)
+    chance, ranked = rescored(baseline, metric), [rescored(outcome, metric) for outcome in outcomes]
+    return [each - chance for each in ranked if each and chance]
+
+
+def _any_clear(gains: Sequence[Measurement], glaring: float = np.inf) -> bool:
+    gains = [gain for gain in gains if gain.value > 0]
     return any(
         gain.estimate(level=LEVEL if gain.value > glaring else _SURE).low > owed
         for gain, owed in zip(gains, luck(gains), strict=True)
     )
+
+
+def _discord(truth: np.ndarray, prediction: Prediction) -> np.ndarray:
+    true, predicted = (rankdata(each) / (len(each) + 1) - 0.5 for each in (truth, prediction.values))
+    return -12 * true * predicted
+
+
+_RANK_CORRELATION = MeanLoss("rank_correlation", "rank correlation", 1.0, _discord)
 
 
 def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:

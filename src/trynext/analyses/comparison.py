@@ -60,7 +60,7 @@ class Comparison(Result):
     def reasons(self) -> list[str]:
         """Why the runs cannot be compared."""
         a, b = self._pair
-        differs = {name for name in a.digests if a.digests[name] != b.digests[name]}
+        differs = {name for name in a.digests if a.digests[name] != b.digests.get(name)}
         reasons = []
         if "rows" in differs:
             how = (

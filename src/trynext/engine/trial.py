@@ -108,7 +108,8 @@ class Outcome:
         tests = self._sides("test")
         folds = [self.problem.folds[fold] for fold in self.fits]
         overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
-        return Measurement(np.array([test.score for test in tests]), np.array([test.noise for test in tests]), overlap)
+        scores, noise = np.array([test.score for test in tests]), np.array([test.noise for test in tests])
+        return Measurement(scores, noise, overlap, timed=self.problem.clock is not None)
 
     @property
     def scores(self) -> np.ndarray:

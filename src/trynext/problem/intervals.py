@@ -1,7 +1,7 @@
 """Honest intervals for scores and for paired gains."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -11,6 +11,10 @@ from trynext.problem.estimate import LEVEL, Estimate
 # Nadeau and Bengio widen the variance by folds × test rows ÷ training rows, because training sets overlap. That is
 # a bound for the least stable learner. Most learners need this share of it.
 OVERLAP_SHARE = 0.5
+# Errors that are close in time move together, so a fold in time has few, long units.
+UNITS_IN_TIME = 12
+# A trend correlates almost fully, and would leave an interval without end.
+MOST_PERSISTENCE = 0.8
 _DRAWS = 2_000
 # Two independent normal variables, as evenly spread points: a lattice by the golden ratio.
 _SPREAD = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
@@ -21,19 +25,20 @@ class Measurement:
     """A score for each fold. `noise` has a row for each fold whose sum of squares is that score's variance.
 
     Measurements on the same folds share their resampling units, so subtracting one from another is paired.
-    `overlap` is the ratio of test rows to training rows.
+    `overlap` is the ratio of test rows to training rows. `timed` folds follow each other in time.
     """
 
     scores: np.ndarray
     noise: np.ndarray
     overlap: float
+    timed: bool = False
 
     @property
     def value(self) -> float:
         return float(self.scores.mean())
 
     def __sub__(self, other: "Measurement") -> "Measurement":
-        return Measurement(self.scores - other.scores, self.noise - other.noise, self.overlap)
+        return replace(self, scores=self.scores - other.scores, noise=self.noise - other.noise)
 
     def as_share_of(self, reference: "Measurement", best: float) -> "Measurement":
         """The same gain, with only the uncertainty of the share of the reference's error that it removes.
@@ -43,18 +48,28 @@ class Measurement:
         errors = best - reference.scores
         share = self.value / errors.mean() if errors.mean() > 0 else 0.0
         scores = self.scores - share * (errors - errors.mean())
-        return Measurement(scores, self.noise + share * reference.noise, self.overlap)
+        return replace(self, scores=scores, noise=self.noise + share * reference.noise)
 
     def times(self, factor: float) -> "Measurement":
-        return Measurement(self.scores * factor, self.noise * factor, self.overlap)
+        return replace(self, scores=self.scores * factor, noise=self.noise * factor)
+
+    def _persistence(self, units: int = 1) -> float:
+        """The correlation between the scores of neighboring stretches of time, each this many units long."""
+        # Folds with few timestamps or with groups have other units, which lie in no order.
+        if not self.timed or self.noise[:, UNITS_IN_TIME:].any() or not self.noise.any():
+            return 0.0
+        by_unit = (self.scores - self.value)[:, None] + UNITS_IN_TIME * self.noise[:, :UNITS_IN_TIME]
+        series = by_unit.reshape(-1, units).mean(axis=1)
+        return float(np.clip(series[1:] @ series[:-1] / (series @ series or 1), 0, MOST_PERSISTENCE))
 
     def _variance(self) -> tuple[float, float]:
         """The variance of the mean and its degrees of freedom: from rows and from folds, in equal parts."""
         folds = len(self.scores)
-        from_rows = float((self.noise**2).sum()) / folds**2
+        lasting = 1 + self._persistence()
+        from_rows = lasting * float((self.noise**2).sum()) / folds**2
         if folds == 1:
             return from_rows, max(1, int(np.count_nonzero(self.noise)) - 1)
-        from_folds = float(self.scores.var(ddof=1)) / folds
+        from_folds = lasting * float(self.scores.var(ddof=1)) / folds
         widening = 1 + OVERLAP_SHARE * folds * min(self.overlap, 1)
         if not (from_rows and from_folds):
             return widening * (from_rows + from_folds), folds - 1
@@ -69,8 +84,15 @@ class Measurement:
         return self._variance()[0] ** 0.5
 
     def estimate(self, at_most: float | None = None, level: float = LEVEL) -> Estimate:
+        """`at_most` is the best that a score can be. A gain has none."""
         variance, freedom = self._variance()
-        half = float(stdtrit(freedom, (1 + level) / 2)) * variance**0.5
+        # Calm and rough spells largely cancel in a gain. A score has them in full, and a short series holds few.
+        lasting = 0.0 if at_most is None else max(self._persistence(), self._persistence(UNITS_IN_TIME // 4))
+        half = float(stdtrit(freedom, (1 + level) / 2)) * (variance / (1 - lasting)) ** 0.5
+        if self.timed and at_most == 0 and self.value < 0:
+            # A calm spell shows both a small error and a small spread, so the interval is for the error's logarithm.
+            factor = float(np.exp(np.arcsinh(half / -self.value)))
+            return Estimate(self.value, self.value * factor, self.value / factor)
         high = self.value + half
         return Estimate(self.value, self.value - half, high if at_most is None else max(self.value, min(high, at_most)))
 

@@ -14,20 +14,19 @@ from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.clock import Clock
 from trynext.problem.folds import Fold, make_folds, spread_order
+from trynext.problem.intervals import UNITS_IN_TIME
 from trynext.problem.metrics import Metric
 from trynext.problem.options import Options, Task
-from trynext.problem.scoring import default_scoring, metric_for
+from trynext.problem.scoring import default_scoring, metric_for, task_for
 from trynext.problem.seed import seed_of
 from trynext.problem.stakes import checked_cap
-from trynext.problem.target import Target, as_vector, check_start, detect_task
+from trynext.problem.target import Target, as_vector, check_start
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
 
 # Five folds of fewer rows leave too little to fit and to test.
 MIN_ROWS = 8
 # Test rows are resampled in this many units a fold: enough for a steady variance, and cheap to keep.
 UNITS = 64
-# Errors that are close in time move together, so a fold in time has few, long units.
-UNITS_IN_TIME = 12
 NUMBERS_A_CATEGORY = 3
 NUMBERS_A_TEXT = 40
 # A long text has about one distinct word for this many characters.
@@ -103,7 +102,7 @@ class Problem:
         if len(kept) < row_count(X):
             cv = _renumbered(cv, kept, row_count(X))
             X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
-        task = options.get("task") or detect_task(y)
+        task = options.get("task") or task_for(options.get("scoring"), y)
         if task not in ("classification", "regression"):
             raise InputError(f'task must be "classification" or "regression", not "{task}".')
         target = Target.of(vectors["y"], task, options.get("positive"), name)

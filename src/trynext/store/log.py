@@ -103,5 +103,5 @@ def _reading(path: Path, query: str, *values: int) -> Iterator[Iterable[sqlite3.
 
 def _run(row: sqlite3.Row) -> Run:
     scores, noise, digests, columns = (json.loads(row[name]) for name in ("scores", "noise", "digests", "columns"))
-    measurement = Measurement(np.array(scores), np.array(noise), row["overlap"])
+    measurement = Measurement(np.array(scores), np.array(noise), row["overlap"], timed="times" in digests)
     return Run(**{name: row[name] for name in _PLAIN}, measurement=measurement, digests=digests, columns=columns)
