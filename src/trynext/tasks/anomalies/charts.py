@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from trynext.display.charts import Bars, Chart, Histogram, Line, Mark, Points, Rule
+from trynext.display.thinning import MOST_POINTS
 from trynext.display.words import count, number
 from trynext.tasks.anomalies.model import AnomalyModel
 from trynext.tasks.space import sample_rows
 
-MAP_ROWS = 1500
 MAP_FLAGS = 300
 CURVE_POINTS = 400
 BLAMED_COLUMNS = 12
@@ -30,7 +30,7 @@ def row_map(model: AnomalyModel, values: np.ndarray, flags: np.ndarray, table: p
     axes = [(fields.used[j].axis, values[:, j]) for j in order[:2]]
     (x_name, x), (y_name, y) = axes if len(axes) == 2 else (("row", np.arange(len(values))), axes[0])
     usual = np.flatnonzero(~flags)
-    usual, strange = usual[sample_rows(len(usual), MAP_ROWS, 0)], table["row"].to_numpy()[:MAP_FLAGS]
+    usual, strange = usual[sample_rows(len(usual), MOST_POINTS, 0)], table["row"].to_numpy()[:MAP_FLAGS]
     marks = [Points(x[usual], y[usual], "not flagged"), Points(x[strange], y[strange], "flagged", highlight=True)]
     caption = f"{count(len(strange), 'flagged row')} among {len(usual):,} others, by {x_name} and {y_name}."
     if len(fields.used) > 2 and len(strange):

@@ -6,17 +6,17 @@ from scipy.cluster import hierarchy
 from sklearn.utils.extmath import randomized_svd
 
 from trynext.display.charts import Chart, Heatmap, Histogram, Line, Mark, Points, Rule
+from trynext.display.thinning import MOST_POINTS
 from trynext.display.words import number, percent
 from trynext.tasks.cluster.views import filled
 from trynext.tasks.space import Space, sample_rows
 
-MAP_ROWS = 1500
 DENDROGRAM_LEAVES = 40
 
 
 def cluster_map(space: Space, points: np.ndarray, labels: np.ndarray) -> Chart:
     """One or two columns are drawn as they are, and more on their two principal axes."""
-    rows = sample_rows(len(points), MAP_ROWS, 0)
+    rows = sample_rows(len(points), MOST_POINTS, 0)
     points, labels = filled(points[rows]), labels[rows]
     groups = {f"cluster {label}" if labels.any() else "": labels == label for label in np.unique(labels)}
     names = space.names

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Mark, Picture, Points, Rule
+from trynext.display.thinning import MOST_POINTS
 from trynext.display.words import count, percent
 from trynext.errors import InputError
 from trynext.tables.frames import Features
 from trynext.tasks.reduce.model import ComponentModel, TableScale
 from trynext.tasks.space import sample_rows
 
-MAP_ROWS = 1500
 SHOWN_COMPONENTS = 6
 SHOWN_COLUMNS = 14
 SIGNAL_ROWS = 1000
@@ -32,7 +32,7 @@ def variance_curve(curve: np.ndarray, kept: int) -> Chart:
 
 
 def plane(components: np.ndarray, names: list[str], ratio: np.ndarray) -> Chart:
-    shown = components[sample_rows(len(components), MAP_ROWS, 0)]
+    shown = components[sample_rows(len(components), MOST_POINTS, 0)]
     caption = (
         f"{len(shown):,} rows on {' and '.join(names[:2])}, with {percent(min(ratio[:2].sum(), 1))} of the variance."
     )
