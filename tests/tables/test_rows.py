@@ -176,6 +176,7 @@ def test_in_a_file_of_one_column_an_empty_row_is_a_gap(tmp_path, monkeypatch, li
 
 def test_threads_read_what_one_thread_reads(table_of, monkeypatch):
     monkeypatch.setattr(pa, "cpu_count", lambda: 3)
+    monkeypatch.setattr("trynext.tables.delimited.PIECE_BYTES", 2**16)
     rows = np.arange(30_000)
     frame = pd.DataFrame({"n": rows, "x": rows / 8, "note": np.where(rows % 7, "plain words", 'two\n"lines"')})
     text = frame.to_csv(index=False, lineterminator="\n")

@@ -18,7 +18,7 @@ from trynext.tables.records import Records, fields, records
 from trynext.tables.table import SetAside
 
 # Arrow gives each piece of a block to a thread. A wide table needs larger ones, or a column has few cells in each.
-PIECE_BYTES, PIECE_BYTES_A_COLUMN = 2**19, 2**13
+PIECE_BYTES, PIECE_BYTES_A_COLUMN = 2**20, 2**13
 
 # Weka and KEEL describe the columns above the rows, in lines with commas that would pass for a header.
 _ARFF = re.compile(rb"(?i)(?:\s*+%.*\n)*+\s*@relation\s")
