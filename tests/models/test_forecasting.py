@@ -170,3 +170,8 @@ def test_forecasts_that_feed_on_forecasts_follow_a_trend_but_cannot_explode():
     assert model.fit(X[:60], 2 * X.t[:60]).predict(X[60:])[-1] == pytest.approx(398, rel=0.01)
     doubling = 2 ** X.t[:20]
     assert np.abs(model.fit(X[:20], doubling).predict(X[20:])).max() < 12 * doubling.max()
+
+
+def test_a_target_of_words_needs_a_classifier():
+    with pytest.raises(InputError, match='task="classification"'):
+        Forecaster(trynext.model("linear")).fit(np.zeros((20, 1)), ["up", "down"] * 10)

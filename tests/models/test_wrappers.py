@@ -84,7 +84,7 @@ def test_stems_keep_what_is_between_words_and_take_gaps():
 
 
 def test_a_threshold_that_no_probability_reaches_is_refused():
-    with pytest.raises(InputError, match="no probability reaches"):
+    with pytest.raises(InputError, match="no probability"):
         Thresholded(LogisticRegression(), 30).fit(X, y)
 
 
@@ -94,3 +94,14 @@ def test_a_threshold_that_no_probability_reaches_is_refused():
 def test_distorted_rows_that_no_longer_match_their_labels_or_columns_are_refused(augment, message):
     with pytest.raises(InputError, match=message):
         trynext.Augmented(LogisticRegression(), augment).fit(pd.DataFrame(X), y)
+
+
+@pytest.mark.parametrize("wrapper", [Thresholded, trynext.Augmented])
+def test_a_wrapped_named_model_of_classes_is_scored_by_accuracy(wrapper):
+    fitted = wrapper(trynext.model("linear")).fit(X, 1 - y)
+    assert fitted.score(X[:, ::-1], 1 - y) == np.mean(fitted.predict(X[:, ::-1]) == 1 - y)
+
+
+def test_a_negative_threshold_on_a_probability_is_refused():
+    with pytest.raises(InputError, match="no probability"):
+        Thresholded(LogisticRegression(), -0.2).fit(X, y)

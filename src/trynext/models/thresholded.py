@@ -30,8 +30,8 @@ class Thresholded(Wrapper):
             check_classification_targets(y)
             raise InputError("Only binary classification is supported: a threshold decides between two classes.")
         # A hair above 1 is how to flag no row.
-        if hasattr(self.estimator, "predict_proba") and round(self.threshold, 6) > 1:
-            raise InputError(f"The threshold is {self.threshold:g}, which no probability reaches. Give 0 to 1.")
+        if hasattr(self.estimator, "predict_proba") and not 0 <= round(self.threshold, 6) <= 1:
+            raise InputError(f"The threshold is {self.threshold:g}, which is no probability. Give 0 to 1.")
         self.estimator_ = clone(self.estimator).fit(X, y, **arguments)
         classes = list(self.estimator_.classes_)
         if self.positive is not None and self.positive not in classes:

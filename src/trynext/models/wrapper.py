@@ -48,6 +48,7 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         return self.estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
-        tags = deepcopy(get_tags(self.estimator))
+        # A named model knows only once it is fitted whether it classifies.
+        tags = deepcopy(get_tags(vars(self).get("estimator_", self.estimator)))
         tags.target_tags.multi_output = False
         return tags

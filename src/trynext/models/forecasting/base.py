@@ -176,7 +176,12 @@ class InTime(BaseEstimator):
     def _values(self, y: np.ndarray) -> np.ndarray:
         if self._classifies():
             return (y[:, None] == self.classes_).astype(float)
-        return pd.to_numeric(y).astype(float)[:, None]
+        try:
+            return pd.to_numeric(y).astype(float)[:, None]
+        except ValueError as error:
+            raise InputError(
+                f'The target holds words ({error}). Give a classifier, or a named model with task="classification".'
+            ) from error
 
     def _place(self, X: Features, time: Any, series: Any, learn: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each row's series, as a number that is -1 for an unknown one, and its time."""
