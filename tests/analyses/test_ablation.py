@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -73,6 +74,14 @@ def test_copies_cover_for_each_other_and_one_of_each_set_is_kept():
     assert len(result.spare) == 5
     assert score(Ridge(), X.drop(columns=result.spare), y) == pytest.approx(result.score.value, abs=0.01)
     assert "weak and echo cover for each other" in repr(result)
+
+
+def test_the_luckiest_of_many_useless_columns_is_called_chance():
+    rng = np.random.default_rng(3)
+    X, noise = rng.normal(size=(200, 30)), rng.normal(size=200)
+    useless, real = (" ".join(str(trynext.ablate(Ridge(), X, y, n_jobs=1)).split()) for y in (noise, noise + X[:, 7]))
+    assert re.search(r"scores higher without [^.]*, which among 30 parts may be chance", useless)
+    assert re.search(r"Leaving out 7 costs most: [^)]*\)\.", real)
 
 
 def test_copies_are_found_among_many_columns():

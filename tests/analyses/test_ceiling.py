@@ -168,3 +168,8 @@ def test_bad_input_is_refused_with_the_way_out(change, message):
     good = {"stages": {"first": same, "last": same}, "inputs": [1, 2], "truths": {"last": [1, 3]}}
     with pytest.raises(InputError, match=message):
         ceiling(**good | change)
+
+
+def test_the_table_shows_gains_in_small_units():
+    result = ceiling({"only": lambda x: x + 2e-5}, [0.0] * 3, {"only": [0.0] * 3}, lambda a, b: -abs(a - b))
+    assert str(result).count("+0.00002") == 6

@@ -17,10 +17,9 @@ FEW_EXAMPLES = 20
 
 def ceiling_page(result: "Ceiling") -> Page:
     table = Table(
-        result.table,
+        result.table.assign(**result.table[["gain", "low", "high"]].map(number, sign="+", beside=result.baseline)),
         "Each row makes that stage perfect, on top of those above it. Low and high bound the gain (90%); "
         "better and worse count the examples whose score changed.",
-        formats=dict.fromkeys(["gain", "low", "high"], "+.3f"),
         limit=len(result.table),
     )
     subtitle = f"{count(result.examples, 'example')} · the pipeline scores {number(result.baseline)}"

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
+from scipy.special import ndtri
 
 from trynext.analyses.ablation.covers import Cover, Leave, find_covers, matters
 from trynext.analyses.ablation.parts import Part
@@ -15,7 +16,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, duration, listing, number
 from trynext.engine.run import session
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import Estimate
+from trynext.problem.estimate import LEVEL, Estimate
 
 _DRAWN = 25
 _LISTED = 40
@@ -88,12 +89,20 @@ class Ablation(Result):
         needed = {part: a.over(b).estimate() for part, (a, b) in self._pairs.items() if matters(a, b, self.whole)}
         if needed:
             top = max(needed, key=lambda part: needed[part].value)
-            words.append(f"Leaving out {top.name} costs most: {needed[top]}.")
+            words.append(f"Leaving out {top.name} costs most: {needed[top]}{self._doubt(*self._pairs[top])}.")
         elif self._pairs:
             words.append("No part makes a clear difference by itself.")
         if harmful := [part for part, (a, b) in self._pairs.items() if matters(b, a, self.whole)]:
-            words.append(f"It scores higher without {'any one of ' * (len(harmful) > 1)}{listing(_names(harmful))}.")
+            sure = [part for part in harmful if not self._doubt(*self._pairs[part][::-1])]
+            names, doubt = _names(sure or harmful), "" if sure else self._doubt(*self._pairs[harmful[0]][::-1])
+            words.append(f"It scores higher without {'any one of ' * (len(names) > 1)}{listing(names)}{doubt}.")
         return " ".join(words)
+
+    def _doubt(self, better: Outcome, worse: Outcome) -> str:
+        """One useless part in twenty has an interval above zero, so a claim about one of many needs a wider one."""
+        loss, tail = better.over(worse).estimate(), (1 - LEVEL) / 2
+        sure = loss.value > (loss.value - loss.low) * ndtri(tail / len(self._pairs)) / ndtri(tail)
+        return "" if sure else f", which among {len(self._pairs):,} parts may be chance"
 
     def _advice(self) -> list[Block]:
         blocks: list[Block] = [

@@ -125,7 +125,7 @@ class OptimizerReport(Result):
         rescaled = any(is_lower(each.rescaled, each.cost) for each in self.others if each.role != "finished")
         rows = [
             {
-                "fit": each.title,
+                "fit": each.title + " (did not converge)" * each.outcome.stopped_early,
                 "J": cost_words(each.cost) if np.isfinite(each.cost) else "",
                 **({"J, rescaled": cost_words(each.rescaled) if np.isfinite(each.cost) else ""} if rescaled else {}),
                 "score": number(each.outcome.score) if each.outcome.ok else "failed",
