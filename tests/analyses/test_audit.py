@@ -99,6 +99,7 @@ CLEAN = {
     "rows equal by chance": (FEW_VALUES, (FEW_VALUES[0] + NOISE > 1).astype(int)),
     "a date with no drift": (X.assign(date=pd.date_range("2024-01-01", periods=ROWS)), AMOUNT),
     "texts that often name their topic": (X.assign(note=NOTES.mask((LEFT == 1) & (X.d > 0), NOTES + " fraud")), STATUS),
+    "classes far apart": (X.assign(e=X.e + 7 * (X.index % 2)), X.index % 2),
     "iris": load_iris(return_X_y=True),
     "wine": load_wine(return_X_y=True),
 }
@@ -183,3 +184,27 @@ def test_a_test_file_with_no_labels_gets_the_drift_check(tmp_path, monkeypatch, 
     assert findings(X[400:]) == []
     assert findings(X[400:].assign(b=X.b + 1)) == [("drift", ["b"])]
     assert "These may stand for missing values: -999" in (tmp_path / "trynext-out/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 0.5]], ids=["up or down", "grades"])
+def test_classes_that_were_cut_from_a_column_are_a_leak_though_nothing_else_predicts_them(cuts):
+    assert found(audit(X.round(2), np.digitize(X.e, cuts))) == {"leak": ["e"]}
+
+
+def test_a_column_that_decides_one_side_of_a_diagnosis_is_a_cause():
+    rng = np.random.default_rng(0)
+    tests = pd.DataFrame(rng.normal(size=(2_000, 5)), columns=list("abcde"))
+    hormone = tests.a + tests.b + rng.normal(size=2_000)
+    assert found(audit(tests.assign(hormone=np.exp(hormone)), (hormone > 2) & (tests.a + tests.c > -0.5))) == {}
+
+
+def test_how_long_patients_were_followed_is_not_the_time_of_their_rows():
+    days = np.round(300 * np.exp(-(AMOUNT + X.d) / 3))
+    assert "time_leak" not in found(audit(X.assign(time=days), LEFT))
+    assert "time_leak" in found(audit(X.assign(time=days + 1.7e9), LEFT))
+
+
+def test_individuals_that_are_followed_as_they_grow_are_groups_under_any_name():
+    chick, time = np.divmod(np.arange(ROWS), 12)
+    chicks = pd.DataFrame({"chick": chick, "time": time, "feed": X.a})
+    assert found(audit(chicks, 2 * time + NOISE[chick] + X.a))["group_leak"] == ["chick"]

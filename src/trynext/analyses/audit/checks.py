@@ -44,7 +44,7 @@ def audit(
     with session(problem):
         trial = Trial(estimator)
         start = required(run(problem, [trial], "Scoring the model")[trial])
-        result = examine(start, keep=keep, test_X=test[0] if isinstance(test, tuple) and len(test) == 2 else test)
+        result = examine(start, keep=keep, test_X=test[0] if isinstance(test, tuple) and len(test) in (2, 3) else test)
     record("audit", result.honest, result.verdict)
     return result
 

@@ -72,13 +72,22 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
     if named:
         return codes
     aim = Aim.of(case.problem.target, np.arange(len(codes)), ranked=True)
-    if sizes.max() > MAX_LEVEL_SHARE * len(codes) or _shared(codes, aim.values) < MIN_MEMORIZED:
+    if sizes.max() > MAX_LEVEL_SHARE * len(codes):
+        return None
+    if _shared(codes, aim.values) < MIN_MEMORIZED and not _is_followed(case, codes):
         return None
     if holds_numbers(column) and _is_quantity(floats_of(column), aim):
         return None
     # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
     return codes if (coded and sizes.mean() <= FEW_ROWS_EACH) or _has_traits(case, name, codes) else None
+
+
+def _is_followed(case: Case, codes: np.ndarray) -> bool:
+    """Whether each level has one row at most of the same few times. Their growth can hide what its rows share."""
+    times = (codes_of(case.frame[name]) for name, kind in case.kinds.items() if kind == "date" or names_time(name))
+    cells = ((codes * (each.max() + 1) + each, (codes.max() + 1) * (each.max() + 1)) for each in times)
+    return any(len(np.unique(filled)) == len(codes) >= size / 2 for filled, size in cells)
 
 
 def _shared(codes: np.ndarray, values: np.ndarray) -> float:
@@ -125,7 +134,7 @@ def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
     rows = rows[pd.Series(units[rows]).groupby(units[rows]).cumcount().to_numpy() < SAMPLE_ROWS // MIN_UNNAMED]
     rows = rows[np.argsort(units[rows], kind="stable")[:SAMPLE_ROWS]]
     units, aim = pd.factorize(units[rows])[0], Aim.of(problem.target, rows, ranked=True)
-    if _shared(units, aim.values) < MIN_MEMORIZED / 2:
+    if _shared(units, aim.values) < MIN_MEMORIZED / 2 and not _is_followed(case, codes):
         return 0.0
     leaving = [] if name is None else [name]
     best = min(guesses(prepared(case.features(rows, leaving)), aim.values, splits_by(units)), key=aim.missed)

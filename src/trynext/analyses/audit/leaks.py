@@ -109,7 +109,7 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
     if not (_inherits(weakest, theirs[-1]) or _is_blurred_label(column, aim)):
         return "nothing shows that it was made from the target. Drop it if it is not known when the prediction is made"
     if len(columns) == 1 and not weakest.partial and _comes_between(weakest, theirs[-1]):
-        return "the other columns reach the target only through it, as they do through a cause"
+        return "the other columns reach the target mostly through it, as they do through a cause"
     if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
@@ -154,7 +154,8 @@ def _comes_between(suspect: Suspect, theirs: np.ndarray) -> bool:
         return False
     truth, own, theirs = suspect.aim.values, suspect.guess, theirs[:, :1]
     of_column, of_target = _tie(own, theirs, given=truth), _tie(truth, theirs, given=own)
-    return of_column > max(_CLEAR + 1, 2 * abs(of_target))
+    # Two classes keep little of what a cause says, so more of the others' tie to them is left.
+    return of_column > max(_CLEAR + 1, (1 if suspect.aim.scale == "binary" else 2) * abs(of_target))
 
 
 def _tie(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:

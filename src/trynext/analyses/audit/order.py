@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
-from trynext.analyses.audit.names import names_birth, names_time
+from trynext.analyses.audit.names import name_words, names_birth, names_time
 from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
@@ -87,7 +87,9 @@ def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
         elif names_time(name) and holds_numbers(column):
             ticks = floats_of(column)
             years = _YEARS[0] < ticks.min() and ticks.max() < _YEARS[1]
-            if years or _is_sorted(ticks) or len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS:
+            # An unsorted "time" that starts near zero is how long something took, such as a patient's follow-up.
+            lasted = name_words(name) == ["time"] and ticks.min() < np.ptp(ticks)
+            if years or _is_sorted(ticks) or (len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS and not lasted):
                 yield name, ticks
 
 

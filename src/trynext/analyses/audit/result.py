@@ -42,6 +42,11 @@ class Audit(Result):
         return [each.finding for each in self.evidence.values() if each.finding]
 
     @property
+    def ways_out(self) -> dict[str, str]:
+        """What to do about each kind of finding, or how to overrule it."""
+        return {each.finding.kind: each.way_out for each in self.evidence.values() if each.finding}
+
+    @property
     def dropped(self) -> list[Any]:
         return [name for each in self.evidence.values() for name in each.dropped]
 

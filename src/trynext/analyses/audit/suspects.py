@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,11 @@ MIN_LEVELS_BESIDE_BLANK = 20
 MIN_LETTERS = 4
 # What is added to a long text once the outcome is known stands at its start or its end.
 END_CHARACTERS = 250
+# Classes that were cut from a column crowd up to each cut. Honest classes that never overlap leave a gap instead:
+# with this many rows within half a class's spread of the cuts, and a third of that on each side, some would cross.
+MIN_ROWS_AT_A_CUT = 15
+# Rounding puts up to this share of the rows right on a cut, where they can be of either class.
+MAX_TIED_AT_A_CUT = 0.02
 _BINS = 16
 _FOLDS = 5
 # A guess that leaves more of the variance than this is not worth scoring.
@@ -55,7 +60,7 @@ class Suspect:
 
 
 def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[Suspect]:
-    frame = case.frame.take(rows)
+    frame, values = case.frame.take(rows), case.problem.target.values[rows]
     for name in case.open_columns:
         column, kind = frame[name], case.kinds[name]
         gaps = column.isna().to_numpy().astype(int)
@@ -72,9 +77,27 @@ def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[S
         if not (few or holds_numbers(column) or kind == "date"):
             codings |= _mentions(column, case.problem.target)
         found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
+        if numbers is not None and aims[0].scale != "number" and _cut_from(numbers, values):
+            claim = f'The classes are ranges of "{name}", with no exception in {len(rows):,} rows'
+            found = [Suspect((name,), aims[0], aims[0].values, 0.0, claim, certain=True)]
         if found:
             yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
-        yield from _partial(name, aims[-1], codings, blanks, case.problem.target.values[rows])
+        yield from _partial(name, aims[-1], codings, blanks, values)
+
+
+def _cut_from(numbers: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether the classes were made by cutting this column, as "pass" is from a mark, or "up" from a return."""
+    if not np.isfinite(numbers).all():
+        return False
+    bands = sorted((numbers[classes == each] for each in np.unique(classes)), key=np.mean)
+    below = above = tied = 0
+    for lower, upper in pairwise(bands):
+        if lower.max() > upper.min():
+            return False
+        cut = (lower.max() + upper.min()) / 2
+        below, above = below + (cut - lower < lower.std() / 2).sum(), above + (upper - cut < upper.std() / 2).sum()
+        tied += (numbers == cut).sum()
+    return min(below + above, 3 * below, 3 * above) >= MIN_ROWS_AT_A_CUT and tied <= MAX_TIED_AT_A_CUT * len(numbers)
 
 
 def _stand_in(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
@@ -82,7 +105,7 @@ def _stand_in(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
     usual = levels == np.bincount(levels).argmax()
     if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
         return {}
-    return {f"{value:g}" if isinstance(value, float) else f'"{value}"': usual.astype(int)}
+    return {f"{float(value):g}" if holds_numbers(column) else f'"{value}"': usual.astype(int)}
 
 
 def _mentions(column: pd.Series, target: Target) -> dict[str, np.ndarray]:
