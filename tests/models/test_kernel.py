@@ -3,45 +3,49 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
-from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
-from trynext.models import cells, laplace, stretching
+from trynext.models import cells, matern, stretching
 from trynext.models.distance import LearnedDistance
 from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
 from trynext.models.link import Link
 
+both_kernels = pytest.mark.parametrize("smooth", [False, True])
 
-def left_out(rows, y, penalty):
-    kernel, others = np.exp(-cdist(rows, rows)), ~np.eye(len(y), dtype=bool)
-    ridge = KernelRidge(alpha=penalty + laplace.LEAST_PENALTY, kernel="precomputed")
+
+def left_out(rows, y, penalty, smooth):
+    kernel, others = (Matern(5**0.5, nu=2.5) if smooth else Matern(nu=0.5))(rows), ~np.eye(len(y), dtype=bool)
+    ridge = KernelRidge(alpha=penalty + matern.LEAST_PENALTY, kernel="precomputed")
     return np.array(
         [ridge.fit(kernel[np.ix_(rest, rest)], y[rest]).predict(kernel[~rest][:, rest])[0] for rest in others]
     )
 
 
-def test_left_out_predictions_are_those_of_real_refits():
+@both_kernels
+def test_left_out_predictions_are_those_of_real_refits(smooth):
     rng = np.random.default_rng(0)
     rows, y = rng.normal(size=(30, 3)) + 1e4, rng.normal(size=30)
-    _, outputs = laplace.ridge(rows, y[:, None], np.full(30, 0.1))
-    np.testing.assert_allclose(outputs[:, 0], left_out(rows, y, 0.1), atol=2e-3)
+    _, outputs = matern.ridge(rows, y[:, None], np.full(30, 0.1), smooth)
+    np.testing.assert_allclose(outputs[:, 0], left_out(rows, y, 0.1, smooth), atol=2e-3)
 
 
-def test_the_slopes_are_those_of_the_leave_one_out_loss():
+@both_kernels
+def test_the_slopes_are_those_of_the_leave_one_out_loss(smooth):
     rng = np.random.default_rng(0)
     X = scale(rng.normal(size=(20, 2)))
     y = scale(X[:, 0] + rng.normal(size=20) / 2)
-    search = stretching.Stretching(X, np.arange(2), y[:, None], np.ones(20), mix=True)
+    search = stretching.Stretching(X, np.arange(2), y[:, None], np.ones(20), mix=True, smooth=smooth)
     _, by_stretch, by_penalty, by_turn = search._slopes(np.arange(20))
 
     def loss(values):
         mapped = X @ search.map * np.exp(values[:2]) @ (np.eye(2) + values[3:].reshape(2, 2))
-        return 10 * np.log(np.mean((y - left_out(mapped, y, search.penalty * np.exp(values[2]))) ** 2))
+        return 10 * np.log(np.mean((y - left_out(mapped, y, search.penalty * np.exp(values[2]), smooth)) ** 2))
 
     found = [*by_stretch, by_penalty, *by_turn.ravel()]
     np.testing.assert_allclose(found, approx_fprime(np.zeros(7), loss, 1e-5), atol=0.01)
@@ -67,6 +71,13 @@ def test_cells_beat_boosting_on_a_smooth_target():
     model, peer = AdaptiveKernelRegressor().fit(X[fit], y[fit]), HistGradientBoostingRegressor(max_iter=60)
     assert len(model.cells_.centers) > 1
     assert 1 - model.score(X[new], y[new]) < 0.6 * (1 - peer.fit(X[fit], y[fit]).score(X[new], y[new]))
+
+
+def test_the_smooth_kernel_follows_a_smooth_target_more_closely():
+    X, y = make_friedman1(1_000, 5, noise=0.1, random_state=0)
+    models = (AdaptiveKernelRegressor(pieces=0, trees=0, smooth=each) for each in (False, True))
+    rough, smooth = (1 - each.fit(scale(X)[:500], y[:500]).score(scale(X)[500:], y[500:]) for each in models)
+    assert smooth < 0.7 * rough
 
 
 def test_rows_that_crowd_a_cell_still_get_honest_predictions(monkeypatch):

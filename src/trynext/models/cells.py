@@ -7,9 +7,9 @@ import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 from sklearn.utils import gen_batches
 
-from trynext.models import laplace
+from trynext.models import matern
 
-# Up to this many rows, there is one cell.
+# Up to this many rows there is one cell; with more effort, up to twice as many.
 EXACT_ROWS = 2_000
 # Beyond, a cell has about this many rows of its own, and is fitted to this many times that with the rows just outside.
 CELL_ROWS, OVERLAP = 600, 1.6
@@ -17,11 +17,19 @@ _CENTERING_STEPS = 5
 _BLOCK_ROWS = 2_000
 
 
+def exact_rows(effort: float) -> int:
+    return EXACT_ROWS * (2 if effort > 1 else 1)
+
+
 class Cells:
+    def __init__(self, smooth: bool = False, effort: float = 1) -> None:
+        self.smooth, self.exact_rows = smooth, exact_rows(effort)
+
     def fit(self, rows: np.ndarray, targets: np.ndarray, penalties: np.ndarray, seed: int) -> np.ndarray:
         """Returns, for each row, what is predicted for it without its own target."""
         rng = np.random.default_rng(seed)
-        self.rows, self.centers = rows.astype(np.float32), _centers(rows, rng)
+        self.rows = rows.astype(np.float32)
+        self.centers = rows[:1] if len(rows) <= self.exact_rows else _centers(rows, rng)
         self.members: list[np.ndarray] = []
         self.duals: list[np.ndarray] = []
         order, homes, left_out = rng.permutation(len(rows)), self._homes(rows), np.zeros(targets.shape)
@@ -31,9 +39,11 @@ class Cells:
             to_center = np.sqrt(np.abs(squares - rows @ (2 * center) + center @ center))
             # Ties are broken at random, so that a sorted table's order plays no part.
             outside = np.where(own, 0, to_center - to_home)[order]
-            size = min(len(rows), EXACT_ROWS, max(CELL_ROWS, ceil(OVERLAP * own.sum())))
+            size = min(len(rows), self.exact_rows, max(CELL_ROWS, ceil(OVERLAP * own.sum())))
             members = order[np.argpartition(outside, size - 1)[:size]]
-            dual, outputs = laplace.ridge(self.rows[members], targets[members].astype(np.float32), penalties[members])
+            dual, outputs = matern.ridge(
+                self.rows[members], targets[members].astype(np.float32), penalties[members], self.smooth
+            )
             self.members.append(members)
             self.duals.append(dual.astype(float))
             left_out[members[own[members]]] = outputs[own[members]]
@@ -54,13 +64,11 @@ class Cells:
     def _outputs(self, cell: int, rows: np.ndarray) -> np.ndarray:
         members, outputs = self.rows[self.members[cell]], np.zeros((len(rows), self.duals[cell].shape[1]))
         for block in gen_batches(len(rows), _BLOCK_ROWS) if len(rows) else ():
-            outputs[block] = laplace.kernel(rows[block], members) @ self.duals[cell]
+            outputs[block] = matern.kernel(rows[block], members, self.smooth) @ self.duals[cell]
         return outputs
 
 
 def _centers(rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    if len(rows) <= EXACT_ROWS:
-        return rows[:1]
     sample = rows[rng.choice(len(rows), len(rows) // 4, replace=False)]
     # Where rows repeat, some centers stay empty, and SciPy warns of each.
     with warnings.catch_warnings(action="ignore"):

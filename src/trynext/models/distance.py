@@ -25,13 +25,16 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
     """Stretch standardized columns so that close rows have like targets; with `mix`, also turn them.
 
     With `pieces`, each column may stretch more in some parts of its range than in others. `effort` multiplies
-    the steps of the search.
+    the steps of the search. `smooth` says which kernel of `matern` the distance is for.
     """
 
-    def __init__(self, mix: bool = False, pieces: int = 0, effort: float = 1, random_state: int = 0) -> None:
+    def __init__(
+        self, mix: bool = False, pieces: int = 0, effort: float = 1, smooth: bool = False, random_state: int = 0
+    ) -> None:
         self.mix = mix
         self.pieces = pieces
         self.effort = effort
+        self.smooth = smooth
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -52,7 +55,7 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         columns = self._columns(X[rows])
         self.mean_ = columns.mean(axis=0)
         columns -= self.mean_
-        stretching = Stretching(columns, sources, targets[rows], weights[rows], self.mix)
+        stretching = Stretching(columns, sources, targets[rows], weights[rows], self.mix, self.smooth)
         stretching.descend(self.effort, rng)
         self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
         if self.mix:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from trynext.models.cells import exact_rows
 from trynext.models.structure import Estimator, core
 
 
@@ -118,7 +119,8 @@ def distance_seconds(size: Size) -> float:
 
 def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     learning = settings["effort"] * distance_seconds(size)
-    return learning + size.rows * (4e-5 + size.columns * (2e-7 + size.outputs * 2e-7))
+    exact = size.rows**3 * 1.2e-11 if size.rows <= exact_rows(settings["effort"]) else 0
+    return learning + max(exact, 4e-5 * size.rows) + size.rows * (size.columns * (2e-7 + size.outputs * 2e-7))
 
 
 def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:

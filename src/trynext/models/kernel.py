@@ -25,19 +25,24 @@ class _AdaptiveKernel(BaseEstimator):
     A kernel fit gives each row's leave-one-out prediction at no cost, so the trees learn from honest errors.
     """
 
-    def __init__(self, pieces: int = 8, trees: int = 80, effort: float = 1, random_state: int = 0) -> None:
+    def __init__(
+        self, pieces: int = 8, trees: int = 80, effort: float = 1, smooth: bool = False, random_state: int = 0
+    ) -> None:
         self.pieces = pieces
         self.trees = trees
         self.effort = effort
+        self.smooth = smooth
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, sample_weight: Any) -> None:
         weights = checked_weights(sample_weight, len(X))
         X, y, targets, weights = (each[weights > 0] for each in (X, y, targets, weights))
         weights = weights / weights.mean()
-        self.distance_ = LearnedDistance(X.shape[1] <= MOST_COLUMNS_TO_MIX, self.pieces, self.effort, self.random_state)
+        self.distance_ = LearnedDistance(
+            X.shape[1] <= MOST_COLUMNS_TO_MIX, self.pieces, self.effort, self.smooth, self.random_state
+        )
         mapped, offset = self.distance_.learn(X, y, targets, weights), np.average(targets, axis=0, weights=weights)
-        self.cells_ = Cells()
+        self.cells_ = Cells(self.smooth, self.effort)
         left_out = self.cells_.fit(mapped, targets - offset, self.distance_.penalty_ / weights, self.random_state)
         self.link_, self.offset_ = Link(offset) if targets.shape[1] > 1 else None, offset
         if self.link_:
@@ -76,7 +81,7 @@ class _AdaptiveKernel(BaseEstimator):
 
 
 class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
-    """For standardized columns. It sets its own penalty; `pieces` and `effort` are those of `LearnedDistance`."""
+    """For standardized columns. It sets its own penalty; `pieces`, `effort` and `smooth` are as in `LearnedDistance`."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)

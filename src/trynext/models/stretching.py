@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from trynext.models import laplace
+from trynext.models import matern
 from trynext.models.link import Link
 
 # A step costs the cube of its batch. Both grow with the table: for each, the rows that earn one more, and its limits.
@@ -15,13 +15,12 @@ _STEPS = (80, 14, 48)
 _NEIGHBORHOODS = 10
 # They are looked for in a map that is renewed this many times.
 _MAPS = 6
-# At first, two typical rows are this far apart, where exp(−distance) is smooth and nearly linear.
-_FIRST_DISTANCE, _FIRST_PENALTY = 0.5, 0.05
+# At first, two typical rows are this far apart: where the rough kernel, or the smooth one, has fallen to 0.6.
+_FIRST_DISTANCES, _FIRST_PENALTY = (0.5, 2.0), 0.05
 # Adam's rates for a column's own stretch, the one it shares with others of its source, the penalty, and the turn.
 _RATES = (0.08, 0.14, 0.2, 0.03)
 # How firmly the columns' own stretches are held together, and the turn is held to none.
 _FIRMNESS = (1.0, 60.0)
-_SAME_POINT = 1e-3
 
 
 def schedule(rows: int, effort: float) -> tuple[int, int]:
@@ -36,12 +35,15 @@ class Stretching:
     `X` is centered. Columns that were made from the same one have the same number in `sources`.
     """
 
-    def __init__(self, X: np.ndarray, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, mix: bool) -> None:
+    def __init__(
+        self, X: np.ndarray, sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, mix: bool, smooth: bool
+    ) -> None:
+        self._smooth = smooth
         self._X, self._sources, self._truth, self._weights = X.astype(np.float32), sources, targets, weights
         offset, width = np.average(targets, axis=0, weights=weights), X.shape[1]
         self._targets = (targets - offset).astype(np.float32)
         self._link = Link(offset) if targets.shape[1] > 1 else None
-        first = np.log(_FIRST_DISTANCE / (np.sqrt(2 * X.var(axis=0).sum()) or 1))
+        first = np.log(_FIRST_DISTANCES[smooth] / (np.sqrt(2 * X.var(axis=0).sum()) or 1))
         self._own, self._shared = np.zeros(width), np.full(sources.max() + 1, first)
         self._log_penalty = np.log([_FIRST_PENALTY])
         self._turn = np.eye(width, dtype=np.float32) if mix else None
@@ -89,11 +91,10 @@ class Stretching:
         """Of the loss, by each of the values that are learned."""
         stretched = self._X[rows] * self._stretch
         mapped, penalties = self._mapped(stretched), self.penalty / self._weights[rows]
-        distances = laplace.distances(mapped, mapped)
-        kernel = np.exp(-distances)
-        pulls = self._pulls(rows, laplace.inverse_factor(kernel.copy(), penalties))
+        distances = matern.distances(mapped, mapped)
+        pulls = self._pulls(rows, matern.inverse_factor(matern.at(distances.copy(), self._smooth), penalties))
         by_penalty = -np.diag(pulls) @ penalties / 2
-        pulls *= kernel / np.maximum(distances, _SAME_POINT) * (distances > _SAME_POINT)
+        pulls *= matern.falls(distances, self._smooth)
         by_mapped = pulls.sum(axis=1)[:, None] * mapped - pulls @ mapped
         by_stretch = ((by_mapped if self._turn is None else by_mapped @ self._turn.T) * stretched).sum(axis=0)
         together, straight = (each * len(rows) / len(self._X) for each in _FIRMNESS)

@@ -36,10 +36,12 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
             "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
         )
     # Each has its own seed, so that their errors differ by chance as well.
-    smooth = {"pieces": 3, "trees": 0, "effort": 2, "random_state": search.problem.seed + 1}
-    yield front.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
+    plain = {"pieces": 3, "trees": 0, "effort": 2, "random_state": search.problem.seed + 1}
+    yield front.kernel("Kernel regression without trees", "a plain kernel model", **plain)
     finer = {"pieces": 14, "effort": 2, "random_state": search.problem.seed + 2}
     yield front.kernel("Kernel regression with a finer distance", "a finer kernel model", **finer)
+    smooth = {"pieces": 0, "trees": 0, "effort": 2, "smooth": True, "random_state": search.problem.seed + 3}
+    yield front.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
     if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
         yield front.network("A large neural network", "a large network", **wide, max_iter=30)

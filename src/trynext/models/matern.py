@@ -1,4 +1,8 @@
-"""Ridge regression under the kernel exp(−distance), in single precision."""
+"""Ridge regression under two of Matérn's kernels, in single precision.
+
+The rough one, exp(−d) of the distance d, can follow a kink. The `smooth` one, (1 + d + d²/3) exp(−d), needs fewer
+rows to follow a target that has none.
+"""
 
 import numpy as np
 from scipy import linalg
@@ -8,6 +12,7 @@ from sklearn.utils import gen_batches
 LEAST_PENALTY = 5e-4
 # Blocks of this many rows stay in the processor's cache.
 _BLOCK_ROWS = 128
+_SAME_POINT = 1e-3
 
 
 def distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -21,9 +26,23 @@ def distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.sqrt(np.abs(squares, out=squares), out=squares)
 
 
-def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    values = distances(left, right)
-    return np.exp(np.negative(values, out=values), out=values)
+def at(distances: np.ndarray, smooth: bool) -> np.ndarray:
+    """The kernel at these distances, which it overwrites."""
+    for block in gen_batches(len(distances), _BLOCK_ROWS):
+        part = distances[block]
+        part[:] = np.exp(-part) * (1 + part * (1 + part / 3)) if smooth else np.exp(-part)
+    return distances
+
+
+def falls(distances: np.ndarray, smooth: bool) -> np.ndarray:
+    """How fast the kernel falls as half the squared distance grows."""
+    if smooth:
+        return np.exp(-distances) * (1 + distances) / 3
+    return np.exp(-distances) / np.maximum(distances, _SAME_POINT) * (distances > _SAME_POINT)
+
+
+def kernel(left: np.ndarray, right: np.ndarray, smooth: bool = False) -> np.ndarray:
+    return at(distances(left, right), smooth)
 
 
 def inverse_factor(matrix: np.ndarray, penalties: np.ndarray) -> np.ndarray:
@@ -33,8 +52,8 @@ def inverse_factor(matrix: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     return linalg.lapack.strtri(factor, lower=1, overwrite_c=1)[0]
 
 
-def ridge(rows: np.ndarray, targets: np.ndarray, penalties: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def ridge(rows: np.ndarray, targets: np.ndarray, penalties: np.ndarray, smooth: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each row's coefficients, and what a fit to all other rows predicts for it."""
-    factor = inverse_factor(kernel(rows, rows), penalties)
+    factor = inverse_factor(kernel(rows, rows, smooth), penalties)
     dual = factor.T @ (factor @ targets)
     return dual, targets - dual / np.einsum("ij,ij->j", factor, factor)[:, None]
