@@ -123,14 +123,20 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
             }
 
 
+def with_slices(X: np.ndarray, y: np.ndarray) -> Any:
+    result = error_analysis(GaussianNB(), X, y, n_jobs=1)
+    _ = result.slices
+    return result
+
+
 def speed() -> Iterator[dict[str, Any]]:
-    """The call includes five fits of the model. The rest is the check of labels and outliers, which fits more."""
+    """The call includes five fits of the model, and the slices. The rest is every other part, and fits more."""
     for rows, columns, classes in [(1000, 30, 2), (10_000, 30, 2), (50_000, 30, 2), (1000, 1000, 2), (10_000, 30, 26)]:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(rows, columns))
         y = X[:, :classes].argmax(axis=1)
         y = np.where((X[:, -1] > 0.5) & (X[:, -2] < -0.5), rng.permutation(y), y)
-        call = partial(error_analysis, GaussianNB(), X, y, n_jobs=1)
+        call = partial(with_slices, X, y)
         seconds, result = cpu_seconds(call, repeats=2)
         tracemalloc.start()
         call()
