@@ -81,7 +81,7 @@ class _AdaptiveKernel(BaseEstimator):
 
 
 class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
-    """For standardized columns. It sets its own penalty; `pieces`, `effort` and `smooth` are as in `LearnedDistance`."""
+    """For standardized columns. It sets its own penalty. `LearnedDistance` explains its other settings."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
