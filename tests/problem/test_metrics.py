@@ -94,3 +94,15 @@ def test_a_class_that_a_training_fold_lacks_leaves_log_loss_finite_and_columns_i
 def test_a_wrong_score_is_named(name, words):
     with pytest.raises(InputError, match=words):
         Problem.of(*TWO, scoring=name)
+
+
+def test_mape_is_the_name_of_scikit_learns_percentage_error():
+    assert (
+        Problem.of(np.eye(9), np.linspace(1, 2, 9), scoring="MAPE").metric.name == "neg_mean_absolute_percentage_error"
+    )
+
+
+def test_a_score_settles_whether_whole_numbers_are_classes():
+    X, even, peaked = np.zeros((60, 1)), np.arange(60) % 4, np.repeat(range(5), [2, 12, 30, 12, 4])
+    assert [Problem.of(X, even, scoring=name).task for name in (None, "mae")] == ["classification", "regression"]
+    assert [Problem.of(X, peaked, scoring=name).task for name in (None, "f1_macro")] == ["regression", "classification"]

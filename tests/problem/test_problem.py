@@ -6,6 +6,9 @@ import pytest
 from sklearn.model_selection import KFold
 
 from trynext import InputError
+from trynext.advice.on_test import unpacked
+from trynext.cli.reading import Reading
+from trynext.cli.supervised import Setup, load
 from trynext.problem import target
 from trynext.problem.holdout import with_test
 from trynext.problem.problem import Problem
@@ -24,6 +27,8 @@ X = pd.DataFrame(RNG.normal(size=(120, 2)), columns=["a", "b"])
         (RNG.normal(size=60), "regression"),
         (RNG.binomial(9, 0.5, 2_000), "regression"),
         (RNG.integers(100, 900, 60), "regression"),
+        (np.repeat([0, 1, 2, 3, 7, 12], [451, 34, 17, 19, 42, 38]), "regression"),
+        (np.repeat([1, 2, 3, 5, 6, 7], [70, 76, 17, 13, 9, 29]), "classification"),
     ],
 )
 def test_the_task_is_read_from_the_target(y, task):
@@ -108,3 +113,13 @@ def test_the_time_that_is_no_date_is_the_one_named():
     days = [*pd.date_range("2024-01-01", periods=119).astype(str), "soon"]
     with pytest.raises(InputError, match='holds "soon"'):
         Problem.of(X, X["a"], time=days)
+
+
+def test_the_rows_of_a_test_file_keep_their_weights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = X.assign(y=X.a + X.b, exposure=np.arange(120) + 1.0)
+    rows[:80].to_csv("train.csv", index=False)
+    rows[80:].to_csv("test.csv", index=False)
+    inputs = load("train.csv", Setup(target="y", weight="exposure"), Reading(), "test.csv")
+    _, joined = unpacked(Problem.of(inputs.X, inputs.y, **inputs.options), inputs.test)
+    assert joined.weights.tolist() == rows.exposure.tolist()

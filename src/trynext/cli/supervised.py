@@ -78,7 +78,7 @@ class Inputs:
     options: "Options"
     keep: list[str]
     left_out: list[str]
-    test: "tuple[pd.DataFrame, pd.Series | None] | None" = None
+    test: "tuple[pd.DataFrame, pd.Series | None, pd.Series | None] | None" = None
     test_table: "Table | None" = None
 
     @property
@@ -162,4 +162,5 @@ def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
         )
     y = table.frame.get(inputs.y.name)
     y = None if y is None or y.isna().all() else y
-    return replace(inputs, test=(table.frame[inputs.X.columns], y), test_table=table)
+    weights = table.frame.get(getattr(inputs.options.get("sample_weight"), "name", None))
+    return replace(inputs, test=(table.frame[inputs.X.columns], y, weights), test_table=table)

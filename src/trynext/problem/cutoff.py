@@ -16,7 +16,7 @@ from trynext.tables.frames import Features, take
 # Cuts are tried at this many quantiles of each class's scores. A scorer is slow to call, so it gets fewer.
 CUTS, CUTS_FOR_SCORER = 60, 15
 # Each of these is best when everything, or nothing, is flagged.
-_ONE_SIDED = ("precision", "recall", "neg_false_positive_rate")
+ONE_SIDED = ("precision", "recall", "neg_false_positive_rate")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Ranked:
 
 def has_best_threshold(metric: Metric) -> bool:
     """Whether the score depends on the threshold, and weighs both kinds of mistake."""
-    return isinstance(metric, AtCut) or (metric.needs in ("values", "estimator") and metric.name not in _ONE_SIDED)
+    return isinstance(metric, AtCut) or (metric.needs in ("values", "estimator") and metric.name not in ONE_SIDED)
 
 
 def best_threshold(metric: Metric, ranked: Ranked) -> float:

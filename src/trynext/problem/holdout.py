@@ -30,7 +30,7 @@ def matching(problem: Problem, X: Features) -> Features:
     return X
 
 
-def with_test(problem: Problem, X: Features, y: Any) -> Problem:
+def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Problem:
     """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
     labels, target = as_vector(y, "The test target"), problem.target
     if len(labels) != row_count(X):
@@ -45,6 +45,14 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
         usable = values >= 0
     if not usable.any():
         raise InputError("No test row has a target like those of the training rows. Check how its labels are written.")
+    if weights is not None:
+        weights = pd.to_numeric(pd.Series(as_vector(weights, "The test weights")), errors="coerce").to_numpy(float)
+        if (
+            len(weights) != len(labels)
+            or not np.isfinite(weights := weights[labeled[usable]]).all()
+            or weights.min() < 0
+        ):
+            raise InputError("Each test row with a target needs a weight that is not negative. Correct those weights.")
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
     added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
@@ -64,7 +72,7 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
         ),
         folds=(Fold(np.arange(problem.rows), added),),
         positions=np.arange(len(values)),
-        weights=_extended(X, problem, problem.weights, len(added)),
+        weights=_extended(X, problem, np.ones(len(added)) if weights is None else weights),
         groups=None if problem.groups is None else np.concatenate([problem.groups, problem.groups.max() + 1 + added]),
         clock=replace(problem.clock, ticks=ticks_of(X[time])[0]) if problem.clock and time is not None else None,
         series=pd.factorize(np.asarray(X[problem.roles["series"]]))[0] if "series" in problem.roles else None,
@@ -76,15 +84,10 @@ def with_test(problem: Problem, X: Features, y: Any) -> Problem:
     )
 
 
-def _extended(X: Features, problem: Problem, weights: np.ndarray | None, rows: int) -> np.ndarray | None:
-    if weights is None:
-        return None
-    column = problem.roles.get("sample_weight")
-    return (
-        np.concatenate([weights, np.ones(rows)])
-        if column is None
-        else np.nan_to_num(np.asarray(X[column], dtype=float))
-    )
+def _extended(X: Features, problem: Problem, added: np.ndarray) -> np.ndarray | None:
+    if (column := problem.roles.get("sample_weight")) is not None:
+        return np.nan_to_num(np.asarray(X[column], dtype=float))
+    return None if problem.weights is None else np.concatenate([problem.weights, added])
 
 
 def _padded(value: Any, rows: int, added: np.ndarray) -> Any:

@@ -5,14 +5,16 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from trynext.errors import InputError, did_you_mean
 from trynext.problem import metrics
 from trynext.problem.metrics import FromConfusion, FromRanking, MeanLoss, Metric, RSquared, Scorer, ratio
+from trynext.problem.options import Task
 from trynext.problem.prediction import Prediction
 from trynext.problem.stakes import kind_of_stakes, stakes_metric
-from trynext.problem.target import Target
+from trynext.problem.target import MAX_CLASS_CODES, Target, as_vector, detect_task
 
 # With fewer rows, a test fold is too small to have a spread of its own for R² to divide by.
 MIN_ROWS_FOR_R2 = 50
@@ -25,6 +27,8 @@ ALIASES = {
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
 }
+_FOR_NUMBERS = re.compile(r"^r2$|_error$|_deviance$|^explained_variance$")
+_FOR_CLASSES = re.compile(r"accuracy|log_loss|matthews|roc_auc_ov|_(macro|micro|weighted)$")
 _BY_CLASS = re.compile(r"(precision|recall|f(\d+(?:\.\d+)?))(?:_(macro|micro|weighted))?")
 
 
@@ -47,9 +51,7 @@ def metric_for(scoring: Any, target: Target) -> Metric:
     if kind := kind_of_stakes(scoring):
         return stakes_metric(kind, scoring, target)
     for_classes, for_numbers = _for_classes(target), _for_numbers()
-    names = {*for_classes, *for_numbers, *get_scorer_names()}
-    name = scoring.strip().lower().replace("-", "_")
-    name = ALIASES.get(name, f"neg_{name}" if f"neg_{name}" in names else name)
+    names, name = {*for_classes, *for_numbers, *get_scorer_names()}, _full_name(scoring)
     by_class = _BY_CLASS.fullmatch(name)
     own = for_classes if target.task == "classification" else for_numbers
     if name in own:
@@ -66,6 +68,23 @@ def metric_for(scoring: Any, target: Target) -> Metric:
         raise InputError(f'There is no score named "{scoring}". {did_you_mean(name, sorted(names))}')
     label = name.replace("neg_", "minus ").replace("_", " ")
     return Scorer(name, label, 0.0 if name.startswith("neg_") else None if "ratio" in name else 1.0, get_scorer(name))
+
+
+def _full_name(scoring: str) -> str:
+    name = scoring.strip().lower().replace("-", "_")
+    return ALIASES.get(name, f"neg_{name}" if f"neg_{name}" in {*get_scorer_names(), *ALIASES.values()} else name)
+
+
+def task_for(scoring: Any, y: Any) -> Task:
+    """Whole numbers can be classes or a quantity. A score that suits only one of them settles it."""
+    task, name = detect_task(y), _full_name(scoring) if isinstance(scoring, str) else ""
+    for_numbers, for_classes = _FOR_NUMBERS.search(name), _FOR_CLASSES.search(name)
+    if not (for_numbers if task == "classification" else for_classes):
+        return task
+    levels = pd.Series(as_vector(y, "The target")).dropna().infer_objects().unique()
+    if levels.dtype.kind not in "iuf" or not 2 < len(levels) <= MAX_CLASS_CODES or (levels != levels.round()).any():
+        return task
+    return "regression" if for_numbers else "classification"
 
 
 def checked_goal(goal: float | None, metric: Metric) -> float | None:

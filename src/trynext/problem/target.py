@@ -73,7 +73,9 @@ def detect_task(y: Any) -> Task:
     if len(levels) > MAX_CLASS_CODES or np.median(counts) < 3 or (levels != np.round(levels)).any():
         return "regression"
     numbered = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] == len(levels) - 1
-    return "regression" if _is_peaked(counts) or (len(levels) > 10 and not numbered) else "classification"
+    # Codes may skip a number, but a tally that is mostly zero skips several.
+    tally = len(levels) >= 5 and levels[0] == 0 and 2 * counts[0] > len(values) and levels[-1] > len(levels)
+    return "regression" if tally or _is_peaked(counts) or (len(levels) > 10 and not numbered) else "classification"
 
 
 def _is_peaked(counts: np.ndarray) -> bool:
