@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import fbeta_score, make_scorer
@@ -137,3 +138,11 @@ def test_a_tree_gains_by_training_without_flipped_labels():
     run_heats(search, list(families.first_rivals(search))[:3])
     run_finals(search)
     assert gains(search, cleaning.without_suspects)["Train without the rows whose labels look wrong"] > 0.05
+
+
+@pytest.mark.parametrize("linear_tree", [False, True])
+def test_absolute_error_is_tried_on_boosting_unless_its_leaves_are_lines(linear_tree):
+    X, _ = table(60)
+    search = search_of(LGBMRegressor(n_estimators=2, linear_tree=linear_tree, verbose=-1), X, X[:, 0], scoring="mae")
+    titles = [remedy.title for remedy in objective.retargeted(search)]
+    assert ("Minimize the absolute error" in titles) != linear_tree

@@ -9,6 +9,10 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
+from trynext.advice.baseline import has_signal, trivial_baseline
+from trynext.engine.run import run
+from trynext.engine.setup import set_up
+from trynext.engine.trial import Trial
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(250, 3))
@@ -61,3 +65,28 @@ def test_eleven_rows_are_enough():
     diagnosis = trynext.diagnose("linear", size, 0.1 * size[:, 0] + 5 * NOISE[:11], n_jobs=1)
     assert diagnosis.verdict == "healthy"
     assert "The fit over the data" in diagnosis.figures()
+
+
+def test_a_line_that_gains_only_from_bending_has_high_bias_despite_the_gap_to_its_training_score():
+    rows = np.random.default_rng(0).normal(size=(70, 2))
+    diagnosis = trynext.diagnose(Ridge(), rows, 2 * rows[:, 0] + rows.prod(axis=1) + 1.1 * NOISE[:70], n_jobs=1)
+    assert diagnosis.verdict == "high_bias"
+
+
+def outcomes_of(model, X, y, **options):
+    estimator, problem = set_up(model, X, y, n_jobs=1, **options)
+    return trivial_baseline(problem), list(run(problem, [Trial(estimator)]).values())
+
+
+def test_a_few_giant_targets_do_not_hide_the_signal():
+    body = np.exp(3 * X[:60, :1])
+    brain = body[:, 0] ** 0.75 * np.exp(0.7 * NOISE[:60])
+    assert has_signal(*outcomes_of(KNeighborsRegressor(3), body, brain))
+    assert not has_signal(*outcomes_of(KNeighborsRegressor(3), body, brain[::-1]))
+
+
+def test_a_nearly_perfect_model_has_no_fault_to_name():
+    rows = X[np.abs(X[:, 0] + X[:, 1]) > 0.05][:120]
+    levels = np.column_stack([rows > 0, rows > 1]).astype(float)
+    diagnosis = trynext.diagnose(LogisticRegression(), levels, levels[:, :3].sum(axis=1) > 1, n_jobs=1)
+    assert (diagnosis.verdict, diagnosis.findings) == ("healthy", [])

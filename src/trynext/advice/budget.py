@@ -12,6 +12,8 @@ from trynext.models.forecasting import forecasts
 MEMORIZED = 0.1
 # A change of objective that gives this share of the best gain explains it, even if another model gains as much.
 EXPLAINS = 0.9
+# A model is held back if loosening it gains more than tightening it does, by this share of its bias and variance.
+FREED = 0.25
 # A smaller share of bias or variance is noise in the estimate.
 _TRACE = 0.01
 _SETTINGS = ("regularize_less", "regularize_more", *FOR_THE_OPTIMIZER)
@@ -41,17 +43,34 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     gap = float(search.start.train_scores.mean()) - search.start.score
     training_error = max(search.error - gap, 0) - optimization - objective
     # In time, the gap to the training error also holds all that has changed since, so it says as little.
-    if search.problem.clock or training_error + optimization + objective < MEMORIZED * search.error:
+    memorized = training_error + optimization + objective < MEMORIZED * search.error
+    if search.problem.clock or memorized:
         own = [each for each in (*finals, *search.leaders()) if _steadies(search, each.remedy)]
         variance = min(rest, best_gain(own) + max(from_rows, 0))
     else:
         variance = rest - min(rest, max(training_error - remaining, 0))
+    # Every model scores better on its own rows. That gap is not what holds back one that gains from being freer.
+    tighter = max([0.0, *(each.gain.value for each in _heats_of(search, "regularize_more"))])
+    freer = best_gain([each for each in finals if _frees(search, each.remedy)])
+    narrower = best_gain([each for each in finals if each.remedy.kind == "fewer_features"])
+    if not memorized and freer > max(tighter + FREED * rest, EXPLAINS * narrower):
+        variance = max(0, min(variance, tighter + max(from_rows, 0), rest - (freer - tighter)))
     # What only the target's past removes is missing information, however well the model fits its own rows.
     from_past = removable - best_gain([each for each in finals if not forecasts(each.remedy.estimator)])
     variance = min(variance, max(rest - from_past, 0))
     if min(variance, rest - variance) < _TRACE * rest:
         variance = rest if 2 * variance > rest else 0.0
     return ErrorBudget(optimization, objective, variance, rest - variance, remaining)
+
+
+def _heats_of(search: Search, kind: str) -> list[Attempt]:
+    return [each for remedy, each in search.heats.items() if remedy.kind == kind and each.outcome.ok]
+
+
+def _frees(search: Search, remedy: Remedy) -> bool:
+    """Whether it loosens the start model's settings, or lets a line bend. Other models' new columns may steady them."""
+    bends = remedy.kind == "more_features" and getattr(search.family, "name", None) == "linear"
+    return (bends or remedy.kind == "regularize_less") and search.keeps_model(remedy)
 
 
 def _steadies(search: Search, remedy: Remedy) -> bool:

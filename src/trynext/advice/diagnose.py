@@ -22,7 +22,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.errors import analyze
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.optimizer import cost_charts
-from trynext.display.words import listing, number, percent
+from trynext.display.words import listing, number
 from trynext.engine.record import record
 from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
@@ -30,6 +30,7 @@ from trynext.engine.trial import Trial
 from trynext.errors import InputError
 from trynext.models.code import module_for
 from trynext.models.structure import Estimator
+from trynext.problem.cutoff import ONE_SIDED
 from trynext.problem.estimate import Estimate
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
@@ -160,10 +161,9 @@ def _verdict(audit: Audit, cause: Cause, curve: LearningCurve, goal: float | Non
             attempt.outcome.skipped for attempt in (*cause.search.heats.values(), *cause.search.finals.values())
         )
         raise InputError(f"{cause.scores}, but no verdict is possible. {reason if skipped else 'Every remedy failed'}.")
-    words = f"{cause.scores}. Nothing that was tried clearly removes {percent(WORTHWHILE)} of its error."
     if goal is not None and cause.search.start.score < goal:
-        return "plateau", f"{words} The goal of {number(goal)} needs new information. {curve.outlook()}"
-    return "healthy", words
+        return "plateau", f"{cause.no_fault} The goal of {number(goal)} needs new information. {curve.outlook()}"
+    return "healthy", cause.no_fault
 
 
 def _only_closing(stepper: Stepper) -> list[Step]:
@@ -213,6 +213,11 @@ def _with_test_scores(diagnosis: Diagnosis, held_out: Problem, estimator: Estima
 
 def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:
     notes = [*diagnosis.problem.notes, *diagnosis.notes]
+    if (metric := diagnosis.problem.metric).name in ONE_SIDED:
+        notes.append(
+            f"Flagging every row, or hardly any, gives the best {metric.label.removeprefix('minus ')}, so no other "
+            "threshold was tried. To have one chosen, use a score that weighs both mistakes, such as f2 or a cost."
+        )
     if out_of_time:
         notes.append("The time budget cut the search short, so another run may give another result.")
     return notes + [f"Your model warned: {warning}" for warning in diagnosis.start.warnings[:3]]

@@ -8,6 +8,7 @@ import pandas as pd
 from trynext.advice.diagnosis import Diagnosis
 from trynext.advice.ledger import Untried
 from trynext.advice.steps import Step
+from trynext.advice.verdict import WORTHWHILE
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
 from trynext.display.words import count, duration, listing, number
 from trynext.models.structure import core
@@ -31,9 +32,15 @@ _SHOWN_IN_A_LINE = 8
 def page(diagnosis: Diagnosis) -> Page:
     tone: Tone = "good" if diagnosis.verdict == "healthy" else "warn"
     curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
-    others = [finding.summary for finding in diagnosis.findings if finding.summary not in diagnosis.summary]
+    ways_out = diagnosis.audit.ways_out
+    others = [
+        f"{each.summary} {ways_out.get(each.kind, '')}".strip()
+        for each in diagnosis.findings
+        if each.summary not in diagnosis.summary
+    ]
     blocks: list[Block] = [
         Lead(f"Verdict: {VERDICTS[diagnosis.verdict].lower()}", diagnosis.summary, tone),
+        *([Text(ways_out[diagnosis.verdict], "note")] if diagnosis.verdict in ways_out else []),
         Section("Try next", _steps(diagnosis)),
         *(
             diagnosis.timeline.sections(diagnosis.first, diagnosis.learning_curve.older_rows)
@@ -65,20 +72,29 @@ def _steps(diagnosis: Diagnosis) -> list[Block]:
     if diagnosis.steps:
         rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
         columns = ["", "step", "gain", "90% interval", "fit", "predict"]
-        caption = f"Gains are in {diagnosis.problem.metric.label}. Times are multiples of your model's."
+        caption = f"Gains are in {diagnosis.problem.metric.label}, less the luck of being chosen from many."
+        caption += " Times are multiples of your model's."
         caption += " * keeps your kind of model." if any("*" in row[0] for row in rows) else ""
         if any(
             step.estimator is not None and step.gain.value > diagnosis.steps[0].gain.value for step in diagnosis.steps
         ):
             caption += " Step 1 leads because it is simpler, and about as good."
         blocks = [Table(pd.DataFrame(rows, columns=columns), caption)]
-    if diagnosis.ruled_out:
-        score = diagnosis.start.score
-        figures = [
-            f"{each.topic or each.title} ({number(each.gain.value, '+', score)})" for each in diagnosis.ruled_out
-        ]
-        blocks.append(Text(f"No clear gain from {listing(figures, _SHOWN_IN_A_LINE)}.", "note"))
-    return blocks
+    return [*blocks, *_ruled_out(diagnosis)]
+
+
+def _ruled_out(diagnosis: Diagnosis) -> Iterator[Block]:
+    """A large gain that may be chance is not ruled out in the way that a small one is, so it shows its interval."""
+    start, steps = diagnosis.start, diagnosis.ruled_out
+    signal = all(finding.kind != "no_signal" for finding in diagnosis.findings)
+    unsure = [each for each in steps if signal and each.gain.low <= 0 < WORTHWHILE * start.shortfall <= each.gain.value]
+    if unsure:
+        figures = [f"{each.topic or each.title} {each.gain.signed(start.score)}" for each in unsure]
+        yield Text(f"These may help, but the gain could be chance: {listing(figures, 4)}.", "note")
+    if rest := [each for each in steps if each not in unsure]:
+        figures = [f"{each.topic or each.title} ({number(each.gain.value, '+', start.score)})" for each in rest]
+        opening = "No clear gain from" if signal else "Even with these gains, the baseline is not clearly beaten:"
+        yield Text(f"{opening} {listing(figures, _SHOWN_IN_A_LINE)}.", "note")
 
 
 def _row(diagnosis: Diagnosis, place: int, step: Step) -> list[str]:

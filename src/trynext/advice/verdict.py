@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trynext.advice.baseline import has_signal
+from trynext.advice.baseline import follows_the_target, has_signal
 from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import helped, negligible
 from trynext.analyses.finding import Finding
-from trynext.display.words import number, percent
+from trynext.display.words import count, number, percent
+from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 
 # A step is worthwhile if it removes this share of the error,
@@ -19,8 +20,13 @@ WORTHWHILE = 0.10
 WORTHWHILE_OF_SIGNAL = 0.25
 # Training longer is free, so less is asked of it.
 WORTH_TRAINING_LONGER = 0.05
-# On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share.
+# On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share,
 GLARING = 0.5
+# unless that is under this share of the baseline's error: half of a nearly perfect model's error is a row or two.
+GLARING_OF_BASELINE = 0.03
+# A score whose interval reaches this share of the baseline's error to each side says little.
+_UNSURE = 0.15
+_UNEVEN = 2
 
 
 def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
@@ -35,13 +41,18 @@ def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
 def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
     # A verdict sends people to work, so a gain counts for the middle of the lower half of its interval.
     clear = [(each.corrected.value + each.corrected.low) / 2 for each in finals if helped(search, each)]
-    glaring = [each.corrected.value for each in finals if each.corrected.value >= GLARING * search.error]
+    plain_to_see = max(GLARING * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
+    glaring = [each.corrected.value for each in finals if each.corrected.value >= plain_to_see]
     gain = max([0.0, *clear, *glaring])
     ahead = search.lead
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
     enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
     return gain > 0 and gain >= max(enough, negligible(search))
+
+
+def _outcomes(finals: Sequence[Attempt]) -> list[Outcome]:
+    return [finals[0].reference, *(attempt.outcome for attempt in finals)]
 
 
 @dataclass(frozen=True)
@@ -58,9 +69,7 @@ class Cause:
     def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
         """`from_rows` is what more rows would gain."""
         finished = converged(search, finals)
-        signal = not finals or has_signal(
-            search.baseline, [finals[0].reference, *(attempt.outcome for attempt in finals)]
-        )
+        signal = not finals or has_signal(search.baseline, _outcomes(finals))
         return cls(search, finals, error_budget(search, finals, finished, from_rows), finished, signal)
 
     def findings(self) -> list[Finding]:
@@ -84,13 +93,25 @@ class Cause:
         scaled = [each for each in self.finals if each.remedy.kind == "scale_features"]
         ratio = spread_ratio(self.search)
         best = max(scaled, key=lambda attempt: attempt.gain.value, default=None)
-        if best is None or not (helped(self.search, best) or (ratio > UNSCALED_RATIO and unfinished(self.search))):
+        if best is None:
+            return []
+        # Scaling columns of one spread only changes the strength of the penalty.
+        matters = ratio > _UNEVEN and helped(self.search, best) and best.corrected.value >= negligible(self.search)
+        if not (matters or (ratio > UNSCALED_RATIO and unfinished(self.search))):
             return []
         words = (
             f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
             f"that. Scaling them changes the score by {best.corrected.signed(best.outcome.score)}."
         )
         return [Finding("unscaled", words)]
+
+    @property
+    def no_fault(self) -> str:
+        words = f"{self.scores}. Nothing that was tried clearly removes {percent(WORTHWHILE)} of its error."
+        score = self.search.start.estimate
+        if (score.high - score.low) / 2 > _UNSURE * (self.search.error + self.search.lead):
+            words += " With a score this unsure, a real fault could go unseen."
+        return words
 
     @property
     def scores(self) -> str:
@@ -107,11 +128,19 @@ class Cause:
         return percent(part / self.search.error) if self.search.error else "none"
 
     def _no_signal(self) -> str:
-        baseline = self.search.baseline.score
+        baseline, problem = self.search.baseline, self.search.problem
+        if follows_the_target(baseline, _outcomes(self.finals)):
+            advice = (
+                "The predictions do rise with the target, but too weakly to show in this score. "
+                "Look for new columns, or check that the score suits your aim."
+            )
+        elif self._best - baseline.score > WORTHWHILE * baseline.shortfall:
+            advice = f"On {count(problem.rows, 'row')}, that lead could be chance. More rows would tell."
+        else:
+            advice = "Check that the labels belong to these rows, and look for new columns or more rows."
         return (
-            f"No model tried clearly beats ignoring the columns, which scores {number(baseline)}; the "
-            f"best scores {number(self._best)}. Check that the labels belong to these rows, and look for new columns "
-            "or more rows."
+            f"No model tried clearly beats ignoring the columns, which scores {number(baseline.score)}; yours "
+            f"scores {number(self.search.start.score)} and the best {number(self._best)}. {advice}"
         )
 
     def _not_converged(self, attempt: Attempt) -> str:
@@ -136,5 +165,5 @@ class Cause:
         return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
-        metric, share = self.search.problem.metric.label, self._share(self.budget.objective)
-        return f"{self.scores}. It minimizes a cost that is not {metric}, which causes {share} of its error."
+        metric, share = self.search.problem.metric.label.removeprefix("minus "), self._share(self.budget.objective)
+        return f"{self.scores}. It was not fitted for your score, {metric}, which causes {share} of its error."
