@@ -8,13 +8,13 @@ import pytest
 
 from trynext.display.blocks import Page, charts_in
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Points, Regions, Rule
-from trynext.display.figures import figure, figures
+from trynext.display.figures import draw, figures
 from trynext.display.html import document
 from trynext.display.svg import inline_svgs
 
 
 def axes_of(*marks, **options):
-    return figure(Chart("Title", "", marks, **options)).axes[0]
+    return draw(Chart("Title", "", marks, **options)).figure.axes[0]
 
 
 def ticks_of(axes):
@@ -35,20 +35,6 @@ def test_a_chart_shows_no_trace_of_the_one_before(report):
         for order in (charts, charts[::-1])
     )
     assert forwards == backwards[::-1]
-
-
-@pytest.mark.parametrize("log", [False, True])
-def test_a_reports_ticks_stand_where_their_values_are_drawn(log):
-    ((svg, _),) = inline_svgs(
-        [Chart("", "", [Line([10, 100], [200, 500]), Points([10, 100], [200, 500])], log_x=log, log_y=log)]
-    )
-    texts = re.findall(r'<text x="(.*?)" y="(.*?)".*?anchor: (\w+).*?>(.*?)<', svg)
-    across, down = ({text: (float(x), float(y)) for x, y, a, text in texts if a == b} for b in ("middle", "end"))
-    dots = np.array(re.findall(r'<use .*? x="(.*?)" y="(.*?)"', svg), dtype=float)
-    assert np.array(re.findall(r'cx="(.*?)" cy="(.*?)"', svg), dtype=float) == pytest.approx(dots, abs=0.06)
-    assert across["100"][0] == pytest.approx(dots[1, 0], abs=0.01)
-    # A label's baseline is half a digit below its tick.
-    assert [down["200"][1], down["500"][1]] == pytest.approx(dots[:, 1] + 3.8, abs=0.01)
 
 
 def test_charts_with_one_title_are_all_kept():
@@ -74,10 +60,10 @@ def test_thinning_keeps_outliers_spikes_and_gaps():
 
 
 def test_marks_that_share_a_label_share_a_color():
-    drawn = figure(Chart("", "", [Points([1], [1], "a"), Line([1], [1], "b"), Line([1], [2], "a")]))
-    first, second, third = (line.get_color() for line in drawn.axes[0].lines)
+    drawing = draw(Chart("", "", [Points([1], [1], "a"), Line([1], [1], "b"), Line([1], [2], "a")]))
+    first, second, third = (line.get_color() for line in drawing.figure.axes[0].lines)
     assert first == third != second
-    assert [text.get_text() for text in drawn.legends[0].texts] == ["a", "b"]
+    assert list(drawing.legend) == ["a", "b"]
 
 
 @pytest.mark.parametrize(

@@ -22,10 +22,7 @@ DEEPEST_SHADE = 0.55
 
 
 class Painter:
-    """Draws the marks of one chart.
-
-    `legend` has each label's color and kind of swatch, and `values` the place, text and size of a heatmap's numbers.
-    """
+    """Draws the marks of one chart, and keeps the legend: for each label, its color and its kind of swatch."""
 
     def __init__(self, axes: Axes, chart: Chart) -> None:
         self.axes = axes
@@ -34,7 +31,6 @@ class Painter:
         self.x = Scale([*(mark.x for mark in placed), *named_rules])
         self.y = Scale([mark.y for mark in placed])
         self.legend: dict[str, tuple[str, str]] = {}
-        self.values: list[tuple[int, int, str, int]] = []
         self._colors: dict[str, str] = {}
         self._points = sum(np.size(mark.x) for mark in placed if isinstance(mark, Points) and not mark.highlight)
         self._rules = 0
@@ -57,7 +53,7 @@ class Painter:
             case Rule():
                 self._rule(mark)
             case Picture():
-                self.axes.imshow(np.asarray(mark.pixels), cmap="gray", interpolation="none")
+                self.axes.imshow(np.asarray(mark.pixels), cmap="gray")
 
     def _color(self, label: object, swatch: str, fixed: str | None = None) -> str:
         label = str(label)
@@ -123,8 +119,9 @@ class Painter:
         if max(values.shape) <= MOST_VALUES:
             spec = "z,.0f" if np.array_equal(known, known.round()) or np.abs(known).max() >= 100 else "z.2f"
             size = 10 if values.shape[1] <= 5 else 8
-            cells = np.argwhere(~np.isnan(values))
-            self.values += [(column, row, format(values[row, column], spec), size) for row, column in cells]
+            for row, column in np.argwhere(~np.isnan(values)):
+                text = format(values[row, column], spec)
+                self.axes.text(column, row, text, ha="center", va="center", color=INK, fontsize=size)
 
     def _regions(self, regions: Regions) -> None:
         x, y, values = self.x.place(regions.x), self.y.place(regions.y), finite(regions.values)

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,9 @@ from rich.cells import cell_len
 
 from trynext.display.escape import printable
 
-# More than this crowd a phone.
+# Ticks are most of the cost of drawing a chart, and more than this crowd a phone.
 TICKS = 5
 _SUFFIXES = ((1e9, "B"), (1e6, "M"), (1e3, "k"))
-
-
-class Ticks(NamedTuple):
-    positions: Sequence[float] = ()
-    labels: Sequence[str] = ()
-    turned: bool = False
 
 
 class Scale:
@@ -43,17 +37,19 @@ class Scale:
             return dates.date2num(pd.DatetimeIndex(_index(values)).tz_localize(None).to_numpy())
         return finite(values)
 
-    def ticks(self, axis: Axis, room: int) -> Ticks:
-        """The ticks for `axis`, whose labels have `room` characters: between them along x, and each along y."""
+    def label(self, axis: Axis, room: int) -> list[str]:
+        """Set the ticks of `axis`, along which `room` characters fit, and return their text."""
         if self.words:
-            return (named_across if axis is axis.axes.xaxis else named_down)(list(self.words), room)
+            return name_ticks(axis, list(self.words), room)
         low, high = sorted(axis.get_view_interval())
         if self.dated:
-            return _date_ticks(low, high)
+            return _date_ticks(axis, low, high)
         logarithmic = axis.get_scale() == "log" and high > 5 * low
         locator = self._locator(logarithmic, high / (low or 1))
         ticks = [tick for tick in locator.tick_values(low, high) if low <= tick <= high]
-        return Ticks(ticks, [_tick_texts([tick])[0] for tick in ticks] if logarithmic else _tick_texts(ticks))
+        labels = [_tick_texts([tick])[0] for tick in ticks] if logarithmic else _tick_texts(ticks)
+        _fix(axis, ticks, labels)
+        return labels
 
     def _locator(self, logarithmic: bool, ratio: float) -> ticker.Locator:
         if not logarithmic:
@@ -71,16 +67,13 @@ def finite(values: ArrayLike) -> np.ndarray:
     return np.where(np.isfinite(floats), floats, np.nan)
 
 
-def named_down(names: Sequence[object], width: int, most: int = 12, lines: int = 2) -> Ticks:
-    """`names` at 0, 1, 2 and so on, or every few of them if there are more than `most`."""
+def name_ticks(axis: Axis, names: Sequence[object], room: int, most: int = 12, lines: int = 2) -> list[str]:
+    """Put `names` at 0, 1, 2 and so on. Along x they share `room` characters; along y each has them all."""
     positions = range(0, len(names), -(-len(names) // most) or 1)
-    return Ticks(positions, [wrapped(names[position], width, lines) for position in positions])
-
-
-def named_across(names: Sequence[object], room: int, most: int = 12, lines: int = 2) -> Ticks:
-    """The same for names that stand side by side, and share `room` characters."""
-    shown = len(named_down(names, room, most).positions)
-    return named_down(names, max(3, room // max(1, shown) - 1), most, lines)
+    width = max(3, room // max(1, len(positions)) - 1) if axis is axis.axes.xaxis else room
+    labels = [wrapped(names[position], width, lines) for position in positions]
+    _fix(axis, positions, labels)
+    return labels
 
 
 def wrapped(value: object, width: int, lines: int) -> str:
@@ -98,15 +91,19 @@ def widest(labels: Sequence[str]) -> int:
     return max((cell_len(line) for label in labels for line in label.splitlines()), default=0)
 
 
-def lines_in(labels: Sequence[str]) -> int:
-    return max((label.count("\n") + 1 for label in labels), default=1)
-
-
 def _index(values: Any) -> pd.Index:
     return pd.Index(values, dtype=None if hasattr(values, "dtype") else object, tupleize_cols=False)
 
 
-def _date_ticks(low: float, high: float) -> Ticks:
+def _fix(axis: Axis, ticks: Sequence[float], labels: list[str]) -> None:
+    axis.set_major_locator(ticker.FixedLocator(ticks))
+    axis.set_major_formatter(ticker.FixedFormatter(labels))
+    axis.set_minor_locator(ticker.NullLocator())
+    for tick in axis.get_major_ticks(len(labels)):
+        tick.label1.set_parse_math(False)
+
+
+def _date_ticks(axis: Axis, low: float, high: float) -> list[str]:
     """What all the ticks share, such as the year, goes under the first."""
     locator = dates.AutoDateLocator(minticks=2, maxticks=TICKS + 1)
     ticks = [tick for tick in locator.tick_values(*dates.num2date([low, high])) if low <= tick <= high]
@@ -114,7 +111,8 @@ def _date_ticks(low: float, high: float) -> Ticks:
     labels = formatter.format_ticks(ticks) if ticks else []
     if shared := formatter.get_offset():
         labels[0] += f"\n{shared}"
-    return Ticks(ticks, labels)
+    _fix(axis, ticks, labels)
+    return labels
 
 
 def _tick_texts(ticks: Sequence[float]) -> list[str]:
