@@ -5,25 +5,8 @@ import pyarrow.compute as pc
 
 # These are never a category. "NA" is one only beside other short codes.
 GAPS = (
-    *(
-        "",
-        "?",
-        "NA",
-        "N/A",
-        "n/a",
-        "N/a",
-        "NaN",
-        "nan",
-        "-NaN",
-        "-nan",
-        "NULL",
-        "null",
-        "<NA>",
-        "<null>",
-        "(null)",
-        "NaT",
-        "\\N",
-    ),
+    *("", "?", "NA", "N/A", "n/a", "N/a", "NaN", "nan", "-NaN", "-nan", "<NA>", "NaT"),
+    *("NULL", "null", "<null>", "(null)", "\\N"),
     *("#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
 # These can be categories, but among numbers, dates or booleans they are gaps.
