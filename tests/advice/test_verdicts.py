@@ -1,6 +1,8 @@
 """A planted fault gets its verdict, and a step that removes it."""
 
 from dataclasses import astuple
+from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,9 +12,12 @@ from sklearn.tree import DecisionTreeClassifier
 
 import trynext
 from trynext.advice.baseline import has_signal, trivial_baseline
+from trynext.advice.verdict import worthwhile
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
+from trynext.problem.estimate import Estimate
+from trynext.problem.problem import Problem
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(250, 3))
@@ -85,8 +90,14 @@ def test_a_few_giant_targets_do_not_hide_the_signal():
     assert not has_signal(*outcomes_of(KNeighborsRegressor(3), body, brain[::-1]))
 
 
-def test_a_nearly_perfect_model_has_no_fault_to_name():
-    rows = X[np.abs(X[:, 0] + X[:, 1]) > 0.05][:120]
-    levels = np.column_stack([rows > 0, rows > 1]).astype(float)
-    diagnosis = trynext.diagnose(LogisticRegression(), levels, levels[:, :3].sum(axis=1) > 1, n_jobs=1)
-    assert (diagnosis.verdict, diagnosis.findings) == ("healthy", [])
+def test_flags_of_one_spread_are_not_unscaled():
+    flags = np.array(list(product([0.0, 1.0], repeat=7)))
+    diagnosis = trynext.diagnose(LogisticRegression(C=0.1), flags, flags[:, :5] @ [3, 2, 2, 1, 1] > 4.5, n_jobs=1)
+    assert "scale_features" in {step.kind for step in diagnosis.steps}
+    assert "unscaled" not in {finding.kind for finding in diagnosis.findings}
+
+
+@pytest.mark.parametrize(("error", "counts"), [(0.3, True), (0.01, False)])
+def test_an_unsure_halving_of_the_error_counts_unless_the_model_is_nearly_perfect(error, counts):
+    search = SimpleNamespace(error=error, lead=0.6 - error, problem=Problem.of(X, LINE > 0))
+    assert worthwhile(search, [SimpleNamespace(corrected=Estimate(0.6 * error, -error, error))]) == counts

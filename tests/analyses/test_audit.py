@@ -194,8 +194,10 @@ def test_classes_that_were_cut_from_a_column_are_a_leak_though_nothing_else_pred
 def test_a_column_that_decides_one_side_of_a_diagnosis_is_a_cause():
     rng = np.random.default_rng(0)
     tests = pd.DataFrame(rng.normal(size=(2_000, 5)), columns=list("abcde"))
-    hormone = tests.a + tests.b + rng.normal(size=2_000)
-    assert found(audit(tests.assign(hormone=np.exp(hormone)), (hormone > 2) & (tests.a + tests.c > -0.5))) == {}
+    hormone = tests.a + 0.4 * tests.b + 1.5 * rng.normal(size=2_000)
+    result = audit(tests.assign(hormone=np.exp(hormone)), (hormone > 2.5) & (tests.a + tests.c > -1))
+    assert found(result) == {}
+    assert '"hormone" alone' in result.evidence["Leaking columns"].doubt
 
 
 def test_how_long_patients_were_followed_is_not_the_time_of_their_rows():

@@ -212,7 +212,8 @@ def _with_test_scores(diagnosis: Diagnosis, held_out: Problem, estimator: Estima
 
 
 def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:
-    notes = [*diagnosis.problem.notes, *diagnosis.notes]
+    doubts = [each.doubt for each in diagnosis.audit.evidence.values() if each.doubt]
+    notes = [*doubts, *diagnosis.problem.notes, *diagnosis.notes]
     if (metric := diagnosis.problem.metric).name in ONE_SIDED:
         notes.append(
             f"Flagging every row, or hardly any, gives the best {metric.label.removeprefix('minus ')}, so no other "

@@ -23,13 +23,17 @@ _CLASSES_FOR_RANKING = 20
 
 @dataclass(frozen=True)
 class Evidence:
-    """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak."""
+    """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak.
+
+    `doubt` is what the check let pass, and only the user can settle.
+    """
 
     finding: Finding | None = None
     closed: Problem | None = None
     dropped: Sequence[Any] = ()
     remark: str = ""
     way_out: str = ""
+    doubt: str = ""
     blocks: Sequence[Block] = field(default_factory=list)
 
 

@@ -34,6 +34,9 @@ GARBLED_ERROR = 0.15
 BLURRED_ERROR = 0.05
 # Fewer rows are fitted perfectly by chance.
 MIN_ROWS = 30
+# Values alone cannot settle these two cases, so the user is asked.
+_UNTIED = "nothing shows that it was made from the target"
+_CAUSE = "the other columns reach the target mostly through it, as they do through a cause"
 _CLEAR = 3.0
 _CURVE_TERMS = 6
 _POINTS = 500
@@ -47,15 +50,15 @@ def check(case: Case) -> Evidence:
     aims = [Aim.of(target, rows, ranked) for ranked in ((False, True) if target.task == "regression" else (False,))]
     singles = sorted(single_suspects(case, rows, aims), key=lambda each: (not each.certain, each.partial, each.error))
     leaks: list[Suspect] = []
-    remaining, remark = case, ""
+    remaining = case
     while True:
-        found, remark = _next_leaks(remaining, rows, aims[0], singles)
+        found, cleared = _next_leaks(remaining, rows, aims[0], singles)
         if not found:
             break
         leaks += found
         remaining = remaining.after(Evidence(closed=case.problem, dropped=_columns(found)))
     if not leaks:
-        return Evidence(remark=remark)
+        return cleared
     columns = _columns(leaks)
     return Evidence(
         Finding("leak", " ".join(f"{leak.claim}." for leak in leaks), columns),
@@ -63,6 +66,7 @@ def check(case: Case) -> Evidence:
         columns,
         way_out=f"Drop {listing(columns)}, or use --keep for a column that is known when the prediction is made.",
         blocks=[_chart(leak) for leak in leaks[:2] if leak.aim.scale in ("number", "rank")],
+        doubt=cleared.doubt,
     )
 
 
@@ -70,25 +74,27 @@ def _columns(suspects: Sequence[Suspect]) -> list[Any]:
     return list(dict.fromkeys(name for suspect in suspects for name in suspect.columns))
 
 
-def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) -> tuple[list[Suspect], str]:
+def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) -> tuple[list[Suspect], Evidence]:
     """The next suspects that are leaks; or none, and why the strongest is not."""
     singles = [suspect for suspect in singles if suspect.columns[0] in case.kinds]
     if certain := [suspect for suspect in singles if suspect.certain][: len(case.kinds) - 1]:
-        return certain, ""
+        return certain, Evidence()
     formulas = list(formula_suspects(case, rows, aim))
     if certain := [each for each in formulas if each.certain and len(each.columns) < len(case.kinds)]:
-        return certain[:1], ""
+        return certain[:1], Evidence()
     whole = [suspect for suspect in singles if not suspect.partial]
     twins = [suspect for suspect in whole[:MAX_TWINS] if suspect.error <= TWIN_ERROR]
     lineups = [whole[:1], *(twins[:size] for size in range(2, len(twins) + 1))]
     coarse = [each for each in singles if each.partial or _has_few_levels(case.frame[each.columns[0]], aim)]
     lineups += [[suspect] for suspect in (*formulas, *coarse[:MAX_TWINS]) if suspect not in whole[:1]]
-    remarks = []
+    cleared = []
     for lineup in filter(None, lineups):
         if not (reason := _defense(case, rows, lineup)):
-            return lineup, ""
-        remarks.append(f"{lineup[0].claim}, but {reason}.")
-    return [], remarks[0] if remarks else "No column gives the target away, alone or in a simple formula."
+            return lineup, Evidence()
+        remark = f"{lineup[0].claim}, but {reason}."
+        doubt = f"{remark} Drop it if it is not known when the prediction is made." * (reason in (_UNTIED, _CAUSE))
+        cleared.append(Evidence(remark=doubt or remark, doubt=doubt))
+    return [], [*cleared, Evidence(remark="No column gives the target away, alone or in a simple formula.")][0]
 
 
 def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
@@ -107,9 +113,9 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
     if easy or (weakest.error * LEAD > error and not _is_garbled_label(column, weakest, theirs[-1])):
         return f"the other columns reach {aim.worded(error)} without it"
     if not (_inherits(weakest, theirs[-1]) or _is_blurred_label(column, aim)):
-        return "nothing shows that it was made from the target. Drop it if it is not known when the prediction is made"
-    if len(columns) == 1 and not weakest.partial and _comes_between(weakest, theirs[-1]):
-        return "the other columns reach the target mostly through it, as they do through a cause"
+        return _UNTIED
+    if len(columns) == 1 and not weakest.partial and _comes_between(weakest, column, theirs[-1]):
+        return _CAUSE
     if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
@@ -148,14 +154,17 @@ def _inherits(suspect: Suspect, theirs: np.ndarray) -> bool:
     return bool(own @ theirs > max(expected / 2, _CLEAR * chance))
 
 
-def _comes_between(suspect: Suspect, theirs: np.ndarray) -> bool:
+def _comes_between(suspect: Suspect, column: pd.Series | None, theirs: np.ndarray) -> bool:
     """Given the target, a leak has no tie left to the other columns. Given a cause, the target has none."""
     if suspect.aim.scale == "classes":
         return False
     truth, own, theirs = suspect.aim.values, suspect.guess, theirs[:, :1]
     of_column, of_target = _tie(own, theirs, given=truth), _tie(truth, theirs, given=own)
-    # Two classes keep little of what a cause says, so more of the others' tie to them is left.
-    return of_column > max(_CLEAR + 1, (1 if suspect.aim.scale == "binary" else 2) * abs(of_target))
+    if column is None or not holds_numbers(column) or not np.isfinite(numbers := floats_of(column)).all():
+        return of_column > max(_CLEAR + 1, 2 * abs(of_target))
+    # A guess at two classes is near 0 or 1 in most rows. The column's own order shows its ties within each class.
+    ranks = line_through(rankdata(numbers), truth)
+    return max(of_column, _tie(ranks, theirs, given=truth)) > max(_CLEAR + 1, abs(of_target))
 
 
 def _tie(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
