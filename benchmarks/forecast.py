@@ -11,7 +11,7 @@ from scipy.optimize import curve_fit
 from sklearn.datasets import make_classification, make_friedman1
 
 import trynext
-from benchmarks.data import HELD_OUT, TUNING, arguments, table
+from benchmarks.data import FURTHER, HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import show
 from trynext.advice.evidence import learning_curve_of
 from trynext.analyses.learning_curve import LearningCurve
@@ -25,6 +25,7 @@ GENERATED = {
     "clusters": lambda: make_classification(10_000, 20, n_informative=8, flip_y=0.05, random_state=0),
     "wide": lambda: make_classification(10_000, 60, n_informative=6, n_classes=4, flip_y=0.1, random_state=0),
 }
+TABLES = {"held-out": HELD_OUT, "further": list(FURTHER), "tuning": [*TUNING, *GENERATED]}
 
 
 def measured(data: Path, name: str, model: str, seed: int) -> tuple[LearningCurve, LearningCurve, float, float] | None:
@@ -80,12 +81,11 @@ def cases(data: Path, names: list[str], seeds: int, cache: Path | None) -> Itera
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--tuning", action="store_true", help="run on the tuning tables and generated data")
+    parser.add_argument("--on", choices=TABLES, default="held-out", help="which list of tables")
     parser.add_argument("--seeds", type=int, default=10, help="how many samples of each table")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the fitted curves between runs")
     given = parser.parse_args()
-    names = [*TUNING, *GENERATED] if given.tuning else HELD_OUT
-    results = pd.DataFrame(cases(given.data, names, given.seeds, given.cache))
+    results = pd.DataFrame(cases(given.data, TABLES[given.on], given.seeds, given.cache))
     summary = {
         "miss": "median",
         "inside": "mean",
