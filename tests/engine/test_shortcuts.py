@@ -306,6 +306,7 @@ class Doubled(Ridge):
         (LGBMRegressor(boosting_type="dart"), "n_estimators"),
         (LGBMRegressor(num_iterations=3), "n_estimators"),
         (LGBMRegressor(objective="poisson"), "n_estimators"),
+        (LGBMRegressor(objective="binary"), "n_estimators"),
         (XGBRegressor(num_parallel_tree=2), "n_estimators"),
         (KNeighborsRegressor(weights=np.sqrt), "n_neighbors"),
         (SVR(kernel="poly"), "C"),

@@ -114,10 +114,10 @@ _KINDS = {
     for role in ("Classifier", "Regressor")
 }
 # With any other, the sum of the trees is not the output, or not the log-odds.
-_OBJECTIVES = (
-    *(None, "regression", "regression_l1", "l1", "l2", "huber", "binary", "multiclass"),
-    *("reg:squarederror", "reg:absoluteerror", "binary:logistic", "multi:softprob"),
-)
+_OBJECTIVES = {
+    "regression": (None, "regression", "regression_l1", "l1", "l2", "huber", "reg:squarederror", "reg:absoluteerror"),
+    "classification": (None, "binary", "multiclass", "binary:logistic", "multi:softprob"),
+}
 # XGBoost's own default is None.
 _DEFAULT_COUNT = 100
 
@@ -131,7 +131,7 @@ class TreeCounts:
         if kind is None or not (is_count(_count(trial)) and anatomy.changes_only(kind.harmless) and is_familiar(model)):
             return None
         suits = type(model).__name__.endswith("Classifier") == (problem.task == "classification")
-        known = suits and getattr(model, "objective", None) in _OBJECTIVES
+        known = suits and getattr(model, "objective", None) in _OBJECTIVES[problem.task]
         return (anatomy.key(kind.count), same_input(trial)) if known else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
