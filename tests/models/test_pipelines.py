@@ -292,3 +292,17 @@ def test_a_step_that_is_too_slow_to_deploy_is_not_listed():
     diagnosis = trynext.diagnose(Nearest(), NUMBERS, y, max_latency=1e-9, **QUICK)
     assert [step for step in diagnosis.steps if step.estimator is not None] == []
     assert "one row takes longer than" in " ".join(diagnosis.notes)
+
+
+def test_a_blend_matches_the_classes_of_a_member_that_does_not_sort_them():
+    cat = CatBoostClassifier(iterations=10, verbose=0, class_weights={"Yes": 2, "No": 1}, allow_writing_files=False)
+    blend = BlendClassifier([(1, set_up(cat, NUMBERS, y)[0]), (1, LogisticRegression())]).fit(NUMBERS, y)
+    first, second = (member.predict_proba(NUMBERS) for member in blend.members_)
+    assert (blend.members_[0].classes_.tolist(), blend.classes_.tolist()) == (["Yes", "No"], ["No", "Yes"])
+    np.testing.assert_allclose(blend.predict_proba(NUMBERS)[:, 1], (first[:, 0] + second[:, 1]) / 2)
+
+
+def test_xgboost_behind_a_sampler_learns_words_and_each_step_runs_once():
+    imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
+    model = encoded(XGBClassifier(n_estimators=3), imblearn.pipeline.Pipeline, ("more", imblearn.over_sampling.SMOTE()))
+    assert type(fitted(model)[2][-1].estimator_) is XGBClassifier

@@ -1,6 +1,6 @@
 """A weighted average of models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -25,10 +25,9 @@ class _Blend(MetaEstimatorMixin, BaseEstimator):
         ]
         return self
 
-    def _average(self, method: str, X: Features) -> np.ndarray:
+    def _average(self, output: Callable[[Any], np.ndarray]) -> np.ndarray:
         check_is_fitted(self)
-        outputs = [getattr(member, method)(X) for member in self.members_]
-        return np.average(outputs, axis=0, weights=[weight for weight, _ in self.members])
+        return np.average(list(map(output, self.members_)), axis=0, weights=[weight for weight, _ in self.members])
 
     @property
     def n_features_in_(self) -> int:
@@ -50,7 +49,7 @@ class BlendRegressor(RegressorMixin, _Blend):
     """Averages the predictions of `members`, a list of (weight, estimator)."""
 
     def predict(self, X: Features) -> np.ndarray:
-        return self._average("predict", X)
+        return self._average(lambda member: member.predict(X))
 
 
 class BlendClassifier(ClassifierMixin, _Blend):
@@ -58,10 +57,11 @@ class BlendClassifier(ClassifierMixin, _Blend):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self.members_[0].classes_
+        return np.sort(self.members_[0].classes_)
 
     def predict_proba(self, X: Features) -> np.ndarray:
-        return self._average("predict_proba", X)
+        # CatBoost keeps its classes in the order of its class weights.
+        return self._average(lambda member: np.asarray(member.predict_proba(X))[:, np.argsort(member.classes_)])
 
     def predict(self, X: Features) -> np.ndarray:
         most_probable = self.predict_proba(X).argmax(axis=1)

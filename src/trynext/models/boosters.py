@@ -18,8 +18,7 @@ from trynext.models.structure import (
     layers,
     library_of,
     parts,
-    split,
-    with_final,
+    with_wrapper,
     wrapped_at,
 )
 
@@ -70,7 +69,7 @@ def with_encoded_labels(estimator: Estimator, classes: np.ndarray) -> Estimator:
     encoded = any(isinstance(layer, EncodedLabels) for _, layer in layers(estimator))
     if not len(classes) or zero_and_one or encoded or library_of(core(estimator)) != "xgboost":
         return estimator
-    return with_final(estimator, EncodedLabels(split(estimator)[1]))
+    return with_wrapper(estimator, EncodedLabels)
 
 
 def with_stopping_rows(estimator: Estimator, params: Params, shuffle: bool, seed: int) -> tuple[Estimator, Params]:

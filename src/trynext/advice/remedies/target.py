@@ -10,7 +10,7 @@ from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
 from trynext.models.forecasting import forecasts
 from trynext.models.logarithm import Logarithm
-from trynext.models.structure import layers, split, with_final
+from trynext.models.structure import layers, with_wrapper
 
 MIN_SKEWNESS = 0.7
 
@@ -24,10 +24,9 @@ def _on_logs(search: Search, remedy: Remedy) -> Iterator[Remedy]:
         for _, layer in layers(remedy.estimator)
     ):
         return
-    final = TransformedTargetRegressor(
-        split(remedy.estimator)[1], transformer=Logarithm(0.0 if values.min() > 0 else 1.0), check_inverse=False
-    )
-    yield remedy.then("predict the logarithm of the target", with_final(remedy.estimator, final))
+    logarithm = Logarithm(0.0 if values.min() > 0 else 1.0)
+    logged = with_wrapper(remedy.estimator, TransformedTargetRegressor, transformer=logarithm, check_inverse=False)
+    yield remedy.then("predict the logarithm of the target", logged)
 
 
 def transformed(search: Search) -> Iterator[Remedy]:
