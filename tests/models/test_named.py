@@ -8,9 +8,10 @@ from scipy import sparse
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import KFold, validation_curve
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, StandardScaler
 
 import trynext
+from trynext.engine.setup import set_up
 from trynext.models.named import NAMES
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -96,3 +97,15 @@ def test_numbers_among_objects_may_have_pandas_gaps():
     values = pd.DataFrame({"a": [1.5, None, 2.0] * 9})
     objects = values.astype(object).mask(values.isna(), pd.NA)
     np.testing.assert_array_equal(trynext.Columns().fit_transform(objects), trynext.Columns().fit_transform(values))
+
+
+@pytest.mark.parametrize(
+    "around", [lambda named: named, trynext.Augmented, lambda named: make_pipeline(FunctionTransformer(), named)]
+)
+def test_a_named_model_keeps_to_the_task_and_sees_neither_ignored_columns_nor_the_weights(around):
+    rng, y = np.random.default_rng(0), np.arange(90) % 3
+    X = pd.DataFrame({"fair": y + rng.normal(size=90), "leak": y, "weight": y + 1})
+    named = trynext.model("linear", ignore=["leak"], alpha=1e-9)
+    estimator, _ = set_up(around(named), X, y, task="regression", sample_weight="weight")
+    assert estimator.fit(X, y).predict(X) == pytest.approx(LinearRegression().fit(X[["fair"]], y).predict(X[["fair"]]))
+    assert named.get_params() == {"name": "linear", "task": None, "ignore": ["leak"], "alpha": 1e-9}

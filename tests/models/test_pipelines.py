@@ -12,7 +12,11 @@ import pytest
 from catboost import CatBoostClassifier
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectFromModel
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -306,3 +310,24 @@ def test_xgboost_behind_a_sampler_learns_words_and_each_step_runs_once():
     imblearn = pytest.importorskip("imblearn", exc_type=ImportError)
     model = encoded(XGBClassifier(n_estimators=3), imblearn.pipeline.Pipeline, ("more", imblearn.over_sampling.SMOTE()))
     assert type(fitted(model)[2][-1].estimator_) is XGBClassifier
+
+
+@pytest.mark.parametrize(
+    ("model", "arguments"),
+    [
+        (RandomForestClassifier(3, n_jobs=2), {}),
+        (CatBoostClassifier(iterations=3, verbose=0, allow_writing_files=False), {}),
+        (XGBClassifier(n_estimators=3, early_stopping_rounds=1, n_jobs=1), {"eval_set": [(NUMBERS, y == "Yes")]}),
+    ],
+)
+def test_a_frozen_model_is_used_as_it_is_and_left_unchanged(model, arguments):
+    settings = repr(model.fit(NUMBERS, y == "Yes", **arguments).get_params())
+    estimator, *_ = fitted(CalibratedClassifierCV(FrozenEstimator(model), cv=2), NUMBERS, y == "Yes")
+    assert estimator.estimator.estimator is model
+    assert repr(model.get_params()) == settings
+
+
+def test_a_model_inside_a_transformer_gets_one_thread_and_leaves_no_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fitted(make_pipeline(SelectFromModel(CatBoostClassifier(iterations=3, verbose=0)), Spy()), NUMBERS)
+    assert list(tmp_path.iterdir()) == []

@@ -11,7 +11,6 @@ from functools import cache
 import numpy as np
 from joblib import parallel_config
 from sklearn import config_context
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
@@ -21,7 +20,7 @@ from trynext.engine.preparing import Prepared, Preparer, private, recording, sco
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, is_estimator, library_of, parts, settings_of, split
+from trynext.models.structure import Estimator, single_threaded, split
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
@@ -92,7 +91,7 @@ def fit_final(
     problem: Problem, final: Estimator, X: Features, y: np.ndarray, rows: np.ndarray
 ) -> tuple[Estimator, float]:
     """A copy fitted to `X` and `y`, which stand for these rows of the problem, and the seconds that it took."""
-    final = _single_threaded(final)
+    final = single_threaded(final)
     groups = None if problem.groups is None else problem.groups[rows]
     arguments = fit_arguments(final, problem.weights_at(rows), groups, problem.params_at(rows))
     np.random.seed(problem.seed)
@@ -121,17 +120,6 @@ def _whole(prepared: Prepared, final: Estimator, names: Sequence[str] = ()) -> E
 def _step_names(estimator: Estimator) -> list[str]:
     steps, _ = split(estimator)
     return [*(name for name, _ in steps), estimator.steps[-1][0]] if steps else []
-
-
-def _single_threaded(estimator: Estimator) -> Estimator:
-    copy = clone(estimator)
-    for part in filter(is_estimator, list(parts(copy))):
-        home = library_of(part)
-        if home == "catboost":
-            part.set_params(thread_count=1, allow_writing_files=False)
-        elif home in ("lightgbm", "xgboost") or settings_of(part).get("n_jobs") not in (None, 1):
-            part.set_params(n_jobs=1)
-    return copy
 
 
 def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[str, ...]:

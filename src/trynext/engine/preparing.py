@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from trynext.engine.trial import Trial
@@ -17,7 +16,7 @@ from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, settings_of, signature
+from trynext.models.structure import Estimator, settings_of, signature, single_threaded
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, copied, take
 
@@ -104,7 +103,7 @@ class Preparer:
         return Prepared(rows, take(self.problem.X, rows), take(self.problem.X, self.problem.folds[fold].test))
 
     def _extend(self, before: Prepared, step: Estimator) -> Prepared:
-        step, labels = clone(step), self.problem.target.labels[before.rows]
+        step, labels = single_threaded(step), self.problem.target.labels[before.rows]
         arguments = fit_arguments(step, params=self.problem.params_at(before.rows))
         np.random.seed(self.problem.seed)
         with recording() as caught:

@@ -74,14 +74,14 @@ def _self_contained(estimator: Estimator, problem: Problem, params: Params) -> t
 
 
 def _as_given(model: Model, problem: Problem) -> Estimator:
-    if isinstance(model, str | Named):
-        estimator = (Named(model) if isinstance(model, str) else model).pipeline(problem.task, problem.X)
-        if ignored := problem.hidden:
-            estimator.set_params(columns__ignore=ignored)
+    estimator = Named(model) if isinstance(model, str) else copy_of(model)
+    for named in [part for part in parts(estimator, frozen=False) if isinstance(part, Named)]:
+        _suit(named, problem)
+    if isinstance(estimator, Named):
+        estimator = estimator.pipeline(problem.task, problem.X)
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
         return estimator
-    estimator = copy_of(model)
     # Remedies must see the model behind a name that ends a pipeline. Which Bayes model it is depends on its input.
     if isinstance(estimator, Pipeline) and isinstance(last := estimator[-1], Named) and last.name != "bayes":
         estimator.set_params(**{estimator.steps[-1][0]: last.pipeline(problem.task)})
@@ -98,6 +98,14 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
             f"Start it with make_column_transformer(({name}(), {column})) from sklearn.compose."
         )
     return estimator
+
+
+def _suit(named: Named, problem: Problem) -> None:
+    """Left alone inside a wrapper, it would guess the task anew from each fold, and learn from every column."""
+    named.set_params(task=named.task or problem.task)
+    if problem.hidden:
+        own = named.pipeline(problem.task)[0].ignore
+        named.set_params(ignore=(*([own] if isinstance(own, str) else own), *problem.hidden))
 
 
 def copy_of(model: Model) -> Estimator:

@@ -15,6 +15,7 @@ from trynext.models.structure import (
     Estimator,
     core,
     is_estimator,
+    is_frozen,
     layers,
     library_of,
     parts,
@@ -42,7 +43,7 @@ _CATBOOST_SETTINGS = ("cat_features", "text_features", "embedding_features", "ea
 
 def copyable(value: Any) -> Any:
     """An equal that `clone` accepts. It refuses a CatBoost model that has a list or a dict among its settings."""
-    if not any(library_of(part) == "catboost" for part in parts(value)):
+    if not any(library_of(part) == "catboost" for part in parts(value, frozen=False)):
         return value
     if isinstance(value, list | tuple):
         return type(value)(map(copyable, value))
@@ -76,10 +77,11 @@ def with_stopping_rows(estimator: Estimator, params: Params, shuffle: bool, seed
     """Each model that stops early takes its stopping rows from those it is fitted on. Returns the params left over."""
     estimator = clone(estimator)
     found = {"": estimator} | {f"{name}__": value for name, value in estimator.get_params().items()}
+    frozen = tuple(prefix for prefix, part in found.items() if is_frozen(part))
     wrapped = tuple(prefix for prefix, part in found.items() if isinstance(part, EarlyStopping))
     left = dict(params)
     for prefix, model in reversed(found.items()):
-        if not is_estimator(model):
+        if not is_estimator(model) or prefix.startswith(frozen):
             continue
         given = params.get(type(model), {})
         settings, rest = _sorted_out(model, given)

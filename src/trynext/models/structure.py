@@ -187,17 +187,22 @@ def settings_of(estimator: Estimator) -> dict[str, Any]:
     return {name: getattr(estimator, name) for name in _setting_names[cls]}
 
 
-def parts(value: Any) -> Iterator[Any]:
-    """Every estimator and every other parameter value inside, at any depth."""
+def is_frozen(value: Any) -> bool:
+    """Such an estimator is never copied: what it holds is the user's own fitted model, and must not be changed."""
+    return type(value).__name__ == "FrozenEstimator"
+
+
+def parts(value: Any, frozen: bool = True) -> Iterator[Any]:
+    """Every estimator and every other parameter value inside, at any depth, with or without the `frozen` ones."""
     pending = [value]
     while pending:
         value = pending.pop()
         if isinstance(value, (list, tuple, dict)):
             pending += reversed(value.values() if isinstance(value, dict) else value)
-            continue
-        yield value
-        if is_estimator(value):
-            pending += reversed(settings_of(value).values())
+        elif frozen or not is_frozen(value):
+            yield value
+            if is_estimator(value):
+                pending += reversed(settings_of(value).values())
 
 
 def is_familiar(estimator: Estimator) -> bool:
@@ -214,7 +219,7 @@ def signature(value: Any) -> Any:
         return type(value), *map(signature, value)
     if isinstance(value, dict):
         return dict, *((key, signature(item)) for key, item in value.items())
-    if is_estimator(value) and type(value).__name__ != "FrozenEstimator":
+    if is_estimator(value) and not is_frozen(value):
         # `set_output` is kept outside the parameters, and changes what the next step receives.
         return (
             type(value),
@@ -232,7 +237,7 @@ def signature(value: Any) -> Any:
 def seeded(estimator: Estimator, seed: int) -> Estimator:
     """A copy in which every part that would draw unseeded random numbers has this seed."""
     copy = clone(estimator)
-    for part in parts(copy):
+    for part in parts(copy, frozen=False):
         home = type(part).__module__
         # The boosting libraries seed themselves, and these solvers give one answer whatever the seed.
         settled = home.startswith((*_BOOSTERS, "sklearn.svm")) or (
@@ -242,4 +247,16 @@ def seeded(estimator: Estimator, seed: int) -> Estimator:
         )
         if is_estimator(part) and not settled and settings_of(part).get("random_state", seed) is None:
             part.set_params(random_state=seed)
+    return copy
+
+
+def single_threaded(estimator: Estimator) -> Estimator:
+    """A copy in which every part uses one thread, and leaves no files."""
+    copy = clone(estimator)
+    for part in filter(is_estimator, list(parts(copy, frozen=False))):
+        home = library_of(part)
+        if home == "catboost":
+            part.set_params(thread_count=1, allow_writing_files=False)
+        elif home in _BOOSTERS or settings_of(part).get("n_jobs") not in (None, 1):
+            part.set_params(n_jobs=1)
     return copy
