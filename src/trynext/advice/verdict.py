@@ -108,8 +108,9 @@ class Cause:
     @property
     def no_fault(self) -> str:
         words = f"{self.scores}. Nothing that was tried clearly removes {percent(WORTHWHILE)} of its error."
-        score = self.search.start.estimate
-        if (score.high - score.low) / 2 > _UNSURE * (self.search.error + self.search.lead):
+        score, whole = self.search.start.estimate, self.search.error + self.search.lead
+        # On a skewed target, the baseline's R² can lie far below zero.
+        if (score.high - score.low) / 2 > _UNSURE * min(whole, self.search.problem.metric.best or whole):
             words += " With a score this unsure, a real fault could go unseen."
         return words
 
