@@ -1,5 +1,6 @@
 """Asks a fitted estimator for its predictions, and scores them."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -95,9 +96,10 @@ def scored_by_scorer(
         # With no other fold to show the spread, bootstrap this one's units.
         rng = np.random.default_rng(problem.seed)
         draws = (rng.poisson(1, UNITS)[units] for _ in range(UNITS))
-        noise = (
-            np.nan_to_num([call(np.repeat(rows, times)) - score if times.any() else 0 for times in draws]) / UNITS**0.5
-        )
+        for index, times in enumerate(draws):
+            # A resample may be empty, or lack a rare class, and so have no score.
+            with suppress(ValueError):
+                noise[index] = (call(np.repeat(rows, times)) - score) / UNITS**0.5 if times.any() else 0
     # Nothing reads the predictions for training rows, which have no units.
     wanted = units is not None and hasattr(fitted, "predict")
     prediction = predict(fitted, take(problem.X, rows), problem) if wanted else None
