@@ -18,6 +18,8 @@ MOST_PERSISTENCE = 0.8
 _DRAWS = 2_000
 # Two independent normal variables, as evenly spread points: a lattice by the golden ratio.
 _SPREAD = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
+# Scores that differ by less than this share differ by rounding alone.
+ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,9 @@ class Measurement:
         return float(self.scores.mean())
 
     def __sub__(self, other: "Measurement") -> "Measurement":
-        return replace(self, scores=self.scores - other.scores, noise=self.noise - other.noise)
+        gaps = self.scores - other.scores
+        gaps = np.where(np.abs(gaps) <= ROUNDING * np.abs(self.scores), 0.0, gaps)
+        return replace(self, scores=gaps, noise=self.noise - other.noise)
 
     def as_share_of(self, reference: "Measurement", best: float) -> "Measurement":
         """The same gain, with only the uncertainty of the share of the reference's error that it removes.
