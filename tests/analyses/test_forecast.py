@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_friedman1
+from sklearn.datasets import load_iris, make_friedman1
 from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
@@ -70,3 +70,23 @@ def test_the_forecast_holds_what_four_times_the_rows_give():
     assert curve.test[-1].mean() < curve.forecast(4_000).low < truth < curve.forecast(4_000).high
     assert curve.rows_for_goal.low < 4_000 < curve.rows_for_goal.high
     assert [mark.label for mark in curve.chart().marks][2:] == ["forecast", "goal"]
+
+
+def test_a_perfect_score_meets_its_goal_and_gains_nothing():
+    X, y = load_iris(return_X_y=True)
+    curve = trynext.learning_curve("linear", X, y == 0, goal=1, n_jobs=1)
+    assert curve.rows_for_goal.value == curve.sizes[0]
+    assert curve.outlook().endswith("would gain nothing. The goal of 1.000 is met from 12 rows on.")
+
+
+@pytest.mark.parametrize("unit", [1, 1e-8])
+def test_rows_needed_agrees_with_what_was_measured(unit):
+    X, y = make_friedman1(300, 5, noise=1, random_state=0)
+    curve = trynext.learning_curve(KNeighborsRegressor(), X, y * unit, scoring="neg_mean_squared_error", n_jobs=1)
+    loss = -curve.test[-1].mean()
+    assert curve.rows_needed(0.9 * loss) == curve.rows_needed(-0.9 * loss)
+    assert curve.sizes[-1] <= curve.rows_needed(0.9 * loss).low < curve.rows_needed(0.9 * loss).value < math.inf
+    assert str(curve.rows_needed(100 * loss)) == "24 (24 to 24)"
+    assert curve.forecast(math.inf).high < 0
+    with pytest.raises(trynext.InputError, match="above zero"):
+        curve.gain(100, 0)

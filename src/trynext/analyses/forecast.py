@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from trynext.problem.estimate import LEVEL, Estimate
-from trynext.problem.intervals import Measurement
+from trynext.problem.intervals import ROUNDING, Measurement
 
 MIN_SIZES = 3
 # No one plans for more than this many times the rows they have, and the curve says nothing that far out.
@@ -47,7 +47,7 @@ class Forecast:
         scores = np.array([test.value for test in tests])
         best = max(scores.max(), train.max()) + np.ptp(scores) if best is None else best
         # A perfect score has no logarithm.
-        errors = np.maximum(best - scores, max(1e-3 * (best - scores.min()), 1e-12))
+        errors = np.maximum(best - scores, max(1e-3 * (best - scores.min()), ROUNDING * (abs(scores).max() or 1)))
         rises = np.log(errors / errors[-1])
         noise = np.array([(test - tests[-1]).error for test in tests]) / errors
         rng = np.random.default_rng(0)
@@ -72,20 +72,21 @@ class Forecast:
         return cls(best, float(sizes[-1]), now, floor[drawn], rate[drawn], _caveat(errors, tests))
 
     def _error(self, rows: float) -> np.ndarray:
-        return self.now * _share_left(self.floor, self.rate, rows / self.last)
+        return self.now * _share_left(self.floor, self.rate, min(rows / self.last, FARTHEST))
 
     def score(self, rows: float) -> Estimate:
         return _summary(self.best - self._error(rows))
 
     def gain(self, rows: float, over: float) -> Estimate:
-        return _summary(self._error(over) - self._error(rows))
+        gains = self._error(over) - self._error(rows)
+        return _summary(np.where(np.abs(gains) < ROUNDING * np.maximum(abs(self.best), self.now), 0, gains))
 
     def rows_needed(self, score: float) -> Estimate:
-        """Infinite where no amount of rows reaches the score."""
+        """Infinite where no amount of rows reaches the score. It can be far below the sizes that were measured."""
         left = ((self.best - score) / self.now - self.floor) / np.maximum(1 - self.floor, 1e-12)
         with np.errstate(divide="ignore", over="ignore"):
             rows = self.last * np.maximum(left, 0) ** (-1 / self.rate)
-        return _summary(np.where(rows > FARTHEST * self.last, np.inf, np.maximum(np.ceil(rows), 1)))
+        return _summary(np.where(rows > FARTHEST * self.last, np.inf, np.ceil(rows)))
 
 
 def _share_left(floor: np.ndarray, rate: np.ndarray, times_the_rows: np.ndarray | float) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import takewhile
 from typing import Any, Unpack
 
 import numpy as np
@@ -23,6 +24,7 @@ from trynext.engine.setup import Model
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import ROUNDING
 from trynext.problem.options import Options
 from trynext.problem.scoring import checked_goal
 from trynext.tables.frames import Features
@@ -31,6 +33,13 @@ TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
 # A smaller sample gives "today's score" when it adds no more than this share to the error.
 SAME_ERROR = 0.02
 _DRAWN_AHEAD = 4
+
+
+class Rows(Estimate):
+    """A number of rows, which prints whole."""
+
+    def __str__(self) -> str:
+        return "{} ({} to {})".format(*map(_whole, (self.value, self.low, self.high)))
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -97,17 +106,25 @@ class LearningCurve(Curve):
 
     def forecast(self, rows: float) -> Estimate:
         """The score to expect from this many training rows. See `caveat` before relying on it."""
-        if not rows > 0:
-            raise InputError(f"A forecast is for a number of rows above zero, not {rows}.")
-        return self._forecast.score(rows)
+        return self._forecast.score(_checked(rows))
 
     def gain(self, rows: float, over: float) -> Estimate:
         """What `rows` training rows would gain over `over` of them."""
-        return self._forecast.gain(rows, over)
+        return self._forecast.gain(_checked(rows), _checked(over))
 
     def rows_needed(self, score: float) -> Estimate:
-        """The training rows that reach this score: infinite if no amount does."""
-        return self._forecast.rows_needed(score)
+        """The training rows that reach this score: infinite if no amount does. A loss may lack its minus sign."""
+        goal = checked_goal(score, self.outcomes[0].problem.metric) or 0.0
+        needed, reached = self._forecast.rows_needed(goal), self._reached_from(goal)
+        # What was measured outranks the fitted curve, which also says nothing below its smallest size.
+        fewest, most = (min(self._scored), reached) if reached else (max(self._scored), math.inf)
+        value = min(max(needed.value, fewest), most)
+        return Rows(value, min(max(needed.low, fewest), value), max(needed.high, value))
+
+    def _reached_from(self, score: float) -> int | None:
+        """The smallest size tried from which on the score is at least this."""
+        least = score - ROUNDING * abs(score)
+        return min(takewhile(lambda size: self._scored[size].score >= least, reversed(self._scored)), default=None)
 
     @property
     def caveat(self) -> str | None:
@@ -125,13 +142,10 @@ class LearningCurve(Curve):
     @property
     def fewest_rows(self) -> int | None:
         """The smallest size tried from which on the score is as good as at the largest."""
-        enough = None
-        for size, each in reversed(self._scored.items()):
-            last = self._scored[max(self._scored)]
-            if last.score - each.score > SAME_ERROR * last.shortfall:
-                break
-            enough = size
-        return enough
+        if not self._scored:
+            return None
+        last = self._scored[max(self._scored)]
+        return self._reached_from(last.score - SAME_ERROR * last.shortfall)
 
     @property
     def older_rows(self) -> str | None:
@@ -140,21 +154,35 @@ class LearningCurve(Curve):
 
     def outlook(self) -> str:
         """What more rows would do, in a sentence or two."""
+        return " ".join(filter(None, [self._doubling(), self._reaching()]))
+
+    def _doubling(self) -> str:
         if self.caveat:
             return f"This curve cannot support a forecast: {self.caveat}."
         rows = max(self._scored)
-        words = f"Twice the training rows ({2 * rows:,}) would gain about {self.gain(2 * rows, rows).signed()}."
-        if self.goal is None or self.goal <= self._scored[rows].score:
-            return words
-        needed = self.rows_needed(self.goal)
-        if math.isinf(needed.value):
-            chance = "" if math.isinf(needed.low) else f"; with luck, {needed.low:,.0f} might"
+        gain = self.gain(2 * rows, rows)
+        return (
+            f"Twice the training rows ({2 * rows:,}) would gain {f'about {gain.signed()}' if gain.high else 'nothing'}."
+        )
+
+    def _reaching(self) -> str | None:
+        if self.goal is None:
+            return None
+        goal, needed = f"goal of {number(self.goal)}", self.rows_for_goal
+        if reached := self._reached_from(self.goal):
+            return f"The {goal} is met from {reached:,} rows on."
+        if needed is None:
+            return None
+        if needed.value == max(self._scored):
+            return f"The {goal} is within the noise of today's score."
+        if math.isfinite(needed.value):
             return (
-                f"{words} No amount of rows is likely to bring this model to the goal of {number(self.goal)}{chance}."
+                f"The {goal} needs about {_whole(needed.value)} rows ({_whole(needed.low)} to {_whole(needed.high)})."
             )
-        high = "never" if math.isinf(needed.high) else f"{needed.high:,.0f}"
-        rows_needed = f"{needed.value:,.0f} rows ({needed.low:,.0f} to {high})"
-        return f"{words} The goal of {number(self.goal)} needs about {rows_needed}."
+        never = f"No amount of rows is likely to bring this model to the {goal}"
+        if needed.low == max(self._scored):
+            return f"{never}, though today's score is so unsure that it may be there already."
+        return f"{never}." if math.isinf(needed.low) else f"{never}; with luck, {_whole(needed.low)} might."
 
     def _reading(self) -> str:
         if not self._scored:
@@ -238,6 +266,16 @@ def learning_curve(
     report_failures(outcomes, sizes, error_score)
     record("learning-curve", outcomes[-1])
     return LearningCurve(outcomes, checked_goal(goal, problem.metric), missing, return_times)
+
+
+def _checked(rows: float) -> float:
+    if not rows > 0:
+        raise InputError(f"A forecast is for a number of rows above zero, not {rows}.")
+    return rows
+
+
+def _whole(rows: float) -> str:
+    return "never" if math.isinf(rows) else f"{rows:,.0f}"
 
 
 def _size(outcome: Outcome) -> int:
