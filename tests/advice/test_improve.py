@@ -1,18 +1,25 @@
 """`improve` follows its advice, and its final score is honest."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
-from sklearn.metrics import r2_score
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer, r2_score, roc_auc_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import trynext
+from trynext.advice import climbing
 from trynext.advice.locking import locked
+from trynext.advice.opening import audited, search_from
+from trynext.advice.remedies import families, knobs, lags
+from trynext.advice.remedies.rivals import Front
 from trynext.cli.app import run
+from trynext.models.kernel import AdaptiveKernelRegressor
 from trynext.models.structure import core
 from trynext.problem.problem import Problem
 
@@ -43,6 +50,8 @@ def test_noise_gets_no_step_and_no_flattering_score():
     X, y = table(150, 0)
     result = trynext.improve("tree", X, np.random.default_rng(0).permutation(y) > y.median(), budget=AMPLE, n_jobs=1)
     assert result.path == []
+    assert result.unanswered.kind == "no_signal"
+    assert "No signal" in str(result)
     assert result.test_score.low < 0.5 < result.test_score.high
 
 
@@ -80,3 +89,82 @@ def test_one_huge_group_is_never_the_locked_rows():
     folds = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in (groups // 50 == fold for fold in range(3))]
     (fold,) = locked(Problem.of(X, y, cv=folds)).held_out.folds
     assert len(fold.test) == 50
+
+
+@pytest.fixture
+def improve_by(monkeypatch):
+    """`improve` with only a few remedies, which is quick."""
+
+    def improve(proposers, model, X, y, **options):
+        monkeypatch.setattr(climbing, "ROUNDS", [proposers])
+        monkeypatch.setattr(climbing, "LATER_ROUNDS", [proposers])
+        return trynext.improve(model, X, y, budget=AMPLE, n_jobs=1, **options)
+
+    return improve
+
+
+def skewed(seed, cut=1.5, rows=200):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    return X, X[:, 0] + rng.logistic(size=rows) > cut
+
+
+def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
+    X, y = table(150, 0)
+    first = improve_by([families.first_rivals], None, X, y, cv=3)
+    rows = locked(Problem.of(X, y, cv=3)).held_out.folds[0].test
+    y[rows] = y[rows].to_numpy()[::-1]
+    second = improve_by([families.first_rivals], None, X, y, cv=3)
+    assert first.path
+    assert [step.to_dict()["gain"] for step in first.path] == [step.to_dict()["gain"] for step in second.path]
+    assert first.code == second.code
+    assert second.test_score.value < 0 < first.test_score.value
+
+
+@pytest.mark.parametrize("keep_model", [False, True])
+def test_an_unclear_threshold_is_taken_and_flatters_no_later_step(improve_by, keep_model):
+    options = {"scoring": "cost:fp=1,fn=5", "keep_model": keep_model}
+    proposers = [lambda search: knobs.first_knob(search) if search.earlier else []]
+    (step,) = improve_by(proposers, LogisticRegression(), *skewed(2), **options).path
+    assert step.title.startswith("Answer")
+    assert step.gain.low < 0 < step.gain.value
+
+
+def test_a_scorer_of_the_users_gets_an_interval_even_for_a_rare_class(improve_by):
+    scorer = make_scorer(roc_auc_score, response_method="predict_proba")
+    result = improve_by([], LogisticRegression(), *skewed(0, cut=2.5), scoring=scorer)
+    assert result.test_score.high - result.test_score.low > 0.1
+
+
+def test_a_class_that_locking_leaves_too_small_is_explained():
+    with pytest.raises(trynext.InputError, match=r"counts only the other .* only one row"):
+        trynext.improve(None, *skewed(0, cut=3.5), n_jobs=1)
+
+
+def test_the_latest_training_rows_may_hold_one_class(improve_by):
+    X, y = skewed(0, rows=600)
+    y[280:500] = False
+    assert improve_by([], LogisticRegression(), X, y, time=np.arange(600), scoring="roc_auc").test_score.value > 0.6
+
+
+def test_a_perfect_model_is_not_improved_by_rounding(improve_by):
+    X, y = load_iris(return_X_y=True)
+    assert improve_by([families.first_rivals], None, X, y == 0).path == []
+
+
+def test_a_forecaster_is_not_blamed_for_what_the_first_model_missed(improve_by):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(150), "a": rng.normal(size=150)})
+    naive = [lambda search: [each for each in lags.first(search) if each.topic == "the naive forecast"]]
+    result = improve_by(naive, None, X, rng.normal(size=150).cumsum(), time="day")
+    assert "no model" in result.path[0].title
+    assert result.unanswered is None
+
+
+def test_titles_say_which_models_they_mean(improve_by):
+    proposers = [families.first_rivals, knobs.first_knob]
+    result = improve_by(proposers, "tree", *table(150, 3), cv=3)
+    assert re.fullmatch(r"Blend \d models: .*a tree.*", result.path[-1].title)
+    search = search_from(audited(AdaptiveKernelRegressor(), Problem.of(*table(40, 0), cv=2, n_jobs=1), ()), {}, None)
+    smooth = Front(search, []).kernel("Smooth kernel regression", "a smooth kernel model", smooth=True)
+    assert smooth.title == "Smooth kernel regression (smooth=True)"

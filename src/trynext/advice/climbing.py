@@ -9,7 +9,7 @@ from trynext.advice.exploring import explore
 from trynext.advice.limits import Limits
 from trynext.advice.race import ROUGHLY_SCORED_ROWS
 from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
-from trynext.advice.remedy import BLEND, Attempt
+from trynext.advice.remedy import BLEND, THRESHOLD, Attempt
 from trynext.advice.search import Search
 from trynext.advice.steps import SMALLEST_GAIN, best_of_each_topic, helped, ranked
 from trynext.advice.verdict import Cause
@@ -31,17 +31,18 @@ WORTH_A_DIAGNOSIS = 0.08
 
 @dataclass(frozen=True)
 class Rung:
-    """A step that was taken, and the diagnosis that it answers. The closing blend answers none."""
+    """A step that was taken, and the diagnosis that it answers. The closing one may come with no time for one."""
 
     search: Search
     attempt: Attempt
-    cause: Cause | None = None
+    cause: Cause | None
 
 
 @dataclass
 class Climb:
     """`rows` is how many rows the chosen model will be fitted to, and `deadline` is on the clock of `time.monotonic`.
-    `finished` stays False if the budget ends the climb.
+    `finished` stays False if the budget ends the climb, and it is `hurried` if the budget left anything out.
+    `unanswered` is the diagnosis of the last model, if it had one.
     """
 
     first: Search
@@ -52,47 +53,60 @@ class Climb:
     rungs: list[Rung] = field(default_factory=list)
     searches: list[Search] = field(default_factory=list)
     finished: bool = False
+    hurried: bool = False
+    unanswered: Cause | None = None
 
     def run(self) -> None:
         """Single changes come first, since each can be built on. A blend can only be the last step."""
         search, blend = self.first, list[Rung]()
         while not self.searches or self._seconds_left(blend) > WORTH_A_DIAGNOSIS * self.budget:
-            search = replace(search, start=_with_training_score(search.start))
+            start, flattery = _refitted(search.start)
+            search = replace(search, start=start)
             with session(search.problem, self._seconds_left(blend)) as current:
                 current.out_of_time = False
                 cause = Cause.of(search, explore(search, LATER_ROUNDS if self.searches else ROUNDS))
                 single = [each for each in cause.finals if cause.signal and each.remedy.topic != BLEND]
+                single = [_charged(search, each, flattery) for each in single]
                 taken = self._best(search, [each for each in single if self._worth_taking(search, each)])
             self.searches.append(search)
             self.rungs += [Rung(search, taken, cause)] if taken else []
             search = search.continued_from(taken.outcome if taken else search.start)
-            blend = self._blend(search) if cause.signal else []
-            if not taken and (len(self.searches) > 1 or not cause.signal):
+            # The first diagnosis of a model had the most time, and stands unless it missed the signal.
+            standing = self.unanswered if self.unanswered and self.unanswered.signal else cause
+            self.unanswered = None if taken else standing
+            blend = self._blend(search) if standing.signal else []
+            self.hurried |= current.out_of_time
+            if not taken and (len(self.searches) > 1 or not (cause.signal or current.out_of_time)):
                 self.finished = not current.out_of_time
                 break
         self.rungs += blend
+        self.unanswered = None if blend else self.unanswered
 
     def _worth_taking(self, search: Search, attempt: Attempt) -> bool:
         """An unclear gain is better left to the blend. Where no blend may follow, a likely one is enough."""
-        likely = attempt.corrected.value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
-        return helped(search, attempt) or (likely and self.limits.keep_model)
+        return helped(search, attempt) or (_likely(search, attempt) and self.limits.keep_model)
 
     def _blend(self, search: Search) -> list[Rung]:
         search = replace(search, finals={}, earlier=self._quick_enough(search))
         with session(search.problem, self._seconds_left([])):
-            blends = [each for each in explore(search, []) if each.remedy.topic == BLEND]
+            found = explore(search, [])
+            blends = [each for each in found if each.remedy.topic == BLEND]
             # The last step's own score is flattered by its luck, so the blend has that much more to give.
             blends = [replace(each, luck=-self.rungs[-1].attempt.luck) for each in blends] if self.rungs else blends
             # Where the folds cannot tell a blend from one model, the blend is the better bet.
             least = (SMALLEST_GAIN if self.rungs else WORTH_REPLACING) * search.error
             best = self._best(search, [each for each in blends if each.corrected.value > least])
-        return [Rung(search, best)] if best else []
+            # An unclear gain from a threshold was left to the blend, and must not be lost with it.
+            moved = [each for each in found if each.remedy.topic == THRESHOLD and _likely(search, each)]
+            best = best or self._best(search, moved)
+        return [Rung(search, best, self.unanswered)] if best else []
 
     def _quick_enough(self, search: Search) -> Mapping[Outcome, str]:
         """The earlier models, or if their blend would be too slow to fit, its heaviest members that are not."""
         left, members = self._slowest_closing(), members_of([search.start, *search.earlier], search)
         if sum(map(self._closing_seconds, members)) <= left:
             return search.earlier
+        self.hurried = True
         left, kept = left - self._closing_seconds(search.start), {}
         for member in members:
             if member.trial.estimator is not search.model and self._closing_seconds(member) <= left:
@@ -107,6 +121,7 @@ class Climb:
     def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
         slowest = self._slowest_closing()
         quick = [each for each in attempts if self._closing_seconds(each.outcome) <= slowest]
+        self.hurried |= len(quick) < len(attempts)
         refused = self.limits.refusals(search, quick)
         return next(iter(ranked(search, best_of_each_topic([each for each in quick if each not in refused]))), None)
 
@@ -127,10 +142,23 @@ class Climb:
         return scoring + turns * outcome.fit_seconds * whole / measured
 
 
-def _with_training_score(outcome: Outcome) -> Outcome:
-    """A moved threshold comes with no score on training rows. That varies little, so one fold's serves for all."""
+def _likely(search: Search, attempt: Attempt) -> bool:
+    return attempt.corrected.value > max(attempt.gain.error / 2, SMALLEST_GAIN * search.error)
+
+
+def _refitted(outcome: Outcome) -> tuple[Outcome, float]:
+    """A moved threshold was scored without a fit. This adds its scores on training rows, and says how much the
+    fitted model is flattered by a threshold that has seen every fold.
+    """
     if outcome.trial.train:
-        return outcome
-    trial = replace(outcome.trial, train=ROUGHLY_SCORED_ROWS, folds=(len(outcome.problem.folds) - 1,))
-    (again,) = run(outcome.problem, [trial], "Scoring the step")[trial].fits.values()
-    return replace(outcome, fits={fold: replace(fit, train=again.train) for fold, fit in outcome.fits.items()})
+        return outcome, 0.0
+    trial = replace(outcome.trial, train=ROUGHLY_SCORED_ROWS)
+    again = run(outcome.problem, [trial], "Scoring the step")[trial]
+    fits = {fold: replace(fit, train=again.fits[fold].train) for fold, fit in outcome.fits.items()}
+    return replace(outcome, fits=fits), max(again.score - outcome.score, 0.0)
+
+
+def _charged(search: Search, attempt: Attempt, flattery: float) -> Attempt:
+    """A variant that was fitted with the start model's threshold is flattered as much, even one that changes nothing."""
+    inherits = attempt.outcome.trial.train and search.keeps_model(attempt.remedy) and not attempt.remedy.rival
+    return replace(attempt, luck=attempt.luck + flattery) if inherits else attempt

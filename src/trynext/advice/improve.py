@@ -15,6 +15,7 @@ from trynext.advice.locking import Lock, locked, with_enough_folds
 from trynext.advice.on_test import OnTest, unpacked
 from trynext.advice.opening import audited, check_budget, search_from
 from trynext.advice.remedies.candidates import ideas_of
+from trynext.advice.remedy import BLEND
 from trynext.advice.sizing import affordable_rows
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
@@ -30,6 +31,9 @@ from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
 _ROWS_TO_CHECK = 200
+_CUT_AGAIN = (
+    "The scores in the findings are from before the test rows were locked away, so they differ from those of the steps."
+)
 
 
 def improve(
@@ -69,7 +73,8 @@ def improve(
         stepper = Stepper(search, audit.dropped, write)
         path = [_taken(rung, replace(stepper, search=rung.search)) for rung in climb.rungs]
         first = stepper.closed(estimator)
-        chosen = next((step.estimator for step in (*path[::-1], *stepper.only_the_cut())), first)
+        cut = [] if path else stepper.only_the_cut()
+        chosen = (path or cut)[-1].estimator if path or cut else first
         fitted, before, after = _closing_fits(lock.held_out, whole.rows, first, chosen)
     record("improve", after)
     return Improvement(
@@ -79,9 +84,11 @@ def improve(
         test=OnTest.of(before, after),
         rows=whole.rows,
         finished=climb.finished,
+        out_of_time=climb.hurried or not climb.finished,
+        unanswered=next(iter(climb.unanswered.findings()), None) if climb.unanswered else None,
         failed=[each for search in climb.searches for each in ledger.failed(search)],
         tried=sum(len(ledger.scored(search)) for search in climb.searches),
-        notes=[*audit.problem.notes, *lock.held_out.notes],
+        notes=[*(f"{step.title}." for step in cut), *audit.problem.notes, *lock.held_out.notes],
         audit=audit,
         unfitted=chosen,
         write=write,
@@ -102,19 +109,24 @@ def _opened(
     lock = locked(replace(sample, own_folds=True))
     places, (fold,) = np.searchsorted(whole.positions, sample.positions), lock.held_out.folds
     groups = sample.groups if sample.rows == whole.rows else whole.groups
-    held_out = replace(whole, folds=(Fold(places[fold.train], places[fold.test]),), groups=groups, notes=())
+    held_out = replace(whole, folds=(Fold(places[fold.train], places[fold.test]),), groups=groups, notes=(_CUT_AGAIN,))
     (honest,) = run(with_enough_folds(lock.working), [again.start.trial], "Scoring the model").values()
     return Lock(lock.working, held_out), replace(again, honest=honest)
 
 
 def _taken(rung: Rung, stepper: Stepper) -> Taken:
-    if rung.cause is None:
-        verdict, why = "healthy", "The best models err on different rows, so their average errs less."
-    elif found := rung.cause.findings():
-        verdict, why = found[0].kind, found[0].summary
-    else:
-        verdict, why = "healthy", f"{rung.cause.scores}. No large cause is left, but this still gains."
-    return Taken(**vars(stepper.step(rung.attempt)), verdict=verdict, why=why)
+    attempt, step = rung.attempt, stepper.step(rung.attempt)
+    verdict, why = None, []
+    if rung.cause and (found := rung.cause.findings()):
+        verdict, why = str(found[0].kind), [found[0].summary]
+    elif rung.cause:
+        verdict, why = "healthy", [f"{rung.cause.scores}. No clear cause of its error was found."]
+    if attempt.remedy.topic == BLEND:
+        why.append("The best models err on different rows, so their average errs less.")
+    if attempt.luck < 0:
+        # The luck of the step before is a guess, so it cannot make this gain clear of zero.
+        step = replace(step, gain=replace(step.gain, low=replace(attempt, luck=0).corrected.low))
+    return Taken(**vars(step), verdict=verdict, why=" ".join(why))
 
 
 def _closing_fits(
@@ -123,7 +135,16 @@ def _closing_fits(
     """The chosen model fitted to all of the user's `rows`, and the first and the chosen one on the locked rows."""
     # The engine scores every fit, so the one to all rows is given some of its own. That figure is not used.
     some = held_out.training_rows(0, _ROWS_TO_CHECK)
+    if held_out.task == "classification":
+        # In time these are the latest rows, which may hold only one class.
+        train = held_out.folds[0].train
+        some = np.union1d(some, train[np.unique(held_out.target.values[train], return_index=True)[1]])
     problem = replace(held_out, folds=(*held_out.folds, Fold(np.arange(rows), some)))
     trials = [Trial(chosen, folds=(1,), keep=True), Trial(chosen, folds=(0,)), Trial(first, folds=(0,))]
-    whole, after, before = run(problem, trials, "Fitting the chosen model").values()
+    title = "Fitting the chosen model"
+    if held_out.metric.needs == "estimator":
+        # A scorer is resampled for its interval only on a problem of one fold.
+        whole, after, before = (run(problem, trials[:1], title) | run(held_out, trials[1:], title)).values()
+    else:
+        whole, after, before = run(problem, trials, title).values()
     return required(whole).fits[1].fitted, before, required(after)

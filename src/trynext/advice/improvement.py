@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -24,9 +23,12 @@ from trynext.problem.estimate import Estimate
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Taken(Step):
-    """A step that was applied. `verdict` and `why` are the diagnosis of the model before it."""
+    """A step that was applied. `verdict` and `why` are the diagnosis of the model before it.
 
-    verdict: str
+    `verdict` is None for a closing step if the budget left no time to diagnose that model.
+    """
+
+    verdict: str | None
     why: str
 
     def to_dict(self) -> dict[str, Any]:
@@ -36,7 +38,8 @@ class Taken(Step):
 @dataclass(frozen=True, repr=False, eq=False)
 class Improvement(Result):
     """`estimator` is fitted on all rows. `test_score` is that of the same model fitted without the locked rows, and
-    `test` sets it beside the start model's. `finished` is False if the budget ended the search.
+    `test` sets it beside the start model's. `finished` is False if the budget ended the search, and `out_of_time`
+    is True if it left anything out. `unanswered` is the cause of error that no step removed, if one was found.
     """
 
     estimator: Estimator
@@ -45,6 +48,8 @@ class Improvement(Result):
     test: OnTest | None
     rows: int
     finished: bool
+    out_of_time: bool
+    unanswered: Finding | None
     failed: Sequence[Untried]
     tried: int
     notes: Sequence[str]
@@ -53,7 +58,7 @@ class Improvement(Result):
     write: Writer
 
     exported = (
-        *("summary", "rows", "task", "scoring", "test_score", "test", "path", "findings"),
+        *("summary", "rows", "task", "scoring", "test_score", "test", "path", "findings", "unanswered"),
         *("finished", "out_of_time", "tried", "failed", "notes", "code"),
     )
 
@@ -69,10 +74,6 @@ class Improvement(Result):
     def findings(self) -> list[Finding]:
         return self.audit.findings
 
-    @property
-    def out_of_time(self) -> bool:
-        return not self.finished
-
     @cached_property
     def code(self) -> str:
         """A Python module that defines `model`, the improved model before it is fitted."""
@@ -84,22 +85,24 @@ class Improvement(Result):
         if not (self.path and self.test and self.test.step_gain):
             return f"{rows}, the model scores {self.test_score}."
         scores = f"from {number(self.test.score.value)} to {self.test_score}"
-        return f"{rows}, the score went {scores}, a gain of {self.test.step_gain.signed()}."
+        gain = self.test.step_gain
+        return f"{rows}, the score went {scores}, a {'gain' if gain.value >= 0 else 'change'} of {gain.signed()}."
 
     def page(self) -> Page:
         steps = [
-            Section(f"Step {place}: {step.title}", [Text(_why(step)), Text(_gained(step, before), "note")])
-            for place, (before, step) in enumerate(pairwise([None, *self.path]), 1)
-            if step
+            Section(f"Step {place}: {step.title}", [Text(_why(step.verdict, step.why)), Text(_gained(step), "note")])
+            for place, step in enumerate(self.path, 1)
         ]
+        left = self.unanswered
         found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
         blocks: list[Block] = [
             self._lead(),
             *found,
             *steps,
+            *([Section("What is left", [Text(_why(left.kind, left.summary))])] if left else []),
             *self._chart(),
             Section("Code", [Code(self.code)], report_only=True),
-            Section("Notes", [Items([self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
+            Section("Notes", [Items([*self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
         ]
         start = self.audit.start.trial.estimator
         return Page(f"Improving {type(core(start)).__name__}", self.audit.problem.describe(), blocks)
@@ -115,33 +118,33 @@ class Improvement(Result):
             return Lead(f"{taken} a loss", f"{self.summary} Keep the model that you started from.", "warn")
         return Lead(f"{taken} no clear gain", self.summary)
 
-    def _ending(self) -> str:
-        if self.finished:
-            return f"It stopped after {count(self.tried, 'trial')}, when no further change helped."
-        return (
-            f"The time budget ended the search after {count(self.tried, 'trial')}. A larger one may find more, and "
-            "another run may give another result."
-        )
+    def _ending(self) -> list[str]:
+        trials = count(self.tried, "trial")
+        if not self.finished:
+            ending = f"The time budget ended the search after {trials}. A larger one may find more, and"
+        elif self.out_of_time:
+            ending = f"It stopped after {trials}, when no further change helped. The time budget left some out, so"
+        else:
+            ending = f"It stopped after {trials}, when no further change helped."
+        ending += " another run may give another result." * self.out_of_time
+        rows = f"Models were compared on {self.audit.rows:,} rows, and the result was fitted to all {self.rows:,}."
+        luck = "Each step's gain allows for the luck of choosing among many, so it can differ from the change in score."
+        return [ending, rows, *[luck] * bool(self.path)]
 
     def _chart(self) -> list[Block]:
         if not self.path:
             return []
-        scores = np.array([self.audit.honest.score, *(step.score.value for step in self.path if step.score)])
-        gains = np.diff(scores)
-        bars = Bars([f"Step {place}" for place in range(1, len(scores))], gains, starts=scores[:-1])
-        caption = (
-            f"On the rows that chose the steps, the score rose from {number(scores[0])} to {number(scores[-1])}. "
-            f"Step {gains.argmax() + 1} gained most."
-        )
+        start, gains = self.audit.honest.score, np.array([step.gain.value for step in self.path])
+        labels = [f"Step {place}" for place in range(1, len(gains) + 1)]
+        bars = Bars(labels, gains, starts=start + gains.cumsum() - gains)
+        caption = f"On the rows that chose them, the steps added {number(gains.sum())} to a score of {number(start)}."
+        caption += f" {labels[gains.argmax()]} gained most." * (len(gains) > 1)
         return [Chart("What each step gained", caption, [bars], self.audit.problem.metric.label)]
 
 
-def _why(step: Taken) -> str:
-    return step.why if step.verdict == "healthy" else f"{VERDICTS[step.verdict]}. {step.why}"
+def _why(verdict: str | None, why: str) -> str:
+    return why if verdict is None or verdict == "healthy" else f"{VERDICTS[verdict]}. {why}"
 
 
-def _gained(step: Taken, before: Taken | None) -> str:
-    text = f"It gained {step.gain.signed()} and scores {step.score}, on {step.measured_on}."
-    if before and before.score and step.score and step.score.value < before.score.value:
-        return f"{text} The gain allows for the luck in the higher score of the step before."
-    return text
+def _gained(step: Taken) -> str:
+    return f"It gained {step.gain.signed()} and scores {step.score}, on {step.measured_on}."

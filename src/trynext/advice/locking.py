@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from trynext.advice.sizing import last_folds
+from trynext.errors import InputError
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 
@@ -35,7 +36,11 @@ def locked(problem: Problem) -> Lock:
         return Lock(working, replace(problem, folds=(Fold(chosen.train, chosen.test[later]),), notes=()))
     working = problem.at(chosen.train)
     if not (problem.own_folds and working.folds):
-        working = replace(working, own_folds=False).refolded(len(problem.folds))
+        try:
+            working = replace(working, own_folds=False).refolded(len(problem.folds))
+        except InputError as error:
+            rest = f"improve locks test rows away, and counts only the other {working.rows:,}."
+            raise InputError(f"{rest} {error} Or give test rows of your own with --test, or test=.") from error
     return Lock(working, replace(problem, folds=(chosen,), notes=()))
 
 

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
 from trynext.engine.trial import Outcome
-from trynext.models.structure import Estimator
+from trynext.models.families import family_of
+from trynext.models.structure import Estimator, core
 from trynext.problem.estimate import Estimate
 from trynext.problem.intervals import Measurement, gain_between
 
@@ -29,10 +30,24 @@ StepKind: TypeAlias = Literal[
 
 # Error seldom falls faster than the square root of the number of rows.
 _FASTEST_FALL = 0.5
-BLEND = "a blend"
+BLEND, THRESHOLD = "a blend", "a threshold"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
+# By the name of a family of models.
+_NOUNS = {
+    "linear": "a linear model",
+    "svm": "an SVM",
+    "tree": "a tree",
+    "forest": "a forest",
+    "boosting": "boosting",
+    "bagging": "bagging",
+    "neighbors": "nearest neighbors",
+    "network": "a network",
+    "bayes": "naive Bayes",
+    "kernel": "a kernel model",
+    "naive": "the naive forecast",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +75,16 @@ class Remedy:
         """What a blend's title calls it."""
         if self.yours:
             return self.title
-        if not self.rival or self.topic == "tuning":
-            return "a variant of your model"
-        return "boosting" if "boosting" in self.topic else self.topic
+        if self.rival and self.topic != "tuning":
+            return "boosting" if "boosting" in self.topic else self.topic
+        family = family_of(self.estimator)
+        noun = _NOUNS.get(family.name if family else "", type(core(self.estimator)).__name__)
+        return f"{noun} with {self.topic}" if self.kind == "more_features" else noun
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":
         """This remedy with a further change."""
-        title = f"{self.title}, {change}" if self.title else change[:1].upper() + change[1:]
+        joint = "; then " if self.topic == BLEND else ", "
+        title = f"{self.title}{joint}{change}" if self.title else change[:1].upper() + change[1:]
         return replace(self, **{"title": title, "estimator": estimator, "knob": None, **more})
 
 

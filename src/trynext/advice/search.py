@@ -86,9 +86,9 @@ class Search:
         earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
         taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
-        return replace(
-            self, start=start, candidates=candidates, heats={}, semifinals={}, finals={}, too_slow=[], earlier=earlier
-        )
+        timeline = self.timeline and replace(self.timeline, model=start)
+        fresh = replace(self, heats={}, semifinals={}, finals={}, too_slow=[])
+        return replace(fresh, start=start, candidates=candidates, timeline=timeline, earlier=earlier)
 
     @property
     def problem(self) -> Problem:

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from sklearn.base import clone
-from sklearn.preprocessing import StandardScaler
 
-from trynext.advice.remedies.optimizer import spread_ratio
+from trynext.advice.remedies.optimizer import scaler_for
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
 from trynext.engine.peek import peek
@@ -36,7 +35,7 @@ def _expansions(search: Search) -> Iterator[Remedy]:
     if matrix is None or not matrix.plain:
         return
     family = search.family.name if search.family else "unknown"
-    scaler = [("scale", StandardScaler())] if spread_ratio(search) > 1 and footing.kind != "scale_features" else []
+    scaler = scaler_for(search, footing)
     model = footing.estimator
     if family == "linear" and core(model).get_params().get("max_iter") == 100:
         # Hundreds of related columns take more steps than the library's default allows.

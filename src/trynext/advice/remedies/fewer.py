@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
 
-from trynext.advice.remedies.optimizer import spread_ratio
+from trynext.advice.remedies.optimizer import scaler_for
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
 from trynext.display.words import count, listing
@@ -27,8 +26,7 @@ def fewer_features(search: Search) -> Iterator[Remedy]:
             f"keep the {count(size, 'strongest column')}", estimator, kind="fewer_features", topic="fewer columns"
         )
     if matrix.plain and (search.family is None or search.family.needs_scaling):
-        scaler = [("scale", StandardScaler())] if spread_ratio(search) > 1 and footing.kind != "scale_features" else []
-        estimator = with_last(footing.estimator, *scaler, ("pca", PCA(0.9)))
+        estimator = with_last(footing.estimator, *scaler_for(search, footing), ("pca", PCA(0.9)))
         yield footing.then(
             "keep principal components for 90% of the variance", estimator, kind="fewer_features", topic="PCA"
         )

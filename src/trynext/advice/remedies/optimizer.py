@@ -7,7 +7,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
-from trynext.models.structure import core, with_last, with_settings
+from trynext.models.structure import Steps, core, with_last, with_settings
 
 # Columns whose spreads differ by more than this ratio are on different scales.
 UNSCALED_RATIO = 30.0
@@ -56,6 +56,11 @@ def spread_ratio(search: Search) -> float:
     varying = spreads[spreads > 0]
     standard = varying.max() < _LARGEST_SCALED_SPREAD and np.isclose(varying, 1, atol=0.02).any()
     return 1.0 if standard else float(varying.max() / varying.min())
+
+
+def scaler_for(search: Search, footing: Remedy) -> Steps:
+    """A step that puts the columns on one scale, if they are not on one by then."""
+    return [("scale", StandardScaler())] if spread_ratio(search) > 1 and footing.kind != "scale_features" else []
 
 
 def scale(search: Search) -> Iterator[Remedy]:

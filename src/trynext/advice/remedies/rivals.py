@@ -46,20 +46,20 @@ class Front:
         return len(self.search.problem.target.classes) > MANY_CLASSES
 
     def rival(self, title: str, topic: str, *steps: tuple[str, Estimator], final: Estimator) -> Remedy:
-        search, title = self.search, title + self.suffix
+        search = self.search
         estimator = chain([*self.steps, *steps, ("model", final)])
         if type(core(final)) is not type(core(search.model)):
-            return Remedy("change_model", title, estimator, topic, rival=True)
+            return Remedy("change_model", title + self.suffix, estimator, topic, rival=True)
         own = core(search.model).get_params()
         settings = {name: value for name, value in core(final).get_params().items() if name not in _UNSAID}
         changed = {name: value for name, value in settings.items() if value not in (own.get(name), "deprecated")}
         changes = ", ".join(f"{name}={setting(value)}" for name, value in changed.items())
         if steps or not changes or signature(self.steps) != signature(search.transformers):
-            title += "" if steps or self.suffix else " on prepared columns"
+            title += self.suffix or ("" if steps else " on prepared columns")
             return Remedy("change_model", title, estimator, topic, rival=True)
         # The user has this very model, so the rival is only a change of settings.
-        topic = "tuning" if topic == "a linear model" else topic
-        return Remedy(direction(search, estimator), f"Set {changes}", estimator, topic, rival=True)
+        title, topic = (f"Set {changes}", "tuning") if topic == "a linear model" else (f"{title} ({changes})", topic)
+        return Remedy(direction(search, estimator), title, estimator, topic, rival=True)
 
     def narrowed(self) -> Steps:
         """A step that leaves only as many columns as trees, kernels and networks can use, if there are far more."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from trynext.advice.baseline import rescored
-from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.remedy import THRESHOLD, Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.thresholds import can_cut, choice_of, decided, held_out_thresholds, ranked_of
@@ -33,7 +33,7 @@ def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
     if own is None:
         return {}
     words, outcome = own
-    alone = Remedy("change_objective", "", search.model, "a threshold").then(words, outcome.trial.estimator)
+    alone = Remedy("change_objective", "", search.model, THRESHOLD).then(words, outcome.trial.estimator)
     found = [Attempt(alone, outcome, search.start)]
     if found[0].gain.value > found[0].gain.error:
         found += _overlooked(search)
