@@ -159,6 +159,6 @@ def _refitted(outcome: Outcome) -> tuple[Outcome, float]:
 
 
 def _charged(search: Search, attempt: Attempt, flattery: float) -> Attempt:
-    """A variant that was fitted with the start model's threshold is flattered as much, even one that changes nothing."""
+    """A variant fitted with the start model's threshold is flattered as much, even one that changes nothing."""
     inherits = attempt.outcome.trial.train and search.keeps_model(attempt.remedy) and not attempt.remedy.rival
     return replace(attempt, luck=attempt.luck + flattery) if inherits else attempt

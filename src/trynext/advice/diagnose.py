@@ -32,6 +32,7 @@ from trynext.models.code import module_for
 from trynext.models.structure import Estimator
 from trynext.problem.cutoff import ONE_SIDED
 from trynext.problem.estimate import Estimate
+from trynext.problem.intervals import ROUNDING
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.problem.scoring import checked_goal
@@ -161,7 +162,7 @@ def _verdict(audit: Audit, cause: Cause, curve: LearningCurve, goal: float | Non
             attempt.outcome.skipped for attempt in (*cause.search.heats.values(), *cause.search.finals.values())
         )
         raise InputError(f"{cause.scores}, but no verdict is possible. {reason if skipped else 'Every remedy failed'}.")
-    if goal is not None and cause.search.start.score < goal:
+    if goal is not None and cause.search.start.score < goal - ROUNDING * abs(goal):
         return "plateau", f"{cause.no_fault} The goal of {number(goal)} needs new information. {curve.outlook()}"
     return "healthy", cause.no_fault
 
