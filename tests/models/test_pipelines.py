@@ -14,11 +14,12 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
@@ -33,7 +34,9 @@ from trynext.engine.trial import Trial
 from trynext.models.blend import BlendClassifier
 from trynext.models.code import module_for
 from trynext.models.families import family_of
+from trynext.models.forecasting import Forecaster
 from trynext.models.loading import load_object
+from trynext.models.reweighted import ClassWeighted
 from trynext.models.stopping import EarlyStopping
 from trynext.models.structure import with_settings
 
@@ -331,3 +334,50 @@ def test_a_model_inside_a_transformer_gets_one_thread_and_leaves_no_files(tmp_pa
     monkeypatch.chdir(tmp_path)
     fitted(make_pipeline(SelectFromModel(CatBoostClassifier(iterations=3, verbose=0)), Spy()), NUMBERS)
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "around",
+    [ClassWeighted, lambda model: trynext.Augmented(model, np.copy), lambda model: Forecaster(model, lags=False)],
+)
+def test_groups_and_params_reach_a_model_inside_a_wrapper_that_weighs_rows(around):
+    search = GridSearchCV(Pipeline([("spy", Spy())]), {}, cv=GroupKFold(2))
+    params = {"spy__offsets": np.arange(ROWS), "spy__sample_weight": np.arange(ROWS) + 1.0}
+    *_, last = fitted(around(search), NUMBERED, y, groups=GROUPS, params=params, scoring="accuracy")
+    seen = getattr(last, "final_", last).best_estimator_[-1].seen_
+    np.testing.assert_array_equal(seen["offsets"], seen["X"][:, 0])
+    assert len(np.unique(np.round(seen["weights"] / (seen["offsets"] + 1), 9))) <= 2
+
+
+@pytest.mark.parametrize("ensemble", [VotingClassifier, StackingClassifier])
+def test_an_ensemble_is_fitted_with_the_weights_that_its_members_take(ensemble):
+    _, problem, last = fitted(ensemble([("spy", Spy())]), NUMBERED, sample_weight=np.arange(ROWS), scoring="accuracy")
+    np.testing.assert_array_equal(last.estimators_[0].seen_["weights"], problem.folds[0].train)
+
+
+def test_a_wrapper_does_not_hide_that_its_model_takes_no_weights():
+    assert "takes no weights" in set_up(trynext.Augmented(Nearest()), X, y, sample_weight=np.ones(ROWS))[1].notes[-1]
+
+
+class Committee(Spy):
+    def __init__(self, members):
+        self.members = members
+
+
+class Narrow(MLPClassifier):
+    def __init__(self, width=2):
+        super().__init__((width,), max_iter=1)
+        self.width = width
+
+
+@pytest.mark.parametrize("model", [Committee([SVC()]), Narrow()])
+def test_a_class_of_the_users_may_have_any_settings(model):
+    assert type(fitted(model, NUMBERS)[2]) is type(model)
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"), [(GridSearchCV(SVC(), {"C": 1}), "needs to be a list"), (Ridge(), "label that is not in")]
+)
+def test_a_model_that_cannot_classify_fails_with_its_reason(model, reason):
+    with pytest.raises(trynext.InputError, match=reason):
+        fitted(model, NUMBERS, (y == "Yes").astype(int), task="classification", scoring="accuracy")

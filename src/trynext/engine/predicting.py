@@ -43,8 +43,10 @@ def predict(fitted: Estimator, X: Features, problem: Problem, only_to_score: boo
 
 
 def _classes(fitted: Estimator, X: Features, problem: Problem) -> np.ndarray:
-    values = problem.target.encode(fitted.predict(X))
-    if (values < 0).any():
+    labels = np.asarray(fitted.predict(X))
+    values = problem.target.encode(labels)
+    # A regressor's 0.9 would be read as the class 0.
+    if (values < 0).any() or (labels.dtype.kind == "f" and (labels % 1).any()):
         raise ValueError("the model predicted a label that is not in the target")
     return values
 

@@ -12,6 +12,7 @@ from sklearn.utils import column_or_1d, indexable
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
 from trynext.models.wrapper import Wrapper
+from trynext.problem.problem import cut
 from trynext.tables.frames import Features, copied, row_count, stacked
 
 _GENERATORS = ("rng", "generator", "random_state", "seed")
@@ -42,10 +43,11 @@ class Augmented(Wrapper):
         if sample_weight is not None:
             given = np.asarray(sample_weight, dtype=float)
             sample_weight = np.concatenate(
-                [given if len(each) == len(y) else np.full(len(each), given.mean()) for each in labels]
+                [given if np.array_equal(each, y) else np.full(len(each), given.mean()) for each in labels]
             )
-        weights = fit_arguments(self.estimator, sample_weight)
-        self.estimator_ = clone(self.estimator).fit(rows, np.concatenate(labels), **weights, **arguments)
+        origins = np.concatenate([np.arange(len(each)) % len(y) for each in labels])
+        arguments = fit_arguments(self.estimator, sample_weight) | cut(arguments, origins, len(y))
+        self.estimator_ = clone(self.estimator).fit(rows, np.concatenate(labels), **arguments)
         return self
 
     def _distorted(self, X: Features, y: np.ndarray, rng: np.random.Generator) -> tuple[Features, np.ndarray]:

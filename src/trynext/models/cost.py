@@ -1,5 +1,6 @@
 """A guess at how long a fit takes, from sizes and settings alone."""
 
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
@@ -25,22 +26,21 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     inside = list(parts(estimator))
     size = Size(rows, problem.width + added_columns(estimator, problem), classes if classes > 2 else 1)
     family, model = family_of(estimator), core(estimator)
-    if members := getattr(model, "members", None):
-        return sum(fit_seconds(member, problem, rows) for _, member in members)
+    if family and family.name == "blend":
+        return sum(fit_seconds(member, problem, rows) for _, member in model.members)
     if family and family.name == "bagging" and model.estimator is not None:
         return model.n_estimators * fit_seconds(model.estimator, problem, rows)
-    try:
-        seconds = family.seconds(size, settings_of(model)) if family else rows * size.columns * _UNKNOWN_SECONDS_A_CELL
-    except TypeError:
-        # The settings are not valid, and the fit will say so.
-        seconds = 0
-    searches = (layer for _, layer in layers(estimator) if is_search(layer))
+    seconds, fits = rows * size.columns * _UNKNOWN_SECONDS_A_CELL, 1
+    # A subclass may lack its family's settings. Those that are not valid are left for the fit to report.
+    with suppress(KeyError, TypeError, ValueError):
+        fits = prod(5 * _candidates(layer) for _, layer in layers(estimator) if is_search(layer))
+        seconds = family.seconds(size, settings_of(model)) if family else seconds
     seconds += sum(
         distance_seconds(replace(size, columns=problem.width)) for part in inside if type(part).__name__ in _LEARNERS
     )
     landmarks = sum(part.limit for part in inside if type(part).__name__ == "Landmarks") if classes else 0
     seconds += _SECONDS_A_LANDMARK * rows * landmarks
-    return (seconds + reading_seconds(estimator, problem, rows)) * prod(5 * _candidates(search) for search in searches)
+    return (seconds + reading_seconds(estimator, problem, rows)) * fits
 
 
 def added_columns(estimator: Estimator, problem: Problem) -> int:

@@ -11,11 +11,12 @@ from scipy import sparse
 from scipy.special import expit, log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.errors import InputError
+from trynext.models.routing import checked_weights
 
 # A cost this many times its starting value is on its way to infinity.
 BLOWN_UP = 1e6
@@ -107,7 +108,7 @@ class _Descent(BaseEstimator):
 
     def _descend(self, X: Any, targets: np.ndarray, sample_weight: Any, logistic: bool) -> np.ndarray:
         self._check_settings()
-        weights = _weights(sample_weight, len(targets))
+        weights = checked_weights(sample_weight, len(targets))
         cost = _Cost(X, targets, weights / weights.sum(), self.alpha / weights.sum(), logistic)
         size = min(self.batch_size or len(targets), len(targets))
         whole, slope, history = size == len(targets), _Slope(cost), []
@@ -238,12 +239,3 @@ class DescentClassifier(ClassifierMixin, _Descent):
     def predict(self, X: Any) -> np.ndarray:
         z = self.decision_function(X)
         return self.classes_[(z > 0).astype(int) if z.ndim == 1 else z.argmax(axis=1)]
-
-
-def _weights(sample_weight: Any, rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
-        raise InputError("sample_weight must have one weight for each row, none negative and not all zero.")
-    return weights

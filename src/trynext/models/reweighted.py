@@ -26,7 +26,7 @@ class ClassWeighted(Wrapper):
         self.estimator = estimator
         self.class_weight = class_weight
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         weights = checked_weights(sample_weight, len(y))
@@ -36,7 +36,9 @@ class ClassWeighted(Wrapper):
             by_row = totals.mean() / np.where(totals > 0, totals, np.inf)[codes]
         else:
             by_row = compute_sample_weight(self.class_weight, y)
-        self.estimator_ = clone(self.estimator).fit(X, y, **fit_arguments(self.estimator, weights * by_row))
+        self.estimator_ = clone(self.estimator).fit(
+            X, y, **fit_arguments(self.estimator, weights * by_row), **arguments
+        )
         return self
 
 
@@ -50,7 +52,7 @@ class LeastAbsolute(Wrapper):
         self.estimator = estimator
         self.relative = relative
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
         y = column_or_1d(y, dtype=float, warn=True)
         stakes = checked_weights(sample_weight, len(y))
         if self.relative:
@@ -59,7 +61,7 @@ class LeastAbsolute(Wrapper):
             stakes = stakes * typical / np.maximum(sizes, 1e-6 * typical)
         weights, least = stakes, np.inf
         for _ in range(MOST_ROUNDS):
-            self.estimator_ = clone(self.estimator).fit(X, y, **fit_arguments(self.estimator, weights))
+            self.estimator_ = clone(self.estimator).fit(X, y, **fit_arguments(self.estimator, weights), **arguments)
             misses = np.abs(y - self.estimator_.predict(X))
             error = np.average(misses, weights=stakes)
             median = np.quantile(misses, 0.5, weights=stakes, method="inverted_cdf")

@@ -4,11 +4,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from trynext.errors import InputError
-from trynext.models.structure import Estimator, core, inner_of, is_estimator, is_search, layers, library_of, parts
+from trynext.models.structure import (
+    Estimator,
+    core,
+    inner_of,
+    is_estimator,
+    is_search,
+    layers,
+    library_of,
+    parts,
+    split,
+)
 
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
 _FORWARDING = (
@@ -21,6 +32,10 @@ _FORWARDING = (
     "WithoutOutliers",
     "WithoutSuspects",
 )
+# So do these, but they change the weights, and so take them as `sample_weight` wherever inside they are bound.
+_REWEIGHING = ("Augmented", "ClassWeighted", "Forecaster", "LeastAbsolute")
+# These hand `sample_weight` to each member, though their signatures do not name it.
+_ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
 
 
 def by_owner(estimator: Estimator, params: Mapping[str, Any]) -> dict[type, dict[str, Any]]:
@@ -67,9 +82,20 @@ def fit_arguments(
     if inner and type(estimator).__name__ in _FORWARDING:
         own = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
         return {**fit_arguments(inner[1], weights, groups, params), **own}
+    if inner and type(estimator).__name__ in _REWEIGHING:
+        model = split(inner[1])[1] if type(estimator).__name__ == "Forecaster" else inner[1]
+        arguments, for_weights = fit_arguments(model, weights, groups, params), fit_arguments(model, np.ones(1))
+        return {"sample_weight" if name in for_weights else name: value for name, value in arguments.items()}
     offered = {"sample_weight": weights, "groups": groups}
-    taken = {name: value for name, value in offered.items() if value is not None and has_fit_parameter(estimator, name)}
+    taken = {name: value for name, value in offered.items() if value is not None and _takes(estimator, name)}
     return {**taken, **(params or {}).get(type(estimator), {})}
+
+
+def _takes(estimator: Estimator, argument: str) -> bool:
+    if type(estimator) not in _ENSEMBLES or argument != "sample_weight":
+        return has_fit_parameter(estimator, argument)
+    members = [*(member for _, member in estimator.estimators), getattr(estimator, "final_estimator", None)]
+    return all(_takes(member, argument) for member in members if is_estimator(member))
 
 
 def _splits_by_group(cv: Any) -> bool:
@@ -84,14 +110,10 @@ def resamples(pipeline: Pipeline) -> bool:
 def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
     """Weights as an array, with ones if none were given."""
     weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, dtype=float)
-    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
-        raise ValueError("sample_weight must hold one weight for each row, none negative and not all zero.")
+    if weights.shape != (rows,) or not (0 <= weights.min() <= weights.max() < np.inf and weights.any()):
+        raise InputError("sample_weight must hold one weight for each row, none negative and not all zero.")
     return weights
 
 
 def takes_weights(estimator: Estimator) -> bool:
-    return any(name.endswith("sample_weight") for name in fit_arguments(estimator, np.ones(1)))
-
-
-def has_search(estimator: Estimator) -> bool:
-    return any(is_search(layer) for _, layer in layers(estimator))
+    return bool(fit_arguments(estimator, np.ones(1)))

@@ -15,6 +15,7 @@ from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import SEASONS, Past
 from trynext.models.routing import checked_weights, fit_arguments
 from trynext.models.structure import Estimator, split
+from trynext.problem.problem import cut
 from trynext.tables.frames import Features, as_frame, take
 
 # A change is measured against the level plus this share of the long mean, so that a level near zero cannot blow it up.
@@ -57,7 +58,9 @@ class Forecaster(InTime):
         self.lags = lags
         self.recent = recent
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None, time: Any = None, series: Any = None) -> "Forecaster":
+    def fit(
+        self, X: Features, y: Any, sample_weight: Any = None, time: Any = None, series: Any = None, **arguments: Any
+    ) -> "Forecaster":
         allowed = ("level",) if self._classifies() else ("level", "change", "relative change")
         if self.predicts not in allowed:
             raise InputError(f'predicts must be one of {allowed} for this model, not "{self.predicts}".')
@@ -87,8 +90,8 @@ class Forecaster(InTime):
         if self.predicts == "relative change":
             # The same share of a higher level is a larger error.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
-        self.final_ = clone(final)
-        self.final_.fit(self._beside(X, extra), wanted[rows], **fit_arguments(final, weights))
+        self.final_, arguments = clone(final), fit_arguments(final, weights) | cut(arguments, rows, len(values))
+        self.final_.fit(self._beside(X, extra), wanted[rows], **arguments)
         return self
 
     def _training_rows(self, past: Past) -> np.ndarray:
