@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -26,7 +27,7 @@ from trynext.engine.risk import worst_seconds
 from trynext.engine.run import run, session
 from trynext.engine.sending import parcel_of
 from trynext.engine.trial import Trial
-from trynext.engine.workers import WorkerLost
+from trynext.engine.workers import Worker, WorkerLost
 from trynext.models.powers import Powers
 from trynext.problem.problem import Problem
 
@@ -193,6 +194,32 @@ def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
     assert [queue.take(queue.sendable) for _ in range(3)] == [jobs[0], jobs[3], jobs[1]]
     queue.lose(jobs[0], WorkerLost("it crashed"))
     assert set(failed) == set(jobs[:3])
+
+
+def test_trials_that_shared_a_lost_fit_are_tried_alone():
+    trials, problem, failed = [Trial(SVC(C=C)) for C in (1, 10, 1e12)], problem_of(), []
+    jobs = plan(problem, [(trial, [0, 1]) for trial in trials])
+    queue = batch.Batch(problem, jobs, lambda job, _: failed.append((job.trials, job.fold)), None, None)
+    queue.lose(queue.take(queue.sendable), WorkerLost("it crashed"))
+    alone = {(job.trials, job.fold): job for job in iter(lambda: queue.take(queue.sendable), None)}
+    assert set(alone) == {((trial,), fold) for trial in trials for fold in (0, 1)}
+    queue.lose(alone[(trials[2],), 0], WorkerLost("it crashed"))
+    assert sorted(failed) == [((trials[2],), 0), ((trials[2],), 1)]
+
+
+def test_an_error_while_feeding_a_worker_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(Worker, "spent", property(lambda _: bytearray(2**60)))
+    with pytest.raises(MemoryError):
+        run(problem_of(n_jobs=1, fit_timeout=600), [Trial(GaussianNB())])
+
+
+def test_calls_from_two_threads_take_turns_to_fit_and_leave_standard_output_alone():
+    trial, before = Trial(Hazard("nap"), folds=(0,), keep=True), sys.stdout
+    with ThreadPoolExecutor(2) as pool:
+        outcomes = pool.map(lambda problem: run(problem, [trial])[trial], [problem_of(n_jobs=1) for _ in range(2)])
+    first, second = sorted((each.fits[0].fitted for each in outcomes), key=lambda model: model.began_)
+    assert first.ended_ <= second.began_
+    assert sys.stdout is before
 
 
 def test_the_data_is_not_copied_to_be_sent():

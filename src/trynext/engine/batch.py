@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from math import inf
 
 from trynext.engine.footprint import ADDED_BYTES_A_CORE, added_bytes
@@ -113,17 +114,30 @@ class Batch:
             self._changed.notify_all()
 
     def lose(self, job: Job, lost: WorkerLost) -> None:
-        """A job that hung or crashed would do the same on its other folds, so those fail with it."""
+        """A job that hung or crashed would do the same on its other folds, so those fail with it.
+
+        Where a library's fit served several trials, one setting may be to blame, so each is first tried alone.
+        """
         reason = str(lost)
         if isinstance(lost, TimedOut):
             reason = f"it was stopped after {self._patience(job):,.3g} s (allow longer with --fit-timeout)"
         with self._changed:
-            if self.seconds_left > 0:
-                for twin in [twin for twin in self._waiting if twin.trials == job.trials]:
+            if self.seconds_left <= 0:
+                return
+            for twin in [twin for twin in (*self._running, *self._waiting) if twin.trials == job.trials]:
+                if self._running.pop(twin, None) is None:
                     self._waiting.remove(twin)
+                if len(twin.trials) > 1 and twin.familiar:
+                    self._take_apart(twin)
+                else:
                     self._deliver(twin, twin.failed(reason))
-                for twin in [twin for twin in self._running if twin.trials == job.trials]:
-                    self.finish(twin, twin.failed(reason))
+            self._changed.notify_all()
+
+    def _take_apart(self, job: Job) -> None:
+        for trial in job.trials:
+            alone = replace(job, trials=(trial,), shortcut=None)
+            self.worst_seconds[alone], self._added_bytes[alone] = inf, self._added_bytes[job]
+            self._waiting.append(alone)
 
     def put_back(self, job: Job) -> None:
         with self._changed:

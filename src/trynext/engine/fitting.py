@@ -2,6 +2,7 @@
 
 import io
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,8 @@ from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
 _MESSAGE_LENGTH = 400
+# NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
+_turn = threading.RLock()
 
 
 @cache
@@ -41,17 +44,18 @@ def isolated() -> Iterator[None]:
     What a model prints is dropped, since hundreds of fits would each print it.
     """
     pools = _thread_pools(tuple(name in sys.modules for name in ("lightgbm", "xgboost", "torch")))
-    state = np.random.get_state()
-    try:
-        with (
-            pools.limit(limits=1),
-            parallel_config(backend="sequential"),
-            redirect_stdout(io.StringIO()),
-            config_context(enable_metadata_routing=False),
-        ):
+    with (
+        _turn,
+        pools.limit(limits=1),
+        parallel_config(backend="sequential"),
+        redirect_stdout(io.StringIO()),
+        config_context(enable_metadata_routing=False),
+    ):
+        state = np.random.get_state()
+        try:
             yield
-    finally:
-        np.random.set_state(state)
+        finally:
+            np.random.set_state(state)
 
 
 def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:

@@ -53,6 +53,8 @@ class LocalRunner:
         with _switching_quickly():
             while not batch.over:
                 began = time.monotonic()
+                if fault := next((lane.fault for lane in self._lanes if lane.fault), None):
+                    raise fault
                 if job := batch.take(lambda job: job in here or job in batch.unsendable, self._cores, POLL_SECONDS):
                     batch.finish(job, run_tidily(job, self._preparer))
                 elif hired < most and batch.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
@@ -106,11 +108,15 @@ def _switching_quickly() -> Iterator[None]:
 
 
 class _Lane:
-    """A thread that feeds one worker. It takes no job while the worker is still starting."""
+    """A thread that feeds one worker. It takes no job while the worker is still starting.
+
+    `fault` is what ended the thread, such as a machine that can start no more processes. Its jobs would wait forever.
+    """
 
     def __init__(self, at_once: int) -> None:
         self._worker, self._at_once = workers.acquire(), at_once
         self._thread: threading.Thread | None = None
+        self.fault: Exception | None = None
 
     @property
     def ready(self) -> bool:
@@ -124,6 +130,12 @@ class _Lane:
     def _serve(self, batch: Batch, parcel: Parcel | Unsendable, earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
+        try:
+            self._feed(batch, parcel)
+        except Exception as error:
+            self.fault = error
+
+    def _feed(self, batch: Batch, parcel: Parcel | Unsendable) -> None:
         while not batch.over:
             if self._worker.spent and batch.has_room(self._at_once):
                 self._replace_worker()

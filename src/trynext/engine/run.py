@@ -123,7 +123,7 @@ def _missing(current: Session, problem: Problem, trials: Sequence[Trial]) -> lis
 def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, longest: float | None) -> Fits:
     """Finished fits go to the session. Skipped ones are returned, since a later run may have time for them."""
     skipped: Fits = {}
-    with progress(title, len(jobs)) as advance:
+    with progress(title, sum(len(job.trials) for job in jobs)) as advance:
 
         def deliver(job: Job, fits: list[Fit]) -> None:
             for trial, fit in zip(job.trials, fits, strict=True):
@@ -131,7 +131,7 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
                 current.out_of_time |= fit.skipped
             if current.memory:
                 current.memory.remember(problem, job, fits)
-            advance()
+            advance(len(fits))
 
         with closing(Batch(problem, jobs, deliver, current.deadline, longest)) as batch:
             if not batch.over:
