@@ -172,6 +172,14 @@ def test_steps_that_mix_columns_share_penalties_but_not_ablation(step):
     assert answered(make_pipeline(step, Ridge()), X, y, ablated((0,), (1,))) == [True, False, False]
 
 
+@pytest.mark.parametrize("prepare", [branches(), make_column_transformer((TargetEncoder(), ["shop"]))])
+def test_a_sample_of_shuffled_training_rows_is_scored_behind_branches(prepare):
+    def trials(model):
+        return [Trial(with_settings(model, alpha=alpha), train=50) for alpha in (1, 10)]
+
+    assert all(answered(make_pipeline(prepare, Ridge()), *mixed(300), trials, cv=ShuffleSplit(1, random_state=0)))
+
+
 def test_training_rows_are_scored_as_new_rows_behind_a_target_encoder():
     X, y = mixed()
     assert all(answered(make_pipeline(TargetEncoder(), Ridge()), X[["shop", "color"]], y, varied("alpha", [0.1, 10])))

@@ -6,21 +6,34 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    RobustScaler,
+    StandardScaler,
+)
 
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, settings_of, signature, single_threaded
+from trynext.models.structure import Estimator, is_estimator, settings_of, signature, single_threaded
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, copied, take
 
 CACHE_BYTES = 200 * 2**20
+# These give a training row the same values in `fit_transform` as in `transform`, whichever rows come with it.
+_ROW_BY_ROW = (Blank, StandardScaler, MinMaxScaler, RobustScaler, SimpleImputer, OneHotEncoder, OrdinalEncoder)
 
 T = TypeVar("T")
 # The fold, its number of training rows, and the steps.
@@ -45,12 +58,15 @@ class Prepared:
 
         For some steps, such as a target encoder, that differs from what `fit_transform` gave.
         """
-        if rows is self.rows and all(map(_transforms_as_it_fits, self.steps)):
+        alike = all(map(_transforms_as_it_fits, self.steps))
+        if alike and rows is self.rows:
             return self.train
         if not (self._latest and np.array_equal(self._latest[0][0], rows)):
-            X = take(X, rows)
-            for step in self.steps:
-                X = step.transform(X)
+            if alike:
+                order = np.argsort(self.rows, kind="stable")
+                X = take(self.train, order[np.searchsorted(self.rows, rows, sorter=order)])
+            else:
+                X = reduce(lambda X, step: step.transform(X), self.steps, take(X, rows))
             self._latest[:] = [(rows, X)]
         return self._latest[0][1]
 
@@ -122,7 +138,10 @@ def _transforms_as_it_fits(step: Estimator) -> bool:
     if type(step) is Columns:
         encoders = (encoder for _, encoder in getattr(step, "encoders_", ()))
         return not any(isinstance(encoder, Categories) and encoder.means.size for encoder in encoders)
-    return type(step) in (Blank, StandardScaler, MinMaxScaler)
+    if type(step) in (Pipeline, ColumnTransformer):
+        inside = step.steps if type(step) is Pipeline else step.transformers_
+        return all(_transforms_as_it_fits(inner) for _, inner, *_ in inside if is_estimator(inner))
+    return type(step) in _ROW_BY_ROW or (type(step) is FunctionTransformer and step.func is None)
 
 
 def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
