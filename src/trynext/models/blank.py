@@ -29,6 +29,7 @@ class Blank(TransformerMixin, BaseEstimator):
         note_columns(self, self.order_)
         frame = None if sparse.issparse(X) else as_frame(X)
         self.constants_ = [0 if frame is None else _typical(frame[name]) for name in self.columns]
+        self.dtypes_ = {name: str(X[name].dtype) for name in self.columns} if isinstance(X, pd.DataFrame) else {}
         return self
 
     def transform(self, X: Features) -> Features:
@@ -43,8 +44,8 @@ class Blank(TransformerMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame):
             X = X.reindex(columns=[name for name in self.order_ if name in constants or name in X.columns]).copy()
             for name, value in constants.items():
-                categories = X[name].dtype if isinstance(X[name].dtype, pd.CategoricalDtype) else None
-                X[name] = pd.Series([value], dtype=categories).repeat(len(X)).array
+                one = pd.Series([value], dtype=_type_for(value, X[name].dtype, self.dtypes_.get(name)))
+                X[name] = one.take(np.zeros(len(X), dtype=int)).set_axis(X.index)
             return X
         if hasattr(X, "columns"):
             frame = nw.from_native(X, eager_only=True)
@@ -61,6 +62,13 @@ class Blank(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         tags.no_validation = True
         return tags
+
+
+def _type_for(value: Any, dtype: Any, trained: str | None) -> Any:
+    """Later steps may pick columns by their type, and boosters count the categorical ones."""
+    if trained == "category":
+        return dtype if value in getattr(dtype, "categories", ()) else "category"
+    return dtype if str(dtype) == trained else None
 
 
 def _typical(column: pd.Series) -> Any:
