@@ -206,6 +206,13 @@ def test_how_long_patients_were_followed_is_not_the_time_of_their_rows():
     assert "time_leak" in found(audit(X.assign(time=days + 1.7e9), LEFT))
 
 
+def test_the_hour_of_the_day_is_a_cycle_even_with_fractions():
+    hour = np.random.default_rng(1).uniform(0, 24, ROWS)
+    busy = 5 * np.sin(hour / 3) + NOISE
+    assert "time_leak" not in found(audit(X.assign(hour=hour), busy))
+    assert "time_leak" in found(audit(X.assign(hour=100 * hour), busy))
+
+
 def test_individuals_that_are_followed_as_they_grow_are_groups_under_any_name():
     chick, time = np.divmod(np.arange(ROWS), 12)
     chicks = pd.DataFrame({"chick": chick, "time": time, "feed": X.a})

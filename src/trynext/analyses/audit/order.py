@@ -20,6 +20,8 @@ from trynext.problem.folds import FOLDS, Split
 MIN_HIDDEN = 0.12
 # An unsorted number with fewer values is a cycle, such as the day of the month, unless it is a year.
 MIN_UNSORTED_MOMENTS = 54
+# With fractions, a cycle has any number of values. It still ends here.
+_CYCLES = {"minute": 60, "hour": 24, "time": 24, "day": 31, "week": 53, "month": 13}
 MIN_MOMENTS = 4
 MIN_ROWS = 100
 _YEARS = (1800, 2200)
@@ -87,10 +89,16 @@ def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
         elif names_time(name) and holds_numbers(column):
             ticks = floats_of(column)
             years = _YEARS[0] < ticks.min() and ticks.max() < _YEARS[1]
-            # An unsorted "time" that starts near zero is how long something took, such as a patient's follow-up.
-            lasted = name_words(name) == ["time"] and ticks.min() < np.ptp(ticks)
-            if years or _is_sorted(ticks) or (len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS and not lasted):
+            if years or _is_sorted(ticks) or _counts_on(name_words(name), ticks):
                 yield name, ticks
+
+
+def _counts_on(words: list[str], ticks: np.ndarray) -> bool:
+    """Whether unsorted numbers are moments, rather than places in a cycle or how long something took."""
+    # A "time" that starts near zero is a length of time, such as a patient's follow-up.
+    lasted = words == ["time"] and ticks.min() < np.ptp(ticks)
+    cyclic = ticks.max() <= _CYCLES.get(words[-1], -np.inf)
+    return len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS and not (lasted or cyclic)
 
 
 def _is_sorted(ticks: np.ndarray) -> bool:
