@@ -1,7 +1,7 @@
 """The page of a diagnosis: the verdict and the steps first, then the evidence."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 import pandas as pd
 
@@ -102,9 +102,9 @@ def _row(diagnosis: Diagnosis, place: int, step: Step) -> list[str]:
     times = [
         "" if seconds is None or not own else f"{seconds / own:.{int(seconds < 9.5 * own)}f}×" for seconds, own in costs
     ]
-    interval = f"{number(step.gain.low, '+')} to {number(step.gain.high, '+')}"
+    gain, low, high = (number(each, "+", diagnosis.start.score) for each in astuple(step.gain))
     mark = "*" if step.keeps_model and step.estimator is not None else ""
-    return [f"{place}{mark}", step.title, number(step.gain.value, "+"), interval, *times]
+    return [f"{place}{mark}", step.title, gain, f"{low} to {high}", *times]
 
 
 def _budget(diagnosis: Diagnosis) -> list[Block]:

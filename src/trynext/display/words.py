@@ -6,13 +6,15 @@ from collections.abc import Iterable
 def number(value: float, sign: str = "", beside: float = 0.0) -> str:
     """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones.
 
-    A tiny value is zero if it is also a negligible part of the figure that it stands `beside`.
+    A small value needs fewer digits `beside` a far larger figure, and a tiny one is then zero.
     """
     value = 0.0 if abs(value) < min(1e-5, abs(beside) / 200) else value
     size = abs(value)
     if size >= 1e15 or 0 < size < 1e-5:
         return f"{value:{sign}.2g}"
-    decimals = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3 if size >= 1e-3 or not size else 5
+    decimals = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3
+    if 0 < size < 0.01:
+        decimals = 5 if size < 1e-3 else 4 if abs(beside) < 0.1 else 3
     return f"{value + 0.0:{sign},.{decimals}f}"
 
 
@@ -34,7 +36,7 @@ def listing(items: Iterable[object], limit: int = 5) -> str:
 
 def setting(value: object) -> str:
     """The value of a model's setting, without the noise of a float's last digits."""
-    return f"{value:.4g}" if isinstance(value, float) else getattr(value, "__name__", None) or str(value)
+    return f"{float(f'{value:.4g}'):g}" if isinstance(value, float) else getattr(value, "__name__", None) or str(value)
 
 
 def duration(seconds: float) -> str:
