@@ -25,7 +25,7 @@ import trynext
 from trynext.errors import InputError
 from trynext.models.loading import load_object
 from trynext.store.saved import HEADER, load_model, obstacles, open_saved, save_model
-from trynext.store.trust import Use, is_allowed
+from trynext.store.trust import Use, is_allowed, to_trust
 
 X = pd.DataFrame(np.random.default_rng(0).random((60, 3)), columns=["a", "b", "c"])
 y = X["a"] > 0.5
@@ -125,6 +125,14 @@ def test_own_code_loads_only_when_named(tmp_path, path, monkeypatch):
     assert "own_features" not in sys.modules
     assert load_model(path, trust=[file]).transform(np.ones(1)) == 2
     assert not is_allowed(Use("own_features", "getcwd", "FunctionNode"), ["own_features"])
+
+
+def test_a_package_of_many_modules_is_trusted_by_one_name():
+    def needs(package):
+        return to_trust([Use(f"{package}.part{n}", "Thing", "ObjectNode") for n in range(5)], {})
+
+    assert needs("skrub") == ["skrub"]
+    assert len(needs("pandas")) == 5
 
 
 def test_a_lambda_is_reported_before_the_run_and_nothing_is_written(path):

@@ -21,7 +21,7 @@ from trynext.errors import InputError
 from trynext.models.loading import import_file, own_file
 from trynext.output import atomic
 from trynext.store.packing import packed
-from trynext.store.trust import Use, is_allowed, is_within, uses_in
+from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 from trynext.tables.layout import Layout
 
 VERSION = 1
@@ -65,7 +65,11 @@ class Obstacles:
                 'trust=["__main__"]. To load it elsewhere, move that code to a file and import it.'
             )
         options = " ".join(f"--trust {name}" for name in self.trust)
-        return f"The model uses your own code, so applying it once saved needs {options}." if self.trust else ""
+        return (
+            f"The model uses code that trynext does not know, so applying it once saved needs {options}."
+            if self.trust
+            else ""
+        )
 
 
 def obstacles(model: Any) -> Obstacles:
@@ -74,9 +78,10 @@ def obstacles(model: Any) -> Obstacles:
         data, uses = _dumps(model)
     except _Unsavable as error:
         return Obstacles(error.parts, [])
-    # An installed module is trusted by its name, and the user's own by its file.
-    modules = dict.fromkeys(use.module for use in _refused(data, uses, ())[0])
-    return Obstacles([], [str(own_file(module) or module) for module in modules])
+    refused = _refused(data, uses, ())[0]
+    return Obstacles(
+        [], to_trust(refused, {use.module: str(file) for use in refused if (file := own_file(use.module))})
+    )
 
 
 def save_model(
@@ -193,12 +198,11 @@ def _doubted(uses: list[Use], trusted: Sequence[str]) -> Iterator[Use]:
 
 def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> str:
     start = f"{path} uses {listing(dict.fromkeys(use.path for use in refused))}, which trynext does not load unasked."
-    modules = dict.fromkeys(use.module for use in refused)
-    if any(module.partition(".")[0] in sys.stdlib_module_names for module in modules):
+    if any(use.package in sys.stdlib_module_names for use in refused):
         return (
             f"{start} Python's own modules can do anything. If the model is yours, wrap that in a function of your own."
         )
-    places = [files.get(module, module) for module in modules]
+    places = to_trust(refused, files)
     options = " ".join(f"--trust {place}" for place in places)
     return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
 

@@ -8,7 +8,8 @@ import dataclasses
 import inspect
 import json
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 _ESTIMATOR_LIBRARIES = {"sklearn", "lightgbm", "xgboost", "imblearn", "trynext"}
+# A package is named whole if a model needs more of its modules than this, unless it can also read and run files.
+_FEW_MODULES, _GENERAL_LIBRARIES = 3, {"joblib", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
 # Importing one of these could run a program.
 _NEVER_IMPORTED = re.compile(r"__main__|test|mock|externals|datasets|_build|\.cli\b")
 
@@ -59,6 +62,10 @@ class Use(NamedTuple):
     def path(self) -> str:
         return f"{self.module}.{self.name}"
 
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
 
 def uses_in(schema: bytes) -> list[Use]:
     """The distinct nodes of a skops schema, which is JSON."""
@@ -79,12 +86,23 @@ def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
         found = getattr(import_module(use.module), use.name)
         return any(is_within(getattr(found, "__module__", None) or "", module) for module in trusted)
     if _VALUES.fullmatch(use.path) or (_FUNCTIONS.fullmatch(use.path) and use.role in ("FunctionNode", "TypeNode")):
-        return use.module.partition(".")[0] != "sklearn" or _defined(use) is not None
+        return use.package != "sklearn" or _defined(use) is not None
     if _PARTS.fullmatch(use.path):
         return use.role in ("ObjectNode", "TupleNode") and inspect.isclass(_defined(use))
     if use.module == "numpy":
         return use.role == "FunctionNode" and isinstance(getattr(np, use.name, None), np.ufunc)
-    return use.module.partition(".")[0] in _ESTIMATOR_LIBRARIES and _is_model_part(_defined(use), use)
+    return use.package in _ESTIMATOR_LIBRARIES and _is_model_part(_defined(use), use)
+
+
+def to_trust(refused: Sequence[Use], files: Mapping[str, str]) -> list[str]:
+    """What the user must name for these to load: their own modules by their `files`, and others by their names."""
+    installed = Counter(
+        package for package, module in {(use.package, use.module) for use in refused} if module not in files
+    )
+    whole = {package for package, modules in installed.items() if modules > _FEW_MODULES} - _GENERAL_LIBRARIES
+    return list(
+        dict.fromkeys(use.package if use.package in whole else files.get(use.module, use.module) for use in refused)
+    )
 
 
 def is_within(module: str, package: str) -> bool:
