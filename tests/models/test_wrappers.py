@@ -11,6 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import trynext
 from trynext.errors import InputError
+from trynext.models.blank import Blank
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
 from trynext.models.stems import Stems
 from trynext.models.suspects import WithoutSuspects
@@ -74,6 +75,13 @@ def test_flipped_labels_are_left_out_of_training():
     assert (model.predict(X) == y)[flipped].mean() > 0.85
 
 
+def test_a_judge_of_labels_may_name_a_class():
+    judge = LogisticRegression(class_weight={"yes": 1, "no": 1e-6})
+    labels = np.where(np.arange(400) % 20 == 0, "no", "yes")
+    # Every "no" is then suspect, which is the judge's blindness, so none is left out.
+    assert not len(WithoutSuspects(LogisticRegression(), judge).fit(X, labels).suspects_)
+
+
 def test_stems_keep_what_is_between_words_and_take_gaps():
     texts = ["Running,  jumped\nover 2dogs!", None, np.nan]
     assert Stems().transform(texts) == ["run,  jump\nover 2dog!", "", ""]
@@ -105,3 +113,17 @@ def test_a_wrapped_named_model_of_classes_is_scored_by_accuracy(wrapper):
 def test_a_negative_threshold_on_a_probability_is_refused():
     with pytest.raises(InputError, match="no probability"):
         Thresholded(LogisticRegression(), -0.2).fit(X, y)
+
+
+def test_new_rows_in_another_order_do_not_take_the_weights_of_other_rows():
+    weights = 1 + 9 * y
+    ours = trynext.Augmented(LogisticRegression(), lambda X, y: (X[::-1], y[::-1])).fit(X, y, weights)
+    assert ours.estimator_.coef_ == pytest.approx(LogisticRegression().fit(X, y, weights + weights.mean()).coef_)
+
+
+def test_blanked_columns_keep_their_types_and_a_category_need_not_come_with_new_rows():
+    kinds = {"a": "category", "b": "string", "c": object, "d": "float32", "e": "Int64"}
+    frame = pd.DataFrame(dict.fromkeys("abc", ("u", "v")) | dict.fromkeys("def", (1, 2)), index=[7, 7]).astype(kinds)
+    blank = Blank(list(kinds)).fit(frame)
+    pd.testing.assert_frame_equal(blank.transform(frame), frame.iloc[[0, 0]].assign(f=[1, 2]))
+    assert blank.transform(frame[["f"]])["a"].dtype == "category"

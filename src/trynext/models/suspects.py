@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
@@ -35,7 +35,10 @@ class WithoutSuspects(Wrapper):
         suspect = np.zeros(len(y), dtype=bool)
         if len(counts) > 1 and counts.min() >= FOLDS:
             folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
-            beliefs = cross_val_predict(self.judge, X, y, cv=folds, method="predict_proba")
+            # `cross_val_predict` would recode the labels, which a judge's settings may name.
+            beliefs = np.zeros((len(y), len(counts)))
+            for train, test in folds.split(codes, codes):
+                beliefs[test] = clone(self.judge).fit(take(X, train), y[train]).predict_proba(take(X, test))
             sure = beliefs.max(axis=1) >= np.quantile(beliefs.max(axis=1), UNSURE)
             suspect = sure & (beliefs.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
