@@ -13,6 +13,7 @@ from trynext.analyses.finding import Finding
 from trynext.display.words import count, number, percent
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
+from trynext.problem.scoring import YOUR_SCORE
 
 # A step is worthwhile if it removes this share of the error,
 WORTHWHILE = 0.10
@@ -167,4 +168,5 @@ class Cause:
 
     def _wrong_objective(self) -> str:
         metric, share = self.search.problem.metric.label.removeprefix("minus "), self._share(self.budget.objective)
-        return f"{self.scores}. It was not fitted for your score, {metric}, which causes {share} of its error."
+        named = metric if metric == YOUR_SCORE else f"{YOUR_SCORE}, {metric}"
+        return f"{self.scores}. It was not fitted for {named}, which causes {share} of its error."

@@ -18,6 +18,8 @@ from trynext.problem.target import MAX_CLASS_CODES, Target, as_vector, detect_ta
 
 # With fewer rows, a test fold is too small to have a spread of its own for R² to divide by.
 MIN_ROWS_FOR_R2 = 50
+# What a scorer of the user's own is called.
+YOUR_SCORE = "your score"
 
 ALIASES = {
     "auc": "roc_auc",
@@ -45,7 +47,7 @@ def metric_for(scoring: Any, target: Target) -> Metric:
     if isinstance(scoring, Metric):
         return scoring
     if callable(scoring):
-        return Scorer(getattr(scoring, "__name__", None) or repr(scoring), "your score", None, scoring)
+        return Scorer(getattr(scoring, "__name__", None) or repr(scoring), YOUR_SCORE, None, scoring)
     if not isinstance(scoring, str):
         raise InputError("scoring must be one name or one scorer. To compare several scores, call once for each.")
     if kind := kind_of_stakes(scoring):
