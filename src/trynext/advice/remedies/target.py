@@ -36,7 +36,8 @@ def transformed(search: Search) -> Iterator[Remedy]:
 
 def for_leaders(search: Search) -> Iterator[Remedy]:
     """The best rivals, and the best model of the user's family, may each do better still on logarithms."""
-    rivals = search.leaders(lambda remedy: remedy.rival)
+    # A rival that is only the user's model with other settings would repeat `own`.
+    rivals = search.leaders(lambda remedy: remedy.rival and remedy.topic != "tuning")
     own = search.leaders(lambda remedy: not remedy.rival and search.keeps_model(remedy) and not remedy.yours)
     for attempt in (*rivals[:3], *own[:1]):
         yield from _on_logs(search, attempt.remedy)
