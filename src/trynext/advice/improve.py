@@ -24,7 +24,7 @@ from trynext.engine.run import required, run, session, warm_up
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.models.code import module_for
-from trynext.models.structure import Estimator
+from trynext.models.structure import Estimator, core
 from trynext.problem.folds import Fold
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
@@ -76,7 +76,7 @@ def improve(
         cut = [] if path else stepper.only_the_cut()
         chosen = (path or cut)[-1].estimator if path or cut else first
         fitted, before, after = _closing_fits(lock.held_out, whole.rows, first, chosen)
-    record("improve", after)
+    record("improve", after, model=type(core(chosen)).__name__ if path else None)
     return Improvement(
         estimator=fitted,
         path=path,

@@ -15,8 +15,11 @@ from trynext.store.fingerprint import data_digest
 from trynext.store.place import store_of
 
 
-def record(command: str, outcome: Outcome, verdict: str | None = None) -> None:
-    """Log the model that an analysis is about, if the caller opted in. `compare` works on this outcome's scores."""
+def record(command: str, outcome: Outcome, verdict: str | None = None, model: str | None = None) -> None:
+    """Log the model that an analysis is about, if the caller opted in. `compare` works on this outcome's scores.
+
+    `model` names one that is no longer the user's.
+    """
     problem, estimator = outcome.problem, outcome.trial.estimator
     store = store_of(problem.compute.store, problem.compute.note)
     if store is None or not outcome.ok:
@@ -30,7 +33,7 @@ def record(command: str, outcome: Outcome, verdict: str | None = None) -> None:
         command=command,
         data=store.data,
         rows=problem.rows,
-        model=store.model or _one_line(core(estimator)),
+        model=model or store.model or _one_line(core(estimator)),
         settings=" → ".join(map(_one_line, [*(step for _, step in steps), final])) + subset,
         scoring=problem.metric.label,
         verdict=verdict,
