@@ -39,6 +39,7 @@ from trynext.models.loading import load_object
 from trynext.models.reweighted import ClassWeighted
 from trynext.models.stopping import EarlyStopping
 from trynext.models.structure import with_settings
+from trynext.models.suspects import WithoutSuspects
 
 ROWS = 240
 QUICK = {"cv": 2, "n_jobs": 1}
@@ -301,12 +302,13 @@ def test_a_step_that_is_too_slow_to_deploy_is_not_listed():
     assert "one row takes longer than" in " ".join(diagnosis.notes)
 
 
-def test_a_blend_matches_the_classes_of_a_member_that_does_not_sort_them():
+def test_a_blend_and_a_judge_match_the_classes_of_a_model_that_does_not_sort_them():
     cat = CatBoostClassifier(iterations=10, verbose=0, class_weights={"Yes": 2, "No": 1}, allow_writing_files=False)
     blend = BlendClassifier([(1, set_up(cat, NUMBERS, y)[0]), (1, LogisticRegression())]).fit(NUMBERS, y)
     first, second = (member.predict_proba(NUMBERS) for member in blend.members_)
     assert (blend.members_[0].classes_.tolist(), blend.classes_.tolist()) == (["Yes", "No"], ["No", "Yes"])
     np.testing.assert_allclose(blend.predict_proba(NUMBERS)[:, 1], (first[:, 0] + second[:, 1]) / 2)
+    assert 0 < len(WithoutSuspects(Spy(), blend.members[0][1]).fit(NUMBERS, y).suspects_) < ROWS / 4
 
 
 def test_xgboost_behind_a_sampler_learns_words_and_each_step_runs_once():

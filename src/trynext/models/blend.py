@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, Reg
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from trynext.models.labels import sorted_probabilities
 from trynext.models.routing import fit_arguments
 from trynext.tables.frames import Features
 
@@ -60,8 +61,7 @@ class BlendClassifier(ClassifierMixin, _Blend):
         return np.sort(self.members_[0].classes_)
 
     def predict_proba(self, X: Features) -> np.ndarray:
-        # CatBoost keeps its classes in the order of its class weights.
-        return self._average(lambda member: np.asarray(member.predict_proba(X))[:, np.argsort(member.classes_)])
+        return self._average(lambda member: sorted_probabilities(member, X))
 
     def predict(self, X: Features) -> np.ndarray:
         most_probable = self.predict_proba(X).argmax(axis=1)

@@ -47,3 +47,8 @@ class EncodedLabels(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def sorted_probabilities(fitted: Any, X: Features) -> np.ndarray:
+    """With a column for each class in sorted order. CatBoost keeps its classes in the order of its class weights."""
+    return np.asarray(fitted.predict_proba(X))[:, np.argsort(fitted.classes_)]

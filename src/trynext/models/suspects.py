@@ -9,6 +9,7 @@ from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from trynext.models.labels import sorted_probabilities
 from trynext.models.wrapper import Wrapper
 from trynext.problem.problem import cut
 from trynext.tables.frames import Features, take
@@ -38,7 +39,7 @@ class WithoutSuspects(Wrapper):
             # `cross_val_predict` would recode the labels, which a judge's settings may name.
             beliefs = np.zeros((len(y), len(counts)))
             for train, test in folds.split(codes, codes):
-                beliefs[test] = clone(self.judge).fit(take(X, train), y[train]).predict_proba(take(X, test))
+                beliefs[test] = sorted_probabilities(clone(self.judge).fit(take(X, train), y[train]), take(X, test))
             sure = beliefs.max(axis=1) >= np.quantile(beliefs.max(axis=1), UNSURE)
             suspect = sure & (beliefs.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
