@@ -109,6 +109,16 @@ def skewed(seed, cut=1.5, rows=200):
     return X, X[:, 0] + rng.logistic(size=rows) > cut
 
 
+def test_a_blend_whose_members_fit_in_the_time_is_kept(improve_by, monkeypatch):
+    def seconds(climb, outcome):
+        return AMPLE * hasattr(core(outcome.trial.estimator), "members")
+
+    monkeypatch.setattr(climbing.Climb, "_closing_seconds", seconds)
+    X, y = table(300, 0)
+    result = improve_by([families.first_rivals], None, X, X.a + X.b + y / 3, cv=3)
+    assert result.path[-1].kind == "ensemble"
+
+
 def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
     X, y = table(150, 0)
     first = improve_by([families.first_rivals], None, X, y, cv=3)

@@ -120,7 +120,10 @@ class Climb:
 
     def _best(self, search: Search, attempts: Sequence[Attempt]) -> Attempt | None:
         slowest = self._slowest_closing()
-        quick = [each for each in attempts if self._closing_seconds(each.outcome) <= slowest]
+        # A blend has been cut down to the time that is left. A second guess that was a little longer would lose it all.
+        quick = [
+            each for each in attempts if each.remedy.topic == BLEND or self._closing_seconds(each.outcome) <= slowest
+        ]
         self.hurried |= len(quick) < len(attempts)
         refused = self.limits.refusals(search, quick)
         return next(iter(ranked(search, best_of_each_topic([each for each in quick if each not in refused]))), None)
