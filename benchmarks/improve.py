@@ -12,13 +12,17 @@ import numpy as np
 import pandas as pd
 from flaml import AutoML
 from sklearn.datasets import make_friedman1
+from sklearn.ensemble import StackingClassifier, StackingRegressor
 from sklearn.metrics import roc_auc_score
 
 import trynext
 from benchmarks.data import LARGE, Split, arguments, split
 from benchmarks.measure import show
+from benchmarks.starts import named
 
 SECONDS, FLAML_SECONDS = 15, 30
+# On more rows, its SVM takes too long.
+MOST_ROWS_FOR_A_STACK = 5_000
 
 
 def flaml_error(rows: Split, jobs: int) -> float:
@@ -31,6 +35,14 @@ def flaml_error(rows: Split, jobs: int) -> float:
         X, y = rows.test
         return 1 - roc_auc_score(y == peer.classes_[1], peer.predict_proba(X)[:, 1])
     return rows.error_of_fitted(peer)
+
+
+def stack_error(rows: Split, jobs: int) -> float:
+    """Five default models, stacked. It shows how much room these tables leave below FLAML."""
+    members = [(name, named(name, rows.task)) for name in ("linear", "svm", "neighbors", "forest", "boosting")]
+    return rows.error(
+        (StackingClassifier if rows.task == "classification" else StackingRegressor)(members, n_jobs=jobs)
+    )
 
 
 def generated(rows: int, seed: int) -> Split:
@@ -54,9 +66,11 @@ def main() -> None:
         seconds, ours = time.perf_counter() - began, rows.error_of_fitted(result.estimator)
         theirs = flaml_error(rows, given.jobs)
         errors = {"error": ours, "FLAML": theirs, "ratio": ours / theirs}
+        if given.rows <= MOST_ROWS_FOR_A_STACK:
+            errors["a stack's ratio"] = stack_error(rows, given.jobs) / theirs
         found.append({"table": name, "rows": len(rows.train[1]), "seconds": seconds, **errors})
         print(*found[-1].values(), file=sys.stderr)
-    show([{"geometric mean of the ratios": np.exp(np.log(show(found).ratio).mean())}])
+    show([np.exp(np.log(show(found).filter(like="ratio")).mean()).add_prefix("geometric mean of the ").to_dict()])
 
 
 if __name__ == "__main__":
