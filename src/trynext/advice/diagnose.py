@@ -132,7 +132,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) 
         failed=ledger.failed(search),
         skipped=ledger.skipped(search),
         notes=[
-            f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+')}, but {why}."
+            f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+', attempt.reference.score)}, but {why}."
             for attempt, why in list(refused.items())[:2]
         ],
         out_of_time=False,

@@ -161,9 +161,8 @@ class LearningCurve(Curve):
             return f"This curve cannot support a forecast: {self.caveat}."
         rows = max(self._scored)
         gain = self.gain(2 * rows, rows)
-        return (
-            f"Twice the training rows ({2 * rows:,}) would gain {f'about {gain.signed()}' if gain.high else 'nothing'}."
-        )
+        amount = f"about {gain.signed(self._scored[rows].score)}" if gain.high else "nothing"
+        return f"Twice the training rows ({2 * rows:,}) would gain {amount}."
 
     def _reaching(self) -> str | None:
         if self.goal is None:

@@ -50,7 +50,8 @@ def share_rows(shares: Shares) -> list[tuple[str, str, float, str]]:
     lengths = np.nan_to_num(np.asarray(shares.values, dtype=float), posinf=0).clip(min=0)
     lengths /= lengths.max(initial=0) or 1
     notes = [*shares.notes, *[""] * len(lengths)]
-    values = [_cell(float(value), None) for value in shares.values]
+    whole = float(np.nansum(shares.values))
+    values = ["" if np.isnan(value) else number(value, beside=whole) for value in map(float, shares.values)]
     return list(zip(map(str, shares.labels), values, lengths.tolist(), notes, strict=False))
 
 
