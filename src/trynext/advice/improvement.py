@@ -85,8 +85,8 @@ class Improvement(Result):
         if not (self.path and self.test and self.test.step_gain):
             return f"{rows}, the model scores {self.test_score}."
         scores = f"from {number(self.test.score.value)} to {self.test_score}"
-        gain = self.test.step_gain
-        return f"{rows}, the score went {scores}, a {'gain' if gain.value >= 0 else 'change'} of {gain.signed(self.test_score.value)}."
+        gain = self.test.step_gain.signed(self.test_score.value)
+        return f"{rows}, the score went {scores}, a {'change' if gain[0] == '-' else 'gain'} of {gain}."
 
     def page(self) -> Page:
         steps = [
@@ -147,4 +147,5 @@ def _why(verdict: str | None, why: str) -> str:
 
 
 def _gained(step: Taken) -> str:
-    return f"It gained {step.gain.signed(step.score.value if step.score else 0)} and scores {step.score}, on {step.measured_on}."
+    gain = step.gain.signed(step.score.value if step.score else 0)
+    return f"It gained {gain} and scores {step.score}, on {step.measured_on}."
