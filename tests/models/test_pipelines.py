@@ -3,6 +3,7 @@
 import json
 import runpy
 import sys
+from functools import partial
 
 import lightgbm
 import numpy as np
@@ -13,7 +14,7 @@ from catboost import CatBoostClassifier
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
+from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.frozen import FrozenEstimator
@@ -21,9 +22,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from xgboost import XGBClassifier
 
 import trynext
@@ -38,7 +39,7 @@ from trynext.models.forecasting import Forecaster
 from trynext.models.loading import load_object
 from trynext.models.reweighted import ClassWeighted
 from trynext.models.stopping import EarlyStopping
-from trynext.models.structure import with_settings
+from trynext.models.structure import signature, with_settings
 from trynext.models.suspects import WithoutSuspects
 
 ROWS = 240
@@ -261,7 +262,7 @@ def test_a_function_that_returns_the_model():
 
 CHURN = """
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, FunctionTransformer
 from xgboost import XGBClassifier
 
 
@@ -383,3 +384,19 @@ def test_a_class_of_the_users_may_have_any_settings(model):
 def test_a_model_that_cannot_classify_fails_with_its_reason(model, reason):
     with pytest.raises(trynext.InputError, match=reason):
         fitted(model, NUMBERS, (y == "Yes").astype(int), task="classification", scoring="accuracy")
+
+
+def test_a_step_that_selects_columns_by_type_is_fitted_once_a_fold(monkeypatch):
+    fits, fit = [], StandardScaler.fit
+    monkeypatch.setattr(StandardScaler, "fit", lambda *given, **named: fits.append(1) or fit(*given, **named))
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.normal(size=60), "word": rng.choice(["a", "b"], 60)})
+    rounded = FunctionTransformer(partial(np.round, decimals=2))
+    numbers = make_column_transformer((StandardScaler(), make_column_selector(dtype_include="number")))
+    model, depths = make_pipeline(numbers, rounded, DecisionTreeRegressor()), [1, 2, 3]
+    name = "decisiontreeregressor__max_depth"
+    trynext.validation_curve(model, frame, frame["size"], param_name=name, param_range=depths, cv=2, n_jobs=1)
+    assert len(fits) == 2
+    assert (
+        signature(clone(rounded)) == signature(rounded) != signature(FunctionTransformer(partial(np.round, decimals=3)))
+    )

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import (
@@ -33,7 +34,10 @@ from trynext.tables.frames import Features, copied, take
 
 CACHE_BYTES = 200 * 2**20
 # These give a training row the same values in `fit_transform` as in `transform`, whichever rows come with it.
-_ROW_BY_ROW = (Blank, StandardScaler, MinMaxScaler, RobustScaler, SimpleImputer, OneHotEncoder, OrdinalEncoder)
+_ROW_BY_ROW = (
+    *(Blank, StandardScaler, MinMaxScaler, RobustScaler, SimpleImputer),
+    *(OneHotEncoder, OrdinalEncoder, CountVectorizer, TfidfVectorizer),
+)
 
 T = TypeVar("T")
 # The fold, its number of training rows, and the steps.

@@ -1,12 +1,14 @@
 """Finds the way around pipelines and wrappers, and makes changed copies of them."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
+from sklearn.compose import make_column_selector
 from sklearn.pipeline import Pipeline
 
 Estimator: TypeAlias = Any
@@ -226,6 +228,11 @@ def signature(value: Any) -> Any:
             signature(settings_of(value)),
             repr(getattr(value, "_sklearn_output_config", None)),
         )
+    # `clone` copies these two, so unlike a function they are not the same object in any two trials.
+    if type(value) is make_column_selector:
+        return make_column_selector, signature(vars(value))
+    if type(value) is partial:
+        return partial, signature([value.func, value.args, value.keywords])
     if callable(value) and isinstance(value, Hashable):
         return value
     try:
