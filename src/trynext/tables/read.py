@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 
 from trynext.errors import InputError, did_you_mean
 from trynext.tables.batch import Request
@@ -27,6 +28,8 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
     request = Request(options, like, whole=True)
     with opened(source) as file:
         table = interpret(file.name, without_foot(gather(file.name, batches(file, request))), request)
+    # Arrow keeps the memory that it has freed, about twice the table's size, where nothing else can use it.
+    pa.default_memory_pool().release_unused()
     malformed = table.malformed
     if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
         way_out = (
