@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.pipeline import Pipeline
 
 from trynext.analyses.errors.labels import MIN_ROWS, Labels, check_labels, no_labels, vouches
 from trynext.analyses.errors.tested import Tested
@@ -11,7 +10,7 @@ from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Trial
 from trynext.models.relevance import Strongest
-from trynext.models.structure import Estimator, with_final, with_settings
+from trynext.models.structure import Estimator, with_final, with_last, with_settings
 from trynext.problem.problem import Problem
 
 # Boosting grows a tree for each class, and sparse text suits a linear model anyway.
@@ -66,8 +65,8 @@ def _witnesses(problem: Problem) -> list[Trial]:
     return [Trial(each, rows=MAX_ROWS if problem.rows > MAX_ROWS else None) for each in chosen]
 
 
-def _narrowed(pipeline: Pipeline, problem: Problem) -> Estimator:
+def _narrowed(pipeline: Estimator, problem: Problem) -> Estimator:
     # Running text holds far more distinct words than any one row does.
     if problem.width <= MAX_COLUMNS and not problem.text_length:
         return pipeline
-    return Pipeline([*pipeline.steps[:-1], ("strongest", Strongest(MAX_COLUMNS)), pipeline.steps[-1]])
+    return with_last(pipeline, ("strongest", Strongest(MAX_COLUMNS)))
