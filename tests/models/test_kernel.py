@@ -81,7 +81,7 @@ def test_the_smooth_kernel_follows_a_smooth_target_more_closely():
 
 
 def test_rows_that_crowd_a_cell_still_get_honest_predictions(monkeypatch):
-    monkeypatch.setattr(cells, "EXACT_ROWS", 200)
+    monkeypatch.setattr(matern, "EXACT_ROWS", 200)
     monkeypatch.setattr(cells, "CELL_ROWS", 100)
     rng = np.random.default_rng(0)
     rows, noise = np.repeat([[0.0], [5.0]], 500, axis=0), rng.normal(size=(1_000, 1))

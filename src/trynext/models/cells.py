@@ -9,21 +9,16 @@ from sklearn.utils import gen_batches
 
 from trynext.models import matern
 
-# Up to this many rows there is one cell; with more effort, up to twice as many.
-EXACT_ROWS = 2_000
-# Beyond, a cell has about this many rows of its own, and is fitted to this many times that with the rows just outside.
+# Where one fit cannot take all rows, a cell has about this many of its own, and is fitted to this many times that
+# with the rows just outside.
 CELL_ROWS, OVERLAP = 600, 1.6
 _CENTERING_STEPS = 5
 _BLOCK_ROWS = 2_000
 
 
-def exact_rows(effort: float) -> int:
-    return EXACT_ROWS * (2 if effort > 1 else 1)
-
-
 class Cells:
     def __init__(self, smooth: bool = False, effort: float = 1) -> None:
-        self.smooth, self.exact_rows = smooth, exact_rows(effort)
+        self.smooth, self.exact_rows = smooth, matern.exact_rows(effort)
 
     def fit(self, rows: np.ndarray, targets: np.ndarray, penalties: np.ndarray, seed: int) -> np.ndarray:
         """Returns, for each row, what is predicted for it without its own target."""

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trynext.models.cells import exact_rows
+from trynext.models.matern import exact_rows
 from trynext.models.structure import Estimator, core
 
 

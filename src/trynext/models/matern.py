@@ -10,9 +10,15 @@ from sklearn.utils import gen_batches
 
 # With less on its diagonal, a kernel matrix of thousands of rows has no factor in single precision.
 LEAST_PENALTY = 5e-4
+# One fit takes up to this many rows; with more effort, twice as many.
+EXACT_ROWS = 2_000
 # Blocks of this many rows stay in the processor's cache.
 _BLOCK_ROWS = 128
 _SAME_POINT = 1e-3
+
+
+def exact_rows(effort: float) -> int:
+    return EXACT_ROWS * (2 if effort > 1 else 1)
 
 
 def distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -34,11 +40,11 @@ def at(distances: np.ndarray, smooth: bool) -> np.ndarray:
     return distances
 
 
-def falls(distances: np.ndarray, smooth: bool) -> np.ndarray:
-    """How fast the kernel falls as half the squared distance grows."""
+def falls(values: np.ndarray, distances: np.ndarray, smooth: bool) -> np.ndarray:
+    """How fast the kernel, which has these `values`, falls as half the squared distance grows."""
     if smooth:
-        return np.exp(-distances) * (1 + distances) / 3
-    return np.exp(-distances) / np.maximum(distances, _SAME_POINT) * (distances > _SAME_POINT)
+        return values * (1 + distances) / (3 + distances * (3 + distances))
+    return values / np.maximum(distances, _SAME_POINT) * (distances > _SAME_POINT)
 
 
 def kernel(left: np.ndarray, right: np.ndarray, smooth: bool = False) -> np.ndarray:

@@ -92,9 +92,10 @@ class Stretching:
         stretched = self._X[rows] * self._stretch
         mapped, penalties = self._mapped(stretched), self.penalty / self._weights[rows]
         distances = matern.distances(mapped, mapped)
-        pulls = self._pulls(rows, matern.inverse_factor(matern.at(distances.copy(), self._smooth), penalties))
+        kernel = matern.at(distances.copy(), self._smooth)
+        pulls = self._pulls(rows, matern.inverse_factor(kernel.copy(), penalties))
         by_penalty = -np.diag(pulls) @ penalties / 2
-        pulls *= matern.falls(distances, self._smooth)
+        pulls *= matern.falls(kernel, distances, self._smooth)
         by_mapped = pulls.sum(axis=1)[:, None] * mapped - pulls @ mapped
         by_stretch = ((by_mapped if self._turn is None else by_mapped @ self._turn.T) * stretched).sum(axis=0)
         together, straight = (each * len(rows) / len(self._X) for each in _FIRMNESS)
