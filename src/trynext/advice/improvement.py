@@ -85,8 +85,9 @@ class Improvement(Result):
         if not (self.path and self.test and self.test.step_gain):
             return f"{rows}, the model scores {self.test_score}."
         scores = f"from {number(self.test.score.value)} to {self.test_score}"
-        gain = self.test.step_gain.signed(self.test_score.value)
-        return f"{rows}, the score went {scores}, a {'change' if gain[0] == '-' else 'gain'} of {gain}."
+        gain = self.test.step_gain
+        noun = "gain" if gain.value >= 0 else "change"
+        return f"{rows}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
 
     def page(self) -> Page:
         steps = [
