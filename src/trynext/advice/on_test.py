@@ -12,7 +12,7 @@ from trynext.tables.frames import Features
 
 @dataclass(frozen=True)
 class OnTest:
-    """Scores on the test set, which took no part in any choice."""
+    """The start model's score on the test set, and a step's. The test set chooses nothing, but it may veto a step."""
 
     rows: int
     score: Estimate
@@ -25,6 +25,16 @@ class OnTest:
             return None
         stepped = (step.estimate, step.over(start).estimate()) if step and step.ok else ()
         return cls(len(start.rows), start.estimate, *stepped)
+
+    @property
+    def step_loses(self) -> bool:
+        """Whether the step is clearly worse than the start model on these rows, which vetoes it."""
+        return clearly_loses(self.step_gain)
+
+
+def clearly_loses(gain: Estimate | None) -> bool:
+    """Whether the whole interval of a gain lies below zero."""
+    return gain is not None and gain.high < 0
 
 
 def unpacked(problem: Problem, test: Any) -> tuple[Features, Problem | None]:
