@@ -13,7 +13,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from benchmarks import data
 from benchmarks.measure import cpu_seconds, show
-from trynext.analyses.errors import analyze, error_analysis
+from trynext.analyses.errors import ErrorAnalysis, error_analysis
 from trynext.problem.target import detect_task
 
 MAX_ROWS = 4_000
@@ -71,7 +71,7 @@ def suspect_labels(tuning: bool) -> Iterator[dict[str, Any]]:
                 "table": name,
                 "model": model,
                 "trynext": f1(result.suspect_labels["row"], planted),
-                "same predictions": f1(analyze(own).suspect_labels["row"], planted),
+                "same predictions": f1(ErrorAnalysis(own).suspect_labels["row"], planted),
                 "cleanlab": f1(own.rows[issues], planted),
             }
 
@@ -109,7 +109,7 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
                 continue
             classify = detect_task(y) == "classification"
             noise = rng.choice(np.unique(y), len(y)) if classify else y + 2 * y.std() * rng.normal(size=len(y))
-            result = analyze(error_analysis("linear", X, np.where(inside, noise, y), n_jobs=1).outcome)
+            result = ErrorAnalysis(error_analysis("linear", X, np.where(inside, noise, y), n_jobs=1).outcome)
             overlaps = [f1(result.rows_in(at), set(np.flatnonzero(inside))) for at in range(len(result.slices))]
             errors = result.tested.errors
             yield {

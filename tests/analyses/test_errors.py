@@ -15,7 +15,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
-from trynext.analyses.errors import analyze
+from trynext.analyses.errors import ErrorAnalysis
 from trynext.analyses.errors.thresholds import held_out_thresholds
 from trynext.cli.app import run
 from trynext.problem.target import Target
@@ -27,7 +27,7 @@ def analysis(model, X, y, **options):
 
 def kinds(result):
     """The findings that need no further fit."""
-    return [finding.kind for finding in analyze(result.outcome).findings]
+    return [finding.kind for finding in ErrorAnalysis(result.outcome).findings]
 
 
 def half_space(rows, noise=0.0, shift=0.0):

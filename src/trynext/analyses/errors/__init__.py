@@ -19,9 +19,9 @@ def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]
     trial = Trial(estimator)
     outcome = required(run(problem, [trial], "Scoring the model")[trial])
     record("error-analysis", outcome)
-    return ErrorAnalysis(outcome, may_fit=True)
+    return ErrorAnalysis(outcome, fit_references=True, fit_without_outliers=True)
 
 
-def analyze(outcome: Outcome, *witnesses: Outcome) -> ErrorAnalysis:
-    """Read predictions that are already made; nothing is fitted. `witnesses` give second opinions on the labels."""
-    return ErrorAnalysis(outcome, witnesses)
+def analyze(outcome: Outcome, *rivals: Outcome) -> ErrorAnalysis:
+    """Analyze predictions that are already made. `rivals` are other models that may do better on a slice."""
+    return ErrorAnalysis(outcome, rivals, fit_references=True)

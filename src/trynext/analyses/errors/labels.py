@@ -1,7 +1,7 @@
 """Labels that are probably wrong, judged by models that did not train on them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -39,6 +39,7 @@ STRAY_RATE, LIKELY, VERY_LIKELY = 0.01, 0.5, 0.9
 # A model vouches for the labels by itself if its surest rows leave no sign of a floor, and no room for a telling one.
 TRACE, ROOM = 0.005, 0.03
 _FITTED_CELLS = 40_000
+_DRAWS = 8
 _UNLIKELY, _SHARPEST = 1e-3, 30
 _COLUMNS = ["row", "given", "suggested", "confidence"]
 
@@ -47,6 +48,7 @@ _COLUMNS = ["row", "given", "suggested", "confidence"]
 class Labels:
     suspects: pd.DataFrame
     finding: Finding | None = None
+    error_share: float | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Noise:
     rates: np.ndarray
     listed_from: float
     clear: bool = False
+    ruled_out: bool = False
 
 
 def no_labels() -> Labels:
@@ -78,7 +81,7 @@ def _noise(beliefs: np.ndarray, given: np.ndarray) -> Noise:
     if telling and floor.at_least >= LOW_FLOOR and floor.rate >= SUGGESTIVE * floor.mistakes and _spares(given, floor):
         return Noise(np.full(beliefs.shape[1], floor.rate), LIKELY)
     stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling)
-    return Noise(np.full(beliefs.shape[1], stray), VERY_LIKELY)
+    return Noise(np.full(beliefs.shape[1], stray), VERY_LIKELY, ruled_out=telling and floor.at_most <= ROOM)
 
 
 def _spares(given: np.ndarray, floor: Floor) -> bool:
@@ -108,15 +111,18 @@ def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
     noise = _noise(beliefs, given)
+    error_share = 0.0 if noise.ruled_out else None
     if not noise.rates.any():
-        return no_labels()
-    doubt, suggested = _doubts(witnesses, given, noise.rates)
+        return replace(no_labels(), error_share=error_share)
+    posterior = _true_classes(witnesses, given, noise.rates)
+    others_only = np.where(np.eye(len(classes), dtype=bool)[given], 0, posterior)
+    doubt, suggested = others_only.sum(axis=1), others_only.argmax(axis=1)
     chosen = np.flatnonzero(doubt > noise.listed_from)
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
     columns = tested.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
     suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
     if not noise.clear or suspects.empty:
-        return Labels(suspects)
+        return Labels(suspects, error_share=error_share)
     share = noise.rates[beliefs.argmax(axis=1)].mean()
     summary = (
         f"About {percent(share)} of the labels look wrong: that many disagree with "
@@ -124,7 +130,20 @@ def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
         f"Review the {count(len(suspects), 'suspect row')}; if they are right, they depend on something that no "
         "column records."
     )
-    return Labels(suspects, Finding("label_noise", summary, rows=suspects["row"].tolist()))
+    return Labels(
+        suspects, Finding("label_noise", summary, rows=suspects["row"].tolist()), _error_share(tested, posterior)
+    )
+
+
+def _error_share(tested: Tested, posterior: np.ndarray) -> float | None:
+    """The share of the error that goes when the same predictions are scored against draws of the true labels."""
+    metric = tested.problem.metric
+    if metric.best is None or metric.needs == "estimator":
+        return None
+    draws = np.random.default_rng(tested.problem.seed).random((_DRAWS, len(posterior), 1))
+    labelings = [tested.truth, *((draw > posterior.cumsum(axis=1)[:, :-1]).sum(axis=1) for draw in draws)]
+    error, *corrected = (metric.best - metric.rate(each, tested.prediction, tested.weights) for each in labelings)
+    return float(np.clip(1 - np.mean(corrected) / error, 0, 1)) if error else 0.0
 
 
 def _confidence(beliefs: np.ndarray) -> np.ndarray:
@@ -182,8 +201,8 @@ def _floors_by_side(beliefs: np.ndarray, given: np.ndarray) -> list[tuple[Floor,
     return [(floor_of(_confidence(beliefs[side]), given[side] != at), side.sum()) for at, side in enumerate(sides)]
 
 
-def _doubts(witnesses: Sequence[np.ndarray], given: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The chance that each label is wrong, and the likeliest other class.
+def _true_classes(witnesses: Sequence[np.ndarray], given: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """For each row, the posterior probability of each true class, given its label.
 
     The witnesses learned from the noisy labels. Their beliefs are weighted and sharpened into beliefs about the true
     class, by the weights under which flips at these rates best explain the given labels.
@@ -202,6 +221,4 @@ def _doubts(witnesses: Sequence[np.ndarray], given: np.ndarray, rates: np.ndarra
     step = -(-routes.size // _FITTED_CELLS)
     start, bounds = [*[2 / len(logs)] * len(logs), 0], [*[(0, _SHARPEST)] * len(logs), (None, None)]
     fit = minimize(cost, start, (clues[:, ::step].copy(), routes[::step]), jac=True, bounds=bounds, tol=1e-6)
-    after = softmax(np.tensordot(fit.x, clues, 1) + np.log(routes), axis=1)
-    after[np.arange(len(given)), given] = 0
-    return after.sum(axis=1), after.argmax(axis=1)
+    return softmax(np.tensordot(fit.x, clues, 1) + np.log(routes), axis=1)

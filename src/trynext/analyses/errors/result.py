@@ -34,18 +34,19 @@ from trynext.problem.problem import Problem
 class ErrorAnalysis(Result):
     """Where a model's out-of-fold errors are. Row numbers are positions in `X`. What is absent is empty or None.
 
-    Each part is worked out when first read. With `may_fit`, that includes further fits: the second opinions on the
-    labels, and the model without its outliers.
+    Each part is worked out when first read. That can take further fits, where they are allowed: of the reference
+    models, and of the model without its outliers. `rivals` are other models' outcomes on the same folds.
     """
 
     exported = (
         *("rows", "task", "score", "findings", "slices", "suspect_labels", "worst_rows", "confused_pairs", "words"),
-        *("threshold", "tradeoff", "calibration", "outliers", "without_outliers"),
+        *("threshold", "tradeoff", "calibration", "outliers", "without_outliers", "label_error_share"),
     )
 
     outcome: Outcome
-    witnesses: Sequence[Outcome] = ()
-    may_fit: bool = False
+    rivals: Sequence[Outcome] = ()
+    fit_references: bool = False
+    fit_without_outliers: bool = False
 
     @property
     def problem(self) -> Problem:
@@ -105,13 +106,16 @@ class ErrorAnalysis(Result):
     def _labels(self) -> Labels:
         if self.tested is None or self.task != "classification":
             return no_labels()
-        if self.may_fit:
-            return with_second_opinions(self.tested)
-        return check_labels(self.tested, self.witnesses)
+        return with_second_opinions(self.tested) if self.fit_references else check_labels(self.tested, ())
 
     @property
     def suspect_labels(self) -> pd.DataFrame:
         return self._labels.suspects
+
+    @property
+    def label_error_share(self) -> float | None:
+        """The estimated share of the model's error that wrong labels cause. None where it could not be measured."""
+        return self._labels.error_share
 
     @cached_property
     def findings(self) -> list[Finding]:
@@ -122,7 +126,7 @@ class ErrorAnalysis(Result):
 
     @cached_property
     def without_outliers(self) -> pd.DataFrame:
-        return trimmed_gains(self.outcome) if self.may_fit else pd.DataFrame()
+        return trimmed_gains(self.outcome) if self.fit_without_outliers else pd.DataFrame()
 
     @property
     def rows(self) -> int:
