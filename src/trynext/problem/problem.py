@@ -20,7 +20,7 @@ from trynext.problem.options import Options, Task
 from trynext.problem.scoring import default_scoring, metric_for, task_for
 from trynext.problem.seed import seed_of
 from trynext.problem.stakes import checked_cap
-from trynext.problem.target import Target, as_vector, check_start
+from trynext.problem.target import Target, as_vector, check_aligned, check_start
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
 
 # Five folds of fewer rows leave too little to fit and to test.
@@ -292,6 +292,7 @@ def _vector(X: Features, value: Any, role: str) -> np.ndarray:
     vector = as_vector(value, role)
     if len(vector) != row_count(X):
         raise InputError(f"X has {row_count(X):,} rows, but {role} has {len(vector):,}. Give one value for each row.")
+    check_aligned(X, value, role)
     return vector
 
 

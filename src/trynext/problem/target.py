@@ -36,6 +36,23 @@ def as_vector(values: Any, name: str) -> np.ndarray:
     return _narrowed(vector)
 
 
+def check_aligned(X: Any, values: Any, name: str) -> None:
+    """Rows are paired by position, so refuse pandas indexes which show that only one side was sorted or shuffled."""
+    if not (isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.DataFrame | pd.Series)):
+        return
+    ours, theirs = X.index, values.index
+    if len(ours) != len(theirs) or ours.equals(theirs):
+        return
+    codes = ours.append(theirs).factorize(use_na_sentinel=False)[0].reshape(2, -1)
+    moved = int((codes[0] != codes[1]).sum())
+    if moved and np.array_equal(*np.sort(codes)):
+        raise InputError(
+            f"The index of {name} holds the same labels as that of its rows, but {moved:,} of {len(ours):,} are in "
+            "another place, so rows would get the values of other rows. Reorder it with .loc[X.index], or pass "
+            ".to_numpy() if the order is right as it is."
+        )
+
+
 def _narrowed(vector: np.ndarray) -> np.ndarray:
     if vector.dtype != object or pd.api.types.infer_dtype(vector) == "string":
         return vector
