@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+NEEDS_LIGHTGBM = (
+    "LightGBM cannot be loaded. It needs an OpenMP library (`brew install libomp` on a Mac, `apt install libgomp1` on "
+    "Debian or Ubuntu) and `pip install lightgbm`."
+)
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause and the way out."""

@@ -8,10 +8,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.errors import NEEDS_LIGHTGBM, InputError
+from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.cells import Cells
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.link import Link
-from trynext.models.named import boosting
 from trynext.models.routing import checked_weights
 
 # Boosting grows a tree for each class in every round.
@@ -35,6 +36,9 @@ class _AdaptiveKernel(BaseEstimator):
         self.random_state = random_state
 
     def _fit(self, X: np.ndarray, y: np.ndarray, targets: np.ndarray, sample_weight: Any) -> None:
+        if self.trees and not has_lightgbm():
+            # scikit-learn's boosting cannot start from the kernel's scores.
+            raise InputError(f"{NEEDS_LIGHTGBM} Or set trees=0 in {type(self).__name__}.")
         weights = checked_weights(sample_weight, len(X))
         X, y, targets, weights = (each[weights > 0] for each in (X, y, targets, weights))
         weights = weights / weights.mean()

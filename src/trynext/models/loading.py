@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from trynext.errors import InputError, did_you_mean
+from trynext.errors import NEEDS_LIGHTGBM, InputError, did_you_mean
 
 # The source that each imported file had, by module name.
 _sources: dict[str, bytes] = {}
@@ -171,6 +171,9 @@ def _running(action: str, path: Path) -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except (Exception, SystemExit) as error:
+        modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if isinstance(error, OSError) and "lightgbm" in modules:
+            raise InputError(f"{action} failed: {NEEDS_LIGHTGBM}") from error
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(

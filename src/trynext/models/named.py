@@ -21,11 +21,13 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.errors import InputError, did_you_mean
-from trynext.models.columns import Columns
+from trynext.models.boosting import as_sklearn_settings, boosting, has_lightgbm
+from trynext.models.columns import MAX_DENSE_WORDS, Columns
 from trynext.models.penalty import penalty_setting
 from trynext.models.powers import Powers
+from trynext.models.relevance import Strongest
 from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, core, layers, seeded
+from trynext.models.structure import Estimator, Steps, core, layers, seeded
 from trynext.problem.options import Task
 from trynext.problem.target import detect_task
 from trynext.tables.frames import Features, row_count
@@ -38,10 +40,9 @@ def on_scaled_target(regressor: Estimator) -> Estimator:
     return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
 
 
-def boosting(classify: bool, **settings: Any) -> Estimator:
-    from lightgbm import LGBMClassifier, LGBMRegressor
-
-    return (LGBMClassifier if classify else LGBMRegressor)(verbose=-1, **settings)
+def dense_step() -> tuple[str, Estimator]:
+    """For scikit-learn's boosting, which unlike LightGBM takes no sparse matrix."""
+    return "dense", Columns(scale=False, dense=True)
 
 
 def _descent(classify: bool, X: Features) -> Estimator:
@@ -88,8 +89,12 @@ NAMES = tuple(_FINAL)
 def build(name: str, task: Task, X: Features = None, **settings: Any) -> Pipeline:
     """The pipeline behind a name. Each setting goes to the part that has it, the model first."""
     final = _FINAL[known_name(name)](task == "classification", X)
-    powers = [("powers", Powers())] if known_name(name) == "polynomial" else []
-    pipeline = Pipeline([("columns", Columns()), *powers, ("model", final)])
+    steps: Steps = [("powers", Powers())] if known_name(name) == "polynomial" else []
+    if known_name(name) == "boosting" and not has_lightgbm():
+        settings = as_sklearn_settings(settings)
+        if X is not None and sparse.issparse(Columns().fit_transform(X)):
+            steps = [("strongest", Strongest(MAX_DENSE_WORDS)), dense_step()]
+    pipeline = Pipeline([("columns", Columns()), *steps, ("model", final)])
     settings = _respelled(settings) if isinstance(final, LogisticRegression) else settings
     return pipeline.set_params(**{address(pipeline, setting): value for setting, value in settings.items()})
 

@@ -11,10 +11,11 @@ from trynext.advice.remedies.knobs import direction
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Matrix, Search
 from trynext.display.words import setting
+from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.brief import Brief
 from trynext.models.columns import Columns
 from trynext.models.kernel import MANY_CLASSES, AdaptiveKernelClassifier, AdaptiveKernelRegressor
-from trynext.models.named import boosting, on_scaled_target
+from trynext.models.named import dense_step, on_scaled_target
 from trynext.models.relevance import Strongest
 from trynext.models.structure import Estimator, Steps, chain, core, signature
 
@@ -69,10 +70,13 @@ class Front:
     def boosting(self, title: str, topic: str, **settings: Any) -> Remedy:
         if self.many_classes:
             settings |= {"n_estimators": 60, "learning_rate": 0.15, "min_child_weight": 0.01, "reg_lambda": 0.1}
-        return self.rival(title, topic, *self.narrowed(), final=boosting(self.search.classify, **settings))
+        dense = [dense_step()] if self.matrix and self.matrix.sparse and not has_lightgbm() else []
+        return self.rival(title, topic, *self.narrowed(), *dense, final=boosting(self.search.classify, **settings))
 
     def kernel(self, title: str, topic: str, **settings: Any) -> Remedy:
         kernel = AdaptiveKernelClassifier if self.search.classify else AdaptiveKernelRegressor
+        if not has_lightgbm():
+            settings["trees"] = 0
         return self.rival(title, topic, *self.narrowed(), final=kernel(**settings))
 
     def network(self, title: str, topic: str, **settings: Any) -> Remedy:

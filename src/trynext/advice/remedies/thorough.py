@@ -9,6 +9,7 @@ from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_fron
 from trynext.advice.remedy import Remedy
 from trynext.advice.search import Search
 from trynext.display.words import setting
+from trynext.models.boosting import has_lightgbm
 from trynext.models.structure import core
 
 MANY_ROWS = 5_000
@@ -30,6 +31,7 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
         yield front.boosting(
             "Gradient boosting of fine cuts", "boosting of fine cuts", **trees, **fine, colsample_bytree=share
         )
+    if not front.many_classes and has_lightgbm():
         lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
         trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
         yield front.boosting(
