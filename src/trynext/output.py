@@ -1,16 +1,30 @@
 """Writes files whole or not at all, and never over a file that trynext did not write."""
 
+import filecmp
 import hashlib
+import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import shutil
+import signal
+import sqlite3
+import threading
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from trynext.errors import InputError
 
 MANIFEST = ".trynext-files.json"
 MANIFEST_VERSION = 1
+RUNS = "runs"
+_LOCK_SECONDS = 600
+# These end Python without running any `finally` block. Windows has no SIGHUP.
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+_unfinished: set[Path] = set()
 
 
 @contextmanager
@@ -23,16 +37,61 @@ def atomic(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _scratch(path: Path) -> Iterator[Path]:
-    """A hidden file with the same ending. `path` may be one itself, and an error names the file that it stands for."""
-    prefix = f".{os.getpid()}.part."
-    scratch = path.parent / (prefix + path.name)
-    try:
-        yield scratch
-    except OSError as error:
-        raise _unwritable(path.parent / path.name.removeprefix(prefix), error) from error
-    finally:
-        if scratch.exists():
-            scratch.unlink()
+    """A hidden path with the same ending, for a file or a folder. It is deleted afterwards, also on SIGTERM."""
+    scratch = path.parent / f".{os.getpid()}-{threading.get_native_id()}.part.{path.name}"
+    # An error names the file that the user knows, also where `path` is a scratch file or in a scratch folder.
+    folder = path.parent.parent if path.parent in _unfinished else path.parent
+    shown = folder / (path.name.partition(".part.")[2] if path in _unfinished else path.name)
+    with _cleaning_up_on_signals():
+        _unfinished.add(scratch)
+        try:
+            yield scratch
+        except OSError as error:
+            raise _unwritable(shown, error) from error
+        finally:
+            _delete(scratch)
+            _unfinished.discard(scratch)
+
+
+@contextmanager
+def _cleaning_up_on_signals() -> Iterator[None]:
+    """Only for the time of a write: Python's handlers wait for compiled code, so they would keep a long fit alive.
+
+    A program's own handler is left alone, and only the main thread may set one.
+    """
+    with ExitStack() as stack:
+        for number in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) == signal.SIG_DFL:
+                stack.callback(signal.signal, number, signal.signal(number, _clean_up_and_stop))
+        yield
+
+
+def _clean_up_and_stop(number: int, _frame: object) -> None:
+    for scratch in _unfinished.copy():
+        _delete(scratch)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    # The first process of a container is not ended by a signal that it does not handle.
+    os._exit(128 + number)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif path.exists():
+        path.unlink()
+
+
+@dataclass
+class Run:
+    """The files of one command. Once the run is over, `folder` keeps them, and `paths` has each one's usual place."""
+
+    folder: Path
+    paths: dict[str, Path] = field(default_factory=dict)
+
+    def add(self, name: str) -> Path:
+        """The path to write a file of this run to."""
+        return self.paths.setdefault(name, self.folder / name)
 
 
 class Folder:
@@ -46,48 +105,96 @@ class Folder:
 
     def check(self) -> None:
         """Fail now, before any long work, if nothing can be written here."""
-        existing = next(folder for folder in (self.path.absolute(), *self.path.absolute().parents) if folder.exists())
+        runs = self.path.absolute() / RUNS
+        existing = next(folder for folder in (runs, *runs.parents) if folder.exists())
         if not existing.is_dir():
             raise InputError(f"{existing} is a file, not a folder. Choose another folder with --out.")
-        if not os.access(existing, os.W_OK):
-            raise InputError(f"{existing} is read-only. Choose another folder with --out.")
+        for folder in filter(Path.exists, (runs.parent, existing)):
+            if not os.access(folder, os.W_OK):
+                raise InputError(f"{folder} is read-only. Choose another folder with --out.")
 
     def place(self, name: str) -> Path:
         """Where `name` would be written: under that name unless a file of the user's has it."""
-        wanted, number = self.path / name, 1
-        path = wanted
-        while os.path.lexists(path) and not self._owns(path):
-            number += 1
-            path = wanted.with_stem(f"{wanted.stem}-{number}")
-        return path
+        return next(path for path in _numbered(self.path / name) if not os.path.lexists(path) or self._owns(path))
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
-        """Yield a scratch path to write to. It becomes `place(name)` when the block finishes."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise _unwritable(self.path, error) from error
+        """Yield a scratch path to write one file to. It becomes `place(name)` when the block finishes."""
+        self._create()
         with _scratch(self.path / name) as scratch:
             yield scratch
             # The place is chosen last, since the user may have saved a file there in the meantime.
-            path = self.place(name)
-            files = self._files() | {path.name: _digest(scratch)}
-            with atomic(self.path / MANIFEST) as manifest:
-                manifest.write_text(json.dumps({"version": MANIFEST_VERSION, "files": files}), encoding="utf-8")
-            scratch.replace(path)
+            self._install({self.place(name): scratch})
 
     def write_text(self, name: str, text: str) -> Path:
         with self.writing(name) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return self.place(name)
 
+    @contextmanager
+    def new_run(self, label: str, supersedes: str | None = None, spare: Iterable[Path] = ()) -> Iterator[Run]:
+        """Yield a run to add files to. When the block finishes, they get a lasting folder and a copy at the top.
+
+        Earlier files that match the pattern `supersedes` then leave the top, except those in `spare`.
+        """
+        self._create()
+        with _scratch(self.path / label) as scratch:
+            scratch.mkdir()
+            yield (run := Run(scratch))
+            (self.path / RUNS).mkdir(exist_ok=True)
+            with _locked(self.path / RUNS / ".lock"):
+                run.folder = scratch.rename(self._unused_run_folder(label, time.time()))
+                self._copy_to_top(run)
+                for path in self._own_files(supersedes, [*run.paths.values(), *spare]) if supersedes else ():
+                    self._keep(path)
+                    path.unlink()
+
     def remove(self, pattern: str, but: Iterable[Path] = ()) -> None:
         """Delete trynext's own earlier files that match, so that none is taken for part of this run."""
+        for path in self._own_files(pattern, but):
+            path.unlink(missing_ok=True)
+
+    def _own_files(self, pattern: str, but: Iterable[Path]) -> list[Path]:
         spared = {path.resolve() for path in but}
-        for path in self.path.glob(pattern):
-            if path.resolve() not in spared and self._owns(path):
-                path.unlink(missing_ok=True)
+        return [path for path in self.path.glob(pattern) if path.resolve() not in spared and self._owns(path)]
+
+    def _copy_to_top(self, run: Run) -> None:
+        """All copies are made before any file is replaced, so that a full disk cannot leave parts of two runs."""
+        with ExitStack() as stack:
+            copies = {}
+            for name in run.paths:
+                path = run.paths[name] = self.place(name)
+                if path.exists():
+                    self._keep(path)
+                copies[path] = shutil.copyfile(run.folder / name, stack.enter_context(_scratch(path)))
+            self._install(copies)
+
+    def _keep(self, path: Path) -> None:
+        """Copy a file into a run's folder, unless one has it already."""
+        kept = (folder / path.name for folder in sorted(self.path.glob(f"{RUNS}/*"), reverse=True))
+        if not any(os.access(copy, os.R_OK) and filecmp.cmp(copy, path, shallow=False) for copy in kept):
+            folder = self._unused_run_folder("earlier", path.stat().st_mtime, for_file=path.name)
+            folder.mkdir(parents=True, exist_ok=True)
+            with atomic(folder / path.name) as scratch:
+                shutil.copy2(path, scratch)
+
+    def _unused_run_folder(self, label: str, moment: float, for_file: str = "") -> Path:
+        wanted = self.path / RUNS / f"{time.strftime('%Y-%m-%d_%H%M%S', time.localtime(moment))}_{label}"
+        return next(folder for folder in _numbered(wanted) if not os.path.lexists(folder / for_file))
+
+    def _install(self, scratches: Mapping[Path, Path]) -> None:
+        """List the files as trynext's own, and move each from its scratch path to its place."""
+        files = self._files() | {path.name: _digest(scratch) for path, scratch in scratches.items()}
+        with atomic(self.path / MANIFEST) as manifest:
+            manifest.write_text(json.dumps({"version": MANIFEST_VERSION, "files": files}), encoding="utf-8")
+        for path, scratch in scratches.items():
+            scratch.replace(path)
+
+    def _create(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise _unwritable(self.path, error) from error
 
     def _owns(self, path: Path) -> bool:
         digest = self._files().get(path.name)
@@ -98,6 +205,24 @@ class Folder:
             return dict(json.loads((self.path / MANIFEST).read_text(encoding="utf-8"))["files"])
         except (OSError, ValueError, KeyError, TypeError):
             return {}
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """One process at a time. SQLite has the standard library's only portable file lock. It ends with its holder."""
+    try:
+        with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS)) as lock:
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+            yield
+    except sqlite3.Error as error:
+        raise InputError(f"Cannot lock {path}: {error}. Choose another folder with --out.") from error
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    for number in itertools.count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
 
 
 def _digest(path: Path) -> str:

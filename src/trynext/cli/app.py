@@ -6,9 +6,11 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from cyclopts import App, CycloptsError
 
+from trynext.cli.streams import printing_diverted, reserve_stdout
 from trynext.errors import InputError
 
 BAD_INPUT = 2
@@ -51,7 +53,10 @@ app.register_install_completion_command()
 def run(arguments: Sequence[str] | None = None) -> int:
     """Run one command line and return its exit code."""
     try:
-        app(arguments, exit_on_error=False, print_error=False, result_action="return_none")
+        command, given, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+        # Help and the version are cyclopts' own commands, which print to `sys.stdout`.
+        with printing_diverted() if command.__module__.startswith("trynext.") else nullcontext():
+            command(*given.args, **given.kwargs)
     except (InputError, CycloptsError) as error:
         from trynext.display.escape import printable
 
@@ -73,8 +78,10 @@ def main() -> None:
     # they are imported and once more on exit, took half a second of every command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    reserve_stdout()
     try:
-        sys.exit(run())
+        code = run()
+        print(end="", flush=True)
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
@@ -85,3 +92,7 @@ def main() -> None:
             sys.exit(PIPE_CLOSED)
         print("The disk is full, so the output is not whole. Make room, and run this again.", file=sys.stderr)
         sys.exit(BAD_INPUT)
+    finally:
+        # The user's code may still print, from a thread or on exit.
+        sys.stdout = sys.stderr
+    sys.exit(code)

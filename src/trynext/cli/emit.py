@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO, TypeAlias
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, TextIO, TypeAlias
 from cyclopts import Group, Parameter
 
 from trynext.cli.arguments import Flag
+from trynext.cli.streams import results
 from trynext.display.words import listing
-from trynext.output import Folder
+from trynext.output import Folder, atomic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,24 +45,30 @@ def emit(
     output: Output,
     table: "Table | list[Table] | None" = None,
     files: Mapping[str, Content] | None = None,
+    supersedes: str | None = None,
+    spare: Iterable[Path] = (),
 ) -> dict[str, Path]:
     """Print the result, write report.html and `files`, and return where each went.
 
-    A file's content is text, a frame, or a function that writes to the path it is given.
+    A file's content is text, a frame, or a function that writes to the path it is given. Earlier runs' files that
+    match the pattern `supersedes` leave the top of the output folder, except those in `spare`.
     """
     tables = table if isinstance(table, list) else [table] if table else []
     for each in tables:
         warn(each)
     page = result.page()
     try:
-        paths = _write_all(output.folder(), page, tables, files or {})
+        folder = output.folder()
+        with folder.new_run(type(result).__name__.lower(), supersedes, spare) as run:
+            for name, content in _with_report(folder, page, tables, files or {}).items():
+                _write(run.add(name), content)
     finally:
         # A full disk does not lose the answer.
         present(result, output.json, page)
-    report, *others = paths.values()
+    report, *others = run.paths.values()
     beside = f", and beside it {listing((path.name for path in others), limit=12)}" if others else ""
-    _say(f"\nWrote {report}{beside}", sys.stderr if output.json else sys.stdout)
-    return paths
+    _say(f"\nKept a copy in {run.folder}\nWrote {report}{beside}", sys.stderr if output.json else results())
+    return run.paths
 
 
 def present(result: "Result", as_json: bool, page: "Page | None" = None) -> None:
@@ -68,9 +76,10 @@ def present(result: "Result", as_json: bool, page: "Page | None" = None) -> None
     from trynext.display.terminal import show
 
     if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False), flush=True)
+        print(json.dumps(result.to_dict(), allow_nan=False), file=results(), flush=True)
     else:
-        show(page or result.page())
+        with redirect_stdout(results()):
+            show(page or result.page())
 
 
 def warn(table: "Table") -> None:
@@ -85,7 +94,9 @@ def _say(text: str, stream: TextIO) -> None:
     print(writable(text, stream.encoding), file=stream)
 
 
-def _write_all(folder: Folder, page: "Page", tables: list["Table"], files: Mapping[str, Content]) -> dict[str, Path]:
+def _with_report(
+    folder: Folder, page: "Page", tables: list["Table"], files: Mapping[str, Content]
+) -> dict[str, Content]:
     from trynext.cli.account import LISTED, account, lines_set_aside
     from trynext.display.html import document
 
@@ -95,18 +106,16 @@ def _write_all(folder: Folder, page: "Page", tables: list["Table"], files: Mappi
         if len(lines) > LISTED:
             contents[name] = lines
         sections.append(account(table, folder.place(name).name if name in contents else None))
-    contents = {"report.html": document(replace(page, blocks=[*page.blocks, *sections])), **contents}
-    return {name: _write(folder, name, content) for name, content in contents.items()}
+    return {"report.html": document(replace(page, blocks=[*page.blocks, *sections])), **contents}
 
 
-def _write(folder: Folder, name: str, content: Content) -> Path:
+def _write(path: Path, content: Content) -> None:
     from trynext.tables.export import write_table
 
-    with folder.writing(name) as scratch:
-        if isinstance(content, str):
+    if isinstance(content, str):
+        with atomic(path) as scratch:
             scratch.write_text(content, encoding="utf-8")
-        elif callable(content):
-            content(scratch)
-        else:
-            write_table(content, scratch)
-    return folder.place(name)
+    elif callable(content):
+        content(path)
+    else:
+        write_table(content, path)

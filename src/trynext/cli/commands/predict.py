@@ -1,6 +1,5 @@
 """`trynext predict`."""
 
-import json
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,8 +7,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from trynext.cli.arguments import Names
-from trynext.cli.emit import Output
+from trynext.cli.emit import Output, present
 from trynext.cli.reading import File, Reading
+from trynext.cli.streams import results, table_stream
 from trynext.errors import InputError
 from trynext.output import Folder
 
@@ -39,30 +39,34 @@ def command(
     """
     from trynext.display.escape import printable
     from trynext.display.progress import progress
-    from trynext.display.terminal import show
+    from trynext.display.terminal import writable
     from trynext.store.saved import open_saved
     from trynext.tables.export import write_table
     from trynext.tasks.predict.apply import Predictions
 
     if to == "-" and output.json:
         raise InputError("--to - and --json both write to standard output. Leave one out.")
-    target = output.out / "predictions.csv" if to is None else Path(to)
     result = Predictions(open_saved(model, trust))
+    chunks = result.chunks(file, history, reading)
+    if to == "-":
+        # A progress bar would be drawn between the rows.
+        write_table(result.rows_of(chunks, lambda steps=1: None), table_stream())
+        sys.stderr.writelines(f"{printable(warning)}\n" for warning in result.warnings)
+        return
+
     with progress("Predicting rows") as advance:
-        rows = result.rows_of(result.chunks(file, history, reading), advance)
-        if to == "-":
-            write_table(rows, sys.stdout)
+        rows = result.rows_of(chunks, advance)
+        if to is None:
+            with output.folder().new_run("predictions") as run:
+                write_table(rows, run.add("predictions.csv"))
+            result.path = str(run.paths["predictions.csv"])
         else:
-            folder = Folder(target.parent)
-            with folder.writing(target.name) as scratch:
+            folder, name = Folder(Path(to).parent), Path(to).name
+            with folder.writing(name) as scratch:
                 write_table(rows, scratch)
-            result.path = str(folder.place(target.name))
+            result.path = str(folder.place(name))
 
     # No report is written: it would take the place of the one that came with the model.
-    if output.json:
-        print(json.dumps(result.to_dict(), allow_nan=False))
-    elif result.path:
-        show(result.page())
-        print(printable(f"\nWrote {result.path}"))
-    else:
-        sys.stderr.writelines(f"{printable(warning)}\n" for warning in result.warnings)
+    present(result, output.json)
+    if not output.json:
+        print(writable(f"\nWrote {result.path}", results().encoding), file=results())

@@ -11,6 +11,8 @@ from trynext.models.code.syntax import WIDTH, Group, flat, is_name, laid_out, qu
 from trynext.models.loading import Origin, home_of, own_file
 
 _NICKNAMES = {"numpy": "np", "pandas": "pd"}
+# The generated module may get one of these names itself, and an import statement would then find the wrong file.
+_GENERATED_NAME = re.compile(r"step_\d+|improved")
 # scikit-learn offers these only after another import.
 _EXPERIMENTAL = {
     "IterativeImputer": "enable_iterative_imputer",
@@ -95,7 +97,7 @@ class Imports:
 
     def _from_file(self, path: Path, name: str, wanted: str, reserved: bool = False) -> str:
         home = home_of(path)
-        if home.plain:
+        if home.plain and not _GENERATED_NAME.fullmatch(home.module):
             self._folders.update(dict.fromkeys([path.parent, home.root]))
             return (
                 self._own.setdefault((home.module, name), wanted)

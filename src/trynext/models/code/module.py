@@ -4,6 +4,7 @@ import ast
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -40,11 +41,17 @@ def module_for(
     them, and shows only what differs.
     """
     imports = Imports()
-    writer = Writer(base and _lasting(base), list(origins), imports)
+    lasting = [each for each in origins if not _is_replaceable(each.origin.path)]
+    writer = Writer(base and _lasting(base), lasting, imports)
     body = laid_out(joined("model = ", writer.write(estimator)))
     if load:
         body += "\n\n\n" + _load_function(load, estimator, Writer(None, [], imports))
     return "\n\n".join([_docstring(title), *imports.paragraphs(), body]) + "\n"
+
+
+def _is_replaceable(path: Path) -> bool:
+    """Whether trynext wrote this file, so that this run or a later one may write over it."""
+    return Folder(path.parent).place(path.name) == path
 
 
 def _lasting(base: Loaded) -> Loaded | None:
@@ -53,7 +60,7 @@ def _lasting(base: Loaded) -> Loaded | None:
     The model that the earlier step started from then takes its place.
     """
     path = base.origin.path
-    if Folder(path.parent).place(path.name) != path:
+    if not _is_replaceable(path):
         return base
     earlier = getattr(import_file(path), "base", None)
     for node in ast.parse(path.read_bytes()).body:
