@@ -21,11 +21,11 @@ from sklearn.svm import SVC
 
 import trynext
 from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
-from trynext.engine import batch
+from trynext.engine import batch, workers
 from trynext.engine.jobs import plan
 from trynext.engine.risk import worst_seconds
 from trynext.engine.run import run, session
-from trynext.engine.sending import parcel_of
+from trynext.engine.sending import parcel_of, pickled
 from trynext.engine.trial import Trial
 from trynext.engine.workers import Worker, WorkerLost
 from trynext.models.powers import Powers
@@ -231,3 +231,24 @@ def test_the_data_is_not_copied_to_be_sent():
 def test_a_senseless_option_is_refused(options):
     with pytest.raises(trynext.InputError):
         run(problem_of(**options), [Trial(GaussianNB())])
+
+
+def test_a_worker_that_ran_out_of_memory_is_replaced(tmp_path):
+    greedy, modest = Trial(Hazard("allocate", str(tmp_path)), folds=(0,)), Trial(Hazard(), folds=(0,), keep=True)
+    outcomes = run(problem_of(n_jobs=1, fit_timeout=600), [greedy, modest])
+    assert "ran out of memory" in outcomes[greedy].error
+    assert outcomes[modest].fits[0].fitted.process_ not in marked(tmp_path)
+
+
+def test_a_busy_worker_ends_when_its_pipe_closes_as_it_does_on_any_system_when_the_parent_dies(tmp_path):
+    problem, worker = problem_of(), workers.acquire()
+    (job,) = plan(problem, [(Trial(Hazard("hang", str(tmp_path))), [0])])
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            answer = pool.submit(worker.run, parcel_of(problem, same_machine=True), pickled(job), None)
+            until(lambda: marked(tmp_path))
+            worker._process.stdin.close()
+            until(lambda: gone(marked(tmp_path)))
+            assert isinstance(answer.exception(), WorkerLost)
+        finally:
+            worker.kill()

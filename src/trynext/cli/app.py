@@ -10,6 +10,7 @@ from contextlib import nullcontext
 
 from cyclopts import App, CycloptsError
 
+from trynext.cli import memory_cap
 from trynext.cli.streams import printing_diverted, reserve_stdout
 from trynext.errors import InputError
 
@@ -62,15 +63,26 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
         print(printable(str(error)), file=sys.stderr)
         return BAD_INPUT
-    except MemoryError:
-        from trynext.tables.limits import out_of_memory
-
-        print(out_of_memory("This work"), file=sys.stderr)
-        return BAD_INPUT
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return INTERRUPTED
+    except Exception as error:
+        if not (isinstance(error, MemoryError) or memory_cap.is_reached()):
+            raise
+        print(_out_of_memory(), file=sys.stderr)
+        return BAD_INPUT
     return 0
+
+
+def _out_of_memory() -> str:
+    if cap := memory_cap.cap():
+        return (
+            f"This work does not fit in the {cap / 2**20:,.0f} MB of memory that this process may use. Raise that "
+            "limit (see `ulimit -a`), or take a sample. trynext's libraries alone need over 500 MB."
+        )
+    from trynext.tables.limits import out_of_memory
+
+    return str(out_of_memory("This work"))
 
 
 def main() -> None:
@@ -78,6 +90,8 @@ def main() -> None:
     # they are imported and once more on exit, took half a second of every command.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    if memory_cap.cap():
+        memory_cap.reserve_less()
     reserve_stdout()
     try:
         code = run()

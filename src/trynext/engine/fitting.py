@@ -64,7 +64,7 @@ def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
         with recording() as caught:
             return _fit(preparer, trial, fold, caught)
     except (Exception, SystemExit) as error:
-        return Fit(error=describe(error))
+        return Fit(error=describe(error), out_of_memory=isinstance(error, MemoryError))
 
 
 def raise_again(outcome: Outcome) -> None:
@@ -131,6 +131,8 @@ def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[str, ...]:
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return f"MemoryError: {_first_line(error) or 'it ran out of memory'}"
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {_first_line(error)}"
 
 

@@ -147,6 +147,10 @@ def required(outcome: Outcome) -> Outcome:
         raise InputError("The time budget ran out before the model had been scored once. Give a larger --budget.")
     if outcome.error and "--fit-timeout" in outcome.error:
         raise InputError(f"The model did not finish: {outcome.error}.")
+    if outcome.error and any(fit.out_of_memory for fit in outcome.fits.values()):
+        raise InputError(
+            f"The model failed: {outcome.error.rstrip('.')}. Try fewer --jobs, a smaller model or a sample of the rows."
+        )
     if outcome.error:
         needs_columns = any(
             sign in outcome.error for sign in ("convert string", "contains NaN", "dtypes", "float()", "DType")

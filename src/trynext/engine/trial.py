@@ -73,6 +73,7 @@ class Fit:
     fitted: Estimator = None
     error: str | None = None
     skipped: bool = False
+    out_of_memory: bool = False
 
 
 @dataclass(frozen=True, eq=False)

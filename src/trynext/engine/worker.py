@@ -4,33 +4,37 @@ import gc
 import importlib
 import os
 import pickle
+import queue
 import signal
 import sys
 import threading
-import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
+from trynext.engine.workers import OUT_OF_MEMORY_CODE
+
 # An idle worker saves the next call its start-up, but holds memory, so it leaves after this long.
 IDLE_SECONDS = 300
-_WATCH_SECONDS = 0.25
+
+Request = tuple[str, list[bytearray]]
 
 
 class _Server:
     def __init__(self) -> None:
-        self.idle_since: float | None = time.monotonic()
+        self.out_of_memory = False
         self._preparer: Any = None
 
     def answer(self, request: str, parts: list[bytearray]) -> bytes | str:
         """Text as an answer says why the request could not be carried across."""
-        self.idle_since = None
         try:
             return getattr(self, request)(*parts) or b""
         except (Exception, SystemExit) as error:
+            # A job that is refused runs in the user's process, which must not get one that exhausts memory.
+            if request == "run" and isinstance(error, MemoryError):
+                raise
             return f"{type(error).__name__}: {error}"
-        finally:
-            self.idle_since = time.monotonic()
 
     def hold(self, surroundings: bytearray, problem: bytearray, *arrays: bytearray) -> None:
         from sklearn import set_config
@@ -52,7 +56,9 @@ class _Server:
 
         from trynext.engine.footprint import run_tidily
 
-        return cloudpickle.dumps(run_tidily(pickle.loads(job), self._preparer))
+        fits = run_tidily(pickle.loads(job), self._preparer)
+        self.out_of_memory = any(fit.out_of_memory for fit in fits)
+        return cloudpickle.dumps(fits)
 
     def forget(self) -> None:
         self._preparer = None
@@ -63,19 +69,23 @@ def serve() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    server = _Server()
-    threading.Thread(target=_leave_when_unneeded, args=(os.getppid(), server), daemon=True).start()
     with suppress(OSError):
         # When memory runs out, Linux should end this process, which costs one trial, and not the user's.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    _import_libraries()
+    waiting: queue.SimpleQueue[Request] = queue.SimpleQueue()
+    try:
+        threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
+        _import_libraries()
+    except Exception:
+        # As under a cap on memory. The parent says that no worker started, and fits the models itself.
+        _leave()
+    server = _Server()
     reply: bytes | str = b""
-    with suppress(EOFError, OSError):
+    with _leaving():
         while True:
-            pickle.dump(reply, replies)
+            pickle.dump((reply, server.out_of_memory), replies)
             replies.flush()
-            reply = server.answer(*_read(requests))
-    _leave()
+            reply = server.answer(*waiting.get(timeout=IDLE_SECONDS))
 
 
 def _import_libraries() -> None:
@@ -89,7 +99,14 @@ def _import_libraries() -> None:
     sys.dont_write_bytecode = True
 
 
-def _read(requests: BinaryIO) -> tuple[str, list[bytearray]]:
+def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[Request]) -> None:
+    """Reads on during a fit. Every system closes the pipe when the parent ends, however it ends, and so ends this."""
+    with _leaving():
+        while True:
+            waiting.put(_read(requests))
+
+
+def _read(requests: BinaryIO) -> Request:
     request, sizes = pickle.load(requests)
     parts = [bytearray(size) for size in sizes]
     if [requests.readinto(part) for part in parts] != sizes:  # type: ignore[attr-defined]
@@ -97,10 +114,15 @@ def _read(requests: BinaryIO) -> tuple[str, list[bytearray]]:
     return request, parts
 
 
-def _leave_when_unneeded(parent: int, server: _Server) -> None:
-    while os.getppid() == parent and time.monotonic() - (server.idle_since or time.monotonic()) < IDLE_SECONDS:
-        time.sleep(_WATCH_SECONDS)
-    _leave()
+@contextmanager
+def _leaving() -> Iterator[None]:
+    """End the process when the parent has gone, no request has come for long, or memory has run out."""
+    try:
+        yield
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY_CODE)
+    except (EOFError, OSError, pickle.UnpicklingError, queue.Empty):
+        _leave()
 
 
 def _leave() -> NoReturn:

@@ -24,6 +24,8 @@ ONE_THREAD = dict.fromkeys(
 _START = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import trynext.engine.worker as w; w.serve()"
 # Workers that start before the size of the job is known. More would be waste on a small table.
 _MOST_WARMED = 3
+# The exit code of a worker that had no memory for a request or for its reply.
+OUT_OF_MEMORY_CODE = 86
 
 _idle: list["Worker"] = []
 _lock = threading.Lock()
@@ -119,10 +121,14 @@ class Worker:
     def _receive(self) -> bytes | str:
         assert self._process.stdout is not None
         try:
-            return pickle.load(self._process.stdout)
+            reply, out_of_memory = pickle.load(self._process.stdout)
         except (EOFError, OSError, ValueError, pickle.UnpicklingError):
             self.kill()
             raise (TimedOut if self._timed_out else WorkerLost)(_ending(self._process.returncode)) from None
+        if out_of_memory:
+            # What the fit left behind would make later fits fail too, so a fresh process takes this one's place.
+            self.kill()
+        return reply
 
     def _time_out(self) -> None:
         self._timed_out = True
@@ -141,6 +147,8 @@ class Worker:
 
 
 def _ending(code: int) -> str:
+    if code == OUT_OF_MEMORY_CODE:
+        return "it ran out of memory"
     if code >= 0:
         return f"it ended its process, with exit code {code}"
     if -code == signal.SIGKILL:
