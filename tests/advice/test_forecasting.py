@@ -10,6 +10,8 @@ import trynext
 from trynext.advice.exploring import explore
 from trynext.advice.remedies import lags
 from trynext.cli.app import run
+from trynext.models.forecasting import forecasts
+from trynext.models.latest import LatestRows
 from trynext.store.saved import save_model
 from trynext.tables.read import read
 
@@ -81,7 +83,13 @@ def test_predict_takes_history_from_its_option_or_from_the_rows_themselves(saved
         return pd.read_csv(account["path"]).prediction[:2].tolist(), account["warnings"]
 
     assert predict("new.csv", "--history", "history.csv") == (pytest.approx(expected), [])
-    assert predict("both.csv") == (pytest.approx(expected), [])
+    from_the_file, (warning,) = predict("both.csv")
+    assert from_the_file == pytest.approx(expected)
+    assert warning.startswith('Used 20 targets from the column "sold" of both.csv')
+    assert "1 day ahead" in warning
+    # A day's own targets are not old enough for any forecast of that day.
+    frame[day == 160].to_csv("answered.csv", index=False)
+    assert predict("answered.csv", "--history", "history.csv") == (pytest.approx(expected), [])
     stale, warnings = predict("new.csv")
     assert stale != pytest.approx(expected)
     assert "--history" in warnings[0]
@@ -99,3 +107,17 @@ def test_a_loser_is_not_healthy_even_if_no_remedy_helps(monkeypatch):
     found = trynext.diagnose("linear", X[["x"]], y, time=X.t, n_jobs=1)
     assert (found.verdict, found.steps) == ("high_bias", [])
     assert found.summary.startswith("The model loses")
+
+
+def test_bookings_get_lags_only_with_a_horizon_and_may_drop_their_older_rows(monkeypatch):
+    monkeypatch.setattr("trynext.advice.diagnose.explore", partial(explore, rounds=[[lags.first], [lags.for_leaders]]))
+    rng = np.random.default_rng(0)
+    day = rng.integers(120, size=600)
+    X = pd.DataFrame({"arrival": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"), "x": rng.normal(size=600)})
+    y = X.x * day / 4 + 10 * np.sin(day / 3) + rng.normal(size=600)
+    dated, forecast = (trynext.diagnose("linear", X, y, time="arrival", horizon=h, cv=3, n_jobs=1) for h in (None, 2))
+    assert not any(forecasts(step.estimator) for step in (*dated.steps, *dated.ruled_out) if step.estimator)
+    assert isinstance(dated.steps[0].estimator, LatestRows)
+    assert "--horizon" in str(dated)
+    assert (dated.timeline.to_dict()["horizon"], dated.timeline.baselines) == (None, {})
+    assert forecasts(forecast.steps[0].estimator)

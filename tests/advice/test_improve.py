@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, r2_score, roc_auc_score
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.advice import climbing
@@ -18,6 +19,7 @@ from trynext.advice.locking import locked
 from trynext.advice.opening import audited, search_from
 from trynext.advice.remedies import families, knobs, lags
 from trynext.advice.remedies.rivals import Front
+from trynext.advice.remedy import Remedy
 from trynext.cli.app import run
 from trynext.models.kernel import AdaptiveKernelRegressor
 from trynext.models.structure import core
@@ -178,3 +180,65 @@ def test_titles_say_which_models_they_mean(improve_by):
     search = search_from(audited(AdaptiveKernelRegressor(), Problem.of(*table(40, 0), cv=2, n_jobs=1), ()), {}, None)
     smooth = Front(search, []).kernel("Smooth kernel regression", "a smooth kernel model", smooth=True)
     assert smooth.title == "Smooth kernel regression (smooth=True)"
+
+
+def outgrown():
+    """A wave on a line. Later rows lie beyond the earlier ones and have no wave, so only the line carries over."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": np.r_[rng.uniform(0, 10, 300), rng.uniform(14, 20, 100)]})
+    return X, (3 * X["size"] + 3 * np.sin(2 * X["size"]) * (X["size"] < 10) + rng.normal(size=400)).rename("y")
+
+
+def a_tree(search):
+    return [Remedy("change_model", "A tree", DecisionTreeRegressor(min_samples_leaf=5, random_state=0), "tree")]
+
+
+def test_test_rows_veto_steps_in_the_saved_model_the_code_the_log_and_the_summary(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TRYNEXT_STORE", str(tmp_path / "store"))
+    monkeypatch.setattr(climbing, "ROUNDS", [[a_tree]])
+    monkeypatch.setattr(climbing, "LATER_ROUNDS", [[]])
+    X, y = outgrown()
+    X.assign(y=y)[:300].to_csv("train.csv", index=False)
+    X.assign(y=y)[300:].to_csv("test.csv", index=False)
+    options = ["--test", "test.csv", "--scoring", "mae", "--budget", str(AMPLE), "--jobs", "1", "--json"]
+    assert run(["improve", "train.csv", "--target", "y", *options]) == 0
+    result = json.loads(capsys.readouterr().out)
+    expected = trynext.model("linear").fit(X[:300], y[:300]).predict(X[300:])
+    assert (result["path"], result["vetoed"][0]["title"]) == ([], "A tree")
+    assert "the model that you started from" in result["summary"]
+    assert result["test"]["step_gain"]["high"] < 0
+    assert result["test_score"]["value"] == pytest.approx(-np.abs(expected - y[300:]).mean())
+    assert trynext.history(tmp_path / "store").runs["score"].tolist() == [pytest.approx(result["test_score"]["value"])]
+    np.testing.assert_allclose(trynext.load_model("trynext-out/model.skops").predict(X[300:]), expected)
+    exec((tmp_path / "trynext-out/improved.py").read_text(), module := {})
+    np.testing.assert_allclose(module["model"].fit(*module["load"]("train.csv")).predict(X[300:]), expected)
+
+
+def test_locked_rows_veto_too_and_the_start_model_is_fitted_to_all_rows(improve_by):
+    X, y = outgrown()
+    inner = [(np.flatnonzero(np.arange(300) % 3 != k), np.arange(k, 300, 3)) for k in range(3)]
+    result = improve_by([a_tree], LinearRegression(), X, y, cv=[*inner, (np.arange(300), np.arange(300, 400))])
+    assert result.vetoed
+    assert not result.path
+    np.testing.assert_allclose(result.estimator.predict(X), LinearRegression().fit(X, y).predict(X))
+
+
+def test_steps_that_fail_on_the_test_rows_are_taken_back(improve_by):
+    X, y = outgrown()
+    table_of_sizes = make_pipeline(FunctionTransformer(np.round), OneHotEncoder(), Ridge(0.01))
+    proposers = [lambda _: [Remedy("change_model", "Look it up", table_of_sizes, "table")]]
+    result = improve_by(proposers, LinearRegression(), X[:300], y[:300], test=(X[300:], y[300:]))
+    assert type(result.estimator) is LinearRegression
+    assert "unknown categories" in " ".join(result.notes)
+
+
+def test_a_forecast_states_its_horizon_and_keeps_no_target_of_the_test_set(improve_by):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"day": np.arange(200), "heat": rng.normal(size=200)})
+    y = rng.normal(size=200).cumsum() + 9 * X.heat
+    model = trynext.Forecaster(Ridge(), time="day", horizon=2)
+    result = improve_by([], model, X[:150], y[:150], test=(X[150:], y[150:]), time="day", horizon=2)
+    assert "2 steps ahead" in result.summary
+    assert result.forecast.columns_unknown.high < 2 * result.test_score.low
+    np.testing.assert_allclose(result.estimator.predict(X[150:]), model.fit(X[:150], y[:150]).predict(X[150:]))

@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 import trynext
@@ -9,6 +10,7 @@ from trynext.analyses.timeline import rhythm_of, timeline
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
+from trynext.models.latest import LatestRows
 from trynext.problem.intervals import Measurement
 from trynext.problem.problem import Problem
 
@@ -57,7 +59,7 @@ def test_the_naive_scores_are_those_of_a_shift_by_the_horizon(as_column):
     misses = [(y - y.groupby(shop).shift(days)).abs() for days in (7, 3)]
     expected = [-np.mean([each[fold.test].mean() for fold in folds]) for each in misses]
     assert [outcome.score for outcome in found.baselines.values()] == pytest.approx(expected)
-    assert found.rhythm.ahead == "3 days"
+    assert found.clock.ahead == "3 days"
 
 
 def test_a_forecaster_that_looks_less_far_ahead_than_it_is_tested_is_refused():
@@ -89,3 +91,66 @@ def test_one_hard_period_neither_hides_a_steady_gain_nor_makes_one():
     )
     assert steady.value == pytest.approx(59.4)
     assert lucky.low < 0 < steady.low
+
+
+DAYS = pd.date_range("2024-01-01", periods=120)
+EVENTS = DAYS[0] + pd.to_timedelta(np.random.default_rng(0).exponential(9e4, 120).cumsum().round(), "s")
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "ahead"),
+    [
+        (DAYS, {}, "1 day"),
+        (pd.bdate_range("2024-01-01", periods=120), {}, "1 day"),
+        (pd.date_range("2000-01-01", periods=120, freq="MS"), {}, "1 month"),
+        (DAYS[:60].repeat(2), {"series": np.tile([0, 1], 60)}, "1 day"),
+        (DAYS[:30].repeat(4), {}, None),
+        (DAYS[:30].repeat(4), {"series": np.tile([0, 1], 60)}, None),
+        (DAYS[:30].repeat(4), {"horizon": "7D"}, "7 days"),
+        (EVENTS, {}, None),
+    ],
+)
+def test_only_a_series_is_a_forecast_without_being_given_a_horizon(times, options, ahead):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"when": times, "x": rng.normal(size=120)})
+    found = timeline(scored("linear", X, rng.normal(size=120), time="when", cv=2, **options))
+    assert found.to_dict()["ahead"] == ahead
+    assert bool(found.baselines) == (f"{ahead} ahead" in found.framed("", leak_closed=False)) == (ahead is not None)
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, lambda columns: np.column_stack(list(columns.values()))])
+def test_columns_that_are_not_known_in_advance_are_those_of_one_horizon_earlier(form):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": np.repeat(np.arange(80), 2), "shop": np.tile([0, 1], 80)})
+    frame["heat"] = rng.normal(size=(80, 2)).cumsum(axis=0).ravel()
+    frame["y"] = 5 * frame.heat + 9 * frame.shop + frame.day + rng.normal(size=160)
+    frame["earlier"] = frame.groupby("shop").heat.shift(3).fillna(frame.heat[0])
+    frame = pd.concat([frame[:1], frame[1:].sample(frac=1, random_state=0)])
+    X = form({name: frame[name].to_numpy() for name in ("day", "shop", "heat")})
+    roles = {"time": frame.day.to_numpy(), "series": frame.shop.to_numpy(), "horizon": 3}
+    found = timeline(scored(Ridge(), X, frame.y.to_numpy(), **roles)).completed(None)
+    shifted, y = frame[["day", "shop", "earlier"]].to_numpy(), frame.y.to_numpy()
+    errors = [
+        np.abs(Ridge().fit(shifted[fold.train], y[fold.train]).predict(shifted[fold.test]) - y[fold.test]).mean()
+        for fold in found.model.problem.folds
+    ]
+    assert found.to_dict()["columns_unknown"]["model"]["value"] == pytest.approx(-np.mean(errors))
+    assert np.mean(errors) > -3 * found.model.score
+    assert f"If they are not, your model scores {found.columns_unknown[0].estimate}" in found.framed("", False)
+
+
+def test_the_latest_rows_are_found_by_time_and_lose_no_class():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"t": rng.permutation(100), "x": rng.normal(size=100)})
+    y, late = X.x * X.t, X.t >= 74
+    model = LatestRows(Ridge(), time="t", share=0.25).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), Ridge().fit(X[late], y[late]).predict(X))
+    labels = np.where(X.t < 10, 2, X.x > 0)
+    assert LatestRows(LogisticRegression(max_iter=2_000), time="t").fit(X, labels).classes_.tolist() == [0, 1, 2]
+
+
+def test_a_users_class_is_not_ours_for_having_its_name():
+    namesake = type("Forecaster", (LogisticRegression,), {})
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    ours, theirs = (scored(model(), X, X[:, 0] > X[:, 1] ** 2) for model in (namesake, LogisticRegression))
+    assert ours.score == pytest.approx(theirs.score, abs=0.01)

@@ -142,6 +142,9 @@ class Climb:
         whole, measured = (max(fit_seconds(estimator, problem, rows), 1e-9) for rows in sizes)
         scoring = outcome.predict_seconds * self.rows / 5
         turns = 1.2 if run_side_by_side(problem, estimator, self.rows) else 2
+        if self.first.timeline and self.first.timeline.rhythm:
+            # A forecast's fits run in turn, and a third scores it with the columns not known in advance.
+            turns = 3
         return scoring + turns * outcome.fit_seconds * whole / measured
 
 

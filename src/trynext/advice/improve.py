@@ -9,20 +9,23 @@ import numpy as np
 
 from trynext.advice import ledger
 from trynext.advice.climbing import Climb, Rung
+from trynext.advice.closing import close
 from trynext.advice.improvement import Improvement, Taken
 from trynext.advice.limits import Limits
 from trynext.advice.locking import Lock, locked, with_enough_folds
-from trynext.advice.on_test import OnTest, unpacked
+from trynext.advice.on_test import unpacked
 from trynext.advice.opening import audited, check_budget, search_from
 from trynext.advice.remedies.candidates import ideas_of
 from trynext.advice.remedy import BLEND
+from trynext.advice.search import Search
 from trynext.advice.sizing import affordable_rows
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
+from trynext.analyses.timeline import NOT_A_FORECAST, Assumptions
 from trynext.engine.record import record
-from trynext.engine.run import required, run, session, warm_up
+from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
-from trynext.engine.trial import Outcome, Trial
+from trynext.engine.trial import Outcome
 from trynext.models.code import module_for
 from trynext.models.structure import Estimator, core
 from trynext.problem.folds import Fold
@@ -30,7 +33,6 @@ from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
-_ROWS_TO_CHECK = 200
 _CUT_AGAIN = (
     "The scores in the findings are from before the test rows were locked away, so they differ from those of the steps."
 )
@@ -54,7 +56,8 @@ def improve(
     """Diagnose the model, apply the best step, and repeat until none helps or `budget` seconds have passed.
 
     One fold of the rows is locked away first, and scores the result once. With `test=(X, y)` those rows do so
-    instead. The other keywords are those of `diagnose`.
+    instead. If the result clearly loses to the start model there, the start model is handed back. The other keywords
+    are those of `diagnose`.
     """
     began = time.monotonic()
     check_budget(budget)
@@ -72,25 +75,36 @@ def improve(
             climb.run()
         stepper = Stepper(search, audit.dropped, write)
         path = [_taken(rung, replace(stepper, search=rung.search)) for rung in climb.rungs]
-        first = stepper.closed(estimator)
-        cut = [] if path else stepper.only_the_cut()
-        chosen = (path or cut)[-1].estimator if path or cut else first
-        fitted, before, after = _closing_fits(lock.held_out, whole.rows, first, chosen)
-    record("improve", after, model=type(core(chosen)).__name__ if path else None)
+        first, cut = stepper.closed(estimator), stepper.only_the_cut()
+        unchanged = cut[-1].estimator if cut else first
+        closing = close(lock.held_out, whole.rows, first, unchanged, path[-1].estimator if path else unchanged)
+        forecast = _forecast(search, closing.outcome)
+    path, vetoed = ([], path) if closing.vetoed else (path, [])
+    # After a veto, the model that is handed back is the one that the first step's diagnosis was about.
+    unanswered = climb.rungs[0].cause if vetoed else climb.unanswered
+    record("improve", closing.outcome, model=type(core(closing.unfitted)).__name__ if path else None)
     return Improvement(
-        estimator=fitted,
+        estimator=closing.fitted,
         path=path,
-        test_score=after.estimate,
-        test=OnTest.of(before, after),
+        vetoed=vetoed,
+        test_score=closing.outcome.estimate,
+        test=closing.test,
+        forecast=forecast,
         rows=whole.rows,
         finished=climb.finished,
         out_of_time=climb.hurried or not climb.finished,
-        unanswered=next(iter(climb.unanswered.findings()), None) if climb.unanswered else None,
+        unanswered=next(iter(unanswered.findings()), None) if unanswered else None,
         failed=[each for search in climb.searches for each in ledger.failed(search)],
         tried=sum(len(ledger.scored(search)) for search in climb.searches),
-        notes=[*(f"{step.title}." for step in cut), *audit.problem.notes, *lock.held_out.notes],
+        notes=[
+            *(f"{step.title}." for step in cut if not path),
+            *([NOT_A_FORECAST] if search.timeline and not search.timeline.rhythm else []),
+            *closing.notes,
+            *audit.problem.notes,
+            *lock.held_out.notes,
+        ],
         audit=audit,
-        unfitted=chosen,
+        unfitted=closing.unfitted,
         write=write,
     )
 
@@ -114,6 +128,13 @@ def _opened(
     return Lock(lock.working, held_out), replace(again, honest=honest)
 
 
+def _forecast(search: Search, tested: Outcome) -> Assumptions | None:
+    """None unless it is a forecast. Test rows have no horizon either where the time is no column of X."""
+    if search.timeline and search.timeline.rhythm and tested.problem.clock:
+        return Assumptions.of(tested)
+    return None
+
+
 def _taken(rung: Rung, stepper: Stepper) -> Taken:
     attempt, step = rung.attempt, stepper.step(rung.attempt)
     verdict, why = None, []
@@ -127,24 +148,3 @@ def _taken(rung: Rung, stepper: Stepper) -> Taken:
         # The luck of the step before is a guess, so it cannot make this gain clear of zero.
         step = replace(step, gain=replace(step.gain, low=replace(attempt, luck=0).corrected.low))
     return Taken(**vars(step), verdict=verdict, why=" ".join(why))
-
-
-def _closing_fits(
-    held_out: Problem, rows: int, first: Estimator, chosen: Estimator
-) -> tuple[Estimator, Outcome, Outcome]:
-    """The chosen model fitted to all of the user's `rows`, and the first and the chosen one on the locked rows."""
-    # The engine scores every fit, so the one to all rows is given some of its own. That figure is not used.
-    some = held_out.training_rows(0, _ROWS_TO_CHECK)
-    if held_out.task == "classification":
-        # In time these are the latest rows, which may hold only one class.
-        train = held_out.folds[0].train
-        some = np.union1d(some, train[np.unique(held_out.target.values[train], return_index=True)[1]])
-    problem = replace(held_out, folds=(*held_out.folds, Fold(np.arange(rows), some)))
-    trials = [Trial(chosen, folds=(1,), keep=True), Trial(chosen, folds=(0,)), Trial(first, folds=(0,))]
-    title = "Fitting the chosen model"
-    if held_out.metric.needs == "estimator":
-        # A scorer is resampled for its interval only on a problem of one fold.
-        whole, after, before = (run(problem, trials[:1], title) | run(held_out, trials[1:], title)).values()
-    else:
-        whole, after, before = run(problem, trials, title).values()
-    return required(whole).fits[1].fitted, before, required(after)

@@ -13,6 +13,7 @@ from trynext.advice.report import VERDICTS, untried_notes
 from trynext.advice.steps import Step, Writer
 from trynext.analyses.audit import Audit
 from trynext.analyses.finding import Finding
+from trynext.analyses.timeline import Assumptions
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Text
 from trynext.display.charts import Bars, Chart
 from trynext.display.result import Result
@@ -40,12 +41,17 @@ class Improvement(Result):
     """`estimator` is fitted on all rows. `test_score` is that of the same model fitted without the locked rows, and
     `test` sets it beside the start model's. `finished` is False if the budget ended the search, and `out_of_time`
     is True if it left anything out. `unanswered` is the cause of error that no step removed, if one was found.
+
+    If the steps clearly lose on the test rows, they are in `vetoed`, `path` is empty, and `estimator`, `test_score`
+    and `code` are the start model's. `forecast` says what the score of a forecast assumes.
     """
 
     estimator: Estimator
     path: Sequence[Taken]
+    vetoed: Sequence[Taken]
     test_score: Estimate
     test: OnTest | None
+    forecast: Assumptions | None
     rows: int
     finished: bool
     out_of_time: bool
@@ -58,8 +64,8 @@ class Improvement(Result):
     write: Writer
 
     exported = (
-        *("summary", "rows", "task", "scoring", "test_score", "test", "path", "findings", "unanswered"),
-        *("finished", "out_of_time", "tried", "failed", "notes", "code"),
+        *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
+        *("unanswered", "finished", "out_of_time", "tried", "failed", "notes", "code"),
     )
 
     @property
@@ -77,29 +83,47 @@ class Improvement(Result):
     @cached_property
     def code(self) -> str:
         """A Python module that defines `model`, the improved model before it is fitted."""
-        return self.write(self.unfitted, title=f"The model after {count(len(self.path), 'step')} of improve")
+        title = f"The model after {count(len(self.path), 'step')} of improve"
+        if self.vetoed:
+            title = "The start model: the steps that improve found lost to it on the test rows"
+        return self.write(self.unfitted, title=title)
 
     @property
     def summary(self) -> str:
-        rows = f"On {count(self.test.rows, 'row') if self.test else 'rows'} that took no part in any choice"
-        if not (self.path and self.test and self.test.step_gain):
-            return f"{rows}, the model scores {self.test_score}."
+        return f"{self._scores()} {self.forecast or ''}".strip()
+
+    def _scores(self) -> str:
+        rows = count(self.test.rows, "row") if self.test else "rows"
+        gain = self.test and self.test.step_gain
+        if self.vetoed:
+            result = "the result could not be scored"
+            if self.test and gain:
+                result = f"the result scores {self.test.step_score}, a change of {gain.signed(self.test_score.value)}"
+            return (
+                f"{count(len(self.vetoed), 'step')} helped on the folds, but on {rows} that did not choose "
+                f"{'it' if len(self.vetoed) == 1 else 'them'}, {result}. So you get the model that you started from, "
+                f"which scores {self.test_score} there."
+            )
+        opening = f"On {rows} that took no part in any choice"
+        if not (self.path and self.test and gain):
+            return f"{opening}, the model scores {self.test_score}."
         scores = f"from {number(self.test.score.value)} to {self.test_score}"
-        gain = self.test.step_gain
         noun = "gain" if gain.value >= 0 else "change"
-        return f"{rows}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
+        return f"{opening}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
 
     def page(self) -> Page:
         steps = [
             Section(f"Step {place}: {step.title}", [Text(_why(step.verdict, step.why)), Text(_gained(step), "note")])
             for place, step in enumerate(self.path, 1)
         ]
+        undone = [f"{step.title}. {_gained(step)}" for step in self.vetoed]
         left = self.unanswered
         found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
         blocks: list[Block] = [
             self._lead(),
             *found,
             *steps,
+            *([Section("Steps taken back", [Items(undone)])] if undone else []),
             *([Section("What is left", [Text(_why(left.kind, left.summary))])] if left else []),
             *self._chart(),
             Section("Code", [Code(self.code)], report_only=True),
@@ -110,14 +134,13 @@ class Improvement(Result):
 
     def _lead(self) -> Lead:
         gain = self.test and self.test.step_gain
+        if self.vetoed:
+            return Lead("Kept your model: the steps lose on the test rows", self.summary, "warn")
         if not self.path:
             return Lead("No step helped" if self.finished else "No step was found in time", self.summary)
         if gain and gain.low > 0:
             return Lead(f"Improved in {count(len(self.path), 'step')}", self.summary, "good")
-        taken = f"{count(len(self.path), 'step')} taken, but the test rows show"
-        if gain and gain.high < 0:
-            return Lead(f"{taken} a loss", f"{self.summary} Keep the model that you started from.", "warn")
-        return Lead(f"{taken} no clear gain", self.summary)
+        return Lead(f"{count(len(self.path), 'step')} taken, but the test rows show no clear gain", self.summary)
 
     def _ending(self) -> list[str]:
         trials = count(self.tried, "trial")

@@ -1,5 +1,6 @@
 """Gives a forecasting model what it would have in use: each row's time, and the targets older than its horizon."""
 
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,23 @@ from sklearn.utils.metaestimators import available_if
 
 from trynext.errors import InputError
 from trynext.models.forecasting import InTime, forecasters
-from trynext.models.structure import Estimator, split
+from trynext.models.structure import Estimator, parts, split
+from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
 _ROUNDING = 1e-6
+
+
+def horizon_for(model: Any, options: Options) -> Any:
+    """The horizon that the user gave, or else that of their own forecasting model, which rivals must then match."""
+    own = [part for part in parts(model) if isinstance(part, InTime)]
+    if options.get("horizon") is not None or options.get("time") is None or not own:
+        return options.get("horizon")
+    for each in own:
+        each.check_settings()
+    shortest = min(own, key=lambda each: each.lead)
+    return timedelta(seconds=shortest.lead) if isinstance(shortest.step, str) else shortest.lead
 
 
 def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.models.routing import checked_weights, fit_arguments
+from trynext.models.wrapper import Delegating
 from trynext.tables.frames import Features
 
 
-class EncodedLabels(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class EncodedLabels(Delegating, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fit `estimator` on each label's position among the sorted labels, and predict the labels themselves."""
 
     def __init__(self, estimator: Any) -> None:

@@ -8,8 +8,14 @@ from weakref import WeakKeyDictionary
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator, clone
-from sklearn.compose import make_column_selector
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_selector
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier
 from sklearn.pipeline import Pipeline
+
+from trynext.models.wrapper import AroundPipeline, Delegating
 
 Estimator: TypeAlias = Any
 Steps: TypeAlias = list[tuple[str, Estimator]]
@@ -42,6 +48,10 @@ WRAPPERS = {
         "estimator",
     ),
 }
+_WRAPPER_CLASSES = (
+    *(Delegating, TransformedTargetRegressor, CalibratedClassifierCV, FixedThresholdClassifier),
+    *(TunedThresholdClassifierCV, OneVsOneClassifier, OneVsRestClassifier),
+)
 _SEARCH_SPACES = ("param_grid", "param_distributions")
 _BOOSTERS = ("lightgbm", "xgboost", "catboost")
 _LIBRARIES = (*_BOOSTERS, "sklearn", "trynext", "numpy", "scipy", "builtins")
@@ -62,12 +72,19 @@ def is_search(estimator: Estimator) -> bool:
     return any(hasattr(estimator, space) for space in _SEARCH_SPACES)
 
 
+def is_wrapper(value: Any) -> bool:
+    """Whether it leaves the kind of model inside it as it is. An ensemble does not."""
+    # The halving searches can be imported only by switching on an experimental feature for the whole program.
+    searches = is_search(value) and hasattr(value, "estimator") and library_of(value) == "sklearn"
+    return searches or isinstance(value, _WRAPPER_CLASSES)
+
+
 def inner_of(estimator: Estimator) -> tuple[str, Estimator] | None:
     """The name and value of the estimator that this one hands its final work to, if any."""
     if isinstance(estimator, Pipeline):
         return estimator.steps[-1]
-    name = WRAPPERS.get(type(estimator).__name__)
-    return (name, getattr(estimator, name)) if name and getattr(estimator, name) is not None else None
+    name = "regressor" if isinstance(estimator, TransformedTargetRegressor) else "estimator"
+    return (name, getattr(estimator, name)) if is_wrapper(estimator) and getattr(estimator, name) is not None else None
 
 
 def layers(estimator: Estimator) -> Iterator[tuple[str, Estimator]]:
@@ -164,7 +181,7 @@ def with_last(estimator: Estimator, *steps: tuple[str, Estimator]) -> Estimator:
 
 def with_final(estimator: Estimator, final: Estimator) -> Estimator:
     """A copy that keeps the transformers and ends in another model."""
-    if type(estimator).__name__ == "Forecaster":
+    if isinstance(estimator, AroundPipeline):
         return clone(estimator).set_params(estimator=with_final(estimator.estimator, final))
     if not isinstance(estimator, Pipeline):
         return clone(final)
@@ -174,8 +191,7 @@ def with_final(estimator: Estimator, final: Estimator) -> Estimator:
 
 def with_wrapper(estimator: Estimator, wrapper: type, **settings: Any) -> Estimator:
     """A copy that keeps the transformers, with what follows them inside this wrapper."""
-    passed = ("Forecaster", "Pipeline")
-    inner = next(layer for _, layer in layers(estimator) if type(layer).__name__ not in passed)
+    inner = next(layer for _, layer in layers(estimator) if not isinstance(layer, AroundPipeline | Pipeline))
     return with_final(estimator, wrapper(inner, **settings))
 
 
@@ -191,7 +207,7 @@ def settings_of(estimator: Estimator) -> dict[str, Any]:
 
 def is_frozen(value: Any) -> bool:
     """Such an estimator is never copied: what it holds is the user's own fitted model, and must not be changed."""
-    return type(value).__name__ == "FrozenEstimator"
+    return isinstance(value, FrozenEstimator)
 
 
 def parts(value: Any, frozen: bool = True) -> Iterator[Any]:

@@ -12,10 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from trynext.tables.frames import Features
 
 
-class Wrapper(MetaEstimatorMixin, BaseEstimator):
-    """A subclass takes `estimator`, and its `fit` sets `estimator_`."""
+class Delegating:
+    """Marks an estimator that hands its final work to `estimator`, and so is the same kind of model."""
 
     estimator: Any
+
+
+class AroundPipeline(Delegating):
+    """Marks one whose `estimator` includes the transformers, so that a change of model is made inside it."""
+
+
+class Wrapper(Delegating, MetaEstimatorMixin, BaseEstimator):
+    """A subclass takes `estimator`, and its `fit` sets `estimator_`."""
+
     estimator_: Any
 
     def predict(self, X: Features) -> Any:

@@ -14,17 +14,23 @@ DAY = 86_400
 MONTH = 365.25 / 12 * DAY
 # Some months, quarters and years are up to this much shorter than the average one.
 _CALENDAR_SLACK = 3 * DAY
+HOUR = 3_600
+_UNITS = ((MONTH, "month"), (DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"))
 _EPOCH = pd.Timestamp(0)
 
 
 @dataclass(frozen=True)
 class Clock:
-    """`ticks` are seconds for dates, else the column's own numbers. `step` is the usual gap between two of them."""
+    """`ticks` are seconds for dates, else the column's own numbers. `step` is the usual gap between two of them.
+
+    `horizon` is in the same units. Unless the user `declared` one, it is the smallest gap.
+    """
 
     ticks: np.ndarray
     dated: bool
     step: float
     horizon: float
+    declared: bool = False
 
     @classmethod
     def of(cls, values: np.ndarray, horizon: Any = None) -> "Clock":
@@ -32,10 +38,20 @@ class Clock:
         gaps = np.diff(np.unique(ticks))
         if len(gaps) < 2:
             raise InputError("The time column has fewer than three different values. Choose a finer one with --time.")
-        step = float(np.median(gaps))
+        step, declared = float(np.median(gaps)), horizon is not None
         if dated and (months := round(step / MONTH)) and np.abs(gaps - months * MONTH).min() < DAY and step != 28 * DAY:
             step, horizon = months * MONTH, 1 if horizon is None and gaps.min() > step - _CALENDAR_SLACK else horizon
-        return cls(ticks, dated, step, float(gaps.min()) if horizon is None else _span(horizon, dated, step))
+        span = float(gaps.min()) if horizon is None else _span(horizon, dated, step)
+        return cls(ticks, dated, step, span, declared)
+
+    @property
+    def steps_ahead(self) -> float:
+        """The horizon as a number of steps."""
+        return (self.horizon + self.step - span_of_steps(1, self.step, self.dated)) / self.step
+
+    @property
+    def ahead(self) -> str:
+        return steps_in_words(self.steps_ahead, self.step, self.dated)
 
     def at(self, rows: np.ndarray) -> "Clock":
         return replace(self, ticks=self.ticks[rows])
@@ -64,6 +80,17 @@ def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
 def span_of_steps(count: float, step: float, dated: bool) -> float:
     """The least time that so many steps can take."""
     return count * step - (_CALENDAR_SLACK if dated and step % MONTH == 0 else 0)
+
+
+def steps_in_words(count: float, step: float, dated: bool) -> str:
+    """So many steps as a length of time, such as "7 days", or without dates as "7 steps"."""
+    unit = "step"
+    if dated:
+        seconds = count * step
+        length, unit = next((each for each in _UNITS if seconds >= each[0] and seconds % each[0] < 1), _UNITS[-1])
+        count = seconds / length
+    size = f"{count:,.6g}"
+    return f"{size} {unit}{'' if size == '1' else 's'}"
 
 
 def _span(horizon: Any, dated: bool, step: float) -> float:

@@ -17,19 +17,21 @@ from trynext.models.blank import Blank
 from trynext.models.blend import BlendRegressor
 from trynext.models.columns import Columns
 from trynext.models.forecasting import Forecaster, forecasts
+from trynext.models.latest import LatestRows
 from trynext.models.named import boosting
-from trynext.models.structure import Estimator, chain, core, split, with_first
+from trynext.models.structure import Estimator, chain, core, parts, split, with_first
 
 RECENT_SHARES = (0.25, 0.5)
 MOST_COMPARED = 8
 _LAGS = "lags and rolling means"
+_LATEST = "train on only the latest {} of the rows"
+_LATEST_TOPIC = "only the latest rows"
 
 
 def first(search: Search) -> Iterator[Remedy]:
     """The naive forecasts; and the user's model and boosted trees, each given the past in every way."""
-    if search.timeline is None:
+    if search.timeline is None or (rhythm := search.timeline.rhythm) is None:
         return
-    rhythm = search.timeline.rhythm
     for words, outcome in search.timeline.baselines.items():
         yield Remedy("change_model", f"Predict {words}, with no model", outcome.trial.estimator, "the naive forecast")
     own = search.model.estimator if isinstance(search.model, Forecaster) else search.model
@@ -48,7 +50,9 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
     """Other models, given the past in the way that has done best; and the leaders on their latest rows only."""
     if search.timeline is None:
         return
-    rhythm = search.timeline.rhythm
+    if (rhythm := search.timeline.rhythm) is None:
+        yield from _latest_rows(search, search.timeline.keys.time)
+        return
     lagged = _lagged(search)
     ways = dict.fromkeys([*(each.remedy.estimator.predicts for each in lagged[:1]), "level"])
     rivals = search.leaders(lambda remedy: remedy.rival and not forecasts(remedy.estimator))
@@ -62,10 +66,10 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
         for attempt in own[:1]:
             yield _with_past(search, rhythm, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
     for share in RECENT_SHARES:
-        words = f"train on only the latest {percent(share)} of the rows"
+        words = _LATEST.format(percent(share))
         if not forecasts(search.model):
             recent = rhythm.forecaster(search.model, lags=False, recent=share)
-            yield Remedy("more_features", words.capitalize(), recent, "only the latest rows")
+            yield Remedy("more_features", words.capitalize(), recent, _LATEST_TOPIC)
         for attempt in lagged[:1]:
             yield attempt.remedy.then(words, clone(attempt.remedy.estimator).set_params(recent=share))
 
@@ -80,6 +84,14 @@ def averaged(search: Search) -> Iterator[Remedy]:
             both = BlendRegressor([(0.5, lagged), (0.5, search.model)])
             topic = "an average with your model"
             yield attempt.remedy.then("average with your model", both, kind="ensemble", topic=topic, rival=True)
+
+
+def _latest_rows(search: Search, time: Any) -> Iterator[Remedy]:
+    """For rows that merely have dates, and so get no `Forecaster`."""
+    if time is not None and not any(isinstance(part, LatestRows) for part in parts(search.model)):
+        for share in RECENT_SHARES:
+            title = _LATEST.format(percent(share)).capitalize()
+            yield Remedy("more_features", title, LatestRows(search.model, time=time, share=share), _LATEST_TOPIC)
 
 
 def _lagged(search: Search) -> list[Attempt]:

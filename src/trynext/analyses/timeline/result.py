@@ -1,13 +1,14 @@
 """A model beside the naive baselines, in all and as time passes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.timeline.rhythm import Rhythm, rhythm_of
+from trynext.analyses.timeline.in_advance import assumptions, with_columns_unknown
+from trynext.analyses.timeline.rhythm import Keys, Rhythm, is_time_series, keys_of, rhythm_of
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.plain import plain
@@ -15,19 +16,36 @@ from trynext.display.words import number, percent
 from trynext.engine.in_time import needs_times
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
+from trynext.models.forecasting import forecasts
 from trynext.problem.clock import Clock
 
+NOT_A_FORECAST = (
+    "The rows have times, but are not a series with one row for each step. Models were trained on earlier rows and "
+    "tested on later ones, and none was given recent targets. If you will know those when you predict, say how far "
+    "ahead you predict with --horizon, and lags are tried too."
+)
 _PERIODS = 40
 _MIN_ROWS_A_PERIOD = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`baselines` are by the words for them, best first."""
+    """`rhythm` is None for rows that merely have dates. Those are not a forecast, and have no `baselines`.
+
+    `baselines` are by the words for them, best first. `columns_unknown` has the outcomes of the model, and then of the
+    first step, when the other columns are not known in advance.
+    """
 
     model: Outcome
-    rhythm: Rhythm
-    baselines: Mapping[str, Outcome]
+    keys: Keys
+    rhythm: Rhythm | None = None
+    baselines: Mapping[str, Outcome] = field(default_factory=dict)
+    columns_unknown: Sequence[Outcome] = ()
+
+    @property
+    def clock(self) -> Clock:
+        assert self.model.problem.clock
+        return self.model.problem.clock
 
     @property
     def best_baseline(self) -> Outcome | None:
@@ -36,6 +54,20 @@ class Timeline:
     @property
     def loses(self) -> bool:
         return self.best_baseline is not None and self.best_baseline.score > self.model.score
+
+    def completed(self, step: Outcome | None) -> "Timeline":
+        """With `columns_unknown` measured. `step` is the outcome of the first step."""
+        if self.rhythm is None:
+            return self
+        outcomes = [self.model, *([step] if step else [])]
+        return replace(self, columns_unknown=with_columns_unknown(outcomes, self.keys))
+
+    def framed(self, summary: str, leak_closed: bool) -> str:
+        """A diagnosis's summary, after any loss to a naive forecast and before what its scores assume."""
+        if self.rhythm is None:
+            return summary
+        scores = dict(zip(("your model", "step 1"), self.columns_unknown, strict=False))
+        return f"{self.warning(leak_closed)} {summary} {assumptions(self.clock, scores)}".strip()
 
     def warning(self, leak_closed: bool) -> str:
         """That the model loses to a naive forecast, in a sentence; empty if it does not."""
@@ -51,19 +83,38 @@ class Timeline:
             {"name": words, "season": outcome.trial.estimator.season, "score": plain(outcome.estimate)}
             for words, outcome in self.baselines.items()
         ]
-        return {**plain(vars(self.rhythm)), "baselines": baselines, "loses": self.loses}
+        settings = vars(self.rhythm) if self.rhythm else dict.fromkeys(each.name for each in fields(Rhythm))
+        unknown = zip(("model", "step"), self.columns_unknown, strict=False)
+        return {
+            **plain(settings | {"time": self.keys.time}),
+            "ahead": self.clock.ahead if self.rhythm else None,
+            "baselines": baselines,
+            "loses": self.loses,
+            "columns_unknown": {name: plain(each.estimate) if each.ok else None for name, each in unknown},
+        }
 
     def sections(self, step: Outcome | None, older_rows: str | None) -> list[Block]:
         """`step` is the outcome of the first step."""
         models = {"your model": self.model} | ({"step 1": step} if step else {})
-        rows = [(name, str(outcome.estimate)) for name, outcome in {**models, **self.baselines}.items()]
-        caption = (
-            f"Each forecast is made {self.rhythm.ahead} ahead: it may use the targets known by then, and every column "
-            "of its own row. Change that with --horizon."
-        )
-        blocks: list[Block] = [Table(pd.DataFrame(rows, columns=["forecast", "score (90% interval)"]), caption)]
+        blocks: list[Block] = [self._table(models) if self.rhythm else Text(NOT_A_FORECAST)]
         blocks += [Text(words) for words in (self._margin(step), older_rows, self._unplaced()) if words]
         return [Section("Over time", [*blocks, *self._chart(models)])]
+
+    def _table(self, models: Mapping[str, Outcome]) -> Table:
+        outcomes = {**models, **self.baselines}
+        scores = [str(outcome.estimate) for outcome in outcomes.values()]
+        table = pd.DataFrame({f"forecast {self.clock.ahead} ahead": list(outcomes), "score (90% interval)": scores})
+        caption = "A forecast may use the targets that are at least that old. Change that with --horizon."
+        if self.columns_unknown:
+            # The naive forecasts read no other column, so their scores stay the same.
+            unknown = dict(zip(models, self.columns_unknown, strict=False)) | dict(self.baselines)
+            measured = {name: str(outcome.estimate) for name, outcome in unknown.items() if outcome.ok}
+            table["columns not known"] = [measured.get(name, "not measured") for name in outcomes]
+            caption += (
+                " The first score takes every column of a row as known in advance. In the second, the columns other "
+                f"than the time and the series hold the values that they had {self.clock.ahead} earlier."
+            )
+        return Table(table, caption)
 
     def _margin(self, step: Outcome | None) -> str:
         """How far the best that is known gets beyond the better naive forecast, and if nowhere, why."""
@@ -77,12 +128,12 @@ class Timeline:
             return f"{name} leaves {share} less error than the better naive forecast."
         return (
             f"{name} is not clearly ahead of the better naive forecast: the difference is "
-            f"{gain.signed(naive.score)}. To foretell what changes within {self.rhythm.ahead} takes other columns "
+            f"{gain.signed(naive.score)}. To foretell what changes within {self.clock.ahead} takes other columns "
             "that are known in advance, or more history."
         )
 
     def _unplaced(self) -> str:
-        if not needs_times(self.rhythm.forecaster(None), self.model.problem):
+        if self.rhythm is None or not needs_times(self.rhythm.forecaster(None), self.model.problem):
             return ""
         return "The time or the series is no column of X: give a forecasting step time= and series= in fit and predict."
 
@@ -105,7 +156,7 @@ class Timeline:
             caption += f" Your model beats the naive forecast in {ahead} of {len(own)} periods."
         lines = [Line(problem.clock.shown(each.index.to_numpy()), each, name) for name, each in errors.items()]
         label = "mean absolute error" if problem.task == "regression" else "share of rows wrong"
-        return [Chart("Error over time", caption, lines, str(self.rhythm.time or "time"), label)]
+        return [Chart("Error over time", caption, lines, str(self.keys.time or "time"), label)]
 
 
 def timeline(model: Outcome) -> Timeline | None:
@@ -113,11 +164,14 @@ def timeline(model: Outcome) -> Timeline | None:
     problem = model.problem
     if problem.clock is None or not model.ok:
         return None
-    rhythm = rhythm_of(problem)
+    keys = keys_of(problem)
+    if not (problem.clock.declared or forecasts(model.trial.estimator) or is_time_series(problem, keys)):
+        return Timeline(model, keys)
+    rhythm = rhythm_of(problem, keys)
     naive = {words: Trial(each) for words, each in rhythm.baselines(problem.task).items()}
     outcomes = run(problem, list(naive.values()), "Naive forecasts")
     scored = [(words, outcomes[trial]) for words, trial in naive.items() if outcomes[trial].ok]
-    return Timeline(model, rhythm, dict(sorted(scored, key=lambda each: -each[1].score)))
+    return Timeline(model, keys, rhythm, dict(sorted(scored, key=lambda each: -each[1].score)))
 
 
 def _error_by_period(outcome: Outcome, clock: Clock) -> pd.Series:

@@ -1,7 +1,7 @@
 """How a problem's rows lie in time, as the settings of a forecasting model."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from trynext.models.forecasting import Forecaster, Naive
 from trynext.models.forecasting.history import History
 from trynext.models.kinds import holds_numbers
 from trynext.models.structure import Estimator
-from trynext.problem.clock import DAY, MONTH, Clock, span_of_steps, ticks_of
+from trynext.problem.clock import DAY, HOUR, MONTH, Clock, ticks_of
 from trynext.problem.options import Task
 from trynext.problem.problem import Problem
 
@@ -21,8 +21,9 @@ from trynext.problem.problem import Problem
 MAX_ALIKE = 0.05
 # And it names series only if each of its values recurs at this many moments.
 MIN_MOMENTS = 3
-_HOUR = 3_600
-_UNITS = ((MONTH, "month"), (DAY, "day"), (_HOUR, "hour"), (60, "minute"), (1, "second"))
+# Times are evenly spaced if this share of the gaps is within the tolerance of the usual one. Working days are.
+MIN_EVEN = 2 / 3
+STEP_TOLERANCE = 0.1
 _SEASONS = {DAY: "time of day", 7 * DAY: "day last week", 364 * DAY: "week last year", 12 * MONTH: "time last year"}
 
 
@@ -47,16 +48,6 @@ class Rhythm:
             found[f"{self._season_words(self.season)}{each}"] = Naive(**vars(self), task=task)
         return found
 
-    @property
-    def ahead(self) -> str:
-        """The horizon in words, such as "7 days"."""
-        size, unit = self.horizon, "step"
-        if isinstance(self.step, str):
-            seconds = pd.Timedelta(self.step).total_seconds() * self.horizon
-            length, unit = next((each for each in _UNITS if seconds >= each[0] and seconds % each[0] < 1), _UNITS[-1])
-            size = seconds / length
-        return f"{size:,.4g} {unit}{'' if size == 1 else 's'}"
-
     def _season_words(self, season: int) -> str:
         seconds = pd.Timedelta(self.step).total_seconds() * season if isinstance(self.step, str) else None
         if seconds in _SEASONS and self.horizon <= season:
@@ -64,23 +55,48 @@ class Rhythm:
         return f"the same point in the last {season}-step season"
 
 
-def rhythm_of(problem: Problem) -> Rhythm:
+class Keys(NamedTuple):
+    """What places a row: the columns of X that hold its time and its series, and the number of its series."""
+
+    time: Any
+    series: tuple[Any, ...]
+    codes: np.ndarray
+
+
+def keys_of(problem: Problem) -> Keys:
     clock = problem.clock
     assert clock is not None
-    time = problem.roles.get("time", _column_of_times(problem, clock))
+    time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, clock)
     if problem.series is None:
-        series, codes = _slots(problem, clock, np.zeros(problem.rows, dtype=int), time)
-    elif (name := problem.roles.get("series", _column_of_series(problem))) is None:
-        series, codes = (), problem.series
-    else:
-        slots, codes = _slots(problem, clock, problem.series, time)
-        series = (name, *slots)
+        return Keys(time, *_slots(problem, clock, np.zeros(problem.rows, dtype=int), time))
+    if (name := problem.roles.get("series", _column_of_series(problem))) is None:
+        return Keys(time, (), problem.series)
+    slots, codes = _slots(problem, clock, problem.series, time)
+    return Keys(time, (name, *slots), codes)
+
+
+def is_time_series(problem: Problem, keys: Keys) -> bool:
+    """Whether each series has one row for each step, so that "one step ahead" means something.
+
+    Bookings, loans and other events merely have dates: many share one, or they come at uneven times.
+    """
+    clock = problem.clock
+    assert clock is not None
+    if _repeated(keys.codes, clock) > MAX_ALIKE:
+        return False
+    gaps = np.diff(np.unique(clock.ticks))
+    return problem.series is not None or np.isclose(gaps, clock.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
+
+
+def rhythm_of(problem: Problem, keys: Keys | None = None) -> Rhythm:
+    clock = problem.clock
+    assert clock is not None
+    time, series, codes = keys or keys_of(problem)
     rows, values = problem.folds[-1].train, problem.target.values
     numbers = values if problem.task == "regression" else values == np.bincount(values).argmax()
     history = History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float))
     season = season_of(history, clock.step, _calendar_season(clock))
-    shortfall = clock.step - span_of_steps(1, clock.step, clock.dated)
-    return Rhythm(time, series, _step_of(clock), _tidy((clock.horizon + shortfall) / clock.step), season)
+    return Rhythm(time, series, _step_of(clock), _tidy(clock.steps_ahead), season)
 
 
 def _calendar_season(clock: Clock) -> int | None:
@@ -96,7 +112,7 @@ def _tidy(value: float) -> float:
 def _step_of(clock: Clock) -> float | str:
     if not clock.dated:
         return _tidy(clock.step)
-    size, unit = (DAY, "D") if clock.step >= DAY else (_HOUR, "h") if clock.step % _HOUR == 0 else (1, "s")
+    size, unit = (DAY, "D") if clock.step >= DAY else (HOUR, "h") if clock.step % HOUR == 0 else (1, "s")
     return np.format_float_positional(clock.step / size, trim="-") + unit
 
 
@@ -121,20 +137,20 @@ def _column_of_series(problem: Problem) -> Any:
     return next((name for name, column in _columns(problem) if np.array_equal(pd.factorize(column)[0], wanted)), None)
 
 
+def _repeated(series: np.ndarray, clock: Clock) -> float:
+    """The share of the rows whose series and time are those of an earlier row."""
+    return float(pd.DataFrame({"series": series, "tick": clock.ticks}).duplicated().mean())
+
+
 def _slots(problem: Problem, clock: Clock, series: np.ndarray, time: Any) -> tuple[tuple[Any, ...], np.ndarray]:
     """The column, such as the hour where the time is the day, that tells apart a series' rows at one moment."""
-    moments = np.unique(clock.ticks, return_inverse=True)[1]
-
-    def alike(codes: np.ndarray) -> float:
-        return 1 - len(np.unique(codes * (moments.max() + 1) + moments)) / problem.rows
-
-    if alike(series) <= MAX_ALIKE:
+    if _repeated(series, clock) <= MAX_ALIKE:
         return (), series
-    found = []
+    found, moments = [], len(np.unique(clock.ticks))
     for name, column in _columns(problem):
         if name not in (time, problem.roles.get("groups")) and column.nunique() * MIN_MOMENTS <= problem.rows:
             codes = pd.factorize(series * problem.rows + spelled(column)[0])[0]
             # Series run side by side, so most are present at most moments. A fine measurement's values are not.
-            if (codes.max() + 1) * (moments.max() + 1) <= 2 * problem.rows and alike(codes) <= MAX_ALIKE:
+            if (codes.max() + 1) * moments <= 2 * problem.rows and _repeated(codes, clock) <= MAX_ALIKE:
                 found.append(((name,), codes))
     return min(found, key=lambda each: each[1].max(), default=((), series))

@@ -18,7 +18,7 @@ from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
 from trynext.models.shapes import check_width, note_columns
-from trynext.problem.clock import DAY, MONTH, span_of_steps, ticks_of
+from trynext.problem.clock import DAY, MONTH, span_of_steps, steps_in_words, ticks_of
 from trynext.problem.target import as_vector
 from trynext.tables.dates import DateOrder, learn_dates, parse_dates
 from trynext.tables.frames import Features, as_frame, column_names, row_count, take
@@ -48,7 +48,7 @@ class InTime(BaseEstimator):
 
     def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
         """Forget all but these rows. Returns each one's past, and its target."""
-        self._check_settings()
+        self.check_settings()
         y = as_vector(column_or_1d(y, warn=True), "The target")
         if not len(y) or len(y) != row_count(X):
             raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
@@ -66,7 +66,7 @@ class InTime(BaseEstimator):
         self.history_ = History.of(codes, ticks, np.hstack([values, self._compared(X)]))
         return self._past(self.history_, codes, ticks), values
 
-    def _check_settings(self) -> None:
+    def check_settings(self) -> None:
         try:
             step = self._step
         except (TypeError, ValueError):
@@ -115,10 +115,25 @@ class InTime(BaseEstimator):
         """Which rows lie further than the horizon after the last known target."""
         return self._place(X, None, None)[1] > self._end + max(self.horizon, 1) * self._step + self._step / 2
 
+    def old_enough(self, X: Features) -> np.ndarray:
+        """Which rows lie at least the horizon before the last one, so that a forecast of these can use their target."""
+        ticks = self._place(X, None, None)[1]
+        return ticks <= ticks.max(initial=-np.inf) - self.lead
+
+    @property
+    def reads_targets(self) -> bool:
+        """Whether its forecasts depend on earlier targets."""
+        return True
+
     @property
     def lead(self) -> float:
         """The least age of any target that a forecast uses: in seconds for dates, else in the time's own units."""
         return span_of_steps(self.horizon, self._step, isinstance(self.step, str))
+
+    @property
+    def ahead(self) -> str:
+        """The horizon in words, such as "7 days"."""
+        return steps_in_words(self.horizon, self._step, isinstance(self.step, str))
 
     @property
     def _end(self) -> float:

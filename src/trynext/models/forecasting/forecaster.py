@@ -15,6 +15,7 @@ from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import SEASONS, Past
 from trynext.models.routing import checked_weights, fit_arguments
 from trynext.models.structure import Estimator, split
+from trynext.models.wrapper import AroundPipeline
 from trynext.problem.problem import cut
 from trynext.tables.frames import Features, as_frame, take
 
@@ -24,7 +25,7 @@ STEADYING = 0.25
 MIN_ROWS = 5
 
 
-class Forecaster(InTime):
+class Forecaster(AroundPipeline, InTime):
     """Fit `estimator` on its own columns and on what was known of each series `horizon` steps earlier.
 
     `predicts` is what it learns: the "level" itself, or the "change" or "relative change" from the lag or mean that
@@ -93,6 +94,10 @@ class Forecaster(InTime):
         self.final_, arguments = clone(final), fit_arguments(final, weights) | cut(arguments, rows, len(values))
         self.final_.fit(self._beside(X, extra), wanted[rows], **arguments)
         return self
+
+    @property
+    def reads_targets(self) -> bool:
+        return self.lags or self.predicts != "level"
 
     def _training_rows(self, past: Past) -> np.ndarray:
         usable = past.ticks >= np.quantile(past.ticks, 1 - self.recent, method="lower")

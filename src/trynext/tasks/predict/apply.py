@@ -19,7 +19,7 @@ from trynext.tables.options import ReadOptions
 from trynext.tables.read import read
 from trynext.tables.sources import Source
 from trynext.tables.table import Table
-from trynext.tasks.predict.history import catch_up, needs_history
+from trynext.tasks.predict.history import Forecast, catch_up, needs_history
 from trynext.tasks.predict.inputs import Inputs
 
 MOST_CLASSES_SHOWN = 10
@@ -46,9 +46,20 @@ class Predictions(Result):
     malformed_lines: list[int] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     remarks: dict[str, str] = field(default_factory=dict)
-    of_history: list[str] = field(default_factory=list)
+    forecast: Forecast = field(default_factory=Forecast)
 
-    exported = ("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines", "warnings")
+    exported = (
+        *("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines"),
+        *("ahead", "targets_used", "warnings"),
+    )
+
+    @property
+    def ahead(self) -> str | None:
+        return self.forecast.ahead
+
+    @property
+    def targets_used(self) -> int:
+        return self.forecast.targets_used
 
     def chunks(self, file: Source, history: Source | None, options: ReadOptions) -> Iterable[Table]:
         """A forecast reads the rows before it, wherever in the file they are, so there the file is one chunk."""
@@ -56,7 +67,7 @@ class Predictions(Result):
         if history is None and not needs_history(self.saved):
             return read_chunks(file, options, layout)
         rows = read(file, options, layout)
-        self.of_history = catch_up(self.saved, None if history is None else read(history, options, layout), rows)
+        self.forecast = catch_up(self.saved, None if history is None else read(history, options, layout), rows)
         return [rows]
 
     def rows_of(self, chunks: Iterable[Table], advance: Callable[[int], None]) -> Iterator[pd.DataFrame]:
@@ -77,7 +88,7 @@ class Predictions(Result):
 
     @property
     def warnings(self) -> list[str]:
-        found = [*self.remarks.values(), *self.of_history]
+        found = [*self.remarks.values(), *self.forecast.warnings]
         if self.malformed:
             lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
             found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")
@@ -93,7 +104,9 @@ class Predictions(Result):
 
     def page(self) -> Page:
         mean = "" if self.mean is None else f" The mean prediction is {number(self.mean)}."
-        blocks: list[Block] = [Lead(f"Predicted {count(self.rows, 'row')}", f"Added {listing(self.columns)}.{mean}")]
+        ahead = f" The model was made to forecast {self.ahead} ahead." if self.ahead else ""
+        added = f"Added {listing(self.columns)}.{mean}{ahead}"
+        blocks: list[Block] = [Lead(f"Predicted {count(self.rows, 'row')}", added)]
         if common := self.classes.most_common(MOST_CLASSES_SHOWN):
             labels, rows = zip(*common, strict=True)
             notes = [count(n, "row") for n in rows]

@@ -1,5 +1,10 @@
 """Gives a saved forecasting model the targets that have become known since it was fitted."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
 from trynext.display.words import count
 from trynext.errors import InputError
 from trynext.models.forecasting import forecasters, observe
@@ -12,30 +17,52 @@ def needs_history(saved: Saved) -> bool:
     return any(True for _ in forecasters(saved.model))
 
 
-def catch_up(saved: Saved, history: Table | None, rows: Table) -> list[str]:
-    """Observe the history, and any targets among the rows to predict. Returns what the user should be warned of."""
+@dataclass(frozen=True)
+class Forecast:
+    """How far `ahead` a model forecasts, in words, and how many targets it took from the file that it predicts."""
+
+    ahead: str | None = None
+    targets_used: int = 0
+    warnings: Sequence[str] = ()
+
+
+def catch_up(saved: Saved, history: Table | None, rows: Table) -> Forecast:
+    """Observe the history, and any targets among the rows to predict."""
     if history and not needs_history(saved):
         raise InputError("This model does not use the target's past, so it takes no history. Leave out --history.")
     if history and saved.target is None:
         raise InputError("This model was saved without its target's name. Save it with save_model(..., target=NAME).")
-    if history and not _observed(saved, history):
+    if history and not _observed(saved, history).any():
         raise InputError(f'{history.name} has no values of "{saved.target}". Give --history rows with known targets.')
-    _observed(saved, rows)
-    warnings = history.warnings() if history else []
-    if beyond := max(int(model.beyond_history(rows.frame).sum()) for model in forecasters(saved.model)):
+    known, warnings = _observed(saved, rows), history.warnings() if history else []
+    readers = [model for model in forecasters(saved.model) if model.reads_targets]
+    if not readers:
+        return Forecast(warnings=warnings)
+    shortest = min(readers, key=lambda model: model.lead)
+    if used := int((known & shortest.old_enough(rows.frame)).sum()):
         warnings.append(
-            f"The last known target is more than the horizon before {count(beyond, 'row')}. Earlier forecasts, or "
-            "older targets, stand in there, so expect more error than was measured. Give later targets with --history."
+            f'Used {count(used, "target")} from the column "{saved.target}" of {rows.name}: each forecast read those '
+            f"at least {shortest.ahead} older than its row. So these are forecasts {shortest.ahead} ahead, not "
+            "forecasts of the whole period from its start. For those, remove that column."
         )
-    return warnings
+    if beyond := max(int(model.beyond_history(rows.frame).sum()) for model in readers):
+        warnings.append(
+            f"The last known target is more than the horizon of {shortest.ahead} before {count(beyond, 'row')}. "
+            "Earlier forecasts, or older targets, stand in there, so expect more error than was measured. "
+            "Give later targets with --history."
+        )
+    return Forecast(shortest.ahead, used, warnings)
 
 
-def _observed(saved: Saved, table: Table) -> bool:
+def _observed(saved: Saved, table: Table) -> np.ndarray:
+    """Which rows have a target. The model is given those."""
     found = matches([saved.target], table.frame.columns) if saved.target else {}
-    targets = [table.frame[name] for name in found.values() if table.frame[name].notna().any()]
-    for target in targets:
+    if not found:
+        return np.zeros(len(table.frame), dtype=bool)
+    target = table.frame[found[saved.target]]
+    if (known := target.notna().to_numpy()).any():
         try:
             observe(saved.model, table.frame, target)
         except ValueError as error:
             raise InputError(f"{table.name} cannot serve as history: {error}") from error
-    return bool(targets)
+    return known
