@@ -236,7 +236,7 @@ def test_steps_that_fail_on_the_test_rows_are_taken_back(improve_by):
 def test_a_forecast_states_its_horizon_and_keeps_no_target_of_the_test_set(improve_by):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"day": np.arange(200), "heat": rng.normal(size=200)})
-    y = rng.normal(size=200).cumsum() + 9 * X.heat
+    y = rng.normal(size=200) + 9 * X.heat
     model = trynext.Forecaster(Ridge(), time="day", horizon=2)
     result = improve_by([], model, X[:150], y[:150], test=(X[150:], y[150:]), time="day", horizon=2)
     assert "2 steps ahead" in result.summary

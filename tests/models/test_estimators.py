@@ -69,7 +69,9 @@ BY_DESIGN = {
     "Augmented": weights_are_not_copies("a copy of a row would be distorted in another way"),
     "EarlyStopping": weights_are_not_copies("it holds out rows, and copies would fall on both sides"),
     "Forecaster": {"check_estimators_empty_data_messages": "it needs no columns, since it has the past of the target"},
-    "LatestRows": {"check_estimators_nan_inf": "it may leave out the row that its estimator would refuse"},
+    "LatestRows": dict.fromkeys(
+        ["check_estimators_nan_inf", "check_dtype_object"], "it may leave out the row that its estimator would refuse"
+    ),
     "Named": weights_are_not_copies("its columns are scaled without weights, as in any pipeline"),
     "WithoutOutliers": {"check_estimators_nan_inf": "it may leave out the row that its estimator would refuse"},
 }

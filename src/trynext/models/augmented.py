@@ -11,14 +11,14 @@ from sklearn.utils import column_or_1d, indexable
 
 from trynext.errors import InputError
 from trynext.models.routing import fit_arguments
-from trynext.models.wrapper import Wrapper
+from trynext.models.wrapper import Reweighing, Wrapper
 from trynext.problem.problem import cut
 from trynext.tables.frames import Features, copied, row_count, stacked
 
 _GENERATORS = ("rng", "generator", "random_state", "seed")
 
 
-class Augmented(Wrapper):
+class Augmented(Reweighing, Wrapper):
     """Fit `estimator` to the rows and to `copies` distorted copies of them. Rows to predict are never distorted.
 
     `augment(X)` returns `X` distorted, row for row; `augment(X, y)` returns any number of new rows as `(X, y)`. An

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from trynext.models.routing import checked_weights, fit_arguments
-from trynext.models.wrapper import Wrapper
+from trynext.models.wrapper import Reweighing, Wrapper
 from trynext.tables.frames import Features
 
 # Reweighting ends when a round lowers the absolute error by less than this share.
@@ -19,7 +19,7 @@ MOST_ROUNDS = 25
 SMALL_MISS = 0.05
 
 
-class ClassWeighted(Wrapper):
+class ClassWeighted(Reweighing, Wrapper):
     """Gives `class_weight`, a dict or "balanced", to a classifier that has no such setting but takes row weights."""
 
     def __init__(self, estimator: Any, class_weight: Any = "balanced") -> None:
@@ -42,7 +42,7 @@ class ClassWeighted(Wrapper):
         return self
 
 
-class LeastAbsolute(Wrapper):
+class LeastAbsolute(Reweighing, Wrapper):
     """Makes a least-squares model minimize the absolute error, or with `relative` the absolute percentage error.
 
     It is fitted again and again, each row weighted by one over its last miss.

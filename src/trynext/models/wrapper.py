@@ -22,6 +22,10 @@ class AroundPipeline(Delegating):
     """Marks one whose `estimator` includes the transformers, so that a change of model is made inside it."""
 
 
+class Reweighing(Delegating):
+    """Marks one that changes the rows' weights, and so takes them as `sample_weight` wherever inside they are bound."""
+
+
 class Wrapper(Delegating, MetaEstimatorMixin, BaseEstimator):
     """A subclass takes `estimator`, and its `fit` sets `estimator_`."""
 

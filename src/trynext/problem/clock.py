@@ -40,7 +40,8 @@ class Clock:
             raise InputError("The time column has fewer than three different values. Choose a finer one with --time.")
         step, declared = float(np.median(gaps)), horizon is not None
         if dated and (months := round(step / MONTH)) and np.abs(gaps - months * MONTH).min() < DAY and step != 28 * DAY:
-            step, horizon = months * MONTH, 1 if horizon is None and gaps.min() > step - _CALENDAR_SLACK else horizon
+            step = months * MONTH
+            horizon = 1 if horizon is None and gaps.min() > step - _CALENDAR_SLACK else horizon
         span = float(gaps.min()) if horizon is None else _span(horizon, dated, step)
         return cls(ticks, dated, step, span, declared)
 

@@ -12,7 +12,7 @@ from trynext.problem.clock import ticks_of
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 from trynext.problem.stakes import checked_cap
-from trynext.problem.target import Target, as_vector, places_in
+from trynext.problem.target import Target, as_vector, check_aligned, places_in
 from trynext.tables.frames import Features, column_names, row_count, stacked, take
 
 
@@ -32,6 +32,8 @@ def matching(problem: Problem, X: Features) -> Features:
 
 def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Problem:
     """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
+    check_aligned(X, y, "the test target")
+    check_aligned(X, weights, "the test weights")
     labels, target = as_vector(y, "The test target"), problem.target
     if len(labels) != row_count(X):
         raise InputError(f"The test set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row.")

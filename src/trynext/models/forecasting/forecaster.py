@@ -15,7 +15,7 @@ from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import SEASONS, Past
 from trynext.models.routing import checked_weights, fit_arguments
 from trynext.models.structure import Estimator, split
-from trynext.models.wrapper import AroundPipeline
+from trynext.models.wrapper import AroundPipeline, Reweighing
 from trynext.problem.problem import cut
 from trynext.tables.frames import Features, as_frame, take
 
@@ -25,7 +25,7 @@ STEADYING = 0.25
 MIN_ROWS = 5
 
 
-class Forecaster(AroundPipeline, InTime):
+class Forecaster(AroundPipeline, Reweighing, InTime):
     """Fit `estimator` on its own columns and on what was known of each series `horizon` steps earlier.
 
     `predicts` is what it learns: the "level" itself, or the "change" or "relative change" from the lag or mean that
