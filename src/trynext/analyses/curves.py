@@ -12,6 +12,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
 from sklearn.neighbors import KNeighborsClassifier
 
+from trynext.analyses.audit import refuse_if_seen
 from trynext.display.charts import Line
 from trynext.display.result import Result
 from trynext.display.words import listing
@@ -80,6 +81,9 @@ def own_score(estimator: Estimator, X: Features, y: Any, **weights: Any) -> floa
 
 
 def report_failures(outcomes: Sequence[Outcome], labels: Sequence[Any], error_score: Any) -> None:
+    """Raise or warn, as `error_score` says. A model that was trained on these very rows has no true curve at all."""
+    if scored := [outcome for outcome in outcomes if outcome.ok]:
+        refuse_if_seen(max(scored, key=lambda each: (each.trial.size(each.problem, 0), each.score)))
     failed = [(label, outcome) for label, outcome in zip(labels, outcomes, strict=True) if not outcome.ok]
     if not failed:
         return

@@ -20,6 +20,7 @@ from trynext.models.named import FIRST_MODEL, Named
 from trynext.models.routing import by_owner, takes_weights
 from trynext.models.stopping import EarlyStopping
 from trynext.models.structure import Estimator, core, parts, seeded, split, with_final
+from trynext.models.trained import is_fitted
 from trynext.problem.options import Options, Task
 from trynext.problem.problem import Problem, cut
 from trynext.tables.frames import Features, row_count
@@ -37,6 +38,8 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     given = by_owner(estimator, cut(_checked(options.get("params")), problem.positions, row_count(X)))
     estimator, params = _self_contained(estimator, problem, given)
     notes = problem.notes
+    if is_fitted(core(model)) and not is_fitted(core(estimator)):
+        notes += ("The model was already fitted. A copy with its settings was fitted afresh on each fold instead.",)
     if stopping := next((part for part in parts(estimator) if isinstance(part, EarlyStopping)), None):
         notes += (f"Early stopping watches {percent(stopping.share)} of each fit's training rows, and no other rows.",)
     if problem.weights is not None and not takes_weights(estimator):

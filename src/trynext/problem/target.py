@@ -123,7 +123,9 @@ class Target:
                 "Choose a target that varies."
             )
         if task == "regression":
-            return cls(task, (values := _numbers(labels, name)), values, np.empty(0), None, name)
+            values = _numbers(labels, name)
+            # A PyTorch model needs its target in single precision, if that is how it was given.
+            return cls(task, labels if labels.dtype == np.float32 else values, values, np.empty(0), None, name)
         if labels.dtype == object and len(set(map(type, labels))) > 1:
             labels = labels.astype(str).astype(object)
         elif labels.dtype.kind == "f" and (labels != np.round(labels)).any():

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 from trynext.analyses.ablation.covers import Leave
 from trynext.analyses.ablation.parts import Part, Parts, parts_of, trial_without
 from trynext.analyses.ablation.result import Ablation
+from trynext.analyses.audit import refuse_if_seen
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
@@ -34,9 +35,11 @@ def ablate(
     with session(problem):
         if cumulative:
             whole, outcomes = _in_turn(chosen, leave)
+            refuse_if_seen(whole)
             record("ablate", whole)
             return Ablation(whole, outcomes, cumulative, leave)
         whole, *reduced = leave([[], *([part] for part in chosen)])
+        refuse_if_seen(whole)
         record("ablate", whole)
         alone = dict(zip(chosen, reduced, strict=True))
         return Ablation(required(whole), alone, cumulative, leave)

@@ -9,10 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.analyses.audit.probe import sample
+from trynext.analyses.audit.stand_ins import without_stand_in
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Block
+from trynext.engine.trial import Outcome
 from trynext.models.blank import Blank
-from trynext.models.kinds import Kind, kind_of
+from trynext.models.kinds import Kind, holds_numbers, kind_of
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features, take
 
@@ -25,7 +28,9 @@ _CLASSES_FOR_RANKING = 20
 class Evidence:
     """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak.
 
-    `doubt` is what the check let pass, and only the user can settle.
+    `rescored` is the outcome of another model, where it is the model that leaks. `doubt` is what the check let pass,
+    and only the user can settle. `alternative` is the problem as it would be if the doubt were true, after the words
+    that introduce its score.
     """
 
     finding: Finding | None = None
@@ -34,6 +39,8 @@ class Evidence:
     remark: str = ""
     way_out: str = ""
     doubt: str = ""
+    alternative: tuple[str, Problem] | None = None
+    rescored: Outcome | None = None
     blocks: Sequence[Block] = field(default_factory=list)
 
 
@@ -72,6 +79,18 @@ class Case:
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.problem.seed)
 
+    @cached_property
+    def has_target(self) -> np.ndarray:
+        """False where the target is a stand-in such as -200. Whatever failed with it would seem to give it away."""
+        target = self.problem.target
+        real = target.task == "classification" or np.isfinite(without_stand_in(target.values))
+        return np.broadcast_to(real, self.problem.rows)
+
+    def sample(self) -> np.ndarray:
+        """Some of the rows that have a target, in random order."""
+        rows = np.flatnonzero(self.has_target)
+        return rows[sample(self.problem.target.at(rows), self.rng())]
+
     def without(self, columns: Sequence[Any]) -> Problem:
         return replace(self.problem, X=Blank(list(columns)).fit_transform(self.problem.X))
 
@@ -90,6 +109,11 @@ def codes_of(column: pd.Series) -> np.ndarray:
 def floats_of(column: pd.Series) -> np.ndarray:
     values = column.to_numpy(dtype=float, na_value=np.nan)
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def gaps_in(column: pd.Series) -> np.ndarray:
+    """Where a value is missing, or is a number that stands for a missing one."""
+    return np.isnan(without_stand_in(floats_of(column))) if holds_numbers(column) else column.isna().to_numpy()
 
 
 def _telling_columns(problem: Problem) -> pd.DataFrame:

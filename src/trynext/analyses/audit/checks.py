@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, get_args
 
-from trynext.analyses.audit import copies, drift, groups, ids, leaks, order
+from trynext.analyses.audit import copies, drift, groups, ids, leaks, order, placeholders, pretrained
 from trynext.analyses.audit.case import Case, Evidence
-from trynext.analyses.audit.result import Audit
+from trynext.analyses.audit.result import TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
 from trynext.display.words import number
 from trynext.engine.fitting import isolated
@@ -19,11 +19,12 @@ from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
 
-CHECKS: list[tuple[FindingKind, str, Callable[[Case], Evidence]]] = [
+CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], Evidence]]] = [
     ("leak", "Leaking columns", leaks.check),
     ("duplicates", "Copies of rows", copies.check),
     ("group_leak", "Undeclared groups", groups.check),
     ("time_leak", "Order in time", order.check),
+    (None, "Stand-ins for missing values", placeholders.check),
     ("id_column", "Id columns", ids.check),
     ("drift", "Test rows", drift.check),
 ]
@@ -50,28 +51,51 @@ def audit(
 
 
 def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None) -> Audit:
-    """Audit a model that has been scored. It is fitted again only once a leak has been closed."""
+    """Audit a model that has been scored. It is fitted again only for a leak or a doubt."""
     first = case = Case.of(start.problem, _checked(keep, start.problem), test_X)
     verdict, honest, found = None, start, {}
-    for kind, title, check in CHECKS:
-        with isolated():
-            evidence = Evidence(remark="Not checked, as you asked.") if kind in case.keep else check(case)
-        if evidence.finding and evidence.closed:
-            trial = replace(start.trial)
-            before, honest = honest, run(evidence.closed, [trial], "Scoring without the leak")[trial]
-            inflated = not (before.ok and honest.ok) or _inflated(before, honest)
+    for kind, title, check in [("leak", TRAINED_MODEL, None), *CHECKS]:
+        if kind in case.keep:
+            evidence = Evidence(remark="Not checked, as you asked.")
+        elif check is None:
+            evidence = pretrained.check(start)
+        else:
+            with isolated():
+                evidence = check(case)
+        if evidence.finding and (after := _without_the_leak(evidence, honest)):
+            inflated = not (honest.ok and after.ok) or _inflated(honest, after)
             verdict = verdict or (kind if inflated else None)
-            summary = f"{evidence.finding.summary} {_effect(before, honest, inflated)}"
-            evidence = replace(evidence, finding=replace(evidence.finding, summary=summary))
-        found[title], case = evidence, case.after(evidence)
-    return Audit(verdict, start, honest, found, first)
+            summary = f"{evidence.finding.summary} {_effect(honest, after, inflated)}"
+            evidence, honest = replace(evidence, finding=replace(evidence.finding, summary=summary)), after
+        found[title], case = _with_alternative_score(evidence, honest), case.after(evidence)
+    return Audit(verdict, start, honest, found, first, case)
+
+
+def _without_the_leak(evidence: Evidence, before: Outcome) -> Outcome | None:
+    if evidence.closed is None:
+        return evidence.rescored
+    # No way of cutting the rows helps a model that has seen them all.
+    if before.error == pretrained.NO_FRESH_COPY:
+        return replace(before, problem=evidence.closed)
+    return run(evidence.closed, [before.trial], "Scoring without the leak")[before.trial]
+
+
+def _with_alternative_score(evidence: Evidence, honest: Outcome) -> Evidence:
+    if evidence.alternative is None or not honest.ok:
+        return evidence
+    words, problem = evidence.alternative
+    other = run(problem, [honest.trial], "Scoring the alternative")[honest.trial]
+    if not other.ok:
+        return evidence
+    scores = f"{words} the score is {number(other.score)}, against {number(honest.score)}."
+    return replace(evidence, doubt=f"{evidence.doubt} {scores}")
 
 
 def _checked(keep: Sequence[Any], problem: Problem) -> list[Any]:
     names = [keep] if isinstance(keep, str) else list(keep)
     for name in names:
         if name not in problem.columns and name not in get_args(FindingKind):
-            choices = [*problem.columns, *(kind for kind, _, _ in CHECKS)]
+            choices = [*problem.columns, *(kind for kind, _, _ in CHECKS if kind)]
             raise InputError(
                 f'keep names "{name}", which is no column or kind of finding. {did_you_mean(name, choices)}'
             )

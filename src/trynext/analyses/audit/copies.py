@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.analyses.audit.case import Case, Evidence, codes_of
+from trynext.analyses.audit.case import Case, Evidence, codes_of, gaps_in
 from trynext.analyses.audit.near_copies import near_copies
 from trynext.analyses.audit.recut import kept_together, purged
 from trynext.analyses.finding import Finding
@@ -78,10 +78,13 @@ def _exact_copies(case: Case) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rarity(case: Case, name: object, codes: np.ndarray) -> np.ndarray:
-    """Minus the log of the chance of each row's value. Free text, and a long measurement, hardly ever recur."""
+    """Minus the log of the chance of each row's value. Free text, and a long measurement, hardly ever recur.
+
+    Gaps count for nothing, since one outage leaves them in many columns at once.
+    """
     shares = np.bincount(codes)[codes] / len(codes)
     distinctive = case.kinds[name] == "text" or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
-    return -np.log(shares) * (3 if distinctive else 1)
+    return -np.log(shares) * (3 if distinctive else 1) * ~gaps_in(case.frame[name])
 
 
 def _sparse_keys(X: sparse.spmatrix, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2, chi2_contingency
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
+from trynext.analyses.audit.groups import shared_variance, undeclared
+from trynext.analyses.audit.names import names_individuals
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Table
@@ -33,11 +35,12 @@ def check(case: Case) -> Evidence:
         return Evidence()
     if row_count(case.test_X) < MIN_ROWS:
         return Evidence(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
-    train, test = _comparable(case)
+    column, groups = _groups(case)
+    train, test, groups = _comparable(case, column, groups)
     names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != "text"]
-    shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], len(names)))]
+    shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], groups, len(names)))]
     shifts.sort(key=lambda each: -each[1])
-    auc = _told_apart(train, test)
+    auc = _told_apart(train, test, groups)
     if not shifts and auc is None:
         return Evidence(remark="They look like the training rows, column by column and together.")
     parts = [f'"{name}" has {before} in training and {after} in the test rows' for name, _, before, after in shifts[:2]]
@@ -51,8 +54,17 @@ def check(case: Case) -> Evidence:
     )
 
 
-def _comparable(case: Case) -> tuple[Features, Features]:
-    """Samples of both sets, without the columns that are bound to differ: ids, groups and the time."""
+def _groups(case: Case) -> tuple[Any, np.ndarray]:
+    """The column of individuals, if one is left, and each training row's group. Without groups, each is its own."""
+    problem = case.problem
+    if problem.groups is not None:
+        return None, problem.groups
+    named = [name for name in case.kinds if names_individuals(name)]
+    return next(iter(undeclared(case, named)), (None, np.arange(problem.rows)))
+
+
+def _comparable(case: Case, column: Any, groups: np.ndarray) -> tuple[Features, Features, np.ndarray]:
+    """Samples of both sets, and the groups of the first. Ids, groups and the time are bound to differ, and left out."""
     rng, problem = case.rng(), case.problem
     rows, test = (rng.permutation(size)[:_ROWS_A_COLUMN] for size in (problem.rows, row_count(case.test_X)))
     test = take(case.test_X, test)
@@ -61,14 +73,15 @@ def _comparable(case: Case) -> tuple[Features, Features]:
             raise InputError(
                 f"The test set has {test.shape[1]:,} columns, not {problem.X.shape[1]:,}. Give it those of X."
             )
-        return take(case.given.X, rows), sparse.csr_matrix(test)
+        return take(case.given.X, rows), sparse.csr_matrix(test), groups[rows]
     frame = as_frame(test.toarray() if sparse.issparse(test) else test)
     if not hasattr(test, "columns") and frame.shape[1] == len(problem.columns):
         frame = frame.set_axis(problem.columns, axis=1)
-    names = [name for name in case.open_columns if case.kinds[name] != "id" and name != problem.roles.get("time")]
+    skipped = (column, problem.roles.get("time"))
+    names = [name for name in case.open_columns if case.kinds[name] != "id" and name not in skipped]
     if missing := [name for name in names if name not in frame.columns]:
         raise InputError(f"The test set lacks the column {listing(missing)}. Give it the columns of X.")
-    return case.frame.take(rows)[names], frame[names]
+    return case.frame.take(rows)[names], frame[names], groups[rows]
 
 
 def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
@@ -79,7 +92,7 @@ def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
     return pd.Series(np.concatenate(cells), dtype=object).infer_objects()
 
 
-def _shift(train: pd.Series, test: pd.Series, columns: int) -> tuple[float, str, str] | None:
+def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) -> tuple[float, str, str] | None:
     """The share of rows that moved, and what each side looks like, if the column has clearly shifted."""
     both = _stacked(train, test)
     ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
@@ -91,13 +104,23 @@ def _shift(train: pd.Series, test: pd.Series, columns: int) -> tuple[float, str,
     counts = pd.crosstab(levels, np.arange(len(both)) >= len(train))
     shares = counts / counts.sum()
     change = (shares[True] - shares[False]).abs()
-    if change.sum() / 2 < MIN_SHIFT or chi2_contingency(counts).pvalue > FALSE_ALARMS / columns:
+    if change.sum() / 2 < MIN_SHIFT:
+        return None
+    # Rao and Scott's correction: rows of one group that are alike count as fewer rows.
+    found = chi2_contingency(counts)
+    effect = _design_effect(groups, pd.get_dummies(levels[: len(train)]).to_numpy(dtype=float))
+    if chi2.sf(found.statistic / effect, found.dof) > FALSE_ALARMS / columns:
         return None
     level = change.idxmax()
     if ordered and change.get(-1, 0) < MIN_SHIFT:
         return change.sum() / 2, _middle(both[: len(train)]), _middle(both[len(train) :])
     level, word = (-1, "missing") if ordered else (level, level)
     return change.sum() / 2, f"{percent(shares[False][level])} {word}", f"{percent(shares[True][level])} {word}"
+
+
+def _design_effect(groups: np.ndarray, values: np.ndarray) -> float:
+    """Kish's factor, by which groups raise the variance of a mean. Test rows are taken to come in like groups."""
+    return 1 + (np.bincount(groups)[groups].mean() - 1) * shared_variance(groups, values)
 
 
 def _middle(column: pd.Series) -> str:
@@ -107,14 +130,25 @@ def _middle(column: pd.Series) -> str:
     return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
 
 
-def _told_apart(train: Any, test: Any) -> float | None:
+def _told_apart(train: Any, test: Any, groups: np.ndarray) -> float | None:
     """The AUC with which a model tells the sets apart, if it clearly can."""
-    train, test = train[: SAMPLE_ROWS // 2], test[: SAMPLE_ROWS // 2]
+    train, test, groups = (each[: SAMPLE_ROWS // 2] for each in (train, test, groups))
     if sparse.issparse(train):
         both = sparse.vstack([train, test], format="csr")
     else:
         both = pd.DataFrame({name: _stacked(train[name], test[name]) for name in train}, range(len(train) + len(test)))
-    sizes = np.array([train.shape[0], test.shape[0]])
-    aim = Aim(np.repeat([0.0, 1.0], sizes)[:, None], "binary")
-    auc = 1 - min(map(aim.error, guesses(prepared(both), aim.values))) / 2
-    return auc if auc > max(MIN_AUC, 0.5 + _CLEAR * ((1 / sizes).sum() / 12) ** 0.5) else None
+    sizes, matrix = np.array([train.shape[0], test.shape[0]]), prepared(both)
+    aucs = _aucs(matrix, np.repeat([0.0, 1.0], sizes))
+    variance, by_chance = (1 / sizes).sum() / 12, np.full(len(aucs), 0.5)
+    units = pd.factorize(groups)[0]
+    if aucs.max() > MIN_AUC and 0 < units.max() < len(units) - 1:
+        # A model that recognizes individuals tells any two sets of them apart, even two halves of the training rows.
+        by_chance = np.maximum(by_chance, _aucs(matrix[: sizes[0]], units % 2.0))
+        variance *= np.bincount(units)[units].mean()
+    clear = aucs > np.maximum(MIN_AUC, by_chance + _CLEAR * variance**0.5)
+    return float(aucs[clear].max()) if clear.any() else None
+
+
+def _aucs(matrix: Any, sides: np.ndarray) -> np.ndarray:
+    aim = Aim(sides[:, None], "binary")
+    return np.array([1 - aim.error(guess) / 2 for guess in guesses(matrix, aim.values)])

@@ -1,12 +1,13 @@
 """An undeclared column of people or devices, whose other rows tell a model what it could not know of a new one."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
+from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of, gaps_in
 from trynext.analyses.audit.names import names_individuals, names_ordinary, names_time
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
 from trynext.analyses.audit.recut import joined, kept_together
@@ -41,12 +42,17 @@ def check(case: Case) -> Evidence:
     if declared is not None:
         candidates = [(problem.roles.get("groups"), declared)]
     else:
-        candidates = [(name, codes) for name in case.open_columns if (codes := _individuals(case, name)) is not None]
-        candidates.sort(key=lambda each: (not names_individuals(each[0]), each[1].max()))
+        candidates = undeclared(case, case.open_columns)
     for name, codes in [each for each in candidates if _straddle(problem, each[1])][:_MAX_CANDIDATES]:
         if (share := _memorized(case, name, codes)) >= MIN_MEMORIZED:
             return _evidence(case, name, codes, share)
     return Evidence(remark="No column of people or devices lets a model memorize them across the folds.")
+
+
+def undeclared(case: Case, names: Iterable[Any]) -> list[tuple[Any, np.ndarray]]:
+    """Those of these columns that look like individuals, the likeliest first, each with its codes."""
+    found = [(name, codes) for name in names if (codes := _individuals(case, name)) is not None]
+    return sorted(found, key=lambda each: (not names_individuals(each[0]), each[1].max()))
 
 
 def _straddle(problem: Problem, codes: np.ndarray) -> bool:
@@ -61,7 +67,8 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if holds_numbers(column) and (np.nan_to_num(floats_of(column)) % 1).any():
         return None
-    codes = pd.factorize(pd.Series(codes_of(column)).mask(column.isna().to_numpy(), -1 - np.arange(len(column))))[0]
+    gaps = gaps_in(column) | ~case.has_target
+    codes = pd.factorize(pd.Series(codes_of(column)).mask(gaps, -1 - np.arange(len(column))))[0]
     sizes = np.bincount(codes)
     if (
         len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
@@ -71,12 +78,12 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if named:
         return codes
-    aim = Aim.of(case.problem.target, np.arange(len(codes)), ranked=True)
+    aim = Aim.of(case.problem.target, np.flatnonzero(~gaps), ranked=True)
     if sizes.max() > MAX_LEVEL_SHARE * len(codes):
         return None
-    if _shared(codes, aim.values) < MIN_MEMORIZED and not _is_followed(case, codes):
+    if shared_variance(codes[~gaps], aim.values) < MIN_MEMORIZED and not _is_followed(case, codes):
         return None
-    if holds_numbers(column) and _is_quantity(floats_of(column), aim):
+    if holds_numbers(column) and _is_quantity(floats_of(column)[~gaps], aim):
         return None
     # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
@@ -90,7 +97,7 @@ def _is_followed(case: Case, codes: np.ndarray) -> bool:
     return any(len(np.unique(filled)) == len(codes) >= size / 2 for filled, size in cells)
 
 
-def _shared(codes: np.ndarray, values: np.ndarray) -> float:
+def shared_variance(codes: np.ndarray, values: np.ndarray) -> float:
     """The share of the variance that the rows of a level have in common; 0 unless it is clear of chance."""
     sizes, rows = np.bincount(codes), len(codes)
     levels, centered = np.count_nonzero(sizes), values - values.mean(axis=0)
@@ -119,7 +126,7 @@ def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:
     """Whether two other columns go with the individual, as a sex or a height does."""
     others = (case.frame[other] for other in list(case.kinds)[:_MAX_TRAITS] if other != name)
     numbers = (np.nan_to_num(floats_of(each)) if holds_numbers(each) else codes_of(each) for each in others)
-    return sum(_shared(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
+    return sum(shared_variance(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
 
 
 def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
@@ -134,11 +141,11 @@ def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
     rows = rows[pd.Series(units[rows]).groupby(units[rows]).cumcount().to_numpy() < SAMPLE_ROWS // MIN_UNNAMED]
     rows = rows[np.argsort(units[rows], kind="stable")[:SAMPLE_ROWS]]
     units, aim = pd.factorize(units[rows])[0], Aim.of(problem.target, rows, ranked=True)
-    if _shared(units, aim.values) < MIN_MEMORIZED / 2 and not _is_followed(case, codes):
+    if shared_variance(units, aim.values) < MIN_MEMORIZED / 2 and not _is_followed(case, codes):
         return 0.0
     leaving = [] if name is None else [name]
     best = min(guesses(prepared(case.features(rows, leaving)), aim.values, splits_by(units)), key=aim.missed)
-    return _shared(units, aim.values - best)
+    return shared_variance(units, aim.values - best)
 
 
 def _evidence(case: Case, name: Any, codes: np.ndarray, share: float) -> Evidence:

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of
 from trynext.analyses.audit.formulas import formula_suspects
-from trynext.analyses.audit.probe import Aim, guesses, prepared, sample
+from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.audit.suspects import Suspect, level_means, line_through, single_suspects
 from trynext.analyses.finding import Finding
 from trynext.display.charts import Chart, Points
@@ -32,11 +32,15 @@ INGREDIENT = 0.5
 GARBLED_ERROR = 0.15
 # Two classes that lie nine standard deviations apart in one column, and in no other, are the label plus noise.
 BLURRED_ERROR = 0.05
+# Sizes span at least this factor, and an amount for each unit of size varies by at least this share.
+MIN_SIZE_RANGE = 10
+MIN_RATE_SPREAD = 0.07
 # Fewer rows are fitted perfectly by chance.
 MIN_ROWS = 30
-# Values alone cannot settle these two cases, so the user is asked.
+# Values alone cannot settle these cases, so the user is asked.
 _UNTIED = "nothing shows that it was made from the target"
 _CAUSE = "the other columns reach the target mostly through it, as they do through a cause"
+_SIZE = "the target is only roughly in proportion to it, as it is to a measure of size"
 _CLEAR = 3.0
 _CURVE_TERMS = 6
 _POINTS = 500
@@ -44,7 +48,7 @@ _POINTS = 500
 
 def check(case: Case) -> Evidence:
     target = case.problem.target
-    rows = sample(target, case.rng())
+    rows = case.sample()
     if len(rows) < MIN_ROWS or len(case.kinds) < 2:
         return Evidence(remark="Not checked: too few rows or columns.")
     aims = [Aim.of(target, rows, ranked) for ranked in ((False, True) if target.task == "regression" else (False,))]
@@ -56,17 +60,18 @@ def check(case: Case) -> Evidence:
         if not found:
             break
         leaks += found
-        remaining = remaining.after(Evidence(closed=case.problem, dropped=_columns(found)))
+        remaining = remaining.after(Evidence(closed=case.without(_columns(leaks)), dropped=_columns(found)))
     if not leaks:
         return cleared
     columns = _columns(leaks)
     return Evidence(
         Finding("leak", " ".join(f"{leak.claim}." for leak in leaks), columns),
-        case.without(columns),
+        remaining.problem,
         columns,
         way_out=f"Drop {listing(columns)}, or use --keep for a column that is known when the prediction is made.",
         blocks=[_chart(leak) for leak in leaks[:2] if leak.aim.scale in ("number", "rank")],
         doubt=cleared.doubt,
+        alternative=cleared.alternative,
     )
 
 
@@ -92,8 +97,11 @@ def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) 
         if not (reason := _defense(case, rows, lineup)):
             return lineup, Evidence()
         remark = f"{lineup[0].claim}, but {reason}."
-        doubt = f"{remark} Drop it if it is not known when the prediction is made." * (reason in (_UNTIED, _CAUSE))
-        cleared.append(Evidence(remark=doubt or remark, doubt=doubt))
+        if reason in (_UNTIED, _CAUSE, _SIZE):
+            doubt = f"{remark} Drop it if it is not known when the prediction is made."
+            cleared.append(Evidence(doubt=doubt, alternative=("Without it", case.without(lineup[0].columns))))
+        else:
+            cleared.append(Evidence(remark=remark))
     return [], [*cleared, Evidence(remark="No column gives the target away, alone or in a simple formula.")][0]
 
 
@@ -116,6 +124,8 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         return _UNTIED
     if len(columns) == 1 and not weakest.partial and _comes_between(weakest, column, theirs[-1]):
         return _CAUSE
+    if len(columns) == 1 and not weakest.partial and _measures_size(case, rows, columns[0]):
+        return _SIZE
     if aim.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
@@ -123,6 +133,27 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         if min(map(left.missed, guesses(both, left.values))) < 1 - INGREDIENT:
             return "the other columns explain most of what it leaves"
     return None
+
+
+def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
+    """As a school's students do for its teachers: the target is the column times a rate that varies from row to row."""
+    if case.problem.task != "regression" or not holds_numbers(case.frame[name]):
+        return False
+    size, amount = floats_of(case.frame[name])[rows], case.problem.target.values[rows]
+    positive = (size > 0) & (amount > 0)
+    if positive.mean() < 0.95:
+        return False
+    size, amount = size[positive], amount[positive]
+    small, large = np.quantile(size, [0.05, 0.95])
+    # Noise that was added to a copy is a small share of its large values. A rate varies among those as well.
+    rates = np.log(amount / size)[size >= np.median(size)]
+    return bool(large >= MIN_SIZE_RANGE * small and rates.std() >= MIN_RATE_SPREAD and _scales(size, amount))
+
+
+def _scales(size: np.ndarray, amount: np.ndarray) -> bool:
+    """Whether the misses of a proportion are at least twice as large in the larger half of the rows."""
+    misses, large = np.abs(amount - np.median(amount / size) * size), size >= np.median(size)
+    return bool(np.median(misses[large]) > 2 * np.median(misses[~large]))
 
 
 def _has_few_levels(column: pd.Series, aim: Aim) -> bool:

@@ -1,4 +1,4 @@
-"""A short look at the data: the target's balance, each column's spread and gaps, and placeholders."""
+"""A short look at the data: the target's balance, and each column's spread and gaps."""
 
 import numpy as np
 import pandas as pd
@@ -6,15 +6,10 @@ import pandas as pd
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Histogram
-from trynext.display.words import count, listing, number, percent
+from trynext.display.words import count, number, percent
 from trynext.models.kinds import holds_numbers
 from trynext.problem.target import Target
 
-_NUMBER_PLACEHOLDERS = frozenset({-1, -9, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))})
-_TEXT_PLACEHOLDERS = frozenset({"?", "-", "--", "n/a", "na", "nan", "null", "missing", "unknown", "-999"})
-# A placeholder is used more than once, and stands apart: this many times the usual step from the nearest real value.
-MIN_USES = 3
-MIN_STEPS_APART = 10
 _COLUMNS_SHOWN = 60
 _CLASSES_SHOWN = 12
 
@@ -25,10 +20,6 @@ def look(case: Case) -> Section:
         X = case.given.X
         blocks.append(Text(f"X is sparse: {percent(X.nnz / (X.shape[0] * X.shape[1]))} of its cells are not zero."))
         return Section("The data", blocks, report_only=True)
-    odd = {name: found for name, column in case.frame.items() if (found := _placeholder(column))}
-    if odd:
-        found = listing((f'{text} in "{name}"' for name, text in odd.items()), 8)
-        blocks.append(Text(f"These may stand for missing values: {found}. If so, name them with --missing.", "warn"))
     shown = case.frame.iloc[:, :_COLUMNS_SHOWN]
     rows = [
         (str(name), case.kinds.get(name, "constant"), column.isna().mean(), codes_of(column).max() + 1, _spread(column))
@@ -71,19 +62,3 @@ def _spread(column: pd.Series) -> str:
 
 def _short(value: float) -> str:
     return f"{value:,.0f}" if value == round(value) and abs(value) < 1e15 else number(value)
-
-
-def _placeholder(column: pd.Series) -> str | None:
-    if column.dtype.kind == "M":
-        return None
-    if not holds_numbers(column):
-        uses = column.dropna().astype(str).value_counts()
-        uses = uses[uses.index.str.strip().str.lower().isin(_TEXT_PLACEHOLDERS)]
-        return f'"{uses.index[0]}" ({count(int(uses.iloc[0]), "row")})' if len(uses) else None
-    values = floats_of(column)
-    levels, uses = np.unique(values[np.isfinite(values)], return_counts=True)
-    for end, neighbor in ((0, 1), (-1, -2)) if len(levels) > 3 else ():
-        apart = abs(levels[end] - levels[neighbor]) >= MIN_STEPS_APART * np.median(np.diff(levels))
-        if levels[end] in _NUMBER_PLACEHOLDERS and uses[end] >= MIN_USES and apart:
-            return f"{levels[end]:.0f} ({count(int(uses[end]), 'row')})"
-    return None

@@ -46,5 +46,10 @@ def names_time(name: Any) -> bool:
     return all(word in _MOMENTS | _CALENDAR for word in words) or words[-1] in ("date", "datetime", "timestamp", "ts")
 
 
+def names_duration(name: Any) -> bool:
+    """Whether a name for a time is also one for a length of time, as "time" is and "date" and "year" are not."""
+    return name_words(name) in (["time"], ["t"], ["period"], ["minute"], ["hour"])
+
+
 def names_birth(name: Any) -> bool:
     return not _BIRTH.isdisjoint(name_words(name))

@@ -5,10 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
-from trynext.analyses.audit.names import name_words, names_birth, names_time
+from trynext.analyses.audit.names import name_words, names_birth, names_duration, names_time
 from trynext.analyses.audit.probe import Aim, guesses, prepared
+from trynext.analyses.audit.suspects import line_through
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
 from trynext.errors import InputError
@@ -25,6 +27,8 @@ _CYCLES = {"minute": 60, "hour": 24, "time": 24, "day": 31, "week": 53, "month":
 MIN_MOMENTS = 4
 MIN_ROWS = 100
 _YEARS = (1800, 2200)
+# Seconds since 1970, and dates written as 20240131, are larger than this.
+_EARLIEST_TIMESTAMP = 1e7
 _CLEAR = 3.0
 _WINDOWS = 4
 # Unbroken stretches spread over the whole time show both slow drift and the likeness of neighbors.
@@ -53,10 +57,17 @@ def check(case: Case) -> Evidence:
     )
     roles = problem.roles if name is None else {**problem.roles, "time": name}
     timed = replace(problem, clock=clock, roles=roles, own_folds=False)
+    in_time = timed.refolded(len(problem.folds) if 1 < len(problem.folds) < FOLDS else FOLDS)
+    if problem.clock is None and _may_be_a_duration(case, name):
+        doubt = (
+            f'The target rises or falls with "{name}", which may be how long something took, or when it happened. '
+            f"If it is when, the folds mix earlier rows with later ones: declare it with --time {name}."
+        )
+        return Evidence(doubt=doubt, alternative=("With folds in that order", in_time))
     declare = f"Declare it with --time {name}. If you fill in the past rather than predict ahead, use --keep {name}."
     return Evidence(
         Finding("time_leak", summary, [] if name is None else [name]),
-        timed.refolded(len(problem.folds) if 1 < len(problem.folds) < FOLDS else FOLDS),
+        in_time,
         way_out="Use a cv that tests on later rows, or leave cv out." if problem.clock else declare,
     )
 
@@ -88,8 +99,7 @@ def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
                 continue
         elif names_time(name) and holds_numbers(column):
             ticks = floats_of(column)
-            years = _YEARS[0] < ticks.min() and ticks.max() < _YEARS[1]
-            if years or _is_sorted(ticks) or _counts_on(name_words(name), ticks):
+            if _are_years(ticks) or _is_sorted(ticks) or _counts_on(name_words(name), ticks):
                 yield name, ticks
 
 
@@ -101,6 +111,25 @@ def _counts_on(words: list[str], ticks: np.ndarray) -> bool:
     return len(np.unique(ticks)) >= MIN_UNSORTED_MOMENTS and not (lasted or cyclic)
 
 
+def _may_be_a_duration(case: Case, name: Any) -> bool:
+    """Whether a number could be a length of time that bears on the target. In its order, any cause looks like drift."""
+    if case.kinds[name] == "date" or not names_duration(name):
+        return False
+    ticks = floats_of(case.frame[name])
+    moments, uses = np.unique(ticks, return_counts=True)
+    steps = np.diff(moments)
+    # A clock is read at even steps, and about as often at each.
+    regular = np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.9 and uses.std() < uses.mean() / 4
+    if regular or _are_years(ticks) or ticks.min() > _EARLIEST_TIMESTAMP:
+        return False
+    aim = Aim.of(case.problem.target, np.arange(len(ticks)), ranked=True)
+    return aim.missed(line_through(rankdata(ticks), aim.values)) < 1 - MIN_HIDDEN / 2
+
+
+def _are_years(ticks: np.ndarray) -> bool:
+    return bool(_YEARS[0] < ticks.min() and ticks.max() < _YEARS[1])
+
+
 def _is_sorted(ticks: np.ndarray) -> bool:
     steps = np.diff(ticks)
     return bool((steps >= 0).all() or (steps <= 0).all())
@@ -108,7 +137,8 @@ def _is_sorted(ticks: np.ndarray) -> bool:
 
 def _hidden_error(case: Case, ticks: np.ndarray) -> float:
     """The share of the error on later rows that goes when as many training rows are drawn from all times."""
-    stretches = np.array_split(np.argsort(ticks, kind="stable"), _STRETCHES)
+    in_order = np.argsort(ticks, kind="stable")
+    stretches = np.array_split(in_order[case.has_target[in_order]], _STRETCHES)
     rows = np.concatenate([stretch[:_ROWS_A_STRETCH] for stretch in stretches])
     pairs = list(_paired_splits(case, rows, ticks[rows]))
     if not pairs:

@@ -2,19 +2,24 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from trynext.analyses.audit.case import Case, Evidence
 from trynext.analyses.audit.look import look
+from trynext.analyses.audit.pretrained import refuse
+from trynext.analyses.audit.strongest import Strongest, strongest
 from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
+from trynext.engine.fitting import isolated
 from trynext.engine.trial import Outcome
 from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
 
+TRAINED_MODEL = "Earlier training"
 _LABELS = {
     "leak": "A column gives the target away",
     "duplicates": "Copies of rows inflate the score",
@@ -34,8 +39,50 @@ class Audit(Result):
     honest: Outcome
     evidence: Mapping[str, Evidence]
     case: Case
+    closed_case: Case
 
-    exported = ("verdict", "score", "honest_score", "findings", "dropped", "rows", "task")
+    exported = (
+        "verdict",
+        "score",
+        "honest_score",
+        "findings",
+        "dropped",
+        "strongest_columns",
+        "doubts",
+        "rows",
+        "task",
+    )
+
+    @property
+    def headline(self) -> str:
+        """The verdict in words, or nothing."""
+        trained = self.evidence[TRAINED_MODEL].rescored
+        if self.verdict == "leak" and trained and not self.dropped:
+            return "The model has already seen these rows"
+        return _LABELS[self.verdict] if self.verdict else ""
+
+    @property
+    def doubts(self) -> list[str]:
+        """What the data cannot settle, and the user can."""
+        return [each.doubt for each in self.evidence.values() if each.doubt]
+
+    @property
+    def strongest_columns(self) -> list[Any]:
+        """The few columns that carry most of the signal once the leaks are closed, strongest first."""
+        return list(self._strongest.columns)
+
+    @property
+    def signal(self) -> str:
+        """A sentence that names the strongest columns, or nothing if no column predicts the target."""
+        return self._strongest.summary
+
+    @cached_property
+    def _strongest(self) -> Strongest:
+        with isolated():
+            return strongest(self.closed_case)
+
+    def refuse_trained_model(self) -> None:
+        refuse(self.evidence[TRAINED_MODEL])
 
     @property
     def findings(self) -> list[Finding]:
@@ -76,18 +123,18 @@ class Audit(Result):
         return [Section("Can the score be trusted?", self._evidence(), report_only=True), look(self.case)]
 
     def page(self) -> Page:
-        notes = [Text(note, "note") for note in self.problem.notes]
+        notes = [Text(note, "note") for note in (*self.doubts, self.signal, *self.problem.notes) if note]
         blocks: list[Block] = [self._lead(), *notes, Section("Checks", self._evidence()), look(self.case)]
         return Page("Audit", self.start.problem.describe(), blocks)
 
     def _lead(self) -> Lead:
-        if self.problem is self.start.problem:
-            rest = " See the findings below." if self.findings else ""
+        if self.honest is self.start:
+            rest = " See the findings below." if self.findings else " See the doubts below." if self.doubts else ""
             return Lead("No leak found", f"The score is {self.score}.{rest}", "plain" if rest else "good")
         honest = self.honest_score or "not known"
         scores = f"The score as set up is {self.score}. With every leak closed it is {honest}."
         if self.verdict:
-            return Lead(_LABELS[self.verdict], scores, "warn")
+            return Lead(self.headline, scores, "warn")
         return Lead("A leak that this model does not gain from", f"{scores} A more flexible model can.", "warn")
 
     def _evidence(self) -> list[Block]:
@@ -95,5 +142,8 @@ class Audit(Result):
         for title, each in self.evidence.items():
             if each.finding:
                 blocks += [Text(f"{title}: {each.finding.summary}", "warn"), Items([each.way_out]), *each.blocks]
-        passed = [(title, each.remark) for title, each in self.evidence.items() if each.remark and not each.finding]
+        remarks = {
+            title: "In doubt: see the note." if each.doubt else each.remark for title, each in self.evidence.items()
+        }
+        passed = [(title, remark) for title, remark in remarks.items() if remark and not self.evidence[title].finding]
         return [*blocks, Table(pd.DataFrame(passed, columns=["check", "result"]))] if passed else blocks

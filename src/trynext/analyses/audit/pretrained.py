@@ -1,0 +1,221 @@
+"""A model that arrives already trained on the rows that it is scored on.
+
+Two things must hold. The model knows something before it is fitted. And it knows these very rows: it repeats the
+predictions of a copy fitted to all of them, or it makes far less error than much more data would leave. A model that
+was trained on other rows passes the first test only.
+
+Errors here are the share of the target's variance that predictions leave after a linear recalibration, so that
+labels, probabilities and margins can be compared, whatever the user's score is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from trynext.analyses.audit.case import Case, Evidence
+from trynext.analyses.audit.probe import Aim, guesses, prepared, sample, splits_by
+from trynext.analyses.finding import Finding
+from trynext.display.words import percent
+from trynext.engine.fitting import isolated
+from trynext.engine.run import run
+from trynext.engine.sending import pickled
+from trynext.engine.trial import Fit, Outcome, Trial
+from trynext.engine.workers import Unsendable
+from trynext.errors import InputError
+from trynext.models.structure import Estimator, is_estimator, parts, seeded
+from trynext.models.trained import may_stay_trained, trained_parts, unfrozen
+from trynext.problem.folds import Fold
+from trynext.problem.problem import Problem
+from trynext.problem.scoring import default_scoring, metric_for
+
+# A model is ahead of another if it leaves at most this share of the other's error.
+MAX_ERROR_RATIO = 0.85
+# Learning curves are measured at a quarter of the rows and at all of them, and extended by this many more such steps:
+# to 64 times the rows. Without a copy of the model they go twice as far, since its family may suit the data better.
+STEPS_AHEAD = 3
+# Two models are the same if they differ by this share of what seeing a row changes in its prediction.
+MAX_DIFFERENCE = 0.05
+# A fit to this many rows learns little, and overwrites little of what the model knew before.
+FEW_ROWS = 50
+# Settings that take more bytes than this hold data, such as weights or a lookup table.
+MAX_SETTING_BYTES = 4_000
+MIN_ROWS = 30
+NO_FRESH_COPY = "its earlier training cannot be undone"
+_STANDARD_ERRORS = 3.0
+_TITLE = "Checking what the model already knows"
+_WAY_OUT = "Pass it unfitted, or give it only rows that it was not trained on."
+
+
+def check(start: Outcome) -> Evidence:
+    estimator = start.trial.estimator
+    if not (may_stay_trained(estimator) or start.problem.params):
+        return Evidence()
+    if len(start.rows) < MIN_ROWS:
+        return Evidence(remark="Not checked: too few rows.")
+    scored = _with_predictions(start)
+    if not scored.ok:
+        return Evidence(remark=f"Not checked: {scored.error}.")
+    rows = _Rows(scored)
+    errors = rows.errors(rows.guess(scored))
+    most = errors.mean() + _STANDARD_ERRORS * errors.std() / len(errors) ** 0.5
+    curves, fresh = rows.reference_curves(), _fresh_copy(scored, rows)
+    if fresh:
+        quarter = _outcome(fresh.problem, replace(fresh.trial, rows=fresh.trial.size(fresh.problem, 0) // 4))
+        curves.append((rows.error(quarter) if quarter.ok else 1.0, rows.error(fresh)))
+    honest = min(full for _, full in curves)
+    floor = min(_extrapolated(*curve, STEPS_AHEAD * (1 if fresh else 2), len(errors)) for curve in curves)
+    rescored = fresh and _outcome(start.problem, replace(start.trial, estimator=fresh.trial.estimator))
+    if fresh and _equals_a_fit_to_all_rows(scored, fresh, rows):
+        return _leak("It makes the same predictions as a new copy that is fitted to all of them.", start, rescored)
+    if most >= MAX_ERROR_RATIO * honest:
+        return Evidence(remark="It is not clearly ahead of models that learn from these rows alone.")
+    known = "A trained part of it survives cloning" if fresh else _prior_knowledge(scored, rows, honest)
+    if not known:
+        return Evidence(remark="Nothing shows that it knows the target before it is fitted.")
+    evidence = (
+        f"{known}, and it explains {percent(1 - errors.mean())} of the target's variance, where models that learn "
+        f"from the training folds alone explain {percent(1 - honest)}."
+    )
+    if most < MAX_ERROR_RATIO * floor:
+        return _leak(f"{evidence} Their learning curves do not get that far with many more rows.", start, rescored)
+    afresh = f" Trained on the folds alone, it scores {rescored.estimate}." if rescored and rescored.ok else ""
+    return Evidence(
+        doubt=f"The model arrives already trained. {evidence} Training on other rows could give that, but if it was "
+        f"trained on any of these rows, its score is too high.{afresh}"
+    )
+
+
+def refuse_if_seen(outcome: Outcome) -> None:
+    """For analyses that have no audit, and would report the false score as it is."""
+    if outcome.ok:
+        refuse(check(outcome))
+
+
+def refuse(evidence: Evidence) -> None:
+    if evidence.finding:
+        raise InputError(f"{evidence.finding.summary} {_WAY_OUT}")
+
+
+def _leak(evidence: str, start: Outcome, rescored: Outcome | None) -> Evidence:
+    rescored = rescored or replace(start, fits={fold: Fit(error=NO_FRESH_COPY) for fold in start.fits})
+    summary = f"The model arrives already trained, and has seen the rows that it is scored on. {evidence}"
+    way_out = f"{_WAY_OUT} If it never saw these rows, use --keep leak."
+    return Evidence(Finding("leak", summary), rescored=rescored, way_out=way_out)
+
+
+class _Rows:
+    """A sample of the rows that a model was tested on, on which all models are compared."""
+
+    def __init__(self, scored: Outcome) -> None:
+        self.case, tested = Case.of(scored.problem, (), None), np.unique(scored.rows)
+        self.rows = tested[sample(scored.problem.target.at(tested), self.case.rng())]
+        self.aim = Aim.of(scored.problem.target, self.rows)
+
+    def guess(self, outcome: Outcome) -> np.ndarray:
+        """The outcome's predictions for these rows, as a matrix."""
+        tested, places = np.unique(outcome.rows, return_index=True)
+        assert outcome.prediction is not None
+        prediction = outcome.prediction.at(places[np.searchsorted(tested, self.rows)])
+        if outcome.problem.task == "regression":
+            return prediction.values[:, None].astype(float)
+        if prediction.probabilities is not None:
+            return prediction.probabilities[:, 1:] if self.aim.scale == "binary" else prediction.probabilities
+        if self.aim.scale == "binary":
+            return prediction.ranking(1)[:, None]
+        return (prediction.values[:, None] == np.arange(len(outcome.problem.target.classes))).astype(float)
+
+    def errors(self, guess: np.ndarray) -> np.ndarray:
+        """Each row's squared error, as a share of the target's variance."""
+        truth = self.aim.centered
+        centered = np.nan_to_num(guess - guess.mean(axis=0))
+        left = truth - centered @ np.linalg.lstsq(centered, truth)[0]
+        return np.square(left).sum(axis=1) / max(np.square(truth).sum(axis=1).mean(), 1e-300)
+
+    def error(self, outcome: Outcome) -> float:
+        return float(self.errors(self.guess(outcome)).mean())
+
+    def reference_curves(self) -> list[tuple[float, float]]:
+        """For each quick model, its error from a quarter of its training rows and from all of them."""
+        splits = splits_by(np.arange(len(self.rows)))
+        with isolated():
+            matrix = prepared(self.case.features(self.rows))
+            sizes = ([(train[: len(train) // 4], test) for train, test in splits], splits)
+            found = [[self.errors(each).mean() for each in guesses(matrix, self.aim.values, size)] for size in sizes]
+        return list(zip(*found, strict=True))
+
+
+def _outcome(problem: Problem, trial: Trial) -> Outcome:
+    return run(problem, [trial], _TITLE)[trial]
+
+
+def _with_predictions(start: Outcome) -> Outcome:
+    """A scorer of the user's own keeps no predictions, so the default score stands in for it."""
+    if start.prediction is not None:
+        return start
+    target = start.problem.target
+    return _outcome(replace(start.problem, metric=metric_for(default_scoring(target, False), target)), start.trial)
+
+
+def _fresh_copy(scored: Outcome, rows: _Rows) -> Outcome | None:
+    """The outcome of the same model with its trained parts fitted on each fold, if that can be done."""
+    estimator = scored.trial.estimator
+    if not trained_parts(estimator):
+        return None
+    fresh = _outcome(scored.problem, replace(scored.trial, estimator=seeded(unfrozen(estimator), scored.problem.seed)))
+    # A copy that predicts the same has kept its training somewhere else.
+    return fresh if fresh.ok and not np.array_equal(rows.guess(fresh), rows.guess(scored)) else None
+
+
+def _extrapolated(quarter: float, full: float, steps: int, rows: int) -> float:
+    """The error that a learning curve heads for, as a power law."""
+    error = full * min(1.0, full / max(quarter, 1e-300)) ** steps
+    # At the start of a curve, as with a category of many rare levels, the explained share grows faster than that.
+    by_chance = _STANDARD_ERRORS**2 / rows
+    growth = max(1.0, (1 - full) / max(1 - quarter, by_chance))
+    return min(error, 1 - (1 - full) * growth ** (steps / 2))
+
+
+def _equals_a_fit_to_all_rows(scored: Outcome, fresh: Outcome, rows: _Rows) -> bool:
+    everything = np.arange(scored.problem.rows)
+    seen = _outcome(replace(scored.problem, folds=(Fold(everything, everything),)), Trial(fresh.trial.estimator))
+    if not seen.ok:
+        return False
+    difference, from_seeing = (np.square(rows.guess(each) - rows.guess(seen)).sum() for each in (scored, fresh))
+    # A better model of a target with no noise is close to the seen rows' predictions too, but has other errors.
+    own_error = rows.error(seen) * np.square(rows.aim.centered).sum()
+    return bool(difference <= MAX_DIFFERENCE * min(from_seeing, own_error)) and rows.error(seen) < rows.error(fresh)
+
+
+def _prior_knowledge(scored: Outcome, rows: _Rows, honest: float) -> str:
+    """How the model shows that it knows the target before it is fitted, or nothing."""
+    problem, target = scored.problem, scored.problem.target
+    trial = Trial(scored.trial.estimator, rows=max(FEW_ROWS, 3 * len(target.classes)))
+    shuffled = replace(problem, target=target.at(rows.case.rng().permutation(problem.rows)))
+    # A fit to shuffled targets can point the right way by chance, but seldom on every fold.
+    guessed = _outcome(shuffled, trial)
+    if guessed.ok and all(_follows_the_target(guessed.on([fold]), problem) for fold in guessed.fits):
+        return "Fitted to shuffled targets it still predicts the true ones"
+    # A trained part that feeds an untrained one needs the true targets, but only a few of them.
+    if _holds_data(trial.estimator) and (few := _outcome(problem, trial)).ok and rows.error(few) < honest:
+        return f"It needs only {trial.rows} training rows to beat other models"
+    return ""
+
+
+def _follows_the_target(outcome: Outcome, problem: Problem) -> bool:
+    assert outcome.prediction is not None
+    truth, target = problem.target.values[outcome.rows], problem.target
+    if target.task == "regression":
+        truths, guessed = truth[:, None], outcome.prediction.values[:, None]
+    else:
+        classes = np.unique(truth)
+        truths = truth[:, None] == classes
+        guessed = np.column_stack([outcome.prediction.ranking(each) for each in classes])
+    products = ((truths - truths.mean(axis=0)) * (guessed - guessed.mean(axis=0))).sum(axis=1)
+    return bool(products.sum() > 2 * np.linalg.norm(products))
+
+
+def _holds_data(estimator: Estimator) -> bool:
+    try:
+        return len(pickled([part for part in parts(estimator) if not is_estimator(part)])) > MAX_SETTING_BYTES
+    except Unsendable:
+        return True

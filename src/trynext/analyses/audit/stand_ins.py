@@ -1,0 +1,35 @@
+"""Finds the number that a column uses in place of a missing value."""
+
+import numpy as np
+
+_USUAL = frozenset({-1, -9, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))})
+# A stand-in is used more than once, and lies this many times the usual step away from the nearest real value.
+MIN_USES = 3
+MIN_STEPS_APART = 10
+# An unusual one must also lie this many interquartile ranges away, and be this many times as common as its neighbor.
+MIN_RANGES_APART = 3
+MIN_TIMES_AS_COMMON = 3
+
+
+def stand_in(numbers: np.ndarray) -> float | None:
+    """The lowest or highest value, if it recurs and stands far apart. Zero is taken for a real amount."""
+    present = numbers[np.isfinite(numbers)]
+    levels, uses = np.unique(present, return_counts=True)
+    for end, neighbor in ((0, 1), (-1, -2)) if len(levels) > 3 else ():
+        value, gap = levels[end], abs(levels[end] - levels[neighbor])
+        if not value or uses[end] < MIN_USES or gap < MIN_STEPS_APART * np.median(np.diff(levels)):
+            continue
+        if value in _USUAL or (value < 0 <= levels[neighbor] and end == 0):
+            return float(value)
+        rest = present[present != value]
+        low, high = np.quantile(rest, [0.25, 0.75])
+        # The values of a long tail are far apart too, but each by less than the range of those before it.
+        far = gap > max(MIN_RANGES_APART * (high - low), np.ptp(rest))
+        if far and uses[end] >= MIN_TIMES_AS_COMMON * uses[neighbor]:
+            return float(value)
+    return None
+
+
+def without_stand_in(numbers: np.ndarray) -> np.ndarray:
+    value = stand_in(numbers)
+    return numbers if value is None else np.where(numbers == value, np.nan, numbers)
