@@ -119,6 +119,7 @@ def test_the_top_has_the_latest_files_and_each_run_is_kept_whole(tmp_path):
     assert contents(tmp_path) == runs[0] | runs[1]
     last = finish_run(tmp_path, {"step_1.py": "new"}, supersedes="step_*.py")
     assert last.paths == {"step_1.py": tmp_path / "step_1.py"}
+    assert last.replaced[tmp_path / "step_1.py"].read_text() == "one"
     assert contents(tmp_path) == {"model.skops": "centers", "step_1.py": "new"}
     assert kept(tmp_path) == [*runs, {"step_1.py": "new"}]
 

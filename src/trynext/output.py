@@ -84,10 +84,14 @@ def _delete(path: Path) -> None:
 
 @dataclass
 class Run:
-    """The files of one command. Once the run is over, `folder` keeps them, and `paths` has each one's usual place."""
+    """The files of one command. Once the run is over, `folder` keeps them, and `paths` has each one's usual place.
+
+    `replaced` maps the files that it took the place of to their kept copies.
+    """
 
     folder: Path
     paths: dict[str, Path] = field(default_factory=dict)
+    replaced: dict[Path, Path] = field(default_factory=dict)
 
     def add(self, name: str) -> Path:
         """The path to write a file of this run to."""
@@ -165,18 +169,20 @@ class Folder:
             for name in run.paths:
                 path = run.paths[name] = self.place(name)
                 if path.exists():
-                    self._keep(path)
+                    run.replaced[path] = self._keep(path)
                 copies[path] = shutil.copyfile(run.folder / name, stack.enter_context(_scratch(path)))
             self._install(copies)
 
-    def _keep(self, path: Path) -> None:
-        """Copy a file into a run's folder, unless one has it already."""
-        kept = (folder / path.name for folder in sorted(self.path.glob(f"{RUNS}/*"), reverse=True))
-        if not any(os.access(copy, os.R_OK) and filecmp.cmp(copy, path, shallow=False) for copy in kept):
-            folder = self._unused_run_folder("earlier", path.stat().st_mtime, for_file=path.name)
-            folder.mkdir(parents=True, exist_ok=True)
-            with atomic(folder / path.name) as scratch:
-                shutil.copy2(path, scratch)
+    def _keep(self, path: Path) -> Path:
+        """A copy of the file in a run's folder. One is made if there is none, as after `RUNS` was deleted."""
+        for folder in sorted(self.path.glob(f"{RUNS}/*"), reverse=True):
+            if os.access(copy := folder / path.name, os.R_OK) and filecmp.cmp(copy, path, shallow=False):
+                return copy
+        folder = self._unused_run_folder("earlier", path.stat().st_mtime, for_file=path.name)
+        folder.mkdir(exist_ok=True)
+        with atomic(folder / path.name) as scratch:
+            shutil.copy2(path, scratch)
+        return folder / path.name
 
     def _unused_run_folder(self, label: str, moment: float, for_file: str = "") -> Path:
         wanted = self.path / RUNS / f"{time.strftime('%Y-%m-%d_%H%M%S', time.localtime(moment))}_{label}"

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,7 +46,7 @@ def emit(
     table: "Table | list[Table] | None" = None,
     files: Mapping[str, Content] | None = None,
     supersedes: str | None = None,
-    spare: Iterable[Path] = (),
+    spare: Sequence[Path] = (),
 ) -> dict[str, Path]:
     """Print the result, write report.html and `files`, and return where each went.
 
@@ -67,7 +67,14 @@ def emit(
         present(result, output.json, page)
     report, *others = run.paths.values()
     beside = f", and beside it {listing((path.name for path in others), limit=12)}" if others else ""
-    _say(f"\nKept a copy in {run.folder}\nWrote {report}{beside}", sys.stderr if output.json else results())
+    given = {path.resolve() for path in spare}
+    lines = [
+        f"The earlier {path.name} is kept as {copy}"
+        for path, copy in run.replaced.items()
+        if path.suffix == ".skops" or path.resolve() in given
+    ]
+    lines += [f"This run's files are kept in {run.folder}", f"Wrote {report}{beside}"]
+    _say("\n".join(["", *lines]), sys.stderr if output.json else results())
     return run.paths
 
 

@@ -15,7 +15,7 @@ from trynext.errors import NEEDS_LIGHTGBM
 from trynext.models.structure import Estimator
 
 # LightGBM's settings by scikit-learn's names. None marks those that scikit-learn lacks.
-_SKLEARN_NAMES = {
+SKLEARN_NAMES = {
     "n_estimators": "max_iter",
     "num_leaves": "max_leaf_nodes",
     "min_child_samples": "min_samples_leaf",
@@ -46,12 +46,12 @@ def boosting(classify: bool, **settings: Any) -> Estimator:
     _announce_fallback()
     model = HistGradientBoostingClassifier if classify else HistGradientBoostingRegressor
     # By default it would hold out a tenth of a long table to stop early, which LightGBM does not.
-    return model(early_stopping=False, **as_sklearn_settings(settings))
+    return model(early_stopping=False, **_as_sklearn_settings(settings))
 
 
-def as_sklearn_settings(settings: dict[str, Any]) -> dict[str, Any]:
+def _as_sklearn_settings(settings: dict[str, Any]) -> dict[str, Any]:
     """LightGBM's settings as `HistGradientBoosting` takes them, without those that it lacks."""
-    renamed = {new: value for name, value in settings.items() if (new := _SKLEARN_NAMES.get(name, name))}
+    renamed = {new: value for name, value in settings.items() if (new := SKLEARN_NAMES.get(name, name))}
     if "loss" in renamed:
         renamed["loss"] = _SKLEARN_LOSSES.get(renamed["loss"], renamed["loss"])
     return renamed

@@ -21,7 +21,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.errors import InputError, did_you_mean
-from trynext.models.boosting import as_sklearn_settings, boosting, has_lightgbm
+from trynext.models.boosting import SKLEARN_NAMES, boosting, has_lightgbm
 from trynext.models.columns import MAX_DENSE_WORDS, Columns
 from trynext.models.penalty import penalty_setting
 from trynext.models.powers import Powers
@@ -90,9 +90,11 @@ def build(name: str, task: Task, X: Features = None, **settings: Any) -> Pipelin
     """The pipeline behind a name. Each setting goes to the part that has it, the model first."""
     final = _FINAL[known_name(name)](task == "classification", X)
     steps: Steps = [("powers", Powers())] if known_name(name) == "polynomial" else []
-    if known_name(name) == "boosting" and not has_lightgbm():
-        settings = as_sklearn_settings(settings)
-        if X is not None and sparse.issparse(Columns().fit_transform(X)):
+    if known_name(name) == "boosting":
+        final = boosting(
+            task == "classification", **{key: settings.pop(key) for key in SKLEARN_NAMES if key in settings}
+        )
+        if not has_lightgbm() and X is not None and sparse.issparse(Columns().fit_transform(X)):
             steps = [("strongest", Strongest(MAX_DENSE_WORDS)), dense_step()]
     pipeline = Pipeline([("columns", Columns()), *steps, ("model", final)])
     settings = _respelled(settings) if isinstance(final, LogisticRegression) else settings
