@@ -12,6 +12,7 @@ from trynext.advice.remedies import lags
 from trynext.cli.app import run
 from trynext.models.forecasting import forecasts
 from trynext.models.latest import LatestRows
+from trynext.models.structure import parts
 from trynext.store.saved import save_model
 from trynext.tables.read import read
 
@@ -117,7 +118,7 @@ def test_bookings_get_lags_only_with_a_horizon_and_may_drop_their_older_rows(mon
     y = X.x * day / 2 + 5 * np.sin(day / 3) + rng.normal(size=600)
     dated, forecast = (trynext.diagnose("linear", X, y, time="arrival", horizon=h, n_jobs=1) for h in (None, 2))
     assert not any(forecasts(step.estimator) for step in (*dated.steps, *dated.ruled_out) if step.estimator)
-    assert any(isinstance(step.estimator, LatestRows) for step in dated.steps)
+    assert any(isinstance(part, LatestRows) for part in parts(dated.steps[0].estimator))
     assert "--horizon" in str(dated)
     assert (dated.timeline.to_dict()["horizon"], dated.timeline.baselines) == (None, {})
     assert forecasts(forecast.steps[0].estimator)

@@ -11,6 +11,7 @@ from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
 from trynext.models.latest import LatestRows
+from trynext.models.routing import fit_arguments
 from trynext.problem.intervals import Measurement
 from trynext.problem.problem import Problem
 
@@ -145,6 +146,9 @@ def test_the_latest_rows_are_found_by_time_and_lose_no_class():
     y, late = X.x * X.t, X.t >= 74
     model = LatestRows(Ridge(), time="t", share=0.25).fit(X, y)
     np.testing.assert_allclose(model.predict(X), Ridge().fit(X[late], y[late]).predict(X))
+    weights, nested = rng.random(100), LatestRows(make_pipeline(Ridge()), time="t", share=0.25)
+    nested.fit(X, y, **fit_arguments(nested, weights))
+    np.testing.assert_allclose(nested.predict(X), Ridge().fit(X[late], y[late], weights[late]).predict(X))
     labels = np.where(X.t < 10, 2, X.x > 0)
     assert LatestRows(LogisticRegression(max_iter=2_000), time="t").fit(X, labels).classes_.tolist() == [0, 1, 2]
 

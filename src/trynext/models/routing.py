@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
@@ -20,20 +22,10 @@ from trynext.models.structure import (
     parts,
     split,
 )
+from trynext.models.wrapper import AroundPipeline, Delegating, Reweighing
 
 # These wrappers hand every keyword of `fit` on to the model inside, under the same name.
-_FORWARDING = (
-    "TransformedTargetRegressor",
-    "Brief",
-    "CalibratedClassifierCV",
-    "EarlyStopping",
-    "EncodedLabels",
-    "Thresholded",
-    "WithoutOutliers",
-    "WithoutSuspects",
-)
-# So do these, but they change the weights, and so take them as `sample_weight` wherever inside they are bound.
-_REWEIGHING = ("Augmented", "ClassWeighted", "Forecaster", "LeastAbsolute")
+_FORWARDING = (Delegating, TransformedTargetRegressor, CalibratedClassifierCV)
 # These hand `sample_weight` to each member, though their signatures do not name it.
 _ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
 
@@ -79,13 +71,13 @@ def fit_arguments(
         arguments.pop("groups", None)
         own = {"groups": groups} if groups is not None and _splits_by_group(estimator.cv) else {}
         return {**arguments, **own, **(params or {}).get(type(estimator), {})}
-    if inner and type(estimator).__name__ in _FORWARDING:
-        own = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
-        return {**fit_arguments(inner[1], weights, groups, params), **own}
-    if inner and type(estimator).__name__ in _REWEIGHING:
-        model = split(inner[1])[1] if type(estimator).__name__ == "Forecaster" else inner[1]
+    if inner and isinstance(estimator, Reweighing):
+        model = split(inner[1])[1] if isinstance(estimator, AroundPipeline) else inner[1]
         arguments, for_weights = fit_arguments(model, weights, groups, params), fit_arguments(model, np.ones(1))
         return {"sample_weight" if name in for_weights else name: value for name, value in arguments.items()}
+    if inner and isinstance(estimator, _FORWARDING):
+        own = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
+        return {**fit_arguments(inner[1], weights, groups, params), **own}
     offered = {"sample_weight": weights, "groups": groups}
     taken = {name: value for name, value in offered.items() if value is not None and _takes(estimator, name)}
     return {**taken, **(params or {}).get(type(estimator), {})}
