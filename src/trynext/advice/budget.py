@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
+from trynext.advice.steps import WORTHWHILE
+from trynext.advice.untested import missing_optimizers, missing_rivals, proposed, scored
 from trynext.models.families import family_of
 from trynext.models.forecasting import forecasts
 
@@ -21,12 +23,12 @@ _SETTINGS = ("regularize_less", "regularize_more", *FOR_THE_OPTIMIZER)
 
 @dataclass(frozen=True)
 class ErrorBudget:
-    """Parts of the error, in units of the score. None is negative, and they add up to the error."""
+    """Parts of the error, in units of the score, which add up to it. A cause that was not measured is None."""
 
-    optimization: float
-    objective: float
-    variance: float
-    bias: float
+    optimization: float | None
+    objective: float | None
+    variance: float | None
+    bias: float | None
     remaining: float
 
 
@@ -60,7 +62,27 @@ def error_budget(search: Search, finals: Sequence[Attempt], converged: Attempt |
     variance = min(variance, max(rest - from_past, 0))
     if min(variance, rest - variance) < _TRACE * rest:
         variance = rest if 2 * variance > rest else 0.0
-    return ErrorBudget(optimization, objective, variance, rest - variance, remaining)
+    parts = {"optimization": optimization, "objective": objective, "variance": variance, "bias": rest - variance}
+    tested = _tested(search, gap)
+    return ErrorBudget(
+        **{name: size if size or tested[name] else None for name, size in parts.items()}, remaining=remaining
+    )
+
+
+def _tested(search: Search, gap: float) -> dict[str, bool]:
+    """For each cause, whether finding none of it means that there is none. `gap` is the training score's lead."""
+
+    def retargets(remedy: Remedy) -> bool:
+        return remedy.kind in FOR_THE_OBJECTIVE
+
+    # The optimizer of a known family reports when it stops early. Any other has to be given more time to tell.
+    trained_longer = scored(search, lambda remedy: remedy.kind == "train_longer")
+    return {
+        "optimization": bool(search.family or trained_longer) and not missing_optimizers(search),
+        "objective": bool(scored(search, retargets)) or not proposed(search, retargets),
+        "variance": gap < WORTHWHILE * search.error or bool(scored(search, lambda remedy: _steadies(search, remedy))),
+        "bias": not missing_rivals(search),
+    }
 
 
 def _heats_of(search: Search, kind: str) -> list[Attempt]:

@@ -1,38 +1,33 @@
 """Why a model is wrong, and what to try next."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Unpack
 
 from trynext.advice import evidence, ledger
 from trynext.advice.diagnosis import Diagnosis
 from trynext.advice.exploring import explore
+from trynext.advice.headline import Measured
 from trynext.advice.limits import Limits
-from trynext.advice.on_test import OnTest, unpacked
+from trynext.advice.listing import Advice, HeldOut
+from trynext.advice.on_test import data_mismatch, unpacked
 from trynext.advice.opening import audited, check_budget, search_from
 from trynext.advice.race import unconfirmed
 from trynext.advice.remedies.candidates import ideas_of
-from trynext.advice.remedy import Attempt
-from trynext.advice.search import Search
 from trynext.advice.sizing import affordable_rows
-from trynext.advice.steps import Step, Stepper, best_of_each_topic, gain_from_rows, helped, more_data, ranked
-from trynext.advice.verdict import WORTHWHILE, Cause
+from trynext.advice.steps import Stepper, gain_from_rows, more_data
+from trynext.advice.untested import untested
+from trynext.advice.verdict import Cause
 from trynext.analyses.audit import Audit
 from trynext.analyses.errors import analyze
-from trynext.analyses.learning_curve import LearningCurve
 from trynext.analyses.optimizer import cost_charts
-from trynext.display.words import listing, number
 from trynext.engine.record import record
-from trynext.engine.run import run, session, warm_up
+from trynext.engine.run import session, warm_up
 from trynext.engine.setup import Model, set_up
-from trynext.engine.trial import Trial
-from trynext.errors import InputError
 from trynext.models.code import module_for
-from trynext.models.structure import Estimator
 from trynext.problem.cutoff import ONE_SIDED
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import ROUNDING
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.problem.scoring import checked_goal
@@ -42,6 +37,8 @@ from trynext.tables.frames import Features
 _RESERVE = 0.08
 # And at most this share of what is left goes to the learning curve.
 _CURVE_SHARE = 0.2
+# The search leaves time for the label check and the curve of step 1, and for scoring the steps on a test set.
+_SEARCH_SHARE, _SEARCH_SHARE_WITH_TEST = 0.88, 0.75
 # Variance is what this many times the rows would remove.
 _MANY_MORE_ROWS = 4
 
@@ -65,7 +62,8 @@ def diagnose(
     """Find the main cause of a model's error, and measure the remedies for it.
 
     `goal` is a score to reach and `budget` a limit in seconds. `test` is `(X, y)`, or `X` alone for the drift check;
-    it takes no part in any choice. `keep` names columns that the audit must leave alone. `candidates` maps a title to
+    it chooses nothing, but a step that clearly loses on it cannot lead.
+    `keep` names columns that the audit must leave alone. `candidates` maps a title to
     an estimator, or to a function from frame to frame. `augment` distorts rows, as `Augmented` describes.
     `keep_model` and `max_latency`, in seconds for one row, limit the steps.
     `write(estimator, title=)` makes a step's code.
@@ -82,134 +80,75 @@ def diagnose(
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = audited(estimator, problem, keep, test_X)
         stepper = Stepper(search_from(audit, ideas, budget), audit.dropped, write)
-        diagnosis = _advise(stepper, audit, goal, limits)
-        if held_out:
-            diagnosis = _with_test_scores(diagnosis, held_out, stepper.closed(estimator))
+        diagnosis = _advise(stepper, audit, goal, limits, held_out)
         record("diagnose", diagnosis.start, diagnosis.verdict)
         return replace(
             diagnosis, rows=whole.rows, out_of_time=current.out_of_time, notes=_notes(diagnosis, current.out_of_time)
         )
 
 
-def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits) -> Diagnosis:
+def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, held_out: Problem | None) -> Diagnosis:
     search = stepper.search
-    start = search.start
-    with session(search.problem) as current, session(search.problem, _CURVE_SHARE * current.seconds_left):
+    start, problem = search.start, search.problem
+    # Scored first, so that a short budget cannot hide a collapse on the test rows.
+    test = HeldOut.of(held_out, stepper.closed(search.model)) if held_out else None
+    with _share_of_time(problem, _CURVE_SHARE):
         curve = evidence.learning_curve_of(start, goal)
-    # Remedies are never judged on a score that a leak inflates.
-    finals = explore(search) if audit.honest.ok else []
+    with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test else _SEARCH_SHARE):
+        # Remedies are never judged on a score that a leak inflates.
+        finals = explore(search) if audit.honest.ok else []
+    errors = analyze(start, *sorted((attempt.outcome for attempt in finals), key=lambda outcome: -outcome.score))
     heats = unconfirmed(search, finals) if search.budget else []
-    witnesses = sorted((attempt.outcome for attempt in finals), key=lambda outcome: -outcome.score)[:3]
     finals = heats or finals
-    rows, rows_help = more_data(search, curve) or (None, False)
-    cause = Cause.of(search, finals, gain_from_rows(curve, _MANY_MORE_ROWS).value if rows else 0)
-    signal = cause.signal
-    leaders = best_of_each_topic(finals)
-    helpful = [attempt for attempt in leaders if signal and helped(search, attempt)]
-    refused = limits.refusals(search, helpful)
-    chosen = ranked(search, [attempt for attempt in helpful if attempt not in refused])
-    steps = [stepper.step(attempt) for attempt in chosen] or _only_closing(stepper)
-    steps += stepper.only_the_cut() if signal else []
-    ruled_out = [stepper.step(attempt) for attempt in _unhelpful(search, leaders, helpful)]
-    if rows:
-        _insert(rows, steps if rows_help and signal else ruled_out)
-    errors = analyze(start, *witnesses)
-    causes = cause.findings()
-    verdict, summary = _verdict(audit, cause, curve, goal)
+    cause = Cause.of(search, finals, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
+    advice = Advice.of(stepper, cause, limits, test)
+    first = advice.leader.outcome if advice.leader and not heats else None
+    error_findings = errors.findings
+    if first:
+        curve = replace(curve, advised=evidence.learning_curve_of(first, goal))
+    if not (advice.leader and heats):
+        advice = advice.with_rows(more_data(search, curve), cause.signal)
+    mismatch = test and data_mismatch(start, test.start, search.baseline)
+    gaps = [*untested(search, finals), *(test.untested() if test else [])]
+    measured = Measured(audit, mismatch, cause, errors, gaps, advice.steps, curve)
+    headline = measured.headline()
+    summary = headline.summary
     if search.timeline and search.timeline.loses:
         summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
-    fits = {"your model": search.model} | ({"step 1": chosen[0].remedy.estimator} if chosen else {})
-    tracing = cost_charts(start) if verdict == "not_converged" else []
+    fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
+    tracing = cost_charts(start) if headline.verdict == "not_converged" else []
     return Diagnosis(
-        verdict=verdict,
+        verdict=headline.verdict,
         summary=summary,
-        rows=search.problem.rows,
-        findings=[*audit.findings, *causes, *cause.unscaled(), *errors.findings],
-        steps=steps,
-        ruled_out=ruled_out,
-        error_budget=None if search.problem.metric.best is None or not finals else cause.budget,
+        small_fault=headline.small,
+        rows=problem.rows,
+        findings=[*audit.findings, *filter(None, [mismatch]), *measured.causes, *cause.unscaled(), *error_findings],
+        steps=advice.steps,
+        ruled_out=advice.ruled_out,
+        error_budget=None if problem.metric.best is None or not finals else cause.budget,
         tried=ledger.tried(search),
         failed=ledger.failed(search),
         skipped=ledger.skipped(search),
-        notes=[
-            f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+', attempt.reference.score)}, but {why}."
-            for attempt, why in list(refused.items())[:2]
-        ],
+        notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary)],
         out_of_time=False,
         goal=goal,
-        test=None,
+        test=test and test.scores(advice.steps),
         audit=audit,
         errors=errors,
         learning_curve=curve,
         validation_curve=evidence.knob_curve(search),
         start=start,
-        first=chosen[0].outcome if chosen and not heats else None,
+        first=first,
         trivial=search.baseline,
         timeline=search.timeline,
-        evidence=[*tracing, *evidence.fit_charts(search.problem, fits)],
+        evidence=[*tracing, *evidence.fit_charts(problem, fits)],
     )
 
 
-def _verdict(audit: Audit, cause: Cause, curve: LearningCurve, goal: float | None) -> tuple[str, str]:
-    if audit.verdict:
-        found = next(finding for finding in audit.findings if finding.kind == audit.verdict)
-        return audit.verdict, f"{found.summary} Every step below is measured with that closed."
-    if causes := cause.findings():
-        return causes[0].kind, causes[0].summary
-    if not cause.finals:
-        reason = "The time budget ran out before any remedy was confirmed. Give a larger --budget"
-        skipped = any(
-            attempt.outcome.skipped for attempt in (*cause.search.heats.values(), *cause.search.finals.values())
-        )
-        raise InputError(f"{cause.scores}, but no verdict is possible. {reason if skipped else 'Every remedy failed'}.")
-    if goal is not None and cause.search.start.score < goal - ROUNDING * abs(goal):
-        return "plateau", f"{cause.no_fault} The goal of {number(goal)} needs new information. {curve.outlook()}"
-    return "healthy", cause.no_fault
-
-
-def _only_closing(stepper: Stepper) -> list[Step]:
-    """With nothing else to try, closing the leak is still a step, though the honest score gains nothing by it."""
-    if not stepper.dropped:
-        return []
-    start, title = stepper.search.start, f"Drop {listing(stepper.dropped)}"
-    return [
-        Step(
-            "drop_columns",
-            title,
-            Estimate(0, 0, 0),
-            stepper.closed(stepper.search.model),
-            True,
-            start.estimate,
-            write=stepper.write,
-        )
-    ]
-
-
-def _unhelpful(search: Search, leaders: Sequence[Attempt], helpful: Sequence[Attempt]) -> list[Attempt]:
-    """Finals with no clear gain, and heats that showed none. A heat that gained but lost its race is neither."""
-    confirmed = {attempt.remedy.topic for attempt in leaders}
-    latest = [search.semifinals.get(each.remedy, each) for each in search.leaders()]
-    small = [each for each in latest if each.remedy.yours or each.gain.value < WORTHWHILE * search.error]
-    dropped = [each for each in small if each.remedy.topic not in confirmed and not helped(search, each)]
-    unhelpful = [*(each for each in leaders if each not in helpful), *dropped]
-    used = {topic for each in helpful for topic in each.remedy.includes}
-    return sorted(
-        (each for each in unhelpful if each.remedy.topic not in used),
-        key=lambda each: (not each.remedy.yours, each.remedy.kind == "change_model", each.luck - each.gain.value),
-    )
-
-
-def _insert(step: Step, steps: list[Step]) -> None:
-    """By its gain, but never ahead of the best thing that can be done today."""
-    steps.insert(min(len(steps), max(1, sum(each.gain.value > step.gain.value for each in steps))), step)
-
-
-def _with_test_scores(diagnosis: Diagnosis, held_out: Problem, estimator: Estimator) -> Diagnosis:
-    first = [step.estimator for step in diagnosis.steps[:1] if step.estimator is not None]
-    own, *step = run(held_out, [Trial(each) for each in (estimator, *first)], "Scoring the test set").values()
-    errors = [f"The test set could not be scored: {each.error}." for each in (own, *step) if each.error]
-    notes = [*diagnosis.notes, *held_out.notes, *errors]
-    return replace(diagnosis, notes=notes, test=OnTest.of(own, step[0] if step else None))
+@contextmanager
+def _share_of_time(problem: Problem, share: float) -> Iterator[None]:
+    with session(problem) as current, session(problem, share * current.seconds_left):
+        yield
 
 
 def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:

@@ -28,11 +28,13 @@ from trynext.problem.problem import Problem
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis(Result):
     """`start` is the model's outcome with leaks closed, and `first` that of the first step. `evidence` holds the
-    charts of the report that belong to no other part.
+    charts of the report that belong to no other part. `small_fault` says that the verdict's cause is clear, but that
+    removing it changes little.
     """
 
     verdict: str
     summary: str
+    small_fault: bool
     rows: int
     findings: Sequence[Finding]
     steps: Sequence[Step]
@@ -59,6 +61,7 @@ class Diagnosis(Result):
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
+        "small_fault",
     )
 
     @property

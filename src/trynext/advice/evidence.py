@@ -29,6 +29,7 @@ _MOST_POINTS = 1_500
 
 
 def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
+    """The curve that ends in this outcome, which has all of each fold's training rows."""
     problem = start.problem
     rows, fewest = min(len(fold.train) for fold in problem.folds), max(_FEWEST_ROWS, 2 * len(problem.target.classes))
     shares = [share for share in _SHARES if share * rows >= fewest]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trynext.advice.blending import blend
 from trynext.advice.race import run_finals, run_heats, with_luck
 from trynext.advice.remedies import ROUNDS, Proposer
+from trynext.advice.remedies.families import more_rivals
 from trynext.advice.remedies.threshold import with_thresholds
 from trynext.advice.remedy import Attempt
 from trynext.advice.search import Search
@@ -21,6 +22,8 @@ def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> li
             with session(search.problem, HEATS_SHARE * current.seconds_left if current.deadline else None):
                 if current.seconds_left > 0 or not number:
                     run_heats(search, [remedy for propose in proposers for remedy in propose(search)])
+                elif more_rivals in proposers:
+                    search.rivals_cut = True
             if number == len(rounds) - 1 or (current.deadline and not number):
                 run_finals(search)
     if blended := blend(search):

@@ -3,11 +3,22 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from trynext.analyses.finding import Finding
+from trynext.display.words import count, number
 from trynext.engine.trial import Outcome
 from trynext.problem.estimate import Estimate
 from trynext.problem.holdout import matching, with_test
 from trynext.problem.problem import Problem
 from trynext.tables.frames import Features
+
+# A fall on the test rows is clear from this many standard errors on, which chance gives once in 200 runs.
+MISMATCH_Z = 2.6
+# It is material if it adds this share to the error or loses this share of the lead over the baseline,
+MISMATCH_OF_ERROR, MISMATCH_OF_LEAD = 0.15, 0.25
+# and is at least this share of the baseline's error.
+MISMATCH_OF_BASELINE = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,27 @@ class OnTest:
 def clearly_loses(gain: Estimate | None) -> bool:
     """Whether the whole interval of a gain lies below zero."""
     return gain is not None and gain.high < 0
+
+
+def data_mismatch(folds: Outcome, test: Outcome, baseline: Outcome) -> Finding | None:
+    """A finding if one model scores clearly and materially worse on the test rows than on the folds."""
+    if not test.ok:
+        return None
+    drop, fold_error = folds.score - test.score, folds.measurement.error
+    # The test rows' own noise knows nothing of groups, or of rare errors that they happen to lack. Rows like those of
+    # the folds would be at least this noisy.
+    expected_error = fold_error * np.sqrt(len(np.unique(folds.rows)) / len(test.rows))
+    clear = drop > MISMATCH_Z * np.hypot(fold_error, max(test.measurement.error, expected_error))
+    lead = max(folds.score - baseline.score, 0.0) if baseline.ok else 0.0
+    least = min(MISMATCH_OF_ERROR * folds.shortfall, MISMATCH_OF_LEAD * lead or np.inf)
+    if not clear or drop < max(least, MISMATCH_OF_BASELINE * (folds.shortfall + lead)):
+        return None
+    return Finding(
+        "data_mismatch",
+        f"The model scores {folds.estimate} on new rows like those it was trained on, but {test.estimate} on the "
+        f"{count(len(test.rows), 'test row')}. A fall of {number(drop, beside=folds.score)} is beyond chance, so the "
+        "test rows differ from the training rows, in their columns or in their labels.",
+    )
 
 
 def unpacked(problem: Problem, test: Any) -> tuple[Features, Problem | None]:

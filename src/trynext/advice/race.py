@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from trynext.advice.blending import members_of
+from trynext.advice.ideas import without_effect
 from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search import Search
 from trynext.advice.sizing import last_folds
@@ -81,6 +82,7 @@ def run_heats(search: Search, remedies: Iterable[Remedy]) -> None:
     for remedy, trial in trials.items():
         outcome = outcomes[trial] if outcomes[start].ok else outcomes[start]
         search.heats[remedy] = Attempt(remedy, outcome, outcomes[start])
+    search.no_effect = without_effect(search, search.heats.values())
 
 
 def run_finals(search: Search) -> None:

@@ -26,6 +26,7 @@ StepKind: TypeAlias = Literal[
     "transform_target",
     "fix_labels",
     "drop_columns",
+    "no_change",
 ]
 
 # Error seldom falls faster than the square root of the number of rows.

@@ -1,5 +1,6 @@
 """The page of a diagnosis: the verdict and the steps first, then the evidence."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, astuple
 
@@ -7,8 +8,7 @@ import pandas as pd
 
 from trynext.advice.diagnosis import Diagnosis
 from trynext.advice.ledger import Untried
-from trynext.advice.steps import Step
-from trynext.advice.verdict import WORTHWHILE
+from trynext.advice.steps import WORTHWHILE, Step
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
 from trynext.display.words import count, duration, listing, number
 from trynext.models.structure import core
@@ -18,6 +18,9 @@ VERDICTS = {
     "duplicates": "Copies of rows inflate the score",
     "group_leak": "The model memorizes groups",
     "time_leak": "Shuffled folds hide a drift in time",
+    "data_mismatch": "Data mismatch",
+    "label_noise": "Label noise",
+    "inconclusive": "Inconclusive",
     "no_signal": "No signal",
     "not_converged": "Not converged",
     "healthy": "Healthy",
@@ -26,11 +29,13 @@ VERDICTS = {
     "high_bias": "High bias",
     "wrong_objective": "Wrong objective",
 }
+NOT_MEASURED = "not measured"
 _SHOWN_IN_A_LINE = 8
 
 
 def page(diagnosis: Diagnosis) -> Page:
-    tone: Tone = "good" if diagnosis.verdict == "healthy" else "warn"
+    tone: Tone = "good" if diagnosis.verdict == "healthy" else "plain" if diagnosis.small_fault else "warn"
+    title = VERDICTS[diagnosis.verdict].lower() + (", but only a little" if diagnosis.small_fault else "")
     curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
     ways_out = diagnosis.audit.ways_out
     others = [
@@ -39,7 +44,7 @@ def page(diagnosis: Diagnosis) -> Page:
         if each.summary not in diagnosis.summary
     ]
     blocks: list[Block] = [
-        Lead(f"Verdict: {VERDICTS[diagnosis.verdict].lower()}", diagnosis.summary, tone),
+        Lead(f"Verdict: {title}", diagnosis.summary, tone),
         *([Text(ways_out[diagnosis.verdict], "note")] if diagnosis.verdict in ways_out else []),
         Section("Try next", _steps(diagnosis)),
         *(
@@ -68,18 +73,20 @@ def page(diagnosis: Diagnosis) -> Page:
 
 
 def _steps(diagnosis: Diagnosis) -> list[Block]:
-    blocks: list[Block] = [Text("Nothing that was tried clearly helps.")]
+    blocks: list[Block] = [
+        Text("Nothing that was tried clearly helps." if len(diagnosis.tried) else "No remedy has a score.")
+    ]
     if diagnosis.steps:
         rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
-        columns = ["", "step", "gain", "90% interval", "fit", "predict"]
+        columns = ["", "step", "gain", "90% interval", "fit", "predict", "on test rows"]
         caption = f"Gains are in {diagnosis.problem.metric.label}, less the luck of being chosen from many."
         caption += " Times are multiples of your model's."
         caption += " * keeps your kind of model." if any("*" in row[0] for row in rows) else ""
-        if any(
-            step.estimator is not None and step.gain.value > diagnosis.steps[0].gain.value for step in diagnosis.steps
-        ):
+        usable = [step for step in diagnosis.steps if step.estimator is not None and not step.loses_on_test]
+        if any(step.gain.value > diagnosis.steps[0].gain.value for step in usable):
             caption += " Step 1 leads because it is simpler, and about as good."
-        blocks = [Table(pd.DataFrame(rows, columns=columns), caption)]
+        table = pd.DataFrame(rows, columns=columns)
+        blocks = [Table(table if diagnosis.test else table.drop(columns="on test rows"), caption)]
     return [*blocks, *_ruled_out(diagnosis)]
 
 
@@ -104,13 +111,16 @@ def _row(diagnosis: Diagnosis, place: int, step: Step) -> list[str]:
     ]
     gain, low, high = (number(each, "+", diagnosis.start.score) for each in astuple(step.gain))
     mark = "*" if step.keeps_model and step.estimator is not None else ""
-    return [f"{place}{mark}", step.title, gain, f"{low} to {high}", *times]
+    title = f"{step.title} (LOSES on the test rows)" if step.loses_on_test else step.title
+    on_test = "" if step.estimator is None else NOT_MEASURED
+    on_test = number(step.test_gain.value, "+", diagnosis.start.score) if step.test_gain else on_test
+    return [f"{place}{mark}", title, gain, f"{low} to {high}", *times, on_test]
 
 
 def _budget(diagnosis: Diagnosis) -> list[Block]:
     if diagnosis.error_budget is None:
         return []
-    parts = {name: size for name, size in asdict(diagnosis.error_budget).items() if size or name != "objective"}
+    parts = {name: size for name, size in asdict(diagnosis.error_budget).items() if (name, size) != ("objective", 0)}
     notes = {
         "optimization": "removed by training to the end",
         "objective": "removed by minimizing the right cost",
@@ -118,18 +128,30 @@ def _budget(diagnosis: Diagnosis) -> list[Block]:
         "bias": "from missing the pattern",
         "remaining": f"left by the best of {count(len(diagnosis.tried) + 1, 'model')} tried",
     }
-    shares = Shares(list(parts), list(parts.values()), [notes[name] if size else "" for name, size in parts.items()])
-    return [Section(f"Where the error of {number(sum(parts.values()))} goes", [shares])]
+    error = diagnosis.start.shortfall
+    if share := diagnosis.errors.label_error_share:
+        from_labels = min(share * error, parts["remaining"])
+        notes["remaining"] += f"; about {number(from_labels, beside=error)} of it is from wrong labels"
+    shares = Shares(
+        list(parts),
+        [math.nan if size is None else size for size in parts.values()],
+        [NOT_MEASURED if size is None else notes[name] if size else "" for name, size in parts.items()],
+    )
+    return [Section(f"Where the error of {number(error)} goes", [shares])]
 
 
 def _on_test(diagnosis: Diagnosis) -> list[Block]:
     test = diagnosis.test
     if test is None:
         return []
-    words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {test.score}."
-    if test.step_score and test.step_gain:
-        words += f" Step 1 scores {test.step_score}, a gain of {test.step_gain.signed(test.score.value)}."
-    return [Section("On the test set", [Text(words)])]
+    words = f"On {count(test.rows, 'row')} that chose nothing, your model scores {test.score}."
+    lines = [
+        f"Step {place} scores {step.test_score}, a gain of {step.test_gain.signed(test.score.value)}."
+        + (" It clearly loses: do not use it for rows like these." if step.loses_on_test else "")
+        for place, step in enumerate(diagnosis.steps, 1)
+        if step.test_gain and step.kind != "no_change"
+    ]
+    return [Section("On the test set", [Text(words), *([Items(lines)] if lines else [])])]
 
 
 def _code(diagnosis: Diagnosis) -> list[Block]:

@@ -56,7 +56,8 @@ class Matrix:
 @dataclass
 class Search:
     """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
-    `semifinals` has those that ran on a heat's folds with all rows.
+    `semifinals` has those that ran on a heat's folds with all rows. `no_effect` has those that changed no prediction,
+    and `rivals_cut` says that the time ran out before most rivals were proposed.
 
     It is `climbing` if another search may start from its best step.
     `earlier` has the models that searches before this one confirmed, each with its name in a blend.
@@ -73,6 +74,8 @@ class Search:
     finals: dict[Remedy, Attempt] = field(default_factory=dict)
     semifinals: dict[Remedy, Attempt] = field(default_factory=dict)
     too_slow: list[Remedy] = field(default_factory=list)
+    no_effect: set[Remedy] = field(default_factory=set)
+    rivals_cut: bool = False
     earlier: Mapping[Outcome, str] = field(default_factory=dict)
     _matrices: dict[Hashable, Matrix | None] = field(default_factory=dict)
 
@@ -87,7 +90,7 @@ class Search:
         taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
         timeline = self.timeline and replace(self.timeline, model=start)
-        fresh = replace(self, heats={}, semifinals={}, finals={}, too_slow=[])
+        fresh = replace(self, heats={}, semifinals={}, finals={}, too_slow=[], no_effect=set(), rivals_cut=False)
         return replace(fresh, start=start, candidates=candidates, timeline=timeline, earlier=earlier)
 
     @property
@@ -144,8 +147,9 @@ class Search:
         return type(core(remedy.estimator)) is type(core(self.model))
 
     def leaders(self, wanted: Callable[[Remedy], bool] = lambda _: True) -> list[Attempt]:
-        """The best heat of each topic, best first."""
-        scored = [attempt for attempt in self.heats.values() if attempt.outcome.ok and wanted(attempt.remedy)]
+        """The best heat of each topic, best first. A remedy that changed nothing is left out."""
+        effective = (attempt for remedy, attempt in self.heats.items() if remedy not in self.no_effect)
+        scored = [attempt for attempt in effective if attempt.outcome.ok and wanted(attempt.remedy)]
         by_topic: dict[str, Attempt] = {}
         for attempt in sorted(scored, key=lambda attempt: -attempt.gain.value):
             by_topic.setdefault(attempt.remedy.topic, attempt)

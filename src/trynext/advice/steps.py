@@ -5,20 +5,27 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from trynext.advice.on_test import clearly_loses
 from trynext.advice.remedy import Attempt, StepKind
 from trynext.advice.search import Search
 from trynext.analyses.errors.thresholds import at_the_cut
 from trynext.analyses.learning_curve import LearningCurve
 from trynext.display.plain import plain
-from trynext.display.words import count
+from trynext.display.words import count, listing
 from trynext.engine.trial import Outcome
 from trynext.models.blank import Blank
 from trynext.models.code import module_for
+from trynext.models.distance import LearnedDistance
+from trynext.models.expansions import Splines
 from trynext.models.families import family_of
+from trynext.models.landmarks import Landmarks
+from trynext.models.powers import Powers
 from trynext.models.structure import Estimator, parts, with_first
 from trynext.problem.estimate import Estimate
 
 MOST_STEPS = 5
+# A step is worthwhile if it removes this share of the error.
+WORTHWHILE = 0.10
 # A gain below this share of the error is not worth a line of code, however sure it is.
 SMALLEST_GAIN = 0.005
 # No gain below this share of the baseline's error matters: ROC AUC from 0.996 to 0.998 halves a negligible error.
@@ -32,7 +39,7 @@ AS_GOOD = (0.004, 0.012)
 A_LINE = (0.08, 1.3)
 # On a small table, a blend that holds the line gets ahead of it by about this many rows' worth of error by chance.
 _CHANCE_ROWS = 10
-_ADDS_COMPLEXITY = {"Landmarks": 2, "LearnedDistance": 1, "Powers": 1, "Splines": 1}
+_ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1}
 
 Writer = Callable[..., str]
 
@@ -41,6 +48,7 @@ Writer = Callable[..., str]
 class Step:
     """`score` is the estimator's on the diagnosis's folds. `gain` is that less the start model's, and less the luck
     of having been chosen from many. `fit_time` is in seconds for one fit; `predict_time` in seconds for each row.
+    `test_score` and `test_gain` are on the labelled test rows, if there are any.
     """
 
     kind: StepKind
@@ -54,6 +62,12 @@ class Step:
     measured_on: str = ""
     topic: str = field(default="", repr=False)
     write: Writer = field(default=module_for, repr=False)
+    test_score: Estimate | None = None
+    test_gain: Estimate | None = None
+
+    @property
+    def loses_on_test(self) -> bool:
+        return clearly_loses(self.test_gain)
 
     @cached_property
     def code(self) -> str | None:
@@ -62,7 +76,7 @@ class Step:
 
     def to_dict(self) -> dict[str, Any]:
         names = ("kind", "title", "gain", "score", "keeps_model", "fit_time", "predict_time", "measured_on", "code")
-        return {name: plain(getattr(self, name)) for name in names}
+        return {name: plain(getattr(self, name)) for name in (*names, "test_score", "test_gain", "loses_on_test")}
 
 
 @dataclass(frozen=True)
@@ -98,18 +112,19 @@ class Stepper:
         start = self.search.start
         if (cut := at_the_cut(start)) is None:
             return []
-        title = f"{cut[0][:1].upper()}{cut[0][1:]}, as the score assumes"
         return [
-            Step(
-                "change_objective",
-                title,
-                Estimate(0, 0, 0),
-                self.closed(cut[1]),
-                True,
-                start.estimate,
-                write=self.write,
-            )
+            self._without_gain("change_objective", f"{cut[0][:1].upper()}{cut[0][1:]}, as the score assumes", cut[1])
         ]
+
+    def unchanged(self) -> Step:
+        """The start model, with its leaks closed, for when nothing better can lead."""
+        if self.dropped:
+            return self._without_gain("drop_columns", f"Drop {listing(self.dropped)}", self.search.model)
+        return self._without_gain("no_change", "Keep your model as it is", self.search.model)
+
+    def _without_gain(self, kind: StepKind, title: str, estimator: Estimator) -> Step:
+        score = self.search.start.estimate
+        return Step(kind, title, Estimate(0, 0, 0), self.closed(estimator), True, score, write=self.write)
 
 
 def helped(search: Search, attempt: Attempt) -> bool:
@@ -146,7 +161,7 @@ def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
 
 def complexity(estimator: Estimator) -> int:
     family = family_of(estimator)
-    added = max(_ADDS_COMPLEXITY.get(type(part).__name__, 0) for part in parts(estimator))
+    added = max(_ADDS_COMPLEXITY.get(type(part), 0) for part in parts(estimator))
     return 3 if family is None else family.complexity if family.complexity >= 3 else min(3, family.complexity + added)
 
 
@@ -173,10 +188,12 @@ def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:
 
 
 def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
-    """Twice the rows, and whether that would help."""
+    """Twice the rows for the model that is advised, and whether that would help it."""
     if curve.caveat:
         return None
-    gain = gain_from_rows(curve, 2)
-    title = f"Collect twice the rows ({2 * search.problem.rows:,})"
-    step = Step("more_data", title, gain, measured_on="forecast from the learning curve", topic="twice the rows")
-    return step, gain.low > 0 and gain.value >= SMALLEST_GAIN_FROM_ROWS * search.error
+    gain, advised = gain_from_rows(curve, 2), curve.advised or curve
+    title = f"Collect twice the rows ({2 * search.problem.rows:,}){' for step 1' if curve.advised else ''}"
+    source = f"forecast from the learning curve of {'step 1' if curve.advised else 'your model'}"
+    least = max(SMALLEST_GAIN_FROM_ROWS * advised.outcomes[-1].shortfall, SMALLEST_GAIN * search.error)
+    step = Step("more_data", title, gain, measured_on=source, topic="twice the rows")
+    return step, gain.low > 0 and gain.value >= least

@@ -8,16 +8,15 @@ from trynext.advice.budget import ErrorBudget, error_budget
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search import Search
-from trynext.advice.steps import helped, negligible
-from trynext.analyses.finding import Finding
+from trynext.advice.steps import WORTHWHILE, helped, negligible
+from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.words import count, number, percent
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 from trynext.problem.scoring import YOUR_SCORE
 
-# A step is worthwhile if it removes this share of the error,
-WORTHWHILE = 0.10
-# or, where the signal is weak and most error is noise, this share of what the best model gains over the baseline.
+# Where the signal is weak and most error is noise, a step is worthwhile with this share of the best model's lead
+# over the baseline.
 WORTHWHILE_OF_SIGNAL = 0.25
 # Training longer is free, so less is asked of it.
 WORTH_TRAINING_LONGER = 0.05
@@ -30,9 +29,13 @@ _UNSURE = 0.15
 _UNEVEN = 2
 
 
+def _finishing_kinds(search: Search) -> Sequence[str]:
+    return FOR_THE_OPTIMIZER if unfinished(search) else ("train_longer",)
+
+
 def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
     """The best finished fit of the same model, if the start model's was cut short and that mattered."""
-    kinds = FOR_THE_OPTIMIZER if unfinished(search) else ("train_longer",)
+    kinds = _finishing_kinds(search)
     finished = [attempt for attempt in finals if attempt.remedy.kind in kinds and not attempt.remedy.yours]
     best = max(finished, key=lambda attempt: attempt.gain.value, default=None)
     material = best and best.gain.value >= max(WORTH_TRAINING_LONGER * search.error, best.gain.error)
@@ -50,6 +53,12 @@ def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
         return gain > WORTHWHILE * (ahead + gain) > 0
     enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
     return gain > 0 and gain >= max(enough, negligible(search))
+
+
+def _clear_own_step(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
+    """The best remedy that keeps the model and clearly helps, however little."""
+    own = [each for each in finals if search.keeps_model(each.remedy) and helped(search, each)]
+    return max(own, key=lambda each: each.corrected.value, default=None)
 
 
 def _outcomes(finals: Sequence[Attempt]) -> list[Outcome]:
@@ -70,6 +79,9 @@ class Cause:
     def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
         """`from_rows` is what more rows would gain."""
         finished = converged(search, finals)
+        own = _clear_own_step(search, finals)
+        if own and not (finished or worthwhile(search, finals)) and own.remedy.kind in _finishing_kinds(search):
+            finished = own
         signal = not finals or has_signal(search.baseline, _outcomes(finals))
         return cls(search, finals, error_budget(search, finals, finished, from_rows), finished, signal)
 
@@ -79,16 +91,51 @@ class Cause:
             return [Finding("no_signal", self._no_signal())]
         found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
         if worthwhile(self.search, self.finals):
-            causes = [
-                (self.budget.variance, Finding("high_variance", self._high_variance())),
-                (self.budget.bias, Finding("high_bias", self._high_bias())),
-                (self.budget.objective, Finding("wrong_objective", self._wrong_objective())),
-            ]
-            size, main = max(causes, key=lambda cause: cause[0])
+            size, main = self._largest()
             found += [main] if not found or size >= WORTHWHILE * self.search.error else []
         if not found and self.search.timeline and self.search.timeline.loses:
             return [Finding("high_bias", f"{self.scores}. It misses what the target's own past says.")]
+        if not found and (own := _clear_own_step(self.search, self.finals)):
+            return [self._small_fault(own)]
         return found
+
+    @property
+    def small(self) -> bool:
+        """Whether removing every cause would still change little."""
+        behind_naive = self.search.timeline and self.search.timeline.loses
+        cut_short = converged(self.search, self.finals)
+        return self.signal and not (cut_short or behind_naive or worthwhile(self.search, self.finals))
+
+    def _sizes(self) -> dict[FindingKind, float]:
+        budget = self.budget
+        return {
+            "high_variance": budget.variance or 0.0,
+            "high_bias": budget.bias or 0.0,
+            "wrong_objective": budget.objective or 0.0,
+        }
+
+    def _largest(self) -> tuple[float, Finding]:
+        words = {
+            "high_variance": self._high_variance,
+            "high_bias": self._high_bias,
+            "wrong_objective": self._wrong_objective,
+        }
+        kind, size = max(self._sizes().items(), key=lambda cause: cause[1])
+        return size, Finding(kind, words[kind]())
+
+    def _small_fault(self, own: Attempt) -> Finding:
+        kind, _ = max(self._sizes().items(), key=lambda cause: cause[1])
+        fault = {
+            "high_variance": "follows the noise in its rows",
+            "high_bias": "misses a part of the pattern",
+            "wrong_objective": "was not fitted for your score",
+        }[kind]
+        gain = own.corrected.value
+        return Finding(
+            kind,
+            f"{self.scores}. It {fault}, but the fault is small: the best change to it gains "
+            f"{number(gain, '+', self.search.start.score)}, which is {self._share(gain)} of its error.",
+        )
 
     def unscaled(self) -> list[Finding]:
         scaled = [each for each in self.finals if each.remedy.kind == "scale_features"]
@@ -126,8 +173,8 @@ class Cause:
     def _best(self) -> float:
         return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.finals)))
 
-    def _share(self, part: float) -> str:
-        return percent(part / self.search.error) if self.search.error else "none"
+    def _share(self, part: float | None) -> str:
+        return percent((part or 0.0) / self.search.error) if self.search.error else "none"
 
     def _no_signal(self) -> str:
         baseline, problem = self.search.baseline, self.search.problem

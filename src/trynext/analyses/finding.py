@@ -9,6 +9,7 @@ FindingKind: TypeAlias = Literal[
     "duplicates",
     "group_leak",
     "time_leak",
+    "data_mismatch",
     "no_signal",
     "not_converged",
     "high_variance",

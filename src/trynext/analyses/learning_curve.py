@@ -44,12 +44,17 @@ class Rows(Estimate):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LearningCurve(Curve):
-    """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold."""
+    """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold.
+
+    In a diagnosis, `advised` is the curve of step 1. Every forecast is then for that model, since it is the one that
+    new rows would train.
+    """
 
     outcomes: Sequence[Outcome]
     goal: float | None = None
     error_score: float = np.nan
     with_times: bool = False
+    advised: "LearningCurve | None" = None
 
     exported = (
         "sizes",
@@ -57,6 +62,7 @@ class LearningCurve(Curve):
         "test",
         "scoring",
         "doubled",
+        "forecast_for",
         "caveat",
         "fewest_rows",
         "rows_for_goal",
@@ -88,17 +94,29 @@ class LearningCurve(Curve):
         return {int(size): each for size, each in zip(self.sizes, self.outcomes, strict=True) if each.ok}
 
     @property
+    def _basis(self) -> dict[int, Outcome]:
+        """The points that forecasts extend."""
+        return (self.advised or self)._scored
+
+    @property
+    def forecast_for(self) -> str:
+        return "step 1" if self.advised else "this model"
+
+    @property
     def can_forecast(self) -> bool:
-        return len(self._scored) > 1
+        return len(self._basis) > 1
 
     @cached_property
     def _forecast(self) -> Forecast:
         if not self.can_forecast:
             raise InputError("A forecast needs scores at two or more sizes. Pass more train_sizes.")
-        outcomes = list(self._scored.values())
-        train = np.array([each.train_scores.mean() for each in outcomes])
+        outcomes = list(self._basis.values())
+        # A step's fit to all rows is reused from the search, which did not score its training rows.
+        train = np.array(
+            [each.train_scores.mean() for each in outcomes if all(fit.train for fit in each.fits.values())]
+        )
         return Forecast.of(
-            np.array(list(self._scored)),
+            np.array(list(self._basis)),
             [each.measurement for each in outcomes],
             train,
             outcomes[0].problem.metric.best,
@@ -115,16 +133,11 @@ class LearningCurve(Curve):
     def rows_needed(self, score: float) -> Estimate:
         """The training rows that reach this score: infinite if no amount does. A loss may lack its minus sign."""
         goal = checked_goal(score, self.outcomes[0].problem.metric) or 0.0
-        needed, reached = self._forecast.rows_needed(goal), self._reached_from(goal)
+        needed, reached = self._forecast.rows_needed(goal), _reached_from(self._basis, goal)
         # What was measured outranks the fitted curve, which also says nothing below its smallest size.
-        fewest, most = (min(self._scored), reached) if reached else (max(self._scored), math.inf)
+        fewest, most = (min(self._basis), reached) if reached else (max(self._basis), math.inf)
         value = min(max(needed.value, fewest), most)
         return Rows(value, min(max(needed.low, fewest), value), max(needed.high, value))
-
-    def _reached_from(self, score: float) -> int | None:
-        """The smallest size tried from which on the score is at least this."""
-        least = score - ROUNDING * abs(score)
-        return min(takewhile(lambda size: self._scored[size].score >= least, reversed(self._scored)), default=None)
 
     @property
     def caveat(self) -> str | None:
@@ -133,7 +146,7 @@ class LearningCurve(Curve):
 
     @property
     def doubled(self) -> Estimate | None:
-        return None if self.caveat else self.forecast(2 * max(self._scored))
+        return None if self.caveat else self.forecast(2 * max(self._basis))
 
     @property
     def rows_for_goal(self) -> Estimate | None:
@@ -145,7 +158,7 @@ class LearningCurve(Curve):
         if not self._scored:
             return None
         last = self._scored[max(self._scored)]
-        return self._reached_from(last.score - SAME_ERROR * last.shortfall)
+        return _reached_from(self._scored, last.score - SAME_ERROR * last.shortfall)
 
     @property
     def older_rows(self) -> str | None:
@@ -158,28 +171,29 @@ class LearningCurve(Curve):
 
     def _doubling(self) -> str:
         if self.caveat:
-            return f"This curve cannot support a forecast: {self.caveat}."
-        rows = max(self._scored)
+            curve = "The curve of step 1" if self.advised else "This curve"
+            return f"{curve} cannot support a forecast: {self.caveat}."
+        rows = max(self._basis)
         gain = self.gain(2 * rows, rows)
-        amount = f"about {gain.signed(self._scored[rows].score)}" if gain.high else "nothing"
-        return f"Twice the training rows ({2 * rows:,}) would gain {amount}."
+        amount = f"about {gain.signed(self._basis[rows].score)}" if gain.high else "nothing"
+        on_top = " on top of step 1" if self.advised else ""
+        return f"Twice the training rows ({2 * rows:,}) would gain {amount}{on_top}."
 
     def _reaching(self) -> str | None:
         if self.goal is None:
             return None
         goal, needed = f"goal of {number(self.goal)}", self.rows_for_goal
-        if reached := self._reached_from(self.goal):
-            return f"The {goal} is met from {reached:,} rows on."
+        subject = f"With step 1, the {goal}" if self.advised else f"The {goal}"
+        if reached := _reached_from(self._basis, self.goal):
+            return f"{subject} is met from {reached:,} rows on."
         if needed is None:
             return None
-        if needed.value == max(self._scored):
-            return f"The {goal} is within the noise of today's score."
+        if needed.value == max(self._basis):
+            return f"{subject} is within the noise of today's score."
         if math.isfinite(needed.value):
-            return (
-                f"The {goal} needs about {_whole(needed.value)} rows ({_whole(needed.low)} to {_whole(needed.high)})."
-            )
-        never = f"No amount of rows is likely to bring this model to the {goal}"
-        if needed.low == max(self._scored):
+            return f"{subject} needs about {_whole(needed.value)} rows ({_whole(needed.low)} to {_whole(needed.high)})."
+        never = f"No amount of rows is likely to bring {self.forecast_for} to the {goal}"
+        if needed.low == max(self._basis):
             return f"{never}, though today's score is so unsure that it may be there already."
         return f"{never}." if math.isinf(needed.low) else f"{never}; with luck, {_whole(needed.low)} might."
 
@@ -197,8 +211,10 @@ class LearningCurve(Curve):
 
     def chart(self) -> Chart:
         marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
+        if self.advised:
+            marks.append(Line(list(self._basis), [each.score for each in self._basis.values()], "step 1, new rows"))
         if not self.caveat:
-            ahead = np.geomspace(max(self._scored), _DRAWN_AHEAD * max(self._scored), 12)
+            ahead = np.geomspace(max(self._basis), _DRAWN_AHEAD * max(self._basis), 12)
             values, low, high = np.array([(each.value, each.low, each.high) for each in map(self.forecast, ahead)]).T
             marks.append(Line(ahead, values, "forecast", low, high, dashed=True))
         if self.goal is not None:
@@ -265,6 +281,12 @@ def learning_curve(
     report_failures(outcomes, sizes, error_score)
     record("learning-curve", outcomes[-1])
     return LearningCurve(outcomes, checked_goal(goal, problem.metric), missing, return_times)
+
+
+def _reached_from(points: dict[int, Outcome], score: float) -> int | None:
+    """The smallest size tried from which on the score is at least this."""
+    least = score - ROUNDING * abs(score)
+    return min(takewhile(lambda size: points[size].score >= least, reversed(points)), default=None)
 
 
 def _checked(rows: float) -> float:

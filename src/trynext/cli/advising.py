@@ -21,7 +21,7 @@ _REPORT_SECONDS = 0.8
 @dataclass(frozen=True, kw_only=True)
 class Advising:
     test: str | None = None
-    """A file of test rows. It takes no part in any choice. Without the target, it gets the drift check only."""
+    """A file of test rows. It chooses nothing, but may veto a step. Without the target, it gets the drift check only."""
     ideas: Annotated[str | None, Parameter(name="--try")] = None
     """A Python file of your own ideas: estimators, and functions from frame to frame."""
     augment: str | None = None
@@ -56,6 +56,5 @@ def left_of(budget: float, began: float) -> float:
 def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: Inputs | None = None) -> None:
     """The report and each step's code, with no step of an earlier run left beside them but the one diagnosed."""
     files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
-    written = emit(diagnosis, output, inputs.tables if inputs else None, files)
     diagnosed = [inputs.origin.path] if inputs and inputs.origin else []
-    output.folder().remove("step_*.py", but=[*written.values(), *diagnosed])
+    emit(diagnosis, output, inputs.tables if inputs else None, files, supersedes="step_*.py", spare=diagnosed)

@@ -1,0 +1,128 @@
+"""Chooses the verdict from all that was measured, and words its summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from trynext.advice.steps import WORTHWHILE, Step
+from trynext.advice.untested import Untested
+from trynext.advice.verdict import GLARING_OF_BASELINE, Cause
+from trynext.analyses.audit import Audit
+from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.finding import Finding
+from trynext.analyses.learning_curve import LearningCurve
+from trynext.display.words import listing, number, percent
+from trynext.problem.intervals import ROUNDING
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`small` marks a cause that is clear, but whose removal changes little."""
+
+    verdict: str
+    summary: str
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Everything that bears on the verdict."""
+
+    audit: Audit
+    mismatch: Finding | None
+    cause: Cause
+    errors: ErrorAnalysis
+    untested: Sequence[Untested]
+    steps: Sequence[Step]
+    curve: LearningCurve
+
+    @property
+    def causes(self) -> list[Finding]:
+        """Finding no signal says nothing when the models that could have found one have no score."""
+        return [] if self.untested and not self.cause.signal else self.cause.findings()
+
+    def headline(self) -> Headline:
+        main = self._main()
+        return replace(main, summary=" ".join(filter(None, [main.summary, self._vetoed()])))
+
+    def _main(self) -> Headline:
+        if self.audit.verdict:
+            found = next(each for each in self.audit.findings if each.kind == self.audit.verdict)
+            closed = " Every step below is measured with that closed." if self.audit.honest.ok else ""
+            return Headline(found.kind, found.summary + closed)
+        if self.mismatch:
+            return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
+        return self._label_noise() or self._from_the_remedies()
+
+    def _about_the_mismatch(self) -> str:
+        drifted = [name for each in self.audit.findings if each.kind == "drift" for name in each.columns]
+        first = f", starting with {listing(drifted, 3)}" if drifted else " and labelled"
+        return f"Compare how the two sets were made{first}, and train on rows like those that you will predict."
+
+    def _label_noise(self) -> Headline | None:
+        finding = next((each for each in self.errors.findings if each.kind == "label_noise"), None)
+        share, budget = self.errors.label_error_share, self.cause.budget
+        if finding is None or share is None or share < WORTHWHILE:
+            return None
+        # No model can remove the error that wrong labels cause, so it is at most what the best one leaves.
+        size = min(share * self.cause.search.error, budget.remaining)
+        if any(size < (part or 0) for part in (budget.optimization, budget.objective, budget.variance, budget.bias)):
+            return None
+        share = size / self.cause.search.error
+        words = f"Wrong labels cause about {percent(share)} of its error, more than any other cause that was found."
+        return Headline("label_noise", f"{self.cause.scores}. {words} {finding.summary}")
+
+    def _from_the_remedies(self) -> Headline:
+        cause, main = self.cause, next(iter(self.causes), None)
+        untested = " ".join(map(str, self.untested))
+        if untested:
+            if main is None:
+                return Headline("inconclusive", f"{cause.scores}, but no verdict is possible. {untested}")
+            return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
+        if main and not cause.signal:
+            return Headline(main.kind, main.summary)
+        summary, small, goal = main.summary if main else cause.no_fault, cause.small, self.curve.goal
+        if small and goal is not None and not _reaches(cause.search.start.score, goal):
+            if (place := self._first_to_reach(goal)) is None:
+                needs = f"The goal of {number(goal)} needs new information{self._where()}."
+                return Headline("plateau", f"{summary} {needs} {self.curve.outlook()}")
+            summary += f" Step {place} reaches the goal of {number(goal)}."
+        else:
+            summary += self._needs_information()
+        return Headline(main.kind if main else "healthy", summary, small and main is not None)
+
+    def _first_to_reach(self, goal: float) -> int | None:
+        start = self.cause.search.start.score
+        usable = ((place, step) for place, step in enumerate(self.steps, 1) if step.score and not step.loses_on_test)
+        return next((place for place, step in usable if _reaches(start + step.gain.value, goal)), None)
+
+    def _needs_information(self) -> str:
+        """A sentence if every model leaves most of the error, unless that is next to nothing or the goal is met."""
+        search, left, goal = self.cause.search, self.cause.budget.remaining, self.curve.goal
+        most = left > search.error / 2 and left > GLARING_OF_BASELINE * (search.error + search.lead)
+        met = goal is not None and (_reaches(search.start.score, goal) or self._first_to_reach(goal))
+        # A fit that is not finished says little of what the same model could do.
+        if not most or met or search.problem.metric.best is None or self.cause.converged:
+            return ""
+        return (
+            f" Every model tried leaves at least {percent(left / search.error)} of the error: "
+            f"to remove that, new information is needed{self._where()}."
+        )
+
+    def _where(self) -> str:
+        rows = any(step.kind == "more_data" for step in self.steps)
+        source = f", from {'more rows or ' if rows else ''}new columns"
+        if not self.errors.hard_slices:
+            return f"{source}. No slice of the rows stands out as the place to look"
+        hard = self.errors.hard_slices[0]
+        shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
+        return f"{source}, most of all where {hard.rule} ({shares})"
+
+    def _vetoed(self) -> str:
+        changes = [step for step in self.steps if step.estimator is not None and step.gain.value > 0]
+        if not changes or not all(step.loses_on_test for step in changes):
+            return ""
+        return "Every change that helps on the folds clearly loses on the test rows, so keep your model."
+
+
+def _reaches(score: float, goal: float) -> bool:
+    return score >= goal - ROUNDING * abs(goal)
