@@ -19,7 +19,8 @@ def idea_of(search: Search, remedy: Remedy) -> Hashable:
     """Equal for all retunings of the user's model, and for all rivals of one family. Otherwise the remedy's topic."""
     if remedy.yours:
         return remedy.topic
-    if remedy.kind in ("regularize_more", "regularize_less"):
+    more_members = remedy.kind == "ensemble" and search.keeps_model(remedy) and remedy.rival
+    if more_members or remedy.kind in ("regularize_more", "regularize_less"):
         return "tuning"
     if remedy.rival and (family := family_of(remedy.estimator)):
         return family.name, forecasts(remedy.estimator)

@@ -23,13 +23,15 @@ from trynext.problem.problem import Problem
 class Matrix:
     """What a model is given, judged from a sample. `spreads` is None unless it is dense numbers with no gaps.
 
-    `counts` says that it is sparse with nothing negative, as naive Bayes needs.
+    `counts` says that it is sparse with nothing negative, as naive Bayes needs. `variance` is that of all its
+    cells together, from which an SVM derives its default `gamma`.
     """
 
     width: int
     sparse: bool
     spreads: np.ndarray | None
     counts: bool = False
+    variance: float | None = None
 
     @property
     def plain(self) -> bool:
@@ -50,7 +52,9 @@ class Matrix:
             spreads = values.astype(float).std(axis=0) if numeric else None
         except TypeError:
             spreads = None
-        return cls(values.shape[1], False, spreads if spreads is not None and np.isfinite(spreads).all() else None)
+        if spreads is None or not np.isfinite(spreads).all():
+            return cls(values.shape[1], False, None)
+        return cls(values.shape[1], False, spreads, variance=float(values.astype(float).var()))
 
 
 @dataclass

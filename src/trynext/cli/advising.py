@@ -21,7 +21,7 @@ _REPORT_SECONDS = 0.8
 @dataclass(frozen=True, kw_only=True)
 class Advising:
     test: str | None = None
-    """A file of test rows. It chooses nothing, but may veto a step. Without the target, it gets the drift check only."""
+    """A file of test rows. It can only veto a step. Without the target, it gets the drift check only."""
     ideas: Annotated[str | None, Parameter(name="--try")] = None
     """A Python file of your own ideas: estimators, and functions from frame to frame."""
     augment: str | None = None
