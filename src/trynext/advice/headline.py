@@ -80,15 +80,19 @@ class Measured:
             return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
         if main and not cause.signal:
             return Headline(main.kind, main.summary)
-        summary, small, goal = main.summary if main else cause.no_fault, cause.small, self.curve.goal
-        if small and goal is not None and not _reaches(cause.search.start.score, goal):
-            if (place := self._first_to_reach(goal)) is None:
-                needs = f"The goal of {number(goal)} needs new information{self._where()}."
-                return Headline("plateau", f"{summary} {needs} {self.curve.outlook()}")
-            summary += f" Step {place} reaches the goal of {number(goal)}."
-        else:
-            summary += self._needs_information()
-        return Headline(main.kind if main else "healthy", summary, small and main is not None)
+        verdict, summary = (main.kind, main.summary) if main else ("healthy", cause.no_fault)
+        small, goal = cause.small and main is not None, self.curve.goal
+        if goal is None:
+            return Headline(verdict, summary + self._needs_information(), small)
+        if _reaches(cause.search.start.score, goal):
+            return Headline(verdict, f"{summary} It meets the goal of {number(goal)}.", small)
+        if place := self._first_to_reach(goal):
+            return Headline(verdict, f"{summary} Step {place} reaches the goal of {number(goal)}.", small)
+        if cause.small:
+            needs = f"The goal of {number(goal)} needs new information{self._where()}"
+            return Headline("plateau", f"{summary} {needs}. {self.curve.outlook()}")
+        short = f"No step reaches the goal of {number(goal)}. {self.curve.outlook()}"
+        return Headline(verdict, f"{summary}{self._needs_information()} {short}")
 
     def _first_to_reach(self, goal: float) -> int | None:
         start = self.cause.search.start.score
@@ -96,16 +100,15 @@ class Measured:
         return next((place for place, step in usable if _reaches(start + step.gain.value, goal)), None)
 
     def _needs_information(self) -> str:
-        """A sentence if every model leaves most of the error, unless that is next to nothing or the goal is met."""
-        search, left, goal = self.cause.search, self.cause.budget.remaining, self.curve.goal
+        """A sentence if every model leaves most of the error, unless that is next to nothing."""
+        search, left = self.cause.search, self.cause.budget.remaining
         most = left > search.error / 2 and left > GLARING_OF_BASELINE * (search.error + search.lead)
-        met = goal is not None and (_reaches(search.start.score, goal) or self._first_to_reach(goal))
         # A fit that is not finished says little of what the same model could do.
-        if not most or met or search.problem.metric.best is None or self.cause.converged:
+        if not most or search.problem.metric.best is None or self.cause.converged:
             return ""
         return (
-            f" Every model tried leaves at least {percent(left / search.error)} of the error: "
-            f"to remove that, new information is needed{self._where()}."
+            f" Even the best model tried leaves {percent(left / search.error)} of the error. "
+            f"Doing better needs new information{self._where()}."
         )
 
     def _where(self) -> str:
