@@ -103,7 +103,8 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
     cause = Cause.of(search, finals, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
     advice = Advice.of(stepper, cause, limits, test)
     first = advice.leader.outcome if advice.leader and not heats else None
-    error_findings = errors.findings
+    # On a budget, the fits behind these come before those of the second curve.
+    error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
     if first:
         curve = replace(curve, advised=evidence.learning_curve_of(first, goal))
     if not (advice.leader and heats):
@@ -112,9 +113,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
     gaps = [*untested(search, finals), *(test.untested() if test else [])]
     measured = Measured(audit, mismatch, cause, errors, gaps, advice.steps, curve)
     headline = measured.headline()
-    summary = headline.summary
-    if search.timeline and search.timeline.loses:
-        summary = f"{search.timeline.warning(leak_closed=start is not audit.start)} {summary}"
+    summary = timeline.framed(headline.summary, leak_closed=start is not audit.start) if timeline else headline.summary
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []
     return Diagnosis(
@@ -140,7 +139,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
         start=start,
         first=first,
         trivial=search.baseline,
-        timeline=search.timeline,
+        timeline=timeline,
         evidence=[*tracing, *evidence.fit_charts(problem, fits)],
     )
 

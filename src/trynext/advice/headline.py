@@ -114,9 +114,9 @@ class Measured:
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
         source = f", from {'more rows or ' if rows else ''}new columns"
-        if not self.errors.hard_slices:
+        if not self.errors.found:
             return f"{source}. No slice of the rows stands out as the place to look"
-        hard = self.errors.hard_slices[0]
+        hard = self.errors.found[0]
         shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
         return f"{source}, most of all where {hard.rule} ({shares})"
 
