@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 from math import inf
 
+from sklearn.svm import SVC, SVR
+
 from trynext.engine.jobs import Job
 from trynext.engine.trial import Trial
 from trynext.models.families import FAMILIES
-from trynext.models.structure import WRAPPERS, Estimator, is_estimator, parts
+from trynext.models.structure import Estimator, is_estimator, is_wrapper, parts
 from trynext.problem.metrics import Scorer
 from trynext.problem.problem import Problem
 
@@ -49,13 +51,13 @@ def runs_own_code(problem: Problem, job: Job) -> bool:
 
 def _factor(part: Estimator) -> float:
     name = type(part).__name__
-    if name in ("SVC", "SVR"):
+    if isinstance(part, SVC | SVR):
         return _SAFE_SVM_FACTOR if part.kernel == "rbf" and _number(part.C) <= _SAFE_C else inf
     if family := FAMILIES.get(name):
         usual = _USUAL_ITERATIONS.get(family.name)
         return max(1, _number(getattr(part, "max_iter", 0)) / usual) if usual else 1
     light = type(part).__module__.startswith(_LIGHT_MODULES) and name != "PolynomialFeatures"
-    return 1 if light or name in _LIGHT_STEPS or name in WRAPPERS else inf
+    return 1 if light or name in _LIGHT_STEPS or is_wrapper(part) else inf
 
 
 def _number(setting: object) -> float:

@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
 
 from trynext.advice.remedies.knobs import direction
 from trynext.advice.remedy import Remedy
@@ -14,16 +17,19 @@ from trynext.display.words import setting
 from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.brief import Brief
 from trynext.models.columns import Columns
+from trynext.models.expansions import LinearScore, Splines
 from trynext.models.kernel import MANY_CLASSES, AdaptiveKernelClassifier, AdaptiveKernelRegressor
+from trynext.models.landmarks import Landmarks
 from trynext.models.named import dense_step, on_scaled_target
+from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
 from trynext.models.structure import Estimator, Steps, chain, core, signature
 
 RAW = " on all raw columns"
 # These lose nothing, so a model that has only them in front is compared with rivals that prepare the columns anew.
 _HARMLESS = (
-    *("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "SimpleImputer"),
-    *("Powers", "PolynomialFeatures", "Splines", "Landmarks", "LinearScore"),
+    *(StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer),
+    *(Powers, PolynomialFeatures, Splines, Landmarks, LinearScore),
 )
 MOST_COLUMNS_FOR_TREES = 300
 MOST_COLUMNS_FOR_A_NETWORK = 300
@@ -53,7 +59,11 @@ class Front:
             return Remedy("change_model", title + self.suffix, estimator, topic, rival=True)
         own = core(search.model).get_params()
         settings = {name: value for name, value in core(final).get_params().items() if name not in _UNSAID}
-        changed = {name: value for name, value in settings.items() if value not in (own.get(name), "deprecated")}
+        changed = {
+            name: value
+            for name, value in settings.items()
+            if value != "deprecated" and not np.array_equal(value, own.get(name))
+        }
         changes = ", ".join(f"{name}={setting(value)}" for name, value in changed.items())
         if steps or not changes or signature(self.steps) != signature(search.transformers):
             title += self.suffix or ("" if steps else " on prepared columns")
@@ -92,7 +102,7 @@ def raw_front(search: Search) -> Front:
 def own_front(search: Search) -> Front:
     """The model's own transformers come first, since they hold the user's features and choice of columns."""
     steps = search.transformers
-    while steps and type(steps[-1][1]).__name__ in _HARMLESS:
+    while steps and type(steps[-1][1]) in _HARMLESS:
         steps = steps[:-1]
     if not steps:
         return Front(search, raw_front(search).steps)
