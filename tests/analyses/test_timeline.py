@@ -70,6 +70,14 @@ def test_a_forecaster_that_looks_less_far_ahead_than_it_is_tested_is_refused():
     assert "not yet known" in scored(model, X, y, time="t", horizon=5).error
 
 
+def test_a_forecaster_is_tested_at_its_own_horizon_and_its_score_says_so():
+    X, y = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=100)}), np.arange(100.0)
+    model = trynext.Forecaster(make_pipeline(trynext.Columns(), Ridge()), time="day", step="1D", horizon=7)
+    found = timeline(scored(model, X, y, time="day", cv=2))
+    assert "7 days ahead" in found.model.problem.describe()
+    assert [each.score for each in found.baselines.values()] == [pytest.approx(-7)]
+
+
 @pytest.mark.parametrize(("turning", "width", "effect"), [(1, 1, "hurt"), (0, 30, "help")])
 def test_the_learning_curve_says_whether_older_rows_help(turning, width, effect):
     rng, time = np.random.default_rng(0), np.arange(360)

@@ -114,6 +114,7 @@ def _opened(
 ) -> tuple[Lock, Audit]:
     lock = Lock(whole, held_out) if held_out else locked(whole)
     audit = audited(estimator, with_enough_folds(affordable_rows(estimator, lock.working, budget)), keep, test_X)
+    audit.refuse_trained_model()
     if held_out or audit.problem.folds is audit.start.problem.folds:
         return lock, audit
     # Copies, groups or time leak across these folds, and so into the locked rows. No model has been chosen yet,

@@ -14,6 +14,7 @@ from sklearn.utils import get_tags
 
 from trynext.display.words import percent
 from trynext.engine.fitting import describe
+from trynext.engine.in_time import horizon_for
 from trynext.errors import InputError
 from trynext.models.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
 from trynext.models.named import FIRST_MODEL, Named
@@ -33,6 +34,7 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     model = model() if inspect.isfunction(model) and not inspect.signature(model).parameters else model
     model = Named(model or FIRST_MODEL) if model is None or isinstance(model, str) else model
     options["task"] = options.get("task") or task_of(model)
+    options["horizon"] = horizon_for(model, options)
     problem = Problem.of(X, y, **options)
     estimator = _as_given(model, problem)
     given = by_owner(estimator, cut(_checked(options.get("params")), problem.positions, row_count(X)))

@@ -253,6 +253,8 @@ class Problem:
         folds = count(len(self.folds), "fold") + (" in time" if self.clock is not None and not self.own_folds else "")
         parts = [f"{count(self.rows, 'row')}, {count(len(self.columns), 'column')}", self.task, self.metric.label]
         parts.append(folds + (", by group" if self.groups is not None else ""))
+        if self.clock is not None and self.clock.declared:
+            parts.append(f"{self.clock.ahead} ahead")
         if self.target.positive is not None:
             parts.append(f'positive class "{self.target.classes[self.target.positive]}"')
         return " · ".join(parts)

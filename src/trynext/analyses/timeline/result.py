@@ -16,7 +16,6 @@ from trynext.display.words import number, percent
 from trynext.engine.in_time import needs_times
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
-from trynext.models.forecasting import forecasts
 from trynext.problem.clock import Clock
 
 NOT_A_FORECAST = (
@@ -165,7 +164,7 @@ def timeline(model: Outcome) -> Timeline | None:
     if problem.clock is None or not model.ok:
         return None
     keys = keys_of(problem)
-    if not (problem.clock.declared or forecasts(model.trial.estimator) or is_time_series(problem, keys)):
+    if not (problem.clock.declared or is_time_series(problem, keys)):
         return Timeline(model, keys)
     rhythm = rhythm_of(problem, keys)
     naive = {words: Trial(each) for words, each in rhythm.baselines(problem.task).items()}
