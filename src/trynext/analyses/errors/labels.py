@@ -34,6 +34,19 @@ SKILL_Z = 3.0
 # Flips bury a rare class, so that no witness can beat the commonest one. It is then enough that the witness picks out
 # a pocket of the rare class, by these standard errors, and that the floor accounts for this share of the mistakes.
 POCKET_Z, FLAT = 5.0, 0.8
+# The rows taken for each of two classes must surely show this share of a floor that leaves many mistakes unexplained.
+ON_EACH_SIDE = 1 / 3
+# If the rows taken for a rare class are wrong this many times as often as flips would make them, they are only a group
+# at high risk, and the floor is the risk of all the others.
+IMPURE = 2.5
+# Rows with the same values get the same confidence, so with few distinct rows the mistakes cannot thin out. Under the
+# first count, a floor says nothing. Under the second, it must be flat: all kinds of row err at about the same rate.
+MIN_DISTINCT, COARSE = 6, 40
+# Without clear noise, a label is doubted only if the models recognize this share of its class, and of the one that
+# they suggest. Where they miss more, as with loan defaults, one more unforeseen case is no sign of a wrong label.
+MIN_RECALL = 0.8
+# Noise is ruled out if the floor is surely under this share of the mistakes.
+NEGLIGIBLE = 0.15
 # With no sign of widespread noise, few slips are assumed, and a row is named only on strong evidence.
 STRAY_RATE, LIKELY, VERY_LIKELY = 0.01, 0.5, 0.9
 # A model vouches for the labels by itself if its surest rows leave no sign of a floor, and no room for a telling one.
@@ -72,16 +85,30 @@ def _witnesses(tested: Tested, others: Sequence[Outcome]) -> list[np.ndarray]:
     return graded if len(tested.rows) >= MIN_ROWS else []
 
 
-def _noise(beliefs: np.ndarray, given: np.ndarray) -> Noise:
+def _noise(beliefs: np.ndarray, given: np.ndarray, distinct_rows: float) -> Noise:
+    classes = beliefs.shape[1]
     floor = floor_of(_confidence(beliefs), beliefs.argmax(axis=1) != given)
     buried = floor.at_least >= max(HIGH_FLOOR, FLAT * floor.mistakes) and _finds_a_pocket(beliefs, given)
-    telling = floor.mistakes <= MAX_MISTAKES and (buried or _has_skill(beliefs, given))
-    if telling and (rates := _flip_rates(beliefs, given, floor)) is not None:
+    has_easy_rows = floor.mistakes <= MAX_MISTAKES and (buried or _has_skill(beliefs, given))
+    coarse = distinct_rows < MIN_DISTINCT or (distinct_rows < COARSE and floor.rate < FLAT * floor.mistakes)
+    if coarse or not has_easy_rows:
+        return Noise(np.zeros(classes), VERY_LIKELY, ruled_out=not floor.mistakes)
+    if (rates := _flip_rates(beliefs, given, floor)) is not None:
         return Noise(rates, LIKELY, clear=True)
-    if telling and floor.at_least >= LOW_FLOOR and floor.rate >= SUGGESTIVE * floor.mistakes and _spares(given, floor):
-        return Noise(np.full(beliefs.shape[1], floor.rate), LIKELY)
-    stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2 * telling)
-    return Noise(np.full(beliefs.shape[1], stray), VERY_LIKELY, ruled_out=telling and floor.at_most <= ROOM)
+    if floor.at_least >= LOW_FLOOR and floor.rate >= SUGGESTIVE * floor.mistakes and _spares(given, floor):
+        return Noise(np.full(classes, floor.rate), LIKELY)
+    stray = max(min(floor.rate, STRAY_RATE), floor.at_least / 2)
+    ruled_out = floor.at_most <= max(TRACE, NEGLIGIBLE * floor.mistakes)
+    return Noise(np.full(classes, stray), VERY_LIKELY, ruled_out=ruled_out)
+
+
+def _distinct_rows(tested: Tested) -> float:
+    """The effective number of distinct rows: one over the chance that two rows drawn at random are the same."""
+    if (frame := tested.problem.frame) is None:
+        return len(tested.rows)
+    read = frame.drop(columns=list(tested.problem.hidden), errors="ignore")
+    shares = pd.util.hash_pandas_object(read, index=False, categorize=False).value_counts(normalize=True)
+    return float(1 / (shares**2).sum())
 
 
 def _spares(given: np.ndarray, floor: Floor) -> bool:
@@ -91,7 +118,7 @@ def _spares(given: np.ndarray, floor: Floor) -> bool:
 
 def looks_noisy(tested: Tested, others: Sequence[Outcome]) -> bool:
     witnesses = _witnesses(tested, others)
-    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth).clear
+    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth, _distinct_rows(tested)).clear
 
 
 def vouches(tested: Tested) -> bool:
@@ -110,14 +137,15 @@ def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
         return no_labels()
     given, classes = tested.truth, tested.problem.target.classes
     beliefs = _blended(witnesses, given)
-    noise = _noise(beliefs, given)
+    noise = _noise(beliefs, given, _distinct_rows(tested))
     error_share = 0.0 if noise.ruled_out else None
     if not noise.rates.any():
         return replace(no_labels(), error_share=error_share)
     posterior = _true_classes(witnesses, given, noise.rates)
     others_only = np.where(np.eye(len(classes), dtype=bool)[given], 0, posterior)
     doubt, suggested = others_only.sum(axis=1), others_only.argmax(axis=1)
-    chosen = np.flatnonzero(doubt > noise.listed_from)
+    trusted = noise.clear | _well_recognized(beliefs, given)
+    chosen = np.flatnonzero((doubt > noise.listed_from) & trusted[given] & trusted[suggested])
     chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
     columns = tested.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
     suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
@@ -165,6 +193,13 @@ def _blended(witnesses: Sequence[np.ndarray], given: np.ndarray) -> np.ndarray:
     return np.sum([share * each for share, each in zip(shares, witnesses, strict=True) if share], axis=0)
 
 
+def _well_recognized(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """For each class, whether the models recognize most of its rows."""
+    classes = beliefs.shape[1]
+    hits = np.bincount(given, beliefs.argmax(axis=1) == given, classes)
+    return hits >= MIN_RECALL * np.bincount(given, minlength=classes)
+
+
 def _has_skill(beliefs: np.ndarray, given: np.ndarray) -> bool:
     lead = (beliefs.argmax(axis=1) == given).astype(float) - (given == np.bincount(given).argmax())
     return bool(lead.sum() > SKILL_Z * (lead @ lead) ** 0.5)
@@ -181,13 +216,23 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> np.ndar
     counts = np.bincount(given, minlength=beliefs.shape[1])
     high = floor.at_least >= max(HIGH_FLOOR, floor.mistakes * (FAIR_SHARE + floor.mistakes))
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= MOST * floor.mistakes
-    if high or (low and _spares(given, floor)):
+    if (high or (low and _spares(given, floor))) and (len(counts) > 2 or _flips_both_ways(beliefs, given, floor)):
         return np.full(len(counts), floor.rate)
     sides, mistakes = _floors_by_side(beliefs, given), floor.mistakes * len(given)
     for (own, rows), other_class in zip(sides, counts[::-1], strict=False):
         if own.at_least >= HIGH_FLOOR and NEARLY_ALL * mistakes <= own.rate * rows <= MAX_OF_A_CLASS * other_class:
             return np.array([each.rate for each, _ in sides])
     return None
+
+
+def _flips_both_ways(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> bool:
+    """Flips leave a floor in both classes. An outcome that can befall any row, such as a default, leaves it in one."""
+    rare = np.bincount(given).argmin()
+    flagged = beliefs.argmax(axis=1) == rare
+    if not _spares(given, floor) and (given[flagged] != rare).sum() >= IMPURE * floor.rate * flagged.sum():
+        return False
+    lowest = min((side.at_least for side, _ in _floors_by_side(beliefs, given)), default=0)
+    return floor.rate >= NEARLY_ALL * floor.mistakes or lowest >= ON_EACH_SIDE * floor.rate
 
 
 def _floors_by_side(beliefs: np.ndarray, given: np.ndarray) -> list[tuple[Floor, int]]:
