@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from scipy.special import expit
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -15,9 +16,11 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
-from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.errors import ErrorAnalysis, analyze
 from trynext.analyses.errors.thresholds import held_out_thresholds
 from trynext.cli.app import run
+from trynext.engine.run import run as run_trials
+from trynext.engine.trial import Trial
 from trynext.problem.target import Target
 
 
@@ -111,6 +114,87 @@ def test_slices_of_texts_and_of_sparse_columns_name_the_word():
     assert result.words["word"][0] == "truly"
     counts = sparse.csr_matrix(np.column_stack([good, ironic]).astype(float))
     assert analysis(LogisticRegression(), counts, good ^ ironic).slices["rule"][0] == "x1 is not 0"
+
+
+def test_a_slice_that_another_model_fits_leads_one_that_is_only_noisy():
+    X, _ = half_space(2000)
+    missed, noisy = X[:, 1] > 1.2, X[:, 1] < -0.8
+    y = X[:, 0] + 2.5 * missed * np.sign(X[:, 2] * X[:, 3] + X[:, 2])
+    y += np.random.default_rng(1).normal(size=2000) * np.where(noisy, 5, 0.3)
+    result = analysis("linear", X, y)
+    assert result.slices["fixable"].tolist()[:1] == [True]
+    assert missed[result.rows_in(0)].mean() > 0.9
+    assert noisy[result.hard_slices[0].inside].mean() > 0.9
+    assert result.hard_slices[0].share > result.found[0].share
+    assert "Fixable slice" in str(result)
+    unmeasured = ErrorAnalysis(result.outcome)
+    assert unmeasured.hard_slices == []
+    assert None in [each["fixable"] for each in unmeasured.to_dict()["slices"]]
+
+
+def test_a_risk_that_the_model_misses_is_fixable_though_the_likelier_class_stays_the_same():
+    X, _ = half_space(4000)
+    missed = (np.abs(X[:, 2]) < 0.15).astype(float)
+    risk = np.where(missed, 0.4, expit(X[:, 0] - 4))
+    result = analysis(LogisticRegression(), X, np.random.default_rng(1).random(4000) < risk)
+    assert result.slices["fixable"][0]
+    assert missed[result.rows_in(0)].mean() > 0.8
+
+
+@pytest.mark.parametrize(("weights", "scoring"), [(None, "roc_auc"), ("balanced", "balanced_accuracy")])
+def test_where_the_right_model_can_only_guess_no_slice_is_fixable(weights, scoring):
+    result = analysis(LogisticRegression(class_weight=weights), *half_space(3000, noise=0.8, shift=2), scoring=scoring)
+    assert len(result.slices)
+    assert not result.slices["fixable"].any()
+    assert "No fixable slice found" in str(result)
+
+
+def test_a_recalibration_fixes_a_slice_with_no_other_model():
+    X, _ = half_space(1500)
+    y = X[:, 0] + 4 * (np.abs(X[:, 1]) < 0.1) + np.random.default_rng(1).normal(0, 0.2, 1500)
+    first = ErrorAnalysis(analysis(LinearRegression(), X, y).outcome).slices.iloc[0]
+    assert first["fixed_by"] == "recalibration"
+    assert first["gain"] > 0.7
+
+
+def test_the_error_due_to_wrong_labels_is_what_the_true_labels_would_remove():
+    X, _ = half_space(800)
+    y, flipped = X[:, 0] + 0.6 * np.abs(X[:, 1]) > 0.5, np.arange(800) % 10 == 0
+    result = analysis(LogisticRegression(), X, y ^ flipped, scoring="accuracy")
+    predicted = result.tested.prediction.values
+    removed = 1 - np.mean(predicted != y) / np.mean(predicted != (y ^ flipped))
+    assert result.label_error_share == pytest.approx(removed, abs=0.1)
+    assert analysis(LinearRegression(), X, X[:, 0]).label_error_share is None
+
+
+def test_a_diagnosis_lists_the_same_labels_whatever_its_rivals():
+    X, y = half_space(400)
+    result = analysis(LogisticRegression(), X, y ^ (np.arange(400) % 8 == 0))
+    rival = run_trials(result.problem, [trial := Trial(GaussianNB())])[trial]
+    assert len(result.suspect_labels) > 30
+    pd.testing.assert_frame_equal(analyze(result.outcome, rival).suspect_labels, result.suspect_labels)
+
+
+@pytest.mark.parametrize("extra_risk", [0.2, 0.55])
+def test_a_rare_outcome_that_can_befall_any_row_is_not_a_wrong_label(extra_risk):
+    X, _ = half_space(2500)
+    defaulted = np.random.default_rng(1).random(2500) < 0.09 + extra_risk * (X[:, 0] > 1.5)
+    result = analysis(LogisticRegression(), X, defaulted)
+    assert result.suspect_labels.empty
+    assert result.label_error_share is None
+
+
+@pytest.mark.parametrize(
+    ("rates", "noisy"),
+    [([0.2, 0.75], False), ([0.13, 0.14, 0.15, 0.16, 0.35, 0.5, 0.93, 0.97], False), ([0.1] * 6 + [0.9] * 6, True)],
+)
+def test_a_few_kinds_of_row_show_wrong_labels_only_if_many_err_at_one_rate(rates, noisy):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(len(rates), size=1200)
+    X = pd.DataFrame({"kind": [f"kind {each}" for each in kind], "site": "north"})
+    result = analysis("linear", X, rng.random(1200) < np.take(rates, kind))
+    assert ("label_noise" in [finding.kind for finding in result.findings]) == noisy
+    assert result.suspect_labels.empty != noisy
 
 
 def test_flipped_labels_are_found_and_corrected():

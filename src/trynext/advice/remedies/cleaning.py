@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
-from trynext.analyses.errors.labels import looks_noisy
 from trynext.analyses.errors.outliers import find_outliers, trimmings
+from trynext.analyses.errors.references import References
 from trynext.models.forecasting import forecasts
 from trynext.models.structure import layers
 from trynext.models.suspects import WithoutSuspects
@@ -37,7 +37,7 @@ def without_suspects(search: Search) -> Iterator[Remedy]:
         for each in (search.start, *confirmed)
         if hasattr(each.trial.estimator, "predict_proba") and not forecasts(each.trial.estimator)
     ]
-    if judges and looks_noisy(search.tested, confirmed[:3]):
+    if judges and References(search.problem, confirmed).labels(search.tested).finding:
         footing, judge = search.footing(*FOR_THE_OPTIMIZER), max(judges, key=lambda each: each.score).trial.estimator
         yield footing.then(
             "train without the rows whose labels look wrong",

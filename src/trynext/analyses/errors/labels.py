@@ -116,11 +116,6 @@ def _spares(given: np.ndarray, floor: Floor) -> bool:
     return bool(floor.rate * commonest <= MAX_OF_A_CLASS * (len(given) - commonest))
 
 
-def looks_noisy(tested: Tested, others: Sequence[Outcome]) -> bool:
-    witnesses = _witnesses(tested, others)
-    return bool(witnesses) and _noise(_blended(witnesses, tested.truth), tested.truth, _distinct_rows(tested)).clear
-
-
 def vouches(tested: Tested) -> bool:
     """Whether the model is so seldom wrong where it is sure that no second opinion could find wrong labels there."""
     if not (witnesses := _witnesses(tested, ())):

@@ -43,7 +43,7 @@ def error_page(result: "ErrorAnalysis") -> Page:
 
 
 def error_sections(result: "ErrorAnalysis") -> list[Block]:
-    lines = [str(each) for each in result.found[:SLICES_IN_BRIEF]]
+    lines = [f"{each}; {each.outlook}" for each in result.found[:SLICES_IN_BRIEF]]
     brief = [Section("Where the errors are", [Items(lines)])] if lines else []
     return [*brief, *(replace(section, report_only=True) for section in _details(result))]
 
@@ -55,8 +55,11 @@ def _lead(result: "ErrorAnalysis") -> Lead:
         )
     if not result.tested.errors.any():
         return Lead("No errors", f"All {count(len(result.tested.rows), 'tested row')} are predicted exactly.", "good")
+    if result.found and (first := result.found[0]).fixable is not False:
+        return Lead("Fixable slice" if first.fixable else "Weakest slice", f"{first}; {first.outlook}.")
     if result.found:
-        return Lead("Weakest slice", f"{result.found[0]}.")
+        text = "Some rows hold more than their share of the error, but no model tried does clearly better on them."
+        return Lead("No fixable slice found", f"{text} The largest share is where {result.hard_slices[0]}.", "note")
     text = "The search found no rule on the columns that marks out rows whose error is clearly above the rest."
     if len(result.tested.rows) < FEW_ROWS:
         text += f" On {count(len(result.tested.rows), 'row')}, it misses all but the plainest."
@@ -85,12 +88,15 @@ def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
 
 def _slices(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
     if result.found:
-        names = {"row_share": "of rows", "share": "of error", "error": "error"}
+        names = {"row_share": "of rows", "share": "of error", "error": "error", "fixable": "fixable"}
         caption = (
             f"Over all rows, the {tested.error_name} is {number(tested.mean(tested.errors))}. Each rule was "
-            "found on some of the rows and confirmed on the others."
+            "found on some of the rows and confirmed on the others. A slice is fixable if another model or a "
+            "recalibration does clearly better on it."
         )
         yield _table(result.slices[["rule", "rows", *names]].rename(columns=names), caption, rows=",")
+        if fixes := [f"Where {each.rule}, {each.outlook}." for each in result.found[1:] if each.fixable]:
+            yield Items(fixes)
         if len(result.found) > 1:
             yield charts.slices_chart(tested, result.found)
 

@@ -9,16 +9,17 @@ import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
 from trynext.analyses.errors.facets import kinds_of
-from trynext.analyses.errors.labels import Labels, check_labels, no_labels
+from trynext.analyses.errors.fixable import alternatives_to
+from trynext.analyses.errors.labels import Labels, no_labels
 from trynext.analyses.errors.mistakes import confused_pairs, confusion_matrix, worst_rows
 from trynext.analyses.errors.outliers import Outliers, find_outliers, trimmed_gains
 from trynext.analyses.errors.page import error_page, error_sections
+from trynext.analyses.errors.references import References
 from trynext.analyses.errors.skew import Tradeoff, skewed_classes, tradeoff_of
-from trynext.analyses.errors.slices import Slice, find_slices, slice_table, weak_slice
+from trynext.analyses.errors.slices import Slice, find_slices, fixable_first, slice_table, weak_slice
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts, common_words
 from trynext.analyses.errors.thresholds import with_threshold
-from trynext.analyses.errors.witnesses import with_second_opinions
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
@@ -71,8 +72,23 @@ class ErrorAnalysis(Result):
         return [Texts.of(frame[name].take(self.tested.rows)) for name, kind in self._kinds.items() if kind == "text"]
 
     @cached_property
+    def _references(self) -> References:
+        return References(self.problem, self.rivals, self.fit_references)
+
+    @cached_property
     def found(self) -> list[Slice]:
-        return find_slices(self.tested, self._kinds, self._texts) if self.tested else []
+        """The slices, fixable ones first."""
+        if self.tested is None or not (slices := find_slices(self.tested, self._kinds, self._texts)):
+            return []
+        others = dict.fromkeys([*self._references.outcomes, *self.rivals])
+        return fixable_first(
+            self.tested, slices, list(alternatives_to(self.tested, self.outcome.trial.estimator, others))
+        )
+
+    @property
+    def hard_slices(self) -> list[Slice]:
+        """The slices on which other models were tried and none does clearly better, largest share of error first."""
+        return sorted((each for each in self.found if each.fixable is False), key=lambda each: -each.share)
 
     @cached_property
     def worst_rows(self) -> pd.DataFrame:
@@ -106,7 +122,7 @@ class ErrorAnalysis(Result):
     def _labels(self) -> Labels:
         if self.tested is None or self.task != "classification":
             return no_labels()
-        return with_second_opinions(self.tested) if self.fit_references else check_labels(self.tested, ())
+        return self._references.labels(self.tested)
 
     @property
     def suspect_labels(self) -> pd.DataFrame:
@@ -138,7 +154,11 @@ class ErrorAnalysis(Result):
 
     @cached_property
     def slices(self) -> pd.DataFrame:
-        """`rows` counts a slice's rows, `error` is their mean error, and `share` is their part of all the error."""
+        """`rows` counts a slice's rows, `error` is their mean error, and `share` is their part of all the error.
+
+        `fixable` is True where another model or a recalibration, named in `fixed_by`, clearly does better and removes
+        the share `gain` of the slice's loss. It is False where none does, and missing if no other model finished.
+        """
         return slice_table(self.found)
 
     def rows_in(self, rank: int = 0) -> list[int]:

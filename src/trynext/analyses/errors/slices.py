@@ -1,7 +1,7 @@
 """Slices with more than their share of the error: found on half of the rows, and confirmed on the other half."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.facets import Condition, Facet, facets_of
+from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
 from trynext.analyses.errors.search import Contrast, Rule, Search, polished, rows_of
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts
@@ -25,7 +26,8 @@ CONFIRMING_Z, MIN_LIFT = 3.0, 1.3
 # A few huge errors would otherwise decide the search, so errors count up to this quantile.
 CLIP_AT = 0.99
 # Every model errs most where classes meet or the target is large. A slice is a finding only if it holds this share of
-# the error, at this many times the error of the other rows, and this many times that of rows predicted alike.
+# the error, at this many times the error of the other rows and, unless it is fixable, this many times that of rows
+# predicted alike.
 WEAK_SHARE, WEAK_LIFT, WEAK_SURPRISE = 0.1, 2.0, 1.7
 # A handful of rows where the classes meet can all be wrong by chance.
 WEAK_ROWS = 20
@@ -34,16 +36,38 @@ _BANDS = 10
 
 @dataclass(frozen=True, eq=False)
 class Slice:
-    """`inside` marks the tested rows that it holds. `confirmed_error` is from those that the search did not see."""
+    """`inside` marks the tested rows that it holds. `confirmed_error` is from those that were not `searched`.
+
+    `fixable` is None until other models have been compared on it.
+    """
 
     rule: str
     columns: list[Any]
     inside: np.ndarray
+    searched: np.ndarray
     error: float
     error_elsewhere: float
     confirmed_error: float
     share: float
     row_share: float
+    fixable: bool | None = None
+    fix: Fix | None = None
+
+    @property
+    def fixed_by(self) -> str | None:
+        return self.fix.by if self.fix else None
+
+    @property
+    def gain(self) -> float:
+        return self.fix.gain if self.fix else np.nan
+
+    @property
+    def outlook(self) -> str:
+        if self.fix:
+            return f"{self.fix.by} cuts the {self.fix.loss} there by {percent(self.fix.gain)}"
+        return (
+            "no other model was compared there" if self.fixable is None else "no model tried does clearly better there"
+        )
 
     @property
     def rows(self) -> int:
@@ -54,8 +78,29 @@ class Slice:
 
 
 def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
-    columns = ["rule", "columns", "rows", "error", "share", "row_share", "error_elsewhere"]
-    return pd.DataFrame([[getattr(each, name) for name in columns] for each in slices], columns=columns)
+    columns = [
+        "rule",
+        "columns",
+        "rows",
+        "error",
+        "share",
+        "row_share",
+        "error_elsewhere",
+        "fixable",
+        "fixed_by",
+        "gain",
+    ]
+    table = pd.DataFrame([[getattr(each, name) for name in columns] for each in slices], columns=columns)
+    return table.astype({"fixable": "boolean" if table["fixable"].isna().any() else bool})
+
+
+def fixable_first(tested: Tested, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
+    """Compare the other models on each slice, and put first the slices where something does better."""
+    judged = []
+    for each in slices:
+        fix = best_fix(tested, each.inside, each.searched, others)
+        judged.append(replace(each, fix=fix, fixable=True if fix else False if others else None))
+    return sorted(judged, key=lambda each: not each.fixable)
 
 
 def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
@@ -95,7 +140,7 @@ def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray
                     break
         else:
             return
-        found = _measured(rule, tested, tested.mean(tested.errors, inside & ~seen))
+        found = _measured(rule, tested, seen, tested.mean(tested.errors, inside & ~seen))
         yield found
         left = left & ~found.inside & ~inside
 
@@ -115,7 +160,7 @@ def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: n
     return bool(clear and high >= MIN_LIFT * low and len(np.unique(tested.units[here & (errors > low)])) >= 3)
 
 
-def _measured(rule: Rule, tested: Tested, confirmed_error: float) -> Slice:
+def _measured(rule: Rule, tested: Tested, searched: np.ndarray, confirmed_error: float) -> Slice:
     inside = rows_of(rule, np.ones(len(tested.rows), dtype=bool))
     errors, row_share = tested.errors, tested.mean(inside)
     error = tested.mean(errors, inside)
@@ -123,6 +168,7 @@ def _measured(rule: Rule, tested: Tested, confirmed_error: float) -> Slice:
         _worded(rule),
         list(dict.fromkeys(condition.facet.column for condition in rule)),
         inside,
+        searched,
         error,
         tested.mean(errors, ~inside),
         confirmed_error,
@@ -151,15 +197,24 @@ def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
         expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
         luck = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
-        least = max(WEAK_LIFT * each.error_elsewhere, WEAK_SURPRISE * expected, expected + luck)
+        surprising = 0 if each.fixable else max(WEAK_SURPRISE * expected, expected + luck)
+        least = max(WEAK_LIFT * each.error_elsewhere, surprising)
         if each.rows >= WEAK_ROWS and each.share >= WEAK_SHARE and each.confirmed_error >= least:
             summary = (
                 f"Where {each.rule}, the {tested.error_name} is {number(each.error)}, against "
                 f"{number(each.error_elsewhere)} elsewhere: {percent(each.row_share)} of the rows hold "
-                f"{percent(each.share)} of the error."
-            )
+                f"{percent(each.share)} of the error"
+            ) + _advice(each)
             return Finding("weak_slice", summary, each.columns, tested.positions[each.inside].tolist())
     return None
+
+
+def _advice(found: Slice) -> str:
+    if found.fixable is None:
+        return "."
+    if found.fixable:
+        return f". It can be fixed: {found.outlook}."
+    return f", and {found.outlook}. Look for new columns or more rows for this slice, or check its labels."
 
 
 def _error_of_the_like(tested: Tested, inside: np.ndarray) -> float:

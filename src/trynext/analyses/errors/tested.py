@@ -38,6 +38,9 @@ class Tested:
             units = rows
         return cls(problem, rows, outcome.prediction.at(first), np.unique(units, return_inverse=True)[1])
 
+    def at(self, rows: np.ndarray) -> "Tested":
+        return Tested(self.problem, self.rows[rows], self.prediction.at(rows), self.units[rows])
+
     @cached_property
     def truth(self) -> np.ndarray:
         return self.problem.target.values[self.rows]
