@@ -9,7 +9,6 @@ import trynext
 from trynext.errors import InputError
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.forest import Forest
-from trynext.tasks.anomalies.rule import default_sigmas
 
 
 def people(rows=400, seed=0):
@@ -57,12 +56,28 @@ def test_clean_data_raises_few_alarms(noise):
     assert trynext.anomalies(getattr(np.random.default_rng(0), noise)(size=(1000, 4))).flags.mean() < 0.025
 
 
-def test_many_anomalies_lower_the_threshold_and_clean_scores_do_not():
-    rng = np.random.default_rng(0)
-    clean = rng.normal(size=5000)
-    assert default_sigmas(clean) == 3
-    assert 2 <= default_sigmas(np.append(clean, rng.normal(2.7, 0.2, 400))) <= 2.5
-    assert default_sigmas(np.append(clean, rng.normal(9, 1, 400))) == 3
+def test_a_clean_wide_table_raises_few_alarms():
+    assert trynext.anomalies(np.random.default_rng(0).normal(size=(400, 80))).flags.mean() < 0.015
+
+
+@pytest.mark.parametrize("share", [0.02, 0.15, 0.28])
+def test_scattered_anomalies_are_flagged_however_many_they_are(share):
+    rng = np.random.default_rng(3)
+    points, truth = rng.normal(size=(1000, 5)), np.arange(1000) < 1000 * share
+    points[truth] = rng.uniform(-8, 8, (truth.sum(), 5))
+    result = trynext.anomalies(points)
+    assert f1_score(truth, result.flags) > 0.8
+    assert (result.predict(points) == result.flags).all()
+
+
+def test_a_group_of_anomalies_does_not_hide_itself():
+    points, truth = shifted(1000, 110, by=4)
+    assert f1_score(truth, trynext.anomalies(points).flags) > 0.7
+
+
+def test_a_second_large_cluster_is_not_flagged_whole():
+    points, second = shifted(1000, 220, by=10)
+    assert trynext.anomalies(points).flags[second].mean() < 0.25
 
 
 def test_validation_labels_may_be_a_column():

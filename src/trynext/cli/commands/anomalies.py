@@ -34,7 +34,7 @@ def command(
     method
         Use this detector. By default the labels choose, and without labels all are combined.
     sigmas
-        Flag scores this many robust standard deviations above the median. By default 3, or down to 2.
+        Flag scores this many robust standard deviations above the median. By default 3, or lower if many are outlying.
     top
         Flag this many rows instead.
     transform

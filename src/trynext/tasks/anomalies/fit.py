@@ -12,13 +12,14 @@ from trynext.errors import InputError, did_you_mean
 from trynext.problem.seed import seed_of
 from trynext.tables.frames import Features
 from trynext.tasks.anomalies import labelled
-from trynext.tasks.anomalies.detectors import METHODS, Detectors
+from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
 from trynext.tasks.anomalies.labels import read_labels
 from trynext.tasks.anomalies.model import AnomalyModel
 from trynext.tasks.anomalies.reasons import usual_ranges
 from trynext.tasks.anomalies.result import Anomalies, Decision
 from trynext.tasks.anomalies.rule import default_sigmas
 from trynext.tasks.fields import Fields, dense_frame
+from trynext.tasks.space import sample_rows
 
 # With fewer rows there is no "usual" to compare a row with.
 MIN_ROWS = 10
@@ -43,8 +44,8 @@ def anomalies(
     `labels` is a column's name or a label for each row: 1 for an anomaly, 0 for a normal row, missing where unknown.
     `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector,
     unless `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas`
-    robust deviations above the median (by default 3, or down to 2 where many rows score there), or is among the
-    `top` highest.
+    robust deviations above the median (by default 3, or lower where more rows than that are outlying), or is among
+    the `top` highest.
     """
     _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
     random_state = seed_of(random_state)
@@ -66,6 +67,8 @@ def anomalies(
     if labels is None and validation is None:
         detectors, method = fit(values), method or "combined"
         scores = detectors.scores(values, method)[method]
+        if sigmas is None and top is None:
+            sigmas = default_sigmas(scores, detectors, values[sample_rows(len(values), REFERENCE_ROWS, random_state)])
         decision, flags = _by_rule(scores, method, sigmas, top)
     else:
         if validation is None:
@@ -111,10 +114,11 @@ def _check(method: str | None, **rules: Any) -> None:
 
 
 def _by_rule(scores: np.ndarray, method: str, sigmas: float | None, top: int | None) -> tuple[Decision, np.ndarray]:
-    if top is None:
-        threshold = float(sigmas or default_sigmas(scores))
+    if sigmas is not None:
+        threshold = float(sigmas)
         rule = f"its score is more than {threshold:g} robust standard deviations above the median"
         return Decision(method, threshold, rule), scores > threshold
+    assert top is not None
     order, top = np.argsort(-scores, kind="stable"), min(int(top), len(scores))
     flags = np.zeros(len(scores), dtype=bool)
     flags[order[:top]] = True
