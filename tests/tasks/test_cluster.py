@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import adjusted_rand_score, calinski_harabasz_score
 from sklearn.preprocessing import scale
 
@@ -132,3 +132,36 @@ def test_the_lead_names_the_columns_when_only_some_divide_the_clusters():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"age": rng.normal(np.repeat([20, 60], 40)), "plan": rng.choice(["a", "b"], 80)})
     assert trynext.cluster(rows, max_k=4).page().blocks[0].text.startswith("Measured by age, few rows")
+
+
+def along_a_column(sizes, apart):
+    rng = np.random.default_rng(0)
+    place = np.repeat(np.arange(len(sizes)), sizes)
+    return pd.DataFrame({"noise": rng.normal(size=len(place)), "age": rng.normal(apart * place)})
+
+
+def test_a_cluster_that_holds_most_rows_is_described_by_the_column_that_sets_it_apart():
+    rows = along_a_column([460, 40], 12)
+    usual, old = rows.age[:460].mean(), rows.age[460:].mean()
+    assert trynext.cluster(rows, max_k=4).descriptions[0] == f"low age ({usual:.3f} against {old:.2f})"
+
+
+def test_a_cluster_between_two_others_is_described_by_its_range():
+    result = trynext.cluster(along_a_column([100, 120, 100], 12), max_k=4)
+    words = result.descriptions[0].split()
+    assert words[:3] == ["age", "is", "between"]
+    assert 6 < float(words[3]) < 11 < 13 < float(words[5]) < 18
+    assert "noise" not in " ".join(result.descriptions)
+
+
+@pytest.mark.parametrize("method", ["kmeans", "ward"])
+@pytest.mark.parametrize(("apart", "gap"), [(4.2, False), (8, True)])
+def test_a_gap_is_claimed_only_where_there_is_one(method, apart, gap):
+    lead = trynext.cluster(along_a_column([400, 400], apart), method=method, max_k=3).page().blocks[0]
+    assert ("ew rows lie between" in lead.text, "0 and 1 touch" in lead.text) == (gap, not gap)
+
+
+def test_rings_have_a_gap_and_the_outer_one_is_on_both_sides_of_the_inner():
+    result = trynext.cluster(make_circles((320, 280), noise=0.03, factor=0.4, random_state=0)[0])
+    assert result.page().blocks[0].text.startswith("Few rows lie between")
+    assert " is not between " in result.descriptions[0]

@@ -16,6 +16,7 @@ from trynext.tasks.cluster.model import ClusterModel, nearest
 from trynext.tasks.cluster.partitions import cut, means, refined, restarted, tightest, ward_tree
 from trynext.tasks.cluster.profiles import portraits
 from trynext.tasks.cluster.result import Clustering
+from trynext.tasks.cluster.valleys import Border, busiest_border
 from trynext.tasks.cluster.views import filled, views
 from trynext.tasks.fields import Fields, dense_frame
 from trynext.tasks.space import sample_rows
@@ -68,7 +69,8 @@ def cluster(
         raise _too_many(k or 1, labels.max() + 1)
     notes = _notes(fields, values, points, inquiry, max_k)
     drawn = cluster_map(ruler.space, points, labels)
-    return Clustering(labels, inquiry, tree, notes, model, drawn, **vars(portraits(fields, values, labels)))
+    border = _border(model, choice, values, labels, random_state) if choice.structure == "separated" else None
+    return Clustering(labels, inquiry, border, tree, notes, model, drawn, **vars(portraits(fields, values, labels)))
 
 
 def _check(k: int | None, method: str, max_k: int) -> None:
@@ -131,6 +133,17 @@ def _largest_first(model: ClusterModel, points: np.ndarray) -> tuple[ClusterMode
     order = np.argsort(owners, kind="stable")
     order = order[sizes[model.owners[order]] > 0]
     return replace(model, prototypes=model.prototypes[order], owners=owners[order]), np.where(empty, 0, owners[cells])
+
+
+def _border(model: ClusterModel, choice: Choice, values: np.ndarray, labels: np.ndarray, seed: int) -> Border:
+    """The evidence found valleys in a sample. The final cut, above all Ward's, need not run along them."""
+    ruler, rows = model.ruler, sample_rows(len(values), EVIDENCE_ROWS, seed)
+    rows = rows[~np.isnan(values[rows][:, ruler.columns]).all(axis=1)]
+    points = ruler.place(values[rows])
+    pieces = nearest(points, model.prototypes) if choice.cells > choice.k else labels[rows]
+    cells, points = np.unique(pieces, return_inverse=True)[1], filled(points)
+    unclipped = ruler.space.place(values[rows][:, ruler.columns])
+    return busiest_border(points, np.where(np.isnan(unclipped), points, unclipped), cells, labels[rows])
 
 
 def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inquiry, max_k: int) -> list[str]:

@@ -9,17 +9,28 @@ import pandas as pd
 from trynext.display.words import percent
 from trynext.tasks.fields import Field, Fields
 
-# A column describes a cluster when the cluster's mean is this many deviations from the mean of all rows.
-MIN_CONTRAST = 0.4
+# A column describes a cluster when its separation is this much more than chance would give.
+MIN_SEPARATION = 0.2
+# Between two samples of one distribution, of n and m rows, Kuiper's statistic is about this times sqrt(1/n + 1/m).
+CHANCE = 1.25
 MAX_TRAITS = 3
+# Distributions are compared on this many rows of each cluster, at this many quantiles.
+SAMPLE_ROWS, QUANTILES = 1000, 200
+# A cluster differs on both sides when the lesser side has this share of the separation.
+TWO_SIDED = 0.25
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One column's typical value in each cluster, how far that is from all rows, and the same in words."""
+    """One column, with an entry for each cluster.
+
+    `contrast` is the distance of the `typical` value from that of all rows, in deviations. `separation` is the largest
+    difference between the cluster's share and the other rows' share in any one range or category, from 0 to 1.
+    """
 
     typical: np.ndarray
     contrast: np.ndarray
+    separation: np.ndarray
     phrase: Callable[[int], str]
 
 
@@ -27,55 +38,106 @@ class Summary:
 class Portraits:
     centers: pd.DataFrame
     contrast: pd.DataFrame
+    separation: pd.DataFrame
     descriptions: list[str]
 
 
 def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portraits:
-    k = labels.max() + 1
-    summaries = {}
-    for field, column in zip(fields.used, values.T, strict=True):
-        summarize = _category if field.kind == "category" else _number
-        summaries[field.name] = summarize(field, column, labels, k)
+    sizes = np.bincount(labels)
+    rng = np.random.default_rng(0)
+    sample = np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:SAMPLE_ROWS] for k in range(len(sizes))])
+    summaries = {
+        field.name: _category(field, column, labels)
+        if field.kind == "category"
+        else _number(field, column, labels, sample)
+        for field, column in zip(fields.used, values.T, strict=True)
+    }
     centers = pd.DataFrame({each.name: each.restore(summaries[each.name].typical) for each in fields.used})
-    contrast = pd.DataFrame(np.nan_to_num([each.contrast for each in summaries.values()]).T, columns=list(summaries))
-    descriptions, ordered = [], list(summaries.values())
-    for label, strength in enumerate(np.abs(contrast.to_numpy())):
-        strongest = np.argsort(-strength, kind="stable")[:MAX_TRAITS]
-        traits = [ordered[j].phrase(label) for j in strongest if strength[j] >= MIN_CONTRAST]
-        descriptions.append("; ".join(traits) or "close to the average in every column")
-    return Portraits(centers=centers, contrast=contrast, descriptions=descriptions)
+    contrast = pd.DataFrame({name: np.nan_to_num(each.contrast) for name, each in summaries.items()})
+    separation = pd.DataFrame({name: each.separation for name, each in summaries.items()})
+    descriptions = [_description(list(summaries.values()), label, sizes) for label in range(len(sizes))]
+    return Portraits(centers=centers, contrast=contrast, separation=separation, descriptions=descriptions)
 
 
-def _number(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
-    known = ~np.isnan(column)
-    column, labels = column[known], labels[known]
-    sizes = np.bincount(labels, minlength=k)
-    means = np.bincount(labels, column, minlength=k) / np.where(sizes, sizes, np.nan)
-    if not len(column):
-        return Summary(means, means, lambda _: "")
-    overall = column.mean()
+def _description(summaries: list[Summary], label: int, sizes: np.ndarray) -> str:
+    if len(sizes) == 1:
+        return "all the rows"
+    ranked = sorted(summaries, key=lambda each: (-each.separation[label], -abs(each.contrast[label])))
+    chance = CHANCE * np.sqrt(1 / sizes[label] + 1 / (sizes.sum() - sizes[label]))
+    traits = [each for each in ranked[:MAX_TRAITS] if each.separation[label] >= MIN_SEPARATION + chance]
+    if traits:
+        return "; ".join(each.phrase(label) for each in traits)
+    if ranked[0].separation[label] > 2 * MIN_SEPARATION:
+        return ranked[0].phrase(label)
+    return "no single column sets it apart"
+
+
+def _of_others(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """For each cluster, the mean over the rows of all the others, from each cluster's own totals."""
+    return (totals.sum(axis=0) - totals) / np.maximum(sizes.sum() - sizes, 1)
+
+
+def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> Summary:
+    k, known = labels.max() + 1, ~np.isnan(column)
+    sizes, totals = np.bincount(labels[known], minlength=k), np.bincount(labels[known], column[known], minlength=k)
+    means, sample = totals / np.where(sizes, sizes, np.nan), sample[known[sample]]
+    if not len(sample):
+        return Summary(means, np.zeros(k), np.zeros(k), lambda _: "")
+    # Means miss a cluster that lies between others, or around them. Kuiper's statistic, which adds the largest
+    # differences of two cumulative distributions in each direction, does not.
+    edges = np.unique(np.quantile(column[sample], np.linspace(0, 1, QUANTILES), method="higher"))
+    counts = _counts(labels[sample], edges.searchsorted(column[sample]), k, len(edges))
+    cumulative = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    excess = cumulative - _of_others(cumulative * sizes[:, None], sizes[:, None])
+    lower, higher, others = excess.max(axis=1), -excess.min(axis=1), _of_others(totals, sizes)
     low, high = ("early", "late") if field.kind == "date" else ("low", "high")
 
     def phrase(label: int) -> str:
-        mean = means[label]
-        return f"{high if mean > overall else low} {field.name} ({field.show(mean)} against {field.show(overall)})"
+        if min(lower[label], higher[label]) < TWO_SIDED * (lower[label] + higher[label]):
+            side = high if higher[label] > lower[label] else low
+            # A few wild values can put the mean on the other side from most rows.
+            if (means[label] > others[label]) == (side == high):
+                return f"{side} {field.name} ({field.show(means[label])} against {field.show(others[label])})"
+        start, end = sorted(edges[[excess[label].argmin(), excess[label].argmax()]])
+        inside = (column > start) & (column <= end)
+        sides = known & (labels == label), known & (labels != label)
+        # The range is narrowed to the values of the side that fills it.
+        filling = column[inside & max(sides, key=lambda rows: inside[rows].mean())]
+        inside = (column >= filling.min()) & (column <= filling.max())
+        own, rest = (inside[rows].mean() for rows in sides)
+        first, last = field.show(filling.min()), field.show(filling.max())
+        return _share_phrase(field, first if first == last else f"between {first} and {last}", own, rest)
 
-    return Summary(means, (means - overall) / (column.std() or 1), phrase)
+    # Only the rows that have a value count, or the few values of a mostly empty column would describe a whole cluster.
+    separation = (lower + higher) * sizes / np.bincount(labels) * (sizes < sizes.sum())
+    return Summary(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
 
 
-def _category(field: Field, column: np.ndarray, labels: np.ndarray, k: int) -> Summary:
-    width, known = len(field.levels), ~np.isnan(column)
-    counts = np.bincount(labels[known] * width + column[known].astype(int), minlength=k * width).reshape(k, width)
+def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> Summary:
+    known = ~np.isnan(column)
+    counts = _counts(labels[known], column[known].astype(int), labels.max() + 1, len(field.levels))
     present = counts.sum(axis=1, keepdims=True)
-    shares, overall = counts / np.maximum(present, 1), counts.sum(axis=0) / counts.sum()
-    # The difference of shares, doubled, is in deviations of an even yes-or-no column. It counts only for the rows that
-    # have a value, or the few values of a mostly empty column would describe a whole cluster.
-    excess = 2 * (shares - overall) * present / np.maximum(np.bincount(labels, minlength=k), 1)[:, None]
+    shares, others = counts / np.maximum(present, 1), _of_others(counts, present)
+    weight = present / np.bincount(labels)[:, None]
+    excess = (shares - others) * weight * (present < present.sum())
 
     def phrase(label: int) -> str:
-        level = excess[label].argmax()
-        return (
-            f"{field.name} is {field.levels[level]} ({percent(shares[label, level])} against {percent(overall[level])})"
-        )
+        most, least = excess[label].argmax(), excess[label].argmin()
+        # A cluster can stand out by lacking a value, when its own rows are spread over several.
+        level = least if -excess[label, least] > (1 + MIN_SEPARATION) * excess[label, most] else most
+        return _share_phrase(field, field.levels[level], shares[label, level], others[label, level])
 
-    return Summary(np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan), excess.max(axis=1).clip(0), phrase)
+    # The difference of shares, doubled, is in deviations of an even yes-or-no column.
+    contrast = 2 * ((shares - counts.sum(axis=0) / counts.sum()) * weight).max(axis=1).clip(0)
+    typical = np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan)
+    return Summary(typical, contrast, np.abs(excess).max(axis=1), phrase)
+
+
+def _share_phrase(field: Field, value: str, own: float, others: float) -> str:
+    if own < others:
+        value, own, others = f"not {value}", 1 - own, 1 - others
+    return f"{field.name} is {value} ({percent(own)} against {percent(others)})"
+
+
+def _counts(labels: np.ndarray, codes: np.ndarray, k: int, width: int) -> np.ndarray:
+    return np.bincount(labels * width + codes, minlength=k * width).reshape(k, width)

@@ -15,6 +15,7 @@ from trynext.tasks.cluster import charts
 from trynext.tasks.cluster.evidence import Inquiry
 from trynext.tasks.cluster.model import ClusterModel
 from trynext.tasks.cluster.profiles import Portraits
+from trynext.tasks.cluster.valleys import CLEAR, Border
 
 EVIDENCE_CAPTION = (
     "Spread is the share of the variance left within clusters, and reference is the same for data with no clusters. "
@@ -23,6 +24,8 @@ EVIDENCE_CAPTION = (
 )
 EVIDENCE_FORMATS = {"spread": ".1%", "reference": ".1%", "variance_ratio": ",.1f", "gap": "+.2f", "stability": ".2f"}
 SHOWN_COLUMNS = 8
+# A border this crowded, at most, is called a gap. Two equal Gaussians leave one from about 5 deviations apart.
+GAP_CROWDING = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,6 +34,7 @@ class Clustering(Portraits, Result):
 
     labels: np.ndarray
     inquiry: Inquiry
+    border: Border | None
     linkage: np.ndarray | None
     notes: list[str]
     model: ClusterModel
@@ -49,7 +53,7 @@ class Clustering(Portraits, Result):
     @property
     def structure(self) -> str:
         """One of "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps."""
-        return self.inquiry.structure
+        return "overlapping" if self.border and self.border.crowding > CLEAR.share else self.inquiry.structure
 
     @property
     def natural_k(self) -> int:
@@ -110,7 +114,7 @@ class Clustering(Portraits, Result):
                 f"The rows are cut as asked, but not along gaps. Left to the evidence, there are {natural}.",
                 "note",
             )
-        if self.structure == "overlapping":
+        if self.inquiry.structure == "overlapping":
             at = self.evidence.iloc[self.k - 1]
             return Lead(
                 f"{self.k} overlapping clusters",
@@ -121,13 +125,22 @@ class Clustering(Portraits, Result):
         more = f" The evidence supports as many as {self.natural_k}." if self.natural_k > self.k else ""
         sizes = f"They hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
         used = self.model.ruler.space.fields.names
-        where = f"Measured by {listing(used)}, few" if len(used) < self.centers.shape[1] else "Few"
-        return Lead(f"{self.k} clusters", f"{where} rows lie between any two of them. {sizes}{more}", "good")
+        gap, touching = "few rows lie between any two of them", self.border and self.border.crowding > GAP_CROWDING
+        if self.border and touching:
+            first, second = self.border.clusters
+            crowded = percent(self.border.crowding) if self.border.crowding < 1 else "at least"
+            gap = (
+                f"clusters {first} and {second} touch: their border is {crowded} as crowded as the middle "
+                "of the sparser one, so rows near it could belong to either"
+            )
+        gap = f"Measured by {listing(used)}, {gap}" if len(used) < self.centers.shape[1] else gap.capitalize()
+        kind = "overlapping clusters" if self.structure == "overlapping" else "clusters"
+        return Lead(f"{self.k} {kind}", f"{gap}. {sizes}{more}", "note" if touching else "good")
 
     def _clusters(self) -> Section:
-        telling = self.contrast.abs().max().nlargest(SHOWN_COLUMNS).index
+        telling = self.separation.max().nlargest(SHOWN_COLUMNS).index
         sizes = {"cluster": range(self.k), "rows": self.sizes, "share": self.sizes / self.rows}
-        words = pd.DataFrame({**sizes, "what sets it apart (against all rows)": self.descriptions})
+        words = pd.DataFrame({**sizes, "what sets it apart (against the other rows)": self.descriptions})
         typical = self.profiles.iloc[:, :1].join(self.centers[telling])
         caption = "Means and commonest categories, in the columns that differ most."
         detail: list[Block] = [Table(typical, caption, limit=self.k), charts.contrast(self.contrast[telling])]

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial.distance import cdist
 
-from trynext.tasks.cluster.partitions import Partition
+from trynext.tasks.cluster.partitions import Partition, means
 
 # Rows are counted in windows along the line, on which the two groups sit at 0 and 1.
 HALF_WINDOW = 0.15
@@ -23,6 +23,9 @@ MIN_ROWS = 3
 MIN_SHARE = 0.005
 # Enough bins for two peaks, and for twenty.
 COLUMN_BINS = (6, 15, 50)
+# With fewer rows for each coordinate, Fisher's discriminant finds a gap between any two groups.
+FISHER_ROWS = 10
+FISHER_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,50 @@ def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.nda
     for cell in np.flatnonzero(stray):
         groups.merge(cell, solid[apart[cell, solid].argmin()])
     return np.unique([groups[cell] for cell in range(len(centers))], return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Border:
+    """The border of two clusters holds `crowding` times as many rows as the middle of the sparser one."""
+
+    clusters: tuple[int, int]
+    crowding: float
+
+
+def busiest_border(placed: np.ndarray, points: np.ndarray, cells: np.ndarray, labels: np.ndarray) -> Border:
+    """The most crowded border between clusters as they were finally cut. Each cluster is one or more `cells`.
+
+    `placed` holds the rows as they were clustered, and `points` the same with their extreme values left where they are.
+    Moved to one limit, those form a heap, and the thin tail before it would pass for a gap.
+    """
+    centers = means(placed, cells)
+    members = [np.flatnonzero(cells == cell) for cell in range(len(centers))]
+    solid = np.flatnonzero(~strays(Partition(centers, cells, 0)))
+    busiest = Border((0, 1), 0.0)
+    for a, b in combinations(solid, 2):
+        low, high = sorted(int(labels[members[cell][0]]) for cell in (a, b))
+        if low == high:
+            continue
+        first, second, direction = points[members[a]], points[members[b]], centers[b] - centers[a]
+        crowding = _crowding(first @ direction, second @ direction)
+        if crowding > busiest.crowding and len(first) + len(second) > FISHER_ROWS * len(direction):
+            # A gap between long, slanted clusters shows along Fisher's discriminant, and not between their centers.
+            within = np.vstack([placed[members[cell]] - centers[cell] for cell in (a, b)])
+            scatter = within.T @ within
+            ridge = FISHER_RIDGE * (scatter.trace() or 1) / len(scatter) * np.eye(len(scatter))
+            direction = np.linalg.solve(scatter + ridge, direction)
+            crowding = min(crowding, _crowding(first @ direction, second @ direction))
+        if crowding > busiest.crowding:
+            busiest = Border((low, high), crowding)
+    return busiest
+
+
+def _crowding(first: np.ndarray, second: np.ndarray) -> float:
+    """For two groups of positions on a line, the lower first: the rows at their border, against those at a median."""
+    line, start, end = np.sort(np.concatenate([first, second])), np.median(first), np.median(second)
+    places = np.array([start, line[len(first) - 1 : len(first) + 1].mean(), end])
+    near, border, far = (np.abs(line - places[:, None]) <= HALF_WINDOW * abs(end - start)).sum(axis=1)
+    return float(border / max(min(near, far), 1))
 
 
 def have_peaks(points: np.ndarray) -> np.ndarray:
