@@ -50,7 +50,7 @@ def command(
     chunks = result.chunks(file, history, reading)
     if to == "-":
         # A progress bar would be drawn between the rows.
-        write_table(result.rows_of(chunks, lambda steps=1: None), table_stream())
+        write_table(result.rows_of(chunks, lambda _: None), table_stream())
         sys.stderr.writelines(f"{printable(warning)}\n" for warning in result.warnings)
         return
 
