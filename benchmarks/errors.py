@@ -123,14 +123,33 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
             }
 
 
+def fixable_slices(tuning: bool) -> Iterator[dict[str, Any]]:
+    """A logistic model is right about every risk, except where one slope is reversed or one risk is planted."""
+    for seed, rows in enumerate([2000, 6000] * 5, 0 if tuning else 100):
+        rng = np.random.default_rng(seed)
+        X, luck = rng.normal(size=(rows, 5)), rng.logistic(size=rows)
+        odds, inside = 1.5 * X[:, 0] + X[:, 1] - 2.5, (X[:, 2] > 0.5) & (X[:, 3] > 0)
+        for name, planted in {"none": odds, "reversed slope": -3 * X[:, 0], "even odds": 0}.items():
+            result = error_analysis("linear", X, np.where(inside, planted, odds) + luck > 0, n_jobs=1)
+            first = result.rows_in(0) if len(result.slices) else []
+            yield {
+                "planted": name,
+                "slices": len(result.slices),
+                "fixable": result.slices["fixable"].sum(),
+                "first is planted and fixable": bool(
+                    first and inside[first].mean() > FOUND and result.found[0].fixable
+                ),
+            }
+
+
 def with_slices(X: np.ndarray, y: np.ndarray) -> Any:
     result = error_analysis(GaussianNB(), X, y, n_jobs=1)
-    _ = result.slices
+    _ = ErrorAnalysis(result.outcome).slices
     return result
 
 
 def speed() -> Iterator[dict[str, Any]]:
-    """The call includes five fits of the model, and the slices. The rest is every other part, and fits more."""
+    """The call includes five fits of the model, and the slice search. The rest is all else, and fits more."""
     for rows, columns, classes in [(1000, 30, 2), (10_000, 30, 2), (50_000, 30, 2), (1000, 1000, 2), (10_000, 30, 26)]:
         rng = np.random.default_rng(0)
         X = rng.normal(size=(rows, columns))
@@ -154,7 +173,7 @@ def speed() -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = data.arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the tables that thresholds were set on")
-    parser.add_argument("--only", choices=["labels", "noise", "slices", "speed"])
+    parser.add_argument("--only", choices=["labels", "noise", "slices", "fixable", "speed"])
     given = parser.parse_args()
     if given.only in (None, "labels"):
         print(show(suspect_labels(given.tuning)).mean(numeric_only=True).round(3).to_dict())
@@ -166,6 +185,8 @@ def main() -> None:
         found = show(planted_slices(real_tables(given.data, given.tuning)))
         clear = found["times the error"] >= CLEAR_LIFT
         print((found["overlap (F1)"] >= FOUND).groupby(clear.rename("clear")).agg(["sum", "size"]))
+    if given.only in (None, "fixable"):
+        print(pd.DataFrame(fixable_slices(given.tuning)).groupby("planted").sum())
     if given.only in (None, "speed"):
         show(speed())
 

@@ -2,6 +2,7 @@
 
 from typing import Any, Unpack
 
+from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.engine.record import record
 from trynext.engine.run import required, run
@@ -18,6 +19,7 @@ def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]
     estimator, problem = set_up(model, X, y, **options)
     trial = Trial(estimator)
     outcome = required(run(problem, [trial], "Scoring the model")[trial])
+    refuse_if_seen(outcome)
     record("error-analysis", outcome)
     return ErrorAnalysis(outcome, fit_references=True, fit_without_outliers=True)
 
