@@ -32,6 +32,7 @@ from trynext.cli.app import run as command
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
+from trynext.models.aliases import spelling
 from trynext.models.blend import BlendClassifier
 from trynext.models.code import module_for
 from trynext.models.families import family_of
@@ -189,8 +190,8 @@ def test_settings_keep_their_names_in_searches_and_curves():
 
 def test_a_knob_is_turned_under_the_alias_that_the_user_gave():
     model = catboost_model()
-    knobs = [knob.as_in(model.get_params()) for knob in family_of(model).knobs]
-    turned = with_settings(model, **{knob.name: 3 for knob in knobs}).fit(NUMBERS, y)
+    names = [spelling(model, knob.name) for knob in family_of(model).knobs if knob.climbable]
+    turned = with_settings(model, **dict.fromkeys(names, 3)).fit(NUMBERS, y)
     assert turned.tree_count_ == turned.get_all_params()["depth"] == 3
 
 
@@ -356,6 +357,18 @@ def test_groups_and_params_reach_a_model_inside_a_wrapper_that_weighs_rows(aroun
 def test_an_ensemble_is_fitted_with_the_weights_that_its_members_take(ensemble):
     _, problem, last = fitted(ensemble([("spy", Spy())]), NUMBERED, sample_weight=np.arange(ROWS), scoring="accuracy")
     np.testing.assert_array_equal(last.estimators_[0].seen_["weights"], problem.folds[0].train)
+
+
+def test_weights_reach_both_a_calibrator_and_the_pipeline_inside_it():
+    weights = np.where(y == "Yes", 9.0, 1.0)
+    line = LogisticRegression()
+    inside = CalibratedClassifierCV(make_pipeline(FunctionTransformer(), line), cv=2)
+    estimator, problem = set_up(inside, NUMBERS, y, sample_weight=weights, **QUICK)
+    (outcome,) = run(problem, [Trial(estimator, folds=(0,), keep=True)]).values()
+    train = problem.folds[0].train
+    expected = CalibratedClassifierCV(line, cv=2).fit(NUMBERS[train], y[train], sample_weight=weights[train])
+    np.testing.assert_allclose(outcome.fits[0].fitted.predict_proba(NUMBERS), expected.predict_proba(NUMBERS))
+    assert not outcome.fits[0].warnings
 
 
 def test_a_wrapper_does_not_hide_that_its_model_takes_no_weights():

@@ -3,8 +3,12 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification, make_regression
+from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import confusion_matrix, fbeta_score, get_scorer, make_scorer, recall_score
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from trynext import InputError
@@ -48,6 +52,23 @@ CASES = [
 def test_a_named_score_equals_scikit_learns(data, name, weights):
     ours, theirs = both(Ridge() if data is NUMBERS else LogisticRegression(), data, name, get_scorer(name), weights)
     np.testing.assert_allclose(ours, theirs, rtol=1e-7)
+
+
+@pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(), SVC(), GradientBoostingClassifier(n_estimators=3, random_state=0), GaussianNB()]
+)
+def test_average_precision_of_many_classes_ranks_by_what_scikit_learn_does(model, weights):
+    name = "average_precision"
+    np.testing.assert_allclose(*both(model, MANY, name, get_scorer(name), weights), rtol=1e-6)
+
+
+def test_trials_that_could_share_work_give_the_same_average_precision():
+    problem = Problem.of(*MANY, scoring="average_precision", n_jobs=1)
+    folds = [(fold.train, fold.test) for fold in problem.folds]
+    for trial, outcome in run(problem, [Trial(SVC(C=0.1)), Trial(SVC(C=3.0))]).items():
+        expected = cross_val_score(trial.estimator, *MANY, scoring="average_precision", cv=folds)
+        np.testing.assert_allclose(outcome.scores, expected)
 
 
 @pytest.mark.parametrize("name", ["roc_auc", "average_precision"])

@@ -7,9 +7,12 @@ import numpy as np
 
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.thresholds import ranked_of
+from trynext.models.aliases import settings_in_effect, spelling, takes_setting
+from trynext.models.families import known_class_names
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
 from trynext.models.routing import takes_weights
-from trynext.models.structure import Estimator, core, layers, with_settings, with_wrapper
+from trynext.models.structure import Estimator, core, layers, library_of, with_settings, with_wrapper
+from trynext.models.thresholded import Thresholded
 from trynext.problem.cutoff import best_threshold, rates_decisions
 from trynext.problem.metrics import FromConfusion, MeanLoss, Scorer
 from trynext.problem.prediction import Prediction
@@ -30,22 +33,25 @@ _LOSSES = {
     "GradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
     "HistGradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
 }
-_SQUARED = (None, "regression", "l2", "mse", "reg:squarederror", "RMSE", "squared_error")
+_SQUARED = (
+    *(None, "squared_error", "RMSE", "reg:squarederror", "reg:linear"),
+    *("regression", "regression_l2", "l2", "mse", "mean_squared_error", "l2_root", "rmse", "root_mean_squared_error"),
+)
 _LEAST_SQUARES = ("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "Lasso", "ElasticNet", "DescentRegressor")
 
 
 def with_class_weights(estimator: Estimator, tested: Tested) -> Iterator[Change]:
     """`tested` are the estimator's own predictions. A score that only ranks the rows gains nothing from weights."""
     problem, settings = tested.problem, core(estimator).get_params(deep=False)
-    wrappers = {type(layer).__name__ for _, layer in layers(estimator)}
-    if problem.task != "classification" or wrappers & {"ClassWeighted", "Thresholded"}:
+    weighted = any(isinstance(layer, ClassWeighted | Thresholded) for _, layer in layers(estimator))
+    if problem.task != "classification" or weighted:
         return
     if settings.get("class_weight") is not None:
         if problem.metric.needs != "ranking":
             yield "weight all classes alike", with_settings(estimator, class_weight=None)
         return
     for words, weights in _class_weights(tested):
-        if "class_weight" in settings and not type(core(estimator)).__module__.startswith("lightgbm"):
+        if "class_weight" in settings and library_of(core(estimator)) != "lightgbm":
             yield words, with_settings(estimator, class_weight=weights)
         elif takes_weights(estimator):
             yield words, with_wrapper(estimator, ClassWeighted, class_weight=weights)
@@ -89,18 +95,20 @@ def counts_absolute_error(problem: Problem) -> bool:
 def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
     """Absolute error where the score counts that, and squared error where the score counts squares."""
     model = core(estimator)
-    kind, absolute = type(model).__name__, counts_absolute_error(problem)
+    known = (name for name in known_class_names(model) if name in (*_LOSSES, "SGDRegressor", *_LEAST_SQUARES))
+    kind, absolute = next(known, None), counts_absolute_error(problem)
     relative = "percentage" in problem.metric.name
     words = f"minimize the absolute {'percentage ' * relative}error"
-    if kind in _LOSSES:
+    if kind in _LOSSES and takes_setting(model, _LOSSES[kind][0]):
         name, squared, robust = _LOSSES[kind]
-        is_squared = model.get_params().get(name) in _SQUARED
+        settings = settings_in_effect(model)
+        is_squared = settings.get(name) in _SQUARED
         # LightGBM refuses this loss for trees with linear leaves.
-        if absolute and is_squared and not model.get_params().get("linear_tree"):
-            yield "minimize the absolute error", with_settings(estimator, **{name: robust})
+        if absolute and is_squared and not settings.get("linear_tree"):
+            yield "minimize the absolute error", with_settings(estimator, **{spelling(model, name): robust})
         elif not is_squared and (problem.metric.name == "r2" or "squared_error" in problem.metric.name):
-            yield "minimize the squared error", with_settings(estimator, **{name: squared})
-    elif absolute and kind == "SGDRegressor":
+            yield "minimize the squared error", with_settings(estimator, **{spelling(model, name): squared})
+    elif absolute and kind == "SGDRegressor" and takes_setting(model, "loss"):
         yield "minimize the absolute error", with_settings(estimator, loss="epsilon_insensitive", epsilon=0.0)
     elif absolute and kind in _LEAST_SQUARES and not any(type(each) is LeastAbsolute for _, each in layers(estimator)):
         yield words, with_wrapper(estimator, LeastAbsolute, relative=relative)

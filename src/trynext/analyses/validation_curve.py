@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from inspect import signature
 from numbers import Real
 from typing import Any, Unpack
 
@@ -21,8 +20,9 @@ from trynext.engine.run import required, run
 from trynext.engine.setup import Model
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
+from trynext.models.aliases import spelling, takes_setting
 from trynext.models.named import address
-from trynext.models.structure import Estimator, core, core_prefix, library_of, settings_of, unsearched
+from trynext.models.structure import Estimator, core, core_prefix, library_of, unsearched
 from trynext.problem.estimate import Estimate
 from trynext.problem.options import Options
 from trynext.tables.frames import Features
@@ -173,13 +173,9 @@ def validation_curve(
 def _full_name(model: Model, estimator: Estimator, name: str) -> str:
     """A setting of the user's `model`, as `estimator` knows it. That may have more wrappers around its core."""
     inside, final = core_prefix(model), core(estimator)
-    own, library = name.removeprefix(inside), library_of(core(model))
-    # These two take settings that they do not list.
-    unlisted = (
-        name.startswith(inside)
-        if library == "lightgbm"
-        else library == "catboost" and own in signature(type(final)).parameters
-    )
-    if "__" not in own and (unlisted or (name.startswith(inside) and own in settings_of(final))):
-        return core_prefix(estimator) + own
+    own = name.removeprefix(inside)
+    # LightGBM takes any keyword, so only a name that is addressed to it is taken for one of its settings.
+    addressed = name.startswith(inside) or library_of(final) == "catboost"
+    if "__" not in own and addressed and (takes_setting(final, own) or library_of(final) == "lightgbm"):
+        return core_prefix(estimator) + spelling(final, own)
     return name if name in estimator.get_params() else address(estimator, name)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from trynext.engine.fitting import fit_plainly, isolated
+from trynext.engine.predicting import ranks_by_class_margins
 from trynext.engine.preparing import Preparer, recording
 from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Fit, Trial
@@ -87,7 +88,10 @@ def _by_reader(jobs: list[Job], problem: Problem) -> list[Job]:
 
 def _shortcut_for(trial: Trial, problem: Problem) -> tuple[int | None, Hashable]:
     """Shortcuts give predictions and no estimator, and know nothing of the user's own arguments to `fit`."""
-    if not (trial.keep or isinstance(problem.metric, Scorer) or _takes_params(trial, problem)):
+    needs_estimator = (
+        trial.keep or isinstance(problem.metric, Scorer) or ranks_by_class_margins(trial.estimator, problem)
+    )
+    if not (needs_estimator or _takes_params(trial, problem)):
         for index, shortcut in enumerate(SHORTCUTS):
             if (key := shortcut.key(trial, problem)) is not None:
                 return index, key

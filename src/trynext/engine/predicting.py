@@ -1,13 +1,14 @@
 """Asks a fitted estimator for its predictions, and scores them."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from trynext.engine.trial import Scored
 from trynext.models.families import FAMILIES
-from trynext.models.structure import Estimator, is_familiar, split
+from trynext.models.structure import Estimator, core, is_familiar, split
 from trynext.problem.metrics import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import UNITS, Problem
@@ -19,6 +20,17 @@ _MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel"
 _SIDE_OF_MARGIN = ("linear", "svm")
 
 
+def ranks_by_class_margins(estimator: Estimator, problem: Problem) -> bool:
+    """Whether a score of more than two classes ranks the rows by this estimator's decision function.
+
+    scikit-learn's average precision prefers it to probabilities, which put the rows in another order.
+    """
+    if problem.metric.needs != "ranking" or len(problem.target.classes) <= 2:
+        return False
+    preferred = problem.metric.name == "average_precision" and problem.target.positive is None
+    return hasattr(estimator, "decision_function") and (preferred or not hasattr(estimator, "predict_proba"))
+
+
 def predict(fitted: Estimator, X: Features, problem: Problem, only_to_score: bool = False) -> Prediction:
     """With `only_to_score`, probabilities and margins are left out unless the problem's metric needs them."""
     if problem.task == "regression":
@@ -27,7 +39,24 @@ def predict(fitted: Estimator, X: Features, problem: Problem, only_to_score: boo
     if only_to_score and problem.metric.needs == "values":
         return Prediction(_classes(fitted, X, problem))
     known = target.encode(getattr(fitted, "classes_", target.classes))
-    final = type(split(fitted)[1])
+    prediction = _classified(fitted, X, known, problem)
+    if len(known) > 2 and ranks_by_class_margins(fitted, problem):
+        return replace(prediction, class_margins=_class_margins(fitted, X, known, problem))
+    return prediction
+
+
+def _class_margins(fitted: Estimator, X: Features, known: np.ndarray, problem: Problem) -> np.ndarray | None:
+    # In this shape, an SVM's decision function has a column for each pair of classes.
+    if getattr(core(fitted), "decision_function_shape", None) == "ovo":
+        return None
+    given = np.asarray(fitted.decision_function(X), dtype=float)
+    margins = np.full((len(given), len(problem.target.classes)), given.min())
+    margins[:, known] = given
+    return margins
+
+
+def _classified(fitted: Estimator, X: Features, known: np.ndarray, problem: Problem) -> Prediction:
+    target, final = problem.target, type(split(fitted)[1])
     family = FAMILIES.get(final.__name__) if is_familiar(final) else None
     probabilities = margins = None
     if hasattr(fitted, "predict_proba"):

@@ -157,6 +157,8 @@ def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
 @contextmanager
 def recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
+        # Calibration says so even though `fit_arguments` has given the pipeline its weights under another name.
+        warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
         yield [] if caught is None else caught
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from trynext.models.aliases import settings_in_effect, spelling
 from trynext.models.labels import EncodedLabels
 from trynext.models.routing import resamples
 from trynext.models.stopping import FOR_STOPPING_ROWS, EarlyStopping
@@ -27,7 +28,7 @@ Params = Mapping[type, Mapping[str, Any]]
 
 _STOPPING_SETTINGS = {
     "xgboost": ("early_stopping_rounds",),
-    "lightgbm": ("early_stopping_round", "early_stopping_rounds", "early_stopping", "n_iter_no_change"),
+    "lightgbm": ("early_stopping_round",),
     "catboost": ("early_stopping_rounds", "od_wait", "od_pval", "od_type", "use_best_model"),
 }
 # Arguments of `fit` that describe a fixed set of stopping rows. It may overlap the rows that a fold scores.
@@ -39,6 +40,11 @@ _FIXED_ROWS = {
 _VALIDATION_ROWS = {"X_val", "y_val", "sample_weight_val"}
 # CatBoost takes these in `fit` or as settings. As settings they go wherever the model goes.
 _CATBOOST_SETTINGS = ("cat_features", "text_features", "embedding_features", "early_stopping_rounds", "use_best_model")
+# These have a number for each column, as a list, a dict or text such as "age:1,income:-1". A tuple is refused.
+_CATBOOST_BY_COLUMN = (
+    *("monotone_constraints", "feature_weights"),
+    *("first_feature_use_penalties", "per_object_feature_penalties"),
+)
 
 
 def copyable(value: Any) -> Any:
@@ -52,16 +58,36 @@ def copyable(value: Any) -> Any:
     settings = value.get_params(deep=False)
     if library_of(value) == "catboost":
         if isinstance(weights := settings.get("class_weights"), dict):
-            settings |= {"class_names": list(weights), "class_weights": list(weights.values())}
-        return type(value)(**_frozen(settings))
+            names = list(settings.get("class_names", weights))
+            settings |= {"class_names": names, "class_weights": [weights[name] for name in names]}
+        # These only add scores to its log, and its constructor makes a list of them whatever it is given.
+        kept = {name: each for name, each in settings.items() if name not in ("custom_metric", "custom_loss")}
+        return type(value)(**_frozen(kept))
     twin = copy(value)
     vars(twin).update(copyable(settings))
     return twin
 
 
 def _frozen(settings: Mapping[str, Any]) -> dict[str, Any]:
-    lists = {name: value.tolist() if getattr(value, "ndim", 0) else value for name, value in settings.items()}
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in lists.items()}
+    """CatBoost's settings in forms that it reads alike, and that `deepcopy` returns as they are."""
+    return {name: _frozen_value(name, value) for name, value in settings.items()}
+
+
+def _frozen_value(name: str, value: Any) -> Any:
+    value = value.tolist() if getattr(value, "ndim", 0) else value
+    if name in _CATBOOST_BY_COLUMN and isinstance(value, list | dict):
+        pairs = value.items() if isinstance(value, dict) else enumerate(value)
+        return ",".join(f"{column}:{number}" for column, number in pairs) or None
+    if isinstance(value, list | tuple | range):
+        return tuple(_frozen_value("", each.item() if isinstance(each, np.generic) else each) for each in value)
+    return _SharedDict(value) if isinstance(value, dict) else value.item() if isinstance(value, np.generic) else value
+
+
+class _SharedDict(dict[str, Any]):
+    """For the options of CatBoost's text processing, which have no other form."""
+
+    def __deepcopy__(self, memo: object) -> "_SharedDict":
+        return self
 
 
 def with_encoded_labels(estimator: Estimator, classes: np.ndarray) -> Estimator:
@@ -85,7 +111,7 @@ def with_stopping_rows(estimator: Estimator, params: Params, shuffle: bool, seed
             continue
         given = params.get(type(model), {})
         settings, rest = _sorted_out(model, given)
-        model.set_params(**settings)
+        model.set_params(**{spelling(model, name): value for name, value in settings.items()})
         if _stops_early(model, given):
             wrapper = EarlyStopping(None, shuffle=shuffle, eval_metric=rest.pop("eval_metric", None), random_state=seed)
             if not prefix.startswith(wrapped):
@@ -115,8 +141,13 @@ def _sorted_out(model: Estimator, given: Mapping[str, Any]) -> tuple[dict[str, A
 
 
 def _stops_early(model: Estimator, given: Mapping[str, Any]) -> bool:
-    library, settings = library_of(model), model.get_params(deep=False)
-    if library not in ("xgboost", "lightgbm") and "eval_set" in given:
+    library, settings = library_of(model), settings_in_effect(model)
+    if library == "catboost" and settings.get("eval_fraction"):
+        # It holds out stopping rows of its own, and refuses any others.
+        return False
+    if library == "lightgbm":
+        return (settings.get("early_stopping_round") or 0) > 0
+    if library != "xgboost" and "eval_set" in given:
         # CatBoost keeps its best round whenever it has stopping rows, and an unknown model may do anything with them.
         return True
     callbacks = settings.get("callbacks") or () if library == "xgboost" else ()

@@ -6,14 +6,17 @@ from math import prod
 
 from sklearn.model_selection import ParameterGrid
 
+from trynext.models.aliases import settings_in_effect
+from trynext.models.distance import LearnedDistance
 from trynext.models.families import Size, distance_seconds, family_of
-from trynext.models.structure import Estimator, core, is_search, layers, parts, settings_of
+from trynext.models.landmarks import Landmarks
+from trynext.models.structure import Estimator, core, is_search, layers, parts
 from trynext.problem.problem import Problem
 
 # An estimator of no known family is planned for as if it were a forest.
 _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
-_LEARNERS = ("LearnedDistance", "Landmarks")
+_LEARNERS = (LearnedDistance, Landmarks)
 # Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
 _SECONDS_A_LANDMARK = 3.5e-7
 # To read one character of text, for each length of n-gram.
@@ -34,11 +37,11 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     # A subclass may lack its family's settings. Those that are not valid are left for the fit to report.
     with suppress(KeyError, TypeError, ValueError):
         fits = prod(5 * _candidates(layer) for _, layer in layers(estimator) if is_search(layer))
-        seconds = family.seconds(size, settings_of(model)) if family else seconds
+        seconds = family.seconds(size, settings_in_effect(model)) if family else seconds
     seconds += sum(
-        distance_seconds(replace(size, columns=problem.width)) for part in inside if type(part).__name__ in _LEARNERS
+        distance_seconds(replace(size, columns=problem.width)) for part in inside if isinstance(part, _LEARNERS)
     )
-    landmarks = sum(part.limit for part in inside if type(part).__name__ == "Landmarks") if classes else 0
+    landmarks = sum(part.limit for part in inside if isinstance(part, Landmarks)) if classes else 0
     seconds += _SECONDS_A_LANDMARK * rows * landmarks
     return (seconds + reading_seconds(estimator, problem, rows)) * fits
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from math import inf, log2
+from math import ceil, inf, log2
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,43 +11,75 @@ import numpy as np
 from trynext.models.matern import exact_rows
 from trynext.models.structure import Estimator, core
 
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "trynext")
+
+
+@dataclass(frozen=True)
+class Input:
+    """What a model is fitted on. Some values of a setting, such as a share of the rows, depend on it."""
+
+    rows: int
+    columns: int
+    variance: float = 1.0
+
+
+def _number(value: Any, _: Input) -> float:
+    """A sequence, such as the sizes of a network's layers, counts as its sum."""
+    return float(np.sum(value))
+
+
+def _limit(value: Any, _: Input) -> float:
+    """Each library has its own way to say "no limit": None, 0 or any negative number."""
+    return inf if value is None or value <= 0 else value
+
+
+def _rows(value: Any, data: Input) -> float:
+    return value if isinstance(value, Integral) else ceil(value * data.rows)
+
+
+def _columns(value: Any, data: Input) -> float:
+    if isinstance(value, str):
+        return max(1, int(data.columns**0.5 if value == "sqrt" else log2(data.columns)))
+    return min(value, data.columns) if isinstance(value, Integral) else max(1, int((value or 1) * data.columns))
+
+
+def _kernel_gamma(value: Any, data: Input) -> float:
+    return 1 / (data.columns * (data.variance if value == "scale" else 1)) if isinstance(value, str) else value
+
 
 @dataclass(frozen=True)
 class Knob:
     """A setting that trades bias for variance. `ladder` runs from the simplest model to the most flexible.
 
-    `free` is the library's default. `stands_for` gives a number for special values such as None. A ladder that
-    starts at zero or infinity only gives the direction: that knob is never climbed, only released to `free`.
+    `free` is the library's default. `read` turns a value into the number that the library makes of it. A knob that
+    is not `climbable` is only released to `free`, and its ladder only gives the direction. `applies` says whether
+    the knob has any effect under the model's other settings. An `averaging` knob changes how well a forest's trees
+    cancel each other's errors, not how closely the forest can fit its rows.
     """
 
     name: str
     ladder: Sequence[Any]
     free: Any
-    stands_for: Mapping[Any, float] = field(default_factory=dict)
-    aliases: Sequence[str] = ()
-    successor: "Knob | None" = None
+    read: Callable[[Any, Input], float] = _number
+    applies: Callable[[Mapping[str, Any]], bool] = field(default=lambda _: True)
+    climbable: bool = True
+    averaging: bool = False
     most: float = inf
 
-    def as_in(self, settings: Mapping[str, Any]) -> "Knob":
-        """Under the name that these settings give it. An alias overrules the main name, or clashes with it."""
-        if self.successor and settings.get(self.name, "deprecated") == "deprecated":
-            return self.successor
-        alias = next((alias for alias in self.aliases if alias in settings), None)
-        return self if alias is None else replace(self, name=alias)
+    def flexibility(self, value: Any, data: Input) -> float:
+        """Higher for a more flexible model, and equal for values that mean the same to the library."""
+        # The direction is read for a large table, since on a small one both ends of a ladder may mean the same.
+        first, last = (self.read(each, Input(10**6, 10**3)) for each in (self.ladder[0], self.ladder[-1]))
+        return self.read(value, data) * (1 if first < last else -1)
 
-    @property
-    def climbable(self) -> bool:
-        return self.ladder[0] not in (0, inf)
 
-    def flexibility(self, value: Any) -> float:
-        first, last, own = (self._number(each) for each in (self.ladder[0], self.ladder[-1], value))
-        return own if first < last else -own
+def _released(name: str, tight: float, free: Any, **more: Any) -> Knob:
+    """A knob that is not climbed. `tight` is any value that restricts the model more than `free` does."""
+    return Knob(name, (tight, free), free, climbable=False, **more)
 
-    def _number(self, value: Any) -> float:
-        if isinstance(value, list | tuple):
-            return sum(value)
-        value = self.stands_for.get(value, value)
-        return self._number(self.free) if value is None else value
+
+def _only_if(applies: Callable[[Mapping[str, Any]], bool], *knobs: Knob) -> list[Knob]:
+    return [replace(knob, applies=applies) for knob in knobs]
 
 
 @dataclass(frozen=True)
@@ -98,13 +131,13 @@ _STEPS_TO_STOP = 15
 
 
 def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
-    default = 100 if "n_estimators" in settings else 1000
-    trees = next(filter(None, map(settings.get, (*_TREE_COUNTS, "max_iter"))), default)
-    if any(settings.get(name) for name in ("early_stopping_rounds", "early_stopping_round", "od_wait")):
+    # Only CatBoost leaves out the settings that were not given.
+    trees = settings.get("n_estimators") or settings.get("max_iter") or (100 if "n_estimators" in settings else 1000)
+    if any(settings.get(name) for name in ("early_stopping_rounds", "od_wait")):
         trees = min(trees, _STEPS_TO_STOP / (settings.get("learning_rate") or 0.1))
     leaves = min(settings.get("num_leaves") or settings.get("max_leaf_nodes") or 31, size.rows / 20 + 1)
     # scikit-learn grows its trees in Python.
-    a_leaf = (4e-5 if "max_leaf_nodes" in settings else 8e-6) + size.columns * 8e-7
+    a_leaf = (4e-5 if "max_bins" in settings else 8e-6) + size.columns * 8e-7
     return 0.005 + trees * size.outputs * (leaves * a_leaf + size.rows * (size.columns * 2e-9 + 5e-8))
 
 
@@ -128,28 +161,38 @@ def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return min(settings["max_iter"], 400) * size.rows * (1.5e-6 + units * (size.columns * 2e-10 + 1e-8))
 
 
-_C = Knob("C", _powers_of_ten(-4, 4), 1.0, {None: inf}, successor=Knob("alpha", _powers_of_ten(4, -4), 1.0))
-_DEPTH = Knob("max_depth", (2, 3, 4, 6, 9, None), None, {None: inf})
+def _is_penalized(settings: Mapping[str, Any]) -> bool:
+    return settings.get("penalty", "l2") is not None
+
+
+_DEPTH = Knob("max_depth", (2, 3, 4, 6, 9, None), None, _limit)
+_UNLIMITED_DEPTH = _released("max_depth", 1, None, read=_limit)
 _TREE_LIMITS = (
-    Knob("ccp_alpha", (inf, 0.0), 0.0),
-    Knob("max_leaf_nodes", (0, None), None, {None: inf}),
-    Knob("min_samples_split", (inf, 2), 2),
-    Knob("min_impurity_decrease", (inf, 0.0), 0.0),
+    _released("ccp_alpha", inf, 0.0),
+    _released("max_leaf_nodes", 2, None, read=_limit),
+    _released("min_samples_split", 1.0, 2, read=_rows),
+    _released("min_weight_fraction_leaf", 0.5, 0.0),
+    _released("min_impurity_decrease", inf, 0.0),
 )
-_TREE_COUNTS = ("iterations", "num_iterations", "num_boost_round", "num_trees", "num_round", "n_estimators")
-_TREES = Knob("n_estimators", (25, 50, 100, 200, 400), 100, aliases=_TREE_COUNTS)
-_RATE = Knob("learning_rate", (0, 0.1), 0.1)
+_TREES = Knob("n_estimators", (25, 50, 100, 200, 400), 100)
+_RATE = _released("learning_rate", 0, 0.1)
 
 
 def _linear(*knobs: Knob, **more: Any) -> Family:
     return Family("linear", 1, _linear_seconds, knobs, needs_scaling=True, **more)
 
 
-_LOGISTIC = _linear(_C, iterations="max_iter", optimizers=({"solver": "newton-cholesky"}, {"solver": "lbfgs"}))
+_LOGISTIC = _linear(
+    # A model has one or the other, depending on the release of scikit-learn and on which the user set.
+    Knob("C", _powers_of_ten(-4, 4), 1.0, applies=lambda own: _is_penalized(own) and own["C"] != "deprecated"),
+    Knob("alpha", _powers_of_ten(4, -4), 1.0, applies=lambda own: own.get("C", "deprecated") == "deprecated"),
+    iterations="max_iter",
+    optimizers=({"solver": "newton-cholesky"}, {"solver": "lbfgs"}),
+)
 _RIDGE = _linear(Knob("alpha", _powers_of_ten(5, -3), 1.0), iterations="max_iter")
 _LASSO = _linear(Knob("alpha", _powers_of_ten(3, -4), 1.0), iterations="max_iter")
 _SGD = _linear(
-    Knob("alpha", _powers_of_ten(0, -6), 1e-4),
+    Knob("alpha", _powers_of_ten(0, -6), 1e-4, applies=_is_penalized),
     iterations="max_iter",
     optimizers=({"learning_rate": "adaptive", "eta0": 0.01}, {"learning_rate": "adaptive", "eta0": 1e-4}),
 )
@@ -168,23 +211,23 @@ _SVM = Family(
     _kernel_seconds,
     (
         Knob("C", (0.1, 1.0, 10.0, 100.0), 1.0),
-        Knob("gamma", (0.001, 0.01, 0.1, 1.0), "scale", {"scale": 0.05, "auto": 0.05}),
+        Knob("gamma", (0.001, 0.01, 0.1, 1.0), "scale", _kernel_gamma, lambda own: own.get("kernel") != "linear"),
     ),
     iterations="max_iter",
     needs_scaling=True,
 )
 _TREE = Family(
-    "tree", 1, _tree_seconds, (Knob("min_samples_leaf", (100, 50, 20, 10, 5, 2, 1), 1), _DEPTH, *_TREE_LIMITS)
+    "tree", 1, _tree_seconds, (Knob("min_samples_leaf", (100, 50, 20, 10, 5, 2, 1), 1, _rows), _DEPTH, *_TREE_LIMITS)
 )
 _FOREST = Family(
     "forest",
     3,
     _tree_seconds,
     (
-        Knob("min_samples_leaf", (10, 3, 1), 1),
-        Knob("max_features", (0.2, 0.5), 0.3, {"sqrt": 0.3, "log2": 0.25, None: 1.0}, most=1.0),
-        Knob("max_depth", (0, None), None, {None: inf}),
-        Knob("n_estimators", (0, 100), 100),
+        Knob("min_samples_leaf", (10, 3, 1), 1, _rows),
+        Knob("max_features", (0.2, 0.5), "sqrt", _columns, averaging=True, most=1.0),
+        _UNLIMITED_DEPTH,
+        _released("n_estimators", 1, 100, averaging=True),
         *_TREE_LIMITS,
     ),
 )
@@ -210,14 +253,14 @@ _LIGHTGBM = Family(
     3,
     _boosting_seconds,
     (
-        _TREES,
+        *_only_if(lambda own: own.get("boosting_type") not in ("rf", "random_forest"), _TREES, _RATE),
         Knob("num_leaves", (4, 10, 31), 31),
-        Knob("max_depth", (0, -1), -1, {-1: inf}),
-        Knob("min_child_samples", (inf, 20), 20, aliases=("min_data_in_leaf", "min_data")),
-        Knob("reg_lambda", (inf, 0.0), 0.0, aliases=("lambda_l2",)),
-        Knob("reg_alpha", (inf, 0.0), 0.0, aliases=("lambda_l1",)),
-        Knob("min_split_gain", (inf, 0.0), 0.0, aliases=("min_gain_to_split",)),
-        _RATE,
+        _released("max_depth", 1, -1, read=_limit),
+        _released("min_child_samples", inf, 20),
+        _released("min_child_weight", inf, 1e-3),
+        _released("reg_lambda", inf, 0.0),
+        _released("reg_alpha", inf, 0.0),
+        _released("min_split_gain", inf, 0.0),
     ),
     presets=(
         {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": 5, "colsample_bytree": 0.5, "min_child_samples": 10},
@@ -230,12 +273,16 @@ _XGBOOST = Family(
     _boosting_seconds,
     (
         _TREES,
-        Knob("max_depth", (2, 4, 6), 6),
-        Knob("min_child_weight", (inf, 1), 1),
-        Knob("reg_lambda", (inf, 1.0), 1.0),
-        Knob("reg_alpha", (inf, 0.0), 0.0),
-        Knob("gamma", (inf, 0.0), 0.0),
-        Knob("learning_rate", (0, 0.1), 0.3),
+        *_only_if(
+            lambda own: own.get("booster") != "gblinear",
+            Knob("max_depth", (2, 4, 6), 6, _limit),
+            _released("max_leaves", 2, 0, read=_limit),
+            _released("min_child_weight", inf, 1),
+            _released("gamma", inf, 0.0),
+            _released("reg_alpha", inf, 0.0),
+            _released("reg_lambda", inf, 1.0),
+            _released("learning_rate", 0, 0.3),
+        ),
     ),
     presets=[
         {"n_estimators": 200, "learning_rate": 0.05, "max_depth": depth, "subsample": 0.8, "colsample_bytree": 0.6}
@@ -247,16 +294,24 @@ _CATBOOST = Family(
     3,
     _boosting_seconds,
     (
-        Knob("iterations", (100, 300, 1000), 1000, aliases=_TREE_COUNTS),
-        Knob("depth", (3, 6), 6, aliases=("max_depth",)),
-        Knob("l2_leaf_reg", (30, 3), 3, aliases=("reg_lambda",)),
+        Knob("iterations", (100, 300, 1000), 1000),
+        Knob("depth", (3, 6), 6),
+        Knob("l2_leaf_reg", (30, 3), 3),
+        # Left unset, the rate is chosen to suit the data and the number of trees.
+        _released("learning_rate", 0, 0.03, applies=lambda own: "learning_rate" in own),
     ),
 )
 _GRADIENT_BOOSTING = Family(
     "boosting",
     3,
     _tree_seconds,
-    (_TREES, Knob("max_depth", (2, 3, 5), 3, {None: inf}), Knob("min_samples_leaf", (20, 1), 1), _RATE, *_TREE_LIMITS),
+    (
+        _TREES,
+        Knob("max_depth", (2, 3, 5), 3, _limit),
+        Knob("min_samples_leaf", (20, 1), 1, _rows),
+        _RATE,
+        *_TREE_LIMITS,
+    ),
     presets=({"n_estimators": 300, "learning_rate": 0.05, "subsample": 0.7, "max_features": 0.3},),
 )
 _HIST_BOOSTING = Family(
@@ -265,10 +320,10 @@ _HIST_BOOSTING = Family(
     _boosting_seconds,
     (
         Knob("max_iter", _TREES.ladder, 100),
-        Knob("max_leaf_nodes", (4, 10, 31), 31, {None: inf}),
-        Knob("max_depth", (0, None), None, {None: inf}),
-        Knob("min_samples_leaf", (inf, 20), 20),
-        Knob("l2_regularization", (inf, 0.0), 0.0),
+        Knob("max_leaf_nodes", (4, 10, 31), 31, _limit),
+        _UNLIMITED_DEPTH,
+        _released("min_samples_leaf", inf, 20),
+        _released("l2_regularization", inf, 0.0),
         _RATE,
     ),
     presets=({"max_iter": 200, "learning_rate": 0.05, "max_leaf_nodes": 5, "max_features": 0.5},),
@@ -287,7 +342,8 @@ FAMILIES: dict[str, Family] = {
     **dict.fromkeys(("Lasso", "ElasticNet", "HuberRegressor", "PoissonRegressor", "GammaRegressor"), _LASSO),
     **dict.fromkeys(("LinearSVC", "LinearSVR"), _linear(Knob("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter")),
     **dict.fromkeys(("LinearRegression", "BayesianRidge", "RidgeCV", "LinearDiscriminantAnalysis"), _linear()),
-    "Perceptron": _linear(iterations="max_iter"),
+    "RidgeClassifierCV": _linear(),
+    **dict.fromkeys(("Perceptron", "LassoCV", "ElasticNetCV"), _linear(iterations="max_iter")),
     "SVC": _SVM,
     "SVR": _SVM,
     "KernelRidge": Family("svm", 2, _kernel_seconds, (Knob("alpha", _powers_of_ten(1, -3), 1.0),), needs_scaling=True),
@@ -317,4 +373,9 @@ FAMILIES: dict[str, Family] = {
 
 def family_of(estimator: Estimator) -> Family | None:
     """The family of the model at the core. A subclass belongs to its parent's."""
-    return next((FAMILIES[cls.__name__] for cls in type(core(estimator)).__mro__ if cls.__name__ in FAMILIES), None)
+    return next((FAMILIES[name] for name in known_class_names(core(estimator)) if name in FAMILIES), None)
+
+
+def known_class_names(model: Estimator) -> list[str]:
+    """Its class and parent classes, without those from other people's code, which may have the same names."""
+    return [cls.__name__ for cls in type(model).__mro__ if cls.__module__.partition(".")[0] in _LIBRARIES]

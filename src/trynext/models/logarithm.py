@@ -24,7 +24,7 @@ class Logarithm(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return np.log(validate_data(self, X, dtype=float, reset=False) + self.shift)
+        return np.log(validate_data(self, X, dtype=(np.float64, np.float32), reset=False) + self.shift)
 
     def inverse_transform(self, X: np.ndarray) -> np.ndarray:
         return np.maximum(np.exp(np.minimum(X, self.highest_)) - self.shift, 0)
@@ -32,4 +32,5 @@ class Logarithm(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags

@@ -14,6 +14,7 @@ from scipy.special import huber, log_softmax, xlogy
 from sklearn.base import is_classifier
 from sklearn.utils.class_weight import compute_class_weight
 
+from trynext.models.families import known_class_names
 from trynext.models.penalty import uses_alpha
 from trynext.models.structure import Estimator
 
@@ -90,7 +91,7 @@ class Objective:
 
 def _kind(model: Estimator) -> str | None:
     known = (*_BY_C, *_BY_SUM, *_BY_MEAN, *_OTHERS)
-    return next((cls.__name__ for cls in type(model).__mro__ if cls.__name__ in known), None)
+    return next((name for name in known_class_names(model) if name in known), None)
 
 
 def has_objective(model: Estimator, classes: int) -> bool:

@@ -11,7 +11,8 @@ _DEFAULT = LogisticRegression()
 
 def uses_alpha(model: Estimator) -> bool:
     """On a release that has both, a model whose user set `C` goes on using that."""
-    return isinstance(model, LogisticRegression) and getattr(model, "C", "deprecated") == "deprecated"
+    unset = getattr(model, "C", "deprecated") == "deprecated"
+    return isinstance(model, LogisticRegression) and hasattr(_DEFAULT, "alpha") and unset
 
 
 def penalty_of(model: Estimator) -> float:

@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor
+from sklearn.ensemble import (
+    BaggingClassifier,
+    BaggingRegressor,
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -24,8 +31,6 @@ from trynext.models.structure import (
 )
 from trynext.models.wrapper import AroundPipeline, Delegating, Reweighing
 
-# These wrappers hand every keyword of `fit` on to the model inside, under the same name.
-_FORWARDING = (Delegating, TransformedTargetRegressor, CalibratedClassifierCV)
 # These hand `sample_weight` to each member, though their signatures do not name it.
 _ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
 
@@ -71,11 +76,20 @@ def fit_arguments(
         arguments.pop("groups", None)
         own = {"groups": groups} if groups is not None and _splits_by_group(estimator.cv) else {}
         return {**arguments, **own, **(params or {}).get(type(estimator), {})}
+    if inner and isinstance(estimator, CalibratedClassifierCV):
+        # The calibrator reads `sample_weight`, and a pipeline inside takes the same weights under another name.
+        arguments = fit_arguments(inner[1], weights, groups, params)
+        given = [arguments[name] for name in fit_arguments(inner[1], np.ones(1)) if name in arguments]
+        return arguments | {"sample_weight": given[0]} if given else arguments
+    if isinstance(estimator, BaggingClassifier | BaggingRegressor):
+        # Weights that were given for a model go on to weigh a bag of its copies.
+        weights = (params or {}).get(type(estimator.estimator), {}).get("sample_weight", weights)
     if inner and isinstance(estimator, Reweighing):
         model = split(inner[1])[1] if isinstance(estimator, AroundPipeline) else inner[1]
         arguments, for_weights = fit_arguments(model, weights, groups, params), fit_arguments(model, np.ones(1))
         return {"sample_weight" if name in for_weights else name: value for name, value in arguments.items()}
-    if inner and isinstance(estimator, _FORWARDING):
+    # These hand every keyword of `fit` on to the model inside, under the same name.
+    if inner and isinstance(estimator, Delegating | TransformedTargetRegressor):
         own = {"groups": groups} if groups is not None and has_fit_parameter(estimator, "groups") else {}
         return {**fit_arguments(inner[1], weights, groups, params), **own}
     offered = {"sample_weight": weights, "groups": groups}

@@ -281,5 +281,7 @@ def single_threaded(estimator: Estimator) -> Estimator:
         if home == "catboost":
             part.set_params(thread_count=1, allow_writing_files=False)
         elif home in _BOOSTERS or settings_of(part).get("n_jobs") not in (None, 1):
-            part.set_params(n_jobs=1)
+            # LightGBM and XGBoost take the number of threads under these names too, some of which overrule `n_jobs`.
+            aliases = settings_of(part).keys() & {"num_threads", "num_thread", "nthreads", "nthread"}
+            part.set_params(n_jobs=1, **dict.fromkeys(aliases, 1))
     return copy

@@ -30,11 +30,13 @@ ROUNDS: list[list[Proposer]] = [
         optimizer.train_longer,
         optimizer.scale,
         optimizer.other_optimizers,
+        optimizer.other_rates,
         families.first_rivals,
         lags.first,
     ],
     [
         candidates.as_given,
+        optimizer.longer_still,
         knobs.first_knob,
         families.more_rivals,
         features.more_features,

@@ -21,6 +21,8 @@ def bagged(search: Search) -> Iterator[Remedy]:
         family not in _COPIES
         or gap < MIN_GAP * search.error
         or inner_of(final)
+        # A bag passes no argument of `fit` on to its copies, but for the weights.
+        or search.problem.params.get(type(final), {}).keys() - {"sample_weight"}
         or not (matrix and (matrix.plain or matrix.sparse))
     ):
         return

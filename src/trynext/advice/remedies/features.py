@@ -12,6 +12,7 @@ from trynext.models.columns import Columns
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import LinearScore, Splines
 from trynext.models.landmarks import Landmarks
+from trynext.models.networks import needs_its_columns
 from trynext.models.powers import Powers
 from trynext.models.structure import Estimator, core, parts, with_last, with_settings
 
@@ -23,7 +24,7 @@ _EXPANSIONS = (Landmarks, LearnedDistance, LinearScore, Powers, Splines)
 
 def more_features(search: Search) -> Iterator[Remedy]:
     """Each kind of feature that the model does not have yet."""
-    for remedy in _expansions(search):
+    for remedy in () if needs_its_columns(search.model) else _expansions(search):
         added = [type(part) for part in parts(remedy.estimator) if isinstance(part, _EXPANSIONS)]
         if len(added) == len(set(added)):
             yield remedy
@@ -47,10 +48,14 @@ def _expansions(search: Search) -> Iterator[Remedy]:
     can_learn = matrix.width <= MOST_COLUMNS_FOR_A_DISTANCE
     if family in ("linear", "unknown", "bayes"):
         limit = max(20, min(300, search.problem.rows // 4))
+        # A column with only two values has no splines, and its powers are the column itself.
+        splined = search.matrix_after([*search.transformers, ("splines", Splines())])
+        can_bend = splined is not None and splined.width > matrix.width
         yield adding("add squares and products of columns", "polynomial features", ("powers", Powers(limit=limit)))
-        for degree in (3, 5) if matrix.width <= FEW_COLUMNS else ():
+        for degree in (3, 5) if can_bend and matrix.width <= FEW_COLUMNS else ():
             yield adding(f"add powers up to {degree}", "polynomial features", ("powers", Powers(degree)))
-        yield adding("add splines of each column", "splines", ("splines", Splines()))
+        if can_bend:
+            yield adding("add splines of each column", "splines", ("splines", Splines()))
     if family == "linear" and can_learn:
         both = ("landmarks", Landmarks()), ("splines", Splines(columns=matrix.width))
         yield adding("add splines, and similarities to landmark rows", "kernel features", *both)

@@ -1,13 +1,16 @@
 """Remedies for a fit that did not finish."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from trynext.advice.remedy import Remedy
-from trynext.advice.search import Search
-from trynext.models.structure import Steps, core, with_last, with_settings
+from trynext.advice.search import Matrix, Search
+from trynext.display.words import setting
+from trynext.models.networks import epoch_settings, is_network, length_settings, rate_settings
+from trynext.models.structure import Steps, core, library_of, settings_of, with_last, with_settings
 
 # Columns whose spreads differ by more than this ratio are on different scales.
 UNSCALED_RATIO = 30.0
@@ -17,35 +20,82 @@ _LARGEST_SCALED_SPREAD = 3.0
 FEW_ITERATIONS = 100
 _LOOSE_TOLERANCE = 0.01
 _LONGER = {"network": 1_000, "svm": 1_000_000}
+_TIMES_LONGER = 5
+_FEWEST_EPOCHS, _MOST_EPOCHS = 50, 1_000
+_RATE_FACTORS = (10.0, 0.1)
 _NAMES = {"newton-cholesky": "Newton's method", "lbfgs": "L-BFGS", "adam": "Adam", "auto": "a direct solver"}
 
 
 def unfinished(search: Search) -> bool:
     """Whether the optimizer may have stopped before it was done."""
-    if not (search.family and search.family.iterations):
-        return search.start.stopped_early
-    settings = core(search.model).get_params(deep=False)
-    limit = settings[search.family.iterations]
-    few = limit is not None and 0 < limit < FEW_ITERATIONS
-    return search.start.stopped_early or few or (settings.get("tol") or 0) > _LOOSE_TOLERANCE
+    model = core(search.model)
+    settings, limits = settings_of(model), _limits(search)
+    # scikit-learn warns when a limit ends a fit. Another library's model may give no sign of it.
+    silent = bool(limits) and search.family is None and library_of(model) != "sklearn"
+    few = any(0 < limit < FEW_ITERATIONS for limit in limits.values())
+    loose = bool(limits) and _has_loose_tolerance(settings)
+    return search.start.stopped_early or silent or few or loose
+
+
+def _has_loose_tolerance(settings: Mapping[str, Any]) -> bool:
+    return isinstance(tolerance := settings.get("tol"), float | int) and tolerance > _LOOSE_TOLERANCE
+
+
+def _limits(search: Search) -> dict[str, float]:
+    """The start model's settings that limit how long it trains, with 0 for None."""
+    if search.family is None:
+        return length_settings(search.model)
+    settings, name = settings_of(core(search.model)), search.family.iterations
+    return {name: settings[name] or 0} if name and name in settings else {}
+
+
+def _longer(search: Search) -> dict[str, float]:
+    if not unfinished(search):
+        return {}
+    least = _LONGER.get(search.family.name if search.family else "", 2_000)
+    least = _FEWEST_EPOCHS if is_network(search.model) else least
+    longer: dict[str, float] = {name: max(_TIMES_LONGER * int(limit), least) for name, limit in _limits(search).items()}
+    return longer | ({"tol": 1e-4} if longer and _has_loose_tolerance(settings_of(core(search.model))) else {})
+
+
+def _words(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in settings.items())
+
+
+def _trained_longer(search: Search, settings: Mapping[str, Any]) -> Remedy:
+    estimator = with_settings(search.model, **settings)
+    return Remedy("train_longer", f"Train longer, {_words(settings)}", estimator, "training longer")
 
 
 def train_longer(search: Search) -> Iterator[Remedy]:
-    settings = core(search.model).get_params(deep=False)
-    name = search.family.iterations if search.family else "max_iter"
-    if (
-        name is None
-        or name not in settings
-        or not (unfinished(search) or (not search.family and 0 < (settings[name] or 0) < FEW_ITERATIONS))
-    ):
+    if longer := _longer(search):
+        yield _trained_longer(search, longer)
+
+
+def _times(factor: float, rates: Mapping[str, float]) -> dict[str, float]:
+    return {name: float(setting(factor * rate)) for name, rate in rates.items()}
+
+
+def other_rates(search: Search) -> Iterator[Remedy]:
+    """An unknown model's steps may be too small to arrive in any number of epochs, or too large to settle."""
+    longer, rates = _longer(search), rate_settings(search.model)
+    for factor in _RATE_FACTORS if longer and rates else ():
+        yield _trained_longer(search, longer | _times(factor, rates))
+
+
+def longer_still(search: Search) -> Iterator[Remedy]:
+    """An unknown model that gained from more epochs or another rate may gain again. Epochs are dear, hence stages."""
+    footing = search.footing("train_longer")
+    if search.family or not footing.title:
         return
-    longer: dict[str, float] = {
-        name: max(5 * (settings[name] or 0), _LONGER.get(search.family.name if search.family else "", 2_000))
-    }
-    if (settings.get("tol") or 0) > _LOOSE_TOLERANCE:
-        longer["tol"] = 1e-4
-    title = "Train longer, " + ", ".join(f"{key}={value}" for key, value in longer.items())
-    yield Remedy("train_longer", title, with_settings(search.model, **longer), "training longer")
+    own, rates = rate_settings(search.model), rate_settings(footing.estimator)
+    moved = {name: rate for name, rate in rates.items() if rate != own[name]}
+    best = _longer(search) | moved
+    epochs = {name: _TIMES_LONGER * value for name, value in epoch_settings(footing.estimator).items()}
+    if epochs and max(epochs.values()) <= _MOST_EPOCHS:
+        yield _trained_longer(search, best | epochs)
+    if name := next(iter(moved), None):
+        yield _trained_longer(search, best | _times(moved[name] / own[name], moved))
 
 
 def spread_ratio(search: Search) -> float:
@@ -58,9 +108,14 @@ def spread_ratio(search: Search) -> float:
     return 1.0 if standard else float(varying.max() / varying.min())
 
 
-def scaler_for(search: Search, footing: Remedy) -> Steps:
+def scaler_for(search: Search, footing: Remedy | None = None) -> Steps:
     """A step that puts the columns on one scale, if they are not on one by then."""
-    return [("scale", StandardScaler())] if spread_ratio(search) > 1 and footing.kind != "scale_features" else []
+    scaled = footing is not None and footing.kind == "scale_features"
+    return [("scale", StandardScaler())] if spread_ratio(search) > 1 and not scaled else []
+
+
+def _is_one_unscaled_column(matrix: Matrix) -> bool:
+    return matrix.width == 1 and matrix.spreads is not None and not np.isclose(matrix.spreads[0], 1, atol=0.02)
 
 
 def scale(search: Search) -> Iterator[Remedy]:
@@ -68,7 +123,7 @@ def scale(search: Search) -> Iterator[Remedy]:
         return
     if search.matrix.sparse and unfinished(search):
         scaler = MaxAbsScaler()
-    elif search.matrix.plain and (spread_ratio(search) > 1 or search.matrix.width == 1):
+    elif search.matrix.plain and (spread_ratio(search) > 1 or _is_one_unscaled_column(search.matrix)):
         scaler = StandardScaler()
     else:
         return
@@ -88,12 +143,15 @@ def other_optimizers(search: Search) -> Iterator[Remedy]:
     for settings in search.family.optimizers:
         if all(own.get(name) == value for name, value in settings.items()) or ("solver" in settings and lasso):
             continue
+        # A subclass may lack its parent's settings.
+        if not settings.keys() <= own.keys():
+            continue
         # Newton's method inverts a matrix of this many rows and columns.
         if (
             settings.get("solver") == "newton-cholesky"
             and search.problem.width * max(1, len(search.problem.target.classes) - 1) > 1_000
         ):
             continue
-        name = _NAMES.get(settings.get("solver", "")) or ", ".join(f"{key}={value}" for key, value in settings.items())
+        name = _NAMES.get(settings.get("solver", "")) or _words(settings)
         estimator = with_settings(longer.estimator if longer else search.model, **settings)
         yield Remedy("change_optimizer", f"Optimize with {name}", estimator, "another optimizer")

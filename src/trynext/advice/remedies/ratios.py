@@ -8,6 +8,7 @@ from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search import Search
 from trynext.display.words import listing
 from trynext.engine.peek import peek
+from trynext.models.networks import needs_its_columns
 from trynext.models.ratios import Ratios
 from trynext.models.structure import is_familiar, parts, with_first
 
@@ -22,7 +23,7 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
         return
     # Each fit picks its own pairs from its own rows, so the title can only give examples.
     words = f"add ratios and differences, such as {listing(names[:2])}"
-    footing = search.footing(*FOR_THE_OPTIMIZER, "regularize_more", "regularize_less")
+    footing = search.footing(*FOR_THE_OPTIMIZER, "regularize_more", "regularize_less", "ensemble")
     if _takes_new_columns(footing):
         yield footing.then(words, with_first(footing.estimator, "ratios", ratios), kind="more_features", topic="ratios")
     for attempt in search.leaders(lambda remedy: remedy.rival)[:2]:
@@ -31,6 +32,5 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
 
 
 def _takes_new_columns(remedy: Remedy) -> bool:
-    return is_familiar(remedy.estimator) and not any(
-        isinstance(part, ColumnTransformer | Ratios) for part in parts(remedy.estimator)
-    )
+    blocked = any(isinstance(part, ColumnTransformer | Ratios) for part in parts(remedy.estimator))
+    return is_familiar(remedy.estimator) and not (blocked or needs_its_columns(remedy.estimator))

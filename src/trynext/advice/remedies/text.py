@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.feature_selection import SelectorMixin
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import FeatureUnion
 from sklearn.svm import LinearSVC
@@ -13,11 +16,13 @@ from sklearn.svm import LinearSVC
 from trynext.advice.remedies.rivals import Front, best_front
 from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search import Search
+from trynext.engine.peek import ROWS as PEEKED_ROWS
 from trynext.engine.peek import peek
 from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
 from trynext.models.encoders import Words
 from trynext.models.named import linear
+from trynext.models.networks import needs_its_columns
 from trynext.models.penalty import penalty_setting
 from trynext.models.stems import Stems
 from trynext.models.structure import Estimator, chain, parts, with_last
@@ -31,6 +36,9 @@ _WEIGHTS = "bayes_weights", BayesWeights()
 
 def own_vectorizer(search: Search) -> Iterator[Remedy]:
     footing = search.footing(*FOR_THE_OPTIMIZER)
+    # Most changes to a vectorizer change its number of columns, unless a later step fixes that.
+    if needs_its_columns(search.model) and not any(isinstance(part, TruncatedSVD) for part in parts(search.model)):
+        return
     if (found := _vectorizer_of(search, footing.estimator)) is not None:
         for kind, topic, words, vectorizer in _changes(search, found[1], footing.estimator):
             estimator = clone(footing.estimator).set_params(**{found[0]: vectorizer})
@@ -110,9 +118,14 @@ def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple
     def changed(**settings: Any) -> Estimator:
         return clone(own).set_params(**settings)
 
-    if own.vocabulary is None and (own.max_features or own.min_df > 1 or isinstance(own.min_df, float)):
+    # A limit above the number of words limits nothing. That number is known if the matrix holds every row's words.
+    matrix = search.matrix if search.problem.rows <= PEEKED_ROWS else None
+    selects = any(isinstance(part, SelectorMixin) for part in parts(model))
+    most_words = matrix.width if matrix and matrix.sparse and not selects else inf
+    capped = own.max_features is not None and own.max_features <= most_words
+    if own.vocabulary is None and (capped or own.min_df > 1 or isinstance(own.min_df, float)):
         yield "more_features", "a larger vocabulary", "use every word", changed(max_features=None, min_df=1)
-    if own.vocabulary is None and (own.max_features or _VOCABULARY + 1) > _VOCABULARY:
+    if own.vocabulary is None and min(own.max_features or inf, most_words) > _VOCABULARY:
         words = f"keep the {_VOCABULARY:,} most common words"
         yield "fewer_features", "a smaller vocabulary", words, changed(max_features=_VOCABULARY)
     if type(own) is CountVectorizer and not any(isinstance(part, TfidfTransformer) for part in parts(model)):
