@@ -10,6 +10,7 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
+from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.optimizer.charts import cost_chart
 from trynext.analyses.optimizer.descent import Tracer, seeds, sweep
 from trynext.analyses.optimizer.landscape import Landscape
@@ -57,6 +58,7 @@ def optimizer_or_objective(
         estimator = _settled(estimator, problem, notes)
         given = [] if rival is None else [_given(rival, estimator, problem)]
         [(_, own)] = _fitted(problem, [("your model", estimator)])
+        refuse_if_seen(own)
         longer = _fitted(problem, same_solver(estimator))
         # A fit that diverges is the optimizer's fault, provided that some other step size works.
         home = next((outcome for outcome in (own, *dict(longer).values()) if outcome.ok), None) or required(own)
@@ -150,6 +152,7 @@ def _given(rival: Model, estimator: Estimator, problem: Problem) -> Change:
 def _of_rival(outcome: Outcome) -> Outcome:
     if not outcome.ok:
         raise InputError(f"The rival failed: {str(outcome.error).rstrip('.')}. Check that it fits and predicts alone.")
+    refuse_if_seen(outcome)
     return outcome
 
 
