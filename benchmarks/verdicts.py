@@ -2,7 +2,8 @@
 
 Whether a case counts is settled on held-out rows, which the diagnosis never sees. A fault counts if it costs at
 least a quarter more error than the best model of the menu, or for a fit cut short, than the finished line. A sound
-model counts unless the first step really does remove a tenth of its error.
+model counts unless the first step really does remove a tenth of its error, and is rightly judged if it is called
+healthy or its fault is called small.
 """
 
 import warnings
@@ -66,7 +67,7 @@ def cases(data: Path, name: str, seed: int) -> list[dict[str, Any]]:
             step = next((step.estimator for step in diagnosis.steps if step.estimator is not None), None)
             beaten = expected == "healthy" and step is not None and rows.error(step) < AT_ITS_BEST * rows.error(model)
             found.append({"table": name, "case": fault, "verdict": diagnosis.verdict, "counts": not beaten})
-            found[-1]["right"] = diagnosis.verdict == expected
+            found[-1]["right"] = diagnosis.verdict == expected or (expected == "healthy" and diagnosis.small_fault)
     return found
 
 

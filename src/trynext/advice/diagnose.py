@@ -151,8 +151,7 @@ def _share_of_time(problem: Problem, share: float) -> Iterator[None]:
 
 
 def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:
-    doubts = [each.doubt for each in diagnosis.audit.evidence.values() if each.doubt]
-    notes = [*doubts, *diagnosis.problem.notes, *diagnosis.notes]
+    notes = [*diagnosis.audit.doubts, *diagnosis.problem.notes, *diagnosis.notes]
     if (metric := diagnosis.problem.metric).name in ONE_SIDED:
         notes.append(
             f"Flagging every row, or hardly any, gives the best {metric.label.removeprefix('minus ')}, so no other "

@@ -13,6 +13,9 @@ from trynext.analyses.learning_curve import LearningCurve
 from trynext.display.words import listing, number, percent
 from trynext.problem.intervals import ROUNDING
 
+# A slice is named as the place that needs new information if it holds this share of the error.
+_MUCH_OF_THE_ERROR = 0.15
+
 
 @dataclass(frozen=True)
 class Headline:
@@ -42,7 +45,8 @@ class Measured:
 
     def headline(self) -> Headline:
         main = self._main()
-        return replace(main, summary=" ".join(filter(None, [main.summary, self._vetoed()])))
+        strongest = "" if main.verdict == "no_signal" else self.audit.signal
+        return replace(main, summary=" ".join(filter(None, [main.summary, self._vetoed(), strongest])))
 
     def _main(self) -> Headline:
         if self.audit.verdict:
@@ -51,25 +55,12 @@ class Measured:
             return Headline(found.kind, found.summary + closed)
         if self.mismatch:
             return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
-        return self._label_noise() or self._from_the_remedies()
+        return label_noise(self.cause, self.errors) or self._from_the_remedies()
 
     def _about_the_mismatch(self) -> str:
         drifted = [name for each in self.audit.findings if each.kind == "drift" for name in each.columns]
         first = f", starting with {listing(drifted, 3)}" if drifted else " and labelled"
         return f"Compare how the two sets were made{first}, and train on rows like those that you will predict."
-
-    def _label_noise(self) -> Headline | None:
-        finding = next((each for each in self.errors.findings if each.kind == "label_noise"), None)
-        share, budget = self.errors.label_error_share, self.cause.budget
-        if finding is None or share is None or share < WORTHWHILE:
-            return None
-        # No model can remove the error that wrong labels cause, so it is at most what the best one leaves.
-        size = min(share * self.cause.search.error, budget.remaining)
-        if any(size < (part or 0) for part in (budget.optimization, budget.objective, budget.variance, budget.bias)):
-            return None
-        share = size / self.cause.search.error
-        words = f"Wrong labels cause about {percent(share)} of its error, more than any other cause that was found."
-        return Headline("label_noise", f"{self.cause.scores}. {words} {finding.summary}")
 
     def _from_the_remedies(self) -> Headline:
         cause, main = self.cause, next(iter(self.causes), None)
@@ -80,6 +71,8 @@ class Measured:
             return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
         if main and not cause.signal:
             return Headline(main.kind, main.summary)
+        if main is None and (unsure := cause.unsettled):
+            return Headline("inconclusive", unsure)
         verdict, summary = (main.kind, main.summary) if main else ("healthy", cause.no_fault)
         small, goal = cause.small and main is not None, self.curve.goal
         if goal is None:
@@ -108,15 +101,15 @@ class Measured:
             return ""
         return (
             f" Even the best model tried leaves {percent(left / search.error)} of the error. "
-            f"Doing better needs new information{self._where()}."
+            f"Doing better than that needs new information{self._where()}."
         )
 
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
         source = f", from {'more rows or ' if rows else ''}new columns"
-        if not self.errors.found:
-            return f"{source}. No slice of the rows stands out as the place to look"
-        hard = self.errors.found[0]
+        hard = next((each for each in self.errors.hard_slices if each.share >= _MUCH_OF_THE_ERROR), None)
+        if hard is None:
+            return f"{source}. No one slice of the rows was found to hold much of it"
         shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
         return f"{source}, most of all where {hard.rule} ({shares})"
 
@@ -125,6 +118,21 @@ class Measured:
         if not changes or not all(step.loses_on_test for step in changes):
             return ""
         return "Every change that helps on the folds clearly loses on the test rows, so keep your model."
+
+
+def label_noise(cause: Cause, errors: ErrorAnalysis) -> Headline | None:
+    """The verdict, if wrong labels cause more of the error than anything else that was found."""
+    finding = next((each for each in errors.findings if each.kind == "label_noise"), None)
+    if finding is None or not errors.label_error_share:
+        return None
+    # No model can remove the error that wrong labels cause, so it is at most what the best one leaves.
+    error, budget = cause.search.error, cause.budget
+    size = min(errors.label_error_share * error, budget.remaining)
+    others = (WORTHWHILE * error, budget.optimization, budget.objective, budget.variance, budget.bias)
+    if any(size <= (other or 0) for other in others):
+        return None
+    words = f"Wrong labels cause about {percent(size / error)} of its error, more than any other cause that was found."
+    return Headline("label_noise", f"{cause.scores}. {words} {finding.summary}")
 
 
 def _reaches(score: float, goal: float) -> bool:

@@ -17,8 +17,10 @@ from trynext.advice.remedy import AGAINST_VARIANCE, BLEND, FOR_THE_OBJECTIVE, FO
 from trynext.advice.search import Search
 from trynext.advice.sizing import last_folds
 from trynext.advice.steps import complexity
+from trynext.analyses.audit import refuse_if_seen
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
+from trynext.errors import InputError
 from trynext.models.cost import fit_seconds, reading_seconds
 from trynext.models.structure import seeded, signature, split
 from trynext.problem.intervals import luck
@@ -92,7 +94,19 @@ def run_finals(search: Search) -> None:
         chosen = _affordable(search, *_finalists(search)) if rows else [each.remedy for each in search.leaders()]
     else:
         chosen = _affordable(search, *(_after_semifinals(search, folds) if rows else _finalists(search)))
-    search.finals |= _on_all_rows(search, chosen)
+    confirmed = _on_all_rows(search, chosen)
+    for remedy, attempt in confirmed.items():
+        if remedy.yours and remedy not in search.finals:
+            _refuse_trained(attempt)
+    search.finals |= confirmed
+
+
+def _refuse_trained(candidate: Attempt) -> None:
+    """A candidate that has already learned these rows would show a false gain, and pass it on to the blend."""
+    try:
+        refuse_if_seen(candidate.outcome)
+    except InputError as error:
+        raise InputError(f'The candidate "{candidate.remedy.title}" cannot be scored. {error}') from None
 
 
 def _after_semifinals(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], list[Remedy]]:

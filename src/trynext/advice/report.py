@@ -35,7 +35,8 @@ _SHOWN_IN_A_LINE = 8
 
 def page(diagnosis: Diagnosis) -> Page:
     tone: Tone = "good" if diagnosis.verdict == "healthy" else "plain" if diagnosis.small_fault else "warn"
-    title = VERDICTS[diagnosis.verdict].lower() + (", but only a little" if diagnosis.small_fault else "")
+    title = (diagnosis.audit.headline or VERDICTS[diagnosis.verdict]).lower()
+    title += ", but only a little" if diagnosis.small_fault else ""
     curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
     ways_out = diagnosis.audit.ways_out
     others = [

@@ -24,6 +24,8 @@ WORTH_TRAINING_LONGER = 0.05
 GLARING = 0.5
 # unless that is under this share of the baseline's error: half of a nearly perfect model's error is a row or two.
 GLARING_OF_BASELINE = 0.03
+# A remedy that seems to remove this share of the error, however unsurely, forbids calling the model healthy.
+UNSETTLED = 0.25
 # A score whose interval reaches this share of the baseline's error to each side says little.
 _UNSURE = 0.15
 _UNEVEN = 2
@@ -90,7 +92,7 @@ class Cause:
         if not self.signal:
             return [Finding("no_signal", self._no_signal())]
         found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
-        if worthwhile(self.search, self.finals):
+        if self._large:
             size, main = self._largest()
             found += [main] if not found or size >= WORTHWHILE * self.search.error else []
         if not found and self.search.timeline and self.search.timeline.loses:
@@ -104,7 +106,29 @@ class Cause:
         """Whether removing every cause would still change little."""
         behind_naive = self.search.timeline and self.search.timeline.loses
         cut_short = converged(self.search, self.finals)
-        return self.signal and not (cut_short or behind_naive or worthwhile(self.search, self.finals))
+        return self.signal and not (cut_short or behind_naive or self._large)
+
+    @property
+    def _large(self) -> bool:
+        """A gain is surely worthwhile; or a change to the model clearly helps, and the best gain is probably so."""
+        search, removable = self.search, self.search.error - self.budget.remaining
+        probably = removable >= max(WORTHWHILE * search.error, negligible(search))
+        return worthwhile(search, self.finals) or (probably and _clear_own_step(search, self.finals) is not None)
+
+    @property
+    def unsettled(self) -> str | None:
+        """A summary, if a remedy seems to remove much of the error but the rows are too few to be sure."""
+        search = self.search
+        least = max(UNSETTLED * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
+        best = max(self.finals, key=lambda each: each.corrected.value, default=None)
+        if best is None or best.corrected.value < least:
+            return None
+        return (
+            f"{self.scores}, but no verdict is possible. The best remedy, {best.remedy.topic}, seems to remove "
+            f"{self._share(best.corrected.value)} of its error, with a gain of "
+            f"{best.corrected.signed(search.start.score)}. These rows are too few to be sure of that. "
+            "Score it on more labelled rows."
+        )
 
     def _sizes(self) -> dict[FindingKind, float]:
         budget = self.budget
@@ -133,8 +157,8 @@ class Cause:
         gain = own.corrected.value
         return Finding(
             kind,
-            f"{self.scores}. It {fault}, but the fault is small: the best change to it gains "
-            f"{number(gain, '+', self.search.start.score)}, which is {self._share(gain)} of its error.",
+            f"{self.scores}. It {fault}, but the fault is small: the best change to it gains only "
+            f"{number(gain, '+', self.search.start.score)}, or {self._share(gain)} of its error.",
         )
 
     def unscaled(self) -> list[Finding]:
