@@ -4,6 +4,7 @@ import re
 import sys
 import zipfile
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,15 @@ import pandas as pd
 import pytest
 import skops.io
 from lightgbm import LGBMClassifier
+from scipy.special import expit
+from scipy.stats import loguniform
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, StackingClassifier
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import RFE, SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, TunedThresholdClassifierCV
+from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, StratifiedKFold, TunedThresholdClassifierCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
@@ -69,6 +73,13 @@ def boosters():
         GridSearchCV(LINE, {"class_weight": [None, {False: 1, True: 9}]}, cv=StratifiedKFold(2), scoring="roc_auc"),
         TunedThresholdClassifierCV(CalibratedClassifierCV(LINE, cv=2), cv=2, thresholds=5),
         StackingClassifier([("line", LINE)], cv=2),
+        make_pipeline(make_column_transformer((StandardScaler(), make_column_selector(dtype_include=np.number))), LINE),
+        make_pipeline(
+            make_column_transformer((StandardScaler(), X.dtypes == "float64")), GaussianNB(priors=pd.Series([0.5, 0.5]))
+        ),
+        make_pipeline(SelectKBest(partial(mutual_info_classif, random_state=0), k=2), FunctionTransformer(expit), LINE),
+        make_pipeline(RFE(make_pipeline(LINE), importance_getter="named_steps.logisticregression.coef_"), LINE),
+        RandomizedSearchCV(LINE, {"C": loguniform(0.1, 10)}, n_iter=2, cv=2, random_state=0),
         *boosters(),
     ],
     ids=lambda model: type(model).__name__,
@@ -107,6 +118,15 @@ def test_values_that_skops_alone_refuses_or_changes(path):
     pd.testing.assert_frame_equal(loaded[0], frame)
     pd.testing.assert_series_equal(loaded[1], medians)
     assert loaded[2] == plain
+
+
+def test_random_sources_go_on_where_they_were(path):
+    generator = np.random.default_rng(3)
+    generator.random(5)
+    save_model([generator, loguniform(1, 9)], path)
+    loaded, distribution = load_model(path)
+    assert loaded.random() == generator.random()
+    assert distribution.rvs(random_state=0) == loguniform(1, 9).rvs(random_state=0)
 
 
 def test_own_code_loads_only_when_named(tmp_path, path, monkeypatch):

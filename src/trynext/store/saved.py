@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -21,11 +21,12 @@ from trynext.errors import InputError
 from trynext.models.loading import import_file, own_file
 from trynext.output import atomic
 from trynext.store.packing import packed
+from trynext.store.restoring import Restored, Unsafe, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 from trynext.tables.layout import Layout
 
 VERSION = 1
-HEADER = "trynext.json"
+HEADER, SCHEMA = "trynext.json", "schema.json"
 # The libraries whose fitted objects change from release to release, with their names in a package index.
 LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "lightgbm", "xgboost": "xgboost", "catboost": "catboost"}
 REBUILD = "Fit the model again from its code, which `trynext improve` writes beside it, and save it with save_model."
@@ -78,10 +79,19 @@ def obstacles(model: Any) -> Obstacles:
         data, uses = _dumps(model)
     except _Unsavable as error:
         return Obstacles(error.parts, [])
-    refused = _refused(data, uses, ())[0]
-    return Obstacles(
-        [], to_trust(refused, {use.module: str(file) for use in refused if (file := own_file(use.module))})
-    )
+    refused = _refused(uses)
+    modules = [use.module for use in refused]
+    # Only building the model shows which of the known classes hold something that needs trust.
+    while True:
+        try:
+            _build(data, uses, modules)
+            break
+        except Unsafe as error:
+            modules.append(error.module)
+            refused.append(Use(error.module, "", "ObjectNode"))
+        except Exception as error:
+            return Obstacles([f"something that skops cannot load again ({type(error).__name__}: {error})"], [])
+    return Obstacles([], to_trust(refused, {module: str(file) for module in modules if (file := own_file(module))}))
 
 
 def save_model(
@@ -105,7 +115,7 @@ def save_model(
     header = {
         "version": VERSION,
         "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
-        "trust": {use.module: file.name for use in _doubted(uses, ()) if (file := own_file(use.module))},
+        "trust": {use.module: file.name for use in _refused(uses) if (file := own_file(use.module))},
         "layout": layout and layout.to_dict(),
         "target": target,
         "columns": None if columns is None else plain(list(columns)),
@@ -171,29 +181,42 @@ def _dumps(model: Any) -> tuple[bytes, list[Use]]:
 
 
 def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str]) -> Any:
-    import skops.io
-    from skops.io.exceptions import UntrustedTypesFoundException
-
     uses = _uses(data)
+    if refused := [use for use in uses if not is_allowed(use, trusted)]:
+        raise InputError(_refusal(path, refused, files))
+    try:
+        return _build(data, uses, trusted)
+    except Unsafe as error:
+        raise InputError(
+            f"{path} holds {error}, which trynext does not load unasked. Such a file can run anything. "
+            f"If you made it yourself, add --trust {error.module} (in Python, trust={[error.module]})."
+        ) from error
+
+
+def _build(data: bytes, uses: list[Use], trusted: Sequence[str]) -> Any:
+    """The caller has accepted all of the `uses`."""
+    import skops.io
+
+    rewritten = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(rewritten, "w") as copy:
+        copy.writestr(SCHEMA, guarded(archive.read(SCHEMA), trusted))
+        for name in set(archive.namelist()) - {SCHEMA}:
+            copy.writestr(name, archive.read(name))
+    names = [*(use.path for use in uses), f"{Restored.__module__}.{Restored.__name__}"]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)
-        # skops checks every name before it builds anything. Asking it first which it distrusts takes as long again.
-        with suppress(UntrustedTypesFoundException):
-            doubted = {use.path for use in _doubted(uses, trusted)}
-            return skops.io.loads(data, trusted=[use.path for use in uses if use.path not in doubted])
-        refused, allowed = _refused(data, uses, trusted)
-        if refused:
-            raise InputError(_refusal(path, refused, files))
-        return skops.io.loads(data, trusted=allowed)
+        return skops.io.load(rewritten, trusted=names)
 
 
-def _doubted(uses: list[Use], trusted: Sequence[str]) -> Iterator[Use]:
-    """Those that trynext does not vouch for. skops trusts many of them by itself, such as lists and arrays."""
+def _refused(uses: list[Use]) -> list[Use]:
+    """When saving, a name that cannot be imported counts as refused."""
+    refused = []
     for use in uses:
         with suppress(ImportError, AttributeError):
-            if is_allowed(use, trusted):
+            if is_allowed(use):
                 continue
-        yield use
+        refused.append(use)
+    return refused
 
 
 def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> str:
@@ -207,24 +230,9 @@ def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> 
     return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
 
 
-def _refused(data: bytes, uses: list[Use], trusted: Sequence[str]) -> tuple[list[Use], list[str]]:
-    """Of the names that skops does not trust by itself, those that trynext refuses too, and then all of them."""
-    import skops.io
-
-    names = skops.io.get_untrusted_types(data=data)
-    refused = [use for use in uses if use.path in names and not is_allowed(use, trusted)]
-    # What is left is a bound method, which skops names after its class.
-    for name in sorted(set(names) - {use.path for use in uses}):
-        owner, _, method = name.rpartition(".")
-        module, _, owner = owner.rpartition(".")
-        if method.startswith("__") or not any(is_within(module, package) for package in trusted):
-            refused.append(Use(module, f"{owner}.{method}", "MethodNode"))
-    return refused, names
-
-
 def _uses(data: bytes) -> list[Use]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return uses_in(archive.read("schema.json"))
+        return uses_in(archive.read(SCHEMA))
 
 
 def _read(path: Path) -> tuple[bytes, dict[str, Any]]:

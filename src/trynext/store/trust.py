@@ -2,9 +2,9 @@
 
 A file holds no code, only names and values. But loading can call a name with values that the file chooses, so being
 part of a known library is not enough: each name is allowed only in the role that real models give it.
+What the allowed objects may hold is checked in `restoring`.
 """
 
-import dataclasses
 import inspect
 import json
 import re
@@ -16,20 +16,51 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-_ESTIMATOR_LIBRARIES = {"sklearn", "lightgbm", "xgboost", "imblearn", "trynext"}
+from trynext.display.result import Result
+
+_ESTIMATOR_MODULES = re.compile(r"(sklearn|imblearn|trynext)\..+|(lightgbm|xgboost)\.sklearn")
 # A package is named whole if a model needs more of its modules than this, unless it can also read and run files.
 _FEW_MODULES, _GENERAL_LIBRARIES = 3, {"joblib", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
 # Importing one of these could run a program.
 _NEVER_IMPORTED = re.compile(r"__main__|test|mock|externals|datasets|_build|\.cli\b")
 
-# Made by calling them, which for these can only build a value.
-_VALUES = re.compile(
-    r"builtins\.(range|frozenset|complex|object|dict|bytes)|datetime\.(date|datetime|time|timedelta|timezone)"
-    r"|decimal\.Decimal|zoneinfo\.ZoneInfo|collections\.(OrderedDict|Counter|defaultdict)|functools\.partial"
-    r"|numpy\.dtype|pandas\.(core\.(arrays\.\w+|dtypes\.dtypes)\.)?\w+Dtype|scipy\.sparse\._\w+\.\w{3}_(matrix|array)"
-    r"|sklearn\.(utils\._bunch\.Bunch|tree\._tree\.Tree|_loss\._loss\.Cy\w+|compose\.\w+\._RemainderColsList)"
-    r"|trynext\.store\.packing\.Packed"
+_NUMPY_SCALAR = "|".join(
+    name for name, value in vars(np).items() if isinstance(value, type) and issubclass(value, np.generic)
 )
+_PANDAS_DTYPE = r"pandas\.(core\.(arrays\.\w+|dtypes\.dtypes)\.)?\w+Dtype"
+# scikit-learn 1.7 gives the module of its compiled losses as "_loss".
+_LOSS = r"(sklearn\._loss\.)?_loss\.Cy\w+"
+_SPARSE = r"scipy\.sparse\._\w+\.\w{3}_(matrix|array)"
+# Calling one of these can only build a value.
+_CONSTRUCTED = (
+    r"builtins\.(range|frozenset|complex)|datetime\.(date|datetime|time|timedelta|timezone)|decimal\.Decimal"
+    rf"|zoneinfo\.ZoneInfo|{_PANDAS_DTYPE}"
+)
+# The plain values, by the kind of skops node that may hold each. A TypeNode gives the class itself, as in dtype=float.
+_VALUES = {
+    "JsonNode": r"builtins\.str",
+    "ListNode": r"builtins\.list",
+    "SetNode": r"builtins\.set",
+    "TupleNode": r"builtins\.tuple",
+    "SliceNode": r"builtins\.slice",
+    "BytesNode": r"builtins\.bytes",
+    "BytearrayNode": r"builtins\.bytearray",
+    "DictNode": r"builtins\.dict|collections\.(OrderedDict|Counter)|sklearn\.utils\._bunch\.Bunch",
+    "DefaultDictNode": r"collections\.defaultdict",
+    "PartialNode": r"functools\.partial",
+    "NdArrayNode": rf"numpy\.(ndarray|{_NUMPY_SCALAR})",
+    "MaskedArrayNode": r"numpy\.ma\.(core\.)?MaskedArray",
+    "DTypeNode": r"numpy\.dtype",
+    "RandomStateNode": r"numpy\.random\.(mtrand\.)?RandomState",
+    "RandomGeneratorNode": r"numpy\.random\.(_generator\.)?Generator",
+    "SparseMatrixNode": _SPARSE,
+    "TreeNode": r"sklearn\.tree\._tree\.Tree",
+    "LossNode": rf"{_LOSS}|sklearn\.linear_model\._sgd_fast\.((Squared)?(Hinge|EpsilonInsensitive)|ModifiedHuber)",
+    "ConstructorFromReduceNode": rf"{_CONSTRUCTED}|{_LOSS}|trynext\.store\.packing\.Packed",
+    "ObjectNode": rf"builtins\.object|{_PANDAS_DTYPE}|{_LOSS}|{_SPARSE}",
+    "TypeNode": rf"builtins\.(int|float|str|bool|list|set|tuple|dict|bytes|object)|numpy\.(dtype|{_NUMPY_SCALAR})"
+    rf"|collections\.(OrderedDict|Counter)|{_CONSTRUCTED}|{_SPARSE}",
+}
 # Filled with the file's values, and never called.
 _PARTS = re.compile(
     r"(lightgbm\.basic|xgboost\.core)\.Booster|xgboost\.callback\.(EarlyStopping|EvaluationMonitor)"
@@ -49,10 +80,17 @@ _FUNCTIONS = re.compile(
     r"|feature_selection\.(_univariate_selection|_mutual_info)|preprocessing\._data)\.[a-z]\w+"
     r"|sklearn\.(utils\.validation\.check_array|cluster\._kmeans\._kmeans_single_\w+)"
 )
+_UFUNC_MODULES = re.compile(r"numpy(\._core\._multiarray_umath)?|scipy\.special(\._\w*ufuncs)?")
+# trynext's own classes that a model may hold, and among them those that read or write files, which it may not.
+_OWN_PARTS = re.compile(r"trynext\.((models|tasks|problem)\..+|tables\.(layout|options)\.\w+)")
+_OWN_FILE_USERS = re.compile(
+    r"trynext\.(models\.(code|loading)\..+|tasks\.(predict|map_reduce\.(partitions|files))\..+"
+    r"|tasks\.stream\.((run|sources|reporter)\.\w+|checkpoint\.Checkpoint))"
+)
 
 
 class Use(NamedTuple):
-    """A name in a file, and the kind of skops node that holds it."""
+    """A name in a file, and the kind of skops node that holds it. A bound method is named `Class.method`."""
 
     module: str
     name: str
@@ -71,9 +109,11 @@ def uses_in(schema: bytes) -> list[Use]:
     """The distinct nodes of a skops schema, which is JSON."""
     found = set()
 
-    def note(node: dict[str, Any]) -> None:
+    def note(node: dict[str, Any]) -> dict[str, Any]:
         if isinstance(node.get("__loader__"), str):
-            found.add((str(node["__module__"]), str(node["__class__"]), node["__loader__"]))
+            method = f".{node['content']['func']}" if node["__loader__"] == "MethodNode" else ""
+            found.add((str(node["__module__"]), f"{node['__class__']}{method}", node["__loader__"]))
+        return node
 
     json.loads(schema, object_hook=note)
     return sorted(map(Use._make, found))
@@ -83,15 +123,32 @@ def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
     """Whether `use` is safe, or is defined by one of the `trusted` modules. A missing library is an ImportError."""
     if any(is_within(use.module, module) for module in trusted):
         # What a trusted module merely imports, such as os.system, is not trusted with it.
-        found = getattr(import_module(use.module), use.name)
-        return any(is_within(getattr(found, "__module__", None) or "", module) for module in trusted)
-    if _VALUES.fullmatch(use.path) or (_FUNCTIONS.fullmatch(use.path) and use.role in ("FunctionNode", "TypeNode")):
-        return use.package != "sklearn" or _defined(use) is not None
+        name, _, method = use.name.partition(".")
+        home = getattr(getattr(import_module(use.module), name), "__module__", None) or ""
+        if not method.startswith("__") and any(is_within(home, module) for module in trusted):
+            return True
+    if "." in use.name:
+        return False
+    if use.role in _VALUES and re.fullmatch(_VALUES[use.role], use.path):
+        return True
+    if use.role in ("FunctionNode", "TypeNode"):
+        return only_computes(use.module, use.name)
+    if use.role not in ("ObjectNode", "TupleNode"):
+        return False
     if _PARTS.fullmatch(use.path):
-        return use.role in ("ObjectNode", "TupleNode") and inspect.isclass(_defined(use))
-    if use.module == "numpy":
-        return use.role == "FunctionNode" and isinstance(getattr(np, use.name, None), np.ufunc)
-    return use.package in _ESTIMATOR_LIBRARIES and _is_model_part(_defined(use), use)
+        return inspect.isclass(_defined(use.module, use.name))
+    return bool(_ESTIMATOR_MODULES.fullmatch(use.module)) and _is_model_part(_defined(use.module, use.name), use)
+
+
+def only_computes(module: str, name: str) -> bool:
+    """Whether this library function is known to do nothing but compute its result from its arguments."""
+    if _FUNCTIONS.fullmatch(f"{module}.{name}"):
+        return not is_within(module, "sklearn") or _defined(module, name) is not None
+    if _UFUNC_MODULES.fullmatch(module):
+        found = getattr(import_module(module), name, None)
+        # SciPy wraps some of its ufuncs in functions.
+        return isinstance(found, np.ufunc) or (module == "scipy.special" and hasattr(found, "nin"))
+    return False
 
 
 def to_trust(refused: Sequence[Use], files: Mapping[str, str]) -> list[str]:
@@ -110,24 +167,18 @@ def is_within(module: str, package: str) -> bool:
 
 
 def _is_model_part(found: Any, use: Use) -> bool:
-    if not inspect.isclass(found):
+    if not inspect.isclass(found) or issubclass(found, tuple) != (use.role == "TupleNode"):
         return False
     if issubclass(found, BaseEstimator):
-        return use.role in ("ObjectNode", "TypeNode")
-    if not is_within(use.module, "trynext"):
-        return False
-    if issubclass(found, tuple):
-        return use.role == "TupleNode"
-    return use.role == "ObjectNode" and (
-        dataclasses.is_dataclass(found)
-        or is_within(use.module, "trynext.tasks")
-        or is_within(use.module, "trynext.models")
+        return True
+    return bool(_OWN_PARTS.fullmatch(use.path)) and not (
+        _OWN_FILE_USERS.fullmatch(use.path) or issubclass(found, Result)
     )
 
 
-def _defined(use: Use) -> Any:
+def _defined(module: str, name: str) -> Any:
     """The object, if that module is where it is defined."""
-    if _NEVER_IMPORTED.search(use.module):
+    if _NEVER_IMPORTED.search(module):
         return None
-    found = getattr(import_module(use.module), use.name)
-    return found if getattr(found, "__module__", None) == use.module else None
+    found = getattr(import_module(module), name)
+    return found if getattr(found, "__module__", None) == module else None
