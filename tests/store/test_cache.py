@@ -19,7 +19,7 @@ from sklearn.naive_bayes import GaussianNB
 import trynext
 from trynext.cli import app
 from trynext.engine.jobs import Job
-from trynext.engine.run import run, session
+from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
 from trynext.models.loading import load_object
@@ -138,7 +138,7 @@ def project(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def forget():
-        for name in ("cached_model", "cached_helper", "cached_deeper"):
+        for name in ("cached_model", "cached_helper"):
             sys.modules.pop(name, None)
         invalidate_caches()
 
@@ -153,43 +153,38 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("imports", "line", "file", "text", "cached"),
+    ("imports", "line", "file", "text"),
     [
-        ("", "width = 4", "cached_model.py", None, True),
-        ("from cached_helper import WIDTH", "width = WIDTH", "cached_helper.py", "WIDTH = {}", True),
-        ("import cached_helper as h", "width = h.width()", "cached_deeper.py", "def deep(): return {}", True),
-        ("from pathlib import Path\nW = int(Path('w').read_text())", "width = W", "w", "{}", True),
-        ("import numpy as np", "width = int(np.loadtxt('w'))", "w", "{}", False),
-        ("from numpy import loadtxt as get", "width = int(get('w'))", "w", "{}", False),
-        ("", "from cached_deeper import WIDTH as width", "cached_deeper.py", "WIDTH = {}", False),
+        ("from cached_helper import WIDTH", "width = WIDTH", "cached_helper.py", "WIDTH = {}"),
+        ("import numpy as np", "width = int(np.loadtxt('w'))", "w", "{}"),
+        ("import polars as pl\nW = pl.scan_csv('w')", "width = W.collect().item()", "w", "width\n{}"),
     ],
-    ids=["its file", "a constant", "two imports away", "read on import", "read in fit", "renamed", "late import"],
+    ids=["a constant", "read in fit", "read lazily"],
 )
-def test_a_change_to_the_users_project_is_never_answered_from_the_cache(
-    imports, line, file, text, cached, project, fits
-):
-    def files(width):
-        model = MODEL.format(imports=imports, line=line.replace("width = 4", f"width = {width}"))
-        helper = "from cached_deeper import deep\ndef width(): return deep()"
-        return {"cached_model.py": model, "cached_helper.py": helper} | ({file: text.format(width)} if text else {})
-
-    first = project(files(4))
+def test_the_users_code_is_never_answered_from_the_cache(imports, line, file, text, project, fits):
+    first = project({"cached_model.py": MODEL.format(imports=imports, line=line), file: text.format(4)})
     assert project({}) == first
-    assert len(fits) == (2 if cached else 4)
-    assert project(files(1)) == project({}, store=False) != first
+    assert len(fits) == 4
+    assert project({file: text.format(1)}) == project({}, store=False) != first
 
 
-def test_a_file_that_is_edited_during_a_run_is_not_cached_under_its_old_text(project, tmp_path, fits):
-    project({"cached_model.py": MODEL.format(imports="", line="width = 4")}, store=False)
-    estimator, problem = set_up(sys.modules["cached_model"].model, X, y, store=True, n_jobs=1, cv=2)
-    with session(problem):
-        run(problem, [Trial(estimator, folds=(0,))])
-        original = (tmp_path / "cached_model.py").read_text()
-        (tmp_path / "cached_model.py").write_text(original + "# edited")
-        run(problem, [Trial(estimator, folds=(1,))])
-    fits.clear()
-    project({"cached_model.py": original})
-    assert len(fits) == 1
+def test_library_estimators_from_the_users_file_are_cached_by_their_settings(project, fits):
+    text = "from sklearn.naive_bayes import GaussianNB\nmodel = GaussianNB(var_smoothing={})"
+    assert project({"cached_model.py": text.format(1)}) == project({})
+    assert len(fits) == 2
+    project({"cached_model.py": text.format(2)})
+    assert len(fits) == 4
+
+
+def test_the_users_scorer_is_never_cached_and_the_reason_is_given(fits, store_folder):
+    def share_right(truth, predicted):
+        return np.mean(truth == predicted)
+
+    store = Store(store_folder)
+    for _ in range(2):
+        assert outcome(scoring=sklearn.metrics.make_scorer(share_right), store=store).ok
+    assert len(fits) == 4
+    assert "share_right" in store.doubt
 
 
 def test_a_failure_is_not_kept(fits):

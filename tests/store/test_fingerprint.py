@@ -1,98 +1,94 @@
-"""Code as a notebook holds it: with no file, and with variables that change between runs."""
+"""What may be cached: data and known libraries' code, and nothing of the user's, wherever it hides."""
+
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy import sparse
-from sklearn.metrics import make_scorer
-from sklearn.preprocessing import FunctionTransformer
+from scipy import sparse, special, stats
+from sklearn.compose import make_column_selector
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.frozen import FrozenEstimator
+from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
 
-from trynext.store.fingerprint import Fingerprints
+from trynext.store.fingerprint import Uncacheable, data_digest, fingerprint
 
 CELLS = {
-    "body": "def it(X): return X * {}",
-    "variable": "K = {}\ndef it(X): return X * K",
-    "variable in a comprehension": "K = {}\ndef it(X): return [[x * K for x in row] for row in X]",
-    "default": "def it(X, *, k={}): return X * k",
-    "closure": "it = (lambda k: lambda X: X * k)({})",
-    "helper": "def helper(): return {}\ndef it(X): return X * helper()",
-    "circle": "def one(n): return other(n) + {}\ndef other(n): return one(n)\nit = other",
-    "cached helper": "import functools\n@functools.cache\ndef helper(): return {}\ndef it(): return helper()",
-    "partial": "import functools, operator\nit = functools.partial(operator.mul, {})",
-    "table": "import pandas as pd\nT = pd.DataFrame([['a', {}]])\ndef it(X): return X.merge(T)",
-    "set": "WORDS = set(['a', 'b', '{}'])\ndef it(X): return X in WORDS",
-    "base class": "class Base:\n  k = {}\nclass Mine(Base): pass\nit = Mine()",
-    "property": "class Mine:\n  @property\n  def k(self): return {}\nit = Mine()",
-    "static": "class Mine:\n  @staticmethod\n  def k(): return {}\nit = Mine.k",
-    "bound method": "class Mine:\n  def k(self): return {}\nit = Mine().k",
-    "dataclass": "import dataclasses\n@dataclasses.dataclass\nclass Mine:\n  k: int = {}\nit = Mine()",
-    "enum": "import enum\nclass Kind(enum.Enum):\n  A = {}\nit = Kind.A",
-    "transformer": (
-        "from sklearn.base import *\nclass Mine(TransformerMixin, BaseEstimator):\n"
-        "  def fit(self, X, y, sample_weight=None): return self\n  def transform(self, X): return X * {}\nit = Mine()"
-    ),
+    "function": "def it(X): return X",
+    "lambda": "it = lambda X: X",
+    "cached function": "import functools\n@functools.cache\ndef it(X): return X",
+    "named as a library's": "import functools, numpy\n@functools.wraps(numpy.mean)\ndef it(X): return X",
+    "named as trynext's": "def it(X): return X\nit.__module__ = 'trynext.models.named'",
+    "instance": "class Mine: pass\nit = Mine()",
+    "instance that pickles as a number": "class Mine:\n  def __reduce__(self): return int, (1,)\nit = Mine()",
+    "class": "class it: pass",
+    "class named as a library's": "class it: __module__ = 'sklearn.base'",
+    "subclass": "from sklearn.svm import SVC\nclass Mine(SVC): pass\nit = Mine()",
+    "bound method": "class Mine:\n  def k(self): return 1\nit = Mine().k",
+    "vectorized": "import numpy\nit = numpy.frompyfunc(lambda x: x, 1, 1)",
+    "library reader": "from pandas import read_csv as it",
+    "built-in reader": "it = open",
+    "module": "import os as it",
+    "another library's": "import fractions\nit = fractions.Fraction(1, 2)",
 }
 
 
-def fingerprint(cell, name="__main__"):
-    variables = {"__name__": name} if name else {}
+def hidden_on_a_fitted_model(value):
+    model = StandardScaler().fit([[0.0], [1.0]])
+    model.extra_ = value
+    return FrozenEstimator(model)
+
+
+PLACES = [
+    lambda it: make_pipeline(FunctionTransformer(it)),
+    lambda it: FunctionTransformer(partial(np.clip, a_min=it)),
+    lambda it: {"scorers": [make_scorer(fbeta_score, beta=it)]},
+    lambda it: pd.DataFrame({"cell": [[it]]}),
+    hidden_on_a_fitted_model,
+]
+
+
+def run(cell):
+    variables = {"__name__": "__main__"}
     exec(cell, variables)
-    return Fingerprints().of(FunctionTransformer(variables["it"]))
+    return variables["it"]
 
 
 @pytest.mark.parametrize("cell", CELLS.values(), ids=CELLS)
-def test_running_a_cell_again_changes_nothing_and_editing_it_does(cell):
-    first, again, edited = (
-        fingerprint(cell.format(2)),
-        fingerprint("\n\n" + cell.format(2)),
-        fingerprint(cell.format(3)),
-    )
-    assert None not in (first, edited)
+def test_other_code_has_no_fingerprint_wherever_it_is(cell):
+    for place in PLACES:
+        assert fingerprint(place(1)) != fingerprint(place(2))
+        with pytest.raises(Uncacheable):
+            fingerprint(place(run(cell)))
+
+
+def test_a_setting_that_names_a_file_has_no_fingerprint(tmp_path):
+    (path := tmp_path / "splits.json").write_text("1")
+    for value in ({"forcedsplits_filename": str(path)}, Path("anywhere"), CountVectorizer(input="filename")):
+        with pytest.raises(Uncacheable, match="file"):
+            fingerprint(value)
+
+
+def test_the_log_tells_apart_the_users_scorers_by_their_bodies():
+    first, again, edited = (data_digest(make_scorer(run(f"it = lambda y, p: {k}"))) for k in (1, 1, 2))
     assert first == again != edited
-
-
-def test_a_class_that_claims_to_be_built_in_is_not_believed():
-    assert fingerprint(CELLS["property"].format(2), None) != fingerprint(CELLS["property"].format(3), None)
-
-
-@pytest.mark.parametrize(
-    "cell",
-    [
-        "import os\ndef it(X): return X * int(os.environ['K'])",
-        "from os import environ as e\ndef it(X): return X * int(e['K'])",
-        "import pandas as pd\ndef it(X): return X.merge(pd.read_csv(X.name))",
-        "import pandas as pd\ndef it(X): return pd.Timestamp.now() - X",
-        "import pandas as pd\ndef it(X): return pd.Timestamp('today') - X",
-        "import time\ndef it(X): return time.time() - X",
-        "def it(X): return [open(name).read() for name in X]",
-        "def it(X): return eval('K')",
-        "import pandas as pd\nit = pd.read_csv",
-        "import threading\nLOCK = threading.Lock()\ndef it(X): return LOCK",
-    ],
-)
-def test_code_that_may_read_the_outside_world_has_no_fingerprint(cell):
-    assert fingerprint(cell) is None
-
-
-def test_a_function_inside_a_scorer_counts():
-    scorers = [make_scorer(eval(f"lambda y, p: {k}", {"__name__": "__main__"})) for k in (1, 1, 2)]
-    first, again, edited = map(Fingerprints().of, scorers)
-    assert first == again != edited
-
-
-def test_a_setting_that_names_a_file_stands_for_the_file(tmp_path):
-    (path := tmp_path / "weights.bin").write_text("1")
-    before = Fingerprints().of({"path": str(path)})
-    assert Fingerprints().of({"path": str(path)}) == before
-    path.write_text("22")
-    assert Fingerprints().of({"path": str(path)}) != before
-    assert Fingerprints().of({"path": tmp_path}) is None
 
 
 @pytest.mark.parametrize(
     "make",
     [
+        lambda k: FunctionTransformer(np.log1p if k == 2 else special.expit),
+        lambda k: SelectKBest(partial(mutual_info_classif, n_neighbors=k)),
+        lambda k: make_column_selector(dtype_include=np.number if k == 2 else object),
+        lambda k: [KFold(k), np.random.RandomState(0), stats.loguniform(1, 2)],
+        lambda k: FrozenEstimator(DecisionTreeRegressor(random_state=0).fit([[0], [1]], [0, k])),
         lambda k: np.array([[1, k]]),
         lambda k: np.array([1, "1" if k == 2 else 1], dtype=object),
         lambda k: sparse.csr_array([[0, k]]),
@@ -102,10 +98,10 @@ def test_a_setting_that_names_a_file_stands_for_the_file(tmp_path):
         lambda k: pd.DataFrame({"a": pd.array([1, None, k], dtype="Int64")}),
         lambda k: pd.DataFrame({"a": pd.Categorical(["x"], ["x", str(k)])}),
         lambda k: pd.DataFrame({"a": pd.to_datetime([k], unit="D", utc=True)}),
+        lambda k: pd.DataFrame({"a": pd.date_range("2020", periods=k, tz="Europe/Paris")}),
         lambda k: pd.DataFrame({"a": [1]}, index=[k]),
     ],
 )
-def test_data_of_every_kind_is_known_by_its_values(make):
-    first, again, changed = (Fingerprints().of(make(k)) for k in (2, 2, 3))
-    assert None not in (first, changed)
+def test_data_and_library_objects_are_known_by_their_values(make):
+    first, again, changed = (fingerprint(make(k)) for k in (2, 2, 3))
     assert first == again != changed

@@ -8,13 +8,12 @@ import numpy as np
 from sklearn import get_config
 
 from trynext.engine.jobs import Job
-from trynext.engine.risk import runs_own_code
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.store.cache import Cache, Entry
 from trynext.store.environment import installation
-from trynext.store.fingerprint import Fingerprints
+from trynext.store.fingerprint import Uncacheable, fingerprint
 from trynext.store.place import Store
 
 # Every other field is part of the key, also any that is added later.
@@ -23,10 +22,14 @@ _SIDES = ("test", "train")
 
 
 class Memory:
-    """One session's use of the cache. Failures are never kept, since their cause may pass; nor are fitted models."""
+    """One session's use of the cache.
+
+    A fit that runs the user's code is never kept, since that code may depend on anything. Nor is a failure, whose cause
+    may pass, or a fitted model.
+    """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._cache, self._prints = store, Cache(store.folder), Fingerprints()
+        self._store, self._cache = store, Cache(store.folder)
         self._problems: dict[int, str | None] = {}
         self._keys: dict[Trial, str | None] = {}
 
@@ -40,29 +43,32 @@ class Memory:
         return {(trial, fold): _fit(entry, problem.folds[fold].test) for (trial, fold), entry in found.items()}
 
     def remember(self, problem: Problem, job: Job, fits: Sequence[Fit]) -> None:
-        # Which libraries the user's code finds on a cluster is not known here.
-        unknown = problem.compute.client is not None and runs_own_code(problem, job)
         entries = {
             f"{key}/{job.fold}": _entry(fit, problem.folds[job.fold].test)
             for trial, fit in zip(job.trials, fits, strict=True)
             if not fit.error and (key := self._keys[trial])
         }
-        # A worker may have read a file that was edited after the keys were taken.
-        if entries and not unknown and self._prints.files_unchanged():
+        if entries:
             self._cache.put(entries)
 
     def _key(self, problem: Problem, trial: Trial) -> str | None:
         if problem.token not in self._problems:
             given = {field.name: getattr(problem, field.name) for field in fields(problem)}
             given = {name: value for name, value in given.items() if name not in _WITHOUT_EFFECT}
-            self._problems[problem.token] = self._prints.of([installation(), get_config(), given])
+            self._problems[problem.token] = self._fingerprint([installation(), get_config(), given])
         if trial.keep or self._problems[problem.token] is None:
             return None
         given = {field.name: getattr(trial, field.name) for field in fields(trial) if field.name != "folds"}
-        return self._prints.of([self._problems[problem.token], given])
+        return self._fingerprint([self._problems[problem.token], given])
+
+    def _fingerprint(self, value: Any) -> str | None:
+        try:
+            return fingerprint(value)
+        except Uncacheable as reason:
+            self._store.doubt = self._store.doubt or str(reason)
+            return None
 
     def close(self) -> None:
-        self._store.doubt = self._store.doubt or self._prints.doubt
         self._cache.close()
 
 

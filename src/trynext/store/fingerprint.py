@@ -1,100 +1,72 @@
-"""Digests that are equal in two processes only if the values, and all the code in them, are the same.
+"""Digests of values that are equal in two processes only if the values are the same.
 
 Pickle is the one walk that reaches every part of any object. Its bytes go into a hash and nowhere else.
 """
 
+import copyreg
 import hashlib
+import inspect
 import os
 import pickle
-import stat
+import sys
 import uuid
 from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path, PurePath
-from types import MappingProxyType, ModuleType, SimpleNamespace
+from functools import partial
+from pathlib import PurePath
+from types import FunctionType, MappingProxyType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from trynext.store.environment import own_modules
-from trynext.store.usercode import Unsure, contents, is_library, library_name
+from trynext.store.trust import only_computes
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _CONTAINERS = frozenset({tuple, list, dict})
-_LONGEST_PATH = 1_000
+# The packages whose objects act on their settings and their data alone. Being installed is not enough: the user's own
+# package can be, and other libraries read weights, settings or services that no fingerprint sees.
+_KNOWN_PACKAGES = frozenset(
+    {"builtins", "collections", "datetime", "decimal", "functools", "re", "zoneinfo", "dateutil", "pytz"}
+    | {"numpy", "scipy", "pandas", "polars", "pyarrow"}
+    | {"sklearn", "imblearn", "lightgbm", "xgboost", "catboost", "trynext"}
+)
+# The flag of a type that a class statement made, as opposed to a built-in one.
+_HEAP_TYPE = 1 << 9
 # Enough to tell apart the runs of one project.
 _SHORT_DIGEST = 16
+# What pickle raises for an object that it cannot take apart.
+_UNPICKLABLE = (pickle.PicklingError, TypeError, ValueError, AttributeError, RecursionError)
 
 
-class Fingerprints:
-    """Takes fingerprints, and notes the files that they rest on. `doubt` is why one could not be taken."""
-
-    def __init__(self) -> None:
-        self.doubt: str | None = None
-        self._files: dict[str, tuple[int, ...] | None] = {}
-
-    def of(self, value: Any) -> str | None:
-        """None if the value may depend on anything that the digest would miss."""
-        try:
-            walk = _Walk(self)
-            digest = walk.digest(value)
-            return _digest([digest, self._own_sources]) if walk.met_own_code else digest
-        except Exception as error:
-            self.doubt = str(error) if isinstance(error, Unsure) else "holds an object that cannot be fingerprinted"
-            return None
-
-    @cached_property
-    def _own_sources(self) -> list[tuple[str, bytes]]:
-        """Workers import the user's modules from disk, where they may differ from those in memory."""
-        files = {module.__name__: str(module.__file__) for module in own_modules()}
-        found = {name: Path(file) for name, file in files.items() if self.state_of(file)}
-        return [(name, hashlib.sha256(path.read_bytes()).digest()) for name, path in found.items()]
-
-    def state_of(self, path: str) -> tuple[int, ...] | None:
-        """What changes when the file does, or None if there is no such file."""
-        if path not in self._files:
-            self._files[path] = _state(path)
-        return self._files[path]
-
-    def files_unchanged(self) -> bool:
-        return all(_state(path) == state for path, state in self._files.items() if state)
+class Uncacheable(Exception):
+    """A result may depend on more than this value. The text goes on from "because it"."""
 
 
-def _state(path: str) -> tuple[int, ...] | None:
+def fingerprint(value: Any) -> str:
+    """A key for the cache. Raises `Uncacheable` unless the value is all data and known libraries' code."""
     try:
-        status = Path(path).stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return _KnownCodeWalk().digest(value)
+    except _UNPICKLABLE as error:
+        raise Uncacheable("holds an object that cannot be fingerprinted") from error
 
 
 def data_digest(value: Any) -> str:
-    """A short digest for the log. A value that has no fingerprint gets one that equals no other."""
+    """A short digest for the log. A value that cannot be taken apart gets one that equals no other."""
     try:
-        return _Walk(None).digest(value)[:_SHORT_DIGEST]
-    except Exception:
+        return _Walk().digest(value)[:_SHORT_DIGEST]
+    except _UNPICKLABLE:
         return uuid.uuid4().hex[:_SHORT_DIGEST]
 
 
 class _Walk:
-    """With `prints`, text that names a file stands for that file too."""
-
-    def __init__(self, prints: Fingerprints | None) -> None:
-        self.met_own_code = False
-        self._prints = prints
-        self._code: dict[int, tuple[int, Any]] = {}
-
     def digest(self, value: Any) -> str:
-        return _Replacing(self._stand_in).digest(value)
+        return _Replacing(self.stand_in).digest(value)
 
-    def _stand_in(self, value: Any) -> str | None:
+    def stand_in(self, value: Any) -> str | None:
         """What is hashed in place of a value, or None for the value itself."""
         kind = type(value)
-        if kind is str or isinstance(value, PurePath):
-            return self._file(value)
         if kind in _PLAIN or kind in _CONTAINERS:
-            # A long list of texts is data, not names of files.
+            # A long list of plain values is data, and is hashed in one go.
             return _digest(value) if kind is list and len(value) > 100 and set(map(type, value)) <= _PLAIN else None
         if kind in (set, frozenset):
             members = sorted(map(repr, value)) if set(map(type, value)) <= _PLAIN else sorted(map(self.digest, value))
@@ -103,30 +75,87 @@ class _Walk:
             return self.digest(dict(value))
         if (plain := _as_arrays(value)) is not None:
             return _digest(plain) if plain[0] == "plain" else self.digest(plain)
-        return self._as_code(value)
+        return self.code(value) if _is_code(value) else None
 
-    def _file(self, value: str | PurePath) -> str | None:
-        text = os.fspath(value)
-        pathlike = isinstance(value, PurePath) or (text.strip("./\\") and any(sign in text for sign in "./\\"))
-        if not (self._prints and pathlike and len(text) < _LONGEST_PATH and (state := self._prints.state_of(text))):
+    def code(self, value: Any) -> str | None:
+        """A library's code is known by its name and version, and any other function by its own body."""
+        module, name = _name(value)
+        if _package(module) in _KNOWN_PACKAGES and _is_importable(value):
+            return _digest((module, name, str(vars(sys.modules[_package(module)]).get("__version__"))))
+        if not isinstance(value, FunctionType):
             return None
-        if not stat.S_ISREG(state[0]):
-            raise Unsure("names a folder, whose files may change")
-        return _digest([text, state])
+        closure = [cell.cell_contents for cell in value.__closure__ or ()]
+        text = value.__code__.co_code, [each for each in value.__code__.co_consts if type(each) in _PLAIN]
+        return self.digest([module, name, text, value.__code__.co_names, closure, value.__defaults__])
 
-    def _as_code(self, value: Any) -> str | None:
-        if callable(value) or isinstance(value, ModuleType):
-            if name := library_name(value):
-                return _digest(name)
-            self.met_own_code |= not is_library(getattr(value, "__module__", None) or type(value).__module__)
-            self.met_own_code |= isinstance(value, ModuleType)
-        if id(value) in self._code:
-            return f"code {self._code[id(value)][0]}"
-        if (parts := contents(value)) is None:
-            return None
-        # Code refers to itself in circles. Keeping the value alive keeps its id from being reused.
-        self._code[id(value)] = len(self._code), value
-        return self.digest(parts)
+
+class _KnownCodeWalk(_Walk):
+    """Refuses whatever could make a fit depend on something outside the value."""
+
+    def __init__(self) -> None:
+        # The functions with which libraries rebuild their objects. Pickle names them, but no fit calls them.
+        self._rebuilders: list[Any] = []
+
+    def stand_in(self, value: Any) -> str | None:
+        kind = type(value)
+        if isinstance(value, PurePath) or (isinstance(value, str) and _names_a_file(value)):
+            raise Uncacheable(f'names the file "{value}", which may change')
+        if kind not in _PLAIN and kind not in _CONTAINERS and not _is_code(value):
+            self.code(kind)
+            if getattr(value, "__dict__", {}).get("input") == "filename":
+                raise Uncacheable("reads the files that its rows name")
+            if (digest := super().stand_in(value)) is not None:
+                return digest
+            reduced = copyreg.dispatch_table.get(kind, lambda each: each.__reduce_ex__(5))(value)
+            if reduced[0] not in self._rebuilders:
+                self._rebuilders.append(reduced[0])
+        return super().stand_in(value)
+
+    def code(self, value: Any) -> str | None:
+        module, name = _name(value)
+        if not isinstance(value, type) and value in self._rebuilders:
+            return _digest((module, name))
+        if isinstance(value, type) and _package(module) == "pytz":
+            # pytz makes a class for each time zone at run time.
+            known = True
+        elif isinstance(value, type):
+            # A class made at run time can claim any module, but is not found there.
+            known = _package(module) in _KNOWN_PACKAGES and (_is_importable(value) or not value.__flags__ & _HEAP_TYPE)
+        else:
+            home = getattr(value, "__globals__", {}).get("__name__", "")
+            known = _package(home) == _package(module) == "trynext" or (
+                _is_importable(value) and only_computes(module, name)
+            )
+        if not known:
+            raise Uncacheable(f"runs code that may depend on anything ({name})")
+        return super().code(value)
+
+
+def _is_code(value: Any) -> bool:
+    return isinstance(value, type | np.ufunc) or (inspect.isroutine(value) and not isinstance(value, partial))
+
+
+def _name(code: Any) -> tuple[str, str]:
+    name = getattr(code, "__qualname__", None) or getattr(code, "__name__", "")
+    # A ufunc may not know its module.
+    unnamed = "" if not isinstance(code, np.ufunc) else "numpy" if hasattr(np, name) else "scipy.special"
+    return getattr(code, "__module__", None) or unnamed, name
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _is_importable(code: Any) -> bool:
+    module, name = _name(code)
+    found: Any = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found is code
+
+
+def _names_a_file(text: str) -> bool:
+    return os.path.isfile(text)  # noqa: PTH113 (Path.is_file raises for a text that is too long to be a name)
 
 
 def _as_arrays(value: Any) -> tuple[Any, ...] | None:
