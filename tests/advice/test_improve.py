@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_iris
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import make_scorer, r2_score, roc_auc_score
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -242,3 +243,23 @@ def test_a_forecast_states_its_horizon_and_keeps_no_target_of_the_test_set(impro
     assert "2 steps ahead" in result.summary
     assert result.forecast.columns_unknown.high < 2 * result.test_score.low
     np.testing.assert_allclose(result.estimator.predict(X[150:]), model.fit(X[:150], y[:150]).predict(X[150:]))
+
+
+def test_a_search_whose_rivals_fail_is_inconclusive(improve_by):
+    broken = Remedy("change_model", "A forest", RandomForestRegressor(max_depth=-1), "a forest", rival=True)
+    result = improve_by([lambda _: [broken]], Ridge(), *table(100, 0), cv=3)
+    assert result.unanswered.kind == "inconclusive"
+    assert "No step helped" not in str(result)
+
+
+def test_wrong_labels_are_what_is_left_and_a_changed_test_set_is_named(improve_by):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=800)
+    X, y = rng.normal(size=(800, 2)) + 7 * truth[:, None], truth ^ (rng.random(800) < 0.12)
+    alike, moved = (
+        improve_by([families.first_rivals], None, X[:500], y[:500], test=(rows, y[500:]), scoring="accuracy", cv=3)
+        for rows in (X[500:], X[500:] + 7)
+    )
+    assert (alike.unanswered.kind, alike.mismatch) == ("label_noise", None)
+    assert moved.mismatch.kind == "data_mismatch"
+    assert "The test rows differ from the training rows" in str(moved)

@@ -42,7 +42,7 @@ class Rung:
 class Climb:
     """`rows` is how many rows the chosen model will be fitted to, and `deadline` is on the clock of `time.monotonic`.
     `finished` stays False if the budget ends the climb, and it is `hurried` if the budget left anything out.
-    `unanswered` is the diagnosis of the last model, if it had one.
+    `unanswered` is the diagnosis of the last model, if it had one, and `last` the latest diagnosis of any model.
     """
 
     first: Search
@@ -55,6 +55,7 @@ class Climb:
     finished: bool = False
     hurried: bool = False
     unanswered: Cause | None = None
+    last: Cause | None = None
 
     def run(self) -> None:
         """Single changes come first, since each can be built on. A blend can only be the last step."""
@@ -73,7 +74,7 @@ class Climb:
             search = search.continued_from(taken.outcome if taken else search.start)
             # The first diagnosis of a model had the most time, and stands unless it missed the signal.
             standing = self.unanswered if self.unanswered and self.unanswered.signal else cause
-            self.unanswered = None if taken else standing
+            self.unanswered, self.last = None if taken else standing, standing
             blend = self._blend(search) if standing.signal else []
             self.hurried |= current.out_of_time
             if not taken and (len(self.searches) > 1 or not (cause.signal or current.out_of_time)):

@@ -18,11 +18,15 @@ _TITLE = "Fitting the chosen model"
 
 @dataclass(frozen=True)
 class Closing:
-    """The model to hand back, and its `outcome` on the test rows. `test` is about the chosen one, even if `vetoed`."""
+    """The model to hand back, and its `outcome` on the test rows, where `start` is the first model's.
+
+    `test` compares the chosen model with the first, even if it was `vetoed`.
+    """
 
     unfitted: Estimator
     fitted: Estimator
     outcome: Outcome
+    start: Outcome
     test: OnTest | None
     vetoed: bool = False
     notes: tuple[str, ...] = ()
@@ -45,9 +49,10 @@ def close(held_out: Problem, rows: int, first: Estimator, unchanged: Estimator, 
     test = OnTest.of(before, after)
     if chosen is not unchanged and test and (test.step_loses or not after.ok):
         notes = () if after.ok else (f"The result of the steps failed on the test rows: {after.error}.",)
-        return Closing(unchanged, _fitted(held_out, rows, unchanged), before, test, True, notes)
+        return Closing(unchanged, _fitted(held_out, rows, unchanged), before, before, test, True, notes)
     required(after)
-    return Closing(chosen, required(whole).fits[1].fitted if whole else _fitted(held_out, rows, chosen), after, test)
+    fitted = required(whole).fits[1].fitted if whole else _fitted(held_out, rows, chosen)
+    return Closing(chosen, fitted, after, before, test)
 
 
 def _fitted(held_out: Problem, rows: int, estimator: Estimator) -> Estimator:

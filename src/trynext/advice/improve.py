@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from trynext.advice import ledger
+from trynext.advice import ledger, remaining
 from trynext.advice.climbing import Climb, Rung
 from trynext.advice.closing import close
 from trynext.advice.improvement import Improvement, Taken
@@ -79,9 +79,8 @@ def improve(
         unchanged = cut[-1].estimator if cut else first
         closing = close(lock.held_out, whole.rows, first, unchanged, path[-1].estimator if path else unchanged)
         forecast = _forecast(search, closing.outcome)
+        unanswered = remaining.unanswered(climb, closing.vetoed)
     path, vetoed = ([], path) if closing.vetoed else (path, [])
-    # After a veto, the model that is handed back is the one that the first step's diagnosis was about.
-    unanswered = climb.rungs[0].cause if vetoed else climb.unanswered
     record("improve", closing.outcome, model=type(core(closing.unfitted)).__name__ if path else None)
     return Improvement(
         estimator=closing.fitted,
@@ -93,7 +92,8 @@ def improve(
         rows=whole.rows,
         finished=climb.finished,
         out_of_time=climb.hurried or not climb.finished,
-        unanswered=next(iter(unanswered.findings()), None) if unanswered else None,
+        unanswered=unanswered,
+        mismatch=remaining.mismatch(climb, closing) if held_out else None,
         failed=[each for search in climb.searches for each in ledger.failed(search)],
         tried=sum(len(ledger.scored(search)) for search in climb.searches),
         notes=[
@@ -139,8 +139,8 @@ def _forecast(search: Search, tested: Outcome) -> Assumptions | None:
 def _taken(rung: Rung, stepper: Stepper) -> Taken:
     attempt, step = rung.attempt, stepper.step(rung.attempt)
     verdict, why = None, []
-    if rung.cause and (found := rung.cause.findings()):
-        verdict, why = str(found[0].kind), [found[0].summary]
+    if rung.cause and (found := remaining.verdict_of(rung.cause)):
+        verdict, why = str(found.kind), [found.summary]
     elif rung.cause:
         verdict, why = "healthy", [f"{rung.cause.scores}. No clear cause of its error was found."]
     if attempt.remedy.topic == BLEND:

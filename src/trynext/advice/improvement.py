@@ -43,7 +43,8 @@ class Improvement(Result):
     is True if it left anything out. `unanswered` is the cause of error that no step removed, if one was found.
 
     If the steps clearly lose on the test rows, they are in `vetoed`, `path` is empty, and `estimator`, `test_score`
-    and `code` are the start model's. `forecast` says what the score of a forecast assumes.
+    and `code` are the start model's. `forecast` says what the score of a forecast assumes. `mismatch` is set if a
+    test set scores clearly worse than the folds.
     """
 
     estimator: Estimator
@@ -56,6 +57,7 @@ class Improvement(Result):
     finished: bool
     out_of_time: bool
     unanswered: Finding | None
+    mismatch: Finding | None
     failed: Sequence[Untried]
     tried: int
     notes: Sequence[str]
@@ -65,7 +67,7 @@ class Improvement(Result):
 
     exported = (
         *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
-        *("unanswered", "finished", "out_of_time", "tried", "failed", "notes", "code"),
+        *("unanswered", "mismatch", "finished", "out_of_time", "tried", "failed", "notes", "code"),
     )
 
     @property
@@ -117,14 +119,14 @@ class Improvement(Result):
             for place, step in enumerate(self.path, 1)
         ]
         undone = [f"{step.title}. {_gained(step)}" for step in self.vetoed]
-        left = self.unanswered
+        left = [Text(_why(each.kind, each.summary)) for each in (self.mismatch, self.unanswered) if each]
         found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
         blocks: list[Block] = [
             self._lead(),
             *found,
             *steps,
             *([Section("Steps taken back", [Items(undone)])] if undone else []),
-            *([Section("What is left", [Text(_why(left.kind, left.summary))])] if left else []),
+            *([Section("What is left", left)] if left else []),
             *self._chart(),
             Section("Code", [Code(self.code)], report_only=True),
             Section("Notes", [Items([*self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
@@ -136,11 +138,18 @@ class Improvement(Result):
         gain = self.test and self.test.step_gain
         if self.vetoed:
             return Lead("Kept your model: the steps lose on the test rows", self.summary, "warn")
-        if not self.path:
-            return Lead("No step helped" if self.finished else "No step was found in time", self.summary)
-        if gain and gain.low > 0:
-            return Lead(f"Improved in {count(len(self.path), 'step')}", self.summary, "good")
-        return Lead(f"{count(len(self.path), 'step')} taken, but the test rows show no clear gain", self.summary)
+        steps, improved = count(len(self.path), "step"), bool(self.path and gain and gain.low > 0)
+        if self.path:
+            title = f"Improved in {steps}" if improved else f"{steps} taken, but the test rows show no clear gain"
+        elif not self.finished:
+            title = "No step was found in time"
+        elif self.unanswered and self.unanswered.kind == "inconclusive":
+            title = "No step was found, but some could not be tried"
+        else:
+            title = "No step helped"
+        if self.mismatch:
+            return Lead(f"{title}. The test rows differ from the training rows", self.summary, "warn")
+        return Lead(title, self.summary, "good") if improved else Lead(title, self.summary)
 
     def _ending(self) -> list[str]:
         trials = count(self.tried, "trial")

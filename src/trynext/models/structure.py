@@ -20,34 +20,6 @@ from trynext.models.wrapper import AroundPipeline, Delegating
 Estimator: TypeAlias = Any
 Steps: TypeAlias = list[tuple[str, Estimator]]
 
-# Wrappers that leave the kind of model as it is, with the parameter that holds it. Ensembles are not among them.
-WRAPPERS = {
-    "TransformedTargetRegressor": "regressor",
-    **dict.fromkeys(
-        (
-            "Augmented",
-            "Brief",
-            "CalibratedClassifierCV",
-            "ClassWeighted",
-            "EarlyStopping",
-            "EncodedLabels",
-            "FixedThresholdClassifier",
-            "Forecaster",
-            "GridSearchCV",
-            "HalvingGridSearchCV",
-            "HalvingRandomSearchCV",
-            "LeastAbsolute",
-            "OneVsOneClassifier",
-            "OneVsRestClassifier",
-            "RandomizedSearchCV",
-            "Thresholded",
-            "TunedThresholdClassifierCV",
-            "WithoutOutliers",
-            "WithoutSuspects",
-        ),
-        "estimator",
-    ),
-}
 _WRAPPER_CLASSES = (
     *(Delegating, TransformedTargetRegressor, CalibratedClassifierCV, FixedThresholdClassifier),
     *(TunedThresholdClassifierCV, OneVsOneClassifier, OneVsRestClassifier),
