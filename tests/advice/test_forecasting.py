@@ -5,14 +5,17 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import trynext
 from trynext.advice.exploring import explore
+from trynext.advice.opening import audited, search_from
 from trynext.advice.remedies import lags
 from trynext.cli.app import run
 from trynext.models.forecasting import forecasts
 from trynext.models.latest import LatestRows
 from trynext.models.structure import parts
+from trynext.problem.problem import Problem
 from trynext.store.saved import save_model
 from trynext.tables.read import read
 
@@ -122,3 +125,13 @@ def test_bookings_get_lags_only_with_a_horizon_and_may_drop_their_older_rows(mon
     assert "--horizon" in str(dated)
     assert (dated.timeline.to_dict()["horizon"], dated.timeline.baselines) == (None, {})
     assert forecasts(forecast.steps[0].estimator)
+
+
+def test_a_model_that_counts_its_columns_is_given_no_more():
+    X, y = np.random.default_rng(0).normal(size=(60, 2)), np.arange(60.0)
+    problem = Problem.of(X, y, time=np.arange(60), cv=2, n_jobs=1)
+    for constraints in (None, [1, 0]):
+        model = HistGradientBoostingRegressor(max_iter=2, monotonic_cst=constraints)
+        topics = {remedy.topic for remedy in lags.first(search_from(audited(model, problem, ()), {}, None))}
+        assert "boosting with lags" in topics
+        assert ("lags" in topics) == (constraints is None)

@@ -19,6 +19,7 @@ from trynext.models.columns import Columns
 from trynext.models.forecasting import Forecaster, forecasts
 from trynext.models.latest import LatestRows
 from trynext.models.named import boosting
+from trynext.models.networks import needs_its_columns
 from trynext.models.structure import Estimator, chain, core, parts, split, with_first
 
 RECENT_SHARES = (0.25, 0.5)
@@ -38,7 +39,7 @@ def first(search: Search) -> Iterator[Remedy]:
     steps = best_front(search).steps
     trees = chain([*steps, ("model", _trees(search, leaves=12))])
     for predicts in _ways(search):
-        if not forecasts(own):
+        if not (forecasts(own) or needs_its_columns(own)):
             yield _with_past(search, rhythm, Remedy("more_features", "", own, "lags"), predicts)
         topic = "boosting with lags" if predicts == "level" else f"boosting of the {predicts}"
         yield _with_past(
@@ -63,7 +64,7 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
         for attempt in rivals[:3]:
             topic = "lags" if search.keeps_model(attempt.remedy) else f"{attempt.remedy.topic} with lags"
             yield _with_past(search, rhythm, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
-        for attempt in own[:1]:
+        for attempt in [] if needs_its_columns(search.model) else own[:1]:
             yield _with_past(search, rhythm, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
     for share in RECENT_SHARES:
         words = _LATEST.format(percent(share))
