@@ -76,6 +76,13 @@ def test_an_unknown_network_is_trained_to_the_end_on_input_that_it_accepts(setti
     assert diagnosis.steps[0].estimator.fit(table, y).score(table, y) > 0.9
 
 
+def test_a_network_that_overfits_is_not_called_unfinished():
+    wide = np.random.default_rng(1).normal(size=(len(y), 100)).astype(np.float32)
+    noisy = wide[:, 0] + np.random.default_rng(2).normal(size=len(y))
+    diagnosis = trynext.diagnose(Net(100, epochs=100, lr=0.2), wide, noisy, cv=2, n_jobs=1, keep_model=True)
+    assert diagnosis.verdict == "high_variance"
+
+
 def test_a_model_whose_settings_count_its_columns_keeps_them():
     search = search_for(HistGradientBoostingRegressor(max_iter=3, monotonic_cst=[0, 0, 0, 0, 1, 1]))
     assert not proposed(search, features.more_features, fewer.fewer_features)

@@ -23,6 +23,8 @@ _LONGER = {"network": 1_000, "svm": 1_000_000}
 _TIMES_LONGER = 5
 _FEWEST_EPOCHS, _MOST_EPOCHS = 50, 1_000
 _RATE_FACTORS = (10.0, 0.1)
+# A model overfits if its training score is ahead of its test score by this share of its error.
+_OVERFIT_GAP = 0.5
 _NAMES = {"newton-cholesky": "Newton's method", "lbfgs": "L-BFGS", "adam": "Adam", "auto": "a direct solver"}
 
 
@@ -79,7 +81,9 @@ def _times(factor: float, rates: Mapping[str, float]) -> dict[str, float]:
 def other_rates(search: Search) -> Iterator[Remedy]:
     """An unknown model's steps may be too small to arrive in any number of epochs, or too large to settle."""
     longer, rates = _longer(search), rate_settings(search.model)
-    for factor in _RATE_FACTORS if longer and rates else ():
+    # A model that overfits can gain from a rate that makes it fit less, which is no sign that it was unfinished.
+    overfits = search.start.train_scores.mean() - search.start.score > _OVERFIT_GAP * search.error
+    for factor in _RATE_FACTORS if longer and rates and not overfits else ():
         yield _trained_longer(search, longer | _times(factor, rates))
 
 
