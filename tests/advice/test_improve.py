@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,12 @@ from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.advice import climbing
+from trynext.advice.exploring import explore
 from trynext.advice.locking import locked
 from trynext.advice.opening import audited, search_from
 from trynext.advice.remedies import families, knobs, lags
 from trynext.advice.remedies.rivals import Front
-from trynext.advice.remedy import Remedy
+from trynext.advice.remedy import BLEND, Remedy
 from trynext.cli.app import run
 from trynext.models.kernel import AdaptiveKernelRegressor
 from trynext.models.structure import core
@@ -263,3 +265,18 @@ def test_wrong_labels_are_what_is_left_and_a_changed_test_set_is_named(improve_b
     assert (alike.unanswered.kind, alike.mismatch) == ("label_noise", None)
     assert moved.mismatch.kind == "data_mismatch"
     assert "The test rows differ from the training rows" in str(moved)
+
+
+def test_the_luck_of_a_step_does_not_buy_a_blend_that_scores_far_worse(improve_by, monkeypatch):
+    def explore_with_a_bad_blend(search, rounds):
+        if rounds:
+            return [replace(each, luck=each.gain.value / 3) for each in explore(search, rounds)]
+        worse = DecisionTreeRegressor(max_depth=2, random_state=0)
+        (attempt,) = explore(search, [[lambda _: [Remedy("ensemble", "Worse", worse, "worse")]]])[:1]
+        assert attempt.gain.value < -0.05 * search.error
+        return [replace(attempt, remedy=replace(attempt.remedy, topic=BLEND))]
+
+    monkeypatch.setattr(climbing, "explore", explore_with_a_bad_blend)
+    X = np.random.default_rng(0).uniform(-1, 1, (600, 1))
+    result = improve_by([a_tree], LinearRegression(), X, np.abs(X[:, 0]), cv=3)
+    assert [step.title for step in result.path] == ["A tree"]

@@ -25,6 +25,8 @@ CLOSING_SECONDS_A_ROW = 8e-5
 OVERRUN = 0.05
 # A model that needed no step is replaced by a blend only if that removes this share of its error.
 WORTH_REPLACING = 0.01
+# Whatever the luck of the step before it, a blend may score worse than that step by only this share of its error.
+MOST_BEHIND = 0.05
 # Another diagnosis starts only with this share of the budget left for it.
 WORTH_A_DIAGNOSIS = 0.08
 
@@ -92,6 +94,7 @@ class Climb:
         with session(search.problem, self._seconds_left([])):
             found = explore(search, [])
             blends = [each for each in found if each.remedy.topic == BLEND]
+            blends = [each for each in blends if each.gain.value > -MOST_BEHIND * search.error]
             # The last step's own score is flattered by its luck, so the blend has that much more to give.
             blends = [replace(each, luck=-self.rungs[-1].attempt.luck) for each in blends] if self.rungs else blends
             # Where the folds cannot tell a blend from one model, the blend is the better bet.

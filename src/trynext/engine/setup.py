@@ -34,7 +34,7 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     model = model() if inspect.isfunction(model) and not inspect.signature(model).parameters else model
     model = Named(model or FIRST_MODEL) if model is None or isinstance(model, str) else model
     options["task"] = options.get("task") or task_of(model)
-    options["horizon"] = horizon_for(model, options)
+    options["horizon"] = horizon_for(copy_of(model), options)
     problem = Problem.of(X, y, **options)
     estimator = _as_given(model, problem)
     given = by_owner(estimator, cut(_checked(options.get("params")), problem.positions, row_count(X)))
