@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.model_selection import PredefinedSplit, cross_val_score, cross_validate
+from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -214,3 +214,48 @@ def test_a_good_score_with_a_wide_interval_is_not_called_no_signal():
 
     assert verdict([0.5, 0.45, 0.4, 0.5, -0.25]) != "no_signal"
     assert verdict([0.1, -0.1, 0.05, 0.1, -0.05]) == "no_signal"
+
+
+def dated(rows, days=120):
+    day = np.arange(len(rows)) * days // len(rows)
+    return rows.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize(("classes", "scoring"), [(0, "r2"), (2, "neg_log_loss")])
+def test_dated_rows_are_scored_as_by_scikit_learns_time_series_split(classes, scoring):
+    rows = table(1_200, classes)
+    result = fitted(dated(rows), alphas=3, cv=3, drop="day")
+    expected = cross_val_score(exact(classes, 3), rows[list("abcd")], rows.y, cv=TimeSeriesSplit(3), scoring=scoring)
+    assert result.score.value == pytest.approx(expected.mean(), abs=1e-5)
+    assert (result.time, result.verdict) == ("day", "healthy")
+
+
+def test_a_rule_that_changes_is_a_mismatch_that_random_folds_hide():
+    rows = table(3_000)
+    rows = dated(rows.assign(y=rows.y + np.linspace(0, 8, len(rows)) * rows.a))
+    in_time, shuffled = fitted(rows), fitted(rows, time=False)
+    assert (in_time.verdict, shuffled.time) == ("data_mismatch", None)
+    assert 'in time, by "day"' in str(in_time)
+
+
+def test_a_steady_trend_is_neither_a_mismatch_nor_a_lack_of_signal():
+    rows = table(3_000)
+    trend = np.linspace(0, 4, len(rows)) + np.random.default_rng(1).normal(size=len(rows))
+    assert fitted(dated(rows.assign(y=trend))).verdict == "healthy"
+
+
+def test_folders_named_by_date_order_the_rows(capsys):
+    rows = dated(table(600), days=6)
+    rows.assign(date=rows.pop("day").dt.strftime("%Y-%m-%d")).to_parquet("sales", partition_cols=["date"])
+    for flags, time in (([], "date"), (["--no-time"], None)):
+        run(["map-reduce", "sales", "--target", "y", "--jobs", "1", "--json", *flags])
+        assert json.loads(capsys.readouterr().out)["time"] == time
+
+
+def test_a_date_that_most_rows_lack_does_not_order_them():
+    rows = dated(table(600))
+    result = fitted(rows.assign(day=rows.day.where(rows.a > 0)))
+    assert result.time is None
+    assert "the folds are random" in result.warnings[0]
+    with pytest.raises(InputError, match="three windows"):
+        fitted(rows.assign(day=1), time="day")

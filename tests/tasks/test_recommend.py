@@ -253,3 +253,43 @@ def test_the_best_items_are_those_of_a_stable_sort_with_the_rated_ones_last():
     scores, rated = rng.integers(6, size=(50, 12)).astype(np.float32), rng.random((50, 12)) < 0.5
     expected = np.argsort(-np.where(rated, -np.inf, scores), axis=1, kind="stable")[:, :7]
     np.testing.assert_array_equal(ranking.best_items(scores, sparse.csr_array(rated), 7)[0], expected)
+
+
+def with_a_change_of_heart():
+    """The last fifth of the ratings, which come after day 80, are the opposite of what the rest predict."""
+    ratings = planted().sample(frac=1, random_state=0, ignore_index=True)
+    day = np.arange(len(ratings)) * 100 // len(ratings)
+    return ratings.assign(rating=ratings.rating.where(day < 80, 6 - ratings.rating)), day
+
+
+@pytest.mark.parametrize(
+    ("name", "spelled"),
+    [
+        ("when", lambda day: pd.to_datetime(day, unit="D")),
+        ("when", lambda day: pd.to_datetime(day, unit="D").strftime("%d %b %Y")),
+        ("time", lambda day: 1_600_000_000 + 86_400 * day),
+    ],
+)
+def test_dated_ratings_are_scored_on_the_latest(name, spelled):
+    ratings, day = with_a_change_of_heart()
+    released = pd.to_datetime(ratings["item"], unit="D")
+    result = trynext.recommend(ratings.assign(release_date=released, **{name: spelled(day)}), factors=2)
+    past, future = ratings[day < 80], ratings[day >= 80]
+    assert (result.in_time, result.columns["time"], result.measured.held_out) == (True, name, len(future))
+    assert result.measured.value("mean", "mae") == pytest.approx((future.rating - past.rating.mean()).abs().mean())
+    assert result.measured.value("trynext", "rmse") > result.measured.value("mean", "rmse")
+
+
+def test_the_time_can_be_named_or_ignored():
+    ratings, day = with_a_change_of_heart()
+    assert trynext.recommend(ratings.assign(week=day), time="week", factors=0).in_time
+    assert "time" not in trynext.recommend(ratings.assign(timestamp=day), time=False, factors=0).columns
+    assert "may flatter" in str(trynext.recommend(ratings.assign(week=1), time="week", factors=0))
+    with pytest.raises(InputError, match='Did you mean "week"'):
+        trynext.recommend(ratings.assign(week=day), time="weak")
+
+
+def test_the_latest_of_repeated_ratings_counts_wherever_its_row_is():
+    ratings = planted().assign(timestamp=lambda rows: np.arange(len(rows)))
+    outdated = ratings[:50].assign(rating=9, timestamp=-1)
+    assert trynext.recommend(pd.concat([ratings, outdated]), factors=0).scale == (1, 5)

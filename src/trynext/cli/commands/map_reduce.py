@@ -16,6 +16,8 @@ def command(
     scale: Flag = False,
     task: Literal["classification", "regression"] | None = None,
     drop: Names = (),
+    time: str | None = None,
+    no_time: Flag = False,
     folds: int = 5,
     scheduler: str | None = None,
     jobs: int | None = None,
@@ -38,6 +40,10 @@ def command(
         What the target is, if its values leave doubt.
     drop
         A column to leave out. Repeat for more.
+    time
+        The column that orders the rows, so that each fold is scored on later rows. By default, a column of dates.
+    no_time
+        Use random folds, even if the rows have dates.
     folds
         How many folds.
     scheduler
@@ -56,6 +62,7 @@ def command(
         scale=scale,
         task=task,
         drop=drop,
+        time=False if no_time else time,
         cv=folds,
         client=scheduler,
         n_jobs=jobs,

@@ -16,6 +16,8 @@ def command(
     item: str | None = None,
     rating: str | None = None,
     unrated: Flag = False,
+    time: str | None = None,
+    no_time: Flag = False,
     titles: str | None = None,
     users: Annotated[Names, Parameter(name="--for")] = (),
     rate: Names = (),
@@ -40,6 +42,10 @@ def command(
         The column of ratings, unless it has a usual name.
     unrated
         The rows are purchases or views, with no ratings.
+    time
+        The column that says when each rating was given, so that the latest are held out. By default it is found.
+    no_time
+        Hold out random ratings, even if they have dates.
     titles
         A second file, with each item's id and title.
     users
@@ -72,6 +78,7 @@ def command(
             user=user and table.column(user, "--user"),
             item=item and table.column(item, "--item"),
             rating=False if unrated else rating and table.column(rating, "--rating"),
+            time=False if no_time else time and table.column(time, "--time"),
             titles=names and names.frame,
             factors=factors,
             regularization=regularization,

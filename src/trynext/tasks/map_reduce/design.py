@@ -133,3 +133,10 @@ def numbers(column: pd.Series) -> np.ndarray:
         raise InputError(
             f'"{column.name}" holds numbers in some rows and not in others ({error}). Correct it.'
         ) from error
+
+
+def times(column: pd.Series) -> np.ndarray:
+    """Numbers in order of time. Of text only ISO dates are read, since each batch must read them in the same way."""
+    if not is_numeric(column):
+        column = pd.to_datetime(column.astype("string"), format="ISO8601", errors="coerce", utc=True)
+    return numbers(column)

@@ -30,7 +30,8 @@ class Stretch:
             with parquet.ParquetFile(self.path, buffer_size=2**18, pre_buffer=False) as file:
                 if missing := set(stored.names) - set(file.schema_arrow.names):
                     raise InputError(
-                        f'{self.path} lacks "{min(missing)}", which others have. Leave it out with --drop.'
+                        f'{self.path} lacks "{min(missing)}", which others have. Leave it out with --drop, and if it '
+                        "holds dates, pass --no-time too."
                     )
                 for batch in file.iter_batches(
                     BATCH_CELLS // len(schema), self.groups, stored.names, use_threads=False

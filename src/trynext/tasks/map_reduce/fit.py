@@ -18,13 +18,14 @@ from trynext.problem.target import detect_task
 from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
 from trynext.tasks.map_reduce.model import model_of
-from trynext.tasks.map_reduce.partitions import SHARES, Partitions, partitions_of
+from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset, partitions_of
 from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.richer import try_trees
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import Solver, Wanted, units
-from trynext.tasks.map_reduce.survey import MAX_CLASSES, Subset, Survey
-from trynext.tasks.map_reduce.verdict import judge
+from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey
+from trynext.tasks.map_reduce.verdict import InTime, judge
+from trynext.tasks.map_reduce.windows import in_windows
 
 MAX_FOLDS, MIN_FOLD_ROWS = 20, 20
 MOST_ALPHAS = 10
@@ -42,6 +43,7 @@ def map_reduce(
     scale: bool = False,
     task: Task | None = None,
     drop: Iterable[Any] = (),
+    time: Any = None,
     cv: int = 5,
     client: Any = None,
     n_jobs: int | None = None,
@@ -52,12 +54,15 @@ def map_reduce(
     `alphas` are the values of λ to try: scikit-learn's `alpha` for ridge, and 1 / C for logistic regression. With
     `scale`, the penalty is on standardized columns. `client` is a Dask client or a scheduler's address. Without one,
     Dask's current client is used if there is one, and otherwise `n_jobs` threads.
+
+    If the rows have dates, each fold is scored on a window of time and learns from the rows before it. `time` names
+    the column, and `time=False` asks for random folds.
     """
     random_state = seed_of(random_state)
     given = _checked(alphas, task, cv)
     require_dask()
-    partitions = partitions_of(source, target, [drop] if isinstance(drop, str) else drop, cv, random_state)
-    plan, client = partitions.plan, client or _current_client()
+    partitions = partitions_of(source, target, [drop] if isinstance(drop, str) else drop, time, cv, random_state)
+    client = client or _current_client()
     # The cores go to partitions, so BLAS gets no threads of its own.
     with (
         connected(client) if client else nullcontext() as cluster,
@@ -67,32 +72,41 @@ def map_reduce(
         partitions = replace(
             partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
         )
-        survey = partitions.sum(Survey.of)
+        partitions = in_windows(partitions, required=time is not None)
+        plan, cv, survey = partitions.plan, partitions.plan.folds, partitions.sum(Survey.of)
         counts = _classes(survey, partitions, task)
-        solver: Solver = LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, cv, scale)
+        rarest = min(counts.values(), default=survey.rows)
+        in_time = _in_time(survey, plan, rarest, bool(counts)) if plan.starts else None
+        solver: Solver = (
+            LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, plan, scale)
+        )
         tried = given or _usual_alphas(survey, scale)
         path = solver.path(tried)
         by_alpha = Curve.of("alpha", tried, path, solver.best)
         if np.isnan(by_alpha.test.mean(axis=1)).all():
             raise _no_single_fit()
         chosen = int(np.nanargmax(by_alpha.test.mean(axis=1)))
-        depths = _depths(survey, cv, min(counts.values(), default=survey.rows))
-        subsets = [Subset(fold, depth) for depth in depths for fold in range(cv)]
+        depths = _depths(survey, plan, rarest)
+        subsets = [plan.subset(fold, depth) for depth in depths for fold in range(cv)]
         final, *smaller = solver.solve([Wanted(subset, tried[chosen]) for subset in (Subset(), *subsets)])
     if np.isnan(final.theta).any():
         raise _no_single_fit()
     sizes = [
-        round(np.mean([survey.training(Subset(fold, depth)).weight for fold in range(cv)])) for depth in (*depths, 0)
+        round(np.mean([survey.training(plan.subset(fold, depth)).weight for fold in range(cv)]))
+        for depth in (*depths, 0)
     ]
     fits = [*(smaller[start : start + cv] for start in range(0, len(smaller), cv)), path[chosen]]
     by_rows = Curve.of("rows", sizes, fits, solver.best)
-    verdict, summary, advice = judge(
-        by_rows, solver.trivial, try_trees(survey, plan.target, path[chosen][0].theta, list(counts))
-    )
+    # In time, only the last fold learns from all the rows outside it.
+    fold = cv - 1 if in_time else 0
+    richer = try_trees(survey, plan.target, plan.subset(fold), path[chosen][fold].theta, list(counts))
+    verdict, summary, advice = judge(by_rows, solver.trivial, richer, in_time)
     return MapReduced(
         model=model_of(survey.design, final.theta, list(counts)),
         source=partitions.name,
         target=plan.target,
+        time=plan.time,
+        unordered=plan.time_columns[0] if plan.time_columns and not in_time else None,
         task="classification" if counts else "regression",
         rows=survey.rows,
         unlabelled=survey.unlabelled,
@@ -170,10 +184,26 @@ def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
     return (10.0 ** np.unique(np.linspace(low, high, MOST_ALPHAS).round())).tolist()
 
 
-def _depths(survey: Survey, folds: int, rarest: int) -> list[int]:
+def _in_time(survey: Survey, plan: Plan, rarest: int, classify: bool) -> InTime:
+    folds = [plan.subset(fold) for fold in range(plan.folds)]
+    sides = [[side(fold) for fold in folds] for side in (survey.training, survey.testing)]
+    rows = np.array([moments.weight for moments in sides[0]])
+    if classify:
+        return InTime(rows, np.ones(plan.folds), rarest)
+    before, within = np.array([[each.scatter[-1, -1] / each.weight for each in side] for side in sides])
+    if not (before.all() and within.all()):
+        raise InputError(
+            f'The target "{plan.target}" has only one value in a window of "{plan.time}", so R² is not defined there. '
+            "Use fewer --folds, or random ones with --no-time."
+        )
+    return InTime(rows, before / within, rarest)
+
+
+def _depths(survey: Survey, plan: Plan, rarest: int) -> list[int]:
     """The learning curve's subsets short of all the rows, smallest first."""
     least = max(MIN_SUBSET_ROWS, 2 * len(survey.design.features), MIN_CLASS_ROWS * survey.rows / rarest)
-    return [depth for depth in range(len(SHARES) - 1, 0, -1) if SHARES[depth] * survey.rows * (1 - 1 / folds) >= least]
+    rows = survey.training(plan.subset(0)).weight if plan.starts else survey.rows * (1 - 1 / plan.folds)
+    return [depth for depth in range(len(SHARES) - 1, 0, -1) if SHARES[depth] * rows >= least]
 
 
 def _no_single_fit() -> InputError:

@@ -11,9 +11,9 @@ import pandas as pd
 from trynext.engine.sums import logistic
 from trynext.errors import InputError
 from trynext.tasks.map_reduce.design import Design
-from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan, slices
+from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan, Subset, slices
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
-from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Subset, Survey, joined, labels_of
+from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Survey, joined, labels_of
 
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
 MAX_WEIGHTS = 1_000
@@ -114,7 +114,8 @@ class LogisticSolver:
         """One exact fit gives each fold a Hessian that every λ can use, so that their passes need gradients only."""
         anchor = Wanted(Subset(), float(np.median(alphas)))
         (theta,) = np.nan_to_num(self._newton([anchor], [self._first_guess(anchor)], ANCHOR_GAP))
-        wanted = [Wanted(Subset(fold), alpha) for fold in range(self.partitions.plan.folds) for alpha in alphas]
+        plan = self.partitions.plan
+        wanted = [Wanted(plan.subset(fold), alpha) for fold in range(plan.folds) for alpha in alphas]
         thetas = self._from_parabola(wanted, theta)
         if strays := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
             thetas[strays] = self._newton([wanted[each] for each in strays], [self.start] * len(strays), CURVE_GAP)
@@ -171,10 +172,11 @@ class LogisticSolver:
         `theta` has seen every row. With the curvature of its own fold's rows too, a fit would take itself for done
         while it still held what they had taught, as for a rare category, and its held-out score would be flattered.
         """
-        folds = range(self.partitions.plan.folds)
-        parts = self._sums([Ask(Subset(fold), theta[None], test=True, hessian=True) for fold in folds])
+        plan = self.partitions.plan
+        folds = np.arange(-1 if plan.starts else 0, plan.folds)
+        parts = self._sums([Ask(Subset(fold), theta[None], test=True, hessian=True) for fold in folds.tolist()])
         losses, gradients, hessians = (
-            [np.delete(sums, fold, axis=0).sum(axis=0) for fold in folds]
+            [sums[plan.subset(fold).holds(folds * len(SHARES))].sum(axis=0) for fold in range(plan.folds)]
             for sums in map(np.array, zip(*parts, strict=True))
         )
         penalties = np.array([self._penalties(each) for each in wanted])

@@ -16,8 +16,9 @@ from trynext.display.progress import Advance
 from trynext.errors import InputError, described
 from trynext.tables.layout import Layout
 from trynext.tables.table import Table
-from trynext.tasks.map_reduce.design import is_numeric, numbers
+from trynext.tasks.map_reduce.design import is_numeric, numbers, times
 from trynext.tasks.map_reduce.files import Stretch, as_pandas, listed
+from trynext.tasks.timing import time_candidates
 
 T = TypeVar("T")
 
@@ -31,13 +32,27 @@ FAN_IN = 8
 
 @dataclass(frozen=True)
 class Plan:
-    """What each worker needs to know."""
+    """What each worker needs to know.
+
+    `time_columns` may hold the time of each row. If one does, it is `time`, and `starts` has the start of each fold's
+    window. The rows before the first window, and those without a time, are in fold -1, which is never tested.
+    """
 
     target: Any
     columns: list[Any]
     numeric: list[Any]
     folds: int
     seed: int
+    time_columns: tuple[Any, ...] = ()
+    time: Any = None
+    starts: tuple[float, ...] = ()
+
+    @property
+    def read(self) -> list[Any]:
+        return list(dict.fromkeys([*self.columns, *self.time_columns, self.target]))
+
+    def subset(self, fold: int, depth: int = 0) -> "Subset":
+        return Subset(fold, depth, in_time=bool(self.starts))
 
     def batch(self, whole: pd.DataFrame, key: tuple[int, int], share: float) -> "Batch":
         y = whole[self.target]
@@ -46,8 +61,27 @@ class Plan:
         )
         frame, rng = whole if present.all() else whole[present], np.random.default_rng([self.seed, *key])
         depths = np.searchsorted(-np.array(SHARES[1:]), -rng.random(len(frame)))
-        cells = (rng.integers(self.folds, size=len(frame)) * len(SHARES) + depths).astype(np.int16)
-        return Batch(frame, cells, len(whole) - len(frame), share, rng)
+        if self.starts:
+            folds = np.searchsorted(self.starts, np.nan_to_num(times(frame[self.time]), nan=-np.inf), side="right") - 1
+        else:
+            folds = rng.integers(self.folds, size=len(frame))
+        return Batch(frame, (folds * len(SHARES) + depths).astype(np.int16), len(whole) - len(frame), share, rng)
+
+
+@dataclass(frozen=True)
+class Subset:
+    """The rows outside a `fold`, or before it if `in_time`, or with None all rows, cut down to `SHARES[depth]`."""
+
+    fold: int | None = None
+    depth: int = 0
+    in_time: bool = False
+
+    def holds(self, cells: np.ndarray) -> np.ndarray:
+        folds, depths = np.divmod(cells, len(SHARES))
+        return (folds < self.fold if self.in_time else folds != self.fold) & (depths >= self.depth)
+
+    def tests(self, cells: np.ndarray) -> np.ndarray:
+        return cells // len(SHARES) == self.fold
 
 
 @dataclass(frozen=True)
@@ -136,7 +170,7 @@ def _added(results: Iterable[T]) -> T:
     return reduce(operator.add, results)
 
 
-def partitions_of(source: Any, target: Any, drop: Iterable[Any], folds: int, seed: int) -> Partitions:
+def partitions_of(source: Any, target: Any, drop: Iterable[Any], time: Any, folds: int, seed: int) -> Partitions:
     if not isinstance(source, str | os.PathLike):
         import dask.dataframe as dd
 
@@ -145,23 +179,27 @@ def partitions_of(source: Any, target: Any, drop: Iterable[Any], folds: int, see
                 f"map_reduce takes a Dask frame or a folder of Parquet files, not a {type(source).__name__}. For rows "
                 "that fit in memory, use trynext.diagnose."
             )
-        plan = _planned("the Dask frame", source.dtypes, target, drop, folds, seed)
-        return Partitions("the Dask frame", plan, source[[*plan.columns, plan.target]].to_delayed(), None, 0)
+        plan = _planned("the Dask frame", source.dtypes, target, drop, time, folds, seed)
+        return Partitions("the Dask frame", plan, source[plan.read].to_delayed(), None, 0)
     path = Path(source).expanduser().resolve()
     if not path.exists():
         raise InputError(f"There is no folder {source}. Give a folder of Parquet files.")
     schema, stretches, rows = listed(path)
     if not rows:
         raise InputError(f"{source} has no rows. Check that it is the right folder.")
-    plan = _planned(path.name, as_pandas(schema.empty_table()).dtypes, target, drop, folds, seed)
-    return Partitions(path.name, plan, stretches, pa.schema(map(schema.field, [*plan.columns, plan.target])), rows)
+    plan = _planned(path.name, as_pandas(schema.empty_table()).dtypes, target, drop, time, folds, seed)
+    return Partitions(path.name, plan, stretches, pa.schema(map(schema.field, plan.read)), rows)
 
 
-def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], folds: int, seed: int) -> Plan:
+def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], time: Any, folds: int, seed: int) -> Plan:
     table = Table(name, pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in dtypes.items()}), Layout(()))
     target, dropped = table.column(target), [table.column(each, "--drop") for each in drop]
     numeric = [column for column, values in table.frame.items() if is_numeric(values)]
     columns = [column for column in table.frame if column != target and column not in dropped]
     if not columns:
         raise InputError(f'{name} has no column to learn "{target}" from. Add one, or drop fewer.')
-    return Plan(target, columns, numeric, folds, seed)
+    named = time is not None and time is not False
+    candidates = [table.column(time, "--time")] if named else time_candidates(dtypes) if time is None else []
+    if named and candidates == [target]:
+        raise InputError(f'"{target}" is both the target and the time. Choose another column with --time.')
+    return Plan(target, columns, numeric, folds, seed, tuple(each for each in candidates if each != target))

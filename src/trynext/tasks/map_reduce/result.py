@@ -20,11 +20,16 @@ _HEADINGS = {"train": "on training rows", "test": "on new rows"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MapReduced(Result):
-    """`model` is fitted on all rows at the best λ, `alpha`. `passes` counts the passes over the data."""
+    """`model` is fitted on all rows at the best λ, `alpha`. `passes` counts the passes over the data.
+
+    `time` is the column that ordered the folds, or None for random ones. `unordered` is one that was tried in vain.
+    """
 
     model: Any
     source: str
     target: Any
+    time: Any
+    unordered: Any
     task: Task
     rows: int
     unlabelled: int
@@ -42,6 +47,7 @@ class MapReduced(Result):
     exported = (
         *("rows", "task", "target", "classes", "scoring", "score", "verdict", "summary", "advice", "alpha", "features"),
         *("coef", "intercept", "learning_curve", "validation_curve", "partitions", "passes", "unlabelled", "warnings"),
+        "time",
     )
 
     @property
@@ -76,6 +82,11 @@ class MapReduced(Result):
     @property
     def warnings(self) -> list[str]:
         found = [f"Left out {count(self.unlabelled, 'row')} without a usable target."] * bool(self.unlabelled)
+        if self.unordered is not None:
+            found.append(
+                f'"{self.unordered}" has too few dates to order the rows, so the folds are random. If the rows come in '
+                "order of time, that can flatter the score: name their time with --time."
+            )
         if failed := self.by_alpha.x[np.isnan(self.by_alpha.test).any(axis=1)].tolist():
             found.append(f"There is no single best fit at λ = {listing(map(setting, failed))}, so the curve has a gap.")
         return found
@@ -100,7 +111,7 @@ class MapReduced(Result):
             f"{count(self.rows, 'row')} in {count(self.partitions, 'partition')}",
             f"{'ridge' if self.task == 'regression' else 'logistic'} regression, λ = {setting(self.alpha)}",
             self.score_label,
-            count(self.by_rows.test.shape[1], "fold"),
+            count(self.by_rows.test.shape[1], "fold") + ("" if self.time is None else f' in time, by "{self.time}"'),
             count(self.passes, "pass", "passes"),
         ]
         return Page(f"Map-reduce on {self.source}", " · ".join(parts), blocks)

@@ -9,7 +9,8 @@ from trynext.engine.sums.linear import margins
 from trynext.engine.sums.logistic import chances
 from trynext.problem.estimate import Estimate
 from trynext.problem.intervals import mean_of
-from trynext.tasks.map_reduce.survey import Subset, Survey, joined, labels_of
+from trynext.tasks.map_reduce.partitions import Subset
+from trynext.tasks.map_reduce.survey import Survey, joined, labels_of
 
 # With fewer sampled rows in the fold, the comparison says nothing.
 MIN_TEST_ROWS = 50
@@ -26,12 +27,12 @@ class Richer:
     share: Estimate
 
 
-def try_trees(survey: Survey, target: Any, theta: np.ndarray, classes: list[Any]) -> Richer | None:
-    """`theta` was fitted outside the first fold. So are the trees, and both are scored on the sample's part of it."""
+def try_trees(survey: Survey, target: Any, fold: Subset, theta: np.ndarray, classes: list[Any]) -> Richer | None:
+    """`theta` was fitted outside `fold`. So are the trees, and both are scored on its sample."""
     import lightgbm
 
     frame, cells = joined(survey.sample)
-    test = Subset(0).tests(cells)
+    test = fold.tests(cells)
     if test.sum() < MIN_TEST_ROWS:
         return None
     X = survey.design.matrix(frame)

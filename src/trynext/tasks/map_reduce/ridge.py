@@ -6,26 +6,28 @@ from functools import cache
 import numpy as np
 
 from trynext.engine.sums.ridge import Moments, Ridge
+from trynext.tasks.map_reduce.partitions import Plan
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
-from trynext.tasks.map_reduce.survey import Subset, Survey
+from trynext.tasks.map_reduce.survey import Survey
 
 # Past this, the rounding of the sums reaches the fourth digit of the weights.
 MAX_CONDITION = 1e12
 
 
 class RidgeSolver:
-    scoring, label, best, trivial = "r2", "R²", 1.0, 0.0
+    scoring, label, best = "r2", "R²", 1.0
 
-    def __init__(self, survey: Survey, folds: int, scale: bool) -> None:
-        self.training, self.testing, self.folds, self.scale = (
-            cache(survey.training),
-            cache(survey.testing),
-            folds,
-            scale,
-        )
+    def __init__(self, survey: Survey, plan: Plan, scale: bool) -> None:
+        self.training, self.testing, self.scale = cache(survey.training), cache(survey.testing), scale
+        self.folds, self.trivial = [plan.subset(fold) for fold in range(plan.folds)], 0.0
+        if plan.starts:
+            # R² compares with a window's own mean, which is not known in advance. The mean of the past is.
+            nothing = np.zeros(len(survey.design.features))
+            scores = [_r2(self.testing(fold), nothing, self.training(fold).means[-1]) for fold in self.folds]
+            self.trivial = float(np.mean(scores))
 
     def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
-        return [self.solve([Wanted(Subset(fold), alpha) for fold in range(self.folds)]) for alpha in alphas]
+        return [self.solve([Wanted(fold, alpha) for fold in self.folds]) for alpha in alphas]
 
     def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
         return [self._solved(each) for each in wanted]

@@ -13,27 +13,12 @@ import pandas as pd
 from trynext.engine.sums.ridge import Moments
 from trynext.models.encoders import spelled
 from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
-from trynext.tasks.map_reduce.partitions import SHARES, Batch, Plan, slices
+from trynext.tasks.map_reduce.partitions import Batch, Plan, Subset, slices
 
 # Values of the target are counted up to this many. More are not classes.
 MAX_CLASSES = 100
 # The sample on which a richer model is tried has up to this many rows and this many numbers.
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
-
-
-@dataclass(frozen=True)
-class Subset:
-    """The rows outside a `fold`, or with None all rows, cut down to `SHARES[depth]` of them."""
-
-    fold: int | None = None
-    depth: int = 0
-
-    def holds(self, cells: np.ndarray) -> np.ndarray:
-        folds, depths = np.divmod(cells, len(SHARES))
-        return (folds != self.fold) & (depths >= self.depth)
-
-    def tests(self, cells: np.ndarray) -> np.ndarray:
-        return cells // len(SHARES) == self.fold
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """Reads the learning curve, and what a richer model gained."""
 
+from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+import numpy as np
 
 from trynext.display.words import count, number, percent
 from trynext.problem.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve, over_folds
 from trynext.tasks.map_reduce.richer import Richer
 
-Verdict: TypeAlias = Literal["no_signal", "high_variance", "high_bias", "healthy"]
+Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "high_bias", "healthy"]
 
 # A cause is named if it accounts for this share of the error.
 WORTHWHILE = 0.10
@@ -15,15 +18,40 @@ WORTHWHILE = 0.10
 LEAST_SIGNAL = 0.001
 
 
-def judge(curve: Curve, trivial: float, richer: Richer | None) -> tuple[Verdict, str, str]:
+@dataclass(frozen=True)
+class InTime:
+    """For each fold in time, its training `rows`, and the factor that puts their error in its window's `units`.
+
+    R² has other units in each window, since it is a share of the variance there. `rarest` counts the rows of the rarest
+    class, or all rows for a quantity.
+    """
+
+    rows: np.ndarray
+    units: np.ndarray
+    rarest: int
+
+
+def judge(
+    curve: Curve, trivial: float, richer: Richer | None, in_time: InTime | None = None
+) -> tuple[Verdict, str, str]:
     """The verdict, its evidence and the advice. `trivial` is the score of ignoring the columns."""
     score, seen = curve.estimate(-1), float(curve.train[-1].mean())
-    scores = f"The model scores {number(seen)} on rows it has seen and {score} on new ones"
+    scores = f"The model scores {number(seen)} on rows it has seen and {score} on {'later' if in_time else 'new'} ones"
     trivial_error = curve.best - trivial
     # What is left of an exact line is rounding, in which nothing is to be found.
     error = max(curve.best - score.value, 1e-9 * trivial_error)
     # With endless rows, a linear model's two scores meet about half way.
-    variance = over_folds((curve.train[-1] - curve.test[-1]) / 2 / error).estimate()
+    by_fold = (curve.train[-1] - curve.test[-1]) / 2 / error
+    if in_time:
+        by_fold, drift = _variance_and_drift(curve, in_time, error)
+        # A mean of n squared errors is uncertain by a share of about sqrt(2 / n).
+        if drift >= WORTHWHILE + 3 * np.sqrt(2 / in_time.rarest):
+            summary = (
+                f"{scores}. Later rows differ from earlier ones, which causes about {percent(drift)} of its error."
+            )
+            advice = "Refit often, try recent rows alone, and look for columns that explain the change."
+            return "data_mismatch", summary, advice
+    variance = over_folds(by_fold).estimate()
     noise = variance.value if variance.low > 0 else 0.0
     bias = richer.share.value if richer and _is_clear(richer.share) and curve.best - score.value >= error else 0.0
     trees = f"boosted trees on top of it, learning from {count(richer.rows, 'sampled row')}," if richer else ""
@@ -44,6 +72,19 @@ def judge(curve: Curve, trivial: float, richer: Richer | None) -> tuple[Verdict,
     if not richer or variance.high >= WORTHWHILE:
         advice = "The folds are too small to say whether more rows would help. `trynext diagnose` can say more."
     return "healthy", f"{scores}{tried}.", advice
+
+
+def _variance_and_drift(curve: Curve, in_time: InTime, error: float) -> tuple[np.ndarray, float]:
+    """The shares of the error from following noise, in each fold, and from change over time.
+
+    Both widen the gap between training and later rows. Only the first doubles when half the rows are left out.
+    """
+    gap = (curve.best - curve.test[-1]) - (curve.best - curve.train[-1]) * in_time.units
+    variance = curve.test[-1] - curve.test[-2] if len(curve.x) > 1 else gap / 2
+    variance = np.where(np.isnan(variance), gap / 2, variance)
+    drift = float(np.mean(gap) - 2 * max(np.mean(variance), 0)) / error
+    # Early folds learn from few rows, so their variance is scaled to what the last fold's rows would leave.
+    return variance * in_time.rows / in_time.rows[-1] / error, drift
 
 
 def _is_clear(gain: Estimate) -> bool:

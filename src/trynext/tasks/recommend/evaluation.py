@@ -11,8 +11,11 @@ from trynext.tasks.recommend.ranking import blocks, discounts, hits, some_users
 from trynext.tasks.recommend.ratings import Ratings
 from trynext.tasks.recommend.taste import Fitter
 from trynext.tasks.recommend.training import MOST_HELD_OUT, Settings, Training
+from trynext.tasks.timing import cuts
 
 TEST_SHARE = 0.2
+# Where most ratings share a time, the cut may leave too few before it to learn from.
+LEAST_TRAINING_SHARE = 0.4
 LIST_LENGTH = 10
 # More users than this narrow the intervals less than they lengthen the wait.
 MOST_USERS = 5000
@@ -22,21 +25,30 @@ OURS = "trynext"
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`gains` holds the paired gain over the best baseline of each job, with that baseline's name."""
+    """`gains` holds the paired gain over the best baseline of each job, with that baseline's name.
+
+    The held-out ratings are the latest if `in_time`. `newcomers` is the share of them from users with no other rating.
+    """
 
     table: pd.DataFrame
     gains: dict[str, tuple[str, Estimate]]
     held_out: int
+    in_time: bool
+    newcomers: float
 
     def value(self, model: str, metric: str) -> float:
         return float(self.table.set_index(["model", "metric"]).loc[(model, metric), "value"])
 
 
-def evaluate(ratings: Ratings, settings: Settings) -> Evaluation:
+def evaluate(ratings: Ratings, settings: Settings, times: np.ndarray | None) -> Evaluation:
     """Repeat the whole fit without a share of the ratings. Intervals resample users, whose ratings are alike."""
     # Another stream than the one that splits off the validation ratings.
     rng = np.random.default_rng([settings.seed, 1])
-    train, test = ratings.split(TEST_SHARE, MOST_HELD_OUT, rng)
+    latest = None if times is None else _latest(times)
+    if latest is None:
+        train, test = ratings.split(TEST_SHARE, MOST_HELD_OUT, rng)
+    else:
+        train, test = ratings.take(~latest), ratings.take(latest)
     fit = Training(train, settings)
     same_for_all = {"popularity": fit.ranker.popularity}
     draws: dict[tuple[str, str, str], np.ndarray] = {}
@@ -50,7 +62,15 @@ def evaluate(ratings: Ratings, settings: Settings) -> Evaluation:
         draws |= _ranking_draws(fit, liked, same_for_all)
     rows = [(*key, *vars(_estimate(values)).values()) for key, values in draws.items()]
     table = pd.DataFrame(rows, columns=["job", "model", "metric", "value", "low", "high"])
-    return Evaluation(table, _gains(draws), len(test))
+    newcomers = float(np.isin(test.users, train.users, invert=True).mean())
+    return Evaluation(table, _gains(draws), len(test), latest is not None, newcomers)
+
+
+def _latest(times: np.ndarray) -> np.ndarray | None:
+    """Which ratings to hold out. One cut serves all users, so nothing that is learned comes after anything tested."""
+    share = min(TEST_SHARE, MOST_HELD_OUT / len(times))
+    cut = cuts(times, np.ones(len(times)), np.array([1 - share]))
+    return times >= cut[0] if len(cut) and np.mean(times < cut[0]) >= LEAST_TRAINING_SHARE else None
 
 
 def _rating_draws(test: Ratings, guesses: Mapping[str, np.ndarray], seed: int) -> dict:

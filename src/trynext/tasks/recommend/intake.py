@@ -13,6 +13,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.tables.frames import as_frame
 from trynext.tasks.recommend.ids import UNKNOWN, Ids
 from trynext.tasks.recommend.ratings import Ratings
+from trynext.tasks.recommend.times import times_of
 
 # With fewer, a held-out part is one or two ratings and nothing can be chosen or measured.
 FEWEST_RATINGS = 10
@@ -25,7 +26,10 @@ USUAL_NAMES = {
 
 @dataclass(frozen=True)
 class Intake:
-    """`columns` names the user, item and rating columns. Without a rating column every row counts as a 1."""
+    """`columns` names the user, item, rating and time columns. Without a rating column every row counts as a 1.
+
+    `times` has one for each rating, if there is a time column. A rating without one counts as the oldest.
+    """
 
     ratings: Ratings
     users: Ids
@@ -33,6 +37,7 @@ class Intake:
     columns: dict[str, Hashable]
     incomplete: int
     repeated: int
+    times: np.ndarray | None
 
 
 def take_in(table: Any, named: Mapping[str, Any]) -> Intake:
@@ -43,10 +48,19 @@ def take_in(table: Any, named: Mapping[str, Any]) -> Intake:
     users, user_positions = Ids.learn(frame[columns["user"]][whole])
     items, item_positions = Ids.learn(frame[columns["item"]][whole])
     ratings = Ratings(user_positions, item_positions, values[whole], (len(users), len(items)))
-    repeated = pd.Series(user_positions.astype(np.int64) * len(items) + item_positions).duplicated(keep="last")
-    ratings = ratings.take(~repeated.to_numpy())
+    pairs = pd.Series(user_positions.astype(np.int64) * len(items) + item_positions)
+    time, times = times_of(frame, columns, named["time"])
+    if times is None:
+        repeated = pairs.duplicated(keep="last").to_numpy()
+    else:
+        columns["time"], times = time, np.nan_to_num(times[whole], nan=-np.inf)
+        # A later rating replaces an earlier one, but an item is chosen when it is first bought.
+        in_order = pairs.iloc[times.argsort(kind="stable")]
+        repeated = in_order.duplicated(keep="last" if "rating" in columns else "first").sort_index().to_numpy()
+        times = times[~repeated]
+    ratings = ratings.take(~repeated)
     _check_size(ratings, columns)
-    return Intake(ratings, users, items, columns, int((~whole).sum()), int(repeated.sum()))
+    return Intake(ratings, users, items, columns, int((~whole).sum()), int(repeated.sum()), times)
 
 
 def titles_of(items: Ids, titles: Any, item_column: Hashable) -> np.ndarray:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MODELS = {OURS: "this recommender", "bias": "average ratings", "mean": "the overall mean", "popularity": "popularity"}
 METRICS = {"rmse": "RMSE", "mae": "MAE", "precision": "precision", "recall": "recall", "ndcg": "NDCG"}
+MANY_NEWCOMERS = 0.1
 
 
 def page(result: "Recommendations") -> Page:
@@ -49,8 +50,19 @@ def _lead(result: "Recommendations") -> Lead:
         sentences.append(
             sentence + ("." if clear[-1] else ", which is worse." if gain.high < 0 else ", which is no clear gain.")
         )
+    if measured.in_time:
+        sentences.append(f'The held-out ratings are the latest by "{result.columns["time"]}".')
+        if measured.newcomers >= MANY_NEWCOMERS:
+            sentences.append(f"{percent(measured.newcomers)} of them are from new users, whose tastes cannot be known.")
+    elif "time" in result.columns:
+        sentences.append(
+            f'Too many ratings share one "{result.columns["time"]}" to hold out the latest, so these figures are from '
+            "random ones, and may flatter."
+        )
     if not any(clear):
         advice = "These data show no personal tastes to learn; more ratings from each user may."
+        if measured.in_time:
+            advice = "Earlier ratings do not clearly predict later ones. To test on random ratings, pass --no-time."
         return Lead("No better than the baselines", " ".join([*sentences, advice]), "warn")
     label = "Better than the baselines" if all(clear) else "Better at one job of two"
     return Lead(label, " ".join(sentences), "good" if all(clear) else "note")
@@ -76,16 +88,17 @@ def _facts(result: "Recommendations") -> list[str]:
     if result.incomplete:
         facts.append(f"Set aside: {count(result.incomplete, 'row')} without a user, an item or a rating.")
     if result.repeated:
-        facts.append(f"Set aside: {count(result.repeated, 'repeated rating')}. The last row for a pair counts.")
+        which = "last" if "time" not in result.columns else "latest" if "rating" in result.columns else "earliest"
+        facts.append(f"Set aside: {count(result.repeated, 'repeated rating')}. The {which} row for a pair counts.")
     if _is_rated(result):
-        how = "as asked" if settings.factors is not None else "chosen on validation ratings"
+        how = "as asked" if settings.factors is not None else "chosen on random validation ratings"
         scale = f"{result.scale[0]:g} to {result.scale[1]:g}"
         facts.append(f"Ratings: {count(result.factors, 'factor')}, {how}. Predictions stay within {scale}.")
     facts.append(
         f"Ranking: {count(len(ranker.shrinkage), 'pattern')} of choice, with a ridge penalty of {ranker.penalty:,.0f}."
         + (f" Choosing an item weighs {percent(ranker.blend)}, and liking it the rest." if _is_rated(result) else "")
     )
-    held_out = count(result.measured.held_out, "rating")
+    held_out = count(result.measured.held_out, "later rating" if result.in_time else "random rating")
     return [*facts, f"The figures come from a separate fit that never saw {held_out}. The final model uses them all."]
 
 

@@ -25,7 +25,7 @@ class Recommendations(Result):
     """A fitted recommender. Ranking, curves and the evaluation are worked out when first used."""
 
     exported = (
-        "rows", "users", "items", "columns", "scale", "liked", "incomplete", "repeated",
+        "rows", "users", "items", "columns", "scale", "liked", "incomplete", "repeated", "in_time",
         "factors", "regularization", "evaluation", "factor_curve", "regularization_curve",
     )  # fmt: skip
 
@@ -36,6 +36,7 @@ class Recommendations(Result):
         self._rater = RatingModel(taste, intake.users, intake.items, titles, names)
         self.rows, (self.users, self.items) = len(intake.ratings), intake.ratings.shape
         self.columns, self.incomplete, self.repeated = intake.columns, intake.incomplete, intake.repeated
+        self._times = intake.times
         self.scale, self.liked = (taste.lowest, taste.highest), settings.liked
         self.factors, self.regularization = taste.factors, settings.regularization or taste.regularization
 
@@ -64,7 +65,12 @@ class Recommendations(Result):
 
     @cached_property
     def measured(self) -> Evaluation:
-        return evaluate(self.training.ratings, self.training.settings)
+        return evaluate(self.training.ratings, self.training.settings, self._times)
+
+    @property
+    def in_time(self) -> bool:
+        """Whether the evaluation is on the latest ratings, and not on random ones."""
+        return self.measured.in_time
 
     @property
     def evaluation(self) -> pd.DataFrame:
@@ -91,6 +97,7 @@ def recommend(
     user: Hashable = None,
     item: Hashable = None,
     rating: Hashable = None,
+    time: Hashable = None,
     titles: Any = None,
     factors: int | None = None,
     regularization: float | None = None,
@@ -102,9 +109,12 @@ def recommend(
     `user`, `item` and `rating` name its columns, unless they have the usual names; `rating=False` says that the rows
     are purchases or views. `titles` maps items to titles. `liked` is the lowest rating that counts as liking an item,
     by default the first at or above the mean. `factors` and `regularization` are chosen unless given.
+
+    If a column says when each rating was given, the latest ratings are the ones held out. `time` names that column,
+    and `time=False` holds out random ratings.
     """
     random_state = seed_of(random_state)
-    intake = take_in(ratings, {"user": user, "item": item, "rating": rating})
+    intake = take_in(ratings, {"user": user, "item": item, "rating": rating, "time": time})
     values, most = intake.ratings.values, min(MOST_FACTORS, min(intake.ratings.shape) - 1)
     if factors is not None and factors not in range(most + 1):
         raise InputError(f"Cannot fit {factors} factors to these ratings. Give 0 to {most}, or leave it to be chosen.")
