@@ -259,3 +259,17 @@ def test_a_date_that_most_rows_lack_does_not_order_them():
     assert "the folds are random" in result.warnings[0]
     with pytest.raises(InputError, match="three windows"):
         fitted(rows.assign(day=1), time="day")
+
+
+def test_a_line_that_no_richer_model_was_tried_against_is_not_called_healthy():
+    rows = table(150)
+    assert fitted(rows.assign(y=rows.y + rows.a**2 + 3 * rows.d), 1).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("appears", "time"), [(500, "day"), (880, None)])
+def test_folds_in_time_start_once_every_class_has_appeared(appears, time):
+    rows = table(900, classes=2)
+    rows.loc[(rows.index >= appears) & (rows.index % 4 == 0), "y"] = "late"
+    result = fitted(dated(rows), 1, alphas=10, cv=2, drop="day")
+    assert result.time == time
+    assert result.score.value > -2

@@ -352,3 +352,20 @@ def test_cases_followed_by_a_block_of_zeros_are_taken_for_sorted():
     blocked = pd.concat([rows[rows.y > 0], rows[rows.y == 0]])
     assert last(in_frames(blocked, 500)).verdict == "sorted"
     assert last(blocked).model.score(rows, rows.y) > last(rows).model.score(rows, rows.y) - 0.03
+
+
+def test_several_passes_over_dated_rows_are_scored_on_the_latest():
+    rows = pd.concat([table(4_000), table(1_000, seed=1, weights=-WEIGHTS)], ignore_index=True)
+    rows["day"] = pd.date_range("2024-01-01", periods=len(rows), freq="h")
+    in_time, mixed = (last(rows, passes=2, learning_rate=0.01, shuffle=each) for each in (None, True))
+    assert not in_time.shuffled
+    assert in_time.score < 0.5 < 0.7 < mixed.score
+    assert 'in order of "day"' in mixed.warnings[0]
+
+
+def test_a_dated_file_whose_target_only_rises_is_not_shuffled_into_a_good_score():
+    rows = table(3_000, classes=False).assign(day=pd.date_range("2024-01-01", periods=3_000, freq="h"))
+    rows.assign(y=rows.y.abs().cumsum()).to_csv("meter.csv", index=False)
+    record = last("meter.csv")
+    assert (record.shuffled, record.verdict) == (False, "sorted")
+    assert "--shuffle would only hide that" in record.advice

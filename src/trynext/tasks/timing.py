@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from trynext.tables.dates import DATE_SHARE
+
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(date|time|datetime|timestamp|ts)($|[\W_])|_at$)|[a-z](Date|Time|At)$")
 # A number named "time" is as likely to be a duration.
 _STAMP_NAME = re.compile(r"time_?stamp|unix|^(ts|date)$", re.IGNORECASE)
@@ -26,6 +28,19 @@ def time_candidates(dtypes: pd.Series) -> list[Hashable]:
         or (_STAMP_NAME.search(str(name)) if is_numeric_dtype(dtype) else dtype.kind != "m" and has_time_name(name))
     ]
     return sorted((name for name in found if not _BIRTH_NAME.search(str(name))), key=lambda n: not has_time_name(n))
+
+
+def ordering_time(frame: pd.DataFrame, target: Hashable) -> Hashable:
+    """The time column, if there is one, in whose order the rows come."""
+    columns = (frame[name].dropna() for name in time_candidates(frame.dtypes) if name != target)
+    return next(
+        (
+            column.name
+            for column in columns
+            if len(column) >= DATE_SHARE * len(frame) and column.is_monotonic_increasing and column.nunique() > 1
+        ),
+        None,
+    )
 
 
 def cuts(times: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:

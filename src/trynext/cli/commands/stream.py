@@ -52,7 +52,8 @@ def command(
     passes
         How many times to go through the rows.
     shuffle
-        Mix the rows, through a temporary file. The default for several passes, and for a file sorted by its target.
+        Mix the rows, through a temporary file. The default for several passes, and for a file sorted by its target,
+        unless the rows are in order of a date.
     window
         How many of the latest rows the score and the cost are taken over.
     checkpoint
@@ -65,7 +66,7 @@ def command(
     from trynext.store.saved import save_model
     from trynext.tasks.stream import stream
 
-    folder = output.folder()
+    output.folder()
     records = stream(
         file,
         target,
@@ -90,7 +91,12 @@ def command(
         files["model.skops"] = lambda path: save_model(last.model, path, last.layout, target=last.target)
     if last.malformed:
         files["malformed.csv"] = last.malformed_lines
-    folder.remove("malformed*.csv")
-    emit(last, output, replace(last.opening, name=f"the start of {last.opening.name}"), files)
+    emit(
+        last,
+        output,
+        replace(last.opening, name=f"the start of {last.opening.name}"),
+        files,
+        supersedes="malformed*.csv",
+    )
     if stopped:
         raise stopped

@@ -14,7 +14,6 @@ from trynext.engine.scheduler import connected, require_dask
 from trynext.errors import InputError
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of
-from trynext.problem.target import detect_task
 from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
 from trynext.tasks.map_reduce.model import model_of
@@ -23,7 +22,7 @@ from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.richer import try_trees
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import Solver, Wanted, units
-from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey
+from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of
 from trynext.tasks.map_reduce.verdict import InTime, judge
 from trynext.tasks.map_reduce.windows import in_windows
 
@@ -31,8 +30,6 @@ MAX_FOLDS, MIN_FOLD_ROWS = 20, 20
 MOST_ALPHAS = 10
 # A subset on the learning curve has this many rows, twice as many as features, and this many of the rarest class.
 MIN_SUBSET_ROWS, MIN_CLASS_ROWS = 50, 10
-# The task is told from the target's values, in their proportions, as if there were this many rows.
-_TASK_ROWS = 100_000
 
 
 def map_reduce(
@@ -72,7 +69,7 @@ def map_reduce(
         partitions = replace(
             partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
         )
-        partitions = in_windows(partitions, required=time is not None)
+        partitions = in_windows(partitions, task, required=time is not None)
         plan, cv, survey = partitions.plan, partitions.plan.folds, partitions.sum(Survey.of)
         counts = _classes(survey, partitions, task)
         rarest = min(counts.values(), default=survey.rows)
@@ -99,7 +96,7 @@ def map_reduce(
     by_rows = Curve.of("rows", sizes, fits, solver.best)
     # In time, only the last fold learns from all the rows outside it.
     fold = cv - 1 if in_time else 0
-    richer = try_trees(survey, plan.target, plan.subset(fold), path[chosen][fold].theta, list(counts))
+    richer = try_trees(survey, plan, plan.subset(fold), path[chosen][fold].theta, list(counts))
     verdict, summary, advice = judge(by_rows, solver.trivial, richer, in_time)
     return MapReduced(
         model=model_of(survey.design, final.theta, list(counts)),
@@ -157,10 +154,7 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[
         raise InputError(f'The target "{target}" has only one value. Choose a target that varies.')
     if not np.isfinite(units(survey.training(Subset()), False)).any():
         raise InputError(f'No column varies, so there is nothing to learn "{target}" from. Add one that does.')
-    if task is None and numeric:
-        repeats = np.ceil(np.array(list((values or {}).values())) * min(1, _TASK_ROWS / survey.rows)).astype(int)
-        task = detect_task(np.repeat(list(values), repeats)) if values else "regression"
-    if task == "regression":
+    if task_of(values, partitions.plan, task) == "regression":
         if not numeric:
             raise InputError(f'The target "{target}" does not hold numbers. Convert it, or leave out --task.')
         return {}

@@ -84,7 +84,8 @@ class MapReduced(Result):
         found = [f"Left out {count(self.unlabelled, 'row')} without a usable target."] * bool(self.unlabelled)
         if self.unordered is not None:
             found.append(
-                f'"{self.unordered}" has too few dates to order the rows, so the folds are random. If the rows come in '
+                f'"{self.unordered}" cannot order the rows: it has too few dates, or a class first appears near its '
+                f"end. So the folds are random. If the rows come in "
                 "order of time, that can flatter the score: name their time with --time."
             )
         if failed := self.by_alpha.x[np.isnan(self.by_alpha.test).any(axis=1)].tolist():

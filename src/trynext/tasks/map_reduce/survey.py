@@ -12,6 +12,8 @@ import pandas as pd
 
 from trynext.engine.sums.ridge import Moments
 from trynext.models.encoders import spelled
+from trynext.problem.options import Task
+from trynext.problem.target import detect_task
 from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
 from trynext.tasks.map_reduce.partitions import Batch, Plan, Subset, slices
 
@@ -19,6 +21,8 @@ from trynext.tasks.map_reduce.partitions import Batch, Plan, Subset, slices
 MAX_CLASSES = 100
 # The sample on which a richer model is tried has up to this many rows and this many numbers.
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
+# The task is told from the target's values, in their proportions, as if there were this many rows.
+_TASK_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -43,13 +47,12 @@ class Survey:
             sums = _merged(sums, {int(cells[rows][group[0]]): Moments.of(X, y[rows], rows=group) for group in groups})
         quota = math.ceil(batch.share * min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.columns)))
         chosen = batch.rng.choice(len(frame), min(quota, len(frame)), replace=False)
-        return cls(design, sums, _counted(target), batch.unlabelled, [(frame.take(chosen), cells[chosen])])
+        return cls(design, sums, counted(target), batch.unlabelled, [(frame.take(chosen), cells[chosen])])
 
     def __add__(self, other: "Survey") -> "Survey":
         design = self.design + other.design
         cells = _merged(design.adopt(self.cells, self.design), design.adopt(other.cells, other.design))
-        values = None if self.values is None or other.values is None else self.values + other.values
-        values = None if values is None or len(values) > MAX_CLASSES else values
+        values = added_counts(self.values, other.values)
         return Survey(design, cells, values, self.unlabelled + other.unlabelled, self.sample + other.sample)
 
     @property
@@ -83,7 +86,7 @@ def labels_of(target: pd.Series) -> tuple[np.ndarray, list[Any]]:
     return codes, spellings.tolist()
 
 
-def _counted(target: pd.Series) -> Counter[Any] | None:
+def counted(target: pd.Series) -> Counter[Any] | None:
     # A glance at the top saves hashing every value of a quantity.
     if target.iloc[: 10 * MAX_CLASSES].nunique() > MAX_CLASSES:
         return None
@@ -93,6 +96,20 @@ def _counted(target: pd.Series) -> Counter[Any] | None:
     return sum(
         (Counter({label: rows}) for label, rows in zip(labels, np.bincount(codes).tolist(), strict=True)), Counter()
     )
+
+
+def added_counts(first: Counter[Any] | None, second: Counter[Any] | None) -> Counter[Any] | None:
+    values = None if first is None or second is None else first + second
+    return None if values is None or len(values) > MAX_CLASSES else values
+
+
+def task_of(values: Counter[Any] | None, plan: Plan, given: Task | None) -> Task:
+    if given or plan.target not in plan.numeric:
+        return given or "classification"
+    if not values:
+        return "regression"
+    repeats = np.ceil(np.array(list(values.values())) * min(1, _TASK_ROWS / values.total())).astype(int)
+    return detect_task(np.repeat(list(values), repeats))
 
 
 def _merged(first: dict[int, Moments], second: dict[int, Moments]) -> dict[int, Moments]:

@@ -10,7 +10,7 @@ from trynext.problem.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve, over_folds
 from trynext.tasks.map_reduce.richer import Richer
 
-Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "high_bias", "healthy"]
+Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "high_bias", "healthy", "inconclusive"]
 
 # A cause is named if it accounts for this share of the error.
 WORTHWHILE = 0.10
@@ -43,9 +43,10 @@ def judge(
     # With endless rows, a linear model's two scores meet about half way.
     by_fold = (curve.train[-1] - curve.test[-1]) / 2 / error
     if in_time:
-        by_fold, drift = _variance_and_drift(curve, in_time, error)
-        # A mean of n squared errors is uncertain by a share of about sqrt(2 / n).
-        if drift >= WORTHWHILE + 3 * np.sqrt(2 / in_time.rarest):
+        by_fold, drifts = _variance_and_drift(curve, in_time, error)
+        # A mean of n squared errors is uncertain by a share of about sqrt(2 / n). A change may show in one window only.
+        drift, chance = float(drifts.mean()), 3 * np.sqrt(2 / in_time.rarest)
+        if drift >= WORTHWHILE and (drift - chance >= WORTHWHILE or drifts.max() > 2 * chance * np.sqrt(len(drifts))):
             summary = (
                 f"{scores}. Later rows differ from earlier ones, which causes about {percent(drift)} of its error."
             )
@@ -66,23 +67,25 @@ def judge(
     if noise >= WORTHWHILE:
         summary = f"{scores}. Following the noise in its rows causes about {percent(noise)} of its error."
         return "high_variance", summary, "Add rows, or leave out columns."
+    if not richer:
+        summary = f"{scores}. The rows are too few to try a richer model, so its bias is not measured."
+        return "inconclusive", summary, "Use `trynext diagnose`, which suits so few rows."
     gained = f"remove only {percent(bias)} of its error" if bias else "gain nothing clear"
-    tried = f"; {trees} {gained}" if richer else ". The rows are too few to try a richer model"
     advice = "More rows will not help this model much. New columns might, or a richer model on all the rows."
-    if not richer or variance.high >= WORTHWHILE:
+    if variance.high >= WORTHWHILE:
         advice = "The folds are too small to say whether more rows would help. `trynext diagnose` can say more."
-    return "healthy", f"{scores}{tried}.", advice
+    return "healthy", f"{scores}; {trees} {gained}.", advice
 
 
-def _variance_and_drift(curve: Curve, in_time: InTime, error: float) -> tuple[np.ndarray, float]:
-    """The shares of the error from following noise, in each fold, and from change over time.
+def _variance_and_drift(curve: Curve, in_time: InTime, error: float) -> tuple[np.ndarray, np.ndarray]:
+    """For each fold, the shares of the error from following noise and from change over time.
 
     Both widen the gap between training and later rows. Only the first doubles when half the rows are left out.
     """
     gap = (curve.best - curve.test[-1]) - (curve.best - curve.train[-1]) * in_time.units
     variance = curve.test[-1] - curve.test[-2] if len(curve.x) > 1 else gap / 2
     variance = np.where(np.isnan(variance), gap / 2, variance)
-    drift = float(np.mean(gap) - 2 * max(np.mean(variance), 0)) / error
+    drift = (gap - 2 * max(np.mean(variance), 0)) / error
     # Early folds learn from few rows, so their variance is scaled to what the last fold's rows would leave.
     return variance * in_time.rows / in_time.rows[-1] / error, drift
 

@@ -1,22 +1,56 @@
 """Cuts rows that have dates into windows of time, so that each fold is scored on rows later than those it learned."""
 
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from trynext.errors import InputError
+from trynext.problem.options import Task
 from trynext.tables.dates import DATE_SHARE
 from trynext.tasks.map_reduce.design import times
 from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan
+from trynext.tasks.map_reduce.survey import added_counts, counted, labels_of, task_of
 from trynext.tasks.timing import cuts
 
 # Each batch stands for its times by this many of their quantiles.
 QUANTILES = 500
+# The windows that are scored hold at least this share of the rows.
+LEAST_TESTED = 0.1
 
 
-def in_windows(partitions: Partitions, required: bool) -> Partitions:
+@dataclass(frozen=True)
+class Sketch:
+    """`times` has a column for each time column, and each of its rows stands for `weights` rows of the source.
+
+    `values` counts the target's values, and `firsts` has the earliest time of each, unless they are too many.
+    """
+
+    times: list[np.ndarray]
+    weights: list[np.ndarray]
+    values: Counter[Any] | None
+    firsts: list[pd.DataFrame]
+
+    @classmethod
+    def of(cls, batch: Batch, plan: Plan) -> "Sketch":
+        rows, target = len(batch.frame), batch.frame[plan.target]
+        stamps = np.column_stack([times(batch.frame[name]) for name in plan.time_columns])
+        kept = np.linspace(0, rows - 1, min(rows, QUANTILES)).round().astype(int)
+        firsts = []
+        if values := counted(target):
+            codes, labels = labels_of(target)
+            firsts = [pd.DataFrame(np.nan_to_num(stamps, nan=-np.inf)).groupby(codes).min().set_axis(labels)]
+        return cls([np.sort(stamps, axis=0)[kept]], [np.full(len(kept), rows / max(len(kept), 1))], values, firsts)
+
+    def __add__(self, other: "Sketch") -> "Sketch":
+        values = added_counts(self.values, other.values)
+        return Sketch(self.times + other.times, self.weights + other.weights, values, self.firsts + other.firsts)
+
+
+def in_windows(partitions: Partitions, task: Task | None, required: bool) -> Partitions:
     """The same rows with folds in time, by the first of the plan's `time_columns` that can give two or more.
 
     It takes a pass, which reads only those columns and the target from files.
@@ -25,27 +59,32 @@ def in_windows(partitions: Partitions, required: bool) -> Partitions:
     if not plan.time_columns:
         return partitions
     narrow = replace(partitions, schema=schema and pa.schema(map(schema.field, [*plan.time_columns, plan.target])))
-    sketches = narrow.sum(_sketched)
-    for name in plan.time_columns:
-        values, weights = np.hstack([sketch[name] for sketch in sketches])
-        known = np.isfinite(values)
+    sketch = narrow.sum(Sketch.of)
+    weights, complete = np.concatenate(sketch.weights), np.full(len(plan.time_columns), -np.inf)
+    if sketch.values and task_of(sketch.values, plan, task) == "classification":
+        # A fit that has never seen a class gives it no probability, so scoring starts once all have appeared.
+        complete = pd.concat(sketch.firsts).groupby(level=0).min().max().to_numpy()
+    for name, stamps, after in zip(plan.time_columns, np.vstack(sketch.times).T, complete, strict=True):
+        known = np.isfinite(stamps)
         # A date that many rows lack, such as that of a cancellation, is an outcome and not the time of the row.
-        if required or weights[known].sum() >= DATE_SHARE * weights.sum():
-            starts = cuts(values[known], weights[known], np.arange(1, plan.folds + 1) / (plan.folds + 1))
+        if known.any() and (required or weights[known].sum() >= DATE_SHARE * weights.sum()):
+            starts = _starts(stamps[known], weights[known], after, plan.folds)
             if len(starts) > 1:
                 plan = replace(plan, time=name, starts=tuple(starts), folds=len(starts))
                 break
     if required and plan.time is None:
         raise InputError(
             f'"{plan.time_columns[0]}" cannot be cut into three windows of time. It must hold dates, numbers or text '
-            "such as 2024-01-31, with three or more common values. Choose another column with --time."
+            "such as 2024-01-31, with three or more common values, and no class may first appear near its end. "
+            "Choose another column with --time."
         )
     return replace(partitions, plan=plan, passes=narrow.passes)
 
 
-def _sketched(batch: Batch, plan: Plan) -> list[dict[Any, np.ndarray]]:
-    """For each column, a row of evenly spaced values in order, and a row of how many rows each stands for."""
-    rows = len(batch.frame)
-    kept = np.linspace(0, rows - 1, min(rows, QUANTILES)).round().astype(int)
-    weights = np.full(len(kept), rows / max(len(kept), 1))
-    return [{name: np.array([np.sort(times(batch.frame[name]))[kept], weights]) for name in plan.time_columns}]
+def _starts(stamps: np.ndarray, weights: np.ndarray, after: float, folds: int) -> np.ndarray:
+    """Where windows of about equal weight start, all later than `after`."""
+    first = max(1 / (folds + 1), weights[stamps <= after].sum() / weights.sum())
+    if first > 1 - LEAST_TESTED:
+        return np.empty(0)
+    starts = cuts(stamps, weights, np.linspace(first, 1, folds, endpoint=False))
+    return starts[starts > after]

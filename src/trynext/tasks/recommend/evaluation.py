@@ -50,10 +50,11 @@ def evaluate(ratings: Ratings, settings: Settings, times: np.ndarray | None) -> 
     else:
         train, test = ratings.take(~latest), ratings.take(latest)
     fit = Training(train, settings)
+    fit.taste = fit.taste.knowing_only(train)
     same_for_all = {"popularity": fit.ranker.popularity}
     draws: dict[tuple[str, str, str], np.ndarray] = {}
     if np.ptp(ratings.values):
-        biases = Fitter(train, None, settings.seed).grown_to(0)
+        biases = Fitter(train, None, settings.seed).grown_to(0).knowing_only(train)
         same_for_all["bias"] = biases.items[:-1, 0]
         guesses = {OURS: fit.taste.predict(test), "bias": biases.predict(test), "mean": train.values.mean()}
         draws |= _rating_draws(test, guesses, settings.seed)

@@ -50,6 +50,16 @@ class Taste:
     def predict(self, pairs: Ratings) -> np.ndarray:
         return self.on_scale(paired(self.users, self.items, pairs))
 
+    def knowing_only(self, ratings: Ratings) -> "Taste":
+        """The same, with each user and item that has none of these `ratings` predicted as a newcomer."""
+        sides = []
+        for vectors, positions in ((self.users, ratings.users), (self.items, ratings.items)):
+            known, places = np.unique(positions, return_inverse=True)
+            rows = np.full(len(vectors), len(known))
+            rows[known] = np.arange(len(known))
+            sides.append(_with_newcomer(vectors[known], places)[rows])
+        return replace(self, users=sides[0], items=sides[1])
+
     def rmse(self, ratings: Ratings) -> float:
         return float(np.sqrt(np.mean((self.predict(ratings) - ratings.values) ** 2)))
 

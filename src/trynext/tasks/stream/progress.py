@@ -58,6 +58,7 @@ class Progress(Result):
     sorted: bool
     in_runs: bool
     shuffled: bool
+    time: Any
     resumed_at: int
     account: Account
     layout: Layout | None
@@ -129,6 +130,9 @@ class Progress(Result):
                 f'The rows are sorted by "{self.target}". The model only repeats the latest rows, so its score means '
                 "nothing and it will do badly on new ones."
             )
+            if self.time is not None:
+                advice = f'They are also in order of "{self.time}", so --shuffle would only hide that.'
+                return "sorted", summary, f"{advice} Predict the change from row to row, or use `diagnose --time`."
             return "sorted", summary, "Pass --shuffle."
         # Held-back rows cost more than repeated ones, which is no rise in the curve.
         points = self.points[-1:] if self.turn.held_back else self.points
@@ -176,6 +180,8 @@ class Progress(Result):
                 f'Neighboring rows have much the same "{self.target}", so following them flatters the score. '
                 "Unless they are in order of time, pass --shuffle."
             )
+        if self.shuffled and self.time is not None:
+            found.append(f'The rows were in order of "{self.time}". Shuffled, they flatter the score on later rows.')
         return found
 
     def score_words(self) -> str:

@@ -13,10 +13,12 @@ from trynext.tasks.stream.progress import Progress
 from trynext.tasks.stream.race import Race
 from trynext.tasks.stream.state import State
 from trynext.tasks.stream.verdict import Rates
+from trynext.tasks.timing import ordering_time
 
 
 class Reporter:
-    def __init__(self, scoring: Any, positive: Any, opening: Table, resumed_at: int) -> None:
+    def __init__(self, scoring: Any, positive: Any, opening: Table, target: Any, resumed_at: int) -> None:
+        self.time = ordering_time(opening.frame, target)
         self.scoring, self.positive, self.opening, self.resumed_at = scoring, positive, opening, resumed_at
         self.metrics: dict[tuple[int, int | None], Metric] = {}
 
@@ -47,6 +49,7 @@ class Reporter:
             sorted=intake.order.sorted,
             in_runs=intake.order.in_runs,
             shuffled=state.shuffled,
+            time=self.time,
             resumed_at=self.resumed_at,
             account=intake.account,
             layout=intake.layout,

@@ -21,6 +21,7 @@ from trynext.tasks.stream.sources import chunks_of, is_whole
 from trynext.tasks.stream.spool import GROUP_BYTES, Spool, Turn
 from trynext.tasks.stream.state import MIN_STEP, State
 from trynext.tasks.stream.window import DEFAULT_ROWS
+from trynext.tasks.timing import ordering_time
 
 
 def stream(
@@ -46,7 +47,8 @@ def stream(
 
     Each batch is scored before it is learned from. `model` is None for gradient descent, whose `learning_rate` is by
     default chosen by a race, or any estimator with `partial_fit`. Rows are shuffled by default if there are several
-    `passes`, or if a file is sorted by its target. With a `checkpoint`, the same call goes on where it was stopped.
+    `passes`, or if a file is sorted by its target, unless they are in order of a date. With a `checkpoint`, the same
+    call goes on where it was stopped.
     """
     random_state = seed_of(random_state)
     dropped = (drop,) if isinstance(drop, str) else tuple(drop)
@@ -67,7 +69,7 @@ class _Run:
 
     def records(self, scoring: Any, positive: Any) -> Generator[Progress, None, None]:
         state, place, first = self._start(opening := next(self.chunks))
-        reporter, reported = Reporter(scoring, positive, opening, state.monitor.rows), None
+        reporter, reported = Reporter(scoring, positive, opening, state.intake.labels.name, state.monitor.rows), None
         for rows, turn in self._unlearned(self._passes(state, first), place):
             state.begin(rows, turn)
             done = 0
@@ -93,7 +95,9 @@ class _Run:
         intake = Intake.of(chunk, self.settings)
         first, shuffle = intake.take(chunk), self.settings.shuffle
         if shuffle is None:
-            shuffle = self.settings.passes > 1 or (self.whole and (intake.order.sorted or intake.order.constant))
+            wanted = self.settings.passes > 1 or (self.whole and (intake.order.sorted or intake.order.constant))
+            # Shuffling rows that are in order of time would let the model learn from the future.
+            shuffle = wanted and ordering_time(chunk.frame, intake.labels.name) is None
         return State.of(intake, first, self.settings, shuffle), Place(opening=opening_of(first)), first
 
     def _resume(self, chunk: Table, saver: Checkpoint, kept: Kept) -> tuple[State, Place, Rows]:
@@ -119,7 +123,8 @@ class _Run:
             for rows in chunks:
                 spool.add(rows)
             if spool.rows > MIN_STEP:
-                yield from spool.passes(passes, (self.settings.window or DEFAULT_ROWS) * (passes > 1))
+                dated = self.settings.shuffle is None and not state.shuffled
+                yield from spool.passes(passes, (self.settings.window or DEFAULT_ROWS) * (passes > 1), latest=dated)
 
     def _unlearned(self, chunks: Iterator[tuple[Rows, Turn]], place: Place) -> Iterator[tuple[Rows, Turn]]:
         """The chunks without the rows that the checkpoint has learned, which must be as they were then."""

@@ -58,11 +58,16 @@ class Spool:
                     "room, or make one pass with --no-shuffle."
                 ) from error
 
-    def passes(self, count: int, hold_back: int) -> Iterator[tuple[Rows, Turn]]:
-        """Every row `count` times, except about `hold_back` of them, which come once at the end."""
+    def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[Rows, Turn]]:
+        """Every row `count` times, except about `hold_back` of them, which come once at the end.
+
+        Those are the `latest` rows, or else are spread over the source.
+        """
         places = np.arange(len(self.pieces))
         every = max(HELD_ONE_IN, self.rows // max(hold_back, 1))
         held = (places % every == every // 2) & bool(hold_back)
+        if latest:
+            held = np.sort(held)
         per_group = max(1, GROUP_BYTES * len(places) // self.file.tell())
         turns = [(places[~held], Turn(number)) for number in range(1, count + 1)] + [(places[held], Turn(count, True))]
         for chosen, turn in turns:
