@@ -146,6 +146,7 @@ def test_where_the_right_model_can_only_guess_no_slice_is_fixable(weights, scori
     result = analysis(LogisticRegression(class_weight=weights), *half_space(3000, noise=0.8, shift=2), scoring=scoring)
     assert len(result.slices)
     assert not result.slices["fixable"].any()
+    assert weights or "weak_slice" not in [finding.kind for finding in result.findings]
     assert "No fixable slice found" in str(result)
 
 
@@ -175,10 +176,10 @@ def test_a_diagnosis_lists_the_same_labels_whatever_its_rivals():
     pd.testing.assert_frame_equal(analyze(result.outcome, rival).suspect_labels, result.suspect_labels)
 
 
-@pytest.mark.parametrize("extra_risk", [0.2, 0.55])
-def test_a_rare_outcome_that_can_befall_any_row_is_not_a_wrong_label(extra_risk):
+@pytest.mark.parametrize(("risk", "extra_risk"), [(0.09, 0.2), (0.09, 0.55), (0.23, 0.42)])
+def test_a_rare_outcome_that_can_befall_any_row_is_not_a_wrong_label(risk, extra_risk):
     X, _ = half_space(2500)
-    defaulted = np.random.default_rng(1).random(2500) < 0.09 + extra_risk * (X[:, 0] > 1.5)
+    defaulted = np.random.default_rng(1).random(2500) < risk + extra_risk * (X[:, 0] > 1.2)
     result = analysis(LogisticRegression(), X, defaulted)
     assert result.suspect_labels.empty
     assert result.label_error_share is None
@@ -277,6 +278,13 @@ def test_a_rare_class_gets_a_finding_a_lower_threshold_and_its_lift():
     assert 0.05 < result.threshold < 0.2
     assert after > 0.75 * before
     assert result.tradeoff.top["lift"][0] > 4
+
+
+def test_a_rare_class_that_the_model_gets_right_is_no_finding():
+    X, _ = half_space(500)
+    rare = np.arange(500) % 20 == 0
+    X[rare] += 5
+    assert kinds(analysis(GaussianNB(), X, rare)) == []
 
 
 @pytest.mark.parametrize("options", [{}, {"time": np.arange(600)}])

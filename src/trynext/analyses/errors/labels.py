@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from trynext.analyses.audit.case import codes_of
 from trynext.analyses.errors.floor import Floor, floor_of
 from trynext.analyses.errors.tested import Tested
 from trynext.analyses.finding import Finding
@@ -36,9 +37,9 @@ SKILL_Z = 3.0
 POCKET_Z, FLAT = 5.0, 0.8
 # The rows taken for each of two classes must surely show this share of a floor that leaves many mistakes unexplained.
 ON_EACH_SIDE = 1 / 3
-# If the rows taken for a rare class are wrong this many times as often as flips would make them, they are only a group
-# at high risk, and the floor is the risk of all the others.
-IMPURE = 2.5
+# If, flips aside, this share of the rows taken for a rare class do not belong to it, they are only a group at high
+# risk, and the floor is the risk of all the others.
+MAX_IMPURITY = 0.15
 # Rows with the same values get the same confidence, so with few distinct rows the mistakes cannot thin out. Under the
 # first count, a floor says nothing. Under the second, it must be flat: all kinds of row err at about the same rate.
 MIN_DISTINCT, COARSE = 6, 40
@@ -106,8 +107,10 @@ def _distinct_rows(tested: Tested) -> float:
     """The effective number of distinct rows: one over the chance that two rows drawn at random are the same."""
     if (frame := tested.problem.frame) is None:
         return len(tested.rows)
-    read = frame.drop(columns=list(tested.problem.hidden), errors="ignore")
-    shares = pd.util.hash_pandas_object(read, index=False, categorize=False).value_counts(normalize=True)
+    codes = pd.DataFrame(
+        np.transpose([codes_of(column) for name, column in frame.items() if name not in tested.problem.hidden])
+    )
+    shares = pd.util.hash_pandas_object(codes, index=False).value_counts(normalize=True)
     return float(1 / (shares**2).sum())
 
 
@@ -224,7 +227,8 @@ def _flips_both_ways(beliefs: np.ndarray, given: np.ndarray, floor: Floor) -> bo
     """Flips leave a floor in both classes. An outcome that can befall any row, such as a default, leaves it in one."""
     rare = np.bincount(given).argmin()
     flagged = beliefs.argmax(axis=1) == rare
-    if not _spares(given, floor) and (given[flagged] != rare).sum() >= IMPURE * floor.rate * flagged.sum():
+    most_mistakes = floor.rate + MAX_IMPURITY * (1 - 2 * floor.rate)
+    if not _spares(given, floor) and (given[flagged] != rare).sum() >= most_mistakes * flagged.sum():
         return False
     lowest = min((side.at_least for side, _ in _floors_by_side(beliefs, given)), default=0)
     return floor.rate >= NEARLY_ALL * floor.mistakes or lowest >= ON_EACH_SIDE * floor.rate

@@ -18,6 +18,8 @@ from trynext.problem.stakes import AtCut
 
 # With this many rows of one class for each of another, accuracy says little about the rare one.
 SKEW = 7
+# A rare class with this recall and precision needs no attention.
+HANDLED = 0.9
 TOPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 MIN_TOP_ROWS = 5
 _CURVE_POINTS = 50
@@ -39,7 +41,11 @@ def skewed_classes(problem: Problem, tested: Tested | None) -> Finding | None:
         f"{percent(counts.max() / len(values))} accurate."
     )
     if tested is not None and (among := tested.truth == rarest).any():
-        summary += f" The model finds {percent(tested.mean(tested.prediction.values == rarest, among))} of them."
+        flagged = tested.prediction.values == rarest
+        recall, precision = tested.mean(flagged, among), tested.mean(among, flagged)
+        if min(recall, precision) >= HANDLED and not len(scarce):
+            return None
+        summary += f" The model finds {percent(recall)} of them."
     if len(scarce):
         names = listing(f'"{name}"' for name in classes[scarce])
         summary += f" There are too few rows of {names} for every fold to test one: add rows, or merge classes."

@@ -27,7 +27,7 @@ CONFIRMING_Z, MIN_LIFT = 3.0, 1.3
 CLIP_AT = 0.99
 # Every model errs most where classes meet or the target is large. A slice is a finding only if it holds this share of
 # the error, at this many times the error of the other rows and, unless it is fixable, this many times that of rows
-# predicted alike.
+# predicted alike, and that which the model's own probabilities foretell.
 WEAK_SHARE, WEAK_LIFT, WEAK_SURPRISE = 0.1, 2.0, 1.7
 # A handful of rows where the classes meet can all be wrong by chance.
 WEAK_ROWS = 20
@@ -196,6 +196,8 @@ def _phrase(facet: Facet, conditions: Rule) -> str:
 def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
         expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
+        if tested.expected_errors is not None:
+            expected = max(expected, tested.mean(tested.expected_errors, each.inside))
         luck = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
         surprising = 0 if each.fixable else max(WEAK_SURPRISE * expected, expected + luck)
         least = max(WEAK_LIFT * each.error_elsewhere, surprising)

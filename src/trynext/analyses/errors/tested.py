@@ -65,11 +65,24 @@ class Tested:
     @cached_property
     def errors(self) -> np.ndarray:
         """Each row's part in `error_name`."""
+        return self._errors_against(self.truth)
+
+    @cached_property
+    def expected_errors(self) -> np.ndarray | None:
+        """What `errors` would be on average, were the model's own probabilities right."""
+        if (probabilities := self.prediction.probabilities) is None:
+            return None
+        if not isinstance(self.problem.metric, MeanLoss):
+            return 1 - probabilities[np.arange(len(self.rows)), self.prediction.values]
+        by_class = [self._errors_against(np.full(len(self.rows), code)) for code in range(probabilities.shape[1])]
+        return (probabilities * np.transpose(by_class)).sum(axis=1)
+
+    def _errors_against(self, truth: np.ndarray) -> np.ndarray:
         if self.problem.task == "regression":
-            return np.abs(self.truth - self.prediction.values)
+            return np.abs(truth - self.prediction.values)
         if isinstance(self.problem.metric, MeanLoss):
-            return self.problem.metric.loss(self.truth, self.prediction).astype(float)
-        return (self.truth != self.prediction.values).astype(float)
+            return self.problem.metric.loss(truth, self.prediction).astype(float)
+        return (truth != self.prediction.values).astype(float)
 
     @cached_property
     def beliefs(self) -> np.ndarray | None:
