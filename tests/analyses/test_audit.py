@@ -217,3 +217,77 @@ def test_individuals_that_are_followed_as_they_grow_are_groups_under_any_name():
     chick, time = np.divmod(np.arange(ROWS), 12)
     chicks = pd.DataFrame({"chick": chick, "time": time, "feed": X.a})
     assert found(audit(chicks, 2 * time + NOISE[chick] + X.a))["group_leak"] == ["chick"]
+
+
+def test_a_sorted_duration_is_a_doubt_and_an_even_clock_is_a_leak():
+    days = np.sort(np.random.default_rng(1).integers(4, 300, ROWS))
+    result = audit(X.assign(time=days), AMOUNT - days / 40)
+    assert found(result) == {}
+    assert "With folds in that order the score is" in result.doubts[0]
+    assert "time_leak" in found(audit(X.assign(time=np.arange(ROWS)), AMOUNT - days / 40))
+
+
+@pytest.mark.parametrize("share", [0.03, 0.15])
+def test_an_outage_is_named_and_is_no_leak_group_or_copy(share):
+    down = np.random.default_rng(1).random(ROWS) < share
+    readings, y = (X * 60 + 900).round(), AMOUNT.mask(down, -200)
+    readings.loc[down] = -200
+    result = audit(readings, y, LinearRegression())
+    assert found(result) == {}
+    assert f"-200 ({down.sum()} rows) in the target" in result.doubts[0]
+    real = float(result.doubts[0].partition("the score is ")[2].partition(",")[0])
+    assert real == pytest.approx(cross_val_score(LinearRegression(), readings[~down], y[~down]).mean(), abs=0.02)
+
+
+def test_a_measure_of_size_is_kept_with_the_score_without_it():
+    rng = np.random.default_rng(1)
+    students = rng.lognormal(6, 1.2, ROWS)
+    schools = X.assign(computers=students * rng.lognormal(-2, 0.5, ROWS))
+    teachers = pd.Series(students / rng.normal(20, 2, ROWS))
+    result = audit(schools.assign(students=students), teachers, LinearRegression())
+    assert found(result) == {}
+    without = audit(schools, teachers, LinearRegression()).score.value
+    assert f"Without it the score is {without:.3f}" in result.doubts[0]
+
+
+def test_whole_minutes_of_travel_are_not_individuals():
+    rng = np.random.default_rng(1)
+    minutes = rng.integers(60, 500, ROWS)
+    trips = X.assign(travel=minutes, cost=minutes * rng.lognormal(0, 0.3, ROWS))
+    assert found(audit(trips, AMOUNT + 3 * rng.normal(size=500)[minutes])) == {}
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_new_individuals_are_drift_only_if_they_differ(declared):
+    person = np.repeat(np.arange(60), 10)
+    people = X.iloc[person].reset_index(drop=True).assign(visit=NOISE, patient=person)
+    options = {"groups": "patient"} if declared else {}
+    train, test = people[:300], people[300:]
+    assert "drift" not in found(audit(train, AMOUNT[:300], test=test, **options))
+    assert found(audit(train, AMOUNT[:300], test=test.assign(visit=test.visit + 1), **options))["drift"] == ["visit"]
+
+
+def test_the_columns_that_carry_the_signal_are_named_and_noise_has_none():
+    result = audit(X, AMOUNT)
+    assert sorted(result.strongest_columns) == ["a", "b", "c"]
+    assert "Most of the signal" in str(result)
+    assert audit(X, NOISE).strongest_columns == []
+
+
+@pytest.mark.parametrize("role", ["y", "groups", "sample_weight", "time"])
+def test_values_whose_index_is_in_another_order_are_refused(role):
+    moved = {"y": AMOUNT, role: pd.Series(PLACES + 1).sort_values()}
+    with pytest.raises(trynext.InputError, match=f"index of {role}"):
+        audit(X, **moved)
+
+
+def test_indexes_that_agree_or_are_unrelated_pair_rows_by_position():
+    order = X.sort_values("e").index
+    assert (
+        audit(X.loc[order], AMOUNT.loc[order]).score == audit(X.loc[order], AMOUNT[order].set_axis(-1 - X.index)).score
+    )
+
+
+def test_rows_with_more_than_one_dimension_are_refused():
+    with pytest.raises(trynext.InputError, match="reshape"):
+        audit(np.stack([X, X], axis=2), AMOUNT)

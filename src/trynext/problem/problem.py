@@ -150,6 +150,11 @@ class Problem:
     @cached_property
     def frame(self) -> pd.DataFrame | None:
         """`X` as pandas, for reading only; None when it is sparse."""
+        if len(shape := getattr(self.X, "shape", ())) > 2:
+            raise InputError(
+                f"X must have rows and columns, but its shape is {shape}. Pass X.reshape(len(X), -1), and give each "
+                "row its shape back inside the model."
+            )
         return None if sparse.issparse(self.X) else as_frame(self.X)
 
     @cached_property

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of, gaps_in
-from trynext.analyses.audit.names import names_individuals, names_ordinary, names_time
+from trynext.analyses.audit.names import names_duration, names_individuals, names_ordinary, names_time
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
 from trynext.analyses.audit.recut import joined, kept_together
 from trynext.analyses.finding import Finding
@@ -30,6 +30,8 @@ MIN_MEMORIZED = 0.1
 MAX_SMOOTHNESS = 0.3
 # In a column with a tail, at least this share of the values occur once.
 MIN_TAIL = 0.1
+# A code says nothing of any measurement, so it has a lower rank correlation than this with each.
+MIN_CORRELATION = 0.5
 _CLEAR = 4.0
 _MAX_TRAITS = 30
 _MAX_CANDIDATES = 3
@@ -63,7 +65,9 @@ def _straddle(problem: Problem, codes: np.ndarray) -> bool:
 def _individuals(case: Case, name: Any) -> np.ndarray | None:
     """The column as codes, if it looks like one of individuals. A row with a gap is an individual of its own."""
     column, named = case.frame[name], names_individuals(name)
-    if case.kinds[name] not in ("number", "category") or names_ordinary(name) or names_time(name):
+    if case.kinds[name] not in ("number", "category"):
+        return None
+    if names_ordinary(name) or names_time(name) or names_duration(name):
         return None
     if holds_numbers(column) and (np.nan_to_num(floats_of(column)) % 1).any():
         return None
@@ -83,7 +87,7 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if shared_variance(codes[~gaps], aim.values) < MIN_MEMORIZED and not _is_followed(case, codes):
         return None
-    if holds_numbers(column) and _is_quantity(floats_of(column)[~gaps], aim):
+    if holds_numbers(column) and _is_quantity(case, name, floats_of(column)[~gaps], aim):
         return None
     # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
@@ -109,12 +113,25 @@ def shared_variance(codes: np.ndarray, values: np.ndarray) -> float:
     return float(share) if share > _CLEAR * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
 
 
-def _is_quantity(numbers: np.ndarray, aim: Aim) -> bool:
-    """Neighboring values have like effects; or they are about equally common, and thin out into a tail."""
+def _is_quantity(case: Case, name: Any, numbers: np.ndarray, aim: Aim) -> bool:
+    """Neighboring values have like effects; or many occur once, and they thin out or rise with a measurement."""
     levels = pd.DataFrame(aim.centered).groupby(numbers)
     sizes = levels.size().to_numpy()
-    thins_out = (sizes == 1).mean() >= MIN_TAIL and _smoothness(np.log(sizes)) > MAX_SMOOTHNESS
+    rises_with_another = (_correlations(case, name).abs() > MIN_CORRELATION).any()
+    thins_out = (sizes == 1).mean() >= MIN_TAIL and (rises_with_another or _smoothness(np.log(sizes)) > MAX_SMOOTHNESS)
     return bool(thins_out or _smoothness(levels.mean().to_numpy()) > MAX_SMOOTHNESS)
+
+
+def _correlations(case: Case, name: Any) -> pd.Series:
+    """Its rank correlation with the other measurements. Times and ids are left out, since codes are given in order."""
+    others = [other for other, kind in case.kinds.items() if kind == "number" and other != name]
+    others = [other for other in others if not (names_time(other) or names_individuals(other))][:_MAX_TRAITS]
+    rows = case.frame.iloc[:: max(1, case.problem.rows // SAMPLE_ROWS)]
+    return (
+        pd.DataFrame({at: floats_of(rows[each]) for at, each in enumerate([name, *others])})
+        .corr("spearman")
+        .iloc[0, 1:]
+    )
 
 
 def _smoothness(series: np.ndarray) -> float:

@@ -28,6 +28,8 @@ TWIN_ERROR = 0.03
 MAX_TWINS = 4
 # If the others explain this share of what a column leaves, it is one ingredient of the target among several.
 INGREDIENT = 0.5
+# What a noisy copy leaves is noise. If they explain even this share of it, the column may be a cause.
+MINOR_INGREDIENT = 0.25
 # A copy of the label with up to one value in fourteen changed is a leak even where the other columns do as well.
 GARBLED_ERROR = 0.15
 # Two classes that lie nine standard deviations apart in one column, and in no other, are the label plus noise.
@@ -40,6 +42,7 @@ MIN_ROWS = 30
 # Values alone cannot settle these cases, so the user is asked.
 _UNTIED = "nothing shows that it was made from the target"
 _CAUSE = "the other columns reach the target mostly through it, as they do through a cause"
+_ONE_OF_SEVERAL = "the other columns explain part of what it leaves, as they do beside a cause"
 _SIZE = "the target is only roughly in proportion to it, as it is to a measure of size"
 _CLEAR = 3.0
 _CURVE_TERMS = 6
@@ -97,7 +100,7 @@ def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) 
         if not (reason := _defense(case, rows, lineup)):
             return lineup, Evidence()
         remark = f"{lineup[0].claim}, but {reason}."
-        if reason in (_UNTIED, _CAUSE, _SIZE):
+        if reason in (_UNTIED, _CAUSE, _SIZE, _ONE_OF_SEVERAL):
             doubt = f"{remark} Drop it if it is not known when the prediction is made."
             cleared.append(Evidence(doubt=doubt, alternative=("Without it", case.without(lineup[0].columns))))
         else:
@@ -130,8 +133,11 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         left = Aim(aim.values - weakest.guess, "number")
         own = (weakest.guess - weakest.guess.mean()) / weakest.guess.std()
         both = sparse.hstack([others, own], format="csr") if sparse.issparse(others) else np.hstack([others, own])
-        if min(map(left.missed, guesses(both, left.values))) < 1 - INGREDIENT:
+        missed = min(map(left.missed, guesses(both, left.values)))
+        if missed < 1 - INGREDIENT:
             return "the other columns explain most of what it leaves"
+        if missed < (1 - MINOR_INGREDIENT) * min(1.0, *map(left.missed, guesses(own, left.values))):
+            return _ONE_OF_SEVERAL
     return None
 
 

@@ -17,6 +17,7 @@ _ORDINARY = frozenset(
 )
 _MOMENTS = frozenset("date datetime epoch period step t tick time timestamp timestep ts".split())  # noqa: SIM905
 _CALENDAR = frozenset("day hour minute month quarter week year yr".split())  # noqa: SIM905
+_LENGTHS_OF_TIME = frozenset({"days", "duration", "hours", "minutes", "seconds", "time"})
 _BIRTH = frozenset({"birth", "birthdate", "birthday", "born", "dob"})
 
 
@@ -46,9 +47,14 @@ def names_time(name: Any) -> bool:
     return all(word in _MOMENTS | _CALENDAR for word in words) or words[-1] in ("date", "datetime", "timestamp", "ts")
 
 
-def names_duration(name: Any) -> bool:
+def names_time_or_duration(name: Any) -> bool:
     """Whether a name for a time is also one for a length of time, as "time" is and "date" and "year" are not."""
     return name_words(name) in (["time"], ["t"], ["period"], ["minute"], ["hour"])
+
+
+def names_duration(name: Any) -> bool:
+    """As in "travel_time" or "call_duration": how long something took, however it is written."""
+    return not _LENGTHS_OF_TIME.isdisjoint(name_words(name)[-1:])
 
 
 def names_birth(name: Any) -> bool:

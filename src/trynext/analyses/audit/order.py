@@ -8,7 +8,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
-from trynext.analyses.audit.names import name_words, names_birth, names_duration, names_time
+from trynext.analyses.audit.names import name_words, names_birth, names_time, names_time_or_duration
 from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.audit.suspects import line_through
 from trynext.analyses.finding import Finding
@@ -113,7 +113,7 @@ def _counts_on(words: list[str], ticks: np.ndarray) -> bool:
 
 def _may_be_a_duration(case: Case, name: Any) -> bool:
     """Whether a number could be a length of time that bears on the target. In its order, any cause looks like drift."""
-    if case.kinds[name] == "date" or not names_duration(name):
+    if case.kinds[name] == "date" or not names_time_or_duration(name):
         return False
     ticks = floats_of(case.frame[name])
     moments, uses = np.unique(ticks, return_counts=True)

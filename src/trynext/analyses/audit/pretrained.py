@@ -11,6 +11,7 @@ labels, probabilities and margins can be compared, whatever the user's score is.
 from dataclasses import replace
 
 import numpy as np
+from sklearn.base import clone
 
 from trynext.analyses.audit.case import Case, Evidence
 from trynext.analyses.audit.probe import Aim, guesses, prepared, sample, splits_by
@@ -30,18 +31,23 @@ from trynext.problem.scoring import default_scoring, metric_for
 
 # A model is ahead of another if it leaves at most this share of the other's error.
 MAX_ERROR_RATIO = 0.85
-# Learning curves are measured at a quarter of the rows and at all of them, and extended by this many more such steps:
-# to 64 times the rows. Without a copy of the model they go twice as far, since its family may suit the data better.
+# Learning curves are measured at a quarter of the rows and at all of them, and extended by this many more such steps,
+# to 64 times the rows.
 STEPS_AHEAD = 3
-# Two models are the same if they differ by this share of what seeing a row changes in its prediction.
+# Curves are rough. Where there is signal, other rows are trusted to remove this share of the error whatever they say.
+MIN_REMOVABLE = 0.5
+# Two fits are the same if they differ by this share of their error, or by this many times what another seed changes.
 MAX_DIFFERENCE = 0.05
+MAX_TIMES_RESEEDED = 1.3
 # A fit to this many rows learns little, and overwrites little of what the model knew before.
 FEW_ROWS = 50
 # Settings that take more bytes than this hold data, such as weights or a lookup table.
 MAX_SETTING_BYTES = 4_000
 MIN_ROWS = 30
 NO_FRESH_COPY = "its earlier training cannot be undone"
-_STANDARD_ERRORS = 3.0
+_STANDARD_ERRORS = 2.0
+# By chance, predictions explain less than this many rows' worth of the variance.
+_CHANCE_ROWS = 9
 _TITLE = "Checking what the model already knows"
 _WAY_OUT = "Pass it unfitted, or give it only rows that it was not trained on."
 
@@ -63,7 +69,6 @@ def check(start: Outcome) -> Evidence:
         quarter = _outcome(fresh.problem, replace(fresh.trial, rows=fresh.trial.size(fresh.problem, 0) // 4))
         curves.append((rows.error(quarter) if quarter.ok else 1.0, rows.error(fresh)))
     honest = min(full for _, full in curves)
-    floor = min(_extrapolated(*curve, STEPS_AHEAD * (1 if fresh else 2), len(errors)) for curve in curves)
     rescored = fresh and _outcome(start.problem, replace(start.trial, estimator=fresh.trial.estimator))
     if fresh and _equals_a_fit_to_all_rows(scored, fresh, rows):
         return _leak("It makes the same predictions as a new copy that is fitted to all of them.", start, rescored)
@@ -76,7 +81,7 @@ def check(start: Outcome) -> Evidence:
         f"{known}, and it explains {percent(1 - errors.mean())} of the target's variance, where models that learn "
         f"from the training folds alone explain {percent(1 - honest)}."
     )
-    if most < MAX_ERROR_RATIO * floor:
+    if most < _reachable(curves, len(errors)):
         return _leak(f"{evidence} Their learning curves do not get that far with many more rows.", start, rescored)
     afresh = f" Trained on the folds alone, it scores {rescored.estimate}." if rescored and rescored.ok else ""
     return Evidence(
@@ -166,24 +171,36 @@ def _fresh_copy(scored: Outcome, rows: _Rows) -> Outcome | None:
     return fresh if fresh.ok and not np.array_equal(rows.guess(fresh), rows.guess(scored)) else None
 
 
-def _extrapolated(quarter: float, full: float, steps: int, rows: int) -> float:
-    """The error that a learning curve heads for, as a power law."""
-    error = full * min(1.0, full / max(quarter, 1e-300)) ** steps
-    # At the start of a curve, as with a category of many rare levels, the explained share grows faster than that.
-    by_chance = _STANDARD_ERRORS**2 / rows
-    growth = max(1.0, (1 - full) / max(1 - quarter, by_chance))
-    return min(error, 1 - (1 - full) * growth ** (steps / 2))
+def _reachable(curves: list[tuple[float, float]], rows: int) -> float:
+    """The least error that training on other rows could explain, given two points of each learning curve."""
+    quarter, full = np.array(curves).T
+    # At the very start of a curve, as with a category of many rare levels, there is no telling where it ends.
+    if 1 - full.min() > 3 * max(1 - quarter.min(), _CHANCE_ROWS / rows):
+        return 0.0
+    power_law = full * (full / np.maximum(quarter, 1e-300)) ** STEPS_AHEAD
+    # The less signal there is in these rows, the less there is to learn from others.
+    share_left = max(1 - MIN_REMOVABLE, MAX_ERROR_RATIO * full.min() ** 2)
+    return float(min(power_law.min(), share_left * full.min()))
 
 
 def _equals_a_fit_to_all_rows(scored: Outcome, fresh: Outcome, rows: _Rows) -> bool:
-    everything = np.arange(scored.problem.rows)
-    seen = _outcome(replace(scored.problem, folds=(Fold(everything, everything),)), Trial(fresh.trial.estimator))
-    if not seen.ok:
+    everything, estimator = np.arange(scored.problem.rows), fresh.trial.estimator
+    whole = replace(scored.problem, folds=(Fold(everything, everything),))
+    seen, reseeded = (_outcome(whole, Trial(each)) for each in (estimator, _reseeded(estimator)))
+    if not (seen.ok and reseeded.ok and rows.error(seen) < rows.error(fresh)):
         return False
-    difference, from_seeing = (np.square(rows.guess(each) - rows.guess(seen)).sum() for each in (scored, fresh))
-    # A better model of a target with no noise is close to the seen rows' predictions too, but has other errors.
+    difference, from_seed, from_seeing = (
+        np.square(rows.guess(each) - rows.guess(seen)).sum() for each in (scored, reseeded, fresh)
+    )
     own_error = rows.error(seen) * np.square(rows.aim.centered).sum()
-    return bool(difference <= MAX_DIFFERENCE * min(from_seeing, own_error)) and rows.error(seen) < rows.error(fresh)
+    # Where the seed changes as much as seeing the rows does, any two fits are about equally far apart.
+    by_seed = MAX_TIMES_RESEEDED * from_seed if from_seed < from_seeing / 3 else 0.0
+    return bool(difference <= max(MAX_DIFFERENCE * min(from_seeing, own_error), by_seed))
+
+
+def _reseeded(estimator: Estimator) -> Estimator:
+    seeds = {name: seed for name, seed in estimator.get_params().items() if name.endswith("random_state")}
+    return clone(estimator).set_params(**{name: seed + 1 for name, seed in seeds.items() if isinstance(seed, int)})
 
 
 def _prior_knowledge(scored: Outcome, rows: _Rows, honest: float) -> str:
