@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+import re
 import warnings
 import zipfile
 from contextlib import suppress
@@ -211,6 +212,19 @@ def test_a_schema_cannot_go_around_the_checks(edit):
     edit_schema(edit)
     with pytest.raises(InputError):
         load_model("model.skops")
+
+
+def test_none_of_our_allowed_classes_touches_files():
+    """A new class that does belongs in the exceptions in store/trust.py."""
+    touching = re.compile(r"\b(open|atomic|Path|import_\w+|(save|load)_\w+|read_(chunks|csv|text|bytes)|write_\w+)\(")
+    root, found = Path(trynext.__file__).parent, 0
+    for file in root.rglob("*.py"):
+        module, text = ".".join(["trynext", *file.relative_to(root).with_suffix("").parts]), file.read_text("utf-8")
+        for name, body in re.findall(r"^class (\w+)(.*?)(?=^\w|\Z)", text, re.MULTILINE | re.DOTALL):
+            if touching.search(body):
+                assert not is_allowed(Use(module, name, "ObjectNode")), f"{module}.{name}"
+                found += 1
+    assert found > 3
 
 
 def test_classes_that_use_files_or_make_unchecked_objects_are_not_allowed():

@@ -16,7 +16,12 @@ from scipy.special import expit
 from scipy.stats import loguniform
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, StackingClassifier
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    StackingClassifier,
+)
 from sklearn.feature_selection import RFE, SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV, StratifiedKFold, TunedThresholdClassifierCV
@@ -27,6 +32,7 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer, Standa
 
 import trynext
 from trynext.errors import InputError
+from trynext.models.boosters import _SharedDict
 from trynext.models.loading import load_object
 from trynext.store.saved import HEADER, load_model, obstacles, open_saved, save_model
 from trynext.store.trust import Use, is_allowed, to_trust
@@ -118,6 +124,33 @@ def test_values_that_skops_alone_refuses_or_changes(path):
     pd.testing.assert_frame_equal(loaded[0], frame)
     pd.testing.assert_series_equal(loaded[1], medians)
     assert loaded[2] == plain
+
+
+def test_the_stand_ins_for_lightgbm_come_back_without_trust(path):
+    models = [
+        HistGradientBoostingRegressor(max_iter=2, loss="absolute_error").fit(X, X["a"]),
+        HistGradientBoostingClassifier(max_iter=2).fit(X.assign(c=y.astype("category")), np.arange(60) % 3),
+    ]
+    save_model(models, path)
+    rows = X.assign(c=y.astype("category"))
+    for loaded, model in zip(load_model(path), models, strict=True):
+        np.testing.assert_array_equal(loaded.predict(rows), model.predict(rows))
+
+
+def test_a_lightgbm_that_cannot_be_loaded_says_how_to_get_it(path, monkeypatch):
+    def without_openmp(name):
+        raise OSError("libomp not found")
+
+    save_model(LINE, path)
+    rewrite_header(path, libraries={"lightgbm": "4.0.0"})
+    monkeypatch.setattr("trynext.store.saved.import_module", without_openmp)
+    with pytest.raises(InputError, match="brew install libomp"):
+        load_model(path)
+
+
+def test_the_dict_that_holds_catboosts_options_comes_back_without_trust(path):
+    save_model({"text_processing": _SharedDict(tokenizers=["Space"])}, path)
+    assert load_model(path) == {"text_processing": {"tokenizers": ["Space"]}}
 
 
 def test_random_sources_go_on_where_they_were(path):

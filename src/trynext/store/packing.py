@@ -11,10 +11,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 _TEXT_METHODS = ("lower", "upper", "casefold", "strip", "split")
 # skops writes over a kilobyte for each entry of a dict, so from this size a vocabulary is stored as one string.
 _MANY_WORDS = 100
+_UFUNCS = {name: each for name, each in (vars(special) | vars(np)).items() if isinstance(each, np.ufunc)}
 _REBUILD: dict[str, Callable[..., Any]] = {
     "dict": lambda keys, values: dict(zip(keys, values, strict=True)),
     "ordered dict": lambda keys, values: OrderedDict(zip(keys, values, strict=True)),
@@ -23,6 +25,7 @@ _REBUILD: dict[str, Callable[..., Any]] = {
     "deque": deque,
     "pattern": re.compile,
     "text method": {name: getattr(str, name) for name in _TEXT_METHODS}.__getitem__,
+    "ufunc": _UFUNCS.__getitem__,
     "missing": lambda: pd.NA,
     "no time": lambda: pd.NaT,
     "timestamp": lambda time, zone: pd.Timestamp(time, tz="UTC").tz_convert(zone),
@@ -84,6 +87,9 @@ def _parts(value: Any) -> tuple[Any, ...] | None:
         return "deque", list(value), value.maxlen
     if isinstance(value, MethodDescriptorType) and value.__objclass__ is str and value.__name__ in _TEXT_METHODS:
         return "text method", value.__name__
+    if isinstance(value, np.ufunc) and not hasattr(value, "__module__") and _UFUNCS.get(value.__name__) is value:
+        # skops would name it after the first module found to import it, which can be the user's.
+        return "ufunc", value.__name__
     if isinstance(value, re.Pattern):
         return "pattern", value.pattern, value.flags
     return _pandas_parts(value) if str(type(value).__module__).startswith("pandas") else None

@@ -17,7 +17,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 
 from trynext.display.plain import plain
 from trynext.display.words import listing
-from trynext.errors import InputError
+from trynext.errors import NEEDS_LIGHTGBM, InputError, described
 from trynext.models.loading import import_file, own_file
 from trynext.output import atomic
 from trynext.store.packing import packed
@@ -270,6 +270,9 @@ def _changes(path: str | Path, libraries: Mapping[str, str]) -> str:
             now = _version(name) if name in LIBRARIES else then
         except ImportError as error:
             raise InputError(f"{path} needs {name}. Install it: pip install {LIBRARIES[name]}=={then}") from error
+        except OSError as error:
+            way_out = NEEDS_LIGHTGBM if name == "lightgbm" else described(error)
+            raise InputError(f"{path} needs {name}. {way_out}") from error
         if now.split(".")[:2] != then.split(".")[:2]:
             changes.append(f"{LIBRARIES[name]} {then} (this is {now})")
     return f"{path} was saved with {listing(changes)}." if changes else ""

@@ -45,7 +45,8 @@ _VALUES = {
     "SliceNode": r"builtins\.slice",
     "BytesNode": r"builtins\.bytes",
     "BytearrayNode": r"builtins\.bytearray",
-    "DictNode": r"builtins\.dict|collections\.(OrderedDict|Counter)|sklearn\.utils\._bunch\.Bunch",
+    "DictNode": r"builtins\.dict|collections\.(OrderedDict|Counter)|sklearn\.utils\._bunch\.Bunch"
+    r"|trynext\.models\.boosters\._SharedDict",
     "DefaultDictNode": r"collections\.defaultdict",
     "PartialNode": r"functools\.partial",
     "NdArrayNode": rf"numpy\.(ndarray|{_NUMPY_SCALAR})",
