@@ -19,12 +19,18 @@ def idea_of(search: Search, remedy: Remedy) -> Hashable:
     """Equal for all retunings of the user's model, and for all rivals of one family. Otherwise the remedy's topic."""
     if remedy.yours:
         return remedy.topic
-    more_members = remedy.kind == "ensemble" and search.keeps_model(remedy) and remedy.rival
-    if more_members or remedy.kind in ("regularize_more", "regularize_less"):
+    if _same_family(search, remedy) or remedy.kind in ("regularize_more", "regularize_less"):
         return "tuning"
     if remedy.rival and (family := family_of(remedy.estimator)):
         return family.name, forecasts(remedy.estimator)
     return remedy.topic
+
+
+def _same_family(search: Search, remedy: Remedy) -> bool:
+    """Whether it is a rival that only differs from the user's model in its settings or its library."""
+    family = family_of(remedy.estimator)
+    alike = family and search.family and family.name == search.family.name
+    return bool(remedy.rival and alike and forecasts(remedy.estimator) == forecasts(search.model))
 
 
 def changes_of(search: Search, remedy: Remedy) -> frozenset[Hashable]:
@@ -83,12 +89,21 @@ def _predict_alike(one: Outcome, other: Outcome) -> bool:
 def distinct(search: Search, attempts: Sequence[Attempt]) -> list[Attempt]:
     """The first attempt of each idea, without those whose further changes add nothing to a simpler one."""
     forms = _simpler_forms(search, [each for each in attempts if not each.remedy.yours])
-    by_idea: dict[Hashable, Attempt] = {}
+    by_idea: dict[tuple[Hashable, bool], Attempt] = {}
     for each in attempts:
-        added = (each.gain - simpler.gain for simpler in forms.get(each, ()))
-        if all(gain.value > gain.error / 2 for gain in added):
+        if all(_adds_to(each, simpler) for simpler in forms.get(each, ())):
             by_idea.setdefault((idea_of(search, each.remedy), search.keeps_model(each.remedy)), each)
-    return list(by_idea.values())
+    # The same idea in another library is worth a line only if it does better than in the user's.
+    return [
+        each
+        for (idea, keeps_model), each in by_idea.items()
+        if keeps_model or (idea, True) not in by_idea or _adds_to(each, by_idea[idea, True])
+    ]
+
+
+def _adds_to(attempt: Attempt, simpler: Attempt) -> bool:
+    added = attempt.gain - simpler.gain
+    return added.value > added.error / 2
 
 
 def unrelated(search: Search, attempts: Sequence[Attempt], to: Sequence[Attempt]) -> list[Attempt]:
@@ -104,6 +119,8 @@ def unrelated(search: Search, attempts: Sequence[Attempt], to: Sequence[Attempt]
         used = (
             idea_of(search, remedy) in ideas
             or remedy.topic in topics
+            # "No gain from a forest" means nothing to someone who has a forest.
+            or (_same_family(search, remedy) and remedy.topic != "tuning")
             or any(own <= other for other in changes)
             or (retargeted and remedy.kind == "change_objective")
         )

@@ -101,7 +101,7 @@ def _ruled_out(diagnosis: Diagnosis) -> Iterator[Block]:
         yield Text(f"These may help, but the gain could be chance: {listing(figures, 4)}.", "note")
     if rest := [each for each in steps if each not in unsure]:
         figures = [f"{each.topic or each.title} ({number(each.gain.value, '+', start.score)})" for each in rest]
-        opening = "No clear gain from" if signal else "Even with these gains, the baseline is not clearly beaten:"
+        opening = "No clear gain from" if signal else "The baseline is not clearly beaten with any of these changes:"
         yield Text(f"{opening} {listing(figures, _SHOWN_IN_A_LINE)}.", "note")
 
 

@@ -110,16 +110,19 @@ class Cause:
 
     @property
     def _large(self) -> bool:
-        """A gain is surely worthwhile; or a change to the model clearly helps, and the best gain is probably so."""
-        search, removable = self.search, self.search.error - self.budget.remaining
-        probably = removable >= max(WORTHWHILE * search.error, negligible(search))
-        return worthwhile(search, self.finals) or (probably and _clear_own_step(search, self.finals) is not None)
+        """A gain is worthwhile; or it is clear, and its likeliest size is; or others find what this model does not."""
+        search = self.search
+        clear = max([0.0, *(each.corrected.value for each in self.finals if helped(search, each))])
+        likely = clear > 0 and clear >= max(WORTHWHILE * search.error, negligible(search))
+        learned_nothing = search.baseline.ok and search.lead <= 0 and self.budget.remaining < search.error
+        return worthwhile(search, self.finals) or likely or learned_nothing
 
     @property
     def unsettled(self) -> str | None:
         """A summary, if a remedy seems to remove much of the error but the rows are too few to be sure."""
         search = self.search
-        least = max(UNSETTLED * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
+        share = WORTHWHILE if self._unsure else UNSETTLED
+        least = max(share * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
         best = max(self.finals, key=lambda each: each.corrected.value, default=None)
         if best is None or best.corrected.value < least:
             return None
@@ -179,12 +182,18 @@ class Cause:
 
     @property
     def no_fault(self) -> str:
-        words = f"{self.scores}. Nothing that was tried clearly removes {percent(WORTHWHILE)} of its error."
+        gains = [each.corrected.value for each in self.finals if helped(self.search, each)]
+        words = f"{self.scores}. No change to it that was tried clearly helps"
+        if gains:
+            gain = number(max(gains), "+", self.search.start.score)
+            words += f", and the best other model gains only {gain}, or {self._share(max(gains))} of its error"
+        return f"{words}. With a score this unsure, a real fault could go unseen." if self._unsure else f"{words}."
+
+    @property
+    def _unsure(self) -> bool:
         score, whole = self.search.start.estimate, self.search.error + self.search.lead
         # On a skewed target, the baseline's R² can lie far below zero.
-        if (score.high - score.low) / 2 > _UNSURE * min(whole, self.search.problem.metric.best or whole):
-            words += " With a score this unsure, a real fault could go unseen."
-        return words
+        return (score.high - score.low) / 2 > _UNSURE * min(whole, self.search.problem.metric.best or whole)
 
     @property
     def scores(self) -> str:
