@@ -99,10 +99,9 @@ class Measured:
         # A fit that is not finished says little of what the same model could do.
         if not most or search.problem.metric.best is None or self.cause.converged:
             return ""
-        return (
-            f" Even the best model tried leaves {percent(left / search.error)} of the error. "
-            f"Doing better than that needs new information{self._where()}."
-        )
+        share = "all" if left >= search.error else percent(left / search.error)
+        needs = f"Doing better than that needs new information{self._where()}."
+        return f" Even the best model tried leaves {share} of the error. {needs}"
 
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)

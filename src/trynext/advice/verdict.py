@@ -119,8 +119,13 @@ class Cause:
 
     @property
     def unsettled(self) -> str | None:
-        """A summary, if a remedy seems to remove much of the error but the rows are too few to be sure."""
+        """A summary, if the rows are too few to show that the model works, or that a large gain over it is chance."""
         search = self.search
+        if search.baseline.ok and search.start.estimate.low <= search.baseline.score:
+            return (
+                f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
+                f"clearly above the {number(search.baseline.score)} from ignoring them. Score it on more labelled rows."
+            )
         share = WORTHWHILE if self._unsure else UNSETTLED
         least = max(share * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
         best = max(self.finals, key=lambda each: each.corrected.value, default=None)
