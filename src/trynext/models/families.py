@@ -34,13 +34,13 @@ def _limit(value: Any, _: Input) -> float:
 
 
 def _rows(value: Any, data: Input) -> float:
-    return value if isinstance(value, Integral) else ceil(value * data.rows)
+    return int(value) if isinstance(value, Integral) else ceil(value * data.rows)
 
 
 def _columns(value: Any, data: Input) -> float:
     if isinstance(value, str):
         return max(1, int(data.columns**0.5 if value == "sqrt" else log2(data.columns)))
-    return min(value, data.columns) if isinstance(value, Integral) else max(1, int((value or 1) * data.columns))
+    return min(int(value), data.columns) if isinstance(value, Integral) else max(1, int((value or 1) * data.columns))
 
 
 def _kernel_gamma(value: Any, data: Input) -> float:
