@@ -1,26 +1,30 @@
 """How many planted faults the audit names, how often it raises a false alarm, and what it costs."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn import datasets
+from sklearn.frozen import FrozenEstimator
 
 import trynext
 from benchmarks.data import HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import cpu_seconds, show
 from benchmarks.planted import FAULTS
-from trynext.analyses.audit import examine
+from trynext.analyses.audit import examine, pretrained
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
+from trynext.problem.target import detect_task
 
 ALARMS = {"leak", "duplicates", "group_leak", "time_leak", "drift"}
 # The catalog says that these hold copies, so they are not clean.
 WITH_COPIES = {"white_wine", "spambase"}
 PLANTED_ROWS = 2_000
+TRAINED_ROWS = 300
 KNOWN: list[tuple[str, dict[str, str]]] = [
     ("white_wine", {}),
     ("wage_panel", {}),
@@ -74,6 +78,21 @@ def clean(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]:
             yield {"source": source, "table": name, "alarms": sorted(alarms(X[~held], y[~held], test=X[held]))}
 
 
+def trained(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]:
+    """A frozen forest or booster is audited on rows of which it has seen all, four fifths or none."""
+    seen = {"all": slice(TRAINED_ROWS), "four fifths": slice(TRAINED_ROWS * 4 // 5), "none": slice(TRAINED_ROWS, 3_000)}
+    for name in names:
+        X, y = table(data, name)
+        rows = np.random.default_rng(seed).permutation(np.flatnonzero(~X.duplicated()))
+        X, y = X.iloc[rows, :50], y.iloc[rows]
+        for family, (share, part) in product(("forest", "boosting"), seen.items()):
+            model = trynext.model(family).pipeline(detect_task(y)).fit(X.iloc[part], y.iloc[part])
+            estimator, problem = set_up(FrozenEstimator(model), X[:TRAINED_ROWS], y[:TRAINED_ROWS], n_jobs=1)
+            trial = Trial(estimator)
+            evidence = pretrained.check(run(problem, [trial])[trial])
+            yield {"seen": share, "answer": "leak" if evidence.finding else "doubt" if evidence.doubt else "nothing"}
+
+
 def known(data: Path) -> Iterator[dict[str, Any]]:
     for name, roles in KNOWN:
         result = trynext.audit("boosting", *table(data, name), scoring="r2", n_jobs=1, **roles)
@@ -98,13 +117,16 @@ def costs() -> Iterator[dict[str, Any]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the tables that the thresholds were set on")
-    parser.add_argument("--only", choices=["planted", "clean", "known", "costs"])
+    parser.add_argument("--only", choices=["planted", "clean", "trained", "known", "costs"])
     given = parser.parse_args()
     names, seeds = (TUNING, [0]) if given.tuning else (HELD_OUT, [1, 2])
     if given.only in (None, "planted"):
         show_planted(pd.DataFrame(planted(given.data, names, seeds[0])))
     if given.only in (None, "clean"):
         show_clean(pd.DataFrame(row for seed in seeds for row in clean(given.data, names, seed)))
+    if given.only in (None, "trained"):
+        answers = pd.DataFrame(trained(given.data, names, seeds[0]))
+        print(pd.crosstab(answers.seen, answers.answer))
     if given.only in (None, "known"):
         show(known(given.data))
     if given.only in (None, "costs"):

@@ -291,3 +291,9 @@ def test_indexes_that_agree_or_are_unrelated_pair_rows_by_position():
 def test_rows_with_more_than_one_dimension_are_refused():
     with pytest.raises(trynext.InputError, match="reshape"):
         audit(np.stack([X, X], axis=2), AMOUNT)
+
+
+def test_only_the_factor_that_was_divided_out_of_the_target_is_dropped():
+    area = np.round(1500 + 200 * X.a)
+    price = np.round(100 * area + 30_000 * AMOUNT + 100_000)
+    assert audit(X.assign(area=area, rate=(price / area).round(2)), price).dropped == ["rate"]

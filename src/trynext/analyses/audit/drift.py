@@ -9,11 +9,11 @@ from scipy.stats import chi2, chi2_contingency
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
 from trynext.analyses.audit.groups import shared_variance, undeclared
-from trynext.analyses.audit.names import names_individuals
+from trynext.analyses.audit.names import names_individuals, names_time
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared
 from trynext.analyses.finding import Finding
 from trynext.display.blocks import Table
-from trynext.display.words import listing, number, percent
+from trynext.display.words import count, listing, number, percent
 from trynext.errors import InputError
 from trynext.models.kinds import holds_numbers
 from trynext.tables.frames import Features, as_frame, row_count, take
@@ -44,12 +44,18 @@ def check(case: Case) -> Evidence:
     if not shifts and auc is None:
         return Evidence(remark="They look like the training rows, column by column and together.")
     parts = [f'"{name}" has {before} in training and {after} in the test rows' for name, _, before, after in shifts[:2]]
-    parts += [f"{len(shifts) - 2:,} more columns differ"] if len(shifts) > 2 else []
+    parts += [count(len(shifts) - 2, "more column differs", "more columns differ")] if len(shifts) > 2 else []
     parts += [f"a model tells the two sets apart with AUC {auc:.2f}"] if auc else []
     table = pd.DataFrame(shifts, columns=["column", "rows that moved", "training", "test"])
+    only_later = shifts and all(case.kinds[name] == "date" or names_time(name) for name, *_ in shifts)
+    advice = (
+        f"To score on later rows, use --time {shifts[0][0]}."
+        if only_later
+        else "Check units and sources, or train on rows like them."
+    )
     return Evidence(
         Finding("drift", f"The test rows differ: {listing(parts)}.", [name for name, *_ in shifts]),
-        way_out="The cross-validated score may not hold on them. Check units and sources, or train on rows like them.",
+        way_out=f"The cross-validated score may not hold on them. {advice}",
         blocks=[Table(table, formats={"rows that moved": ".0%"}, limit=8)] if len(shifts) > 2 else [],
     )
 
@@ -94,7 +100,7 @@ def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
 
 def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) -> tuple[float, str, str] | None:
     """The share of rows that moved, and what each side looks like, if the column has clearly shifted."""
-    both = _stacked(train, test)
+    both = _stacked(train, test).rename(train.name)
     ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
     if ordered:
         levels = (both.rank(pct=True).astype(float) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
@@ -126,7 +132,9 @@ def _design_effect(groups: np.ndarray, values: np.ndarray) -> float:
 def _middle(column: pd.Series) -> str:
     if column.dtype.kind == "M":
         return f"median {column.median():%Y-%m-%d}"
-    low, middle, high = np.nanquantile(floats_of(column), [0.1, 0.5, 0.9])
+    low, middle, high = np.nanquantile(floats_of(column), [0.1, 0.5, 0.9], method="nearest")
+    if names_time(column.name) and low % 1 == middle % 1 == high % 1 == 0:
+        return f"median {middle:.0f} (mostly {low:.0f} to {high:.0f})"
     return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
 
 

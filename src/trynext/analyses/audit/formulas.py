@@ -115,7 +115,14 @@ def _suspect(
         "exactly" if exact == 1 else f"exactly in {percent(exact)} of the rows" if exact else f"with R² {1 - error:.3f}"
     )
     claim = f"{_written(columns, weights, multiply)} gives the target {how}"
-    return Suspect(tuple(columns), aim, guess, error, claim, certain=bool(exact and plain))
+    derived = _quotient(columns, numbers, aim) if multiply else ()
+    return Suspect(tuple(columns), aim, guess, error, claim, certain=bool(exact and plain), derived=derived)
+
+
+def _quotient(columns: list[Any], numbers: np.ndarray, aim: Aim) -> tuple[Any, ...]:
+    """If the target and all factors but one are whole numbers, that one came from a division, as a price per foot."""
+    fractional = np.flatnonzero((np.nan_to_num(numbers) % 1 != 0).mean(axis=0) > 0.5)
+    return (columns[fractional[0]],) if len(fractional) == 1 and not (aim.values % 1).any() else ()
 
 
 def _written(columns: Sequence[Any], weights: np.ndarray, multiply: bool) -> str:

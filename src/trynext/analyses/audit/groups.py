@@ -12,7 +12,6 @@ from trynext.analyses.audit.names import names_duration, names_individuals, name
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
 from trynext.analyses.audit.recut import joined, kept_together
 from trynext.analyses.finding import Finding
-from trynext.display.words import percent
 from trynext.models.kinds import holds_numbers
 from trynext.problem.problem import Problem
 
@@ -46,8 +45,8 @@ def check(case: Case) -> Evidence:
     else:
         candidates = undeclared(case, case.open_columns)
     for name, codes in [each for each in candidates if _straddle(problem, each[1])][:_MAX_CANDIDATES]:
-        if (share := _memorized(case, name, codes)) >= MIN_MEMORIZED:
-            return _evidence(case, name, codes, share)
+        if _memorized(case, name, codes) >= MIN_MEMORIZED:
+            return _evidence(case, name, codes)
     return Evidence(remark="No column of people or devices lets a model memorize them across the folds.")
 
 
@@ -165,7 +164,7 @@ def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
     return shared_variance(units, aim.values - best)
 
 
-def _evidence(case: Case, name: Any, codes: np.ndarray, share: float) -> Evidence:
+def _evidence(case: Case, name: Any, codes: np.ndarray) -> Evidence:
     columns, count = [] if name is None else [name], codes.max() + 1
     dropped = columns if case.given.groups is None and len(case.kinds) > 1 else []
     problem = case.without(dropped) if dropped else case.problem
@@ -178,7 +177,7 @@ def _evidence(case: Case, name: Any, codes: np.ndarray, share: float) -> Evidenc
     subject = "The groups are" if name is None else f'"{name}" names'
     summary = (
         f"{subject} {count:,} individuals with about {problem.rows / count:.0f} rows each, on both sides of each "
-        f"split. Knowing an individual's other rows removes {percent(share)} of the error made on a new one."
+        f"split. Knowing an individual's other rows clearly lowers the error made on a new one."
     )
     declare = f"Declare it with --group {name}. If you predict for individuals already seen, use --keep {name}."
     return Evidence(

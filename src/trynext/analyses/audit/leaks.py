@@ -63,10 +63,10 @@ def check(case: Case) -> Evidence:
         if not found:
             break
         leaks += found
-        remaining = remaining.after(Evidence(closed=case.without(_columns(leaks)), dropped=_columns(found)))
+        remaining = remaining.after(Evidence(closed=case.without(_to_drop(leaks)), dropped=_to_drop(found)))
     if not leaks:
         return cleared
-    columns = _columns(leaks)
+    columns = _to_drop(leaks)
     return Evidence(
         Finding("leak", " ".join(f"{leak.claim}." for leak in leaks), columns),
         remaining.problem,
@@ -80,6 +80,10 @@ def check(case: Case) -> Evidence:
 
 def _columns(suspects: Sequence[Suspect]) -> list[Any]:
     return list(dict.fromkeys(name for suspect in suspects for name in suspect.columns))
+
+
+def _to_drop(leaks: Sequence[Suspect]) -> list[Any]:
+    return list(dict.fromkeys(name for leak in leaks for name in leak.derived or leak.columns))
 
 
 def _next_leaks(case: Case, rows: np.ndarray, aim: Aim, singles: list[Suspect]) -> tuple[list[Suspect], Evidence]:
@@ -136,7 +140,8 @@ def _defense(case: Case, rows: np.ndarray, lineup: list[Suspect]) -> str | None:
         missed = min(map(left.missed, guesses(both, left.values)))
         if missed < 1 - INGREDIENT:
             return "the other columns explain most of what it leaves"
-        if missed < (1 - MINOR_INGREDIENT) * min(1.0, *map(left.missed, guesses(own, left.values))):
+        alone = min(1.0, *map(left.missed, guesses(own, left.values)))
+        if aim.scale == "number" and missed < (1 - MINOR_INGREDIENT) * alone:
             return _ONE_OF_SEVERAL
     return None
 

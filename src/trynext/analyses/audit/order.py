@@ -12,7 +12,6 @@ from trynext.analyses.audit.names import name_words, names_birth, names_time, na
 from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.audit.suspects import line_through
 from trynext.analyses.finding import Finding
-from trynext.display.words import percent
 from trynext.errors import InputError
 from trynext.models.kinds import holds_numbers
 from trynext.problem.clock import Clock, ticks_of
@@ -53,7 +52,7 @@ def check(case: Case) -> Evidence:
         return Evidence(remark=f"Earlier rows by {subject} predict later ones about as well as shuffled rows do.")
     summary = (
         f"The data changes with {subject}, and the folds mix earlier rows with later ones. On the same test rows, "
-        f"training on shuffled rows hides {percent(hidden)} of the error made from as many earlier ones."
+        f"a quick model makes clearly less error from shuffled rows than from as many earlier ones."
     )
     roles = problem.roles if name is None else {**problem.roles, "time": name}
     timed = replace(problem, clock=clock, roles=roles, own_folds=False)

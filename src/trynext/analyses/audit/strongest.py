@@ -1,5 +1,6 @@
 """Names the few columns that carry most of the signal, since only the user knows when each becomes known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,12 @@ from trynext.display.words import listing
 from trynext.models.kinds import holds_numbers
 
 MAX_COLUMNS = 5
-# The columns are listed until, alone, they explain this share of what all the columns do.
+# The signal is the variance that a quick model explains. Columns carry most of it if alone they explain this share.
 MOST = 0.8
 # A column is listed only if it has this share of the strongest one's importance.
 MIN_IMPORTANCE = 0.15
+# If less of the signal than this is lost without them, the other columns hold it too.
+MIN_LOST = 0.1
 # By chance, held-out predictions explain less than this many rows' worth of the target's variance.
 CHANCE_ROWS = 9
 MIN_ROWS = 30
@@ -44,27 +47,32 @@ def strongest(case: Case) -> Strongest:
     frame = case.frame.take(rows)
     coded = [_as_numbers(frame[name], case, aim) for name in names]
 
-    def guess_from(places: Any) -> np.ndarray:
-        return min(guesses(np.hstack([coded[place] for place in places]), aim.values, splits), key=aim.missed)
+    def explained_by(places: Iterable[int]) -> float:
+        chosen = [coded[place] for place in places]
+        return max(0.0, 1 - min(map(aim.missed, guesses(np.hstack(chosen), aim.values, splits)))) if chosen else 0.0
 
-    whole = guess_from(range(len(names)))
-    if (signal := 1 - aim.missed(whole)) < CHANCE_ROWS / len(rows):
+    if (signal := explained_by(range(len(names)))) < CHANCE_ROWS / len(rows):
         return Strongest()
     importances = _importances(coded, aim)
-    ranked = np.argsort(-importances, kind="stable")[: min(MAX_COLUMNS, len(names))]
-    ranked = ranked[importances[ranked] >= MIN_IMPORTANCE * importances.max()]
+    top = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
+    ranked = top[importances[top] >= MIN_IMPORTANCE * importances.max()]
+    most = explained_by(ranked) >= MOST * signal
+    if not most and len(ranked) < len(top):
+        ranked, most = top, explained_by(top) >= MOST * signal
+    lost = 1 - explained_by(np.setdiff1d(np.arange(len(names)), ranked)) / signal
     columns = tuple(names[place] for place in ranked)
+    return Strongest(columns, _summary(columns, most, lost if len(columns) < len(names) else None))
+
+
+def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
     quoted = listing(f'"{name}"' if isinstance(name, str) else f"column {name}" for name in columns)
-    it, they_are = ("it", "it is") if len(columns) == 1 else ("them", "they are")
-    if len(ranked) == len(names):
-        opening = f"The signal is in {quoted}, strongest first."
-    else:
-        most = 1 - aim.missed(guess_from(ranked)) >= MOST * signal
-        rest = guess_from(np.setdiff1d(np.arange(len(names)), ranked))
-        where = f"Most of the signal is in {quoted}" if most else f"The signal is spread out, and strongest in {quoted}"
-        with_them, without = (aim.worded(min(1.0, aim.error(guess))) for guess in (whole, rest))
-        opening = f"{where}: a quick model has {with_them} with {it}, and {without} without."
-    return Strongest(columns, f"{opening} Check that {they_are} known when the prediction is made.")
+    them, they_are = ("it", "it is") if len(columns) == 1 else ("them", "they are")
+    where = f"Most of the signal is in {quoted}" if most else f"The signal is spread out, and strongest in {quoted}"
+    if lost is not None:
+        covered = f", though other columns can stand in for {them}"
+        share = "nearly all" if lost > 1 - MIN_LOST else f"about {lost:.0%}"
+        where += covered if lost < MIN_LOST else f" ({share} of it is lost without {them})"
+    return f"{where}. Check that {they_are} known when the prediction is made."
 
 
 def _as_numbers(column: pd.Series, case: Case, aim: Aim) -> np.ndarray:

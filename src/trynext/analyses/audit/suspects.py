@@ -48,7 +48,10 @@ _HOPELESS = 0.93
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    """`guess` is what the columns alone say of `aim`. A `partial` suspect gives away part of it, but exactly."""
+    """`guess` is what the columns alone say of `aim`. A `partial` suspect gives away part of it, but exactly.
+
+    `derived` names the one column of a formula that was worked out from the target, where that can be told.
+    """
 
     columns: tuple[Any, ...]
     aim: Aim
@@ -57,6 +60,7 @@ class Suspect:
     claim: str
     certain: bool = False
     partial: bool = False
+    derived: tuple[Any, ...] = ()
 
 
 def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[Suspect]:
