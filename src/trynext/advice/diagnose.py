@@ -109,7 +109,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
         curve = replace(curve, advised=evidence.learning_curve_of(first, goal))
     if not (advice.leader and heats):
         advice = advice.with_rows(more_data(search, curve), cause.signal)
-    mismatch = test and data_mismatch(start, test.start, search.baseline)
+    mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*untested(search, finals), *(test.untested() if test else [])]
     measured = Measured(audit, mismatch, cause, errors, gaps, advice.steps, curve)
     headline = measured.headline()
@@ -131,7 +131,7 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
         notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary)],
         out_of_time=False,
         goal=goal,
-        test=test and test.scores(advice.steps),
+        test=test.scores(advice.steps) if test else None,
         audit=audit,
         errors=errors,
         learning_curve=curve,

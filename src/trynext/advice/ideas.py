@@ -33,7 +33,7 @@ def _same_family(search: Search, remedy: Remedy) -> bool:
     return bool(remedy.rival and alike and forecasts(remedy.estimator) == forecasts(search.model))
 
 
-def changes_of(search: Search, remedy: Remedy) -> frozenset[Hashable]:
+def changes_of(search: Search, remedy: Remedy) -> frozenset[str]:
     """The parts that a remedy adds to the start model, and the names of the settings that it changes."""
     added = _components(remedy.estimator) - _components(search.model)
     if not search.keeps_model(remedy):
@@ -44,13 +44,13 @@ def changes_of(search: Search, remedy: Remedy) -> frozenset[Hashable]:
     return frozenset({*added, *changed} or {remedy.topic})
 
 
-def _components(estimator: Estimator) -> set[Hashable]:
+def _components(estimator: Estimator) -> set[str]:
     return {_component(part) for part in parts(estimator) if is_estimator(part)}
 
 
-def _component(part: Estimator) -> Hashable:
+def _component(part: Estimator) -> str:
     family = family_of(part) if core(part) is part else None
-    return family.name if family else type(part)
+    return family.name if family else f"{type(part).__module__}.{type(part).__qualname__}"
 
 
 def _simpler_forms(search: Search, attempts: Sequence[Attempt]) -> dict[Attempt, list[Attempt]]:

@@ -232,7 +232,10 @@ class Cause:
 
     def _not_converged(self, attempt: Attempt) -> str:
         scores = f"{number(self.search.start.score)} to {number(attempt.outcome.score)}"
-        return f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
+        words = f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
+        if helped(self.search, attempt):
+            return words
+        return f"{words} That gain could be chance, but finish the fit before you judge the model."
 
     def _high_variance(self) -> str:
         share = self._share(self.budget.variance)

@@ -16,6 +16,7 @@ FindingKind: TypeAlias = Literal[
     "high_bias",
     "wrong_objective",
     "label_noise",
+    "inconclusive",
     "unscaled",
     "id_column",
     "skewed_classes",
