@@ -26,7 +26,7 @@ def unanswered(climb: Climb, vetoed: bool) -> Finding | None:
     """What is known to be wrong with the model that is handed back."""
     if vetoed:
         cause = climb.rungs[0].cause
-        return cause and verdict_of(cause)
+        return verdict_of(cause) if cause else None
     if noise := _label_noise(climb):
         return noise
     if climb.unanswered is None:

@@ -59,7 +59,8 @@ def _observed(saved: Saved, table: Table) -> np.ndarray:
     found = matches([saved.target], table.frame.columns) if saved.target else {}
     if not found:
         return np.zeros(len(table.frame), dtype=bool)
-    target = table.frame[found[saved.target]]
+    (name,) = found.values()
+    target = table.frame[name]
     if (known := target.notna().to_numpy()).any():
         try:
             observe(saved.model, table.frame, target)
