@@ -44,7 +44,7 @@ def measure(frame: pd.DataFrame) -> dict[str, float]:
         peer_seconds[name], fitted = cpu_seconds(partial(peer().fit, scale(X)))
         row[name] = roc_auc_score(truth, fitted.decision_scores_)
     flags = {"flagged": result.flags.mean(), "F1": f1_score(truth, result.flags)}
-    flags |= {f"F1 at {sigmas}": f1_score(truth, result.scores > sigmas) for sigmas in (3, 2.5)}
+    flags |= {f"F1 at {sigmas}": f1_score(truth, result.scores > sigmas) for sigmas in (3, 2)}
     flags["best F1"] = f1_curve(truth.to_numpy(), result.scores).f1.max()
     return row | flags | {"seconds": seconds, "peers' seconds": sum(peer_seconds[name] for name in SAME_WORK)}
 

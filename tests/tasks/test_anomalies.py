@@ -175,3 +175,12 @@ def test_known_anomalies_do_not_widen_the_usual_range_in_a_reason():
     points, truth = shifted(100, 30, by=20)
     highs = trynext.anomalies(points, truth, method="gaussian").table.reason.str.extract(r"usual \S+ to ([\d.]+)")[0]
     assert (highs.astype(float) < 3).all()
+
+
+def test_new_rows_are_not_strange_for_coming_later(tmp_path):
+    frame = pd.DataFrame(shifted(900, 0)[0]).assign(day=pd.date_range("2024-01-01", periods=900))
+    frame.loc[800, 0], frame.loc[801, "day"] = 12, pd.Timestamp("1970-01-01")
+    trynext.save_model(trynext.anomalies(frame[:300]).model, tmp_path / "model.skops")
+    flags = trynext.load_model(tmp_path / "model.skops").predict(frame[600:])
+    assert flags[200:202].all()
+    assert flags.mean() < 0.03

@@ -14,7 +14,7 @@ from trynext.tables.frames import Features
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
 from trynext.tasks.anomalies.labels import read_labels
-from trynext.tasks.anomalies.model import AnomalyModel
+from trynext.tasks.anomalies.model import AnomalyModel, latest_dates, without_later_dates
 from trynext.tasks.anomalies.reasons import usual_ranges
 from trynext.tasks.anomalies.result import Anomalies, Decision
 from trynext.tasks.anomalies.rule import default_sigmas
@@ -63,7 +63,7 @@ def anomalies(
         transform=transform,
         seed=random_state,
     )
-    normal = values
+    normal, latest = values, latest_dates(fields, values)
     if labels is None and validation is None:
         detectors, method = fit(values), method or "combined"
         scores = detectors.scores(values, method)[method]
@@ -81,13 +81,13 @@ def anomalies(
             refit, marked = partial(_fit_without_known, fit, values, rows, truth), values[rows]
             detectors, normal = refit(np.arange(len(rows))), np.delete(values, rows[truth], axis=0)
         else:
-            others = fields.read(validation[0])
+            others = without_later_dates(fields.read(validation[0]), latest)
             rows, truth, positive = read_labels(validation[1], len(others), positive)
             detectors, refit, marked = fit(values), None, others[rows]
         decision = _by_labels(detectors, refit, marked, truth, method, positive, random_state)
         scores = detectors.scores(values, decision.method)[decision.method]
         flags = scores > decision.threshold
-    model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(normal))
+    model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(normal), latest)
     return Anomalies.of(model, decision, values, scores, flags)
 
 

@@ -15,27 +15,28 @@ GAUSSIANS = ("gaussian", "multivariate", "multivariate_raw")
 
 @dataclass
 class AnomalyModel:
-    """A row is flagged when its score is above `threshold`."""
+    """A row is flagged when its score is above `threshold`. `latest` is from `latest_dates`."""
 
     fields: Fields
     detectors: Detectors
     method: str
     threshold: float
     usual: np.ndarray
+    latest: np.ndarray | None = None
 
     @property
     def feature_names_in_(self) -> np.ndarray:
         return np.array(self.fields.names, dtype=object)
 
     def score_samples(self, X: Features) -> np.ndarray:
-        return self._scores(self.fields.read(X))
+        return self._scores(self._read(X))
 
     def predict(self, X: Features) -> np.ndarray:
         return self.score_samples(X) > self.threshold
 
     def log_density(self, X: Features) -> np.ndarray:
         name = self.method if self.method in GAUSSIANS else "gaussian"
-        return self.detectors.log_density(self.detectors.raw(self.detectors.place(self.fields.read(X)), name), name)
+        return self.detectors.log_density(self.detectors.raw(self.detectors.place(self._read(X)), name), name)
 
     @property
     def epsilon(self) -> float | None:
@@ -48,13 +49,27 @@ class AnomalyModel:
         return list(explain(self.fields, self.detectors, self.usual, values))
 
     def annotate(self, frame: pd.DataFrame) -> pd.DataFrame:
-        values = self.fields.read(frame)
+        values = self._read(frame)
         scores = self._scores(values)
         flags = scores > self.threshold
         return annotations(scores, flags, self.explain(values[flags])).set_axis(frame.index)
 
+    def _read(self, X: Features) -> np.ndarray:
+        return without_later_dates(self.fields.read(X), self.latest)
+
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return self.detectors.scores(values, self.method)[self.method] if len(values) else np.empty(0)
+
+
+def latest_dates(fields: Fields, values: np.ndarray) -> np.ndarray | None:
+    """The last fitted value of each column of dates, and infinity for the others. None if there are no dates."""
+    dates = np.array([each.kind == "date" for each in fields.used])
+    return np.where(dates, np.fmax.reduce(values), np.inf) if dates.any() else None
+
+
+def without_later_dates(values: np.ndarray, latest: np.ndarray | None) -> np.ndarray:
+    """New rows come after the fitted ones, which is not strange. So their dates count as gaps."""
+    return values if latest is None else np.where(values > latest, np.nan, values)
 
 
 def annotations(scores: np.ndarray, flags: np.ndarray, reasons: list[Reason]) -> pd.DataFrame:
