@@ -184,7 +184,8 @@ def main() -> None:
     if given.only in (None, "slices"):
         found = show(planted_slices(real_tables(given.data, given.tuning)))
         clear = found["times the error"] >= CLEAR_LIFT
-        print((found["overlap (F1)"] >= FOUND).groupby(clear.rename("clear")).agg(["sum", "size"]))
+        hits = found[["overlap (F1)", "best overlap"]].set_axis(["first", "listed"], axis=1) >= FOUND
+        print(hits.groupby(clear.rename("clear")).agg(["sum", "size"]))
     if given.only in (None, "fixable"):
         print(pd.DataFrame(fixable_slices(given.tuning)).groupby("planted").sum())
     if given.only in (None, "speed"):

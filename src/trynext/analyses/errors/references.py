@@ -79,8 +79,8 @@ def _trials(problem: Problem) -> list[Trial]:
     if classes == 2 and problem.rows <= MAX_ROWS_FOR_SVM:
         chosen.append(_narrowed(resolve("svm", problem), problem))
     if classes <= MAX_CLASSES_FOR_BOOSTING:
-        settings = {"n_estimators": 80, "num_leaves": 12, "min_child_samples": 10, "max_bin": 63}
-        chosen.append(_narrowed(resolve(Named("boosting", **settings), problem), problem))
+        boosting = Named("boosting", n_estimators=80, num_leaves=12, min_child_samples=10, max_bin=63)
+        chosen.append(_narrowed(resolve(boosting, problem), problem))
     else:
         share = min(1.0, ROWS_A_TREE / min(problem.rows, MAX_ROWS))
         forest = ExtraTreesClassifier(40, min_samples_leaf=2, bootstrap=True, max_samples=share)
