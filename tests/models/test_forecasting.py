@@ -175,3 +175,14 @@ def test_forecasts_that_feed_on_forecasts_follow_a_trend_but_cannot_explode():
 def test_a_target_of_words_needs_a_classifier():
     with pytest.raises(InputError, match='task="classification"'):
         Forecaster(trynext.model("linear")).fit(np.zeros((20, 1)), ["up", "down"] * 10)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_model_inside_gets_the_target_in_its_own_precision(dtype):
+    class Noting(LinearRegression):
+        def fit(self, X, y):
+            self.given_ = y.dtype
+            return super().fit(X, y)
+
+    X = np.random.default_rng(0).normal(size=(30, 2))
+    assert Forecaster(Noting(), lags=False, recent=0.5).fit(X, X[:, 0].astype(dtype)).final_.given_ == dtype

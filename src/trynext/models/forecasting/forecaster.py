@@ -79,6 +79,9 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         extra = extra.T.take(rows, axis=1).T
         self.scaler_ = StandardScaler(copy=False).set_output(transform="default").fit(extra)
         wanted = self.classes_[values.argmax(axis=1)] if self._classifies() else ((values - anchor) / scale)[:, 0]
+        if np.asarray(y).dtype == np.float32:
+            # A network with float32 weights refuses a float64 target.
+            wanted = wanted.astype(np.float32)
         steps, final = split(self.estimator)
         X, self.steps_ = take(X, rows), [clone(step) for _, step in steps]
         for step in self.steps_:
