@@ -107,10 +107,11 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
     error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
     if first:
         curve = replace(curve, advised=evidence.learning_curve_of(first, goal))
-    if not (advice.leader and heats):
+    # No forecast is made from a leaking score, or for a step that has no curve.
+    if audit.honest.ok and (first or not advice.leader):
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
-    gaps = [*untested(search, finals), *(test.untested() if test else [])]
+    gaps = [*(untested(search, finals) if audit.honest.ok else []), *(test.untested() if test else [])]
     measured = Measured(audit, mismatch, cause, errors, gaps, advice.steps, curve)
     headline = measured.headline()
     summary = timeline.framed(headline.summary, leak_closed=start is not audit.start) if timeline else headline.summary

@@ -51,8 +51,9 @@ class Measured:
     def _main(self) -> Headline:
         if self.audit.verdict:
             found = next(each for each in self.audit.findings if each.kind == self.audit.verdict)
-            closed = " Every step below is measured with that closed." if self.audit.honest.ok else ""
-            return Headline(found.kind, found.summary + closed)
+            closed = "Every step below is measured with that closed."
+            still_open = "The model could not be scored with that closed, so no remedy was tried."
+            return Headline(found.kind, f"{found.summary} {closed if self.audit.honest.ok else still_open}")
         if self.mismatch:
             return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
         return label_noise(self.cause, self.errors) or self._from_the_remedies()
@@ -88,9 +89,12 @@ class Measured:
         return Headline(verdict, f"{summary}{self._needs_information()} {short}")
 
     def _first_to_reach(self, goal: float) -> int | None:
-        start = self.cause.search.start.score
-        usable = ((place, step) for place, step in enumerate(self.steps, 1) if step.score and not step.loses_on_test)
-        return next((place for place, step in usable if _reaches(start + step.gain.value, goal)), None)
+        reaching = (
+            place
+            for place, step in enumerate(self.steps, 1)
+            if step.score and _reaches(step.score.value, goal) and not step.loses_on_test
+        )
+        return next(reaching, None)
 
     def _needs_information(self) -> str:
         """A sentence if every model leaves most of the error, unless that is next to nothing."""
@@ -106,8 +110,10 @@ class Measured:
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
         source = f", from {'more rows or ' if rows else ''}new columns"
-        hard = next((each for each in self.errors.hard_slices if each.share >= _MUCH_OF_THE_ERROR), None)
-        if hard is None:
+        # A slice that another model improves a little still needs information, if most of its error stays.
+        stubborn = [each for each in self.errors.found if not (each.fix and each.fix.gain > 0.5)]
+        hard = max(stubborn, key=lambda each: each.share, default=None)
+        if hard is None or hard.share < _MUCH_OF_THE_ERROR:
             return f"{source}. No one slice of the rows was found to hold much of it"
         shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
         return f"{source}, most of all where {hard.rule} ({shares})"
