@@ -84,7 +84,9 @@ def trained(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]
     for name in names:
         X, y = table(data, name)
         rows = np.random.default_rng(seed).permutation(np.flatnonzero(~X.duplicated()))
-        X, y = X.iloc[rows, :50], y.iloc[rows]
+        if len(rows) < 2 * TRAINED_ROWS:
+            continue
+        X, y = X.iloc[rows], y.iloc[rows]
         for family, (share, part) in product(("forest", "boosting"), seen.items()):
             model = trynext.model(family).pipeline(detect_task(y)).fit(X.iloc[part], y.iloc[part])
             estimator, problem = set_up(FrozenEstimator(model), X[:TRAINED_ROWS], y[:TRAINED_ROWS], n_jobs=1)

@@ -297,3 +297,8 @@ def test_only_the_factor_that_was_divided_out_of_the_target_is_dropped():
     area = np.round(1500 + 200 * X.a)
     price = np.round(100 * area + 30_000 * AMOUNT + 100_000)
     assert audit(X.assign(area=area, rate=(price / area).round(2)), price).dropped == ["rate"]
+
+
+def test_cells_that_only_the_users_model_can_read_do_not_stop_the_audit():
+    model = make_pipeline(make_column_transformer((StandardScaler(), ["a"])), LinearRegression())
+    assert "a" in audit(X.assign(tags=[[row % 7] for row in range(ROWS)]), AMOUNT, model).strongest_columns

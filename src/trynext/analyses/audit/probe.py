@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import sparse
 from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
@@ -85,6 +87,9 @@ def sample(target: Target, rng: np.random.Generator, size: int = SAMPLE_ROWS) ->
 
 
 def prepared(X: Features) -> Any:
+    if isinstance(X, pd.DataFrame) and (X.dtypes == "object").any():
+        # Cells such as lists, which only the user's own model can read, count as their text.
+        X = X.apply(lambda column: column.map(str, na_action="ignore") if infer_dtype(column) == "mixed" else column)
     return Columns().fit_transform(X) if X.shape[1] else np.zeros((X.shape[0], 1))
 
 
