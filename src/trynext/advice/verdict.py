@@ -110,10 +110,9 @@ class Cause:
 
     @property
     def _large(self) -> bool:
-        """A gain is worthwhile; or it is clear, and its likeliest size is; or others find what this model does not."""
-        search = self.search
-        clear = max([0.0, *(each.corrected.value for each in self.finals if helped(search, each))])
-        likely = clear > 0 and clear >= max(WORTHWHILE * search.error, negligible(search))
+        """Whether a gain is worthwhile, a clear change to the model is likely so, or only other models find signal."""
+        search, own = self.search, _clear_own_step(self.search, self.finals)
+        likely = own is not None and own.corrected.value >= max(WORTHWHILE * search.error, negligible(search))
         learned_nothing = search.baseline.ok and search.lead <= 0 and self.budget.remaining < search.error
         return worthwhile(search, self.finals) or likely or learned_nothing
 
@@ -187,11 +186,12 @@ class Cause:
 
     @property
     def no_fault(self) -> str:
-        gains = [each.corrected.value for each in self.finals if helped(self.search, each)]
+        gains = [each.corrected for each in self.finals if helped(self.search, each)]
         words = f"{self.scores}. No change to it that was tried clearly helps"
         if gains:
-            gain = number(max(gains), "+", self.search.start.score)
-            words += f", and the best other model gains only {gain}, or {self._share(max(gains))} of its error"
+            best = max(gains, key=lambda gain: gain.value)
+            why = "unsure" if best.value >= max(WORTHWHILE * self.search.error, negligible(self.search)) else "small"
+            words += f". Another model gains {best.signed(self.search.start.score)}, which is too {why} to show a fault"
         return f"{words}. With a score this unsure, a real fault could go unseen." if self._unsure else f"{words}."
 
     @property
