@@ -83,3 +83,16 @@ def test_calls_without_an_audit_refuse_a_model_that_has_seen_the_rows(call):
 def test_a_fitted_model_is_said_to_be_fitted_afresh():
     assert "fitted afresh" in str(audit(make_pipeline(StandardScaler(), Ridge()).fit(X, AMOUNT), X, AMOUNT))
     assert "afresh" not in str(audit(Ridge(), X, AMOUNT))
+
+
+def test_a_formula_written_by_hand_is_a_doubt_and_no_leak():
+    class Formula(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return X[:, 0] + np.abs(X[:, 1])
+
+    result = audit(Formula(), X, Formula().predict(X) + X[:, 4] / 100)
+    assert not result.findings
+    assert "a formula could give that" in result.doubts[0]

@@ -158,7 +158,10 @@ def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
     small, large = np.quantile(size, [0.05, 0.95])
     # Noise that was added to a copy is a small share of its large values. A rate varies among those as well.
     rates = np.log(amount / size)[size >= np.median(size)]
-    return bool(large >= MIN_SIZE_RANGE * small and rates.std() >= MIN_RATE_SPREAD and _scales(size, amount))
+    in_proportion = np.log(amount / size).std() < np.log(size).std() / 2
+    return bool(
+        in_proportion and large >= MIN_SIZE_RANGE * small and rates.std() >= MIN_RATE_SPREAD and _scales(size, amount)
+    )
 
 
 def _scales(size: np.ndarray, amount: np.ndarray) -> bool:

@@ -31,6 +31,9 @@ from trynext.problem.scoring import default_scoring, metric_for
 
 # A model is ahead of another if it leaves at most this share of the other's error.
 MAX_ERROR_RATIO = 0.85
+# Other models that leave less error than the first leave nothing to inflate. Above the second, they see mostly noise.
+MIN_ERROR = 0.01
+MOSTLY_NOISE = 0.5
 # Learning curves are measured at a quarter of the rows and at all of them, and extended by this many more such steps,
 # to 64 times the rows.
 STEPS_AHEAD = 3
@@ -72,7 +75,7 @@ def check(start: Outcome) -> Evidence:
     rescored = fresh and _outcome(start.problem, replace(start.trial, estimator=fresh.trial.estimator))
     if fresh and _equals_a_fit_to_all_rows(scored, fresh, rows):
         return _leak("It makes the same predictions as a new copy that is fitted to all of them.", start, rescored)
-    if most >= MAX_ERROR_RATIO * honest:
+    if most >= MAX_ERROR_RATIO * honest or honest < MIN_ERROR:
         return Evidence(remark="It is not clearly ahead of models that learn from these rows alone.")
     known = "A trained part of it survives cloning" if fresh else _prior_knowledge(scored, rows, honest)
     if not known:
@@ -81,12 +84,14 @@ def check(start: Outcome) -> Evidence:
         f"{known}, and it explains {percent(1 - errors.mean())} of the target's variance, where models that learn "
         f"from the training folds alone explain {percent(1 - honest)}."
     )
-    if most < _reachable(curves, len(errors)):
+    # A formula that was written by hand knows the target too, but it holds no data and cannot predict noise.
+    learned = fresh or honest > MOSTLY_NOISE or _holds_data(estimator)
+    if learned and most < _reachable(curves, len(errors)):
         return _leak(f"{evidence} Their learning curves do not get that far with many more rows.", start, rescored)
     afresh = f" Trained on the folds alone, it scores {rescored.estimate}." if rescored and rescored.ok else ""
     return Evidence(
-        doubt=f"The model arrives already trained. {evidence} Training on other rows could give that, but if it was "
-        f"trained on any of these rows, its score is too high.{afresh}"
+        doubt=f"The model knows the target before it is fitted. {evidence} Other rows or a formula could give that, "
+        f"but if it was trained on any of these rows, its score is too high.{afresh}"
     )
 
 
