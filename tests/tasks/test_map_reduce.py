@@ -235,7 +235,7 @@ def test_a_rule_that_changes_is_a_mismatch_that_random_folds_hide():
     rows = dated(rows.assign(y=rows.y + np.linspace(0, 8, len(rows)) * rows.a))
     in_time, shuffled = fitted(rows), fitted(rows, time=False)
     assert (in_time.verdict, shuffled.time) == ("data_mismatch", None)
-    assert 'in time, by "day"' in str(in_time)
+    assert 'in time, by "day"' in " ".join(str(in_time).split())
 
 
 def test_a_steady_trend_is_neither_a_mismatch_nor_a_lack_of_signal():
