@@ -10,7 +10,7 @@ from scipy.special import erf
 from sklearn.linear_model import Ridge
 
 from benchmarks.measure import show
-from trynext.advice.remedy import Attempt, Remedy
+from trynext.advice.search.remedy import Attempt, Remedy
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
 from trynext.problem.problem import Problem

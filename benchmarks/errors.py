@@ -127,10 +127,10 @@ def fixable_slices(tuning: bool) -> Iterator[dict[str, Any]]:
     """A logistic model is right about every risk, except where one slope is reversed or one risk is planted."""
     for seed, rows in enumerate([2000, 6000] * 5, 0 if tuning else 100):
         rng = np.random.default_rng(seed)
-        X, luck = rng.normal(size=(rows, 5)), rng.logistic(size=rows)
+        X, selection_bias = rng.normal(size=(rows, 5)), rng.logistic(size=rows)
         odds, inside = 1.5 * X[:, 0] + X[:, 1] - 2.5, (X[:, 2] > 0.5) & (X[:, 3] > 0)
         for name, planted in {"none": odds, "reversed slope": -3 * X[:, 0], "even odds": 0}.items():
-            result = error_analysis("linear", X, np.where(inside, planted, odds) + luck > 0, n_jobs=1)
+            result = error_analysis("linear", X, np.where(inside, planted, odds) + selection_bias > 0, n_jobs=1)
             first = result.rows_in(0) if len(result.slices) else []
             yield {
                 "planted": name,

@@ -13,8 +13,8 @@ from sklearn.datasets import make_classification, make_friedman1
 import trynext
 from benchmarks.data import FURTHER, HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import show
-from trynext.advice.evidence import learning_curve_of
-from trynext.analyses.learning_curve import LearningCurve
+from trynext.advice.diagnose.evidence import learning_curve_of
+from trynext.analyses.curves.learning import LearningCurve
 
 GIVEN, FORECAST = 1_000, 4_000
 # The true error is measured on rows that the larger model did not see.

@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from benchmarks.measure import cpu_seconds, show, whole_process
-from trynext.tables.chunks import read_chunks
-from trynext.tables.read import read
+from trynext.io.chunks import read_chunks
+from trynext.io.read import read
 
 WORDS = np.array(["north", "south", "east", "west", "not known"])
 
@@ -95,7 +95,7 @@ def measure(name: str, path: Path, told: dict[str, Any]) -> dict[str, Any]:
         "read MB": peak(f"import trynext; trynext.read_table({str(path)!r})"),
         "pandas MB": peak(f"import pandas; pandas.read_csv({str(path)!r}, **{told})"),
         "chunks M rows/s": rows / chunked / 1e6,
-        "chunks MB": peak(f"from trynext.tables.chunks import read_chunks\nfor _ in read_chunks({str(path)!r}): pass"),
+        "chunks MB": peak(f"from trynext.io.chunks import read_chunks\nfor _ in read_chunks({str(path)!r}): pass"),
     }
 
 

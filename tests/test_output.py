@@ -15,8 +15,8 @@ import pytest
 
 from trynext import InputError
 from trynext.cli.app import run
+from trynext.io.export import write_table
 from trynext.output import MANIFEST, RUNS, Folder
-from trynext.tables.export import write_table
 
 
 def contents(folder):

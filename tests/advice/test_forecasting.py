@@ -8,16 +8,16 @@ import pytest
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import trynext
-from trynext.advice.exploring import explore
-from trynext.advice.opening import audited, search_from
 from trynext.advice.remedies import lags
+from trynext.advice.search.rounds import explore
+from trynext.advice.search.setup import audited, search_from
 from trynext.cli.app import run
+from trynext.io.read import read
 from trynext.models.forecasting import forecasts
 from trynext.models.latest import LatestRows
-from trynext.models.structure import parts
+from trynext.pipelines.parts import parts
 from trynext.problem.problem import Problem
 from trynext.store.saved import save_model
-from trynext.tables.read import read
 
 TRAINED = 150
 
@@ -105,7 +105,7 @@ def test_a_loser_is_not_healthy_even_if_no_remedy_helps(monkeypatch):
     def nothing_new(search):
         return [each for each in lags.for_leaders(search) if each.topic == "only the latest rows"][:1]
 
-    monkeypatch.setattr("trynext.advice.diagnose.explore", partial(explore, rounds=[[nothing_new]]))
+    monkeypatch.setattr("trynext.advice.diagnose.run.explore", partial(explore, rounds=[[nothing_new]]))
     X = pd.DataFrame({"t": np.arange(200), "x": np.tile([0.0, 1.0], 100)})
     y = 9 * X.x + np.sin(X.t / 7)
     found = trynext.diagnose("linear", X[["x"]], y, time=X.t, n_jobs=1)
@@ -114,7 +114,9 @@ def test_a_loser_is_not_healthy_even_if_no_remedy_helps(monkeypatch):
 
 
 def test_bookings_get_lags_only_with_a_horizon_and_may_drop_their_older_rows(monkeypatch):
-    monkeypatch.setattr("trynext.advice.diagnose.explore", partial(explore, rounds=[[lags.first], [lags.for_leaders]]))
+    monkeypatch.setattr(
+        "trynext.advice.diagnose.run.explore", partial(explore, rounds=[[lags.first], [lags.for_leaders]])
+    )
     rng = np.random.default_rng(0)
     day = rng.integers(120, size=600)
     X = pd.DataFrame({"arrival": pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D"), "x": rng.normal(size=600)})

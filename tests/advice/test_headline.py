@@ -11,11 +11,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.neighbors import KNeighborsRegressor
 
 import trynext
-from trynext.advice import exploring
-from trynext.advice.baseline import trivial_baseline
 from trynext.advice.on_test import data_mismatch
-from trynext.advice.remedies import candidates, families, knobs
-from trynext.advice.remedy import Remedy
+from trynext.advice.remedies import candidates, families, hyperparameters
+from trynext.advice.search import rounds
+from trynext.advice.search.baseline import trivial_baseline
+from trynext.advice.search.remedy import Remedy
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
@@ -38,7 +38,7 @@ def only(monkeypatch):
     """Limits the search to some remedies."""
 
     def limit(*proposers):
-        monkeypatch.setattr(exploring.explore, "__defaults__", ([list(proposers)],))
+        monkeypatch.setattr(rounds.explore, "__defaults__", ([list(proposers)],))
 
     return limit
 
@@ -72,7 +72,7 @@ def test_another_rule_or_other_units_are_a_mismatch_and_easier_rows_are_not():
 
 
 def test_a_mismatch_comes_before_the_models_own_fault(only):
-    only(families.first_rivals, knobs.first_knob)
+    only(families.first_rivals, hyperparameters.first_knob)
     X_test, y_test = line(200, 1)
     diagnosis = trynext.diagnose(KNeighborsRegressor(1), X, y, test=(X_test, -y_test), **QUICK)
     assert diagnosis.verdict == "data_mismatch"
@@ -90,7 +90,7 @@ def test_flipped_labels_are_the_verdict_for_a_model_that_has_no_other_fault(only
 
 @pytest.mark.parametrize("target", [y, y.to_numpy()[::-1]], ids=["would be healthy", "would have no signal"])
 def test_there_is_no_verdict_when_the_rivals_fail(only, target):
-    only(knobs.first_knob, broken_forest)
+    only(hyperparameters.first_knob, broken_forest)
     diagnosis = trynext.diagnose(Ridge(), X, target, **QUICK)
     assert diagnosis.verdict == "inconclusive"
     assert "a forest" in diagnosis.summary
@@ -98,7 +98,7 @@ def test_there_is_no_verdict_when_the_rivals_fail(only, target):
 
 
 def test_a_cause_that_nothing_tested_is_not_zero_and_a_candidate_settles_it(only):
-    only(knobs.first_knob, candidates.as_given)
+    only(hyperparameters.first_knob, candidates.as_given)
     alone = trynext.diagnose(Ridge(), X, y, **QUICK)
     assert (alone.verdict, alone.error_budget.bias) == ("inconclusive", None)
     assert "not measured" in str(alone)
@@ -127,7 +127,7 @@ def test_a_model_that_fails_on_the_test_rows_is_not_healthy(only):
 
 
 def test_a_small_but_clear_fault_is_named_with_the_place_that_needs_new_information(only):
-    only(families.first_rivals, knobs.first_knob)
+    only(families.first_rivals, hyperparameters.first_knob)
     rows, _ = line(2_000, 0)
     target = 2 * rows.a + np.where(rows.c > 0.5, 4, 1) * np.random.default_rng(1).normal(size=2_000)
     diagnosis = trynext.diagnose(Ridge(alpha=450), rows, target, **QUICK)

@@ -7,11 +7,11 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
-from trynext.advice.baseline import trivial_baseline
-from trynext.advice.ideas import distinct, unrelated
-from trynext.advice.race import run_heats
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.baseline import trivial_baseline
+from trynext.advice.search.halving import run_heats
+from trynext.advice.search.ideas import distinct, unrelated
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Search
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial

@@ -16,16 +16,16 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.tree import DecisionTreeRegressor
 
 import trynext
-from trynext.advice import climbing
-from trynext.advice.exploring import explore
-from trynext.advice.locking import locked
-from trynext.advice.opening import audited, search_from
-from trynext.advice.remedies import families, knobs, lags
+from trynext.advice.improve import loop
+from trynext.advice.improve.holdout import locked
+from trynext.advice.remedies import families, hyperparameters, lags
 from trynext.advice.remedies.rivals import Front
-from trynext.advice.remedy import BLEND, Remedy
+from trynext.advice.search.remedy import BLEND, Remedy
+from trynext.advice.search.rounds import explore
+from trynext.advice.search.setup import audited, search_from
 from trynext.cli.app import run
 from trynext.models.kernel import AdaptiveKernelRegressor
-from trynext.models.structure import core
+from trynext.pipelines.parts import core
 from trynext.problem.problem import Problem
 
 # Far more than these searches need, so that no result depends on the clock.
@@ -101,8 +101,8 @@ def improve_by(monkeypatch):
     """`improve` with only a few remedies, which is quick."""
 
     def improve(proposers, model, X, y, **options):
-        monkeypatch.setattr(climbing, "ROUNDS", [proposers])
-        monkeypatch.setattr(climbing, "LATER_ROUNDS", [proposers])
+        monkeypatch.setattr(loop, "ROUNDS", [proposers])
+        monkeypatch.setattr(loop, "LATER_ROUNDS", [proposers])
         return trynext.improve(model, X, y, budget=AMPLE, n_jobs=1, **options)
 
     return improve
@@ -118,7 +118,7 @@ def test_a_blend_whose_members_fit_in_the_time_is_kept(improve_by, monkeypatch):
     def seconds(climb, outcome):
         return AMPLE * hasattr(core(outcome.trial.estimator), "members")
 
-    monkeypatch.setattr(climbing.Climb, "_closing_seconds", seconds)
+    monkeypatch.setattr(loop.Climb, "_closing_seconds", seconds)
     X, y = table(300, 0)
     result = improve_by([families.first_rivals], None, X, X.a + X.b + y / 3, cv=3)
     assert result.path[-1].kind == "ensemble"
@@ -139,7 +139,7 @@ def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
 @pytest.mark.parametrize("keep_model", [False, True])
 def test_an_unclear_threshold_is_taken_and_flatters_no_later_step(improve_by, keep_model):
     options = {"scoring": "cost:fp=1,fn=5", "keep_model": keep_model}
-    proposers = [lambda search: knobs.first_knob(search) if search.earlier else []]
+    proposers = [lambda search: hyperparameters.first_knob(search) if search.earlier else []]
     (step,) = improve_by(proposers, LogisticRegression(), *skewed(2), **options).path
     assert step.title.startswith("Answer")
     assert step.gain.low < 0 < step.gain.value
@@ -177,7 +177,7 @@ def test_a_forecaster_is_not_blamed_for_what_the_first_model_missed(improve_by):
 
 
 def test_titles_say_which_models_they_mean(improve_by):
-    proposers = [families.first_rivals, knobs.first_knob]
+    proposers = [families.first_rivals, hyperparameters.first_knob]
     result = improve_by(proposers, "tree", *table(150, 3), cv=3)
     assert re.fullmatch(r"Blend \d models: .*a tree.*", result.path[-1].title)
     search = search_from(audited(AdaptiveKernelRegressor(), Problem.of(*table(40, 0), cv=2, n_jobs=1), ()), {}, None)
@@ -199,8 +199,8 @@ def a_tree(search):
 def test_test_rows_veto_steps_in_the_saved_model_the_code_the_log_and_the_summary(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TRYNEXT_STORE", str(tmp_path / "store"))
-    monkeypatch.setattr(climbing, "ROUNDS", [[a_tree]])
-    monkeypatch.setattr(climbing, "LATER_ROUNDS", [[]])
+    monkeypatch.setattr(loop, "ROUNDS", [[a_tree]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[]])
     X, y = outgrown()
     X.assign(y=y)[:300].to_csv("train.csv", index=False)
     X.assign(y=y)[300:].to_csv("test.csv", index=False)
@@ -270,13 +270,13 @@ def test_wrong_labels_are_what_is_left_and_a_changed_test_set_is_named(improve_b
 def test_the_luck_of_a_step_does_not_buy_a_blend_that_scores_far_worse(improve_by, monkeypatch):
     def explore_with_a_bad_blend(search, rounds):
         if rounds:
-            return [replace(each, luck=each.gain.value / 3) for each in explore(search, rounds)]
+            return [replace(each, selection_bias=each.gain.value / 3) for each in explore(search, rounds)]
         worse = DecisionTreeRegressor(max_depth=2, random_state=0)
         (attempt,) = explore(search, [[lambda _: [Remedy("ensemble", "Worse", worse, "worse")]]])[:1]
         assert attempt.gain.value < -0.05 * search.error
         return [replace(attempt, remedy=replace(attempt.remedy, topic=BLEND))]
 
-    monkeypatch.setattr(climbing, "explore", explore_with_a_bad_blend)
+    monkeypatch.setattr(loop, "explore", explore_with_a_bad_blend)
     X = np.random.default_rng(0).uniform(-1, 1, (600, 1))
     result = improve_by([a_tree], LinearRegression(), X, np.abs(X[:, 0]), cv=3)
     assert [step.title for step in result.path] == ["A tree"]

@@ -11,16 +11,16 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
-from trynext.advice.baseline import trivial_baseline
-from trynext.advice.race import run_finals, run_heats
 from trynext.advice.remedies import cleaning, families, objective
 from trynext.advice.remedies.threshold import with_thresholds
-from trynext.advice.search import Search
+from trynext.advice.search.baseline import trivial_baseline
+from trynext.advice.search.halving import run_finals, run_heats
+from trynext.advice.search.state import Search
 from trynext.advice.steps import Stepper
+from trynext.codegen import module_for
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.models.code import module_for
 
 
 def table(rows, shift=0.0, noise=1.0, seed=0):

@@ -16,13 +16,13 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import trynext
-from trynext.advice.remedies import bagging, features, fewer, knobs, optimizer, text
-from trynext.advice.search import Search
+from trynext.advice.remedies import bagging, feature_selection, features, hyperparameters, optimizer, text
+from trynext.advice.search.state import Search
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import core, signature
+from trynext.pipelines.parts import core, signature
+from trynext.pipelines.routing import fit_arguments
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(240, 6))
@@ -42,7 +42,7 @@ def proposed(search, *proposers):
 
 
 def tunings(model, X=X, y=y):
-    return proposed(search_for(model, X, y), knobs.first_knob, knobs.other_knobs)
+    return proposed(search_for(model, X, y), hyperparameters.first_knob, hyperparameters.other_knobs)
 
 
 class Net(RegressorMixin, BaseEstimator):
@@ -85,8 +85,10 @@ def test_a_network_that_overfits_is_not_called_unfinished():
 
 def test_a_model_whose_settings_count_its_columns_keeps_them():
     search = search_for(HistGradientBoostingRegressor(max_iter=3, monotonic_cst=[0, 0, 0, 0, 1, 1]))
-    assert not proposed(search, features.more_features, fewer.fewer_features)
-    assert proposed(search_for(HistGradientBoostingRegressor(max_iter=3)), features.more_features, fewer.fewer_features)
+    assert not proposed(search, features.more_features, feature_selection.fewer_features)
+    assert proposed(
+        search_for(HistGradientBoostingRegressor(max_iter=3)), features.more_features, feature_selection.fewer_features
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_a_tuning_step_changes_the_fit_in_the_direction_that_it_names(model):
         return clone(estimator).set_params(**threads).fit(X[rows], y[rows]).score(X[rows], y[rows])
 
     threads = {"n_jobs": 1} if "n_jobs" in model.get_params() else {}
-    before, remedies = training_score(model), proposed(search, knobs.first_knob)
+    before, remedies = training_score(model), proposed(search, hyperparameters.first_knob)
     assert remedies
     for title, remedy in remedies.items():
         if "," not in title:
@@ -156,14 +158,21 @@ class OneLayer(MLPRegressor):
     ],
 )
 def test_only_the_settings_that_a_model_has_are_turned(model, target):
-    proposers = knobs.first_knob, knobs.other_knobs, optimizer.train_longer, optimizer.other_optimizers
+    proposers = (
+        hyperparameters.first_knob,
+        hyperparameters.other_knobs,
+        optimizer.train_longer,
+        optimizer.other_optimizers,
+    )
     for remedy in proposed(search_for(model, y=target), *proposers).values():
         assert clone(remedy.estimator).get_params().keys() == model.get_params().keys()
 
 
 def test_the_strongest_columns_are_fewer_than_those_that_vary():
     padded = np.c_[X, np.zeros((len(X), 12))]
-    sizes = [each.estimator[0].k for each in fewer.fewer_features(search_for(DecisionTreeRegressor(), padded))]
+    sizes = [
+        each.estimator[0].k for each in feature_selection.fewer_features(search_for(DecisionTreeRegressor(), padded))
+    ]
     assert sizes and max(sizes) < X.shape[1]
 
 
@@ -171,8 +180,8 @@ def test_a_transformer_that_would_change_nothing_is_not_proposed():
     def topics(X, proposer):
         return {each.topic for each in proposer(search_for(Ridge(), X))}
 
-    assert "PCA" not in topics(X[:, :4], fewer.fewer_features)
-    assert "PCA" in topics(X[:, [0, 1, 2, 2]], fewer.fewer_features)
+    assert "PCA" not in topics(X[:, :4], feature_selection.fewer_features)
+    assert "PCA" in topics(X[:, [0, 1, 2, 2]], feature_selection.fewer_features)
     assert "splines" not in topics((X > 0) * 1.0, features.more_features)
     assert "splines" in topics(X, features.more_features)
     assert not topics(X[:, :1] / X[search_for(Ridge()).problem.folds[-1].train, 0].std(), optimizer.scale)

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import trynext
-from trynext.advice import exploring
+from trynext.advice.search import rounds
 from trynext.engine.run import session
 
 CV = KFold(3, shuffle=True, random_state=0)
@@ -93,13 +93,13 @@ def test_a_far_simpler_model_that_is_as_good_ranks_first():
 
 
 def test_leaders_that_time_left_unconfirmed_still_give_the_verdict(monkeypatch):
-    confirm = exploring.run_finals
+    confirm = rounds.run_finals
 
     def too_late(search):
         with session(search.problem, 0):
             confirm(search)
 
-    monkeypatch.setattr(exploring, "run_finals", too_late)
+    monkeypatch.setattr(rounds, "run_finals", too_late)
     rows = np.random.default_rng(0).normal(size=(1_000, 2))
     diagnosis = trynext.diagnose("linear", rows, rows[:, 0] ** 2 + rows[:, 1], budget=3_000, n_jobs=1)
     assert (diagnosis.verdict, diagnosis.out_of_time) == ("high_bias", True)

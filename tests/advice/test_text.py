@@ -11,11 +11,11 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
 from trynext.advice.remedies import families, text
-from trynext.advice.search import Search
+from trynext.advice.search.state import Search
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.models.cost import fit_seconds
+from trynext.introspection.cost import fit_seconds
 
 FILLER = [f"{first}{second}" for first in ("ta", "mo", "ri", "su", "ke") for second in ("ble", "ther", "ver", "n")]
 

@@ -11,13 +11,13 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
-from trynext.advice.baseline import has_signal, trivial_baseline
-from trynext.advice.verdict import worthwhile
+from trynext.advice.diagnose.causes import worthwhile
+from trynext.advice.search.baseline import has_signal, trivial_baseline
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import Estimate
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(250, 3))

@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import trynext
-from trynext.analyses.forecast import Forecast
-from trynext.problem.intervals import Measurement
+from trynext.analyses.curves.extrapolation import Forecast
+from trynext.problem.stats.intervals import Measurement
 
 SIZES = np.array([100, 200, 400, 800, 1600])
 

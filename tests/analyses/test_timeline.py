@@ -11,9 +11,9 @@ from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
 from trynext.models.latest import LatestRows
-from trynext.models.routing import fit_arguments
-from trynext.problem.intervals import Measurement
+from trynext.pipelines.routing import fit_arguments
 from trynext.problem.problem import Problem
+from trynext.problem.stats.intervals import Measurement
 
 
 def scored(model, X, y, **options):

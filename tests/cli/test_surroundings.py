@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import trynext
 from trynext.cli.app import run
-from trynext.models.code import module_for
+from trynext.codegen import module_for
 from trynext.models.loading import load_object
 from trynext.output import Folder
 

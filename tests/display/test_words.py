@@ -3,7 +3,7 @@
 import pytest
 
 from trynext.display.words import number, setting
-from trynext.problem.estimate import Estimate
+from trynext.problem.stats.estimate import Estimate
 
 
 def test_a_small_score_keeps_two_digits():

@@ -56,7 +56,9 @@ def marked(folder):
 
 def time_runs_out_once_marked(folder, monkeypatch):
     """A real deadline could pass before a loaded machine had started the fit."""
-    monkeypatch.setattr("trynext.engine.batch.Batch.seconds_left", property(lambda _: 0 if marked(folder) else 100))
+    monkeypatch.setattr(
+        "trynext.engine.backends.job_queue.JobQueue.seconds_left", property(lambda _: 0 if marked(folder) else 100)
+    )
 
 
 def until(condition, seconds=180):

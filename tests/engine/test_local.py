@@ -21,13 +21,13 @@ from sklearn.svm import SVC
 
 import trynext
 from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
-from trynext.engine import batch, workers
+from trynext.engine.backends import job_queue, workers
+from trynext.engine.backends.serialization import parcel_of, pickled
+from trynext.engine.backends.timeouts import worst_seconds
+from trynext.engine.backends.workers import Worker, WorkerLost
 from trynext.engine.jobs import plan
-from trynext.engine.risk import worst_seconds
 from trynext.engine.run import run, session
-from trynext.engine.sending import parcel_of, pickled
 from trynext.engine.trial import Trial
-from trynext.engine.workers import Worker, WorkerLost
 from trynext.models.powers import Powers
 from trynext.problem.problem import Problem
 
@@ -59,8 +59,8 @@ def test_no_more_fits_run_at_once_than_n_jobs_and_each_on_one_thread():
 
 
 def test_a_model_that_hangs_crashes_or_lacks_memory_fails_alone_and_the_diagnosis_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(batch, "PATIENCE", 0)
-    monkeypatch.setattr(batch, "LEAST_PATIENCE_SECONDS", 5)
+    monkeypatch.setattr(job_queue, "PATIENCE", 0)
+    monkeypatch.setattr(job_queue, "LEAST_PATIENCE_SECONDS", 5)
     ideas = {does: Hazard(does, str(tmp_path)) for does in ("hang", "crash", "allocate")}
     diagnosis = trynext.diagnose("bayes", X[:60, :3], y[:60], candidates=ideas, cv=2, n_jobs=2)
     reasons = " ".join(each.reason for each in diagnosis.failed)
@@ -178,7 +178,7 @@ def test_only_models_that_are_bound_to_end_may_run_in_the_users_process(model, b
 def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
     problem = Problem.of(np.zeros((100_000, 30)), np.arange(100_000.0), cv=2)
     heavy, light = Trial(make_pipeline(Powers(), LinearRegression())), Trial(LinearRegression())
-    queue = batch.Batch(problem, plan(problem, [(heavy, [0, 1]), (light, [0])]), lambda *_: None, None, None)
+    queue = job_queue.JobQueue(problem, plan(problem, [(heavy, [0, 1]), (light, [0])]), lambda *_: None, None, None)
     first, second = (queue.take(queue.sendable, at_once=2) for _ in range(2))
     assert (first.trials, second.trials) == ((heavy,), (light,))
     queue.finish(second, [])
@@ -190,7 +190,7 @@ def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
 def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
     risky, safe, problem, failed = Trial(Hazard()), Trial(GaussianNB()), problem_of(), []
     jobs = plan(problem, [(risky, [0, 1, 2]), (safe, [0])])
-    queue = batch.Batch(problem, jobs, lambda job, _: failed.append(job), None, None)
+    queue = job_queue.JobQueue(problem, jobs, lambda job, _: failed.append(job), None, None)
     assert [queue.take(queue.sendable) for _ in range(3)] == [jobs[0], jobs[3], jobs[1]]
     queue.lose(jobs[0], WorkerLost("it crashed"))
     assert set(failed) == set(jobs[:3])
@@ -199,7 +199,7 @@ def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
 def test_trials_that_shared_a_lost_fit_are_tried_alone():
     trials, problem, failed = [Trial(SVC(C=C)) for C in (1, 10, 1e12)], problem_of(), []
     jobs = plan(problem, [(trial, [0, 1]) for trial in trials])
-    queue = batch.Batch(problem, jobs, lambda job, _: failed.append((job.trials, job.fold)), None, None)
+    queue = job_queue.JobQueue(problem, jobs, lambda job, _: failed.append((job.trials, job.fold)), None, None)
     queue.lose(queue.take(queue.sendable), WorkerLost("it crashed"))
     alone = {(job.trials, job.fold): job for job in iter(lambda: queue.take(queue.sendable), None)}
     assert set(alone) == {((trial,), fold) for trial in trials for fold in (0, 1)}

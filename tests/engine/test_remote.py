@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 import trynext
 from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
 from trynext.cli import app
-from trynext.engine import remote
+from trynext.engine.backends import dask
 from trynext.engine.run import run, session
 from trynext.engine.trial import Trial
 from trynext.problem.problem import Problem
@@ -98,6 +98,6 @@ def test_a_worker_with_other_libraries_is_refused(client, monkeypatch):
 
         return {"scikit-learn": "1.9" if "pytest" in sys.modules else "1.7"}
 
-    monkeypatch.setattr(remote, "versions", versions)
+    monkeypatch.setattr(dask, "versions", versions)
     with pytest.raises(trynext.InputError, match=r"has scikit-learn 1\.7 \(here 1\.9\)"):
         trynext.learning_curve("tree", X, y, client=client)

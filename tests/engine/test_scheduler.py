@@ -4,8 +4,8 @@ import sys
 import pytest
 
 from trynext import InputError
-from trynext.engine import scheduler
-from trynext.engine.scheduler import connected
+from trynext.engine.backends import dask_client
+from trynext.engine.backends.dask_client import connected
 
 
 def test_an_address_is_closed_again_and_the_users_client_is_not(dask_cluster):
@@ -19,7 +19,7 @@ def test_an_address_is_closed_again_and_the_users_client_is_not(dask_cluster):
 
 @pytest.mark.parametrize("listening", [False, True], ids=["refuses", "stays silent"])
 def test_a_port_with_no_scheduler_gets_one_message(listening, monkeypatch, capfd):
-    monkeypatch.setattr(scheduler, "CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(dask_client, "CONNECT_SECONDS", 0.3)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if listening:
@@ -39,4 +39,4 @@ def test_what_is_no_client_is_refused(client, message):
 def test_the_missing_extra_is_named_with_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(InputError, match=r'pip install "\.\[dask\]"'):
-        scheduler.require_dask()
+        dask_client.require_dask()

@@ -31,6 +31,7 @@ from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier, XGBRegressor
 
 from trynext import Columns
+from trynext.data.frames import take
 from trynext.engine.jobs import plan
 from trynext.engine.preparing import Preparer
 from trynext.engine.run import run
@@ -38,9 +39,8 @@ from trynext.engine.setup import set_up
 from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import with_first, with_settings
-from trynext.tables.frames import take
+from trynext.pipelines.parts import with_first, with_settings
+from trynext.pipelines.routing import fit_arguments
 
 quick = settings(max_examples=12, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 seeds = st.integers(0, 10_000)

@@ -3,9 +3,9 @@ import pytest
 from scipy.optimize import approx_fprime
 from sklearn.metrics import log_loss
 
-from trynext.engine.sums import logistic
-from trynext.engine.sums.linear import margins
-from trynext.engine.sums.ridge import Moments
+from trynext.solvers import logistic
+from trynext.solvers.linear import margins
+from trynext.solvers.ridge import Moments
 
 
 def test_moments_of_parts_add_up_to_the_covariance_despite_an_offset():

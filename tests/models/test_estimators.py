@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.estimator_checks import check_estimator
 
 import trynext.models
-from trynext.tables.frames import as_frame
+from trynext.data.frames import as_frame
 
 
 def defined():

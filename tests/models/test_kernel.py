@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
 
-from trynext.models import cells, matern, stretching
 from trynext.models.distance import LearnedDistance
 from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
-from trynext.models.link import Link
+from trynext.solvers import local_kernel_ridge, matern, metric_learning
+from trynext.solvers.softmax_calibration import SoftmaxCalibration
 
 both_kernels = pytest.mark.parametrize("smooth", [False, True])
 
@@ -40,7 +40,7 @@ def test_the_slopes_are_those_of_the_leave_one_out_loss(smooth):
     rng = np.random.default_rng(0)
     X = scale(rng.normal(size=(20, 2)))
     y = scale(X[:, 0] + rng.normal(size=20) / 2)
-    search = stretching.Stretching(X, np.arange(2), y[:, None], np.ones(20), mix=True, smooth=smooth)
+    search = metric_learning.MetricLearner(X, np.arange(2), y[:, None], np.ones(20), mix=True, smooth=smooth)
     _, by_stretch, by_penalty, by_turn = search._slopes(np.arange(20))
 
     def loss(values):
@@ -54,7 +54,7 @@ def test_the_slopes_are_those_of_the_leave_one_out_loss(smooth):
 def test_the_link_of_two_classes_is_a_logistic_regression():
     X, y = make_classification(2_000, 1, n_informative=1, n_redundant=0, n_clusters_per_class=1, random_state=0)
     outputs, truth = np.hstack([-X, X]) * np.sign(np.corrcoef(X[:, 0], y)[0, 1]) / 10, np.eye(2)[y]
-    chances = Link(truth.mean(axis=0)).improve(outputs, truth, np.ones(len(y)), 20)
+    chances = SoftmaxCalibration(truth.mean(axis=0)).improve(outputs, truth, np.ones(len(y)), 20)
     assert log_loss(y, chances) == pytest.approx(log_loss(y, LogisticRegression().fit(X, y).predict_proba(X)), abs=2e-3)
 
 
@@ -82,10 +82,10 @@ def test_the_smooth_kernel_follows_a_smooth_target_more_closely():
 
 def test_rows_that_crowd_a_cell_still_get_honest_predictions(monkeypatch):
     monkeypatch.setattr(matern, "EXACT_ROWS", 200)
-    monkeypatch.setattr(cells, "CELL_ROWS", 100)
+    monkeypatch.setattr(local_kernel_ridge, "CELL_ROWS", 100)
     rng = np.random.default_rng(0)
     rows, noise = np.repeat([[0.0], [5.0]], 500, axis=0), rng.normal(size=(1_000, 1))
-    outputs = cells.Cells().fit(rows, rows + noise, np.ones(1_000), 0)
+    outputs = local_kernel_ridge.LocalKernelRidge().fit(rows, rows + noise, np.ones(1_000), 0)
     assert np.abs(outputs - rows).max() < 0.3
 
 

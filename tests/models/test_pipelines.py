@@ -29,19 +29,19 @@ from xgboost import XGBClassifier
 
 import trynext
 from trynext.cli.app import run as command
+from trynext.codegen import module_for
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.models.aliases import spelling
+from trynext.introspection.aliases import spelling
+from trynext.introspection.families import family_of
 from trynext.models.blend import BlendClassifier
-from trynext.models.code import module_for
-from trynext.models.families import family_of
 from trynext.models.forecasting import Forecaster
 from trynext.models.loading import load_object
 from trynext.models.reweighted import ClassWeighted
 from trynext.models.stopping import EarlyStopping
-from trynext.models.structure import signature, with_settings
 from trynext.models.suspects import WithoutSuspects
+from trynext.pipelines.parts import signature, with_settings
 
 ROWS = 240
 QUICK = {"cv": 2, "n_jobs": 1}
@@ -190,7 +190,11 @@ def test_settings_keep_their_names_in_searches_and_curves():
 
 def test_a_knob_is_turned_under_the_alias_that_the_user_gave():
     model = catboost_model()
-    names = [spelling(model, knob.name) for knob in family_of(model).knobs if knob.climbable]
+    names = [
+        spelling(model, hyperparameter.name)
+        for hyperparameter in family_of(model).hyperparameters
+        if hyperparameter.climbable
+    ]
     turned = with_settings(model, **dict.fromkeys(names, 3)).fit(NUMBERS, y)
     assert turned.tree_count_ == turned.get_all_params()["depth"] == 3
 

@@ -6,9 +6,9 @@ from sklearn.linear_model import LinearRegression
 
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import Measurement, gain_between, luck, mean_of
 from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import Measurement, gain_between, mean_of, selection_bias
 
 
 def test_a_paired_gain_covers_the_known_gain_of_a_column():
@@ -30,7 +30,7 @@ def test_the_best_of_many_useless_changes_gains_about_nothing_after_its_luck():
         gains = [Measurement(row.mean(keepdims=True), ((row - row.mean()) / 64)[None], 0) for row in units]
         best = int(np.argmax([gain.value for gain in gains]))
         raw.append(gains[best].value)
-        corrected.append(gains[best].value - luck(gains)[best])
+        corrected.append(gains[best].value - selection_bias(gains)[best])
     assert np.mean(raw) > 0.2
     assert abs(np.mean(corrected)) < 0.4 * np.mean(raw)
 

@@ -11,10 +11,10 @@ from sklearn.metrics import (
 )
 
 import trynext
-from trynext.problem.cutoff import Ranked, best_threshold, rates_decisions
+from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.metrics.thresholds import Ranked, best_threshold, rates_decisions
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.problem.scoring import metric_for
 from trynext.problem.target import Target
 
 RNG = np.random.default_rng(0)

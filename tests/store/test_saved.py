@@ -32,7 +32,7 @@ from sklearn.preprocessing import FunctionTransformer, SplineTransformer, Standa
 
 import trynext
 from trynext.errors import InputError
-from trynext.models.boosters import _SharedDict
+from trynext.introspection.boosters import _SharedDict
 from trynext.models.loading import load_object
 from trynext.store.saved import HEADER, load_model, obstacles, open_saved, save_model
 from trynext.store.trust import Use, is_allowed, to_trust

@@ -15,11 +15,11 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import trynext
 from trynext.cli.app import run
+from trynext.io.chunks import read_chunks
+from trynext.io.read import read
 from trynext.models.blank import Blank
 from trynext.models.blend import BlendClassifier
 from trynext.store.saved import open_saved, save_model
-from trynext.tables.chunks import read_chunks
-from trynext.tables.read import read
 from trynext.tasks.predict.apply import Predictions
 
 random = np.random.default_rng(0)

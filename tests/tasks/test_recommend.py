@@ -10,7 +10,7 @@ from scipy import sparse
 import trynext
 from trynext.cli.app import run
 from trynext.errors import InputError
-from trynext.tasks.recommend import gibbs, ranking, taste
+from trynext.tasks.recommend import factorization, gibbs, ranking
 from trynext.tasks.recommend.ranking import Spectrum
 
 
@@ -244,8 +244,8 @@ def test_the_command_writes_lists_and_a_model_that_predict_applies(fitted, tmp_p
 
 def test_a_lucky_gain_on_few_ratings_earns_no_factors():
     before = np.ones(40)
-    assert not taste._is_better(before + np.tile([-0.9, 0.8], 20), before)
-    assert taste._is_better(before - 0.05, before)
+    assert not factorization._is_better(before + np.tile([-0.9, 0.8], 20), before)
+    assert factorization._is_better(before - 0.05, before)
 
 
 def test_the_best_items_are_those_of_a_stable_sort_with_the_rated_ones_last():

@@ -20,7 +20,7 @@ import trynext
 from trynext import InputError
 from trynext.cli.app import run
 from trynext.cli.live import view
-from trynext.tasks.stream import checkpoint, race
+from trynext.tasks.stream import checkpoint, sgd
 
 WEIGHTS = np.array([2.0, -1.5, 1.0])
 
@@ -142,7 +142,7 @@ def test_late_classes_words_categories_and_columns_are_learned_and_the_old_ones_
 
 
 def test_words_alone_are_enough_even_when_they_must_share_weights(monkeypatch):
-    monkeypatch.setattr(race, "ROOM", 300)
+    monkeypatch.setattr(sgd, "ROOM", 300)
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=3_000)
     texts = [

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from trynext.analyses.finding import Finding
+from trynext.data.frames import Features
 from trynext.display.words import count, number
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import Estimate
 from trynext.problem.holdout import matching, with_test
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
+from trynext.problem.stats.estimate import Estimate
 
 # A fall on the test rows is clear from this many standard errors on, which chance gives once in 200 runs.
 MISMATCH_Z = 2.6

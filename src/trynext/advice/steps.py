@@ -6,22 +6,22 @@ from functools import cached_property
 from typing import Any
 
 from trynext.advice.on_test import clearly_loses
-from trynext.advice.remedy import Attempt, StepKind
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import Attempt, StepKind
+from trynext.advice.search.state import Search
+from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors.thresholds import at_the_cut
-from trynext.analyses.learning_curve import LearningCurve
+from trynext.codegen import module_for
 from trynext.display.plain import plain
 from trynext.display.words import count, listing
 from trynext.engine.trial import Outcome
+from trynext.introspection.families import family_of
 from trynext.models.blank import Blank
-from trynext.models.code import module_for
 from trynext.models.distance import LearnedDistance
 from trynext.models.expansions import Splines
-from trynext.models.families import family_of
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
-from trynext.models.structure import Estimator, parts, with_first
-from trynext.problem.estimate import Estimate
+from trynext.pipelines.parts import Estimator, parts, with_first
+from trynext.problem.stats.estimate import Estimate
 
 MOST_STEPS = 5
 # A step is worthwhile if it removes this share of the error.
@@ -141,7 +141,7 @@ def measured_on(outcome: Outcome) -> str:
 
 def best_of_each_topic(attempts: Sequence[Attempt]) -> list[Attempt]:
     by_topic: dict[str, Attempt] = {}
-    for attempt in sorted(attempts, key=lambda attempt: attempt.luck - attempt.gain.value):
+    for attempt in sorted(attempts, key=lambda attempt: attempt.selection_bias - attempt.gain.value):
         by_topic.setdefault(attempt.remedy.topic, attempt)
     return list(by_topic.values())
 
@@ -169,7 +169,7 @@ def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
     grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
     # A tuned model was picked from many settings, and some of its score is luck. A rival had next to none.
-    lag = behind.value + (0 if simple.remedy.rival else simple.luck - best.luck)
+    lag = behind.value + (0 if simple.remedy.rival else simple.selection_bias - best.selection_bias)
     plain_line = simple.remedy.rival and getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
     unclear = min(grades * AS_GOOD[1] * left, behind.error)
     if plain_line:

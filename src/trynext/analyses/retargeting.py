@@ -5,16 +5,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.thresholds import ranked_of
-from trynext.models.aliases import settings_in_effect, spelling, takes_setting
-from trynext.models.families import known_class_names
+from trynext.introspection.aliases import settings_in_effect, spelling, takes_setting
+from trynext.introspection.families import known_class_names
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
-from trynext.models.routing import takes_weights
-from trynext.models.structure import Estimator, core, layers, library_of, with_settings, with_wrapper
 from trynext.models.thresholded import Thresholded
-from trynext.problem.cutoff import best_threshold, rates_decisions
-from trynext.problem.metrics import FromConfusion, MeanLoss, Scorer
+from trynext.pipelines.parts import Estimator, core, layers, library_of, with_settings, with_wrapper
+from trynext.pipelines.routing import takes_weights
+from trynext.problem.metrics.standard import FromConfusion, MeanLoss, Scorer
+from trynext.problem.metrics.thresholds import best_threshold, rates_decisions
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
@@ -40,7 +40,7 @@ _SQUARED = (
 _LEAST_SQUARES = ("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "Lasso", "ElasticNet", "DescentRegressor")
 
 
-def with_class_weights(estimator: Estimator, tested: Tested) -> Iterator[Change]:
+def with_class_weights(estimator: Estimator, tested: OutOfFold) -> Iterator[Change]:
     """`tested` are the estimator's own predictions. A score that only ranks the rows gains nothing from weights."""
     problem, settings = tested.problem, core(estimator).get_params(deep=False)
     weighted = any(isinstance(layer, ClassWeighted | Thresholded) for _, layer in layers(estimator))
@@ -57,7 +57,7 @@ def with_class_weights(estimator: Estimator, tested: Tested) -> Iterator[Change]
             yield words, with_wrapper(estimator, ClassWeighted, class_weight=weights)
 
 
-def _class_weights(tested: Tested) -> Iterator[tuple[str, Any]]:
+def _class_weights(tested: OutOfFold) -> Iterator[tuple[str, Any]]:
     problem, metric = tested.problem, tested.problem.metric
     classes, positive = problem.target.classes.tolist(), problem.target.positive
     if metric.needs not in ("values", "estimator"):

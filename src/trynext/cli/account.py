@@ -4,8 +4,8 @@ import pandas as pd
 
 from trynext.display import blocks
 from trynext.display.words import count
-from trynext.tables.dialect import SEPARATORS
-from trynext.tables.table import Table
+from trynext.io.formats.dialect import SEPARATORS
+from trynext.io.table import LoadedTable
 
 # More lines than this would swamp a page, so the whole list goes in a file beside it.
 LISTED = 500
@@ -13,7 +13,7 @@ LISTED = 500
 _KINDS = {"boolean": "true or false", "code": "code, kept as text", "verbatim": "text, as written"}
 
 
-def account(table: Table, listed_in: str | None) -> blocks.Section:
+def account(table: LoadedTable, listed_in: str | None) -> blocks.Section:
     """`listed_in` names the file that holds the lines set aside, if they are too many to list."""
     separator = SEPARATORS.get(table.layout.separator or "")
     summary = f"{count(len(table.frame), 'row')} and {count(table.frame.shape[1], 'column')}"
@@ -28,7 +28,7 @@ def account(table: Table, listed_in: str | None) -> blocks.Section:
     return blocks.Section(f"How {table.name} was read", parts, report_only=True, folded=not table.warnings())
 
 
-def lines_set_aside(table: Table) -> pd.DataFrame:
+def lines_set_aside(table: LoadedTable) -> pd.DataFrame:
     """One row for each line, or for each run of empty ones."""
     runs: list[list] = []
     for row in table.set_aside:
@@ -40,7 +40,7 @@ def lines_set_aside(table: Table) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["line", "why", "text"])
 
 
-def _columns(table: Table) -> pd.DataFrame:
+def _columns(table: LoadedTable) -> pd.DataFrame:
     notes: dict[str, list[str]] = {}
     for note in table.notes:
         notes.setdefault(note.column, []).append(note.text)

@@ -11,7 +11,7 @@ from trynext.cli.emit import Output, emit
 from trynext.cli.supervised import Inputs
 
 if TYPE_CHECKING:
-    from trynext.advice.diagnosis import Diagnosis
+    from trynext.advice.diagnose.result import Diagnosis
 
 # Writing the report takes about this long, and counts against the budget.
 _REPORT_SECONDS = 0.8

@@ -11,8 +11,10 @@ from contextlib import nullcontext
 from cyclopts import App, CycloptsError
 
 from trynext.cli import memory_cap
+from trynext.cli.flags import as_flag
 from trynext.cli.streams import printing_diverted, reserve_stdout
 from trynext.errors import InputError
+from trynext.keywords import spelled_by
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -56,7 +58,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
     try:
         command, given, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         # Help and the version are cyclopts' own commands, which print to `sys.stdout`.
-        with printing_diverted() if command.__module__.startswith("trynext.") else nullcontext():
+        with printing_diverted() if command.__module__.startswith("trynext.") else nullcontext(), spelled_by(as_flag):
             command(*given.args, **given.kwargs)
     except (InputError, CycloptsError) as error:
         from trynext.display.escape import printable
@@ -80,7 +82,7 @@ def _out_of_memory() -> str:
             f"This work does not fit in the {cap / 2**20:,.0f} MB of memory that this process may use. Raise that "
             "limit (see `ulimit -a`), or take a sample. trynext's libraries alone need over 500 MB."
         )
-    from trynext.tables.limits import out_of_memory
+    from trynext.io.limits import out_of_memory
 
     return str(out_of_memory("This work"))
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from trynext.display.blocks import Page
     from trynext.display.result import Result
-    from trynext.tables.table import Table
+    from trynext.io.table import LoadedTable
 
 Content: TypeAlias = "str | pd.DataFrame | Callable[[Path], object]"
 
@@ -43,7 +43,7 @@ class Output:
 def emit(
     result: "Result",
     output: Output,
-    table: "Table | list[Table] | None" = None,
+    table: "LoadedTable | list[LoadedTable] | None" = None,
     files: Mapping[str, Content] | None = None,
     supersedes: str | None = None,
     spare: Sequence[Path] = (),
@@ -89,7 +89,7 @@ def present(result: "Result", as_json: bool, page: "Page | None" = None) -> None
             show(page or result.page())
 
 
-def warn(table: "Table") -> None:
+def warn(table: "LoadedTable") -> None:
     """Print to standard error what the user should know about how the table was read."""
     for text in table.warnings():
         _say(text, sys.stderr)
@@ -102,7 +102,7 @@ def _say(text: str, stream: TextIO) -> None:
 
 
 def _with_report(
-    folder: Folder, page: "Page", tables: list["Table"], files: Mapping[str, Content]
+    folder: Folder, page: "Page", tables: list["LoadedTable"], files: Mapping[str, Content]
 ) -> dict[str, Content]:
     from trynext.cli.account import LISTED, account, lines_set_aside
     from trynext.display.html import document
@@ -117,7 +117,7 @@ def _with_report(
 
 
 def _write(path: Path, content: Content) -> None:
-    from trynext.tables.export import write_table
+    from trynext.io.export import write_table
 
     if isinstance(content, str):
         with atomic(path) as scratch:

@@ -5,7 +5,7 @@ import mmap
 import os
 import sys
 
-from trynext.engine.workers import ONE_THREAD
+from trynext.engine.backends.workers import ONE_THREAD
 
 # More than the largest library, a thread's stack or OpenBLAS's buffer asks for at once.
 _HEADROOM_BYTES = 256 * 2**20

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Group, Parameter
 
-from trynext.tables.options import ReadOptions
+from trynext.io.options import ReadOptions
 
 File = Annotated[str, Parameter(help="A CSV, TSV, Excel, Parquet or JSON Lines file, or - for standard input.")]
 

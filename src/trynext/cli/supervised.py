@@ -15,9 +15,9 @@ from trynext.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trynext.io.table import LoadedTable
     from trynext.models.loading import Loaded, Origin
     from trynext.problem.options import Options
-    from trynext.tables.table import Table
 
 
 @Parameter(name="*", group=Group("The problem", sort_key=10))
@@ -72,22 +72,22 @@ class Inputs:
 
     model: Any
     origin: "Origin | None"
-    table: "Table"
+    table: "LoadedTable"
     X: "pd.DataFrame"
     y: "pd.Series"
     options: "Options"
     keep: list[str]
     left_out: list[str]
     test: "tuple[pd.DataFrame, pd.Series | None, pd.Series | None] | None" = None
-    test_table: "Table | None" = None
+    test_table: "LoadedTable | None" = None
 
     @property
-    def tables(self) -> list["Table"]:
+    def tables(self) -> list["LoadedTable"]:
         return [self.table, self.test_table] if self.test_table else [self.table]
 
     def writer(self, candidates: Iterable["Loaded"] = ()) -> Callable[..., str]:
         """Writes code that imports the user's own objects, and reads the file as it was read here."""
-        from trynext.models.code import Load, module_for
+        from trynext.codegen import Load, module_for
         from trynext.models.loading import Loaded
 
         weights = self.options.get("sample_weight")
@@ -97,10 +97,10 @@ class Inputs:
 
 
 def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> Inputs:
+    from trynext.io.read import read
     from trynext.models.loading import load_object
     from trynext.models.named import known_name
     from trynext.store.place import Store, folder_of
-    from trynext.tables.read import read
 
     model, origin = (
         load_object(setup.model) if ".py" in setup.model or ":" in setup.model else (known_name(setup.model), None)
@@ -152,7 +152,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
 def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
     """A second file, read as the first was. It need not have the target."""
     from trynext.display.words import listing
-    from trynext.tables.read import read
+    from trynext.io.read import read
 
     table = read(file, reading, like=inputs.table.layout)
     if missing := [column for column in inputs.X.columns if column not in table.frame.columns]:

@@ -10,16 +10,16 @@ from trynext.cli.emit import Content
 if TYPE_CHECKING:
     import pandas as pd
 
-    from trynext.tables.table import Table
+    from trynext.io.table import LoadedTable
 
 Drop = Annotated[Names, Parameter(help="Columns to leave out, which are still written back. Repeat, or use commas.")]
 
 
-def without(table: "Table", drop: tuple[str, ...]) -> "pd.DataFrame":
+def without(table: "LoadedTable", drop: tuple[str, ...]) -> "pd.DataFrame":
     return table.frame.drop(columns=table.columns(drop, "--drop"))
 
 
-def written_back(name: str, table: "Table", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
+def written_back(name: str, table: "LoadedTable", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
     """The user's rows with the results beside them, and the model that gives the same for new rows."""
     from trynext.store.saved import save_model
 

@@ -12,16 +12,16 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 from sklearn.utils import get_tags
 from sklearn.utils.multiclass import type_of_target
 
+from trynext.data.frames import Features, row_count
 from trynext.display.words import count
 from trynext.engine.setup import Model, copy_of, task_of
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.named import Named
 from trynext.problem.folds import FOLDS, Fold
-from trynext.problem.metrics import Scorer
+from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import MIN_ROWS, Problem
 from trynext.problem.target import Target
-from trynext.tables.frames import Features, row_count
 
 _SHARED = ("scoring", "cv", "groups", "params", "n_jobs")
 _FAILED = "the fit or its score failed"

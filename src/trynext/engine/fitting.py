@@ -15,16 +15,16 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
+from trynext.data.frames import Features
 from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, single_threaded, split
-from trynext.problem.metrics import Scorer
+from trynext.pipelines.parts import Estimator, single_threaded, split
+from trynext.pipelines.routing import fit_arguments
+from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 _MESSAGE_LENGTH = 400
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.

@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
+from trynext.data.frames import Features
 from trynext.errors import InputError
 from trynext.models.forecasting import InTime, forecasters
-from trynext.models.structure import Estimator, parts, split
+from trynext.pipelines.parts import Estimator, parts, split
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 _ROUNDING = 1e-6
 

@@ -9,11 +9,11 @@ from trynext.engine.predicting import ranks_by_class_margins
 from trynext.engine.preparing import Preparer, recording
 from trynext.engine.shortcuts import SHORTCUTS
 from trynext.engine.trial import Fit, Trial
-from trynext.models.cost import fit_seconds, reading_seconds
-from trynext.models.families import family_of
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import is_familiar, signature, split
-from trynext.problem.metrics import Scorer
+from trynext.introspection.cost import fit_seconds, reading_seconds
+from trynext.introspection.families import family_of
+from trynext.pipelines.parts import is_familiar, signature, split
+from trynext.pipelines.routing import fit_arguments
+from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 

@@ -1,96 +1,67 @@
-"""Fits that outlive the process: which may be cached, under what key, and in what form."""
+"""Keeps the memory of a run on a large table in proportion to the table."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import fields
-from typing import Any
+import ctypes
+import os
+import sys
 
-import numpy as np
-from sklearn import get_config
-
+from trynext.engine.backends.workers import cores
 from trynext.engine.jobs import Job
-from trynext.engine.trial import Fit, Scored, Trial
-from trynext.problem.prediction import Prediction
+from trynext.engine.preparing import Preparer
+from trynext.engine.trial import Fit
+from trynext.introspection.cost import added_columns
+from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
-from trynext.store.cache import Cache, Entry
-from trynext.store.environment import installation
-from trynext.store.fingerprint import Uncacheable, fingerprint
-from trynext.store.place import Store
 
-# Every other field is part of the key, also any that is added later.
-_WITHOUT_EFFECT = ("compute", "token", "notes")
-_SIDES = ("test", "train")
-
-
-class Memory:
-    """One session's use of the cache.
-
-    A fit that runs the user's code is never kept, since that code may depend on anything. Nor is a failure, whose cause
-    may pass, or a fitted model.
-    """
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._cache = store, Cache(store.folder)
-        self._problems: dict[int, str | None] = {}
-        self._keys: dict[Trial, str | None] = {}
-
-    def recall(self, problem: Problem, wanted: Iterable[tuple[Trial, Iterable[int]]]) -> dict[tuple[Trial, int], Fit]:
-        """The fits that the cache has. Call this before a run: it takes the keys that `remember` uses."""
-        places = [(trial, fold) for trial, folds in wanted for fold in folds]
-        self._keys = {trial: self._key(problem, trial) for trial in dict(places)}
-        names = {f"{key}/{fold}": (trial, fold) for trial, fold in places if (key := self._keys[trial])}
-        found = {names[name]: entry for name, entry in self._cache.get(list(names)).items()}
-        self._store.reused += len(found)
-        return {(trial, fold): _fit(entry, problem.folds[fold].test) for (trial, fold), entry in found.items()}
-
-    def remember(self, problem: Problem, job: Job, fits: Sequence[Fit]) -> None:
-        entries = {
-            f"{key}/{job.fold}": _entry(fit, problem.folds[job.fold].test)
-            for trial, fit in zip(job.trials, fits, strict=True)
-            if not fit.error and (key := self._keys[trial])
-        }
-        if entries:
-            self._cache.put(entries)
-
-    def _key(self, problem: Problem, trial: Trial) -> str | None:
-        if problem.token not in self._problems:
-            given = {field.name: getattr(problem, field.name) for field in fields(problem)}
-            given = {name: value for name, value in given.items() if name not in _WITHOUT_EFFECT}
-            self._problems[problem.token] = self._fingerprint([installation(), get_config(), given])
-        if trial.keep or self._problems[problem.token] is None:
-            return None
-        given = {field.name: getattr(trial, field.name) for field in fields(trial) if field.name != "folds"}
-        return self._fingerprint([self._problems[problem.token], given])
-
-    def _fingerprint(self, value: Any) -> str | None:
-        try:
-            return fingerprint(value)
-        except Uncacheable as reason:
-            self._store.doubt = self._store.doubt or str(reason)
-            return None
-
-    def close(self) -> None:
-        self._cache.close()
+# From this many cells on, a process's data outweighs its libraries.
+LARGE_CELLS = 1_000_000
+# A worker takes this much for its libraries, and this much for each cell of the table: its copy and a prepared fold.
+WORKER_BYTES = (250 * 2**20, 6 * 8)
+# A remedy that adds columns holds them about three times over while it builds them.
+_BYTES_AN_ADDED_CELL = 3 * 8
+# Such jobs may take this much for each core. Heavier ones take turns.
+ADDED_BYTES_A_CORE = 300 * 2**20
 
 
-def _entry(fit: Fit, test_rows: np.ndarray) -> Entry:
-    facts: dict[str, Any] = {"seconds": [fit.fit_seconds, fit.predict_seconds], "warnings": fit.warnings}
-    arrays: dict[str, Any] = {}
-    for side in _SIDES:
-        if (scored := getattr(fit, side)) is not None:
-            facts[side] = scored.score
-            parts = {"rows": None if np.array_equal(scored.rows, test_rows) else scored.rows, "noise": scored.noise}
-            parts |= vars(scored.prediction) if scored.prediction else {}
-            arrays |= {f"{side}.{name}": part for name, part in parts.items() if part is not None}
-    return Entry(facts, arrays)
+def is_large(problem: Problem) -> bool:
+    return problem.rows * problem.width >= LARGE_CELLS
 
 
-def _fit(entry: Entry, test_rows: np.ndarray) -> Fit:
-    def scored(side: str) -> Scored | None:
-        if side not in entry.facts:
-            return None
-        parts = {name.partition(".")[2]: part for name, part in entry.arrays.items() if name.startswith(side)}
-        rows, noise = parts.pop("rows", test_rows), parts.pop("noise", None)
-        return Scored(rows, entry.facts[side], Prediction(**parts) if parts else None, noise)
+def most_workers(problem: Problem) -> int:
+    """How many fit in half of the machine's memory."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
+    return max(1, memory // 2 // (WORKER_BYTES[0] + WORKER_BYTES[1] * problem.rows * problem.width))
 
-    fitting, predicting = entry.facts["seconds"]
-    return Fit(scored("test"), scored("train"), fitting, predicting, tuple(entry.facts["warnings"]))
+
+def added_bytes(problem: Problem, job: Job) -> int:
+    """What the job needs for columns that trynext's own steps add. The trials of a job share their steps."""
+    trial = job.trials[0]
+    return _added_bytes(problem, trial.estimator, trial.size(problem, job.fold) + len(problem.folds[job.fold].test))
+
+
+def _added_bytes(problem: Problem, estimator: Estimator, rows: int) -> int:
+    large = rows * problem.width >= LARGE_CELLS or is_large(problem)
+    return _BYTES_AN_ADDED_CELL * rows * added_columns(estimator, problem) if large else 0
+
+
+def run_side_by_side(problem: Problem, estimator: Estimator, rows: int) -> bool:
+    """Whether two fits to this many rows would run at once."""
+    at_once = cores(problem.compute.n_jobs)
+    return at_once > 1 and 2 * _added_bytes(problem, estimator, rows) <= at_once * ADDED_BYTES_A_CORE
+
+
+def run_tidily(job: Job, preparer: Preparer) -> list[Fit]:
+    """Run a job. A heavy one gets the memory of the prepared folds, and does not leave its own behind."""
+    heavy = added_bytes(preparer.problem, job) > ADDED_BYTES_A_CORE
+    _tidy(preparer, heavy)
+    fits = job.run(preparer)
+    _tidy(preparer, heavy)
+    return fits
+
+
+def _tidy(preparer: Preparer, heavy: bool) -> None:
+    if heavy:
+        preparer.clear()
+    # glibc keeps freed memory for its own process, where no other worker can use it. Taking it again costs time.
+    wanted = is_large(preparer.problem) and (heavy or preparer.problem.compute.n_jobs != 1)
+    if sys.platform == "linux" and wanted and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)

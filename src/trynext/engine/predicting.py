@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from trynext.data.frames import Features, take
 from trynext.engine.trial import Scored
-from trynext.models.families import FAMILIES
-from trynext.models.structure import Estimator, core, is_familiar, split
-from trynext.problem.metrics import Metric, Scorer
+from trynext.introspection.families import FAMILIES
+from trynext.pipelines.parts import Estimator, core, is_familiar, split
+from trynext.problem.metrics.standard import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import UNITS, Problem
-from trynext.tables.frames import Features, take
 
 # These predict their most probable class, so one pass over the rows gives both.
 _MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend", "bayes")

@@ -23,14 +23,14 @@ from sklearn.preprocessing import (
     StandardScaler,
 )
 
+from trynext.data.frames import Features, copied, take
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.encoders import Categories
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, is_estimator, settings_of, signature, single_threaded
+from trynext.pipelines.parts import Estimator, is_estimator, settings_of, signature, single_threaded
+from trynext.pipelines.routing import fit_arguments
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, copied, take
 
 CACHE_BYTES = 200 * 2**20
 # These give a training row the same values in `fit_transform` as in `transform`, whichever rows come with it.

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from trynext.engine.trial import Outcome
-from trynext.models.structure import Estimator, core, split
-from trynext.problem.metrics import Scorer
+from trynext.pipelines.parts import Estimator, core, split
+from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 from trynext.store import log
 from trynext.store.fingerprint import data_digest

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
 from trynext.display.progress import progress
-from trynext.engine import workers
-from trynext.engine.batch import Batch
+from trynext.engine.backends import workers
+from trynext.engine.backends.dask import DaskRunner
+from trynext.engine.backends.job_queue import JobQueue
+from trynext.engine.backends.local import LocalRunner
+from trynext.engine.fit_cache import FitCache
 from trynext.engine.jobs import Job, plan
-from trynext.engine.local import LocalRunner
-from trynext.engine.memory import Memory
-from trynext.engine.remote import DaskRunner
 from trynext.engine.trial import Fit, Outcome, Trial
 from trynext.errors import InputError
 from trynext.problem.problem import Compute, Problem
@@ -26,7 +26,7 @@ Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
 
 class Runner(Protocol):
-    def run(self, batch: Batch) -> None:
+    def run(self, batch: JobQueue) -> None:
         """Take the batch's jobs and hand back their fits, until it is over."""
 
     def close(self) -> None:
@@ -38,7 +38,7 @@ class Session:
     """Runs that share workers, finished fits and a deadline, on the clock of `time.monotonic`."""
 
     runner: Runner
-    memory: Memory | None
+    memory: FitCache | None
     deadline: float | None = None
     out_of_time: bool = False
     longest_job: float | None = None
@@ -71,7 +71,7 @@ def _opened(compute: Compute) -> Iterator[Session]:
         with ExitStack() as stack:
             runner: Runner = LocalRunner(compute.n_jobs) if compute.client is None else DaskRunner(compute.client)
             stack.callback(runner.close)
-            memory = stack.enter_context(closing(Memory(store))) if store and store.cache else None
+            memory = stack.enter_context(closing(FitCache(store))) if store and store.cache else None
             current = Session(runner, memory)
             stack.callback(_current.reset, _current.set(current))
             yield current
@@ -133,7 +133,7 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
                 current.memory.remember(problem, job, fits)
             advance(len(fits))
 
-        with closing(Batch(problem, jobs, deliver, current.deadline, longest)) as batch:
+        with closing(JobQueue(problem, jobs, deliver, current.deadline, longest)) as batch:
             if not batch.over:
                 current.runner.run(batch)
     if batch.longest is not None:

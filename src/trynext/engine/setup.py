@@ -12,19 +12,19 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from trynext.data.frames import Features, row_count
 from trynext.display.words import percent
 from trynext.engine.fitting import describe
 from trynext.engine.in_time import horizon_for
 from trynext.errors import InputError
-from trynext.models.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
+from trynext.introspection.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
+from trynext.introspection.trained import is_fitted
 from trynext.models.named import FIRST_MODEL, Named
-from trynext.models.routing import by_owner, takes_weights
 from trynext.models.stopping import EarlyStopping
-from trynext.models.structure import Estimator, core, parts, seeded, split, with_final
-from trynext.models.trained import is_fitted
+from trynext.pipelines.parts import Estimator, core, parts, seeded, split, with_final
+from trynext.pipelines.routing import by_owner, takes_weights
 from trynext.problem.options import Options, Task
 from trynext.problem.problem import Problem, cut
-from trynext.tables.frames import Features, row_count
 
 Model: TypeAlias = Any
 

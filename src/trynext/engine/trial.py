@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from trynext.models.structure import Estimator, signature
-from trynext.problem.estimate import LEVEL, Estimate
-from trynext.problem.intervals import Measurement
+from trynext.pipelines.parts import Estimator, signature
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import LEVEL, Estimate
+from trynext.problem.stats.intervals import Measurement
 
 
 @dataclass(frozen=True, eq=False)

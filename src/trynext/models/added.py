@@ -7,8 +7,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from trynext.models.shapes import check_dense, check_width, note_columns
-from trynext.tables.frames import Features, as_frame, column_names
+from trynext.data.frames import Features, as_frame, column_names
+from trynext.pipelines.validation import check_dense, check_width, note_columns
 
 
 class Added(TransformerMixin, BaseEstimator):

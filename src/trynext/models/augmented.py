@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.utils import column_or_1d, indexable
 
+from trynext.data.frames import Features, copied, row_count, stacked
 from trynext.errors import InputError
-from trynext.models.routing import fit_arguments
-from trynext.models.wrapper import Reweighing, Wrapper
+from trynext.pipelines.routing import fit_arguments
+from trynext.pipelines.wrapper import Reweighing, Wrapper
 from trynext.problem.problem import cut
-from trynext.tables.frames import Features, copied, row_count, stacked
 
 _GENERATORS = ("rng", "generator", "random_state", "seed")
 

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, Reg
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from trynext.data.frames import Features
 from trynext.models.labels import sorted_probabilities
-from trynext.models.routing import fit_arguments
-from trynext.tables.frames import Features
+from trynext.pipelines.routing import fit_arguments
 
 
 class _Blend(MetaEstimatorMixin, BaseEstimator):

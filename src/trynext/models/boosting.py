@@ -12,7 +12,7 @@ from typing import Any
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from trynext.errors import NEEDS_LIGHTGBM
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 
 # LightGBM's settings by scikit-learn's names. None marks those that scikit-learn lacks.
 SKLEARN_NAMES = {

@@ -6,8 +6,8 @@ from typing import Any, Self
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
-from trynext.models.wrapper import Wrapper
-from trynext.tables.frames import Features
+from trynext.data.frames import Features
+from trynext.pipelines.wrapper import Wrapper
 
 
 class Brief(Wrapper):

@@ -11,13 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.data.frames import Features, as_frame
+from trynext.data.schema import Kind, holds_numbers, kind_of
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models.encoders import Categories, Dates, Numbers, Words
-from trynext.models.kinds import Kind, holds_numbers, kind_of
 from trynext.models.relevance import target_columns
-from trynext.models.shapes import note_columns
-from trynext.tables.frames import Features, as_frame
+from trynext.pipelines.validation import note_columns
 
 # Up to this many words, a dense matrix is small, and every model and remedy can use it.
 MAX_DENSE_WORDS = 300

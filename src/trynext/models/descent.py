@@ -16,7 +16,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.errors import InputError
-from trynext.models.routing import checked_weights
+from trynext.pipelines.routing import checked_weights
 
 # A cost this many times its starting value is on its way to infinity.
 BLOWN_UP = 1e6

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.models.expansions import Splines
 from trynext.models.relevance import target_columns
-from trynext.models.stretching import Stretching
 from trynext.problem.target import detect_task
+from trynext.solvers.metric_learning import MetricLearner
 
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
@@ -55,7 +55,7 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         columns = self._columns(X[rows])
         self.mean_ = columns.mean(axis=0)
         columns -= self.mean_
-        stretching = Stretching(columns, sources, targets[rows], weights[rows], self.mix, self.smooth)
+        stretching = MetricLearner(columns, sources, targets[rows], weights[rows], self.mix, self.smooth)
         stretching.descend(self.effort, rng)
         self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
         if self.mix:

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from trynext.tables.dates import DateOrder, learn_dates, parse_dates
+from trynext.data.dates import DateOrder, learn_dates, parse_dates
 
 MAX_LEVELS = 32
 # A level's mean target is pulled toward the overall mean as if by this many more rows.

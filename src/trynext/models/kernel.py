@@ -10,10 +10,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.errors import NEEDS_LIGHTGBM, InputError
 from trynext.models.boosting import boosting, has_lightgbm
-from trynext.models.cells import Cells
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
-from trynext.models.link import Link
-from trynext.models.routing import checked_weights
+from trynext.pipelines.routing import checked_weights
+from trynext.solvers.local_kernel_ridge import LocalKernelRidge
+from trynext.solvers.softmax_calibration import SoftmaxCalibration
 
 # Boosting grows a tree for each class in every round.
 MANY_CLASSES = 8
@@ -46,9 +46,9 @@ class _AdaptiveKernel(BaseEstimator):
             X.shape[1] <= MOST_COLUMNS_TO_MIX, self.pieces, self.effort, self.smooth, self.random_state
         )
         mapped, offset = self.distance_.learn(X, y, targets, weights), np.average(targets, axis=0, weights=weights)
-        self.cells_ = Cells(self.smooth, self.effort)
+        self.cells_ = LocalKernelRidge(self.smooth, self.effort)
         left_out = self.cells_.fit(mapped, targets - offset, self.distance_.penalty_ / weights, self.random_state)
-        self.link_, self.offset_ = Link(offset) if targets.shape[1] > 1 else None, offset
+        self.link_, self.offset_ = SoftmaxCalibration(offset) if targets.shape[1] > 1 else None, offset
         if self.link_:
             self.link_.improve(left_out, targets, weights, _LINK_STEPS)
         self.trees_ = None

@@ -9,9 +9,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from trynext.models.routing import checked_weights, fit_arguments
-from trynext.models.wrapper import Delegating
-from trynext.tables.frames import Features
+from trynext.data.frames import Features
+from trynext.pipelines.routing import checked_weights, fit_arguments
+from trynext.pipelines.wrapper import Delegating
 
 
 class EncodedLabels(Delegating, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

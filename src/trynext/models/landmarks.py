@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from trynext.models import matern
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import Expansion
+from trynext.solvers import matern
 
 
 class Landmarks(Expansion):

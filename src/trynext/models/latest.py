@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.utils import column_or_1d, indexable
 
+from trynext.data.frames import Features, as_frame, row_count, take
 from trynext.errors import InputError
-from trynext.models.wrapper import AroundPipeline, Wrapper
-from trynext.problem.clock import ticks_of
+from trynext.pipelines.wrapper import AroundPipeline, Wrapper
 from trynext.problem.problem import cut
-from trynext.tables.frames import Features, as_frame, row_count, take
+from trynext.problem.time_index import ticks_of
 
 
 class LatestRows(AroundPipeline, Wrapper):

@@ -20,17 +20,17 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from trynext.data.frames import Features, row_count
 from trynext.errors import InputError, did_you_mean
 from trynext.models.boosting import SKLEARN_NAMES, boosting, has_lightgbm
 from trynext.models.columns import MAX_DENSE_WORDS, Columns
-from trynext.models.penalty import penalty_setting
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
-from trynext.models.routing import fit_arguments
-from trynext.models.structure import Estimator, Steps, core, layers, seeded
+from trynext.pipelines.parts import Estimator, Steps, core, layers, seeded
+from trynext.pipelines.penalty import penalty_setting
+from trynext.pipelines.routing import fit_arguments
 from trynext.problem.options import Task
 from trynext.problem.target import detect_task
-from trynext.tables.frames import Features, row_count
 
 FIRST_MODEL = "linear"
 

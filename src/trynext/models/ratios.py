@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.data.frames import Features, as_frame
 from trynext.models.relevance import target_columns
-from trynext.models.shapes import check_dense, check_width, note_columns
-from trynext.tables.frames import Features, as_frame
+from trynext.pipelines.validation import check_dense, check_width, note_columns
 
 SEARCHED_COLUMNS = 12
 SEARCHED_ROWS = 2_000

@@ -8,9 +8,9 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from trynext.models.routing import checked_weights, fit_arguments
-from trynext.models.wrapper import Reweighing, Wrapper
-from trynext.tables.frames import Features
+from trynext.data.frames import Features
+from trynext.pipelines.routing import checked_weights, fit_arguments
+from trynext.pipelines.wrapper import Reweighing, Wrapper
 
 # Reweighting ends when a round lowers the absolute error by less than this share.
 SETTLED = 3e-4

@@ -11,13 +11,13 @@ from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from trynext.models.routing import checked_weights, fit_arguments
-from trynext.models.structure import Estimator, core, core_prefix, library_of
-from trynext.models.wrapper import Wrapper
+from trynext.data.frames import Features, take
+from trynext.pipelines.parts import Estimator, core, core_prefix, library_of
+from trynext.pipelines.routing import checked_weights, fit_arguments
+from trynext.pipelines.wrapper import Wrapper
 from trynext.problem.folds import spread_order
 from trynext.problem.problem import cut
 from trynext.problem.target import Target
-from trynext.tables.frames import Features, take
 
 # Enough rows for a steady stopping point, and few enough that the model hardly misses them.
 SHARE = 0.15

@@ -9,10 +9,10 @@ from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from trynext.data.frames import Features, take
 from trynext.models.labels import sorted_probabilities
-from trynext.models.wrapper import Wrapper
+from trynext.pipelines.wrapper import Wrapper
 from trynext.problem.problem import cut
-from trynext.tables.frames import Features, take
 
 FOLDS = 3
 # Among this share of rows, those it is least sure of, the judge's word does not count. Going by rank spares it from

@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.data.frames import Features
 from trynext.errors import InputError
-from trynext.models.wrapper import Wrapper
-from trynext.tables.frames import Features
+from trynext.pipelines.wrapper import Wrapper
 
 
 class Thresholded(Wrapper):

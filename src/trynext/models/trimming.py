@@ -8,9 +8,9 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils import column_or_1d, indexable
 
-from trynext.models.wrapper import Wrapper
+from trynext.data.frames import Features, as_frame, take
+from trynext.pipelines.wrapper import Wrapper
 from trynext.problem.problem import cut
-from trynext.tables.frames import Features, as_frame, take
 
 # Tukey's fences, in interquartile ranges beyond the quartiles: "outside" and "far out".
 OUTSIDE, FAR_OUT = 1.5, 3.0

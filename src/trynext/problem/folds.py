@@ -11,8 +11,8 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from trynext.errors import InputError
-from trynext.problem.clock import Clock
 from trynext.problem.target import Target
+from trynext.problem.time_index import TimeIndex
 
 FOLDS = 5
 # Beyond this many groups, dealing them out at random balances the classes, and the greedy search is slow.
@@ -28,7 +28,7 @@ class Fold:
 
 
 def make_folds(
-    cv: Any, X: Any, target: Target, groups: np.ndarray | None, clock: Clock | None, seed: int
+    cv: Any, X: Any, target: Target, groups: np.ndarray | None, clock: TimeIndex | None, seed: int
 ) -> list[Fold]:
     """The user's own splits, read once, or else `cv` folds that respect time, groups and classes."""
     if cv is not None and not isinstance(cv, Integral):
@@ -84,7 +84,7 @@ def _shuffled(wanted: int, target: Target, groups: np.ndarray | None, seed: int)
         return [(train, test) for train, test in splits if len(test)]
 
 
-def _in_time(wanted: int, clock: Clock, groups: np.ndarray | None, seed: int) -> Iterator[Split]:
+def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int) -> Iterator[Split]:
     """Windows are cut between timestamps, since rows that share one would otherwise leak across the cut."""
     stamps = np.unique(clock.ticks)
     usable = stamps[stamps >= stamps[0] + clock.horizon]
@@ -106,7 +106,7 @@ def _in_time(wanted: int, clock: Clock, groups: np.ndarray | None, seed: int) ->
 
 
 def spread_order(
-    rows: np.ndarray, target: Target, groups: np.ndarray | None, clock: Clock | None, seed: int
+    rows: np.ndarray, target: Target, groups: np.ndarray | None, clock: TimeIndex | None, seed: int
 ) -> np.ndarray:
     """`rows` in an order whose every prefix is a fair smaller sample: recent, of whole groups, or with every class."""
     rng = np.random.default_rng(seed)

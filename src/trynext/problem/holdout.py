@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features, column_names, row_count, stacked, take
 from trynext.display.words import count, listing
 from trynext.errors import InputError
-from trynext.problem.clock import ticks_of
 from trynext.problem.folds import Fold
+from trynext.problem.metrics.cost_sensitive import checked_cap
 from trynext.problem.problem import Problem
-from trynext.problem.stakes import checked_cap
 from trynext.problem.target import Target, as_vector, check_aligned, places_in
-from trynext.tables.frames import Features, column_names, row_count, stacked, take
+from trynext.problem.time_index import ticks_of
 
 
 def matching(problem: Problem, X: Features) -> Features:

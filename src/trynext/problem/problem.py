@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.frames import Features, as_frame, column_names, row_count, take
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
-from trynext.problem.clock import Clock
 from trynext.problem.folds import Fold, make_folds, spread_order
-from trynext.problem.intervals import UNITS_IN_TIME
-from trynext.problem.metrics import Metric
+from trynext.problem.metrics.cost_sensitive import checked_cap
+from trynext.problem.metrics.scoring import default_scoring, metric_for, task_for
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options, Task
-from trynext.problem.scoring import default_scoring, metric_for, task_for
 from trynext.problem.seed import seed_of
-from trynext.problem.stakes import checked_cap
+from trynext.problem.stats.intervals import UNITS_IN_TIME
 from trynext.problem.target import Target, as_vector, check_aligned, check_start
-from trynext.tables.frames import Features, as_frame, column_names, row_count, take
+from trynext.problem.time_index import TimeIndex
 
 # Five folds of fewer rows leave too little to fit and to test.
 MIN_ROWS = 8
@@ -74,7 +74,7 @@ class Problem:
     positions: np.ndarray
     weights: np.ndarray | None = None
     groups: np.ndarray | None = None
-    clock: Clock | None = None
+    clock: TimeIndex | None = None
     series: np.ndarray | None = None
     roles: Mapping[str, Hashable] = field(default_factory=dict)
     params: Mapping[type, Mapping[str, Any]] = field(default_factory=dict)
@@ -107,7 +107,7 @@ class Problem:
             raise InputError(f'task must be "classification" or "regression", not "{task}".')
         target = Target.of(vectors["y"], task, options.get("positive"), name)
         groups, series = (_codes(vectors.get(role)) for role in ("groups", "series"))
-        clock = Clock.of(vectors["time"], options.get("horizon")) if "time" in vectors else None
+        clock = TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None
         keywords: Any = options
         scoring = options.get("scoring")
         problem = cls(

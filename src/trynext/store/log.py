@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from trynext.errors import InputError
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import Measurement
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import Measurement
 from trynext.store.database import OtherSchema, connect, writing
 
 FILE = "history.sqlite"

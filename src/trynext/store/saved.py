@@ -18,12 +18,12 @@ from sklearn.exceptions import InconsistentVersionWarning
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.errors import NEEDS_LIGHTGBM, InputError, described
+from trynext.io.layout import Layout
 from trynext.models.loading import import_file, own_file
 from trynext.output import atomic
 from trynext.store.packing import packed
 from trynext.store.restoring import Restored, Unsafe, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
-from trynext.tables.layout import Layout
 
 VERSION = 1
 HEADER, SCHEMA = "trynext.json", "schema.json"

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.dates import DateOrder, learn_dates, parse_dates
+from trynext.data.frames import Features, as_frame
+from trynext.data.schema import MIN_ROWS_FOR_ID, holds_numbers, kind_of
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError, did_you_mean
-from trynext.models.kinds import MIN_ROWS_FOR_ID, holds_numbers, kind_of
-from trynext.tables.dates import DateOrder, learn_dates, parse_dates
-from trynext.tables.frames import Features, as_frame
 
 MIN_ROWS = 3
 # Past this width a sparse matrix is mostly zeros that distances cannot use, and a dense copy may not fit in memory.

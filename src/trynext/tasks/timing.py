@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from trynext.tables.dates import DATE_SHARE
+from trynext.data.dates import DATE_SHARE
 
 _TIME_NAME = re.compile(r"(?i:(^|[\W_])(date|time|datetime|timestamp|ts)($|[\W_])|_at$)|[a-z](Date|Time|At)$")
 # A number named "time" is as likely to be a duration.

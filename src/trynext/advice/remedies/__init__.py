@@ -8,9 +8,9 @@ from trynext.advice.remedies import (
     candidates,
     cleaning,
     families,
+    feature_selection,
     features,
-    fewer,
-    knobs,
+    hyperparameters,
     lags,
     objective,
     optimizer,
@@ -19,8 +19,8 @@ from trynext.advice.remedies import (
     text,
     thorough,
 )
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Search
 
 Proposer: TypeAlias = Callable[[Search], Iterable[Remedy]]
 
@@ -37,12 +37,12 @@ ROUNDS: list[list[Proposer]] = [
     [
         candidates.as_given,
         optimizer.longer_still,
-        knobs.first_knob,
+        hyperparameters.first_knob,
         families.more_rivals,
         features.more_features,
         text.own_vectorizer,
-        fewer.fewer_features,
-        fewer.without_ids,
+        feature_selection.fewer_features,
+        feature_selection.without_ids,
         target.transformed,
         bagging.bagged,
         objective.retargeted,
@@ -52,8 +52,8 @@ ROUNDS: list[list[Proposer]] = [
     [
         candidates.prepared,
         candidates.passed_through,
-        knobs.other_knobs,
-        knobs.retuned,
+        hyperparameters.other_knobs,
+        hyperparameters.retuned,
         ratios.with_ratios,
         text.rich_rivals,
         target.for_leaders,

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search import Search
-from trynext.models.structure import inner_of, split, with_final
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search.state import Search
+from trynext.pipelines.parts import inner_of, split, with_final
 
 # Averaging helps a model whose training score is ahead of its test score by this share of its error.
 MIN_GAP = 0.3

@@ -7,15 +7,15 @@ from typing import Any
 from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 
-from trynext.advice.remedy import Remedy, StepKind
-from trynext.advice.search import Search
-from trynext.engine.peek import peek
+from trynext.advice.search.remedy import Remedy, StepKind
+from trynext.advice.search.state import Search
+from trynext.engine.sampling import transform_sample
 from trynext.engine.setup import resolve
 from trynext.errors import InputError
 from trynext.models.added import Added
 from trynext.models.augmented import Augmented
 from trynext.models.columns import Columns
-from trynext.models.structure import chain, is_estimator, split, with_first
+from trynext.pipelines.parts import chain, is_estimator, split, with_first
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def passed_through(search: Search) -> Iterator[Remedy]:
     for attempt in search.leaders(lambda remedy: remedy.yours and remedy.title in functions):
         added = Added(functions[attempt.remedy.title])
         if steps and not attempt.gain.noise.any() and not attempt.gain.scores.any():
-            new = peek(search.problem, [added])
+            new = transform_sample(search.problem, [added])
             if new and new.train.shape[1]:
                 both = FeatureUnion([("own", chain(steps)), ("new", chain([("added", added), ("columns", Columns())]))])
                 del search.heats[attempt.remedy]

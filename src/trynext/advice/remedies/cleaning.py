@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search.state import Search
 from trynext.analyses.errors.outliers import find_outliers, trimmings
 from trynext.analyses.errors.references import References
 from trynext.models.forecasting import forecasts
-from trynext.models.structure import layers
 from trynext.models.suspects import WithoutSuspects
 from trynext.models.trimming import FAR_OUT, WithoutOutliers
+from trynext.pipelines.parts import layers
 
 
 def _has(search: Search, wrapper: type) -> bool:

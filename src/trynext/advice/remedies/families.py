@@ -8,12 +8,12 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, Front, best_front, own_front, raw_front
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Search
 from trynext.models.columns import Columns
 from trynext.models.named import linear
-from trynext.models.penalty import penalty_setting
-from trynext.models.structure import core, signature
+from trynext.pipelines.parts import core, signature
+from trynext.pipelines.penalty import penalty_setting
 
 # With no more columns than this, each tree should see most of them.
 FEW_COLUMNS = 12
@@ -28,12 +28,12 @@ def first_rivals(search: Search) -> Iterator[Remedy]:
     for front in [own] if same else [own, raw]:
         name = "Logistic regression" if search.classify else "Ridge regression"
         for alpha in (1.0, 0.1, 0.01) if front.matrix and front.matrix.sparse else (250.0, 25.0, 2.5, 0.25):
-            knob = penalty_setting(alpha, core(search.model)) if search.classify else {"alpha": alpha}
-            title = f"{name} with {', '.join(f'{key}={value:g}' for key, value in knob.items())}"
+            hyperparameter = penalty_setting(alpha, core(search.model)) if search.classify else {"alpha": alpha}
+            title = f"{name} with {', '.join(f'{key}={value:g}' for key, value in hyperparameter.items())}"
             yield front.rival(
                 title if front.matrix and front.matrix.sparse else name,
                 "a linear model",
-                final=linear(search.classify).set_params(**knob),
+                final=linear(search.classify).set_params(**hyperparameter),
             )
         yield front.boosting(
             "Gradient boosting of small trees",

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from sklearn.base import clone
 
 from trynext.advice.remedies.optimizer import scaler_for
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search import Search
-from trynext.engine.peek import peek
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search.state import Search
+from trynext.engine.sampling import transform_sample
+from trynext.introspection.networks import needs_its_columns
 from trynext.models.columns import Columns
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import LinearScore, Splines
 from trynext.models.landmarks import Landmarks
-from trynext.models.networks import needs_its_columns
 from trynext.models.powers import Powers
-from trynext.models.structure import Estimator, core, parts, with_last, with_settings
+from trynext.pipelines.parts import Estimator, core, parts, with_last, with_settings
 
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
@@ -77,7 +77,7 @@ def _date_parts(search: Search, footing: Remedy) -> Iterator[Remedy]:
         or all(dtype.kind in "biuf" for dtype in getattr(search.problem.frame, "dtypes", ()))
     ):
         return
-    prepared = peek(search.problem, [first])
+    prepared = transform_sample(search.problem, [first])
     if prepared and "date" in prepared.steps[0].kinds_.values():
         estimator = clone(footing.estimator)
         next(part for part in parts(estimator) if isinstance(part, Columns)).set_params(cycles=True)

@@ -8,19 +8,19 @@ import pandas as pd
 from sklearn.base import clone
 
 from trynext.advice.remedies.rivals import best_front
-from trynext.advice.remedy import Attempt, Remedy
-from trynext.advice.search import Search
-from trynext.analyses.timeline import Rhythm
+from trynext.advice.search.remedy import Attempt, Remedy
+from trynext.advice.search.state import Search
+from trynext.analyses.timeline import Frequency
 from trynext.display.words import percent
 from trynext.engine.in_time import needs_times
+from trynext.introspection.networks import needs_its_columns
 from trynext.models.blank import Blank
 from trynext.models.blend import BlendRegressor
 from trynext.models.columns import Columns
 from trynext.models.forecasting import Forecaster, forecasts
 from trynext.models.latest import LatestRows
 from trynext.models.named import boosting
-from trynext.models.networks import needs_its_columns
-from trynext.models.structure import Estimator, chain, core, parts, split, with_first
+from trynext.pipelines.parts import Estimator, chain, core, parts, split, with_first
 
 RECENT_SHARES = (0.25, 0.5)
 MOST_COMPARED = 8
@@ -31,7 +31,7 @@ _LATEST_TOPIC = "only the latest rows"
 
 def first(search: Search) -> Iterator[Remedy]:
     """The naive forecasts; and the user's model and boosted trees, each given the past in every way."""
-    if search.timeline is None or (rhythm := search.timeline.rhythm) is None:
+    if search.timeline is None or (frequency := search.timeline.frequency) is None:
         return
     for words, outcome in search.timeline.baselines.items():
         yield Remedy("change_model", f"Predict {words}, with no model", outcome.trial.estimator, "the naive forecast")
@@ -40,10 +40,10 @@ def first(search: Search) -> Iterator[Remedy]:
     trees = chain([*steps, ("model", _trees(search, leaves=12))])
     for predicts in _ways(search):
         if not (forecasts(own) or needs_its_columns(own)):
-            yield _with_past(search, rhythm, Remedy("more_features", "", own, "lags"), predicts)
+            yield _with_past(search, frequency, Remedy("more_features", "", own, "lags"), predicts)
         topic = "boosting with lags" if predicts == "level" else f"boosting of the {predicts}"
         yield _with_past(
-            search, rhythm, Remedy("change_model", "Gradient boosting", trees, topic, rival=True), predicts
+            search, frequency, Remedy("change_model", "Gradient boosting", trees, topic, rival=True), predicts
         )
 
 
@@ -51,7 +51,7 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
     """Other models, given the past in the way that has done best; and the leaders on their latest rows only."""
     if search.timeline is None:
         return
-    if (rhythm := search.timeline.rhythm) is None:
+    if (frequency := search.timeline.frequency) is None:
         yield from _latest_rows(search, search.timeline.keys.time)
         return
     lagged = _lagged(search)
@@ -63,13 +63,13 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
     for predicts in ways:
         for attempt in rivals[:3]:
             topic = "lags" if search.keeps_model(attempt.remedy) else f"{attempt.remedy.topic} with lags"
-            yield _with_past(search, rhythm, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
+            yield _with_past(search, frequency, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
         for attempt in [] if needs_its_columns(search.model) else own[:1]:
-            yield _with_past(search, rhythm, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
+            yield _with_past(search, frequency, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
     for share in RECENT_SHARES:
         words = _LATEST.format(percent(share))
         if not forecasts(search.model):
-            recent = rhythm.forecaster(search.model, lags=False, recent=share)
+            recent = frequency.forecaster(search.model, lags=False, recent=share)
             yield Remedy("more_features", words.capitalize(), recent, _LATEST_TOPIC)
         for attempt in lagged[:1]:
             yield attempt.remedy.then(words, clone(attempt.remedy.estimator).set_params(recent=share))
@@ -114,24 +114,24 @@ def _trees(search: Search, leaves: int) -> Estimator:
     return boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
 
 
-def _with_past(search: Search, rhythm: Rhythm, remedy: Remedy, predicts: str) -> Remedy:
+def _with_past(search: Search, frequency: Frequency, remedy: Remedy, predicts: str) -> Remedy:
     estimator = remedy.estimator
     assert search.problem.clock
-    if rhythm.time is not None and not search.problem.clock.dated:
+    if frequency.time is not None and not search.problem.clock.dated:
         # Every new row has a count that training never saw. The lags carry the trend in its place.
-        estimator = with_first(estimator, "without_time", Blank([rhythm.time]))
+        estimator = with_first(estimator, "without_time", Blank([frequency.time]))
     words = f"add {_LAGS}" if predicts == "level" else f"predict the {predicts} from {_LAGS}"
     kind = "more_features" if type(core(estimator)) is type(core(search.model)) else remedy.kind
-    compare = _compared(search, rhythm, remedy.estimator)
-    return remedy.then(words, rhythm.forecaster(estimator, predicts=predicts, compare=compare), kind=kind)
+    compare = _compared(search, frequency, remedy.estimator)
+    return remedy.then(words, frequency.forecaster(estimator, predicts=predicts, compare=compare), kind=kind)
 
 
-def _compared(search: Search, rhythm: Rhythm, estimator: Estimator) -> tuple[Any, ...]:
+def _compared(search: Search, frequency: Frequency, estimator: Estimator) -> tuple[Any, ...]:
     """The columns of numbers that follow the target most closely. A pipeline of the user's may hide some on purpose."""
     problem, steps = search.problem, split(estimator)[0]
     if problem.frame is None or not steps or not isinstance(steps[0][1], Columns):
         return ()
-    rows, hidden = problem.folds[0].train, (rhythm.time, *rhythm.series, *steps[0][1].ignore, *search.id_columns)
+    rows, hidden = problem.folds[0].train, (frequency.time, *frequency.series, *steps[0][1].ignore, *search.id_columns)
     numbers = problem.frame.take(rows).drop(columns=list(hidden), errors="ignore").select_dtypes(["number", "bool"])
     numbers = numbers.loc[:, numbers.nunique() > 1].astype(float).rank()
     ties = numbers.corrwith(pd.Series(problem.target.values[rows], numbers.index).rank()).abs()

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Attempt, Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt, Remedy
+from trynext.advice.search.state import Search
 from trynext.analyses.errors.calibration import calibration_of
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.retargeting import Change, counts_absolute_error, with_class_weights, with_matching_loss
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
-from trynext.models.structure import Estimator, layers, with_wrapper
+from trynext.pipelines.parts import Estimator, layers, with_wrapper
 
 # Normal errors have a mean size of 0.8 standard deviations, and for them squares are as good a loss as any. With a
 # heavier tail than this, or with this share of them on one side of zero, the median is not the mean.
@@ -49,7 +49,7 @@ def _outcome_of(search: Search, footing: Remedy) -> Outcome:
 
 def _changes(estimator: Estimator, outcome: Outcome) -> Iterator[tuple[str, Change]]:
     problem = outcome.problem
-    if problem.metric.needs == "ranking" or (tested := Tested.of(outcome)) is None:
+    if problem.metric.needs == "ranking" or (tested := OutOfFold.of(outcome)) is None:
         return
     if problem.task == "regression":
         if not counts_absolute_error(problem) or "percentage" in problem.metric.name or _is_lopsided(tested):
@@ -59,13 +59,13 @@ def _changes(estimator: Estimator, outcome: Outcome) -> Iterator[tuple[str, Chan
         yield from (("calibration", change) for change in _calibrated(estimator, tested))
 
 
-def _is_lopsided(tested: Tested) -> bool:
+def _is_lopsided(tested: OutOfFold) -> bool:
     misses = tested.truth - tested.prediction.values
     heavy = tested.mean(np.abs(misses)) < HEAVY_TAIL * tested.mean(misses**2) ** 0.5
     return heavy or max(tested.mean(misses > 0), tested.mean(misses < 0)) > ONE_SIDE
 
 
-def _calibrated(estimator: Estimator, tested: Tested) -> Iterator[Change]:
+def _calibrated(estimator: Estimator, tested: OutOfFold) -> Iterator[Change]:
     problem = tested.problem
     if problem.metric.needs != "probabilities" or np.bincount(problem.target.values).min() < 2 * _INNER_FOLDS:
         return

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Matrix, Search
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Matrix, Search
 from trynext.display.words import setting
-from trynext.models.networks import epoch_settings, is_network, length_settings, rate_settings
-from trynext.models.structure import Steps, core, library_of, settings_of, with_last, with_settings
+from trynext.introspection.networks import epoch_settings, is_network, length_settings, rate_settings
+from trynext.pipelines.parts import Steps, core, library_of, settings_of, with_last, with_settings
 
 # Columns whose spreads differ by more than this ratio are on different scales.
 UNSCALED_RATIO = 30.0

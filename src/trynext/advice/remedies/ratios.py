@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from sklearn.compose import ColumnTransformer
 
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search.state import Search
 from trynext.display.words import listing
-from trynext.engine.peek import peek
-from trynext.models.networks import needs_its_columns
+from trynext.engine.sampling import transform_sample
+from trynext.introspection.networks import needs_its_columns
 from trynext.models.ratios import Ratios
-from trynext.models.structure import is_familiar, parts, with_first
+from trynext.pipelines.parts import is_familiar, parts, with_first
 
 
 def with_ratios(search: Search) -> Iterator[Remedy]:
@@ -18,7 +18,7 @@ def with_ratios(search: Search) -> Iterator[Remedy]:
     if frame is None or sum(dtype.kind in "iuf" for dtype in frame.dtypes) < 2:
         return
     ratios = Ratios(ignore=search.problem.hidden)
-    prepared = peek(search.problem, [ratios])
+    prepared = transform_sample(search.problem, [ratios])
     if prepared is None or not (names := prepared.steps[0].names()):
         return
     # Each fit picks its own pairs from its own rows, so the title can only give examples.

@@ -10,9 +10,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures, RobustScaler, StandardScaler
 
-from trynext.advice.remedies.knobs import direction
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Matrix, Search
+from trynext.advice.remedies.hyperparameters import direction
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Matrix, Search
 from trynext.display.words import setting
 from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.brief import Brief
@@ -23,7 +23,7 @@ from trynext.models.landmarks import Landmarks
 from trynext.models.named import dense_step, on_scaled_target
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
-from trynext.models.structure import Estimator, Steps, chain, core, signature
+from trynext.pipelines.parts import Estimator, Steps, chain, core, signature
 
 RAW = " on all raw columns"
 # These lose nothing, so a model that has only them in front is compared with rivals that prepare the columns anew.

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.preprocessing import StandardScaler
 
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
+from trynext.advice.search.state import Search
 from trynext.models.forecasting import forecasts
 from trynext.models.logarithm import Logarithm
-from trynext.models.structure import layers, with_wrapper
+from trynext.pipelines.parts import layers, with_wrapper
 
 MIN_SKEWNESS = 0.7
 

@@ -14,18 +14,18 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.svm import LinearSVC
 
 from trynext.advice.remedies.rivals import Front, best_front
-from trynext.advice.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
-from trynext.advice.search import Search
-from trynext.engine.peek import ROWS as PEEKED_ROWS
-from trynext.engine.peek import peek
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
+from trynext.advice.search.state import Search
+from trynext.engine.sampling import ROWS as SAMPLED_ROWS
+from trynext.engine.sampling import transform_sample
+from trynext.introspection.networks import needs_its_columns
 from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
 from trynext.models.encoders import Words
 from trynext.models.named import linear
-from trynext.models.networks import needs_its_columns
-from trynext.models.penalty import penalty_setting
 from trynext.models.stems import Stems
-from trynext.models.structure import Estimator, chain, parts, with_last
+from trynext.pipelines.parts import Estimator, chain, parts, with_last
+from trynext.pipelines.penalty import penalty_setting
 
 # Character n-grams cost some ten times what words do, so they are tried on no more text than this.
 MOST_CHARACTERS = 2_000_000
@@ -102,7 +102,7 @@ def _vectorizer_of(search: Search, estimator: Estimator) -> tuple[str, Estimator
         first
         and first[1].text is None
         and search.problem.text_length
-        and (prepared := peek(search.problem, [first[1]]))
+        and (prepared := transform_sample(search.problem, [first[1]]))
     ):
         for _, encoder in getattr(prepared.steps[0], "encoders_", ()):
             if isinstance(encoder, Words) and encoder.vectorizer is not None:
@@ -119,7 +119,7 @@ def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple
         return clone(own).set_params(**settings)
 
     # A limit above the number of words limits nothing. That number is known if the matrix holds every row's words.
-    matrix = search.matrix if search.problem.rows <= PEEKED_ROWS else None
+    matrix = search.matrix if search.problem.rows <= SAMPLED_ROWS else None
     selects = any(isinstance(part, SelectorMixin) for part in parts(model))
     most_words = matrix.width if matrix and matrix.sparse and not selects else inf
     capped = own.max_features is not None and own.max_features <= most_words

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from itertools import product
 
 from trynext.advice.remedies.families import FEW_COLUMNS
-from trynext.advice.remedies.knobs import changed, climbable_knobs
+from trynext.advice.remedies.hyperparameters import changed, climbable_knobs
 from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_front
-from trynext.advice.remedy import Remedy
-from trynext.advice.search import Search
+from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.state import Search
 from trynext.display.words import setting
 from trynext.models.boosting import has_lightgbm
-from trynext.models.structure import core
+from trynext.pipelines.parts import core
 
 MANY_ROWS = 5_000
 
@@ -52,12 +52,14 @@ def slower_rivals(search: Search) -> Iterator[Remedy]:
 def nearby_settings(search: Search) -> Iterator[Remedy]:
     """A finer grid over the two main knobs together, such as C and σ, around where they stand."""
     own, grid = core(search.model).get_params(), dict[str, list[float]]()
-    for knob in climbable_knobs(search)[:2]:
-        value = own.get(knob.name)
-        if isinstance(value, int) and all(isinstance(rung, int | None) for rung in knob.ladder) and value > 0:
-            grid[knob.name] = sorted({max(min(value, 2), round(value / 1.5)), value, round(value * 1.5)})
+    for hyperparameter in climbable_knobs(search)[:2]:
+        value = own.get(hyperparameter.name)
+        if isinstance(value, int) and all(isinstance(rung, int | None) for rung in hyperparameter.grid) and value > 0:
+            grid[hyperparameter.name] = sorted({max(min(value, 2), round(value / 1.5)), value, round(value * 1.5)})
         elif isinstance(value, int | float) and value > 0:
-            grid[knob.name] = sorted({float(setting(value / 3)), value, min(knob.most, float(setting(value * 3)))})
+            grid[hyperparameter.name] = sorted(
+                {float(setting(value / 3)), value, min(hyperparameter.most, float(setting(value * 3)))}
+            )
     for values in product(*grid.values()):
         if any(value != own[name] for name, value in zip(grid, values, strict=True)):
             yield changed(search, search.footing(), dict(zip(grid, values, strict=True)), topic="tuning")

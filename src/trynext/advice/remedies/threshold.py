@@ -9,20 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from trynext.advice.baseline import rescored
-from trynext.advice.remedy import THRESHOLD, Attempt, Remedy
-from trynext.advice.search import Search
-from trynext.analyses.errors.tested import Tested
+from trynext.advice.search.baseline import rescored
+from trynext.advice.search.remedy import THRESHOLD, Attempt, Remedy
+from trynext.advice.search.state import Search
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.thresholds import can_cut, choice_of, decided, held_out_thresholds, ranked_of
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.models.forecasting import forecasts
-from trynext.problem.cutoff import Ranked, call_on_decisions, rates_decisions
-from trynext.problem.metrics import Scorer
+from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.metrics.standard import Scorer
+from trynext.problem.metrics.thresholds import Ranked, call_on_decisions, rates_decisions
 from trynext.problem.problem import UNITS
-from trynext.problem.scoring import metric_for
-from trynext.problem.stakes import AtCut
 
 MOST_LEADERS = 3
 
@@ -80,7 +80,7 @@ def _best_rankers(search: Search, attempts: Iterable[Attempt], most: int) -> lis
 
 
 def _moved(outcome: Outcome) -> tuple[str, Outcome] | None:
-    problem, tested = outcome.problem, Tested.of(outcome)
+    problem, tested = outcome.problem, OutOfFold.of(outcome)
     if tested is None or not can_cut(tested) or forecasts(outcome.trial.estimator):
         return None
     fits: dict[int, Fit] = {}

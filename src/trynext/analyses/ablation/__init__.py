@@ -8,14 +8,14 @@ from trynext.analyses.ablation.covers import Leave
 from trynext.analyses.ablation.parts import Part, Parts, parts_of, trial_without
 from trynext.analyses.ablation.result import Ablation
 from trynext.analyses.audit import refuse_if_seen
+from trynext.data.frames import Features
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 __all__ = ["Ablation", "ablate"]
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from trynext.analyses.ablation.parts import Part
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import Estimate
+from trynext.problem.stats.estimate import Estimate
 
 # A loss matters when it is clear of zero and adds at least this share to the error.
 MATERIAL = 0.02

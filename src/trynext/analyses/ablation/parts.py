@@ -9,7 +9,7 @@ from trynext.display.words import listing
 from trynext.engine.setup import Model
 from trynext.engine.trial import Trial
 from trynext.errors import InputError, did_you_mean
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
 # Each part costs a cross-validation, and among more than this the largest losses are mostly luck.

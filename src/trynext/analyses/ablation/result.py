@@ -16,7 +16,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, duration, listing, number
 from trynext.engine.run import session
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import LEVEL, Estimate
+from trynext.problem.stats.estimate import LEVEL, Estimate
 
 _DRAWN = 25
 _LISTED = 40

@@ -9,8 +9,8 @@ from sklearn.ensemble import StackingClassifier, StackingRegressor, VotingClassi
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from trynext.models.structure import Estimator, inner_of, is_estimator, unsearched
-from trynext.tables.frames import Features, row_count
+from trynext.data.frames import Features, row_count
+from trynext.pipelines.parts import Estimator, inner_of, is_estimator, unsearched
 
 _UNIONS = (ColumnTransformer, FeatureUnion)
 _ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingRegressor)

@@ -12,12 +12,12 @@ from scipy import sparse
 from trynext.analyses.audit.probe import sample
 from trynext.analyses.audit.stand_ins import without_stand_in
 from trynext.analyses.finding import Finding
+from trynext.data.frames import Features, take
+from trynext.data.schema import Kind, holds_numbers, kind_of
 from trynext.display.blocks import Block
 from trynext.engine.trial import Outcome
 from trynext.models.blank import Blank
-from trynext.models.kinds import Kind, holds_numbers, kind_of
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, take
 
 # Of a sparse matrix, only the columns that follow the target most closely are read one by one.
 SPARSE_COLUMNS = 60

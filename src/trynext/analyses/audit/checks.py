@@ -8,6 +8,7 @@ from trynext.analyses.audit import copies, drift, groups, ids, leaks, order, pla
 from trynext.analyses.audit.case import Case, Evidence
 from trynext.analyses.audit.result import TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
+from trynext.data.frames import Features
 from trynext.display.words import number
 from trynext.engine.fitting import isolated
 from trynext.engine.record import record
@@ -17,7 +18,6 @@ from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], Evidence]]] = [
     ("leak", "Leaking columns", leaks.check),

@@ -12,11 +12,11 @@ from trynext.analyses.audit.groups import shared_variance, undeclared
 from trynext.analyses.audit.names import names_individuals, names_time
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared
 from trynext.analyses.finding import Finding
+from trynext.data.frames import Features, as_frame, row_count, take
+from trynext.data.schema import holds_numbers
 from trynext.display.blocks import Table
 from trynext.display.words import count, listing, number, percent
 from trynext.errors import InputError
-from trynext.models.kinds import holds_numbers
-from trynext.tables.frames import Features, as_frame, row_count, take
 
 # The share of the rows that would have to move for a column's two histograms to agree.
 MIN_SHIFT = 0.1

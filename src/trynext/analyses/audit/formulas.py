@@ -8,8 +8,8 @@ import numpy as np
 from trynext.analyses.audit.case import Case, floats_of
 from trynext.analyses.audit.probe import Aim
 from trynext.analyses.audit.suspects import Suspect, line_through
+from trynext.data.schema import holds_numbers
 from trynext.display.words import percent
-from trynext.models.kinds import holds_numbers
 
 MAX_TERMS = 6
 # A term is worth adding if it removes this share of what the others leave.

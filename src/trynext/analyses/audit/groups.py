@@ -12,7 +12,7 @@ from trynext.analyses.audit.names import names_duration, names_individuals, name
 from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
 from trynext.analyses.audit.recut import joined, kept_together
 from trynext.analyses.finding import Finding
-from trynext.models.kinds import holds_numbers
+from trynext.data.schema import holds_numbers
 from trynext.problem.problem import Problem
 
 # A column that is named for individuals needs only enough of them to fill the folds.

@@ -13,9 +13,9 @@ from trynext.analyses.audit.formulas import formula_suspects
 from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.audit.suspects import Suspect, level_means, line_through, single_suspects
 from trynext.analyses.finding import Finding
+from trynext.data.schema import holds_numbers
 from trynext.display.charts import Chart, Points
 from trynext.display.words import listing
-from trynext.models.kinds import holds_numbers
 
 # A leak leaves at most a third of the error that all the other columns leave together.
 LEAD = 3.0

@@ -12,10 +12,10 @@ from trynext.analyses.audit.names import name_words, names_birth, names_time, na
 from trynext.analyses.audit.probe import Aim, guesses, prepared
 from trynext.analyses.audit.suspects import line_through
 from trynext.analyses.finding import Finding
+from trynext.data.schema import holds_numbers
 from trynext.errors import InputError
-from trynext.models.kinds import holds_numbers
-from trynext.problem.clock import Clock, ticks_of
 from trynext.problem.folds import FOLDS, Split
+from trynext.problem.time_index import TimeIndex, ticks_of
 
 # Training among the test rows, rather than before them, must hide this share of the error.
 MIN_HIDDEN = 0.12
@@ -71,7 +71,7 @@ def check(case: Case) -> Evidence:
     )
 
 
-def _likeliest_clock(case: Case) -> tuple[Any, Clock | None]:
+def _likeliest_clock(case: Case) -> tuple[Any, TimeIndex | None]:
     """The time that the file is sorted by, else the finest one."""
     found = [(name, ticks) for name, ticks in _times(case) if np.isfinite(ticks).all()]
     sorted_by = [(name, ticks) for name, ticks in found if _is_sorted(ticks)]
@@ -84,7 +84,7 @@ def _likeliest_clock(case: Case) -> tuple[Any, Clock | None]:
     name, ticks = max(found, key=lambda each: len(np.unique(each[1])), default=(None, np.empty(0)))
     if name in case.keep or len(np.unique(ticks)) < MIN_MOMENTS:
         return name, None
-    return name, Clock.of(case.frame[name].to_numpy() if case.kinds[name] == "date" else ticks)
+    return name, TimeIndex.of(case.frame[name].to_numpy() if case.kinds[name] == "date" else ticks)
 
 
 def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:

@@ -5,8 +5,8 @@ import pandas as pd
 
 from trynext.analyses.audit.case import Case, Evidence, floats_of
 from trynext.analyses.audit.stand_ins import stand_in
+from trynext.data.schema import holds_numbers
 from trynext.display.words import count, listing
-from trynext.models.kinds import holds_numbers
 
 _WORDS = frozenset({"?", "-", "--", "n/a", "na", "nan", "null", "missing", "unknown", "-999"})
 

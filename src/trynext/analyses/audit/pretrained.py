@@ -17,17 +17,17 @@ from trynext.analyses.audit.case import Case, Evidence
 from trynext.analyses.audit.probe import Aim, guesses, prepared, sample, splits_by
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
+from trynext.engine.backends.serialization import pickled
+from trynext.engine.backends.workers import Unsendable
 from trynext.engine.fitting import isolated
 from trynext.engine.run import run
-from trynext.engine.sending import pickled
 from trynext.engine.trial import Fit, Outcome, Trial
-from trynext.engine.workers import Unsendable
 from trynext.errors import InputError
-from trynext.models.structure import Estimator, is_estimator, parts, seeded
-from trynext.models.trained import may_stay_trained, trained_parts, unfrozen
+from trynext.introspection.trained import may_stay_trained, trained_parts, unfrozen
+from trynext.pipelines.parts import Estimator, is_estimator, parts, seeded
 from trynext.problem.folds import Fold
+from trynext.problem.metrics.scoring import default_scoring, metric_for
 from trynext.problem.problem import Problem
-from trynext.problem.scoring import default_scoring, metric_for
 
 # A model is ahead of another if it leaves at most this share of the other's error.
 MAX_ERROR_RATIO = 0.85

@@ -12,12 +12,12 @@ from scipy.stats import rankdata
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 
+from trynext.data.frames import Features
 from trynext.display.words import percent
 from trynext.models.columns import Columns
 from trynext.problem.folds import Split
-from trynext.problem.metrics import roc_auc
+from trynext.problem.metrics.standard import roc_auc
 from trynext.problem.target import Target
-from trynext.tables.frames import Features
 
 # A leak is a gross effect, which this many rows show as well as a million.
 SAMPLE_ROWS = 2_000

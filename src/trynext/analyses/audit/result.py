@@ -8,16 +8,16 @@ from typing import Any
 import pandas as pd
 
 from trynext.analyses.audit.case import Case, Evidence
-from trynext.analyses.audit.look import look
 from trynext.analyses.audit.pretrained import refuse
+from trynext.analyses.audit.profile import look
 from trynext.analyses.audit.strongest import Strongest, strongest
 from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
 from trynext.engine.fitting import isolated
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import Estimate
 
 TRAINED_MODEL = "Earlier training"
 _LABELS = {

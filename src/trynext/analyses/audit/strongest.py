@@ -11,8 +11,8 @@ from sklearn.ensemble import ExtraTreesRegressor
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.analyses.audit.probe import Aim, guesses, prepared, splits_by
 from trynext.analyses.audit.suspects import level_means
+from trynext.data.schema import holds_numbers
 from trynext.display.words import listing
-from trynext.models.kinds import holds_numbers
 
 MAX_COLUMNS = 5
 # The signal is the variance that a quick model explains. Columns carry most of it if alone they explain this share.

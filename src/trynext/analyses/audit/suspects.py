@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.analyses.audit.names import name_words, names_individuals, names_time
 from trynext.analyses.audit.probe import Aim
-from trynext.models.kinds import holds_numbers
+from trynext.data.schema import holds_numbers
 from trynext.problem.target import Target
 
 # The most error that a suspect may leave: R² 0.9, or for classes a copy with about one label in ten changed.

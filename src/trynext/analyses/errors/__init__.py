@@ -4,12 +4,12 @@ from typing import Any, Unpack
 
 from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.errors.result import ErrorAnalysis
+from trynext.data.frames import Features
 from trynext.engine.record import record
 from trynext.engine.run import required, run
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.problem.options import Options
-from trynext.tables.frames import Features
 
 __all__ = ["ErrorAnalysis", "analyze", "error_analysis"]
 

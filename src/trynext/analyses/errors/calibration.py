@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.floor import bands_of
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.noise_rate import bands_of
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
 
@@ -36,7 +36,7 @@ class Calibration:
         )
 
 
-def calibration_of(tested: Tested) -> Calibration | None:
+def calibration_of(tested: OutOfFold) -> Calibration | None:
     probabilities, target = tested.prediction.probabilities, tested.problem.target
     if probabilities is None or len(probabilities) < 2 * MIN_ROWS_A_BAND:
         return None
@@ -61,7 +61,7 @@ def calibration_of(tested: Tested) -> Calibration | None:
     )
 
 
-def miscalibrated(tested: Tested, calibration: Calibration | None) -> Finding | None:
+def miscalibrated(tested: OutOfFold, calibration: Calibration | None) -> Finding | None:
     if calibration is None:
         return None
     scored = tested.problem.metric.needs == "probabilities"

@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.skew import Tradeoff
 from trynext.analyses.errors.slices import Slice
-from trynext.analyses.errors.tested import Tested
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Points, Rule
 from trynext.display.words import count, number, percent
 
 MAX_CLASSES = 12
 
 
-def slices_chart(tested: Tested, slices: Sequence[Slice]) -> Chart:
+def slices_chart(tested: OutOfFold, slices: Sequence[Slice]) -> Chart:
     top, overall = slices[0], tested.mean(tested.errors)
     bars = Bars([each.rule for each in slices], [each.error for each in slices])
     caption = (
@@ -41,7 +41,7 @@ def confusion_chart(confusion: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
     )
 
 
-def residual_charts(tested: Tested) -> list[Chart]:
+def residual_charts(tested: OutOfFold) -> list[Chart]:
     predicted = tested.prediction.values
     residuals, upper = tested.truth - predicted, predicted > np.median(predicted)
     caption = f"The mean absolute error is {number(tested.mean(tested.errors, ~upper))}"

@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.engine.trial import Outcome
-from trynext.models.structure import Estimator, core
+from trynext.pipelines.parts import Estimator, core
 from trynext.problem.prediction import Prediction
 
 # An alternative must remove this share of a slice's loss, by this many standard errors, since several are tried.
@@ -30,7 +30,7 @@ class Fix:
     loss: str
 
 
-def best_fix(tested: Tested, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]) -> Fix | None:
+def best_fix(tested: OutOfFold, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]) -> Fix | None:
     """The alternative that gains most inside the slice, among those that clearly gain.
 
     The slice was chosen for its errors on the `searched` rows, so the gain must also hold without those.
@@ -49,15 +49,15 @@ def best_fix(tested: Tested, inside: np.ndarray, searched: np.ndarray, others: S
     return max(fixes, key=lambda fix: fix.gain, default=None)
 
 
-def alternatives_to(tested: Tested, model: Estimator, others: Iterable[Outcome]) -> Iterator[Alternative]:
+def alternatives_to(tested: OutOfFold, model: Estimator, others: Iterable[Outcome]) -> Iterator[Alternative]:
     """The names and predictions of the other models that predicted the same rows as `model`."""
     for outcome in others:
-        other, kind = Tested.of(outcome), type(core(outcome.trial.estimator))
+        other, kind = OutOfFold.of(outcome), type(core(outcome.trial.estimator))
         if other is not None and np.array_equal(other.positions, tested.positions):
             yield f"a variant of {kind.__name__}" if kind is type(core(model)) else kind.__name__, other.prediction
 
 
-def _recalibrated(own: Tested, half: np.ndarray) -> Prediction:
+def _recalibrated(own: OutOfFold, half: np.ndarray) -> Prediction:
     """A line from the model's own output to the target, fitted on each half of the slice to predict the other."""
     classes = len(own.problem.target.classes)
     if own.problem.task == "regression":
@@ -78,7 +78,7 @@ def _recalibrated(own: Tested, half: np.ndarray) -> Prediction:
     return Prediction(fitted) if fitted.ndim == 1 else Prediction(fitted.argmax(axis=1), fitted)
 
 
-def _losses(own: Tested, other: Tested) -> tuple[str, np.ndarray, np.ndarray]:
+def _losses(own: OutOfFold, other: OutOfFold) -> tuple[str, np.ndarray, np.ndarray]:
     """The name of the loss to compare by, and each row's loss under the two models."""
     ours, theirs = own.prediction.probabilities, other.prediction.probabilities
     if own.problem.metric.needs != "ranking" or ours is None or theirs is None:
@@ -88,14 +88,14 @@ def _losses(own: Tested, other: Tested) -> tuple[str, np.ndarray, np.ndarray]:
     return "Brier score", ((ours - happened) ** 2).sum(axis=1), ((theirs - happened) ** 2).sum(axis=1)
 
 
-def _is_clear(own: Tested, saved: np.ndarray) -> bool:
+def _is_clear(own: OutOfFold, saved: np.ndarray) -> bool:
     """Rows of one group or stretch of time count together, and a few of those are not trusted to show the spread."""
     deviations = own.weights * (saved - own.mean(saved))
     by_unit = np.bincount(own.units, deviations)
     return bool(own.weights @ saved > CLEAR_Z * max(deviations @ deviations, by_unit @ by_unit) ** 0.5)
 
 
-def _suits_the_score(tested: Tested, inside: np.ndarray, prediction: Prediction) -> bool:
+def _suits_the_score(tested: OutOfFold, inside: np.ndarray, prediction: Prediction) -> bool:
     """Fewer mistakes are no gain if the score falls, as F2 can when fewer rows are flagged."""
     metric, values = tested.problem.metric, tested.prediction.values
     if metric.needs != "values":

@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from trynext.analyses.audit.case import codes_of
-from trynext.analyses.errors.floor import Floor, floor_of
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.noise_rate import Floor, floor_of
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, percent
 from trynext.engine.trial import Outcome
@@ -79,8 +79,8 @@ def no_labels() -> Labels:
     return Labels(pd.DataFrame(columns=_COLUMNS))
 
 
-def _witnesses(tested: Tested, others: Sequence[Outcome]) -> list[np.ndarray]:
-    everyone = tested, *filter(None, map(Tested.of, others))
+def _witnesses(tested: OutOfFold, others: Sequence[Outcome]) -> list[np.ndarray]:
+    everyone = tested, *filter(None, map(OutOfFold.of, others))
     same_rows = [each for each in everyone if np.array_equal(each.positions, tested.positions)]
     graded = [each.beliefs for each in same_rows if each.beliefs is not None and _is_graded(each.beliefs)]
     return graded if len(tested.rows) >= MIN_ROWS else []
@@ -103,7 +103,7 @@ def _noise(beliefs: np.ndarray, given: np.ndarray, distinct_rows: float) -> Nois
     return Noise(np.full(classes, stray), VERY_LIKELY, ruled_out=ruled_out)
 
 
-def _distinct_rows(tested: Tested) -> float:
+def _distinct_rows(tested: OutOfFold) -> float:
     """The effective number of distinct rows: one over the chance that two rows drawn at random are the same."""
     if (frame := tested.problem.frame) is None:
         return len(tested.rows)
@@ -119,7 +119,7 @@ def _spares(given: np.ndarray, floor: Floor) -> bool:
     return bool(floor.rate * commonest <= MAX_OF_A_CLASS * (len(given) - commonest))
 
 
-def vouches(tested: Tested) -> bool:
+def vouches(tested: OutOfFold) -> bool:
     """Whether the model is so seldom wrong where it is sure that no second opinion could find wrong labels there."""
     if not (witnesses := _witnesses(tested, ())):
         return False
@@ -130,7 +130,7 @@ def vouches(tested: Tested) -> bool:
     return all(each.at_least < LOW_FLOOR for each, _ in _floors_by_side(beliefs, given))
 
 
-def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
+def check_labels(tested: OutOfFold, others: Sequence[Outcome]) -> Labels:
     if not (witnesses := _witnesses(tested, others)):
         return no_labels()
     given, classes = tested.truth, tested.problem.target.classes
@@ -161,7 +161,7 @@ def check_labels(tested: Tested, others: Sequence[Outcome]) -> Labels:
     )
 
 
-def _error_share(tested: Tested, posterior: np.ndarray) -> float | None:
+def _error_share(tested: OutOfFold, posterior: np.ndarray) -> float | None:
     """The share of the error that goes when the same predictions are scored against draws of the true labels."""
     metric = tested.problem.metric
     if metric.best is None or metric.needs == "estimator":

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.texts import Texts
 
 MAX_WORST = 100
 MAX_PAIRS = 50
 
 
-def worst_rows(tested: Tested | None, texts: Sequence[Texts]) -> pd.DataFrame:
+def worst_rows(tested: OutOfFold | None, texts: Sequence[Texts]) -> pd.DataFrame:
     """For classes, `error` is the belief that the model put in other classes than the given one."""
     if tested is None:
         return pd.DataFrame(columns=["row", "given", "predicted", "error"])
@@ -28,7 +28,7 @@ def worst_rows(tested: Tested | None, texts: Sequence[Texts]) -> pd.DataFrame:
     return pd.DataFrame({name: values[chosen] for name, values in columns.items()})
 
 
-def confusion_matrix(tested: Tested) -> pd.DataFrame:
+def confusion_matrix(tested: OutOfFold) -> pd.DataFrame:
     """Counts of rows, with a row for each given class and a column for each predicted one."""
     classes = tested.problem.target.classes
     counts = np.bincount(tested.truth * len(classes) + tested.prediction.values, minlength=len(classes) ** 2)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, listing, number, percent
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
-from trynext.models.families import family_of
+from trynext.introspection.families import family_of
 from trynext.models.forecasting import forecasts
-from trynext.models.structure import Estimator
 from trynext.models.trimming import FAR_OUT, MAX_SHARE, OUTSIDE, WithoutOutliers, beyond, fences, numbers_of, outlying
+from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
 # Any long tail has rows past the fences. They are a finding when they hold this share of the squared error, or when
@@ -33,7 +33,7 @@ class Outliers:
     finding: Finding | None
 
 
-def find_outliers(problem: Problem, estimator: Estimator, tested: Tested | None) -> Outliers:
+def find_outliers(problem: Problem, estimator: Estimator, tested: OutOfFold | None) -> Outliers:
     numbers = numbers_of(problem.X)
     numbers = numbers.loc[:, ~numbers.columns.isin(list(problem.roles.values()))]
     names, values = list(numbers.columns), numbers.to_numpy(dtype=float, na_value=np.nan)
@@ -66,13 +66,13 @@ def find_outliers(problem: Problem, estimator: Estimator, tested: Tested | None)
     return Outliers(table, Finding("outliers", f"In {summary}", columns, problem.positions[rows].tolist()))
 
 
-def _squared_share(rows: np.ndarray, tested: Tested | None) -> float:
+def _squared_share(rows: np.ndarray, tested: OutOfFold | None) -> float:
     if tested is None or tested.problem.task != "regression" or not tested.errors.any():
         return 0.0
     return tested.mean(tested.errors**2 * rows[tested.rows]) / tested.mean(tested.errors**2)
 
 
-def _wild(values: np.ndarray, far: np.ndarray, tested: Tested | None) -> np.ndarray:
+def _wild(values: np.ndarray, far: np.ndarray, tested: OutOfFold | None) -> np.ndarray:
     """The far-out rows of one column that are worth a finding."""
     if _squared_share(far, tested) >= HEAVY_SHARE:
         return far

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors import charts
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.words import count, number
-from trynext.problem.estimate import Estimate
+from trynext.problem.stats.estimate import Estimate
 
 if TYPE_CHECKING:
     from trynext.analyses.errors.result import ErrorAnalysis
@@ -86,7 +86,7 @@ def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
     return Table(frame, caption, dict.fromkeys(_SHARES, ".1%") | formats, SHOWN)
 
 
-def _slices(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
+def _slices(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
     if result.found:
         names = {"row_share": "of rows", "share": "of error", "error": "error", "fixable": "fixable"}
         caption = (
@@ -101,7 +101,7 @@ def _slices(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
             yield charts.slices_chart(tested, result.found)
 
 
-def _mistakes(result: "ErrorAnalysis", tested: Tested) -> Iterator[Block]:
+def _mistakes(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
     if result.confusion is None:
         yield from charts.residual_charts(tested)
     else:

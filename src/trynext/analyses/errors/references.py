@@ -7,13 +7,13 @@ from functools import cached_property
 from sklearn.ensemble import ExtraTreesClassifier
 
 from trynext.analyses.errors.labels import MIN_ROWS, Labels, check_labels, no_labels, vouches
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Outcome, Trial
 from trynext.models.named import Named
 from trynext.models.relevance import Strongest
-from trynext.models.structure import Estimator, with_final, with_last, with_settings
+from trynext.pipelines.parts import Estimator, with_final, with_last, with_settings
 from trynext.problem.problem import Problem
 
 # Boosting grows a tree for each class, and sparse text suits a linear model anyway.
@@ -51,7 +51,7 @@ class References:
                 return outcomes
         return [each for each in self.rivals if each.ok][:MAX_STAND_INS]
 
-    def labels(self, tested: Tested) -> Labels:
+    def labels(self, tested: OutOfFold) -> Labels:
         """Other models are fitted only where they could change the answer."""
         if len(tested.rows) < MIN_ROWS:
             return no_labels()
@@ -60,12 +60,14 @@ class References:
         with session(self.problem):
             if self.may_fit and _is_hopeless(tested):
                 last_fold = [replace(trial, folds=(len(self.problem.folds) - 1,)) for trial in _trials(self.problem)]
-                if all(map(_is_hopeless, map(Tested.of, run(self.problem, last_fold, "Trying other models").values()))):
+                if all(
+                    map(_is_hopeless, map(OutOfFold.of, run(self.problem, last_fold, "Trying other models").values()))
+                ):
                     return no_labels()
             return check_labels(tested, self.outcomes)
 
 
-def _is_hopeless(tested: Tested | None) -> bool:
+def _is_hopeless(tested: OutOfFold | None) -> bool:
     if tested is None:
         return True
     wrong = tested.truth != tested.prediction.values

@@ -8,27 +8,27 @@ from typing import Any
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
-from trynext.analyses.errors.facets import kinds_of
 from trynext.analyses.errors.fixable import alternatives_to
 from trynext.analyses.errors.labels import Labels, no_labels
 from trynext.analyses.errors.mistakes import confused_pairs, confusion_matrix, worst_rows
 from trynext.analyses.errors.outliers import Outliers, find_outliers, trimmed_gains
 from trynext.analyses.errors.page import error_page, error_sections
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.references import References
 from trynext.analyses.errors.skew import Tradeoff, skewed_classes, tradeoff_of
+from trynext.analyses.errors.slice_features import kinds_of
 from trynext.analyses.errors.slices import Slice, find_slices, fixable_first, slice_table, weak_slice
-from trynext.analyses.errors.tested import Tested
 from trynext.analyses.errors.texts import Texts, common_words
 from trynext.analyses.errors.thresholds import with_threshold
 from trynext.analyses.finding import Finding
+from trynext.data.schema import Kind
 from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
-from trynext.models.kinds import Kind
-from trynext.models.structure import Estimator
-from trynext.problem.estimate import Estimate
+from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import Estimate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,8 +58,8 @@ class ErrorAnalysis(Result):
         return self.outcome.estimate if self.outcome.ok else None
 
     @cached_property
-    def tested(self) -> Tested | None:
-        return Tested.of(self.outcome)
+    def tested(self) -> OutOfFold | None:
+        return OutOfFold.of(self.outcome)
 
     @cached_property
     def _kinds(self) -> dict[Any, Kind]:

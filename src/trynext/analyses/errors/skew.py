@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.thresholds import can_cut, held_out_thresholds, ranked_of, scale_of
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, listing, percent
-from trynext.problem.cutoff import Ranked, best_threshold, rates_decisions, scores_at
 from trynext.problem.folds import FOLDS
-from trynext.problem.metrics import Metric, ratio
+from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.metrics.standard import Metric, ratio
+from trynext.problem.metrics.thresholds import Ranked, best_threshold, rates_decisions, scores_at
 from trynext.problem.problem import Problem
-from trynext.problem.scoring import metric_for
-from trynext.problem.stakes import AtCut
 
 # With this many rows of one class for each of another, accuracy says little about the rare one.
 SKEW = 7
@@ -25,7 +25,7 @@ MIN_TOP_ROWS = 5
 _CURVE_POINTS = 50
 
 
-def skewed_classes(problem: Problem, tested: Tested | None) -> Finding | None:
+def skewed_classes(problem: Problem, tested: OutOfFold | None) -> Finding | None:
     if problem.task != "classification":
         return None
     values, classes = problem.target.values, problem.target.classes
@@ -68,7 +68,7 @@ class Tradeoff:
     top: pd.DataFrame
 
 
-def tradeoff_of(tested: Tested) -> Tradeoff | None:
+def tradeoff_of(tested: OutOfFold) -> Tradeoff | None:
     if not can_cut(tested):
         return None
     problem, prediction, whole = tested.problem, tested.prediction, ranked_of(tested)
@@ -105,7 +105,7 @@ def _rated(flags: Ranked, goal: Metric) -> dict[str, float]:
     return {name: float(values[0]) for name, values in (score | _rates(flags, between)).items()}
 
 
-def _top(tested: Tested) -> pd.DataFrame:
+def _top(tested: OutOfFold) -> pd.DataFrame:
     target, found = tested.problem.target, []
     base = tested.mean(tested.truth == target.positive)
     for top in (top for top in TOPS if top * len(tested.rows) >= MIN_TOP_ROWS):

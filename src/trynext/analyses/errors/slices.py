@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.facets import Condition, Facet, facets_of
+from trynext.analyses.errors.beam_search import Contrast, Rule, Search, polished, rows_of
 from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
-from trynext.analyses.errors.search import Contrast, Rule, Search, polished, rows_of
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.slice_features import Condition, Facet, facets_of
 from trynext.analyses.errors.texts import Texts
 from trynext.analyses.finding import Finding
+from trynext.data.schema import Kind
 from trynext.display.words import number, percent
-from trynext.models.kinds import Kind
 
 MAX_SLICES = 5
 MIN_TESTED, SMALL_TABLE = 40, 2_000
@@ -94,7 +94,7 @@ def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
     return table.astype({"fixable": "boolean" if table["fixable"].isna().any() else bool})
 
 
-def fixable_first(tested: Tested, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
+def fixable_first(tested: OutOfFold, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
     """Compare the other models on each slice, and put first the slices where something does better."""
     judged = []
     for each in slices:
@@ -103,7 +103,7 @@ def fixable_first(tested: Tested, slices: Sequence[Slice], others: Sequence[Alte
     return sorted(judged, key=lambda each: not each.fixable)
 
 
-def find_slices(tested: Tested, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
+def find_slices(tested: OutOfFold, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
     """Each slice's rows are set aside before the next is sought, so that no two tell the same story."""
     units = tested.units.max(initial=0) + 1
     # A stream of its own: with the bare seed, this could undo the very shuffle that the user gave a sorted table.
@@ -126,7 +126,7 @@ def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]
     return sorted(slices, key=lambda each: -contrast.of_rows(each.inside))
 
 
-def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
+def _peeled(tested: OutOfFold, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
     everywhere = left = np.ones(len(seen), dtype=bool)
     while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
         # A long rule that owes its place to luck must not hide a plainer one that holds.
@@ -145,7 +145,7 @@ def _peeled(tested: Tested, errors: np.ndarray, search: Search, seen: np.ndarray
         left = left & ~found.inside & ~inside
 
 
-def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
+def _stands_out(tested: OutOfFold, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
     here, there = inside & among, ~inside & among
     if not (here.any() and there.any()):
         return False
@@ -160,7 +160,7 @@ def _stands_out(tested: Tested, errors: np.ndarray, inside: np.ndarray, among: n
     return bool(clear and high >= MIN_LIFT * low and len(np.unique(tested.units[here & (errors > low)])) >= 3)
 
 
-def _measured(rule: Rule, tested: Tested, searched: np.ndarray, confirmed_error: float) -> Slice:
+def _measured(rule: Rule, tested: OutOfFold, searched: np.ndarray, confirmed_error: float) -> Slice:
     inside = rows_of(rule, np.ones(len(tested.rows), dtype=bool))
     errors, row_share = tested.errors, tested.mean(inside)
     error = tested.mean(errors, inside)
@@ -193,13 +193,13 @@ def _phrase(facet: Facet, conditions: Rule) -> str:
     return " and ".join(map(str, conditions))
 
 
-def weak_slice(tested: Tested, slices: Sequence[Slice]) -> Finding | None:
+def weak_slice(tested: OutOfFold, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
         expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
         if tested.expected_errors is not None:
             expected = max(expected, tested.mean(tested.expected_errors, each.inside))
-        luck = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
-        surprising = 0 if each.fixable else max(WEAK_SURPRISE * expected, expected + luck)
+        selection_bias = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
+        surprising = 0 if each.fixable else max(WEAK_SURPRISE * expected, expected + selection_bias)
         least = max(WEAK_LIFT * each.error_elsewhere, surprising)
         if each.rows >= WEAK_ROWS and each.share >= WEAK_SHARE and each.confirmed_error >= least:
             summary = (
@@ -219,7 +219,7 @@ def _advice(found: Slice) -> str:
     return f", and {found.outlook}. Look for new columns or more rows for this slice, or check its labels."
 
 
-def _error_of_the_like(tested: Tested, inside: np.ndarray) -> float:
+def _error_of_the_like(tested: OutOfFold, inside: np.ndarray) -> float:
     """The error to expect in a slice from other rows with the same confidence, or the same predicted value."""
     gauge = tested.prediction.values if tested.beliefs is None else tested.beliefs.max(axis=1)
     if tested.problem.task == "classification" and tested.beliefs is None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 
 # The opening of a long document is enough to tell what it is about, and keeps the cost in proportion to the rows.
 MAX_CHARACTERS = 600
@@ -44,7 +44,7 @@ class Texts:
         return self.column if isinstance(self.column, str) else "text"
 
 
-def common_words(tested: Tested, texts: Sequence[Texts]) -> pd.DataFrame:
+def common_words(tested: OutOfFold, texts: Sequence[Texts]) -> pd.DataFrame:
     """Words whose texts are misread more often than the other texts of their class.
 
     For a quantity, a text is misread when its error is in the worst tenth.

@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
+from trynext.data.frames import take
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
-from trynext.models.structure import Estimator, layers, with_wrapper
 from trynext.models.thresholded import Thresholded
-from trynext.problem.cutoff import Ranked, best_threshold
-from trynext.problem.metrics import Metric, Scorer
+from trynext.pipelines.parts import Estimator, layers, with_wrapper
+from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.standard import Metric, Scorer
+from trynext.problem.metrics.thresholds import Ranked, best_threshold
 from trynext.problem.prediction import Prediction
-from trynext.problem.stakes import AtCut
 from trynext.problem.target import Target
-from trynext.tables.frames import take
 
 # With a single split, its test rows take turns in this many parts.
 PARTS = 5
@@ -31,18 +31,18 @@ def scale_of(prediction: Prediction) -> str:
     return "margin" if prediction.probabilities is None else "probability"
 
 
-def ranked_of(tested: Tested, scores: np.ndarray | None = None) -> Ranked:
+def ranked_of(tested: OutOfFold, scores: np.ndarray | None = None) -> Ranked:
     problem, rows = tested.problem, tested.rows
     scores = cut_scores(tested.prediction, int(problem.target.positive or 0)) if scores is None else scores
     X = take(problem.X, rows) if isinstance(problem.metric, Scorer) else None
     return Ranked(problem.target.at(rows), scores.astype(float), problem.weights_at(rows), X)
 
 
-def can_cut(tested: Tested) -> bool:
+def can_cut(tested: OutOfFold) -> bool:
     return len(tested.problem.target.classes) == 2 and tested.beliefs is not None and bool(np.ptp(tested.truth))
 
 
-def held_out_thresholds(tested: Tested, goal: Metric) -> list[np.ndarray]:
+def held_out_thresholds(tested: OutOfFold, goal: Metric) -> list[np.ndarray]:
     """For each fold, a threshold for each test row, chosen on the predictions for the fold's training rows.
 
     It is NaN where no training row has a prediction, as in the first of some folds in time.
@@ -74,7 +74,7 @@ def with_threshold(estimator: Estimator, target: Target, threshold: float) -> Es
     return with_wrapper(estimator, Thresholded, **settings)
 
 
-def choice_of(estimator: Estimator, tested: Tested) -> tuple[str, Estimator]:
+def choice_of(estimator: Estimator, tested: OutOfFold) -> tuple[str, Estimator]:
     """The best threshold for the score, in words and as an estimator."""
     target, threshold = tested.problem.target, best_threshold(tested.problem.metric, ranked_of(tested))
     words = f'answer "{target.classes[target.positive]}" from a {scale_of(tested.prediction)} of {threshold}'
@@ -83,6 +83,6 @@ def choice_of(estimator: Estimator, tested: Tested) -> tuple[str, Estimator]:
 
 def at_the_cut(outcome: Outcome) -> tuple[str, Estimator] | None:
     """A score for the top of a ranking assumes a cut, at which a model does not decide until it is told to."""
-    tested = Tested.of(outcome) if isinstance(outcome.problem.metric, AtCut) else None
+    tested = OutOfFold.of(outcome) if isinstance(outcome.problem.metric, AtCut) else None
     usable = tested is not None and can_cut(tested) and not forecasts(outcome.trial.estimator)
     return choice_of(outcome.trial.estimator, tested) if tested and usable else None

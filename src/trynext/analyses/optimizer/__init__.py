@@ -18,19 +18,19 @@ from trynext.analyses.optimizer.result import APART, OptimizerReport
 from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_solver
 from trynext.analyses.optimizer.verdict import Contender, Role, is_better, is_lower, rule
 from trynext.analyses.retargeting import Change
+from trynext.data.frames import Features
 from trynext.display.charts import Chart
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, resolve, set_up, task_of
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
-from trynext.models.objectives import has_objective
-from trynext.models.structure import Estimator, core, is_search, layers, split, with_final, with_settings
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import luck
+from trynext.introspection.objectives import has_objective
+from trynext.pipelines.parts import Estimator, core, is_search, layers, split, with_final, with_settings
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import selection_bias
 
 __all__ = ["OptimizerReport", "cost_charts", "optimizer_or_objective"]
 
@@ -193,7 +193,7 @@ def _with_gains(own: Outcome, others: Sequence[Contender]) -> list[Contender]:
     """The user's rival was named in advance, so it owes nothing to luck."""
     gains = {each: each.outcome.over(own) for each in others if own.ok and each.outcome.ok}
     made = [each for each in gains if each.role == "other cost"]
-    owed = dict(zip(made, luck([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
+    owed = dict(zip(made, selection_bias([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
     found = []
     for each in others:
         raw, less = gains[each].estimate() if each in gains else None, float(owed.get(each, 0))

@@ -13,7 +13,7 @@ from trynext.analyses.optimizer.rivals import continued
 from trynext.display.words import setting
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
-from trynext.models.structure import Estimator, core, with_settings
+from trynext.pipelines.parts import Estimator, core, with_settings
 
 # The curve runs on to twice the model's own iterations, and at least this far, to show what it left undone.
 SHOWN_ITERATIONS = 64

@@ -8,12 +8,12 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline
 
+from trynext.data.frames import Features, take
 from trynext.engine.fitting import isolated
 from trynext.engine.preparing import Preparer, recording
 from trynext.engine.trial import Outcome
-from trynext.models.objectives import Point, objective_of
-from trynext.models.structure import Estimator, signature, split
-from trynext.tables.frames import Features, take
+from trynext.introspection.objectives import Point, objective_of
+from trynext.pipelines.parts import Estimator, signature, split
 
 # Weights stand for a rival if they leave no more than this share of the variance of its outputs on new rows.
 UNEXPLAINED = 0.02

@@ -13,8 +13,8 @@ from trynext.analyses.optimizer.verdict import Contender, Verdict, cost_words, i
 from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
 from trynext.display.words import number
-from trynext.models.structure import Estimator, core
-from trynext.problem.estimate import Estimate
+from trynext.pipelines.parts import Estimator, core
+from trynext.problem.stats.estimate import Estimate
 
 # Starts whose costs are this share apart ended in different minima.
 APART = 0.1

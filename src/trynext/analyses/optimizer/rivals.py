@@ -9,14 +9,14 @@ from sklearn.base import clone
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from trynext.analyses.errors.tested import Tested
+from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.optimizer.landscape import Landscape
 from trynext.analyses.retargeting import Change, with_class_weights, with_matching_loss
 from trynext.display.words import setting
 from trynext.engine.trial import Outcome
-from trynext.models.families import family_of
-from trynext.models.penalty import penalty_setting
-from trynext.models.structure import Estimator, core, core_prefix, with_settings
+from trynext.introspection.families import family_of
+from trynext.pipelines.parts import Estimator, core, core_prefix, with_settings
+from trynext.pipelines.penalty import penalty_setting
 
 LONGER, LONGER_FOR_NETWORKS = 3_000, 600
 TIGHT = 1e-6
@@ -93,7 +93,7 @@ def other_costs(own: Outcome, landscape: Landscape) -> Iterator[Change]:
         if objective.loss_name != "squared_error" and not landscape.is_network:
             yield "minimize the squared error", _with_core(footing, Ridge())
         return
-    if tested := Tested.of(own):
+    if tested := OutOfFold.of(own):
         yield from with_class_weights(footing, tested)
     strength = _inverse(objective.l2 * objective.total) if objective.l2 else 1.0
     weights = getattr(landscape.model, "class_weight", None)

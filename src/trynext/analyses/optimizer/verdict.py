@@ -8,7 +8,7 @@ import numpy as np
 
 from trynext.display.words import number, percent
 from trynext.engine.trial import Outcome
-from trynext.problem.estimate import Estimate
+from trynext.problem.stats.estimate import Estimate
 
 Verdict: TypeAlias = Literal["not_converged", "wrong_objective", "healthy"]
 Role: TypeAlias = Literal["yours", "finished", "other cost", "your rival"]

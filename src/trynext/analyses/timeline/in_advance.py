@@ -8,22 +8,22 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.timeline.rhythm import Keys, keys_of
+from trynext.analyses.timeline.frequency import Keys, keys_of
+from trynext.data.frames import Features, take
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
-from trynext.problem.clock import Clock
-from trynext.problem.estimate import Estimate
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, take
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.time_index import TimeIndex
 
 
 @dataclass(frozen=True, eq=False)
 class Assumptions:
     """The horizon behind one model's score, and its score without knowing the other columns, if there are any."""
 
-    clock: Clock
+    clock: TimeIndex
     outcome: Outcome | None
 
     @classmethod
@@ -61,7 +61,7 @@ def with_columns_unknown(outcomes: Sequence[Outcome], keys: Keys) -> list[Outcom
     return list(run(replace(problem, X=X), trials, "With the columns not known in advance").values())
 
 
-def assumptions(clock: Clock, columns_unknown: Mapping[str, Outcome]) -> str:
+def assumptions(clock: TimeIndex, columns_unknown: Mapping[str, Outcome]) -> str:
     """What a forecast's scores assume. `columns_unknown` has the outcomes of `with_columns_unknown`, by name."""
     default = "" if clock.declared else " (set that with --horizon)"
     words = f"Scores are for forecasts {clock.ahead} ahead{default}"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.analyses.timeline.frequency import Frequency, Keys, is_time_series, keys_of, rhythm_of
 from trynext.analyses.timeline.in_advance import assumptions, with_columns_unknown
-from trynext.analyses.timeline.rhythm import Keys, Rhythm, is_time_series, keys_of, rhythm_of
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.plain import plain
@@ -16,7 +16,7 @@ from trynext.display.words import number, percent
 from trynext.engine.in_time import needs_times
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
-from trynext.problem.clock import Clock
+from trynext.problem.time_index import TimeIndex
 
 NOT_A_FORECAST = (
     "The rows have times, but are not a series with one row for each step. Models were trained on earlier rows and "
@@ -29,7 +29,7 @@ _MIN_ROWS_A_PERIOD = 5
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`rhythm` is None for rows that merely have dates. Those are not a forecast, and have no `baselines`.
+    """`frequency` is None for rows that merely have dates. Those are not a forecast, and have no `baselines`.
 
     `baselines` are by the words for them, best first. `columns_unknown` has the outcomes of the model, and then of the
     first step, when the other columns are not known in advance.
@@ -37,12 +37,12 @@ class Timeline:
 
     model: Outcome
     keys: Keys
-    rhythm: Rhythm | None = None
+    frequency: Frequency | None = None
     baselines: Mapping[str, Outcome] = field(default_factory=dict)
     columns_unknown: Sequence[Outcome] = ()
 
     @property
-    def clock(self) -> Clock:
+    def clock(self) -> TimeIndex:
         assert self.model.problem.clock
         return self.model.problem.clock
 
@@ -56,14 +56,14 @@ class Timeline:
 
     def completed(self, step: Outcome | None) -> "Timeline":
         """With `columns_unknown` measured. `step` is the outcome of the first step."""
-        if self.rhythm is None:
+        if self.frequency is None:
             return self
         outcomes = [self.model, *([step] if step else [])]
         return replace(self, columns_unknown=with_columns_unknown(outcomes, self.keys))
 
     def framed(self, summary: str, leak_closed: bool) -> str:
         """A diagnosis's summary, after any loss to a naive forecast and before what its scores assume."""
-        if self.rhythm is None:
+        if self.frequency is None:
             return summary
         scores = dict(zip(("your model", "step 1"), self.columns_unknown, strict=False))
         return f"{self.warning(leak_closed)} {summary} {assumptions(self.clock, scores)}".strip()
@@ -82,11 +82,11 @@ class Timeline:
             {"name": words, "season": outcome.trial.estimator.season, "score": plain(outcome.estimate)}
             for words, outcome in self.baselines.items()
         ]
-        settings = vars(self.rhythm) if self.rhythm else dict.fromkeys(each.name for each in fields(Rhythm))
+        settings = vars(self.frequency) if self.frequency else dict.fromkeys(each.name for each in fields(Frequency))
         unknown = zip(("model", "step"), self.columns_unknown, strict=False)
         return {
             **plain(settings | {"time": self.keys.time}),
-            "ahead": self.clock.ahead if self.rhythm else None,
+            "ahead": self.clock.ahead if self.frequency else None,
             "baselines": baselines,
             "loses": self.loses,
             "columns_unknown": {name: plain(each.estimate) if each.ok else None for name, each in unknown},
@@ -95,7 +95,7 @@ class Timeline:
     def sections(self, step: Outcome | None, older_rows: str | None) -> list[Block]:
         """`step` is the outcome of the first step."""
         models = {"your model": self.model} | ({"step 1": step} if step else {})
-        blocks: list[Block] = [self._table(models) if self.rhythm else Text(NOT_A_FORECAST)]
+        blocks: list[Block] = [self._table(models) if self.frequency else Text(NOT_A_FORECAST)]
         blocks += [Text(words) for words in (self._margin(step), older_rows, self._unplaced()) if words]
         return [Section("Over time", [*blocks, *self._chart(models)])]
 
@@ -132,7 +132,7 @@ class Timeline:
         )
 
     def _unplaced(self) -> str:
-        if self.rhythm is None or not needs_times(self.rhythm.forecaster(None), self.model.problem):
+        if self.frequency is None or not needs_times(self.frequency.forecaster(None), self.model.problem):
             return ""
         return "The time or the series is no column of X: give a forecasting step time= and series= in fit and predict."
 
@@ -166,14 +166,14 @@ def timeline(model: Outcome) -> Timeline | None:
     keys = keys_of(problem)
     if not (problem.clock.declared or is_time_series(problem, keys)):
         return Timeline(model, keys)
-    rhythm = rhythm_of(problem, keys)
-    naive = {words: Trial(each) for words, each in rhythm.baselines(problem.task).items()}
+    frequency = rhythm_of(problem, keys)
+    naive = {words: Trial(each) for words, each in frequency.baselines(problem.task).items()}
     outcomes = run(problem, list(naive.values()), "Naive forecasts")
     scored = [(words, outcomes[trial]) for words, trial in naive.items() if outcomes[trial].ok]
-    return Timeline(model, keys, rhythm, dict(sorted(scored, key=lambda each: -each[1].score)))
+    return Timeline(model, keys, frequency, dict(sorted(scored, key=lambda each: -each[1].score)))
 
 
-def _error_by_period(outcome: Outcome, clock: Clock) -> pd.Series:
+def _error_by_period(outcome: Outcome, clock: TimeIndex) -> pd.Series:
     """Indexed by each period's middle tick."""
     problem, ticks = outcome.problem, clock.ticks[outcome.rows]
     assert outcome.prediction is not None

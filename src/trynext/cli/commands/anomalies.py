@@ -41,7 +41,7 @@ def command(
         Make skewed columns more nearly Gaussian.
     """
     from trynext.display.progress import progress
-    from trynext.tables.read import read
+    from trynext.io.read import read
     from trynext.tasks.anomalies import anomalies
 
     output.folder()

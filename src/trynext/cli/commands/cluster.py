@@ -36,7 +36,7 @@ def command(
     import pandas as pd
 
     from trynext.display.progress import progress
-    from trynext.tables.read import read
+    from trynext.io.read import read
     from trynext.tasks.cluster import cluster
 
     output.folder()

@@ -16,6 +16,6 @@ def command(a: int = -2, b: int = -1, /, *, json: Flag = False) -> None:
     json
         Print the result as JSON, and nothing else.
     """
-    from trynext.analyses.comparison import compare
+    from trynext.analyses.runs.comparison import compare
 
     present(compare(a, b), json)

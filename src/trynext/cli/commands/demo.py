@@ -1,6 +1,6 @@
 from trynext.cli.advising import emit_diagnosis
 from trynext.cli.emit import Output
-from trynext.engine import workers
+from trynext.engine.backends import workers
 
 
 def command(*, model: str = "tree", output: Output = Output()) -> None:
@@ -16,7 +16,7 @@ def command(*, model: str = "tree", output: Output = Output()) -> None:
 
     from sklearn.datasets import load_breast_cancer
 
-    from trynext.advice.diagnose import diagnose
+    from trynext.advice.diagnose.run import diagnose
 
     data = load_breast_cancer(as_frame=True)
     emit_diagnosis(diagnose(model, data.data, data.target_names[data.target]), output)

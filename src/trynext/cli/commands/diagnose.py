@@ -4,7 +4,7 @@ from trynext.cli.advising import Advising, emit_diagnosis, left_of
 from trynext.cli.emit import Output
 from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
-from trynext.engine import workers
+from trynext.engine.backends import workers
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     output.folder()
     workers.warm_for(setup.jobs)
 
-    from trynext.advice.diagnose import diagnose
+    from trynext.advice.diagnose.run import diagnose
 
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs)

@@ -14,6 +14,6 @@ def command(*, last: int | None = None, json: Flag = False) -> None:
     json
         Print the result as JSON, and nothing else.
     """
-    from trynext.analyses.history import history
+    from trynext.analyses.runs.history import history
 
     present(history(last=last), json)

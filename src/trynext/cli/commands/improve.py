@@ -6,7 +6,7 @@ from trynext.cli.advising import Advising, left_of
 from trynext.cli.emit import Output, emit
 from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
-from trynext.engine import workers
+from trynext.engine.backends import workers
 from trynext.errors import InputError
 
 
@@ -30,7 +30,7 @@ def command(
     output.folder()
     workers.warm_for(setup.jobs)
 
-    from trynext.advice.improve import improve
+    from trynext.advice.improve.run import improve
     from trynext.display.escape import printable
     from trynext.store.saved import obstacles, save_model
 

@@ -25,7 +25,7 @@ def command(
     goal
         A score to reach. The forecast says how many rows it would take.
     """
-    from trynext.analyses.learning_curve import TRAIN_SIZES, learning_curve
+    from trynext.analyses.curves.learning import TRAIN_SIZES, learning_curve
 
     output.folder()
     inputs = load(file, setup, reading)

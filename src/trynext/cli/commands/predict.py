@@ -40,8 +40,8 @@ def command(
     from trynext.display.escape import printable
     from trynext.display.progress import progress
     from trynext.display.terminal import writable
+    from trynext.io.export import write_table
     from trynext.store.saved import open_saved
-    from trynext.tables.export import write_table
     from trynext.tasks.predict.apply import Predictions
 
     if to == "-" and output.json:

@@ -64,8 +64,8 @@ def command(
         A fixed penalty on the factors. By default it is learned.
     """
     from trynext.display.progress import progress
+    from trynext.io.read import read
     from trynext.store.saved import save_model
-    from trynext.tables.read import read
     from trynext.tasks.recommend import recommend
     from trynext.tasks.recommend.answers import Answers
 

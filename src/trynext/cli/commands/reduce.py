@@ -44,7 +44,7 @@ def command(
     import pandas as pd
 
     from trynext.display.progress import progress
-    from trynext.tables.read import read
+    from trynext.io.read import read
     from trynext.tasks.reduce import reduce
 
     output.folder()

@@ -26,7 +26,7 @@ def command(
     param_range
         The values to try, separated by spaces or commas: numbers, words or None.
     """
-    from trynext.analyses.validation_curve import validation_curve
+    from trynext.analyses.curves.validation import validation_curve
 
     output.folder()
     inputs = load(file, setup, reading)

@@ -7,15 +7,15 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
 
+from trynext.data.frames import Features
 from trynext.engine.predicting import predict
 from trynext.engine.preparing import Preparer
-from trynext.engine.shortcuts.anatomy import Anatomy, is_positive, same_input
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive, same_input
 from trynext.engine.shortcuts.shared import Cost, SharedFold, Stopwatch, dense
 from trynext.engine.trial import Fit, Trial
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 # The matrix takes 8 bytes for each pair of training rows: about 300 MB at most.
 MAX_ROWS = 6_000
@@ -34,7 +34,7 @@ class KernelMatrix:
     share = 0.4
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = Anatomy.of(trial)
+        anatomy = PipelineParts.of(trial)
         if anatomy.name != _NAMES[problem.task] or sparse.issparse(problem.X) or trial.size(problem, -1) > MAX_ROWS:
             return None
         gamma = anatomy.model.gamma
@@ -55,7 +55,7 @@ class KernelMatrix:
         # Checking the whole matrix for NaN on every call would take as long as a small fit.
         with config_context(assume_finite=True):
             models = {
-                trial: shared.fit_model(clone(Anatomy.of(trial).model).set_params(kernel="precomputed"), matrix)
+                trial: shared.fit_model(clone(PipelineParts.of(trial).model).set_params(kernel="precomputed"), matrix)
                 for trial in trials
             }
 

@@ -10,11 +10,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from trynext.engine.shortcuts.anatomy import library_name
+from trynext.engine.shortcuts.pipeline_parts import library_name
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
-from trynext.models.structure import Estimator, is_estimator
+from trynext.pipelines.parts import Estimator, is_estimator
 
 Sources: TypeAlias = list[Hashable]
 

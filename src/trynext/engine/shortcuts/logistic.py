@@ -13,20 +13,20 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.class_weight import compute_class_weight
 
+from trynext.data.frames import Features
 from trynext.engine.fitting import fit_plainly
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer
-from trynext.engine.shortcuts.anatomy import Anatomy, is_positive
 from trynext.engine.shortcuts.lineage import gone, sources
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive
 from trynext.engine.shortcuts.shared import Cost, SharedFold, dense
-from trynext.engine.sums import logistic
-from trynext.engine.sums.linear import margins
 from trynext.engine.trial import Fit, Trial
-from trynext.models.penalty import penalty_of, uses_alpha
-from trynext.models.structure import Estimator, split
+from trynext.pipelines.parts import Estimator, split
+from trynext.pipelines.penalty import penalty_of, uses_alpha
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
+from trynext.solvers import logistic
+from trynext.solvers.linear import margins
 
 # Smaller tables fit in a millisecond or two, and one row that changes sides shows in their score.
 MIN_ROWS = 500
@@ -56,7 +56,7 @@ class LogisticPath:
     share = 0.5
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = Anatomy.of(trial)
+        anatomy = PipelineParts.of(trial)
         if anatomy.name != "LogisticRegression" or anatomy.final is not anatomy.model or sparse.issparse(problem.X):
             return None
         model = anatomy.model
@@ -75,7 +75,7 @@ class LogisticPath:
 
 
 def _c(trial: Trial) -> float:
-    return 1 / penalty_of(Anatomy.of(trial).model)
+    return 1 / penalty_of(PipelineParts.of(trial).model)
 
 
 class _Path:

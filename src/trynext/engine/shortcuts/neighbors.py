@@ -4,15 +4,15 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
+from trynext.data.frames import Features, take
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer
-from trynext.engine.shortcuts.anatomy import Anatomy, is_count, same_input
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
 from trynext.engine.shortcuts.shared import Cost, SharedFold, Stopwatch
 from trynext.engine.trial import Fit, Trial
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features, take
 
 _NAMES = {"classification": "KNeighborsClassifier", "regression": "KNeighborsRegressor"}
 _UNDERSTOOD = {"n_neighbors", "weights", "algorithm", "leaf_size", "p", "metric", "n_jobs"}
@@ -25,7 +25,7 @@ class NeighborCounts:
     share = 0.1
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = Anatomy.of(trial)
+        anatomy = PipelineParts.of(trial)
         model = anatomy.model
         if anatomy.name != _NAMES[problem.task] or not anatomy.changes_only(_UNDERSTOOD):
             return None
@@ -39,7 +39,7 @@ class NeighborCounts:
         if len(usual) < 2:
             return [None] * len(trials)
         largest = max(usual, key=_k)
-        index, seconds = shared.fit_model(Anatomy.of(largest).model)
+        index, seconds = shared.fit_model(PipelineParts.of(largest).model)
         search = _Search(shared, index)
 
         def cost(trial: Trial, _: float) -> Cost:
@@ -50,7 +50,7 @@ class NeighborCounts:
 
 
 def _k(trial: Trial) -> int:
-    return int(Anatomy.of(trial).model.n_neighbors)
+    return int(PipelineParts.of(trial).model.n_neighbors)
 
 
 class _Search:
@@ -72,7 +72,7 @@ class _Search:
             if len(tied := _tied(distances, targets, k)):
                 nearest = nearest.copy()
                 nearest[tied] = self.shared.y[self.index.kneighbors(take(X, tied), k, return_distance=False)]
-            yield self._vote(nearest, _weights(distances[:, :k], Anatomy.of(trial).model.weights))
+            yield self._vote(nearest, _weights(distances[:, :k], PipelineParts.of(trial).model.weights))
 
     def _vote(self, nearest: np.ndarray, weights: np.ndarray) -> Prediction:
         problem = self.shared.problem

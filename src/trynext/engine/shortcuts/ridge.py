@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from trynext.data.frames import Features
 from trynext.engine.predicting import from_numbers, scored
 from trynext.engine.preparing import Preparer, scored_training_rows
-from trynext.engine.shortcuts.anatomy import Anatomy, is_positive, library_name
 from trynext.engine.shortcuts.lineage import Sources, gone, sources
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive, library_name
 from trynext.engine.shortcuts.shared import CALL_SECONDS, Cost, SharedFold, Stopwatch, dense, grouped
-from trynext.engine.sums.linear import margins
-from trynext.engine.sums.ridge import Moments, Ridge
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
+from trynext.solvers.linear import margins
+from trynext.solvers.ridge import Moments, Ridge
 
 # Rounding times the condition number must stay below this, or the plain fit's answer is partly its own rounding.
 # It also keeps clear of where LinearRegression starts to drop directions.
@@ -41,7 +41,7 @@ class RidgeGram:
     share = 0.01
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = Anatomy.of(trial)
+        anatomy = PipelineParts.of(trial)
         if anatomy.name not in ("Ridge", "LinearRegression") or problem.task != "regression":
             return None
         if anatomy.name == "Ridge" and not (
@@ -56,12 +56,12 @@ class RidgeGram:
         return anatomy.key("alpha"), None if _reads_x(anatomy) else repr(trial.rows)
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
-        fit = _on_x if _reads_x(Anatomy.of(trials[0])) else _on_prepared
+        fit = _on_x if _reads_x(PipelineParts.of(trials[0])) else _on_prepared
         fits = fit(preparer, trials, fold)
         return [fits.get(trial) for trial in trials]
 
 
-def _reads_x(anatomy: Anatomy) -> bool:
+def _reads_x(anatomy: PipelineParts) -> bool:
     """Whether the sums can be taken of `X` itself. A scaler only changes what each weight is penalized by."""
     scalers = [step for step in anatomy.steps if library_name(step) == "StandardScaler" and step.with_std is True]
     return anatomy.final is anatomy.model and len(anatomy.steps) == len(scalers) <= 1
@@ -120,7 +120,7 @@ class _Table:
 
 
 def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
-    problem, anatomy = preparer.problem, Anatomy.of(trials[0])
+    problem, anatomy = preparer.problem, PipelineParts.of(trials[0])
     table = preparer.kept(_Table.of)
     if table is None:
         return {}
@@ -211,7 +211,7 @@ def _lines(
 
 
 def _alpha(trial: Trial) -> float:
-    return float(getattr(Anatomy.of(trial).model, "alpha", 0))
+    return float(getattr(PipelineParts.of(trial).model, "alpha", 0))
 
 
 def _outputs(X: np.ndarray, lines: Sequence[np.ndarray]) -> Iterator[np.ndarray]:

@@ -12,14 +12,14 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyRegressor
 
+from trynext.data.frames import Features
 from trynext.engine.fitting import fit_final, summarize
 from trynext.engine.predicting import from_numbers, scored
 from trynext.engine.preparing import Preparer, private, recording, scored_training_rows
-from trynext.engine.shortcuts.anatomy import Anatomy
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts
 from trynext.engine.trial import Fit, Scored, Trial
-from trynext.models.structure import Estimator
+from trynext.pipelines.parts import Estimator
 from trynext.problem.prediction import Prediction
-from trynext.tables.frames import Features
 
 # What a library's `predict` spends on checking its input, whatever the size.
 CALL_SECONDS = 1e-4
@@ -48,7 +48,7 @@ class SharedFold:
     """One fold, passed through the transformers that some trials have in common."""
 
     def __init__(self, preparer: Preparer, trial: Trial, fold: int) -> None:
-        self.problem, self.fold, self.anatomy = preparer.problem, fold, Anatomy.of(trial)
+        self.problem, self.fold, self.anatomy = preparer.problem, fold, PipelineParts.of(trial)
         self.prepared = preparer.prepare(trial, fold, self.anatomy.steps)
         self.rows = self.prepared.rows
         self.weights = self.problem.weights_at(self.rows)

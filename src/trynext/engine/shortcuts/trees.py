@@ -7,16 +7,16 @@ import numpy as np
 from scipy.special import expit, softmax
 from sklearn.utils import check_array
 
+from trynext.data.frames import Features
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer, private
-from trynext.engine.shortcuts.anatomy import Anatomy, is_count, same_input
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
 from trynext.engine.shortcuts.shared import Cost, SharedFold
 from trynext.engine.trial import Fit, Trial
 from trynext.models.labels import EncodedLabels
-from trynext.models.structure import Estimator, is_familiar
+from trynext.pipelines.parts import Estimator, is_familiar
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.tables.frames import Features
 
 # Given a fitted model, rows and rising counts: a regressor's outputs or a classifier's probabilities at each count.
 Stages = Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
@@ -126,7 +126,7 @@ class TreeCounts:
     share = 0.02
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = Anatomy.of(trial)
+        anatomy = PipelineParts.of(trial)
         kind, model = _KINDS.get(anatomy.name or ""), anatomy.model
         if kind is None or not (is_count(_count(trial)) and anatomy.changes_only(kind.harmless) and is_familiar(model)):
             return None
@@ -163,7 +163,7 @@ class TreeCounts:
 
 
 def _count(trial: Trial) -> int:
-    anatomy = Anatomy.of(trial)
+    anatomy = PipelineParts.of(trial)
     kind = _KINDS[anatomy.name or ""]
     count = getattr(anatomy.model, kind.count)
     return _DEFAULT_COUNT if count is None and kind.stages is _xgboost else count

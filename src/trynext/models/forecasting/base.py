@@ -12,16 +12,16 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, assert_all_finite
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.data.dates import DateOrder, learn_dates, parse_dates
+from trynext.data.frames import Features, as_frame, column_names, row_count, take
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
-from trynext.models.shapes import check_width, note_columns
-from trynext.problem.clock import DAY, MONTH, span_of_steps, steps_in_words, ticks_of
+from trynext.pipelines.validation import check_width, note_columns
 from trynext.problem.target import as_vector
-from trynext.tables.dates import DateOrder, learn_dates, parse_dates
-from trynext.tables.frames import Features, as_frame, column_names, row_count, take
+from trynext.problem.time_index import DAY, MONTH, span_of_steps, steps_in_words, ticks_of
 
 
 class InTime(BaseEstimator):

@@ -10,14 +10,14 @@ from sklearn.base import clone, is_classifier
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import Tags, get_tags, indexable
 
+from trynext.data.frames import Features, as_frame, take
 from trynext.errors import InputError
 from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import SEASONS, Past
-from trynext.models.routing import checked_weights, fit_arguments
-from trynext.models.structure import Estimator, split
-from trynext.models.wrapper import AroundPipeline, Reweighing
+from trynext.pipelines.parts import Estimator, split
+from trynext.pipelines.routing import checked_weights, fit_arguments
+from trynext.pipelines.wrapper import AroundPipeline, Reweighing
 from trynext.problem.problem import cut
-from trynext.tables.frames import Features, as_frame, take
 
 # A change is measured against the level plus this share of the long mean, so that a level near zero cannot blow it up.
 STEADYING = 0.25

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import Tags, indexable
 
+from trynext.data.frames import Features
 from trynext.models.forecasting.base import InTime
 from trynext.models.forecasting.past import Past
 from trynext.problem.options import Task
-from trynext.tables.frames import Features
 
 
 class Naive(InTime):

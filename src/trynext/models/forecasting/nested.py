@@ -5,10 +5,10 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
+from trynext.data.frames import Features
 from trynext.errors import InputError
 from trynext.models.forecasting.base import InTime
-from trynext.models.structure import Estimator, parts
-from trynext.tables.frames import Features
+from trynext.pipelines.parts import Estimator, parts
 
 # Where a fitted wrapper keeps a model of the same target. One that transforms the target is left out on purpose.
 _WRAPPED = ("estimator_", "best_estimator_")

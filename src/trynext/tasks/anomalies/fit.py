@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.seed import seed_of
-from trynext.tables.frames import Features
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
 from trynext.tasks.anomalies.labels import read_labels

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from trynext.problem.estimate import LEVEL, Estimate
+from trynext.problem.stats.estimate import LEVEL, Estimate
 
 FOLDS = 5
 DRAWS = 4000

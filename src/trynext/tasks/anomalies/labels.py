@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import as_frame
 from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.problem.target import positive_class
-from trynext.tables.frames import as_frame
 
 
 def read_labels(labels: Any, rows: int, positive: Any = None) -> tuple[np.ndarray, np.ndarray, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trynext.tables.frames import Features
+from trynext.data.frames import Features
 from trynext.tasks.anomalies.detectors import Detectors
 from trynext.tasks.anomalies.reasons import Reason, explain
 from trynext.tasks.fields import Fields

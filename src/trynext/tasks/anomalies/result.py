@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number, percent
-from trynext.tables.frames import Features
 from trynext.tasks.anomalies import charts
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.gaussians import POWERS

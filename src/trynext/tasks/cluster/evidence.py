@@ -10,7 +10,7 @@ from scipy import special, stats
 
 from trynext.tasks.cluster.model import nearest
 from trynext.tasks.cluster.partitions import Partition, Sweep, agreement, restarted
-from trynext.tasks.cluster.valleys import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
+from trynext.tasks.cluster.separation import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
 from trynext.tasks.cluster.views import View
 from trynext.tasks.ordered import distinct_rows
 

@@ -6,17 +6,17 @@ from typing import Any, Literal
 
 import numpy as np
 
+from trynext.data.frames import Features
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.seed import seed_of
-from trynext.tables.frames import Features
 from trynext.tasks.cluster.charts import cluster_map
 from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
 from trynext.tasks.cluster.model import ClusterModel, nearest
 from trynext.tasks.cluster.partitions import cut, means, refined, restarted, tightest, ward_tree
 from trynext.tasks.cluster.profiles import portraits
 from trynext.tasks.cluster.result import Clustering
-from trynext.tasks.cluster.valleys import Border, busiest_border
+from trynext.tasks.cluster.separation import Border, busiest_border
 from trynext.tasks.cluster.views import filled, views
 from trynext.tasks.fields import Fields, dense_frame
 from trynext.tasks.space import sample_rows

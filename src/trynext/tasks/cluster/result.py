@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
 from trynext.display.charts import Chart
 from trynext.display.result import Result
 from trynext.display.words import count, listing, percent
-from trynext.tables.frames import Features
 from trynext.tasks.cluster import charts
 from trynext.tasks.cluster.evidence import Inquiry
 from trynext.tasks.cluster.model import ClusterModel
 from trynext.tasks.cluster.profiles import Portraits
-from trynext.tasks.cluster.valleys import CLEAR, Border
+from trynext.tasks.cluster.separation import CLEAR, Border
 
 EVIDENCE_CAPTION = (
     "Spread is the share of the variance left within clusters, and reference is the same for data with no clusters. "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.impute import KNNImputer
 
-from trynext.tasks.cluster.valleys import Grain, have_peaks
+from trynext.tasks.cluster.separation import Grain, have_peaks
 from trynext.tasks.fields import Fields
 from trynext.tasks.ordered import Ordered, distinct_rows
 from trynext.tasks.space import Space

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from trynext.display.charts import Line
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import Measurement
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import Measurement
 from trynext.tasks.map_reduce.solver import Solved
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trynext.display.progress import progress
-from trynext.engine.scheduler import connected, require_dask
+from trynext.engine.backends.dask_client import connected, require_dask
 from trynext.errors import InputError
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of

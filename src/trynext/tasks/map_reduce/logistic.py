@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.engine.sums import logistic
 from trynext.errors import InputError
+from trynext.solvers import logistic
 from trynext.tasks.map_reduce.design import Design
 from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan, Subset, slices
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units

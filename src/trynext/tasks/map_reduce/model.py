@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from trynext.engine.sums.linear import margins
-from trynext.engine.sums.logistic import chances
+from trynext.data.frames import Features, with_columns
 from trynext.errors import InputError
-from trynext.tables.frames import Features, with_columns
+from trynext.solvers.linear import margins
+from trynext.solvers.logistic import chances
 from trynext.tasks.map_reduce.design import Design
 
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from trynext.display.progress import Advance
 from trynext.errors import InputError, described
-from trynext.tables.layout import Layout
-from trynext.tables.table import Table
+from trynext.io.layout import Layout
+from trynext.io.table import LoadedTable
 from trynext.tasks.map_reduce.design import is_numeric, numbers, times
 from trynext.tasks.map_reduce.files import Stretch, as_pandas, listed
 from trynext.tasks.timing import time_candidates
@@ -192,7 +192,9 @@ def partitions_of(source: Any, target: Any, drop: Iterable[Any], time: Any, fold
 
 
 def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], time: Any, folds: int, seed: int) -> Plan:
-    table = Table(name, pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in dtypes.items()}), Layout(()))
+    table = LoadedTable(
+        name, pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in dtypes.items()}), Layout(())
+    )
     target, dropped = table.column(target), [table.column(each, "--drop") for each in drop]
     numeric = [column for column, values in table.frame.items() if is_numeric(values)]
     columns = [column for column in table.frame if column != target and column not in dropped]

@@ -10,8 +10,8 @@ from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, listing, setting
-from trynext.problem.estimate import Estimate
 from trynext.problem.options import Task
+from trynext.problem.stats.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve
 from trynext.tasks.map_reduce.verdict import Verdict
 

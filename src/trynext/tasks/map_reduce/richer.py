@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from trynext.engine.sums.linear import margins
-from trynext.engine.sums.logistic import chances
 from trynext.models.boosting import boosting, has_lightgbm
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import mean_of
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import mean_of
+from trynext.solvers.linear import margins
+from trynext.solvers.logistic import chances
 from trynext.tasks.map_reduce.partitions import Plan, Subset
 from trynext.tasks.map_reduce.survey import Survey, joined, labels_of
 

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from trynext.engine.sums.ridge import Moments, Ridge
+from trynext.solvers.ridge import Moments, Ridge
 from trynext.tasks.map_reduce.partitions import Plan
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
 from trynext.tasks.map_reduce.survey import Survey

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from trynext.display.words import count, number, percent
-from trynext.problem.estimate import Estimate
+from trynext.problem.stats.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve, over_folds
 from trynext.tasks.map_reduce.richer import Richer
 

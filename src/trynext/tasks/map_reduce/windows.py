@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from trynext.data.dates import DATE_SHARE
 from trynext.errors import InputError
 from trynext.problem.options import Task
-from trynext.tables.dates import DATE_SHARE
 from trynext.tasks.map_reduce.design import times
 from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan
 from trynext.tasks.map_reduce.survey import added_counts, counted, labels_of, task_of

@@ -13,12 +13,12 @@ from trynext.display.blocks import Block, Lead, Page, Shares, Text
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError, described
+from trynext.io.chunks import read_chunks
+from trynext.io.options import ReadOptions
+from trynext.io.read import read
+from trynext.io.sources import Source
+from trynext.io.table import LoadedTable
 from trynext.store.saved import REBUILD, Saved
-from trynext.tables.chunks import read_chunks
-from trynext.tables.options import ReadOptions
-from trynext.tables.read import read
-from trynext.tables.sources import Source
-from trynext.tables.table import Table
 from trynext.tasks.predict.history import Forecast, catch_up, needs_history
 from trynext.tasks.predict.inputs import Inputs
 
@@ -61,7 +61,7 @@ class Predictions(Result):
     def targets_used(self) -> int:
         return self.forecast.targets_used
 
-    def chunks(self, file: Source, history: Source | None, options: ReadOptions) -> Iterable[Table]:
+    def chunks(self, file: Source, history: Source | None, options: ReadOptions) -> Iterable[LoadedTable]:
         """A forecast reads the rows before it, wherever in the file they are, so there the file is one chunk."""
         layout = self.saved.layout
         if history is None and not needs_history(self.saved):
@@ -70,7 +70,7 @@ class Predictions(Result):
         self.forecast = catch_up(self.saved, None if history is None else read(history, options, layout), rows)
         return [rows]
 
-    def rows_of(self, chunks: Iterable[Table], advance: Callable[[int], None]) -> Iterator[pd.DataFrame]:
+    def rows_of(self, chunks: Iterable[LoadedTable], advance: Callable[[int], None]) -> Iterator[pd.DataFrame]:
         """Each chunk as the user wrote it, with the model's columns beside it."""
         inputs = None
         for chunk in chunks:
@@ -114,7 +114,7 @@ class Predictions(Result):
         blocks += [Text(warning, "warn") for warning in self.warnings]
         return Page(f"Predictions for {self.file}", "", blocks)
 
-    def _results(self, X: Any, chunk: Table) -> pd.DataFrame:
+    def _results(self, X: Any, chunk: LoadedTable) -> pd.DataFrame:
         try:
             return result_columns(self.saved.model, X)
         except InputError:
@@ -130,7 +130,7 @@ class Predictions(Result):
                 f"with {described(error)} {advice}"
             ) from error
 
-    def _note(self, chunk: Table) -> None:
+    def _note(self, chunk: LoadedTable) -> None:
         self.file = chunk.name
         lines = [row.line for row in chunk.malformed]
         self.malformed += len(lines)

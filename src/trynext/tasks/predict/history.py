@@ -7,10 +7,10 @@ import numpy as np
 
 from trynext.display.words import count
 from trynext.errors import InputError
+from trynext.io.names import matches
+from trynext.io.table import LoadedTable
 from trynext.models.forecasting import forecasters, observe
 from trynext.store.saved import Saved
-from trynext.tables.names import matches
-from trynext.tables.table import Table
 
 
 def needs_history(saved: Saved) -> bool:
@@ -26,7 +26,7 @@ class Forecast:
     warnings: Sequence[str] = ()
 
 
-def catch_up(saved: Saved, history: Table | None, rows: Table) -> Forecast:
+def catch_up(saved: Saved, history: LoadedTable | None, rows: LoadedTable) -> Forecast:
     """Observe the history, and any targets among the rows to predict."""
     if history and not needs_history(saved):
         raise InputError("This model does not use the target's past, so it takes no history. Leave out --history.")
@@ -54,7 +54,7 @@ def catch_up(saved: Saved, history: Table | None, rows: Table) -> Forecast:
     return Forecast(shortest.ahead, used, warnings)
 
 
-def _observed(saved: Saved, table: Table) -> np.ndarray:
+def _observed(saved: Saved, table: LoadedTable) -> np.ndarray:
     """Which rows have a target. The model is given those."""
     found = matches([saved.target], table.frame.columns) if saved.target else {}
     if not found:

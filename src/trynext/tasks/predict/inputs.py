@@ -12,12 +12,12 @@ from sklearn.utils import get_tags
 
 from trynext.display.words import count, listing
 from trynext.errors import InputError
+from trynext.io.names import matches
+from trynext.io.table import LoadedTable
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.ratios import Ratios
 from trynext.store.saved import Saved
-from trynext.tables.names import matches
-from trynext.tables.table import Table
 
 # Where a fitted wrapper keeps the estimator that it passes rows to.
 _WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
@@ -26,7 +26,7 @@ _WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
 class Inputs:
     """Matches the model's columns to those of the first chunk. `known` has the categories that training had."""
 
-    def __init__(self, saved: Saved, first: Table) -> None:
+    def __init__(self, saved: Saved, first: LoadedTable) -> None:
         self.saved = saved
         front = [saved.model, *_front(saved.model)]
         own = next((names for step in front if (names := _names(step))), None)
@@ -45,7 +45,7 @@ class Inputs:
         known |= {name: tuple(values) for name, values in saved.categories.items()}
         self.known = {name: known[name] for name in self.found if known.get(name) and name not in unused}
 
-    def of(self, chunk: Table) -> pd.DataFrame:
+    def of(self, chunk: LoadedTable) -> pd.DataFrame:
         X = chunk.frame.reindex(columns=[self.found.get(str(name), name) for name in self.names])
         return X.set_axis(self.names, axis=1).reset_index(drop=True)
 
@@ -59,7 +59,7 @@ class Inputs:
         return X.to_numpy() if self.as_array else X
 
 
-def _lacking(table: Table, missing: list[Any], spare: list[str]) -> InputError:
+def _lacking(table: LoadedTable, missing: list[Any], spare: list[str]) -> InputError:
     names, them = listing(f'"{name}"' for name in missing), "it" if len(missing) == 1 else "them"
     close = get_close_matches(str(missing[0]), spare, n=1)
     way_out = f'Did you mean "{close[0]}"? Rename it in the file.' if close else f"Add {them} to the file."
@@ -95,7 +95,7 @@ def _unused(estimator: Any, paired: set[Any]) -> list[Any]:
     return list(estimator.ignore) if isinstance(estimator, Columns) else []
 
 
-def _unnamed(saved: Saved, first: Table, front: Any) -> list[str]:
+def _unnamed(saved: Saved, first: LoadedTable, front: Any) -> list[str]:
     """A model without names takes the columns in order, which is safe only if there are just as many."""
     names = [name for name in (saved.layout.names if saved.layout else first.frame.columns) if name != saved.target]
     wanted = 1 if _takes_texts(front) else getattr(front, "n_features_in_", 0) or len(names)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from trynext.problem.estimate import LEVEL, Estimate
+from trynext.problem.stats.estimate import LEVEL, Estimate
+from trynext.tasks.recommend.factorization import Fitter
 from trynext.tasks.recommend.ranking import blocks, discounts, hits, some_users
 from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.taste import Fitter
 from trynext.tasks.recommend.training import MOST_HELD_OUT, Settings, Training
 from trynext.tasks.timing import cuts
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import as_frame
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
-from trynext.tables.frames import as_frame
 from trynext.tasks.recommend.ids import UNKNOWN, Ids
 from trynext.tasks.recommend.ratings import Ratings
 from trynext.tasks.recommend.times import times_of

@@ -10,10 +10,10 @@ from scipy import sparse
 
 from trynext.display.words import listing
 from trynext.errors import InputError, did_you_mean
+from trynext.tasks.recommend.factorization import Factorization
 from trynext.tasks.recommend.ids import UNKNOWN, Ids, as_column
 from trynext.tasks.recommend.ranking import Ranker, best_items, blocks
 from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.taste import Taste
 
 # An item needs about this many ratings before its likeness to another counts by half.
 SIMILARITY_SUPPORT = 5
@@ -25,7 +25,7 @@ DISLIKED_WEIGHT = 0.1
 class RatingModel:
     """Predicts ratings. An unknown user or item is treated as a typical newcomer."""
 
-    taste: Taste
+    taste: Factorization
     users: Ids
     items: Ids
     titles: np.ndarray | None

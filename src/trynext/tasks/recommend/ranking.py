@@ -12,8 +12,8 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.preprocessing import normalize
 
+from trynext.tasks.recommend.factorization import Factorization
 from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.taste import Taste
 
 RANKS = (1, 8, 16, 32, 64, 128, 256)
 # Ridge penalties, as multiples of the smallest squared singular value that is kept.
@@ -54,7 +54,7 @@ class Ranker:
         with np.errstate(divide="ignore"):
             return np.exp(self.blend * np.log(self.choice(histories)) + (1 - self.blend) * liking)
 
-    def similarity(self, item: int, taste: Taste) -> np.ndarray:
+    def similarity(self, item: int, taste: Factorization) -> np.ndarray:
         """The cosine to every item, in who chose them and in who liked them."""
         chosen = normalize(self.directions * np.sqrt(self.shrinkage))
         if not taste.factors:
@@ -86,7 +86,9 @@ class Spectrum:
         return Ranker(np.ascontiguousarray(self.directions[:, :rank]), shrinkage, self.popularity, penalty, blend)
 
 
-def tuned_ranker(ratings: Ratings, train: Ratings, liked: Ratings, taste: Taste, cut: float, seed: int) -> Ranker:
+def tuned_ranker(
+    ratings: Ratings, train: Ratings, liked: Ratings, taste: Factorization, cut: float, seed: int
+) -> Ranker:
     """Choose the settings that best find the `liked` ratings, which `train` and `taste` have not seen, and refit."""
     rated, wanted = train.matrix(), liked.matrix()
     spectrum = Spectrum(rated, RANKS[-1], seed)

@@ -9,7 +9,7 @@ from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tex
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.words import count, number, percent
 from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS
-from trynext.tasks.recommend.taste import WORTHWHILE
+from trynext.tasks.recommend.factorization import WORTHWHILE
 
 if TYPE_CHECKING:
     from trynext.tasks.recommend.result import Recommendations

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from trynext.data.dates import DATE_SHARE, learn_dates, parse_dates
 from trynext.errors import InputError, did_you_mean
-from trynext.problem.clock import ticks_of
-from trynext.tables.dates import DATE_SHARE, learn_dates, parse_dates
+from trynext.problem.time_index import ticks_of
 from trynext.tasks.timing import has_time_name, time_candidates
 
 # Seconds since 1970 pass this in 1973, and no duration is as long.

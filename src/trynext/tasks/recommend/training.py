@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from trynext.tasks.recommend.factorization import FINAL_EFFORT, Fitter, search_factors
 from trynext.tasks.recommend.ranking import Ranker, tuned_ranker
 from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.taste import FINAL_EFFORT, Fitter, search_factors
 
 # Settings are chosen on this share of the ratings, which then rejoin the rest for the final fit.
 VALIDATION_SHARE = 0.1

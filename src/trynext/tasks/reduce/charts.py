@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Mark, Picture, Points, Rule
 from trynext.display.thinning import MOST_POINTS
 from trynext.display.words import count, percent
 from trynext.errors import InputError
-from trynext.tables.frames import Features
 from trynext.tasks.reduce.model import ComponentModel, TableScale
 from trynext.tasks.space import sample_rows
 

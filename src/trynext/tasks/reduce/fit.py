@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from trynext.data.frames import Features, row_count, take
 from trynext.display.words import count, percent
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.seed import seed_of
-from trynext.tables.frames import Features, row_count, take
 from trynext.tasks.reduce import charts
 from trynext.tasks.reduce.independent import independent
 from trynext.tasks.reduce.model import ComponentModel, SparseScale, TableScale

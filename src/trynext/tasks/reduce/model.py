@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from trynext.data.frames import Features, as_frame
 from trynext.errors import InputError
-from trynext.tables.frames import Features, as_frame
 from trynext.tasks.fields import Fields, check_rows, dense_frame
 from trynext.tasks.space import Space
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
 from trynext.display.charts import Chart
 from trynext.display.plain import plain
 from trynext.display.result import Result
 from trynext.display.words import count, percent
-from trynext.tables.frames import Features
 from trynext.tasks.reduce import charts
 from trynext.tasks.reduce.model import ComponentModel
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trynext.display.words import count, listing
-from trynext.tables.table import SetAside, Table
+from trynext.io.table import LoadedTable, SetAside
 
 # Every bad row is counted, and this many are named. An endless stream must not fill memory with them.
 MOST_NAMED = 1_000
@@ -28,7 +28,11 @@ class Account:
     remarks: Mapping[str, str] = field(default_factory=dict)
 
     def after(
-        self, chunk: Table, unlabelled: np.ndarray, unreadable: Mapping[Any, int], remarks: Iterable[tuple[str, str]]
+        self,
+        chunk: LoadedTable,
+        unlabelled: np.ndarray,
+        unreadable: Mapping[Any, int],
+        remarks: Iterable[tuple[str, str]],
     ) -> "Account":
         malformed = chunk.malformed
         noted = [(note.column, note.text) for note in chunk.notes if note.warning]

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from trynext.data.dates import DateOrder, learn_dates, parse_dates
+from trynext.data.schema import holds_numbers, kind_of
 from trynext.models.encoders import spelled
-from trynext.models.kinds import holds_numbers, kind_of
-from trynext.tables.dates import DateOrder, learn_dates, parse_dates
 from trynext.tasks.stream.rows import HASHES, no_tokens
 
 # Squares of larger numbers overflow when they are summed.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from trynext.errors import InputError
-from trynext.tables.layout import Layout
-from trynext.tables.table import Table
+from trynext.io.layout import Layout
+from trynext.io.table import LoadedTable
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.labels import Labels
@@ -26,7 +26,7 @@ class Intake:
     layout: Layout | None = None
 
     @classmethod
-    def of(cls, first: Table, settings: Settings) -> "Intake":
+    def of(cls, first: LoadedTable, settings: Settings) -> "Intake":
         target = _column(first, settings.target, "--target")
         dropped = [_column(first, name, "--drop") for name in settings.drop]
         if target in dropped:
@@ -46,7 +46,7 @@ class Intake:
         """For reading the same source again from its start."""
         return Intake(self.encoder, self.labels, self.dropped, Order(self.order.classify))
 
-    def take(self, chunk: Table) -> Rows:
+    def take(self, chunk: LoadedTable) -> Rows:
         frame, target = chunk.frame, self.labels.name
         self.encoder = self.encoder.settled(frame)
         numbers, tokens, unreadable = self.encoder.encode(frame)
@@ -68,7 +68,7 @@ class Intake:
         return rows
 
 
-def _column(table: Table, name: Any, option: str) -> Any:
+def _column(table: LoadedTable, name: Any, option: str) -> Any:
     if name in table.frame.columns:
         return name
-    return Table(table.name, table.frame.rename(columns=str), table.layout).column(str(name), option)
+    return LoadedTable(table.name, table.frame.rename(columns=str), table.layout).column(str(name), option)

@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from trynext.data.frames import Features, with_columns
 from trynext.errors import InputError
-from trynext.tables.frames import Features, with_columns
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.partial import Partial
-from trynext.tasks.stream.race import Linear
+from trynext.tasks.stream.sgd import Linear
 
 
 class _Streamed(BaseEstimator):

@@ -11,13 +11,13 @@ from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tex
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number, setting
-from trynext.problem.estimate import Estimate
-from trynext.problem.metrics import Metric
+from trynext.io import table as tables
+from trynext.io.layout import Layout
+from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Task
-from trynext.problem.scoring import metric_for
+from trynext.problem.stats.estimate import Estimate
 from trynext.problem.target import MAX_CLASS_CODES, Target
-from trynext.tables import table as tables
-from trynext.tables.layout import Layout
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
 from trynext.tasks.stream.monitor import Point

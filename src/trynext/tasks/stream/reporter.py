@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 
 from trynext.errors import InputError
-from trynext.problem.metrics import Metric
-from trynext.problem.scoring import metric_for
+from trynext.io.table import LoadedTable
+from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.target import Target, positive_class
-from trynext.tables.table import Table
 from trynext.tasks.stream.progress import Progress
-from trynext.tasks.stream.race import Race
+from trynext.tasks.stream.sgd import Race
 from trynext.tasks.stream.state import State
 from trynext.tasks.stream.verdict import Rates
 from trynext.tasks.timing import ordering_time
 
 
 class Reporter:
-    def __init__(self, scoring: Any, positive: Any, opening: Table, target: Any, resumed_at: int) -> None:
+    def __init__(self, scoring: Any, positive: Any, opening: LoadedTable, target: Any, resumed_at: int) -> None:
         self.time = ordering_time(opening.frame, target)
         self.scoring, self.positive, self.opening, self.resumed_at = scoring, positive, opening, resumed_at
         self.metrics: dict[tuple[int, int | None], Metric] = {}

@@ -7,10 +7,10 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from trynext.errors import InputError
+from trynext.io.options import ReadOptions
+from trynext.io.table import LoadedTable
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of
-from trynext.tables.options import ReadOptions
-from trynext.tables.table import Table
 from trynext.tasks.stream.checkpoint import Checkpoint, Kept, Place, opening_of
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.progress import Progress
@@ -89,7 +89,7 @@ class _Run:
         if reported is None or reported.account != state.intake.account:
             yield reporter.record(state, False)
 
-    def _start(self, chunk: Table) -> tuple[State, Place, Rows]:
+    def _start(self, chunk: LoadedTable) -> tuple[State, Place, Rows]:
         if self.saver and self.kept:
             return self._resume(chunk, self.saver, self.kept)
         intake = Intake.of(chunk, self.settings)
@@ -100,7 +100,7 @@ class _Run:
             shuffle = wanted and ordering_time(chunk.frame, intake.labels.name) is None
         return State.of(intake, first, self.settings, shuffle), Place(opening=opening_of(first)), first
 
-    def _resume(self, chunk: Table, saver: Checkpoint, kept: Kept) -> tuple[State, Place, Rows]:
+    def _resume(self, chunk: LoadedTable, saver: Checkpoint, kept: Kept) -> tuple[State, Place, Rows]:
         state, intake = kept.state, kept.state.intake.rewound()
         first = intake.take(chunk)
         opening = opening_of(first)

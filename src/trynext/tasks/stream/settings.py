@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
+from trynext.data.schema import holds_numbers
 from trynext.errors import InputError
 from trynext.models.descent import DescentClassifier, DescentRegressor
-from trynext.models.kinds import holds_numbers
 from trynext.models.named import Named, build, known_name
-from trynext.models.structure import core, seeded
+from trynext.pipelines.parts import core, seeded
 from trynext.problem.options import Task
 from trynext.problem.target import detect_task
 

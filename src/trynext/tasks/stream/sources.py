@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 
+from trynext.data.frames import as_frame
 from trynext.errors import InputError
-from trynext.tables.chunks import read_chunks
-from trynext.tables.frames import as_frame
-from trynext.tables.layout import Layout
-from trynext.tables.options import ReadOptions
-from trynext.tables.table import Table
+from trynext.io.chunks import read_chunks
+from trynext.io.layout import Layout
+from trynext.io.options import ReadOptions
+from trynext.io.table import LoadedTable
 
 # A slow source is waited for until it has given this many rows, since they settle what the columns and target are.
 OPENING_ROWS = 50
@@ -31,12 +31,12 @@ def is_whole(source: Any) -> bool:
     return is_into_dataframe(source)
 
 
-def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterator[Table]:
+def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterator[LoadedTable]:
     """The `lines` of a chunk of frames are the positions of its rows among them all."""
     is_read = isinstance(source, str | os.PathLike) or hasattr(source, "read")
     chunks = read_chunks(source, reading, like) if is_read else _from_frames(source)
     chunks = _ahead(chunks) if is_read and is_whole(source) else chunks
-    opening: list[Table] = []
+    opening: list[LoadedTable] = []
     for chunk in chunks:
         opening.append(chunk)
         if sum(len(each.frame) for each in opening) >= OPENING_ROWS:
@@ -48,7 +48,7 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
     yield from chunks
 
 
-def _ahead(chunks: Iterator[Table]) -> Iterator[Table]:
+def _ahead(chunks: Iterator[LoadedTable]) -> Iterator[LoadedTable]:
     """Parses the next chunk on another core. A pipe's reader could block, and keep the program from ending."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
@@ -57,7 +57,7 @@ def _ahead(chunks: Iterator[Table]) -> Iterator[Table]:
             yield chunk
 
 
-def _from_frames(source: Any) -> Iterator[Table]:
+def _from_frames(source: Any) -> Iterator[LoadedTable]:
     done = 0
     for each in source if isinstance(source, Iterable) and not is_into_dataframe(source) else [source]:
         if not is_into_dataframe(each):
@@ -73,10 +73,10 @@ def _from_frames(source: Any) -> Iterator[Table]:
         frame = frame.set_axis(pd.RangeIndex(done, done := done + len(frame)))
         for start in range(0, len(frame), CHUNK_ROWS):
             part = frame.iloc[start : start + CHUNK_ROWS]
-            yield Table("the stream", part, Layout(()), lines=part.index.to_numpy())
+            yield LoadedTable("the stream", part, Layout(()), lines=part.index.to_numpy())
 
 
-def _joined(chunks: list[Table]) -> Table:
+def _joined(chunks: list[LoadedTable]) -> LoadedTable:
     if len(chunks) == 1:
         return chunks[0]
     # A column of gaps has no type yet, and must not decide the type of the whole.

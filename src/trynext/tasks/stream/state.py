@@ -10,9 +10,9 @@ from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
 from trynext.tasks.stream.monitor import Monitor
 from trynext.tasks.stream.partial import Partial
-from trynext.tasks.stream.race import Linear, Race
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
+from trynext.tasks.stream.sgd import Linear, Race
 from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.window import Window
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from trynext.problem.estimate import Estimate
-from trynext.problem.intervals import Measurement
-from trynext.problem.metrics import Metric, Scorer
+from trynext.problem.metrics.standard import Metric, Scorer
 from trynext.problem.prediction import Prediction
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import Measurement
 
 # By default the window is the latest half of the rows, which leaves out the clumsy start, up to this many.
 DEFAULT_ROWS = 5_000

@@ -1,0 +1,1 @@
+"""`diagnose`: the verdict, the steps, and their report."""

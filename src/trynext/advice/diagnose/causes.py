@@ -1,0 +1,260 @@
+"""Names the main cause of the error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from trynext.advice.diagnose.error_decomposition import ErrorBudget, error_budget
+from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
+from trynext.advice.search.baseline import follows_the_target, has_signal
+from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt
+from trynext.advice.search.state import Search
+from trynext.advice.steps import WORTHWHILE, helped, negligible
+from trynext.analyses.finding import Finding, FindingKind
+from trynext.display.words import count, number, percent
+from trynext.engine.trial import Outcome
+from trynext.models.forecasting import forecasts
+from trynext.problem.metrics.scoring import YOUR_SCORE
+
+# Where the signal is weak and most error is noise, a step is worthwhile with this share of the best model's lead
+# over the baseline.
+WORTHWHILE_OF_SIGNAL = 0.25
+# Training longer is free, so less is asked of it.
+WORTH_TRAINING_LONGER = 0.05
+# On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share,
+GLARING = 0.5
+# unless that is under this share of the baseline's error: half of a nearly perfect model's error is a row or two.
+GLARING_OF_BASELINE = 0.03
+# A remedy that seems to remove this share of the error, however unsurely, forbids calling the model healthy.
+UNSETTLED = 0.25
+# A score whose interval reaches this share of the baseline's error to each side says little.
+_UNSURE = 0.15
+_UNEVEN = 2
+
+
+def _finishing_kinds(search: Search) -> Sequence[str]:
+    return FOR_THE_OPTIMIZER if unfinished(search) else ("train_longer",)
+
+
+def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
+    """The best finished fit of the same model, if the start model's was cut short and that mattered."""
+    kinds = _finishing_kinds(search)
+    finished = [attempt for attempt in finals if attempt.remedy.kind in kinds and not attempt.remedy.yours]
+    best = max(finished, key=lambda attempt: attempt.gain.value, default=None)
+    material = best and best.gain.value >= max(WORTH_TRAINING_LONGER * search.error, best.gain.error)
+    return best if material else None
+
+
+def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
+    # A verdict sends people to work, so a gain counts for the middle of the lower half of its interval.
+    clear = [(each.corrected.value + each.corrected.low) / 2 for each in finals if helped(search, each)]
+    plain_to_see = max(GLARING * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
+    glaring = [each.corrected.value for each in finals if each.corrected.value >= plain_to_see]
+    gain = max([0.0, *clear, *glaring])
+    ahead = search.lead
+    if search.problem.metric.best is None:
+        return gain > WORTHWHILE * (ahead + gain) > 0
+    enough = min(WORTHWHILE * search.error, WORTHWHILE_OF_SIGNAL * (ahead + gain))
+    return gain > 0 and gain >= max(enough, negligible(search))
+
+
+def _clear_own_step(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
+    """The best remedy that keeps the model and clearly helps, however little."""
+    own = [each for each in finals if search.keeps_model(each.remedy) and helped(search, each)]
+    return max(own, key=lambda each: each.corrected.value, default=None)
+
+
+def _outcomes(finals: Sequence[Attempt]) -> list[Outcome]:
+    return [finals[0].reference, *(attempt.outcome for attempt in finals)]
+
+
+@dataclass(frozen=True)
+class Cause:
+    """The evidence for a verdict on a model whose score can be trusted."""
+
+    search: Search
+    finals: Sequence[Attempt]
+    budget: ErrorBudget
+    converged: Attempt | None
+    signal: bool
+
+    @classmethod
+    def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
+        """`from_rows` is what more rows would gain."""
+        finished = converged(search, finals)
+        own = _clear_own_step(search, finals)
+        if own and not (finished or worthwhile(search, finals)) and own.remedy.kind in _finishing_kinds(search):
+            finished = own
+        signal = not finals or has_signal(search.baseline, _outcomes(finals))
+        return cls(search, finals, error_budget(search, finals, finished, from_rows), finished, signal)
+
+    def findings(self) -> list[Finding]:
+        """The main cause first, if there is one, then any second one."""
+        if not self.signal:
+            return [Finding("no_signal", self._no_signal())]
+        found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
+        if self._large:
+            size, main = self._largest()
+            found += [main] if not found or size >= WORTHWHILE * self.search.error else []
+        if not found and self.search.timeline and self.search.timeline.loses:
+            return [Finding("high_bias", f"{self.scores}. It misses what the target's own past says.")]
+        if not found and (own := _clear_own_step(self.search, self.finals)):
+            return [self._small_fault(own)]
+        return found
+
+    @property
+    def small(self) -> bool:
+        """Whether removing every cause would still change little."""
+        behind_naive = self.search.timeline and self.search.timeline.loses
+        cut_short = converged(self.search, self.finals)
+        return self.signal and not (cut_short or behind_naive or self._large)
+
+    @property
+    def _large(self) -> bool:
+        """Whether a gain is worthwhile, a clear change to the model is likely so, or only other models find signal."""
+        search, own = self.search, _clear_own_step(self.search, self.finals)
+        likely = own is not None and own.corrected.value >= max(WORTHWHILE * search.error, negligible(search))
+        learned_nothing = search.baseline.ok and search.lead <= 0 and self.budget.remaining < search.error
+        return worthwhile(search, self.finals) or likely or learned_nothing
+
+    @property
+    def unsettled(self) -> str | None:
+        """A summary, if the rows are too few to show that the model works, or that a large gain over it is chance."""
+        search = self.search
+        if search.baseline.ok and search.start.estimate.low <= search.baseline.score:
+            return (
+                f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
+                f"clearly above the {number(search.baseline.score)} from ignoring them. Score it on more labelled rows."
+            )
+        share = WORTHWHILE if self._unsure else UNSETTLED
+        least = max(share * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
+        best = max(self.finals, key=lambda each: each.corrected.value, default=None)
+        if best is None or best.corrected.value < least:
+            return None
+        return (
+            f"{self.scores}, but no verdict is possible. The best remedy, {best.remedy.topic}, seems to remove "
+            f"{self._share(best.corrected.value)} of its error, with a gain of "
+            f"{best.corrected.signed(search.start.score)}. These rows are too few to be sure of that. "
+            "Score it on more labelled rows."
+        )
+
+    def _sizes(self) -> dict[FindingKind, float]:
+        budget = self.budget
+        return {
+            "high_variance": budget.variance or 0.0,
+            "high_bias": budget.bias or 0.0,
+            "wrong_objective": budget.objective or 0.0,
+        }
+
+    def _largest(self) -> tuple[float, Finding]:
+        words = {
+            "high_variance": self._high_variance,
+            "high_bias": self._high_bias,
+            "wrong_objective": self._wrong_objective,
+        }
+        kind, size = max(self._sizes().items(), key=lambda cause: cause[1])
+        return size, Finding(kind, words[kind]())
+
+    def _small_fault(self, own: Attempt) -> Finding:
+        kind, _ = max(self._sizes().items(), key=lambda cause: cause[1])
+        fault = {
+            "high_variance": "follows the noise in its rows",
+            "high_bias": "misses a part of the pattern",
+            "wrong_objective": "was not fitted for your score",
+        }[kind]
+        gain = own.corrected.value
+        return Finding(
+            kind,
+            f"{self.scores}. It {fault}, but the fault is small: the best change to it gains only "
+            f"{number(gain, '+', self.search.start.score)}, or {self._share(gain)} of its error.",
+        )
+
+    def unscaled(self) -> list[Finding]:
+        scaled = [each for each in self.finals if each.remedy.kind == "scale_features"]
+        ratio = spread_ratio(self.search)
+        best = max(scaled, key=lambda attempt: attempt.gain.value, default=None)
+        if best is None:
+            return []
+        # Scaling columns of one spread only changes the strength of the penalty.
+        matters = ratio > _UNEVEN and helped(self.search, best) and best.corrected.value >= negligible(self.search)
+        if not (matters or (ratio > UNSCALED_RATIO and unfinished(self.search))):
+            return []
+        words = (
+            f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
+            f"that. Scaling them changes the score by {best.corrected.signed(best.outcome.score)}."
+        )
+        return [Finding("unscaled", words)]
+
+    @property
+    def no_fault(self) -> str:
+        gains = [each.corrected for each in self.finals if helped(self.search, each)]
+        words = f"{self.scores}. No change to it that was tried clearly helps"
+        if gains:
+            best = max(gains, key=lambda gain: gain.value)
+            why = "unsure" if best.value >= max(WORTHWHILE * self.search.error, negligible(self.search)) else "small"
+            words += f". Another model gains {best.signed(self.search.start.score)}, which is too {why} to show a fault"
+        return f"{words}. With a score this unsure, a real fault could go unseen." if self._unsure else f"{words}."
+
+    @property
+    def _unsure(self) -> bool:
+        score, whole = self.search.start.estimate, self.search.error + self.search.lead
+        # On a skewed target, the baseline's R² can lie far below zero.
+        return (score.high - score.low) / 2 > _UNSURE * min(whole, self.search.problem.metric.best or whole)
+
+    @property
+    def scores(self) -> str:
+        start = self.search.start
+        return (
+            f"The model scores {number(start.train_scores.mean())} on rows it has seen and {start.estimate} on new ones"
+        )
+
+    @property
+    def _best(self) -> float:
+        return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.finals)))
+
+    def _share(self, part: float | None) -> str:
+        return percent((part or 0.0) / self.search.error) if self.search.error else "none"
+
+    def _no_signal(self) -> str:
+        baseline, problem = self.search.baseline, self.search.problem
+        if follows_the_target(baseline, _outcomes(self.finals)):
+            advice = (
+                "The predictions do rise with the target, but too weakly to show in this score. "
+                "Look for new columns, or check that the score suits your aim."
+            )
+        elif self._best - baseline.score > WORTHWHILE * baseline.shortfall:
+            advice = f"On {count(problem.rows, 'row')}, that lead could be chance. More rows would tell."
+        else:
+            advice = "Check that the labels belong to these rows, and look for new columns or more rows."
+        return (
+            f"No model tried clearly beats ignoring the columns, which scores {number(baseline.score)}; yours "
+            f"scores {number(self.search.start.score)} and the best {number(self._best)}. {advice}"
+        )
+
+    def _not_converged(self, attempt: Attempt) -> str:
+        scores = f"{number(self.search.start.score)} to {number(attempt.outcome.score)}"
+        words = f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
+        if helped(self.search, attempt):
+            return words
+        return f"{words} That gain could be chance, but finish the fit before you judge the model."
+
+    def _high_variance(self) -> str:
+        share = self._share(self.budget.variance)
+        return f"{self.scores}. It follows the noise in its rows, which causes {share} of its error."
+
+    def _high_bias(self) -> str:
+        behind = self.search.start.train_scores.mean() < self._best
+        best = max(self.finals, key=lambda attempt: attempt.gain.value).remedy
+        if forecasts(best.estimator):
+            reason = "It misses what the target's recent past says"
+        elif behind:
+            reason = "It is too simple even for its own rows"
+        elif self.search.keeps_model(best):
+            reason = "Its settings or its columns do not suit this pattern"
+        else:
+            reason = "It is the wrong kind of model for this pattern"
+        return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
+
+    def _wrong_objective(self) -> str:
+        metric, share = self.search.problem.metric.label.removeprefix("minus "), self._share(self.budget.objective)
+        named = metric if metric == YOUR_SCORE else f"{YOUR_SCORE}, {metric}"
+        return f"{self.scores}. It was not fitted for {named}, which causes {share} of its error."

@@ -1,0 +1,118 @@
+"""Decides which remedies a diagnosis advises, in what order, and which it rules out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from trynext.advice.diagnose.causes import Cause
+from trynext.advice.diagnose.untested import Untested
+from trynext.advice.on_test import OnTest
+from trynext.advice.search.ideas import distinct, unrelated
+from trynext.advice.search.limits import Limits
+from trynext.advice.search.remedy import Attempt
+from trynext.advice.search.state import Search
+from trynext.advice.steps import WORTHWHILE, Step, Stepper, best_of_each_topic, helped, ranked
+from trynext.display.words import number
+from trynext.engine.run import run
+from trynext.engine.trial import Outcome, Trial
+from trynext.pipelines.parts import Estimator
+from trynext.problem.problem import Problem
+
+_SCORING = "Scoring the test set"
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The labelled test rows, by the start model's outcome on them."""
+
+    start: Outcome
+
+    @classmethod
+    def of(cls, problem: Problem, estimator: Estimator) -> "HeldOut":
+        return cls(*run(problem, [Trial(estimator)], _SCORING).values())
+
+    def scored(self, steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
+        """The steps with their scores on the test rows, and a note for each that has none."""
+        if not self.start.ok:
+            return list(steps), []
+        outcomes = run(self.start.problem, [Trial(step.estimator) for step in steps], _SCORING).values()
+        done, notes = [], []
+        for step, outcome in zip(steps, outcomes, strict=True):
+            scores = OnTest.of(self.start, outcome)
+            assert scores
+            done.append(replace(step, test_score=scores.step_score, test_gain=scores.step_gain))
+            notes += [f'"{step.title}" has no score on the test rows: {outcome.error}.'] if outcome.error else []
+        return done, notes
+
+    def scores(self, steps: Sequence[Step]) -> OnTest | None:
+        """Those of the start model and of step 1."""
+        own = OnTest.of(self.start, None)
+        return replace(own, step_score=steps[0].test_score, step_gain=steps[0].test_gain) if own and steps else own
+
+    def untested(self) -> list[Untested]:
+        if self.start.error is None:
+            return []
+        way_out = "Give a larger --budget." if self.start.skipped else "Check that the model can predict those rows."
+        return [Untested(f"The test set could not be scored: {self.start.error.rstrip('.')}", way_out)]
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`leader` is the attempt behind step 1, unless that step leaves the model as it is."""
+
+    steps: Sequence[Step]
+    ruled_out: Sequence[Step]
+    leader: Attempt | None
+    notes: Sequence[str]
+
+    @classmethod
+    def of(cls, stepper: Stepper, cause: Cause, limits: Limits, test: HeldOut | None) -> "Advice":
+        search = stepper.search
+        leaders = best_of_each_topic(cause.finals)
+        helpful = [attempt for attempt in leaders if cause.signal and helped(search, attempt)]
+        refused = limits.refusals(search, helpful)
+        chosen = ranked(search, distinct(search, [attempt for attempt in helpful if attempt not in refused]))
+        steps = [stepper.step(attempt) for attempt in chosen] or ([stepper.unchanged()] if stepper.dropped else [])
+        steps += stepper.only_the_cut() if cause.signal else []
+        notes = [
+            f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+', attempt.reference.score)}, but {why}."
+            for attempt, why in list(refused.items())[:2]
+        ]
+        if test:
+            steps, unscored = test.scored(steps)
+            notes += [*test.start.problem.notes, *unscored]
+        leader = next((each for each, step in zip(chosen, steps, strict=False) if not step.loses_on_test), None)
+        steps.sort(key=lambda step: step.loses_on_test)
+        if test and steps and steps[0].loses_on_test:
+            steps = [*test.scored([stepper.unchanged()])[0], *steps]
+        return cls(steps, [stepper.step(each) for each in _unhelpful(search, leaders, helpful)], leader, notes)
+
+    def with_rows(self, more_data: tuple[Step, bool] | None, signal: bool) -> "Advice":
+        """More rows rank by their gain, but never ahead of the best thing that can be done today."""
+        if more_data is None:
+            return self
+        step, helps = more_data
+        if helps and signal:
+            return replace(self, steps=_inserted(step, self.steps))
+        return replace(self, ruled_out=_inserted(step, self.ruled_out))
+
+
+def _inserted(step: Step, steps: Sequence[Step]) -> list[Step]:
+    place = max(1, sum(each.gain.value > step.gain.value and not each.loses_on_test for each in steps))
+    return [*steps[:place], step, *steps[place:]]
+
+
+def _unhelpful(search: Search, leaders: Sequence[Attempt], helpful: Sequence[Attempt]) -> list[Attempt]:
+    """Finals with no clear gain, and heats that showed none. A heat that gained but lost its race is neither."""
+    confirmed = {attempt.remedy.topic for attempt in leaders}
+    latest = [search.semifinals.get(each.remedy, each) for each in search.leaders()]
+    small = [each for each in latest if each.remedy.yours or each.gain.value < WORTHWHILE * search.error]
+    dropped = [each for each in small if each.remedy.topic not in confirmed and not helped(search, each)]
+    unhelpful = sorted(
+        [*(each for each in leaders if each not in helpful), *dropped],
+        key=lambda each: (
+            not each.remedy.yours,
+            each.remedy.kind == "change_model",
+            each.selection_bias - each.gain.value,
+        ),
+    )
+    return unrelated(search, unhelpful, to=helpful)

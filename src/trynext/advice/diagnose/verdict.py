@@ -1,0 +1,144 @@
+"""Chooses the verdict from all that was measured, and words its summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from trynext.advice.diagnose.causes import GLARING_OF_BASELINE, Cause
+from trynext.advice.diagnose.untested import Untested
+from trynext.advice.steps import WORTHWHILE, Step
+from trynext.analyses.audit import Audit
+from trynext.analyses.curves.learning import LearningCurve
+from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.finding import Finding
+from trynext.display.words import listing, number, percent
+from trynext.problem.stats.intervals import ROUNDING
+
+# A slice is named as the place that needs new information if it holds this share of the error.
+_MUCH_OF_THE_ERROR = 0.15
+
+
+@dataclass(frozen=True)
+class Headline:
+    """`small` marks a cause that is clear, but whose removal changes little."""
+
+    verdict: str
+    summary: str
+    small: bool = False
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Everything that bears on the verdict."""
+
+    audit: Audit
+    mismatch: Finding | None
+    cause: Cause
+    errors: ErrorAnalysis
+    untested: Sequence[Untested]
+    steps: Sequence[Step]
+    curve: LearningCurve
+
+    @property
+    def causes(self) -> list[Finding]:
+        """Finding no signal says nothing when the models that could have found one have no score."""
+        return [] if self.untested and not self.cause.signal else self.cause.findings()
+
+    def headline(self) -> Headline:
+        main = self._main()
+        strongest = "" if main.verdict == "no_signal" else self.audit.signal
+        return replace(main, summary=" ".join(filter(None, [main.summary, self._vetoed(), strongest])))
+
+    def _main(self) -> Headline:
+        if self.audit.verdict:
+            found = next(each for each in self.audit.findings if each.kind == self.audit.verdict)
+            closed = "Every step below is measured with that closed."
+            still_open = "The model could not be scored with that closed, so no remedy was tried."
+            return Headline(found.kind, f"{found.summary} {closed if self.audit.honest.ok else still_open}")
+        if self.mismatch:
+            return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
+        return label_noise(self.cause, self.errors) or self._from_the_remedies()
+
+    def _about_the_mismatch(self) -> str:
+        drifted = [name for each in self.audit.findings if each.kind == "drift" for name in each.columns]
+        first = f", starting with {listing(drifted, 3)}" if drifted else " and labelled"
+        return f"Compare how the two sets were made{first}, and train on rows like those that you will predict."
+
+    def _from_the_remedies(self) -> Headline:
+        cause, main = self.cause, next(iter(self.causes), None)
+        untested = " ".join(map(str, self.untested))
+        if untested:
+            if main is None:
+                return Headline("inconclusive", f"{cause.scores}, but no verdict is possible. {untested}")
+            return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
+        if main and not cause.signal:
+            return Headline(main.kind, main.summary)
+        if main is None and (unsure := cause.unsettled):
+            return Headline("inconclusive", unsure)
+        verdict, summary = (main.kind, main.summary) if main else ("healthy", cause.no_fault)
+        small, goal = cause.small and main is not None, self.curve.goal
+        if goal is None:
+            return Headline(verdict, summary + self._needs_information(), small)
+        if _reaches(cause.search.start.score, goal):
+            return Headline(verdict, f"{summary} It meets the goal of {number(goal)}.", small)
+        if place := self._first_to_reach(goal):
+            return Headline(verdict, f"{summary} Step {place} reaches the goal of {number(goal)}.", small)
+        if cause.small:
+            needs = f"The goal of {number(goal)} needs new information{self._where()}"
+            return Headline("plateau", f"{summary} {needs}. {self.curve.outlook()}")
+        short = f"No step reaches the goal of {number(goal)}. {self.curve.outlook()}"
+        return Headline(verdict, f"{summary}{self._needs_information()} {short}")
+
+    def _first_to_reach(self, goal: float) -> int | None:
+        reaching = (
+            place
+            for place, step in enumerate(self.steps, 1)
+            if step.score and _reaches(step.score.value, goal) and not step.loses_on_test
+        )
+        return next(reaching, None)
+
+    def _needs_information(self) -> str:
+        """A sentence if every model leaves most of the error, unless that is next to nothing."""
+        search, left = self.cause.search, self.cause.budget.remaining
+        most = left > search.error / 2 and left > GLARING_OF_BASELINE * (search.error + search.lead)
+        # A fit that is not finished says little of what the same model could do.
+        if not most or search.problem.metric.best is None or self.cause.converged:
+            return ""
+        share = "all" if left >= search.error else percent(left / search.error)
+        needs = f"Doing better than that needs new information{self._where()}."
+        return f" Even the best model tried leaves {share} of the error. {needs}"
+
+    def _where(self) -> str:
+        rows = any(step.kind == "more_data" for step in self.steps)
+        source = f", from {'more rows or ' if rows else ''}new columns"
+        # A slice that another model improves a little still needs information, if most of its error stays.
+        stubborn = [each for each in self.errors.found if not (each.fix and each.fix.gain > 0.5)]
+        hard = max(stubborn, key=lambda each: each.share, default=None)
+        if hard is None or hard.share < _MUCH_OF_THE_ERROR:
+            return f"{source}. No one slice of the rows was found to hold much of it"
+        shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
+        return f"{source}, most of all where {hard.rule} ({shares})"
+
+    def _vetoed(self) -> str:
+        changes = [step for step in self.steps if step.estimator is not None and step.gain.value > 0]
+        if not changes or not all(step.loses_on_test for step in changes):
+            return ""
+        return "Every change that helps on the folds clearly loses on the test rows, so keep your model."
+
+
+def label_noise(cause: Cause, errors: ErrorAnalysis) -> Headline | None:
+    """The verdict, if wrong labels cause more of the error than anything else that was found."""
+    finding = next((each for each in errors.findings if each.kind == "label_noise"), None)
+    if finding is None or not errors.label_error_share:
+        return None
+    # No model can remove the error that wrong labels cause, so it is at most what the best one leaves.
+    error, budget = cause.search.error, cause.budget
+    size = min(errors.label_error_share * error, budget.remaining)
+    others = (WORTHWHILE * error, budget.optimization, budget.objective, budget.variance, budget.bias)
+    if any(size <= (other or 0) for other in others):
+        return None
+    words = f"Wrong labels cause about {percent(size / error)} of its error, more than any other cause that was found."
+    return Headline("label_noise", f"{cause.scores}. {words} {finding.summary}")
+
+
+def _reaches(score: float, goal: float) -> bool:
+    return score >= goal - ROUNDING * abs(goal)

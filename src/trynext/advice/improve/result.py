@@ -1,0 +1,186 @@
+"""The result of `improve`, and its page."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trynext.advice.diagnose.report import VERDICTS, untried_notes
+from trynext.advice.on_test import OnTest
+from trynext.advice.search.trial_table import Untried
+from trynext.advice.steps import Step, Writer
+from trynext.analyses.audit import Audit
+from trynext.analyses.finding import Finding
+from trynext.analyses.timeline import Assumptions
+from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Text
+from trynext.display.charts import Bars, Chart
+from trynext.display.result import Result
+from trynext.display.words import count, number
+from trynext.pipelines.parts import Estimator, core
+from trynext.problem.stats.estimate import Estimate
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Taken(Step):
+    """A step that was applied. `verdict` and `why` are the diagnosis of the model before it.
+
+    `verdict` is None for a closing step if the budget left no time to diagnose that model.
+    """
+
+    verdict: str | None
+    why: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "why": self.why, **super().to_dict()}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Improvement(Result):
+    """`estimator` is fitted on all rows. `test_score` is that of the same model fitted without the locked rows, and
+    `test` sets it beside the start model's. `finished` is False if the budget ended the search, and `out_of_time`
+    is True if it left anything out. `unanswered` is the cause of error that no step removed, if one was found.
+
+    If the steps clearly lose on the test rows, they are in `vetoed`, `path` is empty, and `estimator`, `test_score`
+    and `code` are the start model's. `forecast` says what the score of a forecast assumes. `mismatch` is set if a
+    test set scores clearly worse than the folds.
+    """
+
+    estimator: Estimator
+    path: Sequence[Taken]
+    vetoed: Sequence[Taken]
+    test_score: Estimate
+    test: OnTest | None
+    forecast: Assumptions | None
+    rows: int
+    finished: bool
+    out_of_time: bool
+    unanswered: Finding | None
+    mismatch: Finding | None
+    failed: Sequence[Untried]
+    tried: int
+    notes: Sequence[str]
+    audit: Audit
+    unfitted: Estimator
+    write: Writer
+
+    exported = (
+        *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
+        *("unanswered", "mismatch", "finished", "out_of_time", "tried", "failed", "notes", "code"),
+    )
+
+    @property
+    def task(self) -> str:
+        return self.audit.task
+
+    @property
+    def scoring(self) -> str:
+        return self.audit.problem.metric.name
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self.audit.findings
+
+    @cached_property
+    def code(self) -> str:
+        """A Python module that defines `model`, the improved model before it is fitted."""
+        title = f"The model after {count(len(self.path), 'step')} of improve"
+        if self.vetoed:
+            title = "The start model: the steps that improve found lost to it on the test rows"
+        return self.write(self.unfitted, title=title)
+
+    @property
+    def summary(self) -> str:
+        return f"{self._scores()} {self.forecast or ''}".strip()
+
+    def _scores(self) -> str:
+        rows = count(self.test.rows, "row") if self.test else "rows"
+        gain = self.test and self.test.step_gain
+        if self.vetoed:
+            result = "the result could not be scored"
+            if self.test and gain:
+                result = f"the result scores {self.test.step_score}, a change of {gain.signed(self.test_score.value)}"
+            return (
+                f"{count(len(self.vetoed), 'step')} helped on the folds, but on {rows} that did not choose "
+                f"{'it' if len(self.vetoed) == 1 else 'them'}, {result}. So you get the model that you started from, "
+                f"which scores {self.test_score} there."
+            )
+        opening = f"On {rows} that took no part in any choice"
+        if not (self.path and self.test and gain):
+            return f"{opening}, the model scores {self.test_score}."
+        scores = f"from {number(self.test.score.value)} to {self.test_score}"
+        noun = "gain" if gain.value >= 0 else "change"
+        return f"{opening}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
+
+    def page(self) -> Page:
+        steps = [
+            Section(f"Step {place}: {step.title}", [Text(_why(step.verdict, step.why)), Text(_gained(step), "note")])
+            for place, step in enumerate(self.path, 1)
+        ]
+        undone = [f"{step.title}. {_gained(step)}" for step in self.vetoed]
+        left = [Text(_why(each.kind, each.summary)) for each in (self.mismatch, self.unanswered) if each]
+        found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
+        blocks: list[Block] = [
+            self._lead(),
+            *found,
+            *steps,
+            *([Section("Steps taken back", [Items(undone)])] if undone else []),
+            *([Section("What is left", left)] if left else []),
+            *self._chart(),
+            Section("Code", [Code(self.code)], report_only=True),
+            Section("Notes", [Items([*self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
+        ]
+        start = self.audit.start.trial.estimator
+        return Page(f"Improving {type(core(start)).__name__}", self.audit.problem.describe(), blocks)
+
+    def _lead(self) -> Lead:
+        gain = self.test and self.test.step_gain
+        if self.vetoed:
+            return Lead("Kept your model: the steps lose on the test rows", self.summary, "warn")
+        steps, improved = count(len(self.path), "step"), bool(self.path and gain and gain.low > 0)
+        if self.path:
+            title = f"Improved in {steps}" if improved else f"{steps} taken, but the test rows show no clear gain"
+        elif not self.finished:
+            title = "No step was found in time"
+        elif self.unanswered and self.unanswered.kind == "inconclusive":
+            title = "No step was found, but some could not be tried"
+        else:
+            title = "No step helped"
+        if self.mismatch:
+            return Lead(f"{title}. The test rows differ from the training rows", self.summary, "warn")
+        return Lead(title, self.summary, "good") if improved else Lead(title, self.summary)
+
+    def _ending(self) -> list[str]:
+        trials = count(self.tried, "trial")
+        if not self.finished:
+            ending = f"The time budget ended the search after {trials}. A larger one may find more, and"
+        elif self.out_of_time:
+            ending = f"It stopped after {trials}, when no further change helped. The time budget left some out, so"
+        else:
+            ending = f"It stopped after {trials}, when no further change helped."
+        ending += " another run may give another result." * self.out_of_time
+        rows = f"Models were compared on {self.audit.rows:,} rows, and the result was fitted to all {self.rows:,}."
+        selection_bias = (
+            "Each step's gain allows for the luck of choosing among many, so it can differ from the change in score."
+        )
+        return [ending, rows, *[selection_bias] * bool(self.path)]
+
+    def _chart(self) -> list[Block]:
+        if not self.path:
+            return []
+        start, gains = self.audit.honest.score, np.array([step.gain.value for step in self.path])
+        labels = [f"Step {place}" for place in range(1, len(gains) + 1)]
+        bars = Bars(labels, gains, starts=start + gains.cumsum() - gains)
+        caption = f"On the rows that chose them, the steps added {number(gains.sum())} to a score of {number(start)}."
+        caption += f" {labels[gains.argmax()]} gained most." * (len(gains) > 1)
+        return [Chart("What each step gained", caption, [bars], self.audit.problem.metric.label)]
+
+
+def _why(verdict: str | None, why: str) -> str:
+    return why if verdict is None or verdict == "healthy" else f"{VERDICTS[verdict]}. {why}"
+
+
+def _gained(step: Taken) -> str:
+    gain = step.gain.signed(step.score.value if step.score else 0)
+    return f"It gained {gain} and scores {step.score}, on {step.measured_on}."

@@ -1,0 +1,1 @@
+"""Tries remedies by successive halving, and blends the best. `diagnose` and `improve` share it."""

@@ -1,0 +1,181 @@
+"""A blend of the finalists, scored from the out-of-fold predictions that they have already made."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import nnls
+
+from trynext.advice.search.remedy import BLEND, Attempt, Remedy
+from trynext.advice.search.state import Search
+from trynext.display.words import listing
+from trynext.engine.in_time import needs_times
+from trynext.engine.predicting import scored
+from trynext.engine.run import run
+from trynext.engine.trial import Fit, Outcome, Trial
+from trynext.models.blend import BlendClassifier, BlendRegressor
+from trynext.models.forecasting import Forecaster
+from trynext.pipelines.parts import Estimator, chain, signature, split
+from trynext.pipelines.routing import fit_arguments
+from trynext.problem.prediction import Prediction
+from trynext.problem.problem import Problem
+
+# A diagnosis advises a blend that is easy to read. `improve` wants the best one.
+MOST_MEMBERS = (4, 6)
+MIN_WEIGHT = 0.05
+# Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum. Beyond
+# this many rows, it fades.
+_SHRINKAGE, _FEW_ROWS = 0.12, 3_000
+# Two models are alike if they differ by no more than this share of the squared error.
+_NEAR_COPY = 0.01
+_PARTS = 5
+
+
+def blend(search: Search) -> Attempt | None:
+    problem = search.problem
+    # The start model may be among the earlier ones, with the same predictions under another outcome.
+    names = {each: name for each, name in search.confirmed().items() if each.trial.estimator is not search.model}
+    names[search.start] = "the model so far" if search.earlier else "your model"
+    outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
+    if outcomes and _follows_the_level(max(outcomes, key=lambda each: each.score)):
+        # A model of the change survives a jump to a level that it never saw. Any other member would take that away.
+        outcomes = list(filter(_follows_the_level, outcomes))
+    if len(outcomes) < 2:
+        return None
+    outputs = np.array([_outputs(each) for each in outcomes])
+    misses = _misses(problem, search.start.rows, outputs)
+    weights = _weights(misses, search)
+    chosen = [index for index in np.argsort(-weights, kind="stable") if weights[index]]
+    if len(chosen) < 2:
+        return None
+    estimator = _estimator(
+        search, [(round(float(weights[index]), 2), outcomes[index].trial.estimator) for index in chosen]
+    )
+    kinds = Counter(names[outcomes[index]] for index in chosen)
+    listed = listing(name if number == 1 else f"{name} (×{number})" for name, number in kinds.items())
+    title = f"Blend {len(chosen)} models: {listed}"
+    if problem.metric.needs == "estimator":
+        # A scorer needs a real fit. With equal weights, only the choice of members has seen the scored rows.
+        estimator = _estimator(search, [(1.0, outcomes[index].trial.estimator) for index in chosen])
+        outcome = next(iter(run(problem, [Trial(estimator)], "Blending").values()))
+    else:
+        outcome = _outcome(
+            search.start, estimator, _cross_fitted(search, outputs, misses), [outcomes[index] for index in chosen]
+        )
+    return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
+
+
+def members_of(outcomes: Sequence[Outcome], search: Search) -> list[Outcome]:
+    """Those that a blend of these would use, heaviest first. All are for the same rows."""
+    usable = [each for each in outcomes if _outputs(each) is not None]
+    if len(usable) < 2:
+        return usable
+    weights = _weights(_misses(search.problem, usable[0].rows, np.array([_outputs(each) for each in usable])), search)
+    return [usable[index] for index in np.argsort(-weights, kind="stable") if weights[index]]
+
+
+def _outputs(outcome: Outcome) -> np.ndarray | None:
+    if outcome.prediction is None:
+        return None
+    return (
+        outcome.prediction.values[:, None] if outcome.problem.task == "regression" else outcome.prediction.probabilities
+    )
+
+
+def _follows_the_level(outcome: Outcome) -> bool:
+    final = split(outcome.trial.estimator)[1]
+    return isinstance(final, Forecaster) and final.predicts != "level"
+
+
+def _needs_params(outcome: Outcome) -> bool:
+    estimator, problem = outcome.trial.estimator, outcome.problem
+    return needs_times(estimator, problem) or bool(fit_arguments(estimator, params=problem.params))
+
+
+def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Each model's errors, scaled by row so that their sum of squares is close to what the score counts."""
+    truth = problem.target.values[rows]
+    misses = outputs - (
+        truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
+    )
+    emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    if "absolute" in problem.metric.name:
+        sizes = np.median(np.abs(misses[:, :, 0]), axis=0)
+        emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)
+    return misses * np.sqrt(emphasis)[:, None]
+
+
+def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
+    """The weights that add up to one, none negative, with the least squared error."""
+    flat = misses.reshape(len(misses), -1)
+    gram = flat @ flat.T
+    gram = gram / (np.diag(gram).min() or 1)
+    weights, members = np.zeros(len(gram)), _distinct(gram)
+    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / misses.shape[1]) * np.diag(gram) + 1e-9)
+    for _ in range(2):
+        root = np.linalg.cholesky(gram[np.ix_(members, members)])
+        weights[:] = 0
+        weights[members] = nnls(root.T, np.linalg.solve(root, np.ones(len(members))))[0]
+        weights /= weights.sum()
+        members = np.array(
+            [
+                index
+                for index in np.argsort(-weights, kind="stable")[: MOST_MEMBERS[search.climbing]]
+                if weights[index] >= min(MIN_WEIGHT, weights.max())
+            ]
+        )
+    return weights
+
+
+def _distinct(gram: np.ndarray) -> np.ndarray:
+    """The models that are no near copy of a better one. Shrinkage would give each copy a share of its own."""
+    errors = np.diag(gram)
+    order = np.argsort(errors, kind="stable")
+    alike = (errors + errors[:, None] - 2 * gram <= _NEAR_COPY * errors)[np.ix_(order, order)]
+    return order[~np.tril(alike, -1).any(axis=1)]
+
+
+def _cross_fitted(search: Search, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:
+    """Each row's blend, with members and weights that were chosen on other rows."""
+    problem = search.problem
+    if len(problem.folds) == 1:
+        parts = problem.units(0) % _PARTS
+    else:
+        # A row that several folds test stays in the part of the first.
+        folds = np.repeat(np.arange(len(problem.folds)), [len(fold.test) for fold in problem.folds])
+        _, first, back = np.unique(search.start.rows, return_index=True, return_inverse=True)
+        parts = folds[first][back]
+    blended = outputs.mean(axis=0)
+    for part in np.unique(parts) if np.ptp(parts) else ():
+        weights = _weights(misses[:, parts != part], search)
+        blended[parts == part] = np.tensordot(weights, outputs[:, parts == part], axes=1)
+    return blended
+
+
+def _outcome(start: Outcome, estimator: Estimator, blended: np.ndarray, members: Sequence[Outcome]) -> Outcome:
+    problem, fits = start.problem, {}
+    pieces = np.split(blended, np.cumsum([len(fold.test) for fold in problem.folds])[:-1])
+    for fold, piece in enumerate(pieces):
+        prediction = (
+            Prediction(piece[:, 0]) if problem.task == "regression" else Prediction(piece.argmax(axis=1), piece)
+        )
+        seconds = np.sum(
+            [(member.fits[fold].fit_seconds, member.fits[fold].predict_seconds) for member in members], axis=0
+        )
+        fits[fold] = Fit(scored(problem, problem.folds[fold].test, prediction, problem.units(fold)), None, *seconds)
+    return Outcome(problem, Trial(estimator), fits)
+
+
+def _estimator(search: Search, members: list[tuple[float, Estimator]]) -> Estimator:
+    """Transformers that all members start with are run once, in front of the blend."""
+    split_up = [split(member) for _, member in members]
+    shared = 0
+    for steps in zip(*(steps for steps, _ in split_up), strict=False):
+        if len({signature(step) for _, step in steps}) > 1:
+            break
+        shared += 1
+    rest = [
+        (weight, chain([*steps[shared:], ("model", final)]))
+        for (weight, _), (steps, final) in zip(members, split_up, strict=True)
+    ]
+    return chain([*split_up[0][0][:shared], ("model", (BlendClassifier if search.classify else BlendRegressor)(rest))])

@@ -1,0 +1,1 @@
+"""Ceiling analysis: which stage of a pipeline is worth working on."""

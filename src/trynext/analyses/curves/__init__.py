@@ -1,0 +1,1 @@
+"""The learning curve, the validation curve, and the forecast for more rows."""

@@ -1,0 +1,127 @@
+"""What the learning curve and the validation curve share."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Unpack
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.exceptions import FitFailedWarning
+from sklearn.model_selection import check_cv
+from sklearn.neighbors import KNeighborsClassifier
+
+from trynext.analyses.audit import refuse_if_seen
+from trynext.data.frames import Features
+from trynext.display.charts import Line
+from trynext.display.result import Result
+from trynext.display.words import listing
+from trynext.engine.fitting import raise_again
+from trynext.engine.run import required
+from trynext.engine.setup import Model, set_up
+from trynext.engine.trial import Outcome
+from trynext.errors import InputError
+from trynext.models.named import Named
+from trynext.pipelines.parts import Estimator, split
+from trynext.problem.options import Options
+from trynext.problem.problem import Problem
+
+_USUAL_SCORES = {ClassifierMixin.score: "accuracy", KNeighborsClassifier.score: "accuracy", RegressorMixin.score: "r2"}
+_MOST_WARNINGS = 3
+
+
+class Curve(Result):
+    """`train` and `test` have a row for each of the `outcomes` and a column for each fold."""
+
+    outcomes: Sequence[Outcome]
+    error_score: float
+
+    @property
+    def train(self) -> np.ndarray:
+        return by_fold(self.outcomes, "train", self.error_score)
+
+    @property
+    def test(self) -> np.ndarray:
+        return by_fold(self.outcomes, "test", self.error_score)
+
+    @property
+    def scoring(self) -> str:
+        return self.outcomes[0].problem.metric.name
+
+
+def the_model(model: Model, estimator: Model, error_score: Any) -> Model:
+    """`estimator` is scikit-learn's name for the first argument."""
+    if model is not None and estimator is not None:
+        raise TypeError("model and estimator are two names for one argument. Pass one of them.")
+    if not (isinstance(error_score, Real) or error_score == "raise"):
+        raise InputError(f'error_score must be a number or "raise", not {error_score!r}.')
+    return estimator if model is None else model
+
+
+def set_up_curve(
+    model: Model, X: Features, y: Any, shuffle: bool, **options: Unpack[Options]
+) -> tuple[Estimator, Problem]:
+    """As in scikit-learn, an estimator is scored by its own `score`, and without `shuffle` rows keep their order."""
+    if y is None:
+        raise InputError("A named model needs a target. Pass y.")
+    if options.get("scoring") is None and not isinstance(model, str | Named | None):
+        own = getattr(type(split(model)[1]), "score", None)
+        options["scoring"] = _USUAL_SCORES.get(own, own_score if own else None)
+    estimator, problem = set_up(model, X, y, **options)
+    if not shuffle and not problem.own_folds and problem.groups is None and problem.clock is None:
+        problem = problem.refolded(
+            check_cv(options.get("cv"), problem.target.labels, classifier=problem.task == "classification")
+        )
+    return estimator, replace(problem, shuffle_subsets=shuffle)
+
+
+def own_score(estimator: Estimator, X: Features, y: Any, **weights: Any) -> float:
+    return estimator.score(X, y, **weights)
+
+
+def report_failures(outcomes: Sequence[Outcome], labels: Sequence[Any], error_score: Any) -> None:
+    """Raise or warn, as `error_score` says. A model that was trained on these very rows has no true curve at all."""
+    if scored := [outcome for outcome in outcomes if outcome.ok]:
+        refuse_if_seen(max(scored, key=lambda each: (each.trial.size(each.problem, 0), each.score)))
+    failed = [(label, outcome) for label, outcome in zip(labels, outcomes, strict=True) if not outcome.ok]
+    if not failed:
+        return
+    errors = [fit.error is not None for outcome in outcomes for fit in outcome.fits.values()]
+    if error_score == "raise":
+        raise_again(failed[0][1])
+    if error_score == "raise" or all(errors):
+        required(failed[0][1])
+    reasons = "; ".join(f"at {label!r}, {outcome.error}" for label, outcome in failed)
+    message = f"{sum(errors)} fits failed out of a total of {len(errors)}, and have no score: {reasons}"
+    warnings.warn(message, FitFailedWarning, stacklevel=3)
+
+
+def notes_on(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
+    """The problem's notes, each failure, and each warning with the points that gave it."""
+    warned: dict[str, list[str]] = {}
+    for label, outcome in zip(labels, outcomes, strict=True):
+        for warning in outcome.warnings:
+            warned.setdefault(warning, []).append(label)
+    return [
+        *outcomes[0].problem.notes,
+        *(f"Failed at {label}: {each.error}" for label, each in zip(labels, outcomes, strict=True) if each.error),
+        *(f"Warned at {listing(points)}: {warning}" for warning, points in list(warned.items())[:_MOST_WARNINGS]),
+    ]
+
+
+def by_fold(outcomes: Sequence[Outcome], side: str, missing: float = np.nan) -> np.ndarray:
+    """The train or test scores, with a row for each outcome and a column for each fold."""
+    return np.array(
+        [[missing if fit.error else getattr(fit, side).score for fit in outcome.fits.values()] for outcome in outcomes]
+    )
+
+
+def lines(x: Any, outcomes: Sequence[Outcome]) -> list[Line]:
+    bounds = np.array(
+        [(outcome.estimate.low, outcome.estimate.high) if outcome.ok else (np.nan, np.nan) for outcome in outcomes]
+    )
+    return [
+        Line(x, by_fold(outcomes, "test").mean(axis=1), "new rows", *bounds.T),
+        Line(x, by_fold(outcomes, "train").mean(axis=1), "training rows"),
+    ]

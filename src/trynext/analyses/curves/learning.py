@@ -1,0 +1,323 @@
+"""The score against the number of training rows."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import takewhile
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from sklearn import model_selection
+
+from trynext.analyses.curves.base import Curve, lines, notes_on, report_failures, set_up_curve, the_model
+from trynext.analyses.curves.extrapolation import Forecast
+from trynext.analyses.timeline.older import older_rows
+from trynext.data.frames import Features
+from trynext.display.blocks import Items, Lead, Page, Table
+from trynext.display.charts import Chart, Line, Mark, Rule
+from trynext.display.words import number
+from trynext.engine.delegated import as_outcomes, delegate, is_delegated
+from trynext.engine.record import record
+from trynext.engine.run import run
+from trynext.engine.setup import Model
+from trynext.engine.trial import Outcome, Trial
+from trynext.errors import InputError
+from trynext.problem.metrics.scoring import checked_goal
+from trynext.problem.options import Options
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import ROUNDING
+
+TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
+# A smaller sample gives "today's score" when it adds no more than this share to the error.
+SAME_ERROR = 0.02
+_DRAWN_AHEAD = 4
+
+
+class Rows(Estimate):
+    """A number of rows, which prints whole."""
+
+    def __str__(self) -> str:
+        return "{} ({} to {})".format(*map(_whole, (self.value, self.low, self.high)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LearningCurve(Curve):
+    """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold.
+
+    In a diagnosis, `advised` is the curve of step 1. Every forecast is then for that model, since it is the one that
+    new rows would train.
+    """
+
+    outcomes: Sequence[Outcome]
+    goal: float | None = None
+    error_score: float = np.nan
+    with_times: bool = False
+    advised: "LearningCurve | None" = None
+
+    exported = (
+        "sizes",
+        "train",
+        "test",
+        "scoring",
+        "doubled",
+        "forecast_for",
+        "caveat",
+        "fewest_rows",
+        "rows_for_goal",
+        "older_rows",
+        "failures",
+    )
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.array([_size(each) for each in self.outcomes])
+
+    @property
+    def failures(self) -> dict[int, str]:
+        return {int(size): each.error for size, each in zip(self.sizes, self.outcomes, strict=True) if each.error}
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        yield from (self.sizes, self.train, self.test)
+        for seconds in ("fit_seconds", "predict_seconds") if self.with_times else ():
+            yield np.array([[getattr(fit, seconds) for fit in each.fits.values()] for each in self.outcomes])
+
+    def __len__(self) -> int:
+        return 5 if self.with_times else 3
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(iter(self))[index]
+
+    @cached_property
+    def _scored(self) -> dict[int, Outcome]:
+        return {int(size): each for size, each in zip(self.sizes, self.outcomes, strict=True) if each.ok}
+
+    @property
+    def _basis(self) -> dict[int, Outcome]:
+        """The points that forecasts extend."""
+        return (self.advised or self)._scored
+
+    @property
+    def forecast_for(self) -> str:
+        return "step 1" if self.advised else "this model"
+
+    @property
+    def can_forecast(self) -> bool:
+        return len(self._basis) > 1
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        if not self.can_forecast:
+            raise InputError("A forecast needs scores at two or more sizes. Pass more train_sizes.")
+        outcomes = list(self._basis.values())
+        # A step's fit to all rows is reused from the search, which did not score its training rows.
+        train = np.array(
+            [each.train_scores.mean() for each in outcomes if all(fit.train for fit in each.fits.values())]
+        )
+        return Forecast.of(
+            np.array(list(self._basis)),
+            [each.measurement for each in outcomes],
+            train,
+            outcomes[0].problem.metric.best,
+        )
+
+    def forecast(self, rows: float) -> Estimate:
+        """The score to expect from this many training rows. See `caveat` before relying on it."""
+        return self._forecast.score(_checked(rows))
+
+    def gain(self, rows: float, over: float) -> Estimate:
+        """What `rows` training rows would gain over `over` of them."""
+        return self._forecast.gain(_checked(rows), _checked(over))
+
+    def rows_needed(self, score: float) -> Estimate:
+        """The training rows that reach this score: infinite if no amount does. A loss may lack its minus sign."""
+        goal = checked_goal(score, self.outcomes[0].problem.metric) or 0.0
+        needed, reached = self._forecast.rows_needed(goal), _reached_from(self._basis, goal)
+        # What was measured outranks the fitted curve, which also says nothing below its smallest size.
+        fewest, most = (min(self._basis), reached) if reached else (max(self._basis), math.inf)
+        value = min(max(needed.value, fewest), most)
+        return Rows(value, min(max(needed.low, fewest), value), max(needed.high, value))
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the curve cannot support a forecast, if it cannot."""
+        return self._forecast.caveat if self.can_forecast else "it has only one size"
+
+    @property
+    def doubled(self) -> Estimate | None:
+        return None if self.caveat else self.forecast(2 * max(self._basis))
+
+    @property
+    def rows_for_goal(self) -> Estimate | None:
+        return None if self.caveat or self.goal is None else self.rows_needed(self.goal)
+
+    @property
+    def fewest_rows(self) -> int | None:
+        """The smallest size tried from which on the score is as good as at the largest."""
+        if not self._scored:
+            return None
+        last = self._scored[max(self._scored)]
+        return _reached_from(self._scored, last.score - SAME_ERROR * last.shortfall)
+
+    @property
+    def older_rows(self) -> str | None:
+        """For rows in time, whether the older ones help or hurt."""
+        return older_rows(self._scored)
+
+    def outlook(self) -> str:
+        """What more rows would do, in a sentence or two."""
+        return " ".join(filter(None, [self._doubling(), self._reaching()]))
+
+    def _doubling(self) -> str:
+        if self.caveat:
+            curve = "The curve of step 1" if self.advised else "This curve"
+            return f"{curve} cannot support a forecast: {self.caveat}."
+        rows = max(self._basis)
+        gain = self.gain(2 * rows, rows)
+        amount = f"about {gain.signed(self._basis[rows].score)}" if gain.high else "nothing"
+        on_top = " on top of step 1" if self.advised else ""
+        return f"Twice the training rows ({2 * rows:,}) would gain {amount}{on_top}."
+
+    def _reaching(self) -> str | None:
+        if self.goal is None:
+            return None
+        goal, needed = f"goal of {number(self.goal)}", self.rows_for_goal
+        subject = f"With step 1, the {goal}" if self.advised else f"The {goal}"
+        if reached := _reached_from(self._basis, self.goal):
+            return f"{subject} is met from {reached:,} rows on."
+        if needed is None:
+            return None
+        if needed.value == max(self._basis):
+            return f"{subject} is within the noise of today's score."
+        if math.isfinite(needed.value):
+            return f"{subject} needs about {_whole(needed.value)} rows ({_whole(needed.low)} to {_whole(needed.high)})."
+        never = f"No amount of rows is likely to bring {self.forecast_for} to the {goal}"
+        if needed.low == max(self._basis):
+            return f"{never}, though today's score is so unsure that it may be there already."
+        return f"{never}." if math.isinf(needed.low) else f"{never}; with luck, {_whole(needed.low)} might."
+
+    def _reading(self) -> str:
+        if not self._scored:
+            return "No size was scored on every fold."
+        rows, last = max(self._scored), self._scored[max(self._scored)]
+        seen, new = number(last.train_scores.mean()), number(last.score)
+        folds = len(last.problem.folds)
+        where = f", on {len(last.fits)} of the {folds} folds" if len(last.fits) < folds else ""
+        words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones{where}."
+        if self.fewest_rows and self.fewest_rows < rows:
+            words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
+        return " ".join(filter(None, [words, self.older_rows, self.outlook()]))
+
+    def chart(self) -> Chart:
+        marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
+        if self.advised:
+            marks.append(Line(list(self._basis), [each.score for each in self._basis.values()], "step 1, new rows"))
+        if not self.caveat:
+            ahead = np.geomspace(max(self._basis), _DRAWN_AHEAD * max(self._basis), 12)
+            values, low, high = np.array([(each.value, each.low, each.high) for each in map(self.forecast, ahead)]).T
+            marks.append(Line(ahead, values, "forecast", low, high, dashed=True))
+        if self.goal is not None:
+            marks.append(Rule("goal", y=self.goal))
+        return Chart(
+            "Learning curve", self._reading(), marks, "training rows", self.outcomes[0].problem.metric.label, log_x=True
+        )
+
+    def page(self) -> Page:
+        problem = self.outcomes[0].problem
+        scores = [(size, each.train_scores.mean(), str(each.estimate)) for size, each in self._scored.items()]
+        table = pd.DataFrame(scores, columns=["rows", "on training rows", "on new rows (90% interval)"])
+        notes = notes_on(self.outcomes, [f"{size:,} rows" for size in self.sizes])
+        return Page(
+            "Learning curve",
+            problem.describe(),
+            [Lead("More rows", self._reading()), self.chart(), Table(table), Items(notes)],
+        )
+
+
+def learning_curve(
+    model: Model = None,
+    X: Features = None,
+    y: Any = None,
+    *,
+    estimator: Model = None,
+    train_sizes: Any = TRAIN_SIZES,
+    shuffle: bool = True,
+    goal: float | None = None,
+    error_score: Any = np.nan,
+    return_times: bool = False,
+    exploit_incremental_learning: bool = False,
+    pre_dispatch: Any = "all",
+    verbose: int = 0,
+    **options: Unpack[Options],
+) -> LearningCurve:
+    """Score the model on more and more training rows. Takes the arguments of scikit-learn's function of this name.
+
+    Subsets are shuffled and hold every class unless `shuffle` is off. `goal` is a score to find the rows for.
+    """
+    model, missing = the_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    if exploit_incremental_learning or is_delegated(model, X, y, options):
+        counts, *tables = delegate(
+            partial(model_selection.learning_curve, shuffle=shuffle, random_state=options.get("random_state", 0)),
+            model,
+            X,
+            y,
+            shuffle,
+            options,
+            train_sizes=train_sizes,
+            exploit_incremental_learning=exploit_incremental_learning,
+            error_score="raise" if error_score == "raise" else np.nan,
+            return_times=True,
+            pre_dispatch=pre_dispatch,
+            verbose=verbose,
+        )
+        trials = [Trial(model, rows=int(count)) for count in counts]
+        return LearningCurve(as_outcomes(X, options.get("scoring"), trials, *tables), goal, missing, return_times)
+    estimator, problem = set_up_curve(model, X, y, shuffle, **options)
+    most = min(len(fold.train) for fold in problem.folds) if problem.clock else len(problem.folds[0].train)
+    sizes = _row_counts(train_sizes, most, len(problem.target.classes) if shuffle else 1)
+    trials = [Trial(estimator, rows=size, train=True) for size in sizes]
+    outcomes = list(run(problem, trials, "Learning curve").values())
+    report_failures(outcomes, sizes, error_score)
+    record("learning-curve", outcomes[-1])
+    return LearningCurve(outcomes, checked_goal(goal, problem.metric), missing, return_times)
+
+
+def _reached_from(points: dict[int, Outcome], score: float) -> int | None:
+    """The smallest size tried from which on the score is at least this."""
+    least = score - ROUNDING * abs(score)
+    return min(takewhile(lambda size: points[size].score >= least, reversed(points)), default=None)
+
+
+def _checked(rows: float) -> float:
+    if not rows > 0:
+        raise InputError(f"A forecast is for a number of rows above zero, not {rows}.")
+    return rows
+
+
+def _whole(rows: float) -> str:
+    return "never" if math.isinf(rows) else f"{rows:,.0f}"
+
+
+def _size(outcome: Outcome) -> int:
+    """The count that was asked for, as in scikit-learn; or for a share, its mean over the folds."""
+    if isinstance(outcome.trial.rows, int):
+        return outcome.trial.rows
+    return round(np.mean([outcome.trial.size(outcome.problem, fold) for fold in outcome.fits]))
+
+
+def _row_counts(train_sizes: Any, most: int, classes: int) -> list[int]:
+    sizes = np.asarray(train_sizes)
+    shares = sizes.dtype.kind == "f"
+    if (
+        sizes.ndim != 1
+        or not sizes.size
+        or sizes.dtype.kind not in "iuf"
+        or sizes.min() <= 0
+        or sizes.max() > (1 if shares else most)
+    ):
+        raise InputError(
+            f"train_sizes must be shares in (0, 1], or whole numbers from 1 to {most:,}, the rows of a training fold."
+        )
+    counts = np.maximum((sizes * most).astype(int), max(1, classes)) if shares else sizes
+    return np.unique(counts).tolist()

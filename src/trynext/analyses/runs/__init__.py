@@ -1,0 +1,1 @@
+"""Lists and compares the runs in the experiment log."""

@@ -1,0 +1,140 @@
+"""The paired difference between two logged runs."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import pandas as pd
+
+from trynext.analyses.runs.history import table_of
+from trynext.display.blocks import Block, Items, Lead, Page, Table
+from trynext.display.result import Result
+from trynext.display.words import listing, number
+from trynext.errors import InputError
+from trynext.problem.stats.estimate import Estimate
+from trynext.store import log
+from trynext.store.place import folder_of
+
+
+def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "Comparison":
+    """How much better run `b` scored than run `a`, on the same folds. -1 is the latest run, -2 the one before it."""
+    numbers = log.numbers(folder := folder_of(store))
+    if not numbers:
+        raise InputError(
+            f"No runs are logged in {folder}. Run trynext diagnose here first, or in Python pass store=True."
+        )
+    a, b = _number(a, numbers), _number(b, numbers)
+    return Comparison(a, b, log.read(folder, a, a) | log.read(folder, b, b))
+
+
+def _number(given: int, numbers: list[int]) -> int:
+    if given in numbers:
+        return int(given)
+    if given in range(-len(numbers), 0):
+        return numbers[given]
+    raise InputError(
+        f"There is no run {given!r}. The runs are numbered {numbers[0]} to {numbers[-1]}; trynext history lists them."
+    )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Result):
+    """`a` and `b` are the numbers of the runs."""
+
+    a: int
+    b: int
+    logged: Mapping[int, log.Run]
+
+    exported = ("a", "b", "comparable", "reasons", "difference", "better", "changes", "runs")
+
+    @property
+    def _pair(self) -> tuple[log.Run, log.Run]:
+        return self.logged[self.a], self.logged[self.b]
+
+    @cached_property
+    def runs(self) -> pd.DataFrame:
+        return table_of({number: self.logged[number] for number in (self.a, self.b)})
+
+    @cached_property
+    def reasons(self) -> list[str]:
+        """Why the runs cannot be compared."""
+        a, b = self._pair
+        differs = {name for name in a.digests if a.digests[name] != b.digests.get(name)}
+        reasons = []
+        if "rows" in differs:
+            how = (
+                f"{a.rows:,} rows and {b.rows:,}" if a.rows != b.rows else "the target or the order of the rows differs"
+            )
+            reasons.append(f"They were scored on different data: {how}.")
+        elif not set(a.columns.values()) & set(b.columns.values()):
+            reasons.append("Their data has no column in common, so nothing shows that the rows are the same.")
+        else:
+            if "folds" in differs and (a.command == "improve") != (b.command == "improve"):
+                reasons.append(
+                    "improve is scored on its test rows, and the other run on folds. "
+                    "The report of improve sets its result beside the model that it started from."
+                )
+            elif "folds" in differs:
+                reasons.append(
+                    "Their folds differ. Give both the same --seed, --folds, --group and --time. "
+                    "Closing a leak also changes the folds."
+                )
+            if "weights" in differs:
+                reasons.append("Their rows have different weights. Give both the same --weight.")
+        if "scoring" in differs:
+            how = f"{a.scoring} and {b.scoring}" if a.scoring != b.scoring else "another class, stake or scorer"
+            reasons.append(f"They use different scores: {how}. Give both the same --scoring and --positive.")
+        return reasons
+
+    @property
+    def comparable(self) -> bool:
+        return not self.reasons
+
+    @property
+    def difference(self) -> Estimate | None:
+        """The score of `b` less that of `a`. None if they are not comparable."""
+        a, b = self._pair
+        return (b.measurement - a.measurement).estimate() if self.comparable else None
+
+    @property
+    def better(self) -> int | None:
+        """The number of the run that is clearly better, if either is."""
+        gain = self.difference
+        return None if gain is None else self.b if gain.low > 0 else self.a if gain.high < 0 else None
+
+    @cached_property
+    def changes(self) -> list[str]:
+        """What `b` did differently."""
+        a, b = self._pair
+        columns = {
+            "Columns added": [name for name in b.columns if name not in a.columns],
+            "Columns removed": [name for name in a.columns if name not in b.columns],
+            "Columns with other values": [
+                name for name in a.columns if b.columns.get(name) not in (None, a.columns[name])
+            ],
+        }
+        changes = [f"{title}: {listing(names)}." for title, names in columns.items() if names and self.comparable]
+        return changes + ([f"The model went from {a.settings} to {b.settings}."] if a.settings != b.settings else [])
+
+    def page(self) -> Page:
+        shown = self.runs[["run", "command", "data", "model", "score", "low", "high", "verdict", "note"]]
+        blocks: list[Block] = [self._lead(), Table(shown.dropna(axis=1, how="all").fillna(""))]
+        scoring = " and ".join(dict.fromkeys(run.scoring for run in self._pair))
+        return Page(
+            f"Run {self.b} against run {self.a}", scoring, [*blocks, *[Items(self.changes)] * bool(self.changes)]
+        )
+
+    def _lead(self) -> Lead:
+        gain = self.difference
+        if gain is None:
+            return Lead("Not comparable", " ".join(self.reasons), "warn")
+        score = self.logged[self.a].measurement.value
+        value, low, high = (number(each, "+", score) for each in (gain.value, gain.low, gain.high))
+        text = (
+            f"Run {self.b} scores {value} against run {self.a} on the same folds, with a 90% "
+            f"interval of {low} to {high}."
+        )
+        if self.better is None:
+            return Lead("No clear difference", text)
+        return Lead(f"Run {self.better} is better", text, "good" if self.better == self.b else "warn")

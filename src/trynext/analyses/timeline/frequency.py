@@ -1,0 +1,156 @@
+"""How a problem's rows lie in time, as the settings of a forecasting model."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.timeline.season import season_of
+from trynext.data.schema import holds_numbers
+from trynext.errors import InputError
+from trynext.models.encoders import spelled
+from trynext.models.forecasting import Forecaster, Naive
+from trynext.models.forecasting.history import History
+from trynext.pipelines.parts import Estimator
+from trynext.problem.options import Task
+from trynext.problem.problem import Problem
+from trynext.problem.time_index import DAY, HOUR, MONTH, TimeIndex, ticks_of
+
+# A column tells apart the rows of one moment if it leaves no more than this share of them alike.
+MAX_ALIKE = 0.05
+# And it names series only if each of its values recurs at this many moments.
+MIN_MOMENTS = 3
+# Times are evenly spaced if this share of the gaps is within the tolerance of the usual one. Working days are.
+MIN_EVEN = 2 / 3
+STEP_TOLERANCE = 0.1
+_SEASONS = {DAY: "time of day", 7 * DAY: "day last week", 364 * DAY: "week last year", 12 * MONTH: "time last year"}
+
+
+@dataclass(frozen=True)
+class Frequency:
+    """The settings that `Naive` and `Forecaster` share."""
+
+    time: Any
+    series: tuple[Any, ...]
+    step: float | str
+    horizon: float
+    season: int | None
+
+    def forecaster(self, estimator: Estimator, **settings: Any) -> Forecaster:
+        return Forecaster(estimator, **vars(self), **settings)
+
+    def baselines(self, task: Task) -> dict[str, Naive]:
+        """Each naive forecast, by the words for it."""
+        each = f" for each {' and '.join(map(str, self.series))}" if self.series else ""
+        found = {f"the last known value{each}": Naive(**vars(replace(self, season=None)), task=task)}
+        if self.season:
+            found[f"{self._season_words(self.season)}{each}"] = Naive(**vars(self), task=task)
+        return found
+
+    def _season_words(self, season: int) -> str:
+        seconds = pd.Timedelta(self.step).total_seconds() * season if isinstance(self.step, str) else None
+        if seconds in _SEASONS and self.horizon <= season:
+            return f"the same {_SEASONS[seconds]}".replace("of day", "yesterday")
+        return f"the same point in the last {season}-step season"
+
+
+class Keys(NamedTuple):
+    """What places a row: the columns of X that hold its time and its series, and the number of its series."""
+
+    time: Any
+    series: tuple[Any, ...]
+    codes: np.ndarray
+
+
+def keys_of(problem: Problem) -> Keys:
+    clock = problem.clock
+    assert clock is not None
+    time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, clock)
+    if problem.series is None:
+        return Keys(time, *_slots(problem, clock, np.zeros(problem.rows, dtype=int), time))
+    if (name := problem.roles.get("series", _column_of_series(problem))) is None:
+        return Keys(time, (), problem.series)
+    slots, codes = _slots(problem, clock, problem.series, time)
+    return Keys(time, (name, *slots), codes)
+
+
+def is_time_series(problem: Problem, keys: Keys) -> bool:
+    """Whether each series has one row for each step, so that "one step ahead" means something.
+
+    Bookings, loans and other events merely have dates: many share one, or they come at uneven times.
+    """
+    clock = problem.clock
+    assert clock is not None
+    if _repeated(keys.codes, clock) > MAX_ALIKE:
+        return False
+    gaps = np.diff(np.unique(clock.ticks))
+    return problem.series is not None or np.isclose(gaps, clock.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
+
+
+def rhythm_of(problem: Problem, keys: Keys | None = None) -> Frequency:
+    clock = problem.clock
+    assert clock is not None
+    time, series, codes = keys or keys_of(problem)
+    rows, values = problem.folds[-1].train, problem.target.values
+    numbers = values if problem.task == "regression" else values == np.bincount(values).argmax()
+    history = History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float))
+    season = season_of(history, clock.step, _calendar_season(clock))
+    return Frequency(time, series, _step_of(clock), _tidy(clock.steps_ahead), season)
+
+
+def _calendar_season(clock: TimeIndex) -> int | None:
+    """The steps in the shortest of a day, a week and a year that holds several."""
+    steps = (length / clock.step for length in _SEASONS if clock.dated)
+    return next((round(each) for each in steps if each > 1 and each % 1 == 0), None)
+
+
+def _tidy(value: float) -> float:
+    return round(value) if abs(value - round(value)) < 1e-9 * value else float(value)
+
+
+def _step_of(clock: TimeIndex) -> float | str:
+    if not clock.dated:
+        return _tidy(clock.step)
+    size, unit = (DAY, "D") if clock.step >= DAY else (HOUR, "h") if clock.step % HOUR == 0 else (1, "s")
+    return np.format_float_positional(clock.step / size, trim="-") + unit
+
+
+def _columns(problem: Problem) -> list[tuple[Any, pd.Series]]:
+    return [] if problem.frame is None else list(problem.frame.items())
+
+
+def _column_of_times(problem: Problem, clock: TimeIndex) -> Any:
+    """A time given by its values is often a column of X all the same."""
+    for name, column in _columns(problem):
+        if holds_numbers(column) != clock.dated:
+            try:
+                if np.array_equal(ticks_of(column.dropna())[0], clock.ticks):
+                    return name
+            except (InputError, IndexError):
+                continue
+    return None
+
+
+def _column_of_series(problem: Problem) -> Any:
+    wanted = pd.factorize(problem.series)[0]
+    return next((name for name, column in _columns(problem) if np.array_equal(pd.factorize(column)[0], wanted)), None)
+
+
+def _repeated(series: np.ndarray, clock: TimeIndex) -> float:
+    """The share of the rows whose series and time are those of an earlier row."""
+    return float(pd.DataFrame({"series": series, "tick": clock.ticks}).duplicated().mean())
+
+
+def _slots(problem: Problem, clock: TimeIndex, series: np.ndarray, time: Any) -> tuple[tuple[Any, ...], np.ndarray]:
+    """The column, such as the hour where the time is the day, that tells apart a series' rows at one moment."""
+    if _repeated(series, clock) <= MAX_ALIKE:
+        return (), series
+    found, moments = [], len(np.unique(clock.ticks))
+    for name, column in _columns(problem):
+        if name not in (time, problem.roles.get("groups")) and column.nunique() * MIN_MOMENTS <= problem.rows:
+            codes = pd.factorize(series * problem.rows + spelled(column)[0])[0]
+            # Series run side by side, so most are present at most moments. A fine measurement's values are not.
+            if (codes.max() + 1) * moments <= 2 * problem.rows and _repeated(codes, clock) <= MAX_ALIKE:
+                found.append(((name,), codes))
+    return min(found, key=lambda each: each[1].max(), default=((), series))

@@ -1,0 +1,1 @@
+"""Frames of every kind, dates, and the one schema that says what each column is."""

@@ -1,0 +1,81 @@
+"""The help text of the parameters that many public calls share, written once."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_DATA = {
+    "model": """estimator, callable, str or None
+        A scikit-learn-compatible estimator or pipeline, which is never changed; a function that returns one; a name
+        such as "linear" or "boosting"; or None for "linear".""",
+    "X": """frame, array, sparse matrix or list of texts
+        One row for each example. A pandas or polars frame reaches the model in the type that it came in.""",
+    "y": """array-like
+        The target of each row: a class or a number. Rows with none are set aside and counted.""",
+}
+# The keywords of `Options`, in the order in which help lists them.
+OPTIONS = {
+    "scoring": """str or callable, optional
+        The score, such as "roc_auc", "f1" or "mae", or a scikit-learn scorer. Higher is always better. The default
+        is ROC AUC for two classes, accuracy for more, and R² for a number.""",
+    "task": """{"classification", "regression"}, optional
+        By default the model, the score or else the target's values decide.""",
+    "positive": """label, optional
+        The class of interest. By default 1 or True, and for other labels the rarer class.""",
+    "cv": """int, splitter or list of (train, test) pairs, default 5
+        The folds that every trial shares. A fixed validation set is one pair.""",
+    "groups": """column name or array-like, optional
+        Rows of one group, such as one patient's, stay on one side of every split.""",
+    "time": """column name or array-like, optional
+        When each row happened. Models are then trained on the past and tested on the future.""",
+    "horizon": """number or str, optional
+        How far ahead to forecast: a number of steps of `time`, or a length such as "7D".""",
+    "series": """column name or array-like, optional
+        Which series each row belongs to, where several share the same times.""",
+    "sample_weight": """column name or array-like, optional
+        Each row's weight, in fitting and in scoring.""",
+    "params": """dict, optional
+        Further arguments for the model's `fit`.""",
+    "random_state": """int, default 0
+        The same seed gives the same result, unless a time limit is reached.""",
+    "n_jobs": """int, optional
+        How many cores to use. By default, all of them.""",
+    "client": """dask.distributed.Client or str, optional
+        A Dask cluster to run the fits on, or its scheduler's address.""",
+    "fit_timeout": """float, optional
+        Seconds after which one fit is stopped and reported as failed.""",
+    "store": """bool or path, optional
+        Log the run and cache its fits: True for the project's `.trynext` folder, or another folder.""",
+    "note": """str, optional
+        A remark to log with the run. It implies `store=True`.""",
+}
+_PARAMETERS = re.compile(r"(?ms)^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-+$|\Z)")
+
+
+def with_shared_parameters(function: Function) -> Function:
+    """Complete the "Parameters" section of a NumPy-style docstring, in the order of the signature.
+
+    A shared parameter that the section does not describe gets the shared text, and `**options` becomes its keywords.
+    """
+    text = inspect.cleandoc(function.__doc__ or "")
+    if section := _PARAMETERS.search(text):
+        entries = re.split(r"(?m)^(?=\S)", section[1].strip())
+        own = {name: entry.rstrip() for entry in entries for name in re.findall(r"\w+", entry.partition(" :")[0])}
+        shared = {name: _entry(name, words) for name, words in (_DATA | OPTIONS).items()}
+        names = [
+            name
+            for each in inspect.signature(function).parameters.values()
+            for name in (OPTIONS if each.name == "options" and each.kind is each.VAR_KEYWORD else [each.name])
+        ]
+        described = dict.fromkeys(filter(None, map((shared | own).get, names)))
+        function.__doc__ = "\n".join([text[: section.start(1) - 1], *described, "", text[section.end() :]]).rstrip()
+    return function
+
+
+def _entry(name: str, words: str) -> str:
+    kind, _, description = words.partition("\n")
+    return f"{name} : {kind}\n{textwrap.indent(textwrap.dedent(description), '    ')}"

@@ -1,0 +1,165 @@
+"""The jobs of one run, as a queue that any runner, from any thread, takes work from."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from math import inf
+
+from trynext.engine.backends.timeouts import worst_seconds
+from trynext.engine.backends.workers import TimedOut, Unsendable, WorkerLost
+from trynext.engine.jobs import Job
+from trynext.engine.memory import ADDED_BYTES_A_CORE, added_bytes
+from trynext.engine.trial import Fit
+from trynext.problem.problem import Problem
+
+OUT_OF_TIME = "skipped when the time budget ran out"
+POLL_SECONDS = 0.02
+
+# A fit is taken to hang once it runs this many times longer than its guess, and than any job that has finished.
+PATIENCE = 50
+LEAST_PATIENCE_SECONDS = 30.0
+# Until the model has been scored once, there is little to go by.
+FIRST_PATIENCE_SECONDS = 600.0
+# A job that misses a deadline may finish unheeded for as long as a new worker would take to start.
+_GRACE_SECONDS = 1.0
+
+
+class JobQueue:
+    """`deadline` is on the clock of `time.monotonic`. `longest` is the time of the slowest job that has succeeded."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        jobs: Sequence[Job],
+        deliver: Callable[[Job, list[Fit]], None],
+        deadline: float | None,
+        longest: float | None,
+    ) -> None:
+        self.problem, self.jobs, self.deadline, self.longest = problem, jobs, deadline, longest
+        self.worst_seconds = worst_seconds(problem, jobs)
+        self.unsendable: set[Job] = set()
+        self._deliver, self._longest_before = deliver, longest
+        self._added_bytes = {job: added_bytes(problem, job) for job in jobs}
+        self._waiting = list(jobs)
+        self._running: dict[Job, float] = {}
+        self._changed = threading.Condition()
+
+    @property
+    def seconds_left(self) -> float:
+        return inf if self.deadline is None else self.deadline - time.monotonic()
+
+    @property
+    def over(self) -> bool:
+        with self._changed:
+            return not (self._waiting or self._running) or self.seconds_left <= 0
+
+    def has_room(self, at_once: int) -> bool:
+        """Whether a waiting job could start on a machine with so many cores."""
+        with self._changed:
+            return any(self._startable(at_once))
+
+    def _startable(self, at_once: float) -> Iterator[Job]:
+        if len(self._running) < at_once:
+            taken = sum(self._added_bytes[job] for job in self._running)
+            free = max(0, at_once * ADDED_BYTES_A_CORE - taken) if taken else inf
+            yield from (job for job in self._waiting if self._added_bytes[job] <= free)
+
+    def put_first(self, urgent: Callable[[Job], bool]) -> None:
+        with self._changed:
+            self._waiting.sort(key=urgent, reverse=True)
+
+    def take(self, suits: Callable[[Job], bool], at_once: float = inf, wait: float = 0) -> Job | None:
+        """The next job that suits. If there is none, first wait this long for a change."""
+        with self._changed:
+            job = self._next(filter(suits, self._startable(at_once))) if self.seconds_left > 0 else None
+            if job is not None:
+                self._waiting.remove(job)
+                self._running[job] = time.monotonic()
+            elif not self.over:
+                self._changed.wait(wait)
+            return job
+
+    def _next(self, jobs: Iterator[Job]) -> Job | None:
+        """Other work goes before a second fold of a trial that may hang, which could otherwise take every core."""
+        unproven = {job.trials for job in self._running if self.worst_seconds[job] == inf}
+        first = next(jobs, None)
+        if first is None or first.trials not in unproven:
+            return first
+        return next((job for job in jobs if job.trials not in unproven), first)
+
+    def sendable(self, job: Job) -> bool:
+        return job not in self.unsendable
+
+    def timeout(self, job: Job) -> float | None:
+        """After how many seconds a worker that takes this job now is killed."""
+        seconds = min(self._patience(job), self.seconds_left + _GRACE_SECONDS)
+        return None if seconds == inf else seconds
+
+    def _patience(self, job: Job) -> float:
+        if self.problem.compute.fit_timeout is not None:
+            return self.problem.compute.fit_timeout * len(job.trials)
+        least = FIRST_PATIENCE_SECONDS if self._longest_before is None else LEAST_PATIENCE_SECONDS
+        # A job that is bound to end is left alone, so that its result does not depend on the machine's speed.
+        bound = self.worst_seconds[job] < inf
+        return inf if bound else max(least, PATIENCE * max(job.seconds, self._longest_before or 0))
+
+    def finish(self, job: Job, fits: list[Fit]) -> None:
+        with self._changed:
+            if (began := self._running.pop(job, None)) is not None:
+                if not all(fit.error for fit in fits):
+                    self.longest = max(self.longest or 0, time.monotonic() - began)
+                self._deliver(job, fits)
+            self._changed.notify_all()
+
+    def lose(self, job: Job, lost: WorkerLost) -> None:
+        """A job that hung or crashed would do the same on its other folds, so those fail with it.
+
+        Where a library's fit served several trials, one setting may be to blame, so each is first tried alone.
+        """
+        reason = str(lost)
+        if isinstance(lost, TimedOut):
+            reason = f"it was stopped after {self._patience(job):,.3g} s (allow longer with --fit-timeout)"
+        with self._changed:
+            if self.seconds_left <= 0:
+                return
+            for twin in [twin for twin in (*self._running, *self._waiting) if twin.trials == job.trials]:
+                if self._running.pop(twin, None) is None:
+                    self._waiting.remove(twin)
+                if len(twin.trials) > 1 and twin.familiar:
+                    self._take_apart(twin)
+                else:
+                    self._deliver(twin, twin.failed(reason))
+            self._changed.notify_all()
+
+    def _take_apart(self, job: Job) -> None:
+        for trial in job.trials:
+            alone = replace(job, trials=(trial,), shortcut=None)
+            self.worst_seconds[alone], self._added_bytes[alone] = inf, self._added_bytes[job]
+            self._waiting.append(alone)
+
+    def put_back(self, job: Job) -> None:
+        with self._changed:
+            if self._running.pop(job, None) is not None:
+                self._waiting.insert(0, job)
+            self._changed.notify_all()
+
+    def keep_here(self, job: Job, why: Unsendable) -> None:
+        """Leave a job that no worker can take to this process."""
+        with self._changed:
+            if not self.unsendable and job in self._running:
+                logging.getLogger(__name__).warning(
+                    "Some fits run in this process, where no time limit can stop them: no worker could take them (%s).",
+                    why,
+                )
+            self.unsendable.add(job)
+            self.put_back(job)
+
+    def close(self) -> None:
+        """Whatever is unfinished is skipped, and a late answer is ignored."""
+        with self._changed:
+            for job in [*self._running, *self._waiting]:
+                self._deliver(job, job.failed(OUT_OF_TIME, skipped=True))
+            self._running, self._waiting = {}, []
+            self._changed.notify_all()

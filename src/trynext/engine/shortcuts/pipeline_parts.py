@@ -1,0 +1,78 @@
+"""Takes a trial's estimator apart, so that a shortcut can tell whether it knows every piece."""
+
+import inspect
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass
+from functools import cache
+from math import inf
+from numbers import Integral, Real
+from typing import Any
+
+from sklearn.compose import TransformedTargetRegressor
+
+from trynext.engine.trial import Trial
+from trynext.models.labels import EncodedLabels
+from trynext.pipelines.parts import Estimator, inner_of, settings_of, signature, split
+
+_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+
+
+@dataclass(frozen=True)
+class PipelineParts:
+    """`final` follows the transformers. It is `model`, or a wrapper around it that changes only the target."""
+
+    steps: list[Estimator]
+    final: Estimator
+    model: Estimator
+
+    @classmethod
+    def of(cls, trial: Trial) -> "PipelineParts":
+        steps, final = split(trial.estimator)
+        inner = inner_of(final) if type(final) in (TransformedTargetRegressor, EncodedLabels) else None
+        return cls([step for _, step in steps], final, inner[1] if inner else final)
+
+    @property
+    def name(self) -> str | None:
+        return library_name(self.model)
+
+    def changes_only(self, understood: Collection[str]) -> bool:
+        """Whether every other setting of the model is at its default, those of later releases included."""
+        defaults = _defaults(self.model.__class__)
+        return all(
+            name in understood or (name in defaults and signature(value) == defaults[name])
+            for name, value in settings_of(self.model).items()
+        )
+
+    def key(self, *varied: str) -> tuple[Any, ...]:
+        """Equal for estimators that differ only in these settings of the model."""
+        wrapping = {} if self.final is self.model else settings_of(self.final)
+        around = {name: value for name, value in wrapping.items() if value is not self.model}
+        settings = {name: value for name, value in settings_of(self.model).items() if name not in varied}
+        return type(self.final), type(self.model), signature([self.steps, around, settings])
+
+
+def library_name(estimator: Estimator) -> str | None:
+    """The name of a library's own class. A subclass has none here, since it may do anything."""
+    cls = type(estimator)
+    return cls.__name__ if cls.__module__.partition(".")[0] in _LIBRARIES else None
+
+
+@cache
+def _defaults(cls: type) -> dict[str, Hashable]:
+    # The boosting libraries' classes pass most settings on to their parents.
+    owners = [parent for parent in reversed(cls.__mro__) if "__init__" in vars(parent)]
+    found = (each for owner in owners for each in inspect.signature(vars(owner)["__init__"]).parameters.values())
+    return {each.name: signature(each.default) for each in found if each.default is not each.empty}
+
+
+def same_input(trial: Trial) -> Hashable:
+    """Equal for trials that train on the same rows and columns."""
+    return signature(trial.rows), trial.without
+
+
+def is_count(value: Any) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
+
+
+def is_positive(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < inf

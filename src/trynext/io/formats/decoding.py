@@ -1,0 +1,122 @@
+"""Turns blocks of bytes into whole lines of UTF-8 that end in a line feed."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+
+from trynext.errors import InputError
+from trynext.io import limits
+
+# What people save in. Offered every encoding, the detector takes one Latin alphabet for another.
+WIDE = ["utf_16", "utf_32"]
+WESTERN = ["cp1252"]
+# These are offered only for whole words beyond ASCII, or a lone £ or € would be taken for a Cyrillic letter.
+OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "euc_kr"]
+# Text has next to no control characters, and other files have about one byte in ten.
+BINARY_SHARE = 0.02
+
+# On Windows, Python's csv module doubles the carriage return unless it is told not to.
+_LINE_END = re.compile(rb"\r\r?\n|\r|\n")
+
+
+class Lines:
+    """`encoding` stays None for as long as the text is ASCII, which every common encoding spells alike."""
+
+    def __init__(
+        self, name: str, blocks: Iterable[tuple[bytes, bool]], encoding: str | None, usual: str | None
+    ) -> None:
+        self.name, self.blocks, self.encoding, self.usual = name, blocks, encoding, usual
+
+    def __iter__(self) -> Iterator[bytes]:
+        """Each block ends with a line that is not blank, so blank lines at the end of the file are in none."""
+        rest, first = b"", True
+        for block, last in self._decoded():
+            if first and block:
+                self._check_text(block[:4096])
+                first = False
+            if last or block.isspace():
+                block, rest = rest + block, b""
+            if last and not block.endswith(b"\n"):
+                block = block.rstrip(b"\r\x1a") + b"\n"
+            if end := _end_of_lines(block):
+                text, rest = b"".join([rest, block if end == len(block) else memoryview(block)[:end]]), b""
+                yield _with_line_feeds(text) if b"\r" in text else text
+            rest += block[end:]
+            limits.check_row(self.name, len(rest))
+
+    def _decoded(self) -> Iterator[tuple[bytes, bool]]:
+        decoder = None
+        try:
+            for block, last in self.blocks:
+                if self.encoding is None and block.isascii():
+                    yield block, last
+                    continue
+                self.encoding = self.encoding or self._detect(block, last)
+                decoder = decoder or codecs.getincrementaldecoder(self._known(self.encoding))()
+                # Files that were joined end to end each bring a byte-order mark.
+                yield decoder.decode(block).replace("\ufeff", "").encode(), last
+        except UnicodeError as error:
+            raise InputError(
+                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or name its encoding with --encoding."
+            ) from error
+
+    def _detect(self, block: bytes, last: bool) -> str:
+        if b"\0" in block[:8]:
+            sample, offered = block, WIDE
+        else:
+            lines = islice((line for line in io.BytesIO(block) if not line.isascii()), 200)
+            sample = b"".join(lines)
+            # Text that is valid UTF-8 is never so by chance, however odd its characters.
+            with suppress(UnicodeError):
+                if not (codecs.getincrementaldecoder("utf_8")().decode(sample).isascii() and last):
+                    return "utf_8"
+            # The last line may end inside a character.
+            sample = sample[: sample.rfind(b"\n") + 1] or sample
+            offered = (
+                [self.usual] if self.usual else WESTERN + OTHER_SCRIPTS * bool(re.search(rb"[\x80-\xff]{4}", sample))
+            )
+        from charset_normalizer import from_bytes
+
+        if not (found := from_bytes(sample, cp_isolation=offered, threshold=10, preemptive_behaviour=False)):
+            raise self._not_a_table()
+        return found[0].encoding
+
+    def _known(self, encoding: str) -> str:
+        try:
+            "".encode(encoding)
+        except LookupError:
+            raise InputError(f'"{encoding}" is not an encoding. Give --encoding one such as utf-8 or cp1252.') from None
+        return encoding
+
+    def _check_text(self, start: bytes) -> None:
+        controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]", start))
+        if controls > BINARY_SHARE * len(start) or start.count(0) > len(start) / 3:
+            raise self._not_a_table()
+
+    def _not_a_table(self) -> InputError:
+        return InputError(
+            f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file. Save it as one of those, "
+            "or if it is text, name its encoding with --encoding."
+        )
+
+
+def _end_of_lines(block: bytes) -> int:
+    """Where the last whole line that is not blank ends, or 0."""
+    # A carriage return at the very end may be the first half of a line end.
+    end = block.rfind(b"\n") + 1 or block.rstrip(b"\r").rfind(b"\r") + 1
+    while end and block[end - 1] in b" \r\n":
+        end -= 1
+    return found.end() if end and (found := _LINE_END.search(block, end)) else 0
+
+
+def _with_line_feeds(text: bytes) -> bytes:
+    codes = np.frombuffer(text, np.uint8)
+    if (codes.take(np.flatnonzero(codes == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        # Python finds one byte several times as fast as two.
+        return text.replace(b"\r", b"")
+    return _LINE_END.sub(b"\n", text)

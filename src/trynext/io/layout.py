@@ -1,0 +1,69 @@
+"""How each column of a file was read, so that another file can be read the same way."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from trynext.data.dates import DateOrder
+from trynext.errors import InputError
+
+VERSION = 1
+
+Kind: TypeAlias = Literal["number", "boolean", "date", "text", "code", "verbatim", "empty"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`verbatim` is text that the user asked to keep as written, and a `code` is digits that are not a quantity."""
+
+    name: str
+    kind: Kind
+    decimal: str | None = None
+    # The currency, percent sign or unit that was dropped.
+    unit: str = ""
+    # The typical size of a number, which tells whether 0.12 or 12 is meant by 12% in another file.
+    size: float = 0.0
+    date_order: DateOrder | None = None
+    # The chosen spelling of each category. Free text has none.
+    categories: tuple[str, ...] = ()
+    # Whether "NA" is a category and not a gap.
+    keeps_na: bool = False
+    # The length of a code, where all have the same, which restores zeros that a spreadsheet dropped.
+    width: int = 0
+
+
+@dataclass(frozen=True)
+class Layout:
+    columns: tuple[Column, ...]
+    header: bool = True
+    separator: str | None = None
+    # The options that the user gave.
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values, without those that are defaults."""
+        columns = [_lists({key: value for key, value in asdict(each).items() if value}) for each in self.columns]
+        rest = {"header": self.header, "separator": self.separator, "options": _lists(self.options)}
+        return {"version": VERSION, "columns": columns, **rest}
+
+    @classmethod
+    def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":
+        if stored.get("version") != VERSION:
+            raise InputError(
+                f"This file layout has version {stored.get('version')}, and this trynext reads version {VERSION}. "
+                "Upgrade trynext."
+            )
+        columns = tuple(Column(**_tuples(column)) for column in stored["columns"])
+        return cls(columns, stored["header"], stored["separator"], _tuples(stored["options"]))
+
+
+def _lists(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: list(value) if isinstance(value, tuple) else value for key, value in values.items()}
+
+
+def _tuples(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in values.items()}

@@ -1,0 +1,1 @@
+"""Turns a file's cells into values, and says what was done to them."""

@@ -1,0 +1,98 @@
+"""Tidies a column of words: spaces, gaps, and one category spelled in several ways."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trynext.io.parsing.missing import GAPS
+
+# With more distinct values than this, or than half its rows, a column is free text and its case is left alone.
+MAX_CATEGORIES = 2000
+FEW_CATEGORIES = 10
+
+_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_PADDING = "\0" + "".join(filter(str.isspace, map(chr, range(0x3001))))
+_ANSWERS = set("ynmft")
+_GAPS, _GAPS_BUT_NA = pa.array(GAPS), pa.array([gap for gap in GAPS if gap != "NA"])
+_REGIONS = pa.array(["eu", "emea", "apac", "latam", "europe", "asia"])
+_NORTH_AMERICA = pa.array(["north america", "americas", "amer", "us", "usa"])
+
+
+@dataclass(frozen=True)
+class Words:
+    values: pa.Array
+    categories: tuple[str, ...]
+    has_na: bool
+    keeps_na: bool
+    # Each spelling that was replaced, and what replaced it.
+    respelled: dict[str, str]
+
+
+def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> Words:
+    """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
+    encoded = pc.dictionary_encode(text)
+    distinct, places = encoded.dictionary, encoded.indices
+    if not (trimmed := pc.utf8_trim(distinct, _PADDING)).equals(distinct):
+        merged = pc.dictionary_encode(trimmed)
+        distinct, places = merged.dictionary, merged.indices.take(places)
+    if not pc.all(pc.string_is_ascii(distinct)).as_py():
+        distinct = pa.array(
+            [unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in distinct.to_pylist()], text.type
+        )
+    has_na = bool(pc.equal(distinct, "NA").true_count)
+    if keeps_na is None:
+        keeps_na = _na_is_a_code(distinct)
+    if (gaps := pc.is_in(distinct, _GAPS_BUT_NA if keeps_na else _GAPS)).true_count:
+        distinct = pc.if_else(gaps, pa.scalar(None, distinct.type), distinct)
+
+    def spelled(words: pa.Array) -> pa.Array:
+        return text if words.equals(encoded.dictionary) else words.take(places)
+
+    few = len(distinct) <= min(MAX_CATEGORIES, max(FEW_CATEGORIES, len(text) // 2))
+    if not (known or (known is None and few)):
+        return Words(spelled(distinct), (), has_na, keeps_na, {})
+    words = distinct.to_pylist()
+    counts = np.bincount(places.drop_null().to_numpy(), minlength=len(words))
+    commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
+    if known is None and _case_matters(commonest):
+        return Words(spelled(distinct), (), has_na, keeps_na, {})
+    chosen: dict[str, str] = {}
+    for word in (*(known or ()), *commonest):
+        chosen.setdefault(_key(word), word)
+    respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
+    values = spelled(pa.array([respelled.get(word, word) for word in words], text.type))
+    return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], has_na, keeps_na, respelled)
+
+
+def _key(word: str) -> str:
+    folded = " ".join(unicodedata.normalize("NFKC", word).casefold().translate(_PUNCTUATION).split())
+    return re.sub(r"(?<=\w)\.$", "", folded)
+
+
+def _case_matters(words: list[str]) -> bool:
+    """True of letters (a and A), genotypes (Aa and AA) and random identifiers (aB3x and Ab3X)."""
+    keys = {_key(word) for word in words}
+    if len(keys) == len(set(words)) and len(keys) <= FEW_CATEGORIES:
+        return False
+    letters = {key for key in keys if len(key) == 1 and key.isalpha()}
+    genotypes = all(re.fullmatch(r"((\w)\2)+", key) for key in keys)
+    scrambled = sum(bool(re.fullmatch(r"[\w-]*[a-z\d][A-Z][\w-]*", word)) and not word.isupper() for word in words)
+    identifiers = len(keys) > 5 * FEW_CATEGORIES and 2 * scrambled > len(words)
+    return (2 * len(letters) > len(keys) and len(letters - _ANSWERS) > FEW_CATEGORIES) or genotypes or identifiers
+
+
+def _na_is_a_code(distinct: pa.Array) -> bool:
+    """Whether "NA" would be at home here, as North America beside EU and APAC, or Namibia beside DE and FR."""
+    lower = pc.ascii_lower(distinct.filter(pc.binary_length(distinct).to_numpy() <= len("north america")))
+    if pc.is_in(lower, _REGIONS).true_count and not pc.is_in(lower, _NORTH_AMERICA).true_count:
+        return True
+    words = (word for each in distinct if (word := each.as_py()) not in GAPS)
+    if not all(re.fullmatch("[A-Z]{2,5}", word) for word in words):
+        return False
+    codes = [word for word in distinct.to_pylist() if word not in GAPS]
+    return 2 * sum(len(code) == 2 for code in codes) >= len(codes) > 1 and set(codes) != {"YES", "NO"}

@@ -1,0 +1,161 @@
+"""Finds where the table starts among the first rows of a text file or a sheet, and whether it has a header."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import filterfalse, pairwise
+from typing import TypeAlias
+
+from trynext.data.dates import looks_like_date
+from trynext.io.batch import Request
+from trynext.io.names import header_names, matches, numbered
+from trynext.io.parsing.missing import is_gap
+from trynext.io.parsing.numbers import looks_like_number
+from trynext.io.table import Note, SetAside
+
+Row: TypeAlias = Sequence[str]
+
+SAMPLE_ROWS = 200
+# Enough columns to tell names from values, however wide the table.
+SAMPLE_COLUMNS = 60
+# A column holds values, not words, if this share of its cells are numbers or dates.
+VALUE_SHARE = 0.8
+# Details above a table can look like a row of it, but hardly this many times running.
+RUN = 5
+
+
+@dataclass(frozen=True)
+class Start:
+    """`first` is the place of the first row of data, and `above` gives a reason for each row left out before it."""
+
+    header: Row | None
+    first: int
+    above: dict[int, str]
+
+    def names(self, width: int, request: Request) -> list[str]:
+        if self.header is not None:
+            return header_names([*self.header, *[""] * width][:width])
+        like = request.like
+        return like.names if like and len(like.columns) == width else numbered(width)
+
+    def set_aside(self, rows: Sequence[Row], lines: Sequence[int]) -> list[SetAside]:
+        return [SetAside.of(lines[place], reason, rows[place]) for place, reason in self.above.items()]
+
+    def notes(self, names: Sequence[str], request: Request) -> list[Note]:
+        if self.header is not None or request.options.header is False:
+            return []
+        text = f"No header row was found, so the columns are called {names[0]} to {names[-1]}."
+        expected = request.like is not None and not request.like.header
+        return [Note("", f"{text} If the first row does hold names, pass --header.", warning=not expected)]
+
+
+def find_start(rows: Sequence[Row], request: Request) -> Start:
+    options = request.options
+    sample = _Sample(rows[:SAMPLE_ROWS])
+    top = sample.named_like(request) if options.header is not False else None
+    has_header = top is not None or options.header
+    if options.skip_rows is not None:
+        top = sample.used[0]
+    elif top is None:
+        top = sample.top()
+    if has_header is None:
+        has_header = sample.is_header(top, usually=request.like is None or request.like.header)
+    above = {place: "above the table" for place in sample.used if place < top}
+    if not has_header:
+        return Start(None, top, above)
+    if sample.is_units(top + 1):
+        return Start(rows[top], top + 2, above | {top + 1: "units below the header"})
+    return Start(rows[top], top + 1, above)
+
+
+class _Sample:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self.whole = rows
+        self.used = [place for place, row in enumerate(rows) if any(map(str.strip, row))] or [0]
+        width = min(SAMPLE_COLUMNS, max(map(len, rows)))
+        self.rows = [[*map(str.strip, row[:width]), *[""] * (width - len(row))] for row in rows]
+        self.body = [self.rows[place] for place in self.used[len(self.used) // 2 :]]
+        cells = [list(filterfalse(is_gap, column)) for column in zip(*self.body, strict=True)]
+        self.width = sum(map(bool, cells))
+        self.valued = [place for place, each in enumerate(cells) if each and _are_values(each)]
+
+    def named_like(self, request: Request) -> int | None:
+        """The row that holds the names of the columns that are expected."""
+        if request.like is None or not request.like.header:
+            return None
+        names = request.like.names
+        for place in self.used[: SAMPLE_ROWS // 4]:
+            found = [name for name in matches(names, header_names(self.whole[place])) if not _is_value(name)]
+            if 2 * len(found) > min(len(names), max(self.width, len(self.whole[place]))):
+                return place
+        return None
+
+    def top(self) -> int:
+        """The fullest row of words above the data, or else the first row that is mostly filled."""
+        worded, run, paragraph = {}, 0, 0
+        for place, row in enumerate(self.rows):
+            paragraph += not any(row)
+            values = sum(_is_value(row[column]) for column in self.valued)
+            if self._full(place) and not values and 2 * self._words(row) > len(self.valued):
+                worded[place] = (len(set(row) - {""}), paragraph, not row[0].startswith("# "))
+            run = run + 1 if values and self._full(place) else 0
+            if run == RUN or (values and worded and run > 1):
+                break
+        if worded:
+            return max(worded, key=worded.__getitem__)
+        return next((place for place in self.used if self._full(place)), self.used[0])
+
+    def is_header(self, place: int, usually: bool) -> bool:
+        row = self.rows[place]
+        values = [row[column] for column in self.valued if _is_value(row[column])]
+        below = [other for other in self.rows[place + 1 :] if other != row]
+        if self._words(row) or self._counts_up(values):
+            return True
+        # A column's name is not also one of its categories.
+        repeats = [sum(other[column] == cell for other in below) for column, cell in enumerate(row) if cell]
+        return usually and not values and max(repeats, default=0) < 2
+
+    def is_units(self, place: int) -> bool:
+        if place >= len(self.rows) - 1 or not self.valued or not any(row := self.rows[place]):
+            return False
+        if any(_is_value(cell) for cell in row):
+            return False
+        marked = all(re.fullmatch(r"[-:]*|[(\[].*[)\]]", cell) for cell in row)
+        rest = [cell for column, cell in enumerate(row) if column not in self.valued and cell.strip("-")]
+        # A word that comes again further down, such as "unknown", is a value.
+        again = any(row[column] == other[column] != "" for column in self.valued for other in self.rows[place + 1 :])
+        words = 0 if again or "unknown" in map(str.lower, row) else self._words(row)
+        return marked or (words > 0 and not rest) or (words > 1 and words == len(self.valued))
+
+    def _full(self, place: int) -> bool:
+        row = self.rows[place]
+        # pandas and R leave the name of the index blank.
+        filled = sum(map(bool, row)) + (not row[0] and len(row) == 2 and bool(row[1]))
+        comment = row[0].startswith(("# ", "```")) and len(self.whole[place]) != len(self.whole[self.used[-1]])
+        return 2 * filled > self.width and not comment
+
+    def _words(self, row: Row) -> int:
+        return sum(not is_gap(row[column]) and not _is_value(row[column]) for column in self.valued)
+
+    def _counts_up(self, values: Sequence[str]) -> bool:
+        """Whether these are names such as 0, 1, 2 or 2019, 2020."""
+        if len(values) < 2 or not all(value.isdecimal() for value in values):
+            return False
+        numbers = [int(value) for value in values]
+        steps = {after - before for before, after in pairwise(numbers)}
+        if len(steps) > 1 or min(steps) < 1:
+            return False
+        fractions = all(any(not row[column].isdecimal() for row in self.body) for column in self.valued)
+        from_zero = numbers[:2] == [0, 1] and (len(numbers) > 2 or fractions)
+        return from_zero or len(numbers) > 4 or 1900 <= numbers[0] < numbers[-1] <= 2100
+
+
+def _are_values(cells: Sequence[str]) -> bool:
+    if re.fullmatch(r"(?:-?\d++(?:\.\d++)?\0)++", "\0".join([*cells, ""])):
+        return True
+    return sum(count for cell, count in Counter(cells).items() if _is_value(cell)) >= VALUE_SHARE * len(cells)
+
+
+def _is_value(cell: str) -> bool:
+    return looks_like_number(cell) or looks_like_date(cell) or cell.lower() in ("true", "false")

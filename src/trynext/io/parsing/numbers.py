@@ -1,0 +1,159 @@
+"""Reads numbers as people write them: 1,234.5 or 1.234,5, with a currency, a percent sign or a unit."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trynext.data.arrow import probe
+from trynext.io.parsing.missing import values_in
+
+# A float holds this many digits exactly.
+EXACT_DIGITS = 15
+
+CURRENCY = (
+    r"(?:US|[RACS]|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?"
+)
+_MEASURE = (
+    r"%|[kmμ]?g|lbs?|oz|[kcm]?m|mi|ft|m[lL]|km/h|mph|m2|sq ?ft|°[CF]?|kWh?|hp|[KMG]B|ms|sec|min|hrs?|years|months|days"
+)
+_WRITTEN = (
+    rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{CURRENCY})? *(?P<inner>[-(])?"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
+    rf" ?(?P<after>{CURRENCY}|{_MEASURE})?(?P<close>[-)])?$"
+)
+# A spreadsheet's accounting format shows zero as a dash beside the currency.
+_NO_MONEY = rf"^({CURRENCY}) *-$|^- *({CURRENCY})$"
+_STYLES = {
+    "point": r"^(\d*|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?$",
+    "comma": r"^(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?$",
+}
+MARKS = {"point": ".", "comma": ","}
+_WHOLE = re.compile(r"-?\d+")
+_PLAIN = {
+    mark: re.compile(rf"(?!0\d+$)[+-]?(?:(?:\d++[{sign}]?|[{sign}]\d)\d*(?:[eE][+-]?\d+)?|(?i:inf|infinity))")
+    for mark, sign in MARKS.items()
+}
+_LOOKALIKES = str.maketrans("−–’", "--'")
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The best readings of a column, with nulls for what is no number.
+
+    They are keyed by decimal mark: None where the mark makes no difference, and both where only the user can say.
+    """
+
+    readings: dict[str | None, pa.Array]
+    units: tuple[str, ...] = ()
+    # Whether the numbers can stand for the text in output: it was digits, with at most a decimal point.
+    as_written: bool = False
+
+
+def looks_like_number(cell: str) -> bool:
+    cell = cell if cell.isascii() else _ascii_like(cell)
+    return cell.removeprefix("-").replace(".", "", 1).isdecimal() or re.match(_WRITTEN, cell) is not None
+
+
+def read_numbers(values: pa.Array) -> Numbers:
+    """`values` is text, with nulls for gaps."""
+    encoded = pc.dictionary_encode(values)
+    distinct = encoded.dictionary
+    if not pc.all(pc.string_is_ascii(distinct)).as_py():
+        distinct = pa.array([_ascii_like(each) for each in distinct.to_pylist()], pa.string())
+    parts = pc.extract_regex(pc.replace_substring_regex(distinct, _NO_MONEY, r"\10\2"), _WRITTEN)
+    readings = {mark: _reading(parts, mark).take(encoded.indices) for mark in MARKS}
+    units = pc.unique(pc.binary_join_element_wise(_part(parts, "before"), _part(parts, "after"), ""))
+    point, comma = readings["point"], readings["comma"]
+    fewest = min(point.null_count, comma.null_count)
+    best: dict[str | None, pa.Array] = {mark: each for mark, each in readings.items() if each.null_count == fewest}
+    return Numbers({None: point} if point.equals(comma) else best, tuple(filter(None, units.to_pylist())))
+
+
+def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
+    """The fast way, for a column of nothing but digits with at most one kind of decimal mark, and no doubt which.
+
+    A cast is slow for each value that it fails on, so a few `cells` are tried first.
+    """
+    if not cells:
+        return None
+    if all(map(_WHOLE.fullmatch, cells)) and (whole := _cast(values, pa.int64())) is not None:
+        # Arrow would read 0x1F as 31.
+        return None if would_round(whole) or has_leading_zeros(values) else Numbers({None: whole}, as_written=True)
+    for mark, sign in MARKS.items():
+        if not all(map(_PLAIN[mark].fullmatch, cells)):
+            continue
+        numbers = _cast(values if mark == "point" else _marks_swapped(values), pa.float64())
+        if numbers is not None and (any(_proves(sign, cell) for cell in cells) or _any_proves(sign, values)):
+            return Numbers({mark: numbers}, as_written=mark == "point")
+    return None
+
+
+def would_round(column: pa.Array) -> bool:
+    """Whether these are long identifiers with gaps, which a frame could hold only as floats."""
+    has_gaps = pa.types.is_integer(column.type) and 0 < column.null_count < len(column)
+    return has_gaps and pc.max(column).as_py() >= 10**EXACT_DIGITS
+
+
+def has_leading_zeros(values: pa.Array) -> bool:
+    starts = pc.starts_with(values, "0")
+    return bool(starts.true_count) and pc.max(pc.binary_length(values.filter(starts))).as_py() > 1
+
+
+def amounts(column: pa.Array) -> np.ndarray:
+    """Text as floats by its likeliest reading, with NaN for what is no number."""
+    values = values_in(column)
+    numbers = plain_numbers(values, probe(values)) or read_numbers(values)
+    return np.asarray(pc.cast(next(iter(numbers.readings.values())), pa.float64(), safe=False))
+
+
+def _marks_swapped(text: pa.Array) -> pa.Array:
+    """Commas for points and points for commas. On the bytes, this is ten times as fast as Arrow's replace."""
+    valid, offsets, characters = text.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b",.", b".,")))
+    return pa.Array.from_buffers(text.type, len(text), [valid, offsets, swapped], offset=text.offset)
+
+
+def _proves(sign: str, cell: str) -> bool:
+    return sign in cell and (cell[-4:-3] != sign or not re.match(_doubtful(sign), cell))
+
+
+def _any_proves(sign: str, values: pa.Array) -> bool:
+    marked = values.filter(pc.match_substring_regex(values, f"[{sign}eEiI]"))
+    return pc.match_substring_regex(marked, _doubtful(sign)).false_count > 0
+
+
+def _doubtful(sign: str) -> str:
+    return rf"^[+-]?[1-9]\d{{0,2}}[{sign}]\d{{3}}$"
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    try:
+        return pc.cast(values, kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _ascii_like(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).translate(_LOOKALIKES)
+
+
+def _part(parts: pa.Array, name: str) -> pa.Array:
+    return pc.cast(pc.struct_field(parts, name), pa.string()).fill_null("")
+
+
+def _reading(parts: pa.Array, mark: str) -> pa.Array:
+    digits = _part(parts, "digits")
+    signs = pc.binary_join_element_wise(*(_part(parts, name) for name in ("open", "sign", "inner", "close")), "")
+    # Accountants write a negative amount in brackets, or with the sign last.
+    negative = pc.is_in(signs, pa.array(["-", "()"]))
+    signed = pc.or_(negative, pc.is_in(signs, pa.array(["", "+"])))
+    valid = pc.and_(pc.and_(parts.is_valid(), signed), pc.match_substring_regex(digits, _STYLES[mark]))
+    digits = pc.replace_substring(pc.replace_substring_regex(digits, rf"[^\d{MARKS[mark]}]", ""), ",", ".")
+    text = pc.binary_join_element_wise(pc.if_else(negative, "-", ""), digits, _part(parts, "power"), "")
+    text = pc.if_else(valid, text, pa.scalar(None, pa.string()))
+    whole = None if pc.match_substring_regex(text, "[.eE]").true_count else _cast(text, pa.int64())
+    return pc.cast(text, pa.float64()) if whole is None else whole

@@ -1,0 +1,61 @@
+from .added import Added
+from .augmented import Augmented
+from .bayes_weights import BayesWeights
+from .blank import Blank
+from .blend import BlendClassifier, BlendRegressor
+from .brief import Brief
+from .columns import Columns
+from .descent import DescentClassifier, DescentRegressor
+from .distance import LearnedDistance
+from .expansions import LinearScore, Splines
+from .forecasting import Forecaster, Naive
+from .kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
+from .labels import EncodedLabels
+from .landmarks import Landmarks
+from .latest import LatestRows
+from .logarithm import Logarithm
+from .named import Named
+from .powers import Powers
+from .ratios import Ratios
+from .relevance import Strongest
+from .reweighted import ClassWeighted, LeastAbsolute
+from .stems import Stems
+from .stopping import EarlyStopping
+from .suspects import WithoutSuspects
+from .thresholded import Thresholded
+from .trimming import WithoutOutliers
+
+__all__ = [
+    "AdaptiveKernelClassifier",
+    "AdaptiveKernelRegressor",
+    "Added",
+    "Augmented",
+    "BayesWeights",
+    "Blank",
+    "BlendClassifier",
+    "BlendRegressor",
+    "Brief",
+    "ClassWeighted",
+    "Columns",
+    "DescentClassifier",
+    "DescentRegressor",
+    "EarlyStopping",
+    "EncodedLabels",
+    "Forecaster",
+    "Landmarks",
+    "LatestRows",
+    "LearnedDistance",
+    "LeastAbsolute",
+    "LinearScore",
+    "Logarithm",
+    "Naive",
+    "Named",
+    "Powers",
+    "Ratios",
+    "Splines",
+    "Stems",
+    "Strongest",
+    "Thresholded",
+    "WithoutOutliers",
+    "WithoutSuspects",
+]
