@@ -87,7 +87,7 @@ class Remedy:
         """This remedy with a further change."""
         joint = "; then " if self.topic == BLEND else ", "
         title = f"{self.title}{joint}{change}" if self.title else change[:1].upper() + change[1:]
-        return replace(self, **{"title": title, "estimator": estimator, "knob": None, **more})
+        return replace(self, **{"title": title, "estimator": estimator, "hyperparameter": None, **more})
 
 
 @dataclass(frozen=True, eq=False)
