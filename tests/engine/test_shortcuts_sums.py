@@ -5,7 +5,7 @@ from sklearn.metrics import log_loss
 
 from trynext.solvers import logistic
 from trynext.solvers.linear import margins
-from trynext.solvers.ridge import Moments
+from trynext.solvers.moments import Moments
 
 
 def test_moments_of_parts_add_up_to_the_covariance_despite_an_offset():

@@ -1,72 +1,13 @@
 """Ridge regression from the means and the Gram matrix of the rows."""
 
-import operator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.lapack import dpocon
 
-# A block of this many numbers stays in the processor's cache while it is centered and multiplied.
-_BLOCK_CELLS = 2**16
-_MIN_BLOCK_ROWS = 512
-
-
-@dataclass(frozen=True)
-class Moments:
-    """Of the columns and, last, the target: the rows' weight, the means, and the Gram matrix about the means.
-
-    Centering each part on its own means keeps the digits that a large offset would cancel. A constant column has
-    exactly zero scatter.
-    """
-
-    weight: float
-    means: np.ndarray
-    scatter: np.ndarray
-
-    @classmethod
-    def of(
-        cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, rows: np.ndarray | None = None
-    ) -> "Moments":
-        """The moments of all rows, or of those in `rows`, without a copy of `X`."""
-        rows = np.arange(len(X)) if rows is None else rows
-        rows = rows if weights is None else rows[weights[rows] > 0]
-        width = X.shape[1] + 1
-        size = max(_MIN_BLOCK_ROWS, _BLOCK_CELLS // width)
-        blocks = (rows[start : start + size] for start in range(0, len(rows), size))
-        parts = (cls._of_block(X[block], y[block], None if weights is None else weights[block]) for block in blocks)
-        return reduce(operator.add, parts, cls(0.0, np.zeros(width), np.zeros((width, width))))
-
-    @classmethod
-    def _of_block(cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> "Moments":
-        block = np.concatenate([X, y[:, None]], axis=1, dtype=float)
-        first = block[0].copy()
-        block -= first
-        weight = float(len(block) if weights is None else weights.sum())
-        shift = (np.ones(len(block)) if weights is None else weights) @ block / weight
-        block -= shift
-        if weights is not None:
-            block *= np.sqrt(weights)[:, None]
-        return cls(weight, first + shift, block.T @ block)
-
-    def __add__(self, other: "Moments") -> "Moments":
-        if not (self.weight and other.weight):
-            return self if self.weight else other
-        weight, apart = self.weight + other.weight, other.means - self.means
-        share = other.weight / weight
-        between = np.outer(apart * (self.weight * share), apart)
-        return Moments(weight, self.means + share * apart, self.scatter + other.scatter + between)
-
-    def squared_error(self, line: np.ndarray) -> float:
-        """The weighted sum of a line's squared errors on these rows. `line` holds the weights, then the intercept."""
-        slopes = np.append(line[:-1], -1)
-        return float(slopes @ self.scatter @ slopes + self.weight * (slopes @ self.means + line[-1]) ** 2)
-
-    @cached_property
-    def spreads(self) -> np.ndarray:
-        """The standard deviation of each column."""
-        return np.sqrt(np.diag(self.scatter)[:-1] / self.weight)
+from trynext.solvers.moments import Moments
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,8 @@ from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.solvers.linear import margins
-from trynext.solvers.ridge import Moments, Ridge
+from trynext.solvers.moments import Moments
+from trynext.solvers.ridge import Ridge
 
 # Rounding times the condition number must stay below this, or the plain fit's answer is partly its own rounding.
 # It also keeps clear of where LinearRegression starts to drop directions.

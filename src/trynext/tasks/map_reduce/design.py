@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from trynext.errors import InputError
 from trynext.models.encoders import spelled
-from trynext.solvers.ridge import Moments
+from trynext.solvers.moments import Moments
 
 # Each partition sends a Gram matrix for every fold and size: at this width, about 100 MB of them.
 MAX_FEATURES = 500

@@ -5,7 +5,8 @@ from functools import cache
 
 import numpy as np
 
-from trynext.solvers.ridge import Moments, Ridge
+from trynext.solvers.moments import Moments
+from trynext.solvers.ridge import Ridge
 from trynext.tasks.map_reduce.partitions import Plan
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
 from trynext.tasks.map_reduce.survey import Survey

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from trynext.solvers.ridge import Moments
+from trynext.solvers.moments import Moments
 from trynext.tasks.map_reduce.partitions import Subset
 
 # A spread this small beside the mean is rounding.

@@ -13,7 +13,7 @@ import pandas as pd
 from trynext.models.encoders import spelled
 from trynext.problem.options import Task
 from trynext.problem.target import detect_task
-from trynext.solvers.ridge import Moments
+from trynext.solvers.moments import Moments
 from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
 from trynext.tasks.map_reduce.partitions import Batch, Plan, Subset, slices
 
