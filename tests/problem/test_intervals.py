@@ -8,7 +8,8 @@ from trynext.engine.run import run
 from trynext.engine.trial import Trial
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
-from trynext.problem.stats.intervals import Measurement, gain_between, mean_of, selection_bias
+from trynext.problem.stats.intervals import Measurement, gain_between, mean_of
+from trynext.problem.stats.selection_bias import selection_bias
 
 
 def test_a_paired_gain_covers_the_known_gain_of_a_column():

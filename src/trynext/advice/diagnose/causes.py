@@ -13,7 +13,7 @@ from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.words import count, number, percent
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
-from trynext.problem.metrics.scoring import YOUR_SCORE
+from trynext.problem.metrics.standard import YOUR_SCORE
 
 # Where the signal is weak and most error is noise, a step is worthwhile with this share of the best model's lead
 # over the baseline.

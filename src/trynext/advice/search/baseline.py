@@ -16,7 +16,8 @@ from trynext.problem.metrics.standard import FromConfusion, MeanLoss, Metric
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import LEVEL
-from trynext.problem.stats.intervals import Measurement, selection_bias
+from trynext.problem.stats.intervals import Measurement
+from trynext.problem.stats.selection_bias import selection_bias
 
 # The finalists were picked from many on some of the same rows, so a sign of signal must be surer than a step's gain.
 _SURE = 0.98

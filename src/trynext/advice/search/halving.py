@@ -23,7 +23,7 @@ from trynext.engine.trial import Trial
 from trynext.errors import InputError
 from trynext.introspection.cost import fit_seconds, reading_seconds
 from trynext.pipelines.parts import seeded, signature, split
-from trynext.problem.stats.intervals import selection_bias
+from trynext.problem.stats.selection_bias import selection_bias
 
 # A heat scores at least this many rows, on two folds, or on one if that has plenty.
 HEAT_TEST_ROWS = 400

@@ -30,7 +30,7 @@ from trynext.pipelines.parts import Estimator, core, is_search, layers, split, w
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
-from trynext.problem.stats.intervals import selection_bias
+from trynext.problem.stats.selection_bias import selection_bias
 
 __all__ = ["OptimizerReport", "cost_charts", "optimizer_or_objective"]
 

@@ -11,15 +11,22 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.metrics import standard
 from trynext.problem.metrics.cost_sensitive import kind_of_stakes, stakes_metric
-from trynext.problem.metrics.standard import FromConfusion, FromRanking, MeanLoss, Metric, RSquared, Scorer, ratio
+from trynext.problem.metrics.standard import (
+    YOUR_SCORE,
+    FromConfusion,
+    FromRanking,
+    MeanLoss,
+    Metric,
+    RSquared,
+    Scorer,
+    ratio,
+)
 from trynext.problem.options import Task
 from trynext.problem.prediction import Prediction
 from trynext.problem.target import MAX_CLASS_CODES, Target, as_vector, detect_task
 
 # With fewer rows, a test fold is too small to have a spread of its own for R² to divide by.
 MIN_ROWS_FOR_R2 = 50
-# What a scorer of the user's own is called.
-YOUR_SCORE = "your score"
 
 ALIASES = {
     "auc": "roc_auc",

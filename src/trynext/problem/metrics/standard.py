@@ -13,10 +13,22 @@ import numpy as np
 
 from trynext.problem.prediction import Prediction
 
+# The label of a scorer that the user wrote.
+YOUR_SCORE = "your score"
+
+_RELATIVE = {"neg_mean_absolute_percentage_error"}
+_ABSOLUTE = {"neg_mean_absolute_error", "neg_median_absolute_error", "d2_absolute_error_score", *_RELATIVE}
+_SQUARED = {"r2", "neg_mean_squared_error", "neg_root_mean_squared_error"}
+_ONE_SIDED = {"precision", "recall", "neg_false_positive_rate"}
+_FAIR_TO_A_CONSTANT = {"accuracy", "balanced_accuracy", "matthews_corrcoef"}
+
 
 @dataclass(frozen=True)
 class Metric(ABC):
-    """Higher is better. `best` is the score of a perfect model, where that is known."""
+    """Higher is better. `best` is the score of a perfect model, where that is known.
+
+    `name` is the value of `scoring`, and `label` is for reports. To learn what a metric is like, ask its properties.
+    """
 
     name: str
     label: str
@@ -25,6 +37,52 @@ class Metric(ABC):
     @property
     def needs(self) -> Literal["values", "ranking", "probabilities", "estimator"]:
         return "values"
+
+    @property
+    def counts_absolute_error(self) -> bool:
+        """True for MAE, MAPE and their kin, which favor a median over a mean."""
+        return self.name in _ABSOLUTE
+
+    @property
+    def counts_relative_error(self) -> bool:
+        """Whether each error is divided by the true value, as in MAPE."""
+        return self.name in _RELATIVE
+
+    @property
+    def counts_squared_error(self) -> bool:
+        return self.name in _SQUARED
+
+    @property
+    def is_accuracy(self) -> bool:
+        return self.name == "accuracy"
+
+    @property
+    def is_average_precision(self) -> bool:
+        return self.name == "average_precision"
+
+    @property
+    def is_one_sided(self) -> bool:
+        """Whether it counts only one kind of mistake, so that flagging every row, or hardly any, is best."""
+        return self.name in _ONE_SIDED
+
+    @property
+    def rewards_guessing(self) -> bool:
+        """Whether random answers can beat always naming the commonest class, as with precision, recall and F1."""
+        return isinstance(self, FromConfusion) and self.name not in _FAIR_TO_A_CONSTANT
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.label == YOUR_SCORE
+
+    @property
+    def is_negated(self) -> bool:
+        """Whether it is minus a loss, such as minus MAE."""
+        return self.best == 0
+
+    @property
+    def plain_label(self) -> str:
+        """The label of the loss itself: "MAE" for "minus MAE"."""
+        return self.label.removeprefix("minus ")
 
     @abstractmethod
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float: ...

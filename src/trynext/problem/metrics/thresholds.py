@@ -58,7 +58,7 @@ class Ranked:
 
 def has_best_threshold(metric: Metric) -> bool:
     """Whether the score depends on the threshold, and weighs both kinds of mistake."""
-    return isinstance(metric, AtCut) or (metric.needs in ("values", "estimator") and metric.name not in ONE_SIDED)
+    return isinstance(metric, AtCut) or (metric.needs in ("values", "estimator") and not metric.is_one_sided)
 
 
 def best_threshold(metric: Metric, ranked: Ranked) -> float:

@@ -129,31 +129,6 @@ def gain_between(start: Measurement, step: Measurement, best: float | None, sele
     )
 
 
-def selection_bias(gains: Sequence[Measurement], seed: int = 0) -> np.ndarray:
-    """How much each of many gains is flattered by its place among them.
-
-    The bootstrap bias correction of Tsamardinos et al.: resample, see which gain takes each place, and note how far
-    it rose to get there.
-    """
-    if len(gains) < 2:
-        return np.zeros(len(gains))
-    values = np.array([gain.value for gain in gains])
-    by_rows = any(gain.noise.any() for gain in gains)
-    noise = np.array([gain.noise.ravel() if by_rows else gain.scores - gain.value for gain in gains])
-    lengths = np.linalg.norm(noise, axis=1)
-    errors = np.array([gain.error for gain in gains])
-    noise *= (errors / np.where(lengths > 0, lengths, 1))[:, None]
-    shifts = np.random.default_rng(seed).standard_normal((_DRAWS, noise.shape[1])) @ noise.T
-    places = np.argsort(-(values + shifts), axis=1)
-    # Noise that a gain shares with its likely rivals does not help it win. It owes in proportion to the rest.
-    rivals = (np.bincount(places[:, 0], minlength=len(gains)) + 1e-3) * (1 - np.eye(len(gains)))
-    own = (shifts - shifts @ (rivals / rivals.sum(axis=1, keepdims=True)).T).std(axis=0)
-    by_place = np.take_along_axis(shifts, places, axis=1).mean(axis=0) / np.maximum(own[places].mean(axis=0), 1e-300)
-    # A wildly unsteady rival often takes a place by a leap that a steady gain could not have made.
-    most = errors * ndtri(len(gains) / (len(gains) + 0.6))
-    return np.clip(own * by_place[np.argsort(np.argsort(-values, kind="stable"))], 0, most)
-
-
 def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:
     """The mean of independent values, such as one for each user."""
     values = np.asarray(values, dtype=float)
