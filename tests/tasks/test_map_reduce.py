@@ -6,6 +6,8 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit, cross_val_score, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -273,3 +275,27 @@ def test_folds_in_time_start_once_every_class_has_appeared(appears, time):
     result = fitted(dated(rows), 1, alphas=10, cv=2, drop="day")
     assert result.time == time
     assert result.score.value > -2
+
+
+@pytest.mark.parametrize("kind", ["late", "rare"])
+def test_a_late_or_rare_class_is_called_neither_no_signal_nor_healthy(kind):
+    rng = np.random.default_rng(1 if kind == "rare" else 0)
+    X = rng.normal(size=(4_000, 3))
+    day = np.sort(rng.integers(0, 400, len(X)))
+    if kind == "late":
+        y = np.where((day > 240) & (rng.random(len(X)) < 0.3), 2, rng.random(len(X)) < expit(2 * X[:, 0]))
+    else:
+        y = rng.random(len(X)) < expit(2 * X[:, 0] - 7.1)
+    rows = pd.DataFrame(X, columns=list("abc")).assign(y=y.astype(int), day=pd.to_datetime(day, unit="D"))
+    result = fitted(rows, 1)
+    assert result.time == "day"
+    assert result.verdict in ("inconclusive", "data_mismatch")
+
+
+def test_in_time_the_baseline_is_a_dummy_that_learned_from_earlier_rows():
+    rows = table(1_200)
+    rows["y"] = np.random.default_rng(1).random(len(rows)) < np.linspace(0.45, 0.55, len(rows))
+    result = fitted(dated(rows), 2, alphas=100, cv=3, drop="day")
+    dummy = cross_val_score(DummyClassifier(), rows, rows.y, cv=TimeSeriesSplit(3), scoring="neg_log_loss")
+    assert result.verdict == "no_signal"
+    assert f"not clearly above {dummy.mean():.3f} " in result.summary

@@ -23,13 +23,13 @@ from trynext.tasks.map_reduce.richer import try_trees
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import Solver, Wanted, units
 from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of
-from trynext.tasks.map_reduce.verdict import InTime, judge
-from trynext.tasks.map_reduce.windows import in_windows
+from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, InTime, judge
+from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
 
 MAX_FOLDS, MIN_FOLD_ROWS = 20, 20
 MOST_ALPHAS = 10
-# A subset on the learning curve has this many rows, twice as many as features, and this many of the rarest class.
-MIN_SUBSET_ROWS, MIN_CLASS_ROWS = 50, 10
+# A subset on the learning curve needs this many rows, twice as many as features, and enough of the rarest class.
+MIN_SUBSET_ROWS = 50
 
 
 def map_reduce(
@@ -70,10 +70,11 @@ def map_reduce(
             partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
         )
         partitions = in_windows(partitions, task, required=time is not None)
-        plan, cv, survey = partitions.plan, partitions.plan.folds, partitions.sum(Survey.of)
+        surveyed = partitions.sum(WindowSurvey.of)
+        plan, cv, survey = partitions.plan, partitions.plan.folds, surveyed.survey
         counts = _classes(survey, partitions, task)
         rarest = min(counts.values(), default=survey.rows)
-        in_time = _in_time(survey, plan, rarest, bool(counts)) if plan.starts else None
+        in_time = _in_time(surveyed, plan, rarest, bool(counts)) if plan.starts else None
         solver: Solver = (
             LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, plan, scale)
         )
@@ -178,12 +179,12 @@ def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
     return (10.0 ** np.unique(np.linspace(low, high, MOST_ALPHAS).round())).tolist()
 
 
-def _in_time(survey: Survey, plan: Plan, rarest: int, classify: bool) -> InTime:
-    folds = [plan.subset(fold) for fold in range(plan.folds)]
+def _in_time(surveyed: WindowSurvey, plan: Plan, rarest: int, classify: bool) -> InTime:
+    survey, folds = surveyed.survey, [plan.subset(fold) for fold in range(plan.folds)]
     sides = [[side(fold) for fold in folds] for side in (survey.training, survey.testing)]
     rows = np.array([moments.weight for moments in sides[0]])
     if classify:
-        return InTime(rows, np.ones(plan.folds), rarest)
+        return InTime(rows, np.ones(plan.folds), rarest, surveyed.baseline_scores(), surveyed.class_counts[0].min())
     before, within = np.array([[each.scatter[-1, -1] / each.weight for each in side] for side in sides])
     if not (before.all() and within.all()):
         raise InputError(

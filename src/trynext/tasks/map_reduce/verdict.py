@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from trynext.display.words import count, number, percent
+from trynext.keywords import keyword
 from trynext.problem.stats.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve, over_folds
 from trynext.tasks.map_reduce.richer import Richer
@@ -16,19 +17,25 @@ Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "hig
 WORTHWHILE = 0.10
 # With millions of rows any gain is clear of zero. Signal removes this share of a trivial model's error.
 LEAST_SIGNAL = 0.001
+# A model cannot be expected to learn a class from fewer rows.
+MIN_CLASS_ROWS = 10
 
 
 @dataclass(frozen=True)
 class InTime:
-    """For each fold in time, its training `rows`, and the factor that puts their error in its window's `units`.
+    """What the verdict needs to know about folds in time. Each array has an entry for each fold.
 
-    R² has other units in each window, since it is a share of the variance there. `rarest` counts the rows of the rarest
-    class, or all rows for a quantity.
+    `rows` counts the training rows. R² is a share of the variance of the rows that are scored, so `units` (training
+    variance / window variance) makes a training error comparable with its window's. `rarest` counts the rows of the
+    rarest class, or all rows for a quantity. For classes, `baseline` is the score of ignoring the columns, and
+    `rarest_learned` is the fewest rows of one class that any fold learns from.
     """
 
     rows: np.ndarray
     units: np.ndarray
     rarest: int
+    baseline: np.ndarray | None = None
+    rarest_learned: float = np.inf
 
 
 def judge(
@@ -37,6 +44,10 @@ def judge(
     """The verdict, its evidence and the advice. `trivial` is the score of ignoring the columns."""
     score, seen = curve.estimate(-1), float(curve.train[-1].mean())
     scores = f"The model scores {number(seen)} on rows it has seen and {score} on {'later' if in_time else 'new'} ones"
+    # Class shares change over time, so each window is compared with its own baseline.
+    baseline = in_time.baseline if in_time else None
+    gain = over_folds(curve.test[-1] - (trivial if baseline is None else baseline)).estimate()
+    trivial = trivial if baseline is None else float(baseline.mean())
     trivial_error = curve.best - trivial
     # What is left of an exact line is rounding, in which nothing is to be found.
     error = max(curve.best - score.value, 1e-9 * trivial_error)
@@ -57,10 +68,16 @@ def judge(
     bias = richer.share.value if richer and _is_clear(richer.share) and curve.best - score.value >= error else 0.0
     trees = f"boosted trees on top of it, learning from {count(richer.rows, 'sampled row')}," if richer else ""
     # A few small folds can give a wide interval to a score that plainly is not chance.
-    weak = score.low <= trivial + LEAST_SIGNAL * trivial_error and score.value < trivial + WORTHWHILE * trivial_error
+    weak = gain.low <= LEAST_SIGNAL * trivial_error and gain.value < WORTHWHILE * trivial_error
     if bias >= max(WORTHWHILE, noise) or (weak and bias > 0):
         advice = "Add features or change the model: `trynext diagnose` on a sample will show which."
         return "high_bias", f"{scores}. It is too simple: {trees} remove {percent(bias)} of its error.", advice
+    if in_time and in_time.rarest_learned < MIN_CLASS_ROWS and (weak or drift >= WORTHWHILE):
+        summary = (
+            f"{scores}, against {number(trivial)} for ignoring the columns. A class is too rare, or appears too late, "
+            "for these windows to show how well the columns predict it."
+        )
+        return "inconclusive", summary, f"Add rows, or try random folds with {keyword('time', False)}."
     if weak:
         advice = "Check that the target belongs to these rows, and look for new columns."
         return "no_signal", f"{scores}, which is not clearly above {number(trivial)} for ignoring the columns.", advice
