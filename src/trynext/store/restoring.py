@@ -23,7 +23,8 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import Bunch
 
-from trynext.store.trust import is_within
+from trynext.store.migrations import BY_FORMAT_1_PATH, row_for
+from trynext.store.trust import is_within, with_current_path
 
 Node = dict[str, Any]
 
@@ -60,12 +61,22 @@ class Restored:
         return _BUILDERS[role](getattr(import_module(module), name), *parts)
 
 
-def guarded(schema: bytes, trusted: Collection[str]) -> str:
+class Migrated:
+    """skops calls this class with the attributes that format 1 stored for an object, and gets the current ones."""
+
+    def __new__(cls, stored_as: str, state: Any) -> Any:
+        return BY_FORMAT_1_PATH[stored_as].migrated(state)
+
+
+def guarded(schema: bytes, trusted: Collection[str], version: int) -> str:
     """A skops schema whose objects are built by `Restored`, except those of the `trusted` modules."""
 
     def rewrite(node: Node) -> Node:
-        role, module, name = (node.get(key) for key in ("__loader__", "__module__", "__class__"))
-        if not isinstance(role, str) or any(is_within(str(module), each) for each in trusted):
+        if not isinstance(node.get("__loader__"), str):
+            return node
+        node = _migrated(node, version)
+        role, module, name = (node[key] for key in ("__loader__", "__module__", "__class__"))
+        if any(is_within(str(module), each) for each in trusted):
             return node
         if (parts := _parts(node)) is None:
             return node
@@ -77,6 +88,17 @@ def guarded(schema: bytes, trusted: Collection[str]) -> str:
     if not isinstance(protocol, int) or protocol < _OLDEST_PROTOCOL:
         raise ValueError(f"skops protocol {protocol} is not supported")
     return json.dumps(root)
+
+
+def _migrated(node: Node, version: int) -> Node:
+    """The node with its class's current path and, from format 1, with its attributes passed through `Migrated`."""
+    stored_as = f"{node['__module__']}.{node['__class__']}"
+    current, row = with_current_path(node, version), row_for(stored_as, version)
+    if version > 1 or row is None or not (row.renamed or row.convert) or current["__loader__"] != "ObjectNode":
+        return current
+    state = _node("TupleNode", tuple, node["content"]) if node["__loader__"] == "TupleNode" else node["content"]
+    arguments = _node("TupleNode", tuple, [_constant(stored_as), state])
+    return current | {"content": _node("ConstructorFromReduceNode", Migrated, arguments)}
 
 
 def _parts(node: Node) -> list[Node] | None:

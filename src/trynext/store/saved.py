@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 import zipfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
@@ -21,11 +21,11 @@ from trynext.errors import NEEDS_LIGHTGBM, InputError, described
 from trynext.io.layout import Layout
 from trynext.models.loading import import_file, own_file
 from trynext.output import atomic
+from trynext.store.migrations import BY_PATH, FORMAT
 from trynext.store.packing import packed
-from trynext.store.restoring import Restored, Unsafe, guarded
+from trynext.store.restoring import Migrated, Restored, Unsafe, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 
-VERSION = 1
 HEADER, SCHEMA = "trynext.json", "schema.json"
 # The libraries whose fitted objects change from release to release, with their names in a package index.
 LIBRARIES = {"sklearn": "scikit-learn", "lightgbm": "lightgbm", "xgboost": "xgboost", "catboost": "catboost"}
@@ -113,7 +113,7 @@ def save_model(
         raise InputError(str(Obstacles(error.parts, []))) from error
     dtypes = columns.dtypes.items() if isinstance(columns, pd.DataFrame) else ()
     header = {
-        "version": VERSION,
+        "version": FORMAT,
         "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
         "trust": {use.module: file.name for use in _refused(uses) if (file := own_file(use.module))},
         "layout": layout and layout.to_dict(),
@@ -143,7 +143,7 @@ def open_saved(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) 
     changed = ""
     try:
         changed = _changes(path, header["libraries"])
-        model = _loads(data, trusted, path, header["trust"])
+        model = _loads(data, trusted, path, header["trust"], int(header["version"]))
         layout = header["layout"] and Layout.from_dict(header["layout"])
         return Saved(model, layout, header["target"], header["columns"], header["categories"], changed)
     except InputError:
@@ -164,7 +164,7 @@ def _dumps(model: Any) -> tuple[bytes, list[Use]]:
 
     try:
         copy, code = packed(model)
-        data = skops.io.dumps(copy, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        data = _with_schema(skops.io.dumps(copy), _with_stable_names, zipfile.ZIP_DEFLATED)
     except Exception as error:
         raise _Unsavable([f"something that skops cannot store ({type(error).__name__}: {error})"]) from error
     uses = _uses(data)
@@ -180,12 +180,12 @@ def _dumps(model: Any) -> tuple[bytes, list[Use]]:
     return data, uses
 
 
-def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str]) -> Any:
-    uses = _uses(data)
+def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str, str], version: int) -> Any:
+    uses = _uses(data, version)
     if refused := [use for use in uses if not is_allowed(use, trusted)]:
         raise InputError(_refusal(path, refused, files))
     try:
-        return _build(data, uses, trusted)
+        return _build(data, uses, trusted, version)
     except Unsafe as error:
         raise InputError(
             f"{path} holds {error}, which trynext does not load unasked. Such a file can run anything. "
@@ -193,19 +193,35 @@ def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str
         ) from error
 
 
-def _build(data: bytes, uses: list[Use], trusted: Sequence[str]) -> Any:
+def _build(data: bytes, uses: list[Use], trusted: Sequence[str], version: int = FORMAT) -> Any:
     """The caller has accepted all of the `uses`."""
     import skops.io
 
-    rewritten = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(data)) as archive, zipfile.ZipFile(rewritten, "w") as copy:
-        copy.writestr(SCHEMA, guarded(archive.read(SCHEMA), trusted))
-        for name in set(archive.namelist()) - {SCHEMA}:
-            copy.writestr(name, archive.read(name))
-    names = [*(use.path for use in uses), f"{Restored.__module__}.{Restored.__name__}"]
+    rewritten = _with_schema(data, lambda schema: guarded(schema, trusted, version))
+    names = [*(use.path for use in uses), *(f"{cls.__module__}.{cls.__name__}" for cls in (Restored, Migrated))]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", InconsistentVersionWarning)
-        return skops.io.load(rewritten, trusted=names)
+        return skops.io.loads(rewritten, trusted=names)
+
+
+def _with_schema(data: bytes, rewrite: Callable[[bytes], str], compression: int = zipfile.ZIP_STORED) -> bytes:
+    """A copy of a skops archive with its schema rewritten."""
+    buffer = io.BytesIO()
+    with (
+        zipfile.ZipFile(io.BytesIO(data)) as archive,
+        zipfile.ZipFile(buffer, "w", compression, compresslevel=1) as copy,
+    ):
+        for name in dict.fromkeys(archive.namelist()):
+            copy.writestr(name, rewrite(archive.read(name)) if name == SCHEMA else archive.read(name))
+    return buffer.getvalue()
+
+
+def _with_stable_names(schema: bytes) -> str:
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        row = BY_PATH.get(f"{node.get('__module__')}.{node.get('__class__')}")
+        return node | {"__module__": "trynext", "__class__": row.name} if row else node
+
+    return json.dumps(json.loads(schema, object_hook=rename))
 
 
 def _refused(uses: list[Use]) -> list[Use]:
@@ -230,9 +246,9 @@ def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> 
     return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
 
 
-def _uses(data: bytes) -> list[Use]:
+def _uses(data: bytes, version: int = FORMAT) -> list[Use]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        return uses_in(archive.read(SCHEMA))
+        return uses_in(archive.read(SCHEMA), version)
 
 
 def _read(path: Path) -> tuple[bytes, dict[str, Any]]:
@@ -248,8 +264,8 @@ def _read(path: Path) -> tuple[bytes, dict[str, Any]]:
             f"{path} is not a model that trynext saved, or it is damaged. Make one with `trynext improve` or "
             "trynext.save_model. Pickle and joblib files are never opened, since they can run code."
         ) from error
-    if version > VERSION:
-        raise InputError(f"{path} has format {version}, and this trynext reads up to {VERSION}. Upgrade trynext.")
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, and this trynext reads up to {FORMAT}. Upgrade trynext.")
     return data, header
 
 

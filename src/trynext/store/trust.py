@@ -16,9 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from trynext.display.result import Result
+from trynext.store.migrations import BY_PATH, FORMAT, row_for
+from trynext.store.packing import Packed
 
-_ESTIMATOR_MODULES = re.compile(r"(sklearn|imblearn|trynext)\..+|(lightgbm|xgboost)\.sklearn")
+_ESTIMATOR_MODULES = re.compile(r"(sklearn|imblearn)\..+|(lightgbm|xgboost)\.sklearn")
 # A package is named whole if a model needs more of its modules than this, unless it can also read and run files.
 _FEW_MODULES, _GENERAL_LIBRARIES = 3, {"joblib", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
 # Importing one of these could run a program.
@@ -45,8 +46,7 @@ _VALUES = {
     "SliceNode": r"builtins\.slice",
     "BytesNode": r"builtins\.bytes",
     "BytearrayNode": r"builtins\.bytearray",
-    "DictNode": r"builtins\.dict|collections\.(OrderedDict|Counter)|sklearn\.utils\._bunch\.Bunch"
-    r"|trynext\.models\.boosters\._SharedDict",
+    "DictNode": r"builtins\.dict|collections\.(OrderedDict|Counter)|sklearn\.utils\._bunch\.Bunch",
     "DefaultDictNode": r"collections\.defaultdict",
     "PartialNode": r"functools\.partial",
     "NdArrayNode": rf"numpy\.(ndarray|{_NUMPY_SCALAR})",
@@ -57,7 +57,7 @@ _VALUES = {
     "SparseMatrixNode": _SPARSE,
     "TreeNode": r"sklearn\.tree\._tree\.Tree",
     "LossNode": rf"{_LOSS}|sklearn\.linear_model\._sgd_fast\.((Squared)?(Hinge|EpsilonInsensitive)|ModifiedHuber)",
-    "ConstructorFromReduceNode": rf"{_CONSTRUCTED}|{_LOSS}|trynext\.store\.packing\.Packed",
+    "ConstructorFromReduceNode": rf"{_CONSTRUCTED}|{_LOSS}",
     "ObjectNode": rf"builtins\.object|{_PANDAS_DTYPE}|{_LOSS}|{_SPARSE}",
     "TypeNode": rf"builtins\.(int|float|str|bool|list|set|tuple|dict|bytes|object)|numpy\.(dtype|{_NUMPY_SCALAR})"
     rf"|collections\.(OrderedDict|Counter)|{_CONSTRUCTED}|{_SPARSE}",
@@ -82,12 +82,6 @@ _FUNCTIONS = re.compile(
     r"|sklearn\.(utils\.validation\.check_array|cluster\._kmeans\._kmeans_single_\w+)"
 )
 _UFUNC_MODULES = re.compile(r"numpy(\._core\._multiarray_umath)?|scipy\.special(\._\w*ufuncs)?")
-# trynext's own classes that a model may hold, and among them those that read or write files, which it may not.
-_OWN_PARTS = re.compile(r"trynext\.((models|tasks|problem)\..+|tables\.(layout|options)\.\w+)")
-_OWN_FILE_USERS = re.compile(
-    r"trynext\.(models\.(code|loading)\..+|tasks\.(predict|map_reduce\.(partitions|files))\..+"
-    r"|tasks\.stream\.((run|sources|reporter)\.\w+|checkpoint\.Checkpoint))"
-)
 
 
 class Use(NamedTuple):
@@ -106,18 +100,28 @@ class Use(NamedTuple):
         return self.module.partition(".")[0]
 
 
-def uses_in(schema: bytes) -> list[Use]:
-    """The distinct nodes of a skops schema, which is JSON."""
+def uses_in(schema: bytes, version: int = FORMAT) -> list[Use]:
+    """The distinct nodes of a skops schema, which is JSON. trynext's classes get their current paths."""
     found = set()
 
     def note(node: dict[str, Any]) -> dict[str, Any]:
         if isinstance(node.get("__loader__"), str):
+            node = with_current_path(node, version)
             method = f".{node['content']['func']}" if node["__loader__"] == "MethodNode" else ""
             found.add((str(node["__module__"]), f"{node['__class__']}{method}", node["__loader__"]))
         return node
 
     json.loads(schema, object_hook=note)
     return sorted(map(Use._make, found))
+
+
+def with_current_path(node: dict[str, Any], version: int) -> dict[str, Any]:
+    if (row := row_for(f"{node['__module__']}.{node['__class__']}", version)) is None:
+        return node
+    module, _, name = f"trynext.{row.path}".rpartition(".")
+    # A named tuple of format 1 is converted to an object's attributes.
+    role = "ObjectNode" if version == 1 and row.convert and node["__loader__"] == "TupleNode" else node["__loader__"]
+    return node | {"__module__": module, "__class__": name, "__loader__": role}
 
 
 def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
@@ -130,6 +134,8 @@ def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
             return True
     if "." in use.name:
         return False
+    if use.path in BY_PATH:
+        return use.role == _own_role(use)
     if use.role in _VALUES and re.fullmatch(_VALUES[use.role], use.path):
         return True
     if use.role in ("FunctionNode", "TypeNode"):
@@ -138,7 +144,10 @@ def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
         return False
     if _PARTS.fullmatch(use.path):
         return inspect.isclass(_defined(use.module, use.name))
-    return bool(_ESTIMATOR_MODULES.fullmatch(use.module)) and _is_model_part(_defined(use.module, use.name), use)
+    if use.role != "ObjectNode" or not _ESTIMATOR_MODULES.fullmatch(use.module):
+        return False
+    found = _defined(use.module, use.name)
+    return inspect.isclass(found) and issubclass(found, BaseEstimator)
 
 
 def only_computes(module: str, name: str) -> bool:
@@ -167,14 +176,12 @@ def is_within(module: str, package: str) -> bool:
     return module == package or module.startswith(f"{package}.")
 
 
-def _is_model_part(found: Any, use: Use) -> bool:
-    if not inspect.isclass(found) or issubclass(found, tuple) != (use.role == "TupleNode"):
-        return False
-    if issubclass(found, BaseEstimator):
-        return True
-    return bool(_OWN_PARTS.fullmatch(use.path)) and not (
-        _OWN_FILE_USERS.fullmatch(use.path) or issubclass(found, Result)
-    )
+def _own_role(use: Use) -> str:
+    """The kind of node that may hold a class of the table."""
+    cls = getattr(import_module(use.module), use.name)
+    if cls is Packed:
+        return "ConstructorFromReduceNode"
+    return "TupleNode" if issubclass(cls, tuple) else "DictNode" if issubclass(cls, dict) else "ObjectNode"
 
 
 def _defined(module: str, name: str) -> Any:

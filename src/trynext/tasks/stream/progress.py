@@ -62,7 +62,7 @@ class Progress(Result):
     resumed_at: int
     account: Account
     layout: Layout | None
-    opening: tables.Table
+    opening: tables.LoadedTable
 
     exported = (
         *("rows", "task", "target", "classes", "positive", "scoring", "score", "estimate", "window", "cost", "verdict"),

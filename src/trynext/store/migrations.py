@@ -1,0 +1,151 @@
+"""The table of trynext's classes that a model file may hold, and how to read each from an older format.
+
+Format 2 calls a class by a stable name, so the class can move or be renamed. Format 1 called it by its module and name.
+The table is also the allow-list for trynext's own classes, so list none that reads or writes files.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+FORMAT = 2
+State = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Stored:
+    """One row of the table. Paths are relative to `trynext`, and are text so that a load imports only what it needs.
+
+    When two classes merge, both rows stay, with the same `name` and `path`.
+    """
+
+    # What files call the class. It never changes once released.
+    name: str
+    # Where the class is defined. Update it when the class moves or is renamed.
+    path: str
+    # What format 1 called it, if it existed. It never changes.
+    format_1: str | None = None
+    # Attributes of format 1 that have another name, as {old: new}.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    # Turns the renamed attributes of format 1 into the current ones. The objects among them are migrated already.
+    # For a class that was a named tuple, it gets a plain tuple.
+    convert: Callable[[Any], State] | None = None
+
+    def migrated(self, state: Any) -> State:
+        if self.renamed:
+            state = {self.renamed.get(name, name): value for name, value in state.items()}
+        return self.convert(state) if self.convert else state
+
+
+CLASSES = (
+    Stored("Added", "models.added.Added", "models.added.Added"),
+    Stored("Augmented", "models.augmented.Augmented", "models.augmented.Augmented"),
+    Stored("BayesWeights", "models.bayes_weights.BayesWeights", "models.bayes_weights.BayesWeights"),
+    Stored("Blank", "models.blank.Blank", "models.blank.Blank"),
+    Stored("BlendClassifier", "models.blend.BlendClassifier", "models.blend.BlendClassifier"),
+    Stored("BlendRegressor", "models.blend.BlendRegressor", "models.blend.BlendRegressor"),
+    Stored("Brief", "models.brief.Brief", "models.brief.Brief"),
+    Stored("LocalKernelRidge", "solvers.local_kernel_ridge.LocalKernelRidge", "models.cells.Cells"),
+    Stored("Columns", "models.columns.Columns", "models.columns.Columns"),
+    Stored("DescentClassifier", "models.descent.DescentClassifier", "models.descent.DescentClassifier"),
+    Stored("DescentRegressor", "models.descent.DescentRegressor", "models.descent.DescentRegressor"),
+    Stored("LearnedDistance", "models.distance.LearnedDistance", "models.distance.LearnedDistance"),
+    Stored("columns/Categories", "models.encoders.Categories", "models.encoders.Categories"),
+    Stored("columns/Dates", "models.encoders.Dates", "models.encoders.Dates"),
+    Stored("columns/Numbers", "models.encoders.Numbers", "models.encoders.Numbers"),
+    Stored("columns/Words", "models.encoders.Words", "models.encoders.Words"),
+    Stored("LinearScore", "models.expansions.LinearScore", "models.expansions.LinearScore"),
+    Stored("Splines", "models.expansions.Splines", "models.expansions.Splines"),
+    Stored("Forecaster", "models.forecasting.forecaster.Forecaster", "models.forecasting.forecaster.Forecaster"),
+    Stored("forecasting/History", "models.forecasting.history.History", "models.forecasting.history.History"),
+    Stored("Naive", "models.forecasting.naive.Naive", "models.forecasting.naive.Naive"),
+    Stored(
+        "AdaptiveKernelClassifier", "models.kernel.AdaptiveKernelClassifier", "models.kernel.AdaptiveKernelClassifier"
+    ),
+    Stored("AdaptiveKernelRegressor", "models.kernel.AdaptiveKernelRegressor", "models.kernel.AdaptiveKernelRegressor"),
+    Stored("EncodedLabels", "models.labels.EncodedLabels", "models.labels.EncodedLabels"),
+    Stored("Landmarks", "models.landmarks.Landmarks", "models.landmarks.Landmarks"),
+    Stored("LatestRows", "models.latest.LatestRows"),
+    Stored("SoftmaxCalibration", "solvers.softmax_calibration.SoftmaxCalibration", "models.link.Link"),
+    Stored("Logarithm", "models.logarithm.Logarithm", "models.logarithm.Logarithm"),
+    Stored("Named", "models.named.Named", "models.named.Named"),
+    Stored("Powers", "models.powers.Powers", "models.powers.Powers"),
+    Stored("Ratios", "models.ratios.Ratios", "models.ratios.Ratios"),
+    Stored("Strongest", "models.relevance.Strongest", "models.relevance.Strongest"),
+    Stored("ClassWeighted", "models.reweighted.ClassWeighted", "models.reweighted.ClassWeighted"),
+    Stored("LeastAbsolute", "models.reweighted.LeastAbsolute", "models.reweighted.LeastAbsolute"),
+    Stored("Stems", "models.stems.Stems", "models.stems.Stems"),
+    Stored("EarlyStopping", "models.stopping.EarlyStopping", "models.stopping.EarlyStopping"),
+    Stored("WithoutSuspects", "models.suspects.WithoutSuspects", "models.suspects.WithoutSuspects"),
+    Stored("Thresholded", "models.thresholded.Thresholded", "models.thresholded.Thresholded"),
+    Stored("WithoutOutliers", "models.trimming.WithoutOutliers", "models.trimming.WithoutOutliers"),
+    Stored("Packed", "store.packing.Packed", "store.packing.Packed"),
+    Stored("layout/Column", "io.layout.Column", "tables.layout.Column"),
+    Stored("layout/Layout", "io.layout.Layout", "tables.layout.Layout"),
+    Stored("layout/SetAside", "io.table.SetAside", "tables.table.SetAside"),
+    Stored("anomalies/Detectors", "tasks.anomalies.detectors.Detectors", "tasks.anomalies.detectors.Detectors"),
+    Stored("anomalies/Sigmas", "tasks.anomalies.detectors.Sigmas", "tasks.anomalies.detectors.Sigmas"),
+    Stored("anomalies/Forest", "tasks.anomalies.forest.Forest", "tasks.anomalies.forest.Forest"),
+    Stored("anomalies/Gaussian", "tasks.anomalies.gaussians.Gaussian", "tasks.anomalies.gaussians.Gaussian"),
+    Stored("anomalies/Normals", "tasks.anomalies.gaussians.Normals", "tasks.anomalies.gaussians.Normals"),
+    Stored("anomalies/Scaler", "tasks.anomalies.gaussians.Scaler", "tasks.anomalies.gaussians.Scaler"),
+    Stored("anomalies/AnomalyModel", "tasks.anomalies.model.AnomalyModel", "tasks.anomalies.model.AnomalyModel"),
+    Stored("anomalies/Rarity", "tasks.anomalies.rarity.Rarity", "tasks.anomalies.rarity.Rarity"),
+    Stored("cluster/ClusterModel", "tasks.cluster.model.ClusterModel", "tasks.cluster.model.ClusterModel"),
+    Stored("cluster/Ruler", "tasks.cluster.views.Ruler", "tasks.cluster.views.Ruler"),
+    Stored("tasks/Field", "tasks.fields.Field", "tasks.fields.Field"),
+    Stored("tasks/Fields", "tasks.fields.Fields", "tasks.fields.Fields"),
+    Stored("map_reduce/Design", "tasks.map_reduce.design.Design", "tasks.map_reduce.design.Design"),
+    Stored("map_reduce/Feature", "tasks.map_reduce.design.Feature", "tasks.map_reduce.design.Feature"),
+    Stored(
+        "map_reduce/SummedClassifier",
+        "tasks.map_reduce.model.SummedClassifier",
+        "tasks.map_reduce.model.SummedClassifier",
+    ),
+    Stored(
+        "map_reduce/SummedRegressor", "tasks.map_reduce.model.SummedRegressor", "tasks.map_reduce.model.SummedRegressor"
+    ),
+    Stored("tasks/PaletteModel", "tasks.palette.PaletteModel", "tasks.palette.PaletteModel"),
+    Stored("recommend/Ids", "tasks.recommend.ids.Ids", "tasks.recommend.ids.Ids"),
+    Stored("recommend/RatingModel", "tasks.recommend.model.RatingModel", "tasks.recommend.model.RatingModel"),
+    Stored("recommend/Recommender", "tasks.recommend.model.Recommender", "tasks.recommend.model.Recommender"),
+    Stored("recommend/Ranker", "tasks.recommend.ranking.Ranker", "tasks.recommend.ranking.Ranker"),
+    Stored("recommend/Factorization", "tasks.recommend.factorization.Factorization", "tasks.recommend.taste.Taste"),
+    Stored("reduce/ComponentModel", "tasks.reduce.model.ComponentModel", "tasks.reduce.model.ComponentModel"),
+    Stored("reduce/SparseScale", "tasks.reduce.model.SparseScale", "tasks.reduce.model.SparseScale"),
+    Stored("reduce/TableScale", "tasks.reduce.model.TableScale", "tasks.reduce.model.TableScale"),
+    Stored("tasks/Space", "tasks.space.Space", "tasks.space.Space"),
+    Stored("stream/Account", "tasks.stream.account.Account", "tasks.stream.account.Account"),
+    Stored("stream/Kept", "tasks.stream.checkpoint.Kept", "tasks.stream.checkpoint.Kept"),
+    Stored("stream/Place", "tasks.stream.checkpoint.Place", "tasks.stream.checkpoint.Place"),
+    Stored("stream/Blocks", "tasks.stream.drift.Blocks", "tasks.stream.drift.Blocks"),
+    Stored("stream/Change", "tasks.stream.drift.Change", "tasks.stream.drift.Change"),
+    Stored("stream/Detector", "tasks.stream.drift.Detector", "tasks.stream.drift.Detector"),
+    Stored("stream/Encoder", "tasks.stream.encoding.Encoder", "tasks.stream.encoding.Encoder"),
+    Stored("stream/Intake", "tasks.stream.intake.Intake", "tasks.stream.intake.Intake"),
+    Stored("stream/Labels", "tasks.stream.labels.Labels", "tasks.stream.labels.Labels"),
+    Stored("stream/StreamClassifier", "tasks.stream.model.StreamClassifier", "tasks.stream.model.StreamClassifier"),
+    Stored("stream/StreamRegressor", "tasks.stream.model.StreamRegressor", "tasks.stream.model.StreamRegressor"),
+    Stored("stream/Monitor", "tasks.stream.monitor.Monitor", "tasks.stream.monitor.Monitor"),
+    Stored("stream/Point", "tasks.stream.monitor.Point", "tasks.stream.monitor.Point"),
+    Stored("stream/Order", "tasks.stream.order.Order", "tasks.stream.order.Order"),
+    Stored("stream/Partial", "tasks.stream.partial.Partial", "tasks.stream.partial.Partial"),
+    Stored("stream/Linear", "tasks.stream.sgd.Linear", "tasks.stream.race.Linear"),
+    Stored("stream/Race", "tasks.stream.sgd.Race", "tasks.stream.race.Race"),
+    Stored("stream/Scaling", "tasks.stream.scaling.Scaling", "tasks.stream.scaling.Scaling"),
+    Stored("stream/Turn", "tasks.stream.spool.Turn", "tasks.stream.spool.Turn"),
+    Stored("stream/State", "tasks.stream.state.State", "tasks.stream.state.State"),
+    Stored("stream/Vocabulary", "tasks.stream.vocabulary.Vocabulary", "tasks.stream.vocabulary.Vocabulary"),
+    Stored("stream/Scored", "tasks.stream.window.Scored", "tasks.stream.window.Scored"),
+    Stored("stream/Window", "tasks.stream.window.Window", "tasks.stream.window.Window"),
+    Stored("SharedDict", "introspection.boosters._SharedDict"),
+)
+
+BY_PATH = {f"trynext.{row.path}": row for row in CLASSES}
+BY_FORMAT_1_PATH = {f"trynext.{row.format_1}": row for row in CLASSES if row.format_1}
+BY_NAME = {f"trynext.{row.name}": row for row in CLASSES}
+
+
+def row_for(stored_as: str, version: int) -> Stored | None:
+    """The row of the class that a file of this format version calls `stored_as`, or None if it is not trynext's."""
+    return (BY_FORMAT_1_PATH if version == 1 else BY_NAME).get(stored_as)
