@@ -181,3 +181,13 @@ def test_a_candidate_that_has_learned_the_rows_is_refused(only):
     trained = FrozenEstimator(ExtraTreesRegressor(10, random_state=0).fit(X, y))
     with pytest.raises(trynext.InputError, match='"mine"'):
         trynext.diagnose(Ridge(), X, y, candidates={"mine": trained}, **QUICK)
+
+
+def test_a_lead_over_the_baseline_that_chance_sometimes_gives_is_not_healthy(only):
+    only(families.first_rivals)
+    # One of the luckiest of 4,000 seeds.
+    rng = np.random.default_rng(3070)
+    rows, labels = rng.normal(size=(400, 3)), rng.integers(2, size=400)
+    diagnosis = trynext.diagnose(LogisticRegression(), rows, labels, **QUICK)
+    assert diagnosis.score.low > 0.5
+    assert diagnosis.verdict == "inconclusive"

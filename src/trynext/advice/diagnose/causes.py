@@ -29,6 +29,8 @@ UNSETTLED = 0.25
 # A score whose interval reaches this share of the baseline's error to each side says little.
 _UNSURE = 0.15
 _UNEVEN = 2
+# People stop work on a healthy model, so the signal must hold at this confidence level: one chance in 1,000, one-sided.
+_HEALTHY_LEVEL = 0.998
 
 
 def _finishing_kinds(search: Search) -> Sequence[str]:
@@ -124,6 +126,12 @@ class Cause:
             return (
                 f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
                 f"clearly above the {number(search.baseline.score)} from ignoring them. Score it on more labelled rows."
+            )
+        if self.finals and not has_signal(search.baseline, _outcomes(self.finals), _HEALTHY_LEVEL):
+            return (
+                f"{self.scores}, but no verdict is possible. Ignoring the columns scores "
+                f"{number(search.baseline.score)}, and on this many rows, even shuffled labels sometimes give a model "
+                "such a lead. Check that the labels belong to these rows, and score it on more of them."
             )
         share = WORTHWHILE if self._unsure else UNSETTLED
         least = max(share * search.error, GLARING_OF_BASELINE * (search.error + search.lead))

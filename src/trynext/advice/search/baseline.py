@@ -53,7 +53,7 @@ def rescored(outcome: Outcome, metric: Metric) -> Measurement | None:
     return replace(outcome.measurement, scores=scores, noise=noise)
 
 
-def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
+def has_signal(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _SURE) -> bool:
     """Whether the best of these beats the baseline by more than the luck of being the best."""
     if not baseline.ok:
         return True
@@ -69,12 +69,12 @@ def has_signal(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
     glaring = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
     # A few far-out targets leave every score unsure, while the order of the predictions is still plain to see.
     ahead = max(outcome.score for outcome in outcomes) - baseline.score > _AHEAD * baseline.shortfall
-    return _any_clear(gains, glaring) or (ahead and follows_the_target(baseline, outcomes))
+    return _any_clear(gains, level, glaring) or (ahead and follows_the_target(baseline, outcomes, level))
 
 
-def follows_the_target(baseline: Outcome, outcomes: Sequence[Outcome]) -> bool:
+def follows_the_target(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _SURE) -> bool:
     """Whether the best of these puts new rows in order, beyond the luck of being the best."""
-    return _any_clear(_in_ranking(baseline, outcomes))
+    return _any_clear(_in_ranking(baseline, outcomes), level)
 
 
 def _in_ranking(baseline: Outcome, outcomes: Sequence[Outcome]) -> list[Measurement]:
@@ -85,10 +85,10 @@ def _in_ranking(baseline: Outcome, outcomes: Sequence[Outcome]) -> list[Measurem
     return [each - chance for each in ranked if each and chance]
 
 
-def _any_clear(gains: Sequence[Measurement], glaring: float = np.inf) -> bool:
+def _any_clear(gains: Sequence[Measurement], level: float, glaring: float = np.inf) -> bool:
     gains = [gain for gain in gains if gain.value > 0]
     return any(
-        gain.estimate(level=LEVEL if gain.value > glaring else _SURE).low > owed
+        gain.estimate(level=LEVEL if gain.value > glaring else level).low > owed
         for gain, owed in zip(gains, selection_bias(gains), strict=True)
     )
 
