@@ -64,14 +64,12 @@ class Measured:
         return f"Compare how the two sets were made{first}, and train on rows like those that you will predict."
 
     def _from_the_remedies(self) -> Headline:
-        cause, main = self.cause, next(iter(self.causes), None)
-        untested = " ".join(map(str, self.untested))
-        if untested:
-            if main is None:
-                return Headline("inconclusive", f"{cause.scores}, but no verdict is possible. {untested}")
-            return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
-        if main and not cause.signal:
+        cause, main = self.cause, main_cause(self.cause, self.untested)
+        if main and main.kind in ("inconclusive", "no_signal"):
             return Headline(main.kind, main.summary)
+        if main and self.untested:
+            untested = " ".join(map(str, self.untested))
+            return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
         if main is None and (unsure := cause.unsettled):
             return Headline("inconclusive", unsure)
         verdict, summary = (main.kind, main.summary) if main else ("healthy", cause.no_fault)
@@ -123,6 +121,14 @@ class Measured:
         if not changes or not all(step.loses_on_test for step in changes):
             return ""
         return "Every change that helps on the folds clearly loses on the test rows, so keep your model."
+
+
+def main_cause(cause: Cause, untested: Sequence[Untested]) -> Finding | None:
+    """The largest cause of error. To find none, or no signal, is `inconclusive` if important trials have no score."""
+    found = next(iter(cause.findings()), None)
+    if untested and (found is None or not cause.signal):
+        return Finding("inconclusive", f"{cause.scores}, but no verdict is possible. {' '.join(map(str, untested))}")
+    return found
 
 
 def label_noise(cause: Cause, errors: ErrorAnalysis) -> Headline | None:

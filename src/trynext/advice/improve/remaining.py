@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trynext.advice.diagnose.causes import Cause
 from trynext.advice.diagnose.untested import untested
-from trynext.advice.diagnose.verdict import label_noise
+from trynext.advice.diagnose.verdict import label_noise, main_cause
 from trynext.advice.improve.final_fits import Closing
 from trynext.advice.improve.loop import WORTH_A_DIAGNOSIS, Climb
 from trynext.advice.on_test import data_mismatch
@@ -15,11 +15,7 @@ from trynext.engine.run import session
 
 
 def verdict_of(cause: Cause) -> Finding | None:
-    """The main cause. Finding no cause, or no signal, is `inconclusive` if the trials that count have no score."""
-    found = next(iter(cause.findings()), None)
-    if (found is None or not cause.signal) and (gaps := untested(cause.search, cause.finals)):
-        return Finding("inconclusive", f"{cause.scores}, but no verdict is possible. {' '.join(map(str, gaps))}")
-    return found
+    return main_cause(cause, untested(cause.search, cause.finals))
 
 
 def unanswered(climb: Climb, vetoed: bool) -> Finding | None:
