@@ -7,12 +7,12 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.neighbors import KNeighborsRegressor
 
 import trynext
 from trynext.advice.on_test import data_mismatch
-from trynext.advice.remedies import candidates, families, hyperparameters
+from trynext.advice.remedies import candidates, families, hyperparameters, optimizer
 from trynext.advice.search import rounds
 from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.remedy import Remedy
@@ -191,3 +191,13 @@ def test_a_lead_over_the_baseline_that_chance_sometimes_gives_is_not_healthy(onl
     diagnosis = trynext.diagnose(LogisticRegression(), rows, labels, **QUICK)
     assert diagnosis.score.low > 0.5
     assert diagnosis.verdict == "inconclusive"
+
+
+def test_an_unfinished_fit_has_a_step_that_finishes_it_even_if_the_gain_is_unsure(only):
+    only(optimizer.train_longer)
+    rows, target = line(60, 3)
+    diagnosis = trynext.diagnose(SGDRegressor(max_iter=6, random_state=0), rows, target, **QUICK)
+    step = diagnosis.steps[0]
+    assert (diagnosis.verdict, step.kind) == ("not_converged", "train_longer")
+    assert step.gain.low <= 0 < step.gain.value
+    assert "train_longer" not in {each.kind for each in diagnosis.ruled_out}

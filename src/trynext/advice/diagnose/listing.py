@@ -71,6 +71,12 @@ class Advice:
         helpful = [attempt for attempt in leaders if cause.signal and helped(search, attempt)]
         refused = limits.refusals(search, helpful)
         chosen = ranked(search, distinct(search, [attempt for attempt in helpful if attempt not in refused]))
+        # The verdict tells the user to finish the fit, so that is a step even where its gain could be chance.
+        finish = cause.converged
+        if finish and cause.signal and not any(search.keeps_model(each.remedy) for each in chosen):
+            refused |= limits.refusals(search, [finish])
+            if finish not in refused:
+                chosen, helpful = [*chosen, finish], [*helpful, finish]
         steps = [stepper.step(attempt) for attempt in chosen] or ([stepper.unchanged()] if stepper.dropped else [])
         steps += stepper.only_the_cut() if cause.signal else []
         notes = [
