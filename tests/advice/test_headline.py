@@ -201,3 +201,13 @@ def test_an_unfinished_fit_has_a_step_that_finishes_it_even_if_the_gain_is_unsur
     assert (diagnosis.verdict, step.kind) == ("not_converged", "train_longer")
     assert step.gain.low <= 0 < step.gain.value
     assert "train_longer" not in {each.kind for each in diagnosis.ruled_out}
+
+
+@pytest.mark.parametrize(("flipped", "verdict"), [(True, "high_bias"), (False, "healthy")])
+def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, flipped, verdict):
+    only(candidates.as_given)
+    rows, target = line(1_500, 0, noise=0.5)
+    target = target.mask((rows.c > 1) & flipped, -target)
+    diagnosis = trynext.diagnose(Ridge(), rows, target, candidates={"mean": DummyRegressor()}, **QUICK)
+    assert diagnosis.verdict == verdict
+    assert ("part of the pattern: where c" in diagnosis.summary) == flipped

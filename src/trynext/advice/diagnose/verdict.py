@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from trynext.advice.diagnose.causes import GLARING_OF_BASELINE, Cause
 from trynext.advice.diagnose.untested import Untested
@@ -38,10 +39,31 @@ class Measured:
     steps: Sequence[Step]
     curve: LearningCurve
 
-    @property
+    @cached_property
     def causes(self) -> list[Finding]:
-        """Finding no signal says nothing when the models that could have found one have no score."""
-        return [] if self.untested and not self.cause.signal else self.cause.findings()
+        """The causes of error, largest first. "No signal" is left out if the models that could find one did not run."""
+        if self.untested:
+            return self.cause.findings() if self.cause.signal else []
+        return self.cause.findings() or self._bias_in_a_slice()
+
+    @cached_property
+    def _fixable(self) -> tuple[float, str] | None:
+        """The share of all error that the best fix of one slice removes, and words for that fix."""
+        fixes = [
+            (each.share * each.gain, f"where {each.rule}, {each.outlook}") for each in self.errors.found if each.fix
+        ]
+        return max(fixes, default=None)
+
+    def _bias_in_a_slice(self) -> list[Finding]:
+        """A model that holds its own overall is still not healthy if another removes much of its error in a slice."""
+        if self.cause.unsettled or self._fixable is None or self._fixable[0] < WORTHWHILE:
+            return []
+        return [Finding("high_bias", f"{self.cause.scores}. It misses a part of the pattern: {self._fixable[1]}.")]
+
+    def _healthy(self) -> str:
+        if self._fixable is None:
+            return self.cause.no_fault
+        return f"{self.cause.no_fault} It has a weak spot, with little effect on the whole: {self._fixable[1]}."
 
     def headline(self) -> Headline:
         main = self._main()
@@ -72,7 +94,8 @@ class Measured:
             return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
         if main is None and (unsure := cause.unsettled):
             return Headline("inconclusive", unsure)
-        verdict, summary = (main.kind, main.summary) if main else ("healthy", cause.no_fault)
+        main = next(iter(self.causes), None)
+        verdict, summary = (main.kind, main.summary) if main else ("healthy", self._healthy())
         small, goal = cause.small and main is not None, self.curve.goal
         if goal is None:
             return Headline(verdict, summary + self._needs_information(), small)
