@@ -211,3 +211,19 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
     diagnosis = trynext.diagnose(Ridge(), rows, target, candidates={"mean": DummyRegressor()}, **QUICK)
     assert diagnosis.verdict == verdict
     assert ("part of the pattern: where c" in diagnosis.summary) == flipped
+
+
+def test_no_forecast_is_made_from_the_false_score_of_a_trained_model():
+    forest = ExtraTreesRegressor(10, random_state=0).fit(X.to_numpy(), y)
+
+    class Trained(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return forest.predict(np.asarray(X))
+
+    diagnosis = trynext.diagnose(Trained(), X, y, **QUICK)
+    assert (diagnosis.verdict, diagnosis.honest_score) == ("leak", None)
+    assert diagnosis.to_dict()["learning_curve"]["doubled"] is None
+    assert "Twice" not in diagnosis.learning_curve.chart().caption

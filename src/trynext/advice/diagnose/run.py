@@ -22,6 +22,7 @@ from trynext.advice.search.setup import audited, check_budget, search_from
 from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.steps import Stepper, gain_from_rows, more_data
 from trynext.analyses.audit import Audit
+from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import analyze
 from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
@@ -94,7 +95,8 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
     # Scored first, so that a short budget cannot hide a collapse on the test rows.
     test = HeldOut.of(held_out, stepper.closed(search.model)) if held_out else None
     with _share_of_time(problem, _CURVE_SHARE):
-        curve = evidence.learning_curve_of(start, goal)
+        # A score that a leak inflates supports no forecast, and a curve of one point makes none.
+        curve = evidence.learning_curve_of(start, goal) if audit.honest.ok else LearningCurve([start])
     with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test else _SEARCH_SHARE):
         # Remedies are never judged on a score that a leak inflates.
         finals = explore(search) if audit.honest.ok else []
@@ -108,8 +110,8 @@ def _advise(stepper: Stepper, audit: Audit, goal: float | None, limits: Limits, 
     error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
     if first:
         curve = replace(curve, advised=evidence.learning_curve_of(first, goal))
-    # No forecast is made from a leaking score, or for a step that has no curve.
-    if audit.honest.ok and (first or not advice.leader):
+    # A step that ran on only some folds has no curve to forecast from.
+    if first or not advice.leader:
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, finals) if audit.honest.ok else []), *(test.untested() if test else [])]

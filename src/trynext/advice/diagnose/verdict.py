@@ -74,7 +74,7 @@ class Measured:
         if self.audit.verdict:
             found = next(each for each in self.audit.findings if each.kind == self.audit.verdict)
             closed = "Every step below is measured with that closed."
-            still_open = "The model could not be scored with that closed, so no remedy was tried."
+            still_open = "No remedy was tried, since none can be judged against a false score."
             return Headline(found.kind, f"{found.summary} {closed if self.audit.honest.ok else still_open}")
         if self.mismatch:
             return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
