@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -21,7 +21,7 @@ TIGHT = 1e-10
 
 def descend(X: np.ndarray, y: np.ndarray, rate: float, steps: int, scale: bool) -> tuple[Any, bool]:
     """The model after exactly this many steps from θ = 0, and whether it has reached the minimum."""
-    task = "classification" if set(y) == {0, 1} else "regression"
+    task: Literal["classification", "regression"] = "classification" if set(y) == {0, 1} else "regression"
     model = trynext.model("descent", task=task, learning_rate=rate, max_iter=steps, tol=0, scale=scale)
     with warnings.catch_warnings(record=True, action="always", category=ConvergenceWarning) as caught:
         model.fit(X, y)

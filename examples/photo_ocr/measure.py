@@ -39,7 +39,7 @@ def true_words(photo: Photo) -> list[Word]:
 def ceiling(reader: Reader, photos: Sequence[Photo]) -> Any:
     """The labels give every stage's true output: the words' boxes, their cuts, their characters and their text."""
     pieces = [[_true_pieces(photo, label) for label in photo.labels] for photo in photos]
-    truths = {
+    truths: dict[str, Sequence[Any]] = {
         "detect": [[word.strip for word in words] for words in pieces],
         "split": pieces,
         "classify": [[Guess(np.eye(CLASSES)[classes_of(x.text)], x.box) for x in photo.labels] for photo in photos],

@@ -79,7 +79,9 @@ def follow(
         path = path or [("A quick bag of words", diagnosis.honest_score or diagnosis.score)]
         # More rows may be good advice, but a program cannot follow it.
         step = next((step for step in diagnosis.steps if step.estimator is not None), None)
-        if step is None or path[-1][1].value >= goal or step.score.value <= path[-1][1].value:
+        if step is None or step.score is None or step.code is None:
+            break
+        if path[-1][1].value >= goal or step.score.value <= path[-1][1].value:
             break
         model = step.estimator
         path.append((step.title, step.score))

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -71,15 +72,17 @@ def train(
     _show_giveaways("Such words among the features, which the model will ignore", leaks)
 
     model = logistic(X.columns, leaks)
-    options = {"positive": SPAM, "cv": folds, "n_jobs": jobs}
+    options: dict[str, Any] = {"positive": SPAM, "cv": folds, "n_jobs": jobs}
     duel = trynext.optimizer_or_objective(model, X, y, rival=SVM, scoring=f"cost:fp={lost_mail_cost:g},fn=1", **options)
     print(f"\n{duel}")
     # One set of folds rarely tells the two apart. Over several, the SVM misreads fewer mails, so it wins a draw.
-    if duel.gain.high >= 0:
+    if duel.gain is not None and duel.gain.high >= 0:
         model = clone(model).set_params(model=SVM)
     print(f"\nThe filter uses {type(model[-1]).__name__}.")
 
     errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options | {"cv": capped_folds})
+    assert errors.confusion is not None, "the target has classes"
+    assert errors.tradeoff is not None, "the score sets a threshold"
     wrong = len(y) - int(np.trace(errors.confusion))
     print(f"Accuracy out of fold: {1 - wrong / len(y):.2%}, with {wrong:,} of {len(y):,} mails wrong.")
     capped = errors.tradeoff.decisions.iloc[-1]
