@@ -107,15 +107,15 @@ class Folder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
 
-    def check(self) -> None:
-        """Fail now, before any long work, if nothing can be written here."""
+    def check(self, way_out: str = "Choose another folder.") -> None:
+        """Fail now, before any long work, if nothing can be written here. `way_out` ends the message."""
         runs = self.path.absolute() / RUNS
         existing = next(folder for folder in (runs, *runs.parents) if folder.exists())
         if not existing.is_dir():
-            raise InputError(f"{existing} is a file, not a folder. Choose another folder with --out.")
+            raise InputError(f"{existing} is a file, not a folder. {way_out}")
         for folder in filter(Path.exists, (runs.parent, existing)):
             if not os.access(folder, os.W_OK):
-                raise InputError(f"{folder} is read-only. Choose another folder with --out.")
+                raise InputError(f"{folder} is read-only. {way_out}")
 
     def place(self, name: str) -> Path:
         """Where `name` would be written: under that name unless a file of the user's has it."""
@@ -222,7 +222,7 @@ def _locked(path: Path) -> Iterator[None]:
             lock.execute("BEGIN EXCLUSIVE")
             yield
     except sqlite3.Error as error:
-        raise InputError(f"Cannot lock {path}: {error}. Choose another folder with --out.") from error
+        raise InputError(f"Cannot lock {path}: {error}. Choose another output folder.") from error
 
 
 def _numbered(path: Path) -> Iterator[Path]:

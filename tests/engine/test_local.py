@@ -64,7 +64,7 @@ def test_a_model_that_hangs_crashes_or_lacks_memory_fails_alone_and_the_diagnosi
     ideas = {does: Hazard(does, str(tmp_path)) for does in ("hang", "crash", "allocate")}
     diagnosis = trynext.diagnose("bayes", X[:60, :3], y[:60], candidates=ideas, cv=2, n_jobs=2)
     reasons = " ".join(each.reason for each in diagnosis.failed)
-    assert all(words in reasons for words in ("stopped after 5 s", "--fit-timeout", "lack of memory", "MemoryError"))
+    assert all(words in reasons for words in ("stopped after 5 s", "fit_timeout=", "lack of memory", "MemoryError"))
     assert len(diagnosis.tried) > 5
     assert "lack of memory" in diagnosis.save_html(tmp_path.with_suffix(".html")).read_text()
     until(lambda: gone(marked(tmp_path)))

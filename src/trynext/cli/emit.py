@@ -36,7 +36,7 @@ class Output:
     def folder(self) -> Folder:
         """The output folder. Call this before long work, so that an unwritable one fails at once."""
         folder = Folder(self.out)
-        folder.check()
+        folder.check("Choose another folder with --out.")
         return folder
 
 

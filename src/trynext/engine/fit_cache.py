@@ -8,7 +8,7 @@ import numpy as np
 from sklearn import get_config
 
 from trynext.engine.jobs import Job
-from trynext.engine.trial import Fit, Scored, Trial
+from trynext.engine.trial import Fit, FitWarning, Scored, Trial, WarningKind
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.store.cache import Cache, Entry
@@ -93,4 +93,5 @@ def _fit(entry: Entry, test_rows: np.ndarray) -> Fit:
         return Scored(rows, entry.facts[side], Prediction(**parts) if parts else None, noise)
 
     fitting, predicting = entry.facts["seconds"]
-    return Fit(scored("test"), scored("train"), fitting, predicting, tuple(entry.facts["warnings"]))
+    warnings = tuple(FitWarning(WarningKind(kind), text) for kind, text in entry.facts["warnings"])
+    return Fit(scored("test"), scored("train"), fitting, predicting, warnings)

@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 from joblib import parallel_config
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
@@ -19,7 +20,7 @@ from trynext.data.frames import Features
 from trynext.engine.in_time import at_rows, catch_up, time_arguments
 from trynext.engine.predicting import predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
-from trynext.engine.trial import Fit, Outcome, Scored, Trial
+from trynext.engine.trial import Failure, Fit, FitWarning, Outcome, Scored, Trial, WarningKind
 from trynext.errors import InputError
 from trynext.pipelines.parts import Estimator, single_threaded, split
 from trynext.pipelines.routing import fit_arguments
@@ -27,6 +28,8 @@ from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 _MESSAGE_LENGTH = 400
+# Libraries raise a plain ValueError or TypeError for columns that they cannot read, so only these words tell it apart.
+_UNREADABLE_COLUMNS = ("convert string", "contains NaN", "dtypes", "float()", "DType")
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
 _turn = threading.RLock()
 
@@ -64,14 +67,23 @@ def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
         with recording() as caught:
             return _fit(preparer, trial, fold, caught)
     except (Exception, SystemExit) as error:
-        return Fit(error=describe(error), out_of_memory=isinstance(error, MemoryError))
+        return Fit(error=describe(error), failure=_failure_of(error))
+
+
+def _failure_of(error: BaseException) -> Failure:
+    if isinstance(error, MemoryError):
+        return Failure.OUT_OF_MEMORY
+    if isinstance(error, InputError):
+        return Failure.BAD_INPUT
+    unreadable = any(words in describe(error) for words in _UNREADABLE_COLUMNS)
+    return Failure.UNREADABLE_COLUMNS if unreadable else Failure.RAISED
 
 
 def raise_again(outcome: Outcome) -> None:
     """Repeat a fit that raised, so that the caller gets the exception itself and its traceback."""
     for fold, fit in outcome.fits.items():
-        # A fit that hung or crashed has no exception's name before its reason, and must not run in this process.
-        if fit.error and fit.error.partition(": ")[0].isidentifier():
+        # A fit that hung or crashed must not be repeated in this process.
+        if fit.failure in (Failure.RAISED, Failure.UNREADABLE_COLUMNS, Failure.OUT_OF_MEMORY):
             with isolated(), recording() as caught:
                 _fit(Preparer(outcome.problem), outcome.trial, fold, caught)
 
@@ -126,8 +138,18 @@ def _step_names(estimator: Estimator) -> list[str]:
     return [*(name for name, _ in steps), estimator.steps[-1][0]] if steps else []
 
 
-def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(f"{each.category.__name__}: {_first_line(each.message)}" for each in caught))
+def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[FitWarning, ...]:
+    """Each distinct warning once."""
+    found = (
+        FitWarning(_kind_of(each.category), f"{each.category.__name__}: {_first_line(each.message)}") for each in caught
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def _kind_of(category: type[Warning]) -> WarningKind:
+    if issubclass(category, ConvergenceWarning):
+        return WarningKind.CONVERGENCE
+    return WarningKind.FUTURE if issubclass(category, FutureWarning) else WarningKind.OTHER
 
 
 def describe(error: BaseException) -> str:

@@ -1,14 +1,15 @@
 """Cuts trials into jobs, the units that a runner hands out."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from trynext.engine.fitting import fit_plainly, isolated
+from numpy.linalg import LinAlgError
+
+from trynext.engine.fitting import describe, fit_plainly, isolated
 from trynext.engine.predicting import ranks_by_class_margins
 from trynext.engine.preparing import Preparer, recording
 from trynext.engine.shortcuts import SHORTCUTS
-from trynext.engine.trial import Fit, Trial
+from trynext.engine.trial import Failure, Fit, Trial
 from trynext.introspection.cost import fit_seconds, reading_seconds
 from trynext.introspection.families import family_of
 from trynext.pipelines.parts import is_familiar, signature, split
@@ -29,20 +30,32 @@ class Job:
 
     def run(self, preparer: Preparer) -> list[Fit]:
         with isolated():
-            shared = self._shared(preparer)
-            return [
+            shared, error = self._try_shortcut(preparer)
+            fits = [
                 fit or fit_plainly(preparer, trial, self.fold) for trial, fit in zip(self.trials, shared, strict=True)
             ]
+        # If a plain fit fails as well, the fault is that trial's. If none does, it is the shortcut's.
+        if error and not any(fit.error for fit in fits):
+            return [replace(fit, shortcut_error=error) for fit in fits]
+        return fits
 
-    def _shared(self, preparer: Preparer) -> Sequence[Fit | None]:
-        if self.shortcut is not None:
-            # Whatever went wrong, the plain fits meet it again, and report it for the trials that it belongs to.
-            with suppress(Exception, SystemExit), recording():
-                return SHORTCUTS[self.shortcut].fit(preparer, self.trials, self.fold)
-        return [None] * len(self.trials)
+    def _try_shortcut(self, preparer: Preparer) -> tuple[Sequence[Fit | None], str | None]:
+        """The fits that the shortcut gave, with None for the others, and the exception that it raised, if any."""
+        declined = [None] * len(self.trials)
+        if self.shortcut is None:
+            return declined, None
+        shortcut = SHORTCUTS[self.shortcut]
+        try:
+            with recording():
+                return shortcut.fit(preparer, self.trials, self.fold), None
+        except (MemoryError, LinAlgError):
+            # The matrix that the trials share can be too large, or singular, where a plain fit does without it.
+            return declined, None
+        except (Exception, SystemExit) as error:
+            return declined, f"{type(shortcut).__name__} raised {describe(error)}"
 
-    def failed(self, reason: str, skipped: bool = False) -> list[Fit]:
-        return [Fit(error=reason, skipped=skipped)] * len(self.trials)
+    def failed(self, reason: str, failure: Failure) -> list[Fit]:
+        return [Fit(error=reason, failure=failure)] * len(self.trials)
 
 
 def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Job]:

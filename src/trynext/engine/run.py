@@ -1,5 +1,6 @@
 """The engine's interface: hand it trials, get outcomes."""
 
+import logging
 import time
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -14,13 +15,17 @@ from trynext.engine.backends.job_queue import JobQueue
 from trynext.engine.backends.local import LocalRunner
 from trynext.engine.fit_cache import FitCache
 from trynext.engine.jobs import Job, plan
-from trynext.engine.trial import Fit, Outcome, Trial
+from trynext.engine.trial import Failure, Fit, Outcome, Trial
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.problem import Compute, Problem
 from trynext.store.place import store_of
 
 # From this many rows on, many fits are too long to risk in this process while a budget runs.
 _ROWS_FOR_LONG_FITS = 15_000
+_BROKEN_SHORTCUT = (
+    "Some models were fitted one by one, which is slower but gives the same results, because of a bug in trynext (%s)."
+)
 # By the problem's token, the trial's key and the fold.
 Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
@@ -43,6 +48,7 @@ class Session:
     out_of_time: bool = False
     longest_job: float | None = None
     fits: Fits = field(default_factory=dict)
+    shortcut_errors: set[str] = field(default_factory=set)
 
     @property
     def seconds_left(self) -> float:
@@ -129,6 +135,9 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
             for trial, fit in zip(job.trials, fits, strict=True):
                 (skipped if fit.skipped else current.fits)[problem.token, trial.key, job.fold] = fit
                 current.out_of_time |= fit.skipped
+                if fit.shortcut_error and fit.shortcut_error not in current.shortcut_errors:
+                    current.shortcut_errors.add(fit.shortcut_error)
+                    logging.getLogger(__name__).warning(_BROKEN_SHORTCUT, fit.shortcut_error)
             if current.memory:
                 current.memory.remember(problem, job, fits)
             advance(len(fits))
@@ -143,23 +152,22 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
 
 def required(outcome: Outcome) -> Outcome:
     """The outcome of the user's own model, without which there is nothing to report."""
-    if outcome.skipped:
-        raise InputError("The time budget ran out before the model had been scored once. Give a larger --budget.")
-    if outcome.error and "--fit-timeout" in outcome.error:
-        raise InputError(f"The model did not finish: {outcome.error}.")
-    if outcome.error and any(fit.out_of_memory for fit in outcome.fits.values()):
-        raise InputError(
-            f"The model failed: {outcome.error.rstrip('.')}. Try fewer --jobs, a smaller model or a sample of the rows."
-        )
-    if outcome.error:
-        needs_columns = any(
-            sign in outcome.error for sign in ("convert string", "contains NaN", "dtypes", "float()", "DType")
-        )
-        way_out = (
-            "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a "
-            "named model."
-            if needs_columns
-            else "Check that it fits and predicts on its own, or start from a named model such as linear."
-        )
-        raise InputError(f"The model failed: {outcome.error.rstrip('.')}. {way_out}")
-    return outcome
+    if outcome.error is None:
+        return outcome
+    match outcome.failure:
+        case Failure.SKIPPED:
+            raise InputError(
+                f"The time budget ran out before the model had been scored once. Give a larger {keyword('budget')}."
+            )
+        case Failure.TIMED_OUT:
+            raise InputError(f"The model did not finish: {outcome.error}.")
+        case Failure.OUT_OF_MEMORY:
+            way_out = f"Try fewer {keyword('n_jobs')}, a smaller model or a sample of the rows."
+        case Failure.UNREADABLE_COLUMNS:
+            way_out = (
+                "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a "
+                "named model."
+            )
+        case _:
+            way_out = "Check that it fits and predicts on its own, or start from a named model such as linear."
+    raise InputError(f"The model failed: {outcome.error.rstrip('.')}. {way_out}")

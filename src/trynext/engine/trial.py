@@ -2,8 +2,9 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,19 +62,55 @@ class Scored:
     noise: np.ndarray | None = None
 
 
+class Failure(Enum):
+    """Why a fit has no score."""
+
+    RAISED = auto()
+    """The model or the scorer raised an exception."""
+    UNREADABLE_COLUMNS = auto()
+    """The model raised an exception because it cannot take texts, dates or missing values."""
+    BAD_INPUT = auto()
+    """One of trynext's own estimators raised an `InputError`."""
+    OUT_OF_MEMORY = auto()
+    TIMED_OUT = auto()
+    CRASHED = auto()
+    SKIPPED = auto()
+    """The time budget ran out first, which is no fault of the model."""
+
+
+class WarningKind(StrEnum):
+    CONVERGENCE = auto()
+    FUTURE = auto()
+    OTHER = auto()
+
+
+class FitWarning(NamedTuple):
+    """A warning that a fit gave. `text` is its category's name and the first line of its message."""
+
+    kind: WarningKind
+    text: str
+
+
 @dataclass(frozen=True)
 class Fit:
-    """One trial on one fold. If `error` is set, it failed or was skipped, and has no scores."""
+    """One trial on one fold. If `error` is set, it has no scores: `error` is for people, and `failure` for code.
+
+    `shortcut_error` is set if a shortcut raised an exception where this plain fit did not, which is a bug in trynext.
+    """
 
     test: Scored | None = None
     train: Scored | None = None
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[FitWarning, ...] = ()
     fitted: Estimator = None
     error: str | None = None
-    skipped: bool = False
-    out_of_memory: bool = False
+    failure: Failure | None = None
+    shortcut_error: str | None = None
+
+    @property
+    def skipped(self) -> bool:
+        return self.failure is Failure.SKIPPED
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,9 +122,17 @@ class Outcome:
     fits: Mapping[int, Fit]
 
     @property
+    def _failed_fit(self) -> Fit:
+        """The first fit that failed, or else the first that was skipped, or else a blank one."""
+        return min((fit for fit in self.fits.values() if fit.error), key=lambda fit: fit.skipped, default=Fit())
+
+    @property
     def error(self) -> str | None:
-        failed = sorted((fit for fit in self.fits.values() if fit.error), key=lambda fit: fit.skipped)
-        return failed[0].error if failed else None
+        return self._failed_fit.error
+
+    @property
+    def failure(self) -> Failure | None:
+        return self._failed_fit.failure
 
     @property
     def ok(self) -> bool:
@@ -96,7 +141,7 @@ class Outcome:
     @property
     def skipped(self) -> bool:
         """Not finished for lack of time, rather than through a fault of its own."""
-        return not self.ok and all(fit.skipped for fit in self.fits.values() if fit.error)
+        return self.failure is Failure.SKIPPED
 
     def _sides(self, side: str) -> list[Scored]:
         sides = [getattr(fit, side) for fit in self.fits.values()]
@@ -161,11 +206,12 @@ class Outcome:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(warning for fit in self.fits.values() for warning in fit.warnings))
+        return tuple(dict.fromkeys(warning.text for fit in self.fits.values() for warning in fit.warnings))
 
     @property
     def stopped_early(self) -> bool:
-        return any(warning.startswith("ConvergenceWarning") for warning in self.warnings)
+        """Whether a solver warned that it had not converged."""
+        return any(each.kind is WarningKind.CONVERGENCE for fit in self.fits.values() for each in fit.warnings)
 
     def on(self, folds: Any) -> "Outcome":
         return Outcome(self.problem, self.trial, {fold: self.fits[fold] for fold in folds})

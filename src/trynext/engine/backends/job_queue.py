@@ -11,7 +11,8 @@ from trynext.engine.backends.timeouts import worst_seconds
 from trynext.engine.backends.workers import TimedOut, Unsendable, WorkerLost
 from trynext.engine.jobs import Job
 from trynext.engine.memory import ADDED_BYTES_A_CORE, added_bytes
-from trynext.engine.trial import Fit
+from trynext.engine.trial import Failure, Fit
+from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
 OUT_OF_TIME = "skipped when the time budget ran out"
@@ -118,9 +119,10 @@ class JobQueue:
 
         Where a library's fit served several trials, one setting may be to blame, so each is first tried alone.
         """
-        reason = str(lost)
+        reason, failure = str(lost), Failure.CRASHED
         if isinstance(lost, TimedOut):
-            reason = f"it was stopped after {self._patience(job):,.3g} s (allow longer with --fit-timeout)"
+            reason = f"it was stopped after {self._patience(job):,.3g} s (allow longer with {keyword('fit_timeout')})"
+            failure = Failure.TIMED_OUT
         with self._changed:
             if self.seconds_left <= 0:
                 return
@@ -130,7 +132,7 @@ class JobQueue:
                 if len(twin.trials) > 1 and twin.familiar:
                     self._take_apart(twin)
                 else:
-                    self._deliver(twin, twin.failed(reason))
+                    self._deliver(twin, twin.failed(reason, failure))
             self._changed.notify_all()
 
     def _take_apart(self, job: Job) -> None:
@@ -160,6 +162,6 @@ class JobQueue:
         """Whatever is unfinished is skipped, and a late answer is ignored."""
         with self._changed:
             for job in [*self._running, *self._waiting]:
-                self._deliver(job, job.failed(OUT_OF_TIME, skipped=True))
+                self._deliver(job, job.failed(OUT_OF_TIME, Failure.SKIPPED))
             self._running, self._waiting = {}, []
             self._changed.notify_all()

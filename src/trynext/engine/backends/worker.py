@@ -55,9 +55,10 @@ class _Server:
         import cloudpickle
 
         from trynext.engine.memory import run_tidily
+        from trynext.engine.trial import Failure
 
         fits = run_tidily(pickle.loads(job), self._preparer)
-        self.out_of_memory = any(fit.out_of_memory for fit in fits)
+        self.out_of_memory = any(fit.failure is Failure.OUT_OF_MEMORY for fit in fits)
         return cloudpickle.dumps(fits)
 
     def forget(self) -> None:

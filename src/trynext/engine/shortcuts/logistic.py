@@ -20,7 +20,7 @@ from trynext.engine.preparing import Preparer
 from trynext.engine.shortcuts.lineage import gone, sources
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive
 from trynext.engine.shortcuts.shared import Cost, SharedFold, dense
-from trynext.engine.trial import Fit, Trial
+from trynext.engine.trial import Fit, Trial, WarningKind
 from trynext.pipelines.parts import Estimator, split
 from trynext.pipelines.penalty import penalty_of, uses_alpha
 from trynext.problem.prediction import Prediction
@@ -112,7 +112,7 @@ class _Path:
                 train = self.shared.train_scores(list(own), partial(self._predict, own)).get(hardest)
                 fits[waiting.pop(0)] = replace(probe, train=train, fitted=None)
             # That a setting will be renamed says nothing of the fit.
-            clean = all(warning.startswith("FutureWarning") for warning in probe.warnings)
+            clean = all(warning.kind is WarningKind.FUTURE for warning in probe.warnings)
             if model is not None and clean and self._has_arrived(model, len(waiting)):
                 return fits | self._solve(waiting, model, probe)
             waiting = [trial for trial in waiting if _c(trial) < _c(hardest)]

@@ -1,0 +1,76 @@
+"""Code tells failures and warnings apart by their types, whatever their text says."""
+
+import warnings
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_regression
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
+
+from trynext import InputError
+from trynext.engine.run import required, run
+from trynext.engine.shortcuts import RidgeGram
+from trynext.engine.trial import Failure, Trial
+from trynext.problem.problem import Problem
+
+X, y = make_regression(80, 3, noise=5, random_state=0)
+
+
+class Troubled(Ridge):
+    def __init__(self, trouble=None):
+        super().__init__()
+        self.trouble = trouble
+
+    def fit(self, X, y):
+        if not isinstance(self.trouble, Warning):
+            raise self.trouble
+        warnings.warn(self.trouble, stacklevel=1)
+        return super().fit(X, y)
+
+
+def outcomes_of(*models, X=X):
+    return list(run(Problem.of(X, y, cv=2, n_jobs=1), [Trial(model) for model in models]).values())
+
+
+@pytest.mark.parametrize(
+    ("error", "failure", "way_out"),
+    [
+        (MemoryError(), Failure.OUT_OF_MEMORY, "fewer n_jobs="),
+        (RuntimeError("MemoryError, see --fit-timeout"), Failure.RAISED, "on its own"),
+    ],
+)
+def test_the_way_out_follows_the_kind_of_failure(error, failure, way_out):
+    (outcome,) = outcomes_of(Troubled(error))
+    assert outcome.failure is failure
+    with pytest.raises(InputError, match=way_out):
+        required(outcome)
+
+
+def test_missing_values_are_a_failure_of_their_own():
+    (outcome,) = outcomes_of(Ridge(), X=np.where(X > 1, np.nan, X))
+    assert outcome.failure is Failure.UNREADABLE_COLUMNS
+
+
+def test_a_subclass_of_the_convergence_warning_counts():
+    class Unfinished(ConvergenceWarning):
+        pass
+
+    unfinished, other = outcomes_of(Troubled(Unfinished("slow")), Troubled(UserWarning("ConvergenceWarning")))
+    assert (unfinished.stopped_early, other.stopped_early) == (True, False)
+    assert unfinished.warnings == ("Unfinished: slow",)
+
+
+def test_a_broken_shortcut_is_reported_once_and_changes_no_score(monkeypatch, caplog):
+    monkeypatch.setattr(RidgeGram, "fit", lambda *_: {}["planted"])
+    for outcome in outcomes_of(Ridge(1), Ridge(10)):
+        folds = [(fold.train, fold.test) for fold in outcome.problem.folds]
+        assert outcome.scores == pytest.approx(cross_val_score(outcome.trial.estimator, X, y, cv=folds))
+    assert caplog.text.count("RidgeGram raised KeyError: 'planted'") == 1
+
+
+def test_a_shortcut_is_not_blamed_for_data_that_the_model_cannot_fit(monkeypatch, caplog):
+    monkeypatch.setattr(RidgeGram, "fit", lambda *_: {}["planted"])
+    assert not any(outcome.ok for outcome in outcomes_of(Ridge(1), Ridge(10), X=np.where(X > 1, np.nan, X)))
+    assert not caplog.text
