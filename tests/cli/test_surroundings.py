@@ -15,7 +15,7 @@ from sklearn.base import clone
 import trynext
 from trynext.cli.app import run
 from trynext.codegen import module_for
-from trynext.models.loading import load_object
+from trynext.codegen.loading import load_object
 from trynext.output import Folder
 
 LOUD = """

@@ -25,7 +25,7 @@ from sklearn.utils import all_estimators
 
 import trynext
 from trynext.codegen import Load, module_for
-from trynext.models.loading import load_candidates, load_object
+from trynext.codegen.loading import load_candidates, load_object
 from trynext.output import Folder
 
 USER_FILE = """

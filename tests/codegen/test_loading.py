@@ -5,8 +5,8 @@ import cloudpickle
 import pytest
 from sklearn.linear_model import Ridge
 
+from trynext.codegen.loading import Origin, load_candidates, load_object
 from trynext.errors import InputError
-from trynext.models.loading import Origin, load_candidates, load_object
 
 MODELS = """
 from sklearn.linear_model import Ridge

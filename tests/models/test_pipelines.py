@@ -30,6 +30,7 @@ from xgboost import XGBClassifier
 import trynext
 from trynext.cli.app import run as command
 from trynext.codegen import module_for
+from trynext.codegen.loading import load_object
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
@@ -37,7 +38,6 @@ from trynext.introspection.aliases import spelling
 from trynext.introspection.families import family_of
 from trynext.models.blend import BlendClassifier
 from trynext.models.forecasting import Forecaster
-from trynext.models.loading import load_object
 from trynext.models.reweighted import ClassWeighted
 from trynext.models.stopping import EarlyStopping
 from trynext.models.suspects import WithoutSuspects

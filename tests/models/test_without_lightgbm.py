@@ -9,9 +9,9 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import trynext
+from trynext.codegen.loading import load_object
 from trynext.models import boosting
 from trynext.models.kernel import AdaptiveKernelRegressor
-from trynext.models.loading import load_object
 
 
 @pytest.fixture(autouse=True)

@@ -18,11 +18,11 @@ from sklearn.naive_bayes import GaussianNB
 
 import trynext
 from trynext.cli import app
+from trynext.codegen.loading import load_object
 from trynext.engine.jobs import Job
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
-from trynext.models.loading import load_object
 from trynext.store import environment
 from trynext.store.cache import Cache, Entry
 from trynext.store.place import Store

@@ -31,9 +31,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
 
 import trynext
+from trynext.codegen.loading import load_object
 from trynext.errors import InputError
 from trynext.introspection.boosters import _SharedDict
-from trynext.models.loading import load_object
 from trynext.store.saved import HEADER, load_model, obstacles, open_saved, save_model
 from trynext.store.trust import Use, is_allowed, to_trust
 

@@ -32,7 +32,7 @@ class Advising:
     """Only steps that predict one row within this many seconds."""
 
     def keywords(self, inputs: Inputs) -> dict[str, Any]:
-        from trynext.models.loading import load_candidates, load_function
+        from trynext.codegen.loading import load_candidates, load_function
 
         candidates = load_candidates(self.ideas) if self.ideas else {}
         augment = [load_function(self.augment)] if self.augment else []

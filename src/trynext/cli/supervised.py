@@ -15,8 +15,8 @@ from trynext.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trynext.codegen.loading import Loaded, Origin
     from trynext.io.table import LoadedTable
-    from trynext.models.loading import Loaded, Origin
     from trynext.problem.options import Options
 
 
@@ -88,7 +88,7 @@ class Inputs:
     def writer(self, candidates: Iterable["Loaded"] = ()) -> Callable[..., str]:
         """Writes code that imports the user's own objects, and reads the file as it was read here."""
         from trynext.codegen import Load, module_for
-        from trynext.models.loading import Loaded
+        from trynext.codegen.loading import Loaded
 
         weights = self.options.get("sample_weight")
         reading = Load(str(self.y.name), self.left_out, self.table.layout.options, getattr(weights, "name", weights))
@@ -97,8 +97,8 @@ class Inputs:
 
 
 def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> Inputs:
+    from trynext.codegen.loading import load_object
     from trynext.io.read import read
-    from trynext.models.loading import load_object
     from trynext.models.named import known_name
     from trynext.store.place import Store, folder_of
 

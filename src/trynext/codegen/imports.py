@@ -7,8 +7,9 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from trynext.codegen.loading import Origin, own_file
 from trynext.codegen.syntax import WIDTH, Group, flat, is_name, laid_out, quoted
-from trynext.models.loading import Origin, home_of, own_file
+from trynext.models.loading import home_of
 
 _NICKNAMES = {"numpy": "np", "pandas": "pd"}
 # The generated module may get one of these names itself, and an import statement would then find the wrong file.
@@ -97,7 +98,7 @@ class Imports:
 
     def _from_file(self, path: Path, name: str, wanted: str, reserved: bool = False) -> str:
         home = home_of(path)
-        if home.plain and not _GENERATED_NAME.fullmatch(home.module):
+        if home.importable and not _GENERATED_NAME.fullmatch(home.module):
             self._folders.update(dict.fromkeys([path.parent, home.root]))
             return (
                 self._own.setdefault((home.module, name), wanted)

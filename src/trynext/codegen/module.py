@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from trynext.codegen.imports import Imports
+from trynext.codegen.loading import Loaded, Origin, own_file
 from trynext.codegen.syntax import INDENT, WIDTH, Group, call, joined, laid_out
 from trynext.codegen.writer import Writer
-from trynext.models.loading import Loaded, Origin, import_file, own_file
+from trynext.models.loading import import_file
 from trynext.output import Folder
 from trynext.pipelines.routing import fit_arguments
 

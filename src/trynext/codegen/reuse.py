@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 
+from trynext.codegen.loading import Loaded
 from trynext.codegen.settings import has_settings, named_parts
 from trynext.codegen.syntax import quoted
-from trynext.models.loading import Loaded
 
 
 class Part(NamedTuple):

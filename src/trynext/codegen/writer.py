@@ -9,12 +9,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 
 from trynext.codegen.imports import Imports, public_path
+from trynext.codegen.loading import Loaded, own_file
 from trynext.codegen.reuse import Part, heads_of, parts_of
 from trynext.codegen.settings import changes, chosen, has_settings, named_parts, output_of, same, signature_of
 from trynext.codegen.syntax import Expression, Group, call, flat, joined, quoted
 from trynext.codegen.values import literal
 from trynext.display.escape import printable
-from trynext.models.loading import Loaded, own_file
 from trynext.models.named import Named
 
 

@@ -15,11 +15,12 @@ from typing import Any
 import pandas as pd
 from sklearn.exceptions import InconsistentVersionWarning
 
+from trynext.codegen.loading import own_file
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.errors import NEEDS_LIGHTGBM, InputError, described
 from trynext.io.layout import Layout
-from trynext.models.loading import import_file, own_file
+from trynext.models.loading import import_file
 from trynext.output import atomic
 from trynext.store.migrations import BY_PATH, FORMAT
 from trynext.store.packing import packed

@@ -17,7 +17,7 @@ def command(
         weights and losses are tried.
     """
     from trynext.analyses.optimizer import optimizer_or_objective
-    from trynext.models.loading import load_object
+    from trynext.codegen.loading import load_object
 
     output.folder()
     inputs = load(file, setup, reading)

@@ -62,7 +62,7 @@ def command(
         The time between checkpoints.
     """
     from trynext.cli.live import follow
-    from trynext.models.loading import load_object
+    from trynext.codegen.loading import load_object
     from trynext.store.saved import save_model
     from trynext.tasks.stream import stream
 
