@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
@@ -96,3 +97,18 @@ def test_a_formula_written_by_hand_is_a_doubt_and_no_leak():
     result = audit(Formula(), X, Formula().predict(X) + X[:, 4] / 100)
     assert not result.findings
     assert "a formula could give that" in result.doubts[0]
+
+
+def test_a_trained_model_is_still_the_headline_when_a_column_of_groups_is_dropped():
+    patient = np.repeat(np.arange(50), 6)
+    frame = pd.DataFrame(X).add_prefix("x").assign(patient=patient)
+    y = AMOUNT + 3 * np.random.default_rng(1).normal(size=50)[patient]
+    result = audit(FrozenEstimator(RandomForestRegressor(10, random_state=1).fit(frame, y)), frame, y)
+    assert (result.dropped, result.headline) == (["patient"], "The model has already seen these rows")
+
+
+def test_a_trained_model_and_a_leaking_column_each_keep_their_way_out():
+    frame = pd.DataFrame(X).add_prefix("x").assign(copy=2 * AMOUNT)
+    result = audit(FrozenEstimator(RandomForestRegressor(10, random_state=1).fit(frame, AMOUNT)), frame, AMOUNT)
+    assert "Pass it unfitted" in result.ways_out["leak"]
+    assert "Drop copy" in result.ways_out["leak"]

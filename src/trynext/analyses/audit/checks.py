@@ -6,7 +6,7 @@ from typing import Any, Unpack, get_args
 
 from trynext.analyses.audit import copies, drift, groups, ids, leaks, order, placeholders, pretrained
 from trynext.analyses.audit.case import Case, Evidence
-from trynext.analyses.audit.result import TRAINED_MODEL, Audit
+from trynext.analyses.audit.result import LEAKING_COLUMNS, TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
 from trynext.data.frames import Features
 from trynext.display.words import number
@@ -20,7 +20,7 @@ from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
 CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], Evidence]]] = [
-    ("leak", "Leaking columns", leaks.check),
+    ("leak", LEAKING_COLUMNS, leaks.check),
     ("duplicates", "Copies of rows", copies.check),
     ("group_leak", "Undeclared groups", groups.check),
     ("time_leak", "Order in time", order.check),

@@ -20,6 +20,7 @@ from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 
 TRAINED_MODEL = "Earlier training"
+LEAKING_COLUMNS = "Leaking columns"
 _LABELS = {
     "leak": "A column gives the target away",
     "duplicates": "Copies of rows inflate the score",
@@ -56,8 +57,7 @@ class Audit(Result):
     @property
     def headline(self) -> str:
         """The verdict in words, or nothing."""
-        trained = self.evidence[TRAINED_MODEL].rescored
-        if self.verdict == "leak" and trained and not self.dropped:
+        if self.verdict == "leak" and not self.evidence[LEAKING_COLUMNS].finding:
             return "The model has already seen these rows"
         return _LABELS[self.verdict] if self.verdict else ""
 
@@ -91,7 +91,11 @@ class Audit(Result):
     @property
     def ways_out(self) -> dict[str, str]:
         """What to do about each kind of finding, or how to overrule it."""
-        return {each.finding.kind: each.way_out for each in self.evidence.values() if each.finding}
+        ways: dict[str, list[str]] = {}
+        for each in self.evidence.values():
+            if each.finding:
+                ways.setdefault(each.finding.kind, []).append(each.way_out)
+        return {kind: " ".join(sentences) for kind, sentences in ways.items()}
 
     @property
     def dropped(self) -> list[Any]:
