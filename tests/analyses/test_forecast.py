@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.neighbors import KNeighborsRegressor
 
 import trynext
-from trynext.analyses.curves.extrapolation import Forecast
+from trynext.analyses.curves.extrapolation import PowerLaw
 from trynext.problem.stats.intervals import Measurement
 
 SIZES = np.array([100, 200, 400, 800, 1600])
@@ -21,7 +21,7 @@ def planted(errors, noise=0.001, sizes=SIZES):
         Measurement(1 - error + each - each.mean(), np.zeros((5, 1)), 0.25)
         for error, each in zip(errors, wobbles, strict=True)
     ]
-    return Forecast.of(sizes, tests, np.ones(len(errors)), 1.0)
+    return PowerLaw.of(sizes, tests, np.ones(len(errors)), 1.0)
 
 
 @pytest.mark.parametrize(("floor", "rate"), [(0, 0.3), (0.1, 0.5), (0.2, 1)])

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 
 import trynext
-from trynext.analyses.timeline import rhythm_of, timeline
+from trynext.analyses.timeline import frequency_of, timeline
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
@@ -26,25 +26,25 @@ def test_the_season_is_found_from_the_data(frequency, season):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"when": pd.date_range("1990-01-01", periods=400, freq=frequency)})
     y = 0.2 * rng.normal(size=400).cumsum() + np.resize(rng.normal(size=season or 1), 400)
-    assert rhythm_of(Problem.of(X, y, time="when")).season == season
+    assert frequency_of(Problem.of(X, y, time="when")).season == season
 
 
 @pytest.mark.parametrize(("swing", "noise", "season"), [(20, 3, 12), (0, 3, None), (0, 0, None)])
 def test_three_years_of_rising_months_show_their_season(swing, noise, season):
     months, X = np.arange(36), pd.DataFrame({"month": pd.date_range("2020-01-01", periods=36, freq="MS")})
     y = 3.3 * months + swing * np.sin(months * np.pi / 6) + np.random.default_rng(0).normal(0, noise, 36)
-    assert rhythm_of(Problem.of(X, y, time="month")).season == season
+    assert frequency_of(Problem.of(X, y, time="month")).season == season
 
 
 def test_a_year_of_holidays_does_not_replace_the_week():
     rng, days = np.random.default_rng(0), np.arange(2500)
     y = 100 - 50 * (days % 7 >= 5) - 50 * (rng.random(364) < 0.04)[days % 364] + rng.normal(size=len(days))
-    assert rhythm_of(Problem.of(days[:, None], y, time=days)).season == 7
+    assert frequency_of(Problem.of(days[:, None], y, time=days)).season == 7
 
 
 def test_hours_within_a_day_are_series_of_their_own():
     X = pd.DataFrame({"day": np.repeat(np.arange(40), 24), "hour": np.tile(np.arange(24), 40)})
-    assert rhythm_of(Problem.of(X, np.random.default_rng(0).random(960), time="day")).series == ("hour",)
+    assert frequency_of(Problem.of(X, np.random.default_rng(0).random(960), time="day")).series == ("hour",)
 
 
 @pytest.mark.parametrize("as_column", [True, False])

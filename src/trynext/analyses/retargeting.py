@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+from sklearn.linear_model import BayesianRidge, ElasticNet, LinearRegression, Ridge, RidgeCV, SGDRegressor
 
 from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.thresholds import ranked_of
 from trynext.introspection.aliases import settings_in_effect, spelling, takes_setting
-from trynext.introspection.families import known_class_names
+from trynext.models.descent import DescentRegressor
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
 from trynext.models.thresholded import Thresholded
 from trynext.pipelines.parts import Estimator, core, layers, library_of, with_settings, with_wrapper
@@ -25,19 +27,19 @@ WEIGHTS = (1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100)
 # Classes that are closer in size than this are balanced already.
 UNBALANCED = 2.0
 
-# For each library: the setting that holds the loss, then its value for squared and for absolute error.
-_LOSSES = {
-    "LGBMRegressor": ("objective", "regression", "l1"),
-    "XGBRegressor": ("objective", "reg:squarederror", "reg:absoluteerror"),
-    "CatBoostRegressor": ("loss_function", "RMSE", "MAE"),
-    "GradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
-    "HistGradientBoostingRegressor": ("loss", "squared_error", "absolute_error"),
+# For each library's booster: the setting that holds the loss, then its value for squared and for absolute error.
+_BOOSTER_LOSSES = {
+    "lightgbm": ("objective", "regression", "l1"),
+    "xgboost": ("objective", "reg:squarederror", "reg:absoluteerror"),
+    "catboost": ("loss_function", "RMSE", "MAE"),
 }
+_SKLEARN_LOSSES = ("loss", "squared_error", "absolute_error")
+# Every spelling of the squared error in those libraries. None is their default.
 _SQUARED = (
     *(None, "squared_error", "RMSE", "reg:squarederror", "reg:linear"),
     *("regression", "regression_l2", "l2", "mse", "mean_squared_error", "l2_root", "rmse", "root_mean_squared_error"),
 )
-_LEAST_SQUARES = ("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "Lasso", "ElasticNet", "DescentRegressor")
+_LEAST_SQUARES = (LinearRegression, Ridge, RidgeCV, BayesianRidge, ElasticNet, DescentRegressor)
 
 
 def with_class_weights(estimator: Estimator, tested: OutOfFold) -> Iterator[Change]:
@@ -94,13 +96,14 @@ def counts_absolute_error(problem: Problem) -> bool:
 
 def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
     """Absolute error where the score counts that, and squared error where the score counts squares."""
-    model = core(estimator)
-    known = (name for name in known_class_names(model) if name in (*_LOSSES, "SGDRegressor", *_LEAST_SQUARES))
-    kind, absolute = next(known, None), counts_absolute_error(problem)
+    model, absolute = core(estimator), counts_absolute_error(problem)
+    is_sklearn_booster = isinstance(model, GradientBoostingRegressor | HistGradientBoostingRegressor)
+    losses = _SKLEARN_LOSSES if is_sklearn_booster else _BOOSTER_LOSSES.get(library_of(model))
+    wrapped = any(isinstance(layer, LeastAbsolute) for _, layer in layers(estimator))
     relative = "percentage" in problem.metric.name
     words = f"minimize the absolute {'percentage ' * relative}error"
-    if kind in _LOSSES and takes_setting(model, _LOSSES[kind][0]):
-        name, squared, robust = _LOSSES[kind]
+    if losses and problem.task == "regression" and takes_setting(model, losses[0]):
+        name, squared, robust = losses
         settings = settings_in_effect(model)
         is_squared = settings.get(name) in _SQUARED
         # LightGBM refuses this loss for trees with linear leaves.
@@ -108,7 +111,7 @@ def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Chang
             yield "minimize the absolute error", with_settings(estimator, **{spelling(model, name): robust})
         elif not is_squared and (problem.metric.name == "r2" or "squared_error" in problem.metric.name):
             yield "minimize the squared error", with_settings(estimator, **{spelling(model, name): squared})
-    elif absolute and kind == "SGDRegressor" and takes_setting(model, "loss"):
+    elif absolute and isinstance(model, SGDRegressor) and takes_setting(model, "loss"):
         yield "minimize the absolute error", with_settings(estimator, loss="epsilon_insensitive", epsilon=0.0)
-    elif absolute and kind in _LEAST_SQUARES and not any(type(each) is LeastAbsolute for _, each in layers(estimator)):
+    elif absolute and isinstance(model, _LEAST_SQUARES) and not wrapped:
         yield words, with_wrapper(estimator, LeastAbsolute, relative=relative)

@@ -20,7 +20,7 @@ _FIGURE = re.compile(r"(?=.*\d)(?:[-+−±<>≈~\d.,%×()\s]|to|e|[mµ]?s)+")
 
 
 @dataclass(frozen=True)
-class Column:
+class FormattedColumn:
     name: str
     cells: list[str]
     numeric: bool
@@ -30,13 +30,13 @@ class Column:
         return max(map(len, self.cells), default=0)
 
 
-def columns_of(table: Table) -> list[Column]:
+def columns_of(table: Table) -> list[FormattedColumn]:
     """The rows of `table` that are shown, column by column."""
     columns = []
     for name, values in table.frame.head(table.limit).items():
         cells = [_cell(value, table.formats.get(str(name))) for value in values]
         numeric = any(cells) and all(_FIGURE.fullmatch(cell) for cell in cells if cell)
-        columns.append(Column(printable(str(name)), cells, numeric))
+        columns.append(FormattedColumn(printable(str(name)), cells, numeric))
     return columns
 
 

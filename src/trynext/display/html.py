@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from trynext.display.blocks import Block, Page, charts_in
-from trynext.display.cells import Column, columns_of, rows_left_out, share_rows
+from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
 from trynext.display.escape import printable
 from trynext.display.palette import COLORS
 
@@ -62,7 +62,7 @@ def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
     return [(kind, list(run)) for kind, run in itertools.groupby(blocks, lambda block: type(block).__name__)]
 
 
-def _wide(columns: Sequence[Column]) -> bool:
+def _wide(columns: Sequence[FormattedColumn]) -> bool:
     """Whether the table is too wide for a phone even when its words wrap."""
     longest = [max(map(len, [*column.cells, *column.name.split(), ""])) for column in columns]
     needed = [size if column.numeric else min(size, 20) for size, column in zip(longest, columns, strict=True)]

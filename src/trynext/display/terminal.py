@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text as Styled
 
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text
-from trynext.display.cells import Column, columns_of, rows_left_out, share_rows
+from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
 from trynext.display.escape import printable
 
 # Prose is hard to read when wider than this, and a table has no room when narrower than that.
@@ -44,12 +44,12 @@ _STAND_INS = {
 
 def as_text(page: Page, width: int | None = None) -> str:
     """The page without color, in characters that standard output can write."""
-    return "\n".join(line.plain for line in _Layout(width).page(page))
+    return "\n".join(line.plain for line in _TerminalRenderer(width).page(page))
 
 
 def show(page: Page) -> None:
     """Print the page to standard output, in color on a terminal."""
-    Console(force_jupyter=False).print(Styled("\n").join(_Layout(None).page(page)), soft_wrap=True)
+    Console(force_jupyter=False).print(Styled("\n").join(_TerminalRenderer(None).page(page)), soft_wrap=True)
 
 
 def writable(text: str, encoding: str | None) -> str:
@@ -61,7 +61,7 @@ def writable(text: str, encoding: str | None) -> str:
     return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
-class _Layout:
+class _TerminalRenderer:
     """Turns blocks into lines. Text only ever enters as `Styled`, which rich does not read as markup."""
 
     def __init__(self, width: int | None) -> None:
@@ -112,10 +112,10 @@ class _Layout:
     def _shares(self, shares: Shares, indent: int) -> Iterator[Styled]:
         rows = share_rows(shares)
         columns = [
-            Column("", [label for label, *_ in rows], False),
-            Column("", [value for _, value, *_ in rows], True),
-            Column("", ["█" * round(BAR * length) for *_, length, _ in rows], False),
-            Column("", [note for *_, note in rows], False),
+            FormattedColumn("", [label for label, *_ in rows], False),
+            FormattedColumn("", [value for _, value, *_ in rows], True),
+            FormattedColumn("", ["█" * round(BAR * length) for *_, length, _ in rows], False),
+            FormattedColumn("", [note for *_, note in rows], False),
         ]
         yield from self._grid([self._fitted(column) for column in columns if any(column.cells)], indent)
 
@@ -129,7 +129,7 @@ class _Layout:
         if more := rows_left_out(table):
             yield from self._wrap(self._styled(more, "dim"), indent)
 
-    def _grid(self, columns: list[Column], indent: int) -> Iterator[Styled]:
+    def _grid(self, columns: list[FormattedColumn], indent: int) -> Iterator[Styled]:
         widths = _widths(columns, self.width - indent)
         rows = [(cells, "") for cells in zip(*(column.cells for column in columns), strict=True)]
         if any(column.name for column in columns):
@@ -143,9 +143,9 @@ class _Layout:
                     piece.align("right" if column.numeric else "left", width)
                 yield Styled(" " * indent) + Styled(" " * GAP).join(pieces)
 
-    def _fitted(self, column: Column) -> Column:
+    def _fitted(self, column: FormattedColumn) -> FormattedColumn:
         cells = [writable(cell, self.encoding) for cell in column.cells]
-        return Column(writable(column.name, self.encoding), cells, column.numeric)
+        return FormattedColumn(writable(column.name, self.encoding), cells, column.numeric)
 
     def _styled(self, text: str, style: str = "") -> Styled:
         return Styled(writable(text, self.encoding), style.strip())
@@ -158,11 +158,11 @@ class _Layout:
         return [Styled(" " * indent) + line for line in lines]
 
 
-def _natural(column: Column) -> int:
+def _natural(column: FormattedColumn) -> int:
     return max(1, *map(cell_len, [column.name, *column.cells]))
 
 
-def _least(column: Column) -> int:
+def _least(column: FormattedColumn) -> int:
     """Figures and short words stay whole; headings may wrap."""
     words = [word for text in [column.name, *column.cells] for word in text.split()]
     longest_word = min(2 * NARROWEST_COLUMN, max(map(cell_len, words), default=1))
@@ -170,7 +170,7 @@ def _least(column: Column) -> int:
     return max(longest_word, longest_cell if column.numeric else min(longest_cell, NARROWEST_COLUMN))
 
 
-def _parts(columns: list[Column], room: int) -> Iterator[list[Column]]:
+def _parts(columns: list[FormattedColumn], room: int) -> Iterator[list[FormattedColumn]]:
     """Runs of columns that fit, each led by the first column so that its rows can be told apart."""
     part = columns[:1]
     for column in columns[1:]:
@@ -181,7 +181,7 @@ def _parts(columns: list[Column], room: int) -> Iterator[list[Column]]:
     yield part
 
 
-def _widths(columns: list[Column], room: int) -> list[int]:
+def _widths(columns: list[FormattedColumn], room: int) -> list[int]:
     """Natural widths, less what must be taken from the columns with the most to spare."""
     widths, least = [_natural(column) for column in columns], [_least(column) for column in columns]
     for _ in range(sum(widths) + GAP * (len(columns) - 1) - room):

@@ -33,22 +33,21 @@ def ablate(
     chosen = parts_of(model, estimator, problem, parts)
     leave = partial(_leave, estimator, problem)
     with session(problem):
-        if cumulative:
-            whole, outcomes = _in_turn(chosen, leave)
-            refuse_if_seen(whole)
-            record("ablate", whole)
-            return Ablation(whole, outcomes, cumulative, leave)
-        whole, *reduced = leave([[], *([part] for part in chosen)])
+        whole, outcomes = _in_turn(chosen, leave) if cumulative else _one_at_a_time(chosen, leave)
         refuse_if_seen(whole)
         record("ablate", whole)
-        alone = dict(zip(chosen, reduced, strict=True))
-        return Ablation(required(whole), alone, cumulative, leave)
+        return Ablation(whole, outcomes, cumulative, leave)
 
 
 def _leave(
     estimator: Estimator, problem: Problem, sets: Sequence[Sequence[Part]], folds: tuple[int, ...] | None = None
 ) -> list[Outcome]:
     return list(run(problem, [trial_without(estimator, each, folds) for each in sets], "Leaving parts out").values())
+
+
+def _one_at_a_time(parts: Sequence[Part], leave: Leave) -> tuple[Outcome, dict[Part, Outcome]]:
+    whole, *reduced = leave([[], *([part] for part in parts)])
+    return required(whole), dict(zip(parts, reduced, strict=True))
 
 
 def _in_turn(parts: Sequence[Part], leave: Leave) -> tuple[Outcome, dict[Part, Outcome]]:

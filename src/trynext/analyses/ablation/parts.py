@@ -9,6 +9,7 @@ from trynext.display.words import listing
 from trynext.engine.setup import Model
 from trynext.engine.trial import Trial
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
@@ -53,7 +54,7 @@ def parts_of(model: Model, estimator: Estimator, problem: Problem, wanted: Parts
     if not 0 < len(parts) <= MAX_PARTS:
         raise InputError(
             f"There are {len(parts):,} parts to leave out, and there must be from 1 to {MAX_PARTS:,}. "
-            "Name groups of columns with --part NAME=A,B or parts={name: columns}."
+            f"Name groups of columns with {keyword('parts')}."
         )
     return list(dict.fromkeys(parts))
 

@@ -21,7 +21,8 @@ from trynext.problem.stats.estimate import LEVEL, Estimate
 _DRAWN = 25
 _LISTED = 40
 # Timings wander, so the page shows a part's time only if it is this share of the whole, and this many seconds.
-_CLEAR_SHARE, _CLEAR_SECONDS = 0.25, 0.01
+_MIN_TIME_SHARE = 0.25
+_MIN_SECONDS = 0.01
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -138,7 +139,7 @@ class Ablation(Result):
         }
         for title, column, rows in (("fit", "fit_seconds", 1), ("predict", "predict_seconds", problem.rows)):
             whole = getattr(self.whole, column)
-            clear = (table[column] >= _CLEAR_SHARE * whole) & (table[column] * rows >= _CLEAR_SECONDS)
+            clear = (table[column] >= _MIN_TIME_SHARE * whole) & (table[column] * rows >= _MIN_SECONDS)
             if clear.any():
                 shown[f"{title} time saved"] = (table[column] / whole).map("{:.0%}".format).where(clear, "")
         return pd.DataFrame(shown)

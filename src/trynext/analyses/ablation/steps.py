@@ -17,28 +17,28 @@ _ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingReg
 
 
 @dataclass(frozen=True)
-class Step:
-    """`address` is its full name for `set_params`, and `stand_in` is the word that takes it out."""
+class RemovableStep:
+    """`address` is its full name for `set_params`, and `replacement` is the word that takes it out."""
 
     address: str
     value: Estimator
-    stand_in: str
+    replacement: str
 
     @property
     def only_holds_others(self) -> bool:
-        return self.stand_in == "passthrough" and isinstance(self.value, (Pipeline, *_UNIONS))
+        return self.replacement == "passthrough" and isinstance(self.value, (Pipeline, *_UNIONS))
 
 
-def steps_of(estimator: Estimator, prefix: str = "", predicts: bool = True) -> Iterator[Step]:
+def steps_of(estimator: Estimator, prefix: str = "", predicts: bool = True) -> Iterator[RemovableStep]:
     """In the order in which they run, each before the steps inside it. The model at the end is not among them."""
     inner = inner_of(estimator) if predicts else None
     if isinstance(estimator, Pipeline):
         for name, step in estimator.steps[: -1 if inner else None]:
             if is_estimator(step):
-                yield Step(prefix + name, step, "passthrough")
+                yield RemovableStep(prefix + name, step, "passthrough")
                 yield from steps_of(step, f"{prefix}{name}__", predicts=False)
     for name, branch in _branches(estimator).items():
-        yield Step(prefix + name, branch, "drop")
+        yield RemovableStep(prefix + name, branch, "drop")
         yield from steps_of(branch, f"{prefix}{name}__", isinstance(estimator, _ENSEMBLES))
     if inner:
         yield from steps_of(inner[1], f"{prefix}{inner[0]}__")
@@ -61,7 +61,7 @@ def without_steps(estimator: Estimator, addresses: Collection[str]) -> Estimator
         if step.address.startswith(tuple(f"{outer}__" for outer in changes)):
             continue
         if step.address in addresses:
-            changes[step.address] = step.stand_in
+            changes[step.address] = step.replacement
         elif isinstance(step.value, _UNIONS) and all(
             f"{step.address}__{name}" in addresses for name in _branches(step.value)
         ):

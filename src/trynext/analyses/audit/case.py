@@ -1,7 +1,7 @@
 """What every check is given, and what it hands back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.analyses.audit.probe import sample
-from trynext.analyses.audit.stand_ins import without_stand_in
+from trynext.analyses.audit.reference_models import sample
 from trynext.analyses.finding import Finding
 from trynext.data.frames import Features, take
+from trynext.data.placeholders import without_placeholder
 from trynext.data.schema import Kind, holds_numbers, kind_of
 from trynext.display.blocks import Block
 from trynext.engine.trial import Outcome
 from trynext.models.blank import Blank
+from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
 # Of a sparse matrix, only the columns that follow the target most closely are read one by one.
@@ -25,7 +26,7 @@ _CLASSES_FOR_RANKING = 20
 
 
 @dataclass(frozen=True)
-class Evidence:
+class CheckResult:
     """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak.
 
     `rescored` is the outcome of another model, where it is the model that leaks. `doubt` is what the check let pass,
@@ -41,7 +42,7 @@ class Evidence:
     doubt: str = ""
     alternative: tuple[str, Problem] | None = None
     rescored: Outcome | None = None
-    blocks: Sequence[Block] = field(default_factory=list)
+    blocks: Sequence[Block] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,7 @@ class Case:
     `frame` holds the columns as given, and `kinds` names those that vary and have not been taken away.
     """
 
+    estimator: Estimator
     given: Problem
     problem: Problem
     frame: pd.DataFrame
@@ -59,15 +61,16 @@ class Case:
     test_X: Features
 
     @classmethod
-    def of(cls, problem: Problem, keep: Sequence[Any], test_X: Features) -> "Case":
-        frame = _telling_columns(problem) if problem.frame is None else problem.frame
+    def of(cls, scored: Outcome, keep: Sequence[Any] = (), test_X: Features = None) -> "Case":
+        problem = scored.problem
+        frame = _most_correlated_columns(problem) if problem.frame is None else problem.frame
         frame = frame.loc[:, ~frame.columns.duplicated()]
         kinds: dict[Any, Kind] = {
             name: kind for name, column in frame.items() if (kind := kind_of(column)) != "constant"
         }
-        return cls(problem, problem, frame, kinds, frozenset(keep), test_X)
+        return cls(scored.trial.estimator, problem, problem, frame, kinds, frozenset(keep), test_X)
 
-    def after(self, evidence: Evidence) -> "Case":
+    def after(self, evidence: CheckResult) -> "Case":
         kinds = {name: kind for name, kind in self.kinds.items() if name not in evidence.dropped}
         return replace(self, problem=evidence.closed, kinds=kinds) if evidence.closed else self
 
@@ -83,7 +86,7 @@ class Case:
     def has_target(self) -> np.ndarray:
         """False where the target is a stand-in such as -200. Whatever failed with it would seem to give it away."""
         target = self.problem.target
-        real = target.task == "classification" or np.isfinite(without_stand_in(target.values))
+        real = target.task == "classification" or np.isfinite(without_placeholder(target.values))
         return np.broadcast_to(real, self.problem.rows)
 
     def sample(self) -> np.ndarray:
@@ -111,12 +114,12 @@ def floats_of(column: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def gaps_in(column: pd.Series) -> np.ndarray:
+def is_missing(column: pd.Series) -> np.ndarray:
     """Where a value is missing, or is a number that stands for a missing one."""
-    return np.isnan(without_stand_in(floats_of(column))) if holds_numbers(column) else column.isna().to_numpy()
+    return np.isnan(without_placeholder(floats_of(column))) if holds_numbers(column) else column.isna().to_numpy()
 
 
-def _telling_columns(problem: Problem) -> pd.DataFrame:
+def _most_correlated_columns(problem: Problem) -> pd.DataFrame:
     X, values = sparse.csc_matrix(problem.X, dtype=float), problem.target.values
     if problem.task == "regression":
         targets = values[:, None]
@@ -124,6 +127,6 @@ def _telling_columns(problem: Problem) -> pd.DataFrame:
         targets = values[:, None] == np.argsort(-np.bincount(values))[:_CLASSES_FOR_RANKING]
     targets = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
     spread = np.asarray(X.power(2).mean(axis=0) - np.square(X.mean(axis=0))).ravel()
-    ties = np.nan_to_num(np.square(X.T @ targets).max(axis=1) / np.maximum(spread, 1e-12))
-    chosen = np.sort(np.argsort(-ties, kind="stable")[:SPARSE_COLUMNS])
+    correlations = np.nan_to_num(np.square(X.T @ targets).max(axis=1) / np.maximum(spread, 1e-12))
+    chosen = np.sort(np.argsort(-correlations, kind="stable")[:SPARSE_COLUMNS])
     return pd.DataFrame(X[:, chosen].toarray(), columns=chosen.tolist())

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, get_args
 
-from trynext.analyses.audit import copies, drift, groups, ids, leaks, order, placeholders, pretrained
-from trynext.analyses.audit.case import Case, Evidence
+from trynext.analyses.audit import columns, drift, duplicates, groups, leaks, pretrained, time_order
+from trynext.analyses.audit.case import Case, CheckResult
 from trynext.analyses.audit.result import LEAKING_COLUMNS, TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
 from trynext.data.frames import Features
@@ -16,16 +16,17 @@ from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
-CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], Evidence]]] = [
+CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], CheckResult]]] = [
     ("leak", LEAKING_COLUMNS, leaks.check),
-    ("duplicates", "Copies of rows", copies.check),
+    ("duplicates", "Copies of rows", duplicates.check),
     ("group_leak", "Undeclared groups", groups.check),
-    ("time_leak", "Order in time", order.check),
-    (None, "Stand-ins for missing values", placeholders.check),
-    ("id_column", "Id columns", ids.check),
+    ("time_leak", "Order in time", time_order.check),
+    (None, "Stand-ins for missing values", columns.check_placeholders),
+    ("id_column", "Id columns", columns.check_ids),
     ("drift", "Test rows", drift.check),
 ]
 
@@ -52,17 +53,18 @@ def audit(
 
 def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None) -> Audit:
     """Audit a model that has been scored. It is fitted again only for a leak or a doubt."""
-    first = case = Case.of(start.problem, _checked(keep, start.problem), test_X)
-    verdict, honest, found = None, start, {}
+    first = case = Case.of(start, _checked(keep, start.problem), test_X)
+    verdict, honest = None, start
+    found: dict[str, CheckResult] = {}
     for kind, title, check in [("leak", TRAINED_MODEL, None), *CHECKS]:
         if kind in case.keep:
-            evidence = Evidence(remark="Not checked, as you asked.")
+            evidence = CheckResult(remark="Not checked, as you asked.")
         elif check is None:
             evidence = pretrained.check(start)
         else:
             with isolated():
                 evidence = check(case)
-        if evidence.finding and (after := _without_the_leak(evidence, honest)):
+        if evidence.finding and (after := _without_the_leak(evidence, honest, found.get(TRAINED_MODEL))):
             inflated = not (honest.ok and after.ok) or _inflated(honest, after)
             verdict = verdict or (kind if inflated else None)
             summary = f"{evidence.finding.summary} {_effect(honest, after, inflated)}"
@@ -71,16 +73,16 @@ def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None
     return Audit(verdict, start, honest, found, first, case)
 
 
-def _without_the_leak(evidence: Evidence, before: Outcome) -> Outcome | None:
+def _without_the_leak(evidence: CheckResult, before: Outcome, training: CheckResult | None) -> Outcome | None:
     if evidence.closed is None:
         return evidence.rescored
-    # No way of cutting the rows helps a model that has seen them all.
-    if before.error == pretrained.NO_FRESH_COPY:
+    # A model whose earlier training cannot be undone has no honest score on any folds.
+    if training and training.rescored and not training.rescored.ok:
         return replace(before, problem=evidence.closed)
     return run(evidence.closed, [before.trial], "Scoring without the leak")[before.trial]
 
 
-def _with_alternative_score(evidence: Evidence, honest: Outcome) -> Evidence:
+def _with_alternative_score(evidence: CheckResult, honest: Outcome) -> CheckResult:
     if evidence.alternative is None or not honest.ok:
         return evidence
     words, problem = evidence.alternative
@@ -97,7 +99,7 @@ def _checked(keep: Sequence[Any], problem: Problem) -> list[Any]:
         if name not in problem.columns and name not in get_args(FindingKind):
             choices = [*problem.columns, *(kind for kind, _, _ in CHECKS if kind)]
             raise InputError(
-                f'keep names "{name}", which is no column or kind of finding. {did_you_mean(name, choices)}'
+                f'{keyword("keep")} names "{name}", which is no column or kind of finding. {did_you_mean(name, choices)}'
             )
     return names
 

@@ -7,16 +7,17 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import chi2, chi2_contingency
 
-from trynext.analyses.audit.case import Case, Evidence, floats_of
-from trynext.analyses.audit.groups import shared_variance, undeclared
-from trynext.analyses.audit.names import names_individuals, names_time
-from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared
+from trynext.analyses.audit.case import Case, CheckResult, floats_of
+from trynext.analyses.audit.groups import intraclass_correlation, undeclared
+from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, out_of_fold
 from trynext.analyses.finding import Finding
+from trynext.data.column_names import names_individuals, names_time
 from trynext.data.frames import Features, as_frame, row_count, take
 from trynext.data.schema import holds_numbers
 from trynext.display.blocks import Table
 from trynext.display.words import count, listing, number, percent
 from trynext.errors import InputError
+from trynext.keywords import keyword
 
 # The share of the rows that would have to move for a column's two histograms to agree.
 MIN_SHIFT = 0.1
@@ -25,35 +26,35 @@ FALSE_ALARMS = 0.001
 # How well a model must tell test rows from training rows, when no one column does.
 MIN_AUC = 0.62
 MIN_ROWS = 20
-_CLEAR = 4.0
+_STANDARD_ERRORS = 4.0
 _BINS = 10
 _ROWS_A_COLUMN = 20_000
 
 
-def check(case: Case) -> Evidence:
+def check(case: Case) -> CheckResult:
     if case.test_X is None:
-        return Evidence()
+        return CheckResult()
     if row_count(case.test_X) < MIN_ROWS:
-        return Evidence(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
+        return CheckResult(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
     column, groups = _groups(case)
     train, test, groups = _comparable(case, column, groups)
     names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != "text"]
     shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], groups, len(names)))]
     shifts.sort(key=lambda each: -each[1])
-    auc = _told_apart(train, test, groups)
+    auc = _adversarial_auc(train, test, groups)
     if not shifts and auc is None:
-        return Evidence(remark="They look like the training rows, column by column and together.")
+        return CheckResult(remark="They look like the training rows, column by column and together.")
     parts = [f'"{name}" has {before} in training and {after} in the test rows' for name, _, before, after in shifts[:2]]
     parts += [count(len(shifts) - 2, "more column differs", "more columns differ")] if len(shifts) > 2 else []
     parts += [f"a model tells the two sets apart with AUC {auc:.2f}"] if auc else []
     table = pd.DataFrame(shifts, columns=["column", "rows that moved", "training", "test"])
     only_later = shifts and all(case.kinds[name] == "date" or names_time(name) for name, *_ in shifts)
     advice = (
-        f"To score on later rows, use --time {shifts[0][0]}."
+        f"To score on later rows, use {keyword('time', shifts[0][0])}."
         if only_later
         else "Check units and sources, or train on rows like them."
     )
-    return Evidence(
+    return CheckResult(
         Finding("drift", f"The test rows differ: {listing(parts)}.", [name for name, *_ in shifts]),
         way_out=f"The cross-validated score may not hold on them. {advice}",
         blocks=[Table(table, formats={"rows that moved": ".0%"}, limit=8)] if len(shifts) > 2 else [],
@@ -126,7 +127,7 @@ def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) 
 
 def _design_effect(groups: np.ndarray, values: np.ndarray) -> float:
     """Kish's factor, by which groups raise the variance of a mean. Test rows are taken to come in like groups."""
-    return 1 + (np.bincount(groups)[groups].mean() - 1) * shared_variance(groups, values)
+    return 1 + (np.bincount(groups)[groups].mean() - 1) * intraclass_correlation(groups, values)
 
 
 def _middle(column: pd.Series) -> str:
@@ -138,14 +139,14 @@ def _middle(column: pd.Series) -> str:
     return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
 
 
-def _told_apart(train: Any, test: Any, groups: np.ndarray) -> float | None:
+def _adversarial_auc(train: Any, test: Any, groups: np.ndarray) -> float | None:
     """The AUC with which a model tells the sets apart, if it clearly can."""
     train, test, groups = (each[: SAMPLE_ROWS // 2] for each in (train, test, groups))
     if sparse.issparse(train):
         both = sparse.vstack([train, test], format="csr")
     else:
         both = pd.DataFrame({name: _stacked(train[name], test[name]) for name in train}, range(len(train) + len(test)))
-    sizes, matrix = np.array([train.shape[0], test.shape[0]]), prepared(both)
+    sizes, matrix = np.array([train.shape[0], test.shape[0]]), design_matrix(both)
     aucs = _aucs(matrix, np.repeat([0.0, 1.0], sizes))
     variance, by_chance = (1 / sizes).sum() / 12, np.full(len(aucs), 0.5)
     units = pd.factorize(groups)[0]
@@ -153,10 +154,10 @@ def _told_apart(train: Any, test: Any, groups: np.ndarray) -> float | None:
         # A model that recognizes individuals tells any two sets of them apart, even two halves of the training rows.
         by_chance = np.maximum(by_chance, _aucs(matrix[: sizes[0]], units % 2.0))
         variance *= np.bincount(units)[units].mean()
-    clear = aucs > np.maximum(MIN_AUC, by_chance + _CLEAR * variance**0.5)
+    clear = aucs > np.maximum(MIN_AUC, by_chance + _STANDARD_ERRORS * variance**0.5)
     return float(aucs[clear].max()) if clear.any() else None
 
 
 def _aucs(matrix: Any, sides: np.ndarray) -> np.ndarray:
-    aim = Aim(sides[:, None], "binary")
-    return np.array([1 - aim.error(guess) / 2 for guess in guesses(matrix, aim.values)])
+    response = Response(sides[:, None], "binary")
+    return np.array([1 - response.error(predicted) / 2 for predicted in out_of_fold(matrix, response.values)])

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from trynext.analyses.audit.case import Case, floats_of
-from trynext.analyses.audit.probe import Aim
-from trynext.analyses.audit.suspects import Suspect, line_through
+from trynext.analyses.audit.reference_models import Response
+from trynext.analyses.audit.suspects import Suspect, linear_fit
 from trynext.data.schema import holds_numbers
 from trynext.display.words import percent
 
@@ -26,23 +26,23 @@ EXACT_SHARE = 0.9
 _ROWS_A_TERM = 10
 
 
-def formula_suspects(case: Case, rows: np.ndarray, aim: Aim) -> Iterator[Suspect]:
+def formula_suspects(case: Case, rows: np.ndarray, response: Response) -> Iterator[Suspect]:
     frame = case.frame.take(rows)
     names = [name for name in case.open_columns if holds_numbers(frame[name])]
     if len(names) < 2:
         return
     numbers = np.column_stack([floats_of(frame[name]) for name in names])
     target = case.problem.target.values[rows].astype(float)
-    if aim.scale == "classes":
-        aim = Aim(target[:, None], "number")
+    if response.scale == "classes":
+        response = Response(target[:, None], "number")
     for multiply in (False, True):
         terms, wanted = (
-            (_log(numbers), _log(target) if aim.scale == "number" else target) if multiply else (numbers, target)
+            (_log(numbers), _log(target) if response.scale == "number" else target) if multiply else (numbers, target)
         )
-        for chosen in _growing_sets(terms, wanted):
+        for chosen in _forward_selection(terms, wanted):
             weights, exact = _fit(terms[:, chosen], wanted)
             columns = [names[index] for index in chosen]
-            if len(chosen) > 1 and (found := _suspect(columns, numbers[:, chosen], weights, exact, multiply, aim)):
+            if len(chosen) > 1 and (found := _suspect(columns, numbers[:, chosen], weights, exact, multiply, response)):
                 yield found
                 break
 
@@ -51,7 +51,7 @@ def _log(numbers: np.ndarray) -> np.ndarray:
     return np.log(np.abs(np.where(numbers == 0, np.nan, numbers)))
 
 
-def _growing_sets(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
+def _forward_selection(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
     """The best pair of columns for a linear fit, since neither need look useful alone; then one more at a time."""
     table = np.column_stack([terms, wanted])[np.isfinite(wanted)]
     if len(table) < 2 * _ROWS_A_TERM:
@@ -60,8 +60,10 @@ def _growing_sets(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
     table = np.where(present, table - np.nansum(table, axis=0) / np.maximum(present.sum(axis=0), 1), 0)
     table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
     gram = table.T @ table
-    ties, between = gram[-1, :-1], gram[:-1, :-1]
-    explained = (ties**2 + ties[:, None] ** 2 - 2 * between * np.outer(ties, ties)) / np.maximum(1 - between**2, 1e-9)
+    correlations, between = gram[-1, :-1], gram[:-1, :-1]
+    explained = (
+        correlations**2 + correlations[:, None] ** 2 - 2 * between * np.outer(correlations, correlations)
+    ) / np.maximum(1 - between**2, 1e-9)
     chosen = [int(index) for index in np.unravel_index(explained.argmax(), explained.shape)]
     while len(set(chosen)) == len(chosen) <= min(MAX_TERMS, len(table) // _ROWS_A_TERM):
         solved = np.linalg.lstsq(gram[np.ix_(chosen, chosen)], gram[chosen])[0]
@@ -84,15 +86,17 @@ def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
     design, close = np.column_stack([terms - terms.mean(axis=0), np.ones(len(terms))]), np.ones(len(terms), dtype=bool)
     for _ in range(3):
         weights = np.linalg.lstsq(design[close], wanted[close])[0]
-        misses = (design @ weights - wanted) ** 2
-        close = misses <= np.quantile(misses, EXACT_SHARE)
+        residuals = (design @ weights - wanted) ** 2
+        close = residuals <= np.quantile(residuals, EXACT_SHARE)
     tolerance = EXACT * wanted[close].var()
     used = weights[:-1] ** 2 * terms.var(axis=0) > tolerance
-    return weights[:-1] * used, float((misses <= 10 * tolerance).mean()) if misses[close].mean() < tolerance else 0.0
+    return weights[:-1] * used, float((residuals <= 10 * tolerance).mean()) if residuals[
+        close
+    ].mean() < tolerance else 0.0
 
 
 def _suspect(
-    columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: float, multiply: bool, aim: Aim
+    columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: float, multiply: bool, response: Response
 ) -> Suspect | None:
     """A weighted sum is what any linear table looks like, so only an exact one is suspect, and never certain."""
     if not weights.all():
@@ -104,25 +108,25 @@ def _suspect(
     known = np.isfinite(combined)
     if known.mean() < 0.5:
         return None
-    guess = np.tile(aim.values.mean(axis=0), (len(known), 1))
-    guess[known] = line_through(combined[known], aim.values[known])
+    predicted = np.tile(response.values.mean(axis=0), (len(known), 1))
+    predicted[known] = linear_fit(combined[known], response.values[known])
     exact = exact if plain or not multiply else 0.0
-    error = 0.0 if exact else Aim(aim.values[known], aim.scale).missed(guess[known])
-    alone = min(aim.missed(line_through(np.nan_to_num(each), aim.values)) for each in numbers.T)
+    error = 0.0 if exact else Response(response.values[known], response.scale).unexplained(predicted[known])
+    alone = min(response.unexplained(linear_fit(np.nan_to_num(each), response.values)) for each in numbers.T)
     if error > min(MAX_ERROR, alone * MAX_OF_BEST_TERM):
         return None
     how = (
         "exactly" if exact == 1 else f"exactly in {percent(exact)} of the rows" if exact else f"with R² {1 - error:.3f}"
     )
     claim = f"{_written(columns, weights, multiply)} gives the target {how}"
-    derived = _quotient(columns, numbers, aim) if multiply else ()
-    return Suspect(tuple(columns), aim, guess, error, claim, certain=bool(exact and plain), derived=derived)
+    derived = _quotient(columns, numbers, response) if multiply else ()
+    return Suspect(tuple(columns), response, predicted, error, claim, certain=bool(exact and plain), derived=derived)
 
 
-def _quotient(columns: list[Any], numbers: np.ndarray, aim: Aim) -> tuple[Any, ...]:
+def _quotient(columns: list[Any], numbers: np.ndarray, response: Response) -> tuple[Any, ...]:
     """If the target and all factors but one are whole numbers, that one came from a division, as a price per foot."""
     fractional = np.flatnonzero((np.nan_to_num(numbers) % 1 != 0).mean(axis=0) > 0.5)
-    return (columns[fractional[0]],) if len(fractional) == 1 and not (aim.values % 1).any() else ()
+    return (columns[fractional[0]],) if len(fractional) == 1 and not (response.values % 1).any() else ()
 
 
 def _written(columns: Sequence[Any], weights: np.ndarray, multiply: bool) -> str:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, Evidence, codes_of, floats_of, gaps_in
-from trynext.analyses.audit.names import names_duration, names_individuals, names_ordinary, names_time
-from trynext.analyses.audit.probe import SAMPLE_ROWS, Aim, guesses, prepared, splits_by
-from trynext.analyses.audit.recut import joined, kept_together
+from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
+from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, grouped_splits, out_of_fold
+from trynext.analyses.audit.resplit import kept_together, linked_sets
 from trynext.analyses.finding import Finding
+from trynext.data.column_names import names_duration, names_individuals, names_ordinary, names_time
 from trynext.data.schema import holds_numbers
+from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
 # A column that is named for individuals needs only enough of them to fill the folds.
@@ -31,15 +32,15 @@ MAX_SMOOTHNESS = 0.3
 MIN_TAIL = 0.1
 # A code says nothing of any measurement, so it has a lower rank correlation than this with each.
 MIN_CORRELATION = 0.5
-_CLEAR = 4.0
+_STANDARD_ERRORS = 4.0
 _MAX_TRAITS = 30
 _MAX_CANDIDATES = 3
 
 
-def check(case: Case) -> Evidence:
+def check(case: Case) -> CheckResult:
     problem, declared = case.problem, case.given.groups
     if problem.clock is not None:
-        return Evidence(remark="Not checked: a forecast is meant to learn from each individual's past.")
+        return CheckResult(remark="Not checked: a forecast is meant to learn from each individual's past.")
     if declared is not None:
         candidates = [(problem.roles.get("groups"), declared)]
     else:
@@ -47,7 +48,7 @@ def check(case: Case) -> Evidence:
     for name, codes in [each for each in candidates if _straddle(problem, each[1])][:_MAX_CANDIDATES]:
         if _memorized(case, name, codes) >= MIN_MEMORIZED:
             return _evidence(case, name, codes)
-    return Evidence(remark="No column of people or devices lets a model memorize them across the folds.")
+    return CheckResult(remark="No column of people or devices lets a model memorize them across the folds.")
 
 
 def undeclared(case: Case, names: Iterable[Any]) -> list[tuple[Any, np.ndarray]]:
@@ -70,8 +71,8 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if holds_numbers(column) and (np.nan_to_num(floats_of(column)) % 1).any():
         return None
-    gaps = gaps_in(column) | ~case.has_target
-    codes = pd.factorize(pd.Series(codes_of(column)).mask(gaps, -1 - np.arange(len(column))))[0]
+    missing = is_missing(column) | ~case.has_target
+    codes = pd.factorize(pd.Series(codes_of(column)).mask(missing, -1 - np.arange(len(column))))[0]
     sizes = np.bincount(codes)
     if (
         len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
@@ -81,26 +82,26 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if named:
         return codes
-    aim = Aim.of(case.problem.target, np.flatnonzero(~gaps), ranked=True)
+    response = Response.of(case.problem.target, np.flatnonzero(~missing), ranked=True)
     if sizes.max() > MAX_LEVEL_SHARE * len(codes):
         return None
-    if shared_variance(codes[~gaps], aim.values) < MIN_MEMORIZED and not _is_followed(case, codes):
+    if intraclass_correlation(codes[~missing], response.values) < MIN_MEMORIZED and not _is_panel(case, codes):
         return None
-    if holds_numbers(column) and _is_quantity(case, name, floats_of(column)[~gaps], aim):
+    if holds_numbers(column) and _is_quantity(case, name, floats_of(column)[~missing], response):
         return None
     # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
     return codes if (coded and sizes.mean() <= FEW_ROWS_EACH) or _has_traits(case, name, codes) else None
 
 
-def _is_followed(case: Case, codes: np.ndarray) -> bool:
+def _is_panel(case: Case, codes: np.ndarray) -> bool:
     """Whether each level has one row at most of the same few times. Their growth can hide what its rows share."""
     times = (codes_of(case.frame[name]) for name, kind in case.kinds.items() if kind == "date" or names_time(name))
     cells = ((codes * (each.max() + 1) + each, (codes.max() + 1) * (each.max() + 1)) for each in times)
     return any(len(np.unique(filled)) == len(codes) >= size / 2 for filled, size in cells)
 
 
-def shared_variance(codes: np.ndarray, values: np.ndarray) -> float:
+def intraclass_correlation(codes: np.ndarray, values: np.ndarray) -> float:
     """The share of the variance that the rows of a level have in common; 0 unless it is clear of chance."""
     sizes, rows = np.bincount(codes), len(codes)
     levels, centered = np.count_nonzero(sizes), values - values.mean(axis=0)
@@ -109,16 +110,18 @@ def shared_variance(codes: np.ndarray, values: np.ndarray) -> float:
         return 0.0
     between = sum((np.bincount(codes, part) ** 2 / np.maximum(sizes, 1)).sum() for part in centered.T)
     share = 1 - (total - between) / (rows - levels) / (total / (rows - 1))
-    return float(share) if share > _CLEAR * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
+    return float(share) if share > _STANDARD_ERRORS * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
 
 
-def _is_quantity(case: Case, name: Any, numbers: np.ndarray, aim: Aim) -> bool:
+def _is_quantity(case: Case, name: Any, numbers: np.ndarray, response: Response) -> bool:
     """Neighboring values have like effects; or many occur once, and they thin out or rise with a measurement."""
-    levels = pd.DataFrame(aim.centered).groupby(numbers)
+    levels = pd.DataFrame(response.centered).groupby(numbers)
     sizes = levels.size().to_numpy()
     rises_with_another = (_correlations(case, name).abs() > MIN_CORRELATION).any()
-    thins_out = (sizes == 1).mean() >= MIN_TAIL and (rises_with_another or _smoothness(np.log(sizes)) > MAX_SMOOTHNESS)
-    return bool(thins_out or _smoothness(levels.mean().to_numpy()) > MAX_SMOOTHNESS)
+    thins_out = (sizes == 1).mean() >= MIN_TAIL and (
+        rises_with_another or _autocorrelation(np.log(sizes)) > MAX_SMOOTHNESS
+    )
+    return bool(thins_out or _autocorrelation(levels.mean().to_numpy()) > MAX_SMOOTHNESS)
 
 
 def _correlations(case: Case, name: Any) -> pd.Series:
@@ -133,7 +136,7 @@ def _correlations(case: Case, name: Any) -> pd.Series:
     )
 
 
-def _smoothness(series: np.ndarray) -> float:
+def _autocorrelation(series: np.ndarray) -> float:
     series = series - series.mean(axis=0)
     return float((series[1:] * series[:-1]).sum() / max(np.square(series).sum(), 1e-300))
 
@@ -142,7 +145,7 @@ def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:
     """Whether two other columns go with the individual, as a sex or a height does."""
     others = (case.frame[other] for other in list(case.kinds)[:_MAX_TRAITS] if other != name)
     numbers = (np.nan_to_num(floats_of(each)) if holds_numbers(each) else codes_of(each) for each in others)
-    return sum(shared_variance(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
+    return sum(intraclass_correlation(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
 
 
 def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
@@ -156,22 +159,25 @@ def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
     # Whole individuals, but not so many rows of each that the sample holds only a few of them.
     rows = rows[pd.Series(units[rows]).groupby(units[rows]).cumcount().to_numpy() < SAMPLE_ROWS // MIN_UNNAMED]
     rows = rows[np.argsort(units[rows], kind="stable")[:SAMPLE_ROWS]]
-    units, aim = pd.factorize(units[rows])[0], Aim.of(problem.target, rows, ranked=True)
-    if shared_variance(units, aim.values) < MIN_MEMORIZED / 2 and not _is_followed(case, codes):
+    units, response = pd.factorize(units[rows])[0], Response.of(problem.target, rows, ranked=True)
+    if intraclass_correlation(units, response.values) < MIN_MEMORIZED / 2 and not _is_panel(case, codes):
         return 0.0
     leaving = [] if name is None else [name]
-    best = min(guesses(prepared(case.features(rows, leaving)), aim.values, splits_by(units)), key=aim.missed)
-    return shared_variance(units, aim.values - best)
+    best = min(
+        out_of_fold(design_matrix(case.features(rows, leaving)), response.values, grouped_splits(units)),
+        key=response.unexplained,
+    )
+    return intraclass_correlation(units, response.values - best)
 
 
-def _evidence(case: Case, name: Any, codes: np.ndarray) -> Evidence:
+def _evidence(case: Case, name: Any, codes: np.ndarray) -> CheckResult:
     columns, count = [] if name is None else [name], codes.max() + 1
     dropped = columns if case.given.groups is None and len(case.kinds) > 1 else []
     problem = case.without(dropped) if dropped else case.problem
     sets = codes
     if problem.groups is not None:
         firsts = [np.unique(each, return_index=True)[1][each] for each in (codes, problem.groups)]
-        merged = joined(np.tile(np.arange(problem.rows), 2), np.concatenate(firsts), problem.rows)
+        merged = linked_sets(np.tile(np.arange(problem.rows), 2), np.concatenate(firsts), problem.rows)
         sets = merged if np.bincount(merged).max() <= problem.rows / 2 else codes
     problem = replace(problem, groups=sets)
     subject = "The groups are" if name is None else f'"{name}" names'
@@ -179,8 +185,11 @@ def _evidence(case: Case, name: Any, codes: np.ndarray) -> Evidence:
         f"{subject} {count:,} individuals with about {problem.rows / count:.0f} rows each, on both sides of each "
         f"split. Knowing an individual's other rows clearly lowers the error made on a new one."
     )
-    declare = f"Declare it with --group {name}. If you predict for individuals already seen, use --keep {name}."
-    return Evidence(
+    declare = (
+        f"Declare it with {keyword('groups', name)}. "
+        f"If you predict for individuals already seen, use {keyword('keep', [name])}."
+    )
+    return CheckResult(
         Finding("group_leak", summary, columns),
         kept_together(problem, sets) if problem.own_folds else problem.refolded(max(2, len(problem.folds))),
         dropped,

@@ -13,8 +13,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
-from trynext.analyses.audit.case import Case, Evidence
-from trynext.analyses.audit.probe import Aim, guesses, prepared, sample, splits_by
+from trynext.analyses.audit.case import Case, CheckResult
+from trynext.analyses.audit.reference_models import Response, design_matrix, grouped_splits, out_of_fold, sample
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
 from trynext.engine.backends.serialization import pickled
@@ -24,6 +24,7 @@ from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Trial
 from trynext.errors import InputError
 from trynext.introspection.trained import may_stay_trained, trained_parts, unfrozen
+from trynext.keywords import keyword
 from trynext.pipelines.parts import Estimator, is_estimator, parts, seeded
 from trynext.problem.folds import Fold
 from trynext.problem.metrics.scoring import default_scoring, metric_for
@@ -47,7 +48,6 @@ FEW_ROWS = 50
 # Settings that take more bytes than this hold data, such as weights or a lookup table.
 MAX_SETTING_BYTES = 4_000
 MIN_ROWS = 30
-NO_FRESH_COPY = "its earlier training cannot be undone"
 _STANDARD_ERRORS = 2.0
 # By chance, predictions explain less than this many rows' worth of the variance.
 _CHANCE_ROWS = 9
@@ -55,17 +55,17 @@ _TITLE = "Checking what the model already knows"
 _WAY_OUT = "Pass it unfitted, or give it only rows that it was not trained on."
 
 
-def check(start: Outcome) -> Evidence:
+def check(start: Outcome) -> CheckResult:
     estimator = start.trial.estimator
     if not (may_stay_trained(estimator) or start.problem.params):
-        return Evidence()
+        return CheckResult()
     if len(start.rows) < MIN_ROWS:
-        return Evidence(remark="Not checked: too few rows.")
+        return CheckResult(remark="Not checked: too few rows.")
     scored = _with_predictions(start)
     if not scored.ok:
-        return Evidence(remark=f"Not checked: {scored.error}.")
-    rows = _Rows(scored)
-    errors = rows.errors(rows.guess(scored))
+        return CheckResult(remark=f"Not checked: {scored.error}.")
+    rows = _ComparedRows(scored)
+    errors = rows.errors(rows.predicted(scored))
     most = errors.mean() + _STANDARD_ERRORS * errors.std() / len(errors) ** 0.5
     curves, fresh = rows.reference_curves(), _fresh_copy(scored, rows)
     if fresh:
@@ -76,10 +76,10 @@ def check(start: Outcome) -> Evidence:
     if fresh and _equals_a_fit_to_all_rows(scored, fresh, rows):
         return _leak("It makes the same predictions as a new copy that is fitted to all of them.", start, rescored)
     if most >= MAX_ERROR_RATIO * honest or honest < MIN_ERROR:
-        return Evidence(remark="It is not clearly ahead of models that learn from these rows alone.")
+        return CheckResult(remark="It is not clearly ahead of models that learn from these rows alone.")
     known = "A trained part of it survives cloning" if fresh else _prior_knowledge(scored, rows, honest)
     if not known:
-        return Evidence(remark="Nothing shows that it knows the target before it is fitted.")
+        return CheckResult(remark="Nothing shows that it knows the target before it is fitted.")
     evidence = (
         f"{known}, and it explains {percent(1 - errors.mean())} of the target's variance, where models that learn "
         f"from the training folds alone explain {percent(1 - honest)}."
@@ -89,7 +89,7 @@ def check(start: Outcome) -> Evidence:
     if learned and most < _reachable(curves, len(errors)):
         return _leak(f"{evidence} Their learning curves do not get that far with many more rows.", start, rescored)
     afresh = f" Trained on the folds alone, it scores {rescored.estimate}." if rescored and rescored.ok else ""
-    return Evidence(
+    return CheckResult(
         doubt=f"The model knows the target before it is fitted. {evidence} Other rows or a formula could give that, "
         f"but if it was trained on any of these rows, its score is too high.{afresh}"
     )
@@ -101,27 +101,29 @@ def refuse_if_seen(outcome: Outcome) -> None:
         refuse(check(outcome))
 
 
-def refuse(evidence: Evidence) -> None:
+def refuse(evidence: CheckResult) -> None:
     if evidence.finding:
         raise InputError(f"{evidence.finding.summary} {_WAY_OUT}")
 
 
-def _leak(evidence: str, start: Outcome, rescored: Outcome | None) -> Evidence:
-    rescored = rescored or replace(start, fits={fold: Fit(error=NO_FRESH_COPY) for fold in start.fits})
+def _leak(evidence: str, start: Outcome, rescored: Outcome | None) -> CheckResult:
+    rescored = rescored or replace(
+        start, fits=dict.fromkeys(start.fits, Fit(error="its earlier training cannot be undone"))
+    )
     summary = f"The model arrives already trained, and has seen the rows that it is scored on. {evidence}"
-    way_out = f"{_WAY_OUT} If it never saw these rows, use --keep leak."
-    return Evidence(Finding("leak", summary), rescored=rescored, way_out=way_out)
+    way_out = f"{_WAY_OUT} If it never saw these rows, use {keyword('keep', ['leak'])}."
+    return CheckResult(Finding("leak", summary), rescored=rescored, way_out=way_out)
 
 
-class _Rows:
+class _ComparedRows:
     """A sample of the rows that a model was tested on, on which all models are compared."""
 
     def __init__(self, scored: Outcome) -> None:
-        self.case, tested = Case.of(scored.problem, (), None), np.unique(scored.rows)
+        self.case, tested = Case.of(scored), np.unique(scored.rows)
         self.rows = tested[sample(scored.problem.target.at(tested), self.case.rng())]
-        self.aim = Aim.of(scored.problem.target, self.rows)
+        self.response = Response.of(scored.problem.target, self.rows)
 
-    def guess(self, outcome: Outcome) -> np.ndarray:
+    def predicted(self, outcome: Outcome) -> np.ndarray:
         """The outcome's predictions for these rows, as a matrix."""
         tested, places = np.unique(outcome.rows, return_index=True)
         assert outcome.prediction is not None
@@ -129,28 +131,30 @@ class _Rows:
         if outcome.problem.task == "regression":
             return prediction.values[:, None].astype(float)
         if prediction.probabilities is not None:
-            return prediction.probabilities[:, 1:] if self.aim.scale == "binary" else prediction.probabilities
-        if self.aim.scale == "binary":
+            return prediction.probabilities[:, 1:] if self.response.scale == "binary" else prediction.probabilities
+        if self.response.scale == "binary":
             return prediction.ranking(1)[:, None]
         return (prediction.values[:, None] == np.arange(len(outcome.problem.target.classes))).astype(float)
 
-    def errors(self, guess: np.ndarray) -> np.ndarray:
+    def errors(self, predicted: np.ndarray) -> np.ndarray:
         """Each row's squared error, as a share of the target's variance."""
-        truth = self.aim.centered
-        centered = np.nan_to_num(guess - guess.mean(axis=0))
+        truth = self.response.centered
+        centered = np.nan_to_num(predicted - predicted.mean(axis=0))
         left = truth - centered @ np.linalg.lstsq(centered, truth)[0]
         return np.square(left).sum(axis=1) / max(np.square(truth).sum(axis=1).mean(), 1e-300)
 
     def error(self, outcome: Outcome) -> float:
-        return float(self.errors(self.guess(outcome)).mean())
+        return float(self.errors(self.predicted(outcome)).mean())
 
     def reference_curves(self) -> list[tuple[float, float]]:
         """For each quick model, its error from a quarter of its training rows and from all of them."""
-        splits = splits_by(np.arange(len(self.rows)))
+        splits = grouped_splits(np.arange(len(self.rows)))
         with isolated():
-            matrix = prepared(self.case.features(self.rows))
+            matrix = design_matrix(self.case.features(self.rows))
             sizes = ([(train[: len(train) // 4], test) for train, test in splits], splits)
-            found = [[self.errors(each).mean() for each in guesses(matrix, self.aim.values, size)] for size in sizes]
+            found = [
+                [self.errors(each).mean() for each in out_of_fold(matrix, self.response.values, size)] for size in sizes
+            ]
         return list(zip(*found, strict=True))
 
 
@@ -166,14 +170,14 @@ def _with_predictions(start: Outcome) -> Outcome:
     return _outcome(replace(start.problem, metric=metric_for(default_scoring(target, False), target)), start.trial)
 
 
-def _fresh_copy(scored: Outcome, rows: _Rows) -> Outcome | None:
+def _fresh_copy(scored: Outcome, rows: _ComparedRows) -> Outcome | None:
     """The outcome of the same model with its trained parts fitted on each fold, if that can be done."""
     estimator = scored.trial.estimator
     if not trained_parts(estimator):
         return None
     fresh = _outcome(scored.problem, replace(scored.trial, estimator=seeded(unfrozen(estimator), scored.problem.seed)))
     # A copy that predicts the same has kept its training somewhere else.
-    return fresh if fresh.ok and not np.array_equal(rows.guess(fresh), rows.guess(scored)) else None
+    return fresh if fresh.ok and not np.array_equal(rows.predicted(fresh), rows.predicted(scored)) else None
 
 
 def _reachable(curves: list[tuple[float, float]], rows: int) -> float:
@@ -188,16 +192,16 @@ def _reachable(curves: list[tuple[float, float]], rows: int) -> float:
     return float(min(power_law.min(), share_left * full.min()))
 
 
-def _equals_a_fit_to_all_rows(scored: Outcome, fresh: Outcome, rows: _Rows) -> bool:
+def _equals_a_fit_to_all_rows(scored: Outcome, fresh: Outcome, rows: _ComparedRows) -> bool:
     everything, estimator = np.arange(scored.problem.rows), fresh.trial.estimator
     whole = replace(scored.problem, folds=(Fold(everything, everything),))
     seen, reseeded = (_outcome(whole, Trial(each)) for each in (estimator, _reseeded(estimator)))
     if not (seen.ok and reseeded.ok and rows.error(seen) < rows.error(fresh)):
         return False
     difference, from_seed, from_seeing = (
-        np.square(rows.guess(each) - rows.guess(seen)).sum() for each in (scored, reseeded, fresh)
+        np.square(rows.predicted(each) - rows.predicted(seen)).sum() for each in (scored, reseeded, fresh)
     )
-    own_error = rows.error(seen) * np.square(rows.aim.centered).sum()
+    own_error = rows.error(seen) * np.square(rows.response.centered).sum()
     # Where the seed changes as much as seeing the rows does, any two fits are about equally far apart.
     by_seed = MAX_TIMES_RESEEDED * from_seed if from_seed < from_seeing / 3 else 0.0
     return bool(difference <= max(MAX_DIFFERENCE * min(from_seeing, own_error), by_seed))
@@ -208,14 +212,14 @@ def _reseeded(estimator: Estimator) -> Estimator:
     return clone(estimator).set_params(**{name: seed + 1 for name, seed in seeds.items() if isinstance(seed, int)})
 
 
-def _prior_knowledge(scored: Outcome, rows: _Rows, honest: float) -> str:
+def _prior_knowledge(scored: Outcome, rows: _ComparedRows, honest: float) -> str:
     """How the model shows that it knows the target before it is fitted, or nothing."""
     problem, target = scored.problem, scored.problem.target
     trial = Trial(scored.trial.estimator, rows=max(FEW_ROWS, 3 * len(target.classes)))
     shuffled = replace(problem, target=target.at(rows.case.rng().permutation(problem.rows)))
     # A fit to shuffled targets can point the right way by chance, but seldom on every fold.
-    guessed = _outcome(shuffled, trial)
-    if guessed.ok and all(_follows_the_target(guessed.on([fold]), problem) for fold in guessed.fits):
+    fitted = _outcome(shuffled, trial)
+    if fitted.ok and all(_follows_the_target(fitted.on([fold]), problem) for fold in fitted.fits):
         return "Fitted to shuffled targets it still predicts the true ones"
     # A trained part that feeds an untrained one needs the true targets, but only a few of them.
     if _holds_data(trial.estimator) and (few := _outcome(problem, trial)).ok and rows.error(few) < honest:
@@ -227,12 +231,12 @@ def _follows_the_target(outcome: Outcome, problem: Problem) -> bool:
     assert outcome.prediction is not None
     truth, target = problem.target.values[outcome.rows], problem.target
     if target.task == "regression":
-        truths, guessed = truth[:, None], outcome.prediction.values[:, None]
+        truths, fitted = truth[:, None], outcome.prediction.values[:, None]
     else:
         classes = np.unique(truth)
         truths = truth[:, None] == classes
-        guessed = np.column_stack([outcome.prediction.ranking(each) for each in classes])
-    products = ((truths - truths.mean(axis=0)) * (guessed - guessed.mean(axis=0))).sum(axis=1)
+        fitted = np.column_stack([outcome.prediction.ranking(each) for each in classes])
+    products = ((truths - truths.mean(axis=0)) * (fitted - fitted.mean(axis=0))).sum(axis=1)
     return bool(products.sum() > 2 * np.linalg.norm(products))
 
 

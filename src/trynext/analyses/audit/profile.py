@@ -14,7 +14,7 @@ _COLUMNS_SHOWN = 60
 _CLASSES_SHOWN = 12
 
 
-def look(case: Case) -> Section:
+def profile_section(case: Case) -> Section:
     blocks: list[Block] = [_target_chart(case.given.target)]
     if case.given.frame is None:
         X = case.given.X

@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, Evidence
+from trynext.analyses.audit.case import Case, CheckResult
 from trynext.analyses.audit.pretrained import refuse
-from trynext.analyses.audit.profile import look
-from trynext.analyses.audit.strongest import Strongest, strongest
+from trynext.analyses.audit.profile import profile_section
+from trynext.analyses.audit.strongest import StrongestColumns, strongest
 from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
@@ -38,20 +38,13 @@ class Audit(Result):
     verdict: FindingKind | None
     start: Outcome
     honest: Outcome
-    evidence: Mapping[str, Evidence]
+    evidence: Mapping[str, CheckResult]
     case: Case
     closed_case: Case
 
     exported = (
-        "verdict",
-        "score",
-        "honest_score",
-        "findings",
-        "dropped",
-        "strongest_columns",
-        "doubts",
-        "rows",
-        "task",
+        *("verdict", "score", "honest_score", "findings", "dropped"),
+        *("strongest_columns", "doubts", "rows", "task"),
     )
 
     @property
@@ -77,7 +70,7 @@ class Audit(Result):
         return self._strongest.summary
 
     @cached_property
-    def _strongest(self) -> Strongest:
+    def _strongest(self) -> StrongestColumns:
         with isolated():
             return strongest(self.closed_case)
 
@@ -124,11 +117,11 @@ class Audit(Result):
 
     def sections(self) -> list[Block]:
         """The evidence and the look at the data, for a report that already lists the findings."""
-        return [Section("Can the score be trusted?", self._evidence(), report_only=True), look(self.case)]
+        return [Section("Can the score be trusted?", self._evidence(), report_only=True), profile_section(self.case)]
 
     def page(self) -> Page:
         notes = [Text(note, "note") for note in (*self.doubts, self.signal, *self.problem.notes) if note]
-        blocks: list[Block] = [self._lead(), *notes, Section("Checks", self._evidence()), look(self.case)]
+        blocks: list[Block] = [self._lead(), *notes, Section("Checks", self._evidence()), profile_section(self.case)]
         return Page("Audit", self.start.problem.describe(), blocks)
 
     def _lead(self) -> Lead:

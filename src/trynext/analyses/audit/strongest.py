@@ -9,8 +9,8 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
-from trynext.analyses.audit.probe import Aim, guesses, prepared, splits_by
-from trynext.analyses.audit.suspects import level_means
+from trynext.analyses.audit.reference_models import Response, design_matrix, grouped_splits, out_of_fold
+from trynext.analyses.audit.suspects import target_encode
 from trynext.data.schema import holds_numbers
 from trynext.display.words import listing
 
@@ -30,30 +30,34 @@ _ROWS_A_LEAF = 8
 
 
 @dataclass(frozen=True)
-class Strongest:
+class StrongestColumns:
     """The columns, strongest first, and a sentence about them. Both are empty if there is no signal to carry."""
 
     columns: tuple[Any, ...] = ()
     summary: str = ""
 
 
-def strongest(case: Case) -> Strongest:
+def strongest(case: Case) -> StrongestColumns:
     names = [name for name in case.kinds if name not in case.given.hidden]
     rows = case.sample()
     if len(names) < 2 or len(rows) < MIN_ROWS:
-        return Strongest()
-    aim, groups = Aim.of(case.problem.target, rows, ranked=True), case.problem.groups
-    splits = splits_by(np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0])
+        return StrongestColumns()
+    response, groups = Response.of(case.problem.target, rows, ranked=True), case.problem.groups
+    splits = grouped_splits(np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0])
     frame = case.frame.take(rows)
-    coded = [_as_numbers(frame[name], case, aim) for name in names]
+    coded = [_as_numbers(frame[name], case, response) for name in names]
 
     def explained_by(places: Iterable[int]) -> float:
         chosen = [coded[place] for place in places]
-        return max(0.0, 1 - min(map(aim.missed, guesses(np.hstack(chosen), aim.values, splits)))) if chosen else 0.0
+        return (
+            max(0.0, 1 - min(map(response.unexplained, out_of_fold(np.hstack(chosen), response.values, splits))))
+            if chosen
+            else 0.0
+        )
 
     if (signal := explained_by(range(len(names)))) < CHANCE_ROWS / len(rows):
-        return Strongest()
-    importances = _importances(coded, aim)
+        return StrongestColumns()
+    importances = _importances(coded, response)
     top = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
     ranked = top[importances[top] >= MIN_IMPORTANCE * importances.max()]
     most = explained_by(ranked) >= MOST * signal
@@ -61,7 +65,7 @@ def strongest(case: Case) -> Strongest:
         ranked, most = top, explained_by(top) >= MOST * signal
     lost = 1 - explained_by(np.setdiff1d(np.arange(len(names)), ranked)) / signal
     columns = tuple(names[place] for place in ranked)
-    return Strongest(columns, _summary(columns, most, lost if len(columns) < len(names) else None))
+    return StrongestColumns(columns, _summary(columns, most, lost if len(columns) < len(names) else None))
 
 
 def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
@@ -75,19 +79,19 @@ def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
     return f"{where}. Check that {they_are} known when the prediction is made."
 
 
-def _as_numbers(column: pd.Series, case: Case, aim: Aim) -> np.ndarray:
+def _as_numbers(column: pd.Series, case: Case, response: Response) -> np.ndarray:
     """Standardized numbers as they are; for a category or a text, what it says of the target on held-out rows."""
     if holds_numbers(column):
         # Ranks tame long tails. Gaps get a place of their own, below every value.
         coded = pd.Series(floats_of(column)).rank(pct=True).fillna(-0.5).to_numpy()[:, None]
     elif case.kinds[column.name] in ("text", "date"):
-        coded = min(guesses(prepared(column.to_frame()), aim.values), key=aim.missed)
+        coded = min(out_of_fold(design_matrix(column.to_frame()), response.values), key=response.unexplained)
     else:
-        coded = level_means(codes_of(column), aim.values)
+        coded = target_encode(codes_of(column), response.values)
     return (coded - coded.mean(axis=0)) / max(float(np.sqrt(coded.var(axis=0).sum())), 1e-12)
 
 
-def _importances(coded: list[np.ndarray], aim: Aim) -> np.ndarray:
+def _importances(coded: list[np.ndarray], response: Response) -> np.ndarray:
     matrix = np.hstack(coded)
     width = matrix.shape[1]
     forest = ExtraTreesRegressor(
@@ -96,6 +100,6 @@ def _importances(coded: list[np.ndarray], aim: Aim) -> np.ndarray:
         max_features=min(width, max(_COLUMNS_A_SPLIT, width // 4)),
         random_state=0,
     )
-    forest.fit(matrix, aim.values if aim.values.shape[1] > 1 else aim.values[:, 0])
+    forest.fit(matrix, response.values if response.values.shape[1] > 1 else response.values[:, 0])
     owners = np.repeat(np.arange(len(coded)), [each.shape[1] for each in coded])
     return np.bincount(owners, forest.feature_importances_)

@@ -11,8 +11,8 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
-from trynext.analyses.audit.names import name_words, names_individuals, names_time
-from trynext.analyses.audit.probe import Aim
+from trynext.analyses.audit.reference_models import Response
+from trynext.data.column_names import name_words, names_individuals, names_time
 from trynext.data.schema import holds_numbers
 from trynext.problem.target import Target
 
@@ -48,14 +48,14 @@ _HOPELESS = 0.93
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    """`guess` is what the columns alone say of `aim`. A `partial` suspect gives away part of it, but exactly.
+    """`predicted` is what the columns alone say of `response`. A `partial` suspect gives away part of it, but exactly.
 
     `derived` names the one column of a formula that was worked out from the target, where that can be told.
     """
 
     columns: tuple[Any, ...]
-    aim: Aim
-    guess: np.ndarray
+    response: Response
+    predicted: np.ndarray
     error: float
     claim: str
     certain: bool = False
@@ -63,30 +63,32 @@ class Suspect:
     derived: tuple[Any, ...] = ()
 
 
-def single_suspects(case: Case, rows: np.ndarray, aims: list[Aim]) -> Iterator[Suspect]:
+def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> Iterator[Suspect]:
     frame, values = case.frame.take(rows), case.problem.target.values[rows]
     for name in case.open_columns:
         column, kind = frame[name], case.kinds[name]
-        gaps = column.isna().to_numpy().astype(int)
+        missing = column.isna().to_numpy().astype(int)
         # A time that predicts the target is a trend, and an individual that does is a group. Their gaps can still leak.
         exempt = kind in ("date", "text") or names_time(name)
         numbers = floats_of(column) if holds_numbers(column) and not exempt else None
         levels = codes_of(column)
-        few = levels.max() < max(MAX_LEVELS, 2 * aims[0].values.shape[1]) and not (exempt or names_individuals(name))
-        blanks = {"missing": gaps} if gaps.any() else {}
+        few = levels.max() < max(MAX_LEVELS, 2 * responses[0].values.shape[1]) and not (
+            exempt or names_individuals(name)
+        )
+        blanks = {"missing": missing} if missing.any() else {}
         if levels.max() >= MIN_LEVELS_BESIDE_BLANK and not exempt:
-            blanks |= _stand_in(column, levels)
+            blanks |= _default_value(column, levels)
         codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
         if not (few or holds_numbers(column) or kind == "date"):
             codings |= _mentions(column, case.problem.target)
-        found = [suspect for aim in aims for suspect in _whole(name, aim, codings, numbers)]
-        if numbers is not None and aims[0].scale != "number" and _cut_from(numbers, values):
+        found = [suspect for response in responses for suspect in _whole(name, response, codings, numbers)]
+        if numbers is not None and responses[0].scale != "number" and _cut_from(numbers, values):
             claim = f'The classes are ranges of "{name}", with no exception in {len(rows):,} rows'
-            found = [Suspect((name,), aims[0], aims[0].values, 0.0, claim, certain=True)]
+            found = [Suspect((name,), responses[0], responses[0].values, 0.0, claim, certain=True)]
         if found:
             yield min(found, key=lambda suspect: (not suspect.certain, suspect.error))
-        yield from _partial(name, aims[-1], codings, blanks, values)
+        yield from _partial(name, responses[-1], codings, blanks, values)
 
 
 def _cut_from(numbers: np.ndarray, classes: np.ndarray) -> bool:
@@ -104,7 +106,7 @@ def _cut_from(numbers: np.ndarray, classes: np.ndarray) -> bool:
     return min(below + above, 3 * below, 3 * above) >= MIN_ROWS_AT_A_CUT and tied <= MAX_TIED_AT_A_CUT * len(numbers)
 
 
-def _stand_in(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
+def _default_value(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
     """The rows that hold a value such as 0 or "none", which among many rare ones means that nothing happened."""
     usual = levels == np.bincount(levels).argmax()
     if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
@@ -135,39 +137,49 @@ def _ends(text: str) -> str:
     return text if len(text) <= 2 * END_CHARACTERS else f"{text[:END_CHARACTERS]} {text[-END_CHARACTERS:]}"
 
 
-def _whole(name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None) -> Iterator[Suspect]:
-    for subject, guess, copy_error in _readings(name, aim, codings, numbers):
-        missed = aim.missed(guess)
-        if missed < _HOPELESS and (error := aim.error(guess)) <= MAX_ERROR[aim.scale]:
-            claim = f"{subject} alone predicts the target with {aim.worded(error)}"
-            yield Suspect((name,), aim, guess, error, claim, certain=missed < copy_error)
+def _whole(
+    name: Any, response: Response, codings: dict[str, np.ndarray], numbers: np.ndarray | None
+) -> Iterator[Suspect]:
+    for subject, predicted, copy_error in _readings(name, response, codings, numbers):
+        unexplained = response.unexplained(predicted)
+        if unexplained < _HOPELESS and (error := response.error(predicted)) <= MAX_ERROR[response.scale]:
+            claim = f"{subject} alone predicts the target with {response.as_score(error)}"
+            yield Suspect((name,), response, predicted, error, claim, certain=unexplained < copy_error)
 
 
 def _readings(
-    name: Any, aim: Aim, codings: dict[str, np.ndarray], numbers: np.ndarray | None
+    name: Any, response: Response, codings: dict[str, np.ndarray], numbers: np.ndarray | None
 ) -> Iterator[tuple[str, np.ndarray, float]]:
     """Each way to read the target off a column, with the error under which that reading can only be a copy."""
-    classes = {"binary": 2, "classes": aim.values.shape[1]}.get(aim.scale)
+    classes = {"binary": 2, "classes": response.values.shape[1]}.get(response.scale)
     for subject, codes in codings.items():
-        copy_error = COPY_ERROR[aim.scale] if classes is None else RECODING_ERROR * (codes.max() <= classes)
-        yield subject, level_means(codes, aim.values), copy_error
+        copy_error = COPY_ERROR[response.scale] if classes is None else RECODING_ERROR * (codes.max() <= classes)
+        yield subject, target_encode(codes, response.values), copy_error
     if numbers is None or not (present := np.isfinite(numbers)).any():
         return
     subject, filled = f'"{name}"', numbers if present.all() else np.where(present, numbers, np.median(numbers[present]))
     ranks = rankdata(filled)
-    yield subject, line_through(ranks if aim.scale == "rank" else filled, aim.values), COPY_ERROR[aim.scale]
-    yield subject, level_means(np.where(present, (ranks - 1) * _BINS // len(ranks), _BINS).astype(int), aim.values), 0
-    if aim.scale == "classes":
-        centers = np.sort(pd.Series(filled).groupby(aim.values.argmax(axis=1)).median())
-        yield subject, level_means(np.searchsorted((centers[1:] + centers[:-1]) / 2, filled), aim.values), 0
+    yield (
+        subject,
+        linear_fit(ranks if response.scale == "rank" else filled, response.values),
+        COPY_ERROR[response.scale],
+    )
+    yield (
+        subject,
+        target_encode(np.where(present, (ranks - 1) * _BINS // len(ranks), _BINS).astype(int), response.values),
+        0,
+    )
+    if response.scale == "classes":
+        centers = np.sort(pd.Series(filled).groupby(response.values.argmax(axis=1)).median())
+        yield subject, target_encode(np.searchsorted((centers[1:] + centers[:-1]) / 2, filled), response.values), 0
 
 
-def line_through(numbers: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def linear_fit(numbers: np.ndarray, targets: np.ndarray) -> np.ndarray:
     centered = numbers - numbers.mean()
     return targets.mean(axis=0) + np.outer(centered, centered @ targets / max(centered @ centered, 1e-300))
 
 
-def level_means(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def target_encode(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """For each row, the mean target of its level in the other folds. Rows must be in random order."""
     cells, size = codes * _FOLDS + np.arange(len(codes)) % _FOLDS, (codes.max() + 1) * _FOLDS
     sums = np.column_stack([np.bincount(cells, part, size) for part in (np.ones(len(codes)), *targets.T)])
@@ -176,20 +188,20 @@ def level_means(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def _partial(
-    name: Any, aim: Aim, codings: dict[str, np.ndarray], blanks: dict[str, np.ndarray], values: np.ndarray
+    name: Any, response: Response, codings: dict[str, np.ndarray], blanks: dict[str, np.ndarray], values: np.ndarray
 ) -> Iterator[Suspect]:
     for subject, codes in codings.items():
-        if _follows_from(codes, values, ordered=aim.scale == "rank"):
+        if _follows_from(codes, values, ordered=response.scale == "rank"):
             claim = f"{subject} follows from the target, with no exception in {len(codes):,} rows"
-            yield Suspect((name,), aim, level_means(codes, aim.values), 0.0, claim, partial=True)
+            yield Suspect((name,), response, target_encode(codes, response.values), 0.0, claim, partial=True)
             return
-    for (blank, gaps), side in product(blanks.items() if aim.scale != "rank" else (), (0, 1)):
-        inside, state = values[gaps == side], blank if side else f"not {blank}"
+    for (blank, missing), side in product(blanks.items() if response.scale != "rank" else (), (0, 1)):
+        inside, state = values[missing == side], blank if side else f"not {blank}"
         if len(inside) >= MIN_ROWS_A_SIDE and np.ptp(inside) == 0:
             share = (values == inside[0]).mean()
             if len(inside) >= MIN_COVER * share * len(values) and len(inside) * (1 - share) >= MIN_ROWS_A_SIDE:
                 claim = f'All {len(inside):,} rows looked at in which "{name}" is {state} are of one class'
-                yield Suspect((name,), aim, level_means(gaps, aim.values), 0.0, claim, partial=True)
+                yield Suspect((name,), response, target_encode(missing, response.values), 0.0, claim, partial=True)
 
 
 def _follows_from(codes: np.ndarray, values: np.ndarray, ordered: bool) -> bool:

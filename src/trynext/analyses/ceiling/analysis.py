@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 from narwhals.dependencies import is_into_dataframe
 
-from trynext.analyses.ceiling.page import ceiling_page
-from trynext.analyses.ceiling.stages import PLAIN, Failure, Pipeline, Stages, private_copy
-from trynext.display.blocks import Page
-from trynext.display.result import Result
+from trynext.analyses.ceiling.result import Ceiling
+from trynext.analyses.ceiling.stages import PLAIN, StageFailure, StageRunner, Stages, private_copy
 from trynext.display.words import count, number
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.stats.estimate import LEVEL
@@ -24,27 +21,6 @@ RESAMPLES = 2000
 # Drawing how often one kind of example occurs takes as long as drawing this many examples.
 KIND_COST = 20
 _ENDS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Ceiling(Result):
-    """`table` has a row for each stage with true outputs; `gains` has the same gains for each example."""
-
-    table: pd.DataFrame
-    baseline: float
-    bottleneck: str | None
-    close_seconds: list[str]
-    covers: dict[str, list[str]]
-    gains: pd.DataFrame
-    failures: pd.DataFrame
-    failure_score: float
-    examples: int
-    groups: int
-
-    exported = ("examples", "baseline", "bottleneck", "close_seconds", "table", "covers", "failures", "failure_score")
-
-    def page(self) -> Page:
-        return ceiling_page(self)
 
 
 def ceiling(
@@ -104,29 +80,29 @@ def _run(
     # These come first so that a faulty score is refused before any slow stage runs.
     scores[:, -1] = [_perfect_score(score, answer, row) for row, answer in enumerate(answers)]
     starts = [(None, 0, examples), *((name, list(stages).index(name) + 1, known[name]) for name in earlier)]
-    pipeline, failures = Pipeline(stages), []
+    pipeline, failures = StageRunner(stages), []
     for column, (perfect, start, values) in enumerate(starts):
         for row, value in enumerate(values):
             output = pipeline.finish(value, start)
-            rating = output if isinstance(output, Failure) else _rate(score, output, answers[row])
-            if isinstance(rating, Failure):
+            rating = output if isinstance(output, StageFailure) else _rate(score, output, answers[row])
+            if isinstance(rating, StageFailure):
                 failures.append((row, rating.stage, perfect, rating.reason))
             else:
                 scores[row, column] = rating
     return scores, pd.DataFrame(failures, columns=["row", "stage", "after_perfect", "reason"])
 
 
-def _rate(score: Score, output: Any, truth: Any) -> float | Failure:
+def _rate(score: Score, output: Any, truth: Any) -> float | StageFailure:
     try:
         rating = float(score(private_copy(output), private_copy(truth)))
     except Exception as error:
-        return Failure.of("score", error)
-    return rating if math.isfinite(rating) else Failure("score", f"it returned {rating}")
+        return StageFailure.of("score", error)
+    return rating if math.isfinite(rating) else StageFailure("score", f"it returned {rating}")
 
 
 def _perfect_score(score: Score, truth: Any, row: int) -> float:
     rating = _rate(score, truth, truth)
-    if isinstance(rating, Failure):
+    if isinstance(rating, StageFailure):
         raise InputError(
             f"The score cannot rate the true output of example {row} against itself ({rating.reason}). "
             "Give a score(output, truth) that returns one finite number, and truths in the form the last stage returns."

@@ -13,18 +13,18 @@ PLAIN = {bool, int, float, str}
 
 
 @dataclass(frozen=True)
-class Failure:
+class StageFailure:
     """What an example ends as when a function raises on it."""
 
     stage: str
     reason: str
 
     @classmethod
-    def of(cls, stage: str, error: Exception) -> "Failure":
+    def of(cls, stage: str, error: Exception) -> "StageFailure":
         return cls(stage, f"{type(error).__name__}: {error}")
 
 
-class Pipeline:
+class StageRunner:
     """Remembers the final output that each stage's input led to, so the outputs in between need not be kept."""
 
     def __init__(self, stages: Stages) -> None:
@@ -32,7 +32,7 @@ class Pipeline:
         self._finals: dict[tuple[str, Hashable], Any] = {}
 
     def finish(self, value: Any, start: int) -> Any:
-        """The final output, or a `Failure`, when `value` is given to the stage at position `start`."""
+        """The final output, or a `StageFailure`, when `value` is given to the stage at position `start`."""
         value, met = private_copy(value), []
         for name, stage in self._stages[start:]:
             key = (name, _fingerprint(value))
@@ -43,7 +43,7 @@ class Pipeline:
             try:
                 value = stage(value)
             except Exception as error:
-                value = Failure.of(name, error)
+                value = StageFailure.of(name, error)
                 break
         # The last stage may write its next answer into the same buffer.
         value = private_copy(value)

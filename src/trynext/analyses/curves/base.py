@@ -1,12 +1,13 @@
 """What the learning curve and the validation curve share."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import FitFailedWarning
 from sklearn.model_selection import check_cv
@@ -49,8 +50,12 @@ class Curve(Result):
     def scoring(self) -> str:
         return self.outcomes[0].problem.metric.name
 
+    def _table(self, heading: str, points: Iterable[tuple[Any, Outcome]]) -> pd.DataFrame:
+        scores = [(point, each.train_scores.mean(), str(each.estimate)) for point, each in points if each.ok]
+        return pd.DataFrame(scores, columns=[heading, "on training rows", "on new rows (90% interval)"])
 
-def the_model(model: Model, estimator: Model, error_score: Any) -> Model:
+
+def checked_model(model: Model, estimator: Model, error_score: Any) -> Model:
     """`estimator` is scikit-learn's name for the first argument."""
     if model is not None and estimator is not None:
         raise TypeError("model and estimator are two names for one argument. Pass one of them.")

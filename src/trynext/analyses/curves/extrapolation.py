@@ -14,12 +14,14 @@ FARTHEST = 1_000
 # Those from here to SAMPLE_DOUBT were set on tuning tables and generated data: see benchmarks/forecast.py.
 # This share of real curves level off, at any height. The others keep falling as far as the training error allows.
 LEVELLING_SHARE = 0.4
-# The usual rate of each kind, and the spread of its logarithm.
-LEVELLING_RATE, FALLING_RATE, RATE_SPREAD = 0.8, 0.2, 0.6
+# The median exponent of each kind of curve, and the standard deviation of its logarithm.
+LEVELLING_RATE = 0.8
+FALLING_RATE = 0.2
+RATE_SPREAD = 0.6
 # Real curves stray from a power law by this share of their rise, for each doubling away from the last point.
 MISFIT = 0.07
 # The rows at hand are easier or harder than later ones by this many standard errors of today's score.
-SAMPLE_DOUBT = 1.3
+SAMPLE_NOISE = 1.3
 # A fall in the score counts once it is past its noise and this share of the error.
 CLEAR_FALL = 0.02
 # When the last two points may differ by this share of the error through noise alone, the slope is unknown.
@@ -27,11 +29,11 @@ TOO_NOISY = 0.25
 _DRAWS = 2_000
 _CANDIDATES = 20_000
 # No point is taken to be surer than this share of its error.
-_LEAST_DOUBT = 0.01
+_MIN_NOISE = 0.01
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PowerLaw:
     """Many plausible curves `error = now × (floor + (1 − floor) × (rows / last) ^ −rate)`."""
 
     best: float
@@ -42,7 +44,7 @@ class Forecast:
     caveat: str | None
 
     @classmethod
-    def of(cls, sizes: np.ndarray, tests: Sequence[Measurement], train: np.ndarray, best: float | None) -> "Forecast":
+    def of(cls, sizes: np.ndarray, tests: Sequence[Measurement], train: np.ndarray, best: float | None) -> "PowerLaw":
         """Draw curves as real ones usually go, and keep each by how well it fits the logarithms of the errors."""
         scores = np.array([test.value for test in tests])
         best = max(scores.max(), train.max()) + np.ptp(scores) if best is None else best
@@ -58,17 +60,17 @@ class Forecast:
         rate = np.where(levels_off, LEVELLING_RATE, FALLING_RATE) * np.exp(
             RATE_SPREAD * rng.standard_normal(_CANDIDATES)
         )
-        misses = rises - np.log(_share_left(floor[:, None], rate[:, None], sizes / sizes[-1]))
+        residuals = rises - np.log(_share_left(floor[:, None], rate[:, None], sizes / sizes[-1]))
         # Each difference from the last point holds that point's noise too, so the two share it.
         own = np.nan_to_num(np.append(noise[:-1], noise[-2]), nan=TOO_NOISY) / 2**0.5
-        spread = np.hypot(own, MISFIT * np.abs(rises) * np.log2(sizes[-1] / sizes) + _LEAST_DOUBT)
-        level = np.average(misses, axis=1, weights=spread**-2)
+        spread = np.hypot(own, MISFIT * np.abs(rises) * np.log2(sizes[-1] / sizes) + _MIN_NOISE)
+        level = np.average(residuals, axis=1, weights=spread**-2)
         # Student's t with four degrees of freedom, so that one stray point does not decide.
-        likelihood = -2.5 * np.log1p(((misses - level[:, None]) / spread) ** 2 / 4).sum(axis=1)
-        chances = np.exp(likelihood - likelihood.max())
-        drawn = rng.choice(_CANDIDATES, _DRAWS, p=chances / chances.sum())
-        doubt = np.fmin(SAMPLE_DOUBT * tests[-1].error / errors[-1], 1)
-        now = errors[-1] * np.exp(level[drawn] + doubt * rng.standard_normal(_DRAWS))
+        likelihood = -2.5 * np.log1p(((residuals - level[:, None]) / spread) ** 2 / 4).sum(axis=1)
+        probabilities = np.exp(likelihood - likelihood.max())
+        drawn = rng.choice(_CANDIDATES, _DRAWS, p=probabilities / probabilities.sum())
+        sample_noise = np.fmin(SAMPLE_NOISE * tests[-1].error / errors[-1], 1)
+        now = errors[-1] * np.exp(level[drawn] + sample_noise * rng.standard_normal(_DRAWS))
         return cls(best, float(sizes[-1]), now, floor[drawn], rate[drawn], _caveat(errors, tests))
 
     def _error(self, rows: float) -> np.ndarray:

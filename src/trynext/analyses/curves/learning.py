@@ -8,12 +8,10 @@ from itertools import takewhile
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 from sklearn import model_selection
 
-from trynext.analyses.curves.base import Curve, lines, notes_on, report_failures, set_up_curve, the_model
-from trynext.analyses.curves.extrapolation import Forecast
-from trynext.analyses.timeline.older import older_rows
+from trynext.analyses.curves.base import Curve, checked_model, lines, notes_on, report_failures, set_up_curve
+from trynext.analyses.curves.extrapolation import PowerLaw
 from trynext.data.frames import Features
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
@@ -32,10 +30,13 @@ from trynext.problem.stats.intervals import ROUNDING
 TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
 # A smaller sample gives "today's score" when it adds no more than this share to the error.
 SAME_ERROR = 0.02
+# Older rows hurt, or help, only if leaving them out changes the error by this share.
+MIN_CHANGE = 0.02
+# The chart extends the forecast to this many times the rows.
 _DRAWN_AHEAD = 4
 
 
-class Rows(Estimate):
+class RowCount(Estimate):
     """A number of rows, which prints whole."""
 
     def __str__(self) -> str:
@@ -57,17 +58,8 @@ class LearningCurve(Curve):
     advised: "LearningCurve | None" = None
 
     exported = (
-        "sizes",
-        "train",
-        "test",
-        "scoring",
-        "doubled",
-        "forecast_for",
-        "caveat",
-        "fewest_rows",
-        "rows_for_goal",
-        "older_rows",
-        "failures",
+        *("sizes", "train", "test", "scoring", "doubled", "forecast_for", "caveat"),
+        *("fewest_rows", "rows_for_goal", "older_rows", "failures"),
     )
 
     @cached_property
@@ -107,7 +99,7 @@ class LearningCurve(Curve):
         return len(self._basis) > 1
 
     @cached_property
-    def _forecast(self) -> Forecast:
+    def _forecast(self) -> PowerLaw:
         if not self.can_forecast:
             raise InputError("A forecast needs scores at two or more sizes. Pass more train_sizes.")
         outcomes = list(self._basis.values())
@@ -115,7 +107,7 @@ class LearningCurve(Curve):
         train = np.array(
             [each.train_scores.mean() for each in outcomes if all(fit.train for fit in each.fits.values())]
         )
-        return Forecast.of(
+        return PowerLaw.of(
             np.array(list(self._basis)),
             [each.measurement for each in outcomes],
             train,
@@ -137,7 +129,7 @@ class LearningCurve(Curve):
         # What was measured outranks the fitted curve, which also says nothing below its smallest size.
         fewest, most = (min(self._basis), reached) if reached else (max(self._basis), math.inf)
         value = min(max(needed.value, fewest), most)
-        return Rows(value, min(max(needed.low, fewest), value), max(needed.high, value))
+        return RowCount(value, min(max(needed.low, fewest), value), max(needed.high, value))
 
     @property
     def caveat(self) -> str | None:
@@ -163,7 +155,7 @@ class LearningCurve(Curve):
     @property
     def older_rows(self) -> str | None:
         """For rows in time, whether the older ones help or hurt."""
-        return older_rows(self._scored)
+        return _older_rows(self._scored)
 
     def outlook(self) -> str:
         """What more rows would do, in a sentence or two."""
@@ -225,8 +217,7 @@ class LearningCurve(Curve):
 
     def page(self) -> Page:
         problem = self.outcomes[0].problem
-        scores = [(size, each.train_scores.mean(), str(each.estimate)) for size, each in self._scored.items()]
-        table = pd.DataFrame(scores, columns=["rows", "on training rows", "on new rows (90% interval)"])
+        table = self._table("rows", self._scored.items())
         notes = notes_on(self.outcomes, [f"{size:,} rows" for size in self.sizes])
         return Page(
             "Learning curve",
@@ -255,7 +246,7 @@ def learning_curve(
 
     Subsets are shuffled and hold every class unless `shuffle` is off. `goal` is a score to find the rows for.
     """
-    model, missing = the_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
     if exploit_incremental_learning or is_delegated(model, X, y, options):
         counts, *tables = delegate(
             partial(model_selection.learning_curve, shuffle=shuffle, random_state=options.get("random_state", 0)),
@@ -287,6 +278,26 @@ def _reached_from(points: dict[int, Outcome], score: float) -> int | None:
     """The smallest size tried from which on the score is at least this."""
     least = score - ROUNDING * abs(score)
     return min(takewhile(lambda size: points[size].score >= least, reversed(points)), default=None)
+
+
+def _older_rows(curve: dict[int, Outcome]) -> str | None:
+    """A sentence, given the outcomes by their training rows. None unless the rows are in time."""
+    if len(curve) < 2:
+        return None
+    *fewer, most = sorted(curve)
+    whole = curve[most]
+    if whole.problem.clock is None or not whole.problem.shuffle_subsets:
+        return None
+    enough = MIN_CHANGE * whole.shortfall
+    gains = {rows: curve[rows].over(whole).estimate() for rows in fewer}
+    hurting = [rows for rows, gain in gains.items() if gain.low > 0 and gain.value > enough]
+    rows = max(hurting, key=lambda each: gains[each].value, default=min(fewer, key=lambda each: abs(2 * each - most)))
+    helping = gains[rows].high < 0 and gains[rows].value < -enough
+    effect = "hurt" if hurting else "help" if helping else "neither clearly help nor hurt"
+    return (
+        f"Older rows {effect}: training on the latest {rows:,} in place of {most:,} "
+        f"changes the score by {gains[rows].signed(whole.score)}."
+    )
 
 
 def _checked(rows: float) -> float:

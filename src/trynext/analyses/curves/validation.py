@@ -6,11 +6,10 @@ from numbers import Real
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 from sklearn import model_selection
 from sklearn.base import clone
 
-from trynext.analyses.curves.base import Curve, lines, notes_on, report_failures, set_up_curve, the_model
+from trynext.analyses.curves.base import Curve, checked_model, lines, notes_on, report_failures, set_up_curve
 from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.charts import Chart, Mark, Rule
@@ -114,10 +113,9 @@ class ValidationCurve(Curve):
 
     def page(self) -> Page:
         problem = self.outcomes[0].problem
-        pairs = zip(self.param_range, self.outcomes, strict=True)
-        scores = [(setting(value), each.train_scores.mean(), str(each.estimate)) for value, each in pairs if each.ok]
-        table = pd.DataFrame(scores, columns=[self.param_name, "on training rows", "on new rows (90% interval)"])
-        notes = notes_on(self.outcomes, [setting(value) for value in self.param_range])
+        labels = [setting(value) for value in self.param_range]
+        table = self._table(self.param_name, zip(labels, self.outcomes, strict=True))
+        notes = notes_on(self.outcomes, labels)
         blocks: list[Block] = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
         return Page("Validation curve", problem.describe(), blocks)
 
@@ -140,7 +138,7 @@ def validation_curve(
 
     In a pipeline, a setting's own name is enough: "alpha" finds "model__alpha".
     """
-    model, missing = the_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
     values = param_range.tolist() if isinstance(param_range, np.ndarray) else list(param_range)
     if not values:
         raise InputError("param_range is empty. Give the values to try.")

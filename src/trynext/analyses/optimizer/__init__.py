@@ -12,11 +12,11 @@ from sklearn.svm import LinearSVC
 
 from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.optimizer.charts import cost_chart
-from trynext.analyses.optimizer.descent import Tracer, seeds, sweep
-from trynext.analyses.optimizer.landscape import Landscape
+from trynext.analyses.optimizer.fold_cost import FoldCost
 from trynext.analyses.optimizer.result import APART, OptimizerReport
 from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_solver
-from trynext.analyses.optimizer.verdict import Contender, Role, is_better, is_lower, rule
+from trynext.analyses.optimizer.tracing import CostTracer, seeds, sweep
+from trynext.analyses.optimizer.verdict import ComparedFit, Role, is_better, is_lower, rule
 from trynext.analyses.retargeting import Change
 from trynext.data.frames import Features
 from trynext.display.charts import Chart
@@ -50,34 +50,34 @@ def optimizer_or_objective(
     not a pipeline stands behind the model's own transformers. Unless it scores better, other costs are tried too.
     """
     estimator, whole = set_up(model, X, y, **options)
-    if reason := _refusal(estimator, whole):
+    if reason := _why_unsupported(estimator, whole):
         raise InputError(f"{reason}. {_SUPPORTED} For any other model, use diagnose.")
     problem = whole.sample(MOST_ROWS)
     notes = [*problem.notes, *[f"Measured on {problem.rows:,} of the {whole.rows:,} rows."] * (problem is not whole)]
     with session(problem):
-        estimator = _settled(estimator, problem, notes)
+        estimator = _without_search(estimator, problem, notes)
         given = [] if rival is None else [_given(rival, estimator, problem)]
         [(_, own)] = _fitted(problem, [("your model", estimator)])
         refuse_if_seen(own)
         longer = _fitted(problem, same_solver(estimator))
         # A fit that diverges is the optimizer's fault, provided that some other step size works.
         home = next((outcome for outcome in (own, *dict(longer).values()) if outcome.ok), None) or required(own)
-        folds = [Landscape(home, fold) for fold in range(len(problem.folds))]
-        tracer = Tracer(folds[-1], home.trial)
+        folds = [FoldCost(home, fold) for fold in range(len(problem.folds))]
+        tracer = CostTracer(folds[-1], home.trial)
         starts = seeds(tracer, estimator)
         exact = _exactly(tracer, estimator)
         # If the model's own solver finishes, and one fold shows that it gets to the minimum, it is witness enough.
         at_minimum = longer and own.ok and not own.stopped_early and not _any_lower(folds[-1], exact, longer[0][1])
         finishing = [(title, each.trial.estimator) for title, each in exact if not at_minimum]
         finishing += _better_start(estimator, starts)
-        yours = _placed(folds, "your model", "yours", own)
-        finished = [_placed(folds, title, "finished", each) for title, each in longer + _fitted(problem, finishing)]
+        yours = _with_costs(folds, "your model", "yours", own)
+        finished = [_with_costs(folds, title, "finished", each) for title, each in longer + _fitted(problem, finishing)]
         lowest = min((each for each in (yours, *finished) if np.isfinite(each.cost)), key=lambda each: each.cost)
-        footing = lowest.outcome if lowest.cost < (1 - APART) * yours.cost and not folds[-1].is_network else home
-        rivals = [_placed(folds, title, "your rival", _of_rival(each)) for title, each in _fitted(problem, given)]
+        base = lowest.outcome if lowest.cost < (1 - APART) * yours.cost and not folds[-1].is_network else home
+        rivals = [_with_costs(folds, title, "your rival", _of_rival(each)) for title, each in _fitted(problem, given)]
         if not any(np.isfinite(each.cost) and is_better(yours, each) for each in _with_gains(own, rivals)):
-            made = _fitted(problem, other_costs(footing, folds[-1]))
-            rivals += [_placed(folds, title, "other cost", each) for title, each in made]
+            made = _fitted(problem, other_costs(base, folds[-1]))
+            rivals += [_with_costs(folds, title, "other cost", each) for title, each in made]
         others = _with_gains(own, [*finished, *rivals])
         ruling = rule(yours, others, convex=not folds[-1].is_network)
         theirs = next((each for each in others if each.role == "your rival"), None)
@@ -104,18 +104,18 @@ def optimizer_or_objective(
 def cost_charts(start: Outcome) -> list[Chart]:
     """The model's cost against iterations beside the least that it can be, or nothing if its cost is not known."""
     problem, estimator, fold = start.problem, start.trial.estimator, max(start.fits)
-    if _refusal(estimator, problem) or any(is_search(layer) for _, layer in layers(estimator)):
+    if _why_unsupported(estimator, problem) or any(is_search(layer) for _, layer in layers(estimator)):
         return []
     trial = replace(start.trial, rows=ROWS_FOR_A_CHART, folds=(fold,), train=False, keep=True)
     own = run(problem, [trial], "Tracing the cost")[trial]
     if not own.ok:
         return []
-    tracer = Tracer(Landscape(own, fold), trial)
-    history, reference = tracer.onward(own), _reference(tracer.landscape, _exactly(tracer, estimator))
+    tracer = CostTracer(FoldCost(own, fold), trial)
+    history, reference = tracer.onward(own), _reference(tracer.fold_cost, _exactly(tracer, estimator))
     return [cost_chart(history, tracer.iterations(own), reference)] if np.isfinite(history["cost"]).sum() > 1 else []
 
 
-def _refusal(estimator: Estimator, problem: Problem) -> str | None:
+def _why_unsupported(estimator: Estimator, problem: Problem) -> str | None:
     *around, model = (layer for _, layer in layers(estimator))
     if not has_objective(model, len(problem.target.classes)):
         return f"{type(model).__name__}, as it is set, has no known cost over one set of weights"
@@ -128,7 +128,7 @@ def _refusal(estimator: Estimator, problem: Problem) -> str | None:
     return None
 
 
-def _settled(estimator: Estimator, problem: Problem, notes: list[str]) -> Estimator:
+def _without_search(estimator: Estimator, problem: Problem, notes: list[str]) -> Estimator:
     """A search may choose another cost in each fold, so its choice on the last one is used for all."""
     if not is_search(split(estimator)[1]):
         return estimator
@@ -161,13 +161,13 @@ def _fitted(problem: Problem, changes: Iterable[Change]) -> list[tuple[str, Outc
     return [(trials[trial], outcome) for trial, outcome in run(problem, list(trials), "Fitting rivals").items()]
 
 
-def _exactly(tracer: Tracer, estimator: Estimator) -> list[tuple[str, Outcome]]:
+def _exactly(tracer: CostTracer, estimator: Estimator) -> list[tuple[str, Outcome]]:
     """The fit of an exact solver on the tracer's fold, where there is one."""
-    exact = dict(exact_solver(estimator, tracer.landscape))
+    exact = dict(exact_solver(estimator, tracer.fold_cost))
     return list(zip(exact, tracer.fit(list(exact.values()), "Finishing"), strict=True))
 
 
-def _any_lower(fold: Landscape, fits: Iterable[tuple[str, Outcome]], than: Outcome) -> bool:
+def _any_lower(fold: FoldCost, fits: Iterable[tuple[str, Outcome]], than: Outcome) -> bool:
     return not than.ok or any(is_lower(fold.cost(outcome), fold.cost(than)) for _, outcome in fits)
 
 
@@ -179,36 +179,36 @@ def _better_start(estimator: Estimator, starts: Any) -> list[Change]:
     return [(f"start from random_state={seed}", with_settings(estimator, random_state=seed))]
 
 
-def _placed(folds: Sequence[Landscape], title: str, role: Role, outcome: Outcome) -> Contender:
+def _with_costs(folds: Sequence[FoldCost], title: str, role: Role, outcome: Outcome) -> ComparedFit:
     costs = []
     for fold in folds if outcome.ok else ():
         if (point := fold.point(outcome)) is None:
-            return Contender(title, role, outcome, np.nan, np.nan)
+            return ComparedFit(title, role, outcome, np.nan, np.nan)
         costs.append((fold.objective.at(point), fold.rescaled_cost(point)))
     cost, rescaled = np.mean(costs, axis=0).tolist() if costs else (np.inf, np.inf)
-    return Contender(title, role, outcome, cost, rescaled)
+    return ComparedFit(title, role, outcome, cost, rescaled)
 
 
-def _with_gains(own: Outcome, others: Sequence[Contender]) -> list[Contender]:
+def _with_gains(own: Outcome, others: Sequence[ComparedFit]) -> list[ComparedFit]:
     """The user's rival was named in advance, so it owes nothing to luck."""
     gains = {each: each.outcome.over(own) for each in others if own.ok and each.outcome.ok}
     made = [each for each in gains if each.role == "other cost"]
-    owed = dict(zip(made, selection_bias([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
+    biases = dict(zip(made, selection_bias([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
     found = []
     for each in others:
-        raw, less = gains[each].estimate() if each in gains else None, float(owed.get(each, 0))
+        raw, less = gains[each].estimate() if each in gains else None, float(biases.get(each, 0))
         found.append(replace(each, gain=raw and Estimate(raw.value - less, raw.low - less, raw.high - less)))
     return found
 
 
-def _reference(fold: Landscape, finished: Iterable[tuple[str, Outcome]]) -> tuple[str, float] | None:
+def _reference(fold: FoldCost, finished: Iterable[tuple[str, Outcome]]) -> tuple[str, float] | None:
     """The lowest cost on this fold. Of equal ones the last is named, which is the exact solver where there is one."""
     costs = [(title, cost) for title, outcome in finished if np.isfinite(cost := fold.cost(outcome))]
     least = min((cost for _, cost in costs), default=0.0)
     return next((each for each in reversed(costs) if each[1] <= least * (1 + 1e-4)), None)
 
 
-def _beyond_reach(own: Contender, rival: Contender) -> str:
+def _beyond_reach(own: ComparedFit, rival: ComparedFit) -> str:
     words = " Your rival is not a set of weights that this model could take, so the verdict does not rest on it."
     if rival.gain and is_better(own, rival):
         words += f" It does score better, by {rival.gain.signed()}: its features or its kind of model are the lead."

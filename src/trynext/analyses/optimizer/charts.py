@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.optimizer.descent import Sweep
+from trynext.analyses.optimizer.tracing import RateSweep
 from trynext.analyses.optimizer.verdict import cost_words
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.words import count, listing
@@ -29,7 +29,7 @@ def cost_chart(history: pd.DataFrame, stopped: int, reference: tuple[str, float]
     return Chart("Cost against iterations", caption, marks, "iterations", "J", log_y=_is_wide(costs))
 
 
-def sweep_chart(sweep: Sweep) -> Chart:
+def sweep_chart(sweep: RateSweep) -> Chart:
     table = sweep.table.set_index("rate")
     tame = [each["cost"].max() for rate, each in sweep.histories.items() if table["judgement"][rate] != "diverging"]
     ceiling = _HEADROOM * max(tame, default=np.inf)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.optimizer.charts import cost_chart, sweep_chart
-from trynext.analyses.optimizer.descent import Sweep
-from trynext.analyses.optimizer.verdict import Contender, Verdict, cost_words, is_lower
+from trynext.analyses.optimizer.tracing import RateSweep
+from trynext.analyses.optimizer.verdict import ComparedFit, Verdict, cost_words, is_lower
 from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
 from trynext.display.words import number
@@ -36,14 +36,14 @@ class OptimizerReport(Result):
     verdict: Verdict
     summary: str
     objective: str
-    own: Contender
-    compared: Contender | None
-    decisive: Contender | None
-    others: Sequence[Contender]
+    own: ComparedFit
+    compared: ComparedFit | None
+    decisive: ComparedFit | None
+    others: Sequence[ComparedFit]
     iterations: int
     history: pd.DataFrame
     reference: tuple[str, float] | None
-    sweep: Sweep | None
+    sweep: RateSweep | None
     seeds: pd.DataFrame
     notes: Sequence[str]
 
@@ -136,7 +136,7 @@ class OptimizerReport(Result):
         caption = f"J is your model's cost, {self.objective}, at the weights of each fit. Lower is better."
         return Table(pd.DataFrame(rows), caption + " Rescaled is J at the best multiple of those weights." * rescaled)
 
-    def _rates(self, sweep: Sweep) -> list[Block]:
+    def _rates(self, sweep: RateSweep) -> list[Block]:
         table = sweep.table
         shown = {
             sweep.name: [f"{each.rate:g}" + " (yours)" * each.yours for each in table.itertuples()],

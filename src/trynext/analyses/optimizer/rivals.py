@@ -10,7 +10,7 @@ from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegressio
 from sklearn.svm import LinearSVC
 
 from trynext.analyses.errors.predictions import OutOfFold
-from trynext.analyses.optimizer.landscape import Landscape
+from trynext.analyses.optimizer.fold_cost import FoldCost
 from trynext.analyses.retargeting import Change, with_class_weights, with_matching_loss
 from trynext.display.words import setting
 from trynext.engine.trial import Outcome
@@ -18,11 +18,12 @@ from trynext.introspection.families import family_of
 from trynext.pipelines.parts import Estimator, core, core_prefix, with_settings
 from trynext.pipelines.penalty import penalty_setting
 
-LONGER, LONGER_FOR_NETWORKS = 3_000, 600
+# The least `max_iter` of a fit that is trained to the end, and its tolerance.
+LONGER = 3_000
+LONGER_FOR_NETWORKS = 600
 TIGHT = 1e-6
 # Newton's method and the normal equation invert a matrix with a row for each weight.
 MOST_WEIGHTS_TO_INVERT = 1_000
-NORMAL_EQUATION = "the normal equation"
 
 
 def continued(estimator: Estimator, iterations: int | None = None) -> Estimator | None:
@@ -55,21 +56,21 @@ def same_solver(estimator: Estimator) -> Iterator[Change]:
             yield f"train longer with {words}", with_settings(longer, **settings)
 
 
-def exact_solver(estimator: Estimator, landscape: Landscape) -> Iterator[Change]:
+def exact_solver(estimator: Estimator, fold_cost: FoldCost) -> Iterator[Change]:
     """A solver that reaches the minimum of the same cost, whatever the scales of the columns."""
-    objective, own, X = landscape.objective, landscape.model.get_params(deep=False), landscape.prepared.train
-    classify, strength = landscape.problem.task == "classification", objective.l2 * objective.total
+    objective, own, X = fold_cost.objective, fold_cost.model.get_params(deep=False), fold_cost.prepared.train
+    classify, strength = fold_cost.problem.task == "classification", objective.l2 * objective.total
     small = np.shape(X)[1] * objective.targets.shape[1] <= MOST_WEIGHTS_TO_INVERT
     shared = {name: own[name] for name in ("fit_intercept", "class_weight") if name in own}
     one_against_rest = objective.targets.shape[1] > 1 and ("eta0" in own or np.isfinite(objective.constant))
-    if landscape.is_network or own.get("positive"):
+    if fold_cost.is_network or own.get("positive"):
         return
     if objective.loss_name == "squared_error" and not classify:
         if objective.l1:
             alpha = objective.l1 + objective.l2
             title, exact = "coordinate descent", ElasticNet(alpha, l1_ratio=objective.l1 / alpha, max_iter=LONGER)
         else:
-            title = "an exact solver" if sparse.issparse(X) else NORMAL_EQUATION
+            title = "an exact solver" if sparse.issparse(X) else "the normal equation"
             exact = Ridge(float(setting(strength)), tol=TIGHT**2) if strength else LinearRegression(tol=TIGHT**2)
     elif objective.loss_name == "log_loss" and not (objective.l1 or one_against_rest):
         title, solver = ("Newton's method", "newton-cholesky") if small else ("Newton-CG", "newton-cg")
@@ -85,25 +86,25 @@ def exact_solver(estimator: Estimator, landscape: Landscape) -> Iterator[Change]
     yield title, _with_core(estimator, exact.set_params(**shared))
 
 
-def other_costs(own: Outcome, landscape: Landscape) -> Iterator[Change]:
+def other_costs(own: Outcome, fold_cost: FoldCost) -> Iterator[Change]:
     """`own` is the model fitted as well as it can be, so that the cost is all that differs."""
-    problem, footing, objective = own.problem, own.trial.estimator, landscape.objective
+    problem, base, objective = own.problem, own.trial.estimator, fold_cost.objective
     if problem.task == "regression":
-        yield from with_matching_loss(footing, problem)
-        if objective.loss_name != "squared_error" and not landscape.is_network:
-            yield "minimize the squared error", _with_core(footing, Ridge())
+        yield from with_matching_loss(base, problem)
+        if objective.loss_name != "squared_error" and not fold_cost.is_network:
+            yield "minimize the squared error", _with_core(base, Ridge())
         return
     if tested := OutOfFold.of(own):
-        yield from with_class_weights(footing, tested)
+        yield from with_class_weights(base, tested)
     strength = _inverse(objective.l2 * objective.total) if objective.l2 else 1.0
-    weights = getattr(landscape.model, "class_weight", None)
+    weights = getattr(fold_cost.model, "class_weight", None)
     if objective.loss_name != "log_loss":
         logistic = LogisticRegression(**penalty_setting(1 / strength), class_weight=weights, max_iter=LONGER)
-        yield "minimize the log loss", _with_core(footing, logistic)
-    elif not landscape.is_network and problem.metric.needs != "probabilities":
+        yield "minimize the log loss", _with_core(base, logistic)
+    elif not fold_cost.is_network and problem.metric.needs != "probabilities":
         # The hinge is steeper than the log loss, so the same pull on the weights takes a smaller C.
         svm = LinearSVC(C=float(setting(strength / 4)), class_weight=weights, loss="hinge", random_state=problem.seed)
-        yield "minimize the hinge loss, as a linear SVM", _with_core(footing, svm)
+        yield "minimize the hinge loss, as a linear SVM", _with_core(base, svm)
 
 
 def _inverse(strength: float) -> float:

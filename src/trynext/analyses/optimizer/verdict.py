@@ -22,7 +22,7 @@ WORTH_MENTIONING = 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class ComparedFit:
     """`cost` is the model's own J at this fit's weights, and `rescaled` the least J at any multiple of them.
 
     `gain` is over the model, less the luck of being one of several. It is None where either has no score.
@@ -45,11 +45,11 @@ class Ruling:
     """`by` is the fit that the verdict rests on."""
 
     verdict: Verdict
-    by: Contender | None
+    by: ComparedFit | None
     summary: str
 
 
-def is_better(own: Contender, other: Contender) -> bool:
+def is_better(own: ComparedFit, other: ComparedFit) -> bool:
     if other.gain is None:
         return False
     least = 0 if other.role == "your rival" else WORTH_MENTIONING * own.outcome.shortfall
@@ -60,7 +60,7 @@ def is_lower(cost: float, than: float) -> bool:
     return cost < than * (1 - LOWER)
 
 
-def rule(own: Contender, others: Sequence[Contender], convex: bool) -> Ruling:
+def rule(own: ComparedFit, others: Sequence[ComparedFit], convex: bool) -> Ruling:
     placed = [each for each in others if each.outcome.ok and np.isfinite(each.cost)]
     finished = [each for each in placed if each.role == "finished" and is_lower(each.cost, own.cost)]
     if not own.outcome.ok:
@@ -84,7 +84,7 @@ def rule(own: Contender, others: Sequence[Contender], convex: bool) -> Ruling:
     return Ruling("wrong_objective", winner, _wrong(own, winner, best))
 
 
-def _cut_short(own: Contender, finished: Contender) -> bool:
+def _cut_short(own: ComparedFit, finished: ComparedFit) -> bool:
     harmless = finished.gain is not None and finished.gain.high >= 0
     return own.outcome.stopped_early and finished.cost < own.cost * (1 - FAR_ABOVE) and harmless
 
@@ -93,13 +93,13 @@ def cost_words(cost: float) -> str:
     return f"{cost:,.0f}" if 1e4 <= cost < 1e15 else f"{cost:.4g}"
 
 
-def _scores(own: Contender, other: Contender) -> str:
+def _scores(own: ComparedFit, other: ComparedFit) -> str:
     gain = f", a change of {other.gain.signed(other.outcome.score)}" if other.gain else ""
     label = own.outcome.problem.metric.label
     return f"{label} goes from {number(own.outcome.score)} to {number(other.outcome.score)}{gain}"
 
 
-def _unfinished(own: Contender, by: Contender) -> str:
+def _unfinished(own: ComparedFit, by: ComparedFit) -> str:
     cost = by.cost if by.role == "finished" else by.rescaled
     advice = "Fix the optimizer before you change the cost."
     if not is_better(own, by):
@@ -110,7 +110,7 @@ def _unfinished(own: Contender, by: Contender) -> str:
     )
 
 
-def _wrong(own: Contender, winner: Contender, finished: Contender | None) -> str:
+def _wrong(own: ComparedFit, winner: ComparedFit, finished: ComparedFit | None) -> str:
     side = "though its weights have a higher cost" if winner.cost > own.cost else "and its cost is no higher"
     longer = "Training longer does not lower J" if finished is None else "Training longer gains far less"
     return (
@@ -119,7 +119,7 @@ def _wrong(own: Contender, winner: Contender, finished: Contender | None) -> str
     )
 
 
-def _healthy(own: Contender, finished: Sequence[Contender], closest: Contender | None) -> str:
+def _healthy(own: ComparedFit, finished: Sequence[ComparedFit], closest: ComparedFit | None) -> str:
     words = f"Training longer does not lower the cost, J = {cost_words(own.cost)}"
     if finished:
         fall = 1 - min(each.cost for each in finished) / own.cost

@@ -12,6 +12,7 @@ from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.result import Result
 from trynext.display.words import listing, number
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.stats.estimate import Estimate
 from trynext.store import log
 from trynext.store.place import folder_of
@@ -76,15 +77,16 @@ class Comparison(Result):
                     "The report of improve sets its result beside the model that it started from."
                 )
             elif "folds" in differs:
+                settings = listing(map(keyword, ("random_state", "cv", "groups", "time")))
                 reasons.append(
-                    "Their folds differ. Give both the same --seed, --folds, --group and --time. "
-                    "Closing a leak also changes the folds."
+                    f"Their folds differ. Give both the same {settings}. Closing a leak also changes the folds."
                 )
             if "weights" in differs:
-                reasons.append("Their rows have different weights. Give both the same --weight.")
+                reasons.append(f"Their rows have different weights. Give both the same {keyword('sample_weight')}.")
         if "scoring" in differs:
             how = f"{a.scoring} and {b.scoring}" if a.scoring != b.scoring else "another class, stake or scorer"
-            reasons.append(f"They use different scores: {how}. Give both the same --scoring and --positive.")
+            settings = listing(map(keyword, ("scoring", "positive")))
+            reasons.append(f"They use different scores: {how}. Give both the same {settings}.")
         return reasons
 
     @property

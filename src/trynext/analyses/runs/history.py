@@ -16,25 +16,12 @@ from trynext.store import log
 from trynext.store.place import folder_of
 
 _COLUMNS = [
-    "run",
-    "time",
-    "command",
-    "data",
-    "rows",
-    "model",
-    "scoring",
-    "score",
-    "low",
-    "high",
-    "verdict",
-    "note",
-    "settings",
-    "fingerprint",
-    "folds",
+    *("run", "time", "command", "data", "rows", "model", "scoring", "score", "low", "high"),
+    *("verdict", "note", "settings", "fingerprint", "folds"),
 ]
 _SHOWN = ["run", "time", "command", "data", "model", "scoring", "score", "verdict", "note"]
 # Of a fingerprint, this much tells one table from another at a glance.
-_GLANCE = 8
+_FINGERPRINT_CHARACTERS = 8
 
 
 def history(store: bool | str | os.PathLike[str] = True, *, last: int | None = None) -> "RunHistory":
@@ -83,6 +70,6 @@ def table_of(runs: Mapping[int, log.Run]) -> pd.DataFrame:
     for number, run in runs.items():
         score = run.score
         found: dict[str, object] = {"run": number, "score": score.value, "low": score.low, "high": score.high}
-        found |= {"fingerprint": run.digests["data"][:_GLANCE], "folds": len(run.measurement.scores)}
+        found |= {"fingerprint": run.digests["data"][:_FINGERPRINT_CHARACTERS], "folds": len(run.measurement.scores)}
         rows.append([found[name] if name in found else getattr(run, name) for name in _COLUMNS])
     return pd.DataFrame(rows, columns=_COLUMNS)

@@ -1,7 +1,7 @@
 """What is particular to data in time: the season, the naive baselines, and error as time passes."""
 
-from trynext.analyses.timeline.frequency import Frequency, rhythm_of
+from trynext.analyses.timeline.frequency import Frequency, frequency_of
 from trynext.analyses.timeline.in_advance import Assumptions
-from trynext.analyses.timeline.result import NOT_A_FORECAST, Timeline, timeline
+from trynext.analyses.timeline.result import Timeline, not_a_forecast, timeline
 
-__all__ = ["NOT_A_FORECAST", "Assumptions", "Frequency", "Timeline", "rhythm_of", "timeline"]
+__all__ = ["Assumptions", "Frequency", "Timeline", "frequency_of", "not_a_forecast", "timeline"]

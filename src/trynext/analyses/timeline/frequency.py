@@ -55,7 +55,7 @@ class Frequency:
         return f"the same point in the last {season}-step season"
 
 
-class Keys(NamedTuple):
+class RowKeys(NamedTuple):
     """What places a row: the columns of X that hold its time and its series, and the number of its series."""
 
     time: Any
@@ -63,19 +63,19 @@ class Keys(NamedTuple):
     codes: np.ndarray
 
 
-def keys_of(problem: Problem) -> Keys:
+def keys_of(problem: Problem) -> RowKeys:
     clock = problem.clock
     assert clock is not None
     time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, clock)
     if problem.series is None:
-        return Keys(time, *_slots(problem, clock, np.zeros(problem.rows, dtype=int), time))
+        return RowKeys(time, *_slots(problem, clock, np.zeros(problem.rows, dtype=int), time))
     if (name := problem.roles.get("series", _column_of_series(problem))) is None:
-        return Keys(time, (), problem.series)
+        return RowKeys(time, (), problem.series)
     slots, codes = _slots(problem, clock, problem.series, time)
-    return Keys(time, (name, *slots), codes)
+    return RowKeys(time, (name, *slots), codes)
 
 
-def is_time_series(problem: Problem, keys: Keys) -> bool:
+def is_time_series(problem: Problem, keys: RowKeys) -> bool:
     """Whether each series has one row for each step, so that "one step ahead" means something.
 
     Bookings, loans and other events merely have dates: many share one, or they come at uneven times.
@@ -84,11 +84,13 @@ def is_time_series(problem: Problem, keys: Keys) -> bool:
     assert clock is not None
     if _repeated(keys.codes, clock) > MAX_ALIKE:
         return False
-    gaps = np.diff(np.unique(clock.ticks))
-    return problem.series is not None or np.isclose(gaps, clock.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
+    intervals = np.diff(np.unique(clock.ticks))
+    return (
+        problem.series is not None or np.isclose(intervals, clock.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
+    )
 
 
-def rhythm_of(problem: Problem, keys: Keys | None = None) -> Frequency:
+def frequency_of(problem: Problem, keys: RowKeys | None = None) -> Frequency:
     clock = problem.clock
     assert clock is not None
     time, series, codes = keys or keys_of(problem)

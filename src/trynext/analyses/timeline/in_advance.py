@@ -8,12 +8,13 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.timeline.frequency import Keys, keys_of
+from trynext.analyses.timeline.frequency import RowKeys, keys_of
 from trynext.data.frames import Features, take
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
+from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.time_index import TimeIndex
@@ -46,7 +47,7 @@ class Assumptions:
         return {"ahead": self.ahead, "columns_unknown": plain(self.columns_unknown)}
 
 
-def with_columns_unknown(outcomes: Sequence[Outcome], keys: Keys) -> list[Outcome]:
+def with_columns_unknown(outcomes: Sequence[Outcome], keys: RowKeys) -> list[Outcome]:
     """Each model, fitted and scored on the same folds with the other columns as they were one horizon earlier.
 
     Unlike dropping them, that keeps what is known all the same: a shop's size, the day of the week, the last price.
@@ -63,7 +64,7 @@ def with_columns_unknown(outcomes: Sequence[Outcome], keys: Keys) -> list[Outcom
 
 def assumptions(clock: TimeIndex, columns_unknown: Mapping[str, Outcome]) -> str:
     """What a forecast's scores assume. `columns_unknown` has the outcomes of `with_columns_unknown`, by name."""
-    default = "" if clock.declared else " (set that with --horizon)"
+    default = "" if clock.declared else f" (set that with {keyword('horizon')})"
     words = f"Scores are for forecasts {clock.ahead} ahead{default}"
     if not columns_unknown:
         return f"{words}."

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.timeline.frequency import Frequency, Keys, is_time_series, keys_of, rhythm_of
+from trynext.analyses.timeline.frequency import Frequency, RowKeys, frequency_of, is_time_series, keys_of
 from trynext.analyses.timeline.in_advance import assumptions, with_columns_unknown
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Chart, Line
@@ -16,15 +16,20 @@ from trynext.display.words import number, percent
 from trynext.engine.in_time import needs_times
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
+from trynext.keywords import keyword
 from trynext.problem.time_index import TimeIndex
 
-NOT_A_FORECAST = (
-    "The rows have times, but are not a series with one row for each step. Models were trained on earlier rows and "
-    "tested on later ones, and none was given recent targets. If you will know those when you predict, say how far "
-    "ahead you predict with --horizon, and lags are tried too."
-)
 _PERIODS = 40
 _MIN_ROWS_A_PERIOD = 5
+
+
+def not_a_forecast() -> str:
+    """The note for rows that have times but are not a series."""
+    return (
+        "The rows have times, but are not a series with one row for each step. Models were trained on earlier rows and "
+        "tested on later ones, and none was given recent targets. If you will know those when you predict, say how far "
+        f"ahead you predict with {keyword('horizon')}, and lags are tried too."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +41,7 @@ class Timeline:
     """
 
     model: Outcome
-    keys: Keys
+    keys: RowKeys
     frequency: Frequency | None = None
     baselines: Mapping[str, Outcome] = field(default_factory=dict)
     columns_unknown: Sequence[Outcome] = ()
@@ -95,7 +100,7 @@ class Timeline:
     def sections(self, step: Outcome | None, older_rows: str | None) -> list[Block]:
         """`step` is the outcome of the first step."""
         models = {"your model": self.model} | ({"step 1": step} if step else {})
-        blocks: list[Block] = [self._table(models) if self.frequency else Text(NOT_A_FORECAST)]
+        blocks: list[Block] = [self._table(models) if self.frequency else Text(not_a_forecast())]
         blocks += [Text(words) for words in (self._margin(step), older_rows, self._unplaced()) if words]
         return [Section("Over time", [*blocks, *self._chart(models)])]
 
@@ -103,7 +108,7 @@ class Timeline:
         outcomes = {**models, **self.baselines}
         scores = [str(outcome.estimate) for outcome in outcomes.values()]
         table = pd.DataFrame({f"forecast {self.clock.ahead} ahead": list(outcomes), "score (90% interval)": scores})
-        caption = "A forecast may use the targets that are at least that old. Change that with --horizon."
+        caption = f"A forecast may use the targets that are at least that old. Change that with {keyword('horizon')}."
         if self.columns_unknown:
             # The naive forecasts read no other column, so their scores stay the same.
             unknown = dict(zip(models, self.columns_unknown, strict=False)) | dict(self.baselines)
@@ -166,7 +171,7 @@ def timeline(model: Outcome) -> Timeline | None:
     keys = keys_of(problem)
     if not (problem.clock.declared or is_time_series(problem, keys)):
         return Timeline(model, keys)
-    frequency = rhythm_of(problem, keys)
+    frequency = frequency_of(problem, keys)
     naive = {words: Trial(each) for words, each in frequency.baselines(problem.task).items()}
     outcomes = run(problem, list(naive.values()), "Naive forecasts")
     scored = [(words, outcomes[trial]) for words, trial in naive.items() if outcomes[trial].ok]

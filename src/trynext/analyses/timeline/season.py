@@ -18,7 +18,7 @@ MAX_MULTIPLE = 8
 # long one that leaves less than this share of its own.
 RIPPLE = 0.5
 MIN_SEASONS = 3
-_CLEAR = 3.0
+_STANDARD_ERRORS = 3.0
 _ROUNDING = 1e-9
 _MAX_STEPS = 20_000
 _MAX_CELLS = 400_000
@@ -26,42 +26,42 @@ _MAX_CELLS = 400_000
 
 def season_of(history: History, step: float, likely: int | None) -> int | None:
     """The season in steps, if there is a clear one. `likely` is the calendar's, which needs less evidence."""
-    gaps, pairs = _squared_gaps(_grid(history, step))
-    if found := _clearest(gaps, pairs):
+    variogram, pairs = _variogram(_grid(history, step))
+    if found := _clearest(variogram, pairs):
         return found
-    if likely is None or 2 * likely > len(gaps):
+    if likely is None or 2 * likely > len(variogram):
         return None
-    needed = max(MIN_DIP, _CLEAR / max(pairs[likely], 1) ** 0.5)
-    return likely if gaps[likely] < (1 - needed) * _around(gaps, likely, likely) else None
+    needed = max(MIN_DIP, _STANDARD_ERRORS / max(pairs[likely], 1) ** 0.5)
+    return likely if variogram[likely] < (1 - needed) * _around(variogram, likely, likely) else None
 
 
-def _around(gaps: np.ndarray, at: Any, season: Any) -> Any:
+def _around(variogram: np.ndarray, at: Any, season: Any) -> Any:
     """Half a season to either side. A trend tilts the curve, so the two sides count together."""
-    return (gaps[at - season // 2] + gaps[at + season // 2]) / 2
+    return (variogram[at - season // 2] + variogram[at + season // 2]) / 2
 
 
-def _clearest(gaps: np.ndarray, pairs: np.ndarray) -> int | None:
-    lags = np.arange(2, min(len(gaps) // MIN_SEASONS, (len(gaps) - 2) * 2 // 5) + 1)
+def _clearest(variogram: np.ndarray, pairs: np.ndarray) -> int | None:
+    lags = np.arange(2, min(len(variogram) // MIN_SEASONS, (len(variogram) - 2) * 2 // 5) + 1)
     # Neighboring values move together, so what counts as evidence is whole seasons more than pairs.
-    needed = np.maximum(MIN_DIP, np.sqrt(np.maximum(_CLEAR**2, 2 * lags) / np.maximum(pairs[lags], 1)))
+    needed = np.maximum(MIN_DIP, np.sqrt(np.maximum(_STANDARD_ERRORS**2, 2 * lags) / np.maximum(pairs[lags], 1)))
 
     def dips(at: np.ndarray) -> np.ndarray:
-        return gaps[at] < (1 - needed) * _around(gaps, at, lags)
+        return variogram[at] < (1 - needed) * _around(variogram, at, lags)
 
-    lowest = gaps[lags] <= minimum_filter1d(np.nan_to_num(gaps, nan=np.inf), 3)[lags]
+    lowest = variogram[lags] <= minimum_filter1d(np.nan_to_num(variogram, nan=np.inf), 3)[lags]
     # A wandering series dips once by chance, but not again at twice the lag.
     lags = lags[lowest & dips(lags) & dips(2 * lags)]
     if not len(lags):
         return None
     short = lags <= MAX_MULTIPLE * lags[0]
-    left = gaps[lags[short]].min()
-    ripple = left > RIPPLE * np.nanmean(gaps[1 : lags[short].max() + 1])
-    lags = lags[short | (ripple & (gaps[lags] < RIPPLE * left))]
-    best = lags[gaps[lags].argmin()]
-    slack = LONGER_BY + _CLEAR / pairs[best] ** 0.5
-    good = lags[gaps[lags] <= (1 + slack) * gaps[best] + 1e-9 * np.nanmax(gaps)]
+    left = variogram[lags[short]].min()
+    ripple = left > RIPPLE * np.nanmean(variogram[1 : lags[short].max() + 1])
+    lags = lags[short | (ripple & (variogram[lags] < RIPPLE * left))]
+    best = lags[variogram[lags].argmin()]
+    slack = LONGER_BY + _STANDARD_ERRORS / pairs[best] ** 0.5
+    good = lags[variogram[lags] <= (1 + slack) * variogram[best] + 1e-9 * np.nanmax(variogram)]
     near = good[good < 1.5 * good[0]]
-    return int(near[gaps[near].argmin()])
+    return int(near[variogram[near].argmin()])
 
 
 def _grid(history: History, step: float) -> np.ndarray:
@@ -84,7 +84,7 @@ def _centered(grid: np.ndarray) -> np.ndarray:
     return grid - np.nansum(grid, axis=1, keepdims=True) / np.maximum(np.isfinite(grid).sum(axis=1, keepdims=True), 1)
 
 
-def _squared_gaps(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _variogram(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each lag, the mean squared difference between values that far apart, and how many pairs there are."""
     size = next_fast_len(2 * grid.shape[1])
     filled = np.nan_to_num(grid)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import row_norms
 
-from trynext.analyses.optimizer.landscape import Landscape, fitted_core
+from trynext.analyses.optimizer.fold_cost import FoldCost, fitted_core
 from trynext.analyses.optimizer.rivals import continued
 from trynext.display.words import setting
 from trynext.engine.run import run
@@ -21,23 +21,24 @@ SHOWN_ITERATIONS = 64
 MULTIPLES = (0.001, 0.01, 0.1, 1, 10, 100)
 _USUAL_NETWORK_RATE = 0.01
 # A rate is right if it ends within this share of the best rate's cost, or of the way down to it.
-NEAR, NEAR_OF_THE_WAY = 0.1, 0.01
+NEAR = 0.1
+NEAR_OF_THE_WAY = 0.01
 SEEDS = 5
 
 
 @dataclass(frozen=True)
-class Tracer:
+class CostTracer:
     """Fits on the landscape's fold, with `trial`'s rows."""
 
-    landscape: Landscape
+    fold_cost: FoldCost
     trial: Trial
 
     def fit(self, estimators: Sequence[Estimator], title: str) -> list[Outcome]:
-        trials = [replace(self.trial, estimator=each, folds=(self.landscape.fold,)) for each in estimators]
-        return list(run(self.landscape.problem, trials, title).values())
+        trials = [replace(self.trial, estimator=each, folds=(self.fold_cost.fold,)) for each in estimators]
+        return list(run(self.fold_cost.problem, trials, title).values())
 
     def model(self, outcome: Outcome) -> Estimator:
-        return fitted_core(outcome.fits[self.landscape.fold].fitted)
+        return fitted_core(outcome.fits[self.fold_cost.fold].fitted)
 
     def iterations(self, outcome: Outcome) -> int:
         done = getattr(self.model(outcome), "n_iter_", None) if outcome.ok else None
@@ -53,7 +54,7 @@ class Tracer:
             return pd.DataFrame({"iteration": np.arange(1, done + 1), "cost": model.loss_curve_})
         stops = [stop for stop in (2**power for power in range(done.bit_length())) if stop < done]
         cut = self.fit([with_settings(outcome.trial.estimator, max_iter=stop) for stop in stops], "Tracing the cost")
-        costs = [self.landscape.cost(each) for each in (*cut, outcome)] if done else []
+        costs = [self.fold_cost.cost(each) for each in (*cut, outcome)] if done else []
         return pd.DataFrame({"iteration": [*stops, done][: len(costs)], "cost": costs})
 
     def onward(self, own: Outcome) -> pd.DataFrame:
@@ -64,7 +65,7 @@ class Tracer:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class RateSweep:
     """`table` has each `rate`, the `cost` that it ends at, its `judgement`, and whether it is `yours`."""
 
     name: str
@@ -76,7 +77,7 @@ class Sweep:
         return float(self.table["rate"][self.table["cost"].idxmin()])
 
 
-def sweep(tracer: Tracer, estimator: Estimator) -> Sweep | None:
+def sweep(tracer: CostTracer, estimator: Estimator) -> RateSweep | None:
     """The model at other learning rates, for as many iterations as it has."""
     own = core(estimator).get_params(deep=False)
     name = next((name for name in ("learning_rate_init", "eta0", "learning_rate") if name in own), None)
@@ -85,31 +86,30 @@ def sweep(tracer: Tracer, estimator: Estimator) -> Sweep | None:
     # SGD's "optimal" schedule takes no rate.
     fixed: dict[str, Any] = {"learning_rate": "constant"} if own["learning_rate"] == "optimal" else {}
     yours = None if fixed or own[name] == "auto" else float(own[name])
-    suited = 10 ** np.round(np.log10(_suited_rate(tracer.landscape)))
+    suited = 10 ** np.round(np.log10(_suited_rate(tracer.fold_cost)))
     rates = sorted({float(setting(float(suited * multiple))) for multiple in MULTIPLES} | ({yours} if yours else set()))
     outcomes = tracer.fit(
         [with_settings(estimator, **fixed, **{name: rate}) for rate in rates], "Trying learning rates"
     )
-    costs = np.array([tracer.landscape.cost(outcome) for outcome in outcomes])
+    costs = np.array([tracer.fold_cost.cost(outcome) for outcome in outcomes])
     costs[np.isnan(costs)] = np.inf
     if not np.isfinite(costs).any():
         return None
-    table = pd.DataFrame({"rate": rates, "cost": costs, "judgement": _judged(tracer.landscape, costs)})
+    table = pd.DataFrame({"rate": rates, "cost": costs, "judgement": _judged(tracer.fold_cost, costs)})
     histories = {rate: tracer.history(outcome) for rate, outcome in zip(rates, outcomes, strict=True) if outcome.ok}
-    return Sweep(name, table.assign(yours=table["rate"] == yours), histories)
+    return RateSweep(name, table.assign(yours=table["rate"] == yours), histories)
 
 
-def _suited_rate(landscape: Landscape) -> float:
-    if landscape.is_network:
+def _suited_rate(fold_cost: FoldCost) -> float:
+    if fold_cost.is_network:
         return _USUAL_NETWORK_RATE
-    X = landscape.prepared.train
-    lengths = row_norms(X.astype(float) if hasattr(X, "nnz") else np.asarray(X, dtype=float), squared=True)
-    return getattr(landscape.model, "safe_rate_", None) or 0.1 / (1 + float(lengths.mean()))
+    lengths = row_norms(fold_cost.training_matrix, squared=True)
+    return getattr(fold_cost.model, "safe_rate_", None) or 0.1 / (1 + float(lengths.mean()))
 
 
-def _judged(landscape: Landscape, costs: np.ndarray) -> list[str]:
+def _judged(fold_cost: FoldCost, costs: np.ndarray) -> list[str]:
     """The costs are in order of rising rate."""
-    objective, best = landscape.objective, int(costs.argmin())
+    objective, best = fold_cost.objective, int(costs.argmin())
     start = objective.at_constant(0)
     plain = min(start, objective.at_constant(float(objective.targets.mean())))
     near = costs <= costs[best] + max(NEAR * costs[best], NEAR_OF_THE_WAY * (plain - costs[best]))
@@ -119,14 +119,14 @@ def _judged(landscape: Landscape, costs: np.ndarray) -> list[str]:
     ).tolist()
 
 
-def seeds(tracer: Tracer, estimator: Estimator) -> pd.DataFrame:
+def seeds(tracer: CostTracer, estimator: Estimator) -> pd.DataFrame:
     """A network's cost has many minima, and its random start decides which one it finds. Its own seed is first."""
-    if not tracer.landscape.is_network:
+    if not tracer.fold_cost.is_network:
         return pd.DataFrame(columns=["seed", "cost", "score"])
     own = core(estimator).random_state
     chosen = [own + step for step in range(SEEDS)] if isinstance(own, int) else list(range(SEEDS))
     outcomes = tracer.fit([with_settings(estimator, random_state=seed) for seed in chosen], "Trying other starts")
     rows = [
-        (seed, tracer.landscape.cost(each), each.score) for seed, each in zip(chosen, outcomes, strict=True) if each.ok
+        (seed, tracer.fold_cost.cost(each), each.score) for seed, each in zip(chosen, outcomes, strict=True) if each.ok
     ]
     return pd.DataFrame(rows, columns=["seed", "cost", "score"])

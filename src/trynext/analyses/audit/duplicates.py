@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.spatial import KDTree
+from sklearn.metrics import pairwise_distances
 
-from trynext.analyses.audit.case import Case, Evidence, codes_of, gaps_in
-from trynext.analyses.audit.near_copies import near_copies
-from trynext.analyses.audit.recut import kept_together, purged
+from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
+from trynext.analyses.audit.resplit import kept_together, linked_sets, purged
 from trynext.analyses.finding import Finding
 from trynext.display.words import count, percent
+from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
 # A model that memorizes gets such rows for nothing, so this is also the share of its error that they hide.
@@ -19,30 +21,40 @@ MIN_SHARE = 0.05
 CHANCE = 0.02
 # Rows that are equal by chance differ in their targets. This is the most that copies do, as a share of any two rows.
 MAX_DISAGREEMENT = 0.4
+# In fewer dimensions, some rows lie very close together by chance.
+MIN_MEASURES = 4
+MIN_VALUES = 50
+# A near copy is this much closer than the row's tenth neighbor, in the columns that are measurements.
+CLOSENESS = 0.06
+NEIGHBOR = 10
+# Real tables hold some near twins, so it takes more of them than of exact copies.
+MIN_NEAR_SHARE = 0.15
+_SCREENED = 100
+_MAX_MEASURES = 12
 
 
-def check(case: Case) -> Evidence:
+def check(case: Case) -> CheckResult:
     problem = case.problem
     sets, copied = _exact_copies(case)
     noun, share = "copy", _share_across(problem, sets, copied)
     equal = problem.rows - sets.max() - 1
-    if share < MIN_SHARE and (near := near_copies(case)) is not None:
+    if share < MIN_SHARE and (near := _near_copies(case)) is not None:
         noun, sets, copied = "near copy", near, np.bincount(near)[near] > 1
         share = _share_across(problem, sets, copied)
     if share < MIN_SHARE:
         few = f"{count(equal, 'row')} equal to an earlier one: chance, on one side of each split, or too few to matter."
-        return Evidence(remark=few if equal else "No two rows are equal.")
+        return CheckResult(remark=few if equal else "No two rows are equal.")
     repeats = np.flatnonzero(pd.Series(sets).duplicated().to_numpy() & copied)
     summary = (
         f"{len(repeats):,} of the {problem.rows:,} rows are a {noun} of an earlier row, beyond what chance gives, "
         f"so {percent(share)} of the test rows were seen in training."
     )
     free = problem.groups is None and problem.clock is None
-    return Evidence(
+    return CheckResult(
         Finding("duplicates", summary, rows=problem.positions[repeats].tolist()),
         replace(kept_together(problem, sets), groups=sets) if free else purged(problem, sets),
         way_out="Remove the copies, or make them only after splitting. If new rows really repeat old ones, "
-        "use --keep duplicates.",
+        f"use {keyword('keep', ['duplicates'])}.",
     )
 
 
@@ -84,7 +96,7 @@ def _rarity(case: Case, name: object, codes: np.ndarray) -> np.ndarray:
     """
     shares = np.bincount(codes)[codes] / len(codes)
     distinctive = case.kinds[name] == "text" or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
-    return -np.log(shares) * (3 if distinctive else 1) * ~gaps_in(case.frame[name])
+    return -np.log(shares) * (3 if distinctive else 1) * ~is_missing(case.frame[name])
 
 
 def _sparse_keys(X: sparse.spmatrix, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -99,3 +111,30 @@ def _targets_agree(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> bo
     earlier = values.groupby(sets[copied]).shift().dropna()
     by_chance = 1 - np.square(pd.Series(problem.target.values).value_counts(normalize=True)).sum()
     return bool((earlier != values[earlier.index]).mean() <= MAX_DISAGREEMENT * by_chance)
+
+
+def _near_copies(case: Case) -> np.ndarray | None:
+    """A number shared by the rows that lie together and have one target, if there are many such rows."""
+    head = case.frame.head(20 * MIN_VALUES)
+    floats = (name for name, kind in case.kinds.items() if kind == "number" and head[name].dtype.kind == "f")
+    names = [name for name in floats if head[name].nunique() >= max(MIN_VALUES, len(head) / 3)][:_MAX_MEASURES]
+    if len(names) < MIN_MEASURES or case.problem.frame is None:
+        return None
+    # Ranks, so that the bulk of a skewed column does not pass for one point.
+    points = pd.DataFrame({name: floats_of(case.frame[name]) for name in names}).rank(pct=True).fillna(0.5).to_numpy()
+    asked = case.rng().permutation(len(points))[:_SCREENED]
+    nearest = np.array(
+        [np.sort(np.partition(row, NEIGHBOR)[: NEIGHBOR + 1]) for row in pairwise_distances(points[asked], points)]
+    )
+    radius = CLOSENESS * np.median(nearest[:, -1])
+    if (nearest[:, 1] < CLOSENESS * nearest[:, -1]).mean() < MIN_NEAR_SHARE:
+        return None
+    distances, others = KDTree(points).query(points, NEIGHBOR, distance_upper_bound=radius)
+    rows, places = np.nonzero(np.isfinite(distances))
+    others, values = others[rows, places], case.problem.target.values
+    alike = np.abs(values[rows] - values[others]) <= (
+        CLOSENESS * values.std() if case.problem.task == "regression" else 0
+    )
+    if alike[rows != others].sum() <= 0.9 * (rows != others).sum():
+        return None
+    return linked_sets(rows[alike], others[alike], len(points))

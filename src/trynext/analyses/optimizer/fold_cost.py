@@ -1,6 +1,7 @@
 """A model's own cost on the training rows of one fold, at its weights or at those of any other fit."""
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize_scalar
 from scipy.special import logit
 from sklearn.base import is_classifier
@@ -32,7 +33,7 @@ def fitted_core(fitted: Estimator) -> Estimator:
     return fitted_core(inner[0]) if inner else fitted
 
 
-class Landscape:
+class FoldCost:
     """`home` is an outcome of the model with its fitted estimators kept."""
 
     def __init__(self, home: Outcome, fold: int) -> None:
@@ -50,6 +51,11 @@ class Landscape:
     @property
     def is_network(self) -> bool:
         return hasattr(self.model, "coefs_")
+
+    @property
+    def training_matrix(self) -> Features:
+        X = self.prepared.train
+        return X.astype(float, copy=False) if sparse.issparse(X) else np.asarray(X, dtype=float)
 
     def cost(self, outcome: Outcome) -> float:
         """J at that fit's weights: infinite if it failed, and NaN if it has none that this model could take."""
@@ -94,7 +100,7 @@ class Landscape:
         weights = np.atleast_2d(coef.toarray() if hasattr(coef, "toarray") else coef)
         if weights.shape != (outputs.shape[1], np.shape(self.prepared.train)[1]):
             return None
-        rest = outputs - _numbers(self.prepared.train) @ weights.T
+        rest = outputs - self.training_matrix @ weights.T
         intercept = rest.mean(axis=0)
         held = np.abs(rest - intercept * self._has_intercept).max() <= 1e-4 * (1 + np.abs(outputs).max())
         return Point(outputs, weights.ravel(), intercept) if held else None
@@ -123,13 +129,9 @@ class Landscape:
         elif hasattr(fitted, "decision_function") and not hasattr(split(fitted)[1], "threshold"):
             outputs = fitted.decision_function(X)
         elif hasattr(fitted, "predict_proba") and not hasattr(split(fitted)[1], "threshold"):
-            chances = np.clip(fitted.predict_proba(X).astype(float), 1e-15, 1 - 1e-15)
-            outputs = logit(chances[:, 1]) if chances.shape[1] == 2 else np.log(chances)
+            probabilities = np.clip(fitted.predict_proba(X).astype(float), 1e-15, 1 - 1e-15)
+            outputs = logit(probabilities[:, 1]) if probabilities.shape[1] == 2 else np.log(probabilities)
         else:
             return None
         outputs = np.asarray(outputs, dtype=float).reshape(len(outputs), -1)
         return outputs if np.isfinite(outputs).all() else None
-
-
-def _numbers(X: Features) -> Features:
-    return X if hasattr(X, "nnz") else np.asarray(X, dtype=float)

@@ -29,14 +29,14 @@ _FOLDS = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
+class Response:
     """The target of some rows as a matrix: one column for a number or for two classes, else one for each class."""
 
     values: np.ndarray
     scale: Literal["number", "rank", "binary", "classes"]
 
     @classmethod
-    def of(cls, target: Target, rows: np.ndarray, ranked: bool = False) -> "Aim":
+    def of(cls, target: Target, rows: np.ndarray, ranked: bool = False) -> "Response":
         values = target.values[rows]
         if target.task == "regression":
             return cls((rankdata(values) if ranked else values)[:, None], "rank" if ranked else "number")
@@ -50,24 +50,24 @@ class Aim:
     def centered(self) -> np.ndarray:
         return self.values - self.values.mean(axis=0)
 
-    def missed(self, guess: np.ndarray) -> float:
+    def unexplained(self, predicted: np.ndarray) -> float:
         """The share of the target's variance that this guess leaves."""
-        return float(np.square(self.values - guess).sum() / max(np.square(self.centered).sum(), 1e-300))
+        return float(np.square(self.values - predicted).sum() / max(np.square(self.centered).sum(), 1e-300))
 
-    def error(self, guess: np.ndarray) -> float:
+    def error(self, predicted: np.ndarray) -> float:
         """0 for a perfect guess and 1 for a useless one, by R², ROC AUC or accuracy."""
         if self.scale == "binary":
-            ranks, hit = np.unique(guess[:, 0], return_inverse=True)[1], self.values[:, 0]
+            ranks, hit = np.unique(predicted[:, 0], return_inverse=True)[1], self.values[:, 0]
             return 2 * (1 - roc_auc(np.bincount(ranks, hit), np.bincount(ranks, 1 - hit))[0])
         if self.scale == "classes":
-            return float((guess.argmax(axis=1) != self.values.argmax(axis=1)).mean() / self._chance_error)
-        return self.missed(guess)
+            return float((predicted.argmax(axis=1) != self.values.argmax(axis=1)).mean() / self._chance_error)
+        return self.unexplained(predicted)
 
     @property
     def _chance_error(self) -> float:
         return 1 - self.values.mean(axis=0).max()
 
-    def worded(self, error: float) -> str:
+    def as_score(self, error: float) -> str:
         if self.scale == "classes":
             return f"accuracy {percent(1 - error * self._chance_error)}"
         if self.scale == "binary":
@@ -86,20 +86,20 @@ def sample(target: Target, rng: np.random.Generator, size: int = SAMPLE_ROWS) ->
     return rows[:size]
 
 
-def prepared(X: Features) -> Any:
+def design_matrix(X: Features) -> Any:
     if isinstance(X, pd.DataFrame) and (X.dtypes == "object").any():
         # Cells such as lists, which only the user's own model can read, count as their text.
         X = X.apply(lambda column: column.map(str, na_action="ignore") if infer_dtype(column) == "mixed" else column)
     return Columns().fit_transform(X) if X.shape[1] else np.zeros((X.shape[0], 1))
 
 
-def splits_by(units: np.ndarray) -> list[Split]:
+def grouped_splits(units: np.ndarray) -> list[Split]:
     """Folds that keep the rows of each unit together. Units must be numbered at random."""
     sides = units % _FOLDS
     return [(np.flatnonzero(sides != side), np.flatnonzero(sides == side)) for side in np.unique(sides)]
 
 
-def guesses(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = None) -> list[np.ndarray]:
+def out_of_fold(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = None) -> list[np.ndarray]:
     """Held-out predictions of a line, a forest and their mean. Rows that no split tests are NaN."""
     rows, width = matrix.shape
     models = (
@@ -112,8 +112,8 @@ def guesses(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = N
         ),
     )
     found = [np.full(targets.shape, np.nan) for _ in models]
-    for train, test in splits_by(np.arange(rows)) if splits is None else splits:
+    for train, test in grouped_splits(np.arange(rows)) if splits is None else splits:
         wanted = targets[train] if targets.shape[1] > 1 else targets[train, 0]
-        for model, guess in zip(models, found, strict=True):
-            guess[test] = model.fit(matrix[train], wanted).predict(matrix[test]).reshape(len(test), -1)
+        for model, predicted in zip(models, found, strict=True):
+            predicted[test] = model.fit(matrix[train], wanted).predict(matrix[test]).reshape(len(test), -1)
     return [*found, (found[0] + found[1]) / 2]

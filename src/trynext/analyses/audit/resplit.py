@@ -27,7 +27,7 @@ def _with_splits(problem: Problem, splits: Iterable[list[np.ndarray]]) -> Proble
     return problem.refolded([(train, test) for train, test in splits if len(train) and len(test) > 1])
 
 
-def joined(rows: np.ndarray, others: np.ndarray, size: int) -> np.ndarray:
+def linked_sets(rows: np.ndarray, others: np.ndarray, size: int) -> np.ndarray:
     """A number for each of `size` rows, shared by those that these pairs link."""
     links = sparse.coo_matrix((np.ones(len(rows)), (rows, others)), shape=(size, size))
     return connected_components(links, directed=False)[1]

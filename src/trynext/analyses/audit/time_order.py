@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from trynext.analyses.audit.case import Case, Evidence, floats_of
-from trynext.analyses.audit.names import name_words, names_birth, names_time, names_time_or_duration
-from trynext.analyses.audit.probe import Aim, guesses, prepared
-from trynext.analyses.audit.suspects import line_through
+from trynext.analyses.audit.case import Case, CheckResult, floats_of
+from trynext.analyses.audit.reference_models import Response, design_matrix, out_of_fold
+from trynext.analyses.audit.suspects import linear_fit
 from trynext.analyses.finding import Finding
+from trynext.data.column_names import name_words, names_birth, names_time, names_time_or_duration
 from trynext.data.schema import holds_numbers
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.folds import FOLDS, Split
 from trynext.problem.time_index import TimeIndex, ticks_of
 
@@ -25,31 +26,32 @@ MIN_UNSORTED_MOMENTS = 54
 _CYCLES = {"minute": 60, "hour": 24, "time": 24, "day": 31, "week": 53, "month": 13}
 MIN_MOMENTS = 4
 MIN_ROWS = 100
-_YEARS = (1800, 2200)
+_EARLIEST_YEAR, _LATEST_YEAR = 1800, 2200
 # Seconds since 1970, and dates written as 20240131, are larger than this.
 _EARLIEST_TIMESTAMP = 1e7
-_CLEAR = 3.0
+_STANDARD_ERRORS = 3.0
 _WINDOWS = 4
 # Unbroken stretches spread over the whole time show both slow drift and the likeness of neighbors.
 _STRETCHES = 24
 _ROWS_A_STRETCH = 125
 
 
-def check(case: Case) -> Evidence:
+def check(case: Case) -> CheckResult:
     problem = case.problem
-    name, clock = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_clock(case)
+    name, clock = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_time_index(case)
     if name in case.keep and clock is None:
-        return Evidence(remark=f'Not checked, as you keep "{name}".')
+        return CheckResult(remark=f'Not checked, as you keep "{name}".')
     if clock is None and (gapped := [name for name, ticks in _times(case) if not np.isfinite(ticks).all()]):
-        return Evidence(remark=f'Not checked: "{gapped[0]}" has gaps. If it is the time of each row, use --time.')
+        way_out = f"If it is the time of each row, use {keyword('time')}."
+        return CheckResult(remark=f'Not checked: "{gapped[0]}" has gaps. {way_out}')
     if clock is None:
-        return Evidence(remark="No column looks like the time of each row.")
+        return CheckResult(remark="No column looks like the time of each row.")
     if all(clock.ticks[fold.train].max() <= clock.ticks[fold.test].min() for fold in problem.folds):
-        return Evidence(remark="Every fold is tested on rows that come after its training rows.")
+        return CheckResult(remark="Every fold is tested on rows that come after its training rows.")
     subject = "time" if name is None else f'"{name}"'
     hidden = _hidden_error(case, clock.ticks) if problem.rows >= MIN_ROWS else 0.0
     if hidden < MIN_HIDDEN:
-        return Evidence(remark=f"Earlier rows by {subject} predict later ones about as well as shuffled rows do.")
+        return CheckResult(remark=f"Earlier rows by {subject} predict later ones about as well as shuffled rows do.")
     summary = (
         f"The data changes with {subject}, and the folds mix earlier rows with later ones. On the same test rows, "
         f"a quick model makes clearly less error from shuffled rows than from as many earlier ones."
@@ -60,18 +62,21 @@ def check(case: Case) -> Evidence:
     if problem.clock is None and _may_be_a_duration(case, name):
         doubt = (
             f'The target rises or falls with "{name}", which may be how long something took, or when it happened. '
-            f"If it is when, the folds mix earlier rows with later ones: declare it with --time {name}."
+            f"If it is when, the folds mix earlier rows with later ones: declare it with {keyword('time', name)}."
         )
-        return Evidence(doubt=doubt, alternative=("With folds in that order", in_time))
-    declare = f"Declare it with --time {name}. If you fill in the past rather than predict ahead, use --keep {name}."
-    return Evidence(
+        return CheckResult(doubt=doubt, alternative=("With folds in that order", in_time))
+    declare = (
+        f"Declare it with {keyword('time', name)}. "
+        f"If you fill in the past rather than predict ahead, use {keyword('keep', [name])}."
+    )
+    return CheckResult(
         Finding("time_leak", summary, [] if name is None else [name]),
         in_time,
         way_out="Use a cv that tests on later rows, or leave cv out." if problem.clock else declare,
     )
 
 
-def _likeliest_clock(case: Case) -> tuple[Any, TimeIndex | None]:
+def _likeliest_time_index(case: Case) -> tuple[Any, TimeIndex | None]:
     """The time that the file is sorted by, else the finest one."""
     found = [(name, ticks) for name, ticks in _times(case) if np.isfinite(ticks).all()]
     sorted_by = [(name, ticks) for name, ticks in found if _is_sorted(ticks)]
@@ -121,12 +126,12 @@ def _may_be_a_duration(case: Case, name: Any) -> bool:
     regular = np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.9 and uses.std() < uses.mean() / 4
     if regular or _are_years(ticks) or ticks.min() > _EARLIEST_TIMESTAMP:
         return False
-    aim = Aim.of(case.problem.target, np.arange(len(ticks)), ranked=True)
-    return aim.missed(line_through(rankdata(ticks), aim.values)) < 1 - MIN_HIDDEN / 2
+    response = Response.of(case.problem.target, np.arange(len(ticks)), ranked=True)
+    return response.unexplained(linear_fit(rankdata(ticks), response.values)) < 1 - MIN_HIDDEN / 2
 
 
 def _are_years(ticks: np.ndarray) -> bool:
-    return bool(_YEARS[0] < ticks.min() and ticks.max() < _YEARS[1])
+    return bool(ticks.min() > _EARLIEST_YEAR and ticks.max() < _LATEST_YEAR)
 
 
 def _is_sorted(ticks: np.ndarray) -> bool:
@@ -142,14 +147,17 @@ def _hidden_error(case: Case, ticks: np.ndarray) -> float:
     pairs = list(_paired_splits(case, rows, ticks[rows]))
     if not pairs:
         return 0.0
-    matrix, targets = prepared(case.features(rows)), Aim.of(case.problem.target, rows, ranked=True).values
+    matrix, targets = design_matrix(case.features(rows)), Response.of(case.problem.target, rows, ranked=True).values
     tested = np.concatenate([test for (_, test), _ in pairs])
     ahead, among = (
-        min((np.square(targets - guess)[tested].sum(axis=1) for guess in guesses(matrix, targets, splits)), key=np.mean)
+        min(
+            (np.square(targets - predicted)[tested].sum(axis=1) for predicted in out_of_fold(matrix, targets, splits)),
+            key=np.mean,
+        )
         for splits in zip(*pairs, strict=True)
     )
     gain = ahead - among
-    return float(gain.mean() / ahead.mean()) if gain.mean() > _CLEAR * gain.std() / len(gain) ** 0.5 else 0.0
+    return float(gain.mean() / ahead.mean()) if gain.mean() > _STANDARD_ERRORS * gain.std() / len(gain) ** 0.5 else 0.0
 
 
 def _paired_splits(case: Case, rows: np.ndarray, ticks: np.ndarray) -> Iterator[tuple[Split, Split]]:

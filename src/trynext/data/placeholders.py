@@ -1,7 +1,9 @@
 """Finds the number that a column uses in place of a missing value."""
 
 import numpy as np
+import pandas as pd
 
+_WORDS = frozenset({"?", "-", "--", "n/a", "na", "nan", "null", "missing", "unknown", "-999"})
 _USUAL = frozenset({-1, -9, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))})
 # A stand-in is used more than once, and lies this many times the usual step away from the nearest real value.
 MIN_USES = 3
@@ -11,7 +13,7 @@ MIN_RANGES_APART = 3
 MIN_TIMES_AS_COMMON = 3
 
 
-def stand_in(numbers: np.ndarray) -> float | None:
+def placeholder_number(numbers: np.ndarray) -> float | None:
     """The lowest or highest value, if it recurs and stands far apart. Zero is taken for a real amount."""
     present = numbers[np.isfinite(numbers)]
     levels, uses = np.unique(present, return_counts=True)
@@ -30,6 +32,12 @@ def stand_in(numbers: np.ndarray) -> float | None:
     return None
 
 
-def without_stand_in(numbers: np.ndarray) -> np.ndarray:
-    value = stand_in(numbers)
+def placeholder_word(column: pd.Series) -> str | None:
+    """The most common of the column's values that spell "missing", such as "?" or "N/A"."""
+    values = column.dropna().astype(str).value_counts().index
+    return next((value for value in values if value.strip().lower() in _WORDS), None)
+
+
+def without_placeholder(numbers: np.ndarray) -> np.ndarray:
+    value = placeholder_number(numbers)
     return numbers if value is None else np.where(numbers == value, np.nan, numbers)
