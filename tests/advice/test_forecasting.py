@@ -124,7 +124,7 @@ def test_bookings_get_lags_only_with_a_horizon_and_may_drop_their_older_rows(mon
     dated, forecast = (trynext.diagnose("linear", X, y, time="arrival", horizon=h, n_jobs=1) for h in (None, 2))
     assert not any(forecasts(step.estimator) for step in (*dated.steps, *dated.ruled_out) if step.estimator)
     assert any(isinstance(part, LatestRows) for part in parts(dated.steps[0].estimator))
-    assert "--horizon" in str(dated)
+    assert "horizon=" in str(dated)
     assert (dated.timeline.to_dict()["horizon"], dated.timeline.baselines) == (None, {})
     assert forecasts(forecast.steps[0].estimator)
 

@@ -11,7 +11,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import trynext
 from benchmarks.planted import FAULTS
@@ -302,3 +302,10 @@ def test_only_the_factor_that_was_divided_out_of_the_target_is_dropped():
 def test_cells_that_only_the_users_model_can_read_do_not_stop_the_audit():
     model = make_pipeline(make_column_transformer((StandardScaler(), ["a"])), LinearRegression())
     assert "a" in audit(X.assign(tags=[[row % 7] for row in range(ROWS)]), AMOUNT, model).strongest_columns
+
+
+def test_only_an_id_that_reaches_the_model_is_to_be_dropped():
+    ids = X.assign(row_id=np.arange(ROWS), code=[f"c{row}" for row in range(ROWS)])
+    assert audit(ids, AMOUNT).ways_out["id_column"] == "Drop row_id. This model already leaves out code."
+    own = make_pipeline(make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["code"])), LinearRegression())
+    assert audit(ids, AMOUNT, own).ways_out["id_column"] == "Drop row_id and code."

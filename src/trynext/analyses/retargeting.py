@@ -79,7 +79,7 @@ def _class_weights(tested: OutOfFold) -> Iterator[tuple[str, Any]]:
         costs = _mean_costs(metric, len(classes))
         if np.ptp(costs):
             yield "weight each class by the cost of missing it", dict(zip(classes, costs.tolist(), strict=True))
-    elif isinstance(metric, FromConfusion | Scorer) and metric.name != "accuracy":
+    elif isinstance(metric, FromConfusion | Scorer) and not metric.is_accuracy:
         counts = np.bincount(tested.truth)
         if counts.max() >= UNBALANCED * counts[counts > 0].min():
             yield "weight the classes to balance them", "balanced"
@@ -91,7 +91,7 @@ def _mean_costs(metric: MeanLoss, classes: int) -> np.ndarray:
 
 
 def counts_absolute_error(problem: Problem) -> bool:
-    return problem.task == "regression" and "absolute" in problem.metric.name
+    return problem.task == "regression" and problem.metric.counts_absolute_error
 
 
 def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
@@ -100,7 +100,7 @@ def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Chang
     is_sklearn_booster = isinstance(model, GradientBoostingRegressor | HistGradientBoostingRegressor)
     losses = _SKLEARN_LOSSES if is_sklearn_booster else _BOOSTER_LOSSES.get(library_of(model))
     wrapped = any(isinstance(layer, LeastAbsolute) for _, layer in layers(estimator))
-    relative = "percentage" in problem.metric.name
+    relative = problem.metric.counts_relative_error
     words = f"minimize the absolute {'percentage ' * relative}error"
     if losses and problem.task == "regression" and takes_setting(model, losses[0]):
         name, squared, robust = losses
@@ -109,7 +109,7 @@ def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Chang
         # LightGBM refuses this loss for trees with linear leaves.
         if absolute and is_squared and not settings.get("linear_tree"):
             yield "minimize the absolute error", with_settings(estimator, **{spelling(model, name): robust})
-        elif not is_squared and (problem.metric.name == "r2" or "squared_error" in problem.metric.name):
+        elif not is_squared and problem.metric.counts_squared_error:
             yield "minimize the squared error", with_settings(estimator, **{spelling(model, name): squared})
     elif absolute and isinstance(model, SGDRegressor) and takes_setting(model, "loss"):
         yield "minimize the absolute error", with_settings(estimator, loss="epsilon_insensitive", epsilon=0.0)

@@ -22,7 +22,7 @@ from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.search.state import Search
 from trynext.advice.steps import Stepper
 from trynext.analyses.audit import Audit
-from trynext.analyses.timeline import NOT_A_FORECAST, Assumptions
+from trynext.analyses.timeline import Assumptions, not_a_forecast
 from trynext.codegen import module_for
 from trynext.data.frames import Features
 from trynext.engine.record import record
@@ -99,7 +99,7 @@ def improve(
         tried=sum(len(trial_table.scored(search)) for search in climb.searches),
         notes=[
             *(f"{step.title}." for step in cut if not path),
-            *([NOT_A_FORECAST] if search.timeline and not search.timeline.frequency else []),
+            *([not_a_forecast()] if search.timeline and not search.timeline.frequency else []),
             *closing.notes,
             *audit.problem.notes,
             *lock.held_out.notes,

@@ -98,9 +98,8 @@ def _checked(keep: Sequence[Any], problem: Problem) -> list[Any]:
     for name in names:
         if name not in problem.columns and name not in get_args(FindingKind):
             choices = [*problem.columns, *(kind for kind, _, _ in CHECKS if kind)]
-            raise InputError(
-                f'{keyword("keep")} names "{name}", which is no column or kind of finding. {did_you_mean(name, choices)}'
-            )
+            way_out = did_you_mean(name, choices)
+            raise InputError(f'"{name}" in {keyword("keep")} is no column or kind of finding. {way_out}')
     return names
 
 

@@ -12,14 +12,13 @@ from trynext.analyses.ceiling.result import Ceiling
 from trynext.analyses.ceiling.stages import PLAIN, StageFailure, StageRunner, Stages, private_copy
 from trynext.display.words import count, number
 from trynext.errors import InputError, did_you_mean
+from trynext.problem.stats.bootstrap import bootstrap_sums
 from trynext.problem.stats.estimate import LEVEL
 
 Score: TypeAlias = Callable[[Any, Any], float]
 
 # Puts about a hundred resamples beyond each end of an interval.
 RESAMPLES = 2000
-# Drawing how often one kind of example occurs takes as long as drawing this many examples.
-KIND_COST = 20
 _ENDS = (1 - LEVEL) / 2, (1 + LEVEL) / 2
 
 
@@ -123,12 +122,7 @@ def _exact_match(output: Any, truth: Any) -> bool:
 def _resampled_means(gains: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The mean gains in each bootstrap resample. All stages share the resamples, so comparisons are paired."""
     totals = np.column_stack([*(np.bincount(units, each) for each in gains.T), np.bincount(units)])
-    n = len(totals)
-    kinds, counts = np.unique(totals, axis=0, return_counts=True)
-    if KIND_COST * len(kinds) < n:
-        sums = rng.multinomial(n, counts / n, RESAMPLES) @ kinds
-    else:
-        sums = np.array([np.bincount(rng.integers(n, size=n), minlength=n) @ totals for _ in range(RESAMPLES)])
+    sums = bootstrap_sums(totals, RESAMPLES, rng)
     return sums[:, :-1] / sums[:, -1:]
 
 
