@@ -47,8 +47,8 @@ def judge(
     # Class shares change over time, so each window is compared with its own baseline.
     baseline = in_time.baseline if in_time else None
     gain = over_folds(curve.test[-1] - (trivial if baseline is None else baseline)).estimate()
-    trivial = trivial if baseline is None else float(baseline.mean())
-    trivial_error = curve.best - trivial
+    to_beat = trivial if baseline is None else float(baseline.mean())
+    trivial_error = curve.best - to_beat
     # What is left of an exact line is rounding, in which nothing is to be found.
     error = max(curve.best - score.value, 1e-9 * trivial_error)
     # With endless rows, a linear model's two scores meet about half way.
@@ -72,15 +72,16 @@ def judge(
     if bias >= max(WORTHWHILE, noise) or (weak and bias > 0):
         advice = "Add features or change the model: `trynext diagnose` on a sample will show which."
         return "high_bias", f"{scores}. It is too simple: {trees} remove {percent(bias)} of its error.", advice
-    if in_time and in_time.rarest_learned < MIN_CLASS_ROWS and (weak or drift >= WORTHWHILE):
+    # A baseline that has hardly seen a class is easy to beat, so the class shares of all rows must be beaten too.
+    if in_time and in_time.rarest_learned < MIN_CLASS_ROWS and (weak or score.value < trivial):
         summary = (
-            f"{scores}, against {number(trivial)} for ignoring the columns. A class is too rare, or appears too late, "
+            f"{scores}, against {number(to_beat)} for ignoring the columns. A class is too rare, or appears too late, "
             "for these windows to show how well the columns predict it."
         )
         return "inconclusive", summary, f"Add rows, or try random folds with {keyword('time', False)}."
     if weak:
         advice = "Check that the target belongs to these rows, and look for new columns."
-        return "no_signal", f"{scores}, which is not clearly above {number(trivial)} for ignoring the columns.", advice
+        return "no_signal", f"{scores}, which is not clearly above {number(to_beat)} for ignoring the columns.", advice
     if noise >= WORTHWHILE:
         summary = f"{scores}. Following the noise in its rows causes about {percent(noise)} of its error."
         return "high_variance", summary, "Add rows, or leave out columns."
