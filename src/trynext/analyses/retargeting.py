@@ -22,7 +22,7 @@ from trynext.problem.problem import Problem
 
 Change: TypeAlias = tuple[str, Estimator]
 
-# Weights are coarse, so that choosing one from the predictions cannot fit their noise.
+# The class weights to choose from. The grid is coarse, so that the choice cannot overfit the predictions.
 WEIGHTS = (1 / 100, 1 / 30, 1 / 10, 1 / 3, 1, 3, 10, 30, 100)
 # Classes that are closer in size than this are balanced already.
 UNBALANCED = 2.0
@@ -68,7 +68,7 @@ def _class_weights(tested: OutOfFold) -> Iterator[tuple[str, Any]]:
         ranked = ranked_of(tested, tested.beliefs[:, positive])
         if not rates_decisions(metric, ranked):
             return
-        # Weighting a class by w moves the point of indifference to a probability of 1 / (1 + w).
+        # Weighting a class by w is equivalent to moving the decision threshold to a probability of 1 / (1 + w).
         cut = np.clip(best_threshold(metric, ranked), 1e-3, 1 - 1e-3)
         weight = min(WEIGHTS, key=lambda each: abs(np.log(each * cut / (1 - cut))))
         heavy, times = (positive, round(weight)) if weight >= 1 else (1 - positive, round(1 / weight))

@@ -9,7 +9,7 @@ _INDIVIDUALS = frozenset(
     speaker student subj subject uid unit user userid vehicle visitor worker writer""".split()  # noqa: SIM905
 )
 _LABELS = frozenset("code id idx index key name no nr num number uuid".split())  # noqa: SIM905
-# A model is meant to learn these, since new rows come from the same ones.
+# Categories that a model should learn, since new rows have the same levels.
 _ORDINARY = frozenset(
     """age area brand category channel city class country county department district industry item job language
     location make model neighborhood neighbourhood occupation postal postcode product province region segment shop sku

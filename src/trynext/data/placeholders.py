@@ -1,14 +1,15 @@
-"""Finds the number that a column uses in place of a missing value."""
+"""Finds the value that a column uses in place of a missing one, such as -999 or "?"."""
 
 import numpy as np
 import pandas as pd
 
 _WORDS = frozenset({"?", "-", "--", "n/a", "na", "nan", "null", "missing", "unknown", "-999"})
 _USUAL = frozenset({-1, -9, *(sign * (10**digits - 1) for digits in range(2, 10) for sign in (1, -1))})
-# A stand-in is used more than once, and lies this many times the usual step away from the nearest real value.
+# A placeholder occurs at least this often, and lies MIN_STEPS_APART median steps from the nearest other value.
 MIN_USES = 3
 MIN_STEPS_APART = 10
-# An unusual one must also lie this many interquartile ranges away, and be this many times as common as its neighbor.
+# One that is not a usual choice must also lie this many interquartile ranges away, and be MIN_TIMES_AS_COMMON times as
+# common as its neighbor.
 MIN_RANGES_APART = 3
 MIN_TIMES_AS_COMMON = 3
 
@@ -25,7 +26,7 @@ def placeholder_number(numbers: np.ndarray) -> float | None:
             return float(value)
         rest = present[present != value]
         low, high = np.quantile(rest, [0.25, 0.75])
-        # The values of a long tail are far apart too, but each by less than the range of those before it.
+        # A long tail has wide gaps too, but none wider than the range of all the other values.
         far = gap > max(MIN_RANGES_APART * (high - low), np.ptp(rest))
         if far and uses[end] >= MIN_TIMES_AS_COMMON * uses[neighbor]:
             return float(value)

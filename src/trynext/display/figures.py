@@ -71,7 +71,7 @@ def figure(chart: Chart) -> Figure:
 
 
 def draw(chart: Chart, over: Drawing | None = None) -> Drawing:
-    """Making axes and their ticks is half the cost of a chart, so it can be drawn `over` one that is done with."""
+    """Draw the chart. `over` is a finished drawing whose axes to reuse, since creating axes takes half of the time."""
     sheet = over.figure if over else Figure(facecolor=PAPER)
     axes = _wiped(sheet.axes[0]) if over else _new_axes(sheet)
     painter = Painter(axes, chart)
@@ -94,7 +94,7 @@ def _new_axes(sheet: Figure) -> Axes:
 
 
 def _wiped(axes: Axes) -> Axes:
-    """Undo all that one chart sets and the next may not. `Axes.clear` would throw the ticks away."""
+    """Reset the axes for the next chart. Unlike `Axes.clear` this keeps the ticks, which are slow to create."""
     for artist in [*axes.lines, *axes.collections, *axes.patches, *axes.images, *axes.texts]:
         artist.remove()
     axes.relim()

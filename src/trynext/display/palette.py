@@ -8,8 +8,8 @@ class Color(NamedTuple):
     dark: str
 
 
-# Each light value is used once, since a chart's colors are turned back into names by value.
-# Neighboring series differ in lightness as well as hue, for color-blind readers and for gray print.
+# Light values must be unique, since svg.py maps them back to names. Neighboring series differ in lightness as well as
+# hue, for color-blind readers and for gray print.
 COLORS = {
     "paper": Color("#ffffff", "#15181d"),
     "panel": Color("#f4f6f9", "#1e232b"),

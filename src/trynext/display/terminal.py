@@ -12,7 +12,7 @@ from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shar
 from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
 from trynext.display.escape import printable
 
-# Prose is hard to read when wider than this, and a table has no room when narrower than that.
+# The range of page widths, in characters: prose is hard to read when wider, and tables do not fit when narrower.
 WIDEST, NARROWEST = 110, 40
 # A column of words is not squeezed below this before the table is continued below.
 NARROWEST_COLUMN = 16
@@ -163,7 +163,7 @@ def _natural(column: FormattedColumn) -> int:
 
 
 def _least(column: FormattedColumn) -> int:
-    """Figures and short words stay whole; headings may wrap."""
+    """The narrowest that a column can be, with numbers and short words unbroken. Headings may wrap."""
     words = [word for text in [column.name, *column.cells] for word in text.split()]
     longest_word = min(2 * NARROWEST_COLUMN, max(map(cell_len, words), default=1))
     longest_cell = max(map(cell_len, column.cells), default=1)
@@ -171,7 +171,7 @@ def _least(column: FormattedColumn) -> int:
 
 
 def _parts(columns: list[FormattedColumn], room: int) -> Iterator[list[FormattedColumn]]:
-    """Runs of columns that fit, each led by the first column so that its rows can be told apart."""
+    """Split a wide table into groups of columns that fit. Each group repeats the first column, to label its rows."""
     part = columns[:1]
     for column in columns[1:]:
         if len(part) > 1 and sum(_least(other) + GAP for other in part) + _least(column) > room:
@@ -182,7 +182,7 @@ def _parts(columns: list[FormattedColumn], room: int) -> Iterator[list[Formatted
 
 
 def _widths(columns: list[FormattedColumn], room: int) -> list[int]:
-    """Natural widths, less what must be taken from the columns with the most to spare."""
+    """Each column's width. While the total is too wide, the column furthest above its minimum loses a character."""
     widths, least = [_natural(column) for column in columns], [_least(column) for column in columns]
     for _ in range(sum(widths) + GAP * (len(columns) - 1) - room):
         spare = [(width > low, width - low if width > low else width) for width, low in zip(widths, least, strict=True)]

@@ -4,7 +4,7 @@ import numpy as np
 
 # A chart is about 350 dots wide: more points than this add weight and no detail.
 MOST_POINTS = 1000
-# A point with a cell of this grid to itself stands out, so it is always drawn.
+# One point in each cell of a grid this many cells wide is always drawn, so that outliers survive.
 GRID = 16
 # However small a group is beside the others, this many of its points are drawn.
 FEWEST_POINTS = 20

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Unpack
+from typing import Unpack
+
+from numpy.typing import ArrayLike
 
 from trynext.analyses.ablation.covers import Leave
 from trynext.analyses.ablation.parts import Part, Parts, parts_of, trial_without
 from trynext.analyses.ablation.result import Ablation
 from trynext.analyses.audit import refuse_if_seen
 from trynext.data.frames import Features
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, set_up
@@ -20,14 +23,38 @@ from trynext.problem.problem import Problem
 __all__ = ["Ablation", "ablate"]
 
 
+@with_shared_parameters
 def ablate(
-    model: Model, X: Features, y: Any, parts: Parts = None, *, cumulative: bool = False, **options: Unpack[Options]
+    model: Model,
+    X: Features,
+    y: ArrayLike,
+    parts: Parts = None,
+    *,
+    cumulative: bool = False,
+    **options: Unpack[Options],
 ) -> Ablation:
     """Refit the model without each part, and measure how far its score falls.
 
-    By default each column is a part. `parts` maps a name to a list of columns or to a step of the pipeline; or it
-    lists columns and steps; or it is "steps", for every step. With `cumulative`, each part stays out once it has
-    gone, in the order given.
+    Parameters
+    ----------
+    parts : dict, list or "steps", optional
+        A dict maps a name to a list of columns or to a step of the pipeline. A list holds columns and steps.
+        "steps" means every step. By default each column is a part.
+    cumulative : bool, default False
+        Keep each part out once it has gone, in the order given.
+
+    Returns
+    -------
+    Ablation
+        Each part's loss with its 90% interval, and the parts that cover for each other.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> trynext.ablate("linear", X, y, ["age", "bmi"], n_jobs=1).table["part"].tolist()
+    ['bmi', 'age']
     """
     estimator, problem = set_up(model, X, y, **options)
     chosen = parts_of(model, estimator, problem, parts)

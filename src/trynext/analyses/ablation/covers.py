@@ -10,11 +10,12 @@ from trynext.problem.stats.estimate import Estimate
 
 # A loss matters when it is clear of zero and adds at least this share to the error.
 MATERIAL = 0.02
-# A part covers for another if it wins back at least this share as much, and has less than this share left to add.
+# Part B covers for part A if B alone restores at least this share of what A does, and adds less than this share of its
+# own worth once A is back.
 COVERED = 0.5
 # Each round keeps one part and costs up to one trial for each of the others.
 MOST_ROUNDS = 5
-# With more parts than this to try, one fold first shows which are worth the others.
+# With more parts than this, they are first screened on one fold.
 MANY_PARTS = 12
 
 
@@ -40,15 +41,15 @@ def matters(better: Outcome, worse: Outcome, whole: Outcome) -> bool:
 
 
 def _as_good(whole: Outcome, without: Outcome) -> bool:
-    """A large loss that is merely unclear is no reason to call parts spare."""
+    """Whether the loss is small. This goes by its size, so a large but uncertain loss does not count as none."""
     return without.ok and whole.score - without.score <= MATERIAL * whole.shortfall
 
 
 def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> tuple[list[Cover], list[Part]]:
-    """The sets that cover for each other, and parts that were shown to be of little worth even all together.
+    """The sets of parts that cover for each other, and the parts that can all go together.
 
-    Every part that can go alone is left out at once. While that hurts, the one that wins most back is kept. Those
-    that would have done nearly as well, and whose worth vanishes when it returns, cover for it.
+    This is forward selection. Leave out every part that can go alone. While that hurts, put back the part that restores
+    most. The parts that would have restored nearly as much, and then add little, cover for it.
     """
     out = [part for part, outcome in alone.items() if _as_good(whole, outcome)]
     if len(out) < 2:
@@ -76,7 +77,7 @@ def find_covers(whole: Outcome, alone: Mapping[Part, Outcome], leave: Leave) -> 
 
 
 def _as_cover(parts: Sequence[Part], whole: Outcome, without: Outcome, alone: Mapping[Part, Outcome]) -> list[Cover]:
-    """Nothing, if the parts' small losses merely add up."""
+    """These parts as a cover. Empty unless their joint loss is well above the sum of their separate losses."""
     singly = sum(max(0, whole.score - alone[part].score) for part in parts)
     if not (matters(whole, without, whole) and singly < COVERED * (whole.score - without.score)):
         return []
@@ -100,7 +101,7 @@ def _promising(bare: Outcome, out: Sequence[Part], leave: Leave) -> Sequence[Par
 def _worth(
     whole: Outcome, bare: Outcome, out: Sequence[Part], tried: Sequence[Part], leave: Leave
 ) -> dict[Part, float]:
-    """What each of `tried` wins back when it alone returns, where that matters."""
+    """The score that each of `tried` restores when it alone is put back, for those where that matters."""
     outcomes = leave(_returning(tried, out))
     return {
         part: outcome.score - bare.score

@@ -13,7 +13,7 @@ from trynext.keywords import keyword
 from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
-# Each part costs a cross-validation, and among more than this the largest losses are mostly luck.
+# Each part costs a cross-validation, and among more than this the largest losses are mostly chance.
 MAX_PARTS = 2_000
 
 Parts: TypeAlias = Mapping[Any, Any] | Iterable[Any] | Literal["steps"] | None
@@ -69,6 +69,8 @@ def _title(members: Any) -> str:
 
 
 class _Names:
+    """Resolves what the user wrote to columns and to full names of steps."""
+
     def __init__(self, model: Model, estimator: Estimator, problem: Problem) -> None:
         self.columns = dict.fromkeys(problem.columns)
         self.steps = list(steps_of(estimator))

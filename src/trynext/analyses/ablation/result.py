@@ -27,7 +27,23 @@ _MIN_SECONDS = 0.01
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ablation(Result):
-    """`outcomes` holds the model without each part; if `cumulative`, without those before it too."""
+    """What each part of a model is worth.
+
+    Attributes
+    ----------
+    score : Estimate
+        The score with every part.
+    table : DataFrame
+        For each `part`: the `loss` without it, from `low` to `high`; the `score` left; and the seconds that it adds.
+    covers : DataFrame
+        Sets of parts of which any one can go, but not all. Reading this or `spare` takes further fits.
+    spare : list
+        Parts that can all go together at little or no loss.
+    failures : dict
+        The reason for each part that the model cannot run without.
+    outcomes : dict
+        The fits without each part; if `cumulative`, without the earlier parts too.
+    """
 
     whole: Outcome
     outcomes: Mapping[Part, Outcome]
@@ -65,7 +81,7 @@ class Ablation(Result):
 
     @cached_property
     def _overlaps(self) -> tuple[list[Cover], list[Part]]:
-        """These can take several times as many fits as the table, so they wait until someone asks."""
+        """The covers and the spare parts. Computed on first use, as they can take several times the table's fits."""
         with session(self.whole.problem):
             return ([], []) if self.cumulative else find_covers(self.whole, self.outcomes, self.leave)
 
@@ -100,7 +116,7 @@ class Ablation(Result):
         return " ".join(words)
 
     def _doubt(self, better: Outcome, worse: Outcome) -> str:
-        """One useless part in twenty has an interval above zero, so a claim about one of many needs a wider one."""
+        """A caveat, unless the loss stays above zero after a Bonferroni correction for the number of parts."""
         loss, tail = better.over(worse).estimate(), (1 - LEVEL) / 2
         sure = loss.value > (loss.value - loss.low) * ndtri(tail / len(self._pairs)) / ndtri(tail)
         return "" if sure else f", which among {len(self._pairs):,} parts may be chance"

@@ -18,7 +18,7 @@ _ENSEMBLES = (StackingClassifier, StackingRegressor, VotingClassifier, VotingReg
 
 @dataclass(frozen=True)
 class RemovableStep:
-    """`address` is its full name for `set_params`, and `replacement` is the word that takes it out."""
+    """`address` is its full name for `set_params`, and `replacement` is "passthrough" or "drop", which removes it."""
 
     address: str
     value: Estimator

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from trynext.analyses.audit.reference_models import sample
 from trynext.analyses.finding import Finding
+from trynext.data.convert import to_numbers
 from trynext.data.frames import Features, take
 from trynext.data.placeholders import without_placeholder
 from trynext.data.schema import Kind, holds_numbers, kind_of
@@ -20,18 +21,20 @@ from trynext.models.blank import Blank
 from trynext.pipelines.parts import Estimator
 from trynext.problem.problem import Problem
 
-# Of a sparse matrix, only the columns that follow the target most closely are read one by one.
+# Of a sparse matrix, only this many columns are checked one by one: those most correlated with the target.
 SPARSE_COLUMNS = 60
 _CLASSES_FOR_RANKING = 20
 
 
 @dataclass(frozen=True)
 class CheckResult:
-    """A check's answer. With no `finding`, `remark` says why not. `closed` is the problem without the leak.
+    """The answer of one check.
 
-    `rescored` is the outcome of another model, where it is the model that leaks. `doubt` is what the check let pass,
-    and only the user can settle. `alternative` is the problem as it would be if the doubt were true, after the words
-    that introduce its score.
+    With a `finding`: `closed` is the problem without the leak, `dropped` names the columns that this removed, and
+    `way_out` tells the user what to do. If the model itself leaks, `rescored` is the outcome of an untrained copy.
+
+    Without one: `remark` says why the check passed, or `doubt` asks what only the user can settle. `alternative` holds
+    the words that introduce a second score, and the problem as it would be if the doubt were true.
     """
 
     finding: Finding | None = None
@@ -47,9 +50,10 @@ class CheckResult:
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """`given` is the problem as the user set it up; `problem` has the leaks found so far closed.
+    """The model and data under audit.
 
-    `frame` holds the columns as given, and `kinds` names those that vary and have not been taken away.
+    `given` is the problem as the user set it up, and `problem` has the leaks found so far closed. `frame` holds the
+    columns as given. `kinds` gives the kind of each column that is not constant and has not been dropped.
     """
 
     estimator: Estimator
@@ -66,7 +70,7 @@ class Case:
         frame = _most_correlated_columns(problem) if problem.frame is None else problem.frame
         frame = frame.loc[:, ~frame.columns.duplicated()]
         kinds: dict[Any, Kind] = {
-            name: kind for name, column in frame.items() if (kind := kind_of(column)) != "constant"
+            name: kind for name, column in frame.items() if (kind := kind_of(column)) != Kind.CONSTANT
         }
         return cls(scored.trial.estimator, problem, problem, frame, kinds, frozenset(keep), test_X)
 
@@ -76,7 +80,7 @@ class Case:
 
     @cached_property
     def open_columns(self) -> list[Any]:
-        """The columns that the user has neither vouched for nor given a role."""
+        """The columns to check: those that the user has not listed in `keep` or given a role, such as the time."""
         return [name for name in self.kinds if name not in self.keep and name not in self.given.roles.values()]
 
     def rng(self) -> np.random.Generator:
@@ -84,7 +88,10 @@ class Case:
 
     @cached_property
     def has_target(self) -> np.ndarray:
-        """False where the target is a stand-in such as -200. Whatever failed with it would seem to give it away."""
+        """False where the target is a placeholder such as -200.
+
+        Checks skip those rows: an outage that blanks the target and a column together would look like a leak.
+        """
         target = self.problem.target
         real = target.task == "classification" or np.isfinite(without_placeholder(target.values))
         return np.broadcast_to(real, self.problem.rows)
@@ -98,28 +105,30 @@ class Case:
         return replace(self.problem, X=Blank(list(columns)).fit_transform(self.problem.X))
 
     def features(self, rows: np.ndarray, leaving: Sequence[Any] = ()) -> Features:
-        """These rows, with the columns that are still in play."""
+        """These rows of the columns that have not been dropped, without those in `leaving`."""
         if self.problem.frame is None:
             return Blank(list(leaving)).fit_transform(take(self.problem.X, rows))
         return self.frame.take(rows)[[name for name in self.kinds if name not in leaving]]
 
 
 def codes_of(column: pd.Series) -> np.ndarray:
-    """A whole number from 0 for each value, gaps included. Cells such as lists count as their text."""
+    """An integer code from 0 for each value, and one for missing values. Cells such as lists count as their text."""
     return pd.factorize(column.map(str) if column.dtype == object else column, use_na_sentinel=False)[0]
 
 
 def floats_of(column: pd.Series) -> np.ndarray:
-    values = column.to_numpy(dtype=float, na_value=np.nan)
+    """The numbers of a column, with NaN also for infinite values."""
+    values = to_numbers(column)
     return np.where(np.isfinite(values), values, np.nan)
 
 
 def is_missing(column: pd.Series) -> np.ndarray:
-    """Where a value is missing, or is a number that stands for a missing one."""
+    """Where a value is missing, or is a placeholder such as -999."""
     return np.isnan(without_placeholder(floats_of(column))) if holds_numbers(column) else column.isna().to_numpy()
 
 
 def _most_correlated_columns(problem: Problem) -> pd.DataFrame:
+    """The columns of a sparse X with the highest squared correlation with the target, or with a common class."""
     X, values = sparse.csc_matrix(problem.X, dtype=float), problem.target.values
     if problem.task == "regression":
         targets = values[:, None]

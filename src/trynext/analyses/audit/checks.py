@@ -1,8 +1,10 @@
-"""Runs the checks in order, each on the problem that the one before it left."""
+"""Runs the checks in order. Each sees the problem with the earlier checks' leaks closed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, get_args
+
+from numpy.typing import ArrayLike
 
 from trynext.analyses.audit import columns, drift, duplicates, groups, leaks, pretrained, time_order
 from trynext.analyses.audit.case import Case, CheckResult
@@ -10,6 +12,7 @@ from trynext.analyses.audit.result import LEAKING_COLUMNS, TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
 from trynext.data.frames import Features
 from trynext.display.words import number
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.fitting import isolated
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
@@ -20,6 +23,7 @@ from trynext.keywords import keyword
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
+# Each check's kind of finding (by which `keep` can skip it), its title in the report, and its function.
 CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], CheckResult]]] = [
     ("leak", LEAKING_COLUMNS, leaks.check),
     ("duplicates", "Copies of rows", duplicates.check),
@@ -30,17 +34,36 @@ CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], CheckResult]]] = [
     ("drift", "Test rows", drift.check),
 ]
 
-# A leak inflates the score materially if it hides this share of the honest error.
+# A leak inflates the score if closing it lowers the score by this share of the remaining error.
 MATERIAL_SHARE = 0.05
 
 
+@with_shared_parameters
 def audit(
-    model: Model, X: Features, y: Any, *, test: Any = None, keep: Sequence[Any] = (), **options: Unpack[Options]
+    model: Model, X: Features, y: ArrayLike, *, test: Any = None, keep: Sequence[Any] = (), **options: Unpack[Options]
 ) -> Audit:
     """Check whether a model's cross-validated score can be trusted, and score it again with every leak closed.
 
-    `test` is a test set to compare with the training rows: `X`, or `(X, y)`. `keep` names the columns, and the kinds
-    of finding, that are as they should be.
+    Parameters
+    ----------
+    test : X or (X, y), optional
+        A test set to compare with the training rows, for drift. Its targets are not needed.
+    keep : list, optional
+        The columns, and the kinds of finding (such as "duplicates"), that are as they should be.
+
+    Returns
+    -------
+    Audit
+        The `verdict`, the `findings`, and the score before and after the leaks are closed.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True)
+    >>> result = trynext.audit("linear", X.assign(bill=3 * y), y, n_jobs=1)
+    >>> result.verdict, result.dropped
+    ('leak', ['bill'])
     """
     estimator, problem = set_up(model, X, y, **options)
     with session(problem):
@@ -108,7 +131,7 @@ def _fell(before: Outcome, after: Outcome) -> bool:
 
 
 def _inflated(before: Outcome, after: Outcome) -> bool:
-    # Other folds alone move a score, so after a new cut it must also fall out of its interval.
+    # New folds move a score by chance, so if the folds changed it must also fall below its earlier interval.
     clear = after.problem.folds is before.problem.folds or after.score < before.measurement.estimate().low
     return clear and _fell(before, after)
 

@@ -3,13 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from trynext.analyses.audit.case import Case, CheckResult, floats_of
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import names_time
 from trynext.data.placeholders import placeholder_number, placeholder_word
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import ColumnSchema, Kind, holds_numbers
 from trynext.display.words import count, listing
 from trynext.keywords import keyword
 from trynext.models.columns import Columns
@@ -18,7 +17,7 @@ from trynext.pipelines.parts import split
 
 def check_ids(case: Case) -> CheckResult:
     time = case.problem.roles.get("time")
-    ids = [name for name in case.open_columns if case.kinds[name] == "id" and name != time and not names_time(name)]
+    ids = [name for name in case.open_columns if case.kinds[name] == Kind.ID and name != time and not names_time(name)]
     if not ids or len(case.problem.columns) == 1:
         return CheckResult(remark="None.")
     names, verb = listing(f'"{name}"' for name in ids), "has" if len(ids) == 1 else "each have"
@@ -38,8 +37,8 @@ def _read_by_model(case: Case, names: list[Any]) -> list[Any]:
     steps, _ = split(case.estimator)
     if not (steps and isinstance(steps[0][1], Columns)):
         return names
-    sources = clone(steps[0][1]).fit(case.frame[names]).sources_
-    return [name for name in names if name in sources]
+    unignored = (name for name in names if name not in steps[0][1].ignore)
+    return [name for name in unignored if not ColumnSchema(case.frame[name]).left_out_of_prediction]
 
 
 def check_placeholders(case: Case) -> CheckResult:
@@ -51,7 +50,7 @@ def check_placeholders(case: Case) -> CheckResult:
         if holds_numbers(column):
             if (value := placeholder_number(floats_of(column))) is not None:
                 numbers.append(f'{value:.10g} {_rows(floats_of(column) == value)} in "{name}"')
-        elif case.kinds[name] == "category" and (word := placeholder_word(column)):
+        elif case.kinds[name] == Kind.CATEGORY and (word := placeholder_word(column)):
             words.append(f'"{word}" {_rows(column.dropna().astype(str) == word)} in "{name}"')
     unknown = ~case.has_target
     target = [f"{case.given.target.values[unknown][0]:g} {_rows(unknown)} in the target"] if unknown.any() else []

@@ -13,17 +13,17 @@ from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, desig
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import names_individuals, names_time
 from trynext.data.frames import Features, as_frame, row_count, take
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.display.blocks import Table
 from trynext.display.words import count, listing, number, percent
 from trynext.errors import InputError
 from trynext.keywords import keyword
 
-# The share of the rows that would have to move for a column's two histograms to agree.
+# A column has shifted if the total variation distance between its two histograms is at least this.
 MIN_SHIFT = 0.1
-# The chance of a false alarm, shared among the columns.
+# The significance level of the chi-squared tests, divided among the columns (Bonferroni).
 FALSE_ALARMS = 0.001
-# How well a model must tell test rows from training rows, when no one column does.
+# The least AUC with which a model must tell test rows from training rows to count as drift.
 MIN_AUC = 0.62
 MIN_ROWS = 20
 _STANDARD_ERRORS = 4.0
@@ -38,7 +38,7 @@ def check(case: Case) -> CheckResult:
         return CheckResult(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
     column, groups = _groups(case)
     train, test, groups = _comparable(case, column, groups)
-    names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != "text"]
+    names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != Kind.TEXT]
     shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], groups, len(names)))]
     shifts.sort(key=lambda each: -each[1])
     auc = _adversarial_auc(train, test, groups)
@@ -48,7 +48,7 @@ def check(case: Case) -> CheckResult:
     parts += [count(len(shifts) - 2, "more column differs", "more columns differ")] if len(shifts) > 2 else []
     parts += [f"a model tells the two sets apart with AUC {auc:.2f}"] if auc else []
     table = pd.DataFrame(shifts, columns=["column", "rows that moved", "training", "test"])
-    only_later = shifts and all(case.kinds[name] == "date" or names_time(name) for name, *_ in shifts)
+    only_later = shifts and all(case.kinds[name] == Kind.DATE or names_time(name) for name, *_ in shifts)
     advice = (
         f"To score on later rows, use {keyword('time', shifts[0][0])}."
         if only_later
@@ -62,7 +62,7 @@ def check(case: Case) -> CheckResult:
 
 
 def _groups(case: Case) -> tuple[Any, np.ndarray]:
-    """The column of individuals, if one is left, and each training row's group. Without groups, each is its own."""
+    """The undeclared column of individuals, if there is one, and each training row's group (by default, its own)."""
     problem = case.problem
     if problem.groups is not None:
         return None, problem.groups
@@ -71,7 +71,10 @@ def _groups(case: Case) -> tuple[Any, np.ndarray]:
 
 
 def _comparable(case: Case, column: Any, groups: np.ndarray) -> tuple[Features, Features, np.ndarray]:
-    """Samples of both sets, and the groups of the first. Ids, groups and the time are bound to differ, and left out."""
+    """Samples of the training and test rows, and the former's groups.
+
+    Ids, groups and the time are left out, since they are bound to differ.
+    """
     rng, problem = case.rng(), case.problem
     rows, test = (rng.permutation(size)[:_ROWS_A_COLUMN] for size in (problem.rows, row_count(case.test_X)))
     test = take(case.test_X, test)
@@ -85,14 +88,14 @@ def _comparable(case: Case, column: Any, groups: np.ndarray) -> tuple[Features, 
     if not hasattr(test, "columns") and frame.shape[1] == len(problem.columns):
         frame = frame.set_axis(problem.columns, axis=1)
     skipped = (column, problem.roles.get("time"))
-    names = [name for name in case.open_columns if case.kinds[name] != "id" and name not in skipped]
+    names = [name for name in case.open_columns if case.kinds[name] != Kind.ID and name not in skipped]
     if missing := [name for name in names if name not in frame.columns]:
         raise InputError(f"The test set lacks the column {listing(missing)}. Give it the columns of X.")
     return case.frame.take(rows)[names], frame[names], groups[rows]
 
 
 def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
-    """One file may hold whole numbers, or only gaps, where the other does not."""
+    """Both columns as one. Their dtypes can differ, as when only one file has missing values."""
     if train.dtype == test.dtype:
         return pd.concat([train, test], ignore_index=True)
     cells = [each.astype(object).to_numpy(na_value=np.nan) for each in (train, test)]
@@ -126,7 +129,7 @@ def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) 
 
 
 def _design_effect(groups: np.ndarray, values: np.ndarray) -> float:
-    """Kish's factor, by which groups raise the variance of a mean. Test rows are taken to come in like groups."""
+    """Kish's design effect, 1 + (group size - 1) × ICC. Test rows are assumed to come in similar groups."""
     return 1 + (np.bincount(groups)[groups].mean() - 1) * intraclass_correlation(groups, values)
 
 
@@ -140,7 +143,7 @@ def _middle(column: pd.Series) -> str:
 
 
 def _adversarial_auc(train: Any, test: Any, groups: np.ndarray) -> float | None:
-    """The AUC with which a model tells the sets apart, if it clearly can."""
+    """Adversarial validation: the AUC of a model that tells the two sets apart, or None if that could be chance."""
     train, test, groups = (each[: SAMPLE_ROWS // 2] for each in (train, test, groups))
     if sparse.issparse(train):
         both = sparse.vstack([train, test], format="csr")

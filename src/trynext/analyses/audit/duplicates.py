@@ -1,4 +1,4 @@
-"""Copies of rows on both sides of a split, beyond the equal rows that few-valued columns produce by chance."""
+"""Finds exact and near copies of rows that lie on both sides of a split."""
 
 from dataclasses import replace
 
@@ -11,23 +11,26 @@ from sklearn.metrics import pairwise_distances
 from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
 from trynext.analyses.audit.resplit import kept_together, linked_sets, purged
 from trynext.analyses.finding import Finding
+from trynext.data.schema import Kind
 from trynext.display.words import count, percent
 from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
-# A model that memorizes gets such rows for nothing, so this is also the share of its error that they hide.
+# Copies are reported once this share of the test rows also occur in training.
 MIN_SHARE = 0.05
-# A row may recur by chance if, with independent columns, it would be expected this often in the table.
+# Equal rows count as chance if, with independent columns, the table would be expected to hold this many of them.
 CHANCE = 0.02
-# Rows that are equal by chance differ in their targets. This is the most that copies do, as a share of any two rows.
+# Copies share their target, and rows that are equal by chance do not. Copies may disagree at most this often, relative
+# to two random rows.
 MAX_DISAGREEMENT = 0.4
-# In fewer dimensions, some rows lie very close together by chance.
+# Near copies need this many continuous columns of MIN_VALUES values each. In fewer dimensions, some rows lie very close
+# together by chance.
 MIN_MEASURES = 4
 MIN_VALUES = 50
-# A near copy is this much closer than the row's tenth neighbor, in the columns that are measurements.
+# A near copy lies within this share of the distance to the row's tenth nearest neighbor.
 CLOSENESS = 0.06
 NEIGHBOR = 10
-# Real tables hold some near twins, so it takes more of them than of exact copies.
+# Real tables hold some very similar rows, so it takes more near copies than exact ones.
 MIN_NEAR_SHARE = 0.15
 _SCREENED = 100
 _MAX_MEASURES = 12
@@ -64,9 +67,9 @@ def _share_across(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> flo
 
 
 def _exact_copies(case: Case) -> tuple[np.ndarray, np.ndarray]:
-    """A number shared by the rows that are equal but for their ids, and which rows are equal beyond chance."""
+    """A label shared by rows that are equal apart from ids, and a mask of those too rare to recur by chance."""
     problem, rng = case.problem, case.rng()
-    names = [name for name, kind in case.kinds.items() if kind != "id"] or list(case.kinds)
+    names = [name for name, kind in case.kinds.items() if kind != Kind.ID] or list(case.kinds)
     keys, rarity = np.zeros(problem.rows, dtype=np.uint64), np.zeros(problem.rows)
     if problem.frame is None:
         keys, rarity = _sparse_keys(problem.X, rng)
@@ -81,7 +84,8 @@ def _exact_copies(case: Case) -> tuple[np.ndarray, np.ndarray]:
     copied = (np.bincount(sets)[sets] > 1) & (rarity > np.log(problem.rows / CHANCE))
     if copied.mean() < MIN_SHARE or not _targets_agree(problem, sets, copied):
         return sets, np.zeros(problem.rows, dtype=bool)
-    # Columns are seldom independent. Where rows that differ in one column abound, equal rows are no surprise either.
+    # The surprisal assumes independent columns. Where some other row differs in only one column, the region is dense,
+    # and equal rows can be chance too.
     firsts = np.unique(sets, return_index=True)[1]
     crowded = np.zeros(len(firsts), dtype=bool)
     for part in parts if len(parts) > 1 else ():
@@ -90,12 +94,12 @@ def _exact_copies(case: Case) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _rarity(case: Case, name: object, codes: np.ndarray) -> np.ndarray:
-    """Minus the log of the chance of each row's value. Free text, and a long measurement, hardly ever recur.
+    """Each value's surprisal, -log(frequency), tripled for free text and continuous numbers, which seldom recur.
 
-    Gaps count for nothing, since one outage leaves them in many columns at once.
+    Missing values count for nothing, since one outage leaves them in many columns at once.
     """
     shares = np.bincount(codes)[codes] / len(codes)
-    distinctive = case.kinds[name] == "text" or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
+    distinctive = case.kinds[name] == Kind.TEXT or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
     return -np.log(shares) * (3 if distinctive else 1) * ~is_missing(case.frame[name])
 
 
@@ -114,13 +118,13 @@ def _targets_agree(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> bo
 
 
 def _near_copies(case: Case) -> np.ndarray | None:
-    """A number shared by the rows that lie together and have one target, if there are many such rows."""
+    """A label shared by rows that nearly coincide and have the same target. None unless there are many such rows."""
     head = case.frame.head(20 * MIN_VALUES)
-    floats = (name for name, kind in case.kinds.items() if kind == "number" and head[name].dtype.kind == "f")
+    floats = (name for name, kind in case.kinds.items() if kind == Kind.NUMBER and head[name].dtype.kind == "f")
     names = [name for name in floats if head[name].nunique() >= max(MIN_VALUES, len(head) / 3)][:_MAX_MEASURES]
     if len(names) < MIN_MEASURES or case.problem.frame is None:
         return None
-    # Ranks, so that the bulk of a skewed column does not pass for one point.
+    # Distances are between ranks, so that the dense end of a skewed column does not look like one point.
     points = pd.DataFrame({name: floats_of(case.frame[name]) for name in names}).rank(pct=True).fillna(0.5).to_numpy()
     asked = case.rng().permutation(len(points))[:_SCREENED]
     nearest = np.array(

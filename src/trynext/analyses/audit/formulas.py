@@ -12,21 +12,22 @@ from trynext.data.schema import holds_numbers
 from trynext.display.words import percent
 
 MAX_TERMS = 6
-# A term is worth adding if it removes this share of what the others leave.
+# Another term is added only if it removes this share of the remaining error.
 MIN_STEP = 0.2
-# Rounding leaves less of the target's variance than this, and the noise of a measurement more.
+# A formula is exact if it leaves less than this share of the target's variance, as rounding does.
 EXACT = 1e-6
-# A formula that is not exact may leave this much.
+# An inexact formula is suspect if it leaves at most this share of the variance.
 MAX_ERROR = 0.02
-# And this share of what its best column leaves, or it is only that column with some noise added.
+# It must also leave at most this share of the error of its best column alone, or the other terms add nothing.
 MAX_OF_BEST_TERM = 0.2
-# Records have slips, so a formula counts as exact if it is so in this share of the rows.
+# Records contain mistakes, so a formula need only be exact in this share of the rows.
 EXACT_SHARE = 0.9
-# Fewer rows for each term can be fitted by chance.
+# With fewer rows than this for each term, a good fit can be chance.
 _ROWS_A_TERM = 10
 
 
 def formula_suspects(case: Case, rows: np.ndarray, response: Response) -> Iterator[Suspect]:
+    """At most one sum and one product. A product is found as a sum of logarithms."""
     frame = case.frame.take(rows)
     names = [name for name in case.open_columns if holds_numbers(frame[name])]
     if len(names) < 2:
@@ -52,7 +53,7 @@ def _log(numbers: np.ndarray) -> np.ndarray:
 
 
 def _forward_selection(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[int]]:
-    """The best pair of columns for a linear fit, since neither need look useful alone; then one more at a time."""
+    """Growing sets of columns for a least-squares fit. It starts from the best pair, as neither need help alone."""
     table = np.column_stack([terms, wanted])[np.isfinite(wanted)]
     if len(table) < 2 * _ROWS_A_TERM:
         return
@@ -78,7 +79,7 @@ def _forward_selection(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[i
 
 
 def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
-    """The weights of a linear fit to the rows that it suits best, and in what share of all rows it is exact, or 0."""
+    """Trimmed least squares: the weights, and the share of rows that they fit exactly (0 for an inexact formula)."""
     complete = np.isfinite(terms).all(axis=1) & np.isfinite(wanted)
     if complete.sum() < _ROWS_A_TERM * max(1, terms.shape[1]):
         return np.zeros(terms.shape[1]), 0.0
@@ -98,7 +99,10 @@ def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
 def _suspect(
     columns: list[Any], numbers: np.ndarray, weights: np.ndarray, exact: float, multiply: bool, response: Response
 ) -> Suspect | None:
-    """A weighted sum is what any linear table looks like, so only an exact one is suspect, and never certain."""
+    """The formula as a suspect, if it fits well enough.
+
+    Any linear problem looks like a weighted sum, so a sum with unequal weights must be exact, and is never certain.
+    """
     if not weights.all():
         return None
     plain = np.allclose(np.abs(weights), np.abs(weights[0]), rtol=0.01)
@@ -124,7 +128,7 @@ def _suspect(
 
 
 def _quotient(columns: list[Any], numbers: np.ndarray, response: Response) -> tuple[Any, ...]:
-    """If the target and all factors but one are whole numbers, that one came from a division, as a price per foot."""
+    """The factor that was divided out of the target, such as a price per foot: the only one that has fractions."""
     fractional = np.flatnonzero((np.nan_to_num(numbers) % 1 != 0).mean(axis=0) > 0.5)
     return (columns[fractional[0]],) if len(fractional) == 1 and not (response.values % 1).any() else ()
 

@@ -1,4 +1,4 @@
-"""An undeclared column of people or devices, whose other rows tell a model what it could not know of a new one."""
+"""Finds a column of individuals, such as patients or devices, whose rows lie on both sides of a split."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,25 +12,26 @@ from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, desig
 from trynext.analyses.audit.resplit import kept_together, linked_sets
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import names_duration, names_individuals, names_ordinary, names_time
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
-# A column that is named for individuals needs only enough of them to fill the folds.
+# A column with a name like "patient" needs only enough levels to fill the folds.
 MIN_NAMED = 8
-# Any other needs many, none of them common, and either few rows each or other columns that go with them.
+# Any other column needs this many levels, none with more than MAX_LEVEL_SHARE of the rows.
 MIN_UNNAMED = 30
 MAX_LEVEL_SHARE = 0.05
+# It must also have few rows for each level, or two other columns with an intraclass correlation of MIN_TRAIT.
 FEW_ROWS_EACH = 20
 MIN_TRAIT = 0.5
 MIN_ROWS_EACH = 1.8
-# The share of the error on a new individual that knowing its other rows must remove.
+# Groups leak if this share of the error on a new individual is common to all of its rows.
 MIN_MEMORIZED = 0.1
-# The effects of neighboring values of a quantity are alike. Those of neighboring codes are not.
+# In a quantity, neighboring values have similar mean targets: their autocorrelation is above this. In codes it is not.
 MAX_SMOOTHNESS = 0.3
-# In a column with a tail, at least this share of the values occur once.
+# A quantity has a long tail if at least this share of its values occur once.
 MIN_TAIL = 0.1
-# A code says nothing of any measurement, so it has a lower rank correlation than this with each.
+# A column whose rank correlation with a measurement is above this is a quantity, not a code.
 MIN_CORRELATION = 0.5
 _STANDARD_ERRORS = 4.0
 _MAX_TRAITS = 30
@@ -63,9 +64,9 @@ def _straddle(problem: Problem, codes: np.ndarray) -> bool:
 
 
 def _individuals(case: Case, name: Any) -> np.ndarray | None:
-    """The column as codes, if it looks like one of individuals. A row with a gap is an individual of its own."""
+    """The column as codes, if it looks like one of individuals. Each missing value is an individual of its own."""
     column, named = case.frame[name], names_individuals(name)
-    if case.kinds[name] not in ("number", "category"):
+    if case.kinds[name] not in (Kind.NUMBER, Kind.CATEGORY):
         return None
     if names_ordinary(name) or names_time(name) or names_duration(name):
         return None
@@ -89,20 +90,23 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if holds_numbers(column) and _is_quantity(case, name, floats_of(column)[~missing], response):
         return None
-    # Words are categories, however many. Individuals go by numbers or by codes such as "P017".
+    # Plain words are categories, however many there are. Individuals have numbers, or codes such as "P017".
     coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
     return codes if (coded and sizes.mean() <= FEW_ROWS_EACH) or _has_traits(case, name, codes) else None
 
 
 def _is_panel(case: Case, codes: np.ndarray) -> bool:
-    """Whether each level has one row at most of the same few times. Their growth can hide what its rows share."""
-    times = (codes_of(case.frame[name]) for name, kind in case.kinds.items() if kind == "date" or names_time(name))
+    """Whether this is panel data: each level is measured once at most of the same times.
+
+    There, a trend over time can hide what an individual's rows have in common.
+    """
+    times = (codes_of(case.frame[name]) for name, kind in case.kinds.items() if kind == Kind.DATE or names_time(name))
     cells = ((codes * (each.max() + 1) + each, (codes.max() + 1) * (each.max() + 1)) for each in times)
     return any(len(np.unique(filled)) == len(codes) >= size / 2 for filled, size in cells)
 
 
 def intraclass_correlation(codes: np.ndarray, values: np.ndarray) -> float:
-    """The share of the variance that the rows of a level have in common; 0 unless it is clear of chance."""
+    """The share of the variance that the rows of a level have in common (one-way ANOVA). 0 if it could be chance."""
     sizes, rows = np.bincount(codes), len(codes)
     levels, centered = np.count_nonzero(sizes), values - values.mean(axis=0)
     total = np.square(centered).sum()
@@ -114,7 +118,11 @@ def intraclass_correlation(codes: np.ndarray, values: np.ndarray) -> float:
 
 
 def _is_quantity(case: Case, name: Any, numbers: np.ndarray, response: Response) -> bool:
-    """Neighboring values have like effects; or many occur once, and they thin out or rise with a measurement."""
+    """Whether an integer column measures something.
+
+    It does if neighboring values have similar targets, or if it has a long tail and either its counts change smoothly
+    or it correlates with another measurement.
+    """
     levels = pd.DataFrame(response.centered).groupby(numbers)
     sizes = levels.size().to_numpy()
     rises_with_another = (_correlations(case, name).abs() > MIN_CORRELATION).any()
@@ -125,8 +133,8 @@ def _is_quantity(case: Case, name: Any, numbers: np.ndarray, response: Response)
 
 
 def _correlations(case: Case, name: Any) -> pd.Series:
-    """Its rank correlation with the other measurements. Times and ids are left out, since codes are given in order."""
-    others = [other for other, kind in case.kinds.items() if kind == "number" and other != name]
+    """Its rank correlation with each other measurement. Times and ids are left out: codes are often issued in order."""
+    others = [other for other, kind in case.kinds.items() if kind == Kind.NUMBER and other != name]
     others = [other for other in others if not (names_time(other) or names_individuals(other))][:_MAX_TRAITS]
     rows = case.frame.iloc[:: max(1, case.problem.rows // SAMPLE_ROWS)]
     return (
@@ -142,21 +150,21 @@ def _autocorrelation(series: np.ndarray) -> float:
 
 
 def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:
-    """Whether two other columns go with the individual, as a sex or a height does."""
+    """Whether two other columns stay about the same within a level, as a person's sex and height do."""
     others = (case.frame[other] for other in list(case.kinds)[:_MAX_TRAITS] if other != name)
     numbers = (np.nan_to_num(floats_of(each)) if holds_numbers(each) else codes_of(each) for each in others)
     return sum(intraclass_correlation(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
 
 
 def _memorized(case: Case, name: Any, codes: np.ndarray) -> float:
-    """The share of a model's errors on unseen individuals that is the same in all of an individual's rows."""
+    """The intraclass correlation of a reference model's residuals on individuals that it has not seen."""
     problem, rng = case.problem, case.rng()
     rows = rng.permutation(problem.rows)
     if problem.groups is not None and problem.groups is not case.given.groups:
-        # Copies, which are closed already, would pass for an individual's rows.
+        # The duplicates check has grouped copies of rows. Keep one of each, or they would look like an individual.
         rows = rows[~pd.Series(problem.groups[rows]).duplicated().to_numpy()]
     units = rng.permutation(codes.max() + 1)[codes]
-    # Whole individuals, but not so many rows of each that the sample holds only a few of them.
+    # Sample by individual, and cap the rows of each so that the sample holds at least MIN_UNNAMED of them.
     rows = rows[pd.Series(units[rows]).groupby(units[rows]).cumcount().to_numpy() < SAMPLE_ROWS // MIN_UNNAMED]
     rows = rows[np.argsort(units[rows], kind="stable")[:SAMPLE_ROWS]]
     units, response = pd.factorize(units[rows])[0], Response.of(problem.target, rows, ranked=True)

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 
 from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of
 from trynext.analyses.audit.formulas import formula_suspects
-from trynext.analyses.audit.reference_models import Response, design_matrix, out_of_fold
+from trynext.analyses.audit.reference_models import MIN_ROWS, Response, design_matrix, out_of_fold
 from trynext.analyses.audit.suspects import Suspect, linear_fit, single_suspects, target_encode
 from trynext.analyses.finding import Finding
 from trynext.data.schema import holds_numbers
@@ -19,28 +19,27 @@ from trynext.display.charts import Chart, Points
 from trynext.display.words import listing
 from trynext.keywords import keyword
 
-# A leak leaves at most a third of the error that all the other columns leave together.
+# All the other columns together must leave at least this many times the error that a leak leaves.
 LEAD = 3.0
-# If the others leave less of the variance than this, the table is simply easy.
+# If the other columns leave less than this share of the variance of the classes, the problem is simply easy.
 EASY = 0.08
-# So is a table in which more than this share of the columns are suspects.
+# If more than this share of the columns are suspects, too few are left to judge them by.
 MAX_SUSPECT_SHARE = 0.25
-# Leaks can cover for each other. So can honest measures of one thing, such as weight and length, but less exactly.
+# Two leaks hide each other, since each is among the other's "other columns". So suspects with at most this error are
+# also judged together. Honest related columns, such as weight and length, leave more.
 TWIN_ERROR = 0.03
 MAX_TWINS = 4
-# If the others explain this share of what a column leaves, it is one ingredient of the target among several.
+# If the other columns explain this share of a suspect's residuals, it is one cause among several.
 INGREDIENT = 0.5
-# What a noisy copy leaves is noise. If they explain even this share of it, the column may be a cause.
+# The residuals of a noisy copy are pure noise, so explaining even this share of them raises a doubt.
 MINOR_INGREDIENT = 0.25
-# A copy of the label with up to one value in fourteen changed is a leak even where the other columns do as well.
+# A copy of the label with up to 1 value in 14 flipped is a leak, even if the other columns predict as well.
 FLIPPED_ERROR = 0.15
-# Two classes that lie nine standard deviations apart in one column, and in no other, are the label plus noise.
+# A line that leaves less than this has the classes nine standard deviations apart: the column is the label plus noise.
 BLURRED_ERROR = 0.05
-# Sizes span at least this factor, and an amount for each unit of size varies by at least this share.
+# A measure of size spans at least this factor, and the target per unit of size varies by at least MIN_RATE_SPREAD.
 MIN_SIZE_RANGE = 10
 MIN_RATE_SPREAD = 0.07
-# Fewer rows are fitted perfectly by chance.
-MIN_ROWS = 30
 _STANDARD_ERRORS = 3.0
 _CURVE_TERMS = 6
 _POINTS = 500
@@ -100,7 +99,7 @@ def _to_drop(leaks: Sequence[Suspect]) -> list[Any]:
 def _next_leaks(
     case: Case, rows: np.ndarray, response: Response, singles: list[Suspect]
 ) -> tuple[list[Suspect], CheckResult]:
-    """The next suspects that are leaks; or none, and why the strongest is not."""
+    """The next suspects that are leaks. If there are none, the result that says why the strongest suspect is not."""
     singles = [suspect for suspect in singles if suspect.columns[0] in case.kinds]
     if certain := [suspect for suspect in singles if suspect.certain][: len(case.kinds) - 1]:
         return certain, CheckResult()
@@ -126,7 +125,7 @@ def _next_leaks(
 
 
 def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> str | None:
-    """Why these suspects, taken together, are ordinary columns."""
+    """Why these suspects, taken together, may be ordinary columns. None if they leak."""
     weakest, columns = suspects[-1], _columns(suspects)
     response, width = weakest.response, len(case.kinds) if case.problem.frame is not None else len(case.problem.columns)
     if len(suspects) > MAX_SUSPECT_SHARE * width or len(columns) == width:
@@ -162,7 +161,7 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
 
 
 def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
-    """As a school's students do for its teachers: the target is the column times a rate that varies from row to row."""
+    """Whether the target is the column times a rate that varies by row, as a school's teachers are to its students."""
     if case.problem.task != "regression" or not holds_numbers(case.frame[name]):
         return False
     size, amount = floats_of(case.frame[name])[rows], case.problem.target.values[rows]
@@ -171,7 +170,7 @@ def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
         return False
     size, amount = size[positive], amount[positive]
     small, large = np.quantile(size, [0.05, 0.95])
-    # Noise that was added to a copy is a small share of its large values. A rate varies among those as well.
+    # Noise added to a copy hardly changes the ratio for large values, while a true rate varies there too.
     rates = np.log(amount / size)[size >= np.median(size)]
     in_proportion = np.log(amount / size).std() < np.log(size).std() / 2
     residuals, larger = np.abs(amount - np.median(amount / size) * size), size >= np.median(size)
@@ -184,7 +183,7 @@ def _has_few_levels(column: pd.Series, response: Response) -> bool:
 
 
 def _is_flipped_label(column: pd.Series | None, suspect: Suspect, from_others: np.ndarray) -> bool:
-    """One level for each class, wrong at random. A real feature is wrong in the rows that the others find hard."""
+    """Whether the column is the label with random flips. A real feature errs where other columns do too."""
     truth = suspect.response.values
     if column is None or not _has_few_levels(column, suspect.response) or suspect.error > FLIPPED_ERROR:
         return False
@@ -196,13 +195,17 @@ def _is_flipped_label(column: pd.Series | None, suspect: Suspect, from_others: n
 
 
 def _is_blurred_label(column: pd.Series | None, response: Response) -> bool:
+    """Whether the column is the label plus a little noise."""
     if column is None or not holds_numbers(column) or not np.isfinite(numbers := floats_of(column)).all():
         return False
     return response.unexplained(linear_fit(numbers, response.values)) < BLURRED_ERROR
 
 
 def _inherits(suspect: Suspect, from_others: np.ndarray) -> bool:
-    """What is made from the target inherits its ties to the other columns. An independent cause has none."""
+    """Whether the suspect correlates with the other columns as much as a copy of the target would.
+
+    An independent cause of the target does not.
+    """
     truth = suspect.response.centered.ravel()
     own, from_others = ((predicted - predicted.mean(axis=0)).ravel() for predicted in (suspect.predicted, from_others))
     expected = (from_others @ truth) * (own @ truth) / (truth @ truth)
@@ -211,7 +214,11 @@ def _inherits(suspect: Suspect, from_others: np.ndarray) -> bool:
 
 
 def _is_mediator(suspect: Suspect, column: pd.Series | None, from_others: np.ndarray) -> bool:
-    """Given the target, a leak has no tie left to the other columns. Given a cause, the target has none."""
+    """Whether the other columns act on the target through the suspect.
+
+    A leak is independent of the other columns given the target. With a mediator, it is the target that is independent
+    of them, given the suspect.
+    """
     if suspect.response.scale == "classes":
         return False
     truth, own, from_others = suspect.response.values, suspect.predicted, from_others[:, :1]
@@ -221,7 +228,7 @@ def _is_mediator(suspect: Suspect, column: pd.Series | None, from_others: np.nda
     )
     if column is None or not holds_numbers(column) or not np.isfinite(numbers := floats_of(column)).all():
         return of_column > max(_STANDARD_ERRORS + 1, 2 * abs(of_target))
-    # A guess at two classes is near 0 or 1 in most rows. The column's own order shows its ties within each class.
+    # Predictions of two classes are mostly near 0 or 1, which hides variation within a class. Ranks keep it.
     ranks = linear_fit(rankdata(numbers), truth)
     return max(of_column, _partial_covariance_z(ranks, from_others, given=truth)) > max(
         _STANDARD_ERRORS + 1, abs(of_target)
@@ -229,7 +236,7 @@ def _is_mediator(suspect: Suspect, column: pd.Series | None, from_others: np.nda
 
 
 def _partial_covariance_z(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
-    """How many standard errors from zero their covariance is, once a curve through `given` is taken from both."""
+    """The z-score of the covariance of `first` and `second`, after regressing both on a polynomial in `given`."""
     ranks = rankdata(given[:, 0]) / len(given)
     curve = np.hstack([given, np.vander(ranks, _CURVE_TERMS)])
     both = np.hstack([first, second])
@@ -238,6 +245,7 @@ def _partial_covariance_z(first: np.ndarray, second: np.ndarray, given: np.ndarr
 
 
 def _is_lagged_target(case: Case, suspect: Suspect) -> bool:
+    """Whether the column correlates more with earlier targets than with its own row's."""
     problem, column = case.problem, case.frame[suspect.columns[0]]
     if len(suspect.columns) > 1 or suspect.partial or not holds_numbers(column):
         return False
@@ -248,7 +256,7 @@ def _is_lagged_target(case: Case, suspect: Suspect) -> bool:
     # Few tables get this far, and the import would cost every diagnosis a tenth of a second.
     from scipy.signal import correlate
 
-    # On changes, since a slow series is about as close to itself at any small lag.
+    # Correlate the differences, since a slowly changing series correlates with itself at every small lag.
     correlations = np.abs(correlate(np.diff(own), np.diff(target), method="fft"))[problem.rows - 2 :]
     return bool(
         correlations[1:].max() > correlations[0]

@@ -14,7 +14,15 @@ import numpy as np
 from sklearn.base import clone
 
 from trynext.analyses.audit.case import Case, CheckResult
-from trynext.analyses.audit.reference_models import Response, design_matrix, grouped_splits, out_of_fold, sample
+from trynext.analyses.audit.reference_models import (
+    CHANCE_ROWS,
+    MIN_ROWS,
+    Response,
+    design_matrix,
+    grouped_splits,
+    out_of_fold,
+    sample,
+)
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
 from trynext.engine.backends.serialization import pickled
@@ -32,25 +40,24 @@ from trynext.problem.problem import Problem
 
 # A model is ahead of another if it leaves at most this share of the other's error.
 MAX_ERROR_RATIO = 0.85
-# Other models that leave less error than the first leave nothing to inflate. Above the second, they see mostly noise.
+# If honest models leave less error than this, there is nothing to inflate.
 MIN_ERROR = 0.01
+# If they leave more than this, the target is mostly noise, which no formula could predict.
 MOSTLY_NOISE = 0.5
-# Learning curves are measured at a quarter of the rows and at all of them, and extended by this many more such steps,
-# to 64 times the rows.
+# Learning curves are measured at a quarter of the rows and at all of them, then extrapolated by this many more factors
+# of four, to 64 times the rows.
 STEPS_AHEAD = 3
-# Curves are rough. Where there is signal, other rows are trusted to remove this share of the error whatever they say.
+# The extrapolation is rough, so where there is signal, more rows are assumed able to remove this share of the error.
 MIN_REMOVABLE = 0.5
-# Two fits are the same if they differ by this share of their error, or by this many times what another seed changes.
+# Two fits are the same if their predictions differ by at most this share of their error, or by at most
+# MAX_TIMES_RESEEDED times the difference that another seed makes.
 MAX_DIFFERENCE = 0.05
 MAX_TIMES_RESEEDED = 1.3
 # A fit to this many rows learns little, and overwrites little of what the model knew before.
 FEW_ROWS = 50
 # Settings that take more bytes than this hold data, such as weights or a lookup table.
 MAX_SETTING_BYTES = 4_000
-MIN_ROWS = 30
 _STANDARD_ERRORS = 2.0
-# By chance, predictions explain less than this many rows' worth of the variance.
-_CHANCE_ROWS = 9
 _TITLE = "Checking what the model already knows"
 _WAY_OUT = "Pass it unfitted, or give it only rows that it was not trained on."
 
@@ -96,7 +103,7 @@ def check(start: Outcome) -> CheckResult:
 
 
 def refuse_if_seen(outcome: Outcome) -> None:
-    """For analyses that have no audit, and would report the false score as it is."""
+    """Raise `InputError` if the model has already seen its test rows. For analyses that run no full audit."""
     if outcome.ok:
         refuse(check(outcome))
 
@@ -163,7 +170,7 @@ def _outcome(problem: Problem, trial: Trial) -> Outcome:
 
 
 def _with_predictions(start: Outcome) -> Outcome:
-    """A scorer of the user's own keeps no predictions, so the default score stands in for it."""
+    """The outcome with predictions. A user's own scorer keeps none, so the model is refitted with the default score."""
     if start.prediction is not None:
         return start
     target = start.problem.target
@@ -176,15 +183,15 @@ def _fresh_copy(scored: Outcome, rows: _ComparedRows) -> Outcome | None:
     if not trained_parts(estimator):
         return None
     fresh = _outcome(scored.problem, replace(scored.trial, estimator=seeded(unfrozen(estimator), scored.problem.seed)))
-    # A copy that predicts the same has kept its training somewhere else.
+    # If the copy predicts exactly the same, its training was not undone.
     return fresh if fresh.ok and not np.array_equal(rows.predicted(fresh), rows.predicted(scored)) else None
 
 
 def _reachable(curves: list[tuple[float, float]], rows: int) -> float:
-    """The least error that training on other rows could explain, given two points of each learning curve."""
+    """The least error that training on more rows could reach, by a power law through two points of each curve."""
     quarter, full = np.array(curves).T
-    # At the very start of a curve, as with a category of many rare levels, there is no telling where it ends.
-    if 1 - full.min() > 3 * max(1 - quarter.min(), _CHANCE_ROWS / rows):
+    # A curve that has only begun to fall, as with a category of many rare levels, could end anywhere.
+    if 1 - full.min() > 3 * max(1 - quarter.min(), CHANCE_ROWS / rows):
         return 0.0
     power_law = full * (full / np.maximum(quarter, 1e-300)) ** STEPS_AHEAD
     # The less signal there is in these rows, the less there is to learn from others.
@@ -202,7 +209,7 @@ def _equals_a_fit_to_all_rows(scored: Outcome, fresh: Outcome, rows: _ComparedRo
         np.square(rows.predicted(each) - rows.predicted(seen)).sum() for each in (scored, reseeded, fresh)
     )
     own_error = rows.error(seen) * np.square(rows.response.centered).sum()
-    # Where the seed changes as much as seeing the rows does, any two fits are about equally far apart.
+    # Allow for the seed only if its effect is small. Otherwise any two fits would count as the same.
     by_seed = MAX_TIMES_RESEEDED * from_seed if from_seed < from_seeing / 3 else 0.0
     return bool(difference <= max(MAX_DIFFERENCE * min(from_seeing, own_error), by_seed))
 
@@ -213,7 +220,7 @@ def _reseeded(estimator: Estimator) -> Estimator:
 
 
 def _prior_knowledge(scored: Outcome, rows: _ComparedRows, honest: float) -> str:
-    """How the model shows that it knows the target before it is fitted, or nothing."""
+    """The evidence, in words, that the model knows the target before it is fitted. Empty if there is none."""
     problem, target = scored.problem, scored.problem.target
     trial = Trial(scored.trial.estimator, rows=max(FEW_ROWS, 3 * len(target.classes)))
     shuffled = replace(problem, target=target.at(rows.case.rng().permutation(problem.rows)))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Histogram
 from trynext.display.words import count, number, percent
@@ -22,7 +22,13 @@ def profile_section(case: Case) -> Section:
         return Section("The data", blocks, report_only=True)
     shown = case.frame.iloc[:, :_COLUMNS_SHOWN]
     rows = [
-        (str(name), case.kinds.get(name, "constant"), column.isna().mean(), codes_of(column).max() + 1, _spread(column))
+        (
+            str(name),
+            case.kinds.get(name, Kind.CONSTANT),
+            column.isna().mean(),
+            codes_of(column).max() + 1,
+            _spread(column),
+        )
         for name, column in shown.items()
     ]
     caption = f"The first {_COLUMNS_SHOWN} columns" if shown.shape != case.frame.shape else ""

@@ -1,4 +1,4 @@
-"""Two quick models that stand in for the remedies: what a line or a forest can learn, a remedy will."""
+"""Two quick models, ridge and extra trees, with which the checks measure what can be learned from some columns."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,9 +19,13 @@ from trynext.problem.folds import Split
 from trynext.problem.metrics.standard import roc_auc
 from trynext.problem.target import Target
 
-# A leak is a gross effect, which this many rows show as well as a million.
+# A leak is a large effect, so a sample of this many rows shows it.
 SAMPLE_ROWS = 2_000
-# Rarer classes than these are pooled, since each class is an output of its own.
+# With fewer rows, even a perfect fit can be chance.
+MIN_ROWS = 30
+# By chance alone, held-out predictions explain less than CHANCE_ROWS / rows of the target's variance.
+CHANCE_ROWS = 9
+# Classes beyond this many are pooled, since each class costs one output column.
 MAX_CLASSES = 30
 _TREES = 12
 _COLUMNS_A_SPLIT = 20
@@ -30,7 +34,7 @@ _FOLDS = 3
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    """The target of some rows as a matrix: one column for a number or for two classes, else one for each class."""
+    """The target of some rows as a matrix to regress on: one column for a number or two classes, or else one-hot."""
 
     values: np.ndarray
     scale: Literal["number", "rank", "binary", "classes"]
@@ -51,11 +55,11 @@ class Response:
         return self.values - self.values.mean(axis=0)
 
     def unexplained(self, predicted: np.ndarray) -> float:
-        """The share of the target's variance that this guess leaves."""
+        """The share of the target's variance that these predictions leave: 1 - R²."""
         return float(np.square(self.values - predicted).sum() / max(np.square(self.centered).sum(), 1e-300))
 
     def error(self, predicted: np.ndarray) -> float:
-        """0 for a perfect guess and 1 for a useless one, by R², ROC AUC or accuracy."""
+        """0 for perfect predictions and 1 for useless ones, on the scale of R², ROC AUC or accuracy."""
         if self.scale == "binary":
             ranks, hit = np.unique(predicted[:, 0], return_inverse=True)[1], self.values[:, 0]
             return 2 * (1 - roc_auc(np.bincount(ranks, hit), np.bincount(ranks, 1 - hit))[0])
@@ -68,6 +72,7 @@ class Response:
         return 1 - self.values.mean(axis=0).max()
 
     def as_score(self, error: float) -> str:
+        """An `error` as the score that users know, such as "AUC 0.998"."""
         if self.scale == "classes":
             return f"accuracy {percent(1 - error * self._chance_error)}"
         if self.scale == "binary":
@@ -76,7 +81,7 @@ class Response:
 
 
 def sample(target: Target, rng: np.random.Generator, size: int = SAMPLE_ROWS) -> np.ndarray:
-    """Rows in random order. Rare classes are taken whole before common ones are."""
+    """Up to `size` rows in random order, with the classes as nearly balanced as their sizes allow."""
     rows = rng.permutation(len(target.values))
     if target.task == "classification" and len(rows) > size:
         rows = rows[np.argsort(target.values[rows], kind="stable")]
@@ -100,7 +105,7 @@ def grouped_splits(units: np.ndarray) -> list[Split]:
 
 
 def out_of_fold(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = None) -> list[np.ndarray]:
-    """Held-out predictions of a line, a forest and their mean. Rows that no split tests are NaN."""
+    """Out-of-fold predictions of ridge, of extra trees, and their mean. Rows that no split tests are NaN."""
     rows, width = matrix.shape
     models = (
         Ridge(alpha=1.0 if sparse.issparse(matrix) else width),

@@ -10,7 +10,7 @@ from trynext.problem.problem import Problem
 
 
 def kept_together(problem: Problem, sets: np.ndarray) -> Problem:
-    """Each set follows one of its rows, so that the folds stay as close as they can to those given."""
+    """Move all rows of a set to the side of one of them, chosen at random. The folds change as little as they can."""
     shuffled = np.random.default_rng(problem.seed).permutation(problem.rows)
     leaders = shuffled[np.unique(sets[shuffled], return_index=True)[1]][sets]
     splits = ([np.flatnonzero(np.isin(leaders, side)) for side in (fold.train, fold.test)] for fold in problem.folds)
@@ -18,7 +18,7 @@ def kept_together(problem: Problem, sets: np.ndarray) -> Problem:
 
 
 def purged(problem: Problem, sets: np.ndarray) -> Problem:
-    """No row changes sides, as groups and time demand: a set with rows on both is only trained on."""
+    """Drop the test rows whose set is also in training. No row changes sides, so groups and time order still hold."""
     splits = ([fold.train, fold.test[~np.isin(sets[fold.test], sets[fold.train])]] for fold in problem.folds)
     return _with_splits(problem, splits)
 
@@ -28,6 +28,6 @@ def _with_splits(problem: Problem, splits: Iterable[list[np.ndarray]]) -> Proble
 
 
 def linked_sets(rows: np.ndarray, others: np.ndarray, size: int) -> np.ndarray:
-    """A number for each of `size` rows, shared by those that these pairs link."""
+    """The connected component of each of `size` rows, where `rows[i]` is linked to `others[i]`."""
     links = sparse.coo_matrix((np.ones(len(rows)), (rows, others)), shape=(size, size))
     return connected_components(links, directed=False)[1]

@@ -31,8 +31,24 @@ _LABELS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit(Result):
-    """`verdict` is the first leak that inflates this model's score. `problem` has every leak closed, also those that
-    only another model would gain from, and `honest` is the model's outcome on it: check its `ok`.
+    """What `audit` found.
+
+    Attributes
+    ----------
+    verdict : str or None
+        The kind of the first leak that inflates this model's score.
+    score, honest_score : Estimate
+        The score as set up, and with every leak closed. The second is None if the model could not be scored again.
+    findings : list of Finding
+        Every leak, id column and drift, also those that only another model would gain from.
+    dropped : list
+        The columns that were taken away to close leaks.
+    strongest_columns : list
+        The few columns that carry most of the remaining signal.
+    doubts : list of str
+        What the data cannot settle, and the user can.
+    start, honest : Outcome
+        The fits behind the two scores. Check `honest.ok` before reading its score.
     """
 
     verdict: FindingKind | None

@@ -1,4 +1,4 @@
-"""Names the few columns that carry most of the signal, since only the user knows when each becomes known."""
+"""Names the few columns that carry most of the signal, so that the user can check that they are known in time."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,21 +9,25 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
-from trynext.analyses.audit.reference_models import Response, design_matrix, grouped_splits, out_of_fold
+from trynext.analyses.audit.reference_models import (
+    CHANCE_ROWS,
+    MIN_ROWS,
+    Response,
+    design_matrix,
+    grouped_splits,
+    out_of_fold,
+)
 from trynext.analyses.audit.suspects import target_encode
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.display.words import listing
 
 MAX_COLUMNS = 5
-# The signal is the variance that a quick model explains. Columns carry most of it if alone they explain this share.
+# The signal is the variance that a reference model explains. Columns carry most of it if they alone explain this share.
 MOST = 0.8
 # A column is listed only if it has this share of the strongest one's importance.
 MIN_IMPORTANCE = 0.15
 # If less of the signal than this is lost without them, the other columns hold it too.
 MIN_LOST = 0.1
-# By chance, held-out predictions explain less than this many rows' worth of the target's variance.
-CHANCE_ROWS = 9
-MIN_ROWS = 30
 _TREES = 24
 _COLUMNS_A_SPLIT = 30
 _ROWS_A_LEAF = 8
@@ -80,11 +84,11 @@ def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
 
 
 def _as_numbers(column: pd.Series, case: Case, response: Response) -> np.ndarray:
-    """Standardized numbers as they are; for a category or a text, what it says of the target on held-out rows."""
+    """The column as standardized numbers: ranks for a number, and out-of-fold predictions of the target for others."""
     if holds_numbers(column):
-        # Ranks tame long tails. Gaps get a place of their own, below every value.
+        # Missing values rank below all others.
         coded = pd.Series(floats_of(column)).rank(pct=True).fillna(-0.5).to_numpy()[:, None]
-    elif case.kinds[column.name] in ("text", "date"):
+    elif case.kinds[column.name] in (Kind.TEXT, Kind.DATE):
         coded = min(out_of_fold(design_matrix(column.to_frame()), response.values), key=response.unexplained)
     else:
         coded = target_encode(codes_of(column), response.values)

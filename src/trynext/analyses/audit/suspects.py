@@ -13,44 +13,46 @@ from scipy.stats import rankdata
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.analyses.audit.reference_models import Response
 from trynext.data.column_names import name_words, names_individuals, names_time
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.problem.target import Target
 
 # The most error that a suspect may leave: R² 0.9, or for classes a copy with about one label in ten changed.
 MAX_ERROR = {"number": 0.1, "rank": 0.1, "binary": 0.22, "classes": 0.2}
-# No measurement follows the target this closely; only a copy does. Two far-apart classes can come near it.
+# Below this error a column is certainly a copy of the target, since no measurement is that close.
 COPY_ERROR = {"number": 1e-4, "rank": 1e-5, "binary": 5e-3, "classes": 1e-4}
-# Nor does a category with one level for each class, right in all but a few rows, arise by itself.
+# The same for a category with one level for each class.
 RECODING_ERROR = 0.1
-# With more levels than this, a category that predicts the target may be a person, which is a matter for `groups`.
+# A category with more levels may identify individuals, which `groups` checks.
 MAX_LEVELS = 30
-# A side of a clean cut with fewer rows than this can be chance.
+# A perfect split with fewer rows than this on one side can be chance.
 MIN_ROWS_A_SIDE = 20
-# Gaps that single out one class must cover this share of it to matter.
+# Missing values that occur in only one class must cover this share of that class.
 MIN_COVER = 0.25
-# One value stands for a blank if it fills this share of a column that has this many others.
+# A value is a default, such as 0 for "no refund", if it fills this share of a column with many other values.
 MIN_BLANK_SHARE = 0.2
 MIN_LEVELS_BESIDE_BLANK = 20
-# Shorter words of the target's name, such as "is" and "has", say nothing of it.
+# Texts are searched for the words of the target's name that are at least this long, which skips "is" and "has".
 MIN_LETTERS = 4
-# What is added to a long text once the outcome is known stands at its start or its end.
+# Only this much of each end of a text is searched, since that is where an outcome gets appended.
 END_CHARACTERS = 250
-# Classes that were cut from a column crowd up to each cut. Honest classes that never overlap leave a gap instead:
-# with this many rows within half a class's spread of the cuts, and a third of that on each side, some would cross.
+# Classes made by thresholding a column have rows right up to each threshold, while classes that are naturally apart
+# leave a gap. So this many rows must lie within half a standard deviation of the thresholds, a third on each side.
 MIN_ROWS_AT_A_CUT = 15
-# Rounding puts up to this share of the rows right on a cut, where they can be of either class.
+# Rounding may put this share of the rows exactly on a threshold, where they can be of either class.
 MAX_TIED_AT_A_CUT = 0.02
 _BINS = 16
 _FOLDS = 5
-# A guess that leaves more of the variance than this is not worth scoring.
+# Predictions that leave more than this share of the variance are not worth the cost of an AUC.
 _HOPELESS = 0.93
 
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    """`predicted` is what the columns alone say of `response`. A `partial` suspect gives away part of it, but exactly.
+    """Columns that predict the target nearly alone.
 
-    `derived` names the one column of a formula that was worked out from the target, where that can be told.
+    `predicted` is their prediction of `response`, and `claim` says how good it is. A `certain` suspect needs no further
+    test. A `partial` one gives away only part of the target, but exactly. `derived` names the column of a formula that
+    was computed from the target, where that can be told.
     """
 
     columns: tuple[Any, ...]
@@ -69,7 +71,7 @@ def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> 
         column, kind = frame[name], case.kinds[name]
         missing = column.isna().to_numpy().astype(int)
         # A time that predicts the target is a trend, and an individual that does is a group. Their gaps can still leak.
-        exempt = kind in ("date", "text") or names_time(name)
+        exempt = kind in (Kind.DATE, Kind.TEXT) or names_time(name)
         numbers = floats_of(column) if holds_numbers(column) and not exempt else None
         levels = codes_of(column)
         few = levels.max() < max(MAX_LEVELS, 2 * responses[0].values.shape[1]) and not (
@@ -80,7 +82,7 @@ def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> 
             blanks |= _default_value(column, levels)
         codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
-        if not (few or holds_numbers(column) or kind == "date"):
+        if not (few or holds_numbers(column) or kind == Kind.DATE):
             codings |= _mentions(column, case.problem.target)
         found = [suspect for response in responses for suspect in _whole(name, response, codings, numbers)]
         if numbers is not None and responses[0].scale != "number" and _cut_from(numbers, values):
@@ -107,7 +109,7 @@ def _cut_from(numbers: np.ndarray, classes: np.ndarray) -> bool:
 
 
 def _default_value(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
-    """The rows that hold a value such as 0 or "none", which among many rare ones means that nothing happened."""
+    """A mask of the rows that hold the column's default value, such as 0 or "none", keyed by that value as text."""
     usual = levels == np.bincount(levels).argmax()
     if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
         return {}
@@ -115,7 +117,7 @@ def _default_value(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarra
 
 
 def _mentions(column: pd.Series, target: Target) -> dict[str, np.ndarray]:
-    """Which class a text names, and whether it names the target. Any other word is there to predict it."""
+    """Codes for which class each text names, and for whether it names the target. Other words are fair features."""
     if not 0 < len(target.classes) <= MAX_LEVELS:
         return {}
     spellings = {
@@ -124,7 +126,7 @@ def _mentions(column: pd.Series, target: Target) -> dict[str, np.ndarray]:
     }
     texts, found = [_ends(str(text)).lower() for text in column.tolist()], {}
     for subject, names in spellings.items():
-        # The longest first, so that "not spam" is not taken for "spam". A name may go on, as "churn" does in "churned".
+        # Longest first, so that "not spam" is not read as "spam". Suffixes are allowed: "churn" matches "churned".
         phrases = sorted((r"[\W_]+".join(words) for words in names if any(map(str.isalpha, words))), key=len)[::-1]
         pattern = re.compile("|".join(rf"(?<![a-z])({phrase})" for phrase in phrases))
         codes = np.array([(match.lastindex or 0) if (match := pattern.search(text)) else 0 for text in texts])
@@ -150,7 +152,10 @@ def _whole(
 def _readings(
     name: Any, response: Response, codings: dict[str, np.ndarray], numbers: np.ndarray | None
 ) -> Iterator[tuple[str, np.ndarray, float]]:
-    """Each way to read the target off a column, with the error under which that reading can only be a copy."""
+    """Predictions of the target from one column: by level, by a line, by bins, and by the nearest class median.
+
+    Each comes with its description, and with the error below which the column can only be a copy.
+    """
     classes = {"binary": 2, "classes": response.values.shape[1]}.get(response.scale)
     for subject, codes in codings.items():
         copy_error = COPY_ERROR[response.scale] if classes is None else RECODING_ERROR * (codes.max() <= classes)
@@ -180,7 +185,7 @@ def linear_fit(numbers: np.ndarray, targets: np.ndarray) -> np.ndarray:
 
 
 def target_encode(codes: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """For each row, the mean target of its level in the other folds. Rows must be in random order."""
+    """Out-of-fold target encoding: each row gets its level's mean in the other folds. Rows must be in random order."""
     cells, size = codes * _FOLDS + np.arange(len(codes)) % _FOLDS, (codes.max() + 1) * _FOLDS
     sums = np.column_stack([np.bincount(cells, part, size) for part in (np.ones(len(codes)), *targets.T)])
     others = sums.reshape(-1, _FOLDS, sums.shape[1]).sum(axis=1)[codes] - sums[cells]
@@ -205,7 +210,7 @@ def _partial(
 
 
 def _follows_from(codes: np.ndarray, values: np.ndarray, ordered: bool) -> bool:
-    """Whether each class has one level; or, for a quantity, each level is a band of its own."""
+    """Whether the codes are a function of the target: one level for each class, or for each range of a number."""
     if len(codes) - np.bincount(codes).max() < MIN_ROWS_A_SIDE:
         return False
     order = np.argsort(values, kind="stable")

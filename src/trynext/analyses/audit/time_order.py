@@ -1,4 +1,4 @@
-"""Shuffled folds on data that drifts in time, where a model is tested on moments that it has trained on."""
+"""Finds shuffled folds on data that changes over time, which let a model train on the period that it is tested on."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,17 +12,17 @@ from trynext.analyses.audit.reference_models import Response, design_matrix, out
 from trynext.analyses.audit.suspects import linear_fit
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import name_words, names_birth, names_time, names_time_or_duration
-from trynext.data.schema import holds_numbers
+from trynext.data.schema import Kind, holds_numbers
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.folds import FOLDS, Split
 from trynext.problem.time_index import TimeIndex, ticks_of
 
-# Training among the test rows, rather than before them, must hide this share of the error.
+# Shuffling leaks if it removes this share of the error made when training only on earlier rows.
 MIN_HIDDEN = 0.12
 # An unsorted number with fewer values is a cycle, such as the day of the month, unless it is a year.
 MIN_UNSORTED_MOMENTS = 54
-# With fractions, a cycle has any number of values. It still ends here.
+# The largest value of each cycle. This tells a cycle with fractions, such as hour 13.25, from a running time.
 _CYCLES = {"minute": 60, "hour": 24, "time": 24, "day": 31, "week": 53, "month": 13}
 MIN_MOMENTS = 4
 MIN_ROWS = 100
@@ -31,7 +31,7 @@ _EARLIEST_YEAR, _LATEST_YEAR = 1800, 2200
 _EARLIEST_TIMESTAMP = 1e7
 _STANDARD_ERRORS = 3.0
 _WINDOWS = 4
-# Unbroken stretches spread over the whole time show both slow drift and the likeness of neighbors.
+# Rows are sampled in this many consecutive runs, which keeps both slow drift and the similarity of neighboring rows.
 _STRETCHES = 24
 _ROWS_A_STRETCH = 125
 
@@ -77,25 +77,25 @@ def check(case: Case) -> CheckResult:
 
 
 def _likeliest_time_index(case: Case) -> tuple[Any, TimeIndex | None]:
-    """The time that the file is sorted by, else the finest one."""
+    """The name and index of the time column that the rows are sorted by, or else of the one with most values."""
     found = [(name, ticks) for name, ticks in _times(case) if np.isfinite(ticks).all()]
     sorted_by = [(name, ticks) for name, ticks in found if _is_sorted(ticks)]
     if sorted_by:
-        # A row counter is a finer clock, once a real time shows that the rows are in order.
-        counters = [name for name in case.kinds if case.kinds[name] == "id" and holds_numbers(case.frame[name])]
+        # If the rows are sorted by a coarse time, such as the year, a rising id orders them more finely.
+        counters = [name for name in case.kinds if case.kinds[name] == Kind.ID and holds_numbers(case.frame[name])]
         rising = [(name, ticks) for name in counters if (np.diff(ticks := floats_of(case.frame[name])) > 0).all()]
         coarse = all(len(np.unique(ticks)) < MIN_UNSORTED_MOMENTS for _, ticks in sorted_by)
         found = sorted_by + (rising if coarse and sorted_by[0][1][0] < sorted_by[0][1][-1] else [])
     name, ticks = max(found, key=lambda each: len(np.unique(each[1])), default=(None, np.empty(0)))
     if name in case.keep or len(np.unique(ticks)) < MIN_MOMENTS:
         return name, None
-    return name, TimeIndex.of(case.frame[name].to_numpy() if case.kinds[name] == "date" else ticks)
+    return name, TimeIndex.of(case.frame[name].to_numpy() if case.kinds[name] == Kind.DATE else ticks)
 
 
 def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
     for name, kind in case.kinds.items():
         column = case.frame[name]
-        if kind == "date" and not names_birth(name):
+        if kind == Kind.DATE and not names_birth(name):
             try:
                 yield name, ticks_of(column)[0]
             except InputError:
@@ -108,7 +108,7 @@ def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
 
 
 def _counts_on(words: list[str], ticks: np.ndarray) -> bool:
-    """Whether unsorted numbers are moments, rather than places in a cycle or how long something took."""
+    """Whether unsorted numbers are points in time, rather than positions in a cycle or durations."""
     # A "time" that starts near zero is a length of time, such as a patient's follow-up.
     lasted = words == ["time"] and ticks.min() < np.ptp(ticks)
     cyclic = ticks.max() <= _CYCLES.get(words[-1], -np.inf)
@@ -116,13 +116,13 @@ def _counts_on(words: list[str], ticks: np.ndarray) -> bool:
 
 
 def _may_be_a_duration(case: Case, name: Any) -> bool:
-    """Whether a number could be a length of time that bears on the target. In its order, any cause looks like drift."""
-    if case.kinds[name] == "date" or not names_time_or_duration(name):
+    """Whether the column could be a duration that affects the target. Sorted by any cause, data seems to drift."""
+    if case.kinds[name] == Kind.DATE or not names_time_or_duration(name):
         return False
     ticks = floats_of(case.frame[name])
     moments, uses = np.unique(ticks, return_counts=True)
     steps = np.diff(moments)
-    # A clock is read at even steps, and about as often at each.
+    # Points in time tend to be evenly spaced, with about as many rows at each.
     regular = np.isclose(steps, np.median(steps), rtol=0.01).mean() > 0.9 and uses.std() < uses.mean() / 4
     if regular or _are_years(ticks) or ticks.min() > _EARLIEST_TIMESTAMP:
         return False
@@ -140,7 +140,7 @@ def _is_sorted(ticks: np.ndarray) -> bool:
 
 
 def _hidden_error(case: Case, ticks: np.ndarray) -> float:
-    """The share of the error on later rows that goes when as many training rows are drawn from all times."""
+    """The share of the error on later rows that vanishes when equally many training rows are drawn from all times."""
     in_order = np.argsort(ticks, kind="stable")
     stretches = np.array_split(in_order[case.has_target[in_order]], _STRETCHES)
     rows = np.concatenate([stretch[:_ROWS_A_STRETCH] for stretch in stretches])
@@ -161,6 +161,7 @@ def _hidden_error(case: Case, ticks: np.ndarray) -> float:
 
 
 def _paired_splits(case: Case, rows: np.ndarray, ticks: np.ndarray) -> Iterator[tuple[Split, Split]]:
+    """For each window of time, two splits with the same test rows: one trains on the past, and one on all times."""
     rng, groups = case.rng(), case.problem.groups
     units = np.arange(len(rows)) if groups is None else groups[rows]
     sides = rng.permutation(units.max() + 1)[units] % 2

@@ -33,10 +33,33 @@ def ceiling(
 ) -> Ceiling:
     """Measure how much a pipeline would gain if each stage in turn were perfect.
 
-    `stages` maps names, in order, to functions that take the previous stage's output for one example. `truths` maps
-    the last stage's name, and any others, to that stage's true output for every example. `score(output, truth)` rates
-    one final output, higher being better; by default an exact match scores 1. Examples that share a value in `groups`
-    are resampled together.
+    Parameters
+    ----------
+    stages : dict of str to callable
+        The stages in order. Each takes the previous stage's output for one example.
+    inputs : iterable
+        What the first stage is given, one value for each example.
+    truths : dict of str to iterable
+        For the last stage, and any others, its true output for every example.
+    score : callable, optional
+        `score(output, truth)` rates one final output, and higher is better. By default an exact match scores 1.
+    groups : iterable, optional
+        A label for each example. Examples that share one are resampled together for the intervals.
+    random_state : int or None, default 0
+        The seed of the bootstrap.
+
+    Returns
+    -------
+    Ceiling
+        Each stage's gain with its 90% interval, and the `bottleneck`.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> stages = {"parse": int, "double": lambda number: 2 * number}
+    >>> result = trynext.ceiling(stages, ["1", "two", "3", "four"], {"parse": [1, 2, 3, 4], "double": [2, 4, 6, 8]})
+    >>> result.baseline, result.bottleneck
+    (0.5, 'parse')
     """
     _check_stages(stages, truths, score)
     examples = _one_each(inputs, "inputs")
@@ -72,7 +95,10 @@ def ceiling(
 def _run(
     stages: Stages, examples: list[Any], known: dict[str, list[Any]], score: Score
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each example's score as the pipeline is and then from each truth on, NaN where it failed; and the failures."""
+    """Scores with a row for each example, NaN where it failed, and the table of failures.
+
+    Column 0 is the pipeline as it is. Each later column starts from one stage's true outputs.
+    """
     *earlier, last = known
     answers = known[last]
     scores = np.full((len(examples), len(known) + 1), np.nan)

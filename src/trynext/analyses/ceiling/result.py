@@ -17,7 +17,28 @@ FEW_EXAMPLES = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ceiling(Result):
-    """`table` has a row for each stage with true outputs; `gains` has the same gains for each example."""
+    """What each stage of a pipeline could add to its score.
+
+    Attributes
+    ----------
+    table : DataFrame
+        A row for each stage with true outputs: its `score`, its `gain` with `low` and `high`, and how many examples
+        got `better` and `worse`.
+    baseline : float
+        The score of the pipeline as it is.
+    bottleneck : str or None
+        The stage with the largest gain, if any gains.
+    close_seconds : list of str
+        The stages whose gain these examples cannot tell from the bottleneck's.
+    covers : dict
+        For a stage, the stages just before it that have no true outputs. Its gain includes theirs.
+    gains : DataFrame
+        Each stage's gain on each example.
+    failures : DataFrame
+        The `row`, `stage` and `reason` of each run that raised. Such a run scores `failure_score`.
+    examples, groups : int
+        How many of each there are.
+    """
 
     table: pd.DataFrame
     baseline: float

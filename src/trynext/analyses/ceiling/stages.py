@@ -8,13 +8,13 @@ from typing import Any, TypeAlias
 import joblib
 
 Stages: TypeAlias = Mapping[str, Callable[[Any], Any]]
-# Values that nothing can change, and that == compares.
+# Immutable types, which need no copy and can be compared with ==.
 PLAIN = {bool, int, float, str}
 
 
 @dataclass(frozen=True)
 class StageFailure:
-    """What an example ends as when a function raises on it."""
+    """Takes the place of an example's output when a stage, or the score, raises on it."""
 
     stage: str
     reason: str
@@ -25,7 +25,7 @@ class StageFailure:
 
 
 class StageRunner:
-    """Remembers the final output that each stage's input led to, so the outputs in between need not be kept."""
+    """Runs the stages, and caches the final output for each input that a stage has been given."""
 
     def __init__(self, stages: Stages) -> None:
         self._stages = list(stages.items())
@@ -68,7 +68,7 @@ def private_copy(value: Any) -> Any:
 
 
 def _fingerprint(value: Any) -> Any:
-    """A key that two values share only if a function cannot tell them apart, as it can 1, 1.0 and True."""
+    """A cache key for the value. It includes types, since a stage can tell 1, 1.0 and True apart."""
     if value is None or type(value) in (str, int, bool):
         return type(value), value
     if type(value) is float:
@@ -89,7 +89,7 @@ def _equals_only_itself(value: Any) -> bool:
 
 
 class _Identity:
-    """Stands for one object, and keeps it alive so that no other takes its address."""
+    """A key that compares by identity. It keeps the object alive, so that no other object reuses its id."""
 
     def __init__(self, value: Any) -> None:
         self.value = value

@@ -56,7 +56,7 @@ class Curve(Result):
 
 
 def checked_model(model: Model, estimator: Model, error_score: Any) -> Model:
-    """`estimator` is scikit-learn's name for the first argument."""
+    """Whichever of `model` and `estimator`, scikit-learn's name for it, was given."""
     if model is not None and estimator is not None:
         raise TypeError("model and estimator are two names for one argument. Pass one of them.")
     if not (isinstance(error_score, Real) or error_score == "raise"):
@@ -86,7 +86,7 @@ def own_score(estimator: Estimator, X: Features, y: Any, **weights: Any) -> floa
 
 
 def report_failures(outcomes: Sequence[Outcome], labels: Sequence[Any], error_score: Any) -> None:
-    """Raise or warn, as `error_score` says. A model that was trained on these very rows has no true curve at all."""
+    """Raise or warn about failed fits, as `error_score` says. Refuse a model that has seen its test rows."""
     if scored := [outcome for outcome in outcomes if outcome.ok]:
         refuse_if_seen(max(scored, key=lambda each: (each.trial.size(each.problem, 0), each.score)))
     failed = [(label, outcome) for label, outcome in zip(labels, outcomes, strict=True) if not outcome.ok]

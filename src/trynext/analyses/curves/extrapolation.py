@@ -1,4 +1,4 @@
-"""Extends a learning curve to more rows."""
+"""Extrapolates a learning curve to more rows, by a Bayesian fit of a power law."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,32 +9,35 @@ from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.problem.stats.intervals import ROUNDING, Measurement
 
 MIN_SIZES = 3
-# No one plans for more than this many times the rows they have, and the curve says nothing that far out.
+# Forecasts stop at this many times the rows at hand.
 FARTHEST = 1_000
-# Those from here to SAMPLE_DOUBT were set on tuning tables and generated data: see benchmarks/forecast.py.
-# This share of real curves level off, at any height. The others keep falling as far as the training error allows.
+# The prior, from here to SAMPLE_NOISE, was tuned with benchmarks/forecast.py. This share of curves level off at a
+# random height. The others keep falling toward the training error.
 LEVELLING_SHARE = 0.4
 # The median exponent of each kind of curve, and the standard deviation of its logarithm.
 LEVELLING_RATE = 0.8
 FALLING_RATE = 0.2
 RATE_SPREAD = 0.6
-# Real curves stray from a power law by this share of their rise, for each doubling away from the last point.
+# A real curve departs from a power law by this share of its log error ratio, for each halving of the rows.
 MISFIT = 0.07
-# The rows at hand are easier or harder than later ones by this many standard errors of today's score.
+# The score on future rows differs from the measured one by this many of its standard errors.
 SAMPLE_NOISE = 1.3
-# A fall in the score counts once it is past its noise and this share of the error.
+# A score gets worse with more rows only if it falls by two standard errors plus this share of the error.
 CLEAR_FALL = 0.02
-# When the last two points may differ by this share of the error through noise alone, the slope is unknown.
+# If the standard error between the last two points exceeds this share of the error, the slope is unknown.
 TOO_NOISY = 0.25
 _DRAWS = 2_000
 _CANDIDATES = 20_000
-# No point is taken to be surer than this share of its error.
+# Each point's noise is at least this share of its error.
 _MIN_NOISE = 0.01
 
 
 @dataclass(frozen=True)
 class PowerLaw:
-    """Many plausible curves `error = now × (floor + (1 − floor) × (rows / last) ^ −rate)`."""
+    """Posterior draws of the curve `error = now × (floor + (1 − floor) × (rows / last) ^ −rate)`.
+
+    The error is `best` less the score, and `last` is the largest size that was measured.
+    """
 
     best: float
     last: float
@@ -45,7 +48,7 @@ class PowerLaw:
 
     @classmethod
     def of(cls, sizes: np.ndarray, tests: Sequence[Measurement], train: np.ndarray, best: float | None) -> "PowerLaw":
-        """Draw curves as real ones usually go, and keep each by how well it fits the logarithms of the errors."""
+        """Importance resampling: draw curves from the prior, and weight each by its fit to the log errors."""
         scores = np.array([test.value for test in tests])
         best = max(scores.max(), train.max()) + np.ptp(scores) if best is None else best
         # A perfect score has no logarithm.
@@ -53,7 +56,7 @@ class PowerLaw:
         rises = np.log(errors / errors[-1])
         noise = np.array([(test - tests[-1]).error for test in tests]) / errors
         rng = np.random.default_rng(0)
-        # A training error that grows with the rows will meet the test error, which so cannot fall below it.
+        # A training error that grows with the rows converges to the test error, so it is a lower bound for it.
         lowest = np.clip((best - train[-1]) / errors[-1], 0, 1) if train[-1] <= train[0] else 0
         levels_off = rng.uniform(size=_CANDIDATES) < LEVELLING_SHARE
         floor = lowest + (1 - lowest) * rng.uniform(size=_CANDIDATES) * levels_off
@@ -61,7 +64,7 @@ class PowerLaw:
             RATE_SPREAD * rng.standard_normal(_CANDIDATES)
         )
         residuals = rises - np.log(_share_left(floor[:, None], rate[:, None], sizes / sizes[-1]))
-        # Each difference from the last point holds that point's noise too, so the two share it.
+        # `noise` is that of a difference between two points, so each point has 1 / sqrt(2) of it.
         own = np.nan_to_num(np.append(noise[:-1], noise[-2]), nan=TOO_NOISY) / 2**0.5
         spread = np.hypot(own, MISFIT * np.abs(rises) * np.log2(sizes[-1] / sizes) + _MIN_NOISE)
         level = np.average(residuals, axis=1, weights=spread**-2)

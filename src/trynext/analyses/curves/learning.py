@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 
 from trynext.analyses.curves.base import Curve, checked_model, lines, notes_on, report_failures, set_up_curve
@@ -16,6 +17,7 @@ from trynext.data.frames import Features
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.words import number
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
 from trynext.engine.run import run
@@ -28,7 +30,7 @@ from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import ROUNDING
 
 TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
-# A smaller sample gives "today's score" when it adds no more than this share to the error.
+# A smaller size scores as well as the largest if it adds no more than this share to the error.
 SAME_ERROR = 0.02
 # Older rows hurt, or help, only if leaving them out changes the error by this share.
 MIN_CHANGE = 0.02
@@ -45,10 +47,22 @@ class RowCount(Estimate):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class LearningCurve(Curve):
-    """Unpacks as scikit-learn's does: `sizes, train, test`, the last two with a column for each fold.
+    """The score at each number of training rows. It unpacks as scikit-learn's result does: `sizes, train, test`.
 
-    In a diagnosis, `advised` is the curve of step 1. Every forecast is then for that model, since it is the one that
-    new rows would train.
+    Attributes
+    ----------
+    sizes : ndarray
+        The numbers of training rows.
+    train, test : ndarray
+        Scores, with a row for each size and a column for each fold.
+    doubled, rows_for_goal : Estimate or None
+        The forecast score with twice the rows, and the rows needed to reach `goal`. None if there is a `caveat`.
+    fewest_rows : int or None
+        The smallest size that scores as well as the largest.
+    failures : dict
+        The reason for each size that could not be scored.
+    advised : LearningCurve or None
+        In a diagnosis, the curve of step 1. Forecasts are then for that model, since new rows would train it.
     """
 
     outcomes: Sequence[Outcome]
@@ -126,7 +140,7 @@ class LearningCurve(Curve):
         """The training rows that reach this score: infinite if no amount does. A loss may lack its minus sign."""
         goal = checked_goal(score, self.outcomes[0].problem.metric) or 0.0
         needed, reached = self._forecast.rows_needed(goal), _reached_from(self._basis, goal)
-        # What was measured outranks the fitted curve, which also says nothing below its smallest size.
+        # Keep the forecast consistent with the measured points, and never below the smallest size tried.
         fewest, most = (min(self._basis), reached) if reached else (max(self._basis), math.inf)
         value = min(max(needed.value, fewest), most)
         return RowCount(value, min(max(needed.low, fewest), value), max(needed.high, value))
@@ -226,25 +240,57 @@ class LearningCurve(Curve):
         )
 
 
+@with_shared_parameters
 def learning_curve(
     model: Model = None,
     X: Features = None,
-    y: Any = None,
+    y: ArrayLike | None = None,
     *,
     estimator: Model = None,
-    train_sizes: Any = TRAIN_SIZES,
+    train_sizes: ArrayLike = TRAIN_SIZES,
     shuffle: bool = True,
     goal: float | None = None,
-    error_score: Any = np.nan,
+    error_score: float | Literal["raise"] = np.nan,
     return_times: bool = False,
     exploit_incremental_learning: bool = False,
-    pre_dispatch: Any = "all",
+    pre_dispatch: int | str = "all",
     verbose: int = 0,
     **options: Unpack[Options],
 ) -> LearningCurve:
     """Score the model on more and more training rows. Takes the arguments of scikit-learn's function of this name.
 
-    Subsets are shuffled and hold every class unless `shuffle` is off. `goal` is a score to find the rows for.
+    Parameters
+    ----------
+    train_sizes : array-like, default five shares from 0.1 to 1.0
+        Shares of a training fold, or whole numbers of rows.
+    shuffle : bool, default True
+        Draw subsets at random, each with every class. If False, rows keep their order, as in scikit-learn.
+    goal : float, optional
+        A score for which to forecast the rows needed.
+    return_times : bool, default False
+        Also unpack the seconds spent fitting and scoring.
+    exploit_incremental_learning : bool, default False
+        Have scikit-learn grow one model with `partial_fit`.
+    estimator : estimator, optional
+        scikit-learn's name for `model`. Pass one of the two.
+    error_score : float or "raise", default nan
+        The score of a fit that fails, or "raise" to stop at it.
+    pre_dispatch, verbose
+        As in scikit-learn. They apply only when the call is handed to it, as one with no `y` is.
+
+    Returns
+    -------
+    LearningCurve
+        It unpacks as `sizes, train, test`, and forecasts the score for more rows.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> sizes, train, test = trynext.learning_curve("linear", X, y, train_sizes=[50, 100, 300], n_jobs=1)
+    >>> sizes.tolist(), test.shape
+    ([50, 100, 300], (3, 5))
     """
     model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
     if exploit_incremental_learning or is_delegated(model, X, y, options):
@@ -281,7 +327,7 @@ def _reached_from(points: dict[int, Outcome], score: float) -> int | None:
 
 
 def _older_rows(curve: dict[int, Outcome]) -> str | None:
-    """A sentence, given the outcomes by their training rows. None unless the rows are in time."""
+    """Whether older rows help or hurt, in a sentence. None unless the curve's subsets are the latest rows in time."""
     if len(curve) < 2:
         return None
     *fewer, most = sorted(curve)

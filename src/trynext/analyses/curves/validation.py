@@ -1,11 +1,12 @@
 """The score against one of the model's settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import model_selection
 from sklearn.base import clone
 
@@ -14,6 +15,7 @@ from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.words import number, setting
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
 from trynext.engine.run import required, run
@@ -32,7 +34,19 @@ _LOG_SPAN = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ValidationCurve(Curve):
-    """Unpacks as scikit-learn's does: `train, test`, each with a row for each value and a column for each fold."""
+    """The score at each value of a setting. It unpacks as scikit-learn's result does: `train, test`.
+
+    Attributes
+    ----------
+    param_name, param_range
+        The setting, and the values tried.
+    train, test : ndarray
+        Scores, with a row for each value and a column for each fold.
+    best
+        The value with the highest mean score on new rows.
+    failures : dict
+        The reason for each value that could not be scored.
+    """
 
     param_name: str
     param_range: Sequence[Any]
@@ -120,23 +134,50 @@ class ValidationCurve(Curve):
         return Page("Validation curve", problem.describe(), blocks)
 
 
+@with_shared_parameters
 def validation_curve(
     model: Model = None,
     X: Features = None,
-    y: Any = None,
+    y: ArrayLike | None = None,
     *,
     estimator: Model = None,
     param_name: str,
-    param_range: Any,
+    param_range: Iterable[Any],
     shuffle: bool = True,
-    error_score: Any = np.nan,
-    pre_dispatch: Any = "all",
+    error_score: float | Literal["raise"] = np.nan,
+    pre_dispatch: int | str = "all",
     verbose: int = 0,
     **options: Unpack[Options],
 ) -> ValidationCurve:
     """Score the model at each value of a setting. Takes the arguments of scikit-learn's function of this name.
 
-    In a pipeline, a setting's own name is enough: "alpha" finds "model__alpha".
+    Parameters
+    ----------
+    param_name : str
+        The setting to vary. In a pipeline its own name is enough: "alpha" finds "model__alpha".
+    param_range : iterable
+        The values to try.
+    shuffle : bool, default True
+        Shuffle the rows before cutting the folds. If False, the folds are scikit-learn's.
+    estimator : estimator, optional
+        scikit-learn's name for `model`. Pass one of the two.
+    error_score : float or "raise", default nan
+        The score of a fit that fails, or "raise" to stop at it.
+    pre_dispatch, verbose
+        As in scikit-learn. They apply only when the call is handed to it, as one with no `y` is.
+
+    Returns
+    -------
+    ValidationCurve
+        It unpacks as `train, test`, and names the `best` value.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> trynext.validation_curve("linear", X, y, param_name="alpha", param_range=[1, 10_000], n_jobs=1).best
+    1
     """
     model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
     values = param_range.tolist() if isinstance(param_range, np.ndarray) else list(param_range)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
@@ -20,6 +21,7 @@ from trynext.analyses.optimizer.verdict import ComparedFit, Role, is_better, is_
 from trynext.analyses.retargeting import Change
 from trynext.data.frames import Features
 from trynext.display.charts import Chart
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
 from trynext.engine.setup import Model, resolve, set_up, task_of
@@ -34,20 +36,40 @@ from trynext.problem.stats.selection_bias import selection_bias
 
 __all__ = ["OptimizerReport", "cost_charts", "optimizer_or_objective"]
 
-# Every fit is kept and some are long, so a larger table is sampled.
+# A larger table is sampled, since every fitted model is kept and some fits are long.
 MOST_ROWS = 50_000
-# The curve in a diagnosis shows only a shape, which this many rows give.
+# The chart in a diagnosis only shows the curve's shape, for which this many rows are enough.
 ROWS_FOR_A_CHART = 3_000
 _SUPPORTED = "This test needs a cost that it can work out: that of a linear model, a linear SVM or a network."
 
 
+@with_shared_parameters
 def optimizer_or_objective(
-    model: Model, X: Features, y: Any, rival: Model = None, **options: Unpack[Options]
+    model: Model, X: Features, y: ArrayLike, rival: Model = None, **options: Unpack[Options]
 ) -> OptimizerReport:
     """Say whether a model falls short because its optimizer did not finish, or because it minimizes the wrong cost.
 
-    The model's own cost J is evaluated at the weights of fits that score better on held-out rows. A `rival` that is
-    not a pipeline stands behind the model's own transformers. Unless it scores better, other costs are tried too.
+    The model's own cost J is evaluated at the weights of fits that score better on held-out rows. If J is lower
+    there, the optimizer is at fault; if not, the cost is. The model must be linear, a linear SVM or a network.
+
+    Parameters
+    ----------
+    rival : estimator or str, optional
+        A model that you believe does better. One that is not a pipeline gets the model's own transformers. Unless it
+        does score better, other costs are tried too.
+
+    Returns
+    -------
+    OptimizerReport
+        The `verdict`, each fit's cost and score, and the `estimator` to use.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> trynext.optimizer_or_objective("linear", X, y, n_jobs=1).verdict
+    'healthy'
     """
     estimator, whole = set_up(model, X, y, **options)
     if reason := _why_unsupported(estimator, whole):
@@ -66,7 +88,7 @@ def optimizer_or_objective(
         tracer = CostTracer(folds[-1], home.trial)
         starts = seeds(tracer, estimator)
         exact = _exactly(tracer, estimator)
-        # If the model's own solver finishes, and one fold shows that it gets to the minimum, it is witness enough.
+        # Skip the exact solver on the other folds if the model's own solver reaches the same minimum on this one.
         at_minimum = longer and own.ok and not own.stopped_early and not _any_lower(folds[-1], exact, longer[0][1])
         finishing = [(title, each.trial.estimator) for title, each in exact if not at_minimum]
         finishing += _better_start(estimator, starts)
@@ -129,7 +151,7 @@ def _why_unsupported(estimator: Estimator, problem: Problem) -> str | None:
 
 
 def _without_search(estimator: Estimator, problem: Problem, notes: list[str]) -> Estimator:
-    """A search may choose another cost in each fold, so its choice on the last one is used for all."""
+    """Replace a hyperparameter search by its choice on the last fold, so that all folds have the same cost."""
     if not is_search(split(estimator)[1]):
         return estimator
     trial = Trial(estimator, folds=(last := len(problem.folds) - 1,), keep=True)
@@ -172,7 +194,7 @@ def _any_lower(fold: FoldCost, fits: Iterable[tuple[str, Outcome]], than: Outcom
 
 
 def _better_start(estimator: Estimator, starts: Any) -> list[Change]:
-    """The seed is chosen by its cost on training rows, never by a score."""
+    """The model with another seed, if one clearly lowers the cost. Held-out scores play no part in the choice."""
     if len(starts) < 2 or starts["cost"].min() > (1 - APART) * starts["cost"].iloc[0]:
         return []
     seed = int(starts["seed"][starts["cost"].idxmin()])
@@ -180,6 +202,7 @@ def _better_start(estimator: Estimator, starts: Any) -> list[Change]:
 
 
 def _with_costs(folds: Sequence[FoldCost], title: str, role: Role, outcome: Outcome) -> ComparedFit:
+    """The fit with its mean cost: infinite if it failed, and NaN if the model cannot take its weights."""
     costs = []
     for fold in folds if outcome.ok else ():
         if (point := fold.point(outcome)) is None:
@@ -190,7 +213,7 @@ def _with_costs(folds: Sequence[FoldCost], title: str, role: Role, outcome: Outc
 
 
 def _with_gains(own: Outcome, others: Sequence[ComparedFit]) -> list[ComparedFit]:
-    """The user's rival was named in advance, so it owes nothing to luck."""
+    """Add each fit's gain over the model. Other costs are corrected for selection bias, as the best one is picked."""
     gains = {each: each.outcome.over(own) for each in others if own.ok and each.outcome.ok}
     made = [each for each in gains if each.role == "other cost"]
     biases = dict(zip(made, selection_bias([gains[each] for each in made]), strict=True)) if len(made) > 1 else {}
@@ -202,7 +225,7 @@ def _with_gains(own: Outcome, others: Sequence[ComparedFit]) -> list[ComparedFit
 
 
 def _reference(fold: FoldCost, finished: Iterable[tuple[str, Outcome]]) -> tuple[str, float] | None:
-    """The lowest cost on this fold. Of equal ones the last is named, which is the exact solver where there is one."""
+    """The title and cost of the lowest fit on this fold. Ties go to the last, which is the exact solver if any."""
     costs = [(title, cost) for title, outcome in finished if np.isfinite(cost := fold.cost(outcome))]
     least = min((cost for _, cost in costs), default=0.0)
     return next((each for each in reversed(costs) if each[1] <= least * (1 + 1e-4)), None)

@@ -16,12 +16,12 @@ from trynext.engine.trial import Outcome
 from trynext.introspection.objectives import Point, objective_of
 from trynext.pipelines.parts import Estimator, signature, split
 
-# Weights stand for a rival if they leave no more than this share of the variance of its outputs on new rows.
+# Linear weights represent a rival if they leave at most this share of the variance of its outputs on new rows.
 UNEXPLAINED = 0.02
 _EXACT = 1e-8
-# A rival's weights are tried at up to e to this power times their size, and as much smaller.
+# A rival's weights are rescaled by factors from exp(-_SCALES) to exp(_SCALES).
 _SCALES = 8.0
-# J is flat at its least, so a scale that is this far off costs about a millionth of it.
+# J is flat near its minimum, so this error in the log of the factor changes it by about a millionth.
 _SCALE_TOLERANCE = 3e-3
 
 
@@ -34,7 +34,7 @@ def fitted_core(fitted: Estimator) -> Estimator:
 
 
 class FoldCost:
-    """`home` is an outcome of the model with its fitted estimators kept."""
+    """The model's cost J on one fold. `home` is an outcome of the model that kept its fitted estimators."""
 
     def __init__(self, home: Outcome, fold: int) -> None:
         self.problem, self.fold = home.problem, fold
@@ -76,6 +76,7 @@ class FoldCost:
         return min(float(least.fun), self.objective.at(point))
 
     def point(self, outcome: Outcome) -> Point | None:
+        """That fit as weights of this model, or None if no weights of this model predict as it does."""
         fitted, prepared = outcome.fits[self.fold].fitted, self.prepared
         model = fitted_core(fitted)
         same = signature([step for _, step in split(outcome.trial.estimator)[0]]) == signature(self.steps)
@@ -106,7 +107,7 @@ class FoldCost:
         return Point(outputs, weights.ravel(), intercept) if held else None
 
     def _nearest_weights(self, train: np.ndarray, test: np.ndarray, same: bool) -> Point | None:
-        """A rival on rescaled or mixed columns is still a line in the model's own, and least squares finds it."""
+        """Least-squares weights that mimic a rival. They exist if its columns are a linear map of the model's own."""
         prepared = self.prepared
         X = prepared.train if same else prepared.as_new(self.problem.X, prepared.rows)
         line = LinearRegression(fit_intercept=self._has_intercept, tol=_EXACT).fit(X, train)

@@ -22,10 +22,24 @@ APART = 0.1
 
 @dataclass(frozen=True, repr=False, eq=False)
 class OptimizerReport(Result):
-    """Costs are the model's own J on training rows, and scores are on held-out rows; both are means over folds.
+    """Whether the optimizer or the cost holds a model back.
 
-    `rival` is the title of the user's rival, or else of the fit that came closest to settling the verdict. `history`,
-    `learning_rates` and `seeds` are from the last fold, and are empty where they do not apply.
+    Costs are the model's own J on training rows, and scores are on held-out rows. Both are means over folds.
+
+    Attributes
+    ----------
+    verdict : {"not_converged", "wrong_objective", "healthy"}
+        `summary` gives the evidence for it in words.
+    cost, score
+        Those of the model as given.
+    rival, rival_cost, rival_score, gain
+        The title and figures of your rival, or else of the fit that came closest to settling the verdict.
+    fits : DataFrame
+        The cost, score and gain of every fit.
+    history, learning_rates, seeds : DataFrame
+        On the last fold, the cost by iteration, by learning rate and by random start. Empty where they do not apply.
+    estimator
+        The unfitted model that the verdict points to.
     """
 
     exported = (

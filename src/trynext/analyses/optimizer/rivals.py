@@ -27,7 +27,7 @@ MOST_WEIGHTS_TO_INVERT = 1_000
 
 
 def continued(estimator: Estimator, iterations: int | None = None) -> Estimator | None:
-    """The same path from the same start, not stopped so soon. None for a model that takes no steps."""
+    """The same model with more iterations and a tighter tolerance. None if its solver does not iterate."""
     model = core(estimator)
     own, network = model.get_params(deep=False), "hidden_layer_sizes" in model.get_params(deep=False)
     if "max_iter" not in own or (own.get("solver") in ("auto", "cholesky", "svd") and own["max_iter"] is None):
@@ -42,7 +42,7 @@ def continued(estimator: Estimator, iterations: int | None = None) -> Estimator 
 
 
 def same_solver(estimator: Estimator) -> Iterator[Change]:
-    """The model's own class trained longer, and where steps have a size, with sizes that usually work."""
+    """The model trained longer; and if it has a learning rate, also with rates that usually work."""
     longer, family = continued(estimator), family_of(estimator)
     if longer is None:
         return
@@ -87,7 +87,7 @@ def exact_solver(estimator: Estimator, fold_cost: FoldCost) -> Iterator[Change]:
 
 
 def other_costs(own: Outcome, fold_cost: FoldCost) -> Iterator[Change]:
-    """`own` is the model fitted as well as it can be, so that the cost is all that differs."""
+    """Variants of the model that minimize another cost. `own` is its best fit, so only the cost differs."""
     problem, base, objective = own.problem, own.trial.estimator, fold_cost.objective
     if problem.task == "regression":
         yield from with_matching_loss(base, problem)
@@ -102,7 +102,7 @@ def other_costs(own: Outcome, fold_cost: FoldCost) -> Iterator[Change]:
         logistic = LogisticRegression(**penalty_setting(1 / strength), class_weight=weights, max_iter=LONGER)
         yield "minimize the log loss", _with_core(base, logistic)
     elif not fold_cost.is_network and problem.metric.needs != "probabilities":
-        # The hinge is steeper than the log loss, so the same pull on the weights takes a smaller C.
+        # The hinge loss is steeper than the log loss, so equal regularization takes a smaller C.
         svm = LinearSVC(C=float(setting(strength / 4)), class_weight=weights, loss="hinge", random_state=problem.seed)
         yield "minimize the hinge loss, as a linear SVM", _with_core(base, svm)
 

@@ -15,12 +15,13 @@ from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
 from trynext.pipelines.parts import Estimator, core, with_settings
 
-# The curve runs on to twice the model's own iterations, and at least this far, to show what it left undone.
+# The curve continues to twice the model's own iterations, and at least this many.
 SHOWN_ITERATIONS = 64
 # The sweep tries these multiples of a rate that suits the columns.
 MULTIPLES = (0.001, 0.01, 0.1, 1, 10, 100)
 _USUAL_NETWORK_RATE = 0.01
-# A rate is right if it ends within this share of the best rate's cost, or of the way down to it.
+# A rate is right if its final cost is within this share of the best rate's, or within NEAR_OF_THE_WAY of the fall from
+# a constant prediction to that best.
 NEAR = 0.1
 NEAR_OF_THE_WAY = 0.01
 SEEDS = 5
@@ -28,7 +29,7 @@ SEEDS = 5
 
 @dataclass(frozen=True)
 class CostTracer:
-    """Fits on the landscape's fold, with `trial`'s rows."""
+    """Fits variants of `trial` on one fold, and follows their cost."""
 
     fold_cost: FoldCost
     trial: Trial
@@ -45,7 +46,7 @@ class CostTracer:
         return 0 if done is None else int(np.max(done))
 
     def history(self, outcome: Outcome) -> pd.DataFrame:
-        """A solver that keeps no record is stopped after 1, 2, 4, … iterations, and its weights are read each time."""
+        """The cost by iteration. A solver that does not record it is refitted with `max_iter` 1, 2, 4, and so on."""
         model: Estimator = self.model(outcome) if outcome.ok else None
         done = self.iterations(outcome)
         if hasattr(model, "cost_history_"):
@@ -58,7 +59,7 @@ class CostTracer:
         return pd.DataFrame({"iteration": [*stops, done][: len(costs)], "cost": costs})
 
     def onward(self, own: Outcome) -> pd.DataFrame:
-        """The model's own path, and some way beyond where it stopped."""
+        """The cost by iteration, continued past the point where the model's own fit stopped."""
         longer = continued(own.trial.estimator, max(2 * self.iterations(own), SHOWN_ITERATIONS))
         further = self.fit([longer], "Tracing the cost")[0] if longer is not None and own.ok else own
         return self.history(further if further.ok else own)
@@ -108,7 +109,7 @@ def _suited_rate(fold_cost: FoldCost) -> float:
 
 
 def _judged(fold_cost: FoldCost, costs: np.ndarray) -> list[str]:
-    """The costs are in order of rising rate."""
+    """ "too small", "right", "too large" or "diverging" for each cost. The costs are in order of rising rate."""
     objective, best = fold_cost.objective, int(costs.argmin())
     start = objective.at_constant(0)
     plain = min(start, objective.at_constant(float(objective.targets.mean())))
@@ -120,7 +121,7 @@ def _judged(fold_cost: FoldCost, costs: np.ndarray) -> list[str]:
 
 
 def seeds(tracer: CostTracer, estimator: Estimator) -> pd.DataFrame:
-    """A network's cost has many minima, and its random start decides which one it finds. Its own seed is first."""
+    """A network's cost and score from several random starts, its own seed first. Empty for other models."""
     if not tracer.fold_cost.is_network:
         return pd.DataFrame(columns=["seed", "cost", "score"])
     own = core(estimator).random_state

@@ -17,15 +17,15 @@ Role: TypeAlias = Literal["yours", "finished", "other cost", "your rival"]
 LOWER = 0.002
 # A convex fit that ran out of iterations this far above its minimum is unfinished, whatever that does to the score.
 FAR_ABOVE = 0.05
-# A fit that trynext made itself must remove this share of the error. The user's rival need only be clear of zero.
+# A fit that trynext proposes must remove this share of the error. The user's rival need only gain clearly.
 WORTH_MENTIONING = 0.03
 
 
 @dataclass(frozen=True, eq=False)
 class ComparedFit:
-    """`cost` is the model's own J at this fit's weights, and `rescaled` the least J at any multiple of them.
+    """One fit, with the model's own J at its weights (`cost`) and the least J at any multiple of them (`rescaled`).
 
-    `gain` is over the model, less the luck of being one of several. It is None where either has no score.
+    `gain` is over the model, corrected for selection bias. It is None if either has no score.
     """
 
     title: str

@@ -19,7 +19,31 @@ from trynext.store.place import folder_of
 
 
 def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "Comparison":
-    """How much better run `b` scored than run `a`, on the same folds. -1 is the latest run, -2 the one before it."""
+    """Measure how much better run `b` scored than run `a`, on the same folds.
+
+    Parameters
+    ----------
+    a, b : int
+        Run numbers, as `history` lists them. -1 is the latest run, and -2 the one before it.
+    store : True or path, default True
+        The folder of the log. True is the project's `.trynext` folder.
+
+    Returns
+    -------
+    Comparison
+        The paired `difference` with its 90% interval, or the `reasons` why the runs cannot be compared.
+
+    Examples
+    --------
+    >>> import tempfile, trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     for name in ("tree", "linear"):
+    ...         _ = trynext.learning_curve(name, X, y, train_sizes=[1.0], n_jobs=1, store=folder)
+    ...     trynext.compare(1, 2, store=folder).better
+    2
+    """
     numbers = log.numbers(folder := folder_of(store))
     if not numbers:
         raise InputError(
@@ -41,7 +65,23 @@ def _number(given: int, numbers: list[int]) -> int:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Result):
-    """`a` and `b` are the numbers of the runs."""
+    """Two logged runs side by side.
+
+    Attributes
+    ----------
+    a, b : int
+        The numbers of the runs.
+    comparable : bool
+        Whether they share rows, folds, weights and score. If not, `reasons` says why.
+    difference : Estimate or None
+        The score of `b` less that of `a`.
+    better : int or None
+        The number of the run that is clearly better, if either is.
+    changes : list of str
+        What `b` did differently.
+    runs : DataFrame
+        Their two rows of the history.
+    """
 
     a: int
     b: int

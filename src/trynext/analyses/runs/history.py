@@ -20,12 +20,35 @@ _COLUMNS = [
     *("verdict", "note", "settings", "fingerprint", "folds"),
 ]
 _SHOWN = ["run", "time", "command", "data", "model", "scoring", "score", "verdict", "note"]
-# Of a fingerprint, this much tells one table from another at a glance.
+# Enough of the data's hash to tell tables apart.
 _FINGERPRINT_CHARACTERS = 8
 
 
 def history(store: bool | str | os.PathLike[str] = True, *, last: int | None = None) -> "RunHistory":
-    """The logged runs, oldest first: all of them, or the `last` so many. `store` is the folder of the log."""
+    """List the logged runs, oldest first.
+
+    Parameters
+    ----------
+    store : True or path, default True
+        The folder of the log. True is the project's `.trynext` folder.
+    last : int, optional
+        Show only this many of the latest runs.
+
+    Returns
+    -------
+    RunHistory
+        Its `runs` frame has a row for each run.
+
+    Examples
+    --------
+    >>> import tempfile, trynext
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = trynext.learning_curve("linear", X, y, n_jobs=1, store=folder, note="first try")
+    ...     trynext.history(folder).runs["note"].tolist()
+    ['first try']
+    """
     if last is not None and last < 1:
         raise InputError(f"last must be a number of runs above zero, not {last}.")
     numbers = log.numbers(folder := folder_of(store))
@@ -35,7 +58,15 @@ def history(store: bool | str | os.PathLike[str] = True, *, last: int | None = N
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RunHistory(Result):
-    """`runs` has a row for each run shown, and `total` counts all that the log holds."""
+    """The runs in the experiment log.
+
+    Attributes
+    ----------
+    runs : DataFrame
+        A row for each run shown: its number, time, command, data, model, score with its interval, verdict and note.
+    total : int
+        How many runs the log holds.
+    """
 
     logged: Mapping[int, log.Run]
     total: int

@@ -1,4 +1,4 @@
-"""How a problem's rows lie in time, as the settings of a forecasting model."""
+"""Infers the time step, the series and the season of a problem, which a forecasting model needs."""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.timeline.season import season_of
+from trynext.data.convert import to_labels
 from trynext.data.schema import holds_numbers
 from trynext.errors import InputError
-from trynext.models.encoders import spelled
 from trynext.models.forecasting import Forecaster, Naive
 from trynext.models.forecasting.history import History
 from trynext.pipelines.parts import Estimator
@@ -17,11 +17,11 @@ from trynext.problem.options import Task
 from trynext.problem.problem import Problem
 from trynext.problem.time_index import DAY, HOUR, MONTH, TimeIndex, ticks_of
 
-# A column tells apart the rows of one moment if it leaves no more than this share of them alike.
+# Series and time identify a row if at most this share of the rows repeat an earlier pair.
 MAX_ALIKE = 0.05
-# And it names series only if each of its values recurs at this many moments.
+# A column can name series only if it has at least this many rows for each value.
 MIN_MOMENTS = 3
-# Times are evenly spaced if this share of the gaps is within the tolerance of the usual one. Working days are.
+# Times are evenly spaced if this share of the intervals is within STEP_TOLERANCE of the usual step. Working days pass.
 MIN_EVEN = 2 / 3
 STEP_TOLERANCE = 0.1
 _SEASONS = {DAY: "time of day", 7 * DAY: "day last week", 364 * DAY: "week last year", 12 * MONTH: "time last year"}
@@ -41,7 +41,7 @@ class Frequency:
         return Forecaster(estimator, **vars(self), **settings)
 
     def baselines(self, task: Task) -> dict[str, Naive]:
-        """Each naive forecast, by the words for it."""
+        """The naive and the seasonal naive forecast, keyed by their descriptions."""
         each = f" for each {' and '.join(map(str, self.series))}" if self.series else ""
         found = {f"the last known value{each}": Naive(**vars(replace(self, season=None)), task=task)}
         if self.season:
@@ -56,7 +56,7 @@ class Frequency:
 
 
 class RowKeys(NamedTuple):
-    """What places a row: the columns of X that hold its time and its series, and the number of its series."""
+    """The columns of X that hold each row's time and series, and each row's series as an integer code."""
 
     time: Any
     series: tuple[Any, ...]
@@ -123,7 +123,7 @@ def _columns(problem: Problem) -> list[tuple[Any, pd.Series]]:
 
 
 def _column_of_times(problem: Problem, clock: TimeIndex) -> Any:
-    """A time given by its values is often a column of X all the same."""
+    """The column of X that equals a time which was given as an array, if there is one."""
     for name, column in _columns(problem):
         if holds_numbers(column) != clock.dated:
             try:
@@ -145,14 +145,14 @@ def _repeated(series: np.ndarray, clock: TimeIndex) -> float:
 
 
 def _slots(problem: Problem, clock: TimeIndex, series: np.ndarray, time: Any) -> tuple[tuple[Any, ...], np.ndarray]:
-    """The column, such as the hour where the time is the day, that tells apart a series' rows at one moment."""
+    """The column that tells apart rows with the same series and time, such as the hour of a date; and the new codes."""
     if _repeated(series, clock) <= MAX_ALIKE:
         return (), series
     found, moments = [], len(np.unique(clock.ticks))
     for name, column in _columns(problem):
         if name not in (time, problem.roles.get("groups")) and column.nunique() * MIN_MOMENTS <= problem.rows:
-            codes = pd.factorize(series * problem.rows + spelled(column)[0])[0]
-            # Series run side by side, so most are present at most moments. A fine measurement's values are not.
+            codes = pd.factorize(series * problem.rows + to_labels(column)[0])[0]
+            # Most series are present at most times. That rules out a measurement whose values merely differ.
             if (codes.max() + 1) * moments <= 2 * problem.rows and _repeated(codes, clock) <= MAX_ALIKE:
                 found.append(((name,), codes))
     return min(found, key=lambda each: each[1].max(), default=((), series))

@@ -22,7 +22,7 @@ from trynext.problem.time_index import TimeIndex
 
 @dataclass(frozen=True, eq=False)
 class Assumptions:
-    """The horizon behind one model's score, and its score without knowing the other columns, if there are any."""
+    """A forecast's horizon, and its outcome when the other columns are not known in advance (None without any)."""
 
     clock: TimeIndex
     outcome: Outcome | None

@@ -34,10 +34,11 @@ def not_a_forecast() -> str:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """`frequency` is None for rows that merely have dates. Those are not a forecast, and have no `baselines`.
+    """A model beside the naive forecasts.
 
-    `baselines` are by the words for them, best first. `columns_unknown` has the outcomes of the model, and then of the
-    first step, when the other columns are not known in advance.
+    `frequency` is None for rows that have times but are not a series, which have no `baselines`. Those are keyed by
+    their descriptions, best first. `columns_unknown` has the outcomes of the model, and then of step 1, when the other
+    columns are not known in advance.
     """
 
     model: Outcome
@@ -67,7 +68,7 @@ class Timeline:
         return replace(self, columns_unknown=with_columns_unknown(outcomes, self.keys))
 
     def framed(self, summary: str, leak_closed: bool) -> str:
-        """A diagnosis's summary, after any loss to a naive forecast and before what its scores assume."""
+        """A diagnosis's summary, preceded by any loss to a naive forecast and followed by its assumptions."""
         if self.frequency is None:
             return summary
         scores = dict(zip(("your model", "step 1"), self.columns_unknown, strict=False))
@@ -121,7 +122,7 @@ class Timeline:
         return Table(table, caption)
 
     def _margin(self, step: Outcome | None) -> str:
-        """How far the best that is known gets beyond the better naive forecast, and if nowhere, why."""
+        """A sentence on how far step 1, or else the model, is ahead of the better naive forecast."""
         naive, perfect = self.best_baseline, self.model.problem.metric.best
         if naive is None or perfect is None:
             return ""

@@ -1,4 +1,4 @@
-"""Finds the season: the lag at which a series comes back closest to itself."""
+"""Finds the season as a dip in the variogram: the mean squared difference between values, by the lag between them."""
 
 from typing import Any
 
@@ -8,14 +8,15 @@ from scipy.ndimage import minimum_filter1d
 
 from trynext.models.forecasting.history import History
 
-# A season shows as a dip: values one season apart differ this much less than values half a season off from that.
+# At the season, the variogram must be lower by this share than half a season to either side.
 MIN_DIP = 0.1
 # A multiple of the season does about as well as the season, so it must do this much better to be chosen.
 LONGER_BY = 0.05
-# A week of days may replace the day. A year of weeks may not replace the week: it is too slow to follow a change.
+# The season is at most this many times the first dip: a week can replace a day, but a year cannot replace a week, as it
+# would follow changes too slowly.
 MAX_MULTIPLE = 8
-# But a short one that leaves more than this share of the difference at other lags is only a ripple, and gives way to a
-# long one that leaves less than this share of its own.
+# The exception is a shallow short dip, above this share of the variogram's mean. A longer dip below this share of the
+# short one replaces it.
 RIPPLE = 0.5
 MIN_SEASONS = 3
 _STANDARD_ERRORS = 3.0
@@ -36,20 +37,20 @@ def season_of(history: History, step: float, likely: int | None) -> int | None:
 
 
 def _around(variogram: np.ndarray, at: Any, season: Any) -> Any:
-    """Half a season to either side. A trend tilts the curve, so the two sides count together."""
+    """The mean of the variogram half a season to either side. Using both sides cancels the slope that a trend adds."""
     return (variogram[at - season // 2] + variogram[at + season // 2]) / 2
 
 
 def _clearest(variogram: np.ndarray, pairs: np.ndarray) -> int | None:
     lags = np.arange(2, min(len(variogram) // MIN_SEASONS, (len(variogram) - 2) * 2 // 5) + 1)
-    # Neighboring values move together, so what counts as evidence is whole seasons more than pairs.
+    # Neighboring values are correlated, so the depth needed depends on the number of whole seasons, not only of pairs.
     needed = np.maximum(MIN_DIP, np.sqrt(np.maximum(_STANDARD_ERRORS**2, 2 * lags) / np.maximum(pairs[lags], 1)))
 
     def dips(at: np.ndarray) -> np.ndarray:
         return variogram[at] < (1 - needed) * _around(variogram, at, lags)
 
     lowest = variogram[lags] <= minimum_filter1d(np.nan_to_num(variogram, nan=np.inf), 3)[lags]
-    # A wandering series dips once by chance, but not again at twice the lag.
+    # A random walk can dip once by chance, but not again at twice the lag.
     lags = lags[lowest & dips(lags) & dips(2 * lags)]
     if not len(lags):
         return None
@@ -65,7 +66,7 @@ def _clearest(variogram: np.ndarray, pairs: np.ndarray) -> int | None:
 
 
 def _grid(history: History, step: float) -> np.ndarray:
-    """The latest steps of the longest series, a row for each, less its straight line and with NaN for gaps."""
+    """The latest steps of the longest series, one series a row, with the linear trend removed and NaN where missing."""
     back = np.round((history.ticks.max() - history.ticks) / step).astype(np.int64)
     width = min(int(back.max()) + 1, _MAX_STEPS)
     places = np.argsort(np.argsort(-np.bincount(history.series), kind="stable"))[history.series]
@@ -76,7 +77,7 @@ def _grid(history: History, step: float) -> np.ndarray:
     grid, steps = _centered(grid), _centered(np.where(np.isfinite(grid), np.arange(width), np.nan))
     slopes = np.nansum(grid * steps, axis=1) / np.maximum(np.nansum(steps**2, axis=1), 1)
     rest = grid - slopes[:, None] * steps
-    # What a perfect line leaves is rounding, which has patterns of its own.
+    # A perfect line leaves only rounding errors, whose patterns must not count as a season.
     return np.where(np.abs(rest) < _ROUNDING * np.nanmax(np.abs(grid)), 0, rest)
 
 
