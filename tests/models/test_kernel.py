@@ -13,15 +13,15 @@ from sklearn.preprocessing import scale
 
 from trynext.models.distance import LearnedDistance
 from trynext.models.kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
-from trynext.solvers import local_kernel_ridge, matern, metric_learning
-from trynext.solvers.softmax_calibration import SoftmaxCalibration
+from trynext.solvers import kernel_ridge, metric_learning
+from trynext.solvers.kernel_ridge import SoftmaxCalibration
 
 both_kernels = pytest.mark.parametrize("smooth", [False, True])
 
 
 def left_out(rows, y, penalty, smooth):
     kernel, others = (Matern(5**0.5, nu=2.5) if smooth else Matern(nu=0.5))(rows), ~np.eye(len(y), dtype=bool)
-    ridge = KernelRidge(alpha=penalty + matern.LEAST_PENALTY, kernel="precomputed")
+    ridge = KernelRidge(alpha=penalty + kernel_ridge.LEAST_PENALTY, kernel="precomputed")
     return np.array(
         [ridge.fit(kernel[np.ix_(rest, rest)], y[rest]).predict(kernel[~rest][:, rest])[0] for rest in others]
     )
@@ -31,17 +31,17 @@ def left_out(rows, y, penalty, smooth):
 def test_left_out_predictions_are_those_of_real_refits(smooth):
     rng = np.random.default_rng(0)
     rows, y = rng.normal(size=(30, 3)) + 1e4, rng.normal(size=30)
-    _, outputs = matern.ridge(rows, y[:, None], np.full(30, 0.1), smooth)
+    _, outputs = kernel_ridge.ridge(rows, y[:, None], np.full(30, 0.1), smooth)
     np.testing.assert_allclose(outputs[:, 0], left_out(rows, y, 0.1, smooth), atol=2e-3)
 
 
 @both_kernels
-def test_the_slopes_are_those_of_the_leave_one_out_loss(smooth):
+def test_the_gradients_are_those_of_the_leave_one_out_loss(smooth):
     rng = np.random.default_rng(0)
     X = scale(rng.normal(size=(20, 2)))
     y = scale(X[:, 0] + rng.normal(size=20) / 2)
     search = metric_learning.MetricLearner(X, np.arange(2), y[:, None], np.ones(20), mix=True, smooth=smooth)
-    _, by_stretch, by_penalty, by_turn = search._slopes(np.arange(20))
+    _, by_stretch, by_penalty, by_turn = search._gradients(np.arange(20))
 
     def loss(values):
         mapped = X @ search.map * np.exp(values[:2]) @ (np.eye(2) + values[3:].reshape(2, 2))
@@ -81,11 +81,11 @@ def test_the_smooth_kernel_follows_a_smooth_target_more_closely():
 
 
 def test_rows_that_crowd_a_cell_still_get_honest_predictions(monkeypatch):
-    monkeypatch.setattr(matern, "EXACT_ROWS", 200)
-    monkeypatch.setattr(local_kernel_ridge, "CELL_ROWS", 100)
+    monkeypatch.setattr(kernel_ridge, "EXACT_ROWS", 200)
+    monkeypatch.setattr(kernel_ridge, "CELL_ROWS", 100)
     rng = np.random.default_rng(0)
     rows, noise = np.repeat([[0.0], [5.0]], 500, axis=0), rng.normal(size=(1_000, 1))
-    outputs = local_kernel_ridge.LocalKernelRidge().fit(rows, rows + noise, np.ones(1_000), 0)
+    outputs = kernel_ridge.LocalKernelRidge().fit(rows, rows + noise, np.ones(1_000), 0)
     assert np.abs(outputs - rows).max() < 0.3
 
 

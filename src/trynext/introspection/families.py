@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from trynext.pipelines.parts import Estimator, core
-from trynext.solvers.matern import exact_rows
+from trynext.solvers.kernel_ridge import exact_rows
 
 _LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "trynext")
 

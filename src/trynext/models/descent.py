@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_random_state
@@ -17,19 +17,20 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.errors import InputError
 from trynext.pipelines.routing import checked_weights
+from trynext.solvers.logistic import loss_and_residuals
 
 # A cost this many times its starting value is on its way to infinity.
 BLOWN_UP = 1e6
 # Small batches wander around the minimum for ever, so they stop after this many passes without progress.
 PATIENCE = 8
 PROGRESS = 1e-4
-# A fit that ends on a gentler slope than this is at the minimum for any practical purpose. Wandering leaves more.
+# A fit has converged if its gradient ends below this. Mini-batches leave noise in it, so their limit is higher.
 FLAT, FLAT_IN_BATCHES = 1e-4, 0.03
 _POWER_STEPS = 20
 
 
 @dataclass(frozen=True)
-class _Cost:
+class _CostFunction:
     """J on some rows. `shares` add up to 1, `decay` is λ/m, and the first row of θ is the intercept."""
 
     X: Any
@@ -41,18 +42,16 @@ class _Cost:
     def at(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """J and its gradient."""
         z = self.X @ theta[1:] + theta[0]
-        if not self.logistic:
-            losses, guesses = (z - self.targets) ** 2 / 2, z
-        elif z.shape[1] == 1:
-            losses, guesses = np.logaddexp(0, z) - self.targets * z, expit(z)
+        if self.logistic:
+            loss, residuals = loss_and_residuals(np.ascontiguousarray(z.T), self.targets.T, self.shares)
+            residuals = residuals.T
         else:
-            logs = log_softmax(z, axis=1)
-            losses, guesses = -self.targets * logs, np.exp(logs)
-        pull = (guesses - self.targets) * self.shares[:, None]
-        gradient = np.vstack([pull.sum(axis=0), self.X.T @ pull + self.decay * theta[1:]])
-        return float((self.shares @ losses).sum() + self.decay * (theta[1:] ** 2).sum() / 2), gradient
+            errors = z - self.targets
+            loss, residuals = (self.shares @ errors**2).sum() / 2, errors * self.shares[:, None]
+        gradient = np.vstack([residuals.sum(axis=0), self.X.T @ residuals + self.decay * theta[1:]])
+        return float(loss + self.decay * (theta[1:] ** 2).sum() / 2), gradient
 
-    def batch(self, rows: np.ndarray) -> "_Cost":
+    def batch(self, rows: np.ndarray) -> "_CostFunction":
         shares = self.shares[rows] * len(self.shares) / len(rows)
         return replace(self, X=self.X[rows], targets=self.targets[rows], shares=shares)
 
@@ -60,24 +59,24 @@ class _Cost:
         return self.X.power(2) if sparse.issparse(self.X) else self.X**2
 
     def safe_rate(self, batch_size: int) -> float:
-        """Just under one over the greatest curvature that a batch meets, which power steps approach from below."""
+        """A rate at which J cannot rise: 0.9 / L, where power iteration estimates L, the greatest curvature of J."""
         direction = np.cos(np.arange(self.X.shape[1] + 1))
         for _ in range(_POWER_STEPS):
-            pull = self.shares * (self.X @ direction[1:] + direction[0])
-            direction = np.append(pull.sum(), self.X.T @ pull)
+            outputs = self.shares * (self.X @ direction[1:] + direction[0])
+            direction = np.append(outputs.sum(), self.X.T @ outputs)
             curvature = float(np.linalg.norm(direction))
             direction /= curvature
         if batch_size < len(self.shares):
             lengths = 1 + self.squares() @ np.ones(self.X.shape[1])
             curvature += float((lengths * self.shares).max()) * len(self.shares) / batch_size
-        bend = 1 if not self.logistic else 1 / 4 if self.targets.shape[1] == 1 else 1 / 2
-        return 0.9 / (bend * curvature + self.decay)
+        loss_curvature = 1 if not self.logistic else 1 / 4 if self.targets.shape[1] == 1 else 1 / 2
+        return 0.9 / (loss_curvature * curvature + self.decay)
 
 
-class _Slope:
+class _GradientSize:
     """The steepest part of a gradient as if columns and target were standardized, so that `tol` has no units."""
 
-    def __init__(self, cost: _Cost) -> None:
+    def __init__(self, cost: _CostFunction) -> None:
         self.means = (cost.X.T @ cost.shares)[:, None]
         variances = (cost.squares().T @ cost.shares)[:, None] - self.means**2
         self.spreads = np.where(variances > 1e-12 * self.means**2, np.sqrt(np.abs(variances)), np.inf)
@@ -109,9 +108,9 @@ class _Descent(BaseEstimator):
     def _descend(self, X: Any, targets: np.ndarray, sample_weight: Any, logistic: bool) -> np.ndarray:
         self._check_settings()
         weights = checked_weights(sample_weight, len(targets))
-        cost = _Cost(X, targets, weights / weights.sum(), self.alpha / weights.sum(), logistic)
+        cost = _CostFunction(X, targets, weights / weights.sum(), self.alpha / weights.sum(), logistic)
         size = min(self.batch_size or len(targets), len(targets))
-        whole, slope, history = size == len(targets), _Slope(cost), []
+        whole, slope, history = size == len(targets), _GradientSize(cost), []
         self.safe_rate_ = cost.safe_rate(size)
         rate = self.safe_rate_ if self.learning_rate == "auto" else float(self.learning_rate)
         start = np.zeros((X.shape[1] + 1, targets.shape[1]))
@@ -127,7 +126,9 @@ class _Descent(BaseEstimator):
         self._report(rate, done, whole)
         return theta
 
-    def _steps(self, cost: _Cost, theta: np.ndarray, rate: float) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
+    def _steps(
+        self, cost: _CostFunction, theta: np.ndarray, rate: float
+    ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
         """With the rate on auto, each step is tried longer than the last, and halved until J falls enough."""
         value, gradient = cost.at(theta)
         while True:
@@ -142,7 +143,7 @@ class _Descent(BaseEstimator):
             rate *= 1.5 if self.learning_rate == "auto" and gradient.any() else 1
 
     def _passes(
-        self, cost: _Cost, theta: np.ndarray, rate: float, size: int
+        self, cost: _CostFunction, theta: np.ndarray, rate: float, size: int
     ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
         """With the rate on auto, it is halved after each pass that raised J."""
         rng, rows = check_random_state(self.random_state), len(cost.shares)

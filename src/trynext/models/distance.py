@@ -25,7 +25,7 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
     """Stretch standardized columns so that close rows have like targets; with `mix`, also turn them.
 
     With `pieces`, each column may stretch more in some parts of its range than in others. `effort` multiplies
-    the steps of the search. `smooth` says which kernel of `matern` the distance is for.
+    the steps of the search. `smooth` says which kernel of `kernel_ridge` the distance is for.
     """
 
     def __init__(

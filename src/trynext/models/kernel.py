@@ -12,8 +12,7 @@ from trynext.errors import NEEDS_LIGHTGBM, InputError
 from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.pipelines.routing import checked_weights
-from trynext.solvers.local_kernel_ridge import LocalKernelRidge
-from trynext.solvers.softmax_calibration import SoftmaxCalibration
+from trynext.solvers.kernel_ridge import LocalKernelRidge, SoftmaxCalibration
 
 # Boosting grows a tree for each class in every round.
 MANY_CLASSES = 8

@@ -4,7 +4,7 @@ import numpy as np
 
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import Expansion
-from trynext.solvers import matern
+from trynext.solvers import kernel_ridge
 
 
 class Landmarks(Expansion):
@@ -23,9 +23,9 @@ class Landmarks(Expansion):
         rows = np.random.default_rng(self.random_state).permutation(len(X))[: self.limit]
         self.landmarks_ = self.distance_.transform(X[rows])
         # Whitening makes a linear model's penalty on these columns that of kernel ridge regression.
-        sizes, directions = np.linalg.eigh(matern.kernel(self.landmarks_, self.landmarks_).astype(float))
+        sizes, directions = np.linalg.eigh(kernel_ridge.kernel(self.landmarks_, self.landmarks_).astype(float))
         kept = sizes > 1e-6 * sizes.max()
         self.whitening_ = self._GAIN * directions[:, kept] / np.sqrt(sizes[kept])
 
     def added(self, X: np.ndarray) -> np.ndarray:
-        return matern.kernel(self.distance_.transform(X), self.landmarks_) @ self.whitening_
+        return kernel_ridge.kernel(self.distance_.transform(X), self.landmarks_) @ self.whitening_

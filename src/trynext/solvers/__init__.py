@@ -1,1 +1,1 @@
-"""The mathematics of linear models, as pure functions of sums over rows. The sums of separate parts add up."""
+"""Numerical methods on plain arrays: running moments, ridge, logistic regression and kernel ridge regression."""

@@ -1,10 +1,10 @@
-"""Logistic regression from sums over rows: the log loss, its gradient and its Hessian.
+"""Logistic regression from sums over rows: the log loss, its derivatives, and Newton's method.
 
 `theta` has a row of weights for each class, with the intercept last. Two classes have a single row, for the second.
-`codes` are positions among the classes. The sums hold no penalty.
+A margin is θ·x, and margins are indexed by [model,] output and row. `codes` are positions among the classes.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -15,13 +15,11 @@ _BLOCK_ROWS = 2_048
 # A fit that starts near its optimum takes under ten steps.
 MAX_STEPS = 40
 # A cost that rises by less than this share has only been rounded.
-_ROUNDING = 1e-13
-
-Sums = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
+_ROUNDING = 1e-12
 
 
 def chances(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From margins, the probabilities in the same shape, and the log of what they were divided by to sum to 1."""
+    """The sigmoid or softmax of these margins, in the same shape, and each row's log-sum-exp."""
     if values.shape[-2] == 1:
         small = np.exp(-np.abs(values))
         total = 1 + small
@@ -33,21 +31,38 @@ def chances(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return raised / total, (np.log(total) + top)[..., 0, :]
 
 
+def one_hot(codes: np.ndarray, outputs: int) -> np.ndarray:
+    """For each output and row, whether the row is of that output's class."""
+    return codes == np.arange(outputs)[:, None] + (outputs == 1)
+
+
+def loss_and_residuals(
+    values: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log loss of these margins, summed over the rows, and its gradient by each: weight × (probability − truth).
+
+    `truth` is one-hot. The gradient by a column's weight is the sum of the residuals times that column.
+    """
+    residuals, normalizers = chances(values)
+    if weights is not None:
+        residuals *= weights
+        truth = truth * weights
+    residuals -= truth
+    total = normalizers.sum(axis=-1) if weights is None else normalizers @ weights
+    return np.subtract(total, values.reshape(*values.shape[:-2], -1) @ truth.ravel(), dtype=float), residuals
+
+
 def loss_and_gradient(
     X: np.ndarray, codes: np.ndarray, weights: np.ndarray, thetas: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weighted sum of the log loss, and its gradient, at each of a stack of `thetas`."""
     models, outputs, width = thetas.shape
-    classes = np.arange(outputs)[:, None] + (outputs == 1)
     loss, gradient = np.zeros(models), np.zeros((models * outputs, width))
     for block in _blocks(len(X)):
-        values, truth = margins(X[block], thetas), (codes[block] == classes) * weights[block]
-        misses, normalizers = chances(values)
-        loss += normalizers @ weights[block] - values.reshape(models, -1) @ truth.ravel()
-        misses *= weights[block]
-        misses -= truth
-        gradient[:, :-1] += misses.reshape(len(gradient), -1) @ X[block]
-        gradient[:, -1] += misses.sum(axis=-1).ravel()
+        part, residuals = loss_and_residuals(margins(X[block], thetas), one_hot(codes[block], outputs), weights[block])
+        loss += part
+        gradient[:, :-1] += residuals.reshape(len(gradient), -1) @ X[block]
+        gradient[:, -1] += residuals.sum(axis=-1).ravel()
     return loss, gradient.reshape(thetas.shape)
 
 
@@ -75,15 +90,15 @@ def _blocks(rows: int) -> list[slice]:
 
 
 def penalty(strength: float, shape: tuple[int, ...]) -> np.ndarray:
-    """For each of `theta.ravel()`, its factor in the penalty ½ Σ factor × weight². Intercepts go free."""
+    """For each of `theta.ravel()`, its factor in the penalty ½ Σ factor × weight². Intercepts are not penalized."""
     factors = np.full(shape, float(strength))
     factors[:, -1] = 0
     return factors.ravel()
 
 
-def curvature(summed_hessian: np.ndarray, strength: float, shape: tuple[int, ...]) -> np.ndarray:
+def curvature(summed_hessian: np.ndarray, penalties: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The matrix of a Newton step: the Hessian with the penalty, made invertible."""
-    matrix = summed_hessian + np.diag(penalty(strength, shape))
+    matrix = summed_hessian + np.diag(penalties)
     outputs, width = shape
     if outputs > 1:
         # Adding one number to every intercept changes no probability, so that direction has no curvature of its own.
@@ -92,47 +107,68 @@ def curvature(summed_hessian: np.ndarray, strength: float, shape: tuple[int, ...
     return matrix
 
 
+def inverse_curvature(summed_hessian: np.ndarray, penalties: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """A pseudo-inverse, so that no step is taken in the flat directions that collinear columns leave."""
+    matrix = curvature(summed_hessian, penalties, shape)
+    sizes = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(float).eps))
+    return np.linalg.pinv(matrix / np.outer(sizes, sizes), _ROUNDING, hermitian=True) / np.outer(sizes, sizes)
+
+
 def minimize(
-    sums: Sums, starts: np.ndarray, inverses: np.ndarray, penalties: np.ndarray, slope: float, gap: float
+    sums: Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]],
+    starts: np.ndarray,
+    penalties: np.ndarray,
+    gap: float | np.ndarray,
+    slope: float = np.inf,
+    inverses: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Newton steps for a stack of models at once, each correcting its inverse Hessian as BFGS does.
+    """Newton's method for a stack of models at once. A step that raises the cost is halved and tried again.
 
-    `sums` gives the loss and the gradient of a stack, and is told the places of its models among `starts`. A weight
-    whose row and column of `inverses` are zero stays where it starts. A model is done when no slope is above `slope`
-    and its cost is within `gap` of the least. Those that do not get there come back as NaN.
+    `sums(thetas, models)` gives the losses, gradients and Hessians of the models at those places among `starts`.
+    If first `inverses` of the Hessians are given, BFGS updates them instead, and `sums` gives no Hessians. A weight
+    whose row and column of `inverses` are zero stays where it starts.
+
+    A model is done when its cost is within `gap` of the minimum and no part of its gradient is above `slope`. One that
+    does not get there comes back as NaN.
     """
-
-    def evaluate(points: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        loss, gradient = sums(points.reshape(-1, *starts.shape[1:]), models)
-        pull = penalties[models] * points
-        return loss + (pull * points).sum(axis=1) / 2, (gradient.reshape(points.shape) + pull) * free[models]
-
-    points, inverses = starts.reshape(len(starts), -1).copy(), inverses.copy()
+    shape, exact = starts.shape[1:], inverses is None
+    points = starts.reshape(len(starts), -1).copy()
+    inverses = np.tile(np.eye(points.shape[1]), (len(points), 1, 1)) if inverses is None else inverses.copy()
     free, active = inverses.diagonal(axis1=1, axis2=2) > 0, np.arange(len(points))
-    costs, gradients = evaluate(points, active)
-    lengths, solved = np.ones(len(points)), np.full(points.shape, np.nan)
+    costs, gradients = np.full(len(points), np.inf), np.full(points.shape, np.nan)
+    steps, lengths, solved = np.zeros(points.shape), np.ones(len(points)), np.full(points.shape, np.nan)
     for _ in range(MAX_STEPS):
+        tried = points[active] + steps
+        losses, loss_gradients, *hessians = sums(tried.reshape(-1, *shape), active)
+        penalty_gradients = penalties[active] * tried
+        new_costs = losses + (penalty_gradients * tried).sum(axis=1) / 2
+        new_gradients = (loss_gradients.reshape(tried.shape) + penalty_gradients) * free[active]
+        for place, model in enumerate(active):
+            if not exact:
+                _bfgs_update(inverses[model], steps[place], new_gradients[place] - gradients[model])
+            if not new_costs[place] <= costs[model] * (1 + _ROUNDING):
+                lengths[model] /= 2
+                continue
+            points[model], costs[model], gradients[model] = tried[place], new_costs[place], new_gradients[place]
+            lengths[model] = 1
+            if exact:
+                inverses[model] = inverse_curvature(hessians[0][place], penalties[model], shape)
         steps = -(inverses[active] @ gradients[active, :, None])[..., 0]
-        gaps = -(steps * gradients[active]).sum(axis=1) / 2
-        done = (gaps <= gap) & (np.abs(gradients[active]).max(axis=1) <= slope)
+        # Half the squared Newton decrement estimates how far the cost is above its minimum.
+        near = -(steps * gradients[active]).sum(axis=1) / 2 <= np.broadcast_to(gap, len(points))[active]
+        done = near & (np.abs(gradients[active]).max(axis=1) <= slope)
         solved[active[done]] = points[active[done]] + steps[done]
-        active, steps = active[~done], steps[~done] * lengths[active[~done], None]
+        going = ~done & np.isfinite(costs[active])
+        active, steps = active[going], steps[going] * lengths[active[going], None]
         if not len(active):
             break
-        new_costs, new_gradients = evaluate(points[active] + steps, active)
-        for model, step, cost, gradient in zip(active, steps, new_costs, new_gradients, strict=True):
-            _correct(inverses[model], step, gradient - gradients[model])
-            if cost <= costs[model] * (1 + _ROUNDING):
-                points[model], costs[model], gradients[model], lengths[model] = points[model] + step, cost, gradient, 1
-            else:
-                lengths[model] /= 2
     return solved.reshape(starts.shape)
 
 
-def _correct(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
-    """The BFGS update, in place: afterwards the inverse maps this change of the gradient to this step."""
-    bend = step @ change
-    if bend > 0:
+def _bfgs_update(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> None:
+    """In place. Afterwards the inverse Hessian maps this change of the gradient to this step."""
+    along_step = step @ change
+    if along_step > 0:
         guess = inverse @ change
-        other = ((bend + change @ guess) / (2 * bend) * step - guess) / bend
+        other = ((along_step + change @ guess) / (2 * along_step) * step - guess) / along_step
         inverse += np.column_stack([step, other]) @ np.array([other, step])

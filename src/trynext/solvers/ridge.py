@@ -11,8 +11,8 @@ from trynext.solvers.moments import Moments
 
 
 @dataclass(frozen=True)
-class Ridge:
-    """The solved normal equations for the `varying` columns. `condition` says how much they magnify rounding."""
+class RidgeSolution:
+    """The solved normal equations for the `varying` columns. `condition` is their condition number."""
 
     moments: Moments
     varying: np.ndarray
@@ -22,7 +22,7 @@ class Ridge:
     condition: float
 
     @classmethod
-    def solve(cls, moments: Moments, alpha: float, scales: np.ndarray | None = None) -> "Ridge":
+    def solve(cls, moments: Moments, alpha: float, scales: np.ndarray | None = None) -> "RidgeSolution":
         """Minimize the weighted sum of squared errors plus `alpha` × the squared weights of the columns ÷ `scales`.
 
         Raises `LinAlgError` if there is no single solution.

@@ -130,11 +130,11 @@ class _Path:
         strength = self._strength(1 / penalty_of(model))
         (loss,), (gradient,) = self.sums(theta[None])
         self.gradient = gradient.ravel()
-        pull = logistic.penalty(strength, self.shape) * theta.ravel()
-        slope, cost = self.gradient + pull, loss + pull @ theta.ravel() / 2
+        penalties = logistic.penalty(strength, self.shape)
+        slope, cost = self.gradient + penalties * theta.ravel(), loss + penalties @ theta.ravel() ** 2 / 2
 
         def is_near(hessian: np.ndarray) -> bool:
-            step = np.linalg.solve(logistic.curvature(hessian, strength, self.shape), slope)
+            step = np.linalg.solve(logistic.curvature(hessian, penalties, self.shape), slope)
             return bool(np.abs(slope).max() <= model.tol and slope @ step / 2 <= MAX_SHORTFALL * cost)
 
         # An earlier probe's Hessian is good enough to turn this one down.
@@ -154,7 +154,7 @@ class _Path:
             penalties = np.array([logistic.penalty(self._strength(_c(trial)), self.shape) for trial in batch])
             starts = (inverses @ target).reshape(-1, *self.shape)
             solved = logistic.minimize(
-                lambda stack, _: self.sums(stack), starts, inverses, penalties, 10 * model.tol, 100 * model.tol**2
+                lambda stack, _: self.sums(stack), starts, penalties, 100 * model.tol**2, 10 * model.tol, inverses
             )
             thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_firm(theta)}
 
@@ -177,7 +177,8 @@ class _Path:
     def _inverses(self, trials: Sequence[Trial], hessian: np.ndarray) -> Iterator[np.ndarray]:
         """For each trial, the inverse Hessian of the weights that it has, with zeros for the others."""
         whole = {
-            C: np.linalg.inv(logistic.curvature(hessian, self._strength(C), self.shape)) for C in set(map(_c, trials))
+            C: np.linalg.inv(logistic.curvature(hessian, logistic.penalty(self._strength(C), self.shape), self.shape))
+            for C in set(map(_c, trials))
         }
         for trial in trials:
             inverse = whole[_c(trial)]

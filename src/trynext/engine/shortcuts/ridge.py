@@ -20,7 +20,7 @@ from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.solvers.linear import margins
 from trynext.solvers.moments import Moments
-from trynext.solvers.ridge import Ridge
+from trynext.solvers.ridge import RidgeSolution
 
 # Rounding times the condition number must stay below this, or the plain fit's answer is partly its own rounding.
 # It also keeps clear of where LinearRegression starts to drop directions.
@@ -199,7 +199,7 @@ def _lines(
         return {}
     for group in grouped(trials, _alpha):
         try:
-            solved = Ridge.solve(moments, _alpha(group[0]), scales)
+            solved = RidgeSolution.solve(moments, _alpha(group[0]), scales)
         except np.linalg.LinAlgError:
             continue
         if solved.condition * rounding <= MAX_ERROR[dtype]:

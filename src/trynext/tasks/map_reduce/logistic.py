@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.solvers import logistic
 from trynext.tasks.map_reduce.design import Design
 from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan, Subset, slices
@@ -17,16 +18,16 @@ from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Survey, joined, labels
 
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
 MAX_WEIGHTS = 1_000
-# A fit is done when its cost is within this much for each row of the least. The step that shows it is taken too,
-# which squares the distance left. The λ curve needs scores only, and its anchor is only a start. From that start, the
-# gap is a share of the loss, which is tiny where the classes are separable.
-GAP, CURVE_GAP, ANCHOR_GAP = 1e-13, 1e-8, 1e-4
-# A cost that rises by less than this share has only been rounded.
-_ROUNDING = 1e-12
+# How far above its minimum a fit's cost may be, for each row. The last Newton step then squares the distance left.
+GAP = 1e-13
+# The λ curve needs only scores. Its gap is a share of the loss, which is tiny where the classes are separable.
+CURVE_GAP = 1e-8
+# The anchor is only a starting point for the fits of the λ curve.
+ANCHOR_GAP = 1e-4
 
 
 @dataclass(frozen=True)
-class Space:
+class Standardizer:
     """Sums are taken over standardized columns, which keeps the Hessian well conditioned."""
 
     design: Design
@@ -49,7 +50,7 @@ class Space:
 
 
 @dataclass(frozen=True)
-class Ask:
+class SumRequest:
     """A stack of `thetas`, to be summed over a subset's rows or, with `test`, over those of its fold."""
 
     subset: Subset
@@ -59,13 +60,13 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Sums:
+class Derivatives:
     """For each ask, the loss and the gradient of each theta, and the Hessian of the first if it was wanted."""
 
     answers: list[list[np.ndarray]]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan, space: Space, asks: Sequence[Ask]) -> "Sums":
+    def of(cls, batch: Batch, plan: Plan, space: Standardizer, asks: Sequence[SumRequest]) -> "Derivatives":
         frame, cells, codes = batch.frame, batch.cells, space.codes(batch.frame[plan.target])
         total = cls([_answer(ask, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for ask in asks])
         for rows in slices(len(frame), len(space.center)):
@@ -73,15 +74,15 @@ class Sums:
             total += cls([_answer(ask, X, codes[rows], cells[rows]) for ask in asks])
         return total
 
-    def __add__(self, other: "Sums") -> "Sums":
-        return Sums([list(map(np.add, *pair)) for pair in zip(self.answers, other.answers, strict=True)])
+    def __add__(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives([list(map(np.add, *pair)) for pair in zip(self.answers, other.answers, strict=True)])
 
 
-def _answer(ask: Ask, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
+def _answer(ask: SumRequest, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
     rows = np.flatnonzero(ask.subset.tests(cells) if ask.test else ask.subset.holds(cells))
     X, ones = X.take(rows, axis=0), np.ones(len(rows))
     found = list(logistic.loss_and_gradient(X, codes[rows], ones, ask.thetas))
-    return [*found, logistic.hessian(X, ones, ask.thetas[0])] if ask.hessian else found
+    return [*found, logistic.hessian(X, ones, ask.thetas[0])[None]] if ask.hessian else found
 
 
 def _fetched(batch: Batch, plan: Plan, subset: Subset) -> list[tuple[pd.DataFrame, np.ndarray]]:
@@ -96,7 +97,7 @@ class LogisticSolver:
         self.partitions, self.scale, self.sample = partitions, scale, joined(survey.sample)
         self.training, self.testing = cache(survey.training), cache(survey.testing)
         whole, shares = self.training(Subset()), np.array(list(counts.values())) / survey.rows
-        self.space = Space(survey.design, whole.means[:-1], units(whole, True), list(counts))
+        self.space = Standardizer(survey.design, whole.means[:-1], units(whole, True), list(counts))
         self.trivial = float(shares @ np.log(shares))
         self.start = np.zeros((1 if len(counts) == 2 else len(counts), len(whole.means)))
         self.start[:, -1] = (
@@ -105,7 +106,8 @@ class LogisticSolver:
         if self.start.size > MAX_WEIGHTS:
             raise InputError(
                 f"{len(counts)} classes and {len(whole.means) - 1} features need {self.start.size:,} weights, and the "
-                f"limit is {MAX_WEIGHTS:,}. Leave out columns with --drop, merge classes, or use `trynext stream`."
+                f"limit is {MAX_WEIGHTS:,}. Leave out columns with {keyword('drop')}, merge classes, "
+                "or use `trynext stream`."
             )
         # Fits on nearly all the rows, by λ, from which others start.
         self.near: dict[float, np.ndarray] = {}
@@ -117,8 +119,8 @@ class LogisticSolver:
         plan = self.partitions.plan
         wanted = [Wanted(plan.subset(fold), alpha) for fold in range(plan.folds) for alpha in alphas]
         thetas = self._from_parabola(wanted, theta)
-        if strays := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
-            thetas[strays] = self._newton([wanted[each] for each in strays], [self.start] * len(strays), CURVE_GAP)
+        if failed := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
+            thetas[failed] = self._newton([wanted[each] for each in failed], [self.start] * len(failed), CURVE_GAP)
         self.near = {alpha: thetas[place :: len(alphas)].mean(axis=0) for place, alpha in enumerate(alphas)}
         solved = self._scored(wanted, thetas)
         return [solved[place :: len(alphas)] for place in range(len(alphas))]
@@ -137,13 +139,15 @@ class LogisticSolver:
             starts[large] = self._newton([wanted[each] for each in large], starts[large], GAP)
         return self._scored(wanted, starts)
 
-    def _sums_over(self, frame: pd.DataFrame, cells: np.ndarray) -> Callable[[Sequence[Ask]], list[list[np.ndarray]]]:
+    def _sums_over(
+        self, frame: pd.DataFrame, cells: np.ndarray
+    ) -> Callable[[Sequence[SumRequest]], list[list[np.ndarray]]]:
         """Sums over rows that are at hand."""
         X, codes = self.space.matrix(frame), self.space.codes(frame[self.partitions.plan.target])
         return lambda asks: [_answer(ask, X, codes, cells) for ask in asks]
 
-    def _sums(self, asks: Sequence[Ask]) -> list[list[np.ndarray]]:
-        return self.partitions.sum(Sums.of, self.space, asks).answers
+    def _sums(self, asks: Sequence[SumRequest]) -> list[list[np.ndarray]]:
+        return self.partitions.sum(Derivatives.of, self.space, asks).answers
 
     def _penalties(self, wanted: Wanted) -> np.ndarray:
         """A constant column has a slope of zero, so any finite penalty keeps its weight at zero."""
@@ -151,12 +155,6 @@ class LogisticSolver:
             ratios = units(self.training(wanted.subset), self.scale) / self.space.spreads
         factors = np.append(np.where(np.isfinite(ratios), ratios**2, 1), 1)
         return logistic.penalty(wanted.alpha, self.start.shape) * np.tile(factors, len(self.start))
-
-    def _inverse(self, hessian: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-        """Collinear columns leave directions with next to no curvature, along which no step is taken."""
-        matrix = logistic.curvature(hessian + np.diag(penalties), 0, self.start.shape)
-        sizes = np.sqrt(np.maximum(matrix.diagonal(), np.finfo(float).eps))
-        return np.linalg.pinv(matrix / np.outer(sizes, sizes), _ROUNDING, hermitian=True) / np.outer(sizes, sizes)
 
     def _first_guess(self, wanted: Wanted) -> np.ndarray:
         """A fit on the sample, which is at hand, saves the first few passes."""
@@ -167,63 +165,55 @@ class LogisticSolver:
         return theta if np.isfinite(theta).all() else self.start
 
     def _from_parabola(self, wanted: Sequence[Wanted], theta: np.ndarray) -> np.ndarray:
-        """Near `theta` the loss is a parabola. Each fit starts at the least of that parabola plus its own penalty.
+        """Start each fit at the minimum of the loss's quadratic approximation at `theta`, plus the fit's own penalty.
 
-        `theta` has seen every row. With the curvature of its own fold's rows too, a fit would take itself for done
-        while it still held what they had taught, as for a rare category, and its held-out score would be flattered.
+        `theta` was fitted to every row, so each fit uses the Hessian of its own training rows only. With the held-out
+        rows' curvature too, it could stop before unlearning them (a rare category, say), and would score too well.
         """
         plan = self.partitions.plan
         folds = np.arange(-1 if plan.starts else 0, plan.folds)
-        parts = self._sums([Ask(Subset(fold), theta[None], test=True, hessian=True) for fold in folds.tolist()])
+        parts = self._sums([SumRequest(Subset(fold), theta[None], test=True, hessian=True) for fold in folds.tolist()])
         losses, gradients, hessians = (
             [sums[plan.subset(fold).holds(folds * len(SHARES))].sum(axis=0) for fold in range(plan.folds)]
             for sums in map(np.array, zip(*parts, strict=True))
         )
         penalties = np.array([self._penalties(each) for each in wanted])
         own = [each.subset.fold or 0 for each in wanted]
-        inverses = np.array([self._inverse(hessians[fold], each) for fold, each in zip(own, penalties, strict=True)])
+        inverses = np.array(
+            [
+                logistic.inverse_curvature(hessians[fold][0], each, theta.shape)
+                for fold, each in zip(own, penalties, strict=True)
+            ]
+        )
         slopes = np.array([gradients[fold].ravel() for fold in own]) + penalties * theta.ravel()
         starts = theta - (inverses @ slopes[..., None]).reshape(-1, *theta.shape)
 
-        def sums(thetas: np.ndarray, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def sums(thetas: np.ndarray, models: np.ndarray) -> list[np.ndarray]:
             # The models come fold by fold, so the answers join up in their order.
             groups = _by_subset([wanted[model] for model in models])
-            losses, gradients = zip(
-                *self._sums([Ask(each, thetas[places]) for each, places in groups.items()]), strict=True
-            )
-            return np.concatenate(losses), np.concatenate(gradients)
+            return _joined(self._sums([SumRequest(each, thetas[places]) for each, places in groups.items()]))
 
-        return logistic.minimize(sums, starts, inverses, penalties, np.inf, CURVE_GAP * float(np.mean(losses)))
+        return logistic.minimize(sums, starts, penalties, CURVE_GAP * float(np.mean(losses)), inverses=inverses)
 
     def _newton(
         self, wanted: Sequence[Wanted], starts: Any, gap: float, sums: Callable[..., Any] | None = None
     ) -> np.ndarray:
-        """Steps with each model's own Hessian, halved where the cost rises. A fit that does not get there is NaN."""
-        shape, penalties = self.start.shape, [self._penalties(each) for each in wanted]
-        points = np.array(starts).reshape(len(wanted), -1)
-        steps, costs, solved = np.zeros(points.shape), np.full(len(points), np.inf), np.full(points.shape, np.nan)
-        for _ in range(logistic.MAX_STEPS):
-            if not (active := np.flatnonzero(np.isnan(solved[:, 0])).tolist()):
-                break
-            tried = points + steps
-            asks = [Ask(wanted[model].subset, tried[model].reshape(1, *shape), hessian=True) for model in active]
-            for model, ((loss,), gradient, hessian) in zip(active, (sums or self._sums)(asks), strict=True):
-                pull = penalties[model] * tried[model]
-                cost, slope = loss + pull @ tried[model] / 2, gradient.ravel() + pull
-                if not cost <= costs[model] * (1 + _ROUNDING):
-                    steps[model] /= 2
-                    continue
-                points[model], costs[model] = tried[model], cost
-                steps[model] = -self._inverse(hessian, penalties[model]) @ slope
-                if -steps[model] @ slope / 2 <= gap * self.training(wanted[model].subset).weight:
-                    solved[model] = points[model] + steps[model]
-        thetas = solved.reshape(-1, *shape)
+        """Newton's method with each model's own Hessian. A fit that does not converge is NaN."""
+
+        def derivatives(thetas: np.ndarray, models: np.ndarray) -> list[np.ndarray]:
+            subsets = (wanted[model].subset for model in models)
+            asks = [SumRequest(each, theta[None], hessian=True) for each, theta in zip(subsets, thetas, strict=True)]
+            return _joined((sums or self._sums)(asks))
+
+        penalties = np.array([self._penalties(each) for each in wanted])
+        rows = np.array([self.training(each.subset).weight for each in wanted])
+        thetas = logistic.minimize(derivatives, np.array(starts), penalties, gap * rows)
         # Adding the same weights to every class changes no probability, and the penalty is least when they sum to zero.
-        return thetas - thetas.mean(axis=1, keepdims=True) * (shape[0] > 1)
+        return thetas - thetas.mean(axis=1, keepdims=True) * (len(self.start) > 1)
 
     def _scored(self, wanted: Sequence[Wanted], thetas: np.ndarray) -> list[Solved]:
         sides = [(subset, places, test) for subset, places in _by_subset(wanted).items() for test in (False, True)]
-        answers = self._sums([Ask(subset, thetas[places], test) for subset, places, test in sides])
+        answers = self._sums([SumRequest(subset, thetas[places], test) for subset, places, test in sides])
         scores = np.full((len(wanted), 2), np.nan)
         for (subset, places, test), (loss, _) in zip(sides, answers, strict=True):
             if rows := (self.testing if test else self.training)(subset).weight:
@@ -231,6 +221,11 @@ class LogisticSolver:
         return [
             Solved(self.space.in_own_units(theta), *pair) for theta, pair in zip(thetas, scores.tolist(), strict=True)
         ]
+
+
+def _joined(answers: list[list[np.ndarray]]) -> list[np.ndarray]:
+    """The losses of all the answers as one stack, and likewise their gradients and any Hessians."""
+    return [np.concatenate(stacks) for stacks in zip(*answers, strict=True)]
 
 
 def _by_subset(wanted: Sequence[Wanted]) -> dict[Subset, list[int]]:

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from trynext.solvers.moments import Moments
-from trynext.solvers.ridge import Ridge
+from trynext.solvers.ridge import RidgeSolution
 from trynext.tasks.map_reduce.partitions import Plan
 from trynext.tasks.map_reduce.solver import Solved, Wanted, units
 from trynext.tasks.map_reduce.survey import Survey
@@ -36,24 +36,22 @@ class RidgeSolver:
     def _solved(self, wanted: Wanted) -> Solved:
         moments = self.training(wanted.subset)
         try:
-            ridge = Ridge.solve(moments, wanted.alpha, units(moments, self.scale))
-            firm = _is_firm(ridge)
+            ridge = RidgeSolution.solve(moments, wanted.alpha, units(moments, self.scale))
+            solvable = _is_well_conditioned(ridge)
         except np.linalg.LinAlgError:
-            firm = False
-        if not firm:
+            solvable = False
+        if not solvable:
             return Solved(np.full((1, len(moments.means)), np.nan), np.nan, np.nan)
         line = ridge.line()
         return Solved(np.append(*line)[None], _r2(moments, *line), _r2(self.testing(wanted.subset), *line))
 
 
-def _is_firm(ridge: Ridge) -> bool:
-    """Columns of unlike scales do Cholesky's method no harm, so each pivot is compared with its own column."""
+def _is_well_conditioned(ridge: RidgeSolution) -> bool:
+    """Whether no pivot of the Cholesky factor is tiny beside its own column, which would mean collinear columns."""
     triangle = np.triu(ridge.factor[0]) ** 2
     return bool((triangle.sum(axis=0) < MAX_CONDITION * triangle.diagonal()).all())
 
 
 def _r2(moments: Moments, weights: np.ndarray, intercept: float) -> float:
-    """The squared errors of a line are a quadratic form in the moments, so no row is needed."""
-    direction = np.append(weights, -1)
-    missed = direction @ moments.scatter @ direction + moments.weight * (direction @ moments.means + intercept) ** 2
+    missed = moments.squared_error(np.append(weights, intercept))
     return float(1 - max(missed, 0) / moments.scatter[-1, -1]) if moments.scatter[-1, -1] > 0 else np.nan

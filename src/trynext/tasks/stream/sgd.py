@@ -7,34 +7,37 @@ import numpy as np
 from scipy import sparse
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.models.descent import BLOWN_UP
-from trynext.solvers.logistic import chances
+from trynext.solvers.logistic import chances, loss_and_residuals, one_hot
 from trynext.tasks.stream.order import tally
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.scaling import Scaling
 from trynext.tasks.stream.vocabulary import Vocabulary
 
-# A log loss bends less than a squared error, and far less where a class is rare, so it takes longer steps.
+# The learning rates that run side by side. Log loss has less curvature than squared error, so its rates are higher.
 RATES_FOR_NUMBERS, RATES_FOR_CLASSES = 4.0 ** np.arange(-5, 2), 4.0 ** np.arange(-4, 4)
 # Beside a rate that the user fixed, these multiples of it run too, to show whether another would do better.
 TRIED_BESIDE = np.array([1 / 64, 1 / 16, 1 / 4, 1, 4])
 # A batch is this share of the rows so far: a short file gets many steps, and a long one gets fast ones.
 BATCH_SHARE, MIN_BATCH, MAX_BATCH = 1 / 128, 2, 1_024
-# The race is judged on about this share of the rows so far, and on no more than this many.
+# Rates are compared by a moving average of their loss, over this share of the rows so far and at most this many.
 MEMORY_SHARE, MAX_MEMORY = 0.25, 20_000
-# In a run of the common class the boldest rate wins. So the race also spans this many rows of the other classes.
+# While only the common class arrives, the highest rate wins. So the average also spans this many rows of other classes.
 RARE_ROWS = 50
-# Within a step, the leader gives way if it costs this many times the best, after this many rows.
+# The leading rate is replaced at once if its loss is this many times the best, after at least this many rows.
 OVERTAKEN, MIN_JUDGED = 2.0, 4
-# A token in one row of n steps √n times as far, as in AdaGrad, up to this limit.
+# A token that occurs in one row of n steps √n times as far, as in AdaGrad, up to this limit.
 MAX_BOOST = 64.0
-# New tokens get their own weights until each rate has this many. Late classes may then multiply them, up to a limit.
-ROOM, MAX_WEIGHTS = 2**19, 2**22
+# New tokens get their own weights until each rate has this many.
+ROOM = 2**19
+# Classes that arrive later multiply the weights, up to this limit.
+MAX_WEIGHTS = 2**22
 # With up to this many tokens in a step, dense products are faster than sparse ones.
 DENSE_TOKENS = 150
-# A spread that grows faster than this in a step had not been seen yet, and its weight should not grow with it.
+# If a column's spread grows by more than this factor at once, the old one was wrong, and its weight is not rescaled.
 MAX_RESCALING = 1.5
-# A class starts this many times less likely than the average one.
+# A new class starts this many times less likely than the average one.
 _NEW_CLASS_ODDS = 100
 
 
@@ -49,7 +52,7 @@ class Linear:
     probabilistic = True
 
     def guess(self, numbers: np.ndarray, tokens: sparse.csr_array, roughly: bool = False) -> np.ndarray:
-        """A number for each row, or a probability for each row and class. `roughly` does not cut off wild values."""
+        """A number for each row, or a probability for each row and class. `roughly` skips clipping outliers."""
         first, values = 1 + numbers.shape[1], None
         if roughly:
             slopes = self.weights[1:first] * self.scaling.factors[:, None]
@@ -63,10 +66,11 @@ class Linear:
 
 @dataclass
 class Race:
-    """Every rate learns from every batch. The one with the lowest recent cost on rows not yet learned predicts.
+    """Mini-batch SGD with one model for each learning rate. The `leader`, whose recent loss is lowest, predicts.
 
-    `weights` is indexed by feature, rate and output. `presence` is each token's sum of squares, and `counts` has the
-    rows of each class. `pace` is the number of rows that sets the size of a batch.
+    Losses are progressive: each batch is scored before it is learned. `weights` is indexed by feature, rate and output.
+    `presence` is each token's sum of squares, as in AdaGrad, and `counts` has the rows of each class. `pace` is the
+    number of rows that sets the size of a batch.
     """
 
     classify: bool
@@ -100,7 +104,7 @@ class Race:
     def learn(self, rows: Rows, classes: int, age: int, repeated: bool) -> np.ndarray:
         """Learn from the rows, and return what was guessed for each before its batch was learned.
 
-        `age` counts the rows that the race may be judged on, and `repeated` rows have been learned before.
+        `age` is how many earlier rows the rates may be compared on. `repeated` rows have been learned before.
         """
         before, self.scaling = self.scaling, self.scaling.after(rows.numbers)
         if not self.classify:
@@ -117,9 +121,10 @@ class Race:
             return _by_class(chances(guesses)[0], classes) if self.classify else guesses[0]
 
     def _carry_over(self, before: Scaling) -> None:
-        """Move the weights so that the new scaling changes no guess, as it would at every step for a row counter.
+        """Adjust the weights to the new scaling, so that predictions stay the same when a column's mean drifts.
 
-        This also extends a false trend. Squared errors pull that back at once; the bounded slope of a log loss cannot.
+        Only for regression. It can extend a false trend, which squared error corrects at once and log loss, whose
+        gradient is bounded, does not.
         """
         old, new = before.spreads, self.scaling.spreads
         steady = np.flatnonzero((old > 0) & (new < MAX_RESCALING * old))
@@ -129,14 +134,15 @@ class Race:
             self.weights[1 + steady] *= (new[steady] / old[steady])[:, None, None]
 
     def _grow(self, rows: Rows, classes: int) -> None:
-        features, racers, outputs = self.weights.shape
+        features, models, outputs = self.weights.shape
         wanted = classes if classes > 2 else 1
         self.vocabulary, self.classes = self.vocabulary.after(rows.tokens, ROOM // wanted), classes
         added = self.vocabulary.size - len(self.presence)
         if (features + added) * wanted > MAX_WEIGHTS:
             raise InputError(
                 f"{classes:,} classes and {features + added:,} columns, categories and words need over "
-                f"{MAX_WEIGHTS:,} weights. Merge rare classes, leave out columns with --drop, or pass --shuffle."
+                f"{MAX_WEIGHTS:,} weights. Merge rare classes, leave out columns with {keyword('drop')}, "
+                f"or pass {keyword('shuffle', True)}."
             )
         if wanted > outputs:
             known = self.weights if outputs > 1 else self.weights * np.array([-0.5, 0.5])
@@ -144,7 +150,7 @@ class Race:
             new[0] -= np.log(_NEW_CLASS_ODDS) * bool(self.rows)
             self.weights = np.concatenate([known, new], axis=2)
         if added:
-            self.weights = np.concatenate([self.weights, np.zeros((added, racers, wanted))])
+            self.weights = np.concatenate([self.weights, np.zeros((added, models, wanted))])
             self.presence = np.append(self.presence, np.zeros(added))
 
     def _design(self, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -174,30 +180,29 @@ class Race:
         self, X: Any, features: np.ndarray, boosts: np.ndarray, y: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """The leader's margins, with a row for each output, and each rate's mean cost."""
-        _, racers, outputs = self.weights.shape
+        _, models, outputs = self.weights.shape
         size = self.batch_size or min(max(int(BATCH_SHARE * self.pace), MIN_BATCH), MAX_BATCH)
         weights = self.weights[features].reshape(len(features), -1).astype(X.dtype)
         steps = np.outer(boosts / size, np.repeat(self.rates, outputs)).astype(X.dtype)
-        truth = (y == np.arange(outputs)[:, None] + (outputs == 1)).astype(X.dtype) if self.classify else y[None]
-        guesses, costs = np.empty(truth.shape), np.zeros(racers)
+        truth = one_hot(y, outputs).astype(X.dtype) if self.classify else y[None]
+        guesses, costs = np.empty(truth.shape), np.zeros(models)
         for start in range(0, len(y), size):
             batch, wanted = X[start : start + size], truth[:, start : start + size]
-            values = np.ascontiguousarray(weights.T @ batch.T).reshape(racers, outputs, -1)
+            values = np.ascontiguousarray(weights.T @ batch.T).reshape(models, outputs, -1)
             guesses[:, start : start + size] = values[self.leader]
             if self.classify:
-                costs -= values.reshape(racers, -1) @ wanted.ravel()
-                values, normalizers = chances(values)
-                costs += normalizers.sum(axis=1)
-            misses = (values - wanted).reshape(racers * outputs, -1)
-            if not self.classify:
-                costs += np.einsum("ij,ij->i", misses, misses)
-                # A fast rate can run away within a step, so it does not keep the lead until the step's end.
+                losses, residuals = loss_and_residuals(values, wanted)
+                costs += losses
+            else:
+                residuals = values[:, 0] - wanted
+                costs += np.einsum("ij,ij->i", residuals, residuals)
+                # A high rate can diverge within one call, so the leader is checked after every batch.
                 if not (self.fixed or costs[self.leader] <= OVERTAKEN * np.fmin.reduce(costs) or start < MIN_JUDGED):
                     self.leader = int(np.nan_to_num(costs, nan=np.inf).argmin())
-            gradient = batch.T @ misses.T
+            gradient = batch.T @ residuals.reshape(models * outputs, -1).T
             gradient *= steps
             weights -= gradient
-        self.weights[features] = weights.reshape(-1, racers, outputs)
+        self.weights[features] = weights.reshape(-1, models, outputs)
         return guesses, np.nan_to_num(costs / len(y), nan=np.inf, posinf=np.inf)
 
     def _judge(self, costs: np.ndarray, rows: int, age: int, repeated: bool) -> None:
@@ -208,7 +213,7 @@ class Race:
         if self.fixed:
             return
         self.leader = int(self.costs.argmin())
-        # A slower rate settles best from where a faster one has got to. On repeated rows, that is only memorizing.
+        # Lower rates restart from the leader's weights, as in a decaying schedule. On repeated rows that would overfit.
         behind = np.arange(len(costs)) < self.leader * (rare >= RARE_ROWS and not repeated)
         blown = ~(self.costs <= BLOWN_UP * self.costs[self.leader])
         self.weights[:, behind | blown] = self.weights[:, [self.leader]]
