@@ -16,7 +16,7 @@ from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked
 from trynext.cli import app
 from trynext.engine.backends import dask
 from trynext.engine.run import run, session
-from trynext.engine.trial import Trial
+from trynext.engine.trial import Failure, Trial
 from trynext.problem.problem import Problem
 
 X, y = make_classification(300, 6, random_state=0)
@@ -39,7 +39,11 @@ def test_a_command_gives_the_local_result(dask_cluster, tmp_path, capsys, caplog
     assert "no worker could take them" not in caplog.text
 
 
-def test_the_data_goes_to_each_worker_once_and_is_freed(client):
+def test_the_data_goes_to_each_worker_once_and_is_freed(client, request):
+    # Dask's memory manager drops spare copies on a timer.
+    client.amm.stop()
+    request.addfinalizer(client.amm.start)
+
     def transfers():
         fetched = client.run(lambda dask_worker: len(dask_worker.transfer_incoming_log))
         uploaded = [event for _, event in client.get_events("all") if event["action"] == "scatter"]
@@ -64,7 +68,7 @@ def test_a_killed_worker_costs_only_time(dask_cluster, client, tmp_path):
         try:
             until(lambda: len(marked(marks)) == 2)
             # The one that holds the uploaded data is the worst to lose.
-            holder = next(who for key, who in client.who_has().items() if key.startswith("trynext-source"))[0]
+            holder = next(who for key, who in client.who_has().items() if key.startswith("trynext-data"))[0]
             dask_cluster.workers[holder].kill()
             dask_cluster.workers[holder].wait()
             dask_cluster.add_workers(1)
@@ -83,12 +87,32 @@ def test_a_model_that_hangs_fails_and_its_dask_worker_lives(dask_cluster, client
     assert set(client.nthreads()) == set(dask_cluster.workers)
 
 
+def test_a_model_that_crashes_fails_alone(client):
+    crashing, sound = Trial(Hazard("crash"), folds=(0,)), Trial(GaussianNB())
+    outcomes = run(Problem.of(X, y, client=client), [crashing, sound])
+    assert outcomes[crashing].failure is Failure.CRASHED
+    assert outcomes[sound].ok
+
+
+def test_data_that_every_worker_has_lost_is_uploaded_again(dask_cluster, client):
+    problem, first, second = Problem.of(X, y, client=client), Trial(GaussianNB(), folds=(0,)), Trial(GaussianNB())
+    with session(problem):
+        run(problem, [first])
+        for holder in next(who for key, who in client.who_has().items() if key.startswith("trynext-data")):
+            dask_cluster.workers[holder].kill()
+            dask_cluster.workers[holder].wait()
+        try:
+            assert run(problem, [second])[second].ok
+        finally:
+            dask_cluster.add_workers(1)
+
+
 def test_a_deadline_stops_the_fit_on_the_worker(client, tmp_path, monkeypatch):
     time_runs_out_once_marked(tmp_path, monkeypatch)
     trial, problem = Trial(Hazard("hang", str(tmp_path)), folds=(0,)), Problem.of(X, y, client=client)
     with session(problem, 100):
         assert run(problem, [trial])[trial].skipped
-    until(lambda: gone(marked(tmp_path)))
+        until(lambda: gone(marked(tmp_path)))
 
 
 def test_a_worker_with_other_libraries_is_refused(client, monkeypatch):

@@ -31,7 +31,7 @@ Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
 
 class Runner(Protocol):
-    def run(self, batch: JobQueue) -> None:
+    def run(self, queue: JobQueue) -> None:
         """Take the batch's jobs and hand back their fits, until it is over."""
 
     def close(self) -> None:
@@ -142,11 +142,11 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
                 current.memory.remember(problem, job, fits)
             advance(len(fits))
 
-        with closing(JobQueue(problem, jobs, deliver, current.deadline, longest)) as batch:
-            if not batch.over:
-                current.runner.run(batch)
-    if batch.longest is not None:
-        current.longest_job = max(current.longest_job or 0, batch.longest)
+        with closing(JobQueue(problem, jobs, deliver, current.deadline, longest)) as queue:
+            if not queue.over:
+                current.runner.run(queue)
+    if queue.longest is not None:
+        current.longest_job = max(current.longest_job or 0, queue.longest)
     return skipped
 
 

@@ -1,36 +1,71 @@
-"""What runs inside a Dask worker. Each of its threads feeds a worker process of ours.
+"""What runs inside a Dask worker. Each of its threads hands its jobs to a child process.
 
-Fits cannot share a process: they seed NumPy and catch warnings, which are global. And in a process of its own a
-model can be killed, or crash, without taking the Dask worker and other people's work with it.
+Fits cannot share a process, because they seed NumPy and catch warnings, which are global. In a process of its own, a
+model can also be killed, or crash, without taking the Dask worker and other people's work with it.
 """
 
 import threading
+import time
+from dataclasses import dataclass
 
+from trynext.display.words import listing
 from trynext.engine.backends import workers
 from trynext.engine.backends.workers import Parcel, Unsendable, Worker, WorkerLost
+from trynext.errors import InputError
+from trynext.store.environment import versions
+
+SAME_EVERYWHERE = "Install the same trynext and libraries on the scheduler and on every worker as here."
 
 # By session and thread.
-_crew: dict[tuple[str, int], Worker] = {}
+_children: dict[tuple[str, int], Worker] = {}
+# A task can start just after it was cancelled. These sessions' tasks do nothing.
+_dismissed: set[str] = set()
 
 
-def run_job(
-    session: str, name: str, parts: tuple[bytes, ...], job: bytes, own_code: bool, timeout: float | None
-) -> bytes | WorkerLost | Unsendable:
-    place = session, threading.get_ident()
-    worker = _crew.get(place)
-    if worker is None or worker.spent:
-        if worker:
-            worker.kill()
-        worker = _crew[place] = workers.acquire()
-    worker.tainted |= own_code
+@dataclass(frozen=True)
+class Request:
+    """A pickled job. `problem` is its problem's token, and `versions` are the client's versions of `libraries`."""
+
+    session: str
+    problem: int
+    job: bytes
+    own_code: bool
+    timeout: float | None
+    libraries: list[str]
+    versions: dict[str, str]
+
+
+def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[bytes | WorkerLost | Unsendable, float]:
+    """The pickled fits or the reason that there are none, and the seconds that the job took."""
+    from distributed import get_worker
+
+    began, place = time.monotonic(), (request.session, threading.get_ident())
+    if place not in _children:
+        check_versions(get_worker().address, versions(request.libraries), request.versions)
+    if request.session in _dismissed:
+        return WorkerLost("it was cancelled"), 0.0
+    child = _children.get(place)
+    if child is None or child.spent:
+        if child:
+            child.kill()
+        child = _children[place] = workers.acquire()
+    child.tainted |= request.own_code
     try:
-        return worker.run(Parcel(name, parts), job, timeout)
+        fits = child.run(Parcel(f"{request.session}-{request.problem}", data), request.job, request.timeout)
     except (WorkerLost, Unsendable) as error:
-        return error
+        return error, 0.0
+    return fits, time.monotonic() - began
+
+
+def check_versions(address: str, theirs: dict[str, str], ours: dict[str, str]) -> None:
+    """A worker with other code would give other results, so it is refused."""
+    if others := [f"{name} {theirs.get(name)} (here {ours[name]})" for name in ours if theirs.get(name) != ours[name]]:
+        raise InputError(f"The Dask worker at {address} has {listing(others)}. {SAME_EVERYWHERE}")
 
 
 def dismiss(session: str) -> None:
     """Stop this session's fits and free its data. Also clear up after clients that were killed."""
-    for place, worker in list(_crew.items()):
-        if (place[0] == session or not worker.alive) and _crew.pop(place, None) is not None:
-            workers.release(worker)
+    _dismissed.add(session)
+    for place, child in list(_children.items()):
+        if (place[0] == session or not child.alive) and _children.pop(place, None) is not None:
+            workers.release(child)

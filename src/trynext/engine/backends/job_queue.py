@@ -106,11 +106,12 @@ class JobQueue:
         bound = self.worst_seconds[job] < inf
         return inf if bound else max(least, PATIENCE * max(job.seconds, self._longest_before or 0))
 
-    def finish(self, job: Job, fits: list[Fit]) -> None:
+    def finish(self, job: Job, fits: list[Fit], seconds: float | None = None) -> None:
+        """Give `seconds` if the job waited elsewhere after it was taken, as on a cluster."""
         with self._changed:
             if (began := self._running.pop(job, None)) is not None:
                 if not all(fit.error for fit in fits):
-                    self.longest = max(self.longest or 0, time.monotonic() - began)
+                    self.longest = max(self.longest or 0, time.monotonic() - began if seconds is None else seconds)
                 self._deliver(job, fits)
             self._changed.notify_all()
 

@@ -38,50 +38,50 @@ class LocalRunner:
         self._parcel: tuple[Problem, Parcel | Unsendable] | None = None
         self._planned_seconds = self._idle_seconds = 0.0
 
-    def run(self, batch: JobQueue) -> None:
-        if self._preparer is None or self._preparer.problem is not batch.problem:
-            self._preparer = Preparer(batch.problem)
-        here, most = self._safe_here(batch), min(self._cores, most_workers(batch.problem))
-        planned = sum(job.seconds for job in batch.jobs)
+    def run(self, queue: JobQueue) -> None:
+        if self._preparer is None or self._preparer.problem is not queue.problem:
+            self._preparer = Preparer(queue.problem)
+        here, most = self._safe_here(queue), min(self._cores, most_workers(queue.problem))
+        planned = sum(job.seconds for job in queue.jobs)
         self._planned_seconds += planned
-        if batch.deadline is None and self._cores > 1:
+        if queue.deadline is None and self._cores > 1:
             # A long job that starts last leaves every other core idle.
-            batch.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
-        hired = self._hire(batch, 0, min(most, len(batch.jobs), self._workers_wanted(batch, here)))
+            queue.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
+        hired = self._hire(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
         if hired == self._cores:
             self._preparer.clear()
         with _switching_quickly():
-            while not batch.over:
+            while not queue.over:
                 began = time.monotonic()
                 if fault := next((lane.fault for lane in self._lanes if lane.fault), None):
                     raise fault
-                if job := batch.take(lambda job: job in here or job in batch.unsendable, self._cores, POLL_SECONDS):
-                    batch.finish(job, run_tidily(job, self._preparer))
-                elif hired < most and batch.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
+                if job := queue.take(lambda job: job in here or job in queue.unsendable, self._cores, POLL_SECONDS):
+                    queue.finish(job, run_tidily(job, self._preparer))
+                elif hired < most and queue.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
                     self._idle_seconds += time.monotonic() - began
                     if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
-                        hired = self._hire(batch, hired, min(most, 2 * hired + 1))
+                        hired = self._hire(queue, hired, min(most, 2 * hired + 1))
 
-    def _safe_here(self, batch: JobQueue) -> set[Job]:
-        if batch.problem.compute.fit_timeout is not None:
+    def _safe_here(self, queue: JobQueue) -> set[Job]:
+        if queue.problem.compute.fit_timeout is not None:
             return set()
-        if self._one_job and batch.deadline is None:
-            return set(batch.jobs)
-        quick, limit = SECONDS_HERE_IF_LARGE if is_large(batch.problem) else SECONDS_HERE
-        limit = min(limit, WORST_SHARE_OF_BUDGET * batch.seconds_left)
-        return {job for job, worst in batch.worst_seconds.items() if job.seconds < quick and worst < limit}
+        if self._one_job and queue.deadline is None:
+            return set(queue.jobs)
+        quick, limit = SECONDS_HERE_IF_LARGE if is_large(queue.problem) else SECONDS_HERE
+        limit = min(limit, WORST_SHARE_OF_BUDGET * queue.seconds_left)
+        return {job for job, worst in queue.worst_seconds.items() if job.seconds < quick and worst < limit}
 
-    def _workers_wanted(self, batch: JobQueue, here: set[Job]) -> int:
-        away = [job for job in batch.jobs if job not in here]
+    def _workers_wanted(self, queue: JobQueue, here: set[Job]) -> int:
+        away = [job for job in queue.jobs if job not in here]
         if not here or sum(job.seconds for job in away) > 3 * WORTH_A_WORKER_SECONDS:
             return self._cores
         worthwhile = max(int(self._planned_seconds / WORTH_A_WORKER_SECONDS), len(self._lanes) + workers.idle_count())
         return max(min(self._cores - 1, worthwhile), len(self._lanes) if away else 0, bool(away))
 
-    def _hire(self, batch: JobQueue, hired: int, wanted: int) -> int:
+    def _hire(self, queue: JobQueue, hired: int, wanted: int) -> int:
         self._lanes += [_Lane(self._cores) for _ in range(wanted - len(self._lanes))]
         for lane in self._lanes[hired:wanted]:
-            lane.start(batch, self._packed(batch.problem))
+            lane.start(queue, self._packed(queue.problem))
         return wanted
 
     def _packed(self, problem: Problem) -> Parcel | Unsendable:
@@ -122,47 +122,47 @@ class _Lane:
     def ready(self) -> bool:
         return self._worker.started.is_set()
 
-    def start(self, batch: JobQueue, parcel: Parcel | Unsendable) -> None:
-        thread = threading.Thread(target=self._serve, args=(batch, parcel, self._thread), daemon=True)
+    def start(self, queue: JobQueue, parcel: Parcel | Unsendable) -> None:
+        thread = threading.Thread(target=self._serve, args=(queue, parcel, self._thread), daemon=True)
         thread.start()
         self._thread = thread
 
-    def _serve(self, batch: JobQueue, parcel: Parcel | Unsendable, earlier: threading.Thread | None) -> None:
+    def _serve(self, queue: JobQueue, parcel: Parcel | Unsendable, earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
         try:
-            self._feed(batch, parcel)
+            self._feed(queue, parcel)
         except Exception as error:
             self.fault = error
 
-    def _feed(self, batch: JobQueue, parcel: Parcel | Unsendable) -> None:
-        while not batch.over:
-            if self._worker.spent and batch.has_room(self._at_once):
+    def _feed(self, queue: JobQueue, parcel: Parcel | Unsendable) -> None:
+        while not queue.over:
+            if self._worker.spent and queue.has_room(self._at_once):
                 self._replace_worker()
             elif self._worker.spent:
                 time.sleep(POLL_SECONDS)
             elif self._worker.started.wait(POLL_SECONDS) and (
-                job := batch.take(batch.sendable, self._at_once, POLL_SECONDS)
+                job := queue.take(queue.sendable, self._at_once, POLL_SECONDS)
             ):
-                self._run(batch, parcel, job)
+                self._run(queue, parcel, job)
 
     def _replace_worker(self) -> None:
         self._worker.kill()
         self._worker = workers.acquire()
 
-    def _run(self, batch: JobQueue, parcel: Parcel | Unsendable, job: Job) -> None:
+    def _run(self, queue: JobQueue, parcel: Parcel | Unsendable, job: Job) -> None:
         if isinstance(parcel, Unsendable):
-            batch.keep_here(job, parcel)
+            queue.keep_here(job, parcel)
             return
-        self._worker.tainted |= runs_own_code(batch.problem, job)
+        self._worker.tainted |= runs_own_code(queue.problem, job)
         try:
-            fits = fits_from(self._worker.run(parcel, pickled(job), batch.timeout(job)), job)
+            fits = fits_from(self._worker.run(parcel, pickled(job), queue.timeout(job)), job)
         except WorkerLost as lost:
-            batch.lose(job, lost)
+            queue.lose(job, lost)
         except Unsendable as why:
-            batch.keep_here(job, why)
+            queue.keep_here(job, why)
         else:
-            batch.finish(job, fits)
+            queue.finish(job, fits)
 
     def close(self) -> None:
         while self._thread and self._thread.is_alive():
