@@ -17,7 +17,7 @@ from xgboost import XGBRegressor
 import trynext
 from trynext.engine.setup import set_up
 from trynext.introspection.aliases import _ALIASES, settings_in_effect, spelling, takes_setting
-from trynext.introspection.families import FAMILIES, Input, family_of
+from trynext.introspection.families import Input, family_of, family_of_class
 from trynext.models.descent import DescentRegressor
 from trynext.pipelines.parts import single_threaded, with_settings
 
@@ -49,7 +49,7 @@ def one_model_of_each_family():
         MLPRegressor(solver="lbfgs", max_iter=30, random_state=0),
     ]
     for name, cls in sorted(all_estimators(), key=lambda pair: "Regressor" not in pair[0]):
-        if name in FAMILIES and FAMILIES[name].hyperparameters and FAMILIES[name] not in map(family_of, models):
+        if (family := family_of_class(cls)) and family.hyperparameters and family not in map(family_of, models):
             own = cls().get_params()
             # Only boosting's `max_iter` is a size. The others' optimizers must be left to finish.
             models.append(cls(**{key: small[key] for key in own.keys() & small if key != "max_iter" or "Hist" in name}))
@@ -193,4 +193,4 @@ def test_a_copy_of_a_catboost_model_fits_as_the_model_does(settings):
 
 def test_a_class_of_the_users_is_not_in_a_family_for_its_name():
     assert family_of(type("Ridge", (BaseEstimator,), {})()) is None
-    assert family_of(type("Naive", (BY_NAME["Ridge"],), {})()) is FAMILIES["Ridge"]
+    assert family_of(type("Naive", (BY_NAME["Ridge"],), {})()) is family_of_class(BY_NAME["Ridge"])

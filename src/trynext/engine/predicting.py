@@ -8,7 +8,7 @@ import numpy as np
 
 from trynext.data.frames import Features, take
 from trynext.engine.trial import Scored
-from trynext.introspection.families import FAMILIES
+from trynext.introspection.families import family_of_class
 from trynext.pipelines.parts import Estimator, core, is_familiar, split
 from trynext.problem.metrics.standard import Metric, Scorer
 from trynext.problem.prediction import Prediction
@@ -57,7 +57,7 @@ def _class_margins(fitted: Estimator, X: Features, known: np.ndarray, problem: P
 
 def _classified(fitted: Estimator, X: Features, known: np.ndarray, problem: Problem) -> Prediction:
     target, final = problem.target, type(split(fitted)[1])
-    family = FAMILIES.get(final.__name__) if is_familiar(final) else None
+    family = family_of_class(final) if is_familiar(final) else None
     probabilities = margins = None
     if hasattr(fitted, "predict_proba"):
         most_probable = from_probabilities(np.asarray(fitted.predict_proba(X)), known, problem)

@@ -48,7 +48,7 @@ _CATBOOST_BY_COLUMN = (
 
 
 def copyable(value: Any) -> Any:
-    """An equal that `clone` accepts. It refuses a CatBoost model that has a list or a dict among its settings."""
+    """An equivalent that `clone` accepts. `clone` refuses a CatBoost model with a list or a dict among its settings."""
     if not any(library_of(part) == "catboost" for part in parts(value, frozen=False)):
         return value
     if isinstance(value, list | tuple):
@@ -62,29 +62,29 @@ def copyable(value: Any) -> Any:
             settings |= {"class_names": names, "class_weights": [weights[name] for name in names]}
         # These only add scores to its log, and its constructor makes a list of them whatever it is given.
         kept = {name: each for name, each in settings.items() if name not in ("custom_metric", "custom_loss")}
-        return type(value)(**_frozen(kept))
+        return type(value)(**_immutable(kept))
     twin = copy(value)
     vars(twin).update(copyable(settings))
     return twin
 
 
-def _frozen(settings: Mapping[str, Any]) -> dict[str, Any]:
+def _immutable(settings: Mapping[str, Any]) -> dict[str, Any]:
     """CatBoost's settings in forms that it reads alike, and that `deepcopy` returns as they are."""
-    return {name: _frozen_value(name, value) for name, value in settings.items()}
+    return {name: _immutable_value(name, value) for name, value in settings.items()}
 
 
-def _frozen_value(name: str, value: Any) -> Any:
+def _immutable_value(name: str, value: Any) -> Any:
     value = value.tolist() if getattr(value, "ndim", 0) else value
     if name in _CATBOOST_BY_COLUMN and isinstance(value, list | dict):
         pairs = value.items() if isinstance(value, dict) else enumerate(value)
         return ",".join(f"{column}:{number}" for column, number in pairs) or None
     if isinstance(value, list | tuple | range):
-        return tuple(_frozen_value("", each.item() if isinstance(each, np.generic) else each) for each in value)
+        return tuple(_immutable_value("", each.item() if isinstance(each, np.generic) else each) for each in value)
     return _SharedDict(value) if isinstance(value, dict) else value.item() if isinstance(value, np.generic) else value
 
 
 class _SharedDict(dict[str, Any]):
-    """For the options of CatBoost's text processing, which have no other form."""
+    """A dict that `clone` does not copy, for CatBoost's text processing options, which must be a dict."""
 
     def __deepcopy__(self, memo: object) -> "_SharedDict":
         return self
@@ -110,7 +110,7 @@ def with_stopping_rows(estimator: Estimator, params: Params, shuffle: bool, seed
         if not is_estimator(model) or prefix.startswith(frozen):
             continue
         given = params.get(type(model), {})
-        settings, rest = _sorted_out(model, given)
+        settings, rest = _settings_and_arguments(model, given)
         model.set_params(**{spelling(model, name): value for name, value in settings.items()})
         if _stops_early(model, given):
             wrapper = EarlyStopping(None, shuffle=shuffle, eval_metric=rest.pop("eval_metric", None), random_state=seed)
@@ -121,20 +121,20 @@ def with_stopping_rows(estimator: Estimator, params: Params, shuffle: bool, seed
     return estimator, left
 
 
-def _sorted_out(model: Estimator, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _settings_and_arguments(model: Estimator, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The arguments of `fit` that become settings, and those that stay arguments."""
     library, settings = library_of(model), {}
     dropped = _FIXED_ROWS | (_VALIDATION_ROWS if library == "sklearn" else set())
     dropped |= {"verbose"} if library in _STOPPING_SETTINGS else set()
     if library == "catboost":
-        settings = _frozen({name: given[name] for name in _CATBOOST_SETTINGS if name in given})
+        settings = _immutable({name: given[name] for name in _CATBOOST_SETTINGS if name in given})
     rest = {name: value for name, value in given.items() if name not in dropped and name not in settings}
     if library == "lightgbm":
         for callback in rest.pop("callbacks", None) or ():
             if hasattr(callback, "stopping_rounds"):
                 more = {"first_metric_only": callback.first_metric_only, "early_stopping_min_delta": callback.min_delta}
                 settings = {"early_stopping_round": callback.stopping_rounds} | {k: v for k, v in more.items() if v}
-            # One with a period only prints.
+            # A callback with a period is `log_evaluation`, which only prints.
             elif not hasattr(callback, "period"):
                 rest.setdefault("callbacks", []).append(callback)
     return settings, rest
@@ -150,14 +150,16 @@ def _stops_early(model: Estimator, given: Mapping[str, Any]) -> bool:
     if library != "xgboost" and "eval_set" in given:
         # CatBoost keeps its best round whenever it has stopping rows, and an unknown model may do anything with them.
         return True
-    callbacks = settings.get("callbacks") or () if library == "xgboost" else ()
-    return any(settings.get(name) for name in _STOPPING_SETTINGS.get(library, ())) or any(
-        type(callback).__name__ == "EarlyStopping" for callback in callbacks
-    )
+    if library == "xgboost":
+        import xgboost
+
+        if any(isinstance(callback, xgboost.callback.EarlyStopping) for callback in settings.get("callbacks") or ()):
+            return True
+    return any(settings.get(name) for name in _STOPPING_SETTINGS.get(library, ()))
 
 
 def _before_samplers(found: Mapping[str, Any], prefix: str) -> str:
-    """Rows are held out before any resampling, or they would be copies of training rows and never call a halt."""
+    """Rows are held out before any resampling, or they could be copies of training rows, whose loss keeps falling."""
     outer = "".join(prefix.removesuffix("__").rpartition("__")[:2])
     around = found.get(outer)
     return outer if isinstance(around, Pipeline) and resamples(around) else prefix

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import replace
 from math import prod
 
+from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.model_selection import ParameterGrid
 
 from trynext.introspection.aliases import settings_in_effect
 from trynext.introspection.families import Size, distance_seconds, family_of
-from trynext.models.distance import LearnedDistance
-from trynext.models.landmarks import Landmarks
+from trynext.models import BlendClassifier, BlendRegressor, Landmarks, LearnedDistance
 from trynext.pipelines.parts import Estimator, core, is_search, layers, parts
 from trynext.problem.problem import Problem
 
@@ -29,9 +29,9 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     inside = list(parts(estimator))
     size = Size(rows, problem.width + added_columns(estimator, problem), classes if classes > 2 else 1)
     family, model = family_of(estimator), core(estimator)
-    if family and family.name == "blend":
+    if isinstance(model, BlendClassifier | BlendRegressor):
         return sum(fit_seconds(member, problem, rows) for _, member in model.members)
-    if family and family.name == "bagging" and model.estimator is not None:
+    if isinstance(model, BaggingClassifier | BaggingRegressor) and model.estimator is not None:
         return model.n_estimators * fit_seconds(model.estimator, problem, rows)
     seconds, fits = rows * size.columns * _UNKNOWN_SECONDS_A_CELL, 1
     # A subclass may lack its family's settings. Those that are not valid are left for the fit to report.

@@ -1,4 +1,4 @@
-"""What is known about each family of models: its knobs, its optimizer, and about how long it takes."""
+"""What is known about each family of models: its hyperparameters, its optimizer, and about how long a fit takes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,11 +7,22 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn import (
+    discriminant_analysis,
+    dummy,
+    ensemble,
+    kernel_ridge,
+    linear_model,
+    naive_bayes,
+    neighbors,
+    neural_network,
+    svm,
+    tree,
+)
 
-from trynext.pipelines.parts import Estimator, core
+from trynext import models
+from trynext.pipelines.parts import ClassKey, Estimator, class_key, core, known_class
 from trynext.solvers.kernel_ridge import exact_rows
-
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost", "catboost", "trynext")
 
 
 @dataclass(frozen=True)
@@ -51,10 +62,10 @@ def _kernel_gamma(value: Any, data: Input) -> float:
 class Hyperparameter:
     """A setting that trades bias for variance. `grid` runs from the simplest model to the most flexible.
 
-    `free` is the library's default. `read` turns a value into the number that the library makes of it. A knob that
-    is not `climbable` is only released to `free`, and its ladder only gives the direction. `applies` says whether
-    the knob has any effect under the model's other settings. An `averaging` knob changes how well a forest's trees
-    cancel each other's errors, not how closely the forest can fit its rows.
+    `free` is the library's default. `read` turns a value into the number that the library makes of it. `applies` says
+    whether the setting has any effect under the model's other settings. One that is not `climbable` is never tuned,
+    only reset to `free`, and its grid only shows the direction. An `averaging` one changes how well a forest's trees
+    cancel each other's errors, not how closely the forest can fit. `most` is the highest valid value.
     """
 
     name: str
@@ -68,13 +79,13 @@ class Hyperparameter:
 
     def flexibility(self, value: Any, data: Input) -> float:
         """Higher for a more flexible model, and equal for values that mean the same to the library."""
-        # The direction is read for a large table, since on a small one both ends of a ladder may mean the same.
+        # The direction is read for a large table, since on a small one both ends of a grid may mean the same.
         first, last = (self.read(each, Input(10**6, 10**3)) for each in (self.grid[0], self.grid[-1]))
         return self.read(value, data) * (1 if first < last else -1)
 
 
-def _released(name: str, tight: float, free: Any, **more: Any) -> Hyperparameter:
-    """A knob that is not climbed. `tight` is any value that restricts the model more than `free` does."""
+def _reset_only(name: str, tight: float, free: Any, **more: Any) -> Hyperparameter:
+    """One that is only ever reset to `free`. `tight` is any value that restricts the model more than `free` does."""
     return Hyperparameter(name, (tight, free), free, climbable=False, **more)
 
 
@@ -84,6 +95,8 @@ def _only_if(applies: Callable[[Mapping[str, Any]], bool], *hyperparameters: Hyp
 
 @dataclass(frozen=True)
 class Size:
+    """The size of a fit. `outputs` is the number of classes if there are more than two, and otherwise 1."""
+
     rows: int
     columns: int
     outputs: int
@@ -146,7 +159,7 @@ def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
 
 
 def distance_seconds(size: Size) -> float:
-    """To learn a distance."""
+    """The time to fit a `LearnedDistance`."""
     return min(max(size.rows, 1_300), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
 
 
@@ -166,16 +179,16 @@ def _is_penalized(settings: Mapping[str, Any]) -> bool:
 
 
 _DEPTH = Hyperparameter("max_depth", (2, 3, 4, 6, 9, None), None, _limit)
-_UNLIMITED_DEPTH = _released("max_depth", 1, None, read=_limit)
+_UNLIMITED_DEPTH = _reset_only("max_depth", 1, None, read=_limit)
 _TREE_LIMITS = (
-    _released("ccp_alpha", inf, 0.0),
-    _released("max_leaf_nodes", 2, None, read=_limit),
-    _released("min_samples_split", 1.0, 2, read=_rows),
-    _released("min_weight_fraction_leaf", 0.5, 0.0),
-    _released("min_impurity_decrease", inf, 0.0),
+    _reset_only("ccp_alpha", inf, 0.0),
+    _reset_only("max_leaf_nodes", 2, None, read=_limit),
+    _reset_only("min_samples_split", 1.0, 2, read=_rows),
+    _reset_only("min_weight_fraction_leaf", 0.5, 0.0),
+    _reset_only("min_impurity_decrease", inf, 0.0),
 )
 _TREES = Hyperparameter("n_estimators", (25, 50, 100, 200, 400), 100)
-_RATE = _released("learning_rate", 0, 0.1)
+_RATE = _reset_only("learning_rate", 0, 0.1)
 
 
 def _linear(*hyperparameters: Hyperparameter, **more: Any) -> Family:
@@ -234,7 +247,7 @@ _FOREST = Family(
         Hyperparameter("min_samples_leaf", (10, 3, 1), 1, _rows),
         Hyperparameter("max_features", (0.2, 0.5), "sqrt", _columns, averaging=True, most=1.0),
         _UNLIMITED_DEPTH,
-        _released("n_estimators", 1, 100, averaging=True),
+        _reset_only("n_estimators", 1, 100, averaging=True),
         *_TREE_LIMITS,
     ),
 )
@@ -265,12 +278,12 @@ _LIGHTGBM = Family(
     (
         *_only_if(lambda own: own.get("boosting_type") not in ("rf", "random_forest"), _TREES, _RATE),
         Hyperparameter("num_leaves", (4, 10, 31), 31),
-        _released("max_depth", 1, -1, read=_limit),
-        _released("min_child_samples", inf, 20),
-        _released("min_child_weight", inf, 1e-3),
-        _released("reg_lambda", inf, 0.0),
-        _released("reg_alpha", inf, 0.0),
-        _released("min_split_gain", inf, 0.0),
+        _reset_only("max_depth", 1, -1, read=_limit),
+        _reset_only("min_child_samples", inf, 20),
+        _reset_only("min_child_weight", inf, 1e-3),
+        _reset_only("reg_lambda", inf, 0.0),
+        _reset_only("reg_alpha", inf, 0.0),
+        _reset_only("min_split_gain", inf, 0.0),
     ),
     presets=(
         {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": 5, "colsample_bytree": 0.5, "min_child_samples": 10},
@@ -286,12 +299,12 @@ _XGBOOST = Family(
         *_only_if(
             lambda own: own.get("booster") != "gblinear",
             Hyperparameter("max_depth", (2, 4, 6), 6, _limit),
-            _released("max_leaves", 2, 0, read=_limit),
-            _released("min_child_weight", inf, 1),
-            _released("gamma", inf, 0.0),
-            _released("reg_alpha", inf, 0.0),
-            _released("reg_lambda", inf, 1.0),
-            _released("learning_rate", 0, 0.3),
+            _reset_only("max_leaves", 2, 0, read=_limit),
+            _reset_only("min_child_weight", inf, 1),
+            _reset_only("gamma", inf, 0.0),
+            _reset_only("reg_alpha", inf, 0.0),
+            _reset_only("reg_lambda", inf, 1.0),
+            _reset_only("learning_rate", 0, 0.3),
         ),
     ),
     presets=[
@@ -308,7 +321,7 @@ _CATBOOST = Family(
         Hyperparameter("depth", (3, 6), 6),
         Hyperparameter("l2_leaf_reg", (30, 3), 3),
         # Left unset, the rate is chosen to suit the data and the number of trees.
-        _released("learning_rate", 0, 0.03, applies=lambda own: "learning_rate" in own),
+        _reset_only("learning_rate", 0, 0.03, applies=lambda own: "learning_rate" in own),
     ),
 )
 _GRADIENT_BOOSTING = Family(
@@ -332,64 +345,59 @@ _HIST_BOOSTING = Family(
         Hyperparameter("max_iter", _TREES.grid, 100),
         Hyperparameter("max_leaf_nodes", (4, 10, 31), 31, _limit),
         _UNLIMITED_DEPTH,
-        _released("min_samples_leaf", inf, 20),
-        _released("l2_regularization", inf, 0.0),
+        _reset_only("min_samples_leaf", inf, 20),
+        _reset_only("l2_regularization", inf, 0.0),
         _RATE,
     ),
     presets=({"max_iter": 200, "learning_rate": 0.05, "max_leaf_nodes": 5, "max_features": 0.5},),
 )
 _COUNTS_BAYES = Family("bayes", 1, _linear_seconds, (Hyperparameter("alpha", _powers_of_ten(1, -2), 1.0),))
+_GAUSSIAN_BAYES = Family("bayes", 1, _linear_seconds, (Hyperparameter("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),))
+_KERNEL_PENALTY = Hyperparameter("alpha", _powers_of_ten(1, -3), 1.0)
+_ADABOOST = Family("boosting", 3, _boosting_seconds, (Hyperparameter("n_estimators", (25, 50, 200), 50),))
 
-
-def _pair(stem: str, family: Family) -> dict[str, Family]:
-    return {f"{stem}Classifier": family, f"{stem}Regressor": family}
-
-
-FAMILIES: dict[str, Family] = {
-    "LogisticRegression": _LOGISTIC,
-    "Ridge": _RIDGE,
-    "RidgeClassifier": _RIDGE,
-    **dict.fromkeys(("Lasso", "ElasticNet", "HuberRegressor", "PoissonRegressor", "GammaRegressor"), _LASSO),
-    **dict.fromkeys(
-        ("LinearSVC", "LinearSVR"), _linear(Hyperparameter("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter")
-    ),
-    **dict.fromkeys(("LinearRegression", "BayesianRidge", "RidgeCV", "LinearDiscriminantAnalysis"), _linear()),
-    "RidgeClassifierCV": _linear(),
-    **dict.fromkeys(("Perceptron", "LassoCV", "ElasticNetCV"), _linear(iterations="max_iter")),
-    "SVC": _SVM,
-    "SVR": _SVM,
-    "KernelRidge": Family(
-        "svm", 2, _kernel_seconds, (Hyperparameter("alpha", _powers_of_ten(1, -3), 1.0),), needs_scaling=True
-    ),
-    "GaussianNB": Family("bayes", 1, _linear_seconds, (Hyperparameter("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),)),
-    **dict.fromkeys(("MultinomialNB", "BernoulliNB", "ComplementNB"), _COUNTS_BAYES),
-    **_pair("Dummy", Family("constant", 0, lambda *_: 0.001)),
-    "Naive": Family("naive", 0, lambda *_: 0.005),
-    **_pair("AdaptiveKernel", Family("kernel", 3, _adaptive_kernel_seconds)),
-    **_pair("Blend", Family("blend", 4, lambda *_: 0)),
-    **_pair("Bagging", Family("bagging", 3, lambda *_: 0)),
-    **_pair("SGD", _SGD),
-    **_pair("Descent", _DESCENT),
-    **_pair("DecisionTree", _TREE),
-    **_pair("ExtraTree", _TREE),
-    **_pair("RandomForest", _FOREST),
-    **_pair("ExtraTrees", _FOREST),
-    **_pair("KNeighbors", _NEIGHBORS),
-    **_pair("MLP", _NETWORK),
-    **_pair("LGBM", _LIGHTGBM),
-    **_pair("XGB", _XGBOOST),
-    **_pair("CatBoost", _CATBOOST),
-    **_pair("GradientBoosting", _GRADIENT_BOOSTING),
-    **_pair("HistGradientBoosting", _HIST_BOOSTING),
-    **_pair("AdaBoost", Family("boosting", 3, _boosting_seconds, (Hyperparameter("n_estimators", (25, 50, 200), 50),))),
-}
+_BY_FAMILY: list[tuple[Family, Sequence[ClassKey]]] = [
+    (_LOGISTIC, [linear_model.LogisticRegression]),
+    (_RIDGE, [linear_model.Ridge, linear_model.RidgeClassifier]),
+    (_LASSO, [linear_model.Lasso, linear_model.ElasticNet, linear_model.HuberRegressor]),
+    (_LASSO, [linear_model.PoissonRegressor, linear_model.GammaRegressor]),
+    (_linear(Hyperparameter("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter"), [svm.LinearSVC, svm.LinearSVR]),
+    (_linear(), [linear_model.LinearRegression, linear_model.RidgeCV, linear_model.RidgeClassifierCV]),
+    (_linear(), [linear_model.BayesianRidge, discriminant_analysis.LinearDiscriminantAnalysis]),
+    (_linear(iterations="max_iter"), [linear_model.Perceptron, linear_model.LassoCV, linear_model.ElasticNetCV]),
+    (_SGD, [linear_model.SGDClassifier, linear_model.SGDRegressor]),
+    (_DESCENT, [models.DescentClassifier, models.DescentRegressor]),
+    (_SVM, [svm.SVC, svm.SVR]),
+    (replace(_SVM, hyperparameters=(_KERNEL_PENALTY,), iterations=None), [kernel_ridge.KernelRidge]),
+    (Family("kernel", 3, _adaptive_kernel_seconds), [models.AdaptiveKernelClassifier, models.AdaptiveKernelRegressor]),
+    (_GAUSSIAN_BAYES, [naive_bayes.GaussianNB]),
+    (_COUNTS_BAYES, [naive_bayes.MultinomialNB, naive_bayes.BernoulliNB, naive_bayes.ComplementNB]),
+    (Family("constant", 0, lambda *_: 0.001), [dummy.DummyClassifier, dummy.DummyRegressor]),
+    (Family("naive", 0, lambda *_: 0.005), [models.Naive]),
+    (Family("blend", 4, lambda *_: 0), [models.BlendClassifier, models.BlendRegressor]),
+    (Family("bagging", 3, lambda *_: 0), [ensemble.BaggingClassifier, ensemble.BaggingRegressor]),
+    (_TREE, [tree.DecisionTreeClassifier, tree.DecisionTreeRegressor]),
+    (_TREE, [tree.ExtraTreeClassifier, tree.ExtraTreeRegressor]),
+    (_FOREST, [ensemble.RandomForestClassifier, ensemble.RandomForestRegressor]),
+    (_FOREST, [ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor]),
+    (_NEIGHBORS, [neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor]),
+    (_NETWORK, [neural_network.MLPClassifier, neural_network.MLPRegressor]),
+    (_GRADIENT_BOOSTING, [ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor]),
+    (_HIST_BOOSTING, [ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor]),
+    (_ADABOOST, [ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor]),
+    (_LIGHTGBM, ["LGBMClassifier", "LGBMRegressor"]),
+    (_XGBOOST, ["XGBClassifier", "XGBRegressor"]),
+    (_CATBOOST, ["CatBoostClassifier", "CatBoostRegressor"]),
+]
+_FAMILIES = {key: family for family, keys in _BY_FAMILY for key in keys}
 
 
 def family_of(estimator: Estimator) -> Family | None:
     """The family of the model at the core. A subclass belongs to its parent's."""
-    return next((FAMILIES[name] for name in known_class_names(core(estimator)) if name in FAMILIES), None)
+    key = known_class(core(estimator), _FAMILIES)
+    return _FAMILIES[key] if key else None
 
 
-def known_class_names(model: Estimator) -> list[str]:
-    """Its class and parent classes, without those from other people's code, which may have the same names."""
-    return [cls.__name__ for cls in type(model).__mro__ if cls.__module__.partition(".")[0] in _LIBRARIES]
+def family_of_class(cls: type) -> Family | None:
+    """The family of exactly this class. A subclass has none here, since it may fit or predict in its own way."""
+    return _FAMILIES.get(class_key(cls))

@@ -11,27 +11,41 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import huber, log_softmax, xlogy
+from sklearn import linear_model, svm
 from sklearn.base import is_classifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.utils.class_weight import compute_class_weight
 
-from trynext.introspection.families import known_class_names
-from trynext.pipelines.parts import Estimator
+from trynext.models.descent import DescentClassifier, DescentRegressor
+from trynext.pipelines.parts import ClassKey, Estimator, known_class
 from trynext.pipelines.penalty import uses_alpha
 
 Loss: TypeAlias = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-_BY_C = ("LogisticRegression", "LogisticRegressionCV", "LinearSVC", "LinearSVR", "SVC", "SVR")
-_BY_SUM = ("LinearRegression", "Ridge", "RidgeCV", "RidgeClassifier", "DescentRegressor", "DescentClassifier")
-_BY_MEAN = ("Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "QuantileRegressor", "PoissonRegressor", "GammaRegressor")
-_OTHERS = ("SGDClassifier", "SGDRegressor", "HuberRegressor", "MLPClassifier", "MLPRegressor")
-_OWN_LOSS = {
-    **dict.fromkeys(("LogisticRegression", "LogisticRegressionCV", "DescentClassifier", "MLPClassifier"), "log_loss"),
-    "SVC": "hinge",
-    "SVR": "epsilon_insensitive",
-    "HuberRegressor": "scaled_huber",
-    "QuantileRegressor": "pinball",
-    "PoissonRegressor": "poisson",
-    "GammaRegressor": "gamma",
+_LIBSVM, _LIBLINEAR = (svm.SVC, svm.SVR), (svm.LinearSVC, svm.LinearSVR)
+_SGD, _NETWORKS = (linear_model.SGDClassifier, linear_model.SGDRegressor), (MLPClassifier, MLPRegressor)
+_LOGISTIC = (linear_model.LogisticRegression, linear_model.LogisticRegressionCV)
+# These multiply the summed loss by C.
+_BY_C = (*_LOGISTIC, *_LIBLINEAR, *_LIBSVM)
+# These add alpha times the penalty to the summed loss.
+_BY_SUM = (
+    *(linear_model.LinearRegression, linear_model.Ridge, linear_model.RidgeCV, linear_model.RidgeClassifier),
+    *(linear_model.HuberRegressor, DescentRegressor, DescentClassifier, *_NETWORKS),
+)
+# These add it to the mean loss.
+_BY_MEAN = (
+    *(linear_model.Lasso, linear_model.LassoCV, linear_model.ElasticNet, linear_model.ElasticNetCV, *_SGD),
+    *(linear_model.QuantileRegressor, linear_model.PoissonRegressor, linear_model.GammaRegressor),
+)
+# The others have a `loss` setting, or minimize the squared error.
+_OWN_LOSS: dict[ClassKey | None, str] = {
+    **dict.fromkeys((*_LOGISTIC, DescentClassifier, MLPClassifier), "log_loss"),
+    svm.SVC: "hinge",
+    svm.SVR: "epsilon_insensitive",
+    linear_model.HuberRegressor: "scaled_huber",
+    linear_model.QuantileRegressor: "pinball",
+    linear_model.PoissonRegressor: "poisson",
+    linear_model.GammaRegressor: "gamma",
 }
 # scikit-learn's networks take this many rows a step unless told otherwise.
 _NETWORK_BATCH = 200
@@ -89,22 +103,21 @@ class Objective:
         )
 
 
-def _kind(model: Estimator) -> str | None:
-    known = (*_BY_C, *_BY_SUM, *_BY_MEAN, *_OTHERS)
-    return next((name for name in known_class_names(model) if name in known), None)
+def _kind(model: Estimator) -> ClassKey | None:
+    return known_class(model, (*_BY_C, *_BY_SUM, *_BY_MEAN))
 
 
 def has_objective(model: Estimator, classes: int) -> bool:
     """Kernels have no weights on the columns, and libsvm fits many classes as a separate model for each pair."""
     kind, settings = _kind(model), model.get_params(deep=False)
-    if kind in ("SVC", "SVR"):
+    if kind in _LIBSVM:
         return settings["kernel"] == "linear" and classes <= 2
     return kind is not None and settings.get("multi_class") != "crammer_singer" and settings.get("loss") != "perceptron"
 
 
 def objective_of(fitted: Estimator, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Objective:
     """The cost that this model was fitted to on these rows."""
-    kind, settings = str(_kind(fitted)), fitted.get_params(deep=False)
+    kind, settings = _kind(fitted), fitted.get_params(deep=False)
     weights = np.ones(len(y)) if sample_weight is None else sample_weight
     targets = np.asarray(y).reshape(-1, 1)
     if is_classifier(fitted):
@@ -112,10 +125,10 @@ def objective_of(fitted: Estimator, y: np.ndarray, sample_weight: np.ndarray | N
         by_class = compute_class_weight(settings.get("class_weight"), classes=classes, y=y, sample_weight=weights)
         weights = weights * by_class[np.searchsorted(classes, y)]
         targets = np.where(targets == classes[int(len(classes) == 2) :], 1.0, -1.0)
-    total = float(len(y) if kind.startswith("SGD") else weights.sum())
-    liblinear = kind.startswith("LinearSV") or settings.get("solver") == "liblinear"
+    total = float(len(y) if kind in _SGD else weights.sum())
+    liblinear = kind in _LIBLINEAR or settings.get("solver") == "liblinear"
     name = _OWN_LOSS.get(kind) or settings.get("loss", "squared_error")
-    jointly = name == "log_loss" and targets.shape[1] > 1 and not (liblinear or kind.startswith("SGD"))
+    jointly = name == "log_loss" and targets.shape[1] > 1 and not (liblinear or kind in _SGD)
     strength, lasso = _strength(fitted, kind, total, len(y)), _lasso_share(fitted, kind)
     return Objective(
         name,
@@ -134,7 +147,9 @@ def _intercept_scaling(settings: Mapping[str, Any]) -> float:
     return 1.0 if given == "deprecated" else given
 
 
-def _strength(fitted: Estimator, kind: str, total: float, rows: int) -> float:
+def _strength(fitted: Estimator, kind: ClassKey | None, total: float, rows: int) -> float:
+    """The factor of the penalty beside the mean loss."""
+
     def chosen(name: str) -> float:
         return float(np.ravel(getattr(fitted, f"{name}_", getattr(fitted, name, 0)))[0])
 
@@ -142,22 +157,18 @@ def _strength(fitted: Estimator, kind: str, total: float, rows: int) -> float:
         return 0.0
     if kind in _BY_C and not uses_alpha(fitted):
         return 1 / (chosen("C") * total)
-    if kind.startswith("MLP") and fitted.solver != "lbfgs":
-        # Each batch bears the whole penalty.
-        return (
-            fitted.alpha
-            * rows
-            / total
-            / min(rows, _NETWORK_BATCH if fitted.batch_size == "auto" else fitted.batch_size)
-        )
-    if kind == "HuberRegressor":
+    if kind in _NETWORKS and fitted.solver != "lbfgs":
+        # scikit-learn adds the whole penalty to each mini-batch.
+        batch = min(rows, _NETWORK_BATCH if fitted.batch_size == "auto" else fitted.batch_size)
+        return fitted.alpha * rows / total / batch
+    if kind is linear_model.HuberRegressor:
         return 2 * fitted.alpha / total
-    return chosen("alpha") / (1 if kind in _BY_MEAN or kind.startswith("SGD") else total)
+    return chosen("alpha") / (1 if kind in _BY_MEAN else total)
 
 
-def _lasso_share(fitted: Estimator, kind: str) -> float:
+def _lasso_share(fitted: Estimator, kind: ClassKey | None) -> float:
     penalty = getattr(fitted, "penalty", None)
-    if penalty in ("l1", "l2") or kind in ("LassoCV", "QuantileRegressor"):
+    if penalty in ("l1", "l2") or kind in (linear_model.LassoCV, linear_model.QuantileRegressor):
         return float(penalty != "l2")
     return float(np.ravel(getattr(fitted, "l1_ratio_", getattr(fitted, "l1_ratio", 0)))[0] or 0)
 

@@ -1,7 +1,8 @@
-"""Finds the way around pipelines and wrappers, and makes changed copies of them."""
+"""Finds the parts of pipelines and wrappers, and makes changed copies of them."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Sequence
 from functools import partial
+from pickle import PicklingError
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
@@ -19,6 +20,8 @@ from trynext.pipelines.wrapper import AroundPipeline, Delegating
 
 Estimator: TypeAlias = Any
 Steps: TypeAlias = list[tuple[str, Estimator]]
+# A class, or for a boosting library, which may be absent and is slow to import, the class's name.
+ClassKey: TypeAlias = type | str
 
 _WRAPPER_CLASSES = (
     *(Delegating, TransformedTargetRegressor, CalibratedClassifierCV, FixedThresholdClassifier),
@@ -40,12 +43,22 @@ def library_of(value: Any) -> str:
     return next((home for home in homes if home in _BOOSTERS and hasattr(value, "fit")), homes[0])
 
 
+def class_key(cls: type) -> ClassKey:
+    """The key of exactly this class in tables of what is known about models."""
+    return cls.__name__ if cls.__module__.partition(".")[0] in _BOOSTERS else cls
+
+
+def known_class(model: Estimator, known: Container[ClassKey]) -> ClassKey | None:
+    """The model's class, or else its nearest parent class, that is among those `known`."""
+    return next((key for key in map(class_key, type(model).__mro__) if key in known), None)
+
+
 def is_search(estimator: Estimator) -> bool:
     return any(hasattr(estimator, space) for space in _SEARCH_SPACES)
 
 
 def is_wrapper(value: Any) -> bool:
-    """Whether it leaves the kind of model inside it as it is. An ensemble does not."""
+    """Whether it holds one model and is still that kind of model. A search is a wrapper, and an ensemble is not."""
     # The halving searches can be imported only by switching on an experimental feature for the whole program.
     searches = is_search(value) and hasattr(value, "estimator") and library_of(value) == "sklearn"
     return searches or isinstance(value, _WRAPPER_CLASSES)
@@ -225,7 +238,8 @@ def signature(value: Any) -> Any:
         return value
     try:
         return joblib.hash(value)
-    except Exception:
+    except (PicklingError, TypeError, AttributeError, ValueError, RuntimeError):
+        # What cannot be pickled, such as a lock, is equal to nothing else.
         return object()
 
 

@@ -14,6 +14,13 @@ from sklearn.ensemble import (
     VotingClassifier,
     VotingRegressor,
 )
+from sklearn.model_selection import (
+    GroupKFold,
+    GroupShuffleSplit,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    StratifiedGroupKFold,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -33,6 +40,7 @@ from trynext.pipelines.wrapper import AroundPipeline, Delegating, Reweighing
 
 # These hand `sample_weight` to each member, though their signatures do not name it.
 _ENSEMBLES = (VotingClassifier, VotingRegressor, StackingClassifier, StackingRegressor)
+_GROUP_SPLITTERS = (GroupKFold, GroupShuffleSplit, LeaveOneGroupOut, LeavePGroupsOut, StratifiedGroupKFold)
 
 
 def by_owner(estimator: Estimator, params: Mapping[str, Any]) -> dict[type, dict[str, Any]]:
@@ -82,7 +90,7 @@ def fit_arguments(
         given = [arguments[name] for name in fit_arguments(inner[1], np.ones(1)) if name in arguments]
         return arguments | {"sample_weight": given[0]} if given else arguments
     if isinstance(estimator, BaggingClassifier | BaggingRegressor):
-        # Weights that were given for a model go on to weigh a bag of its copies.
+        # Weights that the user gave for a model also apply when that model is bagged.
         weights = (params or {}).get(type(estimator.estimator), {}).get("sample_weight", weights)
     if inner and isinstance(estimator, Reweighing):
         model = split(inner[1])[1] if isinstance(estimator, AroundPipeline) else inner[1]
@@ -106,7 +114,7 @@ def _takes(estimator: Estimator, argument: str) -> bool:
 
 def _splits_by_group(cv: Any) -> bool:
     """scikit-learn's other splitters warn when they are given groups."""
-    return hasattr(cv, "split") and ("Group" in type(cv).__name__ or library_of(cv) != "sklearn")
+    return hasattr(cv, "split") and (isinstance(cv, _GROUP_SPLITTERS) or library_of(cv) != "sklearn")
 
 
 def resamples(pipeline: Pipeline) -> bool:

@@ -23,7 +23,7 @@ class AroundPipeline(Delegating):
 
 
 class Reweighing(Delegating):
-    """Marks one that changes the rows' weights, and so takes them as `sample_weight` wherever inside they are bound."""
+    """Marks one that changes the row weights, so its own `fit` takes them as `sample_weight` and passes them on."""
 
 
 class Wrapper(Delegating, MetaEstimatorMixin, BaseEstimator):

@@ -7,7 +7,7 @@ from sklearn.svm import SVC, SVR
 
 from trynext.engine.jobs import Job
 from trynext.engine.trial import Trial
-from trynext.introspection.families import FAMILIES
+from trynext.introspection.families import family_of_class
 from trynext.pipelines.parts import Estimator, is_estimator, is_wrapper, parts
 from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
@@ -53,7 +53,7 @@ def _factor(part: Estimator) -> float:
     name = type(part).__name__
     if isinstance(part, SVC | SVR):
         return _SAFE_SVM_FACTOR if part.kernel == "rbf" and _number(part.C) <= _SAFE_C else inf
-    if family := FAMILIES.get(name):
+    if family := family_of_class(type(part)):
         usual = _USUAL_ITERATIONS.get(family.name)
         return max(1, _number(getattr(part, "max_iter", 0)) / usual) if usual else 1
     light = type(part).__module__.startswith(_LIGHT_MODULES) and name != "PolynomialFeatures"

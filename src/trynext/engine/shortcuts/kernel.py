@@ -6,12 +6,13 @@ import numpy as np
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.svm import SVC, SVR, OneClassSVM
 
 from trynext.data.frames import Features
 from trynext.engine.predicting import predict
 from trynext.engine.preparing import Preparer
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive, same_input
-from trynext.engine.shortcuts.shared import Cost, SharedFold, Stopwatch, dense
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, Stopwatch, dense
 from trynext.engine.trial import Fit, Trial
 from trynext.pipelines.parts import Estimator
 from trynext.problem.prediction import Prediction
@@ -21,12 +22,12 @@ from trynext.problem.problem import Problem
 MAX_ROWS = 6_000
 # libsvm needs the kernel of the support vectors only, so a whole matrix pays only when a few trials share it.
 MIN_TRIALS = 3
-# Far from the origin, distances lose their digits, and libsvm's are then not ours.
+# Above this γ‖x‖², rounding makes the matrix differ from the kernel that libsvm would compute.
 MAX_EXPONENT = 1e6
 # libsvm's own way of computing the kernel is timed on this many rows.
 _TIMED_ROWS = 256
 
-_NAMES = {"classification": "SVC", "regression": "SVR"}
+_MODELS = {"classification": SVC, "regression": SVR}
 _UNDERSTOOD = {"C", "gamma", "epsilon", "tol", "class_weight", "shrinking", "cache_size", "random_state"}
 
 
@@ -34,21 +35,21 @@ class KernelMatrix:
     share = 0.4
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = PipelineParts.of(trial)
-        if anatomy.name != _NAMES[problem.task] or sparse.issparse(problem.X) or trial.size(problem, -1) > MAX_ROWS:
+        parts = PipelineParts.of(trial)
+        if parts.kind is not _MODELS[problem.task] or sparse.issparse(problem.X) or trial.size(problem, -1) > MAX_ROWS:
             return None
-        gamma = anatomy.model.gamma
-        known = anatomy.changes_only(_UNDERSTOOD) and (is_positive(gamma) or gamma in ("scale", "auto"))
+        gamma = parts.model.gamma
+        known = parts.changes_only(_UNDERSTOOD) and (is_positive(gamma) or gamma in ("scale", "auto"))
         # libsvm leaves out rows of no weight, and then numbers the rest in a way that a given matrix does not follow.
         weighed = problem.weights is None or problem.weights.all()
-        return (anatomy.key("C", "epsilon"), same_input(trial)) if known and weighed else None
+        return (parts.key("C", "epsilon"), same_input(trial)) if known and weighed else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         shared = SharedFold(preparer, trials[0], fold)
         X = dense(shared.prepared.train)
         if X is None or len(trials) < MIN_TRIALS:
             return [None] * len(trials)
-        kernel = _Kernel(X.astype(float), shared.anatomy.model.gamma)
+        kernel = _Kernel(X.astype(float), shared.parts.model.gamma)
         if not kernel.gamma * kernel.norms.max() < MAX_EXPONENT:
             return [None] * len(trials)
         matrix = kernel.to(X)
@@ -66,10 +67,10 @@ class KernelMatrix:
 
         each_value = kernel.libsvm_seconds()
 
-        def cost(trial: Trial, _: float) -> Cost:
+        def cost(trial: Trial, _: float) -> PlainSeconds:
             model, seconds = models[trial]
             a_row = each_value * len(model.support_)
-            return Cost(seconds + a_row * len(X), a_row * len(shared.problem.folds[fold].test))
+            return PlainSeconds(seconds + a_row * len(X), a_row * len(shared.problem.folds[fold].test))
 
         return list(shared.fits(trials, predict_all, cost).values())
 
@@ -91,9 +92,7 @@ class _Kernel:
         return np.exp(exponents, out=exponents)
 
     def libsvm_seconds(self) -> float:
-        """What one value of the kernel costs a lone fit."""
-        from sklearn.svm import OneClassSVM
-
+        """The time that libsvm takes for one value of the kernel, to estimate what a plain fit would take."""
         rows = self.X[:_TIMED_ROWS]
         model = OneClassSVM(gamma=self.gamma, nu=0.9).fit(rows)
         watch = Stopwatch()

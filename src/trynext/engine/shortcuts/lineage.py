@@ -9,8 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn import preprocessing
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
 
-from trynext.engine.shortcuts.pipeline_parts import library_name
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
@@ -18,7 +21,10 @@ from trynext.pipelines.parts import Estimator, is_estimator
 
 Sources: TypeAlias = list[Hashable]
 
-_ONE_TO_ONE = ("StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler", "OrdinalEncoder")
+_ONE_TO_ONE = (
+    *(preprocessing.StandardScaler, preprocessing.MinMaxScaler, preprocessing.MaxAbsScaler),
+    *(preprocessing.RobustScaler, preprocessing.OrdinalEncoder, Blank),
+)
 
 
 def sources(steps: Sequence[Estimator], columns: Sources) -> Sources | None:
@@ -31,27 +37,28 @@ def sources(steps: Sequence[Estimator], columns: Sources) -> Sources | None:
     return columns
 
 
-def gone(trial: Trial, traced: Sources) -> np.ndarray:
+def dropped_columns(trial: Trial, traced: Sources) -> np.ndarray:
     """A mask of the prepared columns that this trial does without."""
     return np.fromiter(map(set(trial.without).__contains__, traced), dtype=bool, count=len(traced))
 
 
 def _through(step: Estimator, columns: Sources) -> Sources | None:
-    name = library_name(step)
-    passes_on = name == "FunctionTransformer" and (step.func is None or isinstance(step.func, np.ufunc))
-    if not is_estimator(step) or type(step) is Blank or name in _ONE_TO_ONE or passes_on:
+    # Exact classes, since a subclass may mix columns.
+    cls = type(step)
+    elementwise = cls is preprocessing.FunctionTransformer and (step.func is None or isinstance(step.func, np.ufunc))
+    if not is_estimator(step) or cls in _ONE_TO_ONE or elementwise:
         return columns
-    if type(step) is Columns:
+    if cls is Columns:
         return _of_columns(step, columns)
-    if name == "SimpleImputer" and isinstance(step.strategy, str):
+    if cls is SimpleImputer and isinstance(step.strategy, str):
         kept = step.keep_empty_features | ~pd.isna(step.statistics_)
         flagged = step.indicator_.features_ if step.add_indicator else []
         return [columns[index] for index in (*np.flatnonzero(kept), *flagged)]
-    if name == "OneHotEncoder":
-        return [column for index, column in enumerate(columns) for _ in range(_flags(step, index))]
-    if name == "Pipeline":
+    if cls is preprocessing.OneHotEncoder:
+        return [column for index, column in enumerate(columns) for _ in range(_one_hot_width(step, index))]
+    if cls is Pipeline:
         return sources([inner for _, inner in step.steps], columns)
-    return _of_branches(step, columns) if name == "ColumnTransformer" else None
+    return _of_branches(step, columns) if cls is ColumnTransformer else None
 
 
 def _of_columns(step: Columns, columns: Sources) -> Sources | None:
@@ -62,7 +69,7 @@ def _of_columns(step: Columns, columns: Sources) -> Sources | None:
     return [own[source] for source in step.sources_]
 
 
-def _flags(encoder: Estimator, index: int) -> int:
+def _one_hot_width(encoder: Estimator, index: int) -> int:
     rare = encoder.infrequent_categories_[index] if hasattr(encoder, "infrequent_categories_") else None
     dropped = encoder.drop_idx_ is not None and encoder.drop_idx_[index] is not None
     return len(encoder.categories_[index]) - (0 if rare is None else len(rare) - 1) - dropped

@@ -11,15 +11,16 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.class_weight import compute_class_weight
 
 from trynext.data.frames import Features
 from trynext.engine.fitting import fit_plainly
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer
-from trynext.engine.shortcuts.lineage import gone, sources
+from trynext.engine.shortcuts.lineage import dropped_columns, sources
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive
-from trynext.engine.shortcuts.shared import Cost, SharedFold, dense
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, dense
 from trynext.engine.trial import Fit, Trial, WarningKind
 from trynext.pipelines.parts import Estimator, split
 from trynext.pipelines.penalty import penalty_of, uses_alpha
@@ -34,17 +35,17 @@ MIN_ROWS = 500
 MIN_ROWS_WITHOUT_COLUMNS = 100
 # With more weights than this, inverting a Hessian for each trial costs more than the plain fits.
 MAX_WEIGHTS = 500
-# A Hessian costs about one pass over the rows for each this many weights. It is computed only if the plain fits
-# that it may save would take this many times as long, since it may show that they are needed after all.
+# A Hessian of w weights costs about w / WEIGHTS_A_PASS passes over the rows.
 WEIGHTS_A_PASS = 20
+# It may only show that plain fits are needed after all, so it is computed only if those cost this many times as much.
 PAYBACK = 5
-# An easier trial may still need more iterations, but not twice as many and then some.
+# An easier trial is taken to need at most SPARE_FACTOR × the hardest one's iterations + SPARE_ITERATIONS.
 SPARE_FACTOR, SPARE_ITERATIONS = 2, 10
 # The plain fit has reached the optimum if its cost is within this share of the least.
 MAX_SHORTFALL = 5e-5
-# Under a heavy penalty the classes can be so level that the solver's last digits pick the winner. That is the case
-# when more than this share of rows have two best classes within ten times its tolerance.
-MAX_LEVEL_SHARE = 0.02
+# Under a heavy penalty, probabilities can be so close that the solver's last digits pick the class. A trial is fitted
+# plainly if more than this share of rows have their two best classes within ten times the solver's tolerance.
+MAX_TIED_SHARE = 0.02
 _CHECKED_ROWS = 500
 # This many models are solved side by side.
 _BATCH = 32
@@ -56,21 +57,21 @@ class LogisticPath:
     share = 0.5
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = PipelineParts.of(trial)
-        if anatomy.name != "LogisticRegression" or anatomy.final is not anatomy.model or sparse.issparse(problem.X):
+        parts = PipelineParts.of(trial)
+        if parts.kind is not LogisticRegression or parts.final is not parts.model or sparse.issparse(problem.X):
             return None
-        model = anatomy.model
-        known = model.solver in ("auto", "lbfgs", "newton-cg", "newton-cholesky") and anatomy.changes_only(_UNDERSTOOD)
+        model = parts.model
+        known = model.solver in ("auto", "lbfgs", "newton-cg", "newton-cholesky") and parts.changes_only(_UNDERSTOOD)
         fewest = MIN_ROWS_WITHOUT_COLUMNS if trial.without else MIN_ROWS
         large = problem.task == "classification" and trial.size(problem, 0) >= fewest
         name = "alpha" if uses_alpha(model) else "C"
         usable = known and large and is_positive(getattr(model, name))
-        return (anatomy.key(name), name, repr(trial.rows)) if usable else None
+        return (parts.key(name), name, repr(trial.rows)) if usable else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         shared = SharedFold(preparer, replace(trials[0], without=()), fold)
         X = dense(shared.prepared.train)
-        fits = {} if X is None else _Path(shared, X.astype(float, copy=False)).fits(preparer, trials)
+        fits = {} if X is None else _PathSolver(shared, X.astype(float, copy=False)).fits(preparer, trials)
         return [fits.get(trial) for trial in trials]
 
 
@@ -78,7 +79,7 @@ def _c(trial: Trial) -> float:
     return 1 / penalty_of(PipelineParts.of(trial).model)
 
 
-class _Path:
+class _PathSolver:
     """Costs here are means over the rows, as scikit-learn's tolerance is."""
 
     def __init__(self, shared: SharedFold, X: np.ndarray) -> None:
@@ -86,7 +87,7 @@ class _Path:
         self.classes = np.flatnonzero(np.bincount(shared.y))
         self.shape = 1 if len(self.classes) == 2 else len(self.classes), X.shape[1] + 1
         self.traced = sources(shared.prepared.steps, shared.problem.columns)
-        codes, model = np.searchsorted(self.classes, shared.y), shared.anatomy.model
+        codes, model = np.searchsorted(self.classes, shared.y), shared.parts.model
         weights = np.ones(len(X)) if shared.weights is None else shared.weights
         if model.class_weight is not None:
             labels = shared.problem.target.classes[self.classes]
@@ -111,9 +112,9 @@ class _Path:
                 own = {} if model is None else {hardest: _theta(model)}
                 train = self.shared.train_scores(list(own), partial(self._predict, own)).get(hardest)
                 fits[waiting.pop(0)] = replace(probe, train=train, fitted=None)
-            # That a setting will be renamed says nothing of the fit.
+            # A deprecation warning does not mean that the fit went wrong.
             clean = all(warning.kind is WarningKind.FUTURE for warning in probe.warnings)
-            if model is not None and clean and self._has_arrived(model, len(waiting)):
+            if model is not None and clean and self._has_converged(model, len(waiting)):
                 return fits | self._solve(waiting, model, probe)
             waiting = [trial for trial in waiting if _c(trial) < _c(hardest)]
         return fits
@@ -121,7 +122,7 @@ class _Path:
     def _strength(self, C: float) -> float:
         return 1 / (C * self.total)
 
-    def _has_arrived(self, model: Estimator, waiting: int) -> bool:
+    def _has_converged(self, model: Estimator, waiting: int) -> bool:
         iterations, theta = int(model.n_iter_.max()), _theta(model)
         if SPARE_FACTOR * iterations + SPARE_ITERATIONS > model.max_iter:
             return False
@@ -137,7 +138,7 @@ class _Path:
             step = np.linalg.solve(logistic.curvature(hessian, penalties, self.shape), slope)
             return bool(np.abs(slope).max() <= model.tol and slope @ step / 2 <= MAX_SHORTFALL * cost)
 
-        # An earlier probe's Hessian is good enough to turn this one down.
+        # An earlier probe's Hessian is accurate enough to reject this fit, which saves computing a new one.
         if self.hessian is not None and not is_near(self.hessian):
             return False
         self.hessian = logistic.hessian(self.X, self.shares, theta)
@@ -145,7 +146,7 @@ class _Path:
 
     def _solve(self, trials: Sequence[Trial], model: Estimator, probe: Fit) -> dict[Trial, Fit]:
         assert self.hessian is not None
-        # Near the probe the loss is a parabola. Each trial starts at the least of that parabola plus its own penalty.
+        # Each trial starts at the minimum of the loss's quadratic approximation at the probe, plus its own penalty.
         target = self.hessian @ _theta(model).ravel() - self.gradient
         thetas: dict[Trial, np.ndarray] = {}
         for start in range(0, len(trials), _BATCH):
@@ -156,10 +157,10 @@ class _Path:
             solved = logistic.minimize(
                 lambda stack, _: self.sums(stack), starts, penalties, 100 * model.tol**2, 10 * model.tol, inverses
             )
-            thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_firm(theta)}
+            thetas |= {trial: theta for trial, theta in zip(batch, solved, strict=True) if self._is_decisive(theta)}
 
         prepared = self.shared.prepared
-        alone = Cost(probe.fit_seconds - prepared.fit_seconds, probe.predict_seconds - prepared.predict_seconds)
+        alone = PlainSeconds(probe.fit_seconds - prepared.fit_seconds, probe.predict_seconds - prepared.predict_seconds)
         return self.shared.fits(list(thetas), partial(self._predict, thetas), lambda *_: alone)
 
     def _predict(self, thetas: dict[Trial, np.ndarray], X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
@@ -167,12 +168,12 @@ class _Path:
             stack = np.array([thetas[trial] for trial in some[start : start + _BATCH]])
             yield from map(self._prediction, margins(np.asarray(X, dtype=float), stack))
 
-    def _is_firm(self, theta: np.ndarray) -> bool:
+    def _is_decisive(self, theta: np.ndarray) -> bool:
         if not np.isfinite(theta).all():
             return False
         probabilities, _ = logistic.chances(margins(self.X[:: 1 + len(self.X) // _CHECKED_ROWS], theta))
         second, best = (1 - probabilities[0], probabilities[0]) if len(theta) == 1 else np.sort(probabilities, 0)[-2:]
-        return np.mean(np.abs(best - second) < 10 * self.shared.anatomy.model.tol) <= MAX_LEVEL_SHARE
+        return np.mean(np.abs(best - second) < 10 * self.shared.parts.model.tol) <= MAX_TIED_SHARE
 
     def _inverses(self, trials: Sequence[Trial], hessian: np.ndarray) -> Iterator[np.ndarray]:
         """For each trial, the inverse Hessian of the weights that it has, with zeros for the others."""
@@ -183,7 +184,7 @@ class _Path:
         for trial in trials:
             inverse = whole[_c(trial)]
             if self.traced and trial.without:
-                out = np.tile(np.append(gone(trial, self.traced), False), self.shape[0])
+                out = np.tile(np.append(dropped_columns(trial, self.traced), False), self.shape[0])
                 inverse = inverse - inverse[:, out] @ np.linalg.solve(inverse[np.ix_(out, out)], inverse[out])
                 inverse[out] = inverse[:, out] = 0
             yield inverse

@@ -3,18 +3,19 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from trynext.data.frames import Features, take
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
-from trynext.engine.shortcuts.shared import Cost, SharedFold, Stopwatch
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, Stopwatch
 from trynext.engine.trial import Fit, Trial
 from trynext.pipelines.parts import Estimator
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
-_NAMES = {"classification": "KNeighborsClassifier", "regression": "KNeighborsRegressor"}
+_MODELS = {"classification": KNeighborsClassifier, "regression": KNeighborsRegressor}
 _UNDERSTOOD = {"n_neighbors", "weights", "algorithm", "leaf_size", "p", "metric", "n_jobs"}
 _METRICS = ("minkowski", "euclidean", "manhattan", "chebyshev", "cosine")
 # A search takes about as long as this power of k.
@@ -25,12 +26,12 @@ class NeighborCounts:
     share = 0.1
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = PipelineParts.of(trial)
-        model = anatomy.model
-        if anatomy.name != _NAMES[problem.task] or not anatomy.changes_only(_UNDERSTOOD):
+        parts = PipelineParts.of(trial)
+        model = parts.model
+        if parts.kind is not _MODELS[problem.task] or not parts.changes_only(_UNDERSTOOD):
             return None
         known = is_count(model.n_neighbors) and model.weights in ("uniform", "distance") and model.metric in _METRICS
-        return (anatomy.key("n_neighbors", "weights"), same_input(trial)) if known else None
+        return (parts.key("n_neighbors", "weights"), same_input(trial)) if known else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         shared = SharedFold(preparer, trials[0], fold)
@@ -40,10 +41,10 @@ class NeighborCounts:
             return [None] * len(trials)
         largest = max(usual, key=_k)
         index, seconds = shared.fit_model(PipelineParts.of(largest).model)
-        search = _Search(shared, index)
+        search = _NeighborSearch(shared, index)
 
-        def cost(trial: Trial, _: float) -> Cost:
-            return Cost(seconds, search.seconds[0] * (_k(trial) / _k(largest)) ** _COST_OF_K)
+        def cost(trial: Trial, _: float) -> PlainSeconds:
+            return PlainSeconds(seconds, search.seconds[0] * (_k(trial) / _k(largest)) ** _COST_OF_K)
 
         fits = shared.fits(usual, search.predict, cost)
         return [fits.get(trial) for trial in trials]
@@ -53,7 +54,7 @@ def _k(trial: Trial) -> int:
     return int(PipelineParts.of(trial).model.n_neighbors)
 
 
-class _Search:
+class _NeighborSearch:
     """`seconds` has the time of each full search; the first is of the test rows."""
 
     def __init__(self, shared: SharedFold, index: Estimator) -> None:
@@ -85,7 +86,7 @@ class _Search:
 
 
 def _tied(distances: np.ndarray, targets: np.ndarray, k: int) -> np.ndarray:
-    """The rows whose kth neighbor is as far as the next, unless all at that distance are known to agree."""
+    """The rows with a tie for kth neighbor, except those where all the tied neighbors have the same target."""
     if k == distances.shape[1]:
         return np.zeros(0, dtype=int)
     rows = np.flatnonzero(distances[:, k - 1] == distances[:, k])

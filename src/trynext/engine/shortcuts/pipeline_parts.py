@@ -12,9 +12,7 @@ from sklearn.compose import TransformedTargetRegressor
 
 from trynext.engine.trial import Trial
 from trynext.models.labels import EncodedLabels
-from trynext.pipelines.parts import Estimator, inner_of, settings_of, signature, split
-
-_LIBRARIES = ("sklearn", "lightgbm", "xgboost")
+from trynext.pipelines.parts import ClassKey, Estimator, class_key, inner_of, settings_of, signature, split
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,9 @@ class PipelineParts:
         return cls([step for _, step in steps], final, inner[1] if inner else final)
 
     @property
-    def name(self) -> str | None:
-        return library_name(self.model)
+    def kind(self) -> ClassKey:
+        """The model's exact class. Shortcuts decline a subclass, since it may do anything."""
+        return class_key(type(self.model))
 
     def changes_only(self, understood: Collection[str]) -> bool:
         """Whether every other setting of the model is at its default, those of later releases included."""
@@ -49,12 +48,6 @@ class PipelineParts:
         around = {name: value for name, value in wrapping.items() if value is not self.model}
         settings = {name: value for name, value in settings_of(self.model).items() if name not in varied}
         return type(self.final), type(self.model), signature([self.steps, around, settings])
-
-
-def library_name(estimator: Estimator) -> str | None:
-    """The name of a library's own class. A subclass has none here, since it may do anything."""
-    cls = type(estimator)
-    return cls.__name__ if cls.__module__.partition(".")[0] in _LIBRARIES else None
 
 
 @cache

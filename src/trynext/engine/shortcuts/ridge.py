@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.preprocessing import StandardScaler
 
 from trynext.data.frames import Features
 from trynext.engine.predicting import from_numbers, scored
 from trynext.engine.preparing import Preparer, scored_training_rows
-from trynext.engine.shortcuts.lineage import Sources, gone, sources
-from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive, library_name
-from trynext.engine.shortcuts.shared import CALL_SECONDS, Cost, SharedFold, Stopwatch, dense, grouped
+from trynext.engine.shortcuts.lineage import Sources, dropped_columns, sources
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive
+from trynext.engine.shortcuts.shared import CALL_SECONDS, PlainSeconds, SharedFold, Stopwatch, dense, grouped
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
@@ -22,16 +24,16 @@ from trynext.solvers.linear import margins
 from trynext.solvers.moments import Moments
 from trynext.solvers.ridge import RidgeSolution
 
-# Rounding times the condition number must stay below this, or the plain fit's answer is partly its own rounding.
-# It also keeps clear of where LinearRegression starts to drop directions.
+# The limit on machine epsilon × the condition number. Above it, rounding shows in the plain fit's own answer, and
+# LinearRegression starts to drop small singular values.
 MAX_ERROR = {np.dtype(np.float64): 1e-6, np.dtype(np.float32): 1e-3}
-# The same for a column's mean over its spread. Beyond it too few digits are left, and a scaler may see a constant.
+# The limit on machine epsilon × a column's |mean| / spread. Above it, a scaler may take the column for a constant.
 MAX_OFFSET_ERROR = {np.dtype(np.float64): 1e-8, np.dtype(np.float32): 1e-5}
-# A lone fit also checks and copies its input. These are its time as a multiple of the time to sum the same rows.
-_PASSES = {"Ridge": 1.5, "LinearRegression": 5.0, "StandardScaler": 2.0}
+# The time of a plain fit, which also checks and copies its input, as a multiple of the time to sum the same rows.
+_PASSES = {Ridge: 1.5, LinearRegression: 5.0, StandardScaler: 2.0}
 _FIT_CALL_SECONDS = 5e-4
-# A smaller share of the target's variance is too close to the rounding of the sums to be read from them.
-_MIN_MISSED = 1e-4
+# Below this share of the target's variance, a squared error computed from the sums is mostly rounding.
+_MIN_ERROR_SHARE = 1e-4
 # The predictions for this many numbers are held at once.
 _BATCH_CELLS = 2**23
 
@@ -42,19 +44,17 @@ class RidgeGram:
     share = 0.01
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = PipelineParts.of(trial)
-        if anatomy.name not in ("Ridge", "LinearRegression") or problem.task != "regression":
+        parts = PipelineParts.of(trial)
+        if parts.kind not in (Ridge, LinearRegression) or problem.task != "regression":
             return None
-        if anatomy.name == "Ridge" and not (
-            is_positive(anatomy.model.alpha) or repr(anatomy.model.alpha) in ("0", "0.0")
-        ):
+        if parts.kind is Ridge and not (is_positive(parts.model.alpha) or repr(parts.model.alpha) in ("0", "0.0")):
             return None
-        direct = getattr(anatomy.model, "solver", "auto") in ("auto", "cholesky", "svd")
+        direct = getattr(parts.model, "solver", "auto") in ("auto", "cholesky", "svd")
         if sparse.issparse(problem.X) or not (
-            direct and anatomy.changes_only({"alpha", "solver", "random_state", "n_jobs"})
+            direct and parts.changes_only({"alpha", "solver", "random_state", "n_jobs"})
         ):
             return None
-        return anatomy.key("alpha"), None if _reads_x(anatomy) else repr(trial.rows)
+        return parts.key("alpha"), None if _reads_x(parts) else repr(trial.rows)
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         fit = _on_x if _reads_x(PipelineParts.of(trials[0])) else _on_prepared
@@ -62,49 +62,51 @@ class RidgeGram:
         return [fits.get(trial) for trial in trials]
 
 
-def _reads_x(anatomy: PipelineParts) -> bool:
+def _reads_x(parts: PipelineParts) -> bool:
     """Whether the sums can be taken of `X` itself. A scaler only changes what each weight is penalized by."""
-    scalers = [step for step in anatomy.steps if library_name(step) == "StandardScaler" and step.with_std is True]
-    return anatomy.final is anatomy.model and len(anatomy.steps) == len(scalers) <= 1
+    scalers = [step for step in parts.steps if type(step) is StandardScaler and step.with_std is True]
+    return parts.final is parts.model and len(parts.steps) == len(scalers) <= 1
 
 
 @dataclass(frozen=True)
-class _Sums:
+class _TimedMoments:
     """A scaler sees no weights, so its spreads come from `unweighted`. `seconds` is what the summing took."""
 
     weighted: Moments
     unweighted: Moments
     seconds: float
 
-    def __add__(self, other: "_Sums") -> "_Sums":
-        return _Sums(self.weighted + other.weighted, self.unweighted + other.unweighted, self.seconds + other.seconds)
+    def __add__(self, other: "_TimedMoments") -> "_TimedMoments":
+        return _TimedMoments(
+            self.weighted + other.weighted, self.unweighted + other.unweighted, self.seconds + other.seconds
+        )
 
 
-class _Table:
+class _MomentCache:
     """The problem's numbers, and the sums of the parts that its folds are made of."""
 
     def __init__(self, problem: Problem, X: np.ndarray) -> None:
         self.problem, self.X = problem, X
-        self._tests: dict[int, _Sums] = {}
+        self._tests: dict[int, _TimedMoments] = {}
 
     @classmethod
-    def of(cls, problem: Problem) -> "_Table | None":
+    def of(cls, problem: Problem) -> "_MomentCache | None":
         X = dense(problem.X)
         return None if X is None else cls(problem, X)
 
-    def _sum(self, rows: np.ndarray) -> _Sums:
+    def _sum(self, rows: np.ndarray) -> _TimedMoments:
         y, weights, watch = self.problem.target.values, self.problem.weights, Stopwatch()
         weighted = Moments.of(self.X, y, weights, rows)
         seconds = watch.seconds
-        return _Sums(weighted, weighted if weights is None else Moments.of(self.X, y, None, rows), seconds)
+        return _TimedMoments(weighted, weighted if weights is None else Moments.of(self.X, y, None, rows), seconds)
 
-    def _test(self, fold: int) -> _Sums:
+    def _test(self, fold: int) -> _TimedMoments:
         if fold not in self._tests:
             self._tests[fold] = self._sum(self.problem.folds[fold].test)
         return self._tests[fold]
 
-    def sums(self, rows: np.ndarray, smaller: tuple[np.ndarray, _Sums] | None) -> _Sums:
-        """Builds on a smaller subset if these rows hold it, or else on whole test folds, which serve every fold."""
+    def sums(self, rows: np.ndarray, smaller: tuple[np.ndarray, _TimedMoments] | None) -> _TimedMoments:
+        """The sums of these rows, reusing those of a `smaller` subset and of any whole test folds among them."""
         left = np.bincount(rows, minlength=len(self.X))
         parts = []
         if smaller is not None and (rest := left - np.bincount(smaller[0], minlength=len(self.X))).min() >= 0:
@@ -121,11 +123,11 @@ class _Table:
 
 
 def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
-    problem, anatomy = preparer.problem, PipelineParts.of(trials[0])
-    table = preparer.kept(_Table.of)
+    problem, parts = preparer.problem, PipelineParts.of(trials[0])
+    table = preparer.kept(_MomentCache.of)
     if table is None:
         return {}
-    passes = sum(_PASSES[type(part).__name__] for part in (*anatomy.steps, anatomy.model))
+    passes = sum(_PASSES[type(part)] for part in (*parts.steps, parts.model))
     lines: dict[Any, Any] = {}
     fitted: dict[Any, Any] = {}
     trains, smaller = {}, None
@@ -135,15 +137,15 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
         rows = group[0].training_rows(problem, fold)
         if len(rows) > table.X.shape[1]:
             smaller = rows, (sums := table.sums(rows, smaller))
-            scales = sums.unweighted.spreads if anatomy.steps else None
+            scales = sums.unweighted.spreads if parts.steps else None
             lines |= _lines(group, sums.weighted, scales, problem.columns, table.X.dtype)
-            fitted |= dict.fromkeys(group, (rows, passes * sums.seconds + (1 + len(anatomy.steps)) * _FIT_CALL_SECONDS))
+            fitted |= dict.fromkeys(group, (rows, passes * sums.seconds + (1 + len(parts.steps)) * _FIT_CALL_SECONDS))
             for trial in (trial for trial in group if trial.train is True and trial in lines):
                 trains[trial] = _from_sums(problem, rows, sums.weighted, lines[trial])
     test, fits = problem.folds[fold].test, {}
     X_test, watch = table.X[test], Stopwatch()
     tests = dict(zip(lines, _outputs(X_test, list(lines.values())), strict=True))
-    predict_seconds = (1 + 2 * len(anatomy.steps)) * (CALL_SECONDS + watch.seconds / max(1, len(lines)) ** 0.5)
+    predict_seconds = (1 + 2 * len(parts.steps)) * (CALL_SECONDS + watch.seconds / max(1, len(lines)) ** 0.5)
     for trial, outputs in tests.items():
         score = scored(problem, test, from_numbers(outputs), problem.units(fold))
         fits[trial] = Fit(score, trains.get(trial), fitted[trial][1], predict_seconds)
@@ -156,13 +158,13 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
 
 def _from_sums(problem: Problem, rows: np.ndarray, moments: Moments, line: np.ndarray) -> Scored | None:
     """A score that depends only on the squared error needs no pass over the rows, and comes without predictions."""
-    missed, total = moments.squared_error(line), moments.scatter[-1, -1]
-    if not missed > _MIN_MISSED * total > 0:
+    error, total = moments.squared_error(line), moments.scatter[-1, -1]
+    if not error > _MIN_ERROR_SHARE * total > 0:
         return None
     score = {
-        "r2": 1 - missed / total,
-        "neg_mean_squared_error": -missed / moments.weight,
-        "neg_root_mean_squared_error": -((missed / moments.weight) ** 0.5),
+        "r2": 1 - error / total,
+        "neg_mean_squared_error": -error / moments.weight,
+        "neg_root_mean_squared_error": -((error / moments.weight) ** 0.5),
     }.get(problem.metric.name)
     return None if score is None else Scored(rows, float(score), None)
 
@@ -174,21 +176,21 @@ def _on_prepared(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict
         return {}
     watch = Stopwatch()
     moments = Moments.of(X, shared.y, shared.weights)
-    fit_seconds = _PASSES[type(shared.anatomy.model).__name__] * watch.seconds + _FIT_CALL_SECONDS
+    fit_seconds = _PASSES[type(shared.parts.model)] * watch.seconds + _FIT_CALL_SECONDS
     lines = _lines(trials, moments, None, traced, X.dtype)
 
     def predict(X: Features, some: Sequence[Trial]) -> Iterator[Prediction]:
         return map(shared.numbers, _outputs(np.asarray(X, dtype=float), [lines[trial] for trial in some]))
 
     return shared.fits(
-        list(lines), predict, lambda _, seconds: Cost(fit_seconds, CALL_SECONDS + seconds / len(lines) ** 0.5)
+        list(lines), predict, lambda _, seconds: PlainSeconds(fit_seconds, CALL_SECONDS + seconds / len(lines) ** 0.5)
     )
 
 
 def _lines(
     trials: Sequence[Trial], moments: Moments, scales: np.ndarray | None, traced: Sources | None, dtype: np.dtype
 ) -> Lines:
-    """The weights, with the intercept last, of each trial whose answer is beyond doubt."""
+    """The weights, with the intercept last, of each trial that is well enough conditioned to match a plain fit."""
     rounding = np.finfo(dtype).eps
     lines: dict[Any, Any] = {}
     if not (moments.weight and np.isfinite(moments.scatter).all()):
@@ -205,7 +207,7 @@ def _lines(
         if solved.condition * rounding <= MAX_ERROR[dtype]:
             known = (trial for trial in group if traced is not None or not trial.without)
             lines |= {
-                trial: np.append(*solved.line(gone(trial, traced) if traced and trial.without else None))
+                trial: np.append(*solved.line(dropped_columns(trial, traced) if traced and trial.without else None))
                 for trial in known
             }
     return lines

@@ -28,8 +28,8 @@ Predict: TypeAlias = Callable[[Features, Sequence[Trial]], Iterable[Prediction]]
 
 
 @dataclass(frozen=True)
-class Cost:
-    """What a trial's model would take alone, without its transformers."""
+class PlainSeconds:
+    """The seconds that a trial's model would take in a plain fit, without its transformers."""
 
     fit_seconds: float
     predict_seconds: float
@@ -48,20 +48,18 @@ class SharedFold:
     """One fold, passed through the transformers that some trials have in common."""
 
     def __init__(self, preparer: Preparer, trial: Trial, fold: int) -> None:
-        self.problem, self.fold, self.anatomy = preparer.problem, fold, PipelineParts.of(trial)
-        self.prepared = preparer.prepare(trial, fold, self.anatomy.steps)
+        self.problem, self.fold, self.parts = preparer.problem, fold, PipelineParts.of(trial)
+        self.prepared = preparer.prepare(trial, fold, self.parts.steps)
         self.rows = self.prepared.rows
         self.weights = self.problem.weights_at(self.rows)
         self._caught = list(self.prepared.caught)
 
     @cached_property
     def _target_transformer(self) -> Estimator | None:
-        if not isinstance(self.anatomy.final, TransformedTargetRegressor):
+        if not isinstance(self.parts.final, TransformedTargetRegressor):
             return None
         labels = self.problem.target.labels[self.rows]
-        return (
-            clone(self.anatomy.final).set_params(regressor=DummyRegressor()).fit(labels[:, None], labels).transformer_
-        )
+        return clone(self.parts.final).set_params(regressor=DummyRegressor()).fit(labels[:, None], labels).transformer_
 
     @cached_property
     def y(self) -> np.ndarray:
@@ -84,7 +82,9 @@ class SharedFold:
         self._caught += caught
         return fitted
 
-    def fits(self, trials: Sequence[Trial], predict: Predict, cost: Callable[[Trial, float], Cost]) -> dict[Trial, Fit]:
+    def fits(
+        self, trials: Sequence[Trial], predict: Predict, cost: Callable[[Trial, float], PlainSeconds]
+    ) -> dict[Trial, Fit]:
         """Score the trials. `cost` is given the seconds that predicting the test rows took for them all."""
         test, units = self.problem.folds[self.fold].test, self.problem.units(self.fold)
         watch = Stopwatch()
@@ -103,7 +103,7 @@ class SharedFold:
         }
 
     def train_scores(self, trials: Sequence[Trial], predict: Predict) -> dict[Trial, Scored]:
-        scores: dict[Any, Any] = {}
+        scores: dict[Trial, Scored] = {}
         for asking in grouped((trial for trial in trials if trial.train), lambda trial: repr(trial.train)):
             rows = scored_training_rows(asking[0], self.rows)
             predictions = predict(self.prepared.as_new(self.problem.X, rows), asking)

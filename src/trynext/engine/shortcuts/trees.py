@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
+from sklearn import ensemble
+from sklearn.base import is_classifier
 from sklearn.utils import check_array
 
 from trynext.data.frames import Features
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer, private
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
-from trynext.engine.shortcuts.shared import Cost, SharedFold
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold
 from trynext.engine.trial import Fit, Trial
 from trynext.models.labels import EncodedLabels
 from trynext.pipelines.parts import Estimator, is_familiar
@@ -69,7 +71,7 @@ def _both_classes(second: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Kind:
+class _TreeModel:
     """`count` is the setting that counts trees. `harmless` ones leave each tree independent of that count."""
 
     count: str
@@ -84,36 +86,40 @@ _TREE = (
 )
 _STOPPING = "loss validation_fraction n_iter_no_change tol"
 _BOOSTER = f"{_ANY} subsample colsample_bytree min_child_weight reg_alpha reg_lambda max_bin importance_type verbosity"
+_FORESTS = (
+    *(ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
+    *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
+)
+_GRADIENT_BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _KINDS = {
-    stem + role: _Kind(count, stages, frozenset([count, *harmless.split()]))
-    for stem, count, stages, harmless in (
-        ("RandomForest", "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
-        ("ExtraTrees", "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
-        ("GradientBoosting", "n_estimators", _staged, f"{_TREE} {_STOPPING} subsample alpha"),
+    key: _TreeModel(count, stages, frozenset([count, *harmless.split()]))
+    for keys, count, stages, harmless in (
+        (_FORESTS, "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
+        (_GRADIENT_BOOSTING, "n_estimators", _staged, f"{_TREE} {_STOPPING} subsample alpha"),
         (
-            "HistGradientBoosting",
+            (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
             "max_iter",
             _staged,
             f"{_TREE} {_STOPPING} early_stopping l2_regularization max_bins categorical_features quantile",
         ),
         (
-            "LGBM",
+            ("LGBMClassifier", "LGBMRegressor"),
             "n_estimators",
             _lightgbm,
             f"{_BOOSTER} num_leaves min_child_samples min_split_gain subsample_freq extra_trees verbose is_unbalance "
             "scale_pos_weight objective deterministic force_col_wise force_row_wise",
         ),
         (
-            "XGB",
+            ("XGBClassifier", "XGBRegressor"),
             "n_estimators",
             _xgboost,
             f"{_BOOSTER} gamma max_leaves grow_policy colsample_bylevel colsample_bynode scale_pos_weight tree_method "
             "enable_categorical eval_metric max_delta_step objective",
         ),
     )
-    for role in ("Classifier", "Regressor")
+    for key in keys
 }
-# With any other, the sum of the trees is not the output, or not the log-odds.
+# With any other objective, the sum of the trees is not the output, or not the log-odds.
 _OBJECTIVES = {
     "regression": (None, "regression", "regression_l1", "l1", "l2", "huber", "reg:squarederror", "reg:absoluteerror"),
     "classification": (None, "binary", "multiclass", "binary:logistic", "multi:softprob"),
@@ -126,21 +132,21 @@ class TreeCounts:
     share = 0.02
 
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
-        anatomy = PipelineParts.of(trial)
-        kind, model = _KINDS.get(anatomy.name or ""), anatomy.model
-        if kind is None or not (is_count(_count(trial)) and anatomy.changes_only(kind.harmless) and is_familiar(model)):
+        parts = PipelineParts.of(trial)
+        kind, model = _KINDS.get(parts.kind), parts.model
+        if kind is None or not (is_count(_count(trial)) and parts.changes_only(kind.harmless) and is_familiar(model)):
             return None
-        suits = type(model).__name__.endswith("Classifier") == (problem.task == "classification")
+        suits = is_classifier(model) == (problem.task == "classification")
         known = suits and getattr(model, "objective", None) in _OBJECTIVES[problem.task]
-        return (anatomy.key(kind.count), same_input(trial)) if known else None
+        return (parts.key(kind.count), same_input(trial)) if known else None
 
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
         largest = max(trials, key=_count)
         shared = SharedFold(preparer, largest, fold)
-        anatomy, most = shared.anatomy, _count(largest)
-        fitted, seconds = shared.fit_model(anatomy.final if type(anatomy.final) is EncodedLabels else anatomy.model)
+        parts, most = shared.parts, _count(largest)
+        fitted, seconds = shared.fit_model(parts.final if type(parts.final) is EncodedLabels else parts.model)
         model = fitted.estimator_ if type(fitted) is EncodedLabels else fitted
-        stages = _KINDS[anatomy.name or ""].stages
+        stages = _KINDS[parts.kind].stages
         # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
         if stages is _lightgbm and model.booster_.current_iteration() < most:
             return [None] * len(trials)
@@ -155,15 +161,15 @@ class TreeCounts:
 
         grown = getattr(model, "n_estimators_", getattr(model, "n_iter_", most))
 
-        def cost(trial: Trial, predict_seconds: float) -> Cost:
+        def cost(trial: Trial, predict_seconds: float) -> PlainSeconds:
             share = min(1, _count(trial) / grown)
-            return Cost(share * seconds, share * predict_seconds)
+            return PlainSeconds(share * seconds, share * predict_seconds)
 
         return list(shared.fits(trials, predict, cost).values())
 
 
 def _count(trial: Trial) -> int:
-    anatomy = PipelineParts.of(trial)
-    kind = _KINDS[anatomy.name or ""]
-    count = getattr(anatomy.model, kind.count)
+    parts = PipelineParts.of(trial)
+    kind = _KINDS[parts.kind]
+    count = getattr(parts.model, kind.count)
     return _DEFAULT_COUNT if count is None and kind.stages is _xgboost else count
