@@ -13,6 +13,7 @@ from trynext.display.blocks import Lead, Page, Table
 from trynext.display.charts import Chart, Picture
 from trynext.display.result import Result
 from trynext.display.words import count, percent
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.output import atomic
 from trynext.problem.seed import seed_of
@@ -57,7 +58,21 @@ class PaletteModel:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Palette(Result):
-    """`indices` holds each pixel's row of `colors`, and `error` the root mean square change of a channel (0 to 255)."""
+    """An image in a few colors.
+
+    Attributes
+    ----------
+    indices : ndarray
+        Each pixel's row of `colors`.
+    shares : ndarray
+        The share of the visible pixels that has each color.
+    error : float
+        The root mean square change of a channel, from 0 to 255.
+    original, original_colors
+        The image as it was given, in RGBA, and its number of colors.
+    model : PaletteModel
+        What `trynext.save_model` saves, to give new pixels their color.
+    """
 
     model: PaletteModel
     indices: np.ndarray
@@ -124,8 +139,29 @@ class Palette(Result):
         return Page("Palette", f"{self.width:,} × {self.height:,} pixels · k-means", [lead, *blocks, table])
 
 
-def palette(image: Any, colors: int = 16, *, random_state: Any = 0) -> Palette:
-    """Find the `colors` colors that best stand for an image: a path, a Pillow image or an array of pixels."""
+@with_shared_parameters
+def palette(image: str | Path | Image.Image | np.ndarray, colors: int = 16, *, random_state: Any = 0) -> Palette:
+    """Reduce an image to a few colors, by k-means on its pixels.
+
+    Parameters
+    ----------
+    image : path, Pillow image or array
+        An array is height by width, with 3 or 4 channels for color, and values from 0 to 1 or from 0 to 255.
+    colors : int, default 16
+        The most colors to keep, from 1 to 256.
+
+    Returns
+    -------
+    Palette
+        The colors and the image in them. Its `save` writes a PNG file.
+
+    Examples
+    --------
+    >>> import numpy as np, trynext
+    >>> pixels = np.random.default_rng(0).integers(256, size=(20, 30, 3))
+    >>> trynext.palette(pixels, 4).colors.shape
+    (4, 3)
+    """
     if not isinstance(colors, Integral) or not 1 <= colors <= MAX_COLORS:
         raise InputError(f"A palette cannot have {colors} colors. Give a whole number from 1 to {MAX_COLORS}.")
     random_state = seed_of(random_state)
@@ -152,7 +188,7 @@ def palette(image: Any, colors: int = 16, *, random_state: Any = 0) -> Palette:
 def _centers(pixels: np.ndarray, shades: np.ndarray, counts: np.ndarray, colors: int, seed: int) -> np.ndarray:
     few = pixels[sample_rows(len(pixels), START_PIXELS, seed)]
     if len(np.unique(few)) < 4 * colors:
-        # Flat artwork: a sample would miss its small patches, and its shades are few enough to use them all.
+        # The image has few distinct colors. A sample would miss small patches, so cluster all the colors, weighted.
         starts = spread_starts(shades, colors, RESTARTS, seed, counts)
         return tightest(refined(shades, start, counts) for start in starts).centers
     start = restarted(_unpacked(few), colors, RESTARTS, seed).centers

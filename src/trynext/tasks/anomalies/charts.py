@@ -22,7 +22,7 @@ def score_histogram(scores: np.ndarray, threshold: float) -> Chart:
 
 
 def row_map(model: AnomalyModel, values: np.ndarray, flags: np.ndarray, table: pd.DataFrame) -> Chart:
-    """The rows in the two columns that are blamed most, measurements before categories."""
+    """A scatter plot in the two columns that explain the most flags, preferring numeric columns."""
     fields, blamed = model.fields, _blamed(table).to_dict()
     order = sorted(
         range(len(fields.used)), key=lambda j: (not model.detectors.numeric[j], -blamed.get(fields.used[j].name, 0))
@@ -47,7 +47,7 @@ def blame(table: pd.DataFrame) -> list[Chart]:
 
 
 def f1_by_threshold(curve: pd.DataFrame, threshold: float) -> Chart:
-    # Most thresholds lie among the normal rows, so the drawn ones thin out from the top.
+    # Most thresholds lie among the normal rows. Draw every one near the top, and ever fewer below.
     kept = len(curve) - np.geomspace(1, len(curve), CURVE_POINTS).round().astype(int)
     drawn = curve.iloc[np.union1d(kept, [curve.f1.idxmax()])]
     lines = [Line(drawn.threshold, drawn[name], name, dashed=name != "f1") for name in ("f1", "precision", "recall")]

@@ -1,4 +1,4 @@
-"""The detectors, fitted together and put on one scale."""
+"""The five anomaly detectors, fitted together, with their scores on one scale."""
 
 from dataclasses import dataclass
 
@@ -21,25 +21,26 @@ METHODS = {
 }
 SINGLE = list(METHODS)[1:]
 FIT_ROWS = 10_000
-# Neighbors are sought in a sample. That is quicker, and a tight group of anomalies no longer vouches for itself.
+# Neighbors come from a sample. That is quicker, and a small tight group of anomalies then has too few members in the
+# sample to look normal.
 REFERENCE_ROWS = 2048
 NEIGHBORS = 10
 # A reference row nearer than this is the row itself.
 SAME_ROW = 1e-5
 # The quantile that lies one deviation above the median of a Gaussian.
 ONE_SIGMA = 0.8413
-# The least spread that each kind of score is credited with, so that near-equal rows do not make trifles strange.
+# Floors on the spread of each kind of score. Without them, tiny differences among near-equal rows would score high.
 MIN_DISTANCE_SPREAD = 0.25
-# Divided by the root of the number of columns: with few, a forest isolates even the ordinary tails quickly.
+# This floor is divided by sqrt(columns), because with few columns a forest isolates ordinary tails quickly too.
 MIN_FOREST_SPREAD = 0.12
 MIN_COMBINED_SPREAD = 0.5
 
 
 @dataclass
 class Sigmas:
-    """Turns raw scores into robust deviations above their median.
+    """Turns raw scores into robust z-scores: (score - median) / spread.
 
-    Distances have long tails even in clean data, so they are compared as log(distance + offset).
+    Distances have long tails even in clean data, so they are first mapped to log(distance + offset).
     """
 
     median: float
@@ -52,7 +53,7 @@ class Sigmas:
         upper = max(upper, median + least)
         if not distances:
             return cls(median, upper - median, None)
-        # One deviation at least: where most distances are near zero, their logs would magnify nothing into much.
+        # An offset of at least 1 stops the log from magnifying differences among distances that are all near zero.
         offset = max(median, 1)
         return cls(float(np.log(median + offset)), float(np.log((upper + offset) / (median + offset))), offset)
 
@@ -65,7 +66,11 @@ class Sigmas:
 
 @dataclass(frozen=True)
 class Placed:
-    """Rows as the detectors see them: numbers standardized `plain` and `transformed`, and each category's surprise."""
+    """Rows as the detectors see them.
+
+    `plain` holds the standardized numbers, and `transformed` the same after Box-Cox transforms. `surprise` says how
+    rare the value of each categorical column is.
+    """
 
     plain: np.ndarray
     transformed: np.ndarray
@@ -90,7 +95,7 @@ class Detectors:
 
     @classmethod
     def fit(cls, values: np.ndarray, categorical: np.ndarray, method: str, transform: bool, seed: int) -> "Detectors":
-        """Only `method` can score. The Gaussians and the reference rows are always there, since reasons use them."""
+        """Fit what `method` needs, and the Gaussians and reference rows, which explanations always use."""
         ordered, sample = Ordered.of(values), values[sample_rows(len(values), FIT_ROWS, seed)]
         numeric = ~categorical & (ordered.distinct > 2)
         numbers = ordered.only(numeric)
@@ -117,11 +122,11 @@ class Detectors:
         return Placed(plain, plain if self.transformed is self.plain else self.transformed.place(numbers), surprise)
 
     def scores(self, values: np.ndarray, method: str = "combined") -> dict[str, np.ndarray]:
-        """Scores in deviations, of `method` and of the detectors that it is made of."""
+        """The robust z-scores of `method`, and of each detector that it combines."""
         placed = self.place(values)
         scores = {name: self.sigmas[name].apply(self.raw(placed, name)) for name in _parts(method)}
         if method == "combined":
-            # Each detector is blind to some kind of anomaly, so a mean would let the blind outvote the one that sees.
+            # Take the maximum: each detector misses some kind of anomaly, which a mean would hide.
             return {"combined": self.sigmas["combined"].apply(np.max(list(scores.values()), axis=0)), **scores}
         return scores
 

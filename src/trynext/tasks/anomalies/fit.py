@@ -9,7 +9,9 @@ import pandas as pd
 
 from trynext.data.frames import Features
 from trynext.display.words import count
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
@@ -27,6 +29,7 @@ MIN_ROWS = 10
 Fit: TypeAlias = Callable[[np.ndarray], Detectors]
 
 
+@with_shared_parameters
 def anomalies(
     X: Features,
     labels: Any = None,
@@ -41,11 +44,38 @@ def anomalies(
 ) -> Anomalies:
     """Score every row by how strange it is, flag the strangest and say why.
 
-    `labels` is a column's name or a label for each row: 1 for an anomaly, 0 for a normal row, missing where unknown.
-    `validation=(X, labels)` gives labelled rows that are kept out of the fit instead. Labels choose the detector,
-    unless `method` names one, and the threshold. Without them a row is flagged when its score is more than `sigmas`
-    robust deviations above the median (by default 3, or lower where more rows than that are outlying), or is among
-    the `top` highest.
+    Parameters
+    ----------
+    X : frame or array
+        The rows. Numbers, categories and dates are used; ids and free text are left out.
+    labels : column name or array-like, optional
+        1 for an anomaly, 0 for a normal row, and missing where unknown. Labels choose the detector and the threshold.
+    method : {"combined", "gaussian", "multivariate", "multivariate_raw", "forest", "neighbors"}, optional
+        The detector. By default the labels choose it; without labels, it is "combined".
+    sigmas : float, optional
+        Flag the rows that score more than this many robust standard deviations above the median. By default 3, or
+        lower where more rows than that are outlying.
+    top : int, optional
+        Flag this many rows instead.
+    transform : bool, default True
+        Make skewed columns more nearly Gaussian, by a log or a power.
+    validation : (X, labels), optional
+        Labelled rows that are kept out of the fit, in place of `labels`.
+    positive : label, optional
+        The label that marks an anomaly. By default 1 or True, and for other labels the rarer one.
+
+    Returns
+    -------
+    Anomalies
+        Each row's score and flag, the reasons, and a model that scores new rows.
+
+    Examples
+    --------
+    >>> import numpy as np, trynext
+    >>> X = np.random.default_rng(0).normal(size=(200, 3))
+    >>> X[7, 1] = 25
+    >>> trynext.anomalies(X, top=1).table["row"].tolist()
+    [7]
     """
     _check(method, sigmas=sigmas, top=top, labels=labels, validation=validation)
     random_state = seed_of(random_state)
@@ -76,7 +106,7 @@ def anomalies(
             if (usual := len(values) - truth.sum()) < MIN_ROWS:
                 raise InputError(
                     f'{count(usual, "row")} without the label "{positive}" cannot show what is usual. '
-                    f"Give at least {MIN_ROWS}, or name the anomalies' label with `positive`."
+                    f"Give at least {MIN_ROWS}, or name the anomalies' label with {keyword('positive')}."
                 )
             refit, marked = partial(_fit_without_known, fit, values, rows, truth), values[rows]
             detectors, normal = refit(np.arange(len(rows))), np.delete(values, rows[truth], axis=0)

@@ -1,6 +1,8 @@
 """An isolation forest (Liu, Ting and Zhou, 2008), with all its trees grown and walked together, a level at a time.
 
-scikit-learn's takes ten times as long to grow, and would tie each saved model to its version.
+scikit-learn's IsolationForest is not used because it would more than double both the time of `anomalies` and the size
+of its model. On 2,000 rows of 10 columns, it takes 89 ms of CPU to fit against 7 ms (the whole call takes 69 ms, and
+labels need six fits), 4.8 ms to score one row against 0.1 ms, and 1.6 MB against 0.6 MB.
 """
 
 from dataclasses import dataclass
@@ -11,15 +13,16 @@ from scipy import special
 # The authors' settings.
 TREES = 100
 TREE_ROWS = 256
-# The nodes of this many rows stay in the processor's cache.
+# Rows are scored in batches of this size, so that the working arrays fit in the processor's cache.
 BATCH_ROWS = 128
 
 
 @dataclass
 class Forest:
-    """Node i of a level has the children 2i and 2i + 1 in the next. A node that cannot split sends every row left.
+    """Trees stored level by level: node i of one level has the children 2i and 2i + 1 in the next.
 
-    `lengths` holds the path length of each last node, as a multiple of an ordinary row's.
+    `columns` and `cuts` hold each level's splits. A node that cannot split sends every row left. `lengths` holds each
+    leaf's path length, divided by the expected path length of a random row.
     """
 
     columns: list[np.ndarray]
@@ -76,5 +79,5 @@ def _splits(
 
 
 def _usual_length(rows: np.ndarray) -> np.ndarray:
-    """The mean number of further cuts that would isolate one of so many rows."""
+    """The paper's c(n): the expected path length in a random tree of `rows` rows."""
     return 2 * (special.digamma(np.maximum(rows, 1) + 1) + np.euler_gamma - 1)

@@ -9,19 +9,21 @@ from trynext.tasks.ordered import Ordered
 from trynext.tasks.space import moments
 
 POWERS = {1.0: "none", 0.5: "square root", 0.0: "log", 2.0: "square"}
-# Skew is read from these quantiles, so that the anomalies themselves do not call for a transform that hides them.
+# Skew is measured on quantiles (Kelly's measure). By moments, the anomalies themselves would look like skew, and the
+# transform would hide them.
 SKEW_QUANTILES = (0.05, 0.5, 0.95)
 MIN_SKEW = 0.15
 # The robust fit uses this share of the rows, those nearest its center, so up to a quarter can be anomalies.
 KEPT_SHARE = 0.75
 MAX_STEPS = 20
-# In variances of a standardized column. It keeps exactly dependent columns from making rounding errors strange.
+# Added to the covariance's diagonal, so that rounding errors in exactly dependent columns do not score as anomalies.
 RIDGE = 1e-3
 # The ridge also grows with (columns / rows)², as a covariance from few rows is mostly noise.
 WIDE_RIDGE = 5
-# When one value holds this share of a column, the kept rows may hold no other, and all the rest would be flagged.
+# If one value fills this share of a column, the robust fit may keep no other value, and would then flag all the others.
+# Such a column gets 1 added to its variance.
 SPIKE_SHARE = 0.6
-# Infinities and absurd values are held at this many deviations, where squares stay finite.
+# Standardized values are clipped here, so that their squares stay finite.
 FARTHEST = 1e9
 
 
@@ -85,7 +87,7 @@ class Gaussian:
 
     @classmethod
     def robust(cls, points: np.ndarray) -> "Gaussian":
-        """Refit on the rows nearest the last fit until they settle: the steps of minimum covariance determinant."""
+        """Minimum covariance determinant, by C-steps: refit on the rows nearest the last fit until they settle."""
         rows, width = points.shape
         center = np.median(points, axis=0)
         spiked = (points == center).mean(axis=0) > SPIKE_SHARE
@@ -100,7 +102,7 @@ class Gaussian:
             centered -= (mean := centered.mean(axis=0))
             model = cls(mean, np.linalg.inv(centered.T @ centered / kept.sum() + ridge))
             squares = model.squares(points)
-        # The nearest rows are less spread than all of them. Rescale so that the median row is a Gaussian's.
+        # The kept rows understate the spread. Rescale so that the median squared distance is the chi-squared median.
         median = np.median(squares)
         return cls(model.mean, model.precision * special.chdtri(width, 0.5) / median) if median else model
 
@@ -114,17 +116,19 @@ class Gaussian:
         return (points - self.mean) @ self.precision / np.sqrt(np.diag(self.precision))
 
     def completed(self, points: np.ndarray) -> np.ndarray:
-        """Each gap takes the value that the rest of its row predicts, so a gap is never what makes a row strange."""
-        gaps = np.isnan(points)
-        gappy = np.flatnonzero(gaps.any(axis=1))
-        if not len(gappy):
+        """Fill each missing value with its mean given the rest of the row, so that it never makes a row strange."""
+        missing = np.isnan(points)
+        incomplete = np.flatnonzero(missing.any(axis=1))
+        if not len(incomplete):
             return points
-        centered = np.where(gaps, 0, points - self.mean)
-        patterns, which, counts = np.unique(gaps[gappy], axis=0, return_inverse=True, return_counts=True)
-        for absent, rows in zip(patterns, np.split(gappy[which.ravel().argsort()], counts.cumsum()[:-1]), strict=True):
-            pull = self.precision[absent] @ centered[rows].T
-            centered[np.ix_(rows, absent)] = -np.linalg.solve(self.precision[np.ix_(absent, absent)], pull).T
-        return np.where(gaps, centered + self.mean, points)
+        centered = np.where(missing, 0, points - self.mean)
+        patterns, which, counts = np.unique(missing[incomplete], axis=0, return_inverse=True, return_counts=True)
+        for absent, rows in zip(
+            patterns, np.split(incomplete[which.ravel().argsort()], counts.cumsum()[:-1]), strict=True
+        ):
+            known_part = self.precision[absent] @ centered[rows].T
+            centered[np.ix_(rows, absent)] = -np.linalg.solve(self.precision[np.ix_(absent, absent)], known_part).T
+        return np.where(missing, centered + self.mean, points)
 
 
 @dataclass
@@ -141,7 +145,7 @@ class Normals:
             return cls(scaler, Gaussian(np.zeros(0), np.eye(0)))
         complete = ~np.isnan(points).any(axis=1)
         if not complete.all():
-            # Gaps filled with the mean would weaken every correlation, so a first fit predicts them.
+            # Filling with column means would weaken every correlation, so a first fit predicts the missing values.
             enough = complete.sum() > 10 * points.shape[1]
             points = Gaussian.robust(points[complete] if enough else np.nan_to_num(points)).completed(points)
         return cls(scaler, Gaussian.robust(points))

@@ -1,4 +1,4 @@
-"""With labels: the detector and threshold of the best F1, and what that choice scores on other rows."""
+"""Reads a few labels, chooses the detector and threshold with the best F1, and cross-validates that choice."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from trynext.problem.stats.estimate import LEVEL, Estimate
 FOLDS = 5
 DRAWS = 4000
 
-# Given the labelled rows that it may learn from, the scores of every labelled row by each candidate detector.
+# Takes the positions of the labelled rows that may be learned from. Returns each detector's scores of all of them.
 Scorer: TypeAlias = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 
 
@@ -27,7 +27,7 @@ class Pick:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Each labelled row is judged by a detector and a threshold that were chosen without it."""
+    """Cross-validated scores: each labelled row is judged by a detector and a threshold chosen without it."""
 
     f1: Estimate
     precision: Estimate
@@ -58,7 +58,7 @@ def comparison(truth: np.ndarray, scores: Mapping[str, np.ndarray]) -> pd.DataFr
 
 
 def evaluate(truth: np.ndarray, scorer: Scorer, seed: int) -> Evaluation | None:
-    """None when a class has one row, which cannot both choose and judge."""
+    """Cross-validate the choice. None if a class has only one row."""
     folds = min(FOLDS, truth.sum(), (~truth).sum())
     if folds < 2:
         return None
@@ -68,7 +68,7 @@ def evaluate(truth: np.ndarray, scorer: Scorer, seed: int) -> Evaluation | None:
         chosen = pick(truth[choosing], {name: each[choosing] for name, each in scores.items()})
         flags[judging] = scores[chosen.method][judging] > chosen.threshold
     counts = np.array([(flags & truth).sum(), (flags & ~truth).sum(), (~flags & truth).sum()])
-    # Jeffreys's posterior of the counts. A bootstrap would call three hits out of three a certainty.
+    # Intervals come from the Jeffreys posterior of the counts. A bootstrap would give three hits out of three no width.
     draws = np.random.default_rng(seed).gamma(counts[:, None] + 0.5, size=(3, DRAWS))
     f1, precision, recall = (_estimate(*pair) for pair in zip(_measures(counts), _measures(draws), strict=True))
     return Evaluation(f1, precision, recall, len(truth), int(truth.sum()))

@@ -8,6 +8,7 @@ import pandas as pd
 from trynext.data.frames import as_frame
 from trynext.display.words import count, listing
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.target import positive_class
 
 
@@ -30,7 +31,7 @@ def read_labels(labels: Any, rows: int, positive: Any = None) -> tuple[np.ndarra
         raise InputError(
             f"The labels hold {count(len(classes), 'value')} ({listing(classes) or 'all are empty'}). "
             "Mark anomalies with 1 and normal rows with 0, and leave the rest empty; "
-            "or name the anomalies' label with `positive`."
+            f"or name the anomalies' label with {keyword('positive')}."
         )
     if positive is None and set(classes) == {-1, 1}:
         # scikit-learn's detectors mark an outlier with -1 and other tools with 1, so only rarity can tell.

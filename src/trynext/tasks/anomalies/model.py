@@ -15,7 +15,10 @@ GAUSSIANS = ("gaussian", "multivariate", "multivariate_raw")
 
 @dataclass
 class AnomalyModel:
-    """A row is flagged when its score is above `threshold`. `latest` is from `latest_dates`."""
+    """Flags the rows whose score is above `threshold`.
+
+    `usual` holds each column's usual range, for explanations. `latest` is the result of `latest_dates`.
+    """
 
     fields: Fields
     detectors: Detectors
@@ -68,7 +71,7 @@ def latest_dates(fields: Fields, values: np.ndarray) -> np.ndarray | None:
 
 
 def without_later_dates(values: np.ndarray, latest: np.ndarray | None) -> np.ndarray:
-    """New rows come after the fitted ones, which is not strange. So their dates count as gaps."""
+    """Treat dates after the fitted ones as missing, since it is normal for new rows to be later."""
     return values if latest is None else np.where(values > latest, np.nan, values)
 
 

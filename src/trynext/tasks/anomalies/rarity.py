@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass
 class Rarity:
-    """`shares` of the rows have each of the sorted `values`."""
+    """The sorted `values` of one column, and the share of its `rows` that has each."""
 
     values: np.ndarray
     shares: np.ndarray
@@ -24,7 +24,7 @@ class Rarity:
         return np.where(np.append(self.values, np.nan)[at] == column, np.append(self.shares, 0)[at], 0)
 
     def surprise(self, column: np.ndarray) -> np.ndarray:
-        """The log of how many times rarer a value is than a typical row's, which is used like a count of deviations.
+        """log(a typical row's share / this value's share), which the detectors treat like a z-score.
 
         Where every value is rare, as with postal codes, none is strange. An unseen value counts as half a row.
         """

@@ -10,12 +10,12 @@ from trynext.tasks.anomalies.detectors import Detectors
 from trynext.tasks.fields import UNSEEN, Fields
 from trynext.tasks.ordered import Ordered
 
-# A value is named by itself from this many deviations.
+# A value counts as strange from this many standard deviations.
 STRANGE = 3
-# Beside the strangest column, those at least this share as strange are named too.
+# Other columns are named too if they are at least this share as strange as the strangest one.
 ALSO = 0.5
 MAX_COLUMNS = 3
-# The rest of a row must change the surprise of a value by this share to be what the value contradicts.
+# A value is strange by itself if knowing the rest of its row changes its z-score by less than this share.
 CONTEXT = 0.25
 USUAL_QUANTILES = (0.05, 0.95)
 
@@ -33,7 +33,10 @@ def usual_ranges(values: np.ndarray) -> np.ndarray:
 
 
 def explain(fields: Fields, detectors: Detectors, usual: np.ndarray, values: np.ndarray) -> Iterator[Reason]:
-    """A value that is extreme by itself; else values that contradict the rest of their row; else an odd mixture."""
+    """Give each row the first reason that applies.
+
+    Either a value is extreme by itself, or it contradicts the rest of its row, or the row is unlike its neighbors.
+    """
     if not len(values):
         return
     alone, given, apart = _strangeness(detectors, values)
@@ -60,14 +63,14 @@ def explain(fields: Fields, detectors: Detectors, usual: np.ndarray, values: np.
 
 
 def _strangeness(detectors: Detectors, values: np.ndarray) -> np.ndarray:
-    """Each value's deviations from its column, from what its row predicts, and from the nearest rows."""
+    """Three z-scores for each value: within its column, given the rest of its row, and against neighboring rows."""
     placed, numeric = detectors.place(values), detectors.numeric
     alone, given, apart = measures = np.zeros((3, *values.shape))
     alone[:, numeric], alone[:, ~numeric] = _larger(placed.plain, placed.transformed), placed.surprise
     for normals, scaled in ((detectors.plain, placed.plain), (detectors.transformed, placed.transformed)):
         gaussian = normals.gaussian
         surprises = gaussian.surprises(scaled)
-        # What they would be if the rest of the row were average.
+        # The z-scores that these values would have if the rest of the row were average.
         own = (scaled - gaussian.mean) * np.sqrt(np.diag(gaussian.precision))
         by_itself = np.abs(surprises - own) < CONTEXT * np.abs(surprises)
         alone[:, numeric] = _larger(alone[:, numeric], surprises * by_itself)

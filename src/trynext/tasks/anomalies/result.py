@@ -10,16 +10,18 @@ from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tex
 from trynext.display.charts import Chart
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number, percent
+from trynext.keywords import keyword
 from trynext.tasks.anomalies import charts
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.gaussians import POWERS
 from trynext.tasks.anomalies.labelled import Evaluation
 from trynext.tasks.anomalies.model import AnomalyModel, annotations
+from trynext.tasks.anomalies.rule import HIGHEST
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Decision:
-    """The detector and the threshold. The rest is there when labels chose them."""
+    """The detector and the threshold. The other fields are set only when labels chose them."""
 
     method: str
     threshold: float
@@ -32,9 +34,23 @@ class Decision:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Anomalies(Decision, Result):
-    """`annotations` has a row for each row of X, and `table` one for each flagged row, strangest first.
+    """The strange rows of a table.
 
-    `best_f1` is from the rows that made the choice, so it flatters. `evaluation` is from rows that did not.
+    Attributes
+    ----------
+    scores, flags, reasons
+        For each row of X: its score, whether it is flagged, and why. `annotations` holds the three as a frame.
+    table : DataFrame
+        The flagged rows, strangest first: `row`, `score`, `columns` and `reason`.
+    method, threshold, rule
+        The detector, the score above which a row is flagged, and that rule in words.
+    evaluation
+        With labels, the cross-validated `f1`, `precision` and `recall`.
+    best_f1, comparison, curve
+        With labels: the best F1, each detector's, and each threshold's. They are optimistic, since they come from
+        the rows that made the choice.
+    model : AnomalyModel
+        What `trynext.save_model` saves, to score new rows.
     """
 
     annotations: pd.DataFrame
@@ -139,8 +155,11 @@ class Anomalies(Decision, Result):
             rule += f" On labelled rows not used in that choice, F1 is {self.evaluation.f1}."
         elif self.best_f1 is None and flagged:
             rule += " Strange need not mean wrong: a few labels would tell."
+            if (extreme := int((self.scores > HIGHEST).sum())) < flagged:
+                rule += f" The {flagged - extreme:,} with scores up to {HIGHEST:g} may only be ordinary long tails."
         if not flagged:
-            caveat = "That does not prove the rows clean: common anomalies can pass. --top lists the strangest."
+            caveat = "That does not prove the rows clean: common anomalies can pass."
+            caveat += f" {keyword('top', 20)} lists the strangest."
             return Lead(
                 "No row is flagged", f"The highest score is {number(self.scores.max())}. {rule} {caveat}", "note"
             )

@@ -1,8 +1,8 @@
-"""Without labels: the threshold above which a row is flagged.
+"""The default threshold, for when there are no labels.
 
-Scores are measured by their own spread, which anomalies widen. About 7% of any table therefore scores above 1.5,
-clean or not, and the scores cannot say how many rows are anomalies. That share is estimated from distances whose
-distribution in clean data is known, and the scores decide which rows fill it.
+Scores are standardized by their own spread, so about 7% of any table scores above 1.5, clean or not. They cannot say
+how many rows are anomalies. That share is estimated from Mahalanobis distances, whose distribution in clean data is
+known, and the threshold is the score that flags that share.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy import special
 from trynext.tasks.anomalies.detectors import FIT_ROWS, MIN_DISTANCE_SPREAD, ONE_SIGMA, Detectors, Placed, Sigmas
 from trynext.tasks.anomalies.gaussians import KEPT_SHARE
 
-# In robust standard deviations. Scores above the first are always flagged. Below the second, the ordinary tails of
-# real tables outnumber the anomalies, unless these are isolated too.
+# The threshold stays within these robust z-scores. Below LOWEST the ordinary tails of real tables outnumber the
+# anomalies, so it goes lower only to flag rows that are far from their neighbors.
 HIGHEST, LOWEST = 3.0, 1.75
 # The share of Gaussian rows that count as outlying by chance.
 FALSE_ALARMS = 1e-4
@@ -31,7 +31,7 @@ def default_sigmas(scores: np.ndarray, detectors: Detectors, sample: np.ndarray)
 
 
 def _outlying_share(detectors: Detectors, placed: Placed, rows: int) -> float:
-    """Rows whose robust Mahalanobis distance is beyond chance, both with the transforms and without.
+    """The share of the rows whose robust Mahalanobis distance is beyond chance, both with transforms and without.
 
     The limit is that of Hotelling's T², which allows for a covariance that was estimated from few rows.
     """
@@ -43,10 +43,10 @@ def _outlying_share(detectors: Detectors, placed: Placed, rows: int) -> float:
 
 
 def _isolated_share(detectors: Detectors, placed: Placed) -> float:
-    """Rows far from their neighbors, by a forward search, so that they do not widen the spread that judges them.
+    """The share of the rows that are far from their neighbors.
 
-    The search starts from the rows with the nearest neighbors, and takes in all within three deviations of those,
-    until no more join. The rows of a second dense cluster do join.
+    A forward search keeps those rows from widening the spread that they are judged by. It starts from the rows with the
+    nearest neighbors, and adds every row within three deviations of them, until no more join.
     """
     distances = np.sort(detectors.raw(placed, "neighbors"))
     scores = Sigmas.of(distances, MIN_DISTANCE_SPREAD, distances=True).apply(distances)

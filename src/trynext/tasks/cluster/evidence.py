@@ -1,8 +1,13 @@
-"""How many clusters there are: what each k scores, and the rule that chooses."""
+"""Chooses the number of clusters.
+
+k-means runs for every k. Its cells are joined into groups wherever no valley of density divides them, and the most
+groups that are stable under resampling win. Failing that, the gap statistic looks for overlapping clusters.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,24 +19,27 @@ from trynext.tasks.cluster.separation import CLEAR, DEEP, FAINT, MIN_ROWS, Depth
 from trynext.tasks.cluster.views import View
 from trynext.tasks.ordered import distinct_rows
 
+Structure: TypeAlias = Literal["separated", "overlapping", "none", "segments"]
+
 RESTARTS = 2
 RESAMPLES = 2
 RESAMPLE_SHARE = 0.6
-# Agreement (adjusted Rand index) of clusters found in part of the rows with those found in all of them.
+# Clusters are stable if those found in a subsample agree this well (adjusted Rand index) with those of all rows.
 MIN_STABILITY = 0.7
-# Groups made of several k-means cells count when the next two values of k give the same groups.
+# Groups that each join several k-means cells are accepted only if this many further values of k give the same groups.
 PERSISTENCE = 2
 MIN_AGREEMENT = 0.95
-# Many cells can chip a few odd rows off almost any real table. That alone does not make it clustered.
+# The second largest group must hold this share of the rows. With many cells, a few odd rows split off in almost any
+# real table.
 MIN_SECOND_SHARE = 0.05
 # Rows with this share of their variance in one direction lie along a line.
 LINE_SHARE = 0.85
-# Overlapping clusters must be this much tighter than data without any, plus three standard errors.
+# Overlapping clusters need a gap statistic of this much, plus three standard errors.
 MIN_GAP = 0.03
 
 
 class Evidence:
-    """k-means for every k in one view. Each measure is worked out when first read."""
+    """The measures of k-means for every k, in one view of the rows. Each is computed when first read."""
 
     def __init__(self, view: View, max_k: int, seed: int) -> None:
         self.view, self.points, self.seed = view, view.points, seed
@@ -67,9 +75,11 @@ class Evidence:
 
     @cached_property
     def reference(self) -> np.ndarray:
-        """The elbow curve of whichever cloud without clusters k-means packs more tightly."""
+        """The elbow curve of data without clusters: the lower of those of a uniform box and a Gaussian copula."""
         rng = np.random.default_rng([self.seed, 3])
-        return np.min([_shares(Sweep(cloud(self.points, rng), self.max_k)) for cloud in (_flat, _same_margins)], axis=0)
+        return np.min(
+            [_shares(Sweep(cloud(self.points, rng), self.max_k)) for cloud in (_uniform_box, _gaussian_copula)], axis=0
+        )
 
     @property
     def gap(self) -> np.ndarray:
@@ -86,11 +96,11 @@ class Evidence:
         return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions.at(k))).sum()
 
     def divided(self, partition: Partition, k: int, depth: Depth) -> bool:
-        """Whether the centers make k groups, when only valleys of this depth divide them."""
+        """Whether the cells form exactly k groups, when only valleys of this depth keep cells apart."""
         return owners(self.points, partition, self.view.grain, self.noise, depth).max() + 1 == k
 
     def along_gaps(self, k: int) -> Partition | None:
-        """k clusters with valleys between them. Ward's tree is slow, so it is grown only if random starts find none."""
+        """k clusters with valleys between them, or None. Random starts come first, because Ward's tree is slow."""
         if not 1 < k <= self.max_k:
             return None
         if self.divided(quick := restarted(self.points, k, RESTARTS + 1, self.seed), k, CLEAR):
@@ -115,20 +125,24 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Choice:
-    """`cells` k-means centers make `k` clusters. `structure` is separated, overlapping, none or segments.
+    """A number of clusters: `cells` k-means cells, joined into `k` clusters.
 
-    The centers are those of the evidence's sweep, unless a `partition` is given.
+    The cells are those of `partition` if it is given, and otherwise `evidence.partitions.at(cells)`.
     """
 
     evidence: Evidence
     cells: int
     k: int
-    structure: str
+    structure: Structure
     partition: Partition | None = None
 
 
 class Inquiry:
-    """Settles the view and the number of clusters. With a given `k`, it weighs other values only when it must."""
+    """Chooses the view and the number of clusters.
+
+    `natural` is the choice that the evidence makes alone, and `choice` the one that respects a given `k`. `any_shape`
+    allows clusters that join several k-means cells.
+    """
 
     def __init__(self, tried: Sequence[Evidence], k: int | None, any_shape: bool) -> None:
         self.tried, self.k, self.any_shape = tried, k, any_shape
@@ -139,19 +153,20 @@ class Inquiry:
 
     @cached_property
     def choice(self) -> Choice:
-        """The view that has k real clusters, if one does. Otherwise every column counts."""
+        """With a given k, the first view that shows k real clusters, or else the view of all columns."""
         if (k := self.k) is None:
             return self.natural
         for evidence in dict.fromkeys(self.tried):
             if found := evidence.along_gaps(k):
                 return Choice(evidence, k, k, "separated", found)
-        # What is left for the evidence to find is in the first view, so where that is the last, the cut is the same.
+        # Only the first view is searched for overlapping clusters. If it has all the columns, the segments below are
+        # the same cut, so the search can wait.
         if self.tried[0] is not self.tried[-1] and self._agrees:
             return self.natural
         return Choice(self.tried[-1], k, k, "segments")
 
     @property
-    def structure(self) -> str:
+    def structure(self) -> Structure:
         return (self.natural if self.choice.structure == "segments" and self._agrees else self.choice).structure
 
     @property
@@ -160,7 +175,7 @@ class Inquiry:
 
 
 def _choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
-    """The most groups with valleys between them; else clusters that are tighter than chance; else none."""
+    """Prefer the most groups with valleys between them, then overlapping clusters, then none."""
     candidates = [
         Choice(evidence, k, int(groups), "separated")
         for evidence in tried
@@ -195,14 +210,14 @@ def _shares(partitions: Sweep) -> np.ndarray:
     return np.maximum(inertia / inertia[0], 1e-12) if inertia[0] else np.ones(len(inertia))
 
 
-def _flat(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _uniform_box(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """An evenly filled box with the variances of the data's principal axes."""
     spreads = np.linalg.svd(points - points.mean(axis=0), compute_uv=False)
     box = stats.zscore(rng.uniform(size=(len(points), len(spreads))))
     return box * spreads
 
 
-def _same_margins(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _gaussian_copula(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A Gaussian copula: each column keeps its values and rank correlations, so skew is not taken for clusters."""
     scores = special.ndtri(stats.rankdata(points, axis=0) / (len(points) + 1))
     _, spreads, axes = np.linalg.svd(scores - scores.mean(axis=0), full_matrices=False)

@@ -8,7 +8,9 @@ import numpy as np
 
 from trynext.data.frames import Features
 from trynext.display.words import count, listing
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.cluster.charts import cluster_map
 from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
@@ -22,17 +24,19 @@ from trynext.tasks.fields import Fields, dense_frame
 from trynext.tasks.space import sample_rows
 
 METHODS = ("kmeans", "ward")
-# Enough to see a cluster of 1% of the rows. Ward's tree, which starts every k, takes the square of this in memory.
+# k is chosen on this many rows, which can show a cluster of 1%. Ward's tree needs memory for the square of it.
 EVIDENCE_ROWS = 2000
 WARD_ROWS = 5000
 # Rows outside the tree join the nearest of this many of its branches.
 WARD_BRANCHES = 300
 RESTARTS = 10
-# Restarts are tried on this many rows, or on this many for each cluster if that is more.
-RESTART_ROWS, RESTART_ROWS_EACH = 5000, 20
+# Restarts are tried on a sample of max(RESTART_ROWS, k * RESTART_ROWS_EACH) rows.
+RESTART_ROWS = 5000
+RESTART_ROWS_EACH = 20
 MAX_K = 100
 
 
+@with_shared_parameters
 def cluster(
     X: Features,
     k: int | None = None,
@@ -44,8 +48,31 @@ def cluster(
 ) -> Clustering:
     """Find groups of similar rows, or say that there are none.
 
-    Without `k`, every number of clusters up to `max_k` is tried. With it, the rows are cut into `k` segments whether
-    or not gaps divide them. `scale=False` measures distances in the columns' own units.
+    Parameters
+    ----------
+    X : frame or array
+        The rows. Numbers, categories and dates are used; ids and free text are left out.
+    k : int, optional
+        Cut the rows into this many segments, whether or not gaps divide them. By default the number is chosen.
+    method : {"kmeans", "ward"}, default "kmeans"
+        k-means, or Ward's hierarchical clustering.
+    max_k : int, default 20
+        The most clusters to try, up to 100.
+    scale : bool, default True
+        Standardize the columns. False measures distances in their own units.
+
+    Returns
+    -------
+    Clustering
+        Each row's cluster, a description of each cluster, the evidence for their number, and a model for new rows.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs(300, centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
+    >>> trynext.cluster(X, max_k=6).k
+    3
     """
     _check(k, method, max_k)
     random_state = seed_of(random_state)
@@ -87,12 +114,12 @@ def _too_many(k: int, rows: int) -> InputError:
 
 
 def _kmeans(points: np.ndarray, choice: Choice, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Prototypes and their owners."""
+    """The k-means centers, and the cluster that each belongs to."""
     evidence, k = choice.evidence, choice.cells
     if k > choice.k:
         return evidence.partitions.at(k).centers, evidence.owners[k - 1]
     starts = [(choice.partition or evidence.partitions.at(k)).centers] if k <= evidence.max_k else []
-    # Where the evidence found gaps, a tighter cut might pass through a cluster, and the report would then be false.
+    # Restart only for segments. Where gaps were found, a fit with lower inertia might cut through a real cluster.
     if choice.structure == "segments":
         if k > len(points):
             raise _too_many(k, len(points))
@@ -112,7 +139,7 @@ def _completed(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
 
 
 def _ward(points: np.ndarray, k: int, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Prototypes, their owners and the tree. When the tree holds every row, each row is its own prototype."""
+    """Prototypes, the cluster of each, and the tree. If the tree holds every row, each row is a prototype."""
     sample = filled(points[sample_rows(len(points), WARD_ROWS, seed)])
     if k > len(sample):
         raise _too_many(k, len(sample))
@@ -136,7 +163,7 @@ def _largest_first(model: ClusterModel, points: np.ndarray) -> tuple[ClusterMode
 
 
 def _border(model: ClusterModel, choice: Choice, values: np.ndarray, labels: np.ndarray, seed: int) -> Border:
-    """The evidence found valleys in a sample. The final cut, above all Ward's, need not run along them."""
+    """Measure the borders of the final clusters, which may not follow the valleys that were found in the sample."""
     ruler, rows = model.ruler, sample_rows(len(values), EVIDENCE_ROWS, seed)
     rows = rows[~np.isnan(values[rows][:, ruler.columns]).all(axis=1)]
     points = ruler.place(values[rows])
@@ -158,12 +185,12 @@ def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inqu
         notes.append(
             f"The evidence is from {EVIDENCE_ROWS:,} random rows. A cluster under 1% of the rows can be missed."
         )
-    if wild := ((values[:, ruler.columns] < ruler.limits[0]) | (values[:, ruler.columns] > ruler.limits[1])).sum():
-        notes.append(f"To measure distances, {count(wild, 'extreme value')} moved closer to the rest.")
-    if gappy := int(np.isnan(points).any(axis=1).sum()):
-        notes.append(f"{count(gappy, 'row')} with gaps went by the values present, or with none to cluster 0.")
+    if extreme := ((values[:, ruler.columns] < ruler.limits[0]) | (values[:, ruler.columns] > ruler.limits[1])).sum():
+        notes.append(f"To measure distances, {count(extreme, 'extreme value')} moved closer to the rest.")
+    if incomplete := int(np.isnan(points).any(axis=1).sum()):
+        notes.append(f"{count(incomplete, 'row')} with gaps went by the values present, or with none to cluster 0.")
     if choice.cells > choice.k:
         notes.append(f"k-means made {choice.cells} pieces, and those with no gap between them were joined.")
     if choice.k == max_k and inquiry.structure != "segments":
-        notes.append(f"{max_k} is the most that was tried. Raise max_k to look for more.")
+        notes.append(f"{max_k} is the most that was tried. Raise {keyword('max_k')} to look for more.")
     return notes

@@ -15,7 +15,7 @@ BATCH_CELLS = 2**20
 
 @dataclass
 class ClusterModel:
-    """A row belongs to the owner of the nearest prototype. For plain k-means the prototypes are the centers."""
+    """A row belongs to cluster `owners[i]`, where i is its nearest prototype, such as a k-means center."""
 
     fields: Fields
     ruler: Ruler

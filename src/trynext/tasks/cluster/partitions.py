@@ -1,4 +1,4 @@
-"""k-means and Ward's hierarchy on complete points."""
+"""k-means and Ward's hierarchy, on points without missing values."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -9,12 +9,12 @@ from scipy.cluster import hierarchy
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-# A trial run stops when a step removes less than this share of the spread. The final fit goes on to the end.
+# A trial run stops when a step removes less than this share of the inertia. The final fit runs to convergence.
 TOLERANCE = 1e-3
 MAX_STEPS = 300
-# A trial holds the distance of every row to every center. Past this many, scikit-learn's batches take over.
+# A trial run holds a matrix of rows by centers. Above this size, scikit-learn's KMeans is used, which works in batches.
 TRIAL_CELLS = 2**21
-# The distances from this many rows to all later ones stay in the processor's cache.
+# Distances are computed for this many rows at a time, so that they fit in the processor's cache.
 BLOCK_ROWS = 64
 
 
@@ -34,7 +34,7 @@ def restarted(points: np.ndarray, k: int, restarts: int, seed: int) -> Partition
 
 
 def refined(points: np.ndarray, centers: np.ndarray, weights: np.ndarray | None = None) -> Partition:
-    """k-means from these centers, to the end."""
+    """Run k-means from these centers to convergence."""
     with warnings.catch_warnings():
         # It warns when there are fewer distinct points than centers. The idle centers are dropped below.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -52,7 +52,7 @@ def spread_starts(
 ) -> np.ndarray:
     """Greedy k-means++ (Arthur and Vassilvitskii, 2007) for all restarts at once: k centers for each.
 
-    scikit-learn's checks its input again for each center, which on a sample takes longer than the sums.
+    scikit-learn's version validates its input once for each center, which on a sample costs more than the arithmetic.
     """
     rng, each = np.random.default_rng(seed), np.arange(restarts)
     weights, lengths = np.ones(len(points)) if weights is None else weights, np.einsum("ij,ij->i", points, points)
@@ -70,7 +70,7 @@ def spread_starts(
 
 
 def ward_tree(points: np.ndarray) -> np.ndarray:
-    """Matrix products find the distances of wide rows many times faster than SciPy's loop does."""
+    """Ward's linkage matrix. Distances come from matrix products, which for wide rows beat `pdist` many times over."""
     rows, lengths = len(points), np.einsum("ij,ij->i", points, points)
     distances, done = np.empty(rows * (rows - 1) // 2), 0
     for start in range(0, rows, BLOCK_ROWS):
@@ -97,7 +97,7 @@ def means(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def agreement(first: np.ndarray, second: np.ndarray) -> float:
-    """The adjusted Rand index, without the checks that take scikit-learn fifty times as long as the sums."""
+    """The adjusted Rand index. scikit-learn's version takes fifty times as long, nearly all of it in validation."""
     groupings = (first * (second.max() + 1) + second, first, second)
     both, left, right = (float((sizes * (sizes - 1)).sum()) for sizes in map(np.bincount, groupings))
     if both == left == right:
@@ -114,7 +114,7 @@ class Sweep:
 
     def __init__(self, points: np.ndarray, max_k: int, restarts: int = 0, seed: int = 0) -> None:
         self.points, self.max_k, self.tree = points, max_k, ward_tree(points)
-        # The first k centers of a k-means++ start are such a start for k.
+        # The first k centers of a k-means++ start are themselves a k-means++ start for k.
         self.starts = list(spread_starts(points, max_k, restarts, seed) if restarts else ())
         self._fitted: dict[int, Partition] = {}
 
@@ -129,7 +129,7 @@ class Sweep:
 
 
 def _lloyd(points: np.ndarray, centers: np.ndarray) -> Partition:
-    """k-means on a sample. A sweep makes hundreds of such runs, each shorter than scikit-learn's setup for one."""
+    """Lloyd's algorithm. Choosing k takes hundreds of runs, each shorter than the set-up of scikit-learn's KMeans."""
     total, inertia = np.einsum("ij,ij->", points, points), np.inf
     for _ in range(MAX_STEPS):
         squares = points @ (-2 * centers.T)

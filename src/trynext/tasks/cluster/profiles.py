@@ -1,4 +1,4 @@
-"""Each cluster in the user's own columns and units."""
+"""Describes each cluster in the user's own columns and units."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,9 @@ MIN_SEPARATION = 0.2
 CHANCE = 1.25
 MAX_TRAITS = 3
 # Distributions are compared on this many rows of each cluster, at this many quantiles.
-SAMPLE_ROWS, QUANTILES = 1000, 200
-# A cluster differs on both sides when the lesser side has this share of the separation.
+SAMPLE_ROWS = 1000
+QUANTILES = 200
+# A cluster is described by a range, not as high or low, if the smaller term of Kuiper's statistic is this share of it.
 TWO_SIDED = 0.25
 
 
@@ -101,14 +102,14 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.nda
         start, end = sorted(edges[[excess[label].argmin(), excess[label].argmax()]])
         inside = (column > start) & (column <= end)
         sides = known & (labels == label), known & (labels != label)
-        # The range is narrowed to the values of the side that fills it.
+        # Narrow the range to the values of whichever side has more of its rows there: the cluster or the rest.
         filling = column[inside & max(sides, key=lambda rows: inside[rows].mean())]
         inside = (column >= filling.min()) & (column <= filling.max())
         own, rest = (inside[rows].mean() for rows in sides)
         first, last = field.show(filling.min()), field.show(filling.max())
         return _share_phrase(field, first if first == last else f"between {first} and {last}", own, rest)
 
-    # Only the rows that have a value count, or the few values of a mostly empty column would describe a whole cluster.
+    # Weight by the share of the cluster that has a value, so that a mostly empty column cannot describe it.
     separation = (lower + higher) * sizes / np.bincount(labels) * (sizes < sizes.sum())
     return Summary(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
 
@@ -127,7 +128,7 @@ def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> Summary:
         level = least if -excess[label, least] > (1 + MIN_SEPARATION) * excess[label, most] else most
         return _share_phrase(field, field.levels[level], shares[label, level], others[label, level])
 
-    # The difference of shares, doubled, is in deviations of an even yes-or-no column.
+    # A fifty-fifty binary column has a standard deviation of 1/2, so doubling puts shares on the scale of z-scores.
     contrast = 2 * ((shares - counts.sum(axis=0) / counts.sum()) * weight).max(axis=1).clip(0)
     typical = np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan)
     return Summary(typical, contrast, np.abs(excess).max(axis=1), phrase)

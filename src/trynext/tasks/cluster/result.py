@@ -12,7 +12,7 @@ from trynext.display.charts import Chart
 from trynext.display.result import Result
 from trynext.display.words import count, listing, percent
 from trynext.tasks.cluster import charts
-from trynext.tasks.cluster.evidence import Inquiry
+from trynext.tasks.cluster.evidence import Inquiry, Structure
 from trynext.tasks.cluster.model import ClusterModel
 from trynext.tasks.cluster.profiles import Portraits
 from trynext.tasks.cluster.separation import CLEAR, Border
@@ -24,13 +24,32 @@ EVIDENCE_CAPTION = (
 )
 EVIDENCE_FORMATS = {"spread": ".1%", "reference": ".1%", "variance_ratio": ",.1f", "gap": "+.2f", "stability": ".2f"}
 SHOWN_COLUMNS = 8
-# A border this crowded, at most, is called a gap. Two equal Gaussians leave one from about 5 deviations apart.
+# A border is called a gap up to this crowding. Two equal Gaussians leave one from about 5 standard deviations apart.
 GAP_CROWDING = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Clustering(Portraits, Result):
-    """Clusters are numbered from 0, largest first. `centers` holds their means in the original units."""
+    """The clusters of a table, numbered from 0, largest first.
+
+    Attributes
+    ----------
+    labels : ndarray
+        Each row's cluster.
+    centers : DataFrame
+        Each cluster's means and commonest categories, in the original units.
+    descriptions : list of str
+        What sets each cluster apart from the other rows.
+    contrast, separation : DataFrame
+        For each cluster and column: its distance from the overall mean in standard deviations, and how well that
+        column tells it from the other rows, from 0 to 1.
+    linkage : ndarray or None
+        Ward's tree, in SciPy's form.
+    notes : list of str
+        How the columns were used.
+    model : ClusterModel
+        What `trynext.save_model` saves, to assign new rows.
+    """
 
     labels: np.ndarray
     inquiry: Inquiry
@@ -44,6 +63,7 @@ class Clustering(Portraits, Result):
 
     @property
     def k(self) -> int:
+        """The number of clusters."""
         return len(self.centers)
 
     @property
@@ -51,7 +71,7 @@ class Clustering(Portraits, Result):
         return len(self.labels)
 
     @property
-    def structure(self) -> str:
+    def structure(self) -> Structure:
         """One of "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps."""
         return "overlapping" if self.border and self.border.crowding > CLEAR.share else self.inquiry.structure
 

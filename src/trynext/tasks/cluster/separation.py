@@ -14,25 +14,28 @@ from scipy.spatial.distance import cdist
 
 from trynext.tasks.cluster.partitions import Partition, means
 
-# Rows are counted in windows along the line, on which the two groups sit at 0 and 1.
+# Rows are projected on the line between two groups, scaled so that the groups' medians are at 0 and 1. Density is the
+# count of rows in windows around these points.
 HALF_WINDOW = 0.15
 WINDOWS = np.array([0, 0.3, 0.4, 0.5, 0.6, 0.7, 1])
 EDGES = np.array([WINDOWS - HALF_WINDOW, WINDOWS + HALF_WINDOW])
-# A group below both limits is a few stray rows, not a cluster.
+# A cell with fewer rows than either limit holds stray rows, and is not a cluster.
 MIN_ROWS = 3
 MIN_SHARE = 0.005
-# Enough bins for two peaks, and for twenty.
+# Each column's histogram is tried with these numbers of bins, to find anything from two peaks to twenty.
 COLUMN_BINS = (6, 15, 50)
-# With fewer rows for each coordinate, Fisher's discriminant finds a gap between any two groups.
+# Fisher's discriminant needs this many rows per dimension. With fewer, it finds a gap between any two groups.
 FISHER_ROWS = 10
 FISHER_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
 class Depth:
-    """A valley holds at most `share` of the rows of the lower peak, and is `sigmas` standard errors below it.
+    """How deep a dip in density must be to count as a valley.
 
-    Groups too small for counting need an empty stretch that evenly spread rows would leave only with this `chance`.
+    It must hold at most `share` of the rows of the lower peak, and be `sigmas` Poisson standard errors below it. For
+    groups too small for that test, an empty interval also counts, if uniform rows would leave one so wide with a
+    probability under `chance`.
     """
 
     share: float
@@ -43,25 +46,27 @@ class Depth:
         return (valley <= self.share * peak) & (peak - valley > self.sigmas * (peak + valley) ** 0.5)
 
 
-# Proof by itself, though hundreds of pairs are tested. Two equal Gaussians reach it about 3.5 deviations apart.
+# Strict enough for testing hundreds of pairs. Two equal Gaussians reach it about 3.5 standard deviations apart.
 CLEAR = Depth(0.5, 3.2)
-# For many small cells along one line: k-means finds whatever gap chance has left, and one gap cuts the line.
+# Stricter, for rows that lie along a line: there a single chance gap would split the data, and k-means finds it.
 DEEP = Depth(0.5, 4, 1e-6)
-# No proof, but enough to tell overlapping clusters from the pieces of a bent cloud.
+# Too weak to show clusters, but enough to tell overlapping clusters from the pieces of one curved cloud.
 FAINT = Depth(0.8, 1)
 
 
 @dataclass(frozen=True)
 class Grain:
-    """Coordinate i belongs to column `source[i]`, whose values come in jumps of `step[i]`."""
+    """How discrete each coordinate is: coordinate i comes from column `source[i]`, and moves in steps of `step[i]`."""
 
     source: np.ndarray
     step: np.ndarray
 
     def blur(self, direction: np.ndarray) -> float:
-        """The noise that hides the gaps which any two columns leave along `direction` just by having few values.
+        """The standard deviation of the jitter that hides false gaps along `direction`.
 
-        Two spikes blurred by half their distance have one peak. What survives is the agreement of many columns.
+        A discrete column has gaps between its values, which are not clusters. Jitter of half a step merges two such
+        spikes into one peak. It is sized for the two coarsest columns, so only a gap on which more columns agree
+        survives.
         """
         jumps = direction * self.step
         high, low = np.zeros((2, self.source[-1] + 1))
@@ -81,7 +86,8 @@ def has_valley(first: np.ndarray, second: np.ndarray, depth: Depth) -> bool:
     counts = (below[1] - below[0]).tolist()
     if depth.reached(min(counts[0], counts[-1]), min(counts[1:-1])):
         return True
-    # Counting twice the smaller group keeps the sparse tail of a large one from passing as a gap.
+    # The chance of the empty interval is computed for twice the smaller group's rows. Counting all rows would let the
+    # sparse tail of a large group pass as a gap.
     rows = 2 * min(len(first), len(second))
     empty = max(second[0] - first[-1], 0) / (second[-1] - first[0])
     return bool((1 - empty) ** (rows - 1) < depth.chance)
@@ -93,11 +99,12 @@ def strays(partition: Partition) -> np.ndarray:
 
 
 def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.ndarray, depth: Depth) -> np.ndarray:
-    """The group of each center, once those with no valley between them are joined. `noise` is standard normal."""
+    """Join the cells that have no valley between them, and return each cell's group. `noise` is standard normal."""
     centers, labels = partition.centers, partition.labels
     members = [np.flatnonzero(labels == cell) for cell in range(len(centers))]
     squares = cdist(centers, points, "sqeuclidean")
-    # Each row is measured against the center of the others. With many columns it would pull its own center to it.
+    # Use each row's distance to its center as it would be without that row. In many dimensions a row pulls its own
+    # center close enough to fake a gap.
     sizes = np.bincount(labels)[labels]
     squares[labels, np.arange(len(points))] *= (sizes / np.maximum(sizes - 1, 1)) ** 2
     apart, stray = cdist(centers, centers), strays(partition)
@@ -122,10 +129,10 @@ class Border:
 
 
 def busiest_border(placed: np.ndarray, points: np.ndarray, cells: np.ndarray, labels: np.ndarray) -> Border:
-    """The most crowded border between clusters as they were finally cut. Each cluster is one or more `cells`.
+    """The most crowded border between the final clusters. Each cluster is one or more `cells`.
 
-    `placed` holds the rows as they were clustered, and `points` the same with their extreme values left where they are.
-    Moved to one limit, those form a heap, and the thin tail before it would pass for a gap.
+    `placed` holds the rows as they were clustered, with extreme values clipped, and `points` the same rows unclipped.
+    Density is measured on `points`, since clipping piles values up at the limit, which would look like a cluster.
     """
     centers = means(placed, cells)
     members = [np.flatnonzero(cells == cell) for cell in range(len(centers))]
@@ -150,7 +157,7 @@ def busiest_border(placed: np.ndarray, points: np.ndarray, cells: np.ndarray, la
 
 
 def _crowding(first: np.ndarray, second: np.ndarray) -> float:
-    """For two groups of positions on a line, the lower first: the rows at their border, against those at a median."""
+    """The density at the border of two groups on a line (the lower first), over that at the sparser one's median."""
     line, start, end = np.sort(np.concatenate([first, second])), np.median(first), np.median(second)
     places = np.array([start, line[len(first) - 1 : len(first) + 1].mean(), end])
     near, border, far = (np.abs(line - places[:, None]) <= HALF_WINDOW * abs(end - start)).sum(axis=1)
@@ -158,7 +165,7 @@ def _crowding(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def have_peaks(points: np.ndarray) -> np.ndarray:
-    """Whether each column by itself has a valley. The more columns there are, the deeper that must be."""
+    """Whether each column's histogram has a valley. The test is stricter with more columns, as in Bonferroni's."""
     width, low = points.shape[1], points.min(axis=0)
     depth = Depth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(width * len(COLUMN_BINS))))
     spans = points.max(axis=0) - low

@@ -1,4 +1,4 @@
-"""The ways of measuring distance in which clusters are looked for, each on the same sample of rows."""
+"""Views of one sample of rows: the choices of columns and scaling in which clusters are looked for."""
 
 from dataclasses import dataclass, replace
 
@@ -10,13 +10,13 @@ from trynext.tasks.fields import Fields
 from trynext.tasks.ordered import Ordered, distinct_rows
 from trynext.tasks.space import Space
 
-# Ratings, counts and months: the gaps between so few values say nothing about clusters.
+# A column with at most this many values, such as a rating or a month, is discrete: its gaps are not clusters.
 FEW_VALUES = 12
-# A value that this share of the rows has is a heap, as round numbers are.
+# A value shared by this share of the rows is a heap, as when people report round numbers.
 HEAP_SHARE = 0.02
 # Columns whose spreads differ by less than this give the same clusters scaled or not.
 SIMILAR_SPREAD = 1.3
-# Equal rows are copies, not chance, when the columns allow this many times more combinations than there are.
+# Equal rows are dropped as duplicates if the columns allow this many times more combinations than actually occur.
 COPY_ODDS = 10
 
 
@@ -35,7 +35,7 @@ class Ruler:
 
 @dataclass(frozen=True)
 class View:
-    """`points` is the sample without gaps. A `smooth` view has no category and no few-valued column."""
+    """`points` is the sample with missing values filled. A `smooth` view has no categorical or discrete column."""
 
     ruler: Ruler
     points: np.ndarray
@@ -69,7 +69,7 @@ def views(fields: Fields, sample: np.ndarray, scale: bool) -> list[View]:
 
 
 def filled(points: np.ndarray) -> np.ndarray:
-    """Gaps take the value of the most similar row. A mean would fall between clusters and make a new one."""
+    """Fill missing values from the most similar row. A mean would fall between clusters and look like a new one."""
     if not np.isnan(points).any():
         return points
     return KNNImputer(n_neighbors=1, keep_empty_features=True).fit_transform(points)
@@ -81,7 +81,7 @@ def _view(fields: Fields, sample: np.ndarray, columns: np.ndarray, few: np.ndarr
     limits = np.where(few, [[-np.inf], [np.inf]], ordered.fences())
     space = Space.of(fields.only(columns), np.clip(picked, *limits), scale)
     if scale:
-        space = _tame_flags(space, ordered)
+        space = _binary_as_categories(space, ordered)
     ruler = Ruler(columns, limits, space)
     points = ruler.place(sample)
     steps = _steps(Ordered.of(points), few[space.source])
@@ -90,14 +90,14 @@ def _view(fields: Fields, sample: np.ndarray, columns: np.ndarray, few: np.ndarr
     return View(ruler, filled(points[known]), Grain(space.source, steps), not few.any(), units)
 
 
-def _tame_flags(space: Space, ordered: Ordered) -> Space:
-    """Standardized, a yes-or-no column outweighs any measurement. Give it the weight of a category."""
+def _binary_as_categories(space: Space, ordered: Ordered) -> Space:
+    """Scale binary columns to 0 and 1, like categories. Standardized, they would outweigh every measurement."""
     flags = ~space.one_hot & (ordered.distinct == 2)[space.source]
     return replace(space, scale=np.where(flags, (ordered.at(1) - ordered.at(0))[space.source], space.scale))
 
 
 def _steps(ordered: Ordered, few: np.ndarray) -> np.ndarray:
-    """The span of a column with `few` values. For another, the usual gap between its heaps, or else its values."""
+    """Each column's step: its range if it has `few` values, or else the median distance between heaps or values."""
     steps = np.where(few, ordered.at(1) - ordered.at(0), _usual_gaps(ordered.values))
     least = np.maximum(HEAP_SHARE * ordered.counts, 3)
     for j in np.flatnonzero(~few & (ordered.counts - ordered.distinct >= 2 * (least - 1))):

@@ -46,5 +46,5 @@ class Curve:
 
 
 def over_folds(scores: np.ndarray) -> Measurement:
-    """The rows are not at hand, so the spread of the folds is all there is to go on."""
+    """A measurement whose interval comes from the spread of the folds alone, since the rows are not in memory."""
     return Measurement(scores, np.zeros((len(scores), 1)), 1 / (len(scores) - 1))

@@ -10,10 +10,14 @@ from pyarrow import dataset, parquet
 
 from trynext.errors import InputError
 
-# Row groups of one file are put together until they have this many rows, which is worth a task.
+# Row groups of one file are joined until they have this many rows, so that a task is worth its overhead.
 PARTITION_ROWS = 250_000
 # Rows are read this many numbers at a time.
 BATCH_CELLS = 2**21
+
+
+class MissingColumnError(Exception):
+    """A file lacks a column. The arguments are the path and the column, which the client turns into a message."""
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,7 @@ class Stretch:
         try:
             with parquet.ParquetFile(self.path, buffer_size=2**18, pre_buffer=False) as file:
                 if missing := set(stored.names) - set(file.schema_arrow.names):
-                    raise InputError(
-                        f'{self.path} lacks "{min(missing)}", which others have. Leave it out with --drop, and if it '
-                        "holds dates, pass --no-time too."
-                    )
+                    raise MissingColumnError(self.path, min(missing))
                 for batch in file.iter_batches(
                     BATCH_CELLS // len(schema), self.groups, stored.names, use_threads=False
                 ):
@@ -84,7 +85,7 @@ def as_pandas(table: pa.Table) -> pd.DataFrame:
 
 
 def _plain(schema: pa.Schema) -> pa.Schema:
-    """Without the index that pandas saves, and in types that do not differ with the library that wrote the file."""
+    """The schema without pandas's saved index, and in types that do not depend on which library wrote the file."""
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     return pa.schema((field.name, _plain_type(field.type)) for field in schema if field.name not in index)
 

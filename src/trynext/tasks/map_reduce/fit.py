@@ -1,6 +1,6 @@
 """`trynext.map_reduce`: survey the rows, choose λ, draw the learning curve, and fit on everything."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from numbers import Integral
@@ -10,8 +10,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from trynext.display.progress import progress
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.backends.dask_client import connected, require_dask
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of
 from trynext.tasks.map_reduce.curves import Curve
@@ -26,34 +28,68 @@ from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of
 from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, InTime, judge
 from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
 
-MAX_FOLDS, MIN_FOLD_ROWS = 20, 20
+MAX_FOLDS = 20
+MIN_FOLD_ROWS = 20
 MOST_ALPHAS = 10
 # A subset on the learning curve needs this many rows, twice as many as features, and enough of the rarest class.
 MIN_SUBSET_ROWS = 50
 
 
+@with_shared_parameters
 def map_reduce(
     source: Any,
-    target: Any,
+    target: Hashable,
     *,
     alphas: float | Sequence[float] | None = None,
     scale: bool = False,
     task: Task | None = None,
-    drop: Iterable[Any] = (),
-    time: Any = None,
+    drop: Iterable[Hashable] = (),
+    time: Hashable = None,
     cv: int = 5,
     client: Any = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
 ) -> MapReduced:
-    """Fit ridge or logistic regression exactly on a Dask frame or a folder of Parquet files, with curves and a verdict.
+    """Fit ridge or logistic regression exactly on more rows than memory holds, with curves and a verdict.
 
-    `alphas` are the values of λ to try: scikit-learn's `alpha` for ridge, and 1 / C for logistic regression. With
-    `scale`, the penalty is on standardized columns. `client` is a Dask client or a scheduler's address. Without one,
-    Dask's current client is used if there is one, and otherwise `n_jobs` threads.
+    Parameters
+    ----------
+    source : Dask frame or path
+        The rows, or a folder of Parquet files that holds them.
+    target : column name
+        What to predict.
+    alphas : float or list of float, optional
+        The values of λ to try: scikit-learn's `alpha` for ridge, and 1 / C for logistic regression. By default, up to
+        ten powers of ten that suit the data.
+    scale : bool, default False
+        Put the penalty on standardized columns.
+    task : {"classification", "regression"}, optional
+        By default the target's values decide.
+    drop : list of column names, optional
+        Columns to leave out.
+    time : column name or False, optional
+        When each row happened. Each fold is then scored on a window of time, and learns from the rows before it. By
+        default a column of dates is used if there is one. False asks for random folds.
+    cv : int, default 5
+        The number of folds, from 2 to 20.
+    client : dask.distributed.Client or str, optional
+        A Dask cluster, or its scheduler's address. By default Dask's current client, or else threads of this machine.
+    n_jobs : int, optional
+        How many threads to use without a cluster. By default, one for each core.
+    random_state : int, default 0
+        The seed of the folds and the samples.
 
-    If the rows have dates, each fold is scored on a window of time and learns from the rows before it. `time` names
-    the column, and `time=False` asks for random folds.
+    Returns
+    -------
+    MapReduced
+        The model at the best λ, its score, the learning curve, the λ curve and a verdict.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd, numpy as np, pandas as pd, trynext
+    >>> rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=200)}).eval("y = 3 * x + 1")
+    >>> trynext.map_reduce(dd.from_pandas(rows, npartitions=2), "y", alphas=0.01).coef.round(2)
+    array([3.])
     """
     random_state = seed_of(random_state)
     given = _checked(alphas, task, cv)
@@ -143,7 +179,7 @@ def _current_client() -> Any:
 
 
 def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[Any, int]:
-    """The rows of each class, in order; or nothing for a quantity."""
+    """Check the target, and count the rows of each class in sorted order. Empty for regression."""
     values, target, least = survey.values, partitions.plan.target, MIN_FOLD_ROWS * partitions.plan.folds
     numeric = target in partitions.plan.numeric
     if survey.rows < least:
@@ -157,7 +193,9 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[
         raise InputError(f'No column varies, so there is nothing to learn "{target}" from. Add one that does.')
     if task_of(values, partitions.plan, task) == "regression":
         if not numeric:
-            raise InputError(f'The target "{target}" does not hold numbers. Convert it, or leave out --task.')
+            raise InputError(
+                f'The target "{target}" does not hold numbers. Convert it, or leave out {keyword("task")}.'
+            )
         return {}
     if values is None:
         raise InputError(
@@ -189,13 +227,13 @@ def _in_time(surveyed: WindowSurvey, plan: Plan, rarest: int, classify: bool) ->
     if not (before.all() and within.all()):
         raise InputError(
             f'The target "{plan.target}" has only one value in a window of "{plan.time}", so R² is not defined there. '
-            "Use fewer --folds, or random ones with --no-time."
+            f"Use fewer folds with {keyword('cv')}, or random ones with {keyword('time', False)}."
         )
     return InTime(rows, before / within, rarest)
 
 
 def _depths(survey: Survey, plan: Plan, rarest: int) -> list[int]:
-    """The learning curve's subsets short of all the rows, smallest first."""
+    """The depths of the learning curve's subsets that are large enough to fit, smallest subset first."""
     least = max(MIN_SUBSET_ROWS, 2 * len(survey.design.features), MIN_CLASS_ROWS * survey.rows / rarest)
     rows = survey.training(plan.subset(0)).weight if plan.starts else survey.rows * (1 - 1 / plan.folds)
     return [depth for depth in range(len(SHARES) - 1, 0, -1) if SHARES[depth] * rows >= least]
@@ -204,5 +242,5 @@ def _depths(survey: Survey, plan: Plan, rarest: int) -> list[int]:
 def _no_single_fit() -> InputError:
     return InputError(
         "There is no single best fit at these values of λ: some columns repeat others, or separate the classes. "
-        "Give a larger --alpha, or pass --scale."
+        f"Give a larger λ with {keyword('alphas')}, or pass {keyword('scale', True)}."
     )

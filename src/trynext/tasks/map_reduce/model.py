@@ -1,4 +1,4 @@
-"""The fitted line, which takes frames like those it was fitted on."""
+"""The fitted linear models, which take frames like those that they were fitted on."""
 
 from typing import Any
 
@@ -48,7 +48,7 @@ class SummedClassifier(ClassifierMixin, _Summed):
 
 
 def model_of(design: Design, theta: np.ndarray, classes: list[Any]) -> SummedClassifier | SummedRegressor:
-    """`classes` is empty for a quantity."""
+    """`theta` has a row for each output, with the intercept last. `classes` is empty for regression."""
     model = SummedClassifier() if classes else SummedRegressor()
     model.design_ = design
     if isinstance(model, SummedClassifier):

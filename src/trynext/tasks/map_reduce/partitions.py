@@ -1,4 +1,4 @@
-"""The rows, wherever they are, and the one way to go over them: map each partition, and add up the results."""
+"""The partitions of the source, each row's fold, and the pass that maps every partition and sums the results."""
 
 import operator
 import os
@@ -16,15 +16,16 @@ from trynext.display.progress import Advance
 from trynext.errors import InputError, described
 from trynext.io.layout import Layout
 from trynext.io.table import LoadedTable
+from trynext.keywords import keyword
 from trynext.tasks.map_reduce.design import is_numeric, numbers, times
-from trynext.tasks.map_reduce.files import Stretch, as_pandas, listed
+from trynext.tasks.map_reduce.files import MissingColumnError, Stretch, as_pandas, listed
 from trynext.tasks.timing import time_candidates
 
 T = TypeVar("T")
 
-# The learning curve's subsets, as shares of the training rows. Each holds the next.
+# The learning curve's nested subsets, as shares of the training rows. A subset's depth is its index here.
 SHARES = (1.0, 0.5, *(4.0**-power for power in range(1, 10)))
-# A partition becomes a matrix this many numbers at a time.
+# A partition is turned into a matrix in slices of about this many numbers, which bounds a worker's memory.
 SLICE_CELLS = 2**21
 # Results are added this many at a time, so that no worker has to take in all of them.
 FAN_IN = 8
@@ -70,7 +71,10 @@ class Plan:
 
 @dataclass(frozen=True)
 class Subset:
-    """The rows outside a `fold`, or before it if `in_time`, or with None all rows, cut down to `SHARES[depth]`."""
+    """The training rows of one fit, subsampled to `SHARES[depth]`.
+
+    They are the rows outside `fold`, or those before it if `in_time`. With no fold they are all the rows.
+    """
 
     fold: int | None = None
     depth: int = 0
@@ -86,10 +90,10 @@ class Subset:
 
 @dataclass(frozen=True)
 class Batch:
-    """The rows that have a target, of about this `share` of the source.
+    """The rows of one batch that have a target. The batch is about `share` of the whole source.
 
-    A row's depth is the last of `SHARES` whose subset holds it. Its cell is its fold × the number of shares + its
-    depth, and is the same on every pass.
+    `cells` encodes each row's fold and depth as fold * len(SHARES) + depth, and is the same on every pass. A row's
+    depth is that of the smallest subset that holds it.
     """
 
     frame: pd.DataFrame
@@ -106,9 +110,10 @@ def slices(rows: int, width: int) -> Iterator[slice]:
 
 @dataclass
 class Partitions:
-    """Without a `client`, partitions are mapped on `n_jobs` threads of this machine.
+    """The source, as parts to map over. Without a `client`, they are mapped on `n_jobs` threads of this machine.
 
-    `parts` are delayed frames; or stretches of files, which have `rows` in all and are read with `schema`.
+    `parts` are a Dask frame's delayed partitions, or row groups of Parquet files. Only for files are `schema` and the
+    number of `rows` known.
     """
 
     name: str
@@ -134,6 +139,12 @@ class Partitions:
                 total = self.client.compute(results[0], sync=True)
             else:
                 total = results[0].compute(scheduler="threads", num_workers=self.n_jobs)
+        except MissingColumnError as error:
+            path, column = error.args
+            raise InputError(
+                f'{path} lacks "{column}", which others have. Leave it out with {keyword("drop", [column])}, and if '
+                f"it holds dates, pass {keyword('time', False)} too."
+            ) from error
         except InputError:
             raise
         except Exception as error:
@@ -195,13 +206,13 @@ def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], tim
     table = LoadedTable(
         name, pd.DataFrame({column: pd.Series(dtype=dtype) for column, dtype in dtypes.items()}), Layout(())
     )
-    target, dropped = table.column(target), [table.column(each, "--drop") for each in drop]
+    target, dropped = table.column(target), [table.column(each, keyword("drop")) for each in drop]
     numeric = [column for column, values in table.frame.items() if is_numeric(values)]
     columns = [column for column in table.frame if column != target and column not in dropped]
     if not columns:
         raise InputError(f'{name} has no column to learn "{target}" from. Add one, or drop fewer.')
     named = time is not None and time is not False
-    candidates = [table.column(time, "--time")] if named else time_candidates(dtypes) if time is None else []
+    candidates = [table.column(time, keyword("time"))] if named else time_candidates(dtypes) if time is None else []
     if named and candidates == [target]:
-        raise InputError(f'"{target}" is both the target and the time. Choose another column with --time.')
+        raise InputError(f'"{target}" is both the target and the time. Choose another column with {keyword("time")}.')
     return Plan(target, columns, numeric, folds, seed, tuple(each for each in candidates if each != target))

@@ -10,6 +10,7 @@ from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, listing, setting
+from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.problem.stats.estimate import Estimate
 from trynext.tasks.map_reduce.curves import Curve
@@ -20,9 +21,24 @@ _HEADINGS = {"train": "on training rows", "test": "on new rows"}
 
 @dataclass(frozen=True, repr=False, eq=False)
 class MapReduced(Result):
-    """`model` is fitted on all rows at the best λ, `alpha`. `passes` counts the passes over the data.
+    """A linear model fitted by map-reduce.
 
-    `time` is the column that ordered the folds, or None for random ones. `unordered` is one that was tried in vain.
+    Attributes
+    ----------
+    model : estimator
+        Fitted on all rows at the best λ, which is `alpha`.
+    score, scoring
+        Its cross-validated score with an interval, and the name of that score.
+    verdict, summary, advice : str
+        The main cause of its error, the evidence, and what to try next.
+    learning_curve, validation_curve : DataFrame
+        Training and held-out scores against the number of rows, and against λ.
+    time : column name or None
+        The column that ordered the folds, or None if they are random.
+    unordered : column name or None
+        A column of dates that could not order them.
+    rows, unlabelled, partitions, passes : int
+        The rows used, those left out for lack of a target, the partitions, and the passes over the data.
     """
 
     model: Any
@@ -85,8 +101,8 @@ class MapReduced(Result):
         if self.unordered is not None:
             found.append(
                 f'"{self.unordered}" cannot order the rows: it has too few dates, or a class first appears near its '
-                f"end. So the folds are random. If the rows come in "
-                "order of time, that can flatter the score: name their time with --time."
+                "end. So the folds are random. If the rows come in order of time, that can flatter the score: name "
+                f"their time with {keyword('time')}."
             )
         if failed := self.by_alpha.x[np.isnan(self.by_alpha.test).any(axis=1)].tolist():
             found.append(f"There is no single best fit at λ = {listing(map(setting, failed))}, so the curve has a gap.")

@@ -1,4 +1,4 @@
-"""Tries whether a richer model removes any of a linear model's error. The curves alone cannot tell bias from noise."""
+"""Measures a linear model's bias by how much error boosted trees remove. Curves alone cannot tell bias from noise."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,23 +15,24 @@ from trynext.tasks.map_reduce.survey import Survey, joined, labels_of
 
 # With fewer sampled rows in the fold, the comparison says nothing.
 MIN_TEST_ROWS = 50
-# Each round grows a tree for each class, and this many trees take under a second.
-ROUNDS, MAX_TREES = 100, 600
-# Where the line is nearly sure, the Newton step of a row that it gets wrong would be huge.
+ROUNDS = 100
+# Each round grows a tree for each class. Rounds are cut to stay within this many trees, which take under a second.
+MAX_TREES = 600
+# A floor on p(1 - p). Without it, the Newton step for a confidently wrong row would be huge.
 _LEAST_HESSIAN = 0.05
 _SETTINGS = {"verbose": -1, "num_threads": 1, "max_bin": 63, "lambda_l2": 1.0, "deterministic": True}
 
 
 @dataclass(frozen=True)
 class Richer:
-    """Boosted trees that started from the line and learned from `rows` rows removed this `share` of its error."""
+    """The `share` of the linear model's error that boosted trees removed, and the `rows` that they learned from."""
 
     rows: int
     share: Estimate
 
 
 def try_trees(survey: Survey, plan: Plan, fold: Subset, theta: np.ndarray, classes: list[Any]) -> Richer | None:
-    """`theta` was fitted outside `fold`. So are the trees, and both are scored on its sample."""
+    """Boost from the linear model `theta` on the sampled rows outside `fold`, and compare the two inside it."""
     frame, cells = joined(survey.sample)
     test = fold.tests(cells)
     if test.sum() < MIN_TEST_ROWS:
@@ -48,7 +49,7 @@ def try_trees(survey: Survey, plan: Plan, fold: Subset, theta: np.ndarray, class
 
 
 def _lightgbm_margins(X: Any, y: np.ndarray, start: np.ndarray, classify: bool, new: Any) -> np.ndarray:
-    """What trees that start from the margins `start` add to those of the `new` rows."""
+    """Boost from the raw scores `start`, and return what the trees add to the raw scores of the `new` rows."""
     import lightgbm
 
     if classify:

@@ -1,4 +1,4 @@
-"""Reads the learning curve, and what a richer model gained."""
+"""Names the main cause of error, from the learning curve and from what boosted trees gained."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
@@ -15,7 +15,7 @@ Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "hig
 
 # A cause is named if it accounts for this share of the error.
 WORTHWHILE = 0.10
-# With millions of rows any gain is clear of zero. Signal removes this share of a trivial model's error.
+# With millions of rows any gain is significant, so signal must also remove this share of the baseline's error.
 LEAST_SIGNAL = 0.001
 # A model cannot be expected to learn a class from fewer rows.
 MIN_CLASS_ROWS = 10
@@ -49,13 +49,14 @@ def judge(
     gain = over_folds(curve.test[-1] - (trivial if baseline is None else baseline)).estimate()
     to_beat = trivial if baseline is None else float(baseline.mean())
     trivial_error = curve.best - to_beat
-    # What is left of an exact line is rounding, in which nothing is to be found.
+    # The floor keeps the rounding errors of a perfect fit from being analyzed as real error.
     error = max(curve.best - score.value, 1e-9 * trivial_error)
-    # With endless rows, a linear model's two scores meet about half way.
+    # With unlimited rows, a linear model's two scores would meet about half way. So variance is half their gap.
     by_fold = (curve.train[-1] - curve.test[-1]) / 2 / error
     if in_time:
         by_fold, drifts = _variance_and_drift(curve, in_time, error)
-        # A mean of n squared errors is uncertain by a share of about sqrt(2 / n). A change may show in one window only.
+        # By chance, a mean of n squared errors varies by a share of about sqrt(2 / n). Drift must exceed that, either
+        # on average or in one window.
         drift, chance = float(drifts.mean()), 3 * np.sqrt(2 / in_time.rarest)
         if drift >= WORTHWHILE and (drift - chance >= WORTHWHILE or drifts.max() > 2 * chance * np.sqrt(len(drifts))):
             summary = (
@@ -67,7 +68,7 @@ def judge(
     noise = variance.value if variance.low > 0 else 0.0
     bias = richer.share.value if richer and _is_clear(richer.share) and curve.best - score.value >= error else 0.0
     trees = f"boosted trees on top of it, learning from {count(richer.rows, 'sampled row')}," if richer else ""
-    # A few small folds can give a wide interval to a score that plainly is not chance.
+    # Small folds can give a wide interval to a large gain, so a weak gain must be both uncertain and small.
     weak = gain.low <= LEAST_SIGNAL * trivial_error and gain.value < WORTHWHILE * trivial_error
     if bias >= max(WORTHWHILE, noise) or (weak and bias > 0):
         advice = "Add features or change the model: `trynext diagnose` on a sample will show which."
@@ -109,5 +110,5 @@ def _variance_and_drift(curve: Curve, in_time: InTime, error: float) -> tuple[np
 
 
 def _is_clear(gain: Estimate) -> bool:
-    """The trees get one split, on which a few rows can make the whole gain, so the interval is doubled."""
+    """Whether the gain holds with its interval doubled. It comes from one split, where a few rows can make it all."""
     return gain.value > 2 * (gain.value - gain.low)

@@ -10,13 +10,14 @@ import pyarrow as pa
 
 from trynext.data.dates import DATE_SHARE
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.tasks.map_reduce.design import times
 from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan
 from trynext.tasks.map_reduce.survey import Survey, added_counts, counted, labels_of, task_of
 from trynext.tasks.timing import cuts
 
-# Each batch stands for its times by this many of their quantiles.
+# Each batch summarizes its times by this many quantiles.
 QUANTILES = 500
 # The windows that are scored hold at least this share of the rows.
 LEAST_TESTED = 0.1
@@ -24,9 +25,11 @@ LEAST_TESTED = 0.1
 
 @dataclass(frozen=True)
 class Sketch:
-    """`times` has a column for each time column, and each of its rows stands for `weights` rows of the source.
+    """A summary of the candidate time columns, from which the windows are chosen.
 
-    `values` counts the target's values, and `firsts` has the earliest time of each, unless they are too many.
+    `times` holds each batch's quantiles, with a column for each candidate, and `weights` the number of rows that each
+    quantile stands for. Unless the target has too many values, `values` counts them and `firsts` has each one's
+    earliest time.
     """
 
     times: list[np.ndarray]
@@ -103,7 +106,7 @@ def in_windows(partitions: Partitions, task: Task | None, required: bool) -> Par
         raise InputError(
             f'"{plan.time_columns[0]}" cannot be cut into three windows of time. It must hold dates, numbers or text '
             "such as 2024-01-31, with three or more common values, and no class may first appear near its end. "
-            "Choose another column with --time."
+            f"Choose another column with {keyword('time')}."
         )
     return replace(partitions, plan=plan, passes=narrow.passes)
 

@@ -17,7 +17,7 @@ TEST_SHARE = 0.2
 # Where most ratings share a time, the cut may leave too few before it to learn from.
 LEAST_TRAINING_SHARE = 0.4
 LIST_LENGTH = 10
-# More users than this narrow the intervals less than they lengthen the wait.
+# Ranking is scored on at most this many users. More would take longer and hardly narrow the intervals.
 MOST_USERS = 5000
 RESAMPLES = 400
 OURS = "trynext"
@@ -41,8 +41,8 @@ class Evaluation:
 
 
 def evaluate(ratings: Ratings, settings: Settings, times: np.ndarray | None) -> Evaluation:
-    """Repeat the whole fit without a share of the ratings. Intervals resample users, whose ratings are alike."""
-    # Another stream than the one that splits off the validation ratings.
+    """Repeat the whole fit without the held-out ratings. The bootstrap draws users, as their ratings correlate."""
+    # A different random stream from the one that splits off the validation ratings.
     rng = np.random.default_rng([settings.seed, 1])
     latest = None if times is None else _latest(times)
     if latest is None:

@@ -11,7 +11,7 @@ from trynext.tasks.recommend.gibbs import Chain, paired
 from trynext.tasks.recommend.ratings import Ratings
 from trynext.tasks.space import moments
 
-# The cost of a sweep grows with the square of the factors.
+# The numbers of factors to try. The cost of a Gibbs sweep grows with their square.
 FACTORS = (0, 2, 4, 8, 16, 32)
 # Two factors may fail to help by luck, so the search never stops before this many.
 ALWAYS_TRIED = 4
@@ -20,18 +20,23 @@ WORTHWHILE = 0.004
 BURN_IN = 4
 # The final fit averages this many times the draws of a trial.
 FINAL_EFFORT = 4
-# Directions of the who-rated-what matrix that inform the prior.
+# The prior's mean depends on this many singular vectors of the who-rated-what matrix.
 TRAITS = 24
 # The constant trait is large so that the ridge penalty leaves the intercept almost free.
 INTERCEPT = 10.0
-# The logistic function of 1.5976 z + 0.070566 z³ is within 0.0002 of the Gaussian's distribution function, and five
-# times as quick. Past these bounds on z, its exponential would overflow.
-ODDS, FARTHEST = (1.5976, 0.070566), 9.0
+# Page's approximation of the normal CDF: the logistic function of 1.5976 z + 0.070566 z³. It is within 0.0002, and five
+# times as quick. z is clipped so that the exponential cannot overflow.
+CDF_LINEAR = 1.5976
+CDF_CUBIC = 0.070566
+MAX_Z = 9.0
 
 
 @dataclass(frozen=True)
 class Factorization:
-    """Mean vectors, in standardized units. The last row of each side stands for a user or item never seen."""
+    """The posterior mean vector of each user and item: a bias, then the factors, in standardized units of rating.
+
+    The last row of `users` and of `items` stands for one that was never seen.
+    """
 
     users: np.ndarray
     items: np.ndarray
@@ -72,10 +77,9 @@ class Factorization:
 
     def liking(self, vectors: np.ndarray, cut: float) -> np.ndarray:
         """The log of the chance that each of these users rates each item above `cut`."""
-        z = (((cut - self.mean) / self.spread - self.for_all_items(vectors)) / self.noise**0.5).clip(
-            -FARTHEST, FARTHEST
-        )
-        return -np.log(1 + np.exp(z * (ODDS[0] + ODDS[1] * z * z)))
+        z = ((cut - self.mean) / self.spread - self.for_all_items(vectors)) / self.noise**0.5
+        z = z.clip(-MAX_Z, MAX_Z)
+        return -np.log(1 + np.exp(z * (CDF_LINEAR + CDF_CUBIC * z * z)))
 
     def fold_in(self, items: np.ndarray, values: np.ndarray) -> np.ndarray:
         """A new person's vector, as one row: the posterior mean given their ratings, with known users as the prior."""
@@ -107,7 +111,11 @@ class Fitter:
         return self._average(effort * self.draws)
 
     def _average(self, draws: int) -> Factorization:
-        """Factors turn so slowly from draw to draw that their means predict as well as the mean prediction."""
+        """Average the vectors over `draws` sweeps.
+
+        In theory it is the predictions that should be averaged, since factors can rotate between draws. They rotate so
+        slowly that averaging the vectors predicts as well.
+        """
         chain = self.chain
         for _ in range(BURN_IN):
             chain.sweep()
@@ -157,14 +165,14 @@ def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> Search
 
 
 def _is_better(squares: np.ndarray, before: np.ndarray) -> bool:
-    """On a few dozen held-out ratings, luck alone would often pass for a worthwhile gain."""
+    """Whether the gain is worthwhile and above its standard error, as on few ratings it could be chance."""
     gains = before - squares
     worthwhile = squares.mean() < before.mean() * (1 - WORTHWHILE) ** 2
     return bool(worthwhile and gains.mean() > gains.std() / len(gains) ** 0.5)
 
 
 def _with_newcomer(vectors: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """A newcomer is most like those with few ratings."""
+    """Append a vector for an unseen user or item: a mean that favors those with few ratings, who are most like it."""
     weights = 1 / (1 + np.bincount(positions, minlength=len(vectors)))
     return np.vstack([vectors, weights @ vectors / weights.sum()], dtype=np.float32)
 
@@ -175,7 +183,7 @@ def _traits(rated: sparse.csr_array, seed: int) -> tuple[np.ndarray, np.ndarray]
     damped = normalize(rated) @ sparse.diags_array(np.maximum(counts[1], 1) ** -0.25)
     left, sizes, right = randomized_svd(damped, TRAITS, n_iter=3, random_state=seed)
     users, items = (
-        # Rounding keeps float error from passing for a direction where everyone rated the same items.
+        # Rounded, so that where everyone rated the same items, floating-point noise is not taken for a direction.
         np.column_stack([np.log1p(number), normalize(side * sizes * (number > 0)[:, None]).round(3)]).astype(float)
         for number, side in zip(counts, (left, right.T), strict=True)
     )

@@ -16,9 +16,9 @@ from trynext.tasks.recommend.ratings import Ratings
 
 # The ratings are handled in tiles of this many users and items, which bounds the memory for normal equations.
 TILE = 16_384
-# So many ratings give the variance of the noise to about 1%.
+# The noise variance is estimated on this many ratings, which gives it to about 1%.
 NOISE_SAMPLE = 20_000
-# As a share of the ratings' variance. Noiseless ratings would otherwise make the equations singular.
+# A floor on the noise, as a share of the ratings' variance. Without noise the equations would be singular.
 LEAST_NOISE = 0.005
 # Ridge penalty on the weights from traits, which have unit variance, to the prior's mean.
 TRAIT_PENALTY = 20.0
@@ -70,13 +70,13 @@ class Side:
     def draw_vectors(self, other: np.ndarray, noise: float, rng: np.random.Generator) -> None:
         """Draw every vector given the other side's: one small Bayesian ridge regression each."""
         penalty = (noise * self.precision).astype(np.float32)
-        pull = (self.traits @ (self.weights @ penalty)).astype(np.float32)
+        prior_term = (self.traits @ (self.weights @ penalty)).astype(np.float32)
         draws = []
-        for row, band in zip(range(0, len(pull), TILE), self.tiles, strict=True):
+        for row, band in zip(range(0, len(prior_term), TILE), self.tiles, strict=True):
             gram, moments = _normal_equations(band, other)
             jitter = noise**0.5 * rng.standard_normal(moments.shape, np.float32)
             gram += penalty[:, :, None]
-            draws.append(_solve(gram, moments + pull[row : row + TILE].T, jitter))
+            draws.append(_solve(gram, moments + prior_term[row : row + TILE].T, jitter))
         self.expected, self.vectors = (np.ascontiguousarray(each.T) for each in np.concatenate(draws, axis=2))
 
 
@@ -143,8 +143,8 @@ def _normal_equations(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The lower triangle of each row's Gram matrix, and its moments, with the rows on the last axis.
 
-    One sparse product sums the outer products for all rows. The other side's bias rides along as a last column,
-    since it has to be taken off the ratings.
+    One sparse product sums the outer products for all rows. The other side's bias is included as a last column,
+    which gives the term that subtracts it from the ratings.
     """
     width = other.shape[1]
     lower, upper = _triangle(width + 1)

@@ -20,7 +20,7 @@ class Ids:
 
     @classmethod
     def learn(cls, column: pd.Series) -> tuple["Ids", np.ndarray]:
-        """The distinct ids of a column without gaps, and the position of each row's id among them."""
+        """The distinct ids of a column without missing values, and the position of each row's id among them."""
         codes, distinct = pd.factorize(column)
         keys, first, positions = np.unique(_keys(distinct), return_index=True, return_inverse=True)
         given = np.asarray(distinct)[first]
@@ -36,7 +36,7 @@ class Ids:
         codes, distinct = pd.factorize(as_column(ids))
         keys = _keys(distinct)
         nearest = np.searchsorted(self.keys, keys).clip(max=len(self) - 1)
-        # A gap has the code -1, which picks the entry added at the end.
+        # A missing id has the code -1, which picks the UNKNOWN that is appended.
         return np.append(np.where(self.keys[nearest] == keys, nearest, UNKNOWN), UNKNOWN)[codes]
 
     def find_one(self, single: Any) -> int:
@@ -53,7 +53,7 @@ def as_column(ids: Any) -> pd.Series:
         return pd.Series(ids.to_numpy())
     if isinstance(ids, np.ndarray):
         return pd.Series(ids.ravel())
-    # As objects, so that a gap does not turn long whole numbers into floats.
+    # As objects, so that a missing id does not turn long whole numbers into floats.
     return pd.Series(list(ids) if pd.api.types.is_list_like(ids) else [ids], dtype=object)
 
 

@@ -1,4 +1,4 @@
-"""From the user's table to clean ratings, with a count of all that was set aside."""
+"""Reads the user's table of ratings: which column is which, which rows are usable, and when each was given."""
 
 import re
 from collections.abc import Hashable, Mapping
@@ -11,6 +11,7 @@ import pandas as pd
 from trynext.data.frames import as_frame
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.tasks.recommend.ids import UNKNOWN, Ids
 from trynext.tasks.recommend.ratings import Ratings
 from trynext.tasks.recommend.times import times_of
@@ -95,18 +96,20 @@ def _columns(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, Hashabl
     for role, name in columns.items():
         if name not in frame.columns:
             raise InputError(
-                f'The ratings have no column "{name}". {did_you_mean(name, frame.columns)} Choose one with --{role}.'
+                f'The ratings have no column "{name}". {did_you_mean(name, frame.columns)} '
+                f"Choose one with {keyword(role)}."
             )
     if len(set(columns.values())) < len(columns):
-        raise InputError("One column is named twice. Give --user, --item and --rating a different column each.")
+        raise InputError("One column is named twice. Give the user, the item and the rating a different column each.")
     unnamed = isinstance(frame.columns, pd.RangeIndex)
     for role in (role for role in roles if role not in columns):
         free = [name for name in frame.columns if name not in columns.values()]
         columns[role] = free[0] if unnamed and free else _usual(role, free)
         if columns[role] is None:
-            way_out = ", or pass --unrated (rating=False) if there are no ratings" if role == "rating" else ""
+            way_out = f", or pass {keyword('rating', False)} if there are no ratings" if role == "rating" else ""
             raise InputError(
-                f"Cannot tell which of {listing(frame.columns, 12)} is the {role}. Name it with --{role}{way_out}."
+                f"Cannot tell which of {listing(frame.columns, 12)} is the {role}. "
+                f"Name it with {keyword(role)}{way_out}."
             )
     return {role: columns[role] for role in roles}
 
@@ -124,7 +127,8 @@ def _numbers(column: pd.Series) -> np.ndarray:
     if len(wrong):
         raise InputError(
             f'Ratings must be finite numbers, but "{column.name}" holds "{column.iloc[wrong[0]]}" in row {wrong[0]} '
-            f"({count(len(wrong), 'such row')}). Write them as numbers, or choose another column with --rating."
+            f"({count(len(wrong), 'such row')}). Write them as numbers, "
+            f"or choose another column with {keyword('rating')}."
         )
     return values
 
@@ -139,5 +143,6 @@ def _check_size(ratings: Ratings, columns: Mapping[str, Hashable]) -> None:
         if size in (1, len(ratings)):
             problem = "has only one value" if size == 1 else "never repeats a value"
             raise InputError(
-                f'"{columns[role]}" {problem}, so no tastes can be compared. Choose another column with --{role}.'
+                f'"{columns[role]}" {problem}, so no tastes can be compared. '
+                f"Choose another column with {keyword(role)}."
             )

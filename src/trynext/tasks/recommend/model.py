@@ -15,9 +15,9 @@ from trynext.tasks.recommend.ids import UNKNOWN, Ids, as_column
 from trynext.tasks.recommend.ranking import Ranker, best_items, blocks
 from trynext.tasks.recommend.ratings import Ratings
 
-# An item needs about this many ratings before its likeness to another counts by half.
+# Similarity is shrunk by n / (n + this), where n is the item's number of ratings.
 SIMILARITY_SUPPORT = 5
-# A new person who names an item that they dislike is not asking for more of its kind.
+# The weight, in a new person's history, of an item that they rated low. They are not asking for more like it.
 DISLIKED_WEIGHT = 0.1
 
 
@@ -84,7 +84,10 @@ class RatingModel:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Recommender(RatingModel):
-    """Also ranks. `rated` says who rated what; its last row, for a user never seen, is empty."""
+    """Predicts ratings and ranks items.
+
+    `rated` says who rated what; its last row, for an unseen user, is empty. A rating above `cut` counts as liked.
+    """
 
     ranker: Ranker
     rated: sparse.csr_array

@@ -19,7 +19,7 @@ RANKS = (1, 8, 16, 32, 64, 128, 256)
 # Ridge penalties, as multiples of the smallest squared singular value that is kept.
 PENALTIES = (0.25, 1.0, 4.0)
 USUAL_PENALTY = 1.0
-# The weight of choosing against liking. It is never 0, which would favor items that almost nobody has tried.
+# Scores are P(choose)^blend * P(like)^(1 - blend). A blend of 0 would favor items that almost nobody has tried.
 BLENDS = (0.8, 0.6, 0.4, 0.15)
 USUAL_BLEND = 0.6
 # Popularity breaks ties among the items that a person's history says nothing about.
@@ -68,7 +68,7 @@ class Spectrum:
 
     def __init__(self, rated: sparse.csr_array, rank: int, seed: int) -> None:
         self.popularity = (rated.sum(axis=0) / rated.shape[0]).astype(np.float32)
-        # People who rate everything say less with each choice.
+        # Very active users get less weight, since each of their choices says less.
         activity = np.maximum(rated.sum(axis=1), 1)
         weighted = (sparse.diags_array((activity / activity.mean()) ** -0.25) @ rated).tocsr()
         width = min(rank + 16, rated.shape[1])
@@ -77,12 +77,12 @@ class Spectrum:
             basis = np.ascontiguousarray(linalg.qr(image, mode="economic", check_finite=False)[0])
             parts = (weighted[block] for block in blocks(np.arange(rated.shape[0]), width))
             image = sum((part.T @ (part @ basis) for part in parts), np.zeros_like(basis))
-        energies, turn = np.linalg.eigh(basis.T @ image)
-        self.energies, self.directions = np.maximum(energies[::-1], 0), basis @ turn[:, ::-1]
+        eigenvalues, rotation = np.linalg.eigh(basis.T @ image)
+        self.eigenvalues, self.directions = np.maximum(eigenvalues[::-1], 0), basis @ rotation[:, ::-1]
 
     def ranker(self, rank: int, penalty: float, blend: float) -> Ranker:
-        energies = self.energies[:rank]
-        shrinkage = energies / (energies + np.float32(penalty))
+        eigenvalues = self.eigenvalues[:rank]
+        shrinkage = eigenvalues / (eigenvalues + np.float32(penalty))
         return Ranker(np.ascontiguousarray(self.directions[:, :rank]), shrinkage, self.popularity, penalty, blend)
 
 
@@ -98,7 +98,8 @@ def tuned_ranker(
         gains = np.zeros(len(rankers))
         for block in blocks(users, rated.shape[1]):
             history, liking, truth = rated[block], taste.liking(taste.users[block], cut), wanted[block].toarray()
-            # Scores to the power 1 / blend rank the same, and rankers with one blend then share their weights.
+            # Raising scores to the power 1 / blend keeps their order, and lets rankers of one blend share these
+            # weights.
             weights = {blend: np.exp(liking * (1 / blend - 1)) for blend in {ranker.blend for ranker in rankers}}
             for position, ranker in enumerate(rankers):
                 found = hits(ranker.choice(history) * weights[ranker.blend], history, truth, TUNING_DEPTH)
@@ -106,10 +107,10 @@ def tuned_ranker(
         return rankers[int(gains.argmax())]
 
     def ranker(rank: int, multiple: float) -> Ranker:
-        # A penalty under one rating's worth would let an item predict itself through rounding error.
-        return spectrum.ranker(rank, max(1.0, multiple * float(spectrum.energies[rank - 1])), USUAL_BLEND)
+        # With a penalty under 1, rounding error would let an item predict itself.
+        return spectrum.ranker(rank, max(1.0, multiple * float(spectrum.eigenvalues[rank - 1])), USUAL_BLEND)
 
-    # One setting at a time takes half as many trials as every pair, and finds as many items.
+    # Tuning one setting at a time takes half the trials of a grid, and ranks as well.
     rank = len(best([ranker(rank, USUAL_PENALTY) for rank in RANKS if rank <= min(rated.shape)]).shrinkage)
     winner = best([ranker(rank, multiple) for multiple in PENALTIES])
     winner = best([replace(winner, blend=blend) for blend in BLENDS])

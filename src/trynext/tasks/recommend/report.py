@@ -1,18 +1,14 @@
 """The page for a recommender."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.words import count, number, percent
+from trynext.keywords import keyword
 from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS
 from trynext.tasks.recommend.factorization import WORTHWHILE
-
-if TYPE_CHECKING:
-    from trynext.tasks.recommend.result import Recommendations
 
 MODELS = {OURS: "this recommender", "bias": "average ratings", "mean": "the overall mean", "popularity": "popularity"}
 METRICS = {"rmse": "RMSE", "mae": "MAE", "precision": "precision", "recall": "recall", "ndcg": "NDCG"}
@@ -62,7 +58,8 @@ def _lead(result: "Recommendations") -> Lead:
     if not any(clear):
         advice = "These data show no personal tastes to learn; more ratings from each user may."
         if measured.in_time:
-            advice = "Earlier ratings do not clearly predict later ones. To test on random ratings, pass --no-time."
+            advice = "Earlier ratings do not clearly predict later ones. "
+            advice += f"To test on random ratings, pass {keyword('time', False)}."
         return Lead("No better than the baselines", " ".join([*sentences, advice]), "warn")
     label = "Better than the baselines" if all(clear) else "Better at one job of two"
     return Lead(label, " ".join(sentences), "good" if all(clear) else "note")

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.frames import Features
 from trynext.display.blocks import Page
 from trynext.display.result import Result
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.recommend.evaluation import Evaluation, evaluate
 from trynext.tasks.recommend.intake import Intake, take_in, titles_of
@@ -22,7 +25,23 @@ MOST_FACTORS = 64
 
 
 class Recommendations(Result):
-    """A fitted recommender. Ranking, curves and the evaluation are worked out when first used."""
+    """A fitted recommender. Ranking, curves and the evaluation are computed when first used.
+
+    Attributes
+    ----------
+    rows, users, items : int
+        How many ratings, users and items were learned from.
+    incomplete, repeated : int
+        How many rows were set aside, for a missing value or for repeating a user and item.
+    columns : dict
+        The column used for each of "user", "item", "rating" and "time".
+    scale, liked
+        The lowest and highest rating, and the lowest that counts as liking an item.
+    factors, regularization
+        The number of latent factors, and the penalty on them.
+    factor_curve, regularization_curve : DataFrame
+        Training and validation RMSE against each of those.
+    """
 
     exported = (
         "rows", "users", "items", "columns", "scale", "liked", "incomplete", "repeated", "in_time",
@@ -91,8 +110,9 @@ class Recommendations(Result):
         return page(self)
 
 
+@with_shared_parameters
 def recommend(
-    ratings: Any,
+    ratings: Features,
     *,
     user: Hashable = None,
     item: Hashable = None,
@@ -104,14 +124,40 @@ def recommend(
     liked: float | None = None,
     random_state: Any = 0,
 ) -> Recommendations:
-    """Learn tastes from a table with a row for each rating.
+    """Learn to predict ratings and to rank items, from a table with a row for each rating.
 
-    `user`, `item` and `rating` name its columns, unless they have the usual names; `rating=False` says that the rows
-    are purchases or views. `titles` maps items to titles. `liked` is the lowest rating that counts as liking an item,
-    by default the first at or above the mean. `factors` and `regularization` are chosen unless given.
+    Parameters
+    ----------
+    ratings : frame or array
+        The user, the item and the rating of each row.
+    user, item : column name, optional
+        Needed only if the columns have unusual names.
+    rating : column name or False, optional
+        Needed only if the column has an unusual name. False says that the rows are purchases or views.
+    time : column name or False, optional
+        When each rating was given. The latest ratings are then the ones held out. By default such a column is looked
+        for. False holds out random ratings.
+    titles : mapping or frame, optional
+        Each item's title, by its id.
+    factors : int, optional
+        The number of latent factors, up to 64. By default it is chosen on validation ratings.
+    regularization : float, optional
+        The penalty on the factors. By default it is learned from the ratings.
+    liked : float, optional
+        The lowest rating that counts as liking an item. By default, the first at or above the mean.
 
-    If a column says when each rating was given, the latest ratings are the ones held out. `time` names that column,
-    and `time=False` holds out random ratings.
+    Returns
+    -------
+    Recommendations
+        It predicts ratings, lists items for a user, finds similar items, and compares itself with baselines.
+
+    Examples
+    --------
+    >>> import pandas as pd, trynext
+    >>> rows = [(u, i, 5 if u % 2 == i % 2 else 1) for u in range(30) for i in range(12) if (u + i) % 5]
+    >>> result = trynext.recommend(pd.DataFrame(rows, columns=["user", "item", "rating"]))
+    >>> result.predict(0, [10, 5]).round().tolist()
+    [5.0, 1.0]
     """
     random_state = seed_of(random_state)
     intake = take_in(ratings, {"user": user, "item": item, "rating": rating, "time": time})
@@ -123,6 +169,6 @@ def recommend(
     if liked is None:
         liked = float(values[values >= min(values.mean(), values.max())].min())
     elif not liked <= values.max():
-        raise InputError(f"No rating is as high as {liked:g}. Set --liked to {values.max():g} or less.")
+        raise InputError(f"No rating is as high as {liked:g}. Use {keyword('liked', float(values.max()))} or less.")
     names = None if titles is None else titles_of(intake.items, titles, intake.columns["item"])
     return Recommendations(intake, names, Settings(factors and int(factors), regularization, liked, random_state))

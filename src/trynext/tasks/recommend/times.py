@@ -8,10 +8,11 @@ from pandas.api.types import is_numeric_dtype
 
 from trynext.data.dates import DATE_SHARE, learn_dates, parse_dates
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.time_index import ticks_of
 from trynext.tasks.timing import has_time_name, time_candidates
 
-# Seconds since 1970 pass this in 1973, and no duration is as long.
+# Numbers above this are taken for Unix times (it is a day in 1973), and not for durations.
 LEAST_UNIX_TIME = 1e8
 
 
@@ -24,7 +25,8 @@ def times_of(
     if named is not None:
         if named not in frame.columns:
             raise InputError(
-                f'The ratings have no column "{named}". {did_you_mean(named, frame.columns)} Choose one with --time.'
+                f'The ratings have no column "{named}". {did_you_mean(named, frame.columns)} '
+                f"Choose one with {keyword('time')}."
             )
         return named, ticks_of(frame[named])[0]
     others = pd.DataFrame({name: _as_dates(frame[name]) for name in frame if name not in columns.values()})

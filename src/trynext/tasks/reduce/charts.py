@@ -44,7 +44,7 @@ def plane(components: np.ndarray, names: list[str], ratio: np.ndarray) -> Chart:
 
 def makeup(loadings: pd.DataFrame) -> Chart:
     first = loadings.iloc[:, :SHOWN_COMPONENTS]
-    # Each component's heaviest columns, then each one's next.
+    # Choose each component's heaviest column first, then each one's second heaviest, and so on.
     places = first.abs().rank(ascending=False, method="first").min(axis=1).to_numpy()
     shown = first.iloc[np.sort(np.argsort(places, kind="stable")[:SHOWN_COLUMNS])]
     caption = f"Each column's weight. {first.columns[0]} leans most on {first.iloc[:, 0].abs().idxmax()}."

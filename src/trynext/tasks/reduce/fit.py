@@ -9,7 +9,9 @@ from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from trynext.data.frames import Features, row_count, take
 from trynext.display.words import count, percent
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.reduce import charts
 from trynext.tasks.reduce.independent import independent
@@ -17,10 +19,11 @@ from trynext.tasks.reduce.model import ComponentModel, SparseScale, TableScale
 from trynext.tasks.reduce.principal import NEGLIGIBLE, principal
 from trynext.tasks.reduce.result import Reduction
 
-# A faint source is still a source, so ICA drops only what is close to nothing.
+# ICA keeps nearly all the variance, because a source can matter however faint it is.
 DEFAULT_VARIANCE = {"pca": 0.99, "ica": 0.9999}
 
 
+@with_shared_parameters
 def reduce(
     X: Features,
     variance: float | None = None,
@@ -31,10 +34,36 @@ def reduce(
     image_shape: tuple[int, ...] | None = None,
     random_state: Any = 0,
 ) -> Reduction:
-    """Replace the columns by the fewest components that keep `variance` of it (0.99 by default), or by `n_components`.
+    """Replace the columns by a few principal or independent components.
 
-    `method="ica"` finds independent sources instead. `scale=False` leaves columns in their own units, which suits
-    pixels. With `image_shape`, each row is an image, and the report draws the components and some reconstructions.
+    Parameters
+    ----------
+    X : frame, array or sparse matrix
+        The rows. Categories become columns of 0 and 1; ids and free text are left out.
+    variance : float, optional
+        Keep the fewest components that hold this share of the variance. By default 0.99, and 0.9999 for ICA.
+    n_components : int, optional
+        Keep this many components instead.
+    method : {"pca", "ica"}, default "pca"
+        Principal components, or independent sources.
+    scale : bool, default True
+        Standardize the columns. False leaves them in their own units, which suits pixels.
+    image_shape : tuple of int, optional
+        (height, width) or (height, width, 3), if each row is an image. The report then draws the components and some
+        reconstructions.
+
+    Returns
+    -------
+    Reduction
+        The components of each row, and a model that transforms new rows and rebuilds them.
+
+    Examples
+    --------
+    >>> import numpy as np, trynext
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 2)) @ rng.normal(size=(2, 6))
+    >>> trynext.reduce(X).transformed.shape
+    (100, 2)
     """
     _check(variance, n_components, method)
     random_state = seed_of(random_state)
@@ -53,7 +82,7 @@ def reduce(
     notes = _notes(scaler, scale)
     if not n_components and (kept := shares[:usable].sum()) < share - 2 * NEGLIGIBLE * len(mean):
         short = f"The limit for a matrix this large keeps {percent(kept)}, not {percent(share)}."
-        notes.insert(0, f"{short} For more, give n_components.")
+        notes.insert(0, f"{short} For more, give {keyword('n_components')}.")
     if method == "ica":
         model, remarks = independent(model, model.project(points), random_state)
         notes += remarks

@@ -15,12 +15,13 @@ from trynext.tasks.space import sample_rows
 FIT_ROWS = 100_000
 MAX_STEPS = 500
 TOLERANCE = 1e-6
-# Skew and kurtosis within chance of a Gaussian's. The search favors odd directions, so chance is given much room.
+# A source looks Gaussian if its Jarque-Bera p-value is above this. The level is low because ICA seeks out the least
+# Gaussian directions, even in Gaussian data.
 GAUSSIAN_P = 1e-4
 
 
 def independent(model: ComponentModel, components: np.ndarray, seed: int) -> tuple[ComponentModel, list[str]]:
-    """The model of the sources, strongest first, and what a reader should know about them."""
+    """Rotate the components by FastICA. Returns the model of the sources, strongest first, and notes for the user."""
     deviations = components.std(axis=0)
     white = components[sample_rows(len(components), FIT_ROWS, seed)] / deviations
     ica = FastICA(whiten=False, max_iter=MAX_STEPS, tol=TOLERANCE, random_state=seed)

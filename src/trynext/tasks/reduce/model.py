@@ -16,7 +16,10 @@ from trynext.tasks.space import Space
 
 @dataclass
 class TableScale:
-    """Tables as standardized points. A gap counts as the column's mean. `constants` lets those columns be restored."""
+    """Turns a table into standardized points, and back. A missing value counts as its column's mean.
+
+    `constants` holds the value of each constant column, for restoring. `framed` says whether to restore to a frame.
+    """
 
     space: Space
     constants: dict[str, Any]

@@ -1,4 +1,4 @@
-"""Principal axes of dense and of sparse points. A sparse matrix is centered in the algebra, never in memory."""
+"""PCA of dense and sparse points. A sparse matrix is centered implicitly, since centering it would make it dense."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,13 +7,14 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-# Up to this many rows or columns, a dense square of that side gives every component of a sparse matrix in seconds.
+# A sparse matrix with at most this many rows or columns is decomposed through its dense Gram matrix, in seconds.
 MAX_SQUARE = 3000
-# Past that, components are found by iteration, in these growing batches.
+# A larger one is decomposed by Lanczos iteration, for each of these numbers of components until there are enough.
 BATCHES = (32, 256)
-# Iteration is also quicker for a few components of a square this large: fewer than this share of them.
-QUICK_SQUARE, FEW = 600, 0.1
-# The axes are then right to about eight digits.
+# Iteration is also quicker when the Gram matrix is larger than this, and under this share of its components is wanted.
+ITERATIVE_SIZE = 600
+ITERATIVE_SHARE = 0.1
+# The iteration's tolerance, which gives the axes to about eight digits.
 TOLERANCE = 1e-8
 # The components are dense. This many numbers take 200 MB.
 MAX_CELLS = 25_000_000
@@ -23,7 +24,7 @@ NEGLIGIBLE = 1e-10
 
 @dataclass(frozen=True)
 class Principal:
-    """`axes` has a row for each kept component. `variances` may go on past them."""
+    """`axes` has a row for each kept component. `variances` may also cover components that were not kept."""
 
     axes: np.ndarray
     variances: np.ndarray
@@ -39,18 +40,18 @@ def principal(
         return n_components or int(np.searchsorted(variances.cumsum() / total, share - NEGLIGIBLE)) + 1
 
     side = min(rows, width)
-    few = n_components and side > QUICK_SQUARE and n_components < FEW * side
+    few = n_components and side > ITERATIVE_SIZE and n_components < ITERATIVE_SHARE * side
     if sparse.issparse(points) and (side > MAX_SQUARE or few):
-        square, start = _operator(points, mean), np.random.default_rng(seed).uniform(-1, 1, side)
+        gram, start = _operator(points, mean), np.random.default_rng(seed).uniform(-1, 1, side)
         for batch in [min(n_components, side - 1)] if n_components else BATCHES:
-            variances, vectors = eigsh(square, batch, which="LA", v0=start, tol=TOLERANCE)
+            variances, vectors = eigsh(gram, batch, which="LA", v0=start, tol=TOLERANCE)
             if needed(variances[::-1]) <= batch:
                 break
     else:
-        variances, vectors = np.linalg.eigh(_square(points, mean) / rows)
+        variances, vectors = np.linalg.eigh(_gram(points, mean) / rows)
     real = variances[::-1] > NEGLIGIBLE * variances[-1]
     variances, vectors = variances[::-1], vectors[:, ::-1]
-    # Asked-for components without variance exist only where the square is over the columns.
+    # Components with no variance can be returned only if the Gram matrix is that of the columns.
     available = len(variances) if n_components and width <= rows else real.sum()
     kept = min(needed(variances[real]), available)
     if sparse.issparse(points) and not n_components:
@@ -61,8 +62,8 @@ def principal(
     return Principal(_signed(axes), np.maximum(variances[: max(real.sum(), kept)], 0))
 
 
-def _square(points: Any, mean: np.ndarray) -> np.ndarray:
-    """The centered products of the columns, or of the rows if those are fewer."""
+def _gram(points: Any, mean: np.ndarray) -> np.ndarray:
+    """The centered Gram matrix of the columns, or of the rows if those are fewer."""
     rows, width = points.shape
     product = points.T @ points if width <= rows else points @ points.T
     product = product.toarray() if sparse.issparse(product) else product
@@ -73,7 +74,7 @@ def _square(points: Any, mean: np.ndarray) -> np.ndarray:
 
 
 def _operator(points: Any, mean: np.ndarray) -> LinearOperator:
-    """`_square`, divided by the rows, as its product with any vector."""
+    """The Gram matrix divided by the number of rows, as an operator that never forms it."""
     rows, width = points.shape
     # Stored along its longer side, a matrix has fewer and longer runs of values to loop over.
     points = points.tocsc() if width <= rows else points.tocsr()

@@ -22,7 +22,23 @@ MIN_WEIGHT = 0.4
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Reduction(Result):
-    """`transformed` holds the components of the fitted rows, and `curve[i]` the variance that i + 1 components keep."""
+    """The components of a table.
+
+    Attributes
+    ----------
+    transformed : ndarray
+        The components of the fitted rows.
+    explained_variance_ratio : ndarray
+        Each component's share of the variance.
+    curve : ndarray
+        `curve[i]` is the share of the variance that the first i + 1 principal components keep.
+    lost_by_column : ndarray
+        The share of each column's variance that the components lose.
+    method, notes
+        "pca" or "ica", and how the columns were prepared.
+    model : ComponentModel
+        What `trynext.save_model` saves, to transform new rows.
+    """
 
     method: str
     transformed: np.ndarray
@@ -63,6 +79,7 @@ class Reduction(Result):
         )
 
     def transform(self, X: Features) -> np.ndarray:
+        """The components of new rows."""
         return self.model.transform(X)
 
     def inverse_transform(self, Z: Features) -> Any:

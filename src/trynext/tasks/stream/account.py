@@ -10,13 +10,16 @@ import numpy as np
 from trynext.display.words import count, listing
 from trynext.io.table import LoadedTable, SetAside
 
-# Every bad row is counted, and this many are named. An endless stream must not fill memory with them.
+# Every bad row is counted, but only this many are listed, so that an endless stream cannot fill memory.
 MOST_NAMED = 1_000
 
 
 @dataclass(frozen=True)
 class Account:
-    """`unlabelled_rows` are lines of a file, or positions. `remarks` has the reader's first one on each column."""
+    """The rows and values that could not be used.
+
+    `unlabelled_rows` are line numbers in a file, and otherwise positions. `remarks` has the first one on each column.
+    """
 
     name: str = ""
     is_file: bool = False

@@ -8,6 +8,7 @@ import numpy as np
 
 from trynext.display.words import listing
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.store.saved import obstacles, open_saved, save_model
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
@@ -20,7 +21,10 @@ OPENING_ROWS = 32
 
 @dataclass
 class Place:
-    """How far the learning has got in its source: the rows' number, the sum of their digests, and the first digests."""
+    """How far into its source the learning has got.
+
+    `digest` is the sum of the digests of the `rows` learned so far, and `opening` holds those of the first few rows.
+    """
 
     rows: int = 0
     digest: int = 0
@@ -50,12 +54,14 @@ class Checkpoint:
         found = obstacles(settings.model) if settings.model is not None else None
         if found and found.unsavable:
             raise InputError(str(found))
-        # The caller has just handed over this code, so loading it again takes no further trust.
+        # The caller passed in this estimator, so its classes can be trusted when the checkpoint is loaded.
         self.trust = found.trust if found else []
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"Cannot write {self.path}: {error.strerror}. Choose another --checkpoint.") from error
+            raise InputError(
+                f"Cannot write {self.path}: {error.strerror}. Choose another {keyword('checkpoint')}."
+            ) from error
 
     def load(self) -> Kept | None:
         if not self.path.exists():
@@ -81,6 +87,5 @@ class Checkpoint:
             self.due = time.monotonic() + self.seconds
 
     def refusal(self, cause: str, way_out: str = "") -> InputError:
-        return InputError(
-            f"{self.path} {cause}. {way_out} To start afresh, name another --checkpoint.".replace(".  ", ". ")
-        )
+        afresh = f"To start afresh, name another {keyword('checkpoint')}."
+        return InputError(" ".join(filter(None, [f"{self.path} {cause}.", way_out, afresh])))

@@ -7,15 +7,19 @@ import numpy as np
 
 # Rows are summed in blocks. The latest blocks are compared with those before them.
 BLOCK_ROWS = 256
-MAX_RECENT, MIN_BEFORE, KEPT = 32, 8, 128
+MAX_RECENT = 32
+MIN_BEFORE = 8
+KEPT = 128
 # Errors on rare classes hardly show in the mean of all rows, so they are also watched alone, in blocks of this many.
 RARE_BLOCK_ROWS = 8
 # A million rows make some thousands of comparisons, so an alarm takes this many standard errors.
 ALARM = 6.0
-# With enough rows any change is significant. One that matters raises the errors by this share, and by this much.
-MIN_RISE_SHARE, MIN_RISE = 0.05, 0.01
-# A column has moved when this many blocks in a row are off by this share of its spread, or more.
-MOVED_BLOCKS, MIN_MOVE = 4, 0.3
+# With enough rows any change is significant, so the errors must also rise by this share and by this amount.
+MIN_RISE_SHARE = 0.05
+MIN_RISE = 0.01
+# A column has moved when MOVED_BLOCKS consecutive blocks are off by at least MIN_MOVE standard deviations.
+MOVED_BLOCKS = 4
+MIN_MOVE = 0.3
 _TINY = np.finfo(float).tiny
 
 
@@ -35,7 +39,11 @@ class Change:
 
 @dataclass
 class Blocks:
-    """Each row of `means` is a block's mean position in the stream, error, squared error and value of each column."""
+    """The stream in blocks of `size` rows.
+
+    Each row of `means` holds one block's mean position, error, squared error and value of each column. `open_sums`
+    holds the same sums for the unfinished block.
+    """
 
     size: int
     means: np.ndarray
@@ -60,7 +68,7 @@ class Blocks:
         return len(closed)
 
     def rose(self) -> int | None:
-        """The row near which the errors rose, if they did."""
+        """The row near which the errors rose, or None. Each recent split point is tried, by a two-sample z-test."""
         errors, total = self.means[:, 1], len(self.means)
         if total <= MIN_BEFORE:
             return None
@@ -69,11 +77,11 @@ class Blocks:
         latest = np.cumsum(errors[::-1])[: len(recent)]
         earlier = (errors.sum() - latest) / before
         rises = latest / recent - earlier
-        # Rows that resemble their neighbors, or a model that wanders, make blocks vary more than the rows alone would.
+        # Autocorrelated rows, or a model that wanders, make block means vary more than independent rows would.
         by_blocks = np.maximum(_variances(errors, 1, before), _variances(errors, MIN_BEFORE // 2, before))
         by_rows = self.means[:, 2] - errors**2
         lately = np.cumsum(by_rows[::-1])[: len(recent)] / recent
-        # Large errors come in lumps. A lump raises the recent variance too, and so raises no alarm.
+        # A few huge errors raise the recent variance along with the mean, so using it keeps them from raising an alarm.
         variances = np.maximum(by_blocks, np.maximum(by_rows.mean(), lately) / self.size) * (1 / recent + 1 / before)
         sizes = rises / np.sqrt(np.maximum(variances, _TINY))
         sizes *= rises > np.maximum(MIN_RISE_SHARE * earlier, MIN_RISE)
@@ -88,7 +96,8 @@ class Blocks:
         columns = columns - columns[:split].mean(axis=0)
         limits = np.maximum(ALARM * columns[:split].std(axis=0), MIN_MOVE * spreads)
         limits = np.where(spreads > 0, np.maximum(limits, _TINY), np.inf)
-        # A row number or a clock leaves its mean behind, but not its trend.
+        # A column must leave both its mean and its linear trend, so that a row number or a clock does not count as
+        # drift.
         trend = np.outer(times[split:], times[:split] @ columns[:split] / (times[:split] @ times[:split]))
         moves = np.array([columns[split:], columns[split:] - trend]) / limits
         lasting = moves[:, -MOVED_BLOCKS:]
@@ -99,7 +108,10 @@ class Blocks:
 
 
 def _variances(values: np.ndarray, run: int, lengths: np.ndarray) -> np.ndarray:
-    """The variance of one value among the first `lengths`, from the differences between neighboring runs of them."""
+    """The variance of one value, estimated from each of the first `lengths` values.
+
+    It uses the differences between sums of `run` consecutive values (the Allan variance), which ignore a slow trend.
+    """
     sums = np.convolve(values, np.repeat([1, -1], run), "valid")
     pairs = lengths - 2 * run + 1
     return np.cumsum(sums**2)[pairs - 1] / (2 * run * pairs)
@@ -119,9 +131,9 @@ class Detector:
     def after(
         self, row: int, errors: np.ndarray, rare: np.ndarray, columns: list[np.ndarray], spreads: np.ndarray
     ) -> "Detector":
-        """Take the rows up to `row`. A change makes a new detector, since what came before no longer applies.
+        """Take the rows up to `row`. After a change a fresh detector is returned, since the old history does not apply.
 
-        `errors` must have a light tail, `rare` are the places of the rows of rare classes, and `columns` have no gaps.
+        `errors` must have a light tail, `rare` indexes the rows of rare classes, and `columns` have no missing values.
         """
         positions = np.arange(row - len(errors), row, dtype=float)
         new, new_rare = self.every.add(positions, errors, *columns), self.rare.add(positions[rare], errors[rare])

@@ -1,4 +1,4 @@
-"""Turns each chunk into rows to learn from, and accounts for the rest."""
+"""Turns each chunk of the source into encoded rows, and counts what cannot be used."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,6 +8,7 @@ import numpy as np
 from trynext.errors import InputError
 from trynext.io.layout import Layout
 from trynext.io.table import LoadedTable
+from trynext.keywords import keyword
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.labels import Labels
@@ -27,8 +28,8 @@ class Intake:
 
     @classmethod
     def of(cls, first: LoadedTable, settings: Settings) -> "Intake":
-        target = _column(first, settings.target, "--target")
-        dropped = [_column(first, name, "--drop") for name in settings.drop]
+        target = _column(first, settings.target, keyword("target"))
+        dropped = [_column(first, name, keyword("drop")) for name in settings.drop]
         if target in dropped:
             raise InputError(f'"{target}" is the target, so it cannot also be dropped. Name another column.')
         columns, y = first.frame.drop(columns=[target, *dropped]), first.frame[target]
@@ -37,7 +38,7 @@ class Intake:
         if y.isna().all() and not settings.task:
             raise InputError(
                 f'"{target}" is empty in the first {len(y):,} rows of {first.name}. Choose another column with '
-                "--target, or say with --task what it will hold."
+                f"{keyword('target')}, or say with {keyword('task')} what it will hold."
             )
         task = settings.task_for(y)
         return cls(Encoder.of(columns), Labels(target, task), dropped, Order(task == "classification"))

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.models.encoders import spelled
 from trynext.problem.options import Task
 from trynext.problem.target import MAX_CLASSES
@@ -15,7 +16,7 @@ from trynext.tasks.stream.encoding import floats
 
 @dataclass
 class Labels:
-    """`seen` maps the spelling of each class to its label, in the order of their codes."""
+    """Encodes the target. Classes are numbered as they first appear, and `seen` maps each one's text to its label."""
 
     name: Any
     task: Task
@@ -36,10 +37,10 @@ class Labels:
         if len(self.seen) == MAX_CLASSES:
             raise InputError(
                 f'The target "{self.name}" has over {MAX_CLASSES:,} different values, too many to be classes. '
-                "If it is a quantity, pass --task regression; otherwise merge its rare classes."
+                f"If it is a quantity, pass {keyword('task', 'regression')}; otherwise merge its rare classes."
             )
         label = label.item() if isinstance(label, np.generic) else label
-        # A gap makes floats of a chunk's whole numbers.
+        # A missing value turns a chunk's integers into floats.
         label = int(label) if isinstance(label, float) and label.is_integer() else label
         self.seen[spelling] = label if isinstance(label, int) else spelling
 

@@ -16,7 +16,7 @@ from trynext.tasks.stream.sgd import Linear
 class _Streamed(BaseEstimator):
     encoder_: Encoder
     learned_: Linear | Partial
-    # In a checkpoint, all that it takes to go on learning.
+    # Set only in a checkpoint: everything that is needed to go on learning.
     state_: Any = None
 
     @property

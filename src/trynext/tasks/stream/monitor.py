@@ -1,7 +1,7 @@
-"""Keeps track of how the learning goes, in bounded memory."""
+"""Records the cost curve and watches for drift, in bounded memory."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,13 +14,17 @@ from trynext.tasks.stream.window import Scored, Window
 
 # The history is thinned to keep about this many points, however long the stream.
 POINTS = 200
-# For drift, a row's log loss counts up to here, and a quantity's error on a log scale from this share of its spread.
-_WORST_LOSS, _SMALL_ERROR = 8.0, 0.1
-# Beside a class with this share of the rows, the others are rare.
+# Drift detection needs errors with a light tail. So log loss is capped at _WORST_LOSS, and a numeric error becomes
+# log(1 + |error| / (_SMALL_ERROR * the target's standard deviation)).
+_WORST_LOSS = 8.0
+_SMALL_ERROR = 0.1
+# If one class has this share of the rows, the others count as rare.
 _SKEWED = 0.9
-# Guesses that have run off to infinity are recorded as this, whose square can still be summed.
+# Predictions that diverge are clipped here, where their squares can still be summed.
 _FARTHEST = 1e70
 _ROUNDING = 1e-9
+
+CostName: TypeAlias = Literal["squared error", "log loss", "error rate"]
 
 
 class Point(NamedTuple):
@@ -34,9 +38,9 @@ class Point(NamedTuple):
 
 @dataclass
 class Monitor:
-    """`cost_name` says what a row's cost is. `watched` are the places of the numbers that are watched for drift."""
+    """`watched` indexes the numeric columns that are watched for drift, and `counts` has the rows of each class."""
 
-    cost_name: str
+    cost_name: CostName
     window: Window
     detector: Detector | None
     watched: list[int]
@@ -47,7 +51,7 @@ class Monitor:
 
     @property
     def blown_up(self) -> bool:
-        """Beside a target that has not varied, the cost of rounding alone would seem so."""
+        """Whether the cost is far above the baseline's. A constant target's baseline is 0, so rounding is allowed for."""
         rounding = (_ROUNDING * self.target.means[0]) ** 2
         return bool(self.history) and self.history[-1].cost > BLOWN_UP * (self.history[-1].trivial + rounding) > 0
 
@@ -55,10 +59,10 @@ class Monitor:
     def changes(self) -> tuple[Change, ...]:
         return self.detector.changes if self.detector else ()
 
-    def add(self, rows: Rows, guesses: np.ndarray, witnessed: np.ndarray | None, scaling: Scaling) -> None:
-        """Take the guesses for some rows, and any others that are to be watched for drift in their place.
+    def add(self, rows: Rows, guesses: np.ndarray, lagged: np.ndarray | None, scaling: Scaling) -> None:
+        """Record the predictions for some rows. The very first batch is not scored, as nothing was learned before it.
 
-        The very first guesses had nothing to go on, and are not scored.
+        If `lagged` predictions are given, drift is judged by them.
         """
         scored = self._scored(rows.y, guesses) if self.rows else None
         self.rows, self.target = self.rows + len(rows), self.target.after(rows.y[:, None])
@@ -66,7 +70,7 @@ class Monitor:
         if scored is not None:
             self.window = self.window.after(scored)
             self._record()
-            watched = scored if witnessed is None else self._scored(rows.y, witnessed)
+            watched = scored if lagged is None else self._scored(rows.y, lagged)
             self.detector = self.detector and self._watch(self.detector, rows, watched, scaling)
 
     def _scored(self, y: np.ndarray, guesses: np.ndarray) -> Scored:
@@ -86,7 +90,7 @@ class Monitor:
         with np.errstate(over="ignore"):
             error = float(costs.std()) / len(costs) ** 0.5
         point = Point(self.rows, float(costs.mean()), error, float(self.window.column("trivial").mean()))
-        # The last point is always the present, and stays only if it is far enough from the one before.
+        # The last point is provisional: it is replaced until it is far enough from the one before it.
         if len(history) > 1 and history[-1].rows - history[-2].rows < self.rows / (2 * POINTS):
             history = history[:-1]
         self.history = (*(history[::2] if len(history) > 2 * POINTS else history), point)

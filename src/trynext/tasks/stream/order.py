@@ -6,16 +6,17 @@ import numpy as np
 
 from trynext.tasks.stream.scaling import Scaling
 
-# Neighboring rows that differ by under this share of what chance would give are sorted, or nearly so.
+# Classes are sorted if neighboring rows differ less than this share as often as they would in random order.
 SORTED = 0.05
-# Under this share they come in runs, as a time series or a file sorted by place does.
+# Under this share the rows come in runs, as in a time series or a file sorted by place.
 RUNS = 0.3
-# A sorted quantity moves one way in this share of its changes. One that only moves slowly goes both ways.
+# A numeric target is sorted only if this share of its changes go one way. A slow wave goes both ways.
 ONE_WAY = 0.9
-# With fewer changes expected by chance, a lack of them says nothing.
+# The order is judged only once random order would have given this many changes.
 MIN_EXPECTED = 40
-# One value in this share of the rows on end is a block of them, as when the cases come first and then all the zeros.
-SORTED_STREAK, RUNS_STREAK = 0.5, 0.1
+# The rows also count as sorted, or as in runs, if one unbroken streak of a value covers this share of them.
+SORTED_STREAK = 0.5
+RUNS_STREAK = 0.1
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Order:
         return not self.rises + self.falls
 
     @property
-    def likeness(self) -> float:
+    def neighbor_ratio(self) -> float:
         """How much neighbors differ, as a share of what they would in a random order. 1 until that can be told."""
         if self.constant or self.rows < MIN_EXPECTED:
             return 1.0
@@ -63,7 +64,7 @@ class Order:
         return (self.rises + self.falls) / expected if expected >= MIN_EXPECTED else 1.0
 
     def _has_streak(self, share: float) -> bool:
-        """Whether one value fills this share of the rows on end, where chance would have changed it many times."""
+        """Whether one unbroken streak covers this share of the rows, and is far too long to be chance."""
         return (
             self.longest >= share * self.rows > 0
             and (self.rises + self.falls) * self.longest > MIN_EXPECTED * self.rows
@@ -71,12 +72,12 @@ class Order:
 
     @property
     def in_runs(self) -> bool:
-        return self.likeness < RUNS or self._has_streak(RUNS_STREAK)
+        return self.neighbor_ratio < RUNS or self._has_streak(RUNS_STREAK)
 
     @property
     def sorted(self) -> bool:
         one_way = max(self.rises, self.falls) >= ONE_WAY * (self.rises + self.falls)
-        alike = (self.likeness < SORTED and self.classify) or (self.likeness < RUNS and one_way)
+        alike = (self.neighbor_ratio < SORTED and self.classify) or (self.neighbor_ratio < RUNS and one_way)
         return alike or self._has_streak(SORTED_STREAK)
 
 

@@ -16,9 +16,13 @@ from trynext.tasks.stream.scaling import Scaling
 from trynext.tasks.stream.vocabulary import Vocabulary
 
 # An estimator's width is fixed by its first batch, so columns are kept for the words and categories still to come.
-WORD_COLUMNS, CATEGORY_COLUMNS, DENSE_COLUMNS = 2**16, 2**12, 2**8
-# A call of `partial_fit` costs about a millisecond however few rows it gets.
-BATCH_SHARE, MIN_BATCH, MAX_BATCH = 1 / 16, 32, 1_024
+WORD_COLUMNS = 2**16
+CATEGORY_COLUMNS = 2**12
+DENSE_COLUMNS = 2**8
+# A call of `partial_fit` costs about a millisecond however few rows it gets, so batches grow with the rows seen.
+BATCH_SHARE = 1 / 16
+MIN_BATCH = 32
+MAX_BATCH = 1_024
 
 
 @dataclass
@@ -64,7 +68,7 @@ class Partial:
         return replace(self, estimators=deepcopy(self.estimators))
 
     def guess(self, numbers: np.ndarray, tokens: sparse.csr_array) -> np.ndarray:
-        """A number for each row, or for each row and class a share that is highest for the one predicted."""
+        """A prediction for each row; for classes, a probability or normalized score for each row and class."""
         return self._guess(self._design(numbers, tokens), self.classes)
 
     def learn(self, rows: Rows, classes: int, age: int, repeated: bool) -> np.ndarray:

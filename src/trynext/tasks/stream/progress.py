@@ -13,6 +13,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, listing, number, setting
 from trynext.io import table as tables
 from trynext.io.layout import Layout
+from trynext.keywords import keyword
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Task
@@ -20,7 +21,7 @@ from trynext.problem.stats.estimate import Estimate
 from trynext.problem.target import MAX_CLASS_CODES, Target
 from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
-from trynext.tasks.stream.monitor import Point
+from trynext.tasks.stream.monitor import CostName, Point
 from trynext.tasks.stream.scaling import WILD_DEVIATIONS
 from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.verdict import Rates, Verdict, read_curve
@@ -33,11 +34,31 @@ _LOG_SPAN = 20
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Progress(Result):
-    """`rows` counts those learned from, over all passes, and `model` is a copy of what they have taught.
+    """How far a stream has got. Each record is a whole result, with a verdict and a report.
 
-    `drift` is true in the record that first notices a change, and `changes` lists all so far. `labels` are the classes
-    in the order that they appeared. `metric` is None while the classes seen are too few for it. `opening` is the
-    first chunk, which settled how each column is read.
+    Attributes
+    ----------
+    rows : int
+        The rows learned from, over all passes.
+    model : estimator
+        A copy of the model as it is after those rows.
+    score, estimate, scoring
+        The score on the latest `window` rows, the same with its interval, and its name. They are NaN and None while
+        too few classes have appeared.
+    verdict, summary, advice : str
+        How the learning is going, the evidence, and what to do.
+    history : DataFrame
+        The cost curve. `cost` is its latest value.
+    drift : bool
+        True in the record that first notices a change. `changes` lists all so far.
+    labels : ndarray
+        The classes in the order that they appeared. `classes` has them sorted.
+    malformed, unlabelled : int
+        The rows left out because they could not be read, or had no target.
+    sorted, shuffled : bool
+        Whether the source is sorted by its target, and whether its rows were mixed.
+    resumed_at : int
+        The rows that a checkpoint had already learned.
     """
 
     rows: int
@@ -48,7 +69,7 @@ class Progress(Result):
     labels: np.ndarray
     positive: Any
     metric: Metric | None
-    cost_name: str
+    cost_name: CostName
     recent: Window
     points: tuple[Point, ...]
     changes: tuple[Change, ...]
@@ -122,27 +143,33 @@ class Progress(Result):
 
     @cached_property
     def _reading(self) -> tuple[Verdict, str, str]:
+        shuffle = keyword("shuffle", True)
         if len(self.labels) == 1:
             summary = f'Every row so far has the class "{self.labels[0]}", so there is nothing to learn yet.'
-            return "sorted", summary, "If the rows are sorted by their target, pass --shuffle."
+            return "sorted", summary, f"If the rows are sorted by their target, pass {shuffle}."
         if self.sorted and not self.shuffled:
             summary = (
                 f'The rows are sorted by "{self.target}". The model only repeats the latest rows, so its score means '
                 "nothing and it will do badly on new ones."
             )
             if self.time is not None:
-                advice = f'They are also in order of "{self.time}", so --shuffle would only hide that.'
-                return "sorted", summary, f"{advice} Predict the change from row to row, or use `diagnose --time`."
-            return "sorted", summary, "Pass --shuffle."
-        # Held-back rows cost more than repeated ones, which is no rise in the curve.
+                advice = f'They are also in order of "{self.time}", so {shuffle} would only hide that.'
+                advice += f" Predict the change from row to row, or use `diagnose` with {keyword('time', self.time)}."
+                return "sorted", summary, advice
+            return "sorted", summary, f"Pass {shuffle}."
+        # Held-back rows cost more than rows seen before. Read only the last point, so that this is not taken for a
+        # rise.
         points = self.points[-1:] if self.turn.held_back else self.points
         since = self.changes[-1].row if self.changes else 0
-        verdict, summary, advice = read_curve(points, since, self.window, self.cost_name, self.rates, self._discerns())
+        verdict, summary, advice = read_curve(
+            points, since, self.window, self.cost_name, self.rates, self._ranks_well()
+        )
         if self.turn.held_back and verdict == "converging":
             summary = f"{summary.partition('. ')[0]}, on rows held back from every pass."
         return verdict, summary, advice
 
-    def _discerns(self) -> bool:
+    def _ranks_well(self) -> bool:
+        """Whether ROC AUC is clearly above chance."""
         if not len(self.labels):
             return False
         target = Target(self.task, np.empty(0), np.empty(0), self.classes)
@@ -171,14 +198,15 @@ class Progress(Result):
             )
         if self.labels.dtype.kind == "i" and len(self.labels) > MAX_CLASS_CODES:
             found.append(
-                f'"{self.target}" has {len(self.labels):,} classes. If it is a quantity, pass --task regression.'
+                f'"{self.target}" has {len(self.labels):,} classes. '
+                f"If it is a quantity, pass {keyword('task', 'regression')}."
             )
         if self.sorted and self.shuffled:
             found.append(f'The rows were sorted by "{self.target}", and have been shuffled.')
         elif self.in_runs and not self.sorted and not self.shuffled:
             found.append(
                 f'Neighboring rows have much the same "{self.target}", so following them flatters the score. '
-                "Unless they are in order of time, pass --shuffle."
+                f"Unless they are in order of time, pass {keyword('shuffle', True)}."
             )
         if self.shuffled and self.time is not None:
             found.append(f'The rows were in order of "{self.time}". Shuffled, they flatter the score on later rows.')

@@ -57,7 +57,7 @@ class Reporter:
         )
 
     def check_end(self, state: State) -> None:
-        """Say so if the positive class never came."""
+        """Raise an error if the positive class never appeared."""
         self._positive(state, state.intake.labels.classes(state.classes))
 
     def _positive(self, state: State, labels: np.ndarray) -> int | None:
@@ -74,7 +74,8 @@ class Reporter:
             try:
                 metric = metric_for(self.scoring or usual, target)
             except InputError:
-                # A third class must not end a long run because the score was one for two.
+                # If a third class appears under a binary score, fall back to the default score and do not end a long
+                # run.
                 if not self.metrics:
                     raise
                 metric = metric_for(usual, target)

@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-# Categories and words are hashed to this many values, so that two of a thousand rarely meet.
+# Categories and words are hashed to this many values, so that collisions are rare.
 HASHES = 2**20
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`numbers` has NaN for gaps, and `tokens` a column for each hash. `y` holds numbers or class codes."""
+    """`numbers` has NaN for missing values, and `tokens` a column for each hash. `y` holds numbers or class codes."""
 
     numbers: np.ndarray
     tokens: sparse.csr_array
@@ -37,7 +37,7 @@ class Rows:
     def digests(self) -> np.ndarray:
         """A number for each row that changes with any of its values."""
         bits = np.nan_to_num(np.column_stack([self.numbers, self.y]), nan=np.pi).view(np.uint64)
-        # Whole numbers differ only in their high bits, which a product would push out.
+        # As floats, whole numbers differ only in their high bits, which the multiplication below would overflow away.
         bits ^= bits >> np.uint64(32)
         hashes = np.append(0, self.tokens.indices).cumsum()[self.tokens.indptr]
         return bits @ np.arange(1, 2 * bits.shape[1], 2, dtype=np.uint64) + np.diff(hashes).astype(np.uint64)
@@ -45,5 +45,5 @@ class Rows:
 
 @lru_cache(maxsize=4)
 def no_tokens(rows: int) -> sparse.csr_array:
-    """Most steps have the same length, and building even an empty matrix takes a while."""
+    """An empty token matrix. It is cached because building one is slow, and most steps have the same length."""
     return sparse.csr_array((rows, HASHES))

@@ -1,11 +1,12 @@
 """`trynext.stream`: read, score, learn, and report, one step after another."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Hashable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.io.options import ReadOptions
 from trynext.io.table import LoadedTable
@@ -24,15 +25,16 @@ from trynext.tasks.stream.window import DEFAULT_ROWS
 from trynext.tasks.timing import ordering_time
 
 
+@with_shared_parameters
 def stream(
     source: Any,
-    target: Any,
+    target: Hashable,
     model: Any = None,
     scoring: Any = None,
     *,
     task: Task | None = None,
     positive: Any = None,
-    drop: Iterable[Any] = (),
+    drop: Iterable[Hashable] = (),
     learning_rate: float | None = None,
     batch_size: int | None = None,
     passes: int = 1,
@@ -43,12 +45,52 @@ def stream(
     reading: ReadOptions = ReadOptions(),
     random_state: Any = 0,
 ) -> Generator[Progress, None, None]:
-    """Learn from a file, a pipe ("-") or an iterator of frames, and yield a record every few thousand rows.
+    """Learn from more rows than memory holds, a batch at a time. Each batch is scored before it is learned from.
 
-    Each batch is scored before it is learned from. `model` is None for gradient descent, whose `learning_rate` is by
-    default chosen by a race, or any estimator with `partial_fit`. Rows are shuffled by default if there are several
-    `passes`, or if a file is sorted by its target, unless they are in order of a date. With a `checkpoint`, the same
-    call goes on where it was stopped.
+    Parameters
+    ----------
+    source : path, open file, frame or iterator of frames
+        The rows, with their target. "-" reads standard input.
+    target : column name
+        What to predict.
+    model : estimator or str, optional
+        Any estimator with `partial_fit`, or a name such as "network". By default, a linear model by gradient descent.
+    task : {"classification", "regression"}, optional
+        By default the model or else the first rows decide.
+    drop : list of column names, optional
+        Columns to leave out.
+    learning_rate : float, optional
+        For gradient descent. By default several rates learn side by side, and the best one is used.
+    batch_size : int, optional
+        The rows in each update. By default batches grow as more rows are seen.
+    passes : int, default 1
+        How many times to learn from each row. With several, some rows are held back for the final score.
+    shuffle : bool, optional
+        Mix the rows, through a temporary file. By default they are mixed if there are several passes, or if a file is
+        sorted by its target, unless they are in order of a date.
+    window : int, optional
+        How many of the latest rows are scored. By default the latest half, up to 5,000.
+    checkpoint : path, optional
+        A file in which to save the state. The same call then goes on from where it was stopped.
+    checkpoint_seconds : float, default 10
+        The least time between two saves.
+    reading : ReadOptions, optional
+        How to read a file, such as its delimiter and encoding. By default these are detected.
+    random_state : int, default 0
+        The seed of the shuffling and of the estimator.
+
+    Yields
+    ------
+    Progress
+        A record every few thousand rows, with the score, a verdict and the model so far.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd, trynext
+    >>> rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=2000)}).eval("y = 3 * x + 1")
+    >>> *_, last = trynext.stream(rows, "y")
+    >>> last.rows, round(last.score, 1)
+    (2000, 1.0)
     """
     random_state = seed_of(random_state)
     dropped = (drop,) if isinstance(drop, str) else tuple(drop)
@@ -63,7 +105,8 @@ class _Run:
     def __init__(self, source: Any, reading: ReadOptions, settings: Settings, saver: Checkpoint | None) -> None:
         self.settings, self.saver, self.whole = settings, saver, is_whole(source)
         self.kept = saver.load() if saver else None
-        # A file is read as it was the first time. A pipe that goes on may have too few rows to say how.
+        # A resumed pipe reuses the saved layout, since it may have too few rows left to detect one. A file is read from
+        # its start, which gives the same layout again.
         like = self.kept.state.intake.layout if self.kept and not self.whole else None
         self.chunks = chunks_of(source, reading, like)
 
@@ -77,7 +120,7 @@ class _Run:
                 drift = state.step(rows[done : (done := done + state.step_rows())])
                 if state.monitor.history:
                     yield (reported := reporter.record(state, drift))
-                if state.hopeless:
+                if state.diverged:
                     return
             if self.saver:
                 place.add(rows)
@@ -127,7 +170,7 @@ class _Run:
                 yield from spool.passes(passes, (self.settings.window or DEFAULT_ROWS) * (passes > 1), latest=dated)
 
     def _unlearned(self, chunks: Iterator[tuple[Rows, Turn]], place: Place) -> Iterator[tuple[Rows, Turn]]:
-        """The chunks without the rows that the checkpoint has learned, which must be as they were then."""
+        """Skip the rows that the checkpoint has learned, checking by their digest that they have not changed."""
         wanted, passed = Place(place.rows, place.digest), Place()
         while self.saver and passed.rows < wanted.rows:
             rows, turn = next(chunks, (None, Turn()))

@@ -69,7 +69,7 @@ class Settings:
     def task_for(self, y: pd.Series) -> Task:
         if self.task:
             return self.task
-        # The top of a file that is sorted by a quantity may have one value.
+        # Fractions mean regression even if they are all equal, as at the top of a file that is sorted by its target.
         return "regression" if holds_numbers(y) and (y.dropna().astype(float) % 1).any() else detect_task(y)
 
     def estimator(self, task: Task) -> Any:
@@ -80,7 +80,7 @@ class Settings:
         return seeded(model, self.random_state) if hasattr(model, "get_params") else model
 
     def described(self) -> dict[str, str]:
-        """In words that stay the same from one process to the next."""
+        """The settings as text that is the same in every process, to compare with a checkpoint's."""
         words = {field.name: repr(getattr(self, field.name)) for field in fields(self)}
         if self.model is not None:
             given = self.model.get_params() if hasattr(self.model, "get_params") else {}

@@ -18,7 +18,7 @@ from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
 from trynext.io.table import LoadedTable
 
-# A slow source is waited for until it has given this many rows, since they settle what the columns and target are.
+# The first chunk has at least this many rows, even from a slow source, since it decides the type of each column.
 OPENING_ROWS = 50
 # A frame is cut into chunks of this many rows, so that its encoded copy stays small.
 CHUNK_ROWS = 65_536
@@ -35,7 +35,7 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
     """The `lines` of a chunk of frames are the positions of its rows among them all."""
     is_read = isinstance(source, str | os.PathLike) or hasattr(source, "read")
     chunks = read_chunks(source, reading, like) if is_read else _from_frames(source)
-    chunks = _ahead(chunks) if is_read and is_whole(source) else chunks
+    chunks = _prefetched(chunks) if is_read and is_whole(source) else chunks
     opening: list[LoadedTable] = []
     for chunk in chunks:
         opening.append(chunk)
@@ -48,8 +48,8 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
     yield from chunks
 
 
-def _ahead(chunks: Iterator[LoadedTable]) -> Iterator[LoadedTable]:
-    """Parses the next chunk on another core. A pipe's reader could block, and keep the program from ending."""
+def _prefetched(chunks: Iterator[LoadedTable]) -> Iterator[LoadedTable]:
+    """Parse the next chunk in a thread. For files only: a thread blocked on a pipe would keep the program from ending."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
         while (chunk := coming.result()) is not None:
@@ -79,7 +79,7 @@ def _from_frames(source: Any) -> Iterator[LoadedTable]:
 def _joined(chunks: list[LoadedTable]) -> LoadedTable:
     if len(chunks) == 1:
         return chunks[0]
-    # A column of gaps has no type yet, and must not decide the type of the whole.
+    # A column that is empty in one chunk must not decide the type of the joined column.
     frame = pd.concat([chunk.frame.dropna(axis=1, how="all") for chunk in chunks if len(chunk.frame)])
     return replace(
         chunks[-1],

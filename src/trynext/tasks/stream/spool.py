@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.tasks.stream.rows import HASHES, Rows
 
-# Rows are stored in pieces of this many, and even a short chunk is cut into this many pieces.
-PIECE_ROWS, MIN_PIECES = 512, 20
-# Pieces from all down the source are mixed in memory, about this many bytes of them at a time.
+# Rows are stored in pieces of at most PIECE_ROWS. A short chunk gets smaller pieces, so that it has about MIN_PIECES.
+PIECE_ROWS = 512
+MIN_PIECES = 20
+# To shuffle, pieces from all over the source are read into memory, about this many bytes at a time, and mixed.
 GROUP_BYTES = 2**24
 # At most one piece in this many is held back.
 HELD_ONE_IN = 5
@@ -21,7 +23,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 @dataclass(frozen=True)
 class Turn:
-    """Which pass some rows belong to. `held_back` ones come at the very end, for the first time."""
+    """The pass that some rows belong to. `held_back` rows were left out of every pass, and come once at the end."""
 
     number: int = 1
     held_back: bool = False
@@ -55,7 +57,7 @@ class Spool:
             except OSError as error:
                 raise InputError(
                     f"Cannot keep the rows in a temporary file: {error.strerror}. Set TMPDIR to a folder with more "
-                    "room, or make one pass with --no-shuffle."
+                    f"room, or make one pass with {keyword('shuffle', False)}."
                 ) from error
 
     def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[Rows, Turn]]:

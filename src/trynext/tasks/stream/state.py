@@ -8,7 +8,7 @@ import numpy as np
 from trynext.tasks.stream.drift import Detector
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
-from trynext.tasks.stream.monitor import Monitor
+from trynext.tasks.stream.monitor import CostName, Monitor
 from trynext.tasks.stream.partial import Partial
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
@@ -16,19 +16,25 @@ from trynext.tasks.stream.sgd import Linear, Race
 from trynext.tasks.stream.spool import Turn
 from trynext.tasks.stream.window import Window
 
-# The scaling, the race and the monitor are brought up to date once a step. A step is this share of the rows so far.
-STEP_SHARE, MIN_STEP, MAX_STEP = 0.25, 16, 6_144
-# This share of the held-back rows goes by before the window, while the race finds the rate that did not overfit.
+# Scaling, the choice of learning rate and the monitor are updated once a step. A step is this share of the rows so far.
+STEP_SHARE = 0.25
+MIN_STEP = 16
+MAX_STEP = 6_144
+# The first held-back rows are not scored. They are used to choose the learning rate that overfitted least.
 CHOOSING_SHARE = 0.25
-# Drift is judged by the errors of a model that is at least this many rows old.
-WITNESS_ROWS = 3_000
-# After a change, steps and batches are as small as they were at this row, so that the model adapts in fewer rows.
+# Drift is judged by the errors of a snapshot of the model that is at least this many rows old.
+SNAPSHOT_ROWS = 3_000
+# After drift, steps and batches go back to their size at this row, so that the model adapts quickly.
 AGE_AFTER_DRIFT = 2_000
 
 
 @dataclass
 class State:
-    """`age` counts the rows since the start, a change or the held-back rows, and `wild` the tamed targets."""
+    """The state of a stream.
+
+    `age` sets the size of a step: it counts rows, and is set back by drift and by the held-back rows. `wild` counts the
+    extreme targets that were clipped. `witnesses` holds earlier copies of the model, each with its number of rows.
+    """
 
     intake: Intake
     learner: Race | Partial
@@ -51,7 +57,7 @@ class State:
         watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == "number"]
         names = [*(encoder.numeric[place] for place in watched), intake.labels.name]
         detector = None if shuffled or settings.passes > 1 else Detector.of(names)
-        cost = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
+        cost: CostName = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
         return cls(intake, learner, Monitor(cost, Window(settings.window), detector, watched), shuffled)
 
     def begin(self, rows: Rows, turn: Turn) -> None:
@@ -70,37 +76,37 @@ class State:
     def step(self, rows: Rows) -> bool:
         """Score the rows, learn from them, and say whether they show drift."""
         rows = replace(rows, numbers=np.asfortranarray(rows.numbers)) if self.shuffled else rows
-        witnessed = self._witnessed(rows)
+        lagged = self._lagged_predictions(rows)
         taught = rows if self.classes else replace(rows, y=self.monitor.target.tamed(rows.y))
         self.wild += int(np.count_nonzero(taught.y != rows.y))
         guesses = self.learner.learn(taught, self.classes, self.age, self.turn.repeated)
         self.age += len(rows)
         changes = len(self.monitor.changes)
-        self.monitor.add(rows, guesses, witnessed, self.learner.scaling)
+        self.monitor.add(rows, guesses, lagged, self.learner.scaling)
         if drift := len(self.monitor.changes) > changes:
             self.age = min(self.age, AGE_AFTER_DRIFT)
             if isinstance(self.learner, Race) and not self.learner.fixed:
                 self.learner.pace = self.age
         return drift
 
-    def _witnessed(self, rows: Rows) -> np.ndarray | None:
-        """The guesses of the race's leader as it was a while ago. The race itself adapts before a change can show."""
+    def _lagged_predictions(self, rows: Rows) -> np.ndarray | None:
+        """The predictions of an earlier copy of the model. The current one adapts too fast for drift to show in it."""
         race = self.learner
         if not (self.monitor.detector and isinstance(race, Race) and race.rows) or race.fixed:
             return None
-        if not self.witnesses or race.rows - self.witnesses[-1][0] >= min(WITNESS_ROWS, STEP_SHARE * race.rows / 2):
+        if not self.witnesses or race.rows - self.witnesses[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * race.rows / 2):
             self.witnesses = [*self.witnesses[-1:], (race.rows, race.fitted())]
-        witness = self.witnesses[0][1]
-        guesses = witness.guess(rows.numbers, rows.tokens, roughly=True)
+        snapshot = self.witnesses[0][1]
+        guesses = snapshot.guess(rows.numbers, rows.tokens, roughly=True)
         return (
-            np.pad(guesses, ((0, 0), (0, self.classes - witness.classes)))
-            if self.classes > witness.classes
+            np.pad(guesses, ((0, 0), (0, self.classes - snapshot.classes)))
+            if self.classes > snapshot.classes
             else guesses
         )
 
     @property
-    def hopeless(self) -> bool:
-        """Whether the weights have run away. A race recovers for as long as one of its rates has not."""
+    def diverged(self) -> bool:
+        """Whether the weights have diverged for good. With several learning rates, all of them must have."""
         racing = isinstance(self.learner, Race) and not self.learner.fixed and np.isfinite(self.learner.costs).any()
         return self.monitor.blown_up and not racing
 

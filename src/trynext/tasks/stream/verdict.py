@@ -7,17 +7,21 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from trynext.display.words import count, number, percent, setting
+from trynext.keywords import keyword
 from trynext.models.descent import BLOWN_UP
-from trynext.tasks.stream.monitor import Point
+from trynext.tasks.stream.monitor import CostName, Point
 
 Verdict: TypeAlias = Literal["converging", "noisy", "diverging", "no_signal", "sorted"]
 
-# A change in cost is worth a word from this share of it, if it is also this many standard errors.
-MATERIAL, CLEAR = 0.03, 2.0
-# A cost this many times that of ignoring the columns, and not falling, is not on its way to a minimum.
+# A change in cost counts if it is at least MATERIAL as a share of the cost, and CLEAR standard errors.
+MATERIAL = 0.03
+CLEAR = 2.0
+# A cost is diverging if it is this many times that of ignoring the columns, and is not falling.
 FAR_OFF = 1.5
-# A cost is noisy if it jumps by this share of itself, and by this many times what the sampling of rows explains.
-JUMPY, UNEXPLAINED, MIN_POINTS = 0.1, 3.0, 6
+# A cost is noisy if it jumps by the share JUMPY of itself, and by UNEXPLAINED times its standard error.
+JUMPY = 0.1
+UNEXPLAINED = 3.0
+MIN_POINTS = 6
 # A standard error above this share of the trivial cost leaves the curve too rough to read.
 ROUGH = 0.1
 
@@ -37,11 +41,11 @@ class Rates:
 
 
 def read_curve(
-    history: Sequence[Point], since: int, window: int, name: str, rates: Rates | None, discerns: bool
+    history: Sequence[Point], since: int, window: int, name: CostName, rates: Rates | None, ranks_well: bool
 ) -> tuple[Verdict, str, str]:
     """The verdict, its evidence and the advice, from the points after row `since`. `name` is that of the cost.
 
-    A classifier that `discerns` tells the classes apart better than chance, whatever its cost.
+    A classifier that `ranks_well` tells the classes apart better than chance, whatever its cost.
     """
     now = history[-1]
     points = [point for point in history if point.rows > since] or [now]
@@ -56,21 +60,21 @@ def read_curve(
         return "diverging", f"The {name} has run away, to {number(now.cost)}.", remedy
     if since and now.rows - since < 2 * window and not slower:
         return "converging", f"{state}. The model is adapting to the change near row {since:,}.", "Let it go on."
-    if discerns and rates is None and name == "log loss" and now.cost > now.trivial and not falling:
+    if ranks_well and rates is None and name == "log loss" and now.cost > now.trivial and not falling:
         return "noisy", f"{state}. The model tells the classes apart, but is far too sure of itself.", remedy
-    if now.cost - CLEAR * now.error > FAR_OFF * now.trivial and not (falling or (slower and discerns)):
+    if now.cost - CLEAR * now.error > FAR_OFF * now.trivial and not (falling or (slower and ranks_well)):
         return "diverging", f"{state}, and it is not falling.", remedy
     if slower:
         return "noisy", f"{state}. The steps are too long, so the weights wander around the minimum.", remedy
     if jump := _jump([point for point in points if point.rows >= half.rows]):
         return "noisy", f"{state}, and it jumps by {percent(jump)} from one window to the next.", remedy
     if falling:
-        advice = remedy if better else "More rows will help, and so may more passes (--passes)."
+        advice = remedy if better else f"More rows will help, and so may more passes ({keyword('passes')})."
         return "converging", f"{state}. It has fallen from {number(then.cost)} at row {then.rows:,}.", advice
     if now.error > ROUGH * now.trivial and now.cost + CLEAR * now.error > now.trivial:
-        advice = "Average over more rows with --window. If all the rows fit in memory, use `trynext diagnose`."
+        advice = f"Average over more rows with {keyword('window')}. If they all fit in memory, use `trynext diagnose`."
         return "noisy", f"{state}, but {count(window, 'row')} are too few to tell them apart.", advice
-    if now.cost >= now.trivial * (1 - MATERIAL / 3) and not (better or discerns):
+    if now.cost >= now.trivial * (1 - MATERIAL / 3) and not (better or ranks_well):
         advice = (
             "Check that the target belongs to these rows, and run `trynext diagnose` on a sample to try other models."
         )
@@ -84,20 +88,21 @@ def _jump(points: Sequence[Point]) -> float:
     if len(points) < MIN_POINTS:
         return 0.0
     _, costs, errors, trivial = np.array(points).T
-    # Second differences leave out a steady fall. A cost that is next to nothing may jump as it likes.
+    # Second differences ignore a steady fall. The last limit ignores jumps in a cost that is already near zero.
     jump = float(np.median(np.abs(np.diff(costs, 2)))) / 3**0.5
     least = max(JUMPY * np.median(costs), UNEXPLAINED * np.median(errors), MATERIAL / 3 * np.median(trivial))
     return jump / float(np.median(costs)) if jump > least else 0.0
 
 
 def _remedy(rates: Rates | None, better: float | None, trivial: float) -> str:
+    rate, in_runs = keyword("learning_rate"), f"If the rows come in runs, pass {keyword('shuffle', True)}."
     if rates is None:
-        return "Regularize the estimator more, or lower its learning rate. If the rows come in runs, pass --shuffle."
+        return f"Regularize the estimator more, or lower its learning rate. {in_runs}"
     if better and rates.costs.min() < FAR_OFF * trivial:
         return (
             f"A learning rate of {setting(better)}, tried on the same rows, costs {number(float(rates.costs.min()))}. "
-            "Use that, or leave out --learning-rate to have it chosen."
+            f"Use that, or leave out {rate} to have it chosen."
         )
     if rates.fixed:
-        return "Lower --learning-rate, or leave it out to have it chosen."
-    return "If the rows come in runs, pass --shuffle. Otherwise look for wild values, or set a small --learning-rate."
+        return f"Lower {rate}, or leave it out to have it chosen."
+    return f"{in_runs} Otherwise look for wild values, or set a small {rate}."

@@ -11,13 +11,13 @@ from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement
 
-# By default the window is the latest half of the rows, which leaves out the clumsy start, up to this many.
+# By default the window is the latest half of the rows, up to this many. That leaves out the poor early predictions.
 DEFAULT_ROWS = 5_000
 
 
 @dataclass(frozen=True)
 class Scored:
-    """`trivial` is each row's cost for a model that ignores the columns."""
+    """Some rows' targets, predictions and costs. `trivial` is each row's cost for a model that ignores the columns."""
 
     truth: np.ndarray
     guesses: np.ndarray
@@ -69,7 +69,7 @@ class Window:
 
 
 class _Replayed(BaseEstimator):
-    """Stands in for the model before a scorer, since the model itself has by now learned these rows."""
+    """Replays recorded predictions for a scikit-learn scorer, since the real model has by then learned these rows."""
 
     def __init__(self, prediction: Prediction, classes: np.ndarray) -> None:
         self.prediction, self.classes_ = prediction, classes
