@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 
+from trynext.data.schema import Kind
 from trynext.display.blocks import Lead, Page, Table
 from trynext.display.charts import Chart, Picture
 from trynext.display.result import Result
@@ -48,7 +49,7 @@ class PaletteModel:
         return np.array([f"#{color.tobytes().hex()}" for color in self.colors])
 
     def predict(self, X: Any) -> np.ndarray:
-        pixels = Fields(CHANNELS, [Field(name, "number") for name in CHANNELS], {}).read(X)
+        pixels = Fields(CHANNELS, [Field(name, Kind.NUMBER) for name in CHANNELS], {}).read(X)
         return nearest(pixels, self.colors.astype(float))
 
     def annotate(self, frame: pd.DataFrame) -> pd.DataFrame:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.data.frames import Features
+from trynext.data.schema import Kind
 from trynext.tasks.anomalies.detectors import Detectors
 from trynext.tasks.anomalies.reasons import Reason, explain
 from trynext.tasks.fields import Fields
@@ -66,7 +67,7 @@ class AnomalyModel:
 
 def latest_dates(fields: Fields, values: np.ndarray) -> np.ndarray | None:
     """The last fitted value of each column of dates, and infinity for the others. None if there are no dates."""
-    dates = np.array([each.kind == "date" for each in fields.used])
+    dates = np.array([each.kind == Kind.DATE for each in fields.used])
     return np.where(dates, np.fmax.reduce(values), np.inf) if dates.any() else None
 
 

@@ -6,11 +6,24 @@ import numpy as np
 import pandas as pd
 
 from trynext.data.frames import Features
-from trynext.tasks.cluster.views import Ruler
 from trynext.tasks.fields import Fields
+from trynext.tasks.space import Space
 
 # Distances held in memory at once.
 BATCH_CELLS = 2**20
+
+
+@dataclass
+class Ruler:
+    """Turns the values of all fields into points: it picks `columns`, holds them within `limits` and scales them."""
+
+    columns: np.ndarray
+    limits: np.ndarray
+    space: Space
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        picked = values[:, self.columns]
+        return self.space.place(np.clip(picked, *self.limits, out=picked))
 
 
 @dataclass

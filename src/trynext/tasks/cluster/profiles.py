@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trynext.data.schema import Kind
 from trynext.display.words import percent
 from trynext.tasks.fields import Field, Fields
 
@@ -49,7 +50,7 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
     sample = np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:SAMPLE_ROWS] for k in range(len(sizes))])
     summaries = {
         field.name: _category(field, column, labels)
-        if field.kind == "category"
+        if field.kind == Kind.CATEGORY
         else _number(field, column, labels, sample)
         for field, column in zip(fields.used, values.T, strict=True)
     }
@@ -91,7 +92,7 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.nda
     cumulative = counts.cumsum(axis=1) / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     excess = cumulative - _of_others(cumulative * sizes[:, None], sizes[:, None])
     lower, higher, others = excess.max(axis=1), -excess.min(axis=1), _of_others(totals, sizes)
-    low, high = ("early", "late") if field.kind == "date" else ("low", "high")
+    low, high = ("early", "late") if field.kind == Kind.DATE else ("low", "high")
 
     def phrase(label: int) -> str:
         if min(lower[label], higher[label]) < TWO_SIDED * (lower[label] + higher[label]):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.impute import KNNImputer
 
+from trynext.tasks.cluster.model import Ruler
 from trynext.tasks.cluster.separation import Grain, have_peaks
 from trynext.tasks.fields import Fields
 from trynext.tasks.ordered import Ordered, distinct_rows
@@ -18,19 +19,6 @@ HEAP_SHARE = 0.02
 SIMILAR_SPREAD = 1.3
 # Equal rows are dropped as duplicates if the columns allow this many times more combinations than actually occur.
 COPY_ODDS = 10
-
-
-@dataclass
-class Ruler:
-    """Turns the values of all fields into points: it picks `columns`, holds them within `limits` and scales them."""
-
-    columns: np.ndarray
-    limits: np.ndarray
-    space: Space
-
-    def place(self, values: np.ndarray) -> np.ndarray:
-        picked = values[:, self.columns]
-        return self.space.place(np.clip(picked, *self.limits, out=picked))
 
 
 @dataclass(frozen=True)

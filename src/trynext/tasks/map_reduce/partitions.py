@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from trynext.data.convert import to_numbers
 from trynext.display.progress import Advance
 from trynext.errors import InputError, described
 from trynext.io.layout import Layout
 from trynext.io.table import LoadedTable
 from trynext.keywords import keyword
-from trynext.tasks.map_reduce.design import is_numeric, numbers, times
+from trynext.tasks.map_reduce.design import is_numeric, times
 from trynext.tasks.map_reduce.files import MissingColumnError, Stretch, as_pandas, listed
 from trynext.tasks.timing import time_candidates
 
@@ -58,7 +59,7 @@ class Plan:
     def batch(self, whole: pd.DataFrame, key: tuple[int, int], share: float) -> "Batch":
         y = whole[self.target]
         present = (
-            np.isfinite(numbers(y)) if is_numeric(y) else y.astype("string").str.strip().fillna("").to_numpy() != ""
+            np.isfinite(to_numbers(y)) if is_numeric(y) else y.astype("string").str.strip().fillna("").to_numpy() != ""
         )
         frame, rng = whole if present.all() else whole[present], np.random.default_rng([self.seed, *key])
         depths = np.searchsorted(-np.array(SHARES[1:]), -rng.random(len(frame)))

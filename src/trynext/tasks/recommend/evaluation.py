@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from trynext.problem.stats.bootstrap import bootstrap_counts
 from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.tasks.recommend.factorization import Fitter
 from trynext.tasks.recommend.ranking import blocks, discounts, hits, some_users
@@ -109,9 +110,8 @@ def _ranking_draws(fit: Training, liked: Ratings, same_for_all: Mapping[str, np.
 
 def _resampled_sums(per_user: np.ndarray, seed: int) -> np.ndarray:
     """Each row's sum over all users, followed by its sums over resamples of them."""
-    rng, users = np.random.default_rng(seed), per_user.shape[1]
-    resampled = (per_user @ np.bincount(rng.integers(users, size=users), minlength=users) for _ in range(RESAMPLES))
-    return np.column_stack([per_user.sum(axis=1), *resampled])
+    resamples = bootstrap_counts(per_user.shape[1], RESAMPLES, np.random.default_rng(seed))
+    return np.column_stack([per_user.sum(axis=1), *(per_user @ counts for counts in resamples)])
 
 
 def _estimate(draws: np.ndarray) -> Estimate:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from trynext.data.frames import Features, as_frame
+from trynext.data.schema import Kind
 from trynext.errors import InputError
 from trynext.tasks.fields import Fields, check_rows, dense_frame
 from trynext.tasks.space import Space
@@ -31,7 +32,7 @@ class TableScale:
         fields = Fields.of(frame)
         still = [frame[name].dropna().head(1) for name, why in fields.left_out.items() if why == "constant"]
         constants = {str(c.name): (c.tolist() if c.dtype.kind in "biuf" else [str(*c)])[0] for c in still if len(c)}
-        framed = hasattr(X, "columns") or any(each.kind != "number" for each in fields.used)
+        framed = hasattr(X, "columns") or any(each.kind != Kind.NUMBER for each in fields.used)
         return cls(Space.of(fields, fields.read(frame), scale), constants, framed)
 
     @property

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.convert import to_labels
 from trynext.errors import InputError
 from trynext.keywords import keyword
-from trynext.models.encoders import spelled
 from trynext.problem.options import Task
 from trynext.problem.target import MAX_CLASSES
 from trynext.tasks.stream.encoding import floats
@@ -26,7 +26,7 @@ class Labels:
         """Numbers or codes, with NaN where the target is missing."""
         if self.task == "regression":
             return floats(column)
-        codes, spellings = spelled(column)
+        codes, spellings = to_labels(column)
         for place, spelling in enumerate(spellings):
             if spelling and spelling not in self.seen:
                 self._add(spelling, column.iloc[int((codes == place).argmax())])

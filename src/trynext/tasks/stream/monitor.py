@@ -51,7 +51,7 @@ class Monitor:
 
     @property
     def blown_up(self) -> bool:
-        """Whether the cost is far above the baseline's. A constant target's baseline is 0, so rounding is allowed for."""
+        """Whether the cost is far above the baseline's, allowing for rounding where the target is constant."""
         rounding = (_ROUNDING * self.target.means[0]) ** 2
         return bool(self.history) and self.history[-1].cost > BLOWN_UP * (self.history[-1].trivial + rounding) > 0
 

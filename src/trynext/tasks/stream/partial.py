@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
+from trynext.data.schema import Kind
 from trynext.errors import InputError, described
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.rows import Rows
@@ -53,12 +54,12 @@ class Partial:
     def of(cls, estimator: Any, classify: bool, encoder: Encoder, first: Rows, batch_size: int | None) -> "Partial":
         tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
         takes_sparse, kinds = bool(tags and tags.sparse), set(encoder.kinds.values())
-        if kinds == {"number"}:
+        if kinds == {Kind.NUMBER}:
             room = len(encoder.numeric) * bool(first.tokens.nnz)
         else:
-            room = DENSE_COLUMNS if not takes_sparse else WORD_COLUMNS if "text" in kinds else CATEGORY_COLUMNS
+            room = DENSE_COLUMNS if not takes_sparse else WORD_COLUMNS if Kind.TEXT in kinds else CATEGORY_COLUMNS
         scaling, signed = Scaling.of(len(encoder.numeric)), not (tags and tags.positive_only)
-        return cls(estimator, classify, batch_size, room, takes_sparse and kinds != {"number"}, signed, scaling)
+        return cls(estimator, classify, batch_size, room, takes_sparse and kinds != {Kind.NUMBER}, signed, scaling)
 
     @property
     def probabilistic(self) -> bool:

@@ -49,7 +49,7 @@ def chunks_of(source: Any, reading: ReadOptions, like: Layout | None) -> Iterato
 
 
 def _prefetched(chunks: Iterator[LoadedTable]) -> Iterator[LoadedTable]:
-    """Parse the next chunk in a thread. For files only: a thread blocked on a pipe would keep the program from ending."""
+    """Parse the next chunk in a thread. Files only: a thread blocked on a pipe would stop the program from ending."""
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
         while (chunk := coming.result()) is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from trynext.data.schema import Kind
 from trynext.tasks.stream.drift import Detector
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
@@ -54,7 +55,7 @@ class State:
             learner: Race | Partial = Race.of(classify, len(encoder.numeric), settings.learning_rate, size)
         else:
             learner = Partial.of(settings.estimator(task), classify, encoder, first, size)
-        watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == "number"]
+        watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == Kind.NUMBER]
         names = [*(encoder.numeric[place] for place in watched), intake.labels.name]
         detector = None if shuffled or settings.passes > 1 else Detector.of(names)
         cost: CostName = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
