@@ -8,7 +8,7 @@ from sklearn.metrics import f1_score
 import trynext
 from trynext.errors import InputError
 from trynext.tasks.anomalies.detectors import METHODS
-from trynext.tasks.anomalies.forest import Forest
+from trynext.tasks.anomalies.forest import IsolationTrees
 
 
 def people(rows=400, seed=0):
@@ -112,7 +112,7 @@ def test_without_transforms_the_density_is_the_textbooks():
 def test_the_forest_scores_as_scikit_learns_does():
     points = np.column_stack([shifted(600)[0], np.zeros(600), np.arange(600) % 50 == 0])
     expected = -IsolationForest(n_estimators=200, random_state=0).fit(points).score_samples(points)
-    scores = Forest.of(points, 0).scores(points)
+    scores = IsolationTrees.of(points, 0).scores(points)
     assert np.corrcoef(scores, expected)[0, 1] > 0.97
     assert scores.mean() == pytest.approx(expected.mean(), abs=0.015)
 

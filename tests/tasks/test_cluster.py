@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 
 import trynext
 from trynext.errors import InputError
-from trynext.tasks.cluster.partitions import Sweep, agreement
+from trynext.tasks.cluster.partitions import KMeansPath, agreement
 
 
 def on_a_grid(k, rows=30, seed=0):
@@ -83,7 +83,7 @@ def test_the_evidence_holds_scikit_learns_variance_ratio():
 
 def test_a_sweep_is_as_tight_as_scikit_learn_at_every_k():
     points = np.random.default_rng(0).normal(size=(200, 3))
-    for k, partition in enumerate(Sweep(points, 6, restarts=2), start=1):
+    for k, partition in enumerate(KMeansPath(points, 6, restarts=2), start=1):
         assert partition.inertia == pytest.approx(((points - partition.centers[partition.labels]) ** 2).sum())
         assert partition.inertia < 1.05 * KMeans(k, n_init=3, random_state=0).fit(points).inertia_
 

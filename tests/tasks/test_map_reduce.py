@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import trynext
 from trynext import InputError
 from trynext.cli.app import run
-from trynext.tasks.map_reduce.curves import Curve
+from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.partitions import SHARES, Plan
 from trynext.tasks.map_reduce.verdict import judge
 
@@ -212,7 +212,7 @@ def test_separable_classes_do_not_let_a_fold_keep_what_its_own_rows_taught():
 
 def test_a_good_score_with_a_wide_interval_is_not_called_no_signal():
     def verdict(test):
-        return judge(Curve("rows", np.array([200]), np.full((1, 5), 0.55), np.array([test]), 1.0), 0.0, None)[0]
+        return judge(FoldCurve("rows", np.array([200]), np.full((1, 5), 0.55), np.array([test]), 1.0), 0.0, None)[0]
 
     assert verdict([0.5, 0.45, 0.4, 0.5, -0.25]) != "no_signal"
     assert verdict([0.1, -0.1, 0.05, 0.1, -0.05]) == "no_signal"

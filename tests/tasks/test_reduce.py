@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 import trynext
 from trynext.errors import InputError
-from trynext.tasks.reduce import principal
+from trynext.tasks.reduce import pca
 
 WINE = load_wine(as_frame=True).data
 
@@ -42,7 +42,7 @@ def test_a_large_offset_or_a_constant_changes_nothing():
 @pytest.mark.parametrize("shape", [(120, 40), (40, 120)])
 @pytest.mark.parametrize("square", [3000, 10], ids=["exact", "iterative"])
 def test_sparse_input_gives_the_dense_answer(shape, square, monkeypatch):
-    monkeypatch.setattr(principal, "MAX_SQUARE", square)
+    monkeypatch.setattr(pca, "MAX_SQUARE", square)
     X = sparse.random_array(shape, density=0.3, format="csr", random_state=0)
     expected = PCA(5, svd_solver="full").fit_transform(scale(X.toarray()))
     assert trynext.reduce(X, n_components=5).transform(X) == pytest.approx(expected, abs=1e-6)
@@ -60,8 +60,8 @@ def test_sparse_input_stays_sparse(shape):
 
 
 def test_a_sparse_matrix_past_the_limit_says_what_it_kept(monkeypatch):
-    monkeypatch.setattr(principal, "MAX_SQUARE", 10)
-    monkeypatch.setattr(principal, "BATCHES", (2, 4))
+    monkeypatch.setattr(pca, "MAX_SQUARE", 10)
+    monkeypatch.setattr(pca, "BATCHES", (2, 4))
     result = trynext.reduce(sparse.random_array((60, 50), density=0.3, random_state=0))
     assert result.n_components == 4
     assert f"keeps {result.variance:.0%}, not 99%" in result.notes[0]

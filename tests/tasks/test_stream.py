@@ -98,7 +98,7 @@ def test_after_many_passes_the_score_is_on_rows_held_back():
     rng = np.random.default_rng(0)
     noise = pd.DataFrame({"id": [f"row{n}" for n in range(1_500)], "y": rng.integers(2, size=1_500)})
     records = list(trynext.stream(noise, "y", passes=4))
-    assert max(record.score for record in records if record.turn.repeated) > 0.9
+    assert max(record.score for record in records if record.epoch.repeated) > 0.9
     assert records[-1].score == pytest.approx(0.5, abs=0.1)
     assert records[-1].verdict != "converging"
 

@@ -63,11 +63,11 @@ def command(
     regularization
         A fixed penalty on the factors. By default it is learned.
     """
+    from trynext.cli.answers import Answers
     from trynext.display.progress import progress
     from trynext.io.read import read
     from trynext.store.saved import save_model
     from trynext.tasks.recommend import recommend
-    from trynext.tasks.recommend.answers import Answers
 
     output.folder()
     table = read(file, reading)

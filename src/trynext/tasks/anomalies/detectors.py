@@ -5,11 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
-from trynext.tasks.anomalies.forest import Forest
-from trynext.tasks.anomalies.gaussians import Normals, Scaler
-from trynext.tasks.anomalies.rarity import Rarity
+from trynext.tasks.anomalies.forest import IsolationTrees
+from trynext.tasks.anomalies.gaussians import BoxCoxScaler, ScaledGaussian
 from trynext.tasks.ordered import Ordered, distinct_rows
 from trynext.tasks.space import sample_rows
+
+
+@dataclass
+class Rarity:
+    """How rare each value of a column is. It serves for categories and binary columns, which no Gaussian describes.
+
+    `values` are sorted, and `shares` holds the share of the `rows` that has each.
+    """
+
+    values: np.ndarray
+    shares: np.ndarray
+    rows: int
+
+    @classmethod
+    def of(cls, column: np.ndarray) -> "Rarity":
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        return cls(values, counts / max(int(counts.sum()), 1), int(counts.sum()))
+
+    def share(self, column: np.ndarray) -> np.ndarray:
+        """0 for a value that was never seen."""
+        at = np.searchsorted(self.values, column)
+        return np.where(np.append(self.values, np.nan)[at] == column, np.append(self.shares, 0)[at], 0)
+
+    def surprise(self, column: np.ndarray) -> np.ndarray:
+        """log(a typical row's share / this value's share), which the detectors treat like a z-score.
+
+        Where every value is rare, as with postal codes, none is strange. An unseen value counts as half a row.
+        """
+        if not self.rows:
+            return np.zeros(len(column))
+        ratio = (self.shares**2).sum() / np.maximum(self.share(column), 0.5 / self.rows)
+        return np.where(np.isnan(column), 0, np.log(np.maximum(ratio, 1)))
+
 
 METHODS = {
     "combined": "the combined detectors",
@@ -37,7 +69,7 @@ MIN_COMBINED_SPREAD = 0.5
 
 
 @dataclass
-class Sigmas:
+class RobustScale:
     """Turns raw scores into robust z-scores: (score - median) / spread.
 
     Distances have long tails even in clean data, so they are first mapped to log(distance + offset).
@@ -48,7 +80,7 @@ class Sigmas:
     offset: float | None
 
     @classmethod
-    def of(cls, raw: np.ndarray, least: float, distances: bool = False) -> "Sigmas":
+    def of(cls, raw: np.ndarray, least: float, distances: bool = False) -> "RobustScale":
         median, upper = np.quantile(raw, [0.5, ONE_SIGMA]).tolist()
         upper = max(upper, median + least)
         if not distances:
@@ -65,7 +97,7 @@ class Sigmas:
 
 
 @dataclass(frozen=True)
-class Placed:
+class ScaledRows:
     """Rows as the detectors see them.
 
     `plain` holds the standardized numbers, and `transformed` the same after Box-Cox transforms. `surprise` says how
@@ -87,11 +119,11 @@ class Detectors:
 
     numeric: np.ndarray
     rarities: list[Rarity]
-    plain: Normals
-    transformed: Normals
-    forest: Forest
+    plain: ScaledGaussian
+    transformed: ScaledGaussian
+    forest: IsolationTrees
     reference: np.ndarray
-    sigmas: dict[str, Sigmas]
+    sigmas: dict[str, RobustScale]
 
     @classmethod
     def fit(cls, values: np.ndarray, categorical: np.ndarray, method: str, transform: bool, seed: int) -> "Detectors":
@@ -99,27 +131,27 @@ class Detectors:
         ordered, sample = Ordered.of(values), values[sample_rows(len(values), FIT_ROWS, seed)]
         numeric = ~categorical & (ordered.distinct > 2)
         numbers = ordered.only(numeric)
-        plain = Normals.of(Scaler.of(numbers, transform=False), sample[:, numeric])
+        plain = ScaledGaussian.of(BoxCoxScaler.of(numbers, transform=False), sample[:, numeric])
         # Without transforms this is the textbook model, on the plain mean and variance.
-        scaler = Scaler.of(numbers, transform, robust=transform)
+        scaler = BoxCoxScaler.of(numbers, transform, robust=transform)
         changed = not transform or (scaler.power != 1).any()
-        transformed = Normals.of(scaler, sample[:, numeric]) if changed else plain
+        transformed = ScaledGaussian.of(scaler, sample[:, numeric]) if changed else plain
         rarities = [Rarity.of(column) for column in values[:, ~numeric].T]
-        detectors = cls(numeric, rarities, plain, transformed, Forest([], [], np.empty(0)), np.empty(0), {})
+        detectors = cls(numeric, rarities, plain, transformed, IsolationTrees([], [], np.empty(0)), np.empty(0), {})
         points = detectors.place(sample).points
         if "forest" in _parts(method):
-            detectors.forest = Forest.of(points, seed)
+            detectors.forest = IsolationTrees.of(points, seed)
         reference = points[sample_rows(len(points), REFERENCE_ROWS, seed)]
         detectors.reference = reference[distinct_rows(reference)]
         detectors._calibrate(detectors.place(values[sample_rows(len(values), REFERENCE_ROWS, seed + 1)]), method)
         return detectors
 
-    def place(self, values: np.ndarray) -> Placed:
+    def place(self, values: np.ndarray) -> ScaledRows:
         numbers, surprise = values[:, self.numeric], values[:, ~self.numeric]
         for j, rarity in enumerate(self.rarities):
             surprise[:, j] = rarity.surprise(surprise[:, j])
         plain = self.plain.place(numbers)
-        return Placed(plain, plain if self.transformed is self.plain else self.transformed.place(numbers), surprise)
+        return ScaledRows(plain, plain if self.transformed is self.plain else self.transformed.place(numbers), surprise)
 
     def scores(self, values: np.ndarray, method: str = "combined") -> dict[str, np.ndarray]:
         """The robust z-scores of `method`, and of each detector that it combines."""
@@ -130,7 +162,7 @@ class Detectors:
             return {"combined": self.sigmas["combined"].apply(np.max(list(scores.values()), axis=0)), **scores}
         return scores
 
-    def raw(self, placed: Placed, name: str) -> np.ndarray:
+    def raw(self, placed: ScaledRows, name: str) -> np.ndarray:
         if name == "forest":
             return self.forest.scores(placed.points)
         if name == "neighbors":
@@ -160,15 +192,15 @@ class Detectors:
             peak += np.linalg.slogdet(normals.gaussian.precision)[1] / 2
         return peak - distances**2 / 2
 
-    def _calibrate(self, placed: Placed, method: str) -> None:
+    def _calibrate(self, placed: ScaledRows, method: str) -> None:
         highest = np.full(len(placed.plain), -np.inf)
         forest_spread = MIN_FOREST_SPREAD / np.sqrt(len(self.numeric))
         for name in _parts(method):
             raw, distances = self.raw(placed, name), name != "forest"
-            self.sigmas[name] = Sigmas.of(raw, MIN_DISTANCE_SPREAD if distances else forest_spread, distances)
+            self.sigmas[name] = RobustScale.of(raw, MIN_DISTANCE_SPREAD if distances else forest_spread, distances)
             highest = np.maximum(highest, self.sigmas[name].apply(raw))
         if method == "combined":
-            self.sigmas[method] = Sigmas.of(highest, MIN_COMBINED_SPREAD)
+            self.sigmas[method] = RobustScale.of(highest, MIN_COMBINED_SPREAD)
 
 
 def _parts(method: str) -> list[str]:

@@ -15,11 +15,11 @@ from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
-from trynext.tasks.anomalies.labels import read_labels
+from trynext.tasks.anomalies.labelled import read_labels
 from trynext.tasks.anomalies.model import AnomalyModel, latest_dates, without_later_dates
 from trynext.tasks.anomalies.reasons import usual_ranges
 from trynext.tasks.anomalies.result import Anomalies, Decision
-from trynext.tasks.anomalies.rule import default_sigmas
+from trynext.tasks.anomalies.threshold import default_sigmas
 from trynext.tasks.fields import Fields, dense_frame
 from trynext.tasks.space import sample_rows
 

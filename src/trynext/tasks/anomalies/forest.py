@@ -18,7 +18,7 @@ BATCH_ROWS = 128
 
 
 @dataclass
-class Forest:
+class IsolationTrees:
     """Trees stored level by level: node i of one level has the children 2i and 2i + 1 in the next.
 
     `columns` and `cuts` hold each level's splits. A node that cannot split sends every row left. `lengths` holds each
@@ -30,7 +30,7 @@ class Forest:
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, points: np.ndarray, seed: int) -> "Forest":
+    def of(cls, points: np.ndarray, seed: int) -> "IsolationTrees":
         rng, size = np.random.default_rng(seed), min(TREE_ROWS, len(points))
         rows = np.concatenate([rng.choice(len(points), size, replace=False) for _ in range(TREES)])
         nodes, depths = np.repeat(np.arange(TREES), size), np.zeros(TREES)

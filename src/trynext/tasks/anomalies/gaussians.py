@@ -28,7 +28,7 @@ FARTHEST = 1e9
 
 
 @dataclass
-class Scaler:
+class BoxCoxScaler:
     """A Box-Cox power for each column, then standardization. Below `floor` a transform goes on as a straight line."""
 
     power: np.ndarray
@@ -38,7 +38,7 @@ class Scaler:
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, numbers: Ordered, transform: bool, robust: bool = True) -> "Scaler":
+    def of(cls, numbers: Ordered, transform: bool, robust: bool = True) -> "BoxCoxScaler":
         width = len(numbers.counts)
         scaler = cls(np.ones(width), np.zeros(width), np.ones(width), np.zeros(width), np.ones(width))
         if transform:
@@ -132,14 +132,14 @@ class Gaussian:
 
 
 @dataclass
-class Normals:
+class ScaledGaussian:
     """Columns on one scale, and the multivariate Gaussian that they follow there."""
 
-    scaler: Scaler
+    scaler: BoxCoxScaler
     gaussian: Gaussian
 
     @classmethod
-    def of(cls, scaler: Scaler, numbers: np.ndarray) -> "Normals":
+    def of(cls, scaler: BoxCoxScaler, numbers: np.ndarray) -> "ScaledGaussian":
         points = np.ascontiguousarray(scaler.apply(numbers))
         if not points.shape[1]:
             return cls(scaler, Gaussian(np.zeros(0), np.eye(0)))

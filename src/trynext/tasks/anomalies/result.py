@@ -14,9 +14,9 @@ from trynext.keywords import keyword
 from trynext.tasks.anomalies import charts
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.gaussians import POWERS
-from trynext.tasks.anomalies.labelled import Evaluation
+from trynext.tasks.anomalies.labelled import LabelledScores
 from trynext.tasks.anomalies.model import AnomalyModel, annotations
-from trynext.tasks.anomalies.rule import HIGHEST
+from trynext.tasks.anomalies.threshold import HIGHEST
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -27,7 +27,7 @@ class Decision:
     threshold: float
     rule: str
     best_f1: float | None = None
-    evaluation: Evaluation | None = None
+    evaluation: LabelledScores | None = None
     comparison: pd.DataFrame | None = None
     curve: pd.DataFrame | None = None
 

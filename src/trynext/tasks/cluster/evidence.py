@@ -14,8 +14,8 @@ import pandas as pd
 from scipy import special, stats
 
 from trynext.tasks.cluster.model import nearest
-from trynext.tasks.cluster.partitions import Partition, Sweep, agreement, restarted
-from trynext.tasks.cluster.separation import CLEAR, DEEP, FAINT, MIN_ROWS, Depth, owners, strays
+from trynext.tasks.cluster.partitions import KMeansPath, Partition, agreement, restarted
+from trynext.tasks.cluster.separation import CLEAR, DEEP, FAINT, MIN_ROWS, ValleyDepth, join_cells, strays
 from trynext.tasks.cluster.views import View
 from trynext.tasks.ordered import distinct_rows
 
@@ -38,7 +38,7 @@ LINE_SHARE = 0.85
 MIN_GAP = 0.03
 
 
-class Evidence:
+class ViewEvidence:
     """The measures of k-means for every k, in one view of the rows. Each is computed when first read."""
 
     def __init__(self, view: View, max_k: int, seed: int) -> None:
@@ -47,12 +47,15 @@ class Evidence:
         self.noise = np.random.default_rng([seed, 1]).normal(size=len(self.points))
 
     @cached_property
-    def partitions(self) -> Sweep:
-        return Sweep(self.points, self.max_k, RESTARTS, self.seed)
+    def partitions(self) -> KMeansPath:
+        return KMeansPath(self.points, self.max_k, RESTARTS, self.seed)
 
     @cached_property
     def owners(self) -> list[np.ndarray]:
-        return [owners(self.points, partition, self.view.grain, self.noise, CLEAR) for partition in self.partitions]
+        return [
+            join_cells(self.points, partition, self.view.discreteness, self.noise, CLEAR)
+            for partition in self.partitions
+        ]
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -64,7 +67,7 @@ class Evidence:
         agreed = np.ones((RESAMPLES, self.max_k))
         for draw in range(RESAMPLES):
             part = self.points[rng.permutation(rows)[: max(2, round(RESAMPLE_SHARE * rows))]]
-            for i, (whole, again) in enumerate(zip(self.partitions, Sweep(part, self.max_k), strict=True)):
+            for i, (whole, again) in enumerate(zip(self.partitions, KMeansPath(part, self.max_k), strict=True)):
                 agreed[draw, i] = agreement(whole.labels, nearest(self.points, again.centers))
         return agreed.mean(axis=0)
 
@@ -78,7 +81,8 @@ class Evidence:
         """The elbow curve of data without clusters: the lower of those of a uniform box and a Gaussian copula."""
         rng = np.random.default_rng([self.seed, 3])
         return np.min(
-            [_shares(Sweep(cloud(self.points, rng), self.max_k)) for cloud in (_uniform_box, _gaussian_copula)], axis=0
+            [_shares(KMeansPath(cloud(self.points, rng), self.max_k)) for cloud in (_uniform_box, _gaussian_copula)],
+            axis=0,
         )
 
     @property
@@ -95,9 +99,9 @@ class Evidence:
         """Whether k-means with k centers leaves a valley between every two of them, stray rows aside."""
         return 1 < k <= self.max_k and self.groups[k - 1] == (~strays(self.partitions.at(k))).sum()
 
-    def divided(self, partition: Partition, k: int, depth: Depth) -> bool:
+    def divided(self, partition: Partition, k: int, depth: ValleyDepth) -> bool:
         """Whether the cells form exactly k groups, when only valleys of this depth keep cells apart."""
-        return owners(self.points, partition, self.view.grain, self.noise, depth).max() + 1 == k
+        return join_cells(self.points, partition, self.view.discreteness, self.noise, depth).max() + 1 == k
 
     def along_gaps(self, k: int) -> Partition | None:
         """k clusters with valleys between them, or None. Random starts come first, because Ward's tree is slow."""
@@ -130,21 +134,21 @@ class Choice:
     The cells are those of `partition` if it is given, and otherwise `evidence.partitions.at(cells)`.
     """
 
-    evidence: Evidence
+    evidence: ViewEvidence
     cells: int
     k: int
     structure: Structure
     partition: Partition | None = None
 
 
-class Inquiry:
+class KSelection:
     """Chooses the view and the number of clusters.
 
     `natural` is the choice that the evidence makes alone, and `choice` the one that respects a given `k`. `any_shape`
     allows clusters that join several k-means cells.
     """
 
-    def __init__(self, tried: Sequence[Evidence], k: int | None, any_shape: bool) -> None:
+    def __init__(self, tried: Sequence[ViewEvidence], k: int | None, any_shape: bool) -> None:
         self.tried, self.k, self.any_shape = tried, k, any_shape
 
     @cached_property
@@ -174,7 +178,7 @@ class Inquiry:
         return self.natural.k == self.natural.cells == self.k
 
 
-def _choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
+def _choose(tried: Sequence[ViewEvidence], any_shape: bool) -> Choice:
     """Prefer the most groups with valleys between them, then overlapping clusters, then none."""
     candidates = [
         Choice(evidence, k, int(groups), "separated")
@@ -191,7 +195,7 @@ def _choose(tried: Sequence[Evidence], any_shape: bool) -> Choice:
     return _overlapping(tried[0]) or Choice(tried[0], 1, 1, "none")
 
 
-def _overlapping(evidence: Evidence) -> Choice | None:
+def _overlapping(evidence: ViewEvidence) -> Choice | None:
     if not evidence.view.smooth:
         return None
     needed = MIN_GAP + 3 * np.sqrt(2 / evidence.points.size)
@@ -204,7 +208,7 @@ def _overlapping(evidence: Evidence) -> Choice | None:
     return Choice(evidence, k, k, "overlapping")
 
 
-def _shares(partitions: Sweep) -> np.ndarray:
+def _shares(partitions: KMeansPath) -> np.ndarray:
     inertia = np.array([partition.inertia for partition in partitions])
     # The floor keeps ratios finite when every row sits on its center.
     return np.maximum(inertia / inertia[0], 1e-12) if inertia[0] else np.ones(len(inertia))

@@ -13,10 +13,10 @@ from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.cluster.charts import cluster_map
-from trynext.tasks.cluster.evidence import Choice, Evidence, Inquiry
+from trynext.tasks.cluster.evidence import Choice, KSelection, ViewEvidence
 from trynext.tasks.cluster.model import ClusterModel, nearest
 from trynext.tasks.cluster.partitions import cut, means, refined, restarted, tightest, ward_tree
-from trynext.tasks.cluster.profiles import portraits
+from trynext.tasks.cluster.profiles import describe_clusters
 from trynext.tasks.cluster.result import Clustering
 from trynext.tasks.cluster.separation import Border, busiest_border
 from trynext.tasks.cluster.views import filled, views
@@ -81,23 +81,25 @@ def cluster(
     values = fields.read(frame)
     values = np.where(np.isinf(values), np.nan, values)
     *others, whole = views(fields, values[sample_rows(len(values), EVIDENCE_ROWS, random_state)], scale)
-    tried = [Evidence(view, max_k, random_state) for view in others]
-    tried.append(tried[0] if others and whole is others[0] else Evidence(whole, max_k, random_state))
-    inquiry = Inquiry(tried, k, any_shape=method == "kmeans")
-    choice = inquiry.choice
-    ruler = choice.evidence.view.ruler
-    points = ruler.place(values)
+    tried = [ViewEvidence(view, max_k, random_state) for view in others]
+    tried.append(tried[0] if others and whole is others[0] else ViewEvidence(whole, max_k, random_state))
+    selection = KSelection(tried, k, any_shape=method == "kmeans")
+    choice = selection.choice
+    encoder = choice.evidence.view.encoder
+    points = encoder.place(values)
     if method == "ward":
         prototypes, owners, tree = _ward(points, choice.k, random_state)
     else:
         (prototypes, owners), tree = _kmeans(points, choice, random_state), None
-    model, labels = _largest_first(ClusterModel(fields, ruler, prototypes, owners), points)
+    model, labels = _largest_first(ClusterModel(fields, encoder, prototypes, owners), points)
     if labels.max() + 1 < (k or 1):
         raise _too_many(k or 1, labels.max() + 1)
-    notes = _notes(fields, values, points, inquiry, max_k)
-    drawn = cluster_map(ruler.space, points, labels)
+    notes = _notes(fields, values, points, selection, max_k)
+    drawn = cluster_map(encoder.space, points, labels)
     border = _border(model, choice, values, labels, random_state) if choice.structure == "separated" else None
-    return Clustering(labels, inquiry, border, tree, notes, model, drawn, **vars(portraits(fields, values, labels)))
+    return Clustering(
+        labels, selection, border, tree, notes, model, drawn, **vars(describe_clusters(fields, values, labels))
+    )
 
 
 def _check(k: int | None, method: str, max_k: int) -> None:
@@ -164,19 +166,19 @@ def _largest_first(model: ClusterModel, points: np.ndarray) -> tuple[ClusterMode
 
 def _border(model: ClusterModel, choice: Choice, values: np.ndarray, labels: np.ndarray, seed: int) -> Border:
     """Measure the borders of the final clusters, which may not follow the valleys that were found in the sample."""
-    ruler, rows = model.ruler, sample_rows(len(values), EVIDENCE_ROWS, seed)
-    rows = rows[~np.isnan(values[rows][:, ruler.columns]).all(axis=1)]
-    points = ruler.place(values[rows])
+    encoder, rows = model.encoder, sample_rows(len(values), EVIDENCE_ROWS, seed)
+    rows = rows[~np.isnan(values[rows][:, encoder.columns]).all(axis=1)]
+    points = encoder.place(values[rows])
     pieces = nearest(points, model.prototypes) if choice.cells > choice.k else labels[rows]
     cells, points = np.unique(pieces, return_inverse=True)[1], filled(points)
-    unclipped = ruler.space.place(values[rows][:, ruler.columns])
+    unclipped = encoder.space.place(values[rows][:, encoder.columns])
     return busiest_border(points, np.where(np.isnan(unclipped), points, unclipped), cells, labels[rows])
 
 
-def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inquiry, max_k: int) -> list[str]:
-    choice = inquiry.choice
+def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, selection: KSelection, max_k: int) -> list[str]:
+    choice = selection.choice
     view = choice.evidence.view
-    ruler, used = view.ruler, view.ruler.space.fields.names
+    encoder, used = view.encoder, view.encoder.space.fields.names
     notes = [f"Distances use {listing(used, 8)}; numbers are {view.units}.", *fields.notes()]
     among = set(used)
     if unused := [name for name in fields.names if name not in among]:
@@ -185,12 +187,14 @@ def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, inquiry: Inqu
         notes.append(
             f"The evidence is from {EVIDENCE_ROWS:,} random rows. A cluster under 1% of the rows can be missed."
         )
-    if extreme := ((values[:, ruler.columns] < ruler.limits[0]) | (values[:, ruler.columns] > ruler.limits[1])).sum():
+    if extreme := (
+        (values[:, encoder.columns] < encoder.limits[0]) | (values[:, encoder.columns] > encoder.limits[1])
+    ).sum():
         notes.append(f"To measure distances, {count(extreme, 'extreme value')} moved closer to the rest.")
     if incomplete := int(np.isnan(points).any(axis=1).sum()):
         notes.append(f"{count(incomplete, 'row')} with gaps went by the values present, or with none to cluster 0.")
     if choice.cells > choice.k:
         notes.append(f"k-means made {choice.cells} pieces, and those with no gap between them were joined.")
-    if choice.k == max_k and inquiry.structure != "segments":
+    if choice.k == max_k and selection.structure != "segments":
         notes.append(f"{max_k} is the most that was tried. Raise {keyword('max_k')} to look for more.")
     return notes

@@ -14,7 +14,7 @@ BATCH_CELLS = 2**20
 
 
 @dataclass
-class Ruler:
+class PointEncoder:
     """Turns the values of all fields into points: it picks `columns`, holds them within `limits` and scales them."""
 
     columns: np.ndarray
@@ -31,7 +31,7 @@ class ClusterModel:
     """A row belongs to cluster `owners[i]`, where i is its nearest prototype, such as a k-means center."""
 
     fields: Fields
-    ruler: Ruler
+    encoder: PointEncoder
     prototypes: np.ndarray
     owners: np.ndarray
 
@@ -40,7 +40,7 @@ class ClusterModel:
         return np.array(self.fields.names, dtype=object)
 
     def predict(self, X: Features) -> np.ndarray:
-        return self.owners[nearest(self.ruler.place(self.fields.read(X)), self.prototypes)]
+        return self.owners[nearest(self.encoder.place(self.fields.read(X)), self.prototypes)]
 
     def annotate(self, frame: pd.DataFrame) -> pd.DataFrame:
         return pd.DataFrame({"cluster": self.predict(frame)}, index=frame.index)

@@ -106,7 +106,7 @@ def agreement(first: np.ndarray, second: np.ndarray) -> float:
     return (both - chance) / ((left + right) / 2 - chance)
 
 
-class Sweep:
+class KMeansPath:
     """k-means for k = 1 to `max_k`, each fitted when first asked for.
 
     One start is Ward's cut, which finds small clusters that random starts miss.

@@ -23,7 +23,7 @@ TWO_SIDED = 0.25
 
 
 @dataclass(frozen=True)
-class Summary:
+class ColumnProfile:
     """One column, with an entry for each cluster.
 
     `contrast` is the distance of the `typical` value from that of all rows, in deviations. `separation` is the largest
@@ -37,14 +37,14 @@ class Summary:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Portraits:
+class Profiles:
     centers: pd.DataFrame
     contrast: pd.DataFrame
     separation: pd.DataFrame
     descriptions: list[str]
 
 
-def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portraits:
+def describe_clusters(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Profiles:
     sizes = np.bincount(labels)
     rng = np.random.default_rng(0)
     sample = np.concatenate([rng.permutation(np.flatnonzero(labels == k))[:SAMPLE_ROWS] for k in range(len(sizes))])
@@ -58,10 +58,10 @@ def portraits(fields: Fields, values: np.ndarray, labels: np.ndarray) -> Portrai
     contrast = pd.DataFrame({name: np.nan_to_num(each.contrast) for name, each in summaries.items()})
     separation = pd.DataFrame({name: each.separation for name, each in summaries.items()})
     descriptions = [_description(list(summaries.values()), label, sizes) for label in range(len(sizes))]
-    return Portraits(centers=centers, contrast=contrast, separation=separation, descriptions=descriptions)
+    return Profiles(centers=centers, contrast=contrast, separation=separation, descriptions=descriptions)
 
 
-def _description(summaries: list[Summary], label: int, sizes: np.ndarray) -> str:
+def _description(summaries: list[ColumnProfile], label: int, sizes: np.ndarray) -> str:
     if len(sizes) == 1:
         return "all the rows"
     ranked = sorted(summaries, key=lambda each: (-each.separation[label], -abs(each.contrast[label])))
@@ -79,12 +79,12 @@ def _of_others(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return (totals.sum(axis=0) - totals) / np.maximum(sizes.sum() - sizes, 1)
 
 
-def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> Summary:
+def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> ColumnProfile:
     k, known = labels.max() + 1, ~np.isnan(column)
     sizes, totals = np.bincount(labels[known], minlength=k), np.bincount(labels[known], column[known], minlength=k)
     means, sample = totals / np.where(sizes, sizes, np.nan), sample[known[sample]]
     if not len(sample):
-        return Summary(means, np.zeros(k), np.zeros(k), lambda _: "")
+        return ColumnProfile(means, np.zeros(k), np.zeros(k), lambda _: "")
     # Means miss a cluster that lies between others, or around them. Kuiper's statistic, which adds the largest
     # differences of two cumulative distributions in each direction, does not.
     edges = np.unique(np.quantile(column[sample], np.linspace(0, 1, QUANTILES), method="higher"))
@@ -112,10 +112,10 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.nda
 
     # Weight by the share of the cluster that has a value, so that a mostly empty column cannot describe it.
     separation = (lower + higher) * sizes / np.bincount(labels) * (sizes < sizes.sum())
-    return Summary(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
+    return ColumnProfile(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
 
 
-def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> Summary:
+def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> ColumnProfile:
     known = ~np.isnan(column)
     counts = _counts(labels[known], column[known].astype(int), labels.max() + 1, len(field.levels))
     present = counts.sum(axis=1, keepdims=True)
@@ -132,7 +132,7 @@ def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> Summary:
     # A fifty-fifty binary column has a standard deviation of 1/2, so doubling puts shares on the scale of z-scores.
     contrast = 2 * ((shares - counts.sum(axis=0) / counts.sum()) * weight).max(axis=1).clip(0)
     typical = np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan)
-    return Summary(typical, contrast, np.abs(excess).max(axis=1), phrase)
+    return ColumnProfile(typical, contrast, np.abs(excess).max(axis=1), phrase)
 
 
 def _share_phrase(field: Field, value: str, own: float, others: float) -> str:

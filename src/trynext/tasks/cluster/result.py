@@ -12,9 +12,9 @@ from trynext.display.charts import Chart
 from trynext.display.result import Result
 from trynext.display.words import count, listing, percent
 from trynext.tasks.cluster import charts
-from trynext.tasks.cluster.evidence import Inquiry, Structure
+from trynext.tasks.cluster.evidence import KSelection, Structure
 from trynext.tasks.cluster.model import ClusterModel
-from trynext.tasks.cluster.profiles import Portraits
+from trynext.tasks.cluster.profiles import Profiles
 from trynext.tasks.cluster.separation import CLEAR, Border
 
 EVIDENCE_CAPTION = (
@@ -29,7 +29,7 @@ GAP_CROWDING = 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Clustering(Portraits, Result):
+class Clustering(Profiles, Result):
     """The clusters of a table, numbered from 0, largest first.
 
     Attributes
@@ -52,7 +52,7 @@ class Clustering(Portraits, Result):
     """
 
     labels: np.ndarray
-    inquiry: Inquiry
+    selection: KSelection
     border: Border | None
     linkage: np.ndarray | None
     notes: list[str]
@@ -73,17 +73,17 @@ class Clustering(Portraits, Result):
     @property
     def structure(self) -> Structure:
         """One of "separated", "overlapping", "none", or "segments" when a given k cuts where there are no gaps."""
-        return "overlapping" if self.border and self.border.crowding > CLEAR.share else self.inquiry.structure
+        return "overlapping" if self.border and self.border.crowding > CLEAR.share else self.selection.structure
 
     @property
     def natural_k(self) -> int:
         """The number that the evidence supports, whatever k was given."""
-        return self.inquiry.natural.k
+        return self.selection.natural.k
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
         """What each k scores. It is worked out when first read."""
-        return self.inquiry.choice.evidence.table()
+        return self.selection.choice.evidence.table()
 
     @property
     def sizes(self) -> np.ndarray:
@@ -134,7 +134,7 @@ class Clustering(Portraits, Result):
                 f"The rows are cut as asked, but not along gaps. Left to the evidence, there are {natural}.",
                 "note",
             )
-        if self.inquiry.structure == "overlapping":
+        if self.selection.structure == "overlapping":
             at = self.evidence.iloc[self.k - 1]
             return Lead(
                 f"{self.k} overlapping clusters",
@@ -144,7 +144,7 @@ class Clustering(Portraits, Result):
             )
         more = f" The evidence supports as many as {self.natural_k}." if self.natural_k > self.k else ""
         sizes = f"They hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
-        used = self.model.ruler.space.fields.names
+        used = self.model.encoder.space.fields.names
         gap, touching = "few rows lie between any two of them", self.border and self.border.crowding > GAP_CROWDING
         if self.border and touching:
             first, second = self.border.clusters

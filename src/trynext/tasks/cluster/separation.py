@@ -30,7 +30,7 @@ FISHER_RIDGE = 1e-3
 
 
 @dataclass(frozen=True)
-class Depth:
+class ValleyDepth:
     """How deep a dip in density must be to count as a valley.
 
     It must hold at most `share` of the rows of the lower peak, and be `sigmas` Poisson standard errors below it. For
@@ -47,15 +47,15 @@ class Depth:
 
 
 # Strict enough for testing hundreds of pairs. Two equal Gaussians reach it about 3.5 standard deviations apart.
-CLEAR = Depth(0.5, 3.2)
+CLEAR = ValleyDepth(0.5, 3.2)
 # Stricter, for rows that lie along a line: there a single chance gap would split the data, and k-means finds it.
-DEEP = Depth(0.5, 4, 1e-6)
+DEEP = ValleyDepth(0.5, 4, 1e-6)
 # Too weak to show clusters, but enough to tell overlapping clusters from the pieces of one curved cloud.
-FAINT = Depth(0.8, 1)
+FAINT = ValleyDepth(0.8, 1)
 
 
 @dataclass(frozen=True)
-class Grain:
+class Discreteness:
     """How discrete each coordinate is: coordinate i comes from column `source[i]`, and moves in steps of `step[i]`."""
 
     source: np.ndarray
@@ -75,7 +75,7 @@ class Grain:
         return math.hypot(*np.sort(high - low)[-2:]) / 2
 
 
-def has_valley(first: np.ndarray, second: np.ndarray, depth: Depth) -> bool:
+def has_valley(first: np.ndarray, second: np.ndarray, depth: ValleyDepth) -> bool:
     """Whether two groups of positions on a line, the lower first, have a valley between them."""
     first, second = np.sort(first), np.sort(second)
     start, end = ((each[(len(each) - 1) // 2] + each[len(each) // 2]) / 2 for each in (first, second))
@@ -98,7 +98,9 @@ def strays(partition: Partition) -> np.ndarray:
     return sizes < min(max(MIN_ROWS, MIN_SHARE * int(sizes.sum())), int(sizes.max()))
 
 
-def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.ndarray, depth: Depth) -> np.ndarray:
+def join_cells(
+    points: np.ndarray, partition: Partition, discreteness: Discreteness, noise: np.ndarray, depth: ValleyDepth
+) -> np.ndarray:
     """Join the cells that have no valley between them, and return each cell's group. `noise` is standard normal."""
     centers, labels = partition.centers, partition.labels
     members = [np.flatnonzero(labels == cell) for cell in range(len(centers))]
@@ -112,7 +114,7 @@ def owners(points: np.ndarray, partition: Partition, grain: Grain, noise: np.nda
     groups = DisjointSet(range(len(centers)))
     for a, b in sorted(combinations(solid, 2), key=lambda pair: apart[pair]):
         if not groups.connected(a, b):
-            line = (squares[a] - squares[b]) / 2 + noise * grain.blur(centers[b] - centers[a])
+            line = (squares[a] - squares[b]) / 2 + noise * discreteness.blur(centers[b] - centers[a])
             if not has_valley(line[members[a]], line[members[b]], depth):
                 groups.merge(a, b)
     for cell in np.flatnonzero(stray):
@@ -167,7 +169,7 @@ def _crowding(first: np.ndarray, second: np.ndarray) -> float:
 def have_peaks(points: np.ndarray) -> np.ndarray:
     """Whether each column's histogram has a valley. The test is stricter with more columns, as in Bonferroni's."""
     width, low = points.shape[1], points.min(axis=0)
-    depth = Depth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(width * len(COLUMN_BINS))))
+    depth = ValleyDepth(CLEAR.share, np.sqrt(CLEAR.sigmas**2 + 2 * np.log(width * len(COLUMN_BINS))))
     spans = points.max(axis=0) - low
     shares, found = (points - low) / np.where(spans > 0, spans, 1), np.zeros(width, dtype=bool)
     for bins in COLUMN_BINS:

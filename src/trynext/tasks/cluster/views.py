@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from sklearn.impute import KNNImputer
 
-from trynext.tasks.cluster.model import Ruler
-from trynext.tasks.cluster.separation import Grain, have_peaks
+from trynext.tasks.cluster.model import PointEncoder
+from trynext.tasks.cluster.separation import Discreteness, have_peaks
 from trynext.tasks.fields import Fields
 from trynext.tasks.ordered import Ordered, distinct_rows
 from trynext.tasks.space import Space
@@ -25,9 +25,9 @@ COPY_ODDS = 10
 class View:
     """`points` is the sample with missing values filled. A `smooth` view has no categorical or discrete column."""
 
-    ruler: Ruler
+    encoder: PointEncoder
     points: np.ndarray
-    grain: Grain
+    discreteness: Discreteness
     smooth: bool
     units: str
 
@@ -46,7 +46,7 @@ def views(fields: Fields, sample: np.ndarray, scale: bool) -> list[View]:
     if few.all():
         return [_view(fields, sample, few, few, scale)]
     found = [_view(fields, sample, ~few, few, scale)]
-    spreads = found[0].ruler.space.scale
+    spreads = found[0].encoder.space.scale
     if spreads.max() > SIMILAR_SPREAD * spreads.min():
         found.append(_view(fields, sample, ~few, few, scale=False))
     peaked = np.zeros_like(few)
@@ -70,12 +70,12 @@ def _view(fields: Fields, sample: np.ndarray, columns: np.ndarray, few: np.ndarr
     space = Space.of(fields.only(columns), np.clip(picked, *limits), scale)
     if scale:
         space = _binary_as_categories(space, ordered)
-    ruler = Ruler(columns, limits, space)
-    points = ruler.place(sample)
+    encoder = PointEncoder(columns, limits, space)
+    points = encoder.place(sample)
     steps = _steps(Ordered.of(points), few[space.source])
     known = ~np.isnan(points).all(axis=1)
     units = "standardized" if scale else "in their original units"
-    return View(ruler, filled(points[known]), Grain(space.source, steps), not few.any(), units)
+    return View(encoder, filled(points[known]), Discreteness(space.source, steps), not few.any(), units)
 
 
 def _binary_as_categories(space: Space, ordered: Ordered) -> Space:
@@ -101,4 +101,4 @@ def _usual_gaps(ordered: np.ndarray) -> np.ndarray:
 
 
 def _blurred(view: View) -> np.ndarray:
-    return view.points + np.random.default_rng([0, 4]).normal(size=view.points.shape) * view.grain.step / 2
+    return view.points + np.random.default_rng([0, 4]).normal(size=view.points.shape) * view.discreteness.step / 2

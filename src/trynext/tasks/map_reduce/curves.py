@@ -13,7 +13,7 @@ from trynext.tasks.map_reduce.solver import Solved
 
 
 @dataclass(frozen=True)
-class Curve:
+class FoldCurve:
     """`train` and `test` have a row for each of `x` and a column for each fold. `best` is a perfect score."""
 
     name: str
@@ -23,7 +23,7 @@ class Curve:
     best: float
 
     @classmethod
-    def of(cls, name: str, x: Sequence[float], fits: Sequence[Sequence[Solved]], best: float) -> "Curve":
+    def of(cls, name: str, x: Sequence[float], fits: Sequence[Sequence[Solved]], best: float) -> "FoldCurve":
         train, test = np.array([[(fit.train, fit.test) for fit in row] for row in fits]).transpose(2, 0, 1)
         return cls(name, np.array(x), train, test, best)
 

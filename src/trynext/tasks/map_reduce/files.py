@@ -21,7 +21,7 @@ class MissingColumnError(Exception):
 
 
 @dataclass(frozen=True)
-class Stretch:
+class RowGroups:
     """Some row groups of a file. `keys` are the columns that its folders' names give, as in year=2024."""
 
     path: str
@@ -45,7 +45,7 @@ class Stretch:
             ) from error
 
 
-def listed(path: Path) -> tuple[pa.Schema, list[Stretch], int]:
+def listed(path: Path) -> tuple[pa.Schema, list[RowGroups], int]:
     """The columns that the files have between them, the partitions, and the number of rows. Only footers are read."""
     try:
         fragments = sorted(dataset.dataset(path, partitioning="hive").get_fragments(), key=lambda each: each.path)
@@ -57,25 +57,25 @@ def listed(path: Path) -> tuple[pa.Schema, list[Stretch], int]:
         raise InputError(
             f"Cannot read {path} as Parquet files: {cause}. For other formats, use `trynext stream`."
         ) from error
-    stretches = [stretch for fragment in fragments for stretch in _stretches(fragment)]
-    for name in dict.fromkeys(name for stretch in stretches for name in stretch.keys if name not in schema.names):
+    parts = [part for fragment in fragments for part in _parts(fragment)]
+    for name in dict.fromkeys(name for part in parts for name in part.keys if name not in schema.names):
         schema = schema.append(pa.field(name, pa.string()))
-    return schema, stretches, sum(fragment.metadata.num_rows for fragment in fragments)
+    return schema, parts, sum(fragment.metadata.num_rows for fragment in fragments)
 
 
-def _stretches(fragment: dataset.ParquetFileFragment) -> list[Stretch]:
+def _parts(fragment: dataset.ParquetFileFragment) -> list[RowGroups]:
     named = sorted(dataset.get_partition_keys(fragment.partition_expression).items())
     keys = {
         name: None if key is None else str(key) for name, key in named if name not in fragment.physical_schema.names
     }
-    stretches, rows = [], PARTITION_ROWS
+    parts, rows = [], PARTITION_ROWS
     for group in (group for group in fragment.row_groups if group.num_rows):
         if rows >= PARTITION_ROWS:
-            stretches.append(Stretch(fragment.path, [], keys))
+            parts.append(RowGroups(fragment.path, [], keys))
             rows = 0
-        stretches[-1].groups.append(group.id)
+        parts[-1].groups.append(group.id)
         rows += group.num_rows
-    return stretches
+    return parts
 
 
 def as_pandas(table: pa.Table) -> pd.DataFrame:

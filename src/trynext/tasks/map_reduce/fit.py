@@ -16,16 +16,16 @@ from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of
-from trynext.tasks.map_reduce.curves import Curve
+from trynext.tasks.map_reduce.boosting import try_trees
+from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
 from trynext.tasks.map_reduce.model import model_of
 from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset, partitions_of
 from trynext.tasks.map_reduce.result import MapReduced
-from trynext.tasks.map_reduce.richer import try_trees
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import Solver, Wanted, units
 from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of
-from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, InTime, judge
+from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, TimeFolds, judge
 from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
 
 MAX_FOLDS = 20
@@ -116,7 +116,7 @@ def map_reduce(
         )
         tried = given or _usual_alphas(survey, scale)
         path = solver.path(tried)
-        by_alpha = Curve.of("alpha", tried, path, solver.best)
+        by_alpha = FoldCurve.of("alpha", tried, path, solver.best)
         if np.isnan(by_alpha.test.mean(axis=1)).all():
             raise _no_single_fit()
         chosen = int(np.nanargmax(by_alpha.test.mean(axis=1)))
@@ -130,7 +130,7 @@ def map_reduce(
         for depth in (*depths, 0)
     ]
     fits = [*(smaller[start : start + cv] for start in range(0, len(smaller), cv)), path[chosen]]
-    by_rows = Curve.of("rows", sizes, fits, solver.best)
+    by_rows = FoldCurve.of("rows", sizes, fits, solver.best)
     # In time, only the last fold learns from all the rows outside it.
     fold = cv - 1 if in_time else 0
     richer = try_trees(survey, plan, plan.subset(fold), path[chosen][fold].theta, list(counts))
@@ -217,19 +217,19 @@ def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
     return (10.0 ** np.unique(np.linspace(low, high, MOST_ALPHAS).round())).tolist()
 
 
-def _in_time(surveyed: WindowSurvey, plan: Plan, rarest: int, classify: bool) -> InTime:
+def _in_time(surveyed: WindowSurvey, plan: Plan, rarest: int, classify: bool) -> TimeFolds:
     survey, folds = surveyed.survey, [plan.subset(fold) for fold in range(plan.folds)]
     sides = [[side(fold) for fold in folds] for side in (survey.training, survey.testing)]
     rows = np.array([moments.weight for moments in sides[0]])
     if classify:
-        return InTime(rows, np.ones(plan.folds), rarest, surveyed.baseline_scores(), surveyed.class_counts[0].min())
+        return TimeFolds(rows, np.ones(plan.folds), rarest, surveyed.baseline_scores(), surveyed.class_counts[0].min())
     before, within = np.array([[each.scatter[-1, -1] / each.weight for each in side] for side in sides])
     if not (before.all() and within.all()):
         raise InputError(
             f'The target "{plan.target}" has only one value in a window of "{plan.time}", so R² is not defined there. '
             f"Use fewer folds with {keyword('cv')}, or random ones with {keyword('time', False)}."
         )
-    return InTime(rows, before / within, rarest)
+    return TimeFolds(rows, before / within, rarest)
 
 
 def _depths(survey: Survey, plan: Plan, rarest: int) -> list[int]:

@@ -19,7 +19,7 @@ from trynext.io.layout import Layout
 from trynext.io.table import LoadedTable
 from trynext.keywords import keyword
 from trynext.tasks.map_reduce.design import is_numeric, times
-from trynext.tasks.map_reduce.files import MissingColumnError, Stretch, as_pandas, listed
+from trynext.tasks.map_reduce.files import MissingColumnError, RowGroups, as_pandas, listed
 from trynext.tasks.timing import time_candidates
 
 T = TypeVar("T")
@@ -169,8 +169,8 @@ class _Task:
     schema: pa.Schema | None
     total: int
 
-    def run(self, part: Stretch | pd.DataFrame, number: int) -> Any:
-        frames = part.frames(self.schema) if isinstance(part, Stretch) else [part]
+    def run(self, part: RowGroups | pd.DataFrame, number: int) -> Any:
+        frames = part.frames(self.schema) if isinstance(part, RowGroups) else [part]
         batches = (
             self.plan.batch(frame, (number, place), (1 if frame is part else len(frame)) / self.total)
             for place, frame in enumerate(frames)
@@ -196,11 +196,11 @@ def partitions_of(source: Any, target: Any, drop: Iterable[Any], time: Any, fold
     path = Path(source).expanduser().resolve()
     if not path.exists():
         raise InputError(f"There is no folder {source}. Give a folder of Parquet files.")
-    schema, stretches, rows = listed(path)
+    schema, parts, rows = listed(path)
     if not rows:
         raise InputError(f"{source} has no rows. Check that it is the right folder.")
     plan = _planned(path.name, as_pandas(schema.empty_table()).dtypes, target, drop, time, folds, seed)
-    return Partitions(path.name, plan, stretches, pa.schema(map(schema.field, plan.read)), rows)
+    return Partitions(path.name, plan, parts, pa.schema(map(schema.field, plan.read)), rows)
 
 
 def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], time: Any, folds: int, seed: int) -> Plan:

@@ -13,7 +13,7 @@ from trynext.display.words import count, listing, setting
 from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.problem.stats.estimate import Estimate
-from trynext.tasks.map_reduce.curves import Curve
+from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.verdict import Verdict
 
 _HEADINGS = {"train": "on training rows", "test": "on new rows"}
@@ -54,8 +54,8 @@ class MapReduced(Result):
     scoring: str
     score_label: str
     alpha: float
-    by_alpha: Curve
-    by_rows: Curve
+    by_alpha: FoldCurve
+    by_rows: FoldCurve
     verdict: Verdict
     summary: str
     advice: str

@@ -8,8 +8,8 @@ import numpy as np
 from trynext.display.words import count, number, percent
 from trynext.keywords import keyword
 from trynext.problem.stats.estimate import Estimate
-from trynext.tasks.map_reduce.curves import Curve, over_folds
-from trynext.tasks.map_reduce.richer import Richer
+from trynext.tasks.map_reduce.boosting import BoostingGain
+from trynext.tasks.map_reduce.curves import FoldCurve, over_folds
 
 Verdict: TypeAlias = Literal["data_mismatch", "no_signal", "high_variance", "high_bias", "healthy", "inconclusive"]
 
@@ -22,7 +22,7 @@ MIN_CLASS_ROWS = 10
 
 
 @dataclass(frozen=True)
-class InTime:
+class TimeFolds:
     """What the verdict needs to know about folds in time. Each array has an entry for each fold.
 
     `rows` counts the training rows. R² is a share of the variance of the rows that are scored, so `units` (training
@@ -39,7 +39,7 @@ class InTime:
 
 
 def judge(
-    curve: Curve, trivial: float, richer: Richer | None, in_time: InTime | None = None
+    curve: FoldCurve, trivial: float, richer: BoostingGain | None, in_time: TimeFolds | None = None
 ) -> tuple[Verdict, str, str]:
     """The verdict, its evidence and the advice. `trivial` is the score of ignoring the columns."""
     score, seen = curve.estimate(-1), float(curve.train[-1].mean())
@@ -96,7 +96,7 @@ def judge(
     return "healthy", f"{scores}; {trees} {gained}.", advice
 
 
-def _variance_and_drift(curve: Curve, in_time: InTime, error: float) -> tuple[np.ndarray, np.ndarray]:
+def _variance_and_drift(curve: FoldCurve, in_time: TimeFolds, error: float) -> tuple[np.ndarray, np.ndarray]:
     """For each fold, the shares of the error from following noise and from change over time.
 
     Both widen the gap between training and later rows. Only the first doubles when half the rows are left out.

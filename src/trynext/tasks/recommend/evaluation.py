@@ -11,7 +11,7 @@ from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.tasks.recommend.factorization import Fitter
 from trynext.tasks.recommend.ranking import blocks, discounts, hits, some_users
 from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.training import MOST_HELD_OUT, Settings, Training
+from trynext.tasks.recommend.training import MOST_HELD_OUT, Training, TrainingSettings
 from trynext.tasks.timing import cuts
 
 TEST_SHARE = 0.2
@@ -41,7 +41,7 @@ class Evaluation:
         return float(self.table.set_index(["model", "metric"]).loc[(model, metric), "value"])
 
 
-def evaluate(ratings: Ratings, settings: Settings, times: np.ndarray | None) -> Evaluation:
+def evaluate(ratings: Ratings, settings: TrainingSettings, times: np.ndarray | None) -> Evaluation:
     """Repeat the whole fit without the held-out ratings. The bootstrap draws users, as their ratings correlate."""
     # A different random stream from the one that splits off the validation ratings.
     rng = np.random.default_rng([settings.seed, 1])
@@ -51,13 +51,13 @@ def evaluate(ratings: Ratings, settings: Settings, times: np.ndarray | None) -> 
     else:
         train, test = ratings.take(~latest), ratings.take(latest)
     fit = Training(train, settings)
-    fit.taste = fit.taste.knowing_only(train)
+    fit.factorization = fit.factorization.knowing_only(train)
     same_for_all = {"popularity": fit.ranker.popularity}
     draws: dict[tuple[str, str, str], np.ndarray] = {}
     if np.ptp(ratings.values):
         biases = Fitter(train, None, settings.seed).grown_to(0).knowing_only(train)
         same_for_all["bias"] = biases.items[:-1, 0]
-        guesses = {OURS: fit.taste.predict(test), "bias": biases.predict(test), "mean": train.values.mean()}
+        guesses = {OURS: fit.factorization.predict(test), "bias": biases.predict(test), "mean": train.values.mean()}
         draws |= _rating_draws(test, guesses, settings.seed)
     liked = test.take(test.values >= settings.liked)
     if len(liked):
@@ -93,7 +93,7 @@ def _ranking_draws(fit: Training, liked: Ratings, same_for_all: Mapping[str, np.
     found: dict[str, list[np.ndarray]] = {model: [] for model in (OURS, *same_for_all)}
     for block in blocks(users, rated.shape[1]):
         history, truth = rated[block], wanted[block].toarray()
-        scores = {OURS: fit.ranker.scores(history, fit.taste.liking(fit.taste.users[block], fit.cut))}
+        scores = {OURS: fit.ranker.scores(history, fit.factorization.liking(fit.factorization.users[block], fit.cut))}
         scores |= {model: np.tile(each, (len(block), 1)) for model, each in same_for_all.items()}
         for model, each in scores.items():
             found[model].append(hits(each, history, truth, LIST_LENGTH))

@@ -140,28 +140,28 @@ class Fitter:
 
 
 @dataclass(frozen=True)
-class Search:
+class FactorSearch:
     """The chosen trial, and the factors, training RMSE and held-out RMSE of every trial."""
 
     chosen: Factorization
     tried: list[tuple[int, float, float]]
 
 
-def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> Search:
+def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> FactorSearch:
     """Double the factors while that helps on held-out ratings, or until there are as many as were asked for."""
     most = min(FACTORS[-1], min(held.shape) - 1) if factors is None else factors
     steps = [step for step in FACTORS if step < most] + [most]
     tried, chosen, least = [], None, np.empty(0)
     for step in steps:
-        taste = fitter.grown_to(step)
-        squares = (taste.predict(held) - held.values) ** 2
-        tried.append((step, taste.rmse(fitter.ratings), float(squares.mean() ** 0.5)))
+        factorization = fitter.grown_to(step)
+        squares = (factorization.predict(held) - held.values) ** 2
+        tried.append((step, factorization.rmse(fitter.ratings), float(squares.mean() ** 0.5)))
         if factors is not None or chosen is None or _is_better(squares, least):
-            chosen, least = taste, squares
+            chosen, least = factorization, squares
         elif step >= ALWAYS_TRIED:
             break
     assert chosen is not None
-    return Search(chosen, tried)
+    return FactorSearch(chosen, tried)
 
 
 def _is_better(squares: np.ndarray, before: np.ndarray) -> bool:

@@ -8,9 +8,9 @@ from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
-from trynext.tasks.recommend.intake import take_in, titles_of
+from trynext.tasks.recommend.intake import read_ratings, titles_of
 from trynext.tasks.recommend.result import Recommendations
-from trynext.tasks.recommend.training import Settings
+from trynext.tasks.recommend.training import TrainingSettings
 
 # Memory for the normal equations grows with the square of the factors, and passes 1 GB beyond this.
 MOST_FACTORS = 64
@@ -66,7 +66,7 @@ def recommend(
     [5.0, 1.0]
     """
     random_state = seed_of(random_state)
-    intake = take_in(ratings, {"user": user, "item": item, "rating": rating, "time": time})
+    intake = read_ratings(ratings, {"user": user, "item": item, "rating": rating, "time": time})
     values, most = intake.ratings.values, min(MOST_FACTORS, min(intake.ratings.shape) - 1)
     if factors is not None and factors not in range(most + 1):
         raise InputError(f"Cannot fit {factors} factors to these ratings. Give 0 to {most}, or leave it to be chosen.")
@@ -77,4 +77,6 @@ def recommend(
     elif not liked <= values.max():
         raise InputError(f"No rating is as high as {liked:g}. Use {keyword('liked', float(values.max()))} or less.")
     names = None if titles is None else titles_of(intake.items, titles, intake.columns["item"])
-    return Recommendations(intake, names, Settings(factors and int(factors), regularization, liked, random_state))
+    return Recommendations(
+        intake, names, TrainingSettings(factors and int(factors), regularization, liked, random_state)
+    )

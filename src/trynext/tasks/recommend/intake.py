@@ -7,14 +7,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
+from trynext.data.dates import DATE_SHARE, learn_dates, parse_dates
 from trynext.data.frames import as_frame
 from trynext.display.words import count, listing
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
-from trynext.tasks.recommend.ids import UNKNOWN, Ids
-from trynext.tasks.recommend.ratings import Ratings
-from trynext.tasks.recommend.times import times_of
+from trynext.problem.time_index import ticks_of
+from trynext.tasks.recommend.ratings import UNKNOWN, Ids, Ratings
+from trynext.tasks.timing import has_time_name, time_candidates
 
 # With fewer, a held-out part is one or two ratings and nothing can be chosen or measured.
 FEWEST_RATINGS = 10
@@ -26,7 +28,7 @@ USUAL_NAMES = {
 
 
 @dataclass(frozen=True)
-class Intake:
+class RatingTable:
     """`columns` names the user, item, rating and time columns. Without a rating column every row counts as a 1.
 
     `times` has one for each rating, if there is a time column. A rating without one counts as the oldest.
@@ -41,7 +43,7 @@ class Intake:
     times: np.ndarray | None
 
 
-def take_in(table: Any, named: Mapping[str, Any]) -> Intake:
+def read_ratings(table: Any, named: Mapping[str, Any]) -> RatingTable:
     frame = as_frame(table)
     columns = _columns(frame, named)
     values = _numbers(frame[columns["rating"]]) if "rating" in columns else np.ones(len(frame))
@@ -61,7 +63,7 @@ def take_in(table: Any, named: Mapping[str, Any]) -> Intake:
         times = times[~repeated]
     ratings = ratings.take(~repeated)
     _check_size(ratings, columns)
-    return Intake(ratings, users, items, columns, int((~whole).sum()), int(repeated.sum()), times)
+    return RatingTable(ratings, users, items, columns, int((~whole).sum()), int(repeated.sum()), times)
 
 
 def titles_of(items: Ids, titles: Any, item_column: Hashable) -> np.ndarray:
@@ -146,3 +148,46 @@ def _check_size(ratings: Ratings, columns: Mapping[str, Hashable]) -> None:
                 f'"{columns[role]}" {problem}, so no tastes can be compared. '
                 f"Choose another column with {keyword(role)}."
             )
+
+
+# Numbers above this are taken for Unix times (it is a day in 1973), and not for durations.
+LEAST_UNIX_TIME = 1e8
+
+
+def times_of(
+    frame: pd.DataFrame, columns: Mapping[str, Hashable], named: Hashable
+) -> tuple[Hashable, np.ndarray | None]:
+    """The time column and its values as numbers: the one `named`, none for False, or else the likeliest one."""
+    if named is False:
+        return None, None
+    if named is not None:
+        if named not in frame.columns:
+            raise InputError(
+                f'The ratings have no column "{named}". {did_you_mean(named, frame.columns)} '
+                f"Choose one with {keyword('time')}."
+            )
+        return named, ticks_of(frame[named])[0]
+    others = pd.DataFrame({name: _as_dates(frame[name]) for name in frame if name not in columns.values()})
+    for name in dict.fromkeys([*time_candidates(others.dtypes), *(name for name in others if _is_unix(others[name]))]):
+        column = others[name]
+        if (column.dtype.kind == "M" or is_numeric_dtype(column)) and column.notna().mean() >= DATE_SHARE:
+            times = ticks_of(column)[0]
+            # A film's release date, or the day that a user joined, says nothing of when a rating was given.
+            if all(_varies_within(times, frame[columns[role]]) for role in ("user", "item")):
+                return name, times
+    return None, None
+
+
+def _as_dates(column: pd.Series) -> pd.Series:
+    order = learn_dates(column) if column.dtype.kind == "O" else None
+    return parse_dates(column, order) if order else column
+
+
+def _is_unix(column: pd.Series) -> bool:
+    named = has_time_name(column.name) or not isinstance(column.name, str)
+    return named and is_numeric_dtype(column) and bool((column.dropna() > LEAST_UNIX_TIME).all())
+
+
+def _varies_within(times: np.ndarray, ids: pd.Series) -> bool:
+    groups = pd.Series(times).groupby(pd.factorize(ids)[0])
+    return bool((groups.max() > groups.min()).any())

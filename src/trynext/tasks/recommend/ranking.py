@@ -54,12 +54,12 @@ class Ranker:
         with np.errstate(divide="ignore"):
             return np.exp(self.blend * np.log(self.choice(histories)) + (1 - self.blend) * liking)
 
-    def similarity(self, item: int, taste: Factorization) -> np.ndarray:
+    def similarity(self, item: int, factorization: Factorization) -> np.ndarray:
         """The cosine to every item, in who chose them and in who liked them."""
         chosen = normalize(self.directions * np.sqrt(self.shrinkage))
-        if not taste.factors:
+        if not factorization.factors:
             return chosen @ chosen[item]
-        liked = normalize(taste.items[:-1, 1:] @ np.linalg.cholesky(taste.user_covariance[1:, 1:]))
+        liked = normalize(factorization.items[:-1, 1:] @ np.linalg.cholesky(factorization.user_covariance[1:, 1:]))
         return self.blend * chosen @ chosen[item] + (1 - self.blend) * liked @ liked[item]
 
 
@@ -87,9 +87,9 @@ class Spectrum:
 
 
 def tuned_ranker(
-    ratings: Ratings, train: Ratings, liked: Ratings, taste: Factorization, cut: float, seed: int
+    ratings: Ratings, train: Ratings, liked: Ratings, factorization: Factorization, cut: float, seed: int
 ) -> Ranker:
-    """Choose the settings that best find the `liked` ratings, which `train` and `taste` have not seen, and refit."""
+    """Choose the settings that best find the `liked` ratings, which the fit on `train` has not seen, and refit."""
     rated, wanted = train.matrix(), liked.matrix()
     spectrum = Spectrum(rated, RANKS[-1], seed)
     users = some_users(liked, TUNING_USERS, seed)
@@ -97,7 +97,11 @@ def tuned_ranker(
     def best(rankers: list[Ranker]) -> Ranker:
         gains = np.zeros(len(rankers))
         for block in blocks(users, rated.shape[1]):
-            history, liking, truth = rated[block], taste.liking(taste.users[block], cut), wanted[block].toarray()
+            history, liking, truth = (
+                rated[block],
+                factorization.liking(factorization.users[block], cut),
+                wanted[block].toarray(),
+            )
             # Raising scores to the power 1 / blend keeps their order, and lets rankers of one blend share these
             # weights.
             weights = {blend: np.exp(liking * (1 / blend - 1)) for blend in {ranker.blend for ranker in rankers}}

@@ -14,9 +14,9 @@ from trynext.display.words import count, number, percent
 from trynext.keywords import keyword
 from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS, Evaluation, evaluate
 from trynext.tasks.recommend.factorization import WORTHWHILE
-from trynext.tasks.recommend.intake import Intake
+from trynext.tasks.recommend.intake import RatingTable
 from trynext.tasks.recommend.model import RatingModel, Recommender
-from trynext.tasks.recommend.training import Settings, Training
+from trynext.tasks.recommend.training import Training, TrainingSettings
 
 MODELS = {OURS: "this recommender", "bias": "average ratings", "mean": "the overall mean", "popularity": "popularity"}
 METRICS = {"rmse": "RMSE", "mae": "MAE", "precision": "precision", "recall": "recall", "ndcg": "NDCG"}
@@ -47,16 +47,19 @@ class Recommendations(Result):
         "factors", "regularization", "evaluation", "factor_curve", "regularization_curve",
     )  # fmt: skip
 
-    def __init__(self, intake: Intake, titles: np.ndarray | None, settings: Settings) -> None:
+    def __init__(self, intake: RatingTable, titles: np.ndarray | None, settings: TrainingSettings) -> None:
         self.training = Training(intake.ratings, settings)
-        taste = self.training.taste
+        factorization = self.training.factorization
         names = np.array([intake.columns["user"], intake.columns["item"]], dtype=object)
-        self._rater = RatingModel(taste, intake.users, intake.items, titles, names)
+        self._rater = RatingModel(factorization, intake.users, intake.items, titles, names)
         self.rows, (self.users, self.items) = len(intake.ratings), intake.ratings.shape
         self.columns, self.incomplete, self.repeated = intake.columns, intake.incomplete, intake.repeated
         self._times = intake.times
-        self.scale, self.liked = (taste.lowest, taste.highest), settings.liked
-        self.factors, self.regularization = taste.factors, settings.regularization or taste.regularization
+        self.scale, self.liked = (factorization.lowest, factorization.highest), settings.liked
+        self.factors, self.regularization = (
+            factorization.factors,
+            settings.regularization or factorization.regularization,
+        )
 
     def predict(self, users: Any, items: Any) -> np.ndarray:
         """The rating of each pair, within the scale. `users` may be a new person's ratings as {item: rating}."""

@@ -16,7 +16,7 @@ REGULARIZATIONS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 
 
 @dataclass(frozen=True)
-class Settings:
+class TrainingSettings:
     """`liked` is the lowest rating that counts as liking an item."""
 
     factors: int | None
@@ -26,12 +26,12 @@ class Settings:
 
 
 class Training:
-    def __init__(self, ratings: Ratings, settings: Settings) -> None:
+    def __init__(self, ratings: Ratings, settings: TrainingSettings) -> None:
         self.ratings, self.settings = ratings, settings
         train, held = self._split()
         self.search = search_factors(Fitter(train, settings.regularization, settings.seed), held, settings.factors)
         final = Fitter(ratings, settings.regularization, settings.seed)
-        self.taste = final.continued_from(self.search.chosen, FINAL_EFFORT)
+        self.factorization = final.continued_from(self.search.chosen, FINAL_EFFORT)
 
     @cached_property
     def cut(self) -> float:
@@ -48,14 +48,14 @@ class Training:
     @cached_property
     def by_regularization(self) -> list[tuple[float, float, float]]:
         """Training and held-out RMSE with one fixed penalty on all factors in place of the learned prior."""
-        if not self.taste.factors:
+        if not self.factorization.factors:
             return []
         train, held = self._split()
         fitter, points = Fitter(train, None, self.settings.seed), []
         for value in REGULARIZATIONS:
             fitter.chain.regularization = value
-            taste = fitter.continued_from(self.search.chosen, 1)
-            points.append((value, taste.rmse(train), taste.rmse(held)))
+            factorization = fitter.continued_from(self.search.chosen, 1)
+            points.append((value, factorization.rmse(train), factorization.rmse(held)))
         return points
 
     def _split(self) -> tuple[Ratings, Ratings]:

@@ -14,9 +14,9 @@ from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.seed import seed_of
 from trynext.tasks.reduce import charts
-from trynext.tasks.reduce.independent import independent
+from trynext.tasks.reduce.ica import independent
 from trynext.tasks.reduce.model import ComponentModel, SparseScale, TableScale
-from trynext.tasks.reduce.principal import NEGLIGIBLE, principal
+from trynext.tasks.reduce.pca import NEGLIGIBLE, principal
 from trynext.tasks.reduce.result import Reduction
 
 # ICA keeps nearly all the variance, because a source can matter however faint it is.

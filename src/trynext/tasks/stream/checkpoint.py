@@ -20,7 +20,7 @@ OPENING_ROWS = 32
 
 
 @dataclass
-class Place:
+class SourcePosition:
     """How far into its source the learning has got.
 
     `digest` is the sum of the digests of the `rows` learned so far, and `opening` holds those of the first few rows.
@@ -36,11 +36,11 @@ class Place:
 
 
 @dataclass
-class Kept:
+class SavedState:
     version: int
     settings: dict[str, str]
     state: State
-    place: Place
+    place: SourcePosition
 
 
 def opening_of(rows: Rows) -> list[int]:
@@ -63,26 +63,26 @@ class Checkpoint:
                 f"Cannot write {self.path}: {error.strerror}. Choose another {keyword('checkpoint')}."
             ) from error
 
-    def load(self) -> Kept | None:
+    def load(self) -> SavedState | None:
         if not self.path.exists():
             return None
         try:
-            kept = getattr(open_saved(self.path, self.trust).model, "state_", None)
+            saved = getattr(open_saved(self.path, self.trust).model, "state_", None)
         except InputError as error:
             raise self.refusal(f"cannot be loaded as a checkpoint ({str(error).partition('. ')[0]})") from error
-        if not isinstance(kept, Kept):
+        if not isinstance(saved, SavedState):
             raise self.refusal("is a model, not a checkpoint")
-        if kept.version != VERSION:
-            raise self.refusal(f"has checkpoint format {kept.version}, and this trynext reads format {VERSION}")
-        if changed := [name for name, value in self.settings.items() if kept.settings[name] != value]:
+        if saved.version != VERSION:
+            raise self.refusal(f"has checkpoint format {saved.version}, and this trynext reads format {VERSION}")
+        if changed := [name for name, value in self.settings.items() if saved.settings[name] != value]:
             raise self.refusal(f"was made with another {listing(changed)}", "Go back to the earlier settings.")
-        return kept
+        return saved
 
-    def save(self, state: State, place: Place, last: bool = False) -> None:
+    def save(self, state: State, place: SourcePosition, last: bool = False) -> None:
         """Write the checkpoint if one is due."""
         if last or time.monotonic() >= self.due:
             model, intake = state.model(), state.intake
-            model.state_ = Kept(VERSION, self.settings, state, place)
+            model.state_ = SavedState(VERSION, self.settings, state, place)
             save_model(model, self.path, intake.layout, target=str(intake.labels.name))
             self.due = time.monotonic() + self.seconds
 

@@ -118,19 +118,19 @@ def _variances(values: np.ndarray, run: int, lengths: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Detector:
+class DriftDetector:
     names: list[Any]
     every: Blocks
     rare: Blocks
     changes: tuple[Change, ...] = ()
 
     @classmethod
-    def of(cls, names: list[Any], changes: tuple[Change, ...] = ()) -> "Detector":
+    def of(cls, names: list[Any], changes: tuple[Change, ...] = ()) -> "DriftDetector":
         return cls(names, Blocks.of(BLOCK_ROWS, len(names)), Blocks.of(RARE_BLOCK_ROWS, 0), changes)
 
     def after(
         self, row: int, errors: np.ndarray, rare: np.ndarray, columns: list[np.ndarray], spreads: np.ndarray
-    ) -> "Detector":
+    ) -> "DriftDetector":
         """Take the rows up to `row`. After a change a fresh detector is returned, since the old history does not apply.
 
         `errors` must have a light tail, `rare` indexes the rows of rare classes, and `columns` have no missing values.
@@ -138,7 +138,7 @@ class Detector:
         positions = np.arange(row - len(errors), row, dtype=float)
         new, new_rare = self.every.add(positions, errors, *columns), self.rare.add(positions[rare], errors[rare])
         if new and (moved := self.every.moved(spreads, new)):
-            return Detector.of(self.names, (*self.changes, Change(row, moved[0], self.names[moved[1]])))
+            return DriftDetector.of(self.names, (*self.changes, Change(row, moved[0], self.names[moved[1]])))
         if since := (new and self.every.rose()) or (new_rare and self.rare.rose()):
-            return Detector.of(self.names, (*self.changes, Change(row, since)))
+            return DriftDetector.of(self.names, (*self.changes, Change(row, since)))
         return self

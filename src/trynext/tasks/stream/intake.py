@@ -1,26 +1,125 @@
 """Turns each chunk of the source into encoded rows, and counts what cannot be used."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from trynext.data.convert import to_labels
+from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.io.layout import Layout
-from trynext.io.table import LoadedTable
+from trynext.io.table import LoadedTable, SetAside
 from trynext.keywords import keyword
-from trynext.tasks.stream.account import Account
-from trynext.tasks.stream.encoding import Encoder
-from trynext.tasks.stream.labels import Labels
+from trynext.problem.options import Task
+from trynext.problem.target import MAX_CLASSES
+from trynext.tasks.stream.encoding import Encoder, floats
 from trynext.tasks.stream.order import Order
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
 
 
 @dataclass
+class TargetCodes:
+    """Encodes the target. Classes are numbered as they first appear, and `seen` maps each one's text to its label."""
+
+    name: Any
+    task: Task
+    seen: dict[str, Any] = field(default_factory=dict)
+
+    def encode(self, column: pd.Series) -> np.ndarray:
+        """Numbers or codes, with NaN where the target is missing."""
+        if self.task == "regression":
+            return floats(column)
+        codes, spellings = to_labels(column)
+        for place, spelling in enumerate(spellings):
+            if spelling and spelling not in self.seen:
+                self._add(spelling, column.iloc[int((codes == place).argmax())])
+        known = {spelling: code for code, spelling in enumerate(self.seen)}
+        return np.array([known.get(spelling, np.nan) for spelling in spellings], dtype=float)[codes]
+
+    def _add(self, spelling: str, label: Any) -> None:
+        if len(self.seen) == MAX_CLASSES:
+            raise InputError(
+                f'The target "{self.name}" has over {MAX_CLASSES:,} different values, too many to be classes. '
+                f"If it is a quantity, pass {keyword('task', 'regression')}; otherwise merge its rare classes."
+            )
+        label = label.item() if isinstance(label, np.generic) else label
+        # A missing value turns a chunk's integers into floats.
+        label = int(label) if isinstance(label, float) and label.is_integer() else label
+        self.seen[spelling] = label if isinstance(label, int) else spelling
+
+    def classes(self, count: int) -> np.ndarray:
+        """The first `count` labels, in the order of their codes. Labels of several types become text."""
+        labels = list(self.seen.values())[:count]
+        if {type(label) for label in labels} in ({int}, {bool}):
+            return np.array(labels)
+        return np.array(list(self.seen)[:count], dtype=object)
+
+
+# Every bad row is counted, but only this many are listed, so that an endless stream cannot fill memory.
+MOST_NAMED = 1_000
+
+
+@dataclass(frozen=True)
+class Account:
+    """The rows and values that could not be used.
+
+    `unlabelled_rows` are line numbers in a file, and otherwise positions. `remarks` has the first one on each column.
+    """
+
+    name: str = ""
+    is_file: bool = False
+    malformed: int = 0
+    malformed_lines: tuple[SetAside, ...] = ()
+    unlabelled: int = 0
+    unlabelled_rows: tuple[int, ...] = ()
+    unreadable: Mapping[str, int] = field(default_factory=dict)
+    remarks: Mapping[str, str] = field(default_factory=dict)
+
+    def after(
+        self,
+        chunk: LoadedTable,
+        unlabelled: np.ndarray,
+        unreadable: Mapping[Any, int],
+        remarks: Iterable[tuple[str, str]],
+    ) -> "Account":
+        malformed = chunk.malformed
+        noted = [(note.column, note.text) for note in chunk.notes if note.warning]
+        return replace(
+            self,
+            name=chunk.name,
+            is_file=bool(chunk.layout.columns),
+            malformed=self.malformed + len(malformed),
+            malformed_lines=(*self.malformed_lines, *malformed)[:MOST_NAMED],
+            unlabelled=self.unlabelled + len(unlabelled),
+            unlabelled_rows=(*self.unlabelled_rows, *unlabelled[:MOST_NAMED].tolist())[:MOST_NAMED],
+            unreadable=dict(Counter(self.unreadable) + Counter({str(name): n for name, n in unreadable.items()})),
+            remarks=dict([*noted, *remarks][:MOST_NAMED]) | dict(self.remarks),
+        )
+
+    def warnings(self) -> list[str]:
+        found = [f'"{column}": {text}' if column else text for column, text in self.remarks.items()]
+        found += [
+            f'"{name}": {count(n, "value")} could not be read, and became gaps.' for name, n in self.unreadable.items()
+        ]
+        if self.malformed:
+            lines = "; ".join(f"line {row.line:,} {row.reason}" for row in self.malformed_lines[:3])
+            found.append(f"Left out {count(self.malformed, 'malformed row')}: {lines}{'; …' * (self.malformed > 3)}.")
+        if self.unlabelled:
+            unit = "line" if self.is_file else "position"
+            rows = listing(self.unlabelled_rows[:3]) + " among others" * (self.unlabelled > 3)
+            found.append(f"Left out {count(self.unlabelled, 'row')} without a usable target, at {unit} {rows}.")
+        return found
+
+
+@dataclass
 class Intake:
     encoder: Encoder
-    labels: Labels
+    labels: TargetCodes
     dropped: list[Any]
     order: Order
     account: Account = field(default_factory=Account)
@@ -41,7 +140,7 @@ class Intake:
                 f"{keyword('target')}, or say with {keyword('task')} what it will hold."
             )
         task = settings.task_for(y)
-        return cls(Encoder.of(columns), Labels(target, task), dropped, Order(task == "classification"))
+        return cls(Encoder.of(columns), TargetCodes(target, task), dropped, Order(task == "classification"))
 
     def rewound(self) -> "Intake":
         """For reading the same source again from its start."""

@@ -9,13 +9,13 @@ from sklearn.utils.metaestimators import available_if
 from trynext.data.frames import Features, with_columns
 from trynext.errors import InputError
 from trynext.tasks.stream.encoding import Encoder
-from trynext.tasks.stream.partial import Partial
+from trynext.tasks.stream.partial import PartialFitLearner
 from trynext.tasks.stream.sgd import Linear
 
 
 class _Streamed(BaseEstimator):
     encoder_: Encoder
-    learned_: Linear | Partial
+    learned_: Linear | PartialFitLearner
     # Set only in a checkpoint: everything that is needed to go on learning.
     state_: Any = None
 
@@ -55,7 +55,9 @@ class StreamClassifier(ClassifierMixin, _Streamed):
         return shares[:, 1] - shares[:, 0] if shares.shape[1] == 2 else shares
 
 
-def model_of(encoder: Encoder, learned: Linear | Partial, classes: np.ndarray) -> StreamClassifier | StreamRegressor:
+def model_of(
+    encoder: Encoder, learned: Linear | PartialFitLearner, classes: np.ndarray
+) -> StreamClassifier | StreamRegressor:
     """`classes` are in the order of their codes, and empty for a quantity."""
     model = StreamClassifier() if len(classes) else StreamRegressor()
     model.encoder_, model.learned_ = encoder, learned

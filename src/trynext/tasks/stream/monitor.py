@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from trynext.models.descent import BLOWN_UP
-from trynext.tasks.stream.drift import Change, Detector
+from trynext.tasks.stream.drift import Change, DriftDetector
 from trynext.tasks.stream.order import tally
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.scaling import Scaling
-from trynext.tasks.stream.window import Scored, Window
+from trynext.tasks.stream.window import ScoredRows, Window
 
 # The history is thinned to keep about this many points, however long the stream.
 POINTS = 200
@@ -27,7 +27,7 @@ _ROUNDING = 1e-9
 CostName: TypeAlias = Literal["squared error", "log loss", "error rate"]
 
 
-class Point(NamedTuple):
+class CostPoint(NamedTuple):
     """The window's mean cost after some rows, its standard error, and the cost of ignoring the columns."""
 
     rows: int
@@ -42,9 +42,9 @@ class Monitor:
 
     cost_name: CostName
     window: Window
-    detector: Detector | None
+    detector: DriftDetector | None
     watched: list[int]
-    history: tuple[Point, ...] = ()
+    history: tuple[CostPoint, ...] = ()
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
     target: Scaling = field(default_factory=lambda: Scaling.of(1))
     rows: int = 0
@@ -59,45 +59,47 @@ class Monitor:
     def changes(self) -> tuple[Change, ...]:
         return self.detector.changes if self.detector else ()
 
-    def add(self, rows: Rows, guesses: np.ndarray, lagged: np.ndarray | None, scaling: Scaling) -> None:
+    def add(self, rows: Rows, predictions: np.ndarray, lagged: np.ndarray | None, scaling: Scaling) -> None:
         """Record the predictions for some rows. The very first batch is not scored, as nothing was learned before it.
 
         If `lagged` predictions are given, drift is judged by them.
         """
-        scored = self._scored(rows.y, guesses) if self.rows else None
+        scored = self._scored(rows.y, predictions) if self.rows else None
         self.rows, self.target = self.rows + len(rows), self.target.after(rows.y[:, None])
-        self.counts = tally(self.counts, rows.y) if guesses.ndim == 2 else self.counts
+        self.counts = tally(self.counts, rows.y) if predictions.ndim == 2 else self.counts
         if scored is not None:
             self.window = self.window.after(scored)
             self._record()
             watched = scored if lagged is None else self._scored(rows.y, lagged)
             self.detector = self.detector and self._watch(self.detector, rows, watched, scaling)
 
-    def _scored(self, y: np.ndarray, guesses: np.ndarray) -> Scored:
+    def _scored(self, y: np.ndarray, predictions: np.ndarray) -> ScoredRows:
         y = y.copy()
-        if guesses.ndim == 1:
-            guesses = np.fmax(np.fmin(guesses, _FARTHEST), -_FARTHEST)
-            return Scored(y, guesses, (guesses - y) ** 2, (self.target.means[0] - y) ** 2)
-        codes, counts = y.astype(int), np.ones(guesses.shape[1])
+        if predictions.ndim == 1:
+            predictions = np.fmax(np.fmin(predictions, _FARTHEST), -_FARTHEST)
+            return ScoredRows(y, predictions, (predictions - y) ** 2, (self.target.means[0] - y) ** 2)
+        codes, counts = y.astype(int), np.ones(predictions.shape[1])
         counts[: len(self.counts)] += self.counts
         if self.cost_name == "error rate":
-            return Scored(y, guesses, 1.0 * (guesses.argmax(axis=1) != codes), 1.0 * (counts.argmax() != codes))
-        right = np.fmax(guesses[np.arange(len(y)), codes], np.finfo(float).eps)
-        return Scored(y, guesses, -np.log(right), -np.log(counts / counts.sum())[codes])
+            return ScoredRows(
+                y, predictions, 1.0 * (predictions.argmax(axis=1) != codes), 1.0 * (counts.argmax() != codes)
+            )
+        right = np.fmax(predictions[np.arange(len(y)), codes], np.finfo(float).eps)
+        return ScoredRows(y, predictions, -np.log(right), -np.log(counts / counts.sum())[codes])
 
     def _record(self) -> None:
         costs, history = self.window.column("costs"), self.history
         with np.errstate(over="ignore"):
             error = float(costs.std()) / len(costs) ** 0.5
-        point = Point(self.rows, float(costs.mean()), error, float(self.window.column("trivial").mean()))
+        point = CostPoint(self.rows, float(costs.mean()), error, float(self.window.column("trivial").mean()))
         # The last point is provisional: it is replaced until it is far enough from the one before it.
         if len(history) > 1 and history[-1].rows - history[-2].rows < self.rows / (2 * POINTS):
             history = history[:-1]
         self.history = (*(history[::2] if len(history) > 2 * POINTS else history), point)
 
-    def _watch(self, detector: Detector, rows: Rows, scored: Scored, scaling: Scaling) -> Detector:
+    def _watch(self, detector: DriftDetector, rows: Rows, scored: ScoredRows, scaling: Scaling) -> DriftDetector:
         rare = np.arange(0)
-        if scored.guesses.ndim == 2:
+        if scored.predictions.ndim == 2:
             errors = np.minimum(scored.costs, _WORST_LOSS)
             if self.counts.max() > _SKEWED * self.rows:
                 rare = np.flatnonzero(rows.y != self.counts.argmax())

@@ -27,7 +27,7 @@ MAX_BATCH = 1_024
 
 
 @dataclass
-class Partial:
+class PartialFitLearner:
     """Copies of the user's estimator, on standardized numbers followed by `room` columns for tokens.
 
     `partial_fit` must be told every class at the start. So the first of `estimators` chooses among the `opening`
@@ -51,7 +51,9 @@ class Partial:
     rows: int = 0
 
     @classmethod
-    def of(cls, estimator: Any, classify: bool, encoder: Encoder, first: Rows, batch_size: int | None) -> "Partial":
+    def of(
+        cls, estimator: Any, classify: bool, encoder: Encoder, first: Rows, batch_size: int | None
+    ) -> "PartialFitLearner":
         tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
         takes_sparse, kinds = bool(tags and tags.sparse), set(encoder.kinds.values())
         if kinds == {Kind.NUMBER}:
@@ -65,7 +67,7 @@ class Partial:
     def probabilistic(self) -> bool:
         return hasattr(self.template, "predict_proba")
 
-    def fitted(self) -> "Partial":
+    def fitted(self) -> "PartialFitLearner":
         return replace(self, estimators=deepcopy(self.estimators))
 
     def guess(self, numbers: np.ndarray, tokens: sparse.csr_array) -> np.ndarray:
@@ -79,12 +81,12 @@ class Partial:
         if not self.rows:
             self.opening = classes
             self.center, self.spread = float(rows.y.mean()), float(rows.y.std() or abs(rows.y[0]) or 1)
-        X, guesses = self._design(rows.numbers, rows.tokens), []
+        X, predictions = self._design(rows.numbers, rows.tokens), []
         size = self.batch_size or min(max(int(BATCH_SHARE * self.rows), MIN_BATCH), MAX_BATCH)
         for start in range(0, len(rows), size):
             batch, y = X[start : start + size], rows.y[start : start + size]
             try:
-                guesses.append(self._guess(batch, classes))
+                predictions.append(self._guess(batch, classes))
                 self._fit(batch, y)
             except Exception as error:
                 raise InputError(
@@ -93,7 +95,7 @@ class Partial:
                 ) from error
             self.rows += len(y)
         self.classes = classes
-        return np.concatenate(guesses)
+        return np.concatenate(predictions)
 
     def _design(self, numbers: np.ndarray, tokens: sparse.csr_array) -> Any:
         scaled, columns = (

@@ -19,11 +19,11 @@ from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Task
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.target import MAX_CLASS_CODES, Target
-from trynext.tasks.stream.account import Account
 from trynext.tasks.stream.drift import Change
-from trynext.tasks.stream.monitor import CostName, Point
+from trynext.tasks.stream.intake import Account
+from trynext.tasks.stream.monitor import CostName, CostPoint
 from trynext.tasks.stream.scaling import WILD_DEVIATIONS
-from trynext.tasks.stream.spool import Turn
+from trynext.tasks.stream.spool import Epoch
 from trynext.tasks.stream.verdict import Rates, Verdict, read_curve
 from trynext.tasks.stream.window import Window
 
@@ -71,10 +71,10 @@ class Progress(Result):
     metric: Metric | None
     cost_name: CostName
     recent: Window
-    points: tuple[Point, ...]
+    points: tuple[CostPoint, ...]
     changes: tuple[Change, ...]
     rates: Rates | None
-    turn: Turn
+    epoch: Epoch
     wild: int
     sorted: bool
     in_runs: bool
@@ -115,7 +115,7 @@ class Progress(Result):
 
     @property
     def history(self) -> pd.DataFrame:
-        return pd.DataFrame(self.points, columns=list(Point._fields))
+        return pd.DataFrame(self.points, columns=list(CostPoint._fields))
 
     @property
     def classes(self) -> np.ndarray:
@@ -123,7 +123,7 @@ class Progress(Result):
 
     @property
     def passes(self) -> int:
-        return self.turn.number
+        return self.epoch.number
 
     @property
     def learning_rate(self) -> float | None:
@@ -159,12 +159,12 @@ class Progress(Result):
             return "sorted", summary, f"Pass {shuffle}."
         # Held-back rows cost more than rows seen before. Read only the last point, so that this is not taken for a
         # rise.
-        points = self.points[-1:] if self.turn.held_back else self.points
+        points = self.points[-1:] if self.epoch.held_back else self.points
         since = self.changes[-1].row if self.changes else 0
         verdict, summary, advice = read_curve(
             points, since, self.window, self.cost_name, self.rates, self._ranks_well()
         )
-        if self.turn.held_back and verdict == "converging":
+        if self.epoch.held_back and verdict == "converging":
             summary = f"{summary.partition('. ')[0]}, on rows held back from every pass."
         return verdict, summary, advice
 
@@ -219,7 +219,7 @@ class Progress(Result):
         value = number(self.score) if np.isnan(self.estimate.low) else str(self.estimate)
         which = (
             "which the model had learned in an earlier pass"
-            if self.turn.repeated
+            if self.epoch.repeated
             else "each scored before it was learned"
         )
         return f"{label[0].upper()}{label[1:]} is {value} on the last {count(self.window, 'row')}, {which}."

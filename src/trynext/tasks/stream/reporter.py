@@ -44,7 +44,7 @@ class Reporter:
             points=monitor.history,
             changes=monitor.changes,
             rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed) if isinstance(race, Race) else None,
-            turn=state.turn,
+            epoch=state.epoch,
             wild=state.wild,
             sorted=intake.order.sorted,
             in_runs=intake.order.in_runs,

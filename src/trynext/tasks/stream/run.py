@@ -12,14 +12,14 @@ from trynext.io.options import ReadOptions
 from trynext.io.table import LoadedTable
 from trynext.problem.options import Task
 from trynext.problem.seed import seed_of
-from trynext.tasks.stream.checkpoint import Checkpoint, Kept, Place, opening_of
+from trynext.tasks.stream.checkpoint import Checkpoint, SavedState, SourcePosition, opening_of
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.progress import Progress
 from trynext.tasks.stream.reporter import Reporter
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
 from trynext.tasks.stream.sources import chunks_of, is_whole
-from trynext.tasks.stream.spool import GROUP_BYTES, Spool, Turn
+from trynext.tasks.stream.spool import GROUP_BYTES, Epoch, Spool
 from trynext.tasks.stream.state import MIN_STEP, State
 from trynext.tasks.stream.window import DEFAULT_ROWS
 from trynext.tasks.timing import ordering_time
@@ -98,23 +98,23 @@ def stream(
         target, model, task, dropped, learning_rate, batch_size, passes, shuffle, window, random_state
     ).checked()
     saver = None if checkpoint is None else Checkpoint(checkpoint, checkpoint_seconds, settings)
-    return _Run(source, reading, settings, saver).records(scoring, positive)
+    return _StreamRun(source, reading, settings, saver).records(scoring, positive)
 
 
-class _Run:
+class _StreamRun:
     def __init__(self, source: Any, reading: ReadOptions, settings: Settings, saver: Checkpoint | None) -> None:
         self.settings, self.saver, self.whole = settings, saver, is_whole(source)
-        self.kept = saver.load() if saver else None
+        self.saved = saver.load() if saver else None
         # A resumed pipe reuses the saved layout, since it may have too few rows left to detect one. A file is read from
         # its start, which gives the same layout again.
-        like = self.kept.state.intake.layout if self.kept and not self.whole else None
+        like = self.saved.state.intake.layout if self.saved and not self.whole else None
         self.chunks = chunks_of(source, reading, like)
 
     def records(self, scoring: Any, positive: Any) -> Generator[Progress, None, None]:
         state, place, first = self._start(opening := next(self.chunks))
         reporter, reported = Reporter(scoring, positive, opening, state.intake.labels.name, state.monitor.rows), None
-        for rows, turn in self._unlearned(self._passes(state, first), place):
-            state.begin(rows, turn)
+        for rows, epoch in self._unlearned(self._passes(state, first), place):
+            state.begin(rows, epoch)
             done = 0
             while done < len(rows):
                 drift = state.step(rows[done : (done := done + state.step_rows())])
@@ -132,34 +132,34 @@ class _Run:
         if reported is None or reported.account != state.intake.account:
             yield reporter.record(state, False)
 
-    def _start(self, chunk: LoadedTable) -> tuple[State, Place, Rows]:
-        if self.saver and self.kept:
-            return self._resume(chunk, self.saver, self.kept)
+    def _start(self, chunk: LoadedTable) -> tuple[State, SourcePosition, Rows]:
+        if self.saver and self.saved:
+            return self._resume(chunk, self.saver, self.saved)
         intake = Intake.of(chunk, self.settings)
         first, shuffle = intake.take(chunk), self.settings.shuffle
         if shuffle is None:
             wanted = self.settings.passes > 1 or (self.whole and (intake.order.sorted or intake.order.constant))
             # Shuffling rows that are in order of time would let the model learn from the future.
             shuffle = wanted and ordering_time(chunk.frame, intake.labels.name) is None
-        return State.of(intake, first, self.settings, shuffle), Place(opening=opening_of(first)), first
+        return State.of(intake, first, self.settings, shuffle), SourcePosition(opening=opening_of(first)), first
 
-    def _resume(self, chunk: LoadedTable, saver: Checkpoint, kept: Kept) -> tuple[State, Place, Rows]:
-        state, intake = kept.state, kept.state.intake.rewound()
+    def _resume(self, chunk: LoadedTable, saver: Checkpoint, saved: SavedState) -> tuple[State, SourcePosition, Rows]:
+        state, intake = saved.state, saved.state.intake.rewound()
         first = intake.take(chunk)
         opening = opening_of(first)
-        if all(now == then for now, then in zip(opening, kept.place.opening, strict=False)):
+        if all(now == then for now, then in zip(opening, saved.place.opening, strict=False)):
             state.intake = intake
-            return state, kept.place, first
+            return state, saved.place, first
         if self.whole or state.shuffled or self.settings.passes > 1:
             raise saver.refusal(
                 f"was made from other rows than those of {chunk.name}", "To learn new rows too, pipe them in."
             )
-        return state, Place(opening=opening), state.intake.take(chunk)
+        return state, SourcePosition(opening=opening), state.intake.take(chunk)
 
-    def _passes(self, state: State, first: Rows) -> Iterator[tuple[Rows, Turn]]:
+    def _passes(self, state: State, first: Rows) -> Iterator[tuple[Rows, Epoch]]:
         chunks, passes = filter(len, chain([first], map(state.intake.take, self.chunks))), self.settings.passes
         if not state.shuffled and passes == 1:
-            yield from ((rows, Turn()) for rows in chunks)
+            yield from ((rows, Epoch()) for rows in chunks)
             return
         with SpooledTemporaryFile(GROUP_BYTES) as file:
             spool = Spool(file, state.shuffled, self.settings.random_state)
@@ -169,18 +169,18 @@ class _Run:
                 dated = self.settings.shuffle is None and not state.shuffled
                 yield from spool.passes(passes, (self.settings.window or DEFAULT_ROWS) * (passes > 1), latest=dated)
 
-    def _unlearned(self, chunks: Iterator[tuple[Rows, Turn]], place: Place) -> Iterator[tuple[Rows, Turn]]:
+    def _unlearned(self, chunks: Iterator[tuple[Rows, Epoch]], place: SourcePosition) -> Iterator[tuple[Rows, Epoch]]:
         """Skip the rows that the checkpoint has learned, checking by their digest that they have not changed."""
-        wanted, passed = Place(place.rows, place.digest), Place()
+        wanted, passed = SourcePosition(place.rows, place.digest), SourcePosition()
         while self.saver and passed.rows < wanted.rows:
-            rows, turn = next(chunks, (None, Turn()))
+            rows, epoch = next(chunks, (None, Epoch()))
             left = wanted.rows - passed.rows
             if rows is not None:
                 passed.add(rows[:left])
             if rows is None or (passed.rows == wanted.rows and passed != wanted):
                 raise self.saver.refusal(f"has learned {wanted.rows:,} rows, and the source no longer starts with them")
             if len(rows) > left:
-                yield rows[left:], turn
+                yield rows[left:], epoch
         yield from chunks
 
     def _check_end(self, state: State) -> None:

@@ -22,7 +22,7 @@ _GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
-class Turn:
+class Epoch:
     """The pass that some rows belong to. `held_back` rows were left out of every pass, and come once at the end."""
 
     number: int = 1
@@ -60,7 +60,7 @@ class Spool:
                     f"room, or make one pass with {keyword('shuffle', False)}."
                 ) from error
 
-    def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[Rows, Turn]]:
+    def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[Rows, Epoch]]:
         """Every row `count` times, except about `hold_back` of them, which come once at the end.
 
         Those are the `latest` rows, or else are spread over the source.
@@ -71,15 +71,17 @@ class Spool:
         if latest:
             held = np.sort(held)
         per_group = max(1, GROUP_BYTES * len(places) // self.file.tell())
-        turns = [(places[~held], Turn(number)) for number in range(1, count + 1)] + [(places[held], Turn(count, True))]
-        for chosen, turn in turns:
-            rng = np.random.default_rng([self.seed, turn.number, turn.held_back])
+        epochs = [(places[~held], Epoch(number)) for number in range(1, count + 1)] + [
+            (places[held], Epoch(count, True))
+        ]
+        for chosen, epoch in epochs:
+            rng = np.random.default_rng([self.seed, epoch.number, epoch.held_back])
             if self.shuffle:
                 # Multiples of the golden ratio spread each group evenly over the source, as a random choice would not.
                 chosen = chosen[np.argsort((rng.random() + _GOLDEN * np.arange(len(chosen))) % 1)]
             for group in np.array_split(chosen, -(-len(chosen) // per_group)) if len(chosen) else ():
                 rows = self._read(group)
-                yield rows[rng.permutation(len(rows))] if self.shuffle else rows, turn
+                yield rows[rng.permutation(len(rows))] if self.shuffle else rows, epoch
 
     def _read(self, group: np.ndarray) -> Rows:
         tables, tokens = [], []

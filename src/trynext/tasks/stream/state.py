@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from trynext.data.schema import Kind
-from trynext.tasks.stream.drift import Detector
+from trynext.tasks.stream.drift import DriftDetector
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
 from trynext.tasks.stream.monitor import CostName, Monitor
-from trynext.tasks.stream.partial import Partial
+from trynext.tasks.stream.partial import PartialFitLearner
 from trynext.tasks.stream.rows import Rows
 from trynext.tasks.stream.settings import Settings
 from trynext.tasks.stream.sgd import Linear, Race
-from trynext.tasks.stream.spool import Turn
+from trynext.tasks.stream.spool import Epoch
 from trynext.tasks.stream.window import Window
 
 # Scaling, the choice of learning rate and the monitor are updated once a step. A step is this share of the rows so far.
@@ -34,39 +34,39 @@ class State:
     """The state of a stream.
 
     `age` sets the size of a step: it counts rows, and is set back by drift and by the held-back rows. `wild` counts the
-    extreme targets that were clipped. `witnesses` holds earlier copies of the model, each with its number of rows.
+    extreme targets that were clipped. `snapshots` holds earlier copies of the model, each with its number of rows.
     """
 
     intake: Intake
-    learner: Race | Partial
+    learner: Race | PartialFitLearner
     monitor: Monitor
     shuffled: bool
-    turn: Turn = field(default_factory=Turn)
+    epoch: Epoch = field(default_factory=Epoch)
     classes: int = 0
     age: int = 0
     wild: int = 0
-    witnesses: list[tuple[int, Linear]] = field(default_factory=list)
+    snapshots: list[tuple[int, Linear]] = field(default_factory=list)
 
     @classmethod
     def of(cls, intake: Intake, first: Rows, settings: Settings, shuffled: bool) -> "State":
         encoder, task, size = intake.encoder, intake.labels.task, settings.batch_size
         classify = task == "classification"
         if settings.model is None:
-            learner: Race | Partial = Race.of(classify, len(encoder.numeric), settings.learning_rate, size)
+            learner: Race | PartialFitLearner = Race.of(classify, len(encoder.numeric), settings.learning_rate, size)
         else:
-            learner = Partial.of(settings.estimator(task), classify, encoder, first, size)
+            learner = PartialFitLearner.of(settings.estimator(task), classify, encoder, first, size)
         watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == Kind.NUMBER]
         names = [*(encoder.numeric[place] for place in watched), intake.labels.name]
-        detector = None if shuffled or settings.passes > 1 else Detector.of(names)
+        detector = None if shuffled or settings.passes > 1 else DriftDetector.of(names)
         cost: CostName = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
         return cls(intake, learner, Monitor(cost, Window(settings.window), detector, watched), shuffled)
 
-    def begin(self, rows: Rows, turn: Turn) -> None:
+    def begin(self, rows: Rows, epoch: Epoch) -> None:
         """Get ready for a chunk."""
-        if turn.held_back and not self.turn.held_back:
+        if epoch.held_back and not self.epoch.held_back:
             self.age = 0
             self.monitor.window = Window(self.monitor.window.size or int((1 - CHOOSING_SHARE) * len(rows)))
-        self.turn = turn
+        self.epoch = epoch
         if self.intake.labels.task == "classification":
             self.classes = max(self.classes, int(rows.y.max()) + 1)
 
@@ -80,10 +80,10 @@ class State:
         lagged = self._lagged_predictions(rows)
         taught = rows if self.classes else replace(rows, y=self.monitor.target.tamed(rows.y))
         self.wild += int(np.count_nonzero(taught.y != rows.y))
-        guesses = self.learner.learn(taught, self.classes, self.age, self.turn.repeated)
+        predictions = self.learner.learn(taught, self.classes, self.age, self.epoch.repeated)
         self.age += len(rows)
         changes = len(self.monitor.changes)
-        self.monitor.add(rows, guesses, lagged, self.learner.scaling)
+        self.monitor.add(rows, predictions, lagged, self.learner.scaling)
         if drift := len(self.monitor.changes) > changes:
             self.age = min(self.age, AGE_AFTER_DRIFT)
             if isinstance(self.learner, Race) and not self.learner.fixed:
@@ -95,14 +95,14 @@ class State:
         race = self.learner
         if not (self.monitor.detector and isinstance(race, Race) and race.rows) or race.fixed:
             return None
-        if not self.witnesses or race.rows - self.witnesses[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * race.rows / 2):
-            self.witnesses = [*self.witnesses[-1:], (race.rows, race.fitted())]
-        snapshot = self.witnesses[0][1]
-        guesses = snapshot.guess(rows.numbers, rows.tokens, roughly=True)
+        if not self.snapshots or race.rows - self.snapshots[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * race.rows / 2):
+            self.snapshots = [*self.snapshots[-1:], (race.rows, race.fitted())]
+        snapshot = self.snapshots[0][1]
+        predictions = snapshot.guess(rows.numbers, rows.tokens, roughly=True)
         return (
-            np.pad(guesses, ((0, 0), (0, self.classes - snapshot.classes)))
+            np.pad(predictions, ((0, 0), (0, self.classes - snapshot.classes)))
             if self.classes > snapshot.classes
-            else guesses
+            else predictions
         )
 
     @property

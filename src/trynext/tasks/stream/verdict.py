@@ -9,7 +9,7 @@ import numpy as np
 from trynext.display.words import count, number, percent, setting
 from trynext.keywords import keyword
 from trynext.models.descent import BLOWN_UP
-from trynext.tasks.stream.monitor import CostName, Point
+from trynext.tasks.stream.monitor import CostName, CostPoint
 
 Verdict: TypeAlias = Literal["converging", "noisy", "diverging", "no_signal", "sorted"]
 
@@ -41,7 +41,7 @@ class Rates:
 
 
 def read_curve(
-    history: Sequence[Point], since: int, window: int, name: CostName, rates: Rates | None, ranks_well: bool
+    history: Sequence[CostPoint], since: int, window: int, name: CostName, rates: Rates | None, ranks_well: bool
 ) -> tuple[Verdict, str, str]:
     """The verdict, its evidence and the advice, from the points after row `since`. `name` is that of the cost.
 
@@ -83,7 +83,7 @@ def read_curve(
     return "converging", f"{state}. It has not clearly fallen since row {then.rows:,}.", advice
 
 
-def _jump(points: Sequence[Point]) -> float:
+def _jump(points: Sequence[CostPoint]) -> float:
     """The usual jump between points as a share of the cost, or 0 if it is small or is what sampling would give."""
     if len(points) < MIN_POINTS:
         return 0.0

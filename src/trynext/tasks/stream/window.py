@@ -16,11 +16,11 @@ DEFAULT_ROWS = 5_000
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredRows:
     """Some rows' targets, predictions and costs. `trivial` is each row's cost for a model that ignores the columns."""
 
     truth: np.ndarray
-    guesses: np.ndarray
+    predictions: np.ndarray
     costs: np.ndarray
     trivial: np.ndarray
 
@@ -30,14 +30,14 @@ class Window:
     """`scored` counts the rows that have come through, and `pieces` hold at least the last `rows` of them."""
 
     size: int | None
-    pieces: tuple[Scored, ...] = ()
+    pieces: tuple[ScoredRows, ...] = ()
     scored: int = 0
 
     @property
     def rows(self) -> int:
         return min(self.size, self.scored) if self.size else min(DEFAULT_ROWS, -(-self.scored // 2))
 
-    def after(self, piece: Scored) -> "Window":
+    def after(self, piece: ScoredRows) -> "Window":
         grown = replace(self, pieces=(*self.pieces, piece), scored=self.scored + len(piece.truth))
         held = np.cumsum([len(each.truth) for each in reversed(grown.pieces)])
         return replace(grown, pieces=grown.pieces[-1 - int(np.searchsorted(held, grown.rows)) :])
@@ -63,7 +63,9 @@ class Window:
         if not len(classes):
             return self.column("truth"), Prediction(self.column("guesses"))
         order = np.argsort(classes)
-        padded = [np.pad(each.guesses, ((0, 0), (0, len(classes) - each.guesses.shape[1]))) for each in self.pieces]
+        padded = [
+            np.pad(each.predictions, ((0, 0), (0, len(classes) - each.predictions.shape[1]))) for each in self.pieces
+        ]
         shares = np.concatenate(padded)[-self.rows :, order]
         return np.argsort(order)[self.column("truth").astype(int)], Prediction(shares.argmax(axis=1), shares)
 

@@ -8,7 +8,14 @@ known, and the threshold is the score that flags that share.
 import numpy as np
 from scipy import special
 
-from trynext.tasks.anomalies.detectors import FIT_ROWS, MIN_DISTANCE_SPREAD, ONE_SIGMA, Detectors, Placed, Sigmas
+from trynext.tasks.anomalies.detectors import (
+    FIT_ROWS,
+    MIN_DISTANCE_SPREAD,
+    ONE_SIGMA,
+    Detectors,
+    RobustScale,
+    ScaledRows,
+)
 from trynext.tasks.anomalies.gaussians import KEPT_SHARE
 
 # The threshold stays within these robust z-scores. Below LOWEST the ordinary tails of real tables outnumber the
@@ -30,7 +37,7 @@ def default_sigmas(scores: np.ndarray, detectors: Detectors, sample: np.ndarray)
     return float(np.ceil(100 * np.quantile(scores, 1 - share)) / 100)
 
 
-def _outlying_share(detectors: Detectors, placed: Placed, rows: int) -> float:
+def _outlying_share(detectors: Detectors, placed: ScaledRows, rows: int) -> float:
     """The share of the rows whose robust Mahalanobis distance is beyond chance, both with transforms and without.
 
     The limit is that of Hotelling's T², which allows for a covariance that was estimated from few rows.
@@ -42,14 +49,14 @@ def _outlying_share(detectors: Detectors, placed: Placed, rows: int) -> float:
     return float(np.mean(distances**2 > limit))
 
 
-def _isolated_share(detectors: Detectors, placed: Placed) -> float:
+def _isolated_share(detectors: Detectors, placed: ScaledRows) -> float:
     """The share of the rows that are far from their neighbors.
 
     A forward search keeps those rows from widening the spread that they are judged by. It starts from the rows with the
     nearest neighbors, and adds every row within three deviations of them, until no more join.
     """
     distances = np.sort(detectors.raw(placed, "neighbors"))
-    scores = Sigmas.of(distances, MIN_DISTANCE_SPREAD, distances=True).apply(distances)
+    scores = RobustScale.of(distances, MIN_DISTANCE_SPREAD, distances=True).apply(distances)
     normal, within = 0, int(NORMAL_SHARE * len(scores))
     while within > normal:
         normal = within

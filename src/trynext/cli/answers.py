@@ -9,7 +9,7 @@ import pandas as pd
 from trynext.display.blocks import Page, Section, Table
 from trynext.display.result import Result
 from trynext.errors import InputError
-from trynext.tasks.recommend.ids import UNKNOWN
+from trynext.tasks.recommend.ratings import UNKNOWN
 from trynext.tasks.recommend.result import Recommendations
 
 

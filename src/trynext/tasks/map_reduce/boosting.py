@@ -24,14 +24,14 @@ _SETTINGS = {"verbose": -1, "num_threads": 1, "max_bin": 63, "lambda_l2": 1.0, "
 
 
 @dataclass(frozen=True)
-class Richer:
+class BoostingGain:
     """The `share` of the linear model's error that boosted trees removed, and the `rows` that they learned from."""
 
     rows: int
     share: Estimate
 
 
-def try_trees(survey: Survey, plan: Plan, fold: Subset, theta: np.ndarray, classes: list[Any]) -> Richer | None:
+def try_trees(survey: Survey, plan: Plan, fold: Subset, theta: np.ndarray, classes: list[Any]) -> BoostingGain | None:
     """Boost from the linear model `theta` on the sampled rows outside `fold`, and compare the two inside it."""
     frame, cells = joined(survey.sample)
     test = fold.tests(cells)
@@ -45,7 +45,7 @@ def try_trees(survey: Survey, plan: Plan, fold: Subset, theta: np.ndarray, class
     boost = _lightgbm_margins if has_lightgbm() else _newton_margins
     added = boost(X[~test], y[~test], start[:, ~test], bool(classes), X[test])
     before, after = (_losses(values, y[test], bool(classes)) for values in (start[:, test], start[:, test] + added))
-    return Richer(int((~test).sum()), mean_of((before - after) / (before.mean() or 1)))
+    return BoostingGain(int((~test).sum()), mean_of((before - after) / (before.mean() or 1)))
 
 
 def _lightgbm_margins(X: Any, y: np.ndarray, start: np.ndarray, classify: bool, new: Any) -> np.ndarray:
