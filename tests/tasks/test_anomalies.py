@@ -184,3 +184,12 @@ def test_new_rows_are_not_strange_for_coming_later(tmp_path):
     flags = trynext.load_model(tmp_path / "model.skops").predict(frame[600:])
     assert flags[200:202].all()
     assert flags.mean() < 0.03
+
+
+def test_the_summary_says_how_many_flags_could_be_ordinary_tails():
+    X = np.random.default_rng(0).standard_t(2, size=(1_000, 4))
+    result = trynext.anomalies(X)
+    mild = int((result.flags & (result.scores <= 3)).sum())
+    assert mild > 0
+    assert f"The {mild} with scores up to 3 may only be ordinary long tails" in " ".join(str(result).split())
+    assert "long tails" not in " ".join(str(trynext.anomalies(X, sigmas=3)).split())

@@ -193,7 +193,7 @@ def test_the_smallest_tables_give_a_whole_result(seed):
         (lambda r: r.assign(rating=pd.Timestamp("2024-01-01")), {}, "finite numbers"),
         (lambda r: r.assign(user=range(len(r))), {}, "never repeats"),
         (lambda r: r[["user"]], {}, "user, item and rating"),
-        (lambda r: r.rename(columns={"rating": "timestamp"}), {}, "--rating"),
+        (lambda r: r.rename(columns={"rating": "timestamp"}), {}, "rating="),
         (lambda r: r, {"user": "usr"}, 'Did you mean "user"'),
         (lambda r: r, {"user": "item", "item": "item"}, "named twice"),
         (lambda r: r, {"factors": 500}, "0 to 59"),

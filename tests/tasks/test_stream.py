@@ -368,4 +368,4 @@ def test_a_dated_file_whose_target_only_rises_is_not_shuffled_into_a_good_score(
     rows.assign(y=rows.y.abs().cumsum()).to_csv("meter.csv", index=False)
     record = last("meter.csv")
     assert (record.shuffled, record.verdict) == (False, "sorted")
-    assert "--shuffle would only hide that" in record.advice
+    assert "shuffle=True would only hide that" in record.advice

@@ -61,7 +61,7 @@ class Window:
 
     def _outcome(self, classes: np.ndarray) -> tuple[np.ndarray, Prediction]:
         if not len(classes):
-            return self.column("truth"), Prediction(self.column("guesses"))
+            return self.column("truth"), Prediction(self.column("predictions"))
         order = np.argsort(classes)
         padded = [
             np.pad(each.predictions, ((0, 0), (0, len(classes) - each.predictions.shape[1]))) for each in self.pieces
