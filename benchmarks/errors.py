@@ -109,9 +109,9 @@ def planted_slices(tables: Tables) -> Iterator[dict[str, Any]]:
                 continue
             classify = detect_task(y) == "classification"
             noise = rng.choice(np.unique(y), len(y)) if classify else y + 2 * y.std() * rng.normal(size=len(y))
-            result = ErrorAnalysis(error_analysis("linear", X, np.where(inside, noise, y), n_jobs=1).outcome)
+            result = ErrorAnalysis(error_analysis("linear", X, np.where(inside, noise, y), n_jobs=1).predicted)
             overlaps = [f1(result.rows_in(at), set(np.flatnonzero(inside))) for at in range(len(result.slices))]
-            errors = result.tested.errors
+            errors = result.predicted.errors
             yield {
                 "table": name,
                 "rows": inside.sum(),
@@ -144,7 +144,7 @@ def fixable_slices(tuning: bool) -> Iterator[dict[str, Any]]:
 
 def with_slices(X: np.ndarray, y: np.ndarray) -> Any:
     result = error_analysis(GaussianNB(), X, y, n_jobs=1)
-    _ = ErrorAnalysis(result.outcome).slices
+    _ = ErrorAnalysis(result.predicted).slices
     return result
 
 

@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
 from trynext.analyses.errors import ErrorAnalysis, analyze
-from trynext.analyses.errors.thresholds import held_out_thresholds
+from trynext.analyses.errors.predictions import held_out_thresholds
 from trynext.cli.app import run
 from trynext.engine.run import run as run_trials
 from trynext.engine.trial import Trial
@@ -30,7 +30,7 @@ def analysis(model, X, y, **options):
 
 def kinds(result):
     """The findings that need no further fit."""
-    return [finding.kind for finding in ErrorAnalysis(result.outcome).findings]
+    return [finding.kind for finding in ErrorAnalysis(result.predicted).findings]
 
 
 def half_space(rows, noise=0.0, shift=0.0):
@@ -61,7 +61,7 @@ def test_a_planted_slice_comes_first_in_the_users_words(customers):
     first = result.slices.iloc[0]
     assert set(first["rule"].split(" and ")) == {"contract is monthly", "tenure < 6"}
     assert result.rows_in(0) == np.flatnonzero(inside).tolist()
-    assert first["share"] == pytest.approx(result.tested.errors[inside].sum() / result.tested.errors.sum())
+    assert first["share"] == pytest.approx(result.predicted.errors[inside].sum() / result.predicted.errors.sum())
     assert "weak_slice" in kinds(result)
 
 
@@ -127,7 +127,7 @@ def test_a_slice_that_another_model_fits_leads_one_that_is_only_noisy():
     assert noisy[result.hard_slices[0].inside].mean() > 0.9
     assert result.hard_slices[0].share > result.found[0].share
     assert "Fixable slice" in str(result)
-    unmeasured = ErrorAnalysis(result.outcome)
+    unmeasured = ErrorAnalysis(result.predicted)
     assert unmeasured.hard_slices == []
     assert None in [each["fixable"] for each in unmeasured.to_dict()["slices"]]
 
@@ -153,7 +153,7 @@ def test_where_the_right_model_can_only_guess_no_slice_is_fixable(weights, scori
 def test_a_recalibration_fixes_a_slice_with_no_other_model():
     X, _ = half_space(1500)
     y = X[:, 0] + 4 * (np.abs(X[:, 1]) < 0.1) + np.random.default_rng(1).normal(0, 0.2, 1500)
-    first = ErrorAnalysis(analysis(LinearRegression(), X, y).outcome).slices.iloc[0]
+    first = ErrorAnalysis(analysis(LinearRegression(), X, y).predicted).slices.iloc[0]
     assert first["fixed_by"] == "recalibration"
     assert first["gain"] > 0.7
 
@@ -162,7 +162,7 @@ def test_the_error_due_to_wrong_labels_is_what_the_true_labels_would_remove():
     X, _ = half_space(800)
     y, flipped = X[:, 0] + 0.6 * np.abs(X[:, 1]) > 0.5, np.arange(800) % 10 == 0
     result = analysis(LogisticRegression(), X, y ^ flipped, scoring="accuracy")
-    predicted = result.tested.prediction.values
+    predicted = result.predicted.prediction.values
     removed = 1 - np.mean(predicted != y) / np.mean(predicted != (y ^ flipped))
     assert result.label_error_share == pytest.approx(removed, abs=0.1)
     assert analysis(LinearRegression(), X, X[:, 0]).label_error_share is None
@@ -290,10 +290,10 @@ def test_a_rare_class_that_the_model_gets_right_is_no_finding():
 @pytest.mark.parametrize("options", [{}, {"time": np.arange(600)}])
 def test_a_folds_threshold_does_not_depend_on_its_own_labels(options):
     X, y = half_space(600, noise=1, shift=1)
-    tested = analysis(LogisticRegression(), X, y, scoring="f1", **options).tested
+    tested = analysis(LogisticRegression(), X, y, scoring="f1", **options).predicted
     problem, changed = tested.problem, y.copy()
     changed[problem.folds[2].test] ^= 1
-    other = replace(tested, problem=replace(problem, target=Target.of(changed, "classification")))
+    other = replace(tested, data=replace(problem, target=Target.of(changed, "classification")))
     before, after = (held_out_thresholds(each, problem.metric) for each in (tested, other))
     assert before[2][0] == after[2][0]
     assert before[3][0] != after[3][0]

@@ -18,9 +18,10 @@ from trynext.engine.setup import Model, copy_of, task_of
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.errors import InputError
 from trynext.models.named import Named
+from trynext.problem.dataset import MIN_ROWS
 from trynext.problem.folds import FOLDS, Fold
 from trynext.problem.metrics.standard import Scorer
-from trynext.problem.problem import MIN_ROWS, Problem
+from trynext.problem.problem import Problem
 from trynext.problem.target import Target
 
 _SHARED = ("scoring", "cv", "groups", "params", "n_jobs")

@@ -1,41 +1,33 @@
-"""The data, its folds and its score: everything that trials share."""
+"""A dataset with its folds: everything that trials share."""
 
 import itertools
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from trynext.data.frames import Features, as_frame, column_names, row_count, take
+from trynext.data.frames import Features, row_count, take
 from trynext.display.words import count
-from trynext.errors import InputError, did_you_mean
+from trynext.errors import InputError
+from trynext.problem.dataset import Dataset, checked_features
 from trynext.problem.folds import Fold, make_folds, spread_order
 from trynext.problem.metrics.cost_sensitive import checked_cap
-from trynext.problem.metrics.scoring import default_scoring, metric_for, task_for
-from trynext.problem.metrics.standard import Metric
-from trynext.problem.options import Options, Task
-from trynext.problem.seed import seed_of
+from trynext.problem.options import Options
 from trynext.problem.stats.intervals import UNITS_IN_TIME
-from trynext.problem.target import Target, as_vector, check_aligned, check_start
-from trynext.problem.time_index import TimeIndex
 
-# Five folds of fewer rows leave too little to fit and to test.
-MIN_ROWS = 8
-# Test rows are resampled in this many units a fold: enough for a steady variance, and cheap to keep.
+# A fold's test rows are pooled into this many resampling units: enough for a steady variance, and cheap to keep.
 UNITS = 64
-NUMBERS_A_CATEGORY = 3
-NUMBERS_A_TEXT = 40
+# For planning time and memory: about how many features a category, or a lone column of short texts, is encoded as.
+FEATURES_PER_CATEGORY = 3
+FEATURES_PER_TEXT = 40
 # A long text has about one distinct word for this many characters.
-CHARACTERS_A_WORD = 10
+CHARACTERS_PER_WORD = 10
 # Beside other columns, shorter strings than this are names and codes, not running text.
 SHORTEST_TEXT = 35
 _SAMPLED_TEXTS = 500
 
-_ROLES = ("groups", "time", "series", "sample_weight")
 _tokens = itertools.count()
 
 
@@ -56,123 +48,53 @@ class Compute:
             raise InputError("The number of jobs cannot be 0. Give a number of cores, or -1 for all.")
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
+        # A client cannot be pickled, and a worker must not start workers of its own.
         return Compute, ()
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """Rows are numbered within the problem. `positions` gives each one's place in the `X` that the user passed.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Problem(Dataset):
+    """Vary a problem with `dataclasses.replace`. Each copy has a new `token`, by which workers tell problems apart.
 
-    `roles` names the columns of `X` that were given as groups, time, series or sample_weight. `params` holds the
-    arguments of `fit`, by the class that they are for. Vary a problem with `dataclasses.replace`.
+    `params` holds the arguments of `fit`, by the class that they are for. `own_folds` is whether the user gave the
+    folds. With `shuffle_subsets` off, a subset of a fold's training rows is its first rows.
     """
 
-    X: Features
-    target: Target
-    metric: Metric
-    folds: tuple[Fold, ...]
-    positions: np.ndarray
-    weights: np.ndarray | None = None
-    groups: np.ndarray | None = None
-    clock: TimeIndex | None = None
-    series: np.ndarray | None = None
-    roles: Mapping[str, Hashable] = field(default_factory=dict)
+    folds: tuple[Fold, ...] = ()
     params: Mapping[type, Mapping[str, Any]] = field(default_factory=dict)
-    seed: int = 0
     own_folds: bool = False
     shuffle_subsets: bool = True
-    notes: tuple[str, ...] = ()
     compute: Compute = Compute()
     token: int = field(init=False, default_factory=lambda: next(_tokens))
 
     @classmethod
     def of(cls, X: Features, y: Any, **options: Unpack[Options]) -> "Problem":
         """Check the inputs, set aside the rows that cannot be used, and cut the folds."""
-        for unknown in options.keys() - Options.__annotations__.keys():
-            raise TypeError(f'Unexpected keyword "{unknown}". {did_you_mean(unknown, Options.__annotations__)}')
-        X, name = _checked(X), str(getattr(y, "name", None) or "the target")
-        check_start(y, options.get("task"), name)
-        given: dict[str, Any] = {role: options.get(role) for role in _ROLES if options.get(role) is not None}
-        roles = {role: value for role, value in given.items() if isinstance(value, str)}
-        vectors = {role: _vector(X, value, role) for role, value in {"y": y, **given}.items()}
-        if "time" not in given and (options.get("horizon") is not None or "series" in given):
-            raise InputError("horizon and series need the time of each row. Name its column with --time, or time=.")
-        kept, notes = _usable_rows(vectors)
-        cv, seed = options.get("cv"), seed_of(options.get("random_state", 0))
-        if len(kept) < row_count(X):
-            cv = _renumbered(cv, kept, row_count(X))
-            X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
-        task = options.get("task") or task_for(options.get("scoring"), y)
-        if task not in ("classification", "regression"):
-            raise InputError(f'task must be "classification" or "regression", not "{task}".')
-        target = Target.of(vectors["y"], task, options.get("positive"), name)
-        groups, series = (_codes(vectors.get(role)) for role in ("groups", "series"))
-        clock = TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None
-        keywords: Any = options
-        scoring = options.get("scoring")
+        data, cv = Dataset.of(checked_features(X), y, **options), options.get("cv")
         problem = cls(
-            X,
-            target,
-            metric_for(default_scoring(target, clock is not None) if scoring is None else scoring, target),
-            (),
-            kept,
-            _weights(vectors.get("sample_weight")),
-            groups,
-            clock,
-            series,
-            roles,
-            seed=seed,
+            **{name: getattr(data, name) for name in Dataset.__annotations__},
             own_folds=cv is not None and not isinstance(cv, int | np.integer),
-            notes=notes,
-            compute=Compute(**{key: keywords.get(key) for key in Compute.__annotations__}),
-        )
-        problem = problem.refolded(cv)
+            compute=Compute(**{key: value for key, value in options.items() if key in Compute.__annotations__}),  # type: ignore[arg-type]
+        ).refolded(cv if data.rows == row_count(X) else _renumbered(cv, data.positions, row_count(X)))
         tests = [fold.test for fold in problem.folds]
-        return replace(problem, notes=problem.notes + checked_cap(problem.metric, target, tests))
-
-    @property
-    def hidden(self) -> tuple[Hashable, ...]:
-        """The columns of `X` that no model of trynext's may learn from."""
-        return tuple(column for role, column in self.roles.items() if role in ("groups", "sample_weight"))
-
-    @property
-    def task(self) -> Task:
-        return self.target.task
-
-    @property
-    def rows(self) -> int:
-        return len(self.positions)
-
-    @cached_property
-    def columns(self) -> list[Any]:
-        return column_names(self.X)
-
-    @cached_property
-    def frame(self) -> pd.DataFrame | None:
-        """`X` as pandas, for reading only; None when it is sparse."""
-        if len(shape := getattr(self.X, "shape", ())) > 2:
-            raise InputError(
-                f"X must have rows and columns, but its shape is {shape}. Pass X.reshape(len(X), -1), and give each "
-                "row its shape back inside the model."
-            )
-        return None if sparse.issparse(self.X) else as_frame(self.X)
+        return replace(problem, notes=problem.notes + checked_cap(problem.metric, problem.target, tests))
 
     @cached_property
     def width(self) -> int:
         """About how many numbers a prepared row holds, for planning."""
         if self.frame is None:
             return max(1, 3 * self.X.nnz // self.rows)
-        wordy = sum(dtype.kind not in "biuf" for dtype in self.frame.dtypes)
-        least = wordy * (NUMBERS_A_TEXT if len(self.columns) == 1 else NUMBERS_A_CATEGORY)
-        return len(self.columns) + max(least, int(self.text_length / CHARACTERS_A_WORD))
+        non_numeric = sum(dtype.kind not in "biuf" for dtype in self.frame.dtypes)
+        least = non_numeric * (FEATURES_PER_TEXT if len(self.columns) == 1 else FEATURES_PER_CATEGORY)
+        return len(self.columns) + max(least, int(self.text_length / CHARACTERS_PER_WORD))
 
     @cached_property
     def text_length(self) -> float:
         """About how many characters of running text a row holds, for planning."""
         if self.frame is None:
             return 0.0
-        wordy = np.flatnonzero([dtype.kind == "O" for dtype in self.frame.dtypes])
-        sample = self.frame.iloc[:: max(1, self.rows // _SAMPLED_TEXTS), wordy].to_numpy(dtype=object)
+        non_numeric = np.flatnonzero([dtype.kind == "O" for dtype in self.frame.dtypes])
+        sample = self.frame.iloc[:: max(1, self.rows // _SAMPLED_TEXTS), non_numeric].to_numpy(dtype=object)
         lengths = [np.mean([len(each) if isinstance(each, str) else 0 for each in column]) for column in sample.T]
         return float(sum(length for length in lengths if length >= SHORTEST_TEXT or len(self.columns) == 1))
 
@@ -209,7 +131,7 @@ class Problem:
         )
 
     def sample(self, size: int) -> "Problem":
-        """A fair sample of at most this many rows, on the same folds."""
+        """A representative sample of at most this many rows, on the same folds."""
         if size >= self.rows:
             return self
         if self.clock is not None:
@@ -219,9 +141,6 @@ class Problem:
 
     def params_at(self, rows: np.ndarray) -> dict[type, dict[str, Any]]:
         return {owner: cut(given, rows, self.rows) for owner, given in self.params.items()}
-
-    def weights_at(self, rows: np.ndarray) -> np.ndarray | None:
-        return None if self.weights is None else self.weights[rows]
 
     def training_rows(self, fold: int, size: int | None = None) -> np.ndarray:
         """A fold's training rows, or a subset of them. Subsets are nested: a larger one holds every smaller one."""
@@ -253,19 +172,10 @@ class Problem:
                 units.append(rng.permutation(len(fold.test)) % UNITS)
         return units
 
-    def describe(self) -> str:
-        """One line: "5,000 rows, 19 columns · classification · ROC AUC · 5 folds"."""
+    def _splitting(self) -> list[str]:
         folds = count(len(self.folds), "fold") + (" in time" if self.clock is not None and not self.own_folds else "")
-        parts = [f"{count(self.rows, 'row')}, {count(len(self.columns), 'column')}", self.task, self.metric.label]
-        parts.append(folds + (", by group" if self.groups is not None else ""))
-        if self.clock is not None and self.clock.declared:
-            parts.append(f"{self.clock.ahead} ahead")
-        if self.target.positive is not None:
-            parts.append(f'positive class "{self.target.classes[self.target.positive]}"')
-        return " · ".join(parts)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "frame"}
+        horizon = [f"{self.clock.ahead} ahead"] if self.clock is not None and self.clock.declared else []
+        return [folds + (", by group" if self.groups is not None else ""), *horizon]
 
 
 def cut(arguments: Mapping[str, Any], rows: np.ndarray, total: int) -> dict[str, Any]:
@@ -275,47 +185,6 @@ def cut(arguments: Mapping[str, Any], rows: np.ndarray, total: int) -> dict[str,
         name: take(value, rows) if name in sized and row_count(value) == total else value
         for name, value in arguments.items()
     }
-
-
-def _checked(X: Features) -> Features:
-    if isinstance(X, str) or not (hasattr(X, "shape") or isinstance(X, list | tuple)):
-        raise InputError(
-            f"X must be a frame, an array, a sparse matrix or a list of texts, not {type(X).__name__}. "
-            "To read a file, use trynext.read_table(path)."
-        )
-    if getattr(X, "shape", (1, 1))[1:2] == (0,):
-        raise InputError("There are no columns to learn from, apart from the target. Add at least one.")
-    if isinstance(X, pd.DataFrame):
-        # Results work some things out when they are read, by which time the user may have dropped or added a column.
-        return X.copy(deep=False)
-    return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
-
-
-def _vector(X: Features, value: Any, role: str) -> np.ndarray:
-    if isinstance(value, str) and role != "y":
-        if value not in column_names(X):
-            raise InputError(f'X has no column "{value}" for {role}. {did_you_mean(value, column_names(X))}')
-        value = X[value]
-    vector = as_vector(value, role)
-    if len(vector) != row_count(X):
-        raise InputError(f"X has {row_count(X):,} rows, but {role} has {len(vector):,}. Give one value for each row.")
-    check_aligned(X, value, role)
-    return vector
-
-
-def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[str, ...]]:
-    usable, notes = np.ones(len(vectors["y"]), dtype=bool), []
-    for role, noun in (("y", "target"), ("time", "time"), ("sample_weight", "weight")):
-        missing = usable & pd.isna(vectors[role]) if role in vectors else np.zeros(0, dtype=bool)
-        if missing.any():
-            usable &= ~missing
-            notes.append(f"{count(int(missing.sum()), 'row')} set aside for having no {noun}.")
-    if usable.sum() < MIN_ROWS:
-        raise InputError(
-            f"Too few rows: {usable.sum()} with a target, and at least {MIN_ROWS} are needed to both fit and test "
-            "a model. Add more rows."
-        )
-    return np.flatnonzero(usable), tuple(notes)
 
 
 def _renumbered(cv: Any, kept: np.ndarray, rows: int) -> Any:
@@ -328,21 +197,3 @@ def _renumbered(cv: Any, kept: np.ndarray, rows: int) -> Any:
     places[kept] = np.arange(len(kept))
     splits = cv.split() if hasattr(cv, "split") else cv
     return [tuple(places[side][places[side] >= 0] for side in map(np.asarray, split)) for split in splits]
-
-
-def _codes(values: np.ndarray | None) -> np.ndarray | None:
-    """Values as whole numbers in sorted order. A row with none is a group of its own."""
-    if values is None:
-        return None
-    codes, levels = pd.factorize(values, sort=True)
-    codes[codes < 0] = len(levels) + np.arange((codes < 0).sum())
-    return codes
-
-
-def _weights(values: np.ndarray | None) -> np.ndarray | None:
-    if values is None:
-        return None
-    weights = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(dtype=float)
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise InputError("Weights must be numbers that are not negative and not all zero. Choose others with --weight.")
-    return weights

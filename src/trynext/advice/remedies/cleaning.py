@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search.state import Search
-from trynext.analyses.errors.outliers import find_outliers, trimmings
+from trynext.analyses.errors.outliers import find_outliers
 from trynext.analyses.errors.references import References
+from trynext.analyses.errors.trimming import minds_outliers, trimmings
 from trynext.models.forecasting import forecasts
 from trynext.models.suspects import WithoutSuspects
 from trynext.models.trimming import FAR_OUT, WithoutOutliers
@@ -19,7 +20,7 @@ def _has(search: Search, wrapper: type) -> bool:
 def without_outliers(search: Search) -> Iterator[Remedy]:
     if _has(search, WithoutOutliers):
         return
-    if find_outliers(search.problem, search.model, search.tested).finding:
+    if find_outliers(search.problem, search.tested, minds_outliers(search.model)).finding:
         footing = search.footing(*FOR_THE_OPTIMIZER)
         for rows, _, estimator in trimmings(search.problem, footing.estimator, reaches=(FAR_OUT,)):
             yield footing.then(f"train without the {rows}", estimator, kind="fix_labels", topic="leaving out outliers")

@@ -12,8 +12,8 @@ import numpy as np
 from trynext.advice.search.baseline import rescored
 from trynext.advice.search.remedy import THRESHOLD, Attempt, Remedy
 from trynext.advice.search.state import Search
-from trynext.analyses.errors.predictions import OutOfFold
-from trynext.analyses.errors.thresholds import can_cut, choice_of, decided, held_out_thresholds, ranked_of
+from trynext.analyses.errors.predictions import OutOfFold, choice_of, held_out_thresholds
+from trynext.analyses.errors.thresholds import can_cut, decided, ranked_of
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Scored, Trial

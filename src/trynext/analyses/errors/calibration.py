@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.noise_rate import bands_of
-from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.finding import Finding
 from trynext.display.words import percent
+from trynext.problem.predicted_rows import PredictedRows
 
 BANDS = 10
 MIN_ROWS_A_BAND = 20
@@ -36,35 +36,39 @@ class Calibration:
         )
 
 
-def calibration_of(tested: OutOfFold) -> Calibration | None:
-    probabilities, target = tested.prediction.probabilities, tested.problem.target
+def calibration_of(predicted: PredictedRows) -> Calibration | None:
+    probabilities, target = predicted.prediction.probabilities, predicted.data.target
     if probabilities is None or len(probabilities) < 2 * MIN_ROWS_A_BAND:
         return None
     if len(target.classes) == 2:
-        said, happened = probabilities[:, target.positive], tested.truth == target.positive
+        said, happened = probabilities[:, target.positive], predicted.truth == target.positive
         subject = f'"{target.classes[target.positive]}"'
     else:
-        said, happened, subject = probabilities.max(axis=1), tested.truth == probabilities.argmax(axis=1), "its choice"
+        said, happened, subject = (
+            probabilities.max(axis=1),
+            predicted.truth == probabilities.argmax(axis=1),
+            "its choice",
+        )
     bands = np.unique(bands_of(said, min(BANDS, len(said) // MIN_ROWS_A_BAND)), return_inverse=True)[1]
-    weights = tested.weights
+    weights = predicted.weights
     mass = np.bincount(bands, weights)
-    predicted, observed = (np.bincount(bands, weights * each) / mass for each in (said, happened))
+    expected, observed = (np.bincount(bands, weights * each) / mass for each in (said, happened))
     spread = np.sqrt(np.bincount(bands, weights**2 * np.clip(said * (1 - said), 0, None))) / mass
-    gaps, shares = observed - predicted, mass / mass.sum()
-    toward_certainty = gaps * (np.sign(predicted - 0.5) if len(target.classes) == 2 else 1)
+    gaps, shares = observed - expected, mass / mass.sum()
+    toward_certainty = gaps * (np.sign(expected - 0.5) if len(target.classes) == 2 else 1)
     timid = toward_certainty @ shares > np.abs(gaps) @ shares / 2 and (
         len(target.classes) > 2 or abs(gaps @ shares) < BOLD_GAP
     )
-    table = pd.DataFrame({"predicted": predicted, "observed": observed, "rows": np.bincount(bands)})
+    table = pd.DataFrame({"predicted": expected, "observed": observed, "rows": np.bincount(bands)})
     return Calibration(
         table, float(np.abs(gaps) @ shares), float(spread @ shares * (2 / np.pi) ** 0.5), bool(timid), subject
     )
 
 
-def miscalibrated(tested: OutOfFold, calibration: Calibration | None) -> Finding | None:
+def miscalibrated(predicted: PredictedRows, calibration: Calibration | None) -> Finding | None:
     if calibration is None:
         return None
-    scored = tested.problem.metric.needs == "probabilities"
+    scored = predicted.data.metric.needs == "probabilities"
     allowed = SCORED_GAP if scored else TIMID_GAP if calibration.timid else BOLD_GAP
     if calibration.error < calibration.chance + max(allowed, calibration.chance):
         return None

@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration
-from trynext.analyses.errors.predictions import OutOfFold
-from trynext.analyses.errors.skew import Tradeoff
 from trynext.analyses.errors.slices import Slice
+from trynext.analyses.errors.thresholds import Tradeoff
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Points, Rule
 from trynext.display.words import count, number, percent
+from trynext.problem.predicted_rows import PredictedRows
 
 MAX_CLASSES = 12
 
 
-def slices_chart(tested: OutOfFold, slices: Sequence[Slice]) -> Chart:
-    top, overall = slices[0], tested.mean(tested.errors)
+def slices_chart(predicted: PredictedRows, slices: Sequence[Slice]) -> Chart:
+    top, overall = slices[0], predicted.mean(predicted.errors)
     bars = Bars([each.rule for each in slices], [each.error for each in slices])
     caption = (
-        f"Where {top.rule}, the {tested.error_name} is {number(top.error)}; over all rows it is {number(overall)}."
+        f"Where {top.rule}, the {predicted.error_name} is {number(top.error)}; over all rows it is {number(overall)}."
     )
-    return Chart("Error by slice", caption, [bars, Rule("all rows", x=overall)], x_label=tested.error_name)
+    return Chart("Error by slice", caption, [bars, Rule("all rows", x=overall)], x_label=predicted.error_name)
 
 
 def confusion_chart(confusion: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
@@ -41,22 +41,21 @@ def confusion_chart(confusion: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
     )
 
 
-def residual_charts(tested: OutOfFold) -> list[Chart]:
-    predicted = tested.prediction.values
-    residuals, upper = tested.truth - predicted, predicted > np.median(predicted)
-    caption = f"The mean absolute error is {number(tested.mean(tested.errors, ~upper))}"
+def residual_charts(predicted: PredictedRows) -> list[Chart]:
+    values = predicted.prediction.values
+    residuals, upper = predicted.truth - values, values > np.median(values)
+    caption = f"The mean absolute error is {number(predicted.mean(predicted.errors, ~upper))}"
     if upper.any():
-        caption += (
-            f" for the lower half of the predictions, and {number(tested.mean(tested.errors, upper))} for the upper"
-        )
+        in_upper = predicted.mean(predicted.errors, upper)
+        caption += f" for the lower half of the predictions, and {number(in_upper)} for the upper"
     scatter = Chart(
-        "Residuals", f"{caption}.", [Points(predicted, residuals), Rule(y=0)], "predicted", "given − predicted"
+        "Residuals", f"{caption}.", [Points(values, residuals), Rule(y=0)], "predicted", "given − predicted"
     )
     low, high = np.quantile(residuals, [0.05, 0.95])
     counts, edges = np.histogram(residuals - residuals.min(), 40)
     caption = (
         f"Nine in ten residuals lie between {number(low)} and {number(high)}. The prediction is too low in "
-        f"{percent(tested.mean(residuals > 0))} of the rows."
+        f"{percent(predicted.mean(residuals > 0))} of the rows."
     )
     marks = [Histogram(edges + residuals.min(), counts)]
     return [scatter, Chart("Spread of the residuals", caption, marks, "given − predicted", "rows")]

@@ -1,23 +1,24 @@
 """Tells slices that another model or a recalibration does better on from those that are hard for every model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from trynext.analyses.errors.predictions import OutOfFold
-from trynext.engine.trial import Outcome
-from trynext.pipelines.parts import Estimator, core
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
-# An alternative must remove this share of a slice's loss, by this many standard errors, since several are tried.
-MIN_GAIN, CLEAR_Z = 0.1, 3.0
-# A recalibration has few parameters, which this many rows settle.
+# An alternative must remove this share of a slice's loss.
+MIN_GAIN = 0.1
+# It must do so by this many standard errors, which is strict because several alternatives are tried.
+CLEAR_Z = 3.0
+# A recalibration has few parameters, so this many rows are enough to fit it.
 _MAX_FITTED = 2_000
 _LEAST_PROBABILITY = 1e-3
 
+# Another model's name, and its predictions for the same rows.
 Alternative: TypeAlias = tuple[str, Prediction]
 
 
@@ -30,12 +31,14 @@ class Fix:
     loss: str
 
 
-def best_fix(tested: OutOfFold, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]) -> Fix | None:
+def best_fix(
+    predicted: PredictedRows, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]
+) -> Fix | None:
     """The alternative that gains most inside the slice, among those that clearly gain.
 
     The slice was chosen for its errors on the `searched` rows, so the gain must also hold without those.
     """
-    own = tested.at(inside)
+    own = predicted.at(inside)
     fixes = []
     alternatives = [(name, prediction.at(inside)) for name, prediction in others]
     if 0 < searched[inside].mean() < 1:
@@ -44,23 +47,15 @@ def best_fix(tested: OutOfFold, inside: np.ndarray, searched: np.ndarray, others
         loss, before, after = _losses(own, replace(own, prediction=prediction))
         saved, unseen = before - after, ~searched[inside]
         material = all(own.mean(saved, rows) >= MIN_GAIN * own.mean(before, rows) for rows in (slice(None), unseen))
-        if material and _is_clear(own, saved) and _suits_the_score(tested, inside, prediction):
+        if material and _is_clear(own, saved) and _suits_the_score(predicted, inside, prediction):
             fixes.append(Fix(name, own.mean(saved) / own.mean(before), loss))
     return max(fixes, key=lambda fix: fix.gain, default=None)
 
 
-def alternatives_to(tested: OutOfFold, model: Estimator, others: Iterable[Outcome]) -> Iterator[Alternative]:
-    """The names and predictions of the other models that predicted the same rows as `model`."""
-    for outcome in others:
-        other, kind = OutOfFold.of(outcome), type(core(outcome.trial.estimator))
-        if other is not None and np.array_equal(other.positions, tested.positions):
-            yield f"a variant of {kind.__name__}" if kind is type(core(model)) else kind.__name__, other.prediction
-
-
-def _recalibrated(own: OutOfFold, half: np.ndarray) -> Prediction:
-    """A line from the model's own output to the target, fitted on each half of the slice to predict the other."""
-    classes = len(own.problem.target.classes)
-    if own.problem.task == "regression":
+def _recalibrated(own: PredictedRows, half: np.ndarray) -> Prediction:
+    """Regress the target on the model's output, cross-fitted: each half of the slice predicts the other."""
+    classes = len(own.data.target.classes)
+    if own.data.task == "regression":
         output, fitted = own.prediction.values[:, None], np.zeros(len(half))
     else:
         beliefs = np.eye(classes)[own.prediction.values] if own.beliefs is None else own.beliefs
@@ -68,7 +63,7 @@ def _recalibrated(own: OutOfFold, half: np.ndarray) -> Prediction:
     for train in (half, ~half):
         rows, test = np.flatnonzero(train)[:: -(-train.sum() // _MAX_FITTED)], np.flatnonzero(~train)
         data, present = (output[rows], own.truth[rows], own.weights[rows]), np.unique(own.truth[rows])
-        if own.problem.task == "regression":
+        if own.data.task == "regression":
             fitted[test] = LinearRegression().fit(*data).predict(output[test])
         elif len(present) == 1:
             fitted[test, present[0]] = 1
@@ -78,29 +73,29 @@ def _recalibrated(own: OutOfFold, half: np.ndarray) -> Prediction:
     return Prediction(fitted) if fitted.ndim == 1 else Prediction(fitted.argmax(axis=1), fitted)
 
 
-def _losses(own: OutOfFold, other: OutOfFold) -> tuple[str, np.ndarray, np.ndarray]:
+def _losses(own: PredictedRows, other: PredictedRows) -> tuple[str, np.ndarray, np.ndarray]:
     """The name of the loss to compare by, and each row's loss under the two models."""
     ours, theirs = own.prediction.probabilities, other.prediction.probabilities
-    if own.problem.metric.needs != "ranking" or ours is None or theirs is None:
+    if own.data.metric.needs != "ranking" or ours is None or theirs is None:
         return own.error_name, own.errors, other.errors
     # A ranking gains from a risk of 30% in place of 3%, though the predicted class stays the same.
     happened = np.eye(ours.shape[1])[own.truth]
     return "Brier score", ((ours - happened) ** 2).sum(axis=1), ((theirs - happened) ** 2).sum(axis=1)
 
 
-def _is_clear(own: OutOfFold, saved: np.ndarray) -> bool:
-    """Rows of one group or stretch of time count together, and a few of those are not trusted to show the spread."""
+def _is_clear(own: PredictedRows, saved: np.ndarray) -> bool:
+    """A z-test of the loss saved. It takes the larger of the variances by row and by unit, as units may be few."""
     deviations = own.weights * (saved - own.mean(saved))
     by_unit = np.bincount(own.units, deviations)
     return bool(own.weights @ saved > CLEAR_Z * max(deviations @ deviations, by_unit @ by_unit) ** 0.5)
 
 
-def _suits_the_score(tested: OutOfFold, inside: np.ndarray, prediction: Prediction) -> bool:
+def _suits_the_score(predicted: PredictedRows, inside: np.ndarray, prediction: Prediction) -> bool:
     """Fewer mistakes are no gain if the score falls, as F2 can when fewer rows are flagged."""
-    metric, values = tested.problem.metric, tested.prediction.values
+    metric, values = predicted.data.metric, predicted.prediction.values
     if metric.needs != "values":
         return True
     patched = values.astype(np.result_type(values, prediction.values))
     patched[inside] = prediction.values
-    before, after = (metric.rate(tested.truth, Prediction(each), tested.weights) for each in (values, patched))
+    before, after = (metric.rate(predicted.truth, Prediction(each), predicted.weights) for each in (values, patched))
     return after > before

@@ -5,33 +5,38 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.texts import Texts
+from trynext.problem.predicted_rows import PredictedRows
 
 MAX_WORST = 100
 MAX_PAIRS = 50
 
 
-def worst_rows(tested: OutOfFold | None, texts: Sequence[Texts]) -> pd.DataFrame:
-    """For classes, `error` is the belief that the model put in other classes than the given one."""
-    if tested is None:
+def worst_rows(predicted: PredictedRows | None, texts: Sequence[Texts]) -> pd.DataFrame:
+    """For classes, `error` is the probability that the model gave to classes other than the row's label."""
+    if predicted is None:
         return pd.DataFrame(columns=["row", "given", "predicted", "error"])
-    target, predicted = tested.problem.target, tested.prediction.values
-    errors = tested.errors
+    target, answers = predicted.data.target, predicted.prediction.values
+    errors = predicted.errors
     if target.task == "classification":
-        beliefs = 0 if tested.beliefs is None else tested.beliefs[np.arange(len(errors)), tested.truth]
-        errors, predicted = (tested.truth != predicted) * (1.0 - beliefs), target.classes[predicted]
+        beliefs = 0 if predicted.beliefs is None else predicted.beliefs[np.arange(len(errors)), predicted.truth]
+        errors, answers = (predicted.truth != answers) * (1.0 - beliefs), target.classes[answers]
     chosen = np.argsort(-errors, kind="stable")[: min(MAX_WORST, np.count_nonzero(errors))]
-    columns = {"row": tested.positions, "given": target.labels[tested.rows], "predicted": predicted, "error": errors}
+    columns = {
+        "row": predicted.positions,
+        "given": target.labels[predicted.rows],
+        "predicted": answers,
+        "error": errors,
+    }
     if texts:
         columns["text"] = max(texts, key=lambda text: text.lengths.sum()).values
     return pd.DataFrame({name: values[chosen] for name, values in columns.items()})
 
 
-def confusion_matrix(tested: OutOfFold) -> pd.DataFrame:
+def confusion_matrix(predicted: PredictedRows) -> pd.DataFrame:
     """Counts of rows, with a row for each given class and a column for each predicted one."""
-    classes = tested.problem.target.classes
-    counts = np.bincount(tested.truth * len(classes) + tested.prediction.values, minlength=len(classes) ** 2)
+    classes = predicted.data.target.classes
+    counts = np.bincount(predicted.truth * len(classes) + predicted.prediction.values, minlength=len(classes) ** 2)
     return pd.DataFrame(counts.reshape(len(classes), -1), index=classes, columns=classes)
 
 

@@ -19,7 +19,7 @@ _STARTS = np.array([-0.5, -0.25, 0, 0.3, 0.7, 1.5])
 
 
 @dataclass(frozen=True)
-class Floor:
+class NoiseFloor:
     """The share of mistakes that no confidence removes, the least and most that it may be, and that of all mistakes."""
 
     rate: float
@@ -44,10 +44,12 @@ def _log_chances() -> np.ndarray:
     return np.log(np.concatenate([chance, 1 - chance], axis=2))
 
 
-def floor_of(confidence: np.ndarray, wrong: np.ndarray) -> Floor:
+def noise_floor(confidence: np.ndarray, wrong: np.ndarray) -> NoiseFloor:
     """Fit a floor plus a logistic decline. Confidence counts by rank, so the model need not be calibrated."""
     bands = bands_of(confidence, _BANDS)
     rows, misses = np.bincount(bands, minlength=_BANDS), np.bincount(bands, wrong, _BANDS)
     likelihood = (_log_chances() @ np.concatenate([misses, rows - misses])).max(axis=1)
     plausible = _FLOORS[likelihood >= likelihood.max() - PLAUSIBLE]
-    return Floor(float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(plausible[-1]), float(wrong.mean()))
+    return NoiseFloor(
+        float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(plausible[-1]), float(wrong.mean())
+    )

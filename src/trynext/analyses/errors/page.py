@@ -2,25 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors import charts
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.parts import ErrorParts
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.words import count, number
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.estimate import Estimate
-
-if TYPE_CHECKING:
-    from trynext.analyses.errors.result import ErrorAnalysis
 
 SHOWN = 8
 SLICES_IN_BRIEF = 3
 COLUMNS_BESIDE = 4
 # A slice needs a few dozen errors to be both found and confirmed.
 FEW_ROWS = 1_000
+# The columns that are shown as percentages.
 _SHARES = (
     "share",
     "rate",
@@ -34,43 +32,45 @@ _SHARES = (
 )
 
 
-def error_page(result: "ErrorAnalysis") -> Page:
-    subtitle = result.problem.describe() + (f" · score {result.score}" if result.score else "")
-    blocks: list[Block] = [_lead(result), *(Text(note, "note") for note in result.problem.notes)]
+def error_page(result: ErrorParts) -> Page:
+    subtitle = result.data.describe() + (f" · score {result.score}" if result.score else "")
+    blocks: list[Block] = [_lead(result), *(Text(note, "note") for note in result.data.notes)]
     if result.findings:
         blocks.append(Section("Findings", [Items([finding.summary for finding in result.findings])]))
     return Page("Error analysis", subtitle, [*blocks, *_details(result)])
 
 
-def error_sections(result: "ErrorAnalysis") -> list[Block]:
+def error_sections(result: ErrorParts) -> list[Block]:
     lines = [f"{each}; {each.outlook}" for each in result.found[:SLICES_IN_BRIEF]]
     brief = [Section("Where the errors are", [Items(lines)])] if lines else []
     return [*brief, *(replace(section, report_only=True) for section in _details(result))]
 
 
-def _lead(result: "ErrorAnalysis") -> Lead:
-    if result.tested is None:
+def _lead(result: ErrorParts) -> Lead:
+    if result.predicted is None:
         return Lead(
             "No predictions", "The model has no predict method, so its errors cannot be traced to rows.", "note"
         )
-    if not result.tested.errors.any():
-        return Lead("No errors", f"All {count(len(result.tested.rows), 'tested row')} are predicted exactly.", "good")
+    if not result.predicted.errors.any():
+        return Lead(
+            "No errors", f"All {count(len(result.predicted.rows), 'tested row')} are predicted exactly.", "good"
+        )
     if result.found and (first := result.found[0]).fixable is not False:
         return Lead("Fixable slice" if first.fixable else "Weakest slice", f"{first}; {first.outlook}.")
     if result.found:
         text = "Some rows hold more than their share of the error, but no model tried does clearly better on them."
         return Lead("No fixable slice found", f"{text} The largest share is where {result.hard_slices[0]}.", "note")
     text = "The search found no rule on the columns that marks out rows whose error is clearly above the rest."
-    if len(result.tested.rows) < FEW_ROWS:
-        text += f" On {count(len(result.tested.rows), 'row')}, it misses all but the plainest."
+    if len(result.predicted.rows) < FEW_ROWS:
+        text += f" On {count(len(result.predicted.rows), 'row')}, it misses all but the plainest."
     return Lead("No weak slice found", text)
 
 
-def _details(result: "ErrorAnalysis") -> Iterator[Section]:
-    if (tested := result.tested) is not None:
+def _details(result: ErrorParts) -> Iterator[Section]:
+    if (predicted := result.predicted) is not None:
         for title, blocks in (
-            ("Slices", _slices(result, tested)),
-            ("Mistakes", _mistakes(result, tested)),
+            ("Slices", _slices(result, predicted)),
+            ("Mistakes", _mistakes(result, predicted)),
             ("Suspect labels", _labels(result)),
             ("Threshold and probabilities" if result.tradeoff else "Probabilities", _decisions(result)),
         ):
@@ -86,11 +86,11 @@ def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
     return Table(frame, caption, dict.fromkeys(_SHARES, ".1%") | formats, SHOWN)
 
 
-def _slices(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
+def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
     if result.found:
         names = {"row_share": "of rows", "share": "of error", "error": "error", "fixable": "fixable"}
         caption = (
-            f"Over all rows, the {tested.error_name} is {number(tested.mean(tested.errors))}. Each rule was "
+            f"Over all rows, the {predicted.error_name} is {number(predicted.mean(predicted.errors))}. Each rule was "
             "found on some of the rows and confirmed on the others. A slice is fixable if another model or a "
             "recalibration does clearly better on it."
         )
@@ -98,12 +98,12 @@ def _slices(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
         if fixes := [f"Where {each.rule}, {each.outlook}." for each in result.found[1:] if each.fixable]:
             yield Items(fixes)
         if len(result.found) > 1:
-            yield charts.slices_chart(tested, result.found)
+            yield charts.slices_chart(predicted, result.found)
 
 
-def _mistakes(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
+def _mistakes(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
     if result.confusion is None:
-        yield from charts.residual_charts(tested)
+        yield from charts.residual_charts(predicted)
     else:
         yield charts.confusion_chart(result.confusion, result.confused_pairs)
         if len(result.confusion) > 2 and len(result.confused_pairs):
@@ -120,20 +120,20 @@ def _mistakes(result: "ErrorAnalysis", tested: OutOfFold) -> Iterator[Block]:
         )
 
 
-def _with_columns(result: "ErrorAnalysis", rows: pd.DataFrame, caption: str) -> Table:
+def _with_columns(result: ErrorParts, rows: pd.DataFrame, caption: str) -> Table:
     """The first rows beside a few of their own values, starting with the columns that slices name."""
-    rows, frame = rows.head(SHOWN), result.problem.frame
+    rows, frame = rows.head(SHOWN), result.data.frame
     if frame is not None and "text" not in rows:
         named = [column for each in result.found for column in each.columns]
         columns = list(dict.fromkeys([*named, *frame.columns]))[:COLUMNS_BESIDE]
-        values = frame.take(np.searchsorted(result.problem.positions, rows["row"]))[columns].set_axis(rows.index)
+        values = frame.take(np.searchsorted(result.data.positions, rows["row"]))[columns].set_axis(rows.index)
         names = (name if isinstance(name, str) else f"x{name}" for name in values.columns)
         values.columns = [f"your {name}" if name in rows else name for name in names]
         rows = pd.concat([rows, values], axis=1)
     return Table(rows, caption, {"row": "d"}, SHOWN)
 
 
-def _labels(result: "ErrorAnalysis") -> Iterator[Block]:
+def _labels(result: ErrorParts) -> Iterator[Block]:
     if len(suspects := result.suspect_labels):
         caption = f"{count(len(suspects), 'label')} to review. Confidence is the estimated chance that it is wrong."
         if not any(finding.kind == "label_noise" for finding in result.findings):
@@ -141,9 +141,9 @@ def _labels(result: "ErrorAnalysis") -> Iterator[Block]:
         yield _with_columns(result, suspects, caption)
 
 
-def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
+def _decisions(result: ErrorParts) -> Iterator[Block]:
     if tradeoff := result.tradeoff:
-        target = result.problem.target
+        target = result.data.target
         yield Text(
             f'For the best {tradeoff.goal.removeprefix("minus ")}, answer "{target.classes[target.positive]}" '
             f"from a {tradeoff.scale} of {tradeoff.threshold} upward."
@@ -164,13 +164,13 @@ def _decisions(result: "ErrorAnalysis") -> Iterator[Block]:
         yield charts.calibration_chart(result.calibration)
 
 
-def _outliers(result: "ErrorAnalysis", found: bool) -> Iterator[Block]:
+def _outliers(result: ErrorParts, found: bool) -> Iterator[Block]:
     caption = "Rows beyond the fences, which lie 1.5 interquartile ranges (IQR) outside the quartiles. Far out is 3."
     yield _table(result.outliers.rename(columns={"share": "of error"}), caption, rows=",")
     lines = []
-    # Any bell curve has rows past the fences, and the page does not refit the model for those.
+    # Reading `without_outliers` refits the model, which is worth the time only beside a finding.
     for way in result.without_outliers.itertuples() if found else ():
-        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed(result.outcome.score)}"
+        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed(float(result.score or 0))}"
         effect = f"fails: {way.failure}" if pd.isna(way.gain) else effect
         lines.append(f"Training without the {way.rows:,} {way.left_out} {effect}.")
     if lines:

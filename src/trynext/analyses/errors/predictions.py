@@ -1,29 +1,33 @@
-"""One out-of-fold prediction for each row that some fold tests."""
+"""A trial's out-of-fold predictions as `PredictedRows`, and the thresholds that they choose for its estimator."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy.special import expit
+from sklearn.base import clone
 
+from trynext.analyses.errors.thresholds import can_cut, cross_fitted_thresholds, ranked_of, scale_of, threshold_on
 from trynext.engine.trial import Outcome
-from trynext.problem.metrics.standard import MeanLoss
-from trynext.problem.prediction import Prediction
+from trynext.models.forecasting import forecasts
+from trynext.models.thresholded import Thresholded
+from trynext.pipelines.parts import Estimator, layers, with_wrapper
+from trynext.problem.folds import FOLDS, Fold
+from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.standard import Metric
+from trynext.problem.metrics.thresholds import best_threshold
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.problem import UNITS, Problem
+from trynext.problem.target import Target
 
 
 @dataclass(frozen=True, eq=False)
-class OutOfFold:
-    """`rows` are the problem's, ascending. Rows that share one of the `units` may not be independent."""
+class OutOfFold(PredictedRows):
+    """One prediction for each row that some fold tests."""
 
-    problem: Problem
-    rows: np.ndarray
-    prediction: Prediction
-    units: np.ndarray
+    data: Problem
 
     @classmethod
     def of(cls, outcome: Outcome | None) -> "OutOfFold | None":
-        """A row that several folds test counts once, so that no evidence is counted twice."""
+        """None if the trial failed or made no predictions. A row that several folds test counts once."""
         if outcome is None or not outcome.ok or outcome.prediction is None:
             return None
         problem = outcome.problem
@@ -38,59 +42,45 @@ class OutOfFold:
             units = rows
         return cls(problem, rows, outcome.prediction.at(first), np.unique(units, return_inverse=True)[1])
 
-    def at(self, rows: np.ndarray) -> "OutOfFold":
-        return OutOfFold(self.problem, self.rows[rows], self.prediction.at(rows), self.units[rows])
-
-    @cached_property
-    def truth(self) -> np.ndarray:
-        return self.problem.target.values[self.rows]
+    @property
+    def problem(self) -> Problem:
+        return self.data
 
     @property
-    def positions(self) -> np.ndarray:
-        return self.problem.positions[self.rows]
+    def splits(self) -> list[Fold]:
+        """The problem's own folds. If it has only one, that fold's test rows are split further."""
+        if len(self.data.folds) > 1:
+            return list(self.data.folds)
+        test, parts = self.data.folds[0].test, self.data.units(0) % FOLDS
+        return [Fold(test[parts != part], test[parts == part]) for part in range(FOLDS)]
 
-    @cached_property
-    def weights(self) -> np.ndarray:
-        """With a mean of 1."""
-        weights = self.problem.weights_at(self.rows)
-        return np.ones(len(self.rows)) if weights is None else weights / weights.mean()
 
-    @property
-    def error_name(self) -> str:
-        if self.problem.task == "regression":
-            return "mean absolute error"
-        metric = self.problem.metric
-        return metric.label.removeprefix("minus ") if isinstance(metric, MeanLoss) else "error rate"
+def held_out_thresholds(predicted: OutOfFold, goal: Metric) -> list[np.ndarray]:
+    """For each fold, a threshold for each of its test rows that was chosen without that row."""
+    folds = predicted.problem.folds
+    if len(folds) == 1:
+        return [cross_fitted_thresholds(predicted, goal)[folds[0].test]]
+    return [np.full(len(fold.test), threshold_on(predicted, fold.train, goal)) for fold in folds]
 
-    @cached_property
-    def errors(self) -> np.ndarray:
-        """Each row's part in `error_name`."""
-        return self._errors_against(self.truth)
 
-    @cached_property
-    def expected_errors(self) -> np.ndarray | None:
-        """What `errors` would be on average, were the model's own probabilities right."""
-        if (probabilities := self.prediction.probabilities) is None:
-            return None
-        if not isinstance(self.problem.metric, MeanLoss):
-            return 1 - probabilities[np.arange(len(self.rows)), self.prediction.values]
-        by_class = [self._errors_against(np.full(len(self.rows), code)) for code in range(probabilities.shape[1])]
-        return (probabilities * np.transpose(by_class)).sum(axis=1)
+def with_threshold(estimator: Estimator, target: Target, threshold: float) -> Estimator:
+    """A copy that decides at this threshold, in place of any that it had."""
+    settings = {"threshold": threshold, "positive": target.classes.tolist()[int(target.positive or 0)]}
+    for prefix, layer in layers(estimator):
+        if isinstance(layer, Thresholded):
+            return clone(estimator).set_params(**{prefix + name: value for name, value in settings.items()})
+    return with_wrapper(estimator, Thresholded, **settings)
 
-    def _errors_against(self, truth: np.ndarray) -> np.ndarray:
-        if self.problem.task == "regression":
-            return np.abs(truth - self.prediction.values)
-        if isinstance(self.problem.metric, MeanLoss):
-            return self.problem.metric.loss(truth, self.prediction).astype(float)
-        return (truth != self.prediction.values).astype(float)
 
-    @cached_property
-    def beliefs(self) -> np.ndarray | None:
-        """Probabilities, or margins squashed to pass for them."""
-        if self.prediction.probabilities is not None or self.prediction.margins is None:
-            return self.prediction.probabilities
-        return expit(2 * np.outer(self.prediction.margins, [-1, 1]))
+def choice_of(estimator: Estimator, predicted: PredictedRows) -> tuple[str, Estimator]:
+    """The best threshold for the score, in words and as an estimator."""
+    target, threshold = predicted.data.target, best_threshold(predicted.data.metric, ranked_of(predicted))
+    words = f'answer "{target.classes[target.positive]}" from a {scale_of(predicted.prediction)} of {threshold}'
+    return words, with_threshold(estimator, target, threshold)
 
-    def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
-        weights = self.weights[among]
-        return float(values[among] @ weights / weights.sum()) if len(weights) else 0.0
+
+def at_the_cut(outcome: Outcome) -> tuple[str, Estimator] | None:
+    """For a score such as precision in the top 10%, the model with the threshold that flags just those rows."""
+    predicted = OutOfFold.of(outcome) if isinstance(outcome.problem.metric, AtCut) else None
+    usable = predicted is not None and can_cut(predicted) and not forecasts(outcome.trial.estimator)
+    return choice_of(outcome.trial.estimator, predicted) if predicted and usable else None

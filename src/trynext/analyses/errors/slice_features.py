@@ -12,10 +12,10 @@ from scipy import sparse
 from trynext.analyses.errors.texts import Texts
 from trynext.data.dates import learn_dates, parse_dates
 from trynext.data.schema import Kind, kind_of
-from trynext.engine.trial import Trial
-from trynext.problem.problem import Problem
+from trynext.problem.dataset import Dataset
 
-# Levels of a category, and columns or words of a sparse matrix, beyond these are those least tied to the error.
+# A rule may name only this many levels of a category, and this many words or sparse columns: those most related to
+# the error.
 MAX_LEVELS = 31
 MAX_SPARSE = 30
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -25,9 +25,9 @@ Test: TypeAlias = Literal["<", "≥", "is", "is not"]
 
 @dataclass(frozen=True, eq=False)
 class Facet:
-    """`values` are numbers, or with `levels` positions among them. NaN is a gap.
+    """One value for each row: a number, or a position in `levels`. NaN is a missing value.
 
-    `phrases` are the whole wording for the two values of a yes-or-no facet. A `dated` number counts days from 1970.
+    A yes-or-no feature has `phrases`, the wording of no and of yes. A `dated` number counts days from 1970.
     """
 
     column: Any
@@ -68,42 +68,41 @@ class Condition:
         return f"{self.facet.name} {self.test} {self.facet.spelled(self.value)}"
 
 
-def kinds_of(problem: Problem, trial: Trial) -> dict[Any, Kind]:
+def kinds_of(data: Dataset) -> dict[Any, Kind]:
     """The columns that a slice may name."""
-    if problem.frame is None:
+    if data.frame is None:
         return {}
-    hidden = [*trial.without, *problem.hidden]
-    once = ~problem.frame.columns.duplicated(keep=False)
+    once = ~data.frame.columns.duplicated(keep=False)
     kinds: dict[Any, Kind] = {
-        name: "number" if dtype.kind == "f" else kind_of(problem.frame[name])
-        for name, dtype in problem.frame.dtypes[once].items()
-        if name not in hidden
+        name: "number" if dtype.kind == "f" else kind_of(data.frame[name])
+        for name, dtype in data.frame.dtypes[once].items()
+        if name not in data.hidden
     }
     # A lone column of strings is the text that the model reads, however short or repetitive.
-    lone = len(problem.columns) == 1
+    lone = len(data.columns) == 1
     return {
-        name: "text" if lone and kind == "id" and problem.frame[name].dtype.kind == "O" else kind
+        name: "text" if lone and kind == "id" and data.frame[name].dtype.kind == "O" else kind
         for name, kind in kinds.items()
     }
 
 
 def facets_of(
-    problem: Problem, kinds: Mapping[Any, Kind], texts: Sequence[Texts], rows: np.ndarray, excess: np.ndarray
+    data: Dataset, kinds: Mapping[Any, Kind], texts: Sequence[Texts], rows: np.ndarray, excess: np.ndarray
 ) -> Iterator[Facet]:
     """`excess` is each row's error above the mean, and zero for the rows that the search must not see."""
-    if problem.frame is None:
-        present = sparse.csc_matrix(problem.X[rows] != 0)
+    if data.frame is None:
+        present = sparse.csc_matrix(data.X[rows] != 0)
         for index, values in _telling(present, excess):
             yield Facet(index, f"x{index}", values, phrases=(f"x{index} is 0", f"x{index} is not 0"))
         return
     for column, kind in kinds.items():
         name = column if isinstance(column, str) else f"x{column}"
         if kind == "number":
-            yield _number(column, name, problem.frame[column], rows)
+            yield _number(column, name, data.frame[column], rows)
         elif kind == "category":
-            yield _category(column, name, problem.frame[column].take(rows), excess)
+            yield _category(column, name, data.frame[column].take(rows), excess)
         elif kind == "date":
-            yield from _dates(column, name, problem.frame[column].take(rows))
+            yield from _dates(column, name, data.frame[column].take(rows))
     for text in texts:
         yield Facet(text.column, f"the length of {text.name}", text.lengths)
         for index, values in _telling(text.present, excess):
@@ -112,6 +111,7 @@ def facets_of(
 
 
 def _telling(present: Any, excess: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The columns of a 0/1 matrix with the largest z-score of excess error. Adding 10 rows discounts rare ones."""
     seen = present.T @ (excess != 0).astype(float)
     strength = np.abs(present.T @ excess) / np.sqrt(seen + 10)
     chosen = np.argsort(-strength, kind="stable")[:MAX_SPARSE]

@@ -10,12 +10,12 @@ import pandas as pd
 
 from trynext.analyses.errors.beam_search import Contrast, Rule, Search, polished, rows_of
 from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
-from trynext.analyses.errors.predictions import OutOfFold
 from trynext.analyses.errors.slice_features import Condition, Facet, facets_of
 from trynext.analyses.errors.texts import Texts
 from trynext.analyses.finding import Finding
 from trynext.data.schema import Kind
 from trynext.display.words import number, percent
+from trynext.problem.predicted_rows import PredictedRows
 
 MAX_SLICES = 5
 MIN_TESTED, SMALL_TABLE = 40, 2_000
@@ -94,30 +94,32 @@ def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
     return table.astype({"fixable": "boolean" if table["fixable"].isna().any() else bool})
 
 
-def fixable_first(tested: OutOfFold, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
+def fixable_first(predicted: PredictedRows, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
     """Compare the other models on each slice, and put first the slices where something does better."""
     judged = []
     for each in slices:
-        fix = best_fix(tested, each.inside, each.searched, others)
+        fix = best_fix(predicted, each.inside, each.searched, others)
         judged.append(replace(each, fix=fix, fixable=True if fix else False if others else None))
     return sorted(judged, key=lambda each: not each.fixable)
 
 
-def find_slices(tested: OutOfFold, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
+def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
     """Each slice's rows are set aside before the next is sought, so that no two tell the same story."""
-    units = tested.units.max(initial=0) + 1
+    units = predicted.units.max(initial=0) + 1
     # A stream of its own: with the bare seed, this could undo the very shuffle that the user gave a sorted table.
-    draws = np.random.default_rng(tested.problem.seed).spawn(1)[0].permutation(units)[tested.units] / units
+    draws = np.random.default_rng(predicted.data.seed).spawn(1)[0].permutation(units)[predicted.units] / units
     seen = draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
-    if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(tested.errors):
+    if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(predicted.errors):
         return []
-    errors = np.minimum(tested.errors, np.quantile(tested.errors[tested.errors > 0], CLIP_AT))
+    errors = np.minimum(predicted.errors, np.quantile(predicted.errors[predicted.errors > 0], CLIP_AT))
     # In a small table, a slice's few errors may fall mostly in one half, so the halves get a turn each.
     for searched in [seen, ~seen][: 2 if len(seen) < SMALL_TABLE else 1]:
-        contrast = Contrast(errors, tested.weights, searched)
-        facets = list(facets_of(tested.problem, kinds, texts, tested.rows, contrast.excess))
-        if facets and (slices := list(islice(_peeled(tested, errors, Search(facets, contrast), searched), MAX_SLICES))):
-            return _strongest_first(slices, Contrast(errors, tested.weights, np.ones(len(seen), dtype=bool)))
+        contrast = Contrast(errors, predicted.weights, searched)
+        facets = list(facets_of(predicted.data, kinds, texts, predicted.rows, contrast.excess))
+        if facets and (
+            slices := list(islice(_peeled(predicted, errors, Search(facets, contrast), searched), MAX_SLICES))
+        ):
+            return _strongest_first(slices, Contrast(errors, predicted.weights, np.ones(len(seen), dtype=bool)))
     return []
 
 
@@ -126,53 +128,53 @@ def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]
     return sorted(slices, key=lambda each: -contrast.of_rows(each.inside))
 
 
-def _peeled(tested: OutOfFold, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
+def _peeled(predicted: PredictedRows, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
     everywhere = left = np.ones(len(seen), dtype=bool)
     while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
         # A long rule that owes its place to luck must not hide a plainer one that holds.
-        for rule in search.best(Contrast(errors, tested.weights, left & seen)):
+        for rule in search.best(Contrast(errors, predicted.weights, left & seen)):
             inside = rows_of(rule, everywhere)
-            if _stands_out(tested, errors, inside, left & ~seen) and _stands_out(tested, errors, inside, ~seen):
+            if _stands_out(predicted, errors, inside, left & ~seen) and _stands_out(predicted, errors, inside, ~seen):
                 # Once a slice is confirmed, all rows may help to place its cuts.
-                rule = polished(rule, both_halves := Contrast(errors, tested.weights, left))
+                rule = polished(rule, both_halves := Contrast(errors, predicted.weights, left))
                 # One table in a hundred confirms a rule by luck, and in a wide one that is most of what is confirmed.
                 if search.is_beyond_luck(rule, both_halves):
                     break
         else:
             return
-        found = _measured(rule, tested, seen, tested.mean(tested.errors, inside & ~seen))
+        found = _measured(rule, predicted, seen, predicted.mean(predicted.errors, inside & ~seen))
         yield found
         left = left & ~found.inside & ~inside
 
 
-def _stands_out(tested: OutOfFold, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
+def _stands_out(predicted: PredictedRows, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
     here, there = inside & among, ~inside & among
     if not (here.any() and there.any()):
         return False
-    high, low = tested.mean(errors, here), tested.mean(errors, there)
-    pulls = tested.weights * (here / tested.weights[here].sum() - there / tested.weights[there].sum())
+    high, low = predicted.mean(errors, here), predicted.mean(errors, there)
+    pulls = predicted.weights * (here / predicted.weights[here].sum() - there / predicted.weights[there].sum())
     # The variance if there is no slice flatters small ones. The variance as observed also allows for groups and spells.
-    independent = tested.mean((errors - tested.mean(errors, among)) ** 2, among) * (pulls @ pulls)
-    by_unit = np.bincount(tested.units, pulls * (errors - np.where(inside, high, low)))
-    alone = tested.units.max() + 1 == len(errors)
+    independent = predicted.mean((errors - predicted.mean(errors, among)) ** 2, among) * (pulls @ pulls)
+    by_unit = np.bincount(predicted.units, pulls * (errors - np.where(inside, high, low)))
+    alone = predicted.units.max() + 1 == len(errors)
     variance = max(independent, (independent * by_unit @ by_unit) ** 0.5 if alone else by_unit @ by_unit)
     clear = high - low > CONFIRMING_Z * variance**0.5
-    return bool(clear and high >= MIN_LIFT * low and len(np.unique(tested.units[here & (errors > low)])) >= 3)
+    return bool(clear and high >= MIN_LIFT * low and len(np.unique(predicted.units[here & (errors > low)])) >= 3)
 
 
-def _measured(rule: Rule, tested: OutOfFold, searched: np.ndarray, confirmed_error: float) -> Slice:
-    inside = rows_of(rule, np.ones(len(tested.rows), dtype=bool))
-    errors, row_share = tested.errors, tested.mean(inside)
-    error = tested.mean(errors, inside)
+def _measured(rule: Rule, predicted: PredictedRows, searched: np.ndarray, confirmed_error: float) -> Slice:
+    inside = rows_of(rule, np.ones(len(predicted.rows), dtype=bool))
+    errors, row_share = predicted.errors, predicted.mean(inside)
+    error = predicted.mean(errors, inside)
     return Slice(
         _worded(rule),
         list(dict.fromkeys(condition.facet.column for condition in rule)),
         inside,
         searched,
         error,
-        tested.mean(errors, ~inside),
+        predicted.mean(errors, ~inside),
         confirmed_error,
-        row_share * error / tested.mean(errors),
+        row_share * error / predicted.mean(errors),
         row_share,
     )
 
@@ -193,21 +195,21 @@ def _phrase(facet: Facet, conditions: Rule) -> str:
     return " and ".join(map(str, conditions))
 
 
-def weak_slice(tested: OutOfFold, slices: Sequence[Slice]) -> Finding | None:
+def weak_slice(predicted: PredictedRows, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
-        expected, errors = _error_of_the_like(tested, each.inside), tested.errors[each.inside]
-        if tested.expected_errors is not None:
-            expected = max(expected, tested.mean(tested.expected_errors, each.inside))
+        expected, errors = _error_of_the_like(predicted, each.inside), predicted.errors[each.inside]
+        if predicted.expected_errors is not None:
+            expected = max(expected, predicted.mean(predicted.expected_errors, each.inside))
         selection_bias = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
         surprising = 0 if each.fixable else max(WEAK_SURPRISE * expected, expected + selection_bias)
         least = max(WEAK_LIFT * each.error_elsewhere, surprising)
         if each.rows >= WEAK_ROWS and each.share >= WEAK_SHARE and each.confirmed_error >= least:
             summary = (
-                f"Where {each.rule}, the {tested.error_name} is {number(each.error)}, against "
+                f"Where {each.rule}, the {predicted.error_name} is {number(each.error)}, against "
                 f"{number(each.error_elsewhere)} elsewhere: {percent(each.row_share)} of the rows hold "
                 f"{percent(each.share)} of the error"
             ) + _advice(each)
-            return Finding("weak_slice", summary, each.columns, tested.positions[each.inside].tolist())
+            return Finding("weak_slice", summary, each.columns, predicted.positions[each.inside].tolist())
     return None
 
 
@@ -219,13 +221,13 @@ def _advice(found: Slice) -> str:
     return f", and {found.outlook}. Look for new columns or more rows for this slice, or check its labels."
 
 
-def _error_of_the_like(tested: OutOfFold, inside: np.ndarray) -> float:
+def _error_of_the_like(predicted: PredictedRows, inside: np.ndarray) -> float:
     """The error to expect in a slice from other rows with the same confidence, or the same predicted value."""
-    gauge = tested.prediction.values if tested.beliefs is None else tested.beliefs.max(axis=1)
-    if tested.problem.task == "classification" and tested.beliefs is None:
-        return tested.mean(tested.errors, ~inside)
+    gauge = predicted.prediction.values if predicted.beliefs is None else predicted.beliefs.max(axis=1)
+    if predicted.data.task == "classification" and predicted.beliefs is None:
+        return predicted.mean(predicted.errors, ~inside)
     bands = np.searchsorted(np.unique(np.quantile(gauge[inside], np.linspace(0, 1, _BANDS + 1)[:-1])), gauge, "right")
-    weights = tested.weights * ~inside
+    weights = predicted.weights * ~inside
     # Where the slice has a band to itself, nothing says that its error is unusual.
-    sums = np.bincount(bands, weights * tested.errors) + 3 * tested.mean(tested.errors, inside)
-    return tested.mean((sums / (np.bincount(bands, weights) + 3))[bands], inside)
+    sums = np.bincount(bands, weights * predicted.errors) + 3 * predicted.mean(predicted.errors, inside)
+    return predicted.mean((sums / (np.bincount(bands, weights) + 3))[bands], inside)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.problem.predicted_rows import PredictedRows
 
 # The opening of a long document is enough to tell what it is about, and keeps the cost in proportion to the rows.
 MAX_CHARACTERS = 600
@@ -44,21 +44,25 @@ class Texts:
         return self.column if isinstance(self.column, str) else "text"
 
 
-def common_words(tested: OutOfFold, texts: Sequence[Texts]) -> pd.DataFrame:
+def common_words(predicted: PredictedRows, texts: Sequence[Texts]) -> pd.DataFrame:
     """Words whose texts are misread more often than the other texts of their class.
 
     For a quantity, a text is misread when its error is in the worst tenth.
     """
-    classify = tested.problem.task == "classification"
-    wrong = tested.truth != tested.prediction.values if classify else tested.errors > np.quantile(tested.errors, 0.9)
-    kinds = tested.truth if classify else np.zeros(len(wrong), dtype=int)
+    classify = predicted.data.task == "classification"
+    wrong = (
+        predicted.truth != predicted.prediction.values
+        if classify
+        else predicted.errors > np.quantile(predicted.errors, 0.9)
+    )
+    kinds = predicted.truth if classify else np.zeros(len(wrong), dtype=int)
     found = []
     for text, kind in ((text, kind) for text in texts for kind in np.unique(kinds[wrong])):
         among = kinds == kind
         present, usual = text.present[among], wrong[among].mean()
         having, misread = present.T @ np.ones(among.sum()), present.T @ wrong[among].astype(float)
         excess = (misread - usual * having) / np.sqrt(usual * (1 - usual) * having + 0.5)
-        given = tested.problem.target.classes[kind] if classify else None
+        given = predicted.data.target.classes[kind] if classify else None
         found += [
             (excess[at], text.words[at], text.name, given, int(misread[at]), int(having[at]), usual)
             for at in np.flatnonzero((misread >= MIN_MISREAD) & (excess >= MIN_EXCESS))

@@ -1,0 +1,155 @@
+"""The parts of an error analysis, each worked out from predictions when it is first read."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+
+from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
+from trynext.analyses.errors.fixable import Alternative
+from trynext.analyses.errors.labels import LabelIssues, check_labels, no_issues
+from trynext.analyses.errors.mistakes import confused_pairs, confusion_matrix, worst_rows
+from trynext.analyses.errors.outliers import Outliers, find_outliers
+from trynext.analyses.errors.skew import skewed_classes
+from trynext.analyses.errors.slice_features import kinds_of
+from trynext.analyses.errors.slices import Slice, find_slices, fixable_first, slice_table, weak_slice
+from trynext.analyses.errors.texts import Texts, common_words
+from trynext.analyses.errors.thresholds import Tradeoff, tradeoff_of
+from trynext.analyses.finding import Finding
+from trynext.data.schema import Kind
+from trynext.problem.dataset import Dataset
+from trynext.problem.predicted_rows import PredictedRows
+from trynext.problem.stats.estimate import Estimate
+
+
+class ErrorParts:
+    """`others` are other models' names and predictions for the same rows. They help to judge slices and labels.
+
+    A bare `Dataset` stands for a model that makes no predictions: only its classes and outliers are looked at.
+    """
+
+    def __init__(self, rows: PredictedRows | Dataset, others: Sequence[Alternative] = ()) -> None:
+        self.data, self.predicted = (rows, None) if isinstance(rows, Dataset) else (rows.data, rows)
+        self._others = others
+
+    @property
+    def score(self) -> Estimate | None:
+        return self.predicted.score if self.predicted else None
+
+    def _alternatives(self, predicted: PredictedRows) -> Sequence[Alternative]:
+        return self._others
+
+    def _check_labels(self, predicted: PredictedRows) -> LabelIssues:
+        return check_labels(predicted, [prediction for _, prediction in self._others])
+
+    def _skewed_classes(self) -> Finding | None:
+        return skewed_classes(self.data, self.predicted)
+
+    @cached_property
+    def _kinds(self) -> dict[Any, Kind]:
+        return kinds_of(self.data)
+
+    @cached_property
+    def _texts(self) -> list[Texts]:
+        if self.predicted is None or (frame := self.data.frame) is None:
+            return []
+        return [Texts.of(frame[name].take(self.predicted.rows)) for name, kind in self._kinds.items() if kind == "text"]
+
+    @cached_property
+    def found(self) -> list[Slice]:
+        """The slices, fixable ones first."""
+        if self.predicted is None or not (slices := find_slices(self.predicted, self._kinds, self._texts)):
+            return []
+        return fixable_first(self.predicted, slices, self._alternatives(self.predicted))
+
+    @property
+    def hard_slices(self) -> list[Slice]:
+        """The slices on which other models were tried and none does clearly better, largest share of error first."""
+        return sorted((each for each in self.found if each.fixable is False), key=lambda each: -each.share)
+
+    @cached_property
+    def worst_rows(self) -> pd.DataFrame:
+        return worst_rows(self.predicted, self._texts)
+
+    @cached_property
+    def words(self) -> pd.DataFrame:
+        return common_words(self.predicted, self._texts) if self.predicted else pd.DataFrame()
+
+    @cached_property
+    def confusion(self) -> pd.DataFrame | None:
+        return confusion_matrix(self.predicted) if self.predicted and self.task == "classification" else None
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        return calibration_of(self.predicted) if self.predicted else None
+
+    @cached_property
+    def tradeoff(self) -> Tradeoff | None:
+        return tradeoff_of(self.predicted) if self.predicted else None
+
+    @cached_property
+    def _outliers(self) -> Outliers:
+        return find_outliers(self.data, self.predicted)
+
+    @property
+    def outliers(self) -> pd.DataFrame:
+        return self._outliers.table
+
+    @cached_property
+    def _labels(self) -> LabelIssues:
+        if self.predicted is None or self.task != "classification":
+            return no_issues()
+        return self._check_labels(self.predicted)
+
+    @property
+    def suspect_labels(self) -> pd.DataFrame:
+        return self._labels.suspects
+
+    @property
+    def label_error_share(self) -> float | None:
+        """The estimated share of the model's error that wrong labels cause. None where it could not be measured."""
+        return self._labels.error_share
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        found = [self._skewed_classes(), self._outliers.finding]
+        if predicted := self.predicted:
+            found = [weak_slice(predicted, self.found), *found, miscalibrated(predicted, self.calibration)]
+        return list(filter(None, [self._labels.finding, *found]))
+
+    @cached_property
+    def without_outliers(self) -> pd.DataFrame:
+        """The gain of training without outliers. Predictions alone cannot show it."""
+        return pd.DataFrame()
+
+    @property
+    def rows(self) -> int:
+        return self.data.rows
+
+    @property
+    def task(self) -> str:
+        return self.data.task
+
+    @cached_property
+    def slices(self) -> pd.DataFrame:
+        """`rows` counts a slice's rows, `error` is their mean error, and `share` is their part of all the error.
+
+        `fixable` is True where another model or a recalibration, named in `fixed_by`, clearly does better and removes
+        the share `gain` of the slice's loss. It is False where none does, and missing if no other model finished.
+        """
+        return slice_table(self.found)
+
+    def rows_in(self, rank: int = 0) -> list[int]:
+        """The rows of the slice at this place in `slices`."""
+        inside = self.found[rank].inside
+        return [] if self.predicted is None else self.predicted.positions[inside].tolist()
+
+    @cached_property
+    def confused_pairs(self) -> pd.DataFrame:
+        return confused_pairs(self.confusion)
+
+    @property
+    def threshold(self) -> float | None:
+        """Flag a row as positive from this probability, or margin, upward."""
+        return None if self.tradeoff is None else self.tradeoff.threshold

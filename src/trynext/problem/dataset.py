@@ -1,0 +1,197 @@
+"""The user's rows, checked: features, target, weights, groups and time, and the metric that scores them."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from trynext.data.frames import Features, as_frame, column_names, row_count, take
+from trynext.display.words import count
+from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
+from trynext.problem.metrics.scoring import default_scoring, metric_for, task_for
+from trynext.problem.metrics.standard import Metric
+from trynext.problem.options import Options, Task
+from trynext.problem.seed import seed_of
+from trynext.problem.stats.estimate import LEVEL, Estimate
+from trynext.problem.stats.intervals import ROUNDING, Measurement
+from trynext.problem.target import Target, as_vector, check_aligned, check_start
+from trynext.problem.time_index import TimeIndex
+
+# Five folds of fewer rows leave too little to fit and to test.
+MIN_ROWS = 8
+_ROLES = ("groups", "time", "series", "sample_weight")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dataset:
+    """The usable rows, numbered from 0. `positions` gives each one's place in the `X` that the user passed.
+
+    `roles` names the columns of `X` that were given as groups, time, series or sample_weight. `notes` tell the user
+    what was set aside.
+    """
+
+    X: Features
+    target: Target
+    metric: Metric
+    positions: np.ndarray
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    clock: TimeIndex | None = None
+    series: np.ndarray | None = None
+    roles: Mapping[str, Hashable] = field(default_factory=dict)
+    seed: int = 0
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, X: Features, y: Any, **options: Unpack[Options]) -> "Dataset":
+        """Check the inputs, and set aside the rows that cannot be used. With no `X`, the rows have no columns."""
+        for unknown in options.keys() - Options.__annotations__.keys():
+            raise TypeError(f'Unexpected keyword "{unknown}". {did_you_mean(unknown, Options.__annotations__)}')
+        X = pd.DataFrame(index=range(len(y))) if X is None else checked_features(X)
+        name, scoring = str(getattr(y, "name", None) or "the target"), options.get("scoring")
+        check_start(y, options.get("task"), name)
+        given: dict[str, Any] = {role: options.get(role) for role in _ROLES if options.get(role) is not None}
+        vectors = {role: _vector(X, value, role) for role, value in {"y": y, **given}.items()}
+        if "time" not in given and (options.get("horizon") is not None or "series" in given):
+            raise InputError(f"horizon and series need the time of each row. Name its column with {keyword('time')}.")
+        kept, notes = _usable_rows(vectors)
+        if len(kept) < row_count(X):
+            X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
+        task = options.get("task") or task_for(scoring, y)
+        if task not in ("classification", "regression"):
+            raise InputError(f'task must be "classification" or "regression", not "{task}".')
+        target = Target.of(vectors["y"], task, options.get("positive"), name)
+        return cls(
+            X=X,
+            target=target,
+            clock=TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None,
+            metric=metric_for(default_scoring(target, "time" in vectors) if scoring is None else scoring, target),
+            positions=kept,
+            weights=_weights(vectors.get("sample_weight")),
+            groups=_codes(vectors.get("groups")),
+            series=_codes(vectors.get("series")),
+            roles={role: value for role, value in given.items() if isinstance(value, str)},
+            seed=seed_of(options.get("random_state", 0)),
+            notes=notes,
+        )
+
+    @property
+    def hidden(self) -> tuple[Hashable, ...]:
+        """The columns of `X` that no model of trynext's may learn from."""
+        return tuple(column for role, column in self.roles.items() if role in ("groups", "sample_weight"))
+
+    @property
+    def task(self) -> Task:
+        return self.target.task
+
+    @property
+    def rows(self) -> int:
+        return len(self.positions)
+
+    @cached_property
+    def columns(self) -> list[Any]:
+        return column_names(self.X)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame | None:
+        """`X` as pandas, for reading only; None when it is sparse."""
+        if len(shape := getattr(self.X, "shape", ())) > 2:
+            raise InputError(
+                f"X must have rows and columns, but its shape is {shape}. Pass X.reshape(len(X), -1), and give each "
+                "row its shape back inside the model."
+            )
+        return None if sparse.issparse(self.X) else as_frame(self.X)
+
+    def weights_at(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
+
+    def estimate(self, score: Measurement, rows: np.ndarray) -> Estimate:
+        """The interval of a score that was measured on these rows."""
+        estimate = score.estimate(at_most=self.metric.best)
+        if self.task == "classification" and self.metric.best == 1 and estimate.value >= 1 - ROUNDING:
+            # With no mistakes there is no spread to measure, so this is the Clopper-Pearson bound for 0 in n.
+            counts = np.unique(self.target.values[np.unique(rows)], return_counts=True)[1]
+            n = counts.sum() if self.metric.is_accuracy else counts.min()
+            return Estimate(estimate.value, float(((1 - LEVEL) / 2) ** (1 / n)), estimate.high)
+        return estimate
+
+    def describe(self) -> str:
+        """One line: "5,000 rows, 19 columns · classification · ROC AUC · 5 folds"."""
+        size = f"{count(self.rows, 'row')}, {count(len(self.columns), 'column')}"
+        parts = [size, self.task, self.metric.label, *self._splitting()]
+        if self.target.positive is not None:
+            parts.append(f'positive class "{self.target.classes[self.target.positive]}"')
+        return " · ".join(parts)
+
+    def _splitting(self) -> list[str]:
+        return []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "frame"}
+
+
+def checked_features(X: Features) -> Features:
+    if isinstance(X, str) or not (hasattr(X, "shape") or isinstance(X, list | tuple)):
+        raise InputError(
+            f"X must be a frame, an array, a sparse matrix or a list of texts, not {type(X).__name__}. "
+            "To read a file, use trynext.read_table(path)."
+        )
+    if getattr(X, "shape", (1, 1))[1:2] == (0,):
+        raise InputError("There are no columns to learn from, apart from the target. Add at least one.")
+    if isinstance(X, pd.DataFrame):
+        # Results work some things out when they are read, by which time the user may have dropped or added a column.
+        return X.copy(deep=False)
+    return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
+
+
+def _vector(X: Features, value: Any, role: str) -> np.ndarray:
+    if isinstance(value, str) and role != "y":
+        if value not in column_names(X):
+            raise InputError(f'X has no column "{value}" for {role}. {did_you_mean(value, column_names(X))}')
+        value = X[value]
+    vector = as_vector(value, role)
+    if len(vector) != row_count(X):
+        raise InputError(f"X has {row_count(X):,} rows, but {role} has {len(vector):,}. Give one value for each row.")
+    check_aligned(X, value, role)
+    return vector
+
+
+def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[str, ...]]:
+    usable, notes = np.ones(len(vectors["y"]), dtype=bool), []
+    for role, noun in (("y", "target"), ("time", "time"), ("sample_weight", "weight")):
+        missing = usable & pd.isna(vectors[role]) if role in vectors else np.zeros(0, dtype=bool)
+        if missing.any():
+            usable &= ~missing
+            notes.append(f"{count(int(missing.sum()), 'row')} set aside for having no {noun}.")
+    if usable.sum() < MIN_ROWS:
+        raise InputError(
+            f"Too few rows: {usable.sum()} with a target, and at least {MIN_ROWS} are needed to both fit and test "
+            "a model. Add more rows."
+        )
+    return np.flatnonzero(usable), tuple(notes)
+
+
+def _codes(values: np.ndarray | None) -> np.ndarray | None:
+    """Values as whole numbers in sorted order. A row with none is a group of its own."""
+    if values is None:
+        return None
+    codes, levels = pd.factorize(values, sort=True)
+    codes[codes < 0] = len(levels) + np.arange((codes < 0).sum())
+    return codes
+
+
+def _weights(values: np.ndarray | None) -> np.ndarray | None:
+    if values is None:
+        return None
+    weights = pd.to_numeric(pd.Series(values), errors="coerce").to_numpy(dtype=float)
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        raise InputError(
+            "Weights must be numbers that are not negative and not all zero. "
+            f"Choose others with {keyword('sample_weight')}."
+        )
+    return weights

@@ -1,0 +1,179 @@
+"""Rows, their targets and a model's predictions for them: all that an analysis of errors reads."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from trynext.data.frames import Features, row_count
+from trynext.errors import InputError
+from trynext.problem.dataset import Dataset
+from trynext.problem.folds import FOLDS, Fold
+from trynext.problem.metrics.standard import MeanLoss
+from trynext.problem.options import Options
+from trynext.problem.prediction import Prediction
+from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import UNITS_IN_TIME, Measurement
+from trynext.problem.target import Target, as_vector, check_aligned, places_in
+
+# How far from 1 a row's probabilities may sum, as they do when each was rounded.
+_SUM_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class PredictedRows:
+    """One prediction for each of `rows`, which are row numbers of `data` in ascending order.
+
+    `units` numbers the rows from 0 so that rows which may depend on each other, such as one group's, share a number.
+    """
+
+    data: Dataset
+    rows: np.ndarray
+    prediction: Prediction
+    units: np.ndarray
+
+    @staticmethod
+    def from_arrays(
+        y: Any, predictions: Any = None, *, probabilities: Any = None, X: Features = None, **options: Unpack[Options]
+    ) -> "PredictedRows":
+        """`predictions` are labels or numbers. Without them, each row's most probable class is its prediction.
+
+        `probabilities` are those of the positive class, or have a column for each class: in sorted order in an array,
+        and by name in a frame. Rows with no target or a weight of zero are left out.
+        """
+        if predictions is None and probabilities is None:
+            raise InputError("There is nothing to analyze. Give predictions, probabilities or both.")
+        for name, given in (("the predictions", predictions), ("the probabilities", probabilities)):
+            if given is not None and row_count(given) != len(y):
+                raise InputError(f"y has {len(y):,} rows, but {name} have {row_count(given):,}. Give one for each row.")
+            check_aligned(y, given, name)
+        if probabilities is not None:
+            options["task"] = options.get("task") or "classification"
+        data = Dataset.of(X, y, **options)
+        rows = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
+        table = None if probabilities is None else _probability_table(probabilities, data.positions[rows], data.target)
+        if table is None and data.metric.needs == "probabilities":
+            raise InputError(f"The {data.metric.plain_label} needs probabilities. Give them, or choose another score.")
+        if table is not None and predictions is None:
+            values = table.argmax(axis=1)
+        else:
+            values = _values(as_vector(predictions, "The predictions")[data.positions[rows]], data.target)
+        return PredictedRows(data, rows, Prediction(values, table), _units(data, rows))
+
+    def at(self, rows: np.ndarray) -> Self:
+        return replace(self, rows=self.rows[rows], prediction=self.prediction.at(rows), units=self.units[rows])
+
+    @property
+    def splits(self) -> list[Fold]:
+        """Folds for cross-fitting: a correction is chosen on each one's training rows and judged on its test rows."""
+        parts = np.random.default_rng(self.data.seed).permutation(self.units.max() + 1)[self.units] % FOLDS
+        return [Fold(self.rows[parts != part], self.rows[parts == part]) for part in np.unique(parts)]
+
+    @cached_property
+    def measurement(self) -> Measurement:
+        """The score with its noise. Subtract that of other predictions for the same rows to get a paired gain."""
+        score, influence = self.data.metric.rate_and_influence(self.truth, self.prediction, self.weights)
+        return Measurement(np.array([score]), np.bincount(self.units, influence)[None], overlap=0)
+
+    @property
+    def score(self) -> Estimate | None:
+        """None for a scorer that must be called on an estimator."""
+        return None if self.data.metric.needs == "estimator" else self.data.estimate(self.measurement, self.rows)
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """The targets: numbers, or positions in the classes."""
+        return self.data.target.values[self.rows]
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Each row's place in the user's `X`."""
+        return self.data.positions[self.rows]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """The rows' weights, scaled to a mean of 1."""
+        weights = self.data.weights_at(self.rows)
+        return np.ones(len(self.rows)) if weights is None else weights / weights.mean()
+
+    @property
+    def error_name(self) -> str:
+        if self.data.task == "regression":
+            return "mean absolute error"
+        return self.data.metric.plain_label if isinstance(self.data.metric, MeanLoss) else "error rate"
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """Each row's error. Their mean is what `error_name` names."""
+        return self._errors_against(self.truth)
+
+    @cached_property
+    def expected_errors(self) -> np.ndarray | None:
+        """What `errors` would be on average if the model's own probabilities were right."""
+        if (probabilities := self.prediction.probabilities) is None:
+            return None
+        if not isinstance(self.data.metric, MeanLoss):
+            return 1 - probabilities[np.arange(len(self.rows)), self.prediction.values]
+        by_class = [self._errors_against(np.full(len(self.rows), code)) for code in range(probabilities.shape[1])]
+        return (probabilities * np.transpose(by_class)).sum(axis=1)
+
+    def _errors_against(self, truth: np.ndarray) -> np.ndarray:
+        if self.data.task == "regression":
+            return np.abs(truth - self.prediction.values)
+        if isinstance(self.data.metric, MeanLoss):
+            return self.data.metric.loss(truth, self.prediction).astype(float)
+        return (truth != self.prediction.values).astype(float)
+
+    @cached_property
+    def beliefs(self) -> np.ndarray | None:
+        """The class probabilities or, for a model that has only margins, a sigmoid of those."""
+        if self.prediction.probabilities is not None or self.prediction.margins is None:
+            return self.prediction.probabilities
+        return expit(2 * np.outer(self.prediction.margins, [-1, 1]))
+
+    def mean(self, values: np.ndarray, among: np.ndarray | slice = slice(None)) -> float:
+        """The weighted mean of a value for each row, over the rows `among`. It is 0 over no rows."""
+        weights = self.weights[among]
+        return float(values[among] @ weights / weights.sum()) if len(weights) else 0.0
+
+
+def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    if data.groups is not None:
+        return np.unique(data.groups[rows], return_inverse=True)[1]
+    if data.clock is None:
+        return np.arange(len(rows))
+    stamps, ranks = np.unique(data.clock.ticks[rows], return_inverse=True)
+    return ranks * min(len(stamps), FOLDS * UNITS_IN_TIME) // len(stamps)
+
+
+def _values(predictions: np.ndarray, target: Target) -> np.ndarray:
+    if target.task == "regression":
+        values = pd.to_numeric(pd.Series(predictions), errors="coerce").to_numpy(dtype=float)
+        bad, wanted = ~np.isfinite(values), "a finite number"
+    else:
+        codes, labels = pd.factorize(predictions, use_na_sentinel=False)
+        values = places_in(target.classes, labels)[codes]
+        bad, wanted = values < 0, "one of the target's classes"
+    if bad.any():
+        raise InputError(f'The prediction "{predictions[bad][0]}" is not {wanted}. Correct it, or leave out its row.')
+    return values
+
+
+def _probability_table(probabilities: Any, positions: np.ndarray, target: Target) -> np.ndarray:
+    """The rows at these positions, with a column for each class."""
+    classes, table = len(target.classes), np.asarray(probabilities, dtype=float)[positions]
+    if table.ndim == 1 and classes == 2:
+        table = np.column_stack([1 - table, table] if target.positive == 1 else [table, 1 - table])
+    if table.shape[1:] != (classes,):
+        raise InputError(f"The target has {classes} classes. Give a column of probabilities for each.")
+    if hasattr(probabilities, "columns"):
+        places = places_in(target.classes, probabilities.columns)
+        if sorted(places) != list(range(classes)):
+            raise InputError("The columns of probabilities are not named for the classes. Name each for its class.")
+        table = table[:, np.argsort(places)]
+    if not ((table >= 0).all() and (np.abs(table.sum(axis=1) - 1) <= _SUM_TOLERANCE).all()):
+        raise InputError("Probabilities must lie between 0 and 1, and sum to 1 in each row. Convert them first.")
+    return table
