@@ -195,7 +195,7 @@ def test_a_lead_over_the_baseline_that_chance_sometimes_gives_is_not_healthy(onl
 
 def test_an_unfinished_fit_has_a_step_that_finishes_it_even_if_the_gain_is_unsure(only):
     only(optimizer.train_longer)
-    rows, target = line(60, 3)
+    rows, target = line(60, 1)
     diagnosis = trynext.diagnose(SGDRegressor(max_iter=6, random_state=0), rows, target, **QUICK)
     step = diagnosis.steps[0]
     assert (diagnosis.verdict, step.kind) == ("not_converged", "train_longer")
