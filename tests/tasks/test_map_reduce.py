@@ -172,7 +172,7 @@ def test_the_command_on_a_real_cluster_gives_the_local_result_and_a_model_that_p
         (lambda rows: rows.rename(columns={"y": "yy"}), {}, 'Did you mean "yy"'),
         (lambda rows: rows[:30], {}, "folds need 100"),
         (lambda rows: rows.assign(y=1), {}, "only one value"),
-        (lambda rows: rows.assign(id=rows.index.astype(str)), {}, '"id" has too many different values'),
+        (lambda rows: rows.assign(shop=(rows.index % 550).astype(str)), {}, '"shop" has too many different values'),
         (lambda rows: rows.assign(y=rows.index.astype(str)), {}, "too many to be classes"),
         (lambda rows: rows.assign(y=["u", "v"] * 300), {"task": "regression"}, "does not hold numbers"),
         (lambda rows: rows.assign(copy=rows.a), {"alphas": 0}, "no single best fit"),

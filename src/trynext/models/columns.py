@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.data.convert import to_numbers
 from trynext.data.frames import Features, as_frame
-from trynext.data.schema import Kind, holds_numbers, kind_of
+from trynext.data.schema import ColumnSchema, Kind
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models.encoders import Categories, Dates, Numbers, Words
@@ -28,9 +29,37 @@ MIN_ROWS_A_WORD_BESIDE_OTHERS = 5
 class Columns(TransformerMixin, BaseEstimator):
     """Prepare numbers, categories, dates, free text and missing values for any model.
 
-    Numbers are standardized unless `scale` is off. Ids made of letters, constant columns and those in `ignore` are left
-    out. `text` replaces the TF-IDF vectorizer; `cycles` adds a 0/1 column for each month, weekday and hour of a date.
-    Sparse input stays sparse unless `dense` is on, and a large vocabulary makes the output sparse.
+    Missing numbers become the median, with a 0/1 column that marks them. Categories are one-hot encoded, and also
+    target encoded if they have over 32 values. Dates become days and calendar parts, and text becomes TF-IDF.
+    Constant columns, and ids that are not numbers, are left out.
+
+    Parameters
+    ----------
+    scale : bool, default True
+        Standardize numbers and dates. A sparse matrix is instead divided down to at most 1 in each column.
+    ignore : sequence of column names, optional
+        Columns to leave out. New rows do not need them.
+    text : vectorizer, optional
+        A scikit-learn text vectorizer to use in place of TF-IDF. Over 300 words make the output sparse.
+    cycles : bool, default False
+        Also give each date a 0/1 column for each month, weekday and hour.
+    dense : bool, default False
+        Convert sparse input to a dense table. By default it stays sparse.
+
+    Attributes
+    ----------
+    kinds_ : dict
+        How each column is read: "number", "category", "date" or "text"; or "id" or "constant" if it is left out.
+    sources_ : list
+        For each output column, the input column that it came from.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from trynext.models import Columns
+    >>> rows = pd.DataFrame({"age": [31, None, 52], "plan": ["basic", "pro", "basic"], "country": "NZ"})
+    >>> Columns().fit(rows).get_feature_names_out().tolist()
+    ['age', 'age is missing', 'plan is pro']
     """
 
     def __init__(
@@ -54,27 +83,30 @@ class Columns(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Features, y: Any = None, **_: Any) -> Any:
         if sparse.issparse(X) and not self.dense:
             X = validate_data(self, X, accept_sparse="csr", dtype=float, ensure_all_finite=False)
+            # Max-abs scaling, since centering would fill in the zeros.
             peaks = np.zeros(X.shape[1])
             np.fmax.at(peaks, X.indices, np.abs(X.data))
             self.peaks_: Any = np.maximum(peaks, 1) if self.scale else np.ones_like(peaks)
             self.sources_ = list(range(X.shape[1]))
-            self.kinds_: dict[Any, Kind] = dict.fromkeys(self.sources_, "number")
+            self.kinds_: dict[Any, Kind] = dict.fromkeys(self.sources_, Kind.NUMBER)
             return self.transform(X)
         frame = self._frame(X, reset=True)
         self.peaks_ = None
         dtypes = {name: dtype for name, dtype in frame.dtypes.items() if name not in self.ignore}
-        wordy = {name: frame[name] for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)}
-        # A numeric id is still a number here: it may be an order or a time. The audit says when it does harm.
-        self.kinds_ = dict.fromkeys(dtypes, "number")
-        self.kinds_ |= {name: kind_of(column) for name, column in wordy.items() if not holds_numbers(column)}
-        self.numeric_ = [name for name, kind in self.kinds_.items() if kind == "number"]
+        # The schema keeps every numeric dtype as a number, so a wide table's numbers are not looked at one by one.
+        cells = {name: frame[name] for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)}
+        self.kinds_ = dict.fromkeys(dtypes, Kind.NUMBER)
+        for name, column in cells.items():
+            schema = ColumnSchema(column)
+            self.kinds_[name] = schema.kind if schema.left_out_of_prediction else schema.read_as
+        self.numeric_ = [name for name, kind in self.kinds_.items() if kind == Kind.NUMBER]
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
-        others = [(name, kind) for name, kind in self.kinds_.items() if kind in ("category", "date", "text")]
+        others = [(name, kind) for name, kind in self.kinds_.items() if kind in (Kind.CATEGORY, Kind.DATE, Kind.TEXT)]
         self.encoders_ = [(name, self._encoder(kind)) for name, kind in others]
         targets = target_columns(y) if others and np.ndim(y) == 1 else None
         blocks = [
             self.numbers_.transform(values),
-            *(encoder.fit_transform(wordy[name], targets) for name, encoder in self.encoders_),
+            *(encoder.fit_transform(cells[name], targets) for name, encoder in self.encoders_),
         ]
         self.sources_ = [self.numeric_[index] for index in self.numbers_.origins()]
         for (name, _kind), block in zip(others, blocks[1:], strict=True):
@@ -134,10 +166,10 @@ class Columns(TransformerMixin, BaseEstimator):
         return frame
 
     def _encoder(self, kind: Kind) -> Any:
-        if kind == "text":
-            alone = not self.numeric_ and "category" not in self.kinds_.values()
+        if kind == Kind.TEXT:
+            alone = not self.numeric_ and Kind.CATEGORY not in self.kinds_.values()
             return Words(self.text, 1 if alone else MIN_ROWS_A_WORD_BESIDE_OTHERS)
-        return Dates(self.scale, self.cycles) if kind == "date" else Categories()
+        return Dates(self.scale, self.cycles) if kind == Kind.DATE else Categories()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -153,16 +185,9 @@ def _is_texts(X: Features) -> bool:
 
 def _floats(frame: pd.DataFrame, names: list[Any]) -> np.ndarray:
     numbers = frame if frame.columns.tolist() == names else frame.reindex(columns=names)
-    if (numbers.dtypes == "object").any():
-        # Among objects, pandas converts before it fills gaps, and its own NA is no float.
-        numbers = numbers.mask(numbers.isna(), np.nan)
-    try:
+    if all(dtype.kind in "biuf" for dtype in numbers.dtypes):
         return numbers.to_numpy(dtype=float, na_value=np.nan)
-    except (ValueError, TypeError) as error:
-        odd = listing(name for name in names if not holds_numbers(numbers[name]))
-        raise InputError(
-            f"The column {odd} held numbers in training, and now it does not ({error}). Correct it."
-        ) from error
+    return np.array([to_numbers(column) for _, column in numbers.items()]).T
 
 
 def _joined(blocks: list[Any]) -> Any:

@@ -100,7 +100,12 @@ CLASSES = (
     Stored("cluster/PointEncoder", "tasks.cluster.model.PointEncoder", "tasks.cluster.views.Ruler"),
     Stored("tasks/Field", "tasks.fields.Field", "tasks.fields.Field"),
     Stored("tasks/Fields", "tasks.fields.Fields", "tasks.fields.Fields"),
-    Stored("map_reduce/Design", "tasks.map_reduce.design.Design", "tasks.map_reduce.design.Design"),
+    Stored(
+        "map_reduce/Design",
+        "tasks.map_reduce.design.Design",
+        "tasks.map_reduce.design.Design",
+        convert=lambda state: state | {"date_orders": {}},
+    ),
     Stored("map_reduce/Feature", "tasks.map_reduce.design.Feature", "tasks.map_reduce.design.Feature"),
     Stored(
         "map_reduce/SummedClassifier",

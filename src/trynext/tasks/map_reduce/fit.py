@@ -24,7 +24,7 @@ from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset
 from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import Solver, Wanted, units
-from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of
+from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of, with_schema
 from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, TimeFolds, judge
 from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
 
@@ -105,7 +105,7 @@ def map_reduce(
         partitions = replace(
             partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
         )
-        partitions = in_windows(partitions, task, required=time is not None)
+        partitions = in_windows(with_schema(partitions), task, required=time is not None)
         surveyed = partitions.sum(WindowSurvey.of)
         plan, cv, survey = partitions.plan, partitions.plan.folds, surveyed.survey
         counts = _classes(survey, partitions, task)
@@ -140,6 +140,7 @@ def map_reduce(
         source=partitions.name,
         target=plan.target,
         time=plan.time,
+        left_out=plan.left_out,
         unordered=plan.time_columns[0] if plan.time_columns and not in_time else None,
         task="classification" if counts else "regression",
         rows=survey.rows,

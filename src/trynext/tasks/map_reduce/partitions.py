@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,8 @@ import pandas as pd
 import pyarrow as pa
 
 from trynext.data.convert import to_numbers
+from trynext.data.dates import DateOrder
+from trynext.data.schema import LeftOut
 from trynext.display.progress import Advance
 from trynext.errors import InputError, described
 from trynext.io.layout import Layout
@@ -48,6 +50,9 @@ class Plan:
     time_columns: tuple[Any, ...] = ()
     time: Any = None
     starts: tuple[float, ...] = ()
+    # What the schema found among the columns of strings.
+    date_orders: dict[Any, DateOrder] = field(default_factory=dict)
+    left_out: dict[Any, LeftOut] = field(default_factory=dict)
 
     @property
     def read(self) -> list[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.schema import LeftOut
 from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart, Mark, Rule
 from trynext.display.result import Result
@@ -46,6 +47,7 @@ class MapReduced(Result):
     target: Any
     time: Any
     unordered: Any
+    left_out: dict[Any, LeftOut]
     task: Task
     rows: int
     unlabelled: int
@@ -98,6 +100,7 @@ class MapReduced(Result):
     @property
     def warnings(self) -> list[str]:
         found = [f"Left out {count(self.unlabelled, 'row')} without a usable target."] * bool(self.unlabelled)
+        found += [f'Left out "{name}", which is {why}.' for name, why in self.left_out.items()]
         if self.unordered is not None:
             found.append(
                 f'"{self.unordered}" cannot order the rows: it has too few dates, or a class first appears near its '

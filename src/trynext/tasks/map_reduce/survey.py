@@ -3,31 +3,69 @@
 import math
 import operator
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from trynext.models.encoders import spelled
+from trynext.data.convert import date_order_of, to_labels, to_numbers
+from trynext.data.schema import ColumnSchema, Kind, LeftOut
 from trynext.problem.options import Task
 from trynext.problem.target import detect_task
 from trynext.solvers.moments import Moments
-from trynext.tasks.map_reduce.design import Design, is_numeric, numbers
-from trynext.tasks.map_reduce.partitions import Batch, Plan, Subset, slices
+from trynext.tasks.map_reduce.design import MAX_FEATURES, Design, is_numeric
+from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan, Subset, slices
 
-# Values of the target are counted up to this many. More are not classes.
+# A target with more different values than this cannot be classes, so they are not counted.
 MAX_CLASSES = 100
 # The sample on which a richer model is tried has up to this many rows and this many numbers.
 SAMPLE_ROWS, SAMPLE_CELLS = 20_000, 2_000_000
-# The task is told from the target's values, in their proportions, as if there were this many rows.
+# To detect the task, the target's counts are scaled down to about this many rows.
 _TASK_ROWS = 100_000
+# The schema sees this many rows of each batch that it samples.
+_SCHEMA_ROWS = 2_000
+
+
+def with_schema(partitions: Partitions) -> Partitions:
+    """The same rows, with a plan that knows which columns of strings are dates, ids or free text.
+
+    All workers must read a column alike, so this is decided once, from a sample of the first and last partitions.
+    """
+    plan, schema = partitions.plan, partitions.schema
+    if not (names := [name for name in plan.columns if name not in plan.numeric]):
+        return partitions
+    narrow = schema and pa.schema(map(schema.field, [*names, plan.target]))
+    ends = partitions.parts[:: max(1, len(partitions.parts) - 1)]
+    sample = pd.concat(replace(partitions, parts=ends, schema=narrow, advance=None).sum(_sampled, names))
+    left_out, date_orders = {}, {}
+    for name, column in sample.items():
+        found = ColumnSchema(column)
+        if found.read_as == Kind.DATE:
+            date_orders[name] = date_order_of(column)
+        # A column with few enough values to get a flag each is used as a category, since the sample may be small.
+        elif found.kind in (Kind.ID, Kind.TEXT) and column.astype(str).nunique() > MAX_FEATURES:
+            left_out[name] = found.left_out_of_prediction or LeftOut.TEXT
+    # If no other column is left, these stay, and the design refuses them by name.
+    columns = [name for name in plan.columns if name not in left_out] or plan.columns
+    plan = replace(plan, columns=columns, date_orders=date_orders, left_out=left_out)
+    return replace(partitions, plan=plan, schema=schema and pa.schema(map(schema.field, plan.read)))
+
+
+def _sampled(batch: Batch, plan: Plan, names: list[Any]) -> list[pd.DataFrame]:
+    rows = batch.rng.choice(len(batch.frame), min(_SCHEMA_ROWS, len(batch.frame)), replace=False)
+    return [batch.frame[names].take(rows).astype(object)]
 
 
 @dataclass(frozen=True)
 class Survey:
-    """`values` counts the rows with each value of the target, and is None if there are too many values."""
+    """What one pass learns about the rows. The surveys of two sets of rows add up with `+`.
+
+    `cells` has the moments of each pair of a fold and a subset size (see `Batch`). `values` counts the rows with each
+    value of the target, and is None if there are too many values.
+    """
 
     design: Design
     cells: dict[int, Moments]
@@ -38,8 +76,8 @@ class Survey:
     @classmethod
     def of(cls, batch: Batch, plan: Plan) -> "Survey":
         frame, cells, target = batch.frame, batch.cells, batch.frame[plan.target]
-        design = Design.of(frame[plan.columns], plan.numeric)
-        y = numbers(target) if is_numeric(target) else np.zeros(len(frame))
+        design = Design.of(frame[plan.columns], plan.numeric, plan.date_orders)
+        y = to_numbers(target) if is_numeric(target) else np.zeros(len(frame))
         sums: dict[int, Moments] = {}
         for rows in slices(len(frame), len(design.features)):
             X, order = np.ascontiguousarray(design.matrix(frame.iloc[rows])), np.argsort(cells[rows], kind="stable")
@@ -66,9 +104,8 @@ class Survey:
         return self._total(subset.tests(np.array(list(self.cells))))
 
     def _total(self, chosen: np.ndarray) -> Moments:
-        width = len(self.design.features) + 1
         parts = (moments for moments, wanted in zip(self.cells.values(), chosen, strict=True) if wanted)
-        return reduce(operator.add, parts, Moments(0.0, np.zeros(width), np.zeros((width, width))))
+        return reduce(operator.add, parts, Moments.empty(len(self.design.features) + 1))
 
 
 def joined(pieces: list[tuple[pd.DataFrame, np.ndarray]]) -> tuple[pd.DataFrame, np.ndarray]:
@@ -82,12 +119,13 @@ def labels_of(target: pd.Series) -> tuple[np.ndarray, list[Any]]:
     if is_numeric(target):
         codes, labels = pd.factorize(target)
         return codes, labels.tolist()
-    codes, spellings = spelled(target)
-    return codes, spellings.tolist()
+    codes, texts = to_labels(target)
+    return codes, texts.tolist()
 
 
 def counted(target: pd.Series) -> Counter[Any] | None:
-    # A glance at the top saves hashing every value of a quantity.
+    """The number of rows with each value, or None if there are too many values to be classes."""
+    # The first rows usually show that a target is continuous, which saves hashing all of it.
     if target.iloc[: 10 * MAX_CLASSES].nunique() > MAX_CLASSES:
         return None
     codes, labels = labels_of(target)

@@ -46,7 +46,7 @@ class Monitor:
     watched: list[int]
     history: tuple[CostPoint, ...] = ()
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    target: Scaling = field(default_factory=lambda: Scaling.of(1))
+    target: Scaling = field(default_factory=lambda: Scaling.empty(1))
     rows: int = 0
 
     @property

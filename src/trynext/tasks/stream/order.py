@@ -32,7 +32,7 @@ class Order:
     streak: int = 0
     longest: int = 0
     counts: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    spread: Scaling = field(default_factory=lambda: Scaling.of(1))
+    spread: Scaling = field(default_factory=lambda: Scaling.empty(1))
 
     def add(self, y: np.ndarray) -> None:
         if not len(y):

@@ -60,7 +60,7 @@ class PartialFitLearner:
             room = len(encoder.numeric) * bool(first.tokens.nnz)
         else:
             room = DENSE_COLUMNS if not takes_sparse else WORD_COLUMNS if Kind.TEXT in kinds else CATEGORY_COLUMNS
-        scaling, signed = Scaling.of(len(encoder.numeric)), not (tags and tags.positive_only)
+        scaling, signed = Scaling.empty(len(encoder.numeric)), not (tags and tags.positive_only)
         return cls(estimator, classify, batch_size, room, takes_sparse and kinds != {Kind.NUMBER}, signed, scaling)
 
     @property

@@ -95,7 +95,7 @@ class Race:
         leader = (len(rates) - 1) // 2 if rate is None else int(np.flatnonzero(TRIED_BESIDE == 1)[0])
         weights = np.zeros((1 + width, len(rates), 1))
         return cls(
-            classify, batch_size, rate is not None, rates, leader, np.zeros(len(rates)), weights, Scaling.of(width)
+            classify, batch_size, rate is not None, rates, leader, np.zeros(len(rates)), weights, Scaling.empty(width)
         )
 
     def fitted(self) -> Linear:

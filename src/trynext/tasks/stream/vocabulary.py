@@ -10,9 +10,10 @@ from trynext.tasks.stream.rows import HASHES
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """`places` holds each hash's column plus one. Once the vocabulary is `full`, new tokens share the old columns.
+    """`places[hash]` is the token's column counted from 1, or 0 if unseen. Once `full`, new tokens share old columns.
 
-    Later vocabularies add to the same `places`, so a place beyond `size` is one that this vocabulary never had.
+    To save copying it, `after` writes into the same `places` array. An earlier vocabulary stays valid, because it
+    takes any place beyond its own `size` as unseen.
     """
 
     places: np.ndarray
@@ -24,6 +25,7 @@ class Vocabulary:
         return cls(np.zeros(HASHES, dtype=np.int32))
 
     def after(self, tokens: sparse.csr_array, room: int) -> "Vocabulary":
+        """The vocabulary with these tokens added, up to `room` in all."""
         if self.full or not tokens.nnz:
             return self
         new = np.unique(tokens.indices[self.places[tokens.indices] == 0])
@@ -32,7 +34,7 @@ class Vocabulary:
         return Vocabulary(self.places, self.size + len(admitted), len(admitted) < len(new))
 
     def columns(self, tokens: sparse.csr_array, width: int) -> sparse.csr_array:
-        """The tokens in their columns, of which there are `width`."""
+        """The tokens moved from their hashes to their columns, in a matrix of this `width`."""
         places = self.places[tokens.indices] - 1
         unknown = (places < 0) | (places >= self.size)
         values = tokens.data
