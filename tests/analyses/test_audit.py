@@ -309,3 +309,12 @@ def test_only_an_id_that_reaches_the_model_is_to_be_dropped():
     assert audit(ids, AMOUNT).ways_out["id_column"] == "Drop row_id. This model already leaves out code."
     own = make_pipeline(make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["code"])), LinearRegression())
     assert audit(ids, AMOUNT, own).ways_out["id_column"] == "Drop row_id and code."
+
+
+def test_a_size_with_a_steady_rate_is_a_doubt_if_other_columns_predict_the_rate():
+    pupils = np.exp(6 + X.a + 0.3 * NOISE)
+    noise = np.random.default_rng(2).normal(size=ROWS)
+    staffed = audit(X.assign(pupils=pupils), pupils / 20 * np.exp(0.04 * X.b + 0.04 * noise))
+    assert (staffed.dropped, len(staffed.doubts)) == ([], 1)
+    copied = audit(X.assign(copy=pupils * np.exp(0.056 * noise)), pupils)
+    assert copied.dropped == ["copy"]

@@ -145,7 +145,7 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
         return _Doubt.UNTIED
     if len(columns) == 1 and not weakest.partial and _is_mediator(weakest, column, from_others[-1]):
         return _Doubt.CAUSE
-    if len(columns) == 1 and not weakest.partial and _measures_size(case, rows, columns[0]):
+    if len(columns) == 1 and not weakest.partial and _measures_size(case, rows, columns[0], others):
         return _Doubt.SIZE
     if response.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
         left = Response(response.values - weakest.predicted, "number")
@@ -160,7 +160,7 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
     return None
 
 
-def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
+def _measures_size(case: Case, rows: np.ndarray, name: Any, others: Any) -> bool:
     """Whether the target is the column times a rate that varies by row, as a school's teachers are to its students."""
     if case.problem.task != "regression" or not holds_numbers(case.frame[name]):
         return False
@@ -170,12 +170,17 @@ def _measures_size(case: Case, rows: np.ndarray, name: Any) -> bool:
         return False
     size, amount = size[positive], amount[positive]
     small, large = np.quantile(size, [0.05, 0.95])
-    # Noise added to a copy hardly changes the ratio for large values, while a true rate varies there too.
-    rates = np.log(amount / size)[size >= np.median(size)]
-    in_proportion = np.log(amount / size).std() < np.log(size).std() / 2
+    log_rate = Response(np.log(amount / size)[:, None], "number")
+    in_proportion = log_rate.values.std() < np.log(size).std() / 2
     residuals, larger = np.abs(amount - np.median(amount / size) * size), size >= np.median(size)
     residuals_grow = np.median(residuals[larger]) > 2 * np.median(residuals[~larger])
-    return bool(in_proportion and residuals_grow and large >= MIN_SIZE_RANGE * small and rates.std() >= MIN_RATE_SPREAD)
+    if not (in_proportion and residuals_grow and large >= MIN_SIZE_RANGE * small):
+        return False
+    # Noise added to a copy hardly changes the ratio for large values, and no other column can predict it.
+    if log_rate.values[larger].std() >= MIN_RATE_SPREAD:
+        return True
+    predictions = out_of_fold(others[np.flatnonzero(positive)], log_rate.values)
+    return min(map(log_rate.unexplained, predictions)) < 1 - MINOR_INGREDIENT
 
 
 def _has_few_levels(column: pd.Series, response: Response) -> bool:
