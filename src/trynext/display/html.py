@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -50,6 +50,7 @@ def _environment() -> Environment:
     environment.globals.update(
         colors=COLORS, columns_of=columns_of, rows_left_out=rows_left_out, share_rows=share_rows, runs=_runs, wide=_wide
     )
+    environment.globals.update({kind.__name__: kind for kind in get_args(Block)})
     return environment
 
 
@@ -57,9 +58,9 @@ def _visible(value: Any) -> Any:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-def _runs(blocks: Sequence[Block]) -> list[tuple[str, list[Block]]]:
+def _runs(blocks: Sequence[Block]) -> list[tuple[type, list[Block]]]:
     """Neighboring blocks of one kind, so that charts can stand side by side."""
-    return [(kind, list(run)) for kind, run in itertools.groupby(blocks, lambda block: type(block).__name__)]
+    return [(kind, list(run)) for kind, run in itertools.groupby(blocks, type)]
 
 
 def _wide(columns: Sequence[FormattedColumn]) -> bool:

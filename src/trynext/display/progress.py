@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Protocol
 
+from trynext.display.escape import writable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -25,8 +27,6 @@ def progress(title: str, total: float | None = None) -> Iterator[Advance]:
         return
 
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
-    from trynext.display.terminal import writable
 
     console = _console()
     counted = "{task.completed:,.0f}" + ("" if total is None else "/{task.total:,.0f}")

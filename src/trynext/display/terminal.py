@@ -10,7 +10,7 @@ from rich.text import Text as Styled
 
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text
 from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
-from trynext.display.escape import printable
+from trynext.display.escape import writable
 
 # The range of page widths, in characters: prose is hard to read when wider, and tables do not fit when narrower.
 WIDEST, NARROWEST = 110, 40
@@ -20,26 +20,6 @@ BAR = 20
 INDENT = GAP = 2
 
 _TONES = {"plain": "", "note": "dim", "good": "green", "warn": "yellow"}
-_STAND_INS = {
-    "█": "#",
-    "·": "-",
-    "•": "-",
-    "×": "x",
-    "…": "...",
-    "−": "-",
-    "–": "-",
-    "—": "-",
-    "→": "->",
-    "±": "+/-",
-    "≤": "<=",
-    "≥": ">=",
-    "≈": "~",
-    "²": "2",
-    "λ": "lambda",
-    "σ": "sigma",
-    "µ": "u",
-    "÷": "/",
-}
 
 
 def as_text(page: Page, width: int | None = None) -> str:
@@ -50,15 +30,6 @@ def as_text(page: Page, width: int | None = None) -> str:
 def show(page: Page) -> None:
     """Print the page to standard output, in color on a terminal."""
     Console(force_jupyter=False).print(Styled("\n").join(_TerminalRenderer(None).page(page)), soft_wrap=True)
-
-
-def writable(text: str, encoding: str | None) -> str:
-    """`text` made harmless, with a stand-in for each character that `encoding` lacks."""
-    if text.isascii():
-        return printable(text)
-    encoding = encoding or "utf-8"
-    lacking = {ord(sign): plain for sign, plain in _STAND_INS.items() if not sign.encode(encoding, "ignore")}
-    return printable(text).translate(lacking).encode(encoding, "backslashreplace").decode(encoding)
 
 
 class _TerminalRenderer:

@@ -56,7 +56,10 @@ def check_placeholders(case: Case) -> CheckResult:
     target = [f"{case.given.target.values[unknown][0]:g} {_rows(unknown)} in the target"] if unknown.any() else []
     if not (found := target + words + numbers):
         return CheckResult(remark="None.")
-    remark = f"These may stand for missing values: {listing(found, 8)}. If so, name them with {keyword('missing')}."
+    remark = (
+        f"These may stand for missing values: {listing(found, 8)}. "
+        f"If so, name them with {keyword('missing')} when the table is read."
+    )
     if target:
         real = case.problem.at(np.flatnonzero(case.has_target))
         return CheckResult(doubt=remark, alternative=("Without the rows that have that target", real))

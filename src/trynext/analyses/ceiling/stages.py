@@ -64,6 +64,7 @@ def private_copy(value: Any) -> Any:
     try:
         return deepcopy(value)
     except Exception:
+        # A user's object that cannot be copied, such as a lock or a tensor with a gradient, may raise anything.
         return value
 
 
@@ -80,6 +81,7 @@ def _fingerprint(value: Any) -> Any:
     try:
         content = joblib.hash(value)
     except Exception:
+        # A value that cannot be pickled may raise anything. It is then known by its identity.
         return _Identity(value)
     return (_Identity(value), content) if _equals_only_itself(value) else content
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -36,19 +36,22 @@ class Curve(Result):
     """`train` and `test` have a row for each of the `outcomes` and a column for each fold."""
 
     outcomes: Sequence[Outcome]
-    error_score: float
+    error_score: float | Literal["raise"]
 
     @property
     def train(self) -> np.ndarray:
-        return by_fold(self.outcomes, "train", self.error_score)
+        return self._scores("train")
 
     @property
     def test(self) -> np.ndarray:
-        return by_fold(self.outcomes, "test", self.error_score)
+        return self._scores("test")
 
     @property
     def scoring(self) -> str:
         return self.outcomes[0].problem.metric.name
+
+    def _scores(self, side: Literal["train", "test"]) -> np.ndarray:
+        return by_fold(self.outcomes, side, np.nan if self.error_score == "raise" else self.error_score)
 
     def _table(self, heading: str, points: Iterable[tuple[Any, Outcome]]) -> pd.DataFrame:
         scores = [(point, each.train_scores.mean(), str(each.estimate)) for point, each in points if each.ok]
@@ -115,7 +118,7 @@ def notes_on(outcomes: Sequence[Outcome], labels: Sequence[str]) -> list[str]:
     ]
 
 
-def by_fold(outcomes: Sequence[Outcome], side: str, missing: float = np.nan) -> np.ndarray:
+def by_fold(outcomes: Sequence[Outcome], side: Literal["train", "test"], missing: float = np.nan) -> np.ndarray:
     """The train or test scores, with a row for each outcome and a column for each fold."""
     return np.array(
         [[missing if fit.error else getattr(fit, side).score for fit in outcome.fits.values()] for outcome in outcomes]

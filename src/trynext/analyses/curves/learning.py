@@ -67,7 +67,7 @@ class LearningCurve(Curve):
 
     outcomes: Sequence[Outcome]
     goal: float | None = None
-    error_score: float = np.nan
+    error_score: float | Literal["raise"] = np.nan
     with_times: bool = False
     advised: "LearningCurve | None" = None
 
@@ -292,7 +292,7 @@ def learning_curve(
     >>> sizes.tolist(), test.shape
     ([50, 100, 300], (3, 5))
     """
-    model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    model = checked_model(model, estimator, error_score)
     if exploit_incremental_learning or is_delegated(model, X, y, options):
         counts, *tables = delegate(
             partial(model_selection.learning_curve, shuffle=shuffle, random_state=options.get("random_state", 0)),
@@ -309,7 +309,7 @@ def learning_curve(
             verbose=verbose,
         )
         trials = [Trial(model, rows=int(count)) for count in counts]
-        return LearningCurve(as_outcomes(X, options.get("scoring"), trials, *tables), goal, missing, return_times)
+        return LearningCurve(as_outcomes(X, options.get("scoring"), trials, *tables), goal, error_score, return_times)
     estimator, problem = set_up_curve(model, X, y, shuffle, **options)
     most = min(len(fold.train) for fold in problem.folds) if problem.clock else len(problem.folds[0].train)
     sizes = _row_counts(train_sizes, most, len(problem.target.classes) if shuffle else 1)
@@ -317,7 +317,7 @@ def learning_curve(
     outcomes = list(run(problem, trials, "Learning curve").values())
     report_failures(outcomes, sizes, error_score)
     record("learning-curve", outcomes[-1])
-    return LearningCurve(outcomes, checked_goal(goal, problem.metric), missing, return_times)
+    return LearningCurve(outcomes, checked_goal(goal, problem.metric), error_score, return_times)
 
 
 def _reached_from(points: dict[int, Outcome], score: float) -> int | None:

@@ -51,7 +51,7 @@ class ValidationCurve(Curve):
     param_name: str
     param_range: Sequence[Any]
     outcomes: Sequence[Outcome]
-    error_score: float = np.nan
+    error_score: float | Literal["raise"] = np.nan
 
     exported = ("param_name", "param_range", "train", "test", "scoring", "best", "failures")
 
@@ -179,7 +179,7 @@ def validation_curve(
     >>> trynext.validation_curve("linear", X, y, param_name="alpha", param_range=[1, 10_000], n_jobs=1).best
     1
     """
-    model, missing = checked_model(model, estimator, error_score), np.nan if error_score == "raise" else error_score
+    model = checked_model(model, estimator, error_score)
     values = param_range.tolist() if isinstance(param_range, np.ndarray) else list(param_range)
     if not values:
         raise InputError("param_range is empty. Give the values to try.")
@@ -198,7 +198,7 @@ def validation_curve(
             verbose=verbose,
         )
         outcomes = as_outcomes(X, options.get("scoring"), [Trial(model) for _ in values], *tables)
-        return ValidationCurve(param_name, values, outcomes, missing)
+        return ValidationCurve(param_name, values, outcomes, error_score)
     estimator, problem = set_up_curve(model, X, y, shuffle, **options)
     name = _full_name(model, estimator, param_name)
     varied = (unsearched(estimator, [name]).set_params(**{name: clone(value, safe=False)}) for value in values)
@@ -206,7 +206,7 @@ def validation_curve(
     outcomes = list(run(problem, trials, "Validation curve").values())
     report_failures(outcomes, values, error_score)
     record("validation-curve", max(outcomes, key=lambda each: each.score if each.ok else -np.inf))
-    return ValidationCurve(param_name, values, outcomes, missing)
+    return ValidationCurve(param_name, values, outcomes, error_score)
 
 
 def _full_name(model: Model, estimator: Estimator, name: str) -> str:

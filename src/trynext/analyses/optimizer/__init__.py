@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.svm import LinearSVC
 
 from trynext.analyses.audit import refuse_if_seen
-from trynext.analyses.optimizer.charts import cost_chart
 from trynext.analyses.optimizer.fold_cost import FoldCost
-from trynext.analyses.optimizer.result import APART, OptimizerReport
+from trynext.analyses.optimizer.result import APART, OptimizerReport, cost_chart
 from trynext.analyses.optimizer.rivals import exact_solver, other_costs, same_solver
 from trynext.analyses.optimizer.tracing import CostTracer, seeds, sweep
 from trynext.analyses.optimizer.verdict import ComparedFit, Role, is_better, is_lower, rule
