@@ -1,4 +1,4 @@
-"""Settings are read as their libraries read them, and each knob moves the fit in the direction claimed for it."""
+"""Settings are read as their libraries read them, and each hyperparameter moves the fit in the direction claimed."""
 
 from math import inf
 
@@ -65,7 +65,7 @@ def training_loss(model):
     return hinge_loss(labels, model.decision_function(X > 0.5))
 
 
-KNOBS = [
+HYPERPARAMETERS = [
     pytest.param(model, hyperparameter, id=f"{type(model).__name__}-{hyperparameter.name}")
     for model in one_model_of_each_family()
     for hyperparameter in family_of(model).hyperparameters
@@ -74,7 +74,7 @@ KNOBS = [
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize(("model", "knob"), KNOBS)
+@pytest.mark.parametrize(("model", "hyperparameter"), HYPERPARAMETERS)
 def test_a_more_flexible_value_fits_the_training_rows_more_closely(model, hyperparameter):
     tight = {inf: 100, 0: 0.001}.get(hyperparameter.grid[0], hyperparameter.grid[0])
     loose = hyperparameter.grid[1 if hyperparameter.name in ("n_estimators", "iterations", "max_iter") else -1]
