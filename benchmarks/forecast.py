@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification, make_friedman1
 import trynext
 from benchmarks.data import FURTHER, HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import show
-from trynext.advice.diagnose.evidence import learning_curve_of
+from trynext.advice.diagnose.curves import learning_curve_of
 from trynext.analyses.curves.learning import LearningCurve
 
 GIVEN, FORECAST = 1_000, 4_000

@@ -9,8 +9,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import trynext
 from trynext.advice.remedies import lags
-from trynext.advice.search.rounds import explore
-from trynext.advice.search.setup import audited, search_from
+from trynext.advice.search.rounds import explore, score_and_audit, start_search
 from trynext.cli.app import run
 from trynext.io.read import read
 from trynext.models.forecasting import forecasts
@@ -134,6 +133,6 @@ def test_a_model_that_counts_its_columns_is_given_no_more():
     problem = Problem.of(X, y, time=np.arange(60), cv=2, n_jobs=1)
     for constraints in (None, [1, 0]):
         model = HistGradientBoostingRegressor(max_iter=2, monotonic_cst=constraints)
-        topics = {remedy.topic for remedy in lags.first(search_from(audited(model, problem, ()), {}, None))}
+        topics = {remedy.topic for remedy in lags.first(start_search(score_and_audit(model, problem, ()), {}, None))}
         assert "boosting with lags" in topics
         assert ("lags" in topics) == (constraints is None)

@@ -72,7 +72,7 @@ def test_another_rule_or_other_units_are_a_mismatch_and_easier_rows_are_not():
 
 
 def test_a_mismatch_comes_before_the_models_own_fault(only):
-    only(families.first_rivals, hyperparameters.first_knob)
+    only(families.first_rivals, hyperparameters.main_grid)
     X_test, y_test = line(200, 1)
     diagnosis = trynext.diagnose(KNeighborsRegressor(1), X, y, test=(X_test, -y_test), **QUICK)
     assert diagnosis.verdict == "data_mismatch"
@@ -90,7 +90,7 @@ def test_flipped_labels_are_the_verdict_for_a_model_that_has_no_other_fault(only
 
 @pytest.mark.parametrize("target", [y, y.to_numpy()[::-1]], ids=["would be healthy", "would have no signal"])
 def test_there_is_no_verdict_when_the_rivals_fail(only, target):
-    only(hyperparameters.first_knob, broken_forest)
+    only(hyperparameters.main_grid, broken_forest)
     diagnosis = trynext.diagnose(Ridge(), X, target, **QUICK)
     assert diagnosis.verdict == "inconclusive"
     assert "a forest" in diagnosis.summary
@@ -98,7 +98,7 @@ def test_there_is_no_verdict_when_the_rivals_fail(only, target):
 
 
 def test_a_cause_that_nothing_tested_is_not_zero_and_a_candidate_settles_it(only):
-    only(hyperparameters.first_knob, candidates.as_given)
+    only(hyperparameters.main_grid, candidates.as_given)
     alone = trynext.diagnose(Ridge(), X, y, **QUICK)
     assert (alone.verdict, alone.error_budget.bias) == ("inconclusive", None)
     assert "not measured" in str(alone)
@@ -127,7 +127,7 @@ def test_a_model_that_fails_on_the_test_rows_is_not_healthy(only):
 
 
 def test_a_small_but_clear_fault_is_named_with_the_place_that_needs_new_information(only):
-    only(families.first_rivals, hyperparameters.first_knob)
+    only(families.first_rivals, hyperparameters.main_grid)
     rows, _ = line(2_000, 0)
     target = 2 * rows.a + np.where(rows.c > 0.5, 4, 1) * np.random.default_rng(1).normal(size=2_000)
     diagnosis = trynext.diagnose(Ridge(alpha=450), rows, target, **QUICK)
@@ -214,6 +214,7 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
 
 
 def test_no_forecast_is_made_from_the_false_score_of_a_trained_model():
+    X, y = line(300, 0, noise=3)
     forest = ExtraTreesRegressor(10, random_state=0).fit(X.to_numpy(), y)
 
     class Trained(RegressorMixin, BaseEstimator):

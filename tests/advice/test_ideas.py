@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
 from trynext.advice.search.baseline import trivial_baseline
-from trynext.advice.search.halving import run_heats
+from trynext.advice.search.halving import screen
 from trynext.advice.search.ideas import distinct, unrelated
 from trynext.advice.search.remedy import Remedy
 from trynext.advice.search.state import Search
@@ -46,12 +46,12 @@ def search():
     estimator, problem = set_up(Ridge(300), X, Y, cv=3, n_jobs=1)
     search = Search(*run(problem, [Trial(estimator)]).values(), trivial_baseline(problem))
     remedies = [Remedy(kind, name, each, name, rival=kind == "change_model") for name, (kind, each) in REMEDIES.items()]
-    run_heats(search, remedies)
+    screen(search, remedies)
     return search
 
 
 def attempts(search, *titles):
-    by_title = {remedy.title: attempt for remedy, attempt in search.heats.items()}
+    by_title = {remedy.title: attempt for remedy, attempt in search.screened.items()}
     return [by_title[title] for title in titles]
 
 

@@ -17,12 +17,11 @@ from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.advice.improve import loop
-from trynext.advice.improve.holdout import locked
+from trynext.advice.improve.holdout import hold_out
 from trynext.advice.remedies import families, hyperparameters, lags
-from trynext.advice.remedies.rivals import Front
+from trynext.advice.remedies.rivals import RivalBuilder
 from trynext.advice.search.remedy import BLEND, Remedy
-from trynext.advice.search.rounds import explore
-from trynext.advice.search.setup import audited, search_from
+from trynext.advice.search.rounds import explore, score_and_audit, start_search
 from trynext.cli.app import run
 from trynext.models.kernel import AdaptiveKernelRegressor
 from trynext.pipelines.parts import core
@@ -64,8 +63,8 @@ def test_noise_gets_no_step_and_no_flattering_score():
 def test_locked_rows_are_not_among_those_that_choose(role):
     X, y = table(200, 0)
     value = [(np.arange(120), np.arange(120, 200))] if role == "cv" else np.arange(200) // 5
-    lock = locked(Problem.of(X, y, **({role: value} if role else {})))
-    working, test = lock.working.positions, lock.held_out.folds[0].test
+    holdout = hold_out(Problem.of(X, y, **({role: value} if role else {})))
+    working, test = holdout.working.positions, holdout.held_out.folds[0].test
     assert len(test) >= 30
     assert not set(working) & set(test)
     assert role != "groups" or not set(working // 5) & set(test // 5)
@@ -92,7 +91,7 @@ def test_one_huge_group_is_never_the_locked_rows():
     X, y = table(200, 0)
     groups = np.minimum(np.arange(200), 100)
     folds = [(np.flatnonzero(~test), np.flatnonzero(test)) for test in (groups // 50 == fold for fold in range(3))]
-    (fold,) = locked(Problem.of(X, y, cv=folds)).held_out.folds
+    (fold,) = hold_out(Problem.of(X, y, cv=folds)).held_out.folds
     assert len(fold.test) == 50
 
 
@@ -118,7 +117,7 @@ def test_a_blend_whose_members_fit_in_the_time_is_kept(improve_by, monkeypatch):
     def seconds(climb, outcome):
         return AMPLE * hasattr(core(outcome.trial.estimator), "members")
 
-    monkeypatch.setattr(loop.Climb, "_closing_seconds", seconds)
+    monkeypatch.setattr(loop.ImproveLoop, "_final_fit_seconds", seconds)
     X, y = table(300, 0)
     result = improve_by([families.first_rivals], None, X, X.a + X.b + y / 3, cv=3)
     assert result.path[-1].kind == "ensemble"
@@ -127,7 +126,7 @@ def test_a_blend_whose_members_fit_in_the_time_is_kept(improve_by, monkeypatch):
 def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
     X, y = table(150, 0)
     first = improve_by([families.first_rivals], None, X, y, cv=3)
-    rows = locked(Problem.of(X, y, cv=3)).held_out.folds[0].test
+    rows = hold_out(Problem.of(X, y, cv=3)).held_out.folds[0].test
     y[rows] = y[rows].to_numpy()[::-1]
     second = improve_by([families.first_rivals], None, X, y, cv=3)
     assert first.path
@@ -139,7 +138,7 @@ def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
 @pytest.mark.parametrize("keep_model", [False, True])
 def test_an_unclear_threshold_is_taken_and_flatters_no_later_step(improve_by, keep_model):
     options = {"scoring": "cost:fp=1,fn=5", "keep_model": keep_model}
-    proposers = [lambda search: hyperparameters.first_knob(search) if search.earlier else []]
+    proposers = [lambda search: hyperparameters.main_grid(search) if search.earlier else []]
     (step,) = improve_by(proposers, LogisticRegression(), *skewed(2), **options).path
     assert step.title.startswith("Answer")
     assert step.gain.low < 0 < step.gain.value
@@ -177,11 +176,13 @@ def test_a_forecaster_is_not_blamed_for_what_the_first_model_missed(improve_by):
 
 
 def test_titles_say_which_models_they_mean(improve_by):
-    proposers = [families.first_rivals, hyperparameters.first_knob]
+    proposers = [families.first_rivals, hyperparameters.main_grid]
     result = improve_by(proposers, "tree", *table(150, 3), cv=3)
     assert re.fullmatch(r"Blend \d models: .*a tree.*", result.path[-1].title)
-    search = search_from(audited(AdaptiveKernelRegressor(), Problem.of(*table(40, 0), cv=2, n_jobs=1), ()), {}, None)
-    smooth = Front(search, []).kernel("Smooth kernel regression", "a smooth kernel model", smooth=True)
+    search = start_search(
+        score_and_audit(AdaptiveKernelRegressor(), Problem.of(*table(40, 0), cv=2, n_jobs=1), ()), {}, None
+    )
+    smooth = RivalBuilder(search, []).kernel("Smooth kernel regression", "a smooth kernel model", smooth=True)
     assert smooth.title == "Smooth kernel regression (smooth=True)"
 
 

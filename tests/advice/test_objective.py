@@ -12,11 +12,11 @@ from sklearn.tree import DecisionTreeClassifier
 
 import trynext
 from trynext.advice.remedies import cleaning, families, objective
-from trynext.advice.remedies.threshold import with_thresholds
 from trynext.advice.search.baseline import trivial_baseline
-from trynext.advice.search.halving import run_finals, run_heats
+from trynext.advice.search.halving import confirm, screen
 from trynext.advice.search.state import Search
-from trynext.advice.steps import Stepper
+from trynext.advice.search.threshold import with_thresholds
+from trynext.advice.steps import StepMaker
 from trynext.codegen import module_for
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
@@ -35,8 +35,8 @@ def search_of(model, X, y, **options):
 
 
 def gains(search, propose):
-    run_heats(search, propose(search))
-    return {remedy.title: attempt.gain.value for remedy, attempt in search.heats.items()}
+    screen(search, propose(search))
+    return {remedy.title: attempt.gain.value for remedy, attempt in search.screened.items()}
 
 
 def test_unequal_costs_are_the_wrong_objective_and_the_code_gains_on_new_rows():
@@ -89,16 +89,18 @@ def test_a_rival_that_ranks_better_gets_a_threshold_too():
     X, _ = table(1000)
     y = (1.2 * np.abs(X[:, 0]) + 0.3 * X[:, 1] + np.random.default_rng(1).logistic(0, 0.5, 1000) > 2.4).astype(int)
     search = search_of(LogisticRegression(), X, y, scoring="f2", cv=3)
-    run_heats(search, families.first_rivals(search))
-    run_finals(search)
+    screen(search, families.first_rivals(search))
+    confirm(search)
     best = max(with_thresholds(search).values(), key=lambda attempt: attempt.gain.value)
     assert best.remedy.rival
-    assert best.gain.value > max(attempt.gain.value for attempt in search.finals.values()) + 0.05
+    assert best.gain.value > max(attempt.gain.value for attempt in search.confirmed.values()) + 0.05
 
 
 def test_a_cap_on_false_positives_becomes_a_step_that_keeps_to_it():
     (X, y), (new, truth) = table(2000), table(5000, seed=1)
-    [step] = Stepper(search_of(LogisticRegression(), X, y, scoring="recall_at_fpr:5%"), (), module_for).only_the_cut()
+    [step] = StepMaker(
+        search_of(LogisticRegression(), X, y, scoring="recall_at_fpr:5%"), (), module_for
+    ).assumed_threshold()
     assert step.estimator.fit(X, y).predict(new)[truth == 0].mean() == pytest.approx(0.05, abs=0.015)
 
 
@@ -135,8 +137,8 @@ def test_spikes_in_the_target_yield_to_absolute_error_and_to_trimming(model, pro
 def test_a_tree_gains_by_training_without_flipped_labels():
     X, y = table(600, noise=0)
     search = search_of(DecisionTreeClassifier(), X, y ^ (np.arange(600) % 7 == 0), scoring="accuracy", cv=3)
-    run_heats(search, list(families.first_rivals(search))[:3])
-    run_finals(search)
+    screen(search, list(families.first_rivals(search))[:3])
+    confirm(search)
     assert gains(search, cleaning.without_suspects)["Train without the rows whose labels look wrong"] > 0.05
 
 

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBRegressor
 
 import trynext
-from trynext.advice.remedies import bagging, feature_selection, features, hyperparameters, optimizer, text
+from trynext.advice.remedies import features, hyperparameters, optimizer, text, variance
 from trynext.advice.search.state import Search
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
@@ -42,7 +42,7 @@ def proposed(search, *proposers):
 
 
 def tunings(model, X=X, y=y):
-    return proposed(search_for(model, X, y), hyperparameters.first_knob, hyperparameters.other_knobs)
+    return proposed(search_for(model, X, y), hyperparameters.main_grid, hyperparameters.other_grids)
 
 
 class Net(RegressorMixin, BaseEstimator):
@@ -85,9 +85,9 @@ def test_a_network_that_overfits_is_not_called_unfinished():
 
 def test_a_model_whose_settings_count_its_columns_keeps_them():
     search = search_for(HistGradientBoostingRegressor(max_iter=3, monotonic_cst=[0, 0, 0, 0, 1, 1]))
-    assert not proposed(search, features.more_features, feature_selection.fewer_features)
+    assert not proposed(search, features.more_features, variance.fewer_features)
     assert proposed(
-        search_for(HistGradientBoostingRegressor(max_iter=3)), features.more_features, feature_selection.fewer_features
+        search_for(HistGradientBoostingRegressor(max_iter=3)), features.more_features, variance.fewer_features
     )
 
 
@@ -109,7 +109,7 @@ def test_a_tuning_step_changes_the_fit_in_the_direction_that_it_names(model):
         return clone(estimator).set_params(**threads).fit(X[rows], y[rows]).score(X[rows], y[rows])
 
     threads = {"n_jobs": 1} if "n_jobs" in model.get_params() else {}
-    before, remedies = training_score(model), proposed(search, hyperparameters.first_knob)
+    before, remedies = training_score(model), proposed(search, hyperparameters.main_grid)
     assert remedies
     for title, remedy in remedies.items():
         if "," not in title:
@@ -159,8 +159,8 @@ class OneLayer(MLPRegressor):
 )
 def test_only_the_settings_that_a_model_has_are_turned(model, target):
     proposers = (
-        hyperparameters.first_knob,
-        hyperparameters.other_knobs,
+        hyperparameters.main_grid,
+        hyperparameters.other_grids,
         optimizer.train_longer,
         optimizer.other_optimizers,
     )
@@ -170,9 +170,7 @@ def test_only_the_settings_that_a_model_has_are_turned(model, target):
 
 def test_the_strongest_columns_are_fewer_than_those_that_vary():
     padded = np.c_[X, np.zeros((len(X), 12))]
-    sizes = [
-        each.estimator[0].k for each in feature_selection.fewer_features(search_for(DecisionTreeRegressor(), padded))
-    ]
+    sizes = [each.estimator[0].k for each in variance.fewer_features(search_for(DecisionTreeRegressor(), padded))]
     assert sizes and max(sizes) < X.shape[1]
 
 
@@ -180,8 +178,8 @@ def test_a_transformer_that_would_change_nothing_is_not_proposed():
     def topics(X, proposer):
         return {each.topic for each in proposer(search_for(Ridge(), X))}
 
-    assert "PCA" not in topics(X[:, :4], feature_selection.fewer_features)
-    assert "PCA" in topics(X[:, [0, 1, 2, 2]], feature_selection.fewer_features)
+    assert "PCA" not in topics(X[:, :4], variance.fewer_features)
+    assert "PCA" in topics(X[:, [0, 1, 2, 2]], variance.fewer_features)
     assert "splines" not in topics((X > 0) * 1.0, features.more_features)
     assert "splines" in topics(X, features.more_features)
     assert not topics(X[:, :1] / X[search_for(Ridge()).problem.folds[-1].train, 0].std(), optimizer.scale)
@@ -200,7 +198,7 @@ def test_a_limit_on_the_vocabulary_that_is_never_reached_is_left_alone():
 def test_a_bag_is_fitted_with_the_models_params_or_not_proposed():
     weights = np.arange(len(y)) % 3 + 1.0
     search = search_for(DecisionTreeRegressor(), params={"sample_weight": weights})
-    (bag,) = bagging.bagged(search)
+    (bag,) = variance.bagged(search)
     np.testing.assert_array_equal(fit_arguments(bag.estimator, params=search.problem.params)["sample_weight"], weights)
     assert type(core(bag.estimator).estimator) is DecisionTreeRegressor
-    assert not list(bagging.bagged(search_for(DecisionTreeRegressor(), params={"check_input": True})))
+    assert not list(variance.bagged(search_for(DecisionTreeRegressor(), params={"check_input": True})))

@@ -93,13 +93,13 @@ def test_a_far_simpler_model_that_is_as_good_ranks_first():
 
 
 def test_leaders_that_time_left_unconfirmed_still_give_the_verdict(monkeypatch):
-    confirm = rounds.run_finals
+    in_time = rounds.confirm
 
     def too_late(search):
         with session(search.problem, 0):
-            confirm(search)
+            in_time(search)
 
-    monkeypatch.setattr(rounds, "run_finals", too_late)
+    monkeypatch.setattr(rounds, "confirm", too_late)
     rows = np.random.default_rng(0).normal(size=(1_000, 2))
     diagnosis = trynext.diagnose("linear", rows, rows[:, 0] ** 2 + rows[:, 1], budget=3_000, n_jobs=1)
     assert (diagnosis.verdict, diagnosis.out_of_time) == ("high_bias", True)

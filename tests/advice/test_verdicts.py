@@ -99,5 +99,5 @@ def test_flags_of_one_spread_are_not_unscaled():
 
 @pytest.mark.parametrize(("error", "counts"), [(0.3, True), (0.01, False)])
 def test_an_unsure_halving_of_the_error_counts_unless_the_model_is_nearly_perfect(error, counts):
-    search = SimpleNamespace(error=error, lead=0.6 - error, problem=Problem.of(X, LINE > 0))
+    search = SimpleNamespace(error=error, lead=0.6 - error, baseline_error=0.6, problem=Problem.of(X, LINE > 0))
     assert worthwhile(search, [SimpleNamespace(corrected=Estimate(0.6 * error, -error, error))]) == counts

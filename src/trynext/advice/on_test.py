@@ -15,14 +15,15 @@ from trynext.problem.stats.estimate import Estimate
 
 # A fall on the test rows is clear from this many standard errors on, which chance gives once in 200 runs.
 MISMATCH_Z = 2.6
-# It is material if it adds this share to the error or loses this share of the lead over the baseline,
-MISMATCH_OF_ERROR, MISMATCH_OF_LEAD = 0.15, 0.25
-# and is at least this share of the baseline's error.
+# It matters if it adds this share to the error, or loses this share of the lead over the baseline.
+MISMATCH_OF_ERROR = 0.15
+MISMATCH_OF_LEAD = 0.25
+# Either way, it must be at least this share of the baseline's error.
 MISMATCH_OF_BASELINE = 0.02
 
 
 @dataclass(frozen=True)
-class OnTest:
+class HeldOutScores:
     """The start model's score on the test set, and a step's. The test set chooses nothing, but it may veto a step."""
 
     rows: int
@@ -31,7 +32,7 @@ class OnTest:
     step_gain: Estimate | None = None
 
     @classmethod
-    def of(cls, start: Outcome, step: Outcome | None) -> "OnTest | None":
+    def of(cls, start: Outcome, step: Outcome | None) -> "HeldOutScores | None":
         if not start.ok:
             return None
         stepped = (step.estimate, step.over(start).estimate()) if step and step.ok else ()
@@ -53,8 +54,8 @@ def data_mismatch(folds: Outcome, test: Outcome, baseline: Outcome) -> Finding |
     if not test.ok:
         return None
     drop, fold_error = folds.score - test.score, folds.measurement.error
-    # The test rows' own noise knows nothing of groups, or of rare errors that they happen to lack. Rows like those of
-    # the folds would be at least this noisy.
+    # The test rows' own standard error ignores groups, and rare errors that they happen to lack. So it is taken to
+    # be at least that of the folds, scaled to their number.
     expected_error = fold_error * np.sqrt(len(np.unique(folds.rows)) / len(test.rows))
     clear = drop > MISMATCH_Z * np.hypot(fold_error, max(test.measurement.error, expected_error))
     lead = max(folds.score - baseline.score, 0.0) if baseline.ok else 0.0

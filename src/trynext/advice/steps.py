@@ -12,8 +12,7 @@ from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors.predictions import at_the_cut
 from trynext.codegen import module_for
 from trynext.display.plain import plain
-from trynext.display.words import count, listing
-from trynext.engine.trial import Outcome
+from trynext.display.words import listing
 from trynext.introspection.families import family_of
 from trynext.models.blank import Blank
 from trynext.models.distance import LearnedDistance
@@ -23,7 +22,8 @@ from trynext.models.powers import Powers
 from trynext.pipelines.parts import Estimator, parts, with_first
 from trynext.problem.stats.estimate import Estimate
 
-MOST_STEPS = 5
+# This many of the best steps are always listed.
+TOP_STEPS = 3
 # A step is worthwhile if it removes this share of the error.
 WORTHWHILE = 0.10
 # A gain below this share of the error is not worth a line of code, however sure it is.
@@ -32,12 +32,14 @@ SMALLEST_GAIN = 0.005
 NEGLIGIBLE = 0.006
 # More rows cost real work, so they must remove more.
 SMALLEST_GAIN_FROM_ROWS = 0.05
-# A simpler model is as good as the best if, for each grade of complexity between them, it leaves at most this much
-# more error; or up to the second share more, if the difference is also within one standard error.
-AS_GOOD = (0.004, 0.012)
-# Many tables really are linear, so a line may be further behind: by this share, within this many standard errors.
-A_LINE = (0.08, 1.3)
-# On a small table, a blend that holds the line gets ahead of it by about this many rows' worth of error by chance.
+# A simpler model is as good as the best if it leaves this much more error for each grade of complexity between them.
+AS_GOOD = 0.004
+# The same, if the difference is also within one standard error.
+AS_GOOD_IF_UNCLEAR = 0.012
+# Many tables really are linear, so a linear model may be further behind: by this share, within these standard errors.
+LINEAR_AS_GOOD = 0.08
+LINEAR_STANDARD_ERRORS = 1.3
+# On a small table, a blend beats its own linear member by chance, by about this many rows' worth of error.
 _CHANCE_ROWS = 10
 _ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1}
 
@@ -46,9 +48,28 @@ Writer = Callable[..., str]
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """`score` is the estimator's on the diagnosis's folds. `gain` is that less the start model's, and less the luck
-    of having been chosen from many. `fit_time` is in seconds for one fit; `predict_time` in seconds for each row.
-    `test_score` and `test_gain` are on the labelled test rows, if there are any.
+    """One thing to try next, with the gain that it showed when it was tried.
+
+    Attributes
+    ----------
+    kind : str
+        The sort of change, such as "regularize_more", "change_model" or "more_data".
+    title : str
+        The change, in words.
+    gain : Estimate
+        The gain in score over your model, less the selection bias of having been chosen from many.
+    estimator : estimator or None
+        The unfitted model after the change, or None for a step that needs new data.
+    keeps_model : bool
+        Whether the final estimator is of the same class as yours.
+    score : Estimate or None
+        Its score on the folds.
+    fit_time, predict_time : float or None
+        Seconds for one fit, and for each predicted row.
+    measured_on : str
+        The folds and rows behind the gain.
+    test_score, test_gain : Estimate or None
+        Its score and gain on the labelled test rows, if there are any.
     """
 
     kind: StepKind
@@ -80,14 +101,14 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Stepper:
+class StepMaker:
     """Makes steps whose estimators take the user's `X` as it is, with the columns that leak taken away."""
 
     search: Search
     dropped: Sequence[Any]
     write: Writer
 
-    def closed(self, estimator: Estimator) -> Estimator:
+    def without_leaks(self, estimator: Estimator) -> Estimator:
         return with_first(estimator, "without_leaks", Blank(list(self.dropped))) if self.dropped else estimator
 
     def step(self, attempt: Attempt) -> Step:
@@ -97,18 +118,18 @@ class Stepper:
             remedy.kind,
             remedy.title,
             gain,
-            self.closed(cut[1] if cut else remedy.estimator),
+            self.without_leaks(cut[1] if cut else remedy.estimator),
             self.search.keeps_model(remedy),
             outcome.estimate,
             outcome.fit_seconds,
             outcome.predict_seconds,
-            measured_on(outcome),
+            attempt.measured_on,
             remedy.topic,
             self.write,
         )
 
-    def only_the_cut(self) -> list[Step]:
-        """Under a cap on false positives, or for the top of a ranking, the score already counts on this step."""
+    def assumed_threshold(self) -> list[Step]:
+        """The threshold that the score assumes, if it caps false positives or counts only the top of a ranking."""
         start = self.search.start
         if (cut := at_the_cut(start)) is None:
             return []
@@ -124,30 +145,20 @@ class Stepper:
 
     def _without_gain(self, kind: StepKind, title: str, estimator: Estimator) -> Step:
         score = self.search.start.estimate
-        return Step(kind, title, Estimate(0, 0, 0), self.closed(estimator), True, score, write=self.write)
+        return Step(kind, title, Estimate(0, 0, 0), self.without_leaks(estimator), True, score, write=self.write)
 
 
 def helped(search: Search, attempt: Attempt) -> bool:
+    """Whether the corrected gain is clear of zero, and large enough to mention."""
     gain = attempt.corrected
     return gain.low > 0 and gain.value >= SMALLEST_GAIN * search.error
 
 
-def measured_on(outcome: Outcome) -> str:
-    problem, last = outcome.problem, max(outcome.fits)
-    folds = count(len(problem.folds), "fold")
-    part = folds if len(outcome.fits) == len(problem.folds) else f"{len(outcome.fits)} of {folds}"
-    return f"{part}, {outcome.trial.size(problem, last):,} training rows"
-
-
-def best_of_each_topic(attempts: Sequence[Attempt]) -> list[Attempt]:
-    by_topic: dict[str, Attempt] = {}
-    for attempt in sorted(attempts, key=lambda attempt: attempt.selection_bias - attempt.gain.value):
-        by_topic.setdefault(attempt.remedy.topic, attempt)
-    return list(by_topic.values())
-
-
 def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
-    """Best first, but for a simpler model that is as good. Those that a user would look for are never cut."""
+    """Best first, except that a simpler model leads if it is as good.
+
+    After the first few, only the user's candidates and changes to the user's own model are kept.
+    """
     if not helpful:
         return []
     best = helpful[0]
@@ -156,10 +167,11 @@ def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
     order = [first, *(each for each in helpful if each is not first)]
     kept = [each for each in order if search.keeps_model(each.remedy)][:1]
     kept += [each for each in order if each.remedy.yours or each.remedy.kind not in ("change_model", "more_features")]
-    return [each for place, each in enumerate(order) if place < MOST_STEPS - 2 or each in kept]
+    return [each for place, each in enumerate(order) if place < TOP_STEPS or each in kept]
 
 
 def complexity(estimator: Estimator) -> int:
+    """A grade that is lowest for a linear model, and 3 or more for one that can follow any pattern."""
     family = family_of(estimator)
     added = max(_ADDS_COMPLEXITY.get(type(part), 0) for part in parts(estimator))
     return 3 if family is None else family.complexity if family.complexity >= 3 else min(3, family.complexity + added)
@@ -168,18 +180,18 @@ def complexity(estimator: Estimator) -> int:
 def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     behind, left = best.gain - simple.gain, max(search.error - best.gain.value, 0)
     grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
-    # A tuned model was picked from many settings, and some of its score is luck. A rival had next to none.
+    # A tuned model was picked from many settings, so its score has selection bias. A rival has next to none.
     lag = behind.value + (0 if simple.remedy.rival else simple.selection_bias - best.selection_bias)
     plain_line = simple.remedy.rival and getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
-    unclear = min(grades * AS_GOOD[1] * left, behind.error)
+    unclear = min(grades * AS_GOOD_IF_UNCLEAR * left, behind.error)
     if plain_line:
-        most = max(A_LINE[0] * left, negligible(search))
-        unclear = min(most, max(A_LINE[1] * behind.error, _CHANCE_ROWS * left / search.problem.rows))
-    return grades > 0 and lag <= max(grades * AS_GOOD[0] * left, unclear)
+        most = max(LINEAR_AS_GOOD * left, negligible(search))
+        unclear = min(most, max(LINEAR_STANDARD_ERRORS * behind.error, _CHANCE_ROWS * left / search.problem.rows))
+    return grades > 0 and lag <= max(grades * AS_GOOD * left, unclear)
 
 
 def negligible(search: Search) -> float:
-    return NEGLIGIBLE * (search.error + search.lead)
+    return NEGLIGIBLE * search.baseline_error
 
 
 def gain_from_rows(curve: LearningCurve, times: int) -> Estimate:

@@ -12,10 +12,7 @@ from trynext.problem.problem import Problem
 ROWS = 2_000
 
 
-def transform_sample(problem: Problem, steps: Sequence[Estimator]) -> Prepared | None:
-    """Some training rows of the last fold after these steps, or None if the steps fail."""
-    try:
-        with isolated(), warnings.catch_warnings(action="ignore"):
-            return Preparer(problem).prepare(Trial(None, rows=ROWS), len(problem.folds) - 1, steps)
-    except Exception:
-        return None
+def transform_sample(problem: Problem, steps: Sequence[Estimator]) -> Prepared:
+    """Some training rows of the last fold after these steps. It raises whatever the steps raise."""
+    with isolated(), warnings.catch_warnings(action="ignore"):
+        return Preparer(problem).prepare(Trial(None, rows=ROWS), len(problem.folds) - 1, steps)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trynext.advice.diagnose.error_decomposition import ErrorBudget, error_budget
+from trynext.advice.diagnose.error_decomposition import ErrorDecomposition, decompose
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.search.baseline import follows_the_target, has_signal
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt
@@ -15,19 +15,19 @@ from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 from trynext.problem.metrics.standard import YOUR_SCORE
 
-# Where the signal is weak and most error is noise, a step is worthwhile with this share of the best model's lead
-# over the baseline.
+# Where most error is noise, a step is also worthwhile with this share of the best model's lead over the baseline.
 WORTHWHILE_OF_SIGNAL = 0.25
-# Training longer is free, so less is asked of it.
+# Training longer costs the user no work, so removing this share of the error is enough.
 WORTH_TRAINING_LONGER = 0.05
-# On a few dozen rows no gain is clear of zero. A model is still not healthy if another seems to remove this share,
-GLARING = 0.5
-# unless that is under this share of the baseline's error: half of a nearly perfect model's error is a row or two.
-GLARING_OF_BASELINE = 0.03
+# On a few dozen rows no gain is clear of zero, but one that removes this share of the error still shows a fault.
+LARGE_GAIN = 0.5
+# A gain that is not clear counts only from this share of the baseline's error. Less may be just a row or two.
+NOTICEABLE = 0.03
 # A remedy that seems to remove this share of the error, however unsurely, forbids calling the model healthy.
 UNSETTLED = 0.25
-# A score whose interval reaches this share of the baseline's error to each side says little.
+# A score is unsure if its interval reaches this share of the baseline's error to each side.
 _UNSURE = 0.15
+# Columns whose standard deviations differ by less than this ratio count as being on one scale.
 _UNEVEN = 2
 # People stop work on a healthy model, so the signal must hold at this confidence level: one chance in 1,000, one-sided.
 _HEALTHY_LEVEL = 0.998
@@ -37,21 +37,22 @@ def _finishing_kinds(search: Search) -> Sequence[str]:
     return FOR_THE_OPTIMIZER if unfinished(search) else ("train_longer",)
 
 
-def converged(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
-    """The best finished fit of the same model, if the start model's was cut short and that mattered."""
+def converged(search: Search, confirmed: Sequence[Attempt]) -> Attempt | None:
+    """The best finished fit of the same model, if the start model's stopped early and lost by it."""
     kinds = _finishing_kinds(search)
-    finished = [attempt for attempt in finals if attempt.remedy.kind in kinds and not attempt.remedy.yours]
+    finished = [attempt for attempt in confirmed if attempt.remedy.kind in kinds and not attempt.remedy.yours]
     best = max(finished, key=lambda attempt: attempt.gain.value, default=None)
     material = best and best.gain.value >= max(WORTH_TRAINING_LONGER * search.error, best.gain.error)
     return best if material else None
 
 
-def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
-    # A verdict sends people to work, so a gain counts for the middle of the lower half of its interval.
-    clear = [(each.corrected.value + each.corrected.low) / 2 for each in finals if helped(search, each)]
-    plain_to_see = max(GLARING * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
-    glaring = [each.corrected.value for each in finals if each.corrected.value >= plain_to_see]
-    gain = max([0.0, *clear, *glaring])
+def worthwhile(search: Search, confirmed: Sequence[Attempt]) -> bool:
+    """Whether some remedy gains enough to call the model faulty."""
+    # To be cautious, a gain is taken halfway between its estimate and the low end of its interval.
+    clear = [(each.corrected.value + each.corrected.low) / 2 for each in confirmed if helped(search, each)]
+    least_large = max(LARGE_GAIN * search.error, NOTICEABLE * search.baseline_error)
+    large = [each.corrected.value for each in confirmed if each.corrected.value >= least_large]
+    gain = max([0.0, *clear, *large])
     ahead = search.lead
     if search.problem.metric.best is None:
         return gain > WORTHWHILE * (ahead + gain) > 0
@@ -59,35 +60,38 @@ def worthwhile(search: Search, finals: Sequence[Attempt]) -> bool:
     return gain > 0 and gain >= max(enough, negligible(search))
 
 
-def _clear_own_step(search: Search, finals: Sequence[Attempt]) -> Attempt | None:
+def _clear_own_step(search: Search, confirmed: Sequence[Attempt]) -> Attempt | None:
     """The best remedy that keeps the model and clearly helps, however little."""
-    own = [each for each in finals if search.keeps_model(each.remedy) and helped(search, each)]
+    own = [each for each in confirmed if search.keeps_model(each.remedy) and helped(search, each)]
     return max(own, key=lambda each: each.corrected.value, default=None)
 
 
-def _outcomes(finals: Sequence[Attempt]) -> list[Outcome]:
-    return [finals[0].reference, *(attempt.outcome for attempt in finals)]
+def _outcomes(confirmed: Sequence[Attempt]) -> list[Outcome]:
+    return [confirmed[0].reference, *(attempt.outcome for attempt in confirmed)]
 
 
 @dataclass(frozen=True)
-class Cause:
-    """The evidence for a verdict on a model whose score can be trusted."""
+class CauseAnalysis:
+    """Finds and words the causes of a model's error, from the remedies that helped it.
+
+    `converged` is the finished fit, if the model's own stopped early. `signal` is whether any model beats the baseline.
+    """
 
     search: Search
-    finals: Sequence[Attempt]
-    budget: ErrorBudget
+    confirmed: Sequence[Attempt]
+    decomposition: ErrorDecomposition
     converged: Attempt | None
     signal: bool
 
     @classmethod
-    def of(cls, search: Search, finals: Sequence[Attempt], from_rows: float = 0.0) -> "Cause":
+    def of(cls, search: Search, confirmed: Sequence[Attempt], from_rows: float = 0.0) -> "CauseAnalysis":
         """`from_rows` is what more rows would gain."""
-        finished = converged(search, finals)
-        own = _clear_own_step(search, finals)
-        if own and not (finished or worthwhile(search, finals)) and own.remedy.kind in _finishing_kinds(search):
+        finished = converged(search, confirmed)
+        own = _clear_own_step(search, confirmed)
+        if own and not (finished or worthwhile(search, confirmed)) and own.remedy.kind in _finishing_kinds(search):
             finished = own
-        signal = not finals or has_signal(search.baseline, _outcomes(finals))
-        return cls(search, finals, error_budget(search, finals, finished, from_rows), finished, signal)
+        signal = not confirmed or has_signal(search.baseline, _outcomes(confirmed))
+        return cls(search, confirmed, decompose(search, confirmed, finished, from_rows), finished, signal)
 
     def findings(self) -> list[Finding]:
         """The main cause first, if there is one, then any second one."""
@@ -99,7 +103,7 @@ class Cause:
             found += [main] if not found or size >= WORTHWHILE * self.search.error else []
         if not found and self.search.timeline and self.search.timeline.loses:
             return [Finding("high_bias", f"{self.scores}. It misses what the target's own past says.")]
-        if not found and (own := _clear_own_step(self.search, self.finals)):
+        if not found and (own := _clear_own_step(self.search, self.confirmed)):
             return [self._small_fault(own)]
         return found
 
@@ -107,16 +111,16 @@ class Cause:
     def small(self) -> bool:
         """Whether removing every cause would still change little."""
         behind_naive = self.search.timeline and self.search.timeline.loses
-        cut_short = converged(self.search, self.finals)
+        cut_short = converged(self.search, self.confirmed)
         return self.signal and not (cut_short or behind_naive or self._large)
 
     @property
     def _large(self) -> bool:
-        """Whether a gain is worthwhile, a clear change to the model is likely so, or only other models find signal."""
-        search, own = self.search, _clear_own_step(self.search, self.finals)
+        """Whether a gain is worthwhile, a clear gain of the same model is large, or only other models find signal."""
+        search, own = self.search, _clear_own_step(self.search, self.confirmed)
         likely = own is not None and own.corrected.value >= max(WORTHWHILE * search.error, negligible(search))
-        learned_nothing = search.baseline.ok and search.lead <= 0 and self.budget.remaining < search.error
-        return worthwhile(search, self.finals) or likely or learned_nothing
+        learned_nothing = search.baseline.ok and search.lead <= 0 and self.decomposition.remaining < search.error
+        return worthwhile(search, self.confirmed) or likely or learned_nothing
 
     @property
     def unsettled(self) -> str | None:
@@ -127,15 +131,15 @@ class Cause:
                 f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
                 f"clearly above the {number(search.baseline.score)} from ignoring them. Score it on more labelled rows."
             )
-        if self.finals and not has_signal(search.baseline, _outcomes(self.finals), _HEALTHY_LEVEL):
+        if self.confirmed and not has_signal(search.baseline, _outcomes(self.confirmed), _HEALTHY_LEVEL):
             return (
                 f"{self.scores}, but no verdict is possible. Ignoring the columns scores "
                 f"{number(search.baseline.score)}, and on this many rows, even shuffled labels sometimes give a model "
                 "such a lead. Check that the labels belong to these rows, and score it on more of them."
             )
         share = WORTHWHILE if self._unsure else UNSETTLED
-        least = max(share * search.error, GLARING_OF_BASELINE * (search.error + search.lead))
-        best = max(self.finals, key=lambda each: each.corrected.value, default=None)
+        least = max(share * search.error, NOTICEABLE * search.baseline_error)
+        best = max(self.confirmed, key=lambda each: each.corrected.value, default=None)
         if best is None or best.corrected.value < least:
             return None
         return (
@@ -145,13 +149,13 @@ class Cause:
             "Score it on more labelled rows."
         )
 
-    def _sizes(self) -> dict[FindingKind, float]:
-        budget = self.budget
-        return {
-            "high_variance": budget.variance or 0.0,
-            "high_bias": budget.bias or 0.0,
-            "wrong_objective": budget.objective or 0.0,
+    def _main_part(self) -> tuple[FindingKind, float]:
+        sizes: dict[FindingKind, float] = {
+            "high_variance": self.decomposition.variance or 0.0,
+            "high_bias": self.decomposition.bias or 0.0,
+            "wrong_objective": self.decomposition.objective or 0.0,
         }
+        return max(sizes.items(), key=lambda part: part[1])
 
     def _largest(self) -> tuple[float, Finding]:
         words = {
@@ -159,11 +163,11 @@ class Cause:
             "high_bias": self._high_bias,
             "wrong_objective": self._wrong_objective,
         }
-        kind, size = max(self._sizes().items(), key=lambda cause: cause[1])
+        kind, size = self._main_part()
         return size, Finding(kind, words[kind]())
 
     def _small_fault(self, own: Attempt) -> Finding:
-        kind, _ = max(self._sizes().items(), key=lambda cause: cause[1])
+        kind, _ = self._main_part()
         fault = {
             "high_variance": "follows the noise in its rows",
             "high_bias": "misses a part of the pattern",
@@ -177,12 +181,12 @@ class Cause:
         )
 
     def unscaled(self) -> list[Finding]:
-        scaled = [each for each in self.finals if each.remedy.kind == "scale_features"]
+        scaled = [each for each in self.confirmed if each.remedy.kind == "scale_features"]
         ratio = spread_ratio(self.search)
         best = max(scaled, key=lambda attempt: attempt.gain.value, default=None)
         if best is None:
             return []
-        # Scaling columns of one spread only changes the strength of the penalty.
+        # If the columns share one spread, a gain from scaling only shows that the penalty was wrong.
         matters = ratio > _UNEVEN and helped(self.search, best) and best.corrected.value >= negligible(self.search)
         if not (matters or (ratio > UNSCALED_RATIO and unfinished(self.search))):
             return []
@@ -194,7 +198,7 @@ class Cause:
 
     @property
     def no_fault(self) -> str:
-        gains = [each.corrected for each in self.finals if helped(self.search, each)]
+        gains = [each.corrected for each in self.confirmed if helped(self.search, each)]
         words = f"{self.scores}. No change to it that was tried clearly helps"
         if gains:
             best = max(gains, key=lambda gain: gain.value)
@@ -204,7 +208,7 @@ class Cause:
 
     @property
     def _unsure(self) -> bool:
-        score, whole = self.search.start.estimate, self.search.error + self.search.lead
+        score, whole = self.search.start.estimate, self.search.baseline_error
         # On a skewed target, the baseline's R² can lie far below zero.
         return (score.high - score.low) / 2 > _UNSURE * min(whole, self.search.problem.metric.best or whole)
 
@@ -217,14 +221,14 @@ class Cause:
 
     @property
     def _best(self) -> float:
-        return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.finals)))
+        return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.confirmed)))
 
     def _share(self, part: float | None) -> str:
         return percent((part or 0.0) / self.search.error) if self.search.error else "none"
 
     def _no_signal(self) -> str:
         baseline, problem = self.search.baseline, self.search.problem
-        if follows_the_target(baseline, _outcomes(self.finals)):
+        if follows_the_target(baseline, _outcomes(self.confirmed)):
             advice = (
                 "The predictions do rise with the target, but too weakly to show in this score. "
                 "Look for new columns, or check that the score suits your aim."
@@ -246,12 +250,12 @@ class Cause:
         return f"{words} That gain could be chance, but finish the fit before you judge the model."
 
     def _high_variance(self) -> str:
-        share = self._share(self.budget.variance)
+        share = self._share(self.decomposition.variance)
         return f"{self.scores}. It follows the noise in its rows, which causes {share} of its error."
 
     def _high_bias(self) -> str:
         behind = self.search.start.train_scores.mean() < self._best
-        best = max(self.finals, key=lambda attempt: attempt.gain.value).remedy
+        best = max(self.confirmed, key=lambda attempt: attempt.gain.value).remedy
         if forecasts(best.estimator):
             reason = "It misses what the target's recent past says"
         elif behind:
@@ -263,6 +267,6 @@ class Cause:
         return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
-        metric, share = self.search.problem.metric.label.removeprefix("minus "), self._share(self.budget.objective)
-        named = metric if metric == YOUR_SCORE else f"{YOUR_SCORE}, {metric}"
+        metric, share = self.search.problem.metric, self._share(self.decomposition.objective)
+        named = YOUR_SCORE if metric.is_users_own else f"{YOUR_SCORE}, {metric.plain_label}"
         return f"{self.scores}. It was not fitted for {named}, which causes {share} of its error."

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from trynext.advice.diagnose.causes import Cause
-from trynext.advice.diagnose.untested import Untested
-from trynext.advice.on_test import OnTest
+from trynext.advice.diagnose.causes import CauseAnalysis
+from trynext.advice.diagnose.untested import Untested, more_time
+from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.ideas import distinct, unrelated
 from trynext.advice.search.limits import Limits
-from trynext.advice.search.remedy import Attempt
+from trynext.advice.search.remedy import Attempt, best_of_each_topic
 from trynext.advice.search.state import Search
-from trynext.advice.steps import WORTHWHILE, Step, Stepper, best_of_each_topic, helped, ranked
+from trynext.advice.steps import WORTHWHILE, Step, StepMaker, helped, ranked
 from trynext.display.words import number
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
@@ -21,13 +21,13 @@ _SCORING = "Scoring the test set"
 
 
 @dataclass(frozen=True)
-class HeldOut:
-    """The labelled test rows, by the start model's outcome on them."""
+class LabelledTestRows:
+    """Scores steps on the labelled test rows. `start` is the start model's outcome there."""
 
     start: Outcome
 
     @classmethod
-    def of(cls, problem: Problem, estimator: Estimator) -> "HeldOut":
+    def of(cls, problem: Problem, estimator: Estimator) -> "LabelledTestRows":
         return cls(*run(problem, [Trial(estimator)], _SCORING).values())
 
     def scored(self, steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
@@ -37,27 +37,27 @@ class HeldOut:
         outcomes = run(self.start.problem, [Trial(step.estimator) for step in steps], _SCORING).values()
         done, notes = [], []
         for step, outcome in zip(steps, outcomes, strict=True):
-            scores = OnTest.of(self.start, outcome)
+            scores = HeldOutScores.of(self.start, outcome)
             assert scores
             done.append(replace(step, test_score=scores.step_score, test_gain=scores.step_gain))
             notes += [f'"{step.title}" has no score on the test rows: {outcome.error}.'] if outcome.error else []
         return done, notes
 
-    def scores(self, steps: Sequence[Step]) -> OnTest | None:
+    def scores(self, steps: Sequence[Step]) -> HeldOutScores | None:
         """Those of the start model and of step 1."""
-        own = OnTest.of(self.start, None)
+        own = HeldOutScores.of(self.start, None)
         return replace(own, step_score=steps[0].test_score, step_gain=steps[0].test_gain) if own and steps else own
 
     def untested(self) -> list[Untested]:
         if self.start.error is None:
             return []
-        way_out = "Give a larger --budget." if self.start.skipped else "Check that the model can predict those rows."
+        way_out = more_time() if self.start.skipped else "Check that the model can predict those rows."
         return [Untested(f"The test set could not be scored: {self.start.error.rstrip('.')}", way_out)]
 
 
 @dataclass(frozen=True)
 class Advice:
-    """`leader` is the attempt behind step 1, unless that step leaves the model as it is."""
+    """The steps to take and those ruled out. `leader` is the attempt behind step 1, if that step is a change."""
 
     steps: Sequence[Step]
     ruled_out: Sequence[Step]
@@ -65,9 +65,9 @@ class Advice:
     notes: Sequence[str]
 
     @classmethod
-    def of(cls, stepper: Stepper, cause: Cause, limits: Limits, test: HeldOut | None) -> "Advice":
-        search = stepper.search
-        leaders = best_of_each_topic(cause.finals)
+    def of(cls, maker: StepMaker, cause: CauseAnalysis, limits: Limits, test: LabelledTestRows | None) -> "Advice":
+        search = maker.search
+        leaders = best_of_each_topic(cause.confirmed)
         helpful = [attempt for attempt in leaders if cause.signal and helped(search, attempt)]
         refused = limits.refusals(search, helpful)
         chosen = ranked(search, distinct(search, [attempt for attempt in helpful if attempt not in refused]))
@@ -77,8 +77,8 @@ class Advice:
             refused |= limits.refusals(search, [finish])
             if finish not in refused:
                 chosen, helpful = [*chosen, finish], [*helpful, finish]
-        steps = [stepper.step(attempt) for attempt in chosen] or ([stepper.unchanged()] if stepper.dropped else [])
-        steps += stepper.only_the_cut() if cause.signal else []
+        steps = [maker.step(attempt) for attempt in chosen] or ([maker.unchanged()] if maker.dropped else [])
+        steps += maker.assumed_threshold() if cause.signal else []
         notes = [
             f"{attempt.remedy.title} would gain {number(attempt.gain.value, '+', attempt.reference.score)}, but {why}."
             for attempt, why in list(refused.items())[:2]
@@ -89,8 +89,8 @@ class Advice:
         leader = next((each for each, step in zip(chosen, steps, strict=False) if not step.loses_on_test), None)
         steps.sort(key=lambda step: step.loses_on_test)
         if test and steps and steps[0].loses_on_test:
-            steps = [*test.scored([stepper.unchanged()])[0], *steps]
-        return cls(steps, [stepper.step(each) for each in _unhelpful(search, leaders, helpful)], leader, notes)
+            steps = [*test.scored([maker.unchanged()])[0], *steps]
+        return cls(steps, [maker.step(each) for each in _unhelpful(search, leaders, helpful)], leader, notes)
 
     def with_rows(self, more_data: tuple[Step, bool] | None, signal: bool) -> "Advice":
         """More rows rank by their gain, but never ahead of the best thing that can be done today."""
@@ -108,11 +108,11 @@ def _inserted(step: Step, steps: Sequence[Step]) -> list[Step]:
 
 
 def _unhelpful(search: Search, leaders: Sequence[Attempt], helpful: Sequence[Attempt]) -> list[Attempt]:
-    """Finals with no clear gain, and heats that showed none. A heat that gained but lost its race is neither."""
-    confirmed = {attempt.remedy.topic for attempt in leaders}
-    latest = [search.semifinals.get(each.remedy, each) for each in search.leaders()]
+    """The remedies to rule out. One that gained much in screening but was never confirmed is not among them."""
+    topics = {attempt.remedy.topic for attempt in leaders}
+    latest = [search.rescreened.get(each.remedy, each) for each in search.leaders()]
     small = [each for each in latest if each.remedy.yours or each.gain.value < WORTHWHILE * search.error]
-    dropped = [each for each in small if each.remedy.topic not in confirmed and not helped(search, each)]
+    dropped = [each for each in small if each.remedy.topic not in topics and not helped(search, each)]
     unhelpful = sorted(
         [*(each for each in leaders if each not in helpful), *dropped],
         key=lambda each: (

@@ -1,16 +1,16 @@
-"""What a search left untested. A model is called healthy only if there is nothing of the kind."""
+"""Important trials that have no score. While there are any, a model is not called healthy."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from trynext.advice.remedies.families import more_rivals
 from trynext.advice.remedies.optimizer import unfinished
 from trynext.advice.search.remedy import Attempt, Remedy
-from trynext.advice.search.state import Search
+from trynext.advice.search.state import TOO_SLOW, Search
 from trynext.advice.steps import WORTHWHILE, complexity
 from trynext.display.words import listing, number
+from trynext.keywords import keyword
 
-_MORE_TIME = "Give a larger --budget."
-_OWN_RIVALS = "Pass models that can read these rows as candidates (--try), or give the rows as a table of columns."
 # The grade of complexity of boosting, forests, networks and kernel models, which can follow any pattern.
 _FLEXIBLE = 3
 
@@ -26,22 +26,24 @@ class Untested:
         return f"{self.what}. {self.way_out}"
 
 
-def untested(search: Search, finals: Sequence[Attempt]) -> list[Untested]:
+def untested(search: Search, confirmed: Sequence[Attempt]) -> list[Untested]:
     found = [*filter(None, [missing_rivals(search), missing_optimizers(search)]), *_unconfirmed_leader(search)]
-    if not found and not finals:
-        return [Untested("No remedy could be scored on all folds", _way_out(search, list(search.finals), _OWN_RIVALS))]
+    if not found and not confirmed:
+        return [
+            Untested("No remedy could be scored on all folds", _way_out(search, list(search.confirmed), _own_rivals()))
+        ]
     return found
 
 
 def scored(search: Search, wanted: Callable[[Remedy], bool]) -> list[Remedy]:
     """The remedies of this sort that have a score, and did not fail later on more rows."""
-    failed = {remedy for remedy, each in search.finals.items() if not (each.outcome.ok or each.outcome.skipped)}
-    ran = (remedy for remedy, each in (*search.heats.items(), *search.finals.items()) if each.outcome.ok)
+    failed = {remedy for remedy, each in search.confirmed.items() if not (each.outcome.ok or each.outcome.skipped)}
+    ran = (remedy for remedy, each in (*search.screened.items(), *search.confirmed.items()) if each.outcome.ok)
     return [remedy for remedy in ran if wanted(remedy) and remedy not in failed]
 
 
 def proposed(search: Search, wanted: Callable[[Remedy], bool]) -> list[Remedy]:
-    return [remedy for remedy in (*search.heats, *search.too_slow) if wanted(remedy)]
+    return [remedy for remedy in (*search.screened, *search.too_slow) if wanted(remedy)]
 
 
 def missing_rivals(search: Search) -> Untested | None:
@@ -59,14 +61,14 @@ def missing_rivals(search: Search) -> Untested | None:
     missing = [remedy for remedy in proposed(search, contends) if remedy.topic not in topics and not remedy.yours]
     if any(remedy.yours for remedy in ran):
         return None
-    if search.rivals_cut:
-        return Untested("The time ran out before most other kinds of model were tried", _MORE_TIME)
+    if more_rivals in search.not_asked:
+        return Untested("The time ran out before most other kinds of model were tried", more_time())
     if topics and len({remedy.topic for remedy in missing}) <= len(topics):
         return None
     if not missing:
-        return Untested("No other kind of model could be built for these rows", _OWN_RIVALS)
+        return Untested("No other kind of model could be built for these rows", _own_rivals())
     what = f"Models that could have beaten it have no score: {_with_reason(search, missing)}"
-    return Untested(what, _way_out(search, missing, _OWN_RIVALS))
+    return Untested(what, _way_out(search, missing, _own_rivals()))
 
 
 def missing_optimizers(search: Search) -> Untested | None:
@@ -74,7 +76,7 @@ def missing_optimizers(search: Search) -> Untested | None:
     longer = proposed(search, lambda remedy: remedy.kind == "train_longer")
     if scored(search, lambda remedy: remedy.kind in ("train_longer", "change_optimizer")):
         return None
-    way_out = "Pass the same model with more iterations as a candidate (--try)."
+    way_out = f"Pass the same model with more iterations as a candidate ({keyword('candidates')})."
     if longer:
         what = f"Its training may have stopped early, and there is no score for {_with_reason(search, longer)}"
         return Untested(what, _way_out(search, longer, way_out))
@@ -86,7 +88,7 @@ def missing_optimizers(search: Search) -> Untested | None:
 def _unconfirmed_leader(search: Search) -> Iterator[Untested]:
     """The best remedy on the screening folds, if it was far ahead there and has no score on more rows."""
     for leader in search.leaders()[:1]:
-        later = (search.semifinals | search.finals).get(leader.remedy)
+        later = (search.rescreened | search.confirmed).get(leader.remedy)
         ahead = leader.gain.value >= WORTHWHILE * leader.reference.shortfall and leader.gain.estimate().low > 0
         if ahead and not (later and later.outcome.ok):
             gain, remedies = number(leader.gain.value, "+", search.start.score), [leader.remedy]
@@ -94,19 +96,28 @@ def _unconfirmed_leader(search: Search) -> Iterator[Untested]:
             yield Untested(what, _way_out(search, remedies, "Diagnose a sample of the rows."))
 
 
+def more_time() -> str:
+    return f"Give a larger time limit ({keyword('budget')})."
+
+
+def _own_rivals() -> str:
+    candidates = keyword("candidates")
+    return f"Pass models that can read these rows as candidates ({candidates}), or give the rows as a table of columns."
+
+
 def _last_attempt(search: Search, remedy: Remedy) -> Attempt | None:
-    return search.finals.get(remedy) or search.heats.get(remedy)
+    return search.confirmed.get(remedy) or search.screened.get(remedy)
 
 
 def _with_reason(search: Search, remedies: Sequence[Remedy]) -> str:
     attempt = _last_attempt(search, remedies[0])
-    reason = (attempt and attempt.outcome.error) or "too slow on a table of this size"
+    reason = (attempt and attempt.outcome.error) or TOO_SLOW
     return f"{listing(dict.fromkeys(remedy.topic for remedy in remedies))} ({reason.rstrip('.')})"
 
 
 def _way_out(search: Search, remedies: Sequence[Remedy], after_a_failure: str) -> str:
     if any((attempt := _last_attempt(search, each)) and attempt.outcome.skipped for each in remedies):
-        return _MORE_TIME
+        return more_time()
     if remedies and all(each in search.too_slow for each in remedies):
-        return "Pass them as candidates (--try), which always run, or diagnose a sample of the rows."
+        return f"Pass them as candidates ({keyword('candidates')}), which always run, or diagnose a sample of the rows."
     return after_a_failure

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from trynext.advice.diagnose.causes import GLARING_OF_BASELINE, Cause
+from trynext.advice.diagnose.causes import NOTICEABLE, CauseAnalysis
 from trynext.advice.diagnose.untested import Untested
 from trynext.advice.steps import WORTHWHILE, Step
 from trynext.analyses.audit import Audit
@@ -14,6 +14,23 @@ from trynext.analyses.finding import Finding
 from trynext.display.words import listing, number, percent
 from trynext.problem.stats.intervals import ROUNDING
 
+# The heading of each verdict in a report.
+VERDICTS = {
+    "leak": "A column gives the answer away",
+    "duplicates": "Copies of rows inflate the score",
+    "group_leak": "The model memorizes groups",
+    "time_leak": "Shuffled folds hide a drift in time",
+    "data_mismatch": "Data mismatch",
+    "label_noise": "Label noise",
+    "inconclusive": "Inconclusive",
+    "no_signal": "No signal",
+    "not_converged": "Not converged",
+    "healthy": "Healthy",
+    "plateau": "Plateau",
+    "high_variance": "High variance",
+    "high_bias": "High bias",
+    "wrong_objective": "Wrong objective",
+}
 # A slice is named as the place that needs new information if it holds this share of the error.
 _MUCH_OF_THE_ERROR = 0.15
 
@@ -28,12 +45,12 @@ class Headline:
 
 
 @dataclass(frozen=True)
-class Measured:
+class VerdictInputs:
     """Everything that bears on the verdict."""
 
     audit: Audit
     mismatch: Finding | None
-    cause: Cause
+    cause: CauseAnalysis
     errors: ErrorAnalysis
     untested: Sequence[Untested]
     steps: Sequence[Step]
@@ -119,14 +136,15 @@ class Measured:
 
     def _needs_information(self) -> str:
         """A sentence if every model leaves most of the error, unless that is next to nothing."""
-        search, left = self.cause.search, self.cause.budget.remaining
-        most = left > search.error / 2 and left > GLARING_OF_BASELINE * (search.error + search.lead)
+        search, left = self.cause.search, self.cause.decomposition.remaining
+        most = left > search.error / 2 and left > NOTICEABLE * search.baseline_error
         # A fit that is not finished says little of what the same model could do.
         if not most or search.problem.metric.best is None or self.cause.converged:
             return ""
-        share = "all" if left >= search.error else percent(left / search.error)
-        needs = f"Doing better than that needs new information{self._where()}."
-        return f" Even the best model tried leaves {share} of the error. {needs}"
+        needs, removed = f"probably needs new information{self._where()}.", 1 - left / search.error
+        if removed < WORTHWHILE:
+            return f" No model that was tried removes much of its error, so doing better {needs}"
+        return f" The best model tried removes {percent(removed)} of its error. Going further {needs}"
 
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
@@ -135,7 +153,7 @@ class Measured:
         stubborn = [each for each in self.errors.found if not (each.fix and each.fix.gain > 0.5)]
         hard = max(stubborn, key=lambda each: each.share, default=None)
         if hard is None or hard.share < _MUCH_OF_THE_ERROR:
-            return f"{source}. No one slice of the rows was found to hold much of it"
+            return source
         shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
         return f"{source}, most of all where {hard.rule} ({shares})"
 
@@ -146,7 +164,7 @@ class Measured:
         return "Every change that helps on the folds clearly loses on the test rows, so keep your model."
 
 
-def main_cause(cause: Cause, untested: Sequence[Untested]) -> Finding | None:
+def main_cause(cause: CauseAnalysis, untested: Sequence[Untested]) -> Finding | None:
     """The largest cause of error. To find none, or no signal, is `inconclusive` if important trials have no score."""
     found = next(iter(cause.findings()), None)
     if untested and (found is None or not cause.signal):
@@ -154,15 +172,15 @@ def main_cause(cause: Cause, untested: Sequence[Untested]) -> Finding | None:
     return found
 
 
-def label_noise(cause: Cause, errors: ErrorAnalysis) -> Headline | None:
+def label_noise(cause: CauseAnalysis, errors: ErrorAnalysis) -> Headline | None:
     """The verdict, if wrong labels cause more of the error than anything else that was found."""
     finding = next((each for each in errors.findings if each.kind == "label_noise"), None)
     if finding is None or not errors.label_error_share:
         return None
     # No model can remove the error that wrong labels cause, so it is at most what the best one leaves.
-    error, budget = cause.search.error, cause.budget
-    size = min(errors.label_error_share * error, budget.remaining)
-    others = (WORTHWHILE * error, budget.optimization, budget.objective, budget.variance, budget.bias)
+    error, parts = cause.search.error, cause.decomposition
+    size = min(errors.label_error_share * error, parts.remaining)
+    others = (WORTHWHILE * error, parts.optimization, parts.objective, parts.variance, parts.bias)
     if any(size <= (other or 0) for other in others):
         return None
     words = f"Wrong labels cause about {percent(size / error)} of its error, more than any other cause that was found."

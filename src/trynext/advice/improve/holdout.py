@@ -1,50 +1,118 @@
-"""Locks test rows away before a model is chosen."""
+"""Holds out test rows before a model is chosen. At the end they score the result, and may veto it."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.sizing import last_folds
+from trynext.engine.run import required, run
+from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
+from trynext.keywords import keyword
+from trynext.models.forecasting import forecasts
+from trynext.pipelines.parts import Estimator
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 
 # This many out-of-fold predictions tell models apart well. Time is better spent on more models than on more folds.
 ENOUGH_SCORED_ROWS = 4_000
+# A fold is held out only if it is at most this many times the median size.
 _UNEVEN = 1.25
 
 
 @dataclass(frozen=True)
-class Lock:
-    """`working` holds the rows that choices are made on. `held_out` has one fold, which tests on the locked rows."""
+class Holdout:
+    """`working` holds the rows that choices are made on. `held_out` has one fold, which tests on the other rows."""
 
     working: Problem
     held_out: Problem
 
 
-def locked(problem: Problem) -> Lock:
-    """Locks one fold's test rows, so that classes, groups and time are respected as in any fold."""
+def hold_out(problem: Problem) -> Holdout:
+    """Holds out one fold's test rows, so that classes, groups and time are respected as in any fold."""
     usual = np.median([len(fold.test) for fold in problem.folds])
-    # One huge group can make a fold far larger than the others. In time, only the last will do.
+    # One huge group can make a fold far larger than the others. In a time series, it must be the last.
     even = (fold for fold in problem.folds[::-1] if problem.clock or len(fold.test) <= _UNEVEN * usual)
     chosen = next(even)
     if len(problem.folds) == 1:
-        # The one validation set must serve twice. Its units keep groups and stretches of time whole.
+        # A single validation set is halved, for choosing and for testing. Its units keep groups and periods whole.
         units = problem.units(0)
         later = units > np.median(units)
         working = problem.at(np.concatenate([chosen.train, chosen.test[~later]]))
-        return Lock(working, replace(problem, folds=(Fold(chosen.train, chosen.test[later]),), notes=()))
+        return Holdout(working, replace(problem, folds=(Fold(chosen.train, chosen.test[later]),), notes=()))
     working = problem.at(chosen.train)
     if not (problem.own_folds and working.folds):
         try:
             working = replace(working, own_folds=False).refolded(len(problem.folds))
         except InputError as error:
             rest = f"improve locks test rows away, and counts only the other {working.rows:,}."
-            raise InputError(f"{rest} {error} Or give test rows of your own with --test, or test=.") from error
-    return Lock(working, replace(problem, folds=(chosen,), notes=()))
+            raise InputError(f"{rest} {error} Or give test rows of your own with {keyword('test')}.") from error
+    return Holdout(working, replace(problem, folds=(chosen,), notes=()))
 
 
 def with_enough_folds(problem: Problem) -> Problem:
     """On a large table, only the last few folds."""
     count = len(last_folds(problem, ENOUGH_SCORED_ROWS))
     return problem if count == len(problem.folds) else replace(problem, folds=problem.folds[-count:])
+
+
+_ROWS_TO_CHECK = 200
+_TITLE = "Fitting the chosen model"
+
+
+@dataclass(frozen=True)
+class FinalFit:
+    """The model to hand back, and its `outcome` on the test rows, where `start` is the first model's.
+
+    `test` compares the chosen model with the first, even if it was `vetoed`.
+    """
+
+    unfitted: Estimator
+    fitted: Estimator
+    outcome: Outcome
+    start: Outcome
+    test: HeldOutScores | None
+    vetoed: bool = False
+    notes: tuple[str, ...] = ()
+
+
+def fit_final_model(
+    held_out: Problem, rows: int, first: Estimator, unchanged: Estimator, chosen: Estimator
+) -> FinalFit:
+    """Score `first` and `chosen` on the test rows, and fit the one to hand back to all of the user's `rows`.
+
+    That is `unchanged`, the first model with any threshold that its score assumes, if `chosen` clearly loses there or
+    fails. No step in between is tried, since choosing one on the test rows would bias its score.
+    """
+    scoring = [Trial(chosen, folds=(0,)), Trial(first, folds=(0,))]
+    # Usually the fit to all rows runs beside the scoring fits, as a second fold. It must run apart for a scorer,
+    # which gets an interval only on a problem of one fold, and for a forecaster, which would see the test targets.
+    if held_out.metric.needs == "estimator" or forecasts(chosen):
+        whole, (after, before) = None, run(held_out, scoring, _TITLE).values()
+    else:
+        both = replace(held_out, folds=(*held_out.folds, _all_rows(held_out, rows)))
+        whole, after, before = run(both, [Trial(chosen, folds=(1,), keep=True), *scoring], _TITLE).values()
+    test = HeldOutScores.of(before, after)
+    if chosen is not unchanged and test and (test.step_loses or not after.ok):
+        notes = () if after.ok else (f"The result of the steps failed on the test rows: {after.error}.",)
+        return FinalFit(unchanged, _fitted(held_out, rows, unchanged), before, before, test, True, notes)
+    required(after)
+    fitted = required(whole).fits[1].fitted if whole else _fitted(held_out, rows, chosen)
+    return FinalFit(chosen, fitted, after, before, test)
+
+
+def _fitted(held_out: Problem, rows: int, estimator: Estimator) -> Estimator:
+    problem = replace(held_out.at(np.arange(rows)), folds=(_all_rows(held_out, rows),))
+    (outcome,) = run(problem, [Trial(estimator, keep=True)], _TITLE).values()
+    return required(outcome).fits[0].fitted
+
+
+def _all_rows(held_out: Problem, rows: int) -> Fold:
+    """The engine scores every fit, so the one to all rows is given some of its own. That figure is not used."""
+    some = held_out.training_rows(0, _ROWS_TO_CHECK)
+    if held_out.task == "classification":
+        # In a time series these are the latest rows, which may hold only one class.
+        train = held_out.folds[0].train
+        some = np.union1d(some, train[np.unique(held_out.target.values[train], return_index=True)[1]])
+    return Fold(np.arange(rows), some)

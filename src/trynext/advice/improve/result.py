@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from trynext.advice.diagnose.report import VERDICTS, untried_notes
-from trynext.advice.on_test import OnTest
-from trynext.advice.search.trial_table import Untried
+from trynext.advice.diagnose.verdict import VERDICTS
+from trynext.advice.on_test import HeldOutScores
+from trynext.advice.search.remedy import Untried
+from trynext.advice.search.state import untried_notes
 from trynext.advice.steps import Step, Writer
 from trynext.analyses.audit import Audit
 from trynext.analyses.finding import Finding
@@ -23,10 +24,10 @@ from trynext.problem.stats.estimate import Estimate
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Taken(Step):
+class AppliedStep(Step):
     """A step that was applied. `verdict` and `why` are the diagnosis of the model before it.
 
-    `verdict` is None for a closing step if the budget left no time to diagnose that model.
+    `verdict` is None for a final blend if the budget left no time to diagnose that model.
     """
 
     verdict: str | None
@@ -38,20 +39,44 @@ class Taken(Step):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Improvement(Result):
-    """`estimator` is fitted on all rows. `test_score` is that of the same model fitted without the locked rows, and
-    `test` sets it beside the start model's. `finished` is False if the budget ended the search, and `out_of_time`
-    is True if it left anything out. `unanswered` is the cause of error that no step removed, if one was found.
+    """An improved model, and the steps that made it. Print it, or call `to_dict` or `save_html`.
 
-    If the steps clearly lose on the test rows, they are in `vetoed`, `path` is empty, and `estimator`, `test_score`
-    and `code` are the start model's. `forecast` says what the score of a forecast assumes. `mismatch` is set if a
-    test set scores clearly worse than the folds.
+    Attributes
+    ----------
+    estimator, unfitted : estimator
+        The improved model fitted to all rows, and the same model before fitting.
+    path : list of AppliedStep
+        The steps that were applied, in order, each with the `verdict` that it answers.
+    vetoed : list of AppliedStep
+        The steps, if their result clearly lost on the test rows. `path` is then empty, and `estimator`, `test_score`
+        and `code` are the start model's.
+    test_score : Estimate
+        The score on the test rows, of the same model fitted without them.
+    test : HeldOutScores or None
+        That score beside the start model's.
+    forecast : Assumptions or None
+        What the score of a forecast assumes.
+    rows, tried : int
+        The labelled rows that were given, and the remedies that were scored.
+    finished, out_of_time : bool
+        Whether the search ended because nothing more helped, and whether the budget left anything out.
+    unanswered : Finding or None
+        A cause of error that no step removed.
+    mismatch : Finding or None
+        Set if a given test set scores clearly worse than the folds.
+    failed : list
+        The `title` and `reason` of each remedy that failed.
+    notes : list of str
+        Caveats.
+    audit : Audit
+        The checks for leaks, made before any step.
     """
 
     estimator: Estimator
-    path: Sequence[Taken]
-    vetoed: Sequence[Taken]
+    path: Sequence[AppliedStep]
+    vetoed: Sequence[AppliedStep]
     test_score: Estimate
-    test: OnTest | None
+    test: HeldOutScores | None
     forecast: Assumptions | None
     rows: int
     finished: bool
@@ -161,10 +186,10 @@ class Improvement(Result):
             ending = f"It stopped after {trials}, when no further change helped."
         ending += " another run may give another result." * self.out_of_time
         rows = f"Models were compared on {self.audit.rows:,} rows, and the result was fitted to all {self.rows:,}."
-        selection_bias = (
+        gains = (
             "Each step's gain allows for the luck of choosing among many, so it can differ from the change in score."
         )
-        return [ending, rows, *[selection_bias] * bool(self.path)]
+        return [ending, rows, gains] if self.path else [ending, rows]
 
     def _chart(self) -> list[Block]:
         if not self.path:
@@ -181,6 +206,6 @@ def _why(verdict: str | None, why: str) -> str:
     return why if verdict is None or verdict == "healthy" else f"{VERDICTS[verdict]}. {why}"
 
 
-def _gained(step: Taken) -> str:
+def _gained(step: AppliedStep) -> str:
     gain = step.gain.signed(step.score.value if step.score else 0)
     return f"It gained {gain} and scores {step.score}, on {step.measured_on}."

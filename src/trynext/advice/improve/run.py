@@ -1,30 +1,30 @@
 """Follows the advice until nothing more helps, and scores the result on rows that took no part."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trynext.advice.improve import remaining
-from trynext.advice.improve.final_fits import close
-from trynext.advice.improve.holdout import Lock, locked, with_enough_folds
-from trynext.advice.improve.loop import Climb, Rung
-from trynext.advice.improve.result import Improvement, Taken
+from trynext.advice.improve.holdout import Holdout, fit_final_model, hold_out, with_enough_folds
+from trynext.advice.improve.loop import ImproveLoop, Iteration
+from trynext.advice.improve.result import AppliedStep, Improvement
 from trynext.advice.on_test import unpacked
-from trynext.advice.remedies.candidates import ideas_of
-from trynext.advice.search import trial_table
+from trynext.advice.remedies.candidates import checked_candidates
 from trynext.advice.search.limits import Limits
 from trynext.advice.search.remedy import BLEND
-from trynext.advice.search.setup import audited, check_budget, search_from
+from trynext.advice.search.rounds import check_budget, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.search.state import Search
-from trynext.advice.steps import Stepper
+from trynext.advice.steps import StepMaker, Writer
 from trynext.analyses.audit import Audit
 from trynext.analyses.timeline import Assumptions, not_a_forecast
 from trynext.codegen import module_for
 from trynext.data.frames import Features
+from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
@@ -34,15 +34,16 @@ from trynext.problem.folds import Fold
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
-_CUT_AGAIN = (
+_HELD_OUT_AGAIN = (
     "The scores in the findings are from before the test rows were locked away, so they differ from those of the steps."
 )
 
 
+@with_shared_parameters
 def improve(
     model: Model,
     X: Features,
-    y: Any,
+    y: ArrayLike,
     budget: float = 60,
     *,
     test: Any = None,
@@ -51,102 +52,142 @@ def improve(
     augment: Any = None,
     keep_model: bool = False,
     max_latency: float | None = None,
-    write: Callable[..., str] = module_for,
+    write: Writer = module_for,
     **options: Unpack[Options],
 ) -> Improvement:
     """Diagnose the model, apply the best step, and repeat until none helps or `budget` seconds have passed.
 
-    One fold of the rows is locked away first, and scores the result once. With `test=(X, y)` those rows do so
-    instead. If the result clearly loses to the start model there, the start model is handed back. The other keywords
-    are those of `diagnose`.
+    One fold of the rows is held out first, and scores the result once. If the result clearly loses to the start model
+    there, the start model is handed back.
+
+    Parameters
+    ----------
+    budget : float, default 60
+        The most seconds to take.
+    test : tuple or frame, optional
+        `(X, y)` or `(X, y, weights)` to score the result on, so that no rows are held out; or `X` alone for the
+        drift check.
+    keep : list of column names, optional
+        Columns that the audit must leave alone, even if they look like leaks.
+    candidates : dict, optional
+        Your own ideas by title, each an estimator or a function from frame to frame. They are tried and ranked with
+        the built-in remedies.
+    augment : callable or dict of callables, optional
+        Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.
+    keep_model : bool, default False
+        Allow only steps that keep the class of the final estimator.
+    max_latency : float, optional
+        Allow only steps that predict one row within this many seconds.
+    write : callable, optional
+        Makes the code of a step, called as `write(estimator, title=...)`.
+
+    Returns
+    -------
+    Improvement
+        The improved model, fitted to all rows, with the steps taken and its score on the held-out rows.
+
+    Examples
+    --------
+    >>> import numpy as np, trynext
+    >>> X = np.random.default_rng(0).normal(size=(60, 1))
+    >>> result = trynext.improve("linear", X, X[:, 0] ** 2, keep_model=True, cv=3, n_jobs=1)
+    >>> round(float(result.estimator.predict([[1.0]])[0]))
+    1
     """
     began = time.monotonic()
     check_budget(budget)
-    ideas = ideas_of(candidates, augment)
+    ideas = checked_candidates(candidates, augment)
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     test_X, held_out = unpacked(whole, test)
     warm_up(whole, budget)
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
-            lock, audit = _opened(estimator, whole, held_out, budget, keep, test_X)
-            search = replace(search_from(audit, ideas, budget), climbing=True)
-        climb = Climb(search, limits, budget, began + budget, whole.rows)
+            holdout, audit = _set_up_holdout(estimator, whole, held_out, budget, keep, test_X)
+            search = replace(start_search(audit, ideas, budget), iterative=True)
+        loop = ImproveLoop(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
-            climb.run()
-        stepper = Stepper(search, audit.dropped, write)
-        path = [_taken(rung, replace(stepper, search=rung.search)) for rung in climb.rungs]
-        first, cut = stepper.closed(estimator), stepper.only_the_cut()
+            loop.run()
+        maker = StepMaker(search, audit.dropped, write)
+        path = [_applied_step(iteration, replace(maker, search=iteration.search)) for iteration in loop.iterations]
+        first, cut = maker.without_leaks(estimator), maker.assumed_threshold()
         unchanged = cut[-1].estimator if cut else first
-        closing = close(lock.held_out, whole.rows, first, unchanged, path[-1].estimator if path else unchanged)
-        forecast = _forecast(search, closing.outcome)
-        unanswered = remaining.unanswered(climb, closing.vetoed)
-    path, vetoed = ([], path) if closing.vetoed else (path, [])
-    record("improve", closing.outcome, model=type(core(closing.unfitted)).__name__ if path else None)
+        final = fit_final_model(
+            holdout.held_out, whole.rows, first, unchanged, path[-1].estimator if path else unchanged
+        )
+        forecast = _forecast(search, final.outcome)
+        unanswered = remaining.unanswered(loop, final.vetoed)
+    path, vetoed = ([], path) if final.vetoed else (path, [])
+    record("improve", final.outcome, model=type(core(final.unfitted)).__name__ if path else None)
     return Improvement(
-        estimator=closing.fitted,
+        estimator=final.fitted,
         path=path,
         vetoed=vetoed,
-        test_score=closing.outcome.estimate,
-        test=closing.test,
+        test_score=final.outcome.estimate,
+        test=final.test,
         forecast=forecast,
         rows=whole.rows,
-        finished=climb.finished,
-        out_of_time=climb.hurried or not climb.finished,
+        finished=loop.finished,
+        out_of_time=loop.out_of_time or not loop.finished,
         unanswered=unanswered,
-        mismatch=remaining.mismatch(climb, closing) if held_out else None,
-        failed=[each for search in climb.searches for each in trial_table.failed(search)],
-        tried=sum(len(trial_table.scored(search)) for search in climb.searches),
+        mismatch=remaining.mismatch(loop, final) if held_out else None,
+        failed=list(dict.fromkeys(each for search in loop.searches for each in search.failed())),
+        tried=sum(len(search.fullest_results()) for search in loop.searches),
         notes=[
             *(f"{step.title}." for step in cut if not path),
             *([not_a_forecast()] if search.timeline and not search.timeline.frequency else []),
-            *closing.notes,
+            *final.notes,
             *audit.problem.notes,
-            *lock.held_out.notes,
+            *holdout.held_out.notes,
         ],
         audit=audit,
-        unfitted=closing.unfitted,
+        unfitted=final.unfitted,
         write=write,
     )
 
 
-def _opened(
+def _set_up_holdout(
     estimator: Estimator, whole: Problem, held_out: Problem | None, budget: float, keep: Sequence[Any], test_X: Features
-) -> tuple[Lock, Audit]:
-    lock = Lock(whole, held_out) if held_out else locked(whole)
-    audit = audited(estimator, with_enough_folds(affordable_rows(estimator, lock.working, budget)), keep, test_X)
+) -> tuple[Holdout, Audit]:
+    """Hold out test rows, and audit the model on the others."""
+    holdout = Holdout(whole, held_out) if held_out else hold_out(whole)
+    audit = score_and_audit(
+        estimator, with_enough_folds(affordable_rows(estimator, holdout.working, budget)), keep, test_X
+    )
     audit.refuse_trained_model()
     if held_out or audit.problem.folds is audit.start.problem.folds:
-        return lock, audit
-    # Copies, groups or time leak across these folds, and so into the locked rows. No model has been chosen yet,
-    # so other rows are locked instead: a fold that is cut with the leak closed.
-    again = audited(estimator, affordable_rows(estimator, whole, budget), keep, test_X)
+        return holdout, audit
+    # The audit found that copies, groups or time leak across the folds, and so into the held-out rows. No model has
+    # been chosen yet, so the holdout is made again, from folds that close the leak.
+    again = score_and_audit(estimator, affordable_rows(estimator, whole, budget), keep, test_X)
     sample = again.problem
-    lock = locked(replace(sample, own_folds=True))
-    places, (fold,) = np.searchsorted(whole.positions, sample.positions), lock.held_out.folds
+    holdout = hold_out(replace(sample, own_folds=True))
+    places, (fold,) = np.searchsorted(whole.positions, sample.positions), holdout.held_out.folds
     groups = sample.groups if sample.rows == whole.rows else whole.groups
-    held_out = replace(whole, folds=(Fold(places[fold.train], places[fold.test]),), groups=groups, notes=(_CUT_AGAIN,))
-    (honest,) = run(with_enough_folds(lock.working), [again.start.trial], "Scoring the model").values()
-    return Lock(lock.working, held_out), replace(again, honest=honest)
+    held_out = replace(
+        whole, folds=(Fold(places[fold.train], places[fold.test]),), groups=groups, notes=(_HELD_OUT_AGAIN,)
+    )
+    (honest,) = run(with_enough_folds(holdout.working), [again.start.trial], "Scoring the model").values()
+    return Holdout(holdout.working, held_out), replace(again, honest=honest)
 
 
-def _forecast(search: Search, tested: Outcome) -> Assumptions | None:
-    """None unless it is a forecast. Test rows have no horizon either where the time is no column of X."""
-    if search.timeline and search.timeline.frequency and tested.problem.clock:
-        return Assumptions.of(tested)
+def _forecast(search: Search, outcome: Outcome) -> Assumptions | None:
+    """What the test score assumes, if the problem is a forecast and the test rows have times."""
+    if search.timeline and search.timeline.frequency and outcome.problem.clock:
+        return Assumptions.of(outcome)
     return None
 
 
-def _taken(rung: Rung, stepper: Stepper) -> Taken:
-    attempt, step = rung.attempt, stepper.step(rung.attempt)
+def _applied_step(iteration: Iteration, maker: StepMaker) -> AppliedStep:
+    attempt, step = iteration.attempt, maker.step(iteration.attempt)
     verdict, why = None, []
-    if rung.cause and (found := remaining.verdict_of(rung.cause)):
+    if iteration.cause and (found := remaining.verdict_of(iteration.cause)):
         verdict, why = str(found.kind), [found.summary]
-    elif rung.cause:
-        verdict, why = "healthy", [f"{rung.cause.scores}. No clear cause of its error was found."]
+    elif iteration.cause:
+        verdict, why = "healthy", [f"{iteration.cause.scores}. No clear cause of its error was found."]
     if attempt.remedy.topic == BLEND:
         why.append("The best models err on different rows, so their average errs less.")
     if attempt.selection_bias < 0:
-        # The luck of the step before is a guess, so it cannot make this gain clear of zero.
+        # The credit for the previous step's selection bias is an estimate, so it must not raise the interval's low end.
         step = replace(step, gain=replace(step.gain, low=replace(attempt, selection_bias=0).corrected.low))
-    return Taken(**vars(step), verdict=verdict, why=" ".join(why))
+    return AppliedStep(**vars(step), verdict=verdict, why=" ".join(why))

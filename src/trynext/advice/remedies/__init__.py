@@ -1,30 +1,24 @@
-"""Every remedy, by the round in which it is tried. A later round builds on what helped in the earlier ones."""
+"""Every remedy, by the round in which it is tried. A later round builds on what helped in the earlier ones.
 
-from collections.abc import Callable, Iterable
-from typing import TypeAlias
+To add a remedy, write a function that takes a `SearchView` and yields `Remedy` objects, and list it in `ROUNDS`.
+"""
 
 from trynext.advice.remedies import (
-    bagging,
     candidates,
     cleaning,
     families,
-    feature_selection,
     features,
     hyperparameters,
     lags,
     objective,
     optimizer,
-    ratios,
-    target,
     text,
     thorough,
+    variance,
 )
-from trynext.advice.search.remedy import Remedy
-from trynext.advice.search.state import Search
+from trynext.advice.search.state import Proposer
 
-Proposer: TypeAlias = Callable[[Search], Iterable[Remedy]]
-
-# On a budget the first round is confirmed at once, so that even a short one ends with advice.
+# The first round holds the quickest remedies that are likely to help, since a short budget may allow no other.
 ROUNDS: list[list[Proposer]] = [
     [
         optimizer.train_longer,
@@ -37,14 +31,14 @@ ROUNDS: list[list[Proposer]] = [
     [
         candidates.as_given,
         optimizer.longer_still,
-        hyperparameters.first_knob,
+        hyperparameters.main_grid,
         families.more_rivals,
         features.more_features,
         text.own_vectorizer,
-        feature_selection.fewer_features,
-        feature_selection.without_ids,
-        target.transformed,
-        bagging.bagged,
+        variance.fewer_features,
+        variance.without_ids,
+        objective.transformed,
+        variance.bagged,
         objective.retargeted,
         cleaning.without_outliers,
         cleaning.without_suspects,
@@ -52,12 +46,12 @@ ROUNDS: list[list[Proposer]] = [
     [
         candidates.prepared,
         candidates.passed_through,
-        hyperparameters.other_knobs,
+        hyperparameters.other_grids,
         hyperparameters.retuned,
-        ratios.with_ratios,
+        features.with_ratios,
         text.rich_rivals,
-        target.for_leaders,
-        objective.for_leaders,
+        objective.transformed_leaders,
+        objective.retargeted_leaders,
         lags.for_leaders,
         lags.averaged,
     ],

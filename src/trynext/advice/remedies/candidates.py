@@ -8,8 +8,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import FunctionTransformer
 
 from trynext.advice.search.remedy import Remedy, StepKind
-from trynext.advice.search.state import Search
-from trynext.engine.sampling import transform_sample
+from trynext.advice.search.view import SearchView
 from trynext.engine.setup import resolve
 from trynext.errors import InputError
 from trynext.models.added import Added
@@ -20,10 +19,12 @@ from trynext.pipelines.parts import chain, is_estimator, split, with_first
 
 @dataclass(frozen=True)
 class Distortion:
+    """Marks a function that was given as `augment`."""
+
     function: Callable[..., Any]
 
 
-def ideas_of(candidates: Any, augment: Any) -> dict[str, Any]:
+def checked_candidates(candidates: Any, augment: Any) -> dict[str, Any]:
     """The `candidates` and `augment` keywords, checked, as one dict by title."""
     candidates = {} if candidates is None else candidates
     named = augment if hasattr(augment, "items") else {} if augment is None else {_title(augment): augment}
@@ -45,7 +46,7 @@ def _title(augment: Any) -> str:
     return "Add distorted copies of the rows" + ("" if name.startswith("<") else f", made by {name}")
 
 
-def as_given(search: Search) -> Iterator[Remedy]:
+def as_given(search: SearchView) -> Iterator[Remedy]:
     for name, candidate in search.candidates.items():
         kind: StepKind = "more_features"
         if isinstance(candidate, Distortion):
@@ -58,24 +59,23 @@ def as_given(search: Search) -> Iterator[Remedy]:
         yield Remedy(kind, str(name), estimator, f"your candidate {name}", yours=True)
 
 
-def prepared(search: Search) -> Iterator[Remedy]:
-    """A bare estimator that failed on the raw table, as most do on text or gaps, gets columns that it can read."""
-    for remedy, attempt in list(search.heats.items()):
+def prepared(search: SearchView) -> Iterator[Remedy]:
+    """A bare estimator that failed on the raw table, such as on text or missing values, gets prepared columns."""
+    for remedy, attempt in search.screened.items():
         bare = remedy.yours and remedy.kind == "change_model" and not split(remedy.estimator)[0]
         if bare and not (attempt.outcome.ok or attempt.outcome.skipped) and not _readable(search):
-            own = search.transformers and search.matrix and search.matrix.plain
+            own = search.transformers and search.matrix and search.matrix.dense_numeric
             steps = search.transformers if own else [("columns", Columns(ignore=search.problem.hidden))]
-            del search.heats[remedy]
             yield replace(remedy, estimator=chain([*steps, ("model", remedy.estimator)]))
 
 
-def _readable(search: Search) -> bool:
+def _readable(search: SearchView) -> bool:
     raw = search.matrix_after([])
-    return raw is not None and (raw.plain or raw.sparse)
+    return raw is not None and (raw.dense_numeric or raw.sparse)
 
 
-def passed_through(search: Search) -> Iterator[Remedy]:
-    """A pipeline that names its columns drops new ones unseen, so they are joined to what it makes instead."""
+def passed_through(search: SearchView) -> Iterator[Remedy]:
+    """A pipeline that selects columns by name ignores a candidate's new ones, so they are joined to its output."""
     steps, final = split(search.model)
     functions: dict[str, Callable[..., Any]] = {
         str(name): each for name, each in search.candidates.items() if callable(each)
@@ -83,8 +83,7 @@ def passed_through(search: Search) -> Iterator[Remedy]:
     for attempt in search.leaders(lambda remedy: remedy.yours and remedy.title in functions):
         added = Added(functions[attempt.remedy.title])
         if steps and not attempt.gain.noise.any() and not attempt.gain.scores.any():
-            new = transform_sample(search.problem, [added])
+            new = search.sample_after(added)
             if new and new.train.shape[1]:
                 both = FeatureUnion([("own", chain(steps)), ("new", chain([("added", added), ("columns", Columns())]))])
-                del search.heats[attempt.remedy]
                 yield replace(attempt.remedy, estimator=chain([("features", both), ("model", final)]))

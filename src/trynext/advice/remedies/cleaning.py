@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search.state import Search
+from trynext.advice.search.view import SearchView
 from trynext.analyses.errors.outliers import find_outliers
 from trynext.analyses.errors.references import References
 from trynext.analyses.errors.trimming import minds_outliers, trimmings
@@ -13,36 +13,36 @@ from trynext.models.trimming import FAR_OUT, WithoutOutliers
 from trynext.pipelines.parts import layers
 
 
-def _has(search: Search, wrapper: type) -> bool:
+def _has(search: SearchView, wrapper: type) -> bool:
     return any(isinstance(layer, wrapper) for _, layer in layers(search.model))
 
 
-def without_outliers(search: Search) -> Iterator[Remedy]:
+def without_outliers(search: SearchView) -> Iterator[Remedy]:
     if _has(search, WithoutOutliers):
         return
-    if find_outliers(search.problem, search.tested, minds_outliers(search.model)).finding:
-        footing = search.footing(*FOR_THE_OPTIMIZER)
-        for rows, _, estimator in trimmings(search.problem, footing.estimator, reaches=(FAR_OUT,)):
-            yield footing.then(f"train without the {rows}", estimator, kind="fix_labels", topic="leaving out outliers")
+    if find_outliers(search.problem, search.out_of_fold, minds_outliers(search.model)).finding:
+        base = search.base_remedy(*FOR_THE_OPTIMIZER)
+        for rows, _, estimator in trimmings(search.problem, base.estimator, reaches=(FAR_OUT,)):
+            yield base.then(f"train without the {rows}", estimator, kind="fix_labels", topic="leaving out outliers")
 
 
-def without_suspects(search: Search) -> Iterator[Remedy]:
-    """The judge is the best of the rivals that are confirmed so far."""
-    if not search.classify or search.tested is None or forecasts(search.model) or _has(search, WithoutSuspects):
+def without_suspects(search: SearchView) -> Iterator[Remedy]:
+    """The best model confirmed so far decides which labels look wrong."""
+    if not search.classify or search.out_of_fold is None or forecasts(search.model) or _has(search, WithoutSuspects):
         return
-    confirmed = sorted(
-        (each.outcome for each in search.finals.values() if each.outcome.ok), key=lambda each: -each.score
+    rivals = sorted(
+        (each.outcome for each in search.confirmed.values() if each.outcome.ok), key=lambda each: -each.score
     )
     judges = [
         each
-        for each in (search.start, *confirmed)
+        for each in (search.start, *rivals)
         if hasattr(each.trial.estimator, "predict_proba") and not forecasts(each.trial.estimator)
     ]
-    if judges and References(search.problem, confirmed).labels(search.tested).finding:
-        footing, judge = search.footing(*FOR_THE_OPTIMIZER), max(judges, key=lambda each: each.score).trial.estimator
-        yield footing.then(
+    if judges and References(search.problem, rivals).labels(search.out_of_fold).finding:
+        base, judge = search.base_remedy(*FOR_THE_OPTIMIZER), max(judges, key=lambda each: each.score).trial.estimator
+        yield base.then(
             "train without the rows whose labels look wrong",
-            WithoutSuspects(footing.estimator, judge),
+            WithoutSuspects(base.estimator, judge),
             kind="fix_labels",
             topic="leaving out suspect labels",
         )

@@ -1,20 +1,22 @@
-"""More features, for a model that cannot bend enough without them."""
+"""More features, for a model that underfits: powers, splines, kernels, date parts, and ratios of columns."""
 
 from collections.abc import Iterator
 
 from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
 
 from trynext.advice.remedies.optimizer import scaler_for
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
-from trynext.advice.search.state import Search
-from trynext.engine.sampling import transform_sample
+from trynext.advice.search.view import SearchView
+from trynext.display.words import listing
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.columns import Columns
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import LinearScore, Splines
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
-from trynext.pipelines.parts import Estimator, core, parts, with_last, with_settings
+from trynext.models.ratios import Ratios
+from trynext.pipelines.parts import Estimator, core, is_familiar, parts, with_first, with_last, with_settings
 
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
@@ -22,7 +24,7 @@ FEW_COLUMNS = 3
 _EXPANSIONS = (Landmarks, LearnedDistance, LinearScore, Powers, Splines)
 
 
-def more_features(search: Search) -> Iterator[Remedy]:
+def more_features(search: SearchView) -> Iterator[Remedy]:
     """Each kind of feature that the model does not have yet."""
     for remedy in () if needs_its_columns(search.model) else _expansions(search):
         added = [type(part) for part in parts(remedy.estimator) if isinstance(part, _EXPANSIONS)]
@@ -30,20 +32,20 @@ def more_features(search: Search) -> Iterator[Remedy]:
             yield remedy
 
 
-def _expansions(search: Search) -> Iterator[Remedy]:
-    footing, matrix = search.footing(*FOR_THE_OPTIMIZER), search.matrix
-    yield from _date_parts(search, footing)
-    if matrix is None or not matrix.plain:
+def _expansions(search: SearchView) -> Iterator[Remedy]:
+    base, matrix = search.base_remedy(*FOR_THE_OPTIMIZER), search.matrix
+    yield from _date_parts(search, base)
+    if matrix is None or not matrix.dense_numeric:
         return
-    family = search.family.name if search.family else "unknown"
-    scaler = scaler_for(search, footing)
-    model = footing.estimator
+    family = search.family_name
+    scaler = scaler_for(search, base)
+    model = base.estimator
     if family == "linear" and core(model).get_params().get("max_iter") == 100:
         # Hundreds of related columns take more steps than the library's default allows.
         model = with_settings(model, max_iter=1_000)
 
     def adding(words: str, topic: str, *steps: tuple[str, Estimator]) -> Remedy:
-        return footing.then(words, with_last(model, *scaler, *steps), kind="more_features", topic=topic)
+        return base.then(words, with_last(model, *scaler, *steps), kind="more_features", topic=topic)
 
     can_learn = matrix.width <= MOST_COLUMNS_FOR_A_DISTANCE
     if family in ("linear", "unknown", "bayes"):
@@ -69,7 +71,7 @@ def _expansions(search: Search) -> Iterator[Remedy]:
             yield adding("use learned directions as columns", "a learned distance", directions)
 
 
-def _date_parts(search: Search, footing: Remedy) -> Iterator[Remedy]:
+def _date_parts(search: SearchView, base: Remedy) -> Iterator[Remedy]:
     first = search.transformers[0][1] if search.transformers else None
     if (
         not isinstance(first, Columns)
@@ -77,10 +79,33 @@ def _date_parts(search: Search, footing: Remedy) -> Iterator[Remedy]:
         or all(dtype.kind in "biuf" for dtype in getattr(search.problem.frame, "dtypes", ()))
     ):
         return
-    prepared = transform_sample(search.problem, [first])
+    prepared = search.sample_after(first)
     if prepared and "date" in prepared.steps[0].kinds_.values():
-        estimator = clone(footing.estimator)
+        estimator = clone(base.estimator)
         next(part for part in parts(estimator) if isinstance(part, Columns)).set_params(cycles=True)
-        yield footing.then(
+        yield base.then(
             "add a column for each month, weekday and hour", estimator, kind="more_features", topic="date parts"
         )
+
+
+def with_ratios(search: SearchView) -> Iterator[Remedy]:
+    frame = search.problem.frame
+    if frame is None or sum(dtype.kind in "iuf" for dtype in frame.dtypes) < 2:
+        return
+    ratios = Ratios(ignore=search.problem.hidden)
+    prepared = search.sample_after(ratios)
+    if prepared is None or not (names := prepared.steps[0].names()):
+        return
+    # Each fit picks its own pairs from its own rows, so the title can only give examples.
+    words = f"add ratios and differences, such as {listing(names[:2])}"
+    base = search.base_remedy(*FOR_THE_OPTIMIZER, "regularize_more", "regularize_less", "ensemble")
+    if _takes_new_columns(base):
+        yield base.then(words, with_first(base.estimator, "ratios", ratios), kind="more_features", topic="ratios")
+    for attempt in search.leaders(lambda remedy: remedy.rival)[:2]:
+        if _takes_new_columns(attempt.remedy):
+            yield attempt.remedy.then("with ratios of columns", with_first(attempt.remedy.estimator, "ratios", ratios))
+
+
+def _takes_new_columns(remedy: Remedy) -> bool:
+    blocked = any(isinstance(part, ColumnTransformer | Ratios) for part in parts(remedy.estimator))
+    return is_familiar(remedy.estimator) and not (blocked or needs_its_columns(remedy.estimator))

@@ -1,4 +1,4 @@
-"""More and less regularization, by the knobs of the model's own family."""
+"""More and less regularization, by the hyperparameters of the model's own family."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import SVC, SVR
 
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
-from trynext.advice.search.state import Search
+from trynext.advice.search.view import SearchView
 from trynext.display.words import setting
 from trynext.introspection.aliases import is_booster, settings_in_effect, spelling, takes_setting
 from trynext.introspection.families import Hyperparameter, Input
@@ -34,23 +34,19 @@ _TUNED = ("regularize_more", "regularize_less", "ensemble")
 _RESHAPED = ("more_features", "fewer_features", "transform_target")
 
 
-def _knobs(search: Search) -> Sequence[Hyperparameter]:
+def _hyperparameters(search: SearchView) -> Sequence[Hyperparameter]:
     """Those that the start model has, and that have an effect on it. A subclass may lack some of its parent's."""
     model, hyperparameters = core(search.model), search.family.hyperparameters if search.family else ()
     settings = settings_in_effect(model)
-    return [
-        hyperparameter
-        for hyperparameter in hyperparameters
-        if takes_setting(model, hyperparameter.name) and hyperparameter.applies(settings)
-    ]
+    return [each for each in hyperparameters if takes_setting(model, each.name) and each.applies(settings)]
 
 
-def climbable_knobs(search: Search) -> list[Hyperparameter]:
-    """Each under the name that the start model gives it."""
+def with_grids(search: SearchView) -> list[Hyperparameter]:
+    """The hyperparameters that have a grid of values, each under the name that the start model gives it."""
     return [
-        replace(hyperparameter, name=spelling(core(search.model), hyperparameter.name))
-        for hyperparameter in _knobs(search)
-        if hyperparameter.climbable
+        replace(each, name=spelling(core(search.model), each.name))
+        for each in _hyperparameters(search)
+        if each.climbable
     ]
 
 
@@ -63,11 +59,11 @@ def _value(estimator: Estimator, hyperparameter: Hyperparameter) -> Any:
     return hyperparameter.free if value is None and is_booster(model) else value
 
 
-def _fewest_rows(search: Search) -> int:
+def _fewest_rows(search: SearchView) -> int:
     return min(len(fold.train) for fold in search.problem.folds)
 
 
-def _input(search: Search, estimator: Estimator) -> Input:
+def _input(search: SearchView, estimator: Estimator) -> Input:
     # Only an SVM's gamma depends on the variance, which a remedy may have changed by scaling the columns.
     steps = split(estimator)[0] if isinstance(core(estimator), SVC | SVR) else []
     matrix = search.matrix_after(steps) if steps else search.matrix
@@ -76,19 +72,14 @@ def _input(search: Search, estimator: Estimator) -> Input:
     return Input(_fewest_rows(search), matrix.width, matrix.variance or 1.0)
 
 
-def direction(search: Search, estimator: Estimator) -> StepKind:
-    """Which way the settings moved from the start model's. A release of a tight limit outweighs the rest."""
-    data, hyperparameters = _input(search, estimator), _knobs(search)
-    moves = [
-        [
-            hyperparameter.flexibility(value, data)
-            for value in (_value(search.model, hyperparameter), _value(estimator, hyperparameter), hyperparameter.free)
-        ]
-        for hyperparameter in hyperparameters
-    ]
-    capacity = [
-        move for hyperparameter, move in zip(hyperparameters, moves, strict=True) if not hyperparameter.averaging
-    ]
+def direction(search: SearchView, estimator: Estimator) -> StepKind:
+    """Whether the settings make the model more or less flexible. Lifting a limit tighter than the default wins ties."""
+    data, moves, capacity = _input(search, estimator), [], []
+    for each in _hyperparameters(search):
+        values = _value(search.model, each), _value(estimator, each), each.free
+        moves.append([each.flexibility(value, data) for value in values])
+        if not each.averaging:
+            capacity.append(moves[-1])
     if any(old < min(new, free) for old, new, free in capacity):
         return "regularize_less"
     if any(new < old for old, new, _ in moves) or all(new == old for old, new, _ in moves):
@@ -96,19 +87,14 @@ def direction(search: Search, estimator: Estimator) -> StepKind:
     return "regularize_less" if any(new > old for old, new, _ in capacity) else "ensemble"
 
 
-def _differences(search: Search, estimator: Estimator, settings: Mapping[str, Any]) -> dict[str, Any]:
+def _differences(search: SearchView, estimator: Estimator, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `settings` that would change the model, under the names that it gives them."""
     model, data = core(estimator), _input(search, estimator)
-    own, hyperparameters = (
-        settings_in_effect(model),
-        {spelling(model, hyperparameter.name): hyperparameter for hyperparameter in _knobs(search)},
-    )
+    own, known = settings_in_effect(model), {spelling(model, each.name): each for each in _hyperparameters(search)}
 
     def differs(name: str, value: Any) -> bool:
-        if hyperparameter := hyperparameters.get(name):
-            return hyperparameter.flexibility(value, data) != hyperparameter.flexibility(
-                _value(estimator, hyperparameter), data
-            )
+        if each := known.get(name):
+            return each.flexibility(value, data) != each.flexibility(_value(estimator, each), data)
         return signature(value) != signature(own.get(name))
 
     spelled = {spelling(model, name): value for name, value in settings.items()}
@@ -117,82 +103,73 @@ def _differences(search: Search, estimator: Estimator, settings: Mapping[str, An
     return {name: value for name, value in spelled.items() if searched or differs(name, value)}
 
 
-def changed(search: Search, footing: Remedy, settings: Mapping[str, Any], **more: Any) -> Remedy:
-    """The footing with these settings. If they change nothing it equals the footing, and is not run again."""
-    settings = _differences(search, footing.estimator, settings)
-    estimator = with_settings(footing.estimator, **settings)
+def changed(search: SearchView, base: Remedy, settings: Mapping[str, Any], **more: Any) -> Remedy:
+    """The `base` remedy with these settings. If they change nothing, it equals `base` and is not run again."""
+    settings = _differences(search, base.estimator, settings)
+    estimator = with_settings(base.estimator, **settings)
     words = ", ".join(f"{name}={setting(value)}" for name, value in settings.items())
-    kind = footing.kind if footing.kind in _RESHAPED else direction(search, estimator)
+    kind = base.kind if base.kind in _RESHAPED else direction(search, estimator)
     # A setting that changes again is named once, with its last value.
     names = "|".join(settings)
-    earlier = re.sub(rf"(, )?\b({names})=(\([^)]*\)|[^,]*)", "", footing.title) if names else footing.title
+    earlier = re.sub(rf"(, )?\b({names})=(\([^)]*\)|[^,]*)", "", base.title) if names else base.title
     earlier = earlier.replace("Set , ", "Set ").removesuffix("Set ")
     title = ", ".join(filter(None, [earlier, words])) if earlier else f"Set {words}" if words else "As it is"
     return Remedy(kind, title, estimator, **more)
 
 
-def _released(search: Search, but: Hyperparameter) -> dict[str, Any]:
-    """The library's defaults, for the other knobs that are set tighter than that."""
+def _released(search: SearchView, but: Hyperparameter) -> dict[str, Any]:
+    """The library's defaults, for the other hyperparameters that are set tighter than that."""
     data = _input(search, search.model)
     return {
-        hyperparameter.name: hyperparameter.free
-        for hyperparameter in _knobs(search)
-        if hyperparameter is not but
-        and hyperparameter.flexibility(_value(search.model, hyperparameter), data)
-        < hyperparameter.flexibility(hyperparameter.free, data)
+        each.name: each.free
+        for each in _hyperparameters(search)
+        if each is not but and each.flexibility(_value(search.model, each), data) < each.flexibility(each.free, data)
     }
 
 
-def _rungs(search: Search, hyperparameter: Hyperparameter) -> list[Any]:
-    """The values of its ladder that suit the data, without any that mean the same as another."""
+def _grid(search: SearchView, hyperparameter: Hyperparameter) -> list[Any]:
+    """The values of its grid that suit the data, without any that mean the same as another."""
     data, by_rows = _input(search, search.model), hyperparameter.name in ("n_neighbors", "min_samples_leaf")
     values = [value for value in hyperparameter.grid if not by_rows or value <= max(1, data.rows // 2)]
     return list({hyperparameter.flexibility(value, data): value for value in values}.values())
 
 
-def first_knob(search: Search) -> Iterator[Remedy]:
-    """The curve of the family's main knob, with any other tight limits released; and the family's presets."""
-    hyperparameters, footing = _knobs(search), search.footing(*FOR_THE_OPTIMIZER)
+def main_grid(search: SearchView) -> Iterator[Remedy]:
+    """The grid of the family's main hyperparameter, with other tight limits lifted; and the family's presets."""
+    hyperparameters, base = _hyperparameters(search), search.base_remedy(*FOR_THE_OPTIMIZER)
     if search.family is None:
         return
     if hyperparameters:
         main, released = hyperparameters[0], _released(search, but=hyperparameters[0])
-        for value in _rungs(search, main) if main.climbable else [main.free]:
+        for value in _grid(search, main) if main.climbable else [main.free]:
             yield changed(
-                search, footing, {**released, main.name: value}, topic="tuning", hyperparameter=(main.name, value)
+                search, base, {**released, main.name: value}, topic="tuning", hyperparameter=(main.name, value)
             )
         if released and main.climbable:
-            for value in _rungs(search, main)[1::3]:
-                yield changed(search, footing, {main.name: value}, topic="tuning")
+            for value in _grid(search, main)[1::3]:
+                yield changed(search, base, {main.name: value}, topic="tuning")
         for preset in search.family.presets:
             if _suits(search, preset):
-                yield changed(search, footing, {**released, **preset}, topic="tuning")
-    yield from _transformer_knobs(search, footing)
+                yield changed(search, base, {**released, **preset}, topic="tuning")
+    yield from _transformer_settings(search, base)
 
 
-def _suits(search: Search, preset: Mapping[str, Any]) -> bool:
+def _suits(search: SearchView, preset: Mapping[str, Any]) -> bool:
     """Whether the model has all of its settings, each with an effect, and there are enough rows for it."""
-    idle = (
-        {
-            hyperparameter.name
-            for hyperparameter in search.family.hyperparameters
-            if hyperparameter not in _knobs(search)
-        }
-        if search.family
-        else set()
-    )
+    known = search.family.hyperparameters if search.family else ()
+    idle = {each.name for each in known if each not in _hyperparameters(search)}
     usable = all(takes_setting(core(search.model), name) and name not in idle for name in preset)
     return usable and preset.get("n_neighbors", 0) <= _fewest_rows(search) // 2
 
 
-def _transformer_knobs(search: Search, footing: Remedy) -> Iterator[Remedy]:
+def _transformer_settings(search: SearchView, base: Remedy) -> Iterator[Remedy]:
     """The degree of a polynomial, or the number of columns or components kept, in the model's own pipeline."""
-    settings = footing.estimator.get_params()
+    settings = base.estimator.get_params()
     for address, value in settings.items():
         owner, _, name = address.rpartition("__")
         step = settings.get(owner)
         kind = type(step).__name__
-        if f"{owner}__" == core_prefix(footing.estimator) or not isinstance(value, int):
+        if f"{owner}__" == core_prefix(base.estimator) or not isinstance(value, int):
             continue
         if name == "degree" and isinstance(step, PolynomialFeatures | Powers):
             values = sorted({1, 2, 3, value // 2, value - 1} - {0, value}) if value > 2 else [3 - value]
@@ -200,28 +177,28 @@ def _transformer_knobs(search: Search, footing: Remedy) -> Iterator[Remedy]:
             values = [each for each in (value // 2, 2 * value, 8 * value) if 0 < each <= search.problem.width]
         else:
             continue
-        for each in () if needs_its_columns(footing.estimator) else values:
+        for each in () if needs_its_columns(base.estimator) else values:
             direction = "more" if each > value else "fewer"
-            estimator = with_settings(footing.estimator).set_params(**{address: each})
-            yield footing.then(
+            estimator = with_settings(base.estimator).set_params(**{address: each})
+            yield base.then(
                 f"set {name}={each}", estimator, kind=f"{direction}_features", topic=f"the {name} of {kind}"
             )
 
 
-def other_knobs(search: Search) -> Iterator[Remedy]:
-    """From the best setting so far, each of the other knobs."""
-    footing = search.footing(*FOR_THE_OPTIMIZER, *_TUNED)
-    for hyperparameter in _knobs(search)[1:]:
+def other_grids(search: SearchView) -> Iterator[Remedy]:
+    """From the best setting so far, each of the other hyperparameters."""
+    base = search.base_remedy(*FOR_THE_OPTIMIZER, *_TUNED)
+    for hyperparameter in _hyperparameters(search)[1:]:
         if hyperparameter.climbable:
-            topic = "tuning" if footing.title else hyperparameter.name
-            for value in _rungs(search, hyperparameter):
-                point = None if footing.title else (hyperparameter.name, value)
-                yield changed(search, footing, {hyperparameter.name: value}, topic=topic, hyperparameter=point)
+            topic = "tuning" if base.title else hyperparameter.name
+            for value in _grid(search, hyperparameter):
+                point = None if base.title else (hyperparameter.name, value)
+                yield changed(search, base, {hyperparameter.name: value}, topic=topic, hyperparameter=point)
 
 
-def retuned(search: Search) -> Iterator[Remedy]:
-    """New features call for a new setting of the main knob."""
-    hyperparameters, tuned = _knobs(search), search.footing(*_TUNED)
+def retuned(search: SearchView) -> Iterator[Remedy]:
+    """New features call for a new setting of the main hyperparameter."""
+    hyperparameters, tuned = _hyperparameters(search), search.base_remedy(*_TUNED)
     reshaped = search.leaders(
         lambda remedy: remedy.kind in _RESHAPED and search.keeps_model(remedy) and not remedy.yours
     )
@@ -231,13 +208,13 @@ def retuned(search: Search) -> Iterator[Remedy]:
     before, best = core(search.model).get_params(), core(tuned.estimator).get_params()
     settings = {name: value for name, value in best.items() if repr(before.get(name)) != repr(value)}
     for attempt in reshaped[: 3 if search.family.complexity < 3 else 1]:
-        footing = attempt.remedy
+        base = attempt.remedy
         if search.family.name == "linear":
-            # Behind new columns, the old best penalty says little; the ladder is cheap to climb again.
+            # The best penalty changes with the columns, and a linear model's grid is cheap to try again.
             options = [{**settings, main.name: value} for value in main.grid[2:-2]]
         elif search.family.name == "tree":
-            options = [{**settings, main.name: value} for value in _rungs(search, main)[1:-2]]
+            options = [{**settings, main.name: value} for value in _grid(search, main)[1:-2]]
         else:
             options = [settings] if settings else []
         for option in options:
-            yield changed(search, footing, option, topic=footing.topic)
+            yield changed(search, base, option, topic=base.topic)

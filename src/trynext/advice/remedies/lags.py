@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from sklearn.base import clone
 
-from trynext.advice.remedies.rivals import best_front
+from trynext.advice.remedies.rivals import best_builder
 from trynext.advice.search.remedy import Attempt, Remedy
-from trynext.advice.search.state import Search
+from trynext.advice.search.view import SearchView
 from trynext.analyses.timeline import Frequency
 from trynext.display.words import percent
 from trynext.engine.in_time import needs_times
@@ -29,43 +29,43 @@ _LATEST = "train on only the latest {} of the rows"
 _LATEST_TOPIC = "only the latest rows"
 
 
-def first(search: Search) -> Iterator[Remedy]:
-    """The naive forecasts; and the user's model and boosted trees, each given the past in every way."""
+def first(search: SearchView) -> Iterator[Remedy]:
+    """The naive forecasts; and the user's model and boosted trees, each with lags, for the level and the change."""
     if search.timeline is None or (frequency := search.timeline.frequency) is None:
         return
     for words, outcome in search.timeline.baselines.items():
         yield Remedy("change_model", f"Predict {words}, with no model", outcome.trial.estimator, "the naive forecast")
     own = search.model.estimator if isinstance(search.model, Forecaster) else search.model
-    steps = best_front(search).steps
+    steps = best_builder(search).steps
     trees = chain([*steps, ("model", _trees(search, leaves=12))])
-    for predicts in _ways(search):
+    for predicts in _quantities(search):
         if not (forecasts(own) or needs_its_columns(own)):
-            yield _with_past(search, frequency, Remedy("more_features", "", own, "lags"), predicts)
+            yield _with_lags(search, frequency, Remedy("more_features", "", own, "lags"), predicts)
         topic = "boosting with lags" if predicts == "level" else f"boosting of the {predicts}"
-        yield _with_past(
+        yield _with_lags(
             search, frequency, Remedy("change_model", "Gradient boosting", trees, topic, rival=True), predicts
         )
 
 
-def for_leaders(search: Search) -> Iterator[Remedy]:
-    """Other models, given the past in the way that has done best; and the leaders on their latest rows only."""
+def for_leaders(search: SearchView) -> Iterator[Remedy]:
+    """Other models with lags, for the level or the change, whichever did best; and the leaders on recent rows only."""
     if search.timeline is None:
         return
     if (frequency := search.timeline.frequency) is None:
         yield from _latest_rows(search, search.timeline.keys.time)
         return
     lagged = _lagged(search)
-    ways = dict.fromkeys([*(each.remedy.estimator.predicts for each in lagged[:1]), "level"])
+    quantities = dict.fromkeys([*(each.remedy.estimator.predicts for each in lagged[:1]), "level"])
     rivals = search.leaders(lambda remedy: remedy.rival and not forecasts(remedy.estimator))
     own = search.leaders(
         lambda remedy: search.keeps_model(remedy) and not (remedy.rival or remedy.yours or forecasts(remedy.estimator))
     )
-    for predicts in ways:
+    for predicts in quantities:
         for attempt in rivals[:3]:
             topic = "lags" if search.keeps_model(attempt.remedy) else f"{attempt.remedy.topic} with lags"
-            yield _with_past(search, frequency, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
+            yield _with_lags(search, frequency, replace(attempt.remedy, kind="change_model", topic=topic), predicts)
         for attempt in [] if needs_its_columns(search.model) else own[:1]:
-            yield _with_past(search, frequency, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
+            yield _with_lags(search, frequency, replace(attempt.remedy, kind="more_features", topic="lags"), predicts)
     for share in RECENT_SHARES:
         words = _LATEST.format(percent(share))
         if not forecasts(search.model):
@@ -75,7 +75,7 @@ def for_leaders(search: Search) -> Iterator[Remedy]:
             yield attempt.remedy.then(words, clone(attempt.remedy.estimator).set_params(recent=share))
 
 
-def averaged(search: Search) -> Iterator[Remedy]:
+def averaged(search: SearchView) -> Iterator[Remedy]:
     """Lags and a row's own columns fail in different periods, so their mean gains more steadily than either."""
     if search.timeline is None or search.classify or forecasts(search.model):
         return
@@ -87,7 +87,7 @@ def averaged(search: Search) -> Iterator[Remedy]:
             yield attempt.remedy.then("average with your model", both, kind="ensemble", topic=topic, rival=True)
 
 
-def _latest_rows(search: Search, time: Any) -> Iterator[Remedy]:
+def _latest_rows(search: SearchView, time: Any) -> Iterator[Remedy]:
     """For rows that merely have dates, and so get no `Forecaster`."""
     if time is not None and not any(isinstance(part, LatestRows) for part in parts(search.model)):
         for share in RECENT_SHARES:
@@ -95,30 +95,30 @@ def _latest_rows(search: Search, time: Any) -> Iterator[Remedy]:
             yield Remedy("more_features", title, LatestRows(search.model, time=time, share=share), _LATEST_TOPIC)
 
 
-def _lagged(search: Search) -> list[Attempt]:
+def _lagged(search: SearchView) -> list[Attempt]:
     return search.leaders(lambda remedy: isinstance(remedy.estimator, Forecaster) and not remedy.yours)
 
 
-def _ways(search: Search) -> tuple[str, ...]:
+def _quantities(search: SearchView) -> tuple[str, ...]:
     if search.classify:
         return ("level",)
     # A share of the level means little for a quantity that crosses zero.
     return ("level", "change", "relative change") if search.problem.target.values.min() >= 0 else ("level", "change")
 
 
-def _trees(search: Search, leaves: int) -> Estimator:
-    # Holidays and spikes pull a squared loss far more than they count in an absolute error.
-    loss: dict[str, Any] = {"objective": "l1"} if "absolute" in search.problem.metric.name else {}
+def _trees(search: SearchView, leaves: int) -> Estimator:
+    # Holidays and spikes weigh far more in a squared loss than in an absolute error.
+    loss: dict[str, Any] = {"objective": "l1"} if search.problem.metric.counts_absolute_error else {}
     leaf = max(2, min(20, len(search.problem.folds[0].train) // 10))
     settings = {"n_estimators": 200, "learning_rate": 0.07, "colsample_bytree": 0.7}
     return boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
 
 
-def _with_past(search: Search, frequency: Frequency, remedy: Remedy, predicts: str) -> Remedy:
+def _with_lags(search: SearchView, frequency: Frequency, remedy: Remedy, predicts: str) -> Remedy:
     estimator = remedy.estimator
     assert search.problem.clock
     if frequency.time is not None and not search.problem.clock.dated:
-        # Every new row has a count that training never saw. The lags carry the trend in its place.
+        # A time that is a counter has only unseen values in the future. It is dropped, and the lags carry the trend.
         estimator = with_first(estimator, "without_time", Blank([frequency.time]))
     words = f"add {_LAGS}" if predicts == "level" else f"predict the {predicts} from {_LAGS}"
     kind = "more_features" if type(core(estimator)) is type(core(search.model)) else remedy.kind
@@ -126,7 +126,7 @@ def _with_past(search: Search, frequency: Frequency, remedy: Remedy, predicts: s
     return remedy.then(words, frequency.forecaster(estimator, predicts=predicts, compare=compare), kind=kind)
 
 
-def _compared(search: Search, frequency: Frequency, estimator: Estimator) -> tuple[Any, ...]:
+def _compared(search: SearchView, frequency: Frequency, estimator: Estimator) -> tuple[Any, ...]:
     """The columns of numbers that follow the target most closely. A pipeline of the user's may hide some on purpose."""
     problem, steps = search.problem, split(estimator)[0]
     if problem.frame is None or not steps or not isinstance(steps[0][1], Columns):
@@ -134,5 +134,5 @@ def _compared(search: Search, frequency: Frequency, estimator: Estimator) -> tup
     rows, hidden = problem.folds[0].train, (frequency.time, *frequency.series, *steps[0][1].ignore, *search.id_columns)
     numbers = problem.frame.take(rows).drop(columns=list(hidden), errors="ignore").select_dtypes(["number", "bool"])
     numbers = numbers.loc[:, numbers.nunique() > 1].astype(float).rank()
-    ties = numbers.corrwith(pd.Series(problem.target.values[rows], numbers.index).rank()).abs()
-    return tuple(ties.nlargest(MOST_COMPARED).index.tolist())
+    correlations = numbers.corrwith(pd.Series(problem.target.values[rows], numbers.index).rank()).abs()
+    return tuple(correlations.nlargest(MOST_COMPARED).index.tolist())

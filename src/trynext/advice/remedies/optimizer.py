@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from trynext.advice.search.remedy import Remedy
-from trynext.advice.search.state import Matrix, Search
+from trynext.advice.search.view import MatrixSummary, SearchView
 from trynext.display.words import setting
 from trynext.introspection.networks import epoch_settings, is_network, length_settings, rate_settings
 from trynext.pipelines.parts import Steps, core, library_of, settings_of, with_last, with_settings
@@ -19,16 +19,17 @@ _LARGEST_SCALED_SPREAD = 3.0
 # Solvers that run for a set number of passes never warn. Below this many, more are worth a trial.
 FEW_ITERATIONS = 100
 _LOOSE_TOLERANCE = 0.01
+# The fewest iterations that count as training longer, by family.
 _LONGER = {"network": 1_000, "svm": 1_000_000}
 _TIMES_LONGER = 5
 _FEWEST_EPOCHS, _MOST_EPOCHS = 50, 1_000
 _RATE_FACTORS = (10.0, 0.1)
 # A model overfits if its training score is ahead of its test score by this share of its error.
 _OVERFIT_GAP = 0.5
-_NAMES = {"newton-cholesky": "Newton's method", "lbfgs": "L-BFGS", "adam": "Adam", "auto": "a direct solver"}
+_SOLVER_NAMES = {"newton-cholesky": "Newton's method", "lbfgs": "L-BFGS", "adam": "Adam", "auto": "a direct solver"}
 
 
-def unfinished(search: Search) -> bool:
+def unfinished(search: SearchView) -> bool:
     """Whether the optimizer may have stopped before it was done."""
     model = core(search.model)
     settings, limits = settings_of(model), _limits(search)
@@ -43,7 +44,7 @@ def _has_loose_tolerance(settings: Mapping[str, Any]) -> bool:
     return isinstance(tolerance := settings.get("tol"), float | int) and tolerance > _LOOSE_TOLERANCE
 
 
-def _limits(search: Search) -> dict[str, float]:
+def _limits(search: SearchView) -> dict[str, float]:
     """The start model's settings that limit how long it trains, with 0 for None."""
     if search.family is None:
         return length_settings(search.model)
@@ -51,10 +52,10 @@ def _limits(search: Search) -> dict[str, float]:
     return {name: settings[name] or 0} if name and name in settings else {}
 
 
-def _longer(search: Search) -> dict[str, float]:
+def _longer(search: SearchView) -> dict[str, float]:
     if not unfinished(search):
         return {}
-    least = _LONGER.get(search.family.name if search.family else "", 2_000)
+    least = _LONGER.get(search.family_name, 2_000)
     least = _FEWEST_EPOCHS if is_network(search.model) else least
     longer: dict[str, float] = {name: max(_TIMES_LONGER * int(limit), least) for name, limit in _limits(search).items()}
     return longer | ({"tol": 1e-4} if longer and _has_loose_tolerance(settings_of(core(search.model))) else {})
@@ -64,12 +65,12 @@ def _words(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={value}" for name, value in settings.items())
 
 
-def _trained_longer(search: Search, settings: Mapping[str, Any]) -> Remedy:
+def _trained_longer(search: SearchView, settings: Mapping[str, Any]) -> Remedy:
     estimator = with_settings(search.model, **settings)
     return Remedy("train_longer", f"Train longer, {_words(settings)}", estimator, "training longer")
 
 
-def train_longer(search: Search) -> Iterator[Remedy]:
+def train_longer(search: SearchView) -> Iterator[Remedy]:
     if longer := _longer(search):
         yield _trained_longer(search, longer)
 
@@ -78,31 +79,31 @@ def _times(factor: float, rates: Mapping[str, float]) -> dict[str, float]:
     return {name: float(setting(factor * rate)) for name, rate in rates.items()}
 
 
-def other_rates(search: Search) -> Iterator[Remedy]:
-    """An unknown model's steps may be too small to arrive in any number of epochs, or too large to settle."""
+def other_rates(search: SearchView) -> Iterator[Remedy]:
+    """For a model of no known family: its learning rate may be too small to converge, or too large to settle."""
     longer, rates = _longer(search), rate_settings(search.model)
     # A model that overfits can gain from a rate that makes it fit less, which is no sign that it was unfinished.
-    overfits = search.start.train_scores.mean() - search.start.score > _OVERFIT_GAP * search.error
+    overfits = search.train_gap > _OVERFIT_GAP * search.error
     for factor in _RATE_FACTORS if longer and rates and not overfits else ():
         yield _trained_longer(search, longer | _times(factor, rates))
 
 
-def longer_still(search: Search) -> Iterator[Remedy]:
-    """An unknown model that gained from more epochs or another rate may gain again. Epochs are dear, hence stages."""
-    footing = search.footing("train_longer")
-    if search.family or not footing.title:
+def longer_still(search: SearchView) -> Iterator[Remedy]:
+    """If such a model gained from more epochs or another rate, go further. Epochs are slow, so they grow in stages."""
+    base = search.base_remedy("train_longer")
+    if search.family or not base.title:
         return
-    own, rates = rate_settings(search.model), rate_settings(footing.estimator)
+    own, rates = rate_settings(search.model), rate_settings(base.estimator)
     moved = {name: rate for name, rate in rates.items() if rate != own[name]}
     best = _longer(search) | moved
-    epochs = {name: _TIMES_LONGER * value for name, value in epoch_settings(footing.estimator).items()}
+    epochs = {name: _TIMES_LONGER * value for name, value in epoch_settings(base.estimator).items()}
     if epochs and max(epochs.values()) <= _MOST_EPOCHS:
         yield _trained_longer(search, best | epochs)
     if name := next(iter(moved), None):
         yield _trained_longer(search, best | _times(moved[name] / own[name], moved))
 
 
-def spread_ratio(search: Search) -> float:
+def spread_ratio(search: SearchView) -> float:
     """How many times wider the widest column is than the narrowest, or 1 if they are on a common scale."""
     spreads = search.matrix.spreads if search.matrix else None
     if spreads is None or not spreads.any():
@@ -112,22 +113,22 @@ def spread_ratio(search: Search) -> float:
     return 1.0 if standard else float(varying.max() / varying.min())
 
 
-def scaler_for(search: Search, footing: Remedy | None = None) -> Steps:
+def scaler_for(search: SearchView, base: Remedy | None = None) -> Steps:
     """A step that puts the columns on one scale, if they are not on one by then."""
-    scaled = footing is not None and footing.kind == "scale_features"
+    scaled = base is not None and base.kind == "scale_features"
     return [("scale", StandardScaler())] if spread_ratio(search) > 1 and not scaled else []
 
 
-def _is_one_unscaled_column(matrix: Matrix) -> bool:
+def _is_one_unscaled_column(matrix: MatrixSummary) -> bool:
     return matrix.width == 1 and matrix.spreads is not None and not np.isclose(matrix.spreads[0], 1, atol=0.02)
 
 
-def scale(search: Search) -> Iterator[Remedy]:
+def scale(search: SearchView) -> Iterator[Remedy]:
     if search.matrix is None or (search.family and not search.family.needs_scaling):
         return
     if search.matrix.sparse and unfinished(search):
         scaler = MaxAbsScaler()
-    elif search.matrix.plain and (spread_ratio(search) > 1 or _is_one_unscaled_column(search.matrix)):
+    elif search.matrix.dense_numeric and (spread_ratio(search) > 1 or _is_one_unscaled_column(search.matrix)):
         scaler = StandardScaler()
     else:
         return
@@ -137,7 +138,7 @@ def scale(search: Search) -> Iterator[Remedy]:
         yield scaled.then("train longer", with_last(longer.estimator, ("scale", scaler)))
 
 
-def other_optimizers(search: Search) -> Iterator[Remedy]:
+def other_optimizers(search: SearchView) -> Iterator[Remedy]:
     if not (search.family and unfinished(search)):
         return
     own = core(search.model).get_params(deep=False)
@@ -156,6 +157,6 @@ def other_optimizers(search: Search) -> Iterator[Remedy]:
             and search.problem.width * max(1, len(search.problem.target.classes) - 1) > 1_000
         ):
             continue
-        name = _NAMES.get(settings.get("solver", "")) or _words(settings)
+        name = _SOLVER_NAMES.get(settings.get("solver", "")) or _words(settings)
         estimator = with_settings(longer.estimator if longer else search.model, **settings)
         yield Remedy("change_optimizer", f"Optimize with {name}", estimator, "another optimizer")

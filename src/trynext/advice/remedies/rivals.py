@@ -12,7 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, PolynomialFeatures
 
 from trynext.advice.remedies.hyperparameters import direction
 from trynext.advice.search.remedy import Remedy
-from trynext.advice.search.state import Matrix, Search
+from trynext.advice.search.view import MatrixSummary, SearchView
 from trynext.display.words import setting
 from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.brief import Brief
@@ -26,26 +26,26 @@ from trynext.models.relevance import Strongest
 from trynext.pipelines.parts import Estimator, Steps, chain, core, signature
 
 RAW = " on all raw columns"
-# These lose nothing, so a model that has only them in front is compared with rivals that prepare the columns anew.
+# These transformers drop no information, so rivals leave them out and prepare the columns in their own way.
 _HARMLESS = (
     *(StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer),
     *(Powers, PolynomialFeatures, Splines, Landmarks, LinearScore),
 )
 MOST_COLUMNS_FOR_TREES = 300
 MOST_COLUMNS_FOR_A_NETWORK = 300
-_UNSAID = ("verbose", "random_state")
+_LEFT_OUT_OF_TITLES = ("verbose", "random_state")
 
 
 @dataclass(frozen=True)
-class Front:
-    """The transformers that rivals stand behind, and the words that their titles then end in."""
+class RivalBuilder:
+    """Builds rivals that all start with the transformers in `steps`. `suffix` ends their titles."""
 
-    search: Search
+    search: SearchView
     steps: Steps
     suffix: str = ""
 
     @cached_property
-    def matrix(self) -> Matrix | None:
+    def matrix(self) -> MatrixSummary | None:
         return self.search.matrix_after(self.steps)
 
     @property
@@ -58,7 +58,7 @@ class Front:
         if type(core(final)) is not type(core(search.model)):
             return Remedy("change_model", title + self.suffix, estimator, topic, rival=True)
         own = core(search.model).get_params()
-        settings = {name: value for name, value in core(final).get_params().items() if name not in _UNSAID}
+        settings = {name: value for name, value in core(final).get_params().items() if name not in _LEFT_OUT_OF_TITLES}
         changed = {
             name: value
             for name, value in settings.items()
@@ -95,28 +95,28 @@ class Front:
         return self.rival(title, topic, *self.narrowed(), final=network)
 
 
-def raw_front(search: Search) -> Front:
-    return Front(search, [("columns", Columns(ignore=search.problem.hidden))], RAW)
+def raw_builder(search: SearchView) -> RivalBuilder:
+    return RivalBuilder(search, [("columns", Columns(ignore=search.problem.hidden))], RAW)
 
 
-def own_front(search: Search) -> Front:
-    """The model's own transformers come first, since they hold the user's features and choice of columns."""
+def own_builder(search: SearchView) -> RivalBuilder:
+    """Rivals start with the model's own transformers, which hold the user's features and choice of columns."""
     steps = search.transformers
     while steps and type(steps[-1][1]) in _HARMLESS:
         steps = steps[:-1]
     if not steps:
-        return Front(search, raw_front(search).steps)
+        return RivalBuilder(search, raw_builder(search).steps)
     if isinstance(steps[-1][1], Columns):
-        return Front(search, [*steps[:-1], (steps[-1][0], clone(steps[-1][1]).set_params(scale=True))])
+        return RivalBuilder(search, [*steps[:-1], (steps[-1][0], clone(steps[-1][1]).set_params(scale=True))])
     narrow = search.matrix and search.matrix.sparse and search.matrix.width <= MOST_COLUMNS_FOR_TREES
     columns = Columns(dense=True) if narrow and search.problem.frame is not None else Columns()
-    return Front(search, [*steps, ("columns", columns)])
+    return RivalBuilder(search, [*steps, ("columns", columns)])
 
 
-def best_front(search: Search) -> Front:
+def best_builder(search: SearchView) -> RivalBuilder:
     """The model's own transformers, unless raw columns have done clearly better."""
     raw = search.leaders(lambda remedy: remedy.title.endswith(RAW))
     own = search.leaders(lambda remedy: remedy.rival and not remedy.title.endswith(RAW))
     if raw and (not own or (ahead := raw[0].gain - own[0].gain).value > ahead.error):
-        return raw_front(search)
-    return own_front(search)
+        return raw_builder(search)
+    return own_builder(search)

@@ -13,11 +13,10 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import FeatureUnion
 from sklearn.svm import LinearSVC
 
-from trynext.advice.remedies.rivals import Front, best_front
+from trynext.advice.remedies.rivals import RivalBuilder, best_builder
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
-from trynext.advice.search.state import Search
+from trynext.advice.search.view import SearchView
 from trynext.engine.sampling import ROWS as SAMPLED_ROWS
-from trynext.engine.sampling import transform_sample
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.bayes_weights import BayesWeights
 from trynext.models.columns import Columns
@@ -34,42 +33,42 @@ _TFIDF, _PAIRS, _CHARACTERS, _WEIGHTED = "TF-IDF", "pairs of words", "character 
 _WEIGHTS = "bayes_weights", BayesWeights()
 
 
-def own_vectorizer(search: Search) -> Iterator[Remedy]:
-    footing = search.footing(*FOR_THE_OPTIMIZER)
+def own_vectorizer(search: SearchView) -> Iterator[Remedy]:
+    base = search.base_remedy(*FOR_THE_OPTIMIZER)
     # Most changes to a vectorizer change its number of columns, unless a later step fixes that.
     if needs_its_columns(search.model) and not any(isinstance(part, TruncatedSVD) for part in parts(search.model)):
         return
-    if (found := _vectorizer_of(search, footing.estimator)) is not None:
-        for kind, topic, words, vectorizer in _changes(search, found[1], footing.estimator):
-            estimator = clone(footing.estimator).set_params(**{found[0]: vectorizer})
-            yield footing.then(words, estimator, kind=kind, topic=topic, includes=(_PAIRS,) * (topic == _CHARACTERS))
-        linear_on_counts = search.family and search.family.name == "linear" and search.matrix and search.matrix.counts
-        if linear_on_counts and _can_weigh(search, footing.estimator):
-            weighted = with_last(footing.estimator, _WEIGHTS)
-            yield footing.then(f"give words {_WEIGHTED}", weighted, kind="more_features", topic=_WEIGHTED)
+    if (found := _vectorizer_of(search, base.estimator)) is not None:
+        for kind, topic, words, vectorizer in _changes(search, found[1], base.estimator):
+            estimator = clone(base.estimator).set_params(**{found[0]: vectorizer})
+            yield base.then(words, estimator, kind=kind, topic=topic, includes=(_PAIRS,) * (topic == _CHARACTERS))
+        linear_on_counts = search.family_name == "linear" and search.matrix and search.matrix.counts
+        if linear_on_counts and _can_weigh(search, base.estimator):
+            weighted = with_last(base.estimator, _WEIGHTS)
+            yield base.then(f"give words {_WEIGHTED}", weighted, kind="more_features", topic=_WEIGHTED)
 
 
-def rich_rivals(search: Search) -> Iterator[Remedy]:
-    """The models that suit text, on the richest columns. They share one front, so the text is read once for all."""
-    front = best_front(search)
-    reader = chain([*front.steps, ("model", "passthrough")])
-    if (found := _vectorizer_of(search, reader)) is None or not (front.matrix and front.matrix.sparse):
+def rich_rivals(search: SearchView) -> Iterator[Remedy]:
+    """The models that suit text, on the richest features. They share a vectorizer, so it is fitted once for all."""
+    builder = best_builder(search)
+    reader = chain([*builder.steps, ("model", "passthrough")])
+    if (found := _vectorizer_of(search, reader)) is None or not (builder.matrix and builder.matrix.sparse):
         return
-    counts, topics = front.matrix.counts, list[str]()
+    counts, topics = builder.matrix.counts, list[str]()
     if _can_enrich(found[1], reader):
         words, vectorizer = _richest(search, _as_tfidf(found[1]))
-        suffix = f" on {words}" + (f",{front.suffix}" if front.suffix and len(search.problem.columns) > 1 else "")
-        front = Front(search, reader.set_params(**{found[0]: vectorizer}).steps[:-1], suffix)
+        suffix = f" on {words}" + (f",{builder.suffix}" if builder.suffix and len(search.problem.columns) > 1 else "")
+        builder = RivalBuilder(search, reader.set_params(**{found[0]: vectorizer}).steps[:-1], suffix)
         topics = [_TFIDF, _PAIRS, *[_CHARACTERS] * _affords_characters(search)]
     for title, topic, final in _text_models(search, counts):
-        yield replace(front.rival(title, topic, final=final), includes=tuple(topics))
+        yield replace(builder.rival(title, topic, final=final), includes=tuple(topics))
         if counts and _can_weigh(search, reader) and not isinstance(final, MultinomialNB):
-            weighted = front.rival(f"{title} with {_WEIGHTED}", topic, _WEIGHTS, final=final)
+            weighted = builder.rival(f"{title} with {_WEIGHTED}", topic, _WEIGHTS, final=final)
             yield replace(weighted, includes=(*topics, _WEIGHTED))
 
 
-def _text_models(search: Search, counts: bool) -> Iterator[tuple[str, str, Estimator]]:
-    """TF-IDF rows have a known length, so one penalty suits them, whichever suited the model's own columns."""
+def _text_models(search: SearchView, counts: bool) -> Iterator[tuple[str, str, Estimator]]:
+    """TF-IDF rows have unit length, so one fixed penalty suits each model."""
     if not search.classify:
         yield "Ridge regression", "a linear model", linear(False)
         return
@@ -80,8 +79,8 @@ def _text_models(search: Search, counts: bool) -> Iterator[tuple[str, str, Estim
         yield "Linear SVM", "a linear SVM", LinearSVC(C=0.5)
 
 
-def _can_weigh(search: Search, model: Estimator) -> bool:
-    """Only text alone: the weights go by a column's presence, which says nothing of a number."""
+def _can_weigh(search: SearchView, model: Estimator) -> bool:
+    """Naive Bayes weights depend on whether a word is present, so they suit only a table that is all text."""
     weighed = any(isinstance(part, BayesWeights) for part in parts(model))
     return search.classify and len(search.problem.columns) == 1 and not weighed
 
@@ -91,34 +90,29 @@ def _can_enrich(own: Estimator, model: Estimator) -> bool:
     return own.analyzer == "word" and not has_characters
 
 
-def _vectorizer_of(search: Search, estimator: Estimator) -> tuple[str, Estimator] | None:
+def _vectorizer_of(search: SearchView, estimator: Estimator) -> tuple[str, Estimator] | None:
     """The address and value of the first vectorizer. `Columns` has one of its own if it finds text."""
     settings = estimator.get_params()
     for address, part in settings.items():
         if type(part) in (CountVectorizer, TfidfVectorizer):
             return address, part
     first = next(((address, part) for address, part in settings.items() if isinstance(part, Columns)), None)
-    if (
-        first
-        and first[1].text is None
-        and search.problem.text_length
-        and (prepared := transform_sample(search.problem, [first[1]]))
-    ):
+    if first and first[1].text is None and search.problem.text_length and (prepared := search.sample_after(first[1])):
         for _, encoder in getattr(prepared.steps[0], "encoders_", ()):
             if isinstance(encoder, Words) and encoder.vectorizer is not None:
                 return f"{first[0]}__text", clone(encoder.vectorizer)
     return None
 
 
-def _affords_characters(search: Search) -> bool:
+def _affords_characters(search: SearchView) -> bool:
     return 0 < search.problem.rows * search.problem.text_length <= MOST_CHARACTERS
 
 
-def _changes(search: Search, own: Estimator, model: Estimator) -> Iterator[tuple[StepKind, str, str, Estimator]]:
+def _changes(search: SearchView, own: Estimator, model: Estimator) -> Iterator[tuple[StepKind, str, str, Estimator]]:
     def changed(**settings: Any) -> Estimator:
         return clone(own).set_params(**settings)
 
-    # A limit above the number of words limits nothing. That number is known if the matrix holds every row's words.
+    # `max_features` has no effect above the size of the vocabulary, which is known if the sample holds every row.
     matrix = search.matrix if search.problem.rows <= SAMPLED_ROWS else None
     selects = any(isinstance(part, SelectorMixin) for part in parts(model))
     most_words = matrix.width if matrix and matrix.sparse and not selects else inf
@@ -150,7 +144,7 @@ def _as_tfidf(own: Estimator) -> Estimator:
     return TfidfVectorizer(**{**settings, "sublinear_tf": True})
 
 
-def _richest(search: Search, own: Estimator) -> tuple[str, Estimator]:
+def _richest(search: SearchView, own: Estimator) -> tuple[str, Estimator]:
     pairs = clone(own).set_params(ngram_range=(1, 2), stop_words=None, max_features=None, vocabulary=None)
     if not _affords_characters(search):
         return "words and pairs of words", pairs.set_params(min_df=2)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from itertools import product
 
 from trynext.advice.remedies.families import FEW_COLUMNS
-from trynext.advice.remedies.hyperparameters import changed, climbable_knobs
-from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_front
+from trynext.advice.remedies.hyperparameters import changed, with_grids
+from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_builder
 from trynext.advice.search.remedy import Remedy
-from trynext.advice.search.state import Search
+from trynext.advice.search.view import SearchView
 from trynext.display.words import setting
 from trynext.models.boosting import has_lightgbm
 from trynext.pipelines.parts import core
@@ -15,46 +15,46 @@ from trynext.pipelines.parts import core
 MANY_ROWS = 5_000
 
 
-def slower_rivals(search: Search) -> Iterator[Remedy]:
-    front, rows = best_front(search), search.problem.rows
-    if not (front.matrix and front.matrix.plain):
+def slower_rivals(search: SearchView) -> Iterator[Remedy]:
+    builder, rows = best_builder(search), search.problem.rows
+    if not (builder.matrix and builder.matrix.dense_numeric):
         return
-    if not front.many_classes:
+    if not builder.many_classes:
         if rows > MANY_ROWS:
             trees = {"n_estimators": 500, "learning_rate": 0.05, "num_leaves": min(rows // 150, 255)}
-            yield front.boosting(
+            yield builder.boosting(
                 "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
             )
         fine = {"min_child_samples": 2, "min_data_in_bin": 1, "reg_lambda": 3, "reg_alpha": 0.3}
         trees = {"n_estimators": 500, "learning_rate": 0.04, "num_leaves": max(6, min(rows // 1_500, 24))}
-        share = 0.6 if front.matrix.width <= FEW_COLUMNS else 0.3
-        yield front.boosting(
+        share = 0.6 if builder.matrix.width <= FEW_COLUMNS else 0.3
+        yield builder.boosting(
             "Gradient boosting of fine cuts", "boosting of fine cuts", **trees, **fine, colsample_bytree=share
         )
-    if not front.many_classes and has_lightgbm():
+    if not builder.many_classes and has_lightgbm():
         lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
         trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
-        yield front.boosting(
+        yield builder.boosting(
             "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
         )
     # Each has its own seed, so that their errors differ by chance as well.
     plain = {"pieces": 3, "trees": 0, "effort": 2, "random_state": search.problem.seed + 1}
-    yield front.kernel("Kernel regression without trees", "a plain kernel model", **plain)
+    yield builder.kernel("Kernel regression without trees", "a plain kernel model", **plain)
     finer = {"pieces": 14, "effort": 2, "random_state": search.problem.seed + 2}
-    yield front.kernel("Kernel regression with a finer distance", "a finer kernel model", **finer)
+    yield builder.kernel("Kernel regression with a finer distance", "a finer kernel model", **finer)
     smooth = {"pieces": 0, "trees": 0, "effort": 2, "smooth": True, "random_state": search.problem.seed + 3}
-    yield front.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
-    if rows > MANY_ROWS and front.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
+    yield builder.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
+    if rows > MANY_ROWS and builder.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
-        yield front.network("A large neural network", "a large network", **wide, max_iter=30)
+        yield builder.network("A large neural network", "a large network", **wide, max_iter=30)
 
 
-def nearby_settings(search: Search) -> Iterator[Remedy]:
-    """A finer grid over the two main knobs together, such as C and σ, around where they stand."""
+def nearby_settings(search: SearchView) -> Iterator[Remedy]:
+    """A finer grid over the two main hyperparameters together, such as C and σ, around their current values."""
     own, grid = core(search.model).get_params(), dict[str, list[float]]()
-    for hyperparameter in climbable_knobs(search)[:2]:
+    for hyperparameter in with_grids(search)[:2]:
         value = own.get(hyperparameter.name)
-        if isinstance(value, int) and all(isinstance(rung, int | None) for rung in hyperparameter.grid) and value > 0:
+        if isinstance(value, int) and all(isinstance(each, int | None) for each in hyperparameter.grid) and value > 0:
             grid[hyperparameter.name] = sorted({max(min(value, 2), round(value / 1.5)), value, round(value * 1.5)})
         elif isinstance(value, int | float) and value > 0:
             grid[hyperparameter.name] = sorted(
@@ -62,4 +62,4 @@ def nearby_settings(search: Search) -> Iterator[Remedy]:
             )
     for values in product(*grid.values()):
         if any(value != own[name] for name, value in zip(grid, values, strict=True)):
-            yield changed(search, search.footing(), dict(zip(grid, values, strict=True)), topic="tuning")
+            yield changed(search, search.base_remedy(), dict(zip(grid, values, strict=True)), topic="tuning")

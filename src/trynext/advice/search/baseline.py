@@ -12,18 +12,19 @@ from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
 from trynext.problem.metrics.scoring import companions, metric_for
-from trynext.problem.metrics.standard import FromConfusion, MeanLoss, Metric
+from trynext.problem.metrics.standard import MeanLoss, Metric
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import LEVEL
 from trynext.problem.stats.intervals import Measurement
 from trynext.problem.stats.selection_bias import selection_bias
 
-# The finalists were picked from many on some of the same rows, so a sign of signal must be surer than a step's gain.
+# The confidence level of the test for signal. It is above a step's, since the models were picked from many.
 _SURE = 0.98
-# Chance removes less of the baseline's error than the first share, and than the second over the root of the rows.
-_GLARING, _CHANCE = 0.5, 6
-# A model that clearly ranks the rows must also remove this share of the baseline's error.
+# By chance alone, a model can remove about min(0.5, 6 / sqrt(rows)) of the baseline's error.
+_MOST_BY_CHANCE = 0.5
+_CHANCE_SCALE = 6
+# Signal that shows only in the ranking of the rows must also remove this share of the baseline's error.
 _AHEAD = 0.05
 
 
@@ -32,7 +33,7 @@ def trivial_baseline(problem: Problem) -> Outcome:
     if problem.task == "classification":
         trial = Trial(DummyClassifier())
     else:
-        trial = Trial(DummyRegressor(strategy="median" if "absolute" in problem.metric.name else "mean"))
+        trial = Trial(DummyRegressor(strategy="median" if problem.metric.counts_absolute_error else "mean"))
     return run(problem, [trial], "Scoring the baseline")[trial]
 
 
@@ -54,26 +55,26 @@ def rescored(outcome: Outcome, metric: Metric) -> Measurement | None:
 
 
 def has_signal(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _SURE) -> bool:
-    """Whether the best of these beats the baseline by more than the luck of being the best."""
+    """Whether the best of these beats the baseline by more than its selection bias."""
     if not baseline.ok:
         return True
     problem, metric = baseline.problem, baseline.problem.metric
     gains = [outcome.over(baseline) for outcome in outcomes]
     # Guessing can beat a constant on precision, recall and their kin, so those are judged by ranking instead.
-    if isinstance(metric, FromConfusion) and "accuracy" not in metric.name and "matthews" not in metric.name:
+    if metric.rewards_guessing:
         gains = _in_ranking(baseline, outcomes) or gains
     counts = np.bincount(problem.target.values) if problem.task == "classification" else None
     rows = problem.rows if counts is None else 2 * (problem.rows - counts.max())
-    # Few or uneven folds leave no gain that sure. One that is far beyond chance on this many rows need not be.
-    beyond_chance = min(_GLARING, _CHANCE / np.sqrt(rows))
-    glaring = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
-    # A few far-out targets leave every score unsure, while the order of the predictions is still plain to see.
+    # With few or uneven folds no gain reaches `level`, so one that is far beyond chance needs only the usual level.
+    beyond_chance = min(_MOST_BY_CHANCE, _CHANCE_SCALE / np.sqrt(rows))
+    obvious = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
+    # A few extreme targets make every score noisy, but a test of the ranking still shows the signal.
     ahead = max(outcome.score for outcome in outcomes) - baseline.score > _AHEAD * baseline.shortfall
-    return _any_clear(gains, level, glaring) or (ahead and follows_the_target(baseline, outcomes, level))
+    return _any_clear(gains, level, obvious) or (ahead and follows_the_target(baseline, outcomes, level))
 
 
 def follows_the_target(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _SURE) -> bool:
-    """Whether the best of these puts new rows in order, beyond the luck of being the best."""
+    """Whether the best of these ranks new rows better than chance, allowing for selection bias."""
     return _any_clear(_in_ranking(baseline, outcomes), level)
 
 
@@ -85,20 +86,21 @@ def _in_ranking(baseline: Outcome, outcomes: Sequence[Outcome]) -> list[Measurem
     return [each - chance for each in ranked if each and chance]
 
 
-def _any_clear(gains: Sequence[Measurement], level: float, glaring: float = np.inf) -> bool:
+def _any_clear(gains: Sequence[Measurement], level: float, obvious: float = np.inf) -> bool:
     gains = [gain for gain in gains if gain.value > 0]
     return any(
-        gain.estimate(level=LEVEL if gain.value > glaring else level).low > owed
-        for gain, owed in zip(gains, selection_bias(gains), strict=True)
+        gain.estimate(level=LEVEL if gain.value > obvious else level).low > bias
+        for gain, bias in zip(gains, selection_bias(gains), strict=True)
     )
 
 
-def _discord(truth: np.ndarray, prediction: Prediction) -> np.ndarray:
+def _rank_loss(truth: np.ndarray, prediction: Prediction) -> np.ndarray:
+    """A loss for each row, whose mean is about minus Spearman's rank correlation."""
     true, predicted = (rankdata(each) / (len(each) + 1) - 0.5 for each in (truth, prediction.values))
     return -12 * true * predicted
 
 
-_RANK_CORRELATION = MeanLoss("rank_correlation", "rank correlation", 1.0, _discord)
+_RANK_CORRELATION = MeanLoss("rank_correlation", "rank correlation", 1.0, _rank_loss)
 
 
 def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
@@ -110,8 +112,6 @@ def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
             each.measurement if metric.name == problem.metric.name else rescored(each, metric)
             for each in outcomes.values()
         ]
-        sign = -1 if metric.label.startswith("minus ") else 1
-        rows.append(
-            [metric.label.removeprefix("minus "), *(sign * each.value + 0.0 if each else np.nan for each in found)]
-        )
+        sign = -1 if metric.is_negated else 1
+        rows.append([metric.plain_label, *(sign * each.value + 0.0 if each else np.nan for each in found)])
     return pd.DataFrame(rows, columns=["score", *outcomes])

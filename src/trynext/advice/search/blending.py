@@ -1,4 +1,4 @@
-"""A blend of the finalists, scored from the out-of-fold predictions that they have already made."""
+"""A blend of the confirmed models, scored from the out-of-fold predictions that they have already made."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,30 +21,34 @@ from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
 # A diagnosis advises a blend that is easy to read. `improve` wants the best one.
-MOST_MEMBERS = (4, 6)
+MOST_MEMBERS = 4
+MOST_MEMBERS_IN_IMPROVE = 6
 MIN_WEIGHT = 0.05
-# Pulls weights toward equal, which on a few thousand rows predicts better than the exact optimum. Beyond
-# this many rows, it fades.
-_SHRINKAGE, _FEW_ROWS = 0.12, 3_000
-# Two models are alike if they differ by no more than this share of the squared error.
+# A ridge penalty on the weights, which on a few thousand rows predicts better than the exact optimum.
+_SHRINKAGE = 0.12
+# Beyond this many rows, the penalty falls as 1 / rows.
+_FEW_ROWS = 3_000
+# Two models are near copies if their squared difference is at most this share of the squared error.
 _NEAR_COPY = 0.01
+# A single validation set is cut into this many parts for cross-fitting.
 _PARTS = 5
 
 
 def blend(search: Search) -> Attempt | None:
+    """The best weighted mean of the start model and the confirmed ones, or None if one model gets all the weight."""
     problem = search.problem
     # The start model may be among the earlier ones, with the same predictions under another outcome.
-    names = {each: name for each, name in search.confirmed().items() if each.trial.estimator is not search.model}
+    names = {each: name for each, name in search.blendable().items() if each.trial.estimator is not search.model}
     names[search.start] = "the model so far" if search.earlier else "your model"
     outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
-    if outcomes and _follows_the_level(max(outcomes, key=lambda each: each.score)):
-        # A model of the change survives a jump to a level that it never saw. Any other member would take that away.
-        outcomes = list(filter(_follows_the_level, outcomes))
+    if outcomes and _forecasts_the_change(max(outcomes, key=lambda each: each.score)):
+        # A model that forecasts the change copes with a jump to a new level. Any other member does not.
+        outcomes = list(filter(_forecasts_the_change, outcomes))
     if len(outcomes) < 2:
         return None
     outputs = np.array([_outputs(each) for each in outcomes])
-    misses = _misses(problem, search.start.rows, outputs)
-    weights = _weights(misses, search)
+    residuals = _residuals(problem, search.start.rows, outputs)
+    weights = _weights(residuals, search)
     chosen = [index for index in np.argsort(-weights, kind="stable") if weights[index]]
     if len(chosen) < 2:
         return None
@@ -60,7 +64,7 @@ def blend(search: Search) -> Attempt | None:
         outcome = next(iter(run(problem, [Trial(estimator)], "Blending").values()))
     else:
         outcome = _outcome(
-            search.start, estimator, _cross_fitted(search, outputs, misses), [outcomes[index] for index in chosen]
+            search.start, estimator, _cross_fitted(search, outputs, residuals), [outcomes[index] for index in chosen]
         )
     return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
 
@@ -70,7 +74,9 @@ def members_of(outcomes: Sequence[Outcome], search: Search) -> list[Outcome]:
     usable = [each for each in outcomes if _outputs(each) is not None]
     if len(usable) < 2:
         return usable
-    weights = _weights(_misses(search.problem, usable[0].rows, np.array([_outputs(each) for each in usable])), search)
+    weights = _weights(
+        _residuals(search.problem, usable[0].rows, np.array([_outputs(each) for each in usable])), search
+    )
     return [usable[index] for index in np.argsort(-weights, kind="stable") if weights[index]]
 
 
@@ -82,7 +88,7 @@ def _outputs(outcome: Outcome) -> np.ndarray | None:
     )
 
 
-def _follows_the_level(outcome: Outcome) -> bool:
+def _forecasts_the_change(outcome: Outcome) -> bool:
     final = split(outcome.trial.estimator)[1]
     return isinstance(final, Forecaster) and final.predicts != "level"
 
@@ -92,51 +98,48 @@ def _needs_params(outcome: Outcome) -> bool:
     return needs_times(estimator, problem) or bool(fit_arguments(estimator, params=problem.params))
 
 
-def _misses(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+def _residuals(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Each model's errors, scaled by row so that their sum of squares is close to what the score counts."""
     truth = problem.target.values[rows]
-    misses = outputs - (
+    residuals = outputs - (
         truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
     )
     emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
-    if "absolute" in problem.metric.name:
-        sizes = np.median(np.abs(misses[:, :, 0]), axis=0)
+    if problem.metric.counts_absolute_error:
+        sizes = np.median(np.abs(residuals[:, :, 0]), axis=0)
         emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)
-    return misses * np.sqrt(emphasis)[:, None]
+    return residuals * np.sqrt(emphasis)[:, None]
 
 
-def _weights(misses: np.ndarray, search: Search) -> np.ndarray:
-    """The weights that add up to one, none negative, with the least squared error."""
-    flat = misses.reshape(len(misses), -1)
+def _weights(residuals: np.ndarray, search: Search) -> np.ndarray:
+    """Stacking by non-negative least squares: the weights that add up to one and give the least squared error."""
+    flat = residuals.reshape(len(residuals), -1)
     gram = flat @ flat.T
     gram = gram / (np.diag(gram).min() or 1)
     weights, members = np.zeros(len(gram)), _distinct(gram)
-    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / misses.shape[1]) * np.diag(gram) + 1e-9)
+    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / residuals.shape[1]) * np.diag(gram) + 1e-9)
+    most = MOST_MEMBERS_IN_IMPROVE if search.iterative else MOST_MEMBERS
+    # The second pass refits the weights of the members that the first pass kept.
     for _ in range(2):
         root = np.linalg.cholesky(gram[np.ix_(members, members)])
         weights[:] = 0
         weights[members] = nnls(root.T, np.linalg.solve(root, np.ones(len(members))))[0]
         weights /= weights.sum()
-        members = np.array(
-            [
-                index
-                for index in np.argsort(-weights, kind="stable")[: MOST_MEMBERS[search.climbing]]
-                if weights[index] >= min(MIN_WEIGHT, weights.max())
-            ]
-        )
+        heaviest = np.argsort(-weights, kind="stable")[:most]
+        members = heaviest[weights[heaviest] >= min(MIN_WEIGHT, weights.max())]
     return weights
 
 
 def _distinct(gram: np.ndarray) -> np.ndarray:
-    """The models that are no near copy of a better one. Shrinkage would give each copy a share of its own."""
+    """The models that are not near copies of a better one. The ridge penalty would give each copy its own share."""
     errors = np.diag(gram)
     order = np.argsort(errors, kind="stable")
     alike = (errors + errors[:, None] - 2 * gram <= _NEAR_COPY * errors)[np.ix_(order, order)]
     return order[~np.tril(alike, -1).any(axis=1)]
 
 
-def _cross_fitted(search: Search, outputs: np.ndarray, misses: np.ndarray) -> np.ndarray:
-    """Each row's blend, with members and weights that were chosen on other rows."""
+def _cross_fitted(search: Search, outputs: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Cross-fitting: each row's blended prediction, with members and weights that were chosen on other rows."""
     problem = search.problem
     if len(problem.folds) == 1:
         parts = problem.units(0) % _PARTS
@@ -147,7 +150,7 @@ def _cross_fitted(search: Search, outputs: np.ndarray, misses: np.ndarray) -> np
         parts = folds[first][back]
     blended = outputs.mean(axis=0)
     for part in np.unique(parts) if np.ptp(parts) else ():
-        weights = _weights(misses[:, parts != part], search)
+        weights = _weights(residuals[:, parts != part], search)
         blended[parts == part] = np.tensordot(weights, outputs[:, parts == part], axes=1)
     return blended
 

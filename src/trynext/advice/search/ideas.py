@@ -40,7 +40,7 @@ def changes_of(search: Search, remedy: Remedy) -> frozenset[str]:
         return frozenset({*added, _component(core(remedy.estimator))})
     before, after = (core(each).get_params() for each in (search.model, remedy.estimator))
     changed = {name for name, value in after.items() if repr(value) != repr(before.get(name))}
-    # A change that shows in neither, such as a setting of a transformer, goes by its topic.
+    # Any other change, such as a setting of a transformer, is known by its topic.
     return frozenset({*added, *changed} or {remedy.topic})
 
 
@@ -81,7 +81,7 @@ def _predict_alike(one: Outcome, other: Outcome) -> bool:
     ours, theirs = (
         each.values if each.probabilities is None else each.probabilities for each in (one.prediction, other.prediction)
     )
-    # A precise model can halve its error while its predictions hardly move.
+    # The errors must agree too: a precise model can halve its error while its predictions hardly move.
     same_error = abs(one.score - other.score) <= _SAME_PREDICTIONS * other.shortfall
     return bool(same_error and np.abs(ours - theirs).max() <= _SAME_PREDICTIONS * theirs.std())
 
@@ -107,7 +107,7 @@ def _adds_to(attempt: Attempt, simpler: Attempt) -> bool:
 
 
 def unrelated(search: Search, attempts: Sequence[Attempt], to: Sequence[Attempt]) -> list[Attempt]:
-    """The first attempt of each idea that is neither the idea of one of the others, nor a part of one."""
+    """The first attempt of each idea, without those that repeat an attempt in `to` or a part of one."""
     ideas = {idea_of(search, each.remedy) for each in to}
     topics = {topic for each in to for topic in (each.remedy.topic, *each.remedy.includes)}
     changes = [changes_of(search, each.remedy) for each in to]

@@ -1,4 +1,4 @@
-"""What the user can deploy."""
+"""The user's limits on a step: keep the kind of model, or predict within some time."""
 
 import time
 from collections.abc import Sequence

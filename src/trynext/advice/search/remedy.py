@@ -1,9 +1,11 @@
 """A change worth trying, and what came of trying it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
+from trynext.display.words import count
 from trynext.engine.trial import Outcome
 from trynext.introspection.families import family_of
 from trynext.pipelines.parts import Estimator, core
@@ -29,13 +31,14 @@ StepKind: TypeAlias = Literal[
     "no_change",
 ]
 
-# Error seldom falls faster than the square root of the number of rows.
+# Error seldom falls faster than 1 / rows ** 0.5.
 _FASTEST_FALL = 0.5
+# The topics of remedies that are scored from predictions already made.
 BLEND, THRESHOLD = "a blend", "a threshold"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
-# By the name of a family of models.
+# What a blend's title calls each family of models.
 _NOUNS = {
     "linear": "a linear model",
     "svm": "an SVM",
@@ -53,13 +56,12 @@ _NOUNS = {
 
 @dataclass(frozen=True, eq=False)
 class Remedy:
-    """Remedies on one `topic` compete, and only the best of them is reported.
+    """An estimator to try in place of the start model. Of the remedies on one `topic`, only the best is reported.
 
-    `hyperparameter` is the name and value of the one setting that it varies, for the curve of that setting. A `yours`
-    remedy
-    is the user's own idea, and is always reported. A `rival` is a model built afresh, not a change to the user's.
-    `also_objective` marks a change of objective made on top of some other change. `includes` has the other topics
-    that it draws on, which are not ruled out if it helps.
+    `hyperparameter` is the name and value of the one setting that it varies, for that setting's validation curve.
+    `yours` marks the user's own candidate, which is always reported. A `rival` is a model built afresh, not a change
+    to the user's. `also_objective` marks a change of objective made on top of another change. `includes` has the
+    other topics that it draws on, which are not ruled out if it helps.
     """
 
     kind: StepKind
@@ -92,8 +94,10 @@ class Remedy:
 
 @dataclass(frozen=True, eq=False)
 class Attempt:
-    """A remedy's outcome beside the start model's on the same rows. `selection_bias` is what it owes to having been
-    chosen."""
+    """A remedy's outcome, and the start model's on the same rows as its `reference`.
+
+    `selection_bias` is the part of the gain that is due to having been chosen from many (the winner's curse).
+    """
 
     remedy: Remedy
     outcome: Outcome
@@ -106,13 +110,39 @@ class Attempt:
 
     @cached_property
     def corrected(self) -> Estimate:
-        """The gain to expect. Fitted to all rows, both models err less than in a fold, so their gap may shrink."""
+        """The gain less its selection bias.
+
+        The low end is shrunk as well, since both models err less when they are fitted to all rows than in a fold.
+        """
         problem, step = self.outcome.problem, self.outcome.measurement
         gain = gain_between(step - self.gain, step, problem.metric.best, self.selection_bias)
         fold_share = min(1, len(problem.folds[-1].train) / problem.rows)
         return replace(gain, low=gain.low * fold_share**_FASTEST_FALL) if gain.low > 0 else gain
 
     @property
+    def measured_on(self) -> str:
+        problem, fits = self.outcome.problem, self.outcome.fits
+        folds = count(len(problem.folds), "fold")
+        part = folds if len(fits) == len(problem.folds) else f"{len(fits)} of {folds}"
+        return f"{part}, {self.outcome.trial.size(problem, max(fits)):,} training rows"
+
+    @property
     def promising(self) -> bool:
-        """A gain is within one standard error, and the remedy changed something."""
+        """Whether it changed some score, and is less than one standard error behind the start model."""
         return self.gain.value + self.gain.error > 0 and bool(self.gain.scores.any())
+
+
+@dataclass(frozen=True)
+class Untried:
+    """A remedy with no score, and why."""
+
+    title: str
+    reason: str
+
+
+def best_of_each_topic(attempts: Iterable[Attempt]) -> list[Attempt]:
+    """Best first, by gain less selection bias."""
+    by_topic: dict[str, Attempt] = {}
+    for attempt in sorted(attempts, key=lambda attempt: attempt.selection_bias - attempt.gain.value):
+        by_topic.setdefault(attempt.remedy.topic, attempt)
+    return list(by_topic.values())

@@ -1,32 +1,62 @@
-"""Runs the rounds of remedies."""
+"""Starts a search from the audited model, and runs its rounds of remedies."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from trynext.advice.remedies import ROUNDS, Proposer
-from trynext.advice.remedies.families import more_rivals
-from trynext.advice.remedies.threshold import with_thresholds
+from trynext.advice.remedies import ROUNDS
+from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.blending import blend
-from trynext.advice.search.halving import run_finals, run_heats, with_luck
+from trynext.advice.search.halving import SCORED_TRAINING_ROWS, confirm, screen
 from trynext.advice.search.remedy import Attempt
-from trynext.advice.search.state import Search
-from trynext.engine.run import session
+from trynext.advice.search.state import Proposer, Search
+from trynext.advice.search.threshold import with_thresholds
+from trynext.advice.search.winners import with_selection_bias
+from trynext.analyses.audit import Audit, examine
+from trynext.analyses.timeline import timeline
+from trynext.data.frames import Features
+from trynext.engine.run import required, run, session
+from trynext.engine.trial import Trial
+from trynext.errors import InputError
+from trynext.pipelines.parts import Estimator
+from trynext.problem.problem import Problem
 
-# On a budget, a round of heats may use this share of the time that is left, so that its leaders can be confirmed.
-HEATS_SHARE = 0.4
+
+def check_budget(budget: float | None) -> None:
+    if budget is not None and not budget > 0:
+        raise InputError(f"The budget must be a number of seconds above zero, not {budget}.")
+
+
+def score_and_audit(estimator: Estimator, problem: Problem, keep: Sequence[Any], test_X: Features = None) -> Audit:
+    trial = Trial(estimator, train=SCORED_TRAINING_ROWS)
+    return examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
+
+
+def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | None) -> Search:
+    start = audit.honest if audit.honest.ok else audit.start
+    ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
+    # Only a time that the user declared makes a forecast. One that the audit found comes with no horizon.
+    in_time = timeline(start) if audit.start.problem.clock else None
+    return Search(start, trivial_baseline(start.problem), candidates, ids, in_time, budget=budget)
+
+
+# On a budget, a round of screening may use this share of the time left. The rest is for confirming its leaders.
+SCREENING_SHARE = 0.4
 
 
 def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> list[Attempt]:
     """The remedies that were confirmed on all folds, with the best blend of them."""
     for number, proposers in enumerate(rounds):
         with session(search.problem) as current:
-            with session(search.problem, HEATS_SHARE * current.seconds_left if current.deadline else None):
+            with session(search.problem, SCREENING_SHARE * current.seconds_left if current.deadline else None):
                 if current.seconds_left > 0 or not number:
-                    run_heats(search, [remedy for propose in proposers for remedy in propose(search)])
-                elif more_rivals in proposers:
-                    search.rivals_cut = True
+                    view = search.view()
+                    screen(search, [remedy for propose in proposers for remedy in propose(view)])
+                else:
+                    search.not_asked.extend(proposers)
+            # On a budget the first round is confirmed at once, so that even a short one ends with advice.
             if number == len(rounds) - 1 or (current.deadline and not number):
-                run_finals(search)
+                confirm(search)
     if blended := blend(search):
-        search.finals[blended.remedy] = blended
-    search.finals |= with_thresholds(search)
-    return with_luck(search)
+        search.confirmed[blended.remedy] = blended
+    search.confirmed.update(with_thresholds(search))
+    return with_selection_bias(search)

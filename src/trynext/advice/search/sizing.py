@@ -12,19 +12,19 @@ from trynext.problem.problem import Problem
 # Each worker holds the table and a few prepared folds of it. These keep a whole run within 2 GB.
 MOST_ROWS = 120_000
 MOST_CELLS = 5_000_000
-# A diagnosis fits the model some twenty times, so one fit should take no more nominal seconds than this.
+# A diagnosis fits the model some twenty times, so one fit should take no more estimated seconds than this.
 SLOWEST_FIT_SECONDS = 12.0
 FEWEST_ROWS = 10_000
 # A budget must leave time for remedies. Advice from a sample is better than a score from all rows and no advice.
 FIT_SHARE_OF_BUDGET = 0.07
 ROWS_A_SECOND = 4_000
 FEWEST_ROWS_ON_A_BUDGET = 1_000
-# A score rests on the rows outside the commonest class. Each of them is worth at most this many rows.
+# A score's precision depends on the rows outside the commonest class, so each of them counts for this many rows.
 _WORTH_OF_A_RARE_ROW = 10
 
 
 def last_folds(problem: Problem, test_rows: int) -> tuple[int, ...]:
-    """As few of the last folds as score this many rows. In time, all: one stretch says little of the next."""
+    """The fewest last folds that hold this many test rows. In a time series all folds count, since periods differ."""
     if problem.clock:
         return tuple(range(len(problem.folds)))
     test = problem.folds[-1].test
@@ -34,11 +34,8 @@ def last_folds(problem: Problem, test_rows: int) -> tuple[int, ...]:
 
 def affordable_rows(estimator: Estimator, problem: Problem, budget: float | None = None) -> Problem:
     """The problem itself, or a fair sample of it with a note that says so."""
-    most, fewest, slowest = (
-        min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // problem.width)),
-        FEWEST_ROWS,
-        SLOWEST_FIT_SECONDS,
-    )
+    most = min(MOST_ROWS, max(FEWEST_ROWS, MOST_CELLS // problem.width))
+    fewest, slowest = FEWEST_ROWS, SLOWEST_FIT_SECONDS
     if budget is not None:
         fewest, slowest = FEWEST_ROWS_ON_A_BUDGET, min(slowest, FIT_SHARE_OF_BUDGET * budget)
         most = int(min(most, max(fewest, ROWS_A_SECOND * budget)))

@@ -1,169 +1,90 @@
-"""What remedies know: the start model, what reaches it, and how earlier remedies fared."""
+"""The record of one search for remedies, and the tables of what it tried and could not try."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Any
+from types import MappingProxyType
+from typing import TypeAlias
 
-import numpy as np
-from scipy import sparse
-from sklearn.pipeline import Pipeline
+import pandas as pd
 
-from trynext.advice.search.remedy import BLEND, Attempt, Remedy
-from trynext.analyses.errors.predictions import OutOfFold
-from trynext.analyses.timeline import Timeline
-from trynext.engine.sampling import transform_sample
+from trynext.advice.search.remedy import BLEND, Attempt, Remedy, Untried
+from trynext.advice.search.view import SearchView
+from trynext.display.words import listing
 from trynext.engine.trial import Outcome
-from trynext.introspection.families import Family, family_of
-from trynext.pipelines.parts import Estimator, Steps, core, layers, signature, split
-from trynext.problem.problem import Problem
+
+Proposer: TypeAlias = Callable[[SearchView], Iterable[Remedy]]
+TOO_SLOW = "too slow on a table of this size"
 
 
 @dataclass(frozen=True)
-class Matrix:
-    """What a model is given, judged from a sample. `spreads` is None unless it is dense numbers with no gaps.
+class Search(SearchView):
+    """Only the modules of this package add to it. Remedies are given its `view()`.
 
-    `counts` says that it is sparse with nothing negative, as naive Bayes needs. `variance` is that of all its
-    cells together, from which an SVM derives its default `gamma`.
+    `rescreened` has the remedies that ran again on the screening folds, with all training rows. `not_asked` has the
+    proposers for which no time was left. A search is `iterative` if another may start from its best step, as in
+    `improve`; `earlier` then has the models that searches before this one confirmed, with their names in a blend.
     """
 
-    width: int
-    sparse: bool
-    spreads: np.ndarray | None
-    counts: bool = False
-    variance: float | None = None
-
-    @property
-    def plain(self) -> bool:
-        return self.spreads is not None
-
-    @classmethod
-    def after(cls, steps: Steps, problem: Problem) -> "Matrix | None":
-        prepared = transform_sample(problem, [step for _, step in steps])
-        if prepared is None or len(getattr(prepared.train, "shape", ())) != 2:
-            return None
-        if sparse.issparse(prepared.train):
-            return cls(prepared.train.shape[1], True, None, not (prepared.train.tocsr().data < 0).any())
-        values = np.asarray(prepared.train)
-        numeric = values.dtype.kind in "biuf" or all(
-            getattr(dtype, "kind", "O") in "biuf" for dtype in getattr(prepared.train, "dtypes", [None])
-        )
-        try:
-            spreads = values.astype(float).std(axis=0) if numeric else None
-        except TypeError:
-            spreads = None
-        if spreads is None or not np.isfinite(spreads).all():
-            return cls(values.shape[1], False, None)
-        return cls(values.shape[1], False, spreads, variance=float(values.astype(float).var()))
-
-
-@dataclass
-class Search:
-    """`heats` has every remedy tried, on a few folds; `finals` the leaders among them, on all folds and rows.
-    `semifinals` has those that ran on a heat's folds with all rows. `no_effect` has those that changed no prediction,
-    and `rivals_cut` says that the time ran out before most rivals were proposed.
-
-    It is `climbing` if another search may start from its best step.
-    `earlier` has the models that searches before this one confirmed, each with its name in a blend.
-    """
-
-    start: Outcome
-    baseline: Outcome
-    candidates: Mapping[str, Any] = field(default_factory=dict)
-    id_columns: tuple[Any, ...] = ()
-    timeline: Timeline | None = None
-    budget: float | None = None
-    climbing: bool = False
-    heats: dict[Remedy, Attempt] = field(default_factory=dict)
-    finals: dict[Remedy, Attempt] = field(default_factory=dict)
-    semifinals: dict[Remedy, Attempt] = field(default_factory=dict)
-    too_slow: list[Remedy] = field(default_factory=list)
+    screened: dict[Remedy, Attempt] = field(default_factory=dict)
+    confirmed: dict[Remedy, Attempt] = field(default_factory=dict)
     no_effect: set[Remedy] = field(default_factory=set)
-    rivals_cut: bool = False
+    rescreened: dict[Remedy, Attempt] = field(default_factory=dict)
+    too_slow: list[Remedy] = field(default_factory=list)
+    not_asked: list[Proposer] = field(default_factory=list)
+    budget: float | None = None
+    iterative: bool = False
     earlier: Mapping[Outcome, str] = field(default_factory=dict)
-    _matrices: dict[Hashable, Matrix | None] = field(default_factory=dict)
 
-    def confirmed(self) -> dict[Outcome, str]:
-        """Every model with a score on all folds, apart from blends and the start model, by its name in a blend."""
-        named = {each.outcome: each.remedy.name for each in self.finals.values() if each.remedy.topic != BLEND}
+    def view(self) -> SearchView:
+        results = MappingProxyType(self.screened), MappingProxyType(self.confirmed), frozenset(self.no_effect)
+        given = self.start, self.baseline, self.candidates, self.id_columns, self.timeline
+        return SearchView(*given, *results, self._samples)
+
+    def blendable(self) -> dict[Outcome, str]:
+        """Every model with a score on all folds, apart from blends and the start model, with its name in a blend."""
+        named = {each.outcome: each.remedy.name for each in self.confirmed.values() if each.remedy.topic != BLEND}
         return {outcome: name for outcome, name in {**self.earlier, **named}.items() if outcome.ok}
 
     def continued_from(self, start: Outcome) -> "Search":
         """A fresh search, from a step that this one found."""
-        earlier = self.confirmed() if self.earlier else self.confirmed() | {self.start: "the first model"}
-        taken = {each.remedy.title for each in self.finals.values() if each.outcome is start and each.remedy.yours}
+        earlier = self.blendable() if self.earlier else self.blendable() | {self.start: "the first model"}
+        taken = {each.remedy.title for each in self.confirmed.values() if each.outcome is start and each.remedy.yours}
         candidates = {name: each for name, each in self.candidates.items() if str(name) not in taken}
         timeline = self.timeline and replace(self.timeline, model=start)
-        fresh = replace(self, heats={}, semifinals={}, finals={}, too_slow=[], no_effect=set(), rivals_cut=False)
+        fresh = replace(self, screened={}, rescreened={}, confirmed={}, too_slow=[], no_effect=set(), not_asked=[])
         return replace(fresh, start=start, candidates=candidates, timeline=timeline, earlier=earlier)
 
-    @property
-    def problem(self) -> Problem:
-        return self.start.problem
+    def fullest_results(self) -> list[Attempt]:
+        """Each remedy's result on the most rows. If time ran out during its confirmation, the earlier one stands."""
+        finished = {remedy: attempt for remedy, attempt in self.confirmed.items() if not attempt.outcome.skipped}
+        return [attempt for attempt in (self.screened | self.rescreened | finished).values() if attempt.outcome.ok]
 
-    @property
-    def model(self) -> Estimator:
-        return self.start.trial.estimator
+    def trial_table(self) -> pd.DataFrame:
+        attempts = sorted(self.fullest_results(), key=lambda attempt: -attempt.gain.value)
+        gains = [each.gain.estimate() for each in attempts]
+        rows = [
+            (each.remedy.kind, each.remedy.title, gain.value, gain.low, gain.high, each.measured_on)
+            for each, gain in zip(attempts, gains, strict=True)
+        ]
+        # A rival and a value in a hyperparameter's grid can be the same trial.
+        return pd.DataFrame(list(dict.fromkeys(rows)), columns=["kind", "title", "gain", "low", "high", "measured_on"])
 
-    @property
-    def classify(self) -> bool:
-        return self.problem.task == "classification"
+    def failed(self) -> list[Untried]:
+        return [*self._unscored(skipped=False), *self._samples.failures.values()]
 
-    @cached_property
-    def family(self) -> Family | None:
-        return family_of(self.model)
+    def skipped(self) -> list[Untried]:
+        return [*self._unscored(skipped=True), *(Untried(remedy.title, TOO_SLOW) for remedy in self.too_slow)]
 
-    @cached_property
-    def tested(self) -> OutOfFold | None:
-        """The start model's out-of-fold predictions."""
-        return OutOfFold.of(self.start)
-
-    @cached_property
-    def transformers(self) -> Steps:
-        """The model's own transformers, in order, without any samplers."""
-        pipelines = [layer for _, layer in layers(self.model) if isinstance(layer, Pipeline)]
-        steps = [step for pipeline in pipelines for step in pipeline.steps[:-1]]
+    def _unscored(self, skipped: bool) -> list[Untried]:
         return [
-            (name, step) for name, step in split(Pipeline([*steps, ("model", None)]))[0] if hasattr(step, "transform")
+            Untried(attempt.remedy.title, str(attempt.outcome.error))
+            for attempt in (self.screened | self.confirmed).values()
+            if not attempt.outcome.ok and attempt.outcome.skipped == skipped
         ]
 
-    @cached_property
-    def matrix(self) -> Matrix | None:
-        """What reaches the start model after its own transformers."""
-        return self.matrix_after(self.transformers)
 
-    def matrix_after(self, steps: Steps) -> Matrix | None:
-        if (key := signature([step for _, step in steps])) not in self._matrices:
-            self._matrices[key] = Matrix.after(steps, self.problem)
-        return self._matrices[key]
-
-    @cached_property
-    def error(self) -> float:
-        """The start model's distance from a perfect score, or where that is unknown, the size of its score."""
-        return self.start.shortfall
-
-    @property
-    def lead(self) -> float:
-        """How far the start model is ahead of the trivial baseline."""
-        return self.start.score - self.baseline.score if self.baseline.ok else 0.0
-
-    def keeps_model(self, remedy: Remedy) -> bool:
-        return type(core(remedy.estimator)) is type(core(self.model))
-
-    def leaders(self, wanted: Callable[[Remedy], bool] = lambda _: True) -> list[Attempt]:
-        """The best heat of each topic, best first. A remedy that changed nothing is left out."""
-        effective = (attempt for remedy, attempt in self.heats.items() if remedy not in self.no_effect)
-        scored = [attempt for attempt in effective if attempt.outcome.ok and wanted(attempt.remedy)]
-        by_topic: dict[str, Attempt] = {}
-        for attempt in sorted(scored, key=lambda attempt: -attempt.gain.value):
-            by_topic.setdefault(attempt.remedy.topic, attempt)
-        return list(by_topic.values())
-
-    def footing(self, *kinds: str) -> Remedy:
-        """What to build on: the best remedy of these kinds that keeps the model and helped, or else no change."""
-        leaders = self.leaders(
-            lambda remedy: remedy.kind in kinds and self.keeps_model(remedy) and not (remedy.yours or remedy.rival)
-        )
-        if leaders and leaders[0].gain.value > leaders[0].gain.error / 2:
-            return leaders[0].remedy
-        return Remedy("change_model", "", self.model, "")
+def untried_notes(label: str, untried: Sequence[Untried]) -> Iterator[str]:
+    """One line of a report for each reason."""
+    for reason in dict.fromkeys(each.reason for each in untried):
+        titles = dict.fromkeys(each.title for each in untried if each.reason == reason)
+        yield f"{label}: {listing(titles, 4)} ({reason})."

@@ -1,6 +1,6 @@
-"""A better threshold for the start model and the leaders, scored from predictions that they have already made.
+"""A better decision threshold for the start model and the leaders, scored from their out-of-fold predictions.
 
-Each fold is decided at a threshold chosen on its training rows, so the gain owes nothing to its own labels. The
+Each fold uses a threshold that was chosen on its training rows, so its own labels cannot inflate the gain. The
 step's estimator has the threshold that the same rule gives for all rows.
 """
 
@@ -28,7 +28,7 @@ MOST_LEADERS = 3
 
 
 def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
-    """New finals. A leader gets a threshold only if that adds to it, and takes it past the start model with one."""
+    """New confirmed attempts. A leader with a threshold must beat both itself and the start model with a threshold."""
     own = _moved(search.start) if _depends_on_threshold(search) else None
     if own is None:
         return {}
@@ -37,7 +37,7 @@ def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
     found = [Attempt(alone, outcome, search.start)]
     if found[0].gain.value > found[0].gain.error:
         found += _overlooked(search)
-    for attempt in _best_rankers(search, [*search.finals.values(), *found[1:]], MOST_LEADERS):
+    for attempt in _best_rankers(search, [*search.confirmed.values(), *found[1:]], MOST_LEADERS):
         if moved := _moved(attempt.outcome):
             words, outcome = moved
             added, ahead = outcome.over(attempt.outcome), outcome.over(own[1])
@@ -49,17 +49,19 @@ def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
 
 
 def _depends_on_threshold(search: Search) -> bool:
-    metric, tested = search.problem.metric, search.tested
-    if tested is None or not can_cut(tested) or isinstance(metric, AtCut):
+    metric, out_of_fold = search.problem.metric, search.out_of_fold
+    if out_of_fold is None or not can_cut(out_of_fold) or isinstance(metric, AtCut):
         return False
     # A scorer's noise on a single split comes from calling it on a fitted model.
     needs_a_fit = isinstance(metric, Scorer) and len(search.problem.folds) == 1
-    return not needs_a_fit and rates_decisions(metric, ranked_of(tested))
+    return not needs_a_fit and rates_decisions(metric, ranked_of(out_of_fold))
 
 
 def _overlooked(search: Search) -> list[Attempt]:
-    """Heats were judged at their own thresholds, where a model that ranks well can score badly."""
-    missed = [each for each in _best_rankers(search, search.heats.values(), 1) if each.remedy not in search.finals]
+    """Confirms the best ranker, if screening dropped it for scoring badly at its default threshold."""
+    missed = [
+        each for each in _best_rankers(search, search.screened.values(), 1) if each.remedy not in search.confirmed
+    ]
     trials = {each.remedy: replace(each.outcome.trial, rows=None, folds=None) for each in missed}
     outcomes = run(search.problem, list(trials.values()), "Confirming the leaders")
     return [Attempt(remedy, outcomes[trial], search.start) for remedy, trial in trials.items()]
@@ -80,11 +82,12 @@ def _best_rankers(search: Search, attempts: Iterable[Attempt], most: int) -> lis
 
 
 def _moved(outcome: Outcome) -> tuple[str, Outcome] | None:
-    problem, tested = outcome.problem, OutOfFold.of(outcome)
-    if tested is None or not can_cut(tested) or forecasts(outcome.trial.estimator):
+    """Words for the best threshold, and the outcome of the same fits at that threshold."""
+    problem, out_of_fold = outcome.problem, OutOfFold.of(outcome)
+    if out_of_fold is None or not can_cut(out_of_fold) or forecasts(outcome.trial.estimator):
         return None
     fits: dict[int, Fit] = {}
-    for fold, thresholds in enumerate(held_out_thresholds(tested, problem.metric)):
+    for fold, thresholds in enumerate(held_out_thresholds(out_of_fold, problem.metric)):
         test = outcome.fits[fold].test
         assert test and test.prediction
         prediction = decided(test.prediction, thresholds, int(problem.target.positive or 0))
@@ -95,5 +98,5 @@ def _moved(outcome: Outcome) -> tuple[str, Outcome] | None:
         else:
             test = scored(problem, test.rows, prediction, problem.units(fold))
         fits[fold] = replace(outcome.fits[fold], test=test, train=None)
-    words, estimator = choice_of(outcome.trial.estimator, tested)
+    words, estimator = choice_of(outcome.trial.estimator, out_of_fold)
     return words, Outcome(problem, Trial(estimator), fits)
