@@ -294,8 +294,9 @@ def test_a_late_or_rare_class_is_called_neither_no_signal_nor_healthy(kind):
 
 def test_in_time_the_baseline_is_a_dummy_that_learned_from_earlier_rows():
     rows = table(1_200)
-    rows["y"] = np.random.default_rng(1).random(len(rows)) < np.linspace(0.45, 0.55, len(rows))
-    result = fitted(dated(rows), 2, alphas=100, cv=3, drop="day")
+    rows["y"] = np.where(np.random.default_rng(1).random(len(rows)) < np.linspace(0.45, 0.55, len(rows)), "u", "v")
+    # In order of time, so that each partition lacks some windows.
+    result = fitted(dated(rows).sort_index(), 3, alphas=100, cv=3, drop="day")
     dummy = cross_val_score(DummyClassifier(), rows, rows.y, cv=TimeSeriesSplit(3), scoring="neg_log_loss")
     assert result.verdict == "no_signal"
     assert f"not clearly above {dummy.mean():.3f} " in result.summary

@@ -2,7 +2,7 @@
 
 scikit-learn's IsolationForest is not used because it would more than double both the time of `anomalies` and the size
 of its model. On 2,000 rows of 10 columns, it takes 89 ms of CPU to fit against 7 ms (the whole call takes 69 ms, and
-labels need six fits), 4.8 ms to score one row against 0.1 ms, and 1.6 MB against 0.6 MB.
+labels need six fits), 4.8 ms to score one row against 0.1 ms, and 1.6 MB pickled against 0.6 MB.
 """
 
 from dataclasses import dataclass

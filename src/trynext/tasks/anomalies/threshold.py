@@ -20,7 +20,8 @@ from trynext.tasks.anomalies.gaussians import KEPT_SHARE
 
 # The threshold stays within these robust z-scores. Below LOWEST the ordinary tails of real tables outnumber the
 # anomalies, so it goes lower only to flag rows that are far from their neighbors.
-HIGHEST, LOWEST = 3.0, 1.75
+HIGHEST = 3.0
+LOWEST = 1.75
 # The share of Gaussian rows that count as outlying by chance.
 FALSE_ALARMS = 1e-4
 # At least this share of the rows is taken to be normal.
