@@ -17,6 +17,22 @@ _DATA = {
     "y": """array-like
         The target of each row: a class or a number. Rows with none are set aside and counted.""",
 }
+# The keywords that `diagnose` and `improve` share.
+_ADVICE = {
+    "keep": """list of column names, optional
+        Columns that the audit must leave alone, even if they look like leaks.""",
+    "candidates": """dict, optional
+        Your own ideas by title, each an estimator or a function from frame to frame. They are tried and ranked with
+        the built-in remedies.""",
+    "augment": """callable or dict of callables, optional
+        Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.""",
+    "keep_model": """bool, default False
+        Allow only steps that keep the class of the final estimator.""",
+    "max_latency": """float, optional
+        Allow only steps that predict one row within this many seconds.""",
+    "write": """callable, optional
+        Makes the code of a step, called as `write(estimator, title=...)`.""",
+}
 # The keywords of `Options`, in the order in which help lists them.
 OPTIONS = {
     "scoring": """str or callable, optional
@@ -65,7 +81,7 @@ def with_shared_parameters(function: Function) -> Function:
     if section := _PARAMETERS.search(text):
         entries = re.split(r"(?m)^(?=\S)", section[1].strip())
         own = {name: entry.rstrip() for entry in entries for name in re.findall(r"\w+", entry.partition(" :")[0])}
-        shared = {name: _entry(name, words) for name, words in (_DATA | OPTIONS).items()}
+        shared = {name: _entry(name, words) for name, words in (_DATA | _ADVICE | OPTIONS).items()}
         names = [
             name
             for each in inspect.signature(function).parameters.values()

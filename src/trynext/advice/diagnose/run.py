@@ -75,19 +75,6 @@ def diagnose(
     test : tuple or frame, optional
         `(X, y)` or `(X, y, weights)` to score the model and each step on, or `X` alone for the drift check. It chooses
         nothing, but a step that clearly loses on it cannot lead.
-    keep : list of column names, optional
-        Columns that the audit must leave alone, even if they look like leaks.
-    candidates : dict, optional
-        Your own ideas by title, each an estimator or a function from frame to frame. They are tried and ranked with
-        the built-in remedies.
-    augment : callable or dict of callables, optional
-        Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.
-    keep_model : bool, default False
-        Allow only steps that keep the class of the final estimator.
-    max_latency : float, optional
-        Allow only steps that predict one row within this many seconds.
-    write : callable, optional
-        Makes the code of a step, called as `write(estimator, title=...)`.
 
     Returns
     -------

@@ -67,19 +67,6 @@ def improve(
     test : tuple or frame, optional
         `(X, y)` or `(X, y, weights)` to score the result on, so that no rows are held out; or `X` alone for the
         drift check.
-    keep : list of column names, optional
-        Columns that the audit must leave alone, even if they look like leaks.
-    candidates : dict, optional
-        Your own ideas by title, each an estimator or a function from frame to frame. They are tried and ranked with
-        the built-in remedies.
-    augment : callable or dict of callables, optional
-        Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.
-    keep_model : bool, default False
-        Allow only steps that keep the class of the final estimator.
-    max_latency : float, optional
-        Allow only steps that predict one row within this many seconds.
-    write : callable, optional
-        Makes the code of a step, called as `write(estimator, title=...)`.
 
     Returns
     -------
@@ -104,7 +91,7 @@ def improve(
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
             holdout, audit = _set_up_holdout(estimator, whole, held_out, budget, keep, test_X)
-            search = replace(start_search(audit, ideas, budget), iterative=True)
+            search = start_search(audit, ideas, budget, iterative=True)
         loop = ImproveLoop(search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             loop.run()

@@ -31,12 +31,13 @@ def score_and_audit(estimator: Estimator, problem: Problem, keep: Sequence[Any],
     return examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
 
 
-def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | None) -> Search:
+def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | None, iterative: bool = False) -> Search:
+    """Starts from the model with its leaks closed, if that has a score."""
     start = audit.honest if audit.honest.ok else audit.start
     ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
     # Only a time that the user declared makes a forecast. One that the audit found comes with no horizon.
     in_time = timeline(start) if audit.start.problem.clock else None
-    return Search(start, trivial_baseline(start.problem), candidates, ids, in_time, budget=budget)
+    return Search(start, trivial_baseline(start.problem), candidates, ids, in_time, budget=budget, iterative=iterative)
 
 
 # On a budget, a round of screening may use this share of the time left. The rest is for confirming its leaders.
