@@ -76,10 +76,13 @@ def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
     quoted = listing(f'"{name}"' if isinstance(name, str) else f"column {name}" for name in columns)
     them, they_are = ("it", "it is") if len(columns) == 1 else ("them", "they are")
     where = f"Most of the signal is in {quoted}" if most else f"The signal is spread out, and strongest in {quoted}"
-    if lost is not None:
-        covered = f", though other columns can stand in for {them}"
+    if lost is not None and lost < MIN_LOST:
+        where += f", though other columns can stand in for {them}"
+    elif lost is not None and most and lost < 0.5:
+        where += f", though other columns can partly stand in for {them} (only about {lost:.0%} is lost without {them})"
+    elif lost is not None:
         share = "nearly all" if lost > 1 - MIN_LOST else f"about {lost:.0%}"
-        where += covered if lost < MIN_LOST else f" ({share} of it is lost without {them})"
+        where += f" ({share} of it is lost without {them})"
     return f"{where}. Check that {they_are} known when the prediction is made."
 
 

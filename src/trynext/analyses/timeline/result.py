@@ -109,7 +109,10 @@ class Timeline:
         outcomes = {**models, **self.baselines}
         scores = [str(outcome.estimate) for outcome in outcomes.values()]
         table = pd.DataFrame({f"forecast {self.clock.ahead} ahead": list(outcomes), "score (90% interval)": scores})
-        caption = f"A forecast may use the targets that are at least that old. Change that with {keyword('horizon')}."
+        caption = (
+            f"A forecast may use the targets from at least {self.clock.ahead} earlier. "
+            f"Change that with {keyword('horizon')}."
+        )
         if self.columns_unknown:
             # The naive forecasts read no other column, so their scores stay the same.
             unknown = dict(zip(models, self.columns_unknown, strict=False)) | dict(self.baselines)
