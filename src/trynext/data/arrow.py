@@ -1,4 +1,4 @@
-"""Questions asked of Arrow arrays."""
+"""Type tests and evenly spaced samples for Arrow arrays."""
 
 from functools import lru_cache
 
@@ -18,19 +18,19 @@ def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     if is_text(column) and column.get_total_buffer_size() >= 2**31:
-        # The offsets of ordinary text reach no further.
+        # The 32-bit offsets of `pa.string()` cannot address more than 2 GB.
         column = column.cast(pa.large_string())
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def probe(column: pa.Array) -> list[str]:
-    """A few cells that are not null, from all down a column."""
+    """A few cells that are not null, evenly spaced down a column."""
     cells = [cell for cell in spread(column, 20).to_pylist() if cell is not None]
     return cells if len(cells) >= 10 or not column.null_count else probe(column.drop_null())
 
 
 def spread(column: pa.Array, count: int = 100) -> pa.Array:
-    """About `count` values from all down a column."""
+    """About `count` values, evenly spaced down a column."""
     return column if len(column) <= 2 * count else column.take(_places(len(column), count))
 
 

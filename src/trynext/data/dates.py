@@ -24,7 +24,7 @@ _DAY = r"\d\d?(?:st|nd|rd|th)?"
 _DATES = (
     r"\d{4}[-/.年] ?\d\d?[-/.月] ?\d\d?[日.]?",
     r"\d\d?[-/.] ?\d\d?[-/.] ?\d{4}",
-    # With a short year, only padding tells 01.02.24 from a version number.
+    # With a two-digit year, dots and hyphens need two digits in each part, since 1.2.24 may be a version number.
     r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
     rf"{_DAY}[-/. ]*{_MONTH}[-/, ]*(?:\d{{4}}|\d\d)",
     rf"{_MONTH}[-/ ]{_DAY}[-/, ]+\d{{4}}",
@@ -88,7 +88,7 @@ def date_orders(text: pa.Array) -> list[DateOrder]:
     best = [order for order in days if read[order] == most]
     if len(best) == 3 and np.array_equal(days["dmy"], days["ymd"], equal_nan=True):
         return ["ymd"]
-    # Hardly anyone writes a short year first, or a month first with dots.
+    # Break ties by custom: a two-digit year rarely comes first, and dates with dots are day first.
     best = [order for order in best if order != "ymd"] or best
     dotted = pc.all(pc.match_substring(written.dictionary, ".")).as_py()
     return best[:1] if dotted else best
@@ -110,7 +110,7 @@ def looks_like_date(cell: str) -> bool:
 
 
 def _iso(text: pa.Array) -> np.ndarray | None:
-    """The fast way. A cast that fails is slow, so it is tried on a few values first."""
+    """ISO 8601 text as datetimes, or None. A cast that fails is slow, so it is tried on a few values first."""
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
         with suppress(pa.ArrowInvalid):
             pc.cast(spread(text, PROBE), kind)
@@ -119,7 +119,7 @@ def _iso(text: pa.Array) -> np.ndarray | None:
 
 
 def _days(written: pa.Array, order: DateOrder) -> np.ndarray:
-    """Each distinct date, with its parts cut down to numbers and three-letter months."""
+    """Parse distinct dates, first simplified to numbers and three-letter months with spaces between."""
     words = pd.Series([" ".join(_words(date)) for date in written.to_pylist()], dtype=object)
     days = np.full(len(words), "NaT", dtype=_STAMP)
     for spelling in (*_ORDERED_FORMATS[order], *_PLAIN_FORMATS):
@@ -134,6 +134,8 @@ def _words(date: str) -> list[str]:
 
 
 def _seconds(parts: pa.Array) -> np.ndarray:
+    """The time of day in each match of `_PATTERN`, as seconds after midnight UTC."""
+
     def part(name: str) -> np.ndarray:
         digits = pc.struct_field(parts, name).fill_null("")
         return pc.cast(pc.if_else(pc.equal(digits, ""), "0", digits), pa.float64()).to_numpy()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# The share of values at each end that may be wild without moving the fences.
-WILD_SHARE = 0.01
+# This share of the values at each end can be outliers without moving the fences.
+TAIL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Ordered:
         return (self.values[:, 1:] > self.values[:, :-1]).sum(axis=1) + (self.counts > 0)
 
     def at(self, share: float, rounded: Callable[[np.ndarray], np.ndarray] = np.round) -> np.ndarray:
-        """The value that lies this far through each column. It is NaN for a column that has none."""
+        """Each column's quantile, without interpolation. It is NaN for a column that has no values."""
         return self.values[np.arange(len(self.counts)), rounded(share * (self.counts - 1)).astype(int)]
 
     def quantile(self, share: float) -> np.ndarray:
@@ -40,11 +40,11 @@ class Ordered:
         return low + (high - low) * (share * (self.counts - 1) % 1)
 
     def fences(self) -> np.ndarray:
-        """Each column's lowest and highest believable value: the span of its bulk again on either side.
+        """Limits to clip each column to: its 1st and 99th percentiles, each moved outward by the range between them.
 
-        One mistyped value would otherwise set the column's scale, and squash every other row into a point.
+        Without clipping, one mistyped value would set the column's scale, and squash every other row into a point.
         """
-        low, high = self.at(WILD_SHARE, np.ceil), self.at(1 - WILD_SHARE, np.floor)
+        low, high = self.at(TAIL_SHARE, np.ceil), self.at(1 - TAIL_SHARE, np.floor)
         limits = np.where(high > low, [2 * low - high, 2 * high - low], [self.at(0), self.at(1)])
         return np.where(self.counts > 0, limits, [[-np.inf], [np.inf]])
 

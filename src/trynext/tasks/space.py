@@ -1,4 +1,4 @@
-"""Rows as points whose distances mean something: numbers on one scale, and a coordinate for each category."""
+"""Rows as points for Euclidean distances: numbers are standardized, and categories are one-hot encoded."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ import numpy as np
 
 from trynext.tasks.fields import UNSEEN, Fields
 
-# Rarer categories than these share the origin: each would add a coordinate that is almost always zero.
+# Only this many of the commonest categories get a coordinate. A rarer one's would be almost always zero.
 MAX_LEVELS = 30
-# Two different categories are then at distance 1, like the two values of a yes-or-no column.
+# Dividing one-hot coordinates by this puts two different categories at distance 1.
 LEVEL_SCALE = np.sqrt(2)
 # Centering this many rows at a time spares a copy of the table.
 BATCH_ROWS = 512
-# More than the relative error of a mean of millions of values.
+# A deviation this small, relative to the mean, may be only the mean's rounding error.
 ROUNDING = 1e-8
 
 
@@ -63,7 +63,7 @@ class Space:
         return points
 
     def values(self, points: np.ndarray) -> np.ndarray:
-        """The way back from `place`. A category becomes the level with the largest coordinate."""
+        """The inverse of `place`. A category becomes the level with the largest coordinate."""
         raw = points * self.scale + self.center
         values = raw[:, self.level == 0]
         for j in np.flatnonzero(self.fields.categorical):
@@ -73,12 +73,12 @@ class Space:
 
 
 def moments(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and the deviation of each column's finite values."""
+    """The mean and the standard deviation of each column's finite values."""
     with np.errstate(invalid="ignore"):
         mean = points.mean(axis=0)
         batches = (points[start : start + BATCH_ROWS] - mean for start in range(0, len(points), BATCH_ROWS))
         deviation = np.sqrt(sum(np.einsum("ij,ij->j", batch, batch) for batch in batches) / len(points))
-    # Columns with gaps, and those that may vary only by the rounding of their mean.
+    # Take the slow way for columns with missing values, and for those that may be constant.
     for j in np.flatnonzero(~(deviation > ROUNDING * np.abs(mean))):
         known = points[np.isfinite(points[:, j]), j]
         mean[j], deviation[j] = (known.mean(), known.std() if np.ptp(known) else 0) if len(known) else (0, 0)

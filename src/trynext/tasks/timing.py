@@ -31,20 +31,17 @@ def time_candidates(dtypes: pd.Series) -> list[Hashable]:
 
 
 def ordering_time(frame: pd.DataFrame, target: Hashable) -> Hashable:
-    """The time column, if there is one, in whose order the rows come."""
-    columns = (frame[name].dropna() for name in time_candidates(frame.dtypes) if name != target)
-    return next(
-        (
-            column.name
-            for column in columns
-            if len(column) >= DATE_SHARE * len(frame) and column.is_monotonic_increasing and column.nunique() > 1
-        ),
-        None,
-    )
+    """The name of a time column by which the rows are sorted, or None."""
+    for name in time_candidates(frame.dtypes):
+        times = frame[name].dropna()
+        mostly_known = len(times) >= DATE_SHARE * len(frame)
+        if name != target and mostly_known and times.is_monotonic_increasing and times.nunique() > 1:
+            return name
+    return None
 
 
 def cuts(times: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The times that have most nearly these `shares` of the weight before them. Rows of one time stay together."""
+    """Weighted quantiles of `times` at these `shares`, to cut the rows at. Rows of one time stay on one side."""
     stamps, places = np.unique(times, return_inverse=True)
     if len(stamps) < 2:
         return np.empty(0)

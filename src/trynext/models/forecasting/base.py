@@ -12,11 +12,11 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, assert_all_finite
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.data.convert import to_labels
 from trynext.data.dates import DateOrder, learn_dates, parse_dates
 from trynext.data.frames import Features, as_frame, column_names, row_count, take
 from trynext.display.words import listing
 from trynext.errors import InputError
-from trynext.models.encoders import spelled
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
 from trynext.pipelines.validation import check_width, note_columns
@@ -254,7 +254,7 @@ def _series_of(parts: list[Any], rows: int) -> tuple[np.ndarray, list[str]]:
     """A number for each row's combination of values, and a name for each number."""
     codes, names = np.zeros(rows, dtype=int), [""]
     for part in parts:
-        own, spellings = spelled(pd.Series(part))
+        own, spellings = to_labels(pd.Series(part))
         codes, pairs = pd.factorize(codes * len(spellings) + own)
         names = [f"{names[pair // len(spellings)]}\t{spellings[pair % len(spellings)]}" for pair in pairs]
     return codes, names

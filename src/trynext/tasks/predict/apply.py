@@ -20,19 +20,21 @@ from trynext.io.sources import Source
 from trynext.io.table import LoadedTable
 from trynext.store.saved import REBUILD, Saved
 from trynext.tasks.predict.history import Forecast, catch_up, needs_history
-from trynext.tasks.predict.inputs import Inputs
+from trynext.tasks.predict.inputs import ModelInputs
 
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
-# Whether the model reads a column is tried on this many rows. Their results may differ from the chunk's by rounding.
-TRIED_ROWS, ROUNDING = 200, 1e-6
-# Each chunk counts only its own rows, so the first remark on a column stands for the later ones.
+# This many rows are predicted again to test whether the model uses a column.
+TRIED_ROWS = 200
+# Predicting fewer rows at once can change the results by this relative error.
+ROUNDING = 1e-6
+# Only the first warning about a column is kept. This is added to it if later chunks have others.
 MORE = " There is more of this further down."
 
 
 @dataclass(repr=False)
 class Predictions(Result):
-    """An account of a run, which grows as `rows_of` is read. The predictions themselves are not kept."""
+    """Counts and warnings, which are updated as `rows_of` is iterated. The predictions themselves are not kept."""
 
     saved: Saved
     file: str = ""
@@ -62,7 +64,7 @@ class Predictions(Result):
         return self.forecast.targets_used
 
     def chunks(self, file: Source, history: Source | None, options: ReadOptions) -> Iterable[LoadedTable]:
-        """A forecast reads the rows before it, wherever in the file they are, so there the file is one chunk."""
+        """The file in chunks, or whole for a forecast, which may need earlier rows from anywhere in the file."""
         layout = self.saved.layout
         if history is None and not needs_history(self.saved):
             return read_chunks(file, options, layout)
@@ -76,7 +78,7 @@ class Predictions(Result):
         for chunk in chunks:
             self._note(chunk)
             if len(chunk.frame):
-                inputs = inputs or Inputs(self.saved, chunk)
+                inputs = inputs or ModelInputs(self.saved, chunk)
                 X = inputs.of(chunk)
                 results = self._results(inputs.as_fitted(X), chunk)
                 self._tally(results)
@@ -119,7 +121,7 @@ class Predictions(Result):
             return result_columns(self.saved.model, X)
         except InputError:
             raise
-        except Exception as error:
+        except Exception as error:  # The user's model may raise anything.
             advice = (
                 f"{self.saved.changed} {REBUILD}"
                 if self.saved.changed
@@ -142,10 +144,10 @@ class Predictions(Result):
                 first = self.remarks.setdefault(note.column, text).removesuffix(MORE)
                 self.remarks[note.column] = first + MORE if first != text else self.remarks[note.column]
 
-    def _count_unseen(self, inputs: Inputs, X: pd.DataFrame, results: pd.DataFrame) -> None:
+    def _count_unseen(self, inputs: ModelInputs, X: pd.DataFrame, results: pd.DataFrame) -> None:
         for name, categories in inputs.known.items():
             new = (X[name].notna() & ~X[name].isin(categories)).to_numpy()
-            if new.any() and (name in self.unseen or _matters(inputs, X, results, name, new)):
+            if new.any() and (name in self.unseen or _uses_column(inputs, X, results, name, new)):
                 self.unseen[name] += int(new.sum())
 
     def _tally(self, results: pd.DataFrame) -> None:
@@ -174,8 +176,11 @@ def result_columns(model: Any, X: Any) -> pd.DataFrame:
     raise InputError(f"The saved {type(model).__name__} cannot predict or transform. Open it with trynext.load_model.")
 
 
-def _matters(inputs: Inputs, X: pd.DataFrame, results: pd.DataFrame, name: str, new: np.ndarray) -> bool:
-    """Whether other categories change the results. A pipeline has too many ways to drop a column to look for each."""
+def _uses_column(inputs: ModelInputs, X: pd.DataFrame, results: pd.DataFrame, name: str, new: np.ndarray) -> bool:
+    """Whether the model uses the column `name`, tested by putting random known categories in it.
+
+    Reading the pipeline would not tell, since there are too many ways to drop a column. `new` rows are tried first.
+    """
     rows = np.resize(np.argsort(~new, kind="stable"), TRIED_ROWS)
     others = pd.Series(inputs.known[name]).sample(TRIED_ROWS, replace=True, random_state=0, ignore_index=True)
     changed, before = X.take(rows).reset_index(drop=True), results.take(rows).reset_index(drop=True)
@@ -184,6 +189,7 @@ def _matters(inputs: Inputs, X: pd.DataFrame, results: pd.DataFrame, name: str, 
         after = result_columns(inputs.saved.model, inputs.as_fitted(changed))
         pd.testing.assert_frame_equal(after, before, check_exact=False, rtol=ROUNDING, atol=0)
     except Exception:
+        # The results differ, or the user's model fails on these made-up rows. Either way it reads the column.
         return True
     return False
 

@@ -23,24 +23,27 @@ from trynext.store.saved import Saved
 _WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
 
 
-class Inputs:
-    """Matches the model's columns to those of the first chunk. `known` has the categories that training had."""
+class ModelInputs:
+    """Matches the model's columns to those of a file's first chunk.
+
+    `names` are the model's columns, `found` maps them to the file's, and `known` has the categories seen in training.
+    """
 
     def __init__(self, saved: Saved, first: LoadedTable) -> None:
         self.saved = saved
-        front = [saved.model, *_front(saved.model)]
-        own = next((names for step in front if (names := _names(step))), None)
-        self.names = saved.columns or own or _unnamed(saved, first, front[-1])
+        steps = [saved.model, *_first_steps(saved.model)]
+        fitted_names = next((names for step in steps if (names := _names(step))), None)
+        self.names = saved.columns or fitted_names or _unnamed(saved, first, steps[-1])
         self.found = matches(map(str, self.names), first.frame.columns)
-        pairs = (pair for step in front if isinstance(step, Ratios) for pair in getattr(step, "pairs_", ()))
+        pairs = (pair for step in steps if isinstance(step, Ratios) for pair in getattr(step, "pairs_", ()))
         paired = {name for pair in pairs for name in pair[::2]}
-        unused = {name for step in front for name in _unused(step, paired)}
+        unused = {name for step in steps for name in _unused(step, paired)}
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
             raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
-        self.as_texts = own is None and len(self.names) == 1 and _takes_texts(front[-1])
-        # `trynext improve` saves both of these. It fits on a frame, whether or not the user's steps note the names.
+        self.as_texts = fitted_names is None and len(self.names) == 1 and _takes_texts(steps[-1])
+        # `trynext improve` saves a layout and columns. Its model took a frame, even if no step recorded the names.
         on_a_frame = saved.layout is not None and saved.columns is not None
-        self.as_array = own is None and not on_a_frame and hasattr(front[-1], "n_features_in_")
+        self.as_array = fitted_names is None and not on_a_frame and hasattr(steps[-1], "n_features_in_")
         known = {column.name: column.categories for column in saved.layout.columns} if saved.layout else {}
         known |= {name: tuple(values) for name, values in saved.categories.items()}
         self.known = {name: known[name] for name in self.found if known.get(name) and name not in unused}
@@ -50,6 +53,7 @@ class Inputs:
         return X.set_axis(self.names, axis=1).reset_index(drop=True)
 
     def as_fitted(self, X: pd.DataFrame) -> Any:
+        """`X` in the type that the model was fitted on: a list of texts, an array, or a frame with its categories."""
         if self.as_texts:
             return X.iloc[:, 0].astype("string").fillna("").tolist()
         X = X.copy(deep=False)
@@ -66,17 +70,17 @@ def _lacking(table: LoadedTable, missing: list[Any], spare: list[str]) -> InputE
     return InputError(f"{table.name} lacks {names}, which the model needs. {way_out}")
 
 
-def _front(model: Any) -> Iterator[Any]:
-    """The estimators that see the rows as they come, outermost first."""
+def _first_steps(model: Any) -> Iterator[Any]:
+    """The estimators inside `model` that get the input columns under their own names, outermost first."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if hasattr(step, "fit")]
-        # These pass every column on under its name.
+        # Blank and Ratios keep the column names, so the step after them sees those too.
         inner = steps[: 1 + len(list(takewhile(lambda step: isinstance(step, Blank | Ratios), steps)))]
     else:
         inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
     for estimator in inner:
         yield estimator
-        yield from _front(estimator)
+        yield from _first_steps(estimator)
 
 
 def _names(estimator: Any) -> list[Any]:
@@ -86,7 +90,10 @@ def _names(estimator: Any) -> list[Any]:
 
 
 def _unused(estimator: Any, paired: set[Any]) -> list[Any]:
-    """A column that leaks the answer is not there yet when the answer is wanted. Those `paired` live on in ratios."""
+    """The columns that the estimator drops, which a file may lack: a leaked column is not known at prediction time.
+
+    Those in `paired` are still needed, since an earlier step makes ratios of them.
+    """
     if isinstance(estimator, Blank):
         return list(estimator.columns)
     if isinstance(estimator, ColumnTransformer) and estimator.remainder == "drop" and (names := _names(estimator)):
@@ -95,10 +102,10 @@ def _unused(estimator: Any, paired: set[Any]) -> list[Any]:
     return list(estimator.ignore) if isinstance(estimator, Columns) else []
 
 
-def _unnamed(saved: Saved, first: LoadedTable, front: Any) -> list[str]:
+def _unnamed(saved: Saved, first: LoadedTable, estimator: Any) -> list[str]:
     """A model without names takes the columns in order, which is safe only if there are just as many."""
     names = [name for name in (saved.layout.names if saved.layout else first.frame.columns) if name != saved.target]
-    wanted = 1 if _takes_texts(front) else getattr(front, "n_features_in_", 0) or len(names)
+    wanted = 1 if _takes_texts(estimator) else getattr(estimator, "n_features_in_", 0) or len(names)
     if len(names) != wanted:
         raise InputError(
             f"The model takes {count(wanted, 'column')} without names, and {first.name} has {len(names)}. "
