@@ -4,6 +4,8 @@ import copy
 import importlib
 import inspect
 import pkgutil
+import re
+from pathlib import Path
 
 import pytest
 from sklearn.base import BaseEstimator
@@ -75,6 +77,18 @@ BY_DESIGN = {
     "Named": weights_are_not_copies("its columns are scaled without weights, as in any pipeline"),
     "WithoutOutliers": {"check_estimators_nan_inf": "it may leave out the row that its estimator would refuse"},
 }
+
+
+def test_the_package_exports_every_estimator_and_nothing_else():
+    assert {name: getattr(trynext.models, name) for name in trynext.models.__all__} == CLASSES
+
+
+@pytest.mark.parametrize("name", CLASSES)
+def test_the_manual_lists_it_and_its_help_explains_every_parameter(name):
+    assert f"`{name}`" in (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
+    headings = " ".join(re.findall(r"(?m)^(\S.*) : |^\*\*", inspect.getdoc(CLASSES[name])))
+    parameters = inspect.signature(CLASSES[name]).parameters.values()
+    assert {each.name for each in parameters if each.kind is not each.VAR_KEYWORD} <= set(re.findall(r"\w+", headings))
 
 
 # The checks provoke warnings on purpose, and look for the ones that matter themselves.

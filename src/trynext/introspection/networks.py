@@ -6,10 +6,11 @@ from numbers import Integral, Real
 from trynext.introspection.families import family_of
 from trynext.pipelines.parts import Estimator, core, settings_of
 
-# Both wrappers also take a setting under a prefix that says where it goes, as in "optimizer__lr".
+# skorch and SciKeras also take a setting under a prefix that says where it goes, as in "optimizer__lr".
 _EPOCHS = re.compile(r"(fit__)?((max|n|nb|num)_?)?epochs?")
 _ITERATIONS = re.compile(r"((max|n|num)_?)?(iters?|iterations)|max_steps")
 _LEARNING_RATE = re.compile(r"(optimizer__)?(lr|learning_rate(_init)?|eta0?|step_size)")
+# Settings that refer to columns by name or position, and the values of them that refer to none.
 _BY_COLUMN = (
     *("monotonic_cst", "interaction_cst", "categorical_features"),
     *("monotone_constraints", "interaction_constraints", "feature_weights", "feature_types", "categorical_feature"),

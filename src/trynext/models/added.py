@@ -12,7 +12,20 @@ from trynext.pipelines.validation import check_dense, check_width, note_columns
 
 
 class Added(TransformerMixin, BaseEstimator):
-    """The columns that `function` adds, for a pipeline that picks its columns by name and would drop them."""
+    """Return only the columns that `function` adds, for a pipeline that picks columns by name and would drop them.
+
+    Parameters
+    ----------
+    function : callable
+        Takes a frame, and returns it with more columns.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from trynext.models import Added
+    >>> Added(lambda X: X.assign(area=X.side**2)).fit_transform(pd.DataFrame({"side": [2, 3]})).to_dict("list")
+    {'area': [4, 9]}
+    """
 
     def __init__(self, function: Callable[[Features], Features]) -> None:
         self.function = function

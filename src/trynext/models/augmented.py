@@ -19,10 +19,28 @@ _GENERATORS = ("rng", "generator", "random_state", "seed")
 
 
 class Augmented(Reweighing, Wrapper):
-    """Fit `estimator` to the rows and to `copies` distorted copies of them. Rows to predict are never distorted.
+    """Fit a model to its rows and to distorted copies of them. Rows to predict are never distorted.
 
-    `augment(X)` returns `X` distorted, row for row; `augment(X, y)` returns any number of new rows as `(X, y)`. An
-    argument named `rng` is given a seeded NumPy generator, and one named `random_state` or `seed` a number.
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    augment : callable, optional
+        `augment(X)` returns `X` distorted, row for row; `augment(X, y)` returns any number of new rows as `(X, y)`. An
+        argument named `rng` is given a seeded NumPy generator, and one named `random_state` or `seed` a number.
+    copies : int, default 1
+        How many times `augment` is called.
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from trynext.models import Augmented
+    >>> model = Augmented(GaussianNB(), lambda X, rng: X + rng.normal(0, 0.1, X.shape), copies=2)
+    >>> model.fit(np.array([[0.0], [1.0]]), [0, 1]).estimator_.class_count_
+    array([3., 3.])
     """
 
     def __init__(
@@ -76,5 +94,5 @@ class Augmented(Reweighing, Wrapper):
 
 
 def _reordered(index: pd.Index, before: pd.Index) -> bool:
-    """A plain index may be that of a new frame, and says nothing."""
+    """Whether these are the same rows in another order. A default index may be a new frame's, so it does not count."""
     return not (index.equals(before) or index.equals(pd.RangeIndex(len(index)))) and bool(index.isin(before).all())

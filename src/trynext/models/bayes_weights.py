@@ -14,14 +14,25 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 class BayesWeights(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Scale each column by how well its presence tells the classes apart, and then each row to length one.
 
-    A penalized linear model behind it then pays less to use the words that naive Bayes believes in.
+    A linear model that follows is then penalized less for using the words that naive Bayes finds telling.
+
+    Attributes
+    ----------
+    weights_ : array
+        Each column's scale: the square root of its largest log ratio between two classes.
+
+    Examples
+    --------
+    >>> from trynext.models import BayesWeights
+    >>> BayesWeights().fit([[1, 1, 0], [0, 1, 1]], ["spam", "ham"]).weights_.round(2)
+    array([0.83, 0.  , 0.83])
     """
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr")
-        log_chances = MultinomialNB().fit(X != 0, y).feature_log_prob_
-        # The root makes the penalty on a word's weight fall in proportion to its log ratio, and not to the square.
-        self.weights_ = np.sqrt(np.ptp(log_chances, axis=0))
+        log_probabilities = MultinomialNB().fit(X != 0, y).feature_log_prob_
+        # Scaling a column by s divides its L2 penalty by s², so the root makes the penalty ∝ 1 / the log ratio.
+        self.weights_ = np.sqrt(np.ptp(log_probabilities, axis=0))
         return self
 
     def transform(self, X: Any) -> Any:

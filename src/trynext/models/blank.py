@@ -1,7 +1,7 @@
 """Takes columns away from a model that may expect them to be there."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
@@ -16,15 +16,27 @@ from trynext.pipelines.validation import check_width, note_columns
 
 
 class Blank(TransformerMixin, BaseEstimator):
-    """Make these columns constant, so that they tell the model nothing. A pipeline that names them still runs.
+    """Make some columns constant, so that they tell the model nothing while a pipeline that names them still runs.
 
     The output has the type and the columns of the training input, so new rows need not have the blanked columns.
+
+    Parameters
+    ----------
+    columns : list
+        The columns' names, or their positions in an array.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import Blank
+    >>> Blank([0]).fit_transform(np.array([[1, 2], [3, 4]])).tolist()
+    [[1, 2], [1, 4]]
     """
 
     def __init__(self, columns: Sequence[Any] = ()) -> None:
         self.columns = columns
 
-    def fit(self, X: Features, y: Any = None) -> "Blank":
+    def fit(self, X: Features, y: Any = None) -> Self:
         self.order_ = column_names(X)
         note_columns(self, self.order_)
         frame = None if sparse.issparse(X) else as_frame(X)
@@ -65,7 +77,7 @@ class Blank(TransformerMixin, BaseEstimator):
 
 
 def _type_for(value: Any, dtype: Any, trained: str | None) -> Any:
-    """Later steps may pick columns by their type, and boosters count the categorical ones."""
+    """The type that a blanked column had in training, since later steps may select or count columns by type."""
     if trained == "category":
         return dtype if value in getattr(dtype, "categories", ()) else "category"
     return dtype if str(dtype) == trained else None

@@ -47,14 +47,43 @@ class _Blend(MetaEstimatorMixin, BaseEstimator):
 
 
 class BlendRegressor(RegressorMixin, _Blend):
-    """Averages the predictions of `members`, a list of (weight, estimator)."""
+    """A weighted average of several models' predictions.
+
+    Parameters
+    ----------
+    members : list of (float, estimator)
+        Each model with its weight. The fitted copies are kept as `members_`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from trynext.models import BlendRegressor
+    >>> BlendRegressor([(3, LinearRegression()), (1, DummyRegressor())]).fit([[0], [1]], [0, 8]).predict([[1]])
+    array([7.])
+    """
 
     def predict(self, X: Features) -> np.ndarray:
         return self._average(lambda member: member.predict(X))
 
 
 class BlendClassifier(ClassifierMixin, _Blend):
-    """Averages the probabilities of `members`, a list of (weight, estimator)."""
+    """A weighted average of several classifiers' probabilities.
+
+    Parameters
+    ----------
+    members : list of (float, estimator)
+        Each model with its weight. The fitted copies are kept as `members_`.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from trynext.models import BlendClassifier
+    >>> blend = BlendClassifier([(3, GaussianNB()), (1, DummyClassifier())])
+    >>> blend.fit([[0], [1]], ["no", "yes"]).predict_proba([[1]])
+    array([[0.125, 0.875]])
+    """
 
     @property
     def classes_(self) -> np.ndarray:

@@ -199,10 +199,35 @@ class _Descent(BaseEstimator):
 
 
 class DescentRegressor(RegressorMixin, _Descent):
-    """Minimize J = (Σ error² + λ Σ θⱼ²) / 2m from θ = 0. `alpha` is λ, which spares the intercept.
+    """Linear regression by gradient descent from θ = 0, on the cost J = (Σ error² + λ Σ θⱼ²) / 2m.
 
-    An iteration is one pass over the rows: one step, or with `batch_size` many. `cost_history_` holds J at the start
-    and after each iteration. The fit ends when the gradient is under `tol`; `tol=0` runs all `max_iter` iterations.
+    Parameters
+    ----------
+    learning_rate : float or "auto", default "auto"
+        The step size α. "auto" finds one by line search.
+    max_iter : int, default 2000
+        The most passes over the rows.
+    batch_size : int, optional
+        The rows in each step. By default all of them; 1 is stochastic gradient descent.
+    alpha : float, default 0
+        The penalty λ, which spares the intercept.
+    tol : float, default 1e-6
+        Stop when the gradient, for standardized columns, is below this. 0 runs all `max_iter` passes.
+    random_state : int, optional
+        The seed for the order of the batches.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        The weights θ.
+    cost_history_ : array
+        J at the start and after each pass.
+
+    Examples
+    --------
+    >>> from trynext.models import DescentRegressor
+    >>> DescentRegressor().fit([[-1], [0], [1]], [1, 3, 5]).coef_.round(3)
+    array([2.])
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -216,7 +241,36 @@ class DescentRegressor(RegressorMixin, _Descent):
 
 
 class DescentClassifier(ClassifierMixin, _Descent):
-    """Minimize J = mean log loss + λ Σ θⱼ² / 2m, by softmax for many classes. The settings are `DescentRegressor`'s."""
+    """Logistic or softmax regression by gradient descent from θ = 0, on the cost J = mean log loss + λ Σ θⱼ² / 2m.
+
+    Parameters
+    ----------
+    learning_rate : float or "auto", default "auto"
+        The step size α. "auto" finds one by line search.
+    max_iter : int, default 2000
+        The most passes over the rows.
+    batch_size : int, optional
+        The rows in each step. By default all of them; 1 is stochastic gradient descent.
+    alpha : float, default 0
+        The penalty λ, which spares the intercept.
+    tol : float, default 1e-6
+        Stop when the gradient, for standardized columns, is below this. 0 runs all `max_iter` passes.
+    random_state : int, optional
+        The seed for the order of the batches.
+
+    Attributes
+    ----------
+    coef_, intercept_ : array
+        The weights θ.
+    cost_history_ : array
+        J at the start and after each pass.
+
+    Examples
+    --------
+    >>> from trynext.models import DescentClassifier
+    >>> DescentClassifier(alpha=1).fit([[-1], [1]], ["no", "yes"]).predict([[2]]).tolist()
+    ['yes']
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)

@@ -14,18 +14,38 @@ from trynext.solvers.metric_learning import MetricLearner
 
 # Standardized values beyond this are squeezed, so that one wild value does not set a row apart from all others.
 _SOFT_LIMIT = 4.0
-# A turn has the square of the columns to learn, and keeps this many directions.
-MOST_COLUMNS_TO_MIX, MOST_DIRECTIONS = 300, 48
-# The search reaches no more rows than this anyway.
+# Mixing learns a matrix of columns × columns, so wider tables are only rescaled.
+MOST_COLUMNS_TO_MIX = 300
+# After mixing, this many principal components are kept.
+MOST_DIRECTIONS = 48
+# The map is learned on a sample of this size, which is about as many rows as all its batches hold.
 LEARNING_ROWS = 16_000
 _BLOCK_ROWS = 1_000
 
 
 class LearnedDistance(TransformerMixin, BaseEstimator):
-    """Stretch standardized columns so that close rows have like targets; with `mix`, also turn them.
+    """Metric learning: rescale standardized columns so that rows that are close have similar targets.
 
-    With `pieces`, each column may stretch more in some parts of its range than in others. `effort` multiplies
-    the steps of the search. `smooth` says which kernel of `kernel_ridge` the distance is for.
+    Parameters
+    ----------
+    mix : bool, default False
+        Also learn combinations of the columns.
+    pieces : int, default 0
+        How many parts of a column's range may each have their own scale. 0 gives one scale.
+    effort : float, default 1
+        Multiplies the number of steps that learn the distance.
+    smooth : bool, default False
+        Use the Matérn 5/2 kernel, which suits a smooth target, in place of exp(−distance).
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import LearnedDistance
+    >>> X = np.random.default_rng(0).normal(size=(100, 3))
+    >>> int(LearnedDistance().fit_transform(X, np.sin(2 * X[:, 1])).std(axis=0).argmax())
+    1
     """
 
     def __init__(
@@ -55,17 +75,17 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
         columns = self._columns(X[rows])
         self.mean_ = columns.mean(axis=0)
         columns -= self.mean_
-        stretching = MetricLearner(columns, sources, targets[rows], weights[rows], self.mix, self.smooth)
-        stretching.descend(self.effort, rng)
-        self.map_, self.penalty_ = stretching.map.astype(float), stretching.penalty
+        learner = MetricLearner(columns, sources, targets[rows], weights[rows], self.mix, self.smooth)
+        learner.descend(self.effort, rng)
+        self.map_, self.penalty_ = learner.map.astype(float), learner.penalty
         if self.mix:
-            # The widest directions hold nearly all of any distance, and a tree can cut along them.
+            # The leading principal components account for nearly all of any distance.
             directions = np.linalg.eigh(self.map_.T @ (columns.T @ columns) @ self.map_)[1]
             self.map_ = self.map_ @ directions[:, ::-1][:, :MOST_DIRECTIONS]
         return columns @ self.map_ if len(rows) == len(X) else self.mapped(X)
 
     def transform(self, X: Any) -> np.ndarray:
-        """Two typical rows end up one apart."""
+        """The mapped rows, scaled so that the root mean square distance between training rows is 1."""
         check_is_fitted(self)
         return self.mapped(validate_data(self, X, dtype=float, reset=False)) / self.typical_
 

@@ -1,4 +1,4 @@
-"""Transformers that keep every column and add some that let a simple model bend."""
+"""Transformers that keep every column and add some that let a simple model fit curves and slants."""
 
 from abc import ABC, abstractmethod
 from itertools import pairwise
@@ -13,6 +13,8 @@ from trynext.models.relevance import relevance, target_columns
 
 
 class Expansion(TransformerMixin, BaseEstimator, ABC):
+    """The base of transformers that append the columns that `added` computes."""
+
     def fit(self, X: Any, y: Any) -> Self:
         self._learn(*validate_data(self, X, y, dtype=float))
         return self
@@ -35,9 +37,22 @@ class Expansion(TransformerMixin, BaseEstimator, ABC):
 
 
 class Splines(Expansion):
-    """Add a ramp between each pair of neighboring quantiles of a column: a piecewise linear curve, flat at the ends.
+    """Add linear splines: for each column, a ramp from 0 to 1 between each pair of neighboring quantiles.
 
-    It adds at most `limit` ramps, for the strongest columns among the first `columns`.
+    Parameters
+    ----------
+    pieces : int, default 6
+        The number of ramps for one column.
+    limit : int, default 150
+        The most columns to add. Those most related to the target get their ramps first.
+    columns : int, optional
+        Use only this many of the first columns.
+
+    Examples
+    --------
+    >>> from trynext.models import Splines
+    >>> Splines(pieces=2).fit([[0], [1], [2], [3], [4]], [4.5, 1.5, 0.5, 1.5, 4.5]).transform([[3]])
+    array([[3. , 1. , 0.5]])
     """
 
     def __init__(self, pieces: int = 6, limit: int = 150, columns: int | None = None) -> None:
@@ -62,7 +77,14 @@ class Splines(Expansion):
 
 
 class LinearScore(Expansion):
-    """Add the weighted sum of the columns that best predicts the target, so that a tree can split along a slant."""
+    """Add a ridge regression's prediction as a column, so that a tree can split on a weighted sum of columns.
+
+    Examples
+    --------
+    >>> from trynext.models import LinearScore
+    >>> LinearScore().fit_transform([[0, 1], [1, 0], [2, 2]], [0.5, 1.5, 4.5]).shape
+    (3, 3)
+    """
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
         self.spread_ = np.maximum(X.std(axis=0), 1e-12)

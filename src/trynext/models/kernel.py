@@ -1,4 +1,4 @@
-"""Kernel ridge regression on a learned distance, with boosted trees that mend its errors."""
+"""Kernel ridge regression on a learned distance, with boosted trees fitted to its residuals."""
 
 from typing import Any, Self
 
@@ -14,15 +14,15 @@ from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.pipelines.routing import checked_weights
 from trynext.solvers.kernel_ridge import LocalKernelRidge, SoftmaxCalibration
 
-# Boosting grows a tree for each class in every round.
+# With more classes than this the trees are left out, since boosting grows one for each class in every round.
 MANY_CLASSES = 8
-_LINK_STEPS = 12
+_CALIBRATION_STEPS = 12
 
 
 class _AdaptiveKernel(BaseEstimator):
-    """The kernel follows smooth and slanted shapes, and trees the sudden steps that it blurs.
+    """The kernel fits smooth and slanted shapes, and the trees fit the sudden steps that it blurs.
 
-    A kernel fit gives each row's leave-one-out prediction at no cost, so the trees learn from honest errors.
+    Kernel ridge gives leave-one-out predictions in closed form, so the trees learn from out-of-sample residuals.
     """
 
     def __init__(
@@ -49,11 +49,11 @@ class _AdaptiveKernel(BaseEstimator):
         left_out = self.cells_.fit(mapped, targets - offset, self.distance_.penalty_ / weights, self.random_state)
         self.link_, self.offset_ = SoftmaxCalibration(offset) if targets.shape[1] > 1 else None, offset
         if self.link_:
-            self.link_.improve(left_out, targets, weights, _LINK_STEPS)
+            self.link_.improve(left_out, targets, weights, _CALIBRATION_STEPS)
         self.trees_ = None
         if self.trees and targets.shape[1] <= MANY_CLASSES and np.ptp(targets, axis=0).all():
-            # The scores are only where the trees start. As a column they would give the target away: among equal rows,
-            # the one with the highest target has the lowest leave-one-out prediction.
+            # The scores are the trees' starting point, never a column. As a column they would leak the target: among
+            # equal rows, the one with the highest target has the lowest leave-one-out prediction.
             scores = self._from_kernel(left_out)
             self.trees_ = boosting(
                 self.link_ is not None,
@@ -84,7 +84,31 @@ class _AdaptiveKernel(BaseEstimator):
 
 
 class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
-    """For standardized columns. It sets its own penalty. `LearnedDistance` explains its other settings."""
+    """Kernel ridge regression on a learned distance, with boosted trees fitted to its residuals.
+
+    It needs standardized columns, and chooses its own penalty.
+
+    Parameters
+    ----------
+    pieces : int, default 8
+        How many parts of a column's range may each have their own scale. 0 gives one scale.
+    trees : int, default 80
+        The number of boosted trees, which need LightGBM. 0 leaves them out.
+    effort : float, default 1
+        Multiplies the number of steps that learn the distance.
+    smooth : bool, default False
+        Use the Matérn 5/2 kernel, which suits a smooth target, in place of exp(−distance).
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import AdaptiveKernelRegressor
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> AdaptiveKernelRegressor(trees=0).fit(X, X[:, 0] ** 2).predict([[1, 0]]).round()
+    array([1.])
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
@@ -98,7 +122,29 @@ class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
 
 
 class AdaptiveKernelClassifier(ClassifierMixin, _AdaptiveKernel):
-    """Fits a 0/1 column for each class, and turns the outputs into probabilities by a softmax fitted out of sample."""
+    """`AdaptiveKernelRegressor` on a 0/1 column for each class, with probabilities calibrated on left-out rows.
+
+    Parameters
+    ----------
+    pieces : int, default 8
+        How many parts of a column's range may each have their own scale. 0 gives one scale.
+    trees : int, default 80
+        The number of boosted trees, which need LightGBM. 0 leaves them out.
+    effort : float, default 1
+        Multiplies the number of steps that learn the distance.
+    smooth : bool, default False
+        Use the Matérn 5/2 kernel, which suits a smooth target, in place of exp(−distance).
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import AdaptiveKernelClassifier
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> AdaptiveKernelClassifier(trees=0).fit(X, abs(X[:, 0]) > 1).predict([[-2, 0], [0, 0], [2, 0]]).tolist()
+    [True, False, True]
+    """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y = validate_data(self, X, y, dtype=float)

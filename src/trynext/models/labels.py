@@ -1,6 +1,6 @@
 """Lets a classifier that needs the labels 0, 1, 2, … learn from any labels."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
@@ -15,12 +15,26 @@ from trynext.pipelines.wrapper import Delegating
 
 
 class EncodedLabels(Delegating, ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
-    """Fit `estimator` on each label's position among the sorted labels, and predict the labels themselves."""
+    """Fit a classifier, such as XGBoost's, on the labels 0, 1, 2, …, and predict the original labels.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from trynext.models import EncodedLabels
+    >>> model = EncodedLabels(GaussianNB()).fit([[0], [1]], ["no", "yes"])
+    >>> model.estimator_.classes_.tolist(), model.predict([[1]]).tolist()
+    ([0, 1], ['yes'])
+    """
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> "EncodedLabels":
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
         y = column_or_1d(y, warn=True)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)

@@ -8,7 +8,25 @@ from trynext.solvers import kernel_ridge
 
 
 class Landmarks(Expansion):
-    """Add each row's similarity to `limit` landmark rows, by a `LearnedDistance`. For standardized columns."""
+    """Add each row's kernel similarity to some training rows (Nyström features), under a `LearnedDistance`.
+
+    It needs standardized columns.
+
+    Parameters
+    ----------
+    limit : int, default 300
+        The number of landmark rows, and so the most columns to add.
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import Landmarks
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> Landmarks(limit=5).fit_transform(X, X[:, 0] ** 2).shape
+    (100, 7)
+    """
 
     # Scaled by this, the added columns suit a linear model's default penalty.
     _GAIN = 4.0

@@ -1,6 +1,6 @@
 """Fits a model on only the latest rows."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -14,10 +14,26 @@ from trynext.problem.time_index import ticks_of
 
 
 class LatestRows(AroundPipeline, Wrapper):
-    """Fit `estimator` on the latest `share` of the rows, by the column `time`, or with none by their order.
+    """Fit a model on only the latest rows, for data whose older rows mislead.
 
-    It suits data whose older rows mislead. Rows with no time are left out. A class that the latest rows lack keeps
-    its older rows, so that it can still be predicted.
+    Rows with no time are left out. A class that the latest rows lack keeps its older rows, so that it can still be
+    predicted.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    time : column name, optional
+        The column of times. By default, the rows are taken to be in order.
+    share : float, default 0.5
+        The share of the rows to fit on.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from trynext.models import LatestRows
+    >>> LatestRows(DummyRegressor()).fit([[0]] * 5, [1, 1, 9, 9, 9]).predict([[0]])
+    array([9.])
     """
 
     def __init__(self, estimator: Any, *, time: Any = None, share: float = 0.5) -> None:
@@ -25,7 +41,7 @@ class LatestRows(AroundPipeline, Wrapper):
         self.time = time
         self.share = share
 
-    def fit(self, X: Features, y: Any, **arguments: Any) -> "LatestRows":
+    def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
         if not 0 < self.share <= 1:
             raise InputError(f"share is {self.share}. Give the share of the rows to fit on, such as 0.5.")
         X, y = indexable(X, column_or_1d(y, warn=True))

@@ -12,7 +12,22 @@ HEADROOM = 1.2
 
 
 class Logarithm(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """log(value + `shift`), for `TransformedTargetRegressor`."""
+    """Take the logarithm of a target, as the `transformer` of a `TransformedTargetRegressor`.
+
+    The inverse stays between 0 and 1.2 times the highest training value.
+
+    Parameters
+    ----------
+    shift : float, default 1
+        Added to each value first, so that zero has a logarithm.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import Logarithm
+    >>> Logarithm().fit([[0], [100]]).inverse_transform(np.array([[50.0]]))
+    array([[120.]])
+    """
 
     def __init__(self, shift: float = 1.0) -> None:
         self.shift = shift

@@ -1,7 +1,7 @@
 """The ten named models. Each is a plain pipeline that prepares its own columns."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +24,7 @@ from trynext.data.frames import Features, row_count
 from trynext.errors import InputError, did_you_mean
 from trynext.models.boosting import SKLEARN_NAMES, boosting, has_lightgbm
 from trynext.models.columns import MAX_DENSE_WORDS, Columns
+from trynext.models.descent import DescentClassifier, DescentRegressor
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
 from trynext.pipelines.parts import Estimator, Steps, core, layers, seeded
@@ -36,19 +37,13 @@ FIRST_MODEL = "linear"
 
 
 def on_scaled_target(regressor: Estimator) -> Estimator:
-    """These models' defaults assume a target of about unit spread."""
+    """The regressor on a standardized target, which the defaults of SVR and of a network assume."""
     return TransformedTargetRegressor(regressor, transformer=StandardScaler(), check_inverse=False)
 
 
 def dense_step() -> tuple[str, Estimator]:
     """For scikit-learn's boosting, which unlike LightGBM takes no sparse matrix."""
     return "dense", Columns(scale=False, dense=True)
-
-
-def _descent(classify: bool, X: Features) -> Estimator:
-    from trynext.models.descent import DescentClassifier, DescentRegressor
-
-    return DescentClassifier() if classify else DescentRegressor()
 
 
 def _bayes(classify: bool, X: Features) -> Estimator:
@@ -81,19 +76,18 @@ _FINAL: dict[str, Callable[[bool, Features], Estimator]] = {
     "boosting": lambda classify, _: boosting(classify),
     "neighbors": _neighbors,
     "bayes": _bayes,
-    "descent": _descent,
+    "descent": lambda classify, _: DescentClassifier() if classify else DescentRegressor(),
 }
 NAMES = tuple(_FINAL)
 
 
 def build(name: str, task: Task, X: Features = None, **settings: Any) -> Pipeline:
     """The pipeline behind a name. Each setting goes to the part that has it, the model first."""
-    final = _FINAL[known_name(name)](task == "classification", X)
-    steps: Steps = [("powers", Powers())] if known_name(name) == "polynomial" else []
-    if known_name(name) == "boosting":
-        final = boosting(
-            task == "classification", **{key: settings.pop(key) for key in SKLEARN_NAMES if key in settings}
-        )
+    name, classify = known_name(name), task == "classification"
+    final = _FINAL[name](classify, X)
+    steps: Steps = [("powers", Powers())] if name == "polynomial" else []
+    if name == "boosting":
+        final = boosting(classify, **{key: settings.pop(key) for key in SKLEARN_NAMES if key in settings})
         if not has_lightgbm() and X is not None and sparse.issparse(Columns().fit_transform(X)):
             steps = [("strongest", Strongest(MAX_DENSE_WORDS)), dense_step()]
     pipeline = Pipeline([("columns", Columns()), *steps, ("model", final)])
@@ -133,7 +127,28 @@ def address(estimator: Estimator, setting: str) -> str:
 
 
 class Named(BaseEstimator):
-    """A named model as an estimator. Without `task`, the target decides between classes and a number in `fit`."""
+    """A named model as an estimator. `trynext.model` makes one, and checks the name at once.
+
+    Parameters
+    ----------
+    name : str, default "linear"
+        One of the names that `trynext.model` lists.
+    task : {"classification", "regression"}, optional
+        By default, the target decides in `fit`.
+    **settings
+        Settings of the model or of its column preparation.
+
+    Attributes
+    ----------
+    pipeline_ : Pipeline
+        The fitted pipeline. What it learned, such as `classes_` or `coef_`, can also be read from this estimator.
+
+    Examples
+    --------
+    >>> from trynext.models import Named
+    >>> Named("tree", max_depth=1).fit([[0], [1], [8], [9]], ["a", "a", "b", "b"]).predict([[7]]).tolist()
+    ['b']
+    """
 
     def __init__(self, name: str = FIRST_MODEL, task: Task | None = None, **settings: Any) -> None:
         self.name = name
@@ -143,7 +158,7 @@ class Named(BaseEstimator):
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {"name": self.name, "task": self.task, **self._settings}
 
-    def set_params(self, **params: Any) -> "Named":
+    def set_params(self, **params: Any) -> Self:
         self.name, self.task = params.pop("name", self.name), params.pop("task", self.task)
         self._settings = self._settings | params
         return self
@@ -151,7 +166,7 @@ class Named(BaseEstimator):
     def pipeline(self, task: Task, X: Features = None) -> Pipeline:
         return clone(build(self.name, task, X, **self._settings))
 
-    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> "Named":
+    def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
         task, y = self.task or detect_task(y), column_or_1d(y, warn=True)
         pipeline = seeded(self.pipeline(task, X), 0)
         self.pipeline_ = pipeline.fit(X, y, **fit_arguments(pipeline, sample_weight))
@@ -226,7 +241,24 @@ class Named(BaseEstimator):
 def model(name: str, *, task: Task | None = None, **settings: Any) -> Named:
     """One of the named models, as a scikit-learn estimator that prepares its own columns.
 
-    >>> model("tree", max_depth=3)
+    Parameters
+    ----------
+    name : str
+        "linear", "polynomial", "svm", "network", "tree", "forest", "boosting", "neighbors", "bayes" or "descent".
+    task : {"classification", "regression"}, optional
+        By default, the target decides in `fit`.
+    **settings
+        Settings of the model, such as `max_depth=3`, or of its column preparation, such as `scale=False`.
+
+    Returns
+    -------
+    Named
+        The estimator, not yet fitted.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> trynext.model("tree", max_depth=3)
     trynext.model('tree', max_depth=3)
     """
     return Named(known_name(name), task, **settings)

@@ -1,7 +1,7 @@
 """Polynomial features that stay in proportion on wide tables."""
 
 from math import comb
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -17,16 +17,27 @@ _ROWS_AT_ONCE = 10_000
 
 
 class Powers(TransformerMixin, BaseEstimator):
-    """Keep every column, and add standardized powers and products up to `degree`.
+    """Keep every column, and add standardized powers and products of the columns.
 
-    When there would be more than `limit` of them, only the columns most related to the target take part.
+    Parameters
+    ----------
+    degree : int, default 2
+        The highest degree.
+    limit : int, default 300
+        The most columns to add. If there would be more, only the columns most related to the target take part.
+
+    Examples
+    --------
+    >>> from trynext.models import Powers
+    >>> Powers().fit_transform([[1, 2], [3, 5]]).shape
+    (2, 5)
     """
 
     def __init__(self, degree: int = 2, limit: int = 300) -> None:
         self.degree = degree
         self.limit = limit
 
-    def fit(self, X: Any, y: Any = None) -> "Powers":
+    def fit(self, X: Any, y: Any = None) -> Self:
         X = validate_data(self, X, accept_sparse="csr", dtype=float)
         used = X.shape[1]
         while used > 1 and comb(used + self.degree, self.degree) - used - 1 > self.limit:

@@ -24,9 +24,23 @@ _SAME_UNIT = 3.0
 
 
 class Ratios(TransformerMixin, BaseEstimator):
-    """Add up to `most` columns such as "rooms / households", chosen for what they explain beyond single columns.
+    """Add ratios and differences, such as "rooms / households", that explain what single columns do not.
 
-    The columns in `ignore` take no part.
+    Parameters
+    ----------
+    most : int, default 4
+        The most columns to add.
+    ignore : list of column names, optional
+        Columns that take no part.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> from trynext.models import Ratios
+    >>> X = pd.DataFrame(np.random.default_rng(0).uniform([50, 1], [500, 9], (900, 2)), columns=["price", "rooms"])
+    >>> Ratios(most=1).fit(X, np.sin(X.price / X.rooms / 30)).names()
+    ['price / rooms']
     """
 
     def __init__(self, most: int = 4, ignore: Sequence[Any] = ()) -> None:
@@ -40,19 +54,20 @@ class Ratios(TransformerMixin, BaseEstimator):
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
         sample = frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore").select_dtypes("number").astype(float)
         sample = sample.loc[:, sample.nunique() > _BINS]
-        left = target_columns(y)[rows]
+        residuals = target_columns(y)[rows]
         single = {name: _binned(column.to_numpy()) for name, column in sample.items()}
-        single = dict(sorted(single.items(), key=lambda item: -_strength(item[1], left))[:SEARCHED_COLUMNS])
+        single = dict(sorted(single.items(), key=lambda item: -_f_statistic(item[1], residuals))[:SEARCHED_COLUMNS])
+        # Two rounds of backfitting remove what the single columns explain.
         for bins in [*single.values()] * 2:
-            left = left - _means(bins, left)[bins]
+            residuals = residuals - _means(bins, residuals)[bins]
         pairs = {pair: _binned(_combined(sample, *pair)) for pair in _pairs(sample[list(single)])}
         self.pairs_: list[tuple[Any, str, Any]] = []
         while pairs and len(self.pairs_) < self.most:
-            best = max(pairs, key=lambda pair: _strength(pairs[pair], left))
-            if _strength(bins := pairs.pop(best), left) < MIN_F:
+            best = max(pairs, key=lambda pair: _f_statistic(pairs[pair], residuals))
+            if _f_statistic(bins := pairs.pop(best), residuals) < MIN_F:
                 break
             self.pairs_.append(best)
-            left = left - _means(bins, left)[bins]
+            residuals = residuals - _means(bins, residuals)[bins]
         # A ratio explodes where its denominator is small, so it is held to the range seen in training.
         self.ranges_ = [np.nanquantile(_combined(sample, *pair), [0.01, 0.99]) for pair in self.pairs_]
         return self
@@ -97,7 +112,7 @@ def _combined(frame: pd.DataFrame, first: Any, operator: str, second: Any) -> np
 
 
 def _binned(values: np.ndarray) -> np.ndarray:
-    """Bins of equal counts; gaps fall in the last."""
+    """Each value's quantile bin. Missing values fall in the last."""
     ordered = np.sort(values)
     return np.searchsorted(ordered[len(values) * np.arange(1, _BINS) // _BINS], values)
 
@@ -107,6 +122,7 @@ def _means(bins: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return sums / np.maximum(np.bincount(bins, minlength=_BINS), 1)[:, None]
 
 
-def _strength(bins: np.ndarray, targets: np.ndarray) -> float:
+def _f_statistic(bins: np.ndarray, targets: np.ndarray) -> float:
+    """About the F statistic of a one-way ANOVA of the centered targets by bin."""
     explained = np.bincount(bins, minlength=_BINS) @ (_means(bins, targets) ** 2).sum(axis=1)
     return float(explained / (_BINS - 1) / max((targets**2).sum() / len(targets), 1e-12))

@@ -1,4 +1,4 @@
-"""The target as the feature builders see it: they are not told the task."""
+"""How related each column is to the target, for transformers, which are not told whether it is a class or a number."""
 
 import warnings
 from typing import Any, Self
@@ -34,7 +34,19 @@ def target_columns(y: Any) -> np.ndarray:
 
 
 class Strongest(SelectorMixin, BaseEstimator):
-    """Keep the `k` columns that are most related to the target, or all if there are fewer."""
+    """Keep the columns that are most related to the target, by their F statistic.
+
+    Parameters
+    ----------
+    k : int, default 10
+        How many to keep. If there are fewer, all are kept.
+
+    Examples
+    --------
+    >>> from trynext.models import Strongest
+    >>> Strongest(1).fit([[5, 0], [1, 1], [2, 8], [4, 9]], ["a", "a", "b", "b"]).get_support().tolist()
+    [False, True]
+    """
 
     def __init__(self, k: int = 10) -> None:
         self.k = k

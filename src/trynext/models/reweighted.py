@@ -13,14 +13,29 @@ from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import Reweighing, Wrapper
 
 # Reweighting ends when a round lowers the absolute error by less than this share.
-SETTLED = 3e-4
+MIN_IMPROVEMENT = 3e-4
 MOST_ROUNDS = 25
-# Misses below this share of the median one weigh alike, or a row that is hit exactly would weigh infinitely.
-SMALL_MISS = 0.05
+# A row's weight is 1 / its absolute residual, so residuals are floored at this share of the median one.
+RESIDUAL_FLOOR = 0.05
 
 
 class ClassWeighted(Reweighing, Wrapper):
-    """Gives `class_weight`, a dict or "balanced", to a classifier that has no such setting but takes row weights."""
+    """Give class weights to a classifier that has no such setting but takes row weights.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    class_weight : dict or "balanced", default "balanced"
+        A weight for each label. "balanced" gives every class the same total weight.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from trynext.models import ClassWeighted
+    >>> ClassWeighted(DummyClassifier()).fit([[0]] * 4, [0, 0, 0, 1]).predict_proba([[0]])
+    array([[0.5, 0.5]])
+    """
 
     def __init__(self, estimator: Any, class_weight: Any = "balanced") -> None:
         self.estimator = estimator
@@ -43,9 +58,21 @@ class ClassWeighted(Reweighing, Wrapper):
 
 
 class LeastAbsolute(Reweighing, Wrapper):
-    """Makes a least-squares model minimize the absolute error, or with `relative` the absolute percentage error.
+    """Make a least-squares model minimize the absolute error, by iteratively reweighted least squares.
 
-    It is fitted again and again, each row weighted by one over its last miss.
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    relative : bool, default False
+        Minimize the absolute percentage error instead.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from trynext.models import LeastAbsolute
+    >>> LeastAbsolute(DummyRegressor()).fit([[0]] * 5, [1, 2, 3, 4, 100]).predict([[0]]).round()
+    array([3.])
     """
 
     def __init__(self, estimator: Any, relative: bool = False) -> None:
@@ -54,19 +81,19 @@ class LeastAbsolute(Reweighing, Wrapper):
 
     def fit(self, X: Features, y: Any, sample_weight: Any = None, **arguments: Any) -> Self:
         y = column_or_1d(y, dtype=float, warn=True)
-        stakes = checked_weights(sample_weight, len(y))
+        given = checked_weights(sample_weight, len(y))
         if self.relative:
             sizes = np.abs(y)
-            typical = np.average(sizes, weights=stakes) or 1.0
-            stakes = stakes * typical / np.maximum(sizes, 1e-6 * typical)
-        weights, least = stakes, np.inf
+            typical = np.average(sizes, weights=given) or 1.0
+            given = given * typical / np.maximum(sizes, 1e-6 * typical)
+        weights, least = given, np.inf
         for _ in range(MOST_ROUNDS):
             self.estimator_ = clone(self.estimator).fit(X, y, **fit_arguments(self.estimator, weights), **arguments)
-            misses = np.abs(y - self.estimator_.predict(X))
-            error = np.average(misses, weights=stakes)
-            median = np.quantile(misses, 0.5, weights=stakes, method="inverted_cdf")
-            if not median or error > least * (1 - SETTLED):
+            residuals = np.abs(y - self.estimator_.predict(X))
+            error = np.average(residuals, weights=given)
+            median = np.quantile(residuals, 0.5, weights=given, method="inverted_cdf")
+            if not median or error > least * (1 - MIN_IMPROVEMENT):
                 break
-            # With the median miss as the unit, the model's own penalty keeps about the strength that it had.
-            weights, least = stakes * median / np.maximum(misses, SMALL_MISS * median), error
+            # With the median residual as the unit, the model's own penalty keeps about the strength that it had.
+            weights, least = given * median / np.maximum(residuals, RESIDUAL_FLOOR * median), error
         return self

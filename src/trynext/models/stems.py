@@ -18,7 +18,19 @@ _WORD = re.compile(r"[^\W\d_]+")
 
 
 class Stems(TransformerMixin, BaseEstimator):
-    """Lower case, and each word cut to its Snowball stem. It is a pipeline step, or a vectorizer's `preprocessor`."""
+    """Put texts in lower case and cut each word to its Snowball stem, as a step or as a vectorizer's `preprocessor`.
+
+    Parameters
+    ----------
+    language : str, default "english"
+        The language of the texts, by its English name.
+
+    Examples
+    --------
+    >>> from trynext.models import Stems
+    >>> Stems().transform(["Discounts on running shoes"])
+    ['discount on run shoe']
+    """
 
     def __init__(self, language: str = "english") -> None:
         self.language = language
@@ -48,14 +60,14 @@ def _blank(value: Any) -> str:
 
 
 class _Pieces(dict[str, str]):
-    """What lies between two spaces, with its words stemmed. One lookup for each is far quicker than finding words."""
+    """A cache from each space-separated piece of text to its stemmed form. A lookup is far quicker than a regex."""
 
     def __init__(self, stemmer: Any) -> None:
         self.stemmer, self.lock = stemmer, Lock()
 
     def __missing__(self, piece: str) -> str:
         if _WORD.fullmatch(piece):
-            # A stemmer keeps its place in the word, so threads must take turns.
+            # Snowball's stemmers are not thread-safe.
             with self.lock:
                 stemmed = self.stemmer.stemWord(piece)
         else:

@@ -1,7 +1,7 @@
 """Early stopping that needs no `eval_set` from outside."""
 
 import warnings
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -30,11 +30,31 @@ _POOL_COLUMNS = ("cat_features", "text_features", "embedding_features")
 
 
 class EarlyStopping(Wrapper):
-    """Fit `estimator` on most of the rows, with the other `share` as its `eval_set`.
+    """Fit a booster on most of the rows, and give it the others as its `eval_set`.
 
-    The held-out rows keep the balance of the classes, or are whole `groups`; without `shuffle` they are the last rows.
-    `estimator` is a booster with its own rule for stopping, or a pipeline that ends in one. `eval_metric` is
-    LightGBM's argument of that name.
+    Parameters
+    ----------
+    estimator : estimator
+        A booster with its own rule for stopping, or a pipeline that ends in one. The fitted copy is `estimator_`.
+    share : float, default 0.15
+        The share of the rows to hold out. They keep the balance of the classes, or are whole `groups` if `fit` gets
+        any.
+    shuffle : bool, default True
+        If False, the last rows are held out.
+    eval_metric : str or callable, optional
+        LightGBM's `fit` argument of that name.
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from xgboost import XGBRegressor
+    >>> from trynext.models import EarlyStopping
+    >>> X, noise = np.random.default_rng(0).normal(size=(2, 100, 1))
+    >>> booster = XGBRegressor(n_estimators=500, early_stopping_rounds=3, n_jobs=1)
+    >>> EarlyStopping(booster).fit(X, noise.ravel()).estimator_.best_iteration < 100
+    True
     """
 
     def __init__(
@@ -51,9 +71,7 @@ class EarlyStopping(Wrapper):
         self.eval_metric = eval_metric
         self.random_state = random_state
 
-    def fit(
-        self, X: Features, y: Any, sample_weight: Any = None, groups: Any = None, **arguments: Any
-    ) -> "EarlyStopping":
+    def fit(self, X: Features, y: Any, sample_weight: Any = None, groups: Any = None, **arguments: Any) -> Self:
         (X, y), prefix = indexable(X, column_or_1d(y, warn=True)), core_prefix(self.estimator)
         if len(y) < 2:
             raise ValueError(f"Early stopping needs two or more rows with a target: n_samples={len(y)}.")
@@ -67,8 +85,10 @@ class EarlyStopping(Wrapper):
             of_stop = {name.removeprefix(prefix): value for name, value in cut(arguments, stop, len(y)).items()}
             X_stop, y_stop = take(X, stop), y[stop]
             X, y, arguments = take(X, train), y[train], cut(arguments, train, len(y))
-            watching = _watching(core(self.estimator), self._as_it_arrives(X_stop, X, y, arguments), y_stop, of_stop)
-            arguments = {prefix + name: value for name, value in watching.items()} | arguments
+            for_eval = _eval_arguments(
+                core(self.estimator), self._transformed(X_stop, X, y, arguments), y_stop, of_stop
+            )
+            arguments = {prefix + name: value for name, value in for_eval.items()} | arguments
         with warnings.catch_warnings():
             # LightGBM 4.7 offers `eval_y` instead, but does not encode its labels as it does those of `y`.
             warnings.filterwarnings("ignore", "The argument 'eval_set' is deprecated")
@@ -88,10 +108,10 @@ class EarlyStopping(Wrapper):
         held[order[-max(1, int(self.share * len(y))) :]] = True
         if groups is not None and (whole := np.isin(groups, groups[held])).mean() <= 0.5:
             held = whole
-        # A booster can be neither asked nor told about a class that it has not trained on.
+        # Boosters refuse an `eval_set` with a class that they have not trained on.
         return held & np.isin(codes, codes[~held]) if classify else held
 
-    def _as_it_arrives(self, X_stop: Features, X: Features, y: np.ndarray, arguments: dict[str, Any]) -> Features:
+    def _transformed(self, X_stop: Features, X: Features, y: np.ndarray, arguments: dict[str, Any]) -> Features:
         """A pipeline does not transform an `eval_set`, so its transformers are fitted here too, for that alone."""
         if not isinstance(self.estimator, Pipeline):
             return X_stop
@@ -100,8 +120,8 @@ class EarlyStopping(Wrapper):
         return clone(self.estimator).set_params(**{last: "passthrough"}).fit(X, y, **own).transform(X_stop)
 
 
-def _watching(model: Estimator, X: Features, y: np.ndarray, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The keywords of `model.fit` that make it watch these rows."""
+def _eval_arguments(model: Estimator, X: Features, y: np.ndarray, arguments: dict[str, Any]) -> dict[str, Any]:
+    """The keywords of `model.fit` that make these rows its `eval_set`."""
     library = library_of(model)
     if library == "catboost":
         from catboost import Pool

@@ -15,15 +15,36 @@ from trynext.pipelines.wrapper import Wrapper
 from trynext.problem.problem import cut
 
 FOLDS = 3
-# Among this share of rows, those it is least sure of, the judge's word does not count. Going by rank spares it from
-# being calibrated.
+# The judge's least confident rows, this share of all, are never suspects. A rank needs no calibrated probabilities.
 UNSURE = 0.1
-# Where most of a class is suspect, it is the judge who cannot see that class.
+# If this share of a class looks suspect, the judge has failed to learn that class, and all its rows are kept.
 MOST_OF_A_CLASS = 0.5
 
 
 class WithoutSuspects(Wrapper):
-    """Fit `estimator` without the training rows that `judge`, fitted to the other training rows, disbelieves."""
+    """Fit a classifier without the training rows whose labels are probably wrong.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    judge : classifier with probabilities
+        It is cross-validated on the training rows. A row is suspect if the judge confidently predicts another class.
+
+    Attributes
+    ----------
+    suspects_ : array
+        The positions of the rows that were left out.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from trynext.models import WithoutSuspects
+    >>> X, y = [[0]] * 15 + [[9]] * 15, [1] + [0] * 14 + [1] * 15
+    >>> WithoutSuspects(GaussianNB(), judge=LogisticRegression()).fit(X, y).suspects_.tolist()
+    [0]
+    """
 
     def __init__(self, estimator: Any, judge: Any) -> None:
         self.estimator = estimator
@@ -37,11 +58,13 @@ class WithoutSuspects(Wrapper):
         if len(counts) > 1 and counts.min() >= FOLDS:
             folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
             # `cross_val_predict` would recode the labels, which a judge's settings may name.
-            beliefs = np.zeros((len(y), len(counts)))
+            probabilities = np.zeros((len(y), len(counts)))
             for train, test in folds.split(codes, codes):
-                beliefs[test] = sorted_probabilities(clone(self.judge).fit(take(X, train), y[train]), take(X, test))
-            sure = beliefs.max(axis=1) >= np.quantile(beliefs.max(axis=1), UNSURE)
-            suspect = sure & (beliefs.argmax(axis=1) != codes)
+                probabilities[test] = sorted_probabilities(
+                    clone(self.judge).fit(take(X, train), y[train]), take(X, test)
+                )
+            sure = probabilities.max(axis=1) >= np.quantile(probabilities.max(axis=1), UNSURE)
+            suspect = sure & (probabilities.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
         self.suspects_, kept = np.flatnonzero(suspect), np.flatnonzero(~suspect)
         self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))

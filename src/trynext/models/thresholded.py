@@ -14,10 +14,26 @@ from trynext.pipelines.wrapper import Wrapper
 
 
 class Thresholded(Wrapper):
-    """Predict the `positive` class where its probability is at least `threshold`.
+    """Predict the positive class where its probability is at least a threshold.
 
-    For a model without probabilities, the threshold is on the margin in favor of that class. Probabilities and margins
-    are left as they are. Unlike scikit-learn's FixedThresholdClassifier, it passes row weights on without routing.
+    Probabilities and margins are left as they are. Unlike scikit-learn's `FixedThresholdClassifier`, it passes row
+    weights on without metadata routing.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    threshold : float, default 0.5
+        A probability, or for a model without probabilities a margin in favor of the positive class.
+    positive : label, optional
+        The positive class. By default, the second of the model's `classes_`.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyClassifier
+    >>> from trynext.models import Thresholded
+    >>> Thresholded(DummyClassifier(), threshold=0.2).fit([[0]] * 4, [0, 0, 0, 1]).predict([[0]]).tolist()
+    [1]
     """
 
     def __init__(self, estimator: Any, threshold: float = 0.5, positive: Any = None) -> None:
@@ -29,7 +45,7 @@ class Thresholded(Wrapper):
         if type_of_target(y, input_name="y", raise_unknown=True) != "binary":
             check_classification_targets(y)
             raise InputError("Only binary classification is supported: a threshold decides between two classes.")
-        # A hair above 1 is how to flag no row.
+        # A threshold just above 1 is allowed, since it means that no row is positive.
         if hasattr(self.estimator, "predict_proba") and not 0 <= round(self.threshold, 6) <= 1:
             raise InputError(f"The threshold is {self.threshold:g}, which is no probability. Give 0 to 1.")
         self.estimator_ = clone(self.estimator).fit(X, y, **arguments)

@@ -1,6 +1,6 @@
 """Tukey's rule for outliers, and a wrapper that trains without them."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,7 @@ def numbers_of(X: Features) -> pd.DataFrame:
 
 def fences(values: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:
     """The lowest and highest ordinary value of each column. One whose quartiles are equal has no fences."""
+    # np.nanquantile gives the same quartiles, but loops over the columns in Python.
     ordered = np.sort(np.where(np.isfinite(values), values, np.nan), axis=0)
     last, columns = np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0), np.arange(values.shape[1])
     quartiles = []
@@ -55,9 +56,25 @@ def outlying(X: Features, y: Any, reach: float, columns: bool, target: bool) -> 
 
 
 class WithoutOutliers(Wrapper):
-    """Fit `estimator` without the rows that lie over `reach` interquartile ranges beyond a quartile.
+    """Fit a model without the rows that lie beyond Tukey's fences. Every row still gets a prediction.
 
-    It looks at the numeric `columns`, at a numeric `target`, or at both. Every row still gets a prediction.
+    Parameters
+    ----------
+    estimator : estimator
+        The model to fit. A copy is fitted, and kept as `estimator_`.
+    reach : float, default 1.5
+        How many interquartile ranges beyond a quartile the fences stand.
+    columns : bool, default True
+        Look for outliers in the numeric columns.
+    target : bool, default False
+        Look for outliers in a numeric target.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from trynext.models import WithoutOutliers
+    >>> WithoutOutliers(DummyRegressor(), target=True).fit([[0]] * 11, [1, 2] * 5 + [900]).predict([[0]])
+    array([1.5])
     """
 
     def __init__(self, estimator: Any, reach: float = OUTSIDE, columns: bool = True, target: bool = False) -> None:
@@ -66,12 +83,12 @@ class WithoutOutliers(Wrapper):
         self.columns = columns
         self.target = target
 
-    def fit(self, X: Features, y: Any, **arguments: Any) -> "WithoutOutliers":
+    def fit(self, X: Features, y: Any, **arguments: Any) -> Self:
         X, y = indexable(X, column_or_1d(y, warn=True))
         if not len(y):
             raise ValueError("There are no rows to fit.")
         out = pd.Series(outlying(X, y, self.reach, self.columns, self.target))
-        # When most of a class is unusual, being unusual is what marks that class.
+        # If most of a class is outlying, such values are typical of that class, and its rows are kept.
         out &= out.groupby(y if is_classifier(self.estimator) else np.zeros(len(y))).transform("mean") < 0.5
         kept = np.flatnonzero(~out)
         self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))

@@ -25,10 +25,9 @@ from trynext.problem.time_index import DAY, MONTH, span_of_steps, steps_in_words
 
 
 class InTime(BaseEstimator):
-    """`time` and `series` name columns of X. `step` is the usual gap: a number, or for dates text such as "1D".
+    """The base of forecasting models. `Forecaster` explains the settings.
 
-    `horizon` and `season` count steps. Where X has no time column, pass `time=` and `series=` to each method; without
-    them a date index is the time, and failing that each row is one step after the one before.
+    Inside, a time is a number of "ticks": seconds for dates, and otherwise the time's own units.
     """
 
     time: Any
@@ -47,7 +46,7 @@ class InTime(BaseEstimator):
         raise NotImplementedError
 
     def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
-        """Forget all but these rows. Returns each one's past, and its target."""
+        """Start a new history from these rows. Returns each row's past, and its target."""
         self.check_settings()
         y = as_vector(column_or_1d(y, warn=True), "The target")
         if not len(y) or len(y) != row_count(X):
@@ -101,12 +100,12 @@ class InTime(BaseEstimator):
 
     def predict(self, X: Features, time: Any = None, series: Any = None) -> np.ndarray:
         """Beyond the horizon after the history's end, earlier forecasts stand in for the targets not yet known."""
-        values = self._rolled(X, time, series)
+        values = self._recursive_forecast(X, time, series)
         return self.classes_[values.argmax(axis=1)] if self._classifies() else values[:, 0]
 
     @available_if(lambda self: self._classifies())
     def predict_proba(self, X: Features, time: Any = None, series: Any = None) -> np.ndarray:
-        return self._rolled(X, time, series)
+        return self._recursive_forecast(X, time, series)
 
     def score(self, X: Features, y: Any, sample_weight: Any = None) -> float:
         return (accuracy_score if self._classifies() else r2_score)(y, self.predict(X), sample_weight=sample_weight)
@@ -143,7 +142,8 @@ class InTime(BaseEstimator):
     def _step(self) -> float:
         return pd.Timedelta(self.step).total_seconds() if isinstance(self.step, str) else float(self.step)
 
-    def _rolled(self, X: Features, time: Any, series: Any) -> np.ndarray:
+    def _recursive_forecast(self, X: Features, time: Any, series: Any) -> np.ndarray:
+        """Recursive forecasting: predict one horizon at a time, and add the forecasts to a copy of the history."""
         check_is_fitted(self)
         assert self.history_
         (X,) = indexable(X)
@@ -151,26 +151,28 @@ class InTime(BaseEstimator):
         history, (codes, ticks) = self.history_, self._place(X, time, series)
         span = max(self.lead, self._step / 2)
         values, waiting = np.empty((len(ticks), len(self.default_))), np.ones(len(ticks), dtype=bool)
-        compared, stood_in = self._compared(X), False
+        compared, is_recursive = self._compared(X), False
         while waiting.any():
             rows = np.flatnonzero(waiting & (ticks < ticks[waiting & (ticks > self._end)].min(initial=np.inf) + span))
             past = self._past(history, codes[rows], ticks[rows])
             values[rows], waiting[rows] = self._forecast(take(X, rows), past), False
-            if stood_in and not self._classifies():
-                values[rows, 0] = self._within_reach(values[rows, 0], ticks[rows])
+            if is_recursive and not self._classifies():
+                values[rows, 0] = self._clipped(values[rows, 0], ticks[rows])
             if waiting.any():
                 history = history.since(ticks[waiting].min() - past.reach * self._step, past.reach)
                 new = rows[(ticks[rows] > self._end) & (codes[rows] >= 0)]
                 if len(new):
-                    stood_in = True
+                    is_recursive = True
                     history = history.updated(
                         History.of(codes[new], ticks[new], np.hstack([values[new], compared[new]]))
                     )
         return values
 
-    def _within_reach(self, values: np.ndarray, ticks: np.ndarray) -> np.ndarray:
-        """Forecasts that feed on forecasts can grow without limit. They may leave the range of the known targets by
-        its own width, and by as much again for each length of the history, which leaves room for any steady trend.
+    def _clipped(self, values: np.ndarray, ticks: np.ndarray) -> np.ndarray:
+        """Clip recursive forecasts, which can otherwise grow without limit.
+
+        They may leave the known targets' range by its width × (1 + time ahead / length of the history), which leaves
+        room for any linear trend.
         """
         assert self.history_
         known, length = self.history_.values[:, 0], max(np.ptp(self.history_.ticks), self._step)

@@ -1,7 +1,7 @@
 """Gives any model the target's lags, rolling means and differences."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -19,19 +19,50 @@ from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import AroundPipeline, Reweighing
 from trynext.problem.problem import cut
 
-# A change is measured against the level plus this share of the long mean, so that a level near zero cannot blow it up.
-STEADYING = 0.25
+# A relative change is divided by the level plus this share of the long-run mean, in case the level is near zero.
+SCALE_FLOOR = 0.25
 # Rows with no past are left out of the fit, unless fewer than this many would remain.
 MIN_ROWS = 5
 
 
 class Forecaster(AroundPipeline, Reweighing, InTime):
-    """Fit `estimator` on its own columns and on what was known of each series `horizon` steps earlier.
+    """Fit a model on its own columns and on lags, rolling means and differences of the target.
 
-    `predicts` is what it learns: the "level" itself, or the "change" or "relative change" from the lag or mean that
-    does best alone (`anchor_`). A model of the change follows a level that it never saw in training. `compare` names
-    columns of numbers that it also sees against their own past, since a warm day is one that is warmer than the weeks
-    before it. `recent` fits on only that share of the rows, the latest. See `InTime` for the other settings.
+    If the time and the series are not columns of X, pass `time=` and `series=` to `fit`, `observe` and `predict`.
+
+    Parameters
+    ----------
+    estimator : estimator
+        The model or pipeline to fit.
+    time : column name, optional
+        The column of times. By default a date index, or else the order of the rows.
+    series : list of column names, optional
+        The columns that say which series a row belongs to.
+    step : float or str, default 1
+        The usual gap between times: a number, or for dates a length such as "1D".
+    horizon : float, default 1
+        How many steps ahead to forecast. No target newer than that is read.
+    season : int, optional
+        The steps in one season, such as 7 for a week of days.
+    predicts : {"level", "change", "relative change"}, default "level"
+        What the model learns: the target, or its change from the lag or mean that predicts best alone (`anchor_`). A
+        model of the change can follow a level that it never saw in training.
+    compare : list of column names, optional
+        Numeric columns that the model also sees relative to their own past, such as a day's warmth against recent
+        weeks.
+    lags : bool, default True
+        If False, the model gets no added columns.
+    recent : float, default 1
+        Fit on only this share of the rows, the latest.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import Ridge
+    >>> from trynext.models import Forecaster
+    >>> X, y = np.zeros((40, 1)), 2.0 * np.arange(40)
+    >>> Forecaster(Ridge(), predicts="change").fit(X, y).predict(X[:2]).round()
+    array([80., 82.])
     """
 
     def __init__(
@@ -61,7 +92,7 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
 
     def fit(
         self, X: Features, y: Any, sample_weight: Any = None, time: Any = None, series: Any = None, **arguments: Any
-    ) -> "Forecaster":
+    ) -> Self:
         allowed = ("level",) if self._classifies() else ("level", "change", "relative change")
         if self.predicts not in allowed:
             raise InputError(f'predicts must be one of {allowed} for this model, not "{self.predicts}".')
@@ -72,8 +103,8 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         own = past.of_columns(slice(values.shape[1]))
         rows = self._training_rows(own)
         self.pooled_ = len(self.names_) > 1
-        misses = {name: np.abs(level - values).take(rows, axis=0).mean() for name, level in own.levels.items()}
-        self.anchor_ = min(misses, key=misses.__getitem__)
+        errors = {name: np.abs(level - values).take(rows, axis=0).mean() for name, level in own.levels.items()}
+        self.anchor_ = min(errors, key=errors.__getitem__)
         self.unit_ = float(np.abs(values).mean()) or 1.0
         extra, anchor, scale = self._features(X, own, past)
         extra = extra.T.take(rows, axis=1).T
@@ -92,7 +123,7 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
             )
         weights = None if sample_weight is None else checked_weights(sample_weight, len(values))[rows]
         if self.predicts == "relative change":
-            # The same share of a higher level is a larger error.
+            # The same relative error is a larger absolute error at a higher level, so those rows weigh more.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
         self.final_, arguments = clone(final), fit_arguments(final, weights) | cut(arguments, rows, len(values))
         self.final_.fit(self._beside(X, extra), wanted[rows], **arguments)
@@ -113,7 +144,7 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         if self.compare:
             now, before = self._compared(X), past.of_columns(slice(len(self.default_), None))
             parts += [now - before.last, now - before.mean(SEASONS * past.window)]
-        # Each column lies whole in memory, which is quicker to fill and to standardize.
+        # The result is in column-major order, which is quicker to fill and to standardize.
         return np.vstack([part.T for part in parts]).T, anchor, scale
 
     def _of_target(self, past: Past) -> tuple[list[np.ndarray], Any, Any]:
@@ -125,11 +156,11 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         level = anchor
         if self.predicts == "relative change":
             usual = np.abs(past.mean(SEASONS * past.window))
-            scale = np.abs(anchor) + STEADYING * np.maximum(usual, self.unit_ / 100)
-            # In its own units, a level that has collapsed looks like a holiday, and the model expects a rebound.
+            scale = np.abs(anchor) + SCALE_FLOOR * np.maximum(usual, self.unit_ / 100)
+            # Relative to all series, or a lasting collapse looks like a holiday and the model expects a rebound.
             level = anchor / np.maximum(np.abs(past.pooled.mean(SEASONS * past.window)), self.unit_ / 100)
-        gaps = [*(each - anchor for each in levels.values()), *changes.values()]
-        return [*(gap / scale for gap in gaps), level], anchor, scale
+        differences = [*(each - anchor for each in levels.values()), *changes.values()]
+        return [*(each / scale for each in differences), level], anchor, scale
 
     def _beside(self, X: Features, extra: np.ndarray) -> Features:
         if not self.lags:

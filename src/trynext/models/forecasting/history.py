@@ -17,18 +17,18 @@ class History:
     @classmethod
     def of(cls, series: np.ndarray, ticks: np.ndarray, values: np.ndarray) -> "History":
         """Rows that share a series and a tick count as their mean."""
-        order, starts = _moments(series, ticks)
+        order, starts = _distinct(series, ticks)
         first, values = order[starts], values.take(order, axis=0)
         if len(starts) < len(order):
             values = np.add.reduceat(values, starts) / np.diff(starts, append=len(order))[:, None]
         return cls(series[first], ticks[first], values)
 
     def updated(self, newer: "History") -> "History":
-        """Both histories; where both know a moment, the newer one."""
+        """Both histories; where both have a series and tick, the newer value counts."""
         series, ticks, values = (
             np.concatenate([getattr(each, part) for each in (newer, self)]) for part in ("series", "ticks", "values")
         )
-        order, starts = _moments(series, ticks)
+        order, starts = _distinct(series, ticks)
         first = order[starts]
         return History(series[first], ticks[first], values.take(first, axis=0))
 
@@ -73,7 +73,7 @@ class History:
         return np.concatenate([part.cumsum(axis=0) for part in parts])
 
 
-def _moments(series: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _distinct(series: np.ndarray, ticks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The stable order by series and tick, and where in that order each distinct pair of them starts."""
     order = np.lexsort((ticks, series))
     new = (np.diff(series[order], prepend=-1) != 0) | (np.diff(ticks[order], prepend=-np.inf) != 0)

@@ -1,7 +1,7 @@
 """The forecasts that need no model, which any model has to beat."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import Tags, indexable
@@ -13,7 +13,29 @@ from trynext.problem.options import Task
 
 
 class Naive(InTime):
-    """Predict each series' last value older than the horizon; with `season`, that of the same point a season ago."""
+    """Predict each series' last known value, or with `season` its value at the same point of the last known season.
+
+    Parameters
+    ----------
+    time : column name, optional
+        The column of times. By default a date index, or else the order of the rows.
+    series : list of column names, optional
+        The columns that say which series a row belongs to.
+    step : float or str, default 1
+        The usual gap between times: a number, or for dates a length such as "1D".
+    horizon : float, default 1
+        How many steps ahead to forecast. No target newer than that is read.
+    season : int, optional
+        The steps in one season, such as 7 for a week of days.
+    task : {"regression", "classification"}, default "regression"
+        Whether the target is a number or a class.
+
+    Examples
+    --------
+    >>> from trynext.models import Naive
+    >>> Naive(season=2).fit([[0]] * 4, [1, 5, 2, 6]).predict([[0]] * 2)
+    array([2., 6.])
+    """
 
     def __init__(
         self,
@@ -32,7 +54,7 @@ class Naive(InTime):
         self.season = season
         self.task = task
 
-    def fit(self, X: Features, y: Any, time: Any = None, series: Any = None) -> "Naive":
+    def fit(self, X: Features, y: Any, time: Any = None, series: Any = None) -> Self:
         self._start(indexable(X)[0], y, time, series)
         return self
 

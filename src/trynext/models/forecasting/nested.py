@@ -31,7 +31,29 @@ def forecasters(fitted: Estimator) -> Iterator[InTime]:
 def observe(model: Estimator, X: Features, y: Any, time: Any = None, series: Any = None) -> Estimator:
     """Give a fitted forecasting model the targets that have become known, without fitting it again.
 
-    The model is changed in place, and returned.
+    Parameters
+    ----------
+    model : estimator
+        A fitted `Forecaster` or `Naive`, or a pipeline, blend or wrapper that holds one. It is changed in place.
+    X : frame or array
+        The new rows.
+    y : array-like
+        Their targets. Rows with none are passed over.
+    time, series : array-like, optional
+        Each row's time and series, if they are not columns of `X`.
+
+    Returns
+    -------
+    estimator
+        The same model.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> import trynext
+    >>> model = trynext.Forecaster(Ridge(), predicts="change").fit([[0]] * 40, list(range(40)))
+    >>> trynext.observe(model, [[0]], [40]).predict([[0]]).round()
+    array([41.])
     """
     found = list(forecasters(model))
     if not found:

@@ -83,7 +83,7 @@ class Past:
         return replace(self, history=self.history.pooled(), series=np.zeros_like(self.series))
 
     def lag(self, steps: int) -> np.ndarray:
-        """The value this many steps back, or the one before a gap there."""
+        """The value this many steps back, or if that time is missing, the last one before it."""
         if steps not in self._lags:
             ends = self._ends_at(steps)
             self._lags[steps] = self._or_last(self.history.values.take(ends - 1, axis=0), ends)
@@ -93,7 +93,7 @@ class Past:
         return self._or_last(self.history.mean(self._firsts, self._ends, count), self._ends)
 
     def _ends_at(self, steps: int) -> np.ndarray:
-        """Counting back from the last value finds a lag, unless a gap is in the way. Only those rows need a search."""
+        """Each row's lag as a place in the history. Counting back finds it, unless times are missing on the way."""
         until, ticks = np.minimum(self.ticks - (steps - 0.5) * self.step, self._until), self.history.ticks
         ends = np.maximum(self._ends - (steps - self.first_lag), self._firsts)
         late = (ends > self._firsts) & (ticks.take(ends - 1) > until)
@@ -107,14 +107,14 @@ class Past:
         found[none] = self.last[none]
         return found
 
-    def _typical(self, lag: int) -> np.ndarray:
+    def _seasonal_median(self, lag: int) -> np.ndarray:
         """The median over the four seasons, which one holiday does not move. `np.median` is ten times as slow."""
         a, b, c, d = (self.lag(lag + turn * (self.season or 1)) for turn in range(SEASONS))
         return (np.maximum(np.minimum(a, b), np.minimum(c, d)) + np.minimum(np.maximum(a, b), np.maximum(c, d))) / 2
 
     @cached_property
     def levels(self) -> dict[str, np.ndarray]:
-        """Values in the target's own units, each a forecast of a kind."""
+        """Lags and rolling means, by name. They are in the target's units, so each can serve as a naive forecast."""
         first, window = self.first_lag, self.window
         found = {
             "last value": self.last,
@@ -123,7 +123,7 @@ class Past:
         found |= {f"mean of {count}": self.mean(count) for count in (RECENT_LAGS, window, SEASONS * window)}
         if self.season:
             found |= {f"lag {lag}": self.lag(lag) for lag in (self.season_lag, self.season_lag + self.season)}
-            found[f"median of {SEASONS} seasons"] = self._typical(self.season_lag)
+            found[f"median of {SEASONS} seasons"] = self._seasonal_median(self.season_lag)
         return found
 
     def changes(self, pooled: bool) -> dict[str, np.ndarray]:
@@ -132,7 +132,7 @@ class Past:
         found = {"last change": self.last - self.lag(first + 1), "trend": self.mean(window) - self.mean(2 * window)}
         if self.season:
             found["change on the season"] = self.last - self.lag(first + self.season)
-            found["surprise"] = self.last - self._typical(first + self.season)
+            found["surprise"] = self.last - self._seasonal_median(first + self.season)
         if pooled:
             found |= {f"{name} of all series": values for name, values in self.pooled.changes(False).items()}
         return found

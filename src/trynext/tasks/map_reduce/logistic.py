@@ -51,7 +51,7 @@ class Standardizer:
 
 @dataclass(frozen=True)
 class SumRequest:
-    """A stack of `thetas`, to be summed over a subset's rows or, with `test`, over those of its fold."""
+    """Asks for the loss and gradient of a stack of `thetas` on a subset's training rows, or with `test` its fold."""
 
     subset: Subset
     thetas: np.ndarray
@@ -61,28 +61,28 @@ class SumRequest:
 
 @dataclass(frozen=True)
 class Derivatives:
-    """For each ask, the loss and the gradient of each theta, and the Hessian of the first if it was wanted."""
+    """For each request, the loss and the gradient of each theta, and the Hessian of the first if it was asked for."""
 
     answers: list[list[np.ndarray]]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan, space: Standardizer, asks: Sequence[SumRequest]) -> "Derivatives":
+    def of(cls, batch: Batch, plan: Plan, space: Standardizer, requests: Sequence[SumRequest]) -> "Derivatives":
         frame, cells, codes = batch.frame, batch.cells, space.codes(batch.frame[plan.target])
-        total = cls([_answer(ask, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for ask in asks])
+        total = cls([_answer(request, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for request in requests])
         for rows in slices(len(frame), len(space.center)):
             X = space.matrix(frame.iloc[rows])
-            total += cls([_answer(ask, X, codes[rows], cells[rows]) for ask in asks])
+            total += cls([_answer(request, X, codes[rows], cells[rows]) for request in requests])
         return total
 
     def __add__(self, other: "Derivatives") -> "Derivatives":
         return Derivatives([list(map(np.add, *pair)) for pair in zip(self.answers, other.answers, strict=True)])
 
 
-def _answer(ask: SumRequest, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
-    rows = np.flatnonzero(ask.subset.tests(cells) if ask.test else ask.subset.holds(cells))
+def _answer(request: SumRequest, X: np.ndarray, codes: np.ndarray, cells: np.ndarray) -> list[np.ndarray]:
+    rows = np.flatnonzero(request.subset.tests(cells) if request.test else request.subset.holds(cells))
     X, ones = X.take(rows, axis=0), np.ones(len(rows))
-    found = list(logistic.loss_and_gradient(X, codes[rows], ones, ask.thetas))
-    return [*found, logistic.hessian(X, ones, ask.thetas[0])[None]] if ask.hessian else found
+    found = list(logistic.loss_and_gradient(X, codes[rows], ones, request.thetas))
+    return [*found, logistic.hessian(X, ones, request.thetas[0])[None]] if request.hessian else found
 
 
 def _fetched(batch: Batch, plan: Plan, subset: Subset) -> list[tuple[pd.DataFrame, np.ndarray]]:
@@ -144,10 +144,10 @@ class LogisticSolver:
     ) -> Callable[[Sequence[SumRequest]], list[list[np.ndarray]]]:
         """Sums over rows that are at hand."""
         X, codes = self.space.matrix(frame), self.space.codes(frame[self.partitions.plan.target])
-        return lambda asks: [_answer(ask, X, codes, cells) for ask in asks]
+        return lambda requests: [_answer(request, X, codes, cells) for request in requests]
 
-    def _sums(self, asks: Sequence[SumRequest]) -> list[list[np.ndarray]]:
-        return self.partitions.sum(Derivatives.of, self.space, asks).answers
+    def _sums(self, requests: Sequence[SumRequest]) -> list[list[np.ndarray]]:
+        return self.partitions.sum(Derivatives.of, self.space, requests).answers
 
     def _penalties(self, wanted: Wanted) -> np.ndarray:
         """A constant column has a slope of zero, so any finite penalty keeps its weight at zero."""
@@ -157,7 +157,7 @@ class LogisticSolver:
         return logistic.penalty(wanted.alpha, self.start.shape) * np.tile(factors, len(self.start))
 
     def _first_guess(self, wanted: Wanted) -> np.ndarray:
-        """A fit on the sample, which is at hand, saves the first few passes."""
+        """A fit on the sample, which is in memory, saves the first few passes."""
         codes = self.space.codes(self.sample[0][self.partitions.plan.target])
         if np.bincount(codes, minlength=len(self.space.classes)).min() < len(self.space.center):
             return self.start
@@ -202,8 +202,10 @@ class LogisticSolver:
 
         def derivatives(thetas: np.ndarray, models: np.ndarray) -> list[np.ndarray]:
             subsets = (wanted[model].subset for model in models)
-            asks = [SumRequest(each, theta[None], hessian=True) for each, theta in zip(subsets, thetas, strict=True)]
-            return _joined((sums or self._sums)(asks))
+            requests = [
+                SumRequest(each, theta[None], hessian=True) for each, theta in zip(subsets, thetas, strict=True)
+            ]
+            return _joined((sums or self._sums)(requests))
 
         penalties = np.array([self._penalties(each) for each in wanted])
         rows = np.array([self.training(each.subset).weight for each in wanted])

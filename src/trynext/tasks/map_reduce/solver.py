@@ -15,6 +15,8 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Wanted:
+    """A fit that is asked for: the rows to train on, and λ."""
+
     subset: Subset
     alpha: float
 
