@@ -6,6 +6,7 @@ import random
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.multioutput import ClassifierChain
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.utils import Bunch, all_estimators
@@ -159,6 +161,8 @@ def test_no_method_of_any_estimator_can_be_replaced():
         (CountVectorizer(input="filename"), "call or open"),
         (FrozenEstimator(pd.Series([1.0])), "pandas table"),
         (make_pipeline(X), "pandas table"),
+        (bare(StackingRegressor, estimators_=defaultdict(partial(min, [X]))), "pandas table"),
+        (bare(ClassifierChain, chain_method_="save_model"), "call or open"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -202,10 +206,11 @@ def test_the_source_text_in_a_scipy_distribution_is_not_run():
     [
         lambda schema: schema.update(protocol=0),
         lambda schema: schema.update(__module__="trynext.store.restoring", __class__="Restored"),
+        lambda schema: schema.update(__module__="trynext.store.restoring", __class__="Migrated"),
         lambda schema: schema.update(__loader__="ConstructorFromReduceNode"),
         lambda schema: schema["content"].update(__loader__="ListNode", __class__="list", content=[]),
     ],
-    ids=["old protocol", "the checker itself", "a constructor", "state as pairs"],
+    ids=["old protocol", "the checker itself", "the migration itself", "a constructor", "state as pairs"],
 )
 def test_a_schema_cannot_go_around_the_checks(edit):
     save_model(trynext.model("linear"), "model.skops")
@@ -215,7 +220,7 @@ def test_a_schema_cannot_go_around_the_checks(edit):
 
 
 def test_none_of_our_allowed_classes_touches_files():
-    """A new class that does belongs in the exceptions in store/trust.py."""
+    """A new class that does must stay out of the table in store/migrations.py."""
     touching = re.compile(r"\b(open|atomic|Path|import_\w+|(save|load)_\w+|read_(chunks|csv|text|bytes)|write_\w+)\(")
     root, found = Path(trynext.__file__).parent, 0
     for file in root.rglob("*.py"):
@@ -232,3 +237,5 @@ def test_classes_that_use_files_or_make_unchecked_objects_are_not_allowed():
     assert not is_allowed(Use("trynext.store.place", "Store", "ObjectNode"))
     assert not is_allowed(Use("sklearn.ensemble._stacking", "StackingRegressor", "TypeNode"))
     assert not is_allowed(Use("functools", "partial", "TypeNode"))
+    # Loading this would import whichever part of SciPy the file names.
+    assert not is_allowed(Use("scipy.datasets.array_api_compat.numpy._aliases", "asarray", "FunctionNode"))

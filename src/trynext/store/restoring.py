@@ -35,6 +35,7 @@ _PREDICTING = r"auto|drop|predict(_proba|_log_proba)?|decision_function"
 _LOOKED_UP = {
     "stack_method": _PREDICTING,
     "response_method": _PREDICTING,
+    "chain_method": _PREDICTING,
     "importance_getter": r"[^\W_][^.]*(\.[^\W_][^.]*)*",
     "input": "content",
 }
@@ -214,7 +215,10 @@ def _holds_table(value: Any) -> bool:
     if isinstance(value, pd.Series | pd.DataFrame):
         return True
     if isinstance(value, dict):
-        return _holds_table([*value, *value.values()])
+        # A defaultdict also gives out whatever its factory returns.
+        return _holds_table([*value, *value.values(), getattr(value, "default_factory", None)])
+    if isinstance(value, partial):
+        return _holds_table([value.func, value.args, value.keywords])
     if isinstance(value, np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
         return value.dtype.kind == "O" and _holds_table(np.asarray(value).ravel().tolist())
     containers = list | tuple | set | frozenset | deque

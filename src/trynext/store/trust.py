@@ -76,7 +76,7 @@ _PARTS = re.compile(
 _FUNCTIONS = re.compile(
     r"numpy\.(mean|median|sum|prod|std|var|a?min|a?max|nan(mean|median|sum|std|min|max)|nan_to_num|clip|a?round"
     r"|ravel|reshape|squeeze|transpose|(as)?array|atleast_[12]d|where|diff|cumsum|sort|real)"
-    r"|scipy\.[\w.]*array_api_compat\.numpy\._aliases\.asarray|builtins\.(abs|len|min|max|round|sum)"
+    r"|scipy\.(_lib|_external)\.array_api_compat\.numpy\._aliases\.asarray|builtins\.(abs|len|min|max|round|sum)"
     r"|sklearn\.(metrics\.(_classification|_ranking|_regression|pairwise|cluster\._\w+)"
     r"|feature_selection\.(_univariate_selection|_mutual_info)|preprocessing\._data)\.[a-z]\w+"
     r"|sklearn\.(utils\.validation\.check_array|cluster\._kmeans\._kmeans_single_\w+)"
