@@ -17,8 +17,7 @@ def test_chunks_come_back_as_written(tmp_path, ending):
 
 @pytest.mark.parametrize("rows", [0, 2_500])
 @pytest.mark.parametrize("separator", [",", "\t"])
-def test_the_text_is_that_of_pandas(tmp_path, monkeypatch, rows, separator):
-    monkeypatch.setattr("trynext.io.export.BATCH_CELLS", 1)
+def test_the_text_is_that_of_pandas(tmp_path, rows, separator):
     rng = np.random.default_rng(0)
     odd = [0.0, -0.0, np.nan, np.inf, -np.inf, 1e-4, 1e9, 999_999_999.0, 12_345_678_901.0, 1e16, 5e-324]
     days = pd.Series(pd.date_range("2020-01-01", periods=rows))

@@ -149,7 +149,7 @@ def test_a_named_encoding_is_used_and_remembered(table_of):
 
 def test_the_sheet_is_chosen_by_name_or_number(table_of):
     content = workbook({"Small": pd.DataFrame({"a": [1, 2]}), "Large": CLEAN})
-    assert 'Pass --sheet for "Small"' in table_of(content).warnings()[0]
+    assert 'Pass sheet= for "Small"' in table_of(content).warnings()[0]
     for sheet in ("small", "1"):
         assert table_of(content, sheet=sheet).frame.to_dict("list") == {"a": [1, 2]}
     with pytest.raises(InputError, match='Did you mean "Large"'):

@@ -33,7 +33,7 @@ def test_numbers(column_of, cells, expected):
 
 def test_a_decimal_mark_in_doubt_is_refused_until_something_settles_it(column_of, table_of):
     cells = ["1.234", "12.500", "7"]
-    with pytest.raises(InputError, match=r'line 2 .* "1\.234" in "value" could be 1\.234 or 1234\. Pass --decimal'):
+    with pytest.raises(InputError, match=r'line 2 .* "1\.234" in "value" could be 1\.234 or 1234\. Pass decimal='):
         column_of(cells, separator=";")
     assert column_of(cells, separator=";", decimal="comma") == [1234, 12_500, 7]
     assert column_of(cells, separator=";", decimal="point") == column_of(cells) == [1.234, 12.5, 7]
@@ -42,7 +42,7 @@ def test_a_decimal_mark_in_doubt_is_refused_until_something_settles_it(column_of
 
 def test_with_tabs_a_point_is_in_doubt_only_beside_whole_hundreds(column_of):
     assert column_of(["2.399", "4.938", "0"], separator="\t") == [2.399, 4.938, 0]
-    with pytest.raises(InputError, match="Pass --decimal"):
+    with pytest.raises(InputError, match="Pass decimal="):
         column_of(["2.399", "788", "4.938", "412"], separator="\t")
 
 
@@ -106,7 +106,7 @@ def test_offsets_become_utc(column_of):
 
 def test_a_date_order_in_doubt_is_refused_until_something_settles_it(column_of, table_of):
     cells = ["01/02/2024", "03/04/2024"]
-    with pytest.raises(InputError, match=r'"value", such as 01/02/2024, could be day first .* --date-order dmy'):
+    with pytest.raises(InputError, match=r'"value", such as 01/02/2024, could be day first .* date_order=.dmy.'):
         column_of(cells)
     assert [date.month for date in column_of(cells, date_order="dmy")] == [2, 4]
     assert [date.month for date in column_of(cells, date_order="mdy")] == [1, 3]

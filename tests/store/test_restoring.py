@@ -31,7 +31,7 @@ from xgboost import XGBClassifier
 
 import trynext
 from trynext.errors import InputError
-from trynext.store.restoring import Restored, Unsafe
+from trynext.store.restoring import Restored, UnsafeState
 from trynext.store.saved import SCHEMA, load_model, obstacles, save_model
 from trynext.store.trust import Use, is_allowed
 
@@ -148,7 +148,7 @@ def test_every_payload_is_live_and_refused_alone():
 def test_no_method_of_any_estimator_can_be_replaced():
     for _, cls in [*all_estimators(), ("", type(trynext.model("linear")))]:
         for name in (name for name in dir(cls) if name in (*METHODS, "fit", "get_params", "_validate_params")):
-            with pytest.raises(Unsafe, match="replaces a method"):
+            with pytest.raises(UnsafeState, match="replaces a method"):
                 Restored("ObjectNode", cls.__module__, cls.__name__, {name: np.abs})
 
 
@@ -176,7 +176,7 @@ def test_the_refusal_names_the_trust_that_loads_ones_own_file():
     model = CountVectorizer(input="filename")
     assert obstacles(model).trust == ["sklearn.feature_extraction.text"]
     save_model(model, "model.skops")
-    with pytest.raises(InputError, match=r"--trust sklearn\.feature_extraction\.text"):
+    with pytest.raises(InputError, match=r"trust=\['sklearn\.feature_extraction\.text'\]"):
         load_model("model.skops")
     assert load_model("model.skops", trust=obstacles(model).trust).input == "filename"
 

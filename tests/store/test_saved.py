@@ -173,7 +173,7 @@ def test_own_code_loads_only_when_named(tmp_path, path, monkeypatch):
     assert obstacles(model).trust == [str(file)]
     save_model(model, path)
     del sys.modules["own_features"]
-    with pytest.raises(InputError, match=r"own_features\.double.*--trust own_features\.py"):
+    with pytest.raises(InputError, match=r"own_features\.double.*trust=\['own_features\.py'\]"):
         load_model(path)
     assert "own_features" not in sys.modules
     assert load_model(path, trust=[file]).transform(np.ones(1)) == 2
@@ -227,7 +227,7 @@ def test_other_versions(path):
     rewrite_header(path, libraries={"sklearn": "1.2.0"})
     with pytest.warns(UserWarning, match=r"scikit-learn 1\.2\.0.*Fit the model again"):
         assert load_model(path).score(X, y) > 0.9
-    rewrite_header(path, version=2)
+    rewrite_header(path, version=3)
     with pytest.raises(InputError, match="Upgrade trynext"):
         load_model(path)
 

@@ -11,7 +11,7 @@ from trynext.codegen.loading import Origin, own_file
 from trynext.codegen.syntax import WIDTH, Group, flat, is_name, laid_out, quoted
 from trynext.models.loading import home_of
 
-_NICKNAMES = {"numpy": "np", "pandas": "pd"}
+_ALIASES = {"numpy": "np", "pandas": "pd"}
 # The generated module may get one of these names itself, and an import statement would then find the wrong file.
 _GENERATED_NAME = re.compile(r"step_\d+|improved")
 # scikit-learn offers these only after another import.
@@ -23,8 +23,10 @@ _EXPERIMENTAL = {
 
 
 class Imports:
+    """Gives each thing that the module refers to a unique name, and collects the statements that define the names."""
+
     def __init__(self) -> None:
-        self._taken = {"model", "load", "base", "sys", "trynext", *_NICKNAMES.values(), *dir(builtins)}
+        self._taken = {"model", "load", "base", "sys", "trynext", *_ALIASES.values(), *dir(builtins)}
         self._modules: set[str] = set()
         self._installed: dict[tuple[str, str], str] = {}
         self._own: dict[tuple[str, str], str] = {}
@@ -34,13 +36,13 @@ class Imports:
 
     def module(self, name: str) -> str:
         self._modules.add(name)
-        return _NICKNAMES.get(name, name)
+        return _ALIASES.get(name, name)
 
     def name(self, module: str, name: str) -> str:
         """What to call `name` of an installed module."""
         if module == "builtins":
             return name
-        if module.partition(".")[0] in _NICKNAMES:
+        if module.partition(".")[0] in _ALIASES:
             return self.module(module.partition(".")[0]) + "".join(module.partition(".")[1:]) + f".{name}"
         switch = _EXPERIMENTAL.get(name) if module.startswith("sklearn") else None
         # Once a class is stable, its documentation stops asking for the switch, and importing that warns.
@@ -71,19 +73,19 @@ class Imports:
         return self._assignments.setdefault(text, "base") if is_base else text
 
     def placeholder(self, value: Any, kind: str, description: str) -> str:
+        """A variable for the user to fill in, for a value that cannot be written as code."""
         if id(value) not in self._placeholders:
             name = self._fresh(
                 "your_" + re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", kind, flags=re.ASCII).lower().strip("_")
             )
-            # The value is kept so that its id cannot pass to another.
+            # Keep the value alive, or Python could give its id to another object.
             self._placeholders[id(value)] = value, name, description
         return self._placeholders[id(value)][1]
 
     def paragraphs(self) -> list[str]:
+        """In order: the standard library, other libraries, the user's files, assignments, and placeholders."""
         modules = sorted(self._modules | ({"sys"} if self._folders else set()))
-        lines = [
-            (name, f"import {name}" + (f" as {_NICKNAMES[name]}" if name in _NICKNAMES else "")) for name in modules
-        ]
+        lines = [(name, f"import {name}" + (f" as {_ALIASES[name]}" if name in _ALIASES else "")) for name in modules]
         lines += _from_lines(self._installed)
         standard = [line for module, line in lines if module.partition(".")[0] in sys.stdlib_module_names]
         paths = [f"sys.path.insert(0, {quoted(str(folder))})" for folder in self._folders]

@@ -42,8 +42,8 @@ def module_for(
     them, and shows only what differs.
     """
     imports = Imports()
-    lasting = [each for each in origins if not _is_replaceable(each.origin.path)]
-    writer = Writer(base and _lasting(base), lasting, imports)
+    stable = [each for each in origins if not _is_replaceable(each.origin.path)]
+    writer = Writer(base and _stable_base(base), stable, imports)
     body = laid_out(joined("model = ", writer.write(estimator)))
     if load:
         body += "\n\n\n" + _load_function(load, estimator, Writer(None, [], imports))
@@ -55,10 +55,11 @@ def _is_replaceable(path: Path) -> bool:
     return Folder(path.parent).place(path.name) == path
 
 
-def _lasting(base: Loaded) -> Loaded | None:
-    """`base`, unless it is an earlier step. This run may write over that file, and the module would import itself.
+def _stable_base(base: Loaded) -> Loaded | None:
+    """The model for the new module to import: `base`, unless that is the code of an earlier step.
 
-    The model that the earlier step started from then takes its place.
+    This run may overwrite that file, and the new module would then import itself. So it imports the model that the
+    earlier step started from, if there is one.
     """
     path = base.origin.path
     if not _is_replaceable(path):

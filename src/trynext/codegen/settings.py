@@ -11,7 +11,7 @@ from sklearn.frozen import FrozenEstimator
 
 
 def has_settings(value: Any) -> bool:
-    """Whether `get_params` tells all there is to know. A frozen estimator is its fitted state too."""
+    """Whether `get_params` describes the value fully. It does not for a frozen estimator, which is fitted."""
     return hasattr(type(value), "get_params") and not isinstance(value, FrozenEstimator)
 
 
@@ -51,7 +51,7 @@ def same(a: Any, b: Any) -> bool:
     return bool(a == b or (a != a and b != b))
 
 
-def chosen(value: Any, settings: dict[str, Any]) -> dict[str, Any]:
+def non_default(value: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that are not the defaults of `value`'s class, in the order of its signature."""
     parameters = signature_of(type(value))
     defaults = {name: parameter.default for name, parameter in parameters.items()}
@@ -69,7 +69,7 @@ def signature_of(cls: type) -> dict[str, inspect.Parameter]:
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])  # type: ignore[misc]
 
 
-def changes(old: Any, new: Any) -> dict[str, Any] | None:
+def params_to_set(old: Any, new: Any) -> dict[str, Any] | None:
     """The arguments of `set_params` that turn `old` into `new`, or None if there are none that do."""
     if type(old) is not type(new) or not has_settings(new) or output_of(old) != output_of(new):
         return None
@@ -80,7 +80,7 @@ def changes(old: Any, new: Any) -> dict[str, Any] | None:
     for name, value in after.items():
         if name not in before:
             found[name] = value
-        elif not (named_parts(value) or named_parts(before[name])):
+        elif not (is_named_list(value) or is_named_list(before[name])):
             found |= _change(name, before[name], value)
         elif same(_without_estimators(before[name]), _without_estimators(value)):
             for (part, was, *_), (_, now, *_) in zip(before[name], value, strict=True):
@@ -90,7 +90,7 @@ def changes(old: Any, new: Any) -> dict[str, Any] | None:
     return found
 
 
-def named_parts(value: Any) -> bool:
+def is_named_list(value: Any) -> bool:
     """Whether this is a list like a pipeline's steps: each a name, an estimator, and perhaps its columns."""
     return (
         isinstance(value, list)
@@ -102,9 +102,9 @@ def named_parts(value: Any) -> bool:
 def _change(name: str, old: Any, new: Any) -> dict[str, Any]:
     if same(old, new):
         return {}
-    inner = changes(old, new)
+    inner = params_to_set(old, new)
     return {name: new} if inner is None else {f"{name}__{key}": value for key, value in inner.items()}
 
 
 def _without_estimators(parts: Any) -> Any:
-    return [(name, *rest) for name, _, *rest in parts] if named_parts(parts) else None
+    return [(name, *rest) for name, _, *rest in parts] if is_named_list(parts) else None

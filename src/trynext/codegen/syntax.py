@@ -7,8 +7,8 @@ from typing import TypeAlias
 
 WIDTH = 88
 INDENT = " " * 4
-# A list of more plain values than this fills its lines, since one value a line would bury the model.
-MOST_LINES = 8
+# A list of more plain values than this gets several on each line, so that it does not bury the model.
+LONG_LIST = 8
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def laid_out(expression: Expression, indent: str = "") -> str:
         return line
     inner = indent + INDENT
     if (
-        len(expression.items) > MOST_LINES
+        len(expression.items) > LONG_LIST
         and expression.opening.endswith("[")
         and all(isinstance(item, str) for item in expression.items)
     ):

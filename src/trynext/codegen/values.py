@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from sklearn.metrics import get_scorer
 
 from trynext.codegen.imports import Imports
 from trynext.codegen.settings import same
@@ -106,14 +108,18 @@ def _standard(value: Any, write: Callable[[Any], Expression], imports: Imports) 
 
 
 def _statistical(value: Any, write: Callable[[Any], Expression], imports: Imports) -> Expression | None:
-    """SciPy's distributions and scikit-learn's scorers, which come from functions and not from their own classes."""
-    module = type(value).__module__
-    if module.startswith("scipy.stats") and hasattr(value, "dist"):
+    """SciPy's distributions and scikit-learn's scorers, which are made by factory functions, not by constructors."""
+    if isinstance(getattr(value, "dist", None), stats.rv_continuous | stats.rv_discrete):
         keywords = {name: write(item) for name, item in value.kwds.items()}
         return call(imports.name("scipy.stats", value.dist.name), *map(write, value.args), keywords=keywords)
-    # A scorer has no public account of itself. Should these attributes go, it becomes a placeholder.
+    # A scorer keeps its arguments in private attributes. If scikit-learn renames them, it becomes a placeholder.
     held = getattr(value, "__dict__", {})
-    if module.startswith("sklearn.metrics") and held.keys() >= {"_score_func", "_sign", "_kwargs", "_response_method"}:
+    if isinstance(value, type(get_scorer("accuracy"))) and held.keys() >= {
+        "_score_func",
+        "_sign",
+        "_kwargs",
+        "_response_method",
+    }:
         options = {} if held["_response_method"] == "predict" else {"response_method": held["_response_method"]}
         options |= ({} if held["_sign"] > 0 else {"greater_is_better": False}) | held["_kwargs"]
         keywords = {name: write(item) for name, item in options.items()}

@@ -17,17 +17,17 @@ from trynext.io.table import Note, SetAside
 
 @dataclass(frozen=True)
 class Request:
-    """What a format is asked for. Without `whole`, rows are wanted as they come, in small batches."""
+    """How to read a file. `like` is the training file's layout. Unless `whole`, rows are streamed as they arrive."""
 
     options: ReadOptions
     like: Layout | None
     whole: bool
-    # A block stays in the processor's cache through the several passes over it.
+    # Small enough to stay in the CPU cache, since each block is scanned several times.
     block_bytes: ClassVar[int] = 2**22
 
 
 @dataclass(frozen=True)
-class Batch:
+class RowBatch:
     """Each column holds text, numbers, booleans or times. `lines` has each row's place in the file."""
 
     columns: dict[str, pa.ChunkedArray]
@@ -39,18 +39,18 @@ class Batch:
     separator: str | None = None
     share_read: float | None = None
     # Whether this is a sheet or delimited text, below which people write totals and notes.
-    has_foot: bool = False
+    may_have_footer: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def column(self, name: str) -> pa.ChunkedArray:
-        """JSON may leave a key out of a whole batch."""
+        """The column, or nulls if it is absent: JSON may leave a key out of a whole batch."""
         return self.columns[name] if name in self.columns else pa.chunked_array([pa.nulls(len(self), pa.string())])
 
 
-def gather(name: str, batches: Iterator[Batch]) -> Batch:
-    """Text stays text, since the last row can show that 1.50 or 007 above it was a code and no number."""
+def gather(name: str, batches: Iterator[RowBatch]) -> RowBatch:
+    """Join the batches, within the size limits. Text is parsed later: any row can show that a column holds codes."""
     done, names, rows, size = [], dict[str, None](), 0, 0
     for batch in batches:
         done.append(batch)
@@ -70,7 +70,7 @@ def gather(name: str, batches: Iterator[Batch]) -> Batch:
 
 
 def _joined(columns: list[pa.ChunkedArray]) -> pa.ChunkedArray:
-    """In JSON, the type of a key can change from batch to batch."""
+    """Concatenate a column's pieces in a common type. In JSON, the type of a key can change from batch to batch."""
     filled = [each for each in columns if each.null_count < len(each)] or columns[:1]
     kind = filled[0].type
     if any(each.type != kind for each in filled):

@@ -11,7 +11,7 @@ from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
 from trynext.io.parsing.interpret import interpret
-from trynext.io.parsing.rows import without_foot
+from trynext.io.parsing.rows import without_footer
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable, Note
 
@@ -26,7 +26,7 @@ def read_chunks(
     """
     request, done, reported = Request(options, like, whole=False), 0, list[str]()
     with opened(source) as file:
-        for batch in map(without_foot, batches(file, request)):
+        for batch in map(without_footer, batches(file, request)):
             late = []
             if done and request.like:
                 late = [name for name in batch.columns if name not in (*request.like.names, *reported)]

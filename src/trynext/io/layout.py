@@ -13,8 +13,8 @@ Kind: TypeAlias = Literal["number", "boolean", "date", "text", "code", "verbatim
 
 
 @dataclass(frozen=True)
-class Column:
-    """`verbatim` is text that the user asked to keep as written, and a `code` is digits that are not a quantity."""
+class ColumnLayout:
+    """How one column was read. The kind "code" is digits that are no quantity, and "verbatim" is text kept as is."""
 
     name: str
     kind: Kind
@@ -26,15 +26,15 @@ class Column:
     date_order: DateOrder | None = None
     # The chosen spelling of each category. Free text has none.
     categories: tuple[str, ...] = ()
-    # Whether "NA" is a category and not a gap.
+    # Whether "NA" is a category, as for North America, and not a missing value.
     keeps_na: bool = False
-    # The length of a code, where all have the same, which restores zeros that a spreadsheet dropped.
+    # The length of the codes, if all have the same. It restores leading zeros that a spreadsheet dropped.
     width: int = 0
 
 
 @dataclass(frozen=True)
 class Layout:
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnLayout, ...]
     header: bool = True
     separator: str | None = None
     # The options that the user gave.
@@ -57,7 +57,7 @@ class Layout:
                 f"This file layout has version {stored.get('version')}, and this trynext reads version {VERSION}. "
                 "Upgrade trynext."
             )
-        columns = tuple(Column(**_tuples(column)) for column in stored["columns"])
+        columns = tuple(ColumnLayout(**_tuples(column)) for column in stored["columns"])
         return cls(columns, stored["header"], stored["separator"], _tuples(stored["options"]))
 
 

@@ -10,9 +10,9 @@ from trynext.errors import InputError
 MAX_ROWS = 20_000_000
 MAX_CELLS = 250_000_000
 MAX_BYTES = 8 * 2**30
-# Above a table with one column for each human gene.
+# More than a table with one column for each human gene has.
 MAX_COLUMNS = 100_000
-# Above the text of a long book.
+# More than the text of a long book.
 MAX_CELL_BYTES = 10 * 2**20
 MAX_ROW_BYTES = 64 * 2**20
 # A workbook or a JSON array is unpacked whole, into Python objects several times its size.
@@ -20,7 +20,7 @@ MAX_UNPACKED_BYTES = 2**30
 # Rows vary in length, so a count projected from the start of a file must pass a limit by this factor.
 PROJECTION_MARGIN = 1.25
 
-BIGGER = (
+TOO_BIG_ADVICE = (
     "Use `trynext stream`, which reads a file of any size, or `trynext map-reduce`, which fits on Parquet files "
     "with Dask, or take a sample."
 )
@@ -37,7 +37,7 @@ def check_size(name: str, rows: int, columns: int, size: int, share_read: float 
     ):
         if amount * scale > limit * margin:
             has = f"about {float(f'{amount * scale:.3g}'):,.0f}" if share_read else f"at least {amount:,}"
-            raise InputError(f"{name} has {has} {unit}, and the limit is {limit:,}. {BIGGER}")
+            raise InputError(f"{name} has {has} {unit}, and the limit is {limit:,}. {TOO_BIG_ADVICE}")
 
 
 def check_columns(name: str, columns: int) -> None:
@@ -72,7 +72,7 @@ def check_unpacked(name: str, size: int) -> None:
 
 
 def threads() -> int:
-    """Under a cap on address space, a thread that runs out of it ends the process with no message."""
+    """How many threads to read with. One under a memory limit, where a failing thread kills the process silently."""
     if sys.platform != "win32":
         import resource
 
@@ -82,4 +82,4 @@ def threads() -> int:
 
 
 def out_of_memory(name: str) -> InputError:
-    return InputError(f"{name} does not fit in this machine's memory. {BIGGER}")
+    return InputError(f"{name} does not fit in this machine's memory. {TOO_BIG_ADVICE}")

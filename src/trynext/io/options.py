@@ -1,9 +1,25 @@
-"""What a user can say about a file. Kept free of heavy imports, since `--help` loads it."""
+"""What a user can say about a file. Kept free of heavy imports, since the command's help loads it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as the keywords of `read_table`."""
+
+    sheet: str | int | None
+    header: bool | None
+    skip_rows: int | None
+    separator: str | None
+    decimal: Literal["point", "comma"] | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+    encoding: str | None
+    as_text: str | Iterable[str]
+    missing: str | float | Iterable[str | float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +50,7 @@ class ReadOptions:
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} cannot be {value!r}. Give one of {', '.join(choices)}.")
         if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError("--skip-rows cannot be negative. Give the number of lines above the table.")
+            raise InputError(f"{keyword('skip_rows')} cannot be negative. Give the number of lines above the table.")
         for name in ("as_text", "missing"):
             given = getattr(self, name)
             object.__setattr__(self, name, tuple(map(str, [given] if isinstance(given, str | int | float) else given)))

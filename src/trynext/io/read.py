@@ -3,22 +3,23 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 import pyarrow as pa
 
 from trynext.errors import InputError, did_you_mean
 from trynext.io.batch import Request, gather
+from trynext.io.formats.dialect import misread_advice
 from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
-from trynext.io.options import ReadOptions
+from trynext.io.options import ReadKeywords, ReadOptions
 from trynext.io.parsing.interpret import interpret
-from trynext.io.parsing.rows import without_foot
+from trynext.io.parsing.rows import without_footer
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable
 
-# With more malformed rows than this, those that are left are no fair sample, and the file was probably misread.
+# If more than this share of rows is malformed, the file was probably misread and the rest may be a biased sample.
 MALFORMED_SHARE = 0.2
 
 
@@ -26,16 +27,12 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
     """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
     request = Request(options, like, whole=True)
     with opened(source) as file:
-        table = interpret(file.name, without_foot(gather(file.name, batches(file, request))), request)
-    # Arrow keeps the memory that it has freed, about twice the table's size, where nothing else can use it.
+        table = interpret(file.name, without_footer(gather(file.name, batches(file, request))), request)
+    # Arrow's pool holds on to freed memory, about twice the table's size. Give it back to the system.
     pa.default_memory_pool().release_unused()
     malformed = table.malformed
     if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
-        way_out = (
-            "Put quotes around values that hold the separator, or pass --separator or --skip-rows."
-            if table.layout.separator
-            else "Write one object for each row, on a line of its own."
-        )
+        way_out = misread_advice() if table.layout.separator else "Write one object for each row, on a line of its own."
         raise InputError(
             f"{len(malformed):,} rows of {table.name} are malformed. Line {malformed[0].line:,} {malformed[0].reason}. "
             + way_out
@@ -44,21 +41,64 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
 
 
 def read_table(
-    source: Source, *, like: Layout | Mapping[str, Any] | Source | None = None, **options: Any
+    source: Source, *, like: Layout | Mapping[str, Any] | Source | None = None, **options: Unpack[ReadKeywords]
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet or JSON Lines file as the command line does.
 
-    `options` are those of `ReadOptions`. `like` is the training file, or its layout, and makes this file read the same
-    way. Malformed rows and values that could not be read are reported as warnings.
+    Whatever is not given is worked out from the file. Malformed rows and unreadable values are reported as warnings.
+
+    Parameters
+    ----------
+    source : str, path or open file
+        The file, which may be compressed, or "-" for standard input.
+    like : str, path, Layout or dict, optional
+        The training file, or its layout. This file's columns then get the same names, types and categories.
+    sheet : str, optional
+        The sheet of a workbook, by name or by number from 1. By default, the largest.
+    header : bool, optional
+        Whether the first row holds the names of the columns.
+    skip_rows : int, optional
+        The number of lines above the table.
+    separator : str, optional
+        The character between fields, or "tab" or "space".
+    decimal : {"point", "comma"}, optional
+        The decimal mark, which settles what 1.234 and 1,234 mean.
+    date_order : {"dmy", "mdy", "ymd"}, optional
+        The order of day, month and year, which settles what 01/02/2024 means.
+    encoding : str, optional
+        The encoding of a text file, such as "cp1250".
+    as_text : str or list of str, optional
+        Columns to keep exactly as they are written.
+    missing : value or list of values, optional
+        Further values that mean "missing", such as 9999.
+
+    Returns
+    -------
+    DataFrame
+        The table without titles, totals and notes, with numbers, dates and booleans parsed.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, or can be read in two ways and nothing says which.
+
+    Examples
+    --------
+    >>> import io, trynext
+    >>> trynext.read_table(io.StringIO("item;price\\ntea;1,50 €\\ncake;12,25 €\\n"))
+       item  price
+    0   tea   1.50
+    1  cake  12.25
     """
     known = [each.name for each in fields(ReadOptions)]
     for name in options.keys() - known:
         raise InputError(f'read_table has no option "{name}". {did_you_mean(name, known)}')
+    reading = ReadOptions(**options)  # type: ignore[arg-type]  # It turns lists and single values into tuples.
     if isinstance(like, Mapping):
         like = Layout.from_dict(like)
     elif like is not None and not isinstance(like, Layout):
-        like = read(like, ReadOptions(**options)).layout
-    table = read(source, ReadOptions(**options), like)
+        like = read(like, reading).layout
+    table = read(source, reading, like)
     for text in table.warnings():
         warnings.warn(text, stacklevel=2)
     return table.frame

@@ -25,14 +25,14 @@ Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
 FIRST_WAIT_SECONDS = 1.0
 WAIT_SECONDS = 0.05
 
-_PACKED: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
-_PACKED |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+_DECOMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ": lzma.open}
+_DECOMPRESSORS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 _ZIP, _OLD_EXCEL, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
 
 
 @dataclass(frozen=True)
 class Opened:
-    """`stream` gives the unpacked bytes of `raw`."""
+    """An open file. `stream` gives the decompressed bytes of `raw`, and `size` is None for a pipe."""
 
     name: str
     format: Literal["text", "excel", "opendocument", "parquet"]
@@ -44,7 +44,7 @@ class Opened:
         return min(1.0, self.raw.tell() / self.size) if self.size else None
 
     def blocks(self, size: int, follow: bool) -> Iterator[tuple[bytes, bool]]:
-        """Blocks of `size` bytes, and whether each is the last. With `follow`, a pipe gives less rather than wait."""
+        """Blocks of `size` bytes, and whether each is the last. With `follow`, a slow pipe gives shorter blocks."""
         live, wait, last = follow and self.size is None and self.stream is self.raw, FIRST_WAIT_SECONDS, False
         while not last:
             block, last = (
@@ -102,14 +102,14 @@ def _existing(path: Path) -> Path:
 
 def _unpacked(name: str, raw: Any, stack: ExitStack) -> Opened:
     stream, start = raw, raw.peek(8)
-    for magic, unpack in _PACKED.items():
+    for magic, unpack in _DECOMPRESSORS.items():
         if start.startswith(magic):
             stream = stack.enter_context(unpack(raw))
     start = stream.peek(8)
     if start[257:263] in (b"ustar\0", b"ustar ") and b"\0" in start[:100]:
         raise InputError(f"{name} is a tar archive. Unpack it and name one file.")
     if start.startswith((_ZIP, _OLD_EXCEL, _PARQUET)) and (stream is not raw or not raw.seekable()):
-        # These formats keep their index at the end.
+        # These formats keep their index at the end, so they need a stream that can seek.
         content = stream.read(limits.MAX_UNPACKED_BYTES + 1)
         limits.check_unpacked(name, len(content))
         stream = raw = io.BufferedReader(io.BytesIO(content))
@@ -146,7 +146,7 @@ def _size(raw: Any) -> int | None:
 def _arrived(pipe: Any, size: int, wait: float) -> tuple[bytes, bool]:
     block = bytearray(more := pipe.read1(size))
     deadline = time.monotonic() + wait
-    # Windows can wait on sockets only.
+    # On Windows, `select` works only on sockets.
     while more and len(block) < size and os.name != "nt" and (left := deadline - time.monotonic()) > 0:
         if not select.select([pipe], [], [], left)[0]:
             break

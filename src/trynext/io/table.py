@@ -11,8 +11,9 @@ import pyarrow as pa
 from trynext.errors import InputError, did_you_mean
 from trynext.io.layout import Layout
 from trynext.io.names import matches
+from trynext.keywords import keyword
 
-# Enough of a line to find it by.
+# How many characters of a line to quote.
 EXCERPT = 100
 
 
@@ -31,7 +32,7 @@ class SetAside(NamedTuple):
 
 
 class Note(NamedTuple):
-    """Something done in reading a column, or the whole file if `column` is empty. The user should see a `warning`."""
+    """A remark on how a column was read, or the whole file if `column` is empty. A `warning` is also printed."""
 
     column: str
     text: str
@@ -62,16 +63,16 @@ class LoadedTable:
             found.append(f"{count} set aside. Line {rows[0].line:,} {rows[0].reason}.")
         return [f"{self.name}: {text}" for text in found]
 
-    def column(self, name: str, option: str = "--target") -> str:
-        """The column that the user means by `name`, whatever its case and spacing."""
+    def column(self, name: str, option: str | None = None) -> str:
+        """The column that the user means by `name`, whatever its case and spacing. A message calls it `option`."""
         names = list(self.frame.columns)
         if found := matches([name], names):
             return found[name]
         hint = did_you_mean(name, names)
         if not self.layout.header:
             hint = f"No header row was found, so its columns are called {names[0]} to {names[-1]}."
-            hint += " If the first row does hold names, pass --header."
-        raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option}.')
+            hint += f" If the first row does hold names, pass {keyword('header', True)}."
+        raise InputError(f'{self.name} has no column "{name}". {hint} Choose one with {option or keyword("target")}.')
 
     def columns(self, names: Iterable[str], option: str, also: Collection[str] = ()) -> list[str]:
         """The columns that a repeated option names, singly or with commas between. Words in `also` stay as they are."""
@@ -79,13 +80,13 @@ class LoadedTable:
         return [name if name in also else self.column(name, option) for name in split if name.strip()]
 
     def needing(self, columns: Iterable[str]) -> "LoadedTable":
-        """The same table, which also lists as set aside the rows with a gap in one of `columns`."""
+        """The same table, with each row that lacks a value in one of `columns` also listed in `set_aside`."""
         lacking = {line: name for name in columns for line in self.lines[self.frame[name].isna()].tolist()}
         rows = [SetAside(line, f'has no "{name}"', "") for line, name in lacking.items()]
         return replace(self, set_aside=sorted([*self.set_aside, *rows]))
 
     def beside(self, results: pd.DataFrame, at: list[int] | None = None) -> pd.DataFrame:
-        """The user's rows as they wrote them, or those `at` some positions, then `results`, with a row for each."""
+        """The user's rows as they wrote them, with the columns of `results` added. `at` picks rows by position."""
         with_gaps = {pa.int64(): pd.Int64Dtype()}.get
         written = {
             name: text.to_pandas(types_mapper=with_gaps).set_axis(self.frame.index)

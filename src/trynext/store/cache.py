@@ -1,4 +1,4 @@
-"""Plain facts and arrays of numbers by key, in one SQLite file of limited size. Nothing in it can run code."""
+"""A least-recently-used cache of JSON values and numeric arrays, in one SQLite file. It holds no code."""
 
 import json
 import logging
@@ -28,7 +28,7 @@ _SCHEMA = (
     "CREATE TABLE uses (key TEXT PRIMARY KEY, used REAL) WITHOUT ROWID",
     "CREATE INDEX by_use ON uses (used)",
 )
-# Without waiting for the disk, a write still survives SIGKILL. What a power cut garbles, the checksums catch.
+# Unsynchronized writes survive a killed process. A power cut can corrupt them, which the checksums detect.
 _SETTINGS = ("synchronous = OFF", "auto_vacuum = FULL")
 
 
@@ -43,13 +43,13 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self._path, self._most_bytes = folder / FILE, _most_bytes()
         self._connection: sqlite3.Connection | None = None
-        with self._forgiving():
+        with self._disabled_on_error():
             self._connection = connect(self._path, VERSION, _SCHEMA, _SETTINGS)
 
     def get(self, keys: Sequence[str]) -> dict[str, Entry]:
         found: dict[str, Entry] = {}
         if self._connection and keys:
-            with self._forgiving(), writing(self._connection):
+            with self._disabled_on_error(), writing(self._connection):
                 for key in keys:
                     query = "SELECT checksum, CAST(header AS BLOB), numbers FROM entries WHERE key = ?"
                     for checksum, header, numbers in self._connection.execute(query, [key]).fetchall():
@@ -62,7 +62,7 @@ class Cache:
         if self._connection:
             encoded = {key: _encoded(entry) for key, entry in entries.items()}
             rows = [(key, _checksum(key, text.encode(), data), text, data) for key, (text, data) in encoded.items()]
-            with self._forgiving(), writing(self._connection):
+            with self._disabled_on_error(), writing(self._connection):
                 self._connection.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
                 self._touch(self._connection, list(entries))
 
@@ -77,7 +77,7 @@ class Cache:
                 connection.execute(f"DELETE FROM {table} WHERE key = ?", oldest[0])
 
     @contextmanager
-    def _forgiving(self) -> Iterator[None]:
+    def _disabled_on_error(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -108,7 +108,7 @@ def _checksum(key: str, header: bytes, numbers: bytes) -> int:
 
 
 def _encoded(entry: Entry) -> tuple[str, bytes]:
-    """The order in memory is kept too, since it decides the last digit of a sum."""
+    """A JSON header and the arrays' bytes. C or Fortran order is kept, since it affects the rounding of sums."""
     layouts, pieces = {}, []
     for name, array in entry.arrays.items():
         stored = array

@@ -10,7 +10,7 @@ BUSY_SECONDS = 20
 
 
 class OtherSchema(sqlite3.Error):
-    """The file is sound, but not in the form that this version writes."""
+    """The file is a valid database, but of another schema version."""
 
 
 def connect(path: Path, version: int, schema: Sequence[str], settings: Sequence[str] = ()) -> sqlite3.Connection:
@@ -34,7 +34,7 @@ def connect(path: Path, version: int, schema: Sequence[str], settings: Sequence[
 
 def _create(connection: sqlite3.Connection, version: int, schema: Sequence[str]) -> None:
     with writing(connection):
-        # Another run may have been first. Or the file is someone else's, and stays as it is.
+        # If it has tables, another run has just created them or the file is not trynext's. Leave it as it is.
         if not connection.execute("SELECT 1 FROM sqlite_master").fetchall():
             for statement in (*schema, f"PRAGMA user_version = {version}"):
                 connection.execute(statement)

@@ -16,20 +16,20 @@ from types import ModuleType
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORTED_AT = time.time()
-# The libraries that fit models, by module: those that trynext needs, and those that the user may bring.
-_NEEDED = {"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "sklearn": "scikit-learn", "lightgbm": "lightgbm"}
-_BROUGHT = {name: name for name in ("xgboost", "xgboost-cpu", "catboost", "skrub", "polars")}
+# The libraries that fit models, by module: those that trynext requires, and the optional ones.
+_REQUIRED = {"numpy": "numpy", "scipy": "scipy", "pandas": "pandas", "sklearn": "scikit-learn", "lightgbm": "lightgbm"}
+_OPTIONAL = {name: name for name in ("xgboost", "xgboost-cpu", "catboost", "skrub", "polars")}
 # On Windows, the compiled part of the standard library is beside the rest.
 _PYTHON = (f"{sysconfig.get_path('stdlib')}{os.sep}", f"{Path(sys.base_prefix, 'DLLs')}{os.sep}")
 
 
 def loaded_libraries() -> list[str]:
-    brought = [library for module, library in _BROUGHT.items() if module.partition("-")[0] in sys.modules]
-    return [*_NEEDED.values(), *brought]
+    optional = [library for module, library in _OPTIONAL.items() if module.partition("-")[0] in sys.modules]
+    return [*_REQUIRED.values(), *optional]
 
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
-    """What must be equal on two machines for their fits to be equal."""
+    """The versions that must match on two machines for them to give the same fits."""
     found = {"Python": ".".join(platform.python_version_tuple()[:2]), "trynext": f"at source {_source_digest()[:8]}"}
     for library in libraries:
         found[library] = "missing"
@@ -39,7 +39,7 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
 
 
 def installation() -> str:
-    """Changes when any package is installed, removed or upgraded, and when trynext's own source is edited."""
+    """A digest that changes when a package is installed, removed or upgraded, or trynext's own source is edited."""
     packages = set()
     for folder in sys.path:
         with suppress(OSError), os.scandir(folder or ".") as entries:
@@ -62,7 +62,7 @@ def _source_digest() -> str:
 
 @cache
 def _edited_since_import() -> str:
-    """If the source is newer than the code that runs, this is a mark that no other process will have."""
+    """A random text if trynext's source was edited after import, so that this process shares no cache entries."""
     edited = any(path.stat().st_ctime > _IMPORTED_AT for path in _PACKAGE.rglob("*.py"))
     return uuid.uuid4().hex if edited else ""
 

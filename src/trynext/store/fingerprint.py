@@ -1,6 +1,6 @@
-"""Digests of values that are equal in two processes only if the values are the same.
+"""Hashes of arbitrary values that are stable across processes, as keys for the cache and the log.
 
-Pickle is the one walk that reaches every part of any object. Its bytes go into a hash and nowhere else.
+Pickle serves only to visit every part of an object. Its bytes go into a hash and nowhere else.
 """
 
 import copyreg
@@ -23,29 +23,29 @@ from trynext.store.trust import only_computes
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _CONTAINERS = frozenset({tuple, list, dict})
-# The packages whose objects act on their settings and their data alone. Being installed is not enough: the user's own
-# package can be, and other libraries read weights, settings or services that no fingerprint sees.
+# Packages whose results depend only on their settings and data. Any other, even if installed, may read weights,
+# settings or services that a fingerprint cannot see.
 _KNOWN_PACKAGES = frozenset(
     {"builtins", "collections", "datetime", "decimal", "functools", "re", "zoneinfo", "dateutil", "pytz"}
     | {"numpy", "scipy", "pandas", "polars", "pyarrow"}
     | {"sklearn", "imblearn", "lightgbm", "xgboost", "catboost", "trynext"}
 )
-# The flag of a type that a class statement made, as opposed to a built-in one.
+# Py_TPFLAGS_HEAPTYPE: set for a class that was created at run time, and not for a built-in type.
 _HEAP_TYPE = 1 << 9
-# Enough to tell apart the runs of one project.
+# Hex digits kept in the log: enough to tell apart the runs of one project.
 _SHORT_DIGEST = 16
 # What pickle raises for an object that it cannot take apart.
 _UNPICKLABLE = (pickle.PicklingError, TypeError, ValueError, AttributeError, RecursionError)
 
 
 class Uncacheable(Exception):
-    """A result may depend on more than this value. The text goes on from "because it"."""
+    """A fit may depend on something outside this value. The message completes "not cached, because it ..."."""
 
 
 def fingerprint(value: Any) -> str:
     """A key for the cache. Raises `Uncacheable` unless the value is all data and known libraries' code."""
     try:
-        return _KnownCodeWalk().digest(value)
+        return _StrictFingerprinter().digest(value)
     except _UNPICKLABLE as error:
         raise Uncacheable("holds an object that cannot be fingerprinted") from error
 
@@ -53,12 +53,14 @@ def fingerprint(value: Any) -> str:
 def data_digest(value: Any) -> str:
     """A short digest for the log. A value that cannot be taken apart gets one that equals no other."""
     try:
-        return _Walk().digest(value)[:_SHORT_DIGEST]
+        return _Fingerprinter().digest(value)[:_SHORT_DIGEST]
     except _UNPICKLABLE:
         return uuid.uuid4().hex[:_SHORT_DIGEST]
 
 
-class _Walk:
+class _Fingerprinter:
+    """Hashes a value, replacing each part whose pickle would differ between processes, such as a set."""
+
     def digest(self, value: Any) -> str:
         return _Replacing(self.stand_in).digest(value)
 
@@ -78,7 +80,7 @@ class _Walk:
         return self.code(value) if _is_code(value) else None
 
     def code(self, value: Any) -> str | None:
-        """A library's code is known by its name and version, and any other function by its own body."""
+        """Hash a known library's function or class by its name and version, and any other function by its bytecode."""
         module, name = _name(value)
         if _package(module) in _KNOWN_PACKAGES and _is_importable(value):
             return _digest((module, name, str(vars(sys.modules[_package(module)]).get("__version__"))))
@@ -89,11 +91,11 @@ class _Walk:
         return self.digest([module, name, text, value.__code__.co_names, closure, value.__defaults__])
 
 
-class _KnownCodeWalk(_Walk):
+class _StrictFingerprinter(_Fingerprinter):
     """Refuses whatever could make a fit depend on something outside the value."""
 
     def __init__(self) -> None:
-        # The functions with which libraries rebuild their objects. Pickle names them, but no fit calls them.
+        # Functions that `__reduce__` returned for known objects. They appear in the pickle, but no fit calls them.
         self._rebuilders: list[Any] = []
 
     def stand_in(self, value: Any) -> str | None:
@@ -119,7 +121,7 @@ class _KnownCodeWalk(_Walk):
             # pytz makes a class for each time zone at run time.
             known = True
         elif isinstance(value, type):
-            # A class made at run time can claim any module, but is not found there.
+            # A class made at run time can claim any `__module__`, so check that the module really has it.
             known = _package(module) in _KNOWN_PACKAGES and (_is_importable(value) or not value.__flags__ & _HEAP_TYPE)
         else:
             home = getattr(value, "__globals__", {}).get("__name__", "")
@@ -159,7 +161,10 @@ def _names_a_file(text: str) -> bool:
 
 
 def _as_arrays(value: Any) -> tuple[Any, ...] | None:
-    """Data by its values, whatever its blocks and chunks. It starts with "plain" if it needs no further walk."""
+    """An array or frame as a tuple that does not depend on its internal blocks and chunks, or None for other values.
+
+    The tuple starts with "plain" if it holds only built-in values, which can be hashed without visiting each.
+    """
     if type(value) is np.ndarray and value.dtype == object:
         items = value.ravel().tolist()
         plain = set(map(type, items)) <= _PLAIN | {type(pd.NA)}
@@ -181,7 +186,7 @@ class _Hasher(pickle.Pickler):
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
         super().__init__(SimpleNamespace(write=self._hash.update), protocol=5)
-        # Otherwise the bytes would tell apart two equal strings from one string met twice.
+        # Turn off pickle's memo, with which two equal strings and one string used twice give different bytes.
         self.fast = True
 
     def digest(self, value: Any) -> str:

@@ -26,12 +26,16 @@ _SCHEMA = (
         digests TEXT NOT NULL, columns TEXT NOT NULL
     )""",
 )
-_PLAIN = ("time", "command", "data", "rows", "model", "settings", "scoring", "best", "verdict", "note")
+_SCALAR_COLUMNS = ("time", "command", "data", "rows", "model", "settings", "scoring", "best", "verdict", "note")
 
 
 @dataclass(frozen=True)
 class Run:
-    """`digests` fingerprint the data, its rows, folds, weights and scoring, and `columns` the values of each column."""
+    """One row of the log.
+
+    `digests` holds hashes of the data, rows, folds, weights and scoring, and `columns` one for each column. They tell
+    whether two runs can be compared fold by fold. `best` is the highest score that the metric can give.
+    """
 
     time: str
     command: str
@@ -56,7 +60,7 @@ def add(folder: Path, run: Run) -> int | None:
     """The run's number. If the log cannot be written, this warns and gives None, so that the result is not lost."""
     measured = run.measurement
     nested = {"scores": measured.scores.tolist(), "noise": measured.noise.tolist()}
-    row = {name: _storable(getattr(run, name)) for name in _PLAIN}
+    row = {name: _storable(getattr(run, name)) for name in _SCALAR_COLUMNS}
     row |= {"score": measured.value, "overlap": measured.overlap}
     row |= {
         name: json.dumps(value) for name, value in {**nested, "digests": run.digests, "columns": run.columns}.items()
@@ -104,4 +108,6 @@ def _reading(path: Path, query: str, *values: int) -> Iterator[Iterable[sqlite3.
 def _run(row: sqlite3.Row) -> Run:
     scores, noise, digests, columns = (json.loads(row[name]) for name in ("scores", "noise", "digests", "columns"))
     measurement = Measurement(np.array(scores), np.array(noise), row["overlap"], timed="times" in digests)
-    return Run(**{name: row[name] for name in _PLAIN}, measurement=measurement, digests=digests, columns=columns)
+    return Run(
+        **{name: row[name] for name in _SCALAR_COLUMNS}, measurement=measurement, digests=digests, columns=columns
+    )

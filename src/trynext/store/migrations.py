@@ -80,7 +80,7 @@ CLASSES = (
     Stored("Thresholded", "models.thresholded.Thresholded", "models.thresholded.Thresholded"),
     Stored("WithoutOutliers", "models.trimming.WithoutOutliers", "models.trimming.WithoutOutliers"),
     Stored("Packed", "store.packing.Packed", "store.packing.Packed"),
-    Stored("layout/Column", "io.layout.Column", "tables.layout.Column"),
+    Stored("layout/Column", "io.layout.ColumnLayout", "tables.layout.Column"),
     Stored("layout/Layout", "io.layout.Layout", "tables.layout.Layout"),
     Stored("layout/SetAside", "io.table.SetAside", "tables.table.SetAside"),
     Stored("anomalies/Detectors", "tasks.anomalies.detectors.Detectors", "tasks.anomalies.detectors.Detectors"),

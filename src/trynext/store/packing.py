@@ -41,7 +41,7 @@ _REBUILD: dict[str, Callable[..., Any]] = {
 
 
 class Packed:
-    """A value in parts. skops loads one by calling this class, which gives back the value itself."""
+    """A stand-in that stores a value as (kind, *parts). Loading calls this class, which returns the rebuilt value."""
 
     parts: tuple[Any, ...]
 
@@ -55,7 +55,7 @@ class Packed:
 def packed(model: Any) -> tuple[Any, list[Any]]:
     """A copy of `model` with stand-ins, and the functions and classes that it refers to.
 
-    Pickle is the one walk that reaches every part of any object. Its bytes never leave this function.
+    Pickle serves only to visit every part of an arbitrary object. Its bytes never leave this function.
     """
     buffer = io.BytesIO()
     code: list[Any] = []
@@ -81,6 +81,7 @@ def packed(model: Any) -> tuple[Any, list[Any]]:
 
 
 def _parts(value: Any) -> tuple[Any, ...] | None:
+    """A key of `_REBUILD` followed by that function's arguments, or None if skops stores the value faithfully."""
     if type(value) in (dict, OrderedDict, defaultdict):
         return _mapping_parts(value)
     if type(value) is deque:

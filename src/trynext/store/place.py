@@ -15,9 +15,10 @@ FOLDER_VARIABLE = "TRYNEXT_STORE"
 
 @dataclass
 class Store:
-    """One call's use of the folder. A command gives `data` and `model` as the user typed them, and is told the result.
+    """How one call uses the folder.
 
-    `reused` counts the fits that came from the cache, and `doubt` is why some could not be cached.
+    A command sets `data` and `model` to what the user typed. The run sets `reused`, the number of fits taken from the
+    cache, and `doubt`, the reason why some fits could not be cached.
     """
 
     folder: Path
@@ -28,6 +29,7 @@ class Store:
     doubt: str | None = None
 
     def logged(self, number: int | None) -> None:
+        """Tell the user of a command which number the run got."""
         if number is not None and self.data is not None:
             reused = f" Taken from the cache: {count(self.reused, 'fit')}." if self.reused else ""
             doubt = f" Your model is not cached, because it {self.doubt}." if self.doubt else ""

@@ -1,9 +1,9 @@
 """Builds the objects of a model file, and checks the state of each before any of its code can run.
 
-Allowing a class is not enough, because its methods act on attributes that the file chooses. So skops builds only plain
-values. Every node that would give an object its attributes is rewritten as a call of `Restored`, which sees the state
-exactly as the object would get it. Together with `trust`, which admits only functions that compute, the checks keep one
-promise: the methods that run are those that the classes' own code names.
+Allowing a class is not enough, because its methods act on attributes that the file chooses: an attribute can hide a
+method, or name one for the library to call. So `guarded` rewrites the skops schema. Each node that would set an
+object's attributes becomes a call of `Restored`, which checks them first; skops builds only plain values.
+Together with `trust`, this ensures that the only methods that run are those that the classes' own code names.
 """
 
 import copy
@@ -28,10 +28,10 @@ from trynext.store.trust import is_within, with_current_path
 
 Node = dict[str, Any]
 
-# Earlier protocols keep a function's name where the check of names does not look. trynext has never written one.
+# Older skops protocols store a function's name where `trust` does not look. trynext has never written them.
 _OLDEST_PROTOCOL = 2
 _PREDICTING = r"auto|drop|predict(_proba|_log_proba)?|decision_function"
-# Attributes whose text a library looks up or opens, each with the texts that it may hold.
+# Attributes that name a method to call or a file to open, with the values allowed. Outer underscores are ignored.
 _LOOKED_UP = {
     "stack_method": _PREDICTING,
     "response_method": _PREDICTING,
@@ -39,16 +39,16 @@ _LOOKED_UP = {
     "importance_getter": r"[^\W_][^.]*(\.[^\W_][^.]*)*",
     "input": "content",
 }
-# The settings that hold models which predict as they are, without being copied to a fitted attribute first.
+# Constructor arguments that may hold fitted models, as in Pipeline. Other estimators fit a clone of their argument.
 _MODEL_SETTINGS = re.compile(r"steps|transformer_list|estimator")
-# These unpack a tuple into fixed fields. The state of any other class must be a dict of attributes.
+# The modules whose classes pickle their state as a tuple. Any other state must be a dict of attributes.
 _TUPLE_STATE = re.compile(
     r"scipy\.interpolate\._bsplines|sklearn\.(neighbors\._(kd|ball)_tree|metrics\._dist_metrics)|(sklearn\._loss\.)?_loss"
 )
 
 
-class Unsafe(Exception):
-    """An object in the file could steer its class's code. Trusting `module` would let it load."""
+class UnsafeState(Exception):
+    """An object in the file has an attribute that could make its class run other code. Trusting `module` would let it load."""
 
     def __init__(self, cls: type, problem: str) -> None:
         super().__init__(f"a {cls.__name__} whose {problem}")
@@ -95,7 +95,7 @@ def _migrated(node: Node, version: int) -> Node:
     """The node with its class's current path and, from format 1, with its attributes passed through `Migrated`."""
     stored_as = f"{node['__module__']}.{node['__class__']}"
     current, row = with_current_path(node, version), row_for(stored_as, version)
-    if version > 1 or row is None or not (row.renamed or row.convert) or current["__loader__"] != "ObjectNode":
+    if version != 1 or row is None or not (row.renamed or row.convert) or current["__loader__"] != "ObjectNode":
         return current
     state = _node("TupleNode", tuple, node["content"]) if node["__loader__"] == "TupleNode" else node["content"]
     arguments = _node("TupleNode", tuple, [_constant(stored_as), state])
@@ -103,7 +103,7 @@ def _migrated(node: Node, version: int) -> Node:
 
 
 def _parts(node: Node) -> list[Node] | None:
-    """The nodes that its builder takes, or None for a plain value."""
+    """The child nodes to pass to this node's function in `_BUILDERS`, or None if skops may build the node itself."""
     content: Any = node.get("content")
     match node["__loader__"]:
         case "ObjectNode":
@@ -140,19 +140,19 @@ def _distribution(cls: type, state: Mapping[str, Any]) -> Any:
     """SciPy's own distribution of that name. The stored state is not used, since SciPy executes a part of it."""
     original = vars(stats).get(state["name"])
     if type(original) is not cls:
-        raise Unsafe(cls, "name is not one of SciPy's distributions")
+        raise UnsafeState(cls, "name is not one of SciPy's distributions")
     return copy.deepcopy(original)
 
 
 def _bunch(cls: type[Bunch], items: Any) -> Bunch:
-    # The keys of a Bunch are its attributes, but they hide no method of dict.
+    # The keys of a Bunch can be read as attributes, so they need the same checks. They cannot hide a method.
     for name, value in items.items():
         _check_attribute(cls, name, value)
     return cls(**items)
 
 
 def _partial(cls: type, function: Callable[..., Any], args: Any, keywords: Any, attributes: Any) -> Any:
-    """Of its attributes, only those that describe the function are kept."""
+    """A `partial` with only descriptive attributes, such as `__name__`. Others could pass for methods."""
     bound = partial(function, *args, **keywords)
     vars(bound).update({name: value for name, value in (attributes or {}).items() if name in WRAPPER_ASSIGNMENTS})
     return bound
@@ -161,7 +161,7 @@ def _partial(cls: type, function: Callable[..., Any], args: Any, keywords: Any, 
 def _generator(cls: type, state: Any, seed: Any) -> np.random.Generator:
     kind = vars(np.random).get(state["bit_generator"])
     if not (isinstance(kind, type) and issubclass(kind, np.random.BitGenerator)):
-        raise Unsafe(cls, "source is not one of NumPy's bit generators")
+        raise UnsafeState(cls, "source is not one of NumPy's bit generators")
     bits = kind(np.random.SeedSequence(**seed))
     bits.state = state
     return np.random.Generator(bits)
@@ -178,15 +178,15 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 def _checked(cls: type, state: Any) -> dict[str, Any]:
     """A copy of the state, so that nothing else in the file can change it after the check."""
     if not isinstance(state, dict):
-        raise Unsafe(cls, "state is not a set of attributes")
+        raise UnsafeState(cls, "state is not a set of attributes")
     checked = {}
     for name, value in state.items():
         if name in _methods(cls):
-            raise Unsafe(cls, f'attribute "{name}" replaces a method')
+            raise UnsafeState(cls, f'attribute "{name}" replaces a method')
         _check_attribute(cls, name, value)
         allowed = _LOOKED_UP.get(name.strip("_"))
         if allowed and not (value is None or _is_function(value) or _holds_only(value, allowed)):
-            raise Unsafe(cls, f'"{name}" names something to call or open that predicting does not need')
+            raise UnsafeState(cls, f'"{name}" names something to call or open that predicting does not need')
         checked[name] = copy.copy(value) if allowed else value
     return checked
 
@@ -194,13 +194,13 @@ def _checked(cls: type, state: Any) -> dict[str, Any]:
 def _check_attribute(cls: type, name: Any, value: Any) -> None:
     # Libraries look for these on any object. With __array_interface__, NumPy would use any address in memory.
     if not isinstance(name, str) or (name.startswith("__") and name.endswith("__")):
-        raise Unsafe(cls, f"attribute {name!a} is reserved by Python")
-    # A function may be a setting or a fitted attribute. Under another public name it would pass for a method.
+        raise UnsafeState(cls, f"attribute {name!a} is reserved by Python")
+    # A function may be a constructor argument, or private, or fitted (name_). Otherwise it would pass for a method.
     if _is_function(value) and name == name.strip("_") and name not in _settings(cls):
-        raise Unsafe(cls, f'attribute "{name}" adds a method')
-    # In a transformer's place, a pandas table would take its input for the name of a method: table.transform("name").
+        raise UnsafeState(cls, f'attribute "{name}" adds a method')
+    # DataFrame.transform("name") calls the method of that name, so a table must not stand in for a transformer.
     if _holds_table(_possible_models(cls, name, value)):
-        raise Unsafe(cls, f'attribute "{name}" holds a pandas table where a model could be')
+        raise UnsafeState(cls, f'attribute "{name}" holds a pandas table where a model could be')
 
 
 def _possible_models(cls: type, name: str, value: Any) -> Any:
@@ -236,7 +236,7 @@ def _holds_only(value: Any, pattern: str) -> bool:
 
 @cache
 def _methods(cls: type) -> frozenset[str]:
-    """The names that an instance attribute would hide. A property wins over one, and a cached property makes one."""
+    """The methods that an instance attribute could hide. Properties cannot be hidden; cached ones are just values."""
     members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
     return frozenset(
         name
@@ -248,6 +248,7 @@ def _methods(cls: type) -> frozenset[str]:
 
 @cache
 def _settings(cls: type) -> frozenset[str]:
+    """The names of the constructor arguments of a class and its parents."""
     constructors = (vars(base).get("__init__") for base in cls.__mro__)
     return frozenset(
         name for each in constructors if inspect.isfunction(each) for name in inspect.signature(each).parameters

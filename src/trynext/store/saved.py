@@ -20,11 +20,12 @@ from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.errors import NEEDS_LIGHTGBM, InputError, described
 from trynext.io.layout import Layout
+from trynext.keywords import keyword
 from trynext.models.loading import import_file
 from trynext.output import atomic
 from trynext.store.migrations import BY_PATH, FORMAT
 from trynext.store.packing import packed
-from trynext.store.restoring import Migrated, Restored, Unsafe, guarded
+from trynext.store.restoring import Migrated, Restored, UnsafeState, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 
 HEADER, SCHEMA = "trynext.json", "schema.json"
@@ -35,7 +36,7 @@ REBUILD = "Fit the model again from its code, which `trynext improve` writes bes
 
 @dataclass(frozen=True)
 class Saved:
-    """`changed` says which libraries are not the ones the model was saved with, and is empty if none."""
+    """A loaded model and its file's header. `changed` is a sentence on libraries whose version differs, or empty."""
 
     model: Any
     layout: Layout | None
@@ -47,7 +48,7 @@ class Saved:
 
 @dataclass(frozen=True)
 class Obstacles:
-    """What a model holds that cannot be saved, and what `--trust` must name to load the rest."""
+    """What a model holds that cannot be saved, and what the user must trust to load the rest."""
 
     unsavable: list[str]
     trust: list[str]
@@ -66,28 +67,29 @@ class Obstacles:
                 "The model holds code from the running script or notebook, so it loads only there, with "
                 'trust=["__main__"]. To load it elsewhere, move that code to a file and import it.'
             )
-        options = " ".join(f"--trust {name}" for name in self.trust)
+        needed = keyword("trust", self.trust)
         return (
-            f"The model uses code that trynext does not know, so applying it once saved needs {options}."
-            if self.trust
-            else ""
+            f"The model uses code that trynext does not know, so applying it once saved needs {needed}." if self else ""
         )
 
 
 def obstacles(model: Any) -> Obstacles:
-    """Ask before a long run. An unfitted model shows its settings only, not what fitting will add to it."""
+    """Save and load `model` in memory, so that a long run does not end with a model that cannot be kept.
+
+    For an unfitted model this checks only the settings, not what fitting will add.
+    """
     try:
         data, uses = _dumps(model)
     except _Unsavable as error:
         return Obstacles(error.parts, [])
     refused = _refused(uses)
     modules = [use.module for use in refused]
-    # Only building the model shows which of the known classes hold something that needs trust.
+    # A known class may also need trust, for its attributes. Each attempt to build the model finds one more.
     while True:
         try:
             _build(data, uses, modules)
             break
-        except Unsafe as error:
+        except UnsafeState as error:
             modules.append(error.module)
             refused.append(Use(error.module, "", "ObjectNode"))
         except Exception as error:
@@ -103,10 +105,41 @@ def save_model(
     target: str | None = None,
     columns: Sequence[str] | pd.DataFrame | None = None,
 ) -> Path:
-    """Save a fitted model for `load_model` and `trynext predict`.
+    """Save a fitted model for `load_model` and `trynext predict`, in a format that holds no code.
 
-    `layout` is how the training file was read. `columns` names what the model takes; given as the training frame, it
-    also keeps the categories of its categorical columns, and none of its rows.
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator or pipeline, or the `model` of a result such as a clustering. Your own functions and classes
+        are stored by name, so they must be defined at the top level of a file.
+    path : str or path
+        The file to write, usually ending in ".skops". An existing file is replaced.
+    layout : Layout, optional
+        How the training file was read, so that `trynext predict` reads new files the same way.
+    target : str, optional
+        The name of the column that the model predicts. A forecaster needs it to read recent history.
+    columns : list of str or DataFrame, optional
+        The columns that the model takes. Given the training frame, the file also keeps the categories of its
+        categorical columns, but none of its rows.
+
+    Returns
+    -------
+    Path
+        The file that was written.
+
+    Raises
+    ------
+    InputError
+        If the model holds something that cannot be stored, such as a lambda.
+
+    Examples
+    --------
+    >>> import tempfile, trynext
+    >>> from sklearn.linear_model import LinearRegression
+    >>> line = LinearRegression().fit([[0], [1]], [1, 3])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     trynext.save_model(line, f"{folder}/line.skops", target="price", columns=["size"]).name
+    'line.skops'
     """
     try:
         data, uses = _dumps(model)
@@ -130,7 +163,35 @@ def save_model(
 
 
 def load_model(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) -> Any:
-    """The model that `save_model` wrote. `trust` names the modules or .py files of your own that it may use."""
+    """Load a model that `save_model` or a command wrote, with this release of trynext or an earlier one.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file.
+    trust : str, path or list of them, optional
+        The modules or .py files whose code the model may use, beyond the estimators that trynext knows. These are
+        imported and their objects are not checked, so name them only for a file that you would run as a program.
+
+    Returns
+    -------
+    estimator
+        The fitted model. A warning says if it was saved with another version of a library that it uses.
+
+    Raises
+    ------
+    InputError
+        If the file is damaged, or uses code that is not trusted. The message names what to trust.
+
+    Examples
+    --------
+    >>> import tempfile, trynext
+    >>> from sklearn.linear_model import LinearRegression
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = trynext.save_model(LinearRegression().fit([[0], [1]], [1, 3]), f"{folder}/line.skops")
+    ...     trynext.load_model(path).predict([[2]]).round(1)
+    array([5.])
+    """
     saved = open_saved(path, trust)
     if saved.changed:
         warnings.warn(f"{saved.changed} Check its predictions. If in doubt: {REBUILD}", stacklevel=2)
@@ -160,6 +221,7 @@ class _Unsavable(Exception):
 
 
 def _dumps(model: Any) -> tuple[bytes, list[Use]]:
+    """The model as a skops archive, and the names that it uses."""
     # skops imports all of scikit-learn, which a run that saves nothing should not wait for.
     import skops.io
 
@@ -170,14 +232,14 @@ def _dumps(model: Any) -> tuple[bytes, list[Use]]:
         raise _Unsavable([f"something that skops cannot store ({type(error).__name__}: {error})"]) from error
     uses = _uses(data)
     named = {use.path for use in uses}
-    lost = [
+    unimportable = [
         "a lambda" if item.__name__ == "<lambda>" else f"{item.__qualname__}, which cannot be imported by that name"
         for item in code
         if f"{item.__module__}.{item.__name__}" in named
         and getattr(sys.modules.get(item.__module__), item.__name__, None) is not item
     ]
-    if lost:
-        raise _Unsavable(list(dict.fromkeys(lost)))
+    if unimportable:
+        raise _Unsavable(list(dict.fromkeys(unimportable)))
     return data, uses
 
 
@@ -187,15 +249,15 @@ def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str
         raise InputError(_refusal(path, refused, files))
     try:
         return _build(data, uses, trusted, version)
-    except Unsafe as error:
+    except UnsafeState as error:
         raise InputError(
             f"{path} holds {error}, which trynext does not load unasked. Such a file can run anything. "
-            f"If you made it yourself, add --trust {error.module} (in Python, trust={[error.module]})."
+            f"If you made it yourself, add {keyword('trust', [error.module])}."
         ) from error
 
 
 def _build(data: bytes, uses: list[Use], trusted: Sequence[str], version: int = FORMAT) -> Any:
-    """The caller has accepted all of the `uses`."""
+    """Migrate, check and build the objects. The caller must have allowed all of the `uses`."""
     import skops.io
 
     rewritten = _with_schema(data, lambda schema: guarded(schema, trusted, version))
@@ -226,7 +288,7 @@ def _with_stable_names(schema: bytes) -> str:
 
 
 def _refused(uses: list[Use]) -> list[Use]:
-    """When saving, a name that cannot be imported counts as refused."""
+    """The names that would need trust to load, including those that cannot be imported."""
     refused = []
     for use in uses:
         with suppress(ImportError, AttributeError):
@@ -242,9 +304,7 @@ def _refusal(path: str | Path, refused: list[Use], files: Mapping[str, str]) -> 
         return (
             f"{start} Python's own modules can do anything. If the model is yours, wrap that in a function of your own."
         )
-    places = to_trust(refused, files)
-    options = " ".join(f"--trust {place}" for place in places)
-    return f"{start} If that code is yours and you trust this file, add {options} (in Python, trust={places})."
+    return f"{start} If that code is yours and you trust this file, add {keyword('trust', to_trust(refused, files))}."
 
 
 def _uses(data: bytes, version: int = FORMAT) -> list[Use]:
@@ -276,11 +336,13 @@ def _trusted_module(name: str | Path) -> str:
     try:
         return import_module(str(name)).__name__
     except (ImportError, ValueError, TypeError) as error:
-        raise InputError(f"Cannot import {name}: {error}. Give --trust an installed module or a .py file.") from error
+        raise InputError(
+            f"Cannot import {name}: {error}. Give {keyword('trust')} an installed module or a .py file."
+        ) from error
 
 
 def _changes(path: str | Path, libraries: Mapping[str, str]) -> str:
-    """Patch releases keep fitted objects as they are, so only the first two numbers count."""
+    """A sentence on the libraries whose minor version differs. Patch releases keep fitted objects as they are."""
     changes = []
     for name, then in libraries.items():
         try:

@@ -1,8 +1,9 @@
 """Decides which of the names in a model file may be loaded.
 
-A file holds no code, only names and values. But loading can call a name with values that the file chooses, so being
-part of a known library is not enough: each name is allowed only in the role that real models give it.
-What the allowed objects may hold is checked in `restoring`.
+A model file holds names and values, not code. But loading can call a named class or function with values that the file
+chooses, so a name is not safe just because a known library defines it. Each is allowed only in the role (the kind of
+skops node) that it has in real models. trynext's own classes are allowed by the table in `migrations`, and `restoring`
+checks the attributes of the allowed objects.
 """
 
 import inspect
@@ -20,9 +21,11 @@ from trynext.store.migrations import BY_PATH, FORMAT, row_for
 from trynext.store.packing import Packed
 
 _ESTIMATOR_MODULES = re.compile(r"(sklearn|imblearn)\..+|(lightgbm|xgboost)\.sklearn")
-# A package is named whole if a model needs more of its modules than this, unless it can also read and run files.
-_FEW_MODULES, _GENERAL_LIBRARIES = 3, {"joblib", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
-# Importing one of these could run a program.
+# A refusal suggests trusting a whole package when the model needs more than this many of its modules.
+_FEW_MODULES = 3
+# These are never suggested whole, since they have functions that read, write or run files.
+_GENERAL_LIBRARIES = {"joblib", "numpy", "pandas", "polars", "pyarrow", "scipy", "sklearn"}
+# Modules that may run a script or download data when imported.
 _NEVER_IMPORTED = re.compile(r"__main__|test|mock|externals|datasets|_build|\.cli\b")
 
 _NUMPY_SCALAR = "|".join(
@@ -32,7 +35,7 @@ _PANDAS_DTYPE = r"pandas\.(core\.(arrays\.\w+|dtypes\.dtypes)\.)?\w+Dtype"
 # scikit-learn 1.7 gives the module of its compiled losses as "_loss".
 _LOSS = r"(sklearn\._loss\.)?_loss\.Cy\w+"
 _SPARSE = r"scipy\.sparse\._\w+\.\w{3}_(matrix|array)"
-# Calling one of these can only build a value.
+# Classes that a file may call with its own arguments, since that only builds a value.
 _CONSTRUCTED = (
     r"builtins\.(range|frozenset|complex)|datetime\.(date|datetime|time|timedelta|timezone)|decimal\.Decimal"
     rf"|zoneinfo\.ZoneInfo|{_PANDAS_DTYPE}"
@@ -62,7 +65,7 @@ _VALUES = {
     "TypeNode": rf"builtins\.(int|float|str|bool|list|set|tuple|dict|bytes|object)|numpy\.(dtype|{_NUMPY_SCALAR})"
     rf"|collections\.(OrderedDict|Counter)|{_CONSTRUCTED}|{_SPARSE}",
 }
-# Filled with the file's values, and never called.
+# Helper classes inside estimators. A file may set their attributes, but not call their constructors.
 _PARTS = re.compile(
     r"(lightgbm\.basic|xgboost\.core)\.Booster|xgboost\.callback\.(EarlyStopping|EvaluationMonitor)"
     r"|catboost\.core\.CatBoost(Classifier|Regressor|Ranker)?"
@@ -116,6 +119,7 @@ def uses_in(schema: bytes, version: int = FORMAT) -> list[Use]:
 
 
 def with_current_path(node: dict[str, Any], version: int) -> dict[str, Any]:
+    """The node, with the stored name of one of trynext's classes replaced by the module and name that it has today."""
     if (row := row_for(f"{node['__module__']}.{node['__class__']}", version)) is None:
         return node
     module, _, name = f"trynext.{row.path}".rpartition(".")
@@ -132,6 +136,7 @@ def is_allowed(use: Use, trusted: Collection[str] = ()) -> bool:
         home = getattr(getattr(import_module(use.module), name), "__module__", None) or ""
         if not method.startswith("__") and any(is_within(home, module) for module in trusted):
             return True
+    # A bound method could be any method, such as one that writes a file.
     if "." in use.name:
         return False
     if use.path in BY_PATH:
@@ -162,7 +167,7 @@ def only_computes(module: str, name: str) -> bool:
 
 
 def to_trust(refused: Sequence[Use], files: Mapping[str, str]) -> list[str]:
-    """What the user must name for these to load: their own modules by their `files`, and others by their names."""
+    """The `trust` that would allow these names. `files` gives the file of each module that is the user's own."""
     installed = Counter(
         package for package, module in {(use.package, use.module) for use in refused} if module not in files
     )
@@ -185,7 +190,7 @@ def _own_role(use: Use) -> str:
 
 
 def _defined(module: str, name: str) -> Any:
-    """The object, if that module is where it is defined."""
+    """The named object, or None if the module only imports it from elsewhere or is not safe to import."""
     if _NEVER_IMPORTED.search(module):
         return None
     found = getattr(import_module(module), name)

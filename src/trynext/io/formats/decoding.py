@@ -11,13 +11,14 @@ import numpy as np
 
 from trynext.errors import InputError
 from trynext.io import limits
+from trynext.keywords import keyword
 
-# What people save in. Offered every encoding, the detector takes one Latin alphabet for another.
+# The encodings offered to the detector. Given all that exist, it mistakes one Latin encoding for another.
 WIDE = ["utf_16", "utf_32"]
 WESTERN = ["cp1252"]
-# These are offered only for whole words beyond ASCII, or a lone £ or € would be taken for a Cyrillic letter.
+# Offered only if the text has runs of non-ASCII bytes. Otherwise a lone £ or € would pass for a Cyrillic letter.
 OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "euc_kr"]
-# Text has next to no control characters, and other files have about one byte in ten.
+# A file with a larger share of control characters is not text. Binary files have about 10%.
 BINARY_SHARE = 0.02
 
 # On Windows, Python's csv module doubles the carriage return unless it is told not to.
@@ -25,7 +26,7 @@ _LINE_END = re.compile(rb"\r\r?\n|\r|\n")
 
 
 class Lines:
-    """`encoding` stays None for as long as the text is ASCII, which every common encoding spells alike."""
+    """Decodes blocks. `encoding` is detected at the first non-ASCII block, and `usual` is the training file's."""
 
     def __init__(
         self, name: str, blocks: Iterable[tuple[bytes, bool]], encoding: str | None, usual: str | None
@@ -62,7 +63,8 @@ class Lines:
                 yield decoder.decode(block).replace("\ufeff", "").encode(), last
         except UnicodeError as error:
             raise InputError(
-                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, or name its encoding with --encoding."
+                f"{self.name} is not all {self.encoding} text. Save it as UTF-8, "
+                f"or name its encoding with {keyword('encoding')}."
             ) from error
 
     def _detect(self, block: bytes, last: bool) -> str:
@@ -71,7 +73,7 @@ class Lines:
         else:
             lines = islice((line for line in io.BytesIO(block) if not line.isascii()), 200)
             sample = b"".join(lines)
-            # Text that is valid UTF-8 is never so by chance, however odd its characters.
+            # Other encodings almost never give valid UTF-8 by chance, so valid UTF-8 needs no detector.
             with suppress(UnicodeError):
                 if not (codecs.getincrementaldecoder("utf_8")().decode(sample).isascii() and last):
                     return "utf_8"
@@ -90,7 +92,9 @@ class Lines:
         try:
             "".encode(encoding)
         except LookupError:
-            raise InputError(f'"{encoding}" is not an encoding. Give --encoding one such as utf-8 or cp1252.') from None
+            raise InputError(
+                f'"{encoding}" is not an encoding. Give {keyword("encoding")} one such as utf-8 or cp1252.'
+            ) from None
         return encoding
 
     def _check_text(self, start: bytes) -> None:
@@ -101,7 +105,7 @@ class Lines:
     def _not_a_table(self) -> InputError:
         return InputError(
             f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file. Save it as one of those, "
-            "or if it is text, name its encoding with --encoding."
+            f"or if it is text, name its encoding with {keyword('encoding')}."
         )
 
 

@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and their kin, a block at a time."""
+"""Reads CSV, TSV and other delimited text, a block at a time."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -12,23 +12,25 @@ from pyarrow import csv
 
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Batch, Request
+from trynext.io.batch import Request, RowBatch
 from trynext.io.formats.dialect import Dialect, sniff
 from trynext.io.formats.records import Records, fields, records
 from trynext.io.table import SetAside
+from trynext.keywords import keyword
 
-# Arrow gives each piece of a block to a thread. A wide table needs larger ones, or a column has few cells in each.
-PIECE_BYTES, PIECE_BYTES_A_COLUMN = 2**20, 2**13
+# Arrow parses a block in pieces, one for each thread. A wide table needs larger pieces to have enough rows in each.
+PIECE_BYTES = 2**20
+PIECE_BYTES_PER_COLUMN = 2**13
 
-# Weka and KEEL describe the columns above the rows, in lines with commas that would pass for a header.
+# ARFF files (Weka, KEEL) describe the columns above the rows, in lines with commas that would pass for a header.
 _ARFF = re.compile(rb"(?i)(?:\s*+%.*\n)*+\s*@relation\s")
 
 
-def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
+def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[RowBatch]:
     skipped = request.options.skip_rows or 0
     text = _opening(blocks, skipped)
     if not text or text.isspace():
-        raise InputError(f"{name} has only {skipped:,} lines or fewer. Give a smaller --skip-rows.")
+        raise InputError(f"{name} has only {skipped:,} lines or fewer. Give a smaller {keyword('skip_rows')}.")
     if request.options.skip_rows is None and _ARFF.match(text) and (data := re.search(rb"(?im)^@data *\n", text)):
         skipped, text = text.count(b"\n", 0, data.end()), text[data.end() :] or b"\n"
     dialect = sniff(name, text, request, skipped + 1)
@@ -56,19 +58,19 @@ def _after(text: bytes, lines: int) -> bytes:
     return b"".join(text.split(b"\n", lines)[lines:]) if lines else text
 
 
-def _empty(dialect: Dialect) -> Batch:
+def _empty(dialect: Dialect) -> RowBatch:
     columns = dict.fromkeys(dialect.names, pa.chunked_array([], pa.string()))
-    return Batch(columns, np.arange(0), header=dialect.header, separator=dialect.separator)
+    return RowBatch(columns, np.arange(0), header=dialect.header, separator=dialect.separator)
 
 
-def _batch(found: Records, line: int, dialect: Dialect) -> Batch:
+def _batch(found: Records, line: int, dialect: Dialect) -> RowBatch:
     table, uneven = _parse(found, dialect)
     lines, width = found.starts + line, len(dialect.names)
     rows = {place: fields(text, dialect.separator) for place, text in uneven.items()}
     mended = {
         place: [*row, *[""] * width][:width]
         for place, row in rows.items()
-        if len(row) >= dialect.least and not "".join(row[width:]).strip()
+        if len(row) >= dialect.min_fields and not "".join(row[width:]).strip()
     }
     aside = [_left_out(lines[place], row, width) for place, row in rows.items() if place not in mended]
     lines = np.append(np.delete(lines, list(rows)), lines[list(mended)])
@@ -77,7 +79,7 @@ def _batch(found: Records, line: int, dialect: Dialect) -> Batch:
         order = np.argsort(lines)
         table, lines = pa.concat_tables([table, extra]).take(order), lines[order]
     columns = dict(zip(dialect.names, table.columns, strict=True))
-    return Batch(columns, lines, aside, header=dialect.header, separator=dialect.separator)
+    return RowBatch(columns, lines, aside, header=dialect.header, separator=dialect.separator)
 
 
 def _parse(found: Records, dialect: Dialect) -> tuple[pa.Table, dict[int, str]]:
@@ -89,7 +91,7 @@ def _parse(found: Records, dialect: Dialect) -> tuple[pa.Table, dict[int, str]]:
         return "skip"
 
     def parse(size: int, handler: Callable[[csv.InvalidRow], str] | None) -> pa.Table:
-        # Threads do not know the numbers of their rows.
+        # With threads, Arrow does not tell the handler the number of an invalid row.
         threads = handler is None and len(found.text) > size and limits.threads() > 1
         return csv.read_csv(
             pa.BufferReader(found.text),
@@ -110,7 +112,7 @@ def _parse(found: Records, dialect: Dialect) -> tuple[pa.Table, dict[int, str]]:
 
     # This fails on an uneven row, or on one that is longer than a piece.
     with suppress(pa.ArrowInvalid):
-        return parse(max(PIECE_BYTES, PIECE_BYTES_A_COLUMN * len(dialect.names)), None), {}
+        return parse(max(PIECE_BYTES, PIECE_BYTES_PER_COLUMN * len(dialect.names)), None), {}
     return parse(len(found.text) + 1, note), uneven
 
 

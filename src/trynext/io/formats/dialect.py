@@ -13,25 +13,26 @@ from trynext.io.names import matches
 from trynext.io.parsing.header import SAMPLE_ROWS, Start, find_start
 from trynext.io.parsing.numbers import looks_like_number
 from trynext.io.table import Note, SetAside
+from trynext.keywords import keyword
 
 # In order of preference: commas also turn up in numbers and sentences, and the others seldom do.
 SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "space"}
 # A character that text does not hold, for a file of one column.
 NO_SEPARATOR = "\x1f"
 SAMPLE_BYTES = 2**18
-# A few short rows are damage. This many come from a program that leaves off empty fields at the end.
+# A few short rows are malformed. Above this share, the program that wrote them omits empty fields at the end.
 RAGGED_SHARE = 0.2
-# The lines of a title and its details are no more than this.
+# The most lines that a title above the header is expected to take.
 TITLE_ROWS = 10
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """A row needs `least` fields. `skip` lines come before the first one."""
+    """How a file is delimited. A valid row has at least `min_fields` fields, and `skip` lines precede the first."""
 
     separator: str
     names: list[str]
-    least: int
+    min_fields: int
     skip: int
     header: list[str] | None
     set_aside: list[SetAside]
@@ -46,11 +47,20 @@ def sniff(name: str, text: bytes, request: Request, line: int) -> Dialect:
     limits.check_columns(name, max(map(len, rows)))
     start = find_start(rows, request)
     body = [row for row in rows[start.first :] if any(map(str.strip, row))]
-    start, width, least, notes = _shape(name, start, body)
+    start, width, min_fields, notes = _shape(name, start, body)
     names = start.names(width, request)
     header = None if start.header is None else list(start.header)
     aside = start.set_aside(rows, [line + each for each in lines])
-    return Dialect(separator, names, least, lines[start.first], header, aside, [*start.notes(names, request), *notes])
+    return Dialect(
+        separator, names, min_fields, lines[start.first], header, aside, [*start.notes(names, request), *notes]
+    )
+
+
+def misread_advice() -> str:
+    """The way out when rows do not have the number of fields that they should."""
+    return (
+        f"Put quotes around values that hold the separator, or pass {keyword('separator')} or {keyword('skip_rows')}."
+    )
 
 
 def _sample(text: bytes) -> bytes:
@@ -74,12 +84,14 @@ def _chosen(option: str | None) -> str | None:
     separator = {word: mark for mark, word in SEPARATORS.items()}.get(option or "", option)
     separator = "\t" if separator == r"\t" else separator
     if separator is not None and not re.fullmatch(r"[\x01-\t -!#-~]", separator):
-        raise InputError(f'"{option}" cannot separate fields. Give --separator one character, or "tab" or "space".')
+        raise InputError(
+            f'"{option}" cannot separate fields. Give {keyword("separator")} one character, or "tab" or "space".'
+        )
     return separator
 
 
 def _separator(sample: bytes, request: Request) -> str:
-    """The one that cuts the most rows into the same number of fields."""
+    """The separator that cuts the most rows into the same number of fields."""
     usual = [request.like.separator] if request.like and request.like.separator not in (None, *SEPARATORS) else []
     marks = [mark for mark in (*usual, *SEPARATORS) if mark and mark.encode() in sample]
     scores = {mark: _evenness(sample, mark) for mark in marks if mark != " "}
@@ -98,6 +110,7 @@ def _is_one_column(sample: bytes, separator: str, names: list[str]) -> bool:
 
 
 def _evenness(sample: bytes, separator: str) -> int:
+    """How many rows this separator cuts into the commonest number of fields, or 0 if it is implausible."""
     rows = [row for row in _rows(sample, separator)[0] if len(row) > 1 or row[0].strip()]
     rows = [row for row in rows if not row[0].startswith("# ")] or rows
     widths = Counter(len(row) for row in rows if len(row) > 1)
@@ -116,7 +129,7 @@ def _evenness(sample: bytes, separator: str) -> int:
 
 
 def _title_rows(rows: list[list[str]]) -> int:
-    """The lines of one field at the top, and a last one that may close a code fence or name a source."""
+    """How many one-field lines are not data: those at the top, and a last one such as a source or a code fence."""
     return next(place for place, row in enumerate(rows) if len(row) > 1) + (len(rows[-1]) == 1)
 
 
@@ -133,8 +146,7 @@ def _shape(name: str, start: Start, body: list[list[str]]) -> tuple[Start, int, 
             note = Note("", "The header is one name short, so the first column is taken for row names.", warning=True)
             return replace(start, header=["", *start.header]), usual, usual, [note]
         raise InputError(
-            f"The header of {name} has {len(start.header)} fields, but its rows have {usual}. "
-            "Put quotes around values that hold the separator, or pass --separator or --skip-rows."
+            f"The header of {name} has {len(start.header)} fields, but its rows have {usual}. {misread_advice()}"
         )
     width = usual if all(_filled(row) <= named for row in typical) and usual >= named else len(start.header)
     short = sum(1 < len(row) < named for row in body)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from trynext.data.arrow import is_text
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Batch, Request
+from trynext.io.batch import Request, RowBatch
 from trynext.io.formats.decoding import OTHER_SCRIPTS, Lines
 from trynext.io.formats.delimited import delimited_batches
 from trynext.io.formats.typed import json_batches, parquet_batches
@@ -18,11 +18,12 @@ from trynext.io.names import matches
 from trynext.io.parsing.rows import without_blanks
 from trynext.io.sources import Opened
 from trynext.io.table import Note, SetAside
+from trynext.keywords import keyword
 
 _JSON = re.compile(rb'\s*((//|#|```).*\n\s*)*(\[\s*)?\{\s*("([^"\\\n]|\\.)*"\s*:|\})')
 
 
-def batches(file: Opened, request: Request) -> Iterator[Batch]:
+def batches(file: Opened, request: Request) -> Iterator[RowBatch]:
     """Batches whose columns have the names they had in training. The first one has rows."""
     aside: list[SetAside] = []
     notes: list[Note] = []
@@ -38,17 +39,17 @@ def batches(file: Opened, request: Request) -> Iterator[Batch]:
         raise InputError(f"{file.name} has no rows of data.{first} Check that it is the right file, and is whole.")
 
 
-def _of_format(file: Opened, request: Request) -> Iterator[Batch]:
+def _of_format(file: Opened, request: Request) -> Iterator[RowBatch]:
     if file.format in ("excel", "opendocument"):
         from trynext.io.formats.workbook import workbook_batches
 
         return map(without_blanks, workbook_batches(file, request))
     if request.options.sheet is not None and request.like is None:
-        raise InputError(f"{file.name} is not a workbook, so it has no sheets. Leave out --sheet.")
+        raise InputError(f"{file.name} is not a workbook, so it has no sheets. Leave out {keyword('sheet')}.")
     return parquet_batches(file, request) if file.format == "parquet" else _of_text(file, request)
 
 
-def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
+def _of_text(file: Opened, request: Request) -> Iterator[RowBatch]:
     usual = request.like.options.get("encoding") if request.like else None
     lines = Lines(file.name, file.blocks(request.block_bytes, not request.whole), request.options.encoding, usual)
     blocks, opening = iter(lines), b""
@@ -65,12 +66,12 @@ def _of_text(file: Opened, request: Request) -> Iterator[Batch]:
         notes = list(batch.notes)
         if lines.encoding not in (None, encoding):
             encoding = str(lines.encoding)
-            text = f"The text was read as {encoding}. If letters look wrong, pass --encoding."
+            text = f"The text was read as {encoding}. If letters look wrong, pass {keyword('encoding')}."
             notes.append(Note("", text, warning=encoding in OTHER_SCRIPTS and not (request.options.encoding or usual)))
         yield replace(batch, notes=notes, share_read=file.share_read())
 
 
-def _check(name: str, batch: Batch) -> None:
+def _check(name: str, batch: RowBatch) -> None:
     limits.check_columns(name, len(batch.columns))
     for column in batch.columns.values():
         if is_text(column) and column.get_total_buffer_size() > limits.MAX_CELL_BYTES and len(column):
@@ -78,7 +79,7 @@ def _check(name: str, batch: Batch) -> None:
             limits.check_cell(name, batch.lines[sizes.argmax()], sizes.max())
 
 
-def _renamed(batch: Batch, request: Request) -> Batch:
+def _renamed(batch: RowBatch, request: Request) -> RowBatch:
     if request.like is None:
         return batch
     trained = {here: name for name, here in matches(request.like.names, batch.columns).items()}

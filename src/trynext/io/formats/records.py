@@ -1,4 +1,4 @@
-"""Cuts delimited text into records, of which one with a quoted line break spans several lines."""
+"""Cuts delimited text into records. A record spans several lines if a quoted field holds a line break."""
 
 import re
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ def records(text: bytes, separator: str, final: bool) -> Records:
 
 
 def _strict_quotes(text: bytes, separator: str) -> np.ndarray | None:
-    """The fast way: the places of the quotes, if each one opens a field, closes it, or is doubled inside it."""
+    """Fast path: the positions of the quotes if all follow RFC 4180, and otherwise None."""
     if b'"' not in text:
         return np.arange(0)
     codes = np.frombuffer(text, np.uint8)

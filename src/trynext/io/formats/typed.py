@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 from trynext.data.arrow import is_number
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Batch, Request
+from trynext.io.batch import Request, RowBatch
 from trynext.io.names import header_names
 from trynext.io.sources import Opened
 from trynext.io.table import SetAside
 
 
-def parquet_batches(file: Opened, request: Request) -> Iterator[Batch]:
+def parquet_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
     from pyarrow import parquet
 
     try:
@@ -29,12 +29,12 @@ def parquet_batches(file: Opened, request: Request) -> Iterator[Batch]:
         limits.check_columns(file.name, width)
         for rows in reader.iter_batches(max(1000, request.block_bytes // (8 * width)), use_threads=False):
             lines = np.arange(done, done := done + len(rows)) + 1
-            yield Batch(_flat(pa.table(rows)), lines, share_read=done / total)
+            yield RowBatch(_flat(pa.table(rows)), lines, share_read=done / total)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"Cannot read {file.name} as Parquet ({error}). Check that the file is whole.") from error
 
 
-def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[Batch]:
+def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[RowBatch]:
     first = next(blocks)
     if first.lstrip().startswith(b"["):
         yield _array(name, chain([first], blocks))
@@ -48,7 +48,7 @@ def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterat
 
 
 def _check_not_wrapped(name: str, text: bytes) -> None:
-    """{"data": [{...}]}, or the object for each column that pandas writes by default, would be read as one row."""
+    """Refuse a table inside one object, as in {"data": [...]} or pandas' default. It would be read as one row."""
     try:
         parts = json.loads(text).values()
     except (ValueError, RecursionError):
@@ -61,19 +61,19 @@ def _check_not_wrapped(name: str, text: bytes) -> None:
         )
 
 
-def _uniform(block: bytes, lines: np.ndarray) -> Batch | None:
-    """The fast way, for a block with an object on every line and one type for each key."""
+def _uniform(block: bytes, lines: np.ndarray) -> RowBatch | None:
+    """Fast path, for a block with an object on every line and one type for each key."""
     from pyarrow import json as arrow_json
 
     if block.count(b"\n{") + block.startswith(b"{") == len(lines):
         with suppress(pa.ArrowInvalid):
             options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
             table = arrow_json.read_json(pa.BufferReader(block), options)
-            return Batch(_flat(table), lines) if len(table) == len(lines) else None
+            return RowBatch(_flat(table), lines) if len(table) == len(lines) else None
     return None
 
 
-def _line_by_line(block: bytes, lines: np.ndarray) -> Batch:
+def _line_by_line(block: bytes, lines: np.ndarray) -> RowBatch:
     objects, aside = {}, []
     for line, text in zip(lines.tolist(), block.decode().split("\n"), strict=False):
         value = None
@@ -85,10 +85,10 @@ def _line_by_line(block: bytes, lines: np.ndarray) -> Batch:
             aside.append(SetAside.of(line, "a comment", [text]))
         elif text.strip():
             aside.append(SetAside.of(line, "is not a JSON object", [text], malformed=True))
-    return Batch(_from_objects(list(objects.values())), np.array(list(objects), dtype=int), aside)
+    return RowBatch(_from_objects(list(objects.values())), np.array(list(objects), dtype=int), aside)
 
 
-def _array(name: str, blocks: Iterator[bytes]) -> Batch:
+def _array(name: str, blocks: Iterator[bytes]) -> RowBatch:
     text = bytearray()
     for block in blocks:
         text += block
@@ -99,13 +99,13 @@ def _array(name: str, blocks: Iterator[bytes]) -> Batch:
         raise InputError(f"{name} is not valid JSON ({error}). Mend it, or put one object on each line.") from error
     if not all(isinstance(each, dict) for each in objects):
         raise InputError(f"{name} is not a list of JSON objects. Write one object for each row.")
-    return Batch(_from_objects(objects), np.arange(len(objects)) + 1)
+    return RowBatch(_from_objects(objects), np.arange(len(objects)) + 1)
 
 
 def _from_objects(objects: Sequence[dict[str, Any]]) -> dict[str, pa.ChunkedArray]:
     rows = [dict(_leaves(each)) for each in objects]
     seen = dict.fromkeys(chain.from_iterable(rows))
-    # A null in place of a nested object is a gap in each of its fields, and no column of its own.
+    # A null in place of a nested object means that its fields are missing. It is not a column of its own.
     nested = {key.rpartition(".")[0] for key in seen if "." in key}
     keys = [key for key in seen if key not in nested or any(row.get(key) is not None for row in rows)]
     names = header_names([_text(key) or "" for key in keys])
@@ -127,7 +127,7 @@ def _text(value: Any) -> str | None:
     if value is None:
         return None
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
-    # JSON can spell half a character, which UTF-8 cannot.
+    # JSON can hold a lone surrogate, which UTF-8 cannot encode.
     return text.encode(errors="replace").decode()
 
 

@@ -10,13 +10,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from trynext.errors import InputError, did_you_mean
 from trynext.io import limits
-from trynext.io.batch import Batch, Request
+from trynext.io.batch import Request, RowBatch
 from trynext.io.parsing.header import SAMPLE_ROWS, find_start
 from trynext.io.sources import Opened
 from trynext.io.table import Note
+from trynext.keywords import keyword
 
 
-def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
+def workbook_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
     try:
         sheet, notes = _sheet(file, CalamineWorkbook.from_filelike(file.stream), request)
     except CalamineError as error:
@@ -28,7 +29,9 @@ def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
     skipped = max(0, (request.options.skip_rows or 0) - above)
     rows = sheet.to_python()[skipped:]
     if not rows:
-        raise InputError(f'The sheet "{sheet.name}" of {file.name} has no rows. Choose another with --sheet.')
+        raise InputError(
+            f'The sheet "{sheet.name}" of {file.name} has no rows. Choose another with {keyword("sheet")}.'
+        )
     lines = np.arange(len(rows)) + above + skipped + 1
     sample = [[_text(cell) for cell in row] for row in rows[:SAMPLE_ROWS]]
     start = find_start(sample, request)
@@ -39,7 +42,7 @@ def workbook_batches(file: Opened, request: Request) -> Iterator[Batch]:
     cells = ([_text(row[place]) or None for row in body] for place in range(len(names)))
     columns = {name: pa.chunked_array([each], pa.string()) for name, each in zip(names, cells, strict=True)}
     notes += start.notes(names, request)
-    yield Batch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
+    yield RowBatch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
 
 
 def _sheet(file: Opened, book: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, list[Note]]:
@@ -53,7 +56,7 @@ def _sheet(file: Opened, book: CalamineWorkbook, request: Request) -> tuple[Cala
         choices |= {each.casefold(): each for each in book.sheet_names}
         if str(wanted).casefold() not in choices:
             hint = did_you_mean(wanted, book.sheet_names)
-            raise InputError(f'{name} has no sheet "{wanted}". {hint} Choose one with --sheet.')
+            raise InputError(f'{name} has no sheet "{wanted}". {hint} Choose one with {keyword("sheet")}.')
         sheet = load(choices[str(wanted).casefold()])
         return sheet, [Note("", f'The sheet "{sheet.name}" was read.')]
     shown = [each for each in book.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
@@ -65,7 +68,8 @@ def _sheet(file: Opened, book: CalamineWorkbook, request: Request) -> tuple[Cala
     if len(filled) == 1:
         return sheet, []
     others = ", ".join(f'"{each.name}"' for each in filled if each is not sheet)
-    return sheet, [Note("", f'The largest sheet, "{sheet.name}", was read. Pass --sheet for {others}.', warning=True)]
+    text = f'The largest sheet, "{sheet.name}", was read. Pass {keyword("sheet")} for {others}.'
+    return sheet, [Note("", text, warning=True)]
 
 
 def _fill_merged(body: list[list[Any]], sheet: CalamineSheet, corner: tuple[int, int]) -> None:

@@ -1,4 +1,4 @@
-"""Tidies a column of words: spaces, gaps, and one category spelled in several ways."""
+"""Tidies a column of words: spaces, missing values, and one category spelled in several ways."""
 
 import re
 import unicodedata
@@ -24,7 +24,7 @@ _NORTH_AMERICA = pa.array(["north america", "americas", "amer", "us", "usa"])
 
 
 @dataclass(frozen=True)
-class Words:
+class TidiedText:
     values: pa.Array
     categories: tuple[str, ...]
     has_na: bool
@@ -33,7 +33,7 @@ class Words:
     respelled: dict[str, str]
 
 
-def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> Words:
+def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> TidiedText:
     """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
     encoded = pc.dictionary_encode(text)
     distinct, places = encoded.dictionary, encoded.indices
@@ -55,27 +55,28 @@ def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | Non
 
     few = len(distinct) <= min(MAX_CATEGORIES, max(FEW_CATEGORIES, len(text) // 2))
     if not (known or (known is None and few)):
-        return Words(spelled(distinct), (), has_na, keeps_na, {})
+        return TidiedText(spelled(distinct), (), has_na, keeps_na, {})
     words = distinct.to_pylist()
     counts = np.bincount(places.drop_null().to_numpy(), minlength=len(words))
     commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
     if known is None and _case_matters(commonest):
-        return Words(spelled(distinct), (), has_na, keeps_na, {})
+        return TidiedText(spelled(distinct), (), has_na, keeps_na, {})
     chosen: dict[str, str] = {}
     for word in (*(known or ()), *commonest):
         chosen.setdefault(_key(word), word)
     respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
     values = spelled(pa.array([respelled.get(word, word) for word in words], text.type))
-    return Words(values, tuple(chosen.values())[:MAX_CATEGORIES], has_na, keeps_na, respelled)
+    return TidiedText(values, tuple(chosen.values())[:MAX_CATEGORIES], has_na, keeps_na, respelled)
 
 
 def _key(word: str) -> str:
+    """What spellings of one category share: case, spacing, typographic marks and a final period are ignored."""
     folded = " ".join(unicodedata.normalize("NFKC", word).casefold().translate(_PUNCTUATION).split())
     return re.sub(r"(?<=\w)\.$", "", folded)
 
 
 def _case_matters(words: list[str]) -> bool:
-    """True of letters (a and A), genotypes (Aa and AA) and random identifiers (aB3x and Ab3X)."""
+    """Whether case tells values apart: letters (a and A), genotypes (Aa and AA) or random ids (aB3x, Ab3X)."""
     keys = {_key(word) for word in words}
     if len(keys) == len(set(words)) and len(keys) <= FEW_CATEGORIES:
         return False
@@ -87,7 +88,7 @@ def _case_matters(words: list[str]) -> bool:
 
 
 def _na_is_a_code(distinct: pa.Array) -> bool:
-    """Whether "NA" would be at home here, as North America beside EU and APAC, or Namibia beside DE and FR."""
+    """Whether "NA" is a real category here, as North America beside EU and APAC, or Namibia beside DE and FR."""
     lower = pc.ascii_lower(distinct.filter(pc.binary_length(distinct).to_numpy() <= len("north america")))
     if pc.is_in(lower, _REGIONS).true_count and not pc.is_in(lower, _NORTH_AMERICA).true_count:
         return True

@@ -1,4 +1,4 @@
-"""Settles what one column cannot: whether 1.234 is over a thousand, and whether 01/02 is in February."""
+"""Settles the decimal mark and the date order of a column whose own values, like 1.234 or 01/02, are ambiguous."""
 
 import math
 from collections.abc import Iterable
@@ -10,23 +10,24 @@ import pyarrow.compute as pc
 from trynext.data.arrow import spread
 from trynext.data.dates import DateOrder, ambiguous, to_dates
 from trynext.errors import InputError
-from trynext.io.batch import Batch, Request
-from trynext.io.layout import Column
-from trynext.io.parsing.inference import Finding
+from trynext.io.batch import Request, RowBatch
+from trynext.io.layout import ColumnLayout
+from trynext.io.parsing.inference import Inference
+from trynext.keywords import keyword
 
 
 class Conventions:
-    """Asks in turn the user, the file's other columns and the training file, and then refuses to guess."""
+    """Decides from the user's options, the file's other columns and the training file. Raises if none can tell."""
 
-    def __init__(self, name: str, batch: Batch, findings: Iterable[Finding], request: Request) -> None:
+    def __init__(self, name: str, batch: RowBatch, inferences: Iterable[Inference], request: Request) -> None:
         self.name, self.batch, self.options = name, batch, request.options
         self.marks: set[str] = set()
         self.orders: set[DateOrder] = set()
-        for finding in findings:
-            if len(finding.numbers.readings) == 1:
-                self.marks.update(filter(None, finding.numbers.readings))
-            if finding.orders in (["dmy"], ["mdy"]):
-                self.orders.update(finding.orders)
+        for inference in inferences:
+            if len(inference.numbers.readings) == 1:
+                self.marks.update(filter(None, inference.numbers.readings))
+            if inference.orders in (["dmy"], ["mdy"]):
+                self.orders.update(inference.orders)
         like = request.like
         trained = {column.decimal for column in like.columns if column.decimal} if like else set()
         self.same_style = like is not None and like.separator == batch.separator and self.marks <= trained
@@ -34,8 +35,8 @@ class Conventions:
             self.marks = trained
         self.year_first = (self.options.date_order or (like and like.options.get("date_order"))) == "ymd"
 
-    def decimal(self, column: str, finding: Finding, like: Column | None) -> str | None:
-        readings = finding.numbers.readings
+    def decimal(self, column: str, inference: Inference, like: ColumnLayout | None) -> str | None:
+        readings = inference.numbers.readings
         if len(readings) == 1:
             return next(iter(readings))
         if self.options.decimal:
@@ -48,7 +49,7 @@ class Conventions:
             return min(readings, key=lambda mark: distance(typical_size(readings[mark]), like.size))
         point, comma = (np.asarray(pc.cast(readings[mark], pa.float64(), safe=False)) for mark in ("point", "comma"))
         row = int(np.argmax(np.nan_to_num(point) != np.nan_to_num(comma)))
-        example, separator, line = finding.values[row].as_py(), self.batch.separator, self.batch.lines[row]
+        example, separator, line = inference.values[row].as_py(), self.batch.separator, self.batch.lines[row]
         # Those who write a decimal comma save with semicolons, or now and then with tabs.
         # Beside 788 and 412, a point before three digits may well mark thousands.
         in_doubt = separator == ";" or "," in example or len(np.unique(point[(point == comma) & (point >= 100)])) > 1
@@ -56,23 +57,25 @@ class Conventions:
             return "point"
         raise InputError(
             f'On line {line:,} of {self.name}, "{example}" in "{column}" could be {point[row]:.10g} or '
-            f"{comma[row]:.10g}. Pass --decimal point for the first, or --decimal comma for the second."
+            f"{comma[row]:.10g}. Pass {keyword('decimal', 'point')} for the first, "
+            f"or {keyword('decimal', 'comma')} for the second."
         )
 
-    def date_order(self, column: str, finding: Finding, like: Column | None) -> DateOrder:
+    def date_order(self, column: str, inference: Inference, like: ColumnLayout | None) -> DateOrder:
         trained = like.date_order if like else None
         elsewhere = next(iter(self.orders)) if len(self.orders) == 1 else None
-        if not finding.orders:
+        if not inference.orders:
             return self.options.date_order or trained or "ymd"
-        # A short year may also come first, though that is never assumed.
-        if self.year_first and not np.isnat(to_dates(spread(finding.values.drop_null()), "ymd")).any():
+        # A two-digit year is read as coming first only if the user said so.
+        if self.year_first and not np.isnat(to_dates(spread(inference.values.drop_null()), "ymd")).any():
             return "ymd"
         for order in (self.options.date_order, elsewhere, trained):
-            if order in finding.orders:
+            if order in inference.orders:
                 return order
-        if len(finding.orders) == 1:
-            return finding.orders[0]
-        raise ambiguous(column, finding.values, f"Pass --date-order dmy or --date-order mdy to read {self.name}.")
+        if len(inference.orders) == 1:
+            return inference.orders[0]
+        choices = " or ".join(keyword("date_order", order) for order in ("dmy", "mdy"))
+        raise ambiguous(column, inference.values, f"Pass {choices} to read {self.name}.")
 
 
 def typical_size(numbers: pa.Array) -> float:
@@ -84,4 +87,5 @@ def typical_size(numbers: pa.Array) -> float:
 
 
 def distance(size: float, other: float) -> float:
+    """How far apart two magnitudes are on a log scale, or 0 if either is unknown."""
     return abs(math.log(size / other)) if size and other else 0.0

@@ -13,6 +13,7 @@ from trynext.io.names import header_names, matches, numbered
 from trynext.io.parsing.missing import is_gap
 from trynext.io.parsing.numbers import looks_like_number
 from trynext.io.table import Note, SetAside
+from trynext.keywords import keyword
 
 Row: TypeAlias = Sequence[str]
 
@@ -21,8 +22,8 @@ SAMPLE_ROWS = 200
 SAMPLE_COLUMNS = 60
 # A column holds values, not words, if this share of its cells are numbers or dates.
 VALUE_SHARE = 0.8
-# Details above a table can look like a row of it, but hardly this many times running.
-RUN = 5
+# This many data-like rows in a row mean that the table has begun. A title block may have one or two.
+DATA_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Start:
             return []
         text = f"No header row was found, so the columns are called {names[0]} to {names[-1]}."
         expected = request.like is not None and not request.like.header
-        return [Note("", f"{text} If the first row does hold names, pass --header.", warning=not expected)]
+        text += f" If the first row does hold names, pass {keyword('header', True)}."
+        return [Note("", text, warning=not expected)]
 
 
 def find_start(rows: Sequence[Row], request: Request) -> Start:
@@ -70,6 +72,8 @@ def find_start(rows: Sequence[Row], request: Request) -> Start:
 
 
 class _Sample:
+    """The first rows. `used` lists those that are not blank, and `valued` the columns of numbers, dates or booleans."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
         self.whole = rows
         self.used = [place for place, row in enumerate(rows) if any(map(str.strip, row))] or [0]
@@ -100,7 +104,7 @@ class _Sample:
             if self._full(place) and not values and 2 * self._words(row) > len(self.valued):
                 worded[place] = (len(set(row) - {""}), paragraph, not row[0].startswith("# "))
             run = run + 1 if values and self._full(place) else 0
-            if run == RUN or (values and worded and run > 1):
+            if run == DATA_RUN or (values and worded and run > 1):
                 break
         if worded:
             return max(worded, key=worded.__getitem__)

@@ -8,11 +8,11 @@ import pyarrow.compute as pc
 
 from trynext.data.arrow import is_number, is_text, probe
 from trynext.data.dates import DateOrder, date_orders
-from trynext.io.layout import Column, Kind
+from trynext.io.layout import ColumnLayout, Kind
 from trynext.io.parsing.missing import is_gap, values_in
 from trynext.io.parsing.numbers import (
     EXACT_DIGITS,
-    Numbers,
+    NumberReadings,
     has_leading_zeros,
     looks_like_number,
     plain_numbers,
@@ -20,7 +20,7 @@ from trynext.io.parsing.numbers import (
     would_round,
 )
 
-# Up to this share of a column of numbers may be slips and remarks.
+# Up to this share of a column of numbers may be typos and remarks.
 STRAY_SHARE = 0.05
 # A few words such as "unknown" and "refused" may fill up to half of it.
 FEW_WORDS = 3
@@ -34,49 +34,49 @@ _PADDED_QUANTITY = re.compile(r"(?i)(^|[\W_])(month|day|hour|hr|minute|second|we
 
 
 @dataclass(frozen=True)
-class Finding:
-    """What a column holds, with every reading that suits it. `values` has nulls for gaps."""
+class Inference:
+    """What a column holds, with every reading that suits it. `values` has nulls for missing values."""
 
     kind: Kind
     values: pa.Array
-    numbers: Numbers = field(default_factory=lambda: Numbers({}))
+    numbers: NumberReadings = field(default_factory=lambda: NumberReadings({}))
     orders: list[DateOrder] = field(default_factory=list)
 
 
-def examine(name: str, column: pa.Array, like: Column | None) -> Finding:
-    """With `like`, the kind is settled, and only the spelling is left to find."""
+def examine(name: str, column: pa.Array, like: ColumnLayout | None) -> Inference:
+    """Infer the column's kind. With `like`, the kind is the one from training, and only its format is inferred."""
     kind = like.kind if like and like.kind != "empty" else None
     if not is_text(column):
         own: Kind = "number" if is_number(column) else "boolean" if pa.types.is_boolean(column.type) else "date"
         if kind == own or (kind is None and not would_round(column)):
-            return Finding(own, column, Numbers({None: column}, as_written=True))
+            return Inference(own, column, NumberReadings({None: column}, as_written=True))
         column = pc.cast(column, pa.int8()) if (own, kind) == ("boolean", "number") else column
         column = pc.cast(column, pa.string())
     if kind in ("text", "verbatim"):
-        return Finding(kind, column)
+        return Inference(kind, column)
     cells = probe(column)
     if kind is None and _are_words(cells):
-        return Finding("text", column)
+        return Inference("text", column)
     numeric = kind in (None, "number")
     if numeric and (numbers := plain_numbers(column, cells)):
-        return _settled(numbers)
+        return _as_numbers(numbers)
     values = values_in(column)
     if numeric and (numbers := plain_numbers(values, probe(values))):
-        return _settled(numbers)
+        return _as_numbers(numbers)
     if kind is None:
-        finding = _unaided(name, values)
-        return finding or Finding("empty" if _all_gaps(column, values) else "text", column)
-    numbers = read_numbers(values) if kind == "number" else Numbers({})
-    return Finding(kind, values, numbers, date_orders(values) if kind == "date" else [])
+        inference = _infer(name, values)
+        return inference or Inference("empty" if _all_gaps(column, values) else "text", column)
+    numbers = read_numbers(values) if kind == "number" else NumberReadings({})
+    return Inference(kind, values, numbers, date_orders(values) if kind == "date" else [])
 
 
-def _settled(numbers: Numbers) -> Finding:
-    """Plain numbers leave no question for their text to answer, so its memory is freed."""
-    return Finding("number", next(iter(numbers.readings.values())), numbers)
+def _as_numbers(numbers: NumberReadings) -> Inference:
+    """For plain numbers, which are unambiguous. The text is dropped to free its memory."""
+    return Inference("number", next(iter(numbers.readings.values())), numbers)
 
 
 def _are_words(cells: list[str]) -> bool:
-    """The fast way: most of a few cells are filled, and none could be a number, a date or a boolean."""
+    """Fast path: most of a few cells are filled, and none could be a number, a date or a boolean."""
     filled = (cell for cell in cells if not is_gap(cell.strip()))
     return not any(map(_may_be_value, cells)) and 2 * len(list(filled)) > len(cells)
 
@@ -89,24 +89,24 @@ def _all_gaps(column: pa.Array, values: pa.Array) -> bool:
     return values.null_count == len(values) and not pc.match_substring_regex(column, "(?i)none|nil").true_count
 
 
-def _unaided(name: str, values: pa.Array) -> Finding | None:
+def _infer(name: str, values: pa.Array) -> Inference | None:
     present = values.drop_null()
     cells = probe(present)
     if not cells:
         return None
     if cells[0].lower() in ("true", "false"):
         is_boolean = pc.is_in(pc.ascii_lower(present), pa.array(["true", "false"]))
-        return None if is_boolean.false_count else Finding("boolean", values)
+        return None if is_boolean.false_count else Inference("boolean", values)
     if not any(map(_may_be_value, cells)):
         return None
     if 4 * sum(map(looks_like_number, cells)) >= len(cells):
         if _is_code(name, present, values.null_count > 0):
-            return Finding("code", values) if pc.utf8_is_digit(present).false_count == 0 else None
+            return Inference("code", values) if pc.utf8_is_digit(present).false_count == 0 else None
         numbers = read_numbers(values)
         if _are_numbers(values, numbers):
-            return Finding("number", values, numbers)
+            return Inference("number", values, numbers)
     orders = date_orders(values)
-    return Finding("date", values, orders=orders) if orders else None
+    return Inference("date", values, orders=orders) if orders else None
 
 
 def _is_code(name: str, present: pa.Array, gaps: bool) -> bool:
@@ -119,7 +119,7 @@ def _is_code(name: str, present: pa.Array, gaps: bool) -> bool:
     return padded or longest > (EXACT_DIGITS if gaps else EXACT_DIGITS + 3)
 
 
-def _are_numbers(values: pa.Array, numbers: Numbers) -> bool:
+def _are_numbers(values: pa.Array, numbers: NumberReadings) -> bool:
     if len(numbers.units) > 1:
         return False
     reading = next(iter(numbers.readings.values()))
@@ -130,7 +130,7 @@ def _are_numbers(values: pa.Array, numbers: Numbers) -> bool:
     if len(strays) == 1 and present >= FEW_NUMBERS:
         return True
     if pc.count_distinct(reading).as_py() <= FEW_NUMBERS:
-        # A slip is rarer than any real category.
+        # So few numbers may be categories. Other text counts as typos only if it is rarer than a category would be.
         return len(strays) <= present / 200
     with_digits = pc.match_substring_regex(words, r"\d").true_count
     if not with_digits and len(words) <= FEW_WORDS:

@@ -3,13 +3,13 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-# These are never a category. "NA" is one only beside other short codes.
+# These mean "missing" in any column. The exception is "NA" among other short codes, which is a category.
 GAPS = (
     *("", "?", "NA", "N/A", "n/a", "N/a", "NaN", "nan", "-NaN", "-nan", "<NA>", "NaT"),
     *("NULL", "null", "<null>", "(null)", "\\N"),
     *("#N/A", "#NA", "#N/A N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 )
-# These can be categories, but among numbers, dates or booleans they are gaps.
+# These can be categories, but among numbers, dates or booleans they mean "missing".
 _WORDS = ("na", "n.a.", "none", "nil", "missing", "-", "--", "---", "–", "—", ".", "..")
 VALUE_GAPS = frozenset(
     form for word in (*GAPS, *_WORDS) for form in (word, word.lower(), word.upper(), word.capitalize())

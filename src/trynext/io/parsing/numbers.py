@@ -41,8 +41,8 @@ _LOOKALIKES = str.maketrans("−–’", "--'")
 
 
 @dataclass(frozen=True)
-class Numbers:
-    """The best readings of a column, with nulls for what is no number.
+class NumberReadings:
+    """The best readings of a column, with nulls for cells that are not numbers.
 
     They are keyed by decimal mark: None where the mark makes no difference, and both where only the user can say.
     """
@@ -58,8 +58,8 @@ def looks_like_number(cell: str) -> bool:
     return cell.removeprefix("-").replace(".", "", 1).isdecimal() or re.match(_WRITTEN, cell) is not None
 
 
-def read_numbers(values: pa.Array) -> Numbers:
-    """`values` is text, with nulls for gaps."""
+def read_numbers(values: pa.Array) -> NumberReadings:
+    """`values` is text, with nulls for missing values."""
     encoded = pc.dictionary_encode(values)
     distinct = encoded.dictionary
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
@@ -70,11 +70,11 @@ def read_numbers(values: pa.Array) -> Numbers:
     point, comma = readings["point"], readings["comma"]
     fewest = min(point.null_count, comma.null_count)
     best: dict[str | None, pa.Array] = {mark: each for mark, each in readings.items() if each.null_count == fewest}
-    return Numbers({None: point} if point.equals(comma) else best, tuple(filter(None, units.to_pylist())))
+    return NumberReadings({None: point} if point.equals(comma) else best, tuple(filter(None, units.to_pylist())))
 
 
-def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
-    """The fast way, for a column of nothing but digits with at most one kind of decimal mark, and no doubt which.
+def plain_numbers(values: pa.Array, cells: list[str]) -> NumberReadings | None:
+    """Fast path, for a column of bare digits whose decimal mark is unambiguous. None for any other.
 
     A cast is slow for each value that it fails on, so a few `cells` are tried first.
     """
@@ -82,13 +82,15 @@ def plain_numbers(values: pa.Array, cells: list[str]) -> Numbers | None:
         return None
     if all(map(_WHOLE.fullmatch, cells)) and (whole := _cast(values, pa.int64())) is not None:
         # Arrow would read 0x1F as 31.
-        return None if would_round(whole) or has_leading_zeros(values) else Numbers({None: whole}, as_written=True)
+        return (
+            None if would_round(whole) or has_leading_zeros(values) else NumberReadings({None: whole}, as_written=True)
+        )
     for mark, sign in MARKS.items():
         if not all(map(_PLAIN[mark].fullmatch, cells)):
             continue
         numbers = _cast(values if mark == "point" else _marks_swapped(values), pa.float64())
         if numbers is not None and (any(_proves(sign, cell) for cell in cells) or _any_proves(sign, values)):
-            return Numbers({mark: numbers}, as_written=mark == "point")
+            return NumberReadings({mark: numbers}, as_written=mark == "point")
     return None
 
 
@@ -118,6 +120,7 @@ def _marks_swapped(text: pa.Array) -> pa.Array:
 
 
 def _proves(sign: str, cell: str) -> bool:
+    """Whether `sign` must be a decimal mark in this cell. In 1.234 it could also separate thousands."""
     return sign in cell and (cell[-4:-3] != sign or not re.match(_doubtful(sign), cell))
 
 

@@ -9,23 +9,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.data.arrow import in_one_piece
-from trynext.io.batch import Batch
+from trynext.io.batch import RowBatch
 from trynext.io.parsing.numbers import amounts, looks_like_number
 from trynext.io.table import SetAside
 
 # Totals and notes are looked for among this many rows at the end.
-FOOT = 5
+FOOTER_ROWS = 5
 
 _NOTE = "a note below the table"
 _SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計):?")
 _AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
-def without_blanks(batch: Batch) -> Batch:
-    """The batch without empty rows and repeats of the header. With one column, an empty row is a gap in it."""
+def without_blanks(batch: RowBatch) -> RowBatch:
+    """The batch without empty rows and repeats of the header. With one column, an empty row is a missing value."""
     if len(batch.columns) == 1:
         return batch
-    batch, aside = replace(batch, has_foot=True), _blanks(batch)
+    batch, aside = replace(batch, may_have_footer=True), _blanks(batch)
     if not aside:
         return batch
     kept = np.ones(len(batch), bool)
@@ -36,10 +36,10 @@ def without_blanks(batch: Batch) -> Batch:
     )
 
 
-def without_foot(batch: Batch) -> Batch:
+def without_footer(batch: RowBatch) -> RowBatch:
     """The batch without the totals and notes at its end."""
     foot: list[SetAside] = []
-    for row in range(len(batch) - 1, max(1, len(batch) - 1 - FOOT), -1) if batch.has_foot else ():
+    for row in range(len(batch) - 1, max(1, len(batch) - 1 - FOOTER_ROWS), -1) if batch.may_have_footer else ():
         cells = _cells(batch, row)
         if _is_summary(batch, row, cells):
             foot.append(SetAside.of(batch.lines[row], "a total or an average", cells))
@@ -47,7 +47,7 @@ def without_foot(batch: Batch) -> Batch:
             foot.append(SetAside.of(batch.lines[row], _NOTE, cells))
         else:
             break
-    # Without an empty row or a total above it, a lone first cell is a row with gaps.
+    # Text alone in the first cell is a note only below an empty row or a total. Otherwise it is a row of data.
     while foot and foot[-1].reason == _NOTE and SetAside(foot[-1].line - 1, "empty", "") not in batch.set_aside:
         foot.pop()
     if not foot:
@@ -56,7 +56,7 @@ def without_foot(batch: Batch) -> Batch:
     return replace(batch, columns=columns, lines=batch.lines[: -len(foot)], set_aside=sorted([*batch.set_aside, *foot]))
 
 
-def _blanks(batch: Batch) -> dict[int, SetAside]:
+def _blanks(batch: RowBatch) -> dict[int, SetAside]:
     rows, names = np.arange(len(batch)), [cell.strip() for cell in batch.header or ()]
     empty = named = np.ones(len(batch), bool)
     for column, name in zip(batch.columns.values(), chain(names, repeat("")), strict=False):
@@ -72,18 +72,18 @@ def _blanks(batch: Batch) -> dict[int, SetAside]:
     return found | {row: SetAside.of(batch.lines[row], "repeats the header", names) for row in rows[~empty].tolist()}
 
 
-def _cells(batch: Batch, row: int) -> list[str]:
+def _cells(batch: RowBatch, row: int) -> list[str]:
     values = (column[row].as_py() for column in batch.columns.values())
     return ["" if value is None else str(value).strip() for value in values]
 
 
-def _is_note(batch: Batch, cells: list[str]) -> bool:
+def _is_note(batch: RowBatch, cells: list[str]) -> bool:
     """Several words, alone in the first column that is used."""
     used = [cell for cell, each in zip(cells, batch.columns.values(), strict=True) if each.null_count < len(each)]
     return len(used) > 2 and " " in used[0] and not any(used[1:])
 
 
-def _is_summary(batch: Batch, row: int, cells: list[str]) -> bool:
+def _is_summary(batch: RowBatch, row: int, cells: list[str]) -> bool:
     columns = list(batch.columns.values())
     filled = [place for place, cell in enumerate(cells) if cell]
     if not filled:

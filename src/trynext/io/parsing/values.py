@@ -9,41 +9,44 @@ import pyarrow.compute as pc
 
 from trynext.data.arrow import is_number, is_text, spread
 from trynext.data.dates import looks_like_date, to_dates
-from trynext.io.layout import Column
+from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.categories import read_words
 from trynext.io.parsing.conventions import Conventions, distance, typical_size
-from trynext.io.parsing.inference import FEW_NUMBERS, Finding
+from trynext.io.parsing.inference import FEW_NUMBERS, Inference
 from trynext.io.parsing.numbers import amounts, looks_like_number
+from trynext.keywords import keyword
 
-# Spreadsheets count days from here. The counts below span the years 1927 to 2173.
+# Spreadsheets store a date as the number of days since this one.
 SERIAL_ZERO = np.datetime64("1899-12-30", "us")
-SERIAL_DAYS = (10_000, 100_000)
+# The numbers that are taken for such dates: the years 1927 to 2173.
+FIRST_SERIAL_DAY = 10_000
+LAST_SERIAL_DAY = 100_000
 
 _TRUE, _FALSE = pa.array(["true", "yes", "y", "t", "1", "1.0"]), pa.array(["false", "no", "n", "f", "0", "0.0"])
 
 
 @dataclass(frozen=True)
 class Converted:
-    """`values` has nulls for gaps and for what could not be read. `unchanged` ones print as they were written."""
+    """`values` has nulls where missing or unreadable. They are `unchanged` if they print as they were written."""
 
     values: pa.Array
-    column: Column
+    column: ColumnLayout
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     unchanged: bool = False
 
 
-def convert(name: str, finding: Finding, like: Column | None, conventions: Conventions) -> Converted:
-    values, column = finding.values, like or Column(name, finding.kind)
-    match finding.kind:
+def convert(name: str, inference: Inference, like: ColumnLayout | None, conventions: Conventions) -> Converted:
+    values, column = inference.values, like or ColumnLayout(name, inference.kind)
+    match inference.kind:
         case "number":
-            return _number(name, finding, like, conventions)
+            return _number(name, inference, like, conventions)
         case "text":
             return _words(name, values, like)
         case "code":
             return _code(values, column, learn=like is None)
         case "date" if is_text(values):
-            return _date(finding, column, conventions)
+            return _date(inference, column, conventions)
         case "boolean" if is_text(values):
             lower = pc.ascii_lower(values)
             true = pc.is_in(lower, _TRUE)
@@ -69,18 +72,18 @@ def to_pandas(values: pa.Array) -> np.ndarray | pd.api.extensions.ExtensionArray
     return array
 
 
-def _number(name: str, finding: Finding, like: Column | None, conventions: Conventions) -> Converted:
-    mark, numbers = conventions.decimal(name, finding, like), finding.numbers
+def _number(name: str, inference: Inference, like: ColumnLayout | None, conventions: Conventions) -> Converted:
+    mark, numbers = conventions.decimal(name, inference, like), inference.numbers
     values, unit = numbers.readings[mark], next(iter(numbers.units), "")
     notes, warnings = [], []
     if unit:
         notes.append(f"{unit} is dropped.")
-    if unit == "%" and _has_bare_shares(finding.values, values):
+    if unit == "%" and _has_bare_shares(inference.values, values):
         warnings.append("Some values have no percent sign, and are read as if they had: 0.5 is 0.5%, not 50%.")
     if len(numbers.readings) > 1 or mark == "comma":
         notes.append(f"The decimal mark is a {mark}.")
     if like is None:
-        column = Column(name, "number", mark, unit, typical_size(values))
+        column = ColumnLayout(name, "number", mark, unit, typical_size(values))
         return Converted(values, column, notes, warnings, unchanged=numbers.as_written)
     if (unit == "%") != (like.unit == "%"):
         factor, size = 0.01 if unit == "%" else 100.0, typical_size(values)
@@ -98,18 +101,18 @@ def _has_bare_shares(text: pa.Array, values: pa.Array) -> bool:
     return bool(((bare > 0) & (bare < 1)).any())
 
 
-def _words(name: str, text: pa.Array, like: Column | None) -> Converted:
+def _words(name: str, text: pa.Array, like: ColumnLayout | None) -> Converted:
     words = read_words(text, like.categories if like else None, like.keeps_na if like else None)
     notes = [f'"{word}" is read as "{chosen}".' for word, chosen in list(words.respelled.items())[:5]]
     if len(words.respelled) > len(notes):
         notes.append(f"So are {len(words.respelled) - len(notes):,} more spellings.")
     if words.has_na:
         notes.append(
-            '"NA" is a category; pass --missing NA if not.'
+            f'"NA" is a category; pass {keyword("missing", ["NA"])} if not.'
             if words.keeps_na
-            else '"NA" is a gap; pass --as-text to keep it.'
+            else f'"NA" is a gap; pass {keyword("as_text")} to keep it.'
         )
-    column = Column(name, "text", categories=words.categories, keeps_na=words.keeps_na)
+    column = ColumnLayout(name, "text", categories=words.categories, keeps_na=words.keeps_na)
     warnings = [] if like else _mixed_styles(words.values)
     return Converted(words.values, column, notes, warnings, unchanged=words.values.equals(text))
 
@@ -123,7 +126,7 @@ def _mixed_styles(text: pa.Array) -> list[str]:
     return []
 
 
-def _code(values: pa.Array, column: Column, learn: bool) -> Converted:
+def _code(values: pa.Array, column: ColumnLayout, learn: bool) -> Converted:
     if learn:
         lengths = pc.min_max(pc.binary_length(values)).as_py()
         return Converted(values, replace(column, width=lengths["max"] * (lengths["min"] == lengths["max"])))
@@ -131,13 +134,13 @@ def _code(values: pa.Array, column: Column, learn: bool) -> Converted:
     return Converted(pc.if_else(pc.ascii_is_decimal(values), pc.utf8_lpad(values, column.width, "0"), values), column)
 
 
-def _date(finding: Finding, column: Column, conventions: Conventions) -> Converted:
-    order = conventions.date_order(column.name, finding, column)
-    dates = to_dates(finding.values, order)
+def _date(inference: Inference, column: ColumnLayout, conventions: Conventions) -> Converted:
+    order = conventions.date_order(column.name, inference, column)
+    dates = to_dates(inference.values, order)
     notes = {"dmy": ["The day comes first."], "mdy": ["The month comes first."], "ymd": []}[order]
-    if np.isnat(dates).sum() > finding.values.null_count:
-        days = amounts(finding.values)
-        serial = np.isnat(dates) & (days >= SERIAL_DAYS[0]) & (days < SERIAL_DAYS[1])
+    if np.isnat(dates).sum() > inference.values.null_count:
+        days = amounts(inference.values)
+        serial = np.isnat(dates) & (days >= FIRST_SERIAL_DAY) & (days < LAST_SERIAL_DAY)
         dates[serial] = SERIAL_ZERO + np.round(days[serial] * 86_400).astype("timedelta64[s]")
         notes += ["Numbers are read as a spreadsheet's count of days."] * bool(serial.any())
     # Dates that read the same in any order say nothing against the order known so far.
