@@ -45,10 +45,10 @@ def test_step_code_imports_estimators_from_the_public_package():
 @pytest.mark.parametrize("trust", [(), "trynext"])
 @pytest.mark.filterwarnings("ignore:.*was saved with")
 def test_format_1_is_renamed_and_converted_and_format_2_is_not(tmp_path, monkeypatch, trust):
-    row = BY_FORMAT_1_PATH["trynext.models.named.Named"]
+    row = BY_FORMAT_1_PATH["trynext.models.columns.Columns"]
     resaved = trynext.save_model(trynext.load_model(FORMAT_1), tmp_path / "model.skops")
-    changed = replace(row, renamed={"name": "kind"}, convert=lambda state: {"loud_": state["kind"].upper()})
-    monkeypatch.setitem(BY_FORMAT_1_PATH, "trynext.models.named.Named", changed)
+    changed = replace(row, renamed={"feature_names_in_": "names"}, convert=lambda state: {"last_": state["names"][-1]})
+    monkeypatch.setitem(BY_FORMAT_1_PATH, "trynext.models.columns.Columns", changed)
     monkeypatch.setitem(BY_NAME, f"trynext.{row.name}", changed)
-    assert vars(trynext.load_model(FORMAT_1, trust)) == {"loud_": "LINEAR"}
-    assert trynext.load_model(resaved, trust).name == "linear"
+    assert vars(trynext.load_model(FORMAT_1, trust)[0]) == {"last_": "kind"}
+    assert trynext.load_model(resaved, trust)[0].feature_names_in_.tolist() == ["a", "kind"]

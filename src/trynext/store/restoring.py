@@ -31,7 +31,7 @@ Node = dict[str, Any]
 # Older skops protocols store a function's name where `trust` does not look. trynext has never written them.
 _OLDEST_PROTOCOL = 2
 _PREDICTING = r"auto|drop|predict(_proba|_log_proba)?|decision_function"
-# Attributes that name a method to call or a file to open, with the values allowed. Outer underscores are ignored.
+# Attributes that name a method or a file, with the values allowed. Underscores around the name are ignored.
 _LOOKED_UP = {
     "stack_method": _PREDICTING,
     "response_method": _PREDICTING,
