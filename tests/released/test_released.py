@@ -11,10 +11,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
+from scipy import sparse
 
 import trynext
 from trynext.cli.app import run
 from trynext.store.cache import Cache
+from trynext.store.saved import open_saved
 
 
 def minor(version):
@@ -64,6 +66,35 @@ def test_a_saved_model_gives_the_same_outputs(name):
 def test_a_stream_goes_on_from_its_checkpoint(kind, target):
     assert run(f"stream longer.csv --target {target} --checkpoint checkpoint_{kind}.skops --out {kind}".split()) == 0
     assert_predicts_as_recorded(f"{kind}/model.skops", f"resumed_{kind}")
+
+
+@pytest.fixture
+def among_the_rare_files(in_the_users_folder, tmp_path, monkeypatch):
+    """See `record_rare.py`."""
+    with zipfile.ZipFile(Path(__file__).parent / "rare" / "files.zip") as archive:
+        archive.extractall(tmp_path)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("among_the_rare_files")
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("partial_label", "--target label --drop amount --model own_models.py:label"),
+        ("partial_amount", "--target amount --drop label --model own_models.py:amount"),
+        ("drifting", "--target amount --drop label"),
+    ],
+)
+def test_a_checkpoint_with_own_model_or_drift_predicts_and_goes_on(name, options):
+    assert_predicts_as_recorded(f"{name}.skops", name)
+    assert run(f"stream longer.csv {options} --checkpoint {name}.skops --out out".split()) == 0
+    assert_predicts_as_recorded("out/model.skops", f"resumed_{name}")
+
+
+@pytest.mark.usefixtures("among_the_rare_files")
+def test_components_of_a_sparse_matrix_are_the_same():
+    now = open_saved("sparse_components.skops").model.transform(sparse.load_npz("matrix.npz"))
+    np.testing.assert_allclose(now, np.load("expected/sparse_components.npy"), atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

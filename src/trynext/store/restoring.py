@@ -48,7 +48,7 @@ _TUPLE_STATE = re.compile(
 
 
 class UnsafeState(Exception):
-    """An object in the file has an attribute that could make its class run other code. Trusting `module` would let it load."""
+    """An attribute in the file could make its class run other code. Trusting `module` would let it load."""
 
     def __init__(self, cls: type, problem: str) -> None:
         super().__init__(f"a {cls.__name__} whose {problem}")
