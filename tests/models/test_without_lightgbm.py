@@ -40,6 +40,17 @@ def test_the_named_model_keeps_lightgbms_names_for_its_settings():
     assert ours.fit(X, y).predict(X) == pytest.approx(theirs.fit(X, y).predict(X))
 
 
+@pytest.mark.parametrize(
+    ("objective", "loss"),
+    [("binary", "log_loss"), ("multiclass", "log_loss"), ("mae", "absolute_error"), ("mse", "squared_error")],
+)
+def test_the_named_model_takes_lightgbms_other_names_for_a_loss(objective, loss):
+    X, y = make_classification(60, 4, random_state=0)
+    task = "classification" if loss == "log_loss" else "regression"
+    model = trynext.model("boosting", task=task, n_estimators=2, objective=objective).fit(X, y)
+    assert model.pipeline_[-1].loss == loss
+
+
 def test_the_named_model_takes_a_sparse_matrix():
     X = sparse.random(100, 400, density=0.5, format="csr", random_state=0)
     y = X[:, 399].toarray().ravel() > 0

@@ -25,7 +25,11 @@ SKLEARN_NAMES = {
     "objective": "loss",
     **dict.fromkeys(["subsample", "subsample_freq", "min_child_weight", "min_data_in_bin", "reg_alpha", "n_jobs"]),
 }
-_SKLEARN_LOSSES = {"l1": "absolute_error", "l2": "squared_error", "regression": "squared_error"}
+_SKLEARN_LOSSES = {
+    **dict.fromkeys(["regression_l1", "l1", "mae", "mean_absolute_error"], "absolute_error"),
+    **dict.fromkeys(["regression", "regression_l2", "l2", "mse", "mean_squared_error", "rmse"], "squared_error"),
+    **dict.fromkeys(["binary", "multiclass", "softmax"], "log_loss"),
+}
 
 
 @cache
