@@ -29,7 +29,19 @@ FindingKind: TypeAlias = Literal[
 
 @dataclass(frozen=True)
 class Finding:
-    """`summary` gives the numbers. `rows` are positions in the user's `X`."""
+    """Something that an analysis found, with its evidence.
+
+    Attributes
+    ----------
+    kind : str
+        A stable code, such as "leak" or "weak_slice".
+    summary : str
+        What was found, in words and figures.
+    columns : list
+        The columns that it concerns.
+    rows : list of int
+        The rows that it concerns, as positions in `X`.
+    """
 
     kind: FindingKind
     summary: str

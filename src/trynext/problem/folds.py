@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 from trynext.errors import InputError
+from trynext.keywords import keyword
 from trynext.problem.target import Target
 from trynext.problem.time_index import TimeIndex
 
@@ -63,7 +64,9 @@ def _shuffled(wanted: int, target: Target, groups: np.ndarray | None, seed: int)
     stratified = target.task == "classification"
     units = len(values) if groups is None else len(np.unique(groups))
     if units < 2:
-        raise InputError("Every row is in the same group, so none can be held out. Choose another column with --group.")
+        raise InputError(
+            f"Every row is in the same group, so none can be held out. Choose another column with {keyword('groups')}."
+        )
     count = min(wanted, units)
     if stratified:
         # Every test fold needs rows of at least two classes.
@@ -89,7 +92,10 @@ def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int
     stamps = np.unique(clock.ticks)
     usable = stamps[stamps >= stamps[0] + clock.horizon]
     if not len(usable):
-        raise InputError("The horizon is longer than the data, so no row can be tested. Choose a shorter --horizon.")
+        raise InputError(
+            "The horizon is longer than the data, so no row can be tested. "
+            f"Choose a shorter one with {keyword('horizon')}."
+        )
     count = min(wanted, len(usable))
     size = max(1, (len(usable) + 1) // (count + 1))
     sides = None if groups is None else np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
@@ -97,7 +103,7 @@ def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int
         train = clock.ticks <= window[0] - clock.horizon
         test = (clock.ticks >= window[0]) & (clock.ticks <= window[-1])
         if groups is not None and sides is not None:
-            # Groups that run through both sides are shared out, or a window would leave none to train on.
+            # A group with rows on both sides goes to one side at random. Testing all would leave none to train.
             straddling = np.isin(groups, groups[train]) & np.isin(groups, groups[test])
             train &= ~straddling | (sides != index)
             test &= ~straddling | (sides == index)
@@ -108,7 +114,7 @@ def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int
 def spread_order(
     rows: np.ndarray, target: Target, groups: np.ndarray | None, clock: TimeIndex | None, seed: int
 ) -> np.ndarray:
-    """`rows` in an order whose every prefix is a fair smaller sample: recent, of whole groups, or with every class."""
+    """`rows` in an order whose first n are a good sample for any n: recent, of whole groups, or stratified."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(rows)
     if clock is not None:

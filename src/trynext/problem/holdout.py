@@ -12,7 +12,7 @@ from trynext.errors import InputError
 from trynext.problem.folds import Fold
 from trynext.problem.metrics.cost_sensitive import checked_cap
 from trynext.problem.problem import Problem
-from trynext.problem.target import Target, as_vector, check_aligned, places_in
+from trynext.problem.target import as_vector, check_aligned, places_in
 from trynext.problem.time_index import ticks_of
 
 
@@ -48,13 +48,7 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
     if not usable.any():
         raise InputError("No test row has a target like those of the training rows. Check how its labels are written.")
     if weights is not None:
-        weights = pd.to_numeric(pd.Series(as_vector(weights, "The test weights")), errors="coerce").to_numpy(float)
-        if (
-            len(weights) != len(labels)
-            or not np.isfinite(weights := weights[labeled[usable]]).all()
-            or weights.min() < 0
-        ):
-            raise InputError("Each test row with a target needs a weight that is not negative. Correct those weights.")
+        weights = _test_weights(weights, len(labels), labeled[usable])
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
     added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
@@ -64,14 +58,7 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
     return replace(
         problem,
         X=X,
-        target=Target(
-            target.task,
-            target.classes[values] if len(target.classes) else values,
-            values,
-            target.classes,
-            target.positive,
-            target.name,
-        ),
+        target=replace(target, labels=target.classes[values] if len(target.classes) else values, values=values),
         folds=(Fold(np.arange(problem.rows), added),),
         positions=np.arange(len(values)),
         weights=_extended(X, problem, np.ones(len(added)) if weights is None else weights),
@@ -84,6 +71,13 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
         },
         notes=(note, *too_small) if left_out else too_small,
     )
+
+
+def _test_weights(given: Any, rows: int, kept: np.ndarray) -> np.ndarray:
+    weights = pd.to_numeric(pd.Series(as_vector(given, "The test weights")), errors="coerce").to_numpy(float)
+    if len(weights) != rows or not np.isfinite(weights[kept]).all() or weights[kept].min() < 0:
+        raise InputError("Each test row with a target needs a weight that is not negative. Correct those weights.")
+    return weights[kept]
 
 
 def _extended(X: Features, problem: Problem, added: np.ndarray) -> np.ndarray | None:

@@ -12,20 +12,21 @@ from trynext.errors import InputError, did_you_mean
 from trynext.problem.options import Task
 
 MAX_CLASSES = 1_000
-# This many rows take no time to look at.
+# The first rows of a long target are checked before all of it is converted.
 FIRST_ROWS = 100_000
 # Whole numbers with more values than this are taken for a quantity.
 MAX_CLASS_CODES = 30
-# Whole numbers whose counts rise to one peak and fall to this share of it are grades or tallies, not class codes.
+# Whole numbers whose counts rise to one peak and fall to this share of it are grades or counts, not class codes.
 THIN_TAIL = 0.1
 
 
 def as_vector(values: Any, name: str) -> np.ndarray:
-    """One value for each row, with None or NaN for a gap, whatever container held them."""
+    """One value for each row, with None or NaN where it is missing, whatever container held them."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
     if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
-        # Rows then share one object for each distinct value. Arrow would make one a row, and abort if memory ran out.
+        # Rows share one Python object for each distinct value. Arrow's own conversion makes one for each row, and
+        # aborts the process if memory runs out.
         codes, levels = pd.factorize(values)
         values = np.append(levels.to_numpy(dtype=object), [None])[codes]
     vector = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -54,6 +55,7 @@ def check_aligned(X: Any, values: Any, name: str) -> None:
 
 
 def _narrowed(vector: np.ndarray) -> np.ndarray:
+    """An array of objects in a numeric type, if they are all numbers."""
     if vector.dtype != object or pd.api.types.infer_dtype(vector) == "string":
         return vector
     return np.asarray(pd.Series(vector).infer_objects())
@@ -90,14 +92,14 @@ def detect_task(y: Any) -> Task:
     if len(levels) > MAX_CLASS_CODES or np.median(counts) < 3 or (levels != np.round(levels)).any():
         return "regression"
     numbered = levels[0] in (-1, 0, 1) and levels[-1] - levels[0] == len(levels) - 1
-    # Codes may skip a number, but a tally that is mostly zero skips several.
+    # A count that is mostly zero has gaps among its larger values. Class codes skip one number at most.
     tally = len(levels) >= 5 and levels[0] == 0 and 2 * counts[0] > len(values) and levels[-1] > len(levels)
     return "regression" if tally or _is_peaked(counts) or (len(levels) > 10 and not numbered) else "classification"
 
 
 def _is_peaked(counts: np.ndarray) -> bool:
     peak = int(counts.argmax())
-    # On the square-root scale a count's noise is about a half, so a step against the slope of under 1 is chance.
+    # On the square-root scale a count's noise is about a half, so a reversal of less than 1 is only chance.
     slopes = np.diff(np.sqrt(counts))
     one_peak = (slopes[:peak] > -1).all() and (slopes[peak:] < 1).all()
     return bool(len(counts) >= 5 and one_peak and counts.min() <= THIN_TAIL * counts.max())

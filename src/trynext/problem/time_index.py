@@ -1,6 +1,7 @@
 """The time of each row, as numbers that can be compared and subtracted."""
 
 import datetime
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 
 from trynext.data.dates import learn_dates, parse_dates
 from trynext.errors import InputError
+from trynext.keywords import keyword
 
 DAY = 86_400
 MONTH = 365.25 / 12 * DAY
@@ -37,8 +39,11 @@ class TimeIndex:
         ticks, dated = ticks_of(values)
         gaps = np.diff(np.unique(ticks))
         if len(gaps) < 2:
-            raise InputError("The time column has fewer than three different values. Choose a finer one with --time.")
+            raise InputError(
+                f"The time column has fewer than three different values. Choose a finer one with {keyword('time')}."
+            )
         step, declared = float(np.median(gaps)), horizon is not None
+        # Months differ in length, so a step of whole months counts average months.
         if dated and (months := round(step / MONTH)) and np.abs(gaps - months * MONTH).min() < DAY and step != 28 * DAY:
             step = months * MONTH
             horizon = 1 if horizon is None and gaps.min() > step - _CALENDAR_SLACK else horizon
@@ -73,7 +78,7 @@ def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
     if dates is None or len(unread):
         raise InputError(
             f'The time column must hold dates or numbers, but it holds "{unread.iloc[0]}". '
-            "Correct that, or choose another with --time."
+            f"Correct that, or choose another with {keyword('time')}."
         )
     return ((dates.dt.tz_localize(None) - _EPOCH).dt.total_seconds()).to_numpy(), True
 
@@ -96,17 +101,13 @@ def steps_in_words(count: float, step: float, dated: bool) -> str:
 
 def _span(horizon: Any, dated: bool, step: float) -> float:
     """A number counts steps between dates, or units of a numeric time. Text such as "7D" is a length of time."""
-    try:
-        if isinstance(horizon, datetime.timedelta | np.timedelta64) or not str(horizon).replace(".", "", 1).isdigit():
-            span = (
-                pd.Timedelta(horizon.replace("d", "D") if isinstance(horizon, str) else horizon).total_seconds()
-                if dated
-                else np.nan
-            )
-        else:
+    is_length = isinstance(horizon, datetime.timedelta | np.timedelta64)
+    span = np.nan
+    with suppress(ValueError):
+        if not is_length and str(horizon).replace(".", "", 1).isdigit():
             span = span_of_steps(float(horizon), step, dated) if dated else float(horizon)
-    except ValueError:
-        span = np.nan
+        elif dated:
+            span = pd.Timedelta(horizon.replace("d", "D") if isinstance(horizon, str) else horizon).total_seconds()
     if not span > 0:
         forms = (
             'a number of steps, or a length of time such as "7D" or "12h"'

@@ -11,15 +11,22 @@ from trynext.display.words import percent
 from trynext.problem.predicted_rows import PredictedRows
 
 BANDS = 10
-MIN_ROWS_A_BAND = 20
-# Gaps, beyond chance, that are worth a finding. Averaging models are timid by nature, and that harms no decision,
-# so timidity needs a wider gap, unless the score is itself about probabilities.
-BOLD_GAP, TIMID_GAP, SCORED_GAP = 0.06, 0.15, 0.04
+MIN_ROWS_PER_BAND = 20
+# How far the calibration error must exceed that of a perfect model to be a finding.
+MAX_GAP = 0.06
+# Models that average, such as forests, are underconfident by nature, and that changes no decision.
+MAX_GAP_UNDERCONFIDENT = 0.15
+# Under a score of probabilities, such as log loss, every gap costs.
+MAX_GAP_WHEN_SCORED = 0.04
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`error` is the mean gap between `predicted` and `observed`; `chance` is what a perfect model would show."""
+    """`error` is the expected calibration error: the mean gap between `predicted` and `observed` in `table`.
+
+    `chance` is the error that a perfect model would show on so few rows. `timid` is whether the model is
+    underconfident. `subject` names what the probabilities are of.
+    """
 
     table: pd.DataFrame
     error: float
@@ -38,28 +45,29 @@ class Calibration:
 
 def calibration_of(predicted: PredictedRows) -> Calibration | None:
     probabilities, target = predicted.prediction.probabilities, predicted.data.target
-    if probabilities is None or len(probabilities) < 2 * MIN_ROWS_A_BAND:
+    if probabilities is None or len(probabilities) < 2 * MIN_ROWS_PER_BAND:
         return None
     if len(target.classes) == 2:
-        said, happened = probabilities[:, target.positive], predicted.truth == target.positive
+        confidence, happened = probabilities[:, target.positive], predicted.truth == target.positive
         subject = f'"{target.classes[target.positive]}"'
     else:
-        said, happened, subject = (
+        confidence, happened, subject = (
             probabilities.max(axis=1),
             predicted.truth == probabilities.argmax(axis=1),
             "its choice",
         )
-    bands = np.unique(bands_of(said, min(BANDS, len(said) // MIN_ROWS_A_BAND)), return_inverse=True)[1]
+    bands = np.unique(bands_of(confidence, min(BANDS, len(confidence) // MIN_ROWS_PER_BAND)), return_inverse=True)[1]
     weights = predicted.weights
     mass = np.bincount(bands, weights)
-    expected, observed = (np.bincount(bands, weights * each) / mass for each in (said, happened))
-    spread = np.sqrt(np.bincount(bands, weights**2 * np.clip(said * (1 - said), 0, None))) / mass
+    expected, observed = (np.bincount(bands, weights * each) / mass for each in (confidence, happened))
+    spread = np.sqrt(np.bincount(bands, weights**2 * np.clip(confidence * (1 - confidence), 0, None))) / mass
     gaps, shares = observed - expected, mass / mass.sum()
     toward_certainty = gaps * (np.sign(expected - 0.5) if len(target.classes) == 2 else 1)
     timid = toward_certainty @ shares > np.abs(gaps) @ shares / 2 and (
-        len(target.classes) > 2 or abs(gaps @ shares) < BOLD_GAP
+        len(target.classes) > 2 or abs(gaps @ shares) < MAX_GAP
     )
     table = pd.DataFrame({"predicted": expected, "observed": observed, "rows": np.bincount(bands)})
+    # The mean absolute value of a normal variable is sqrt(2 / pi) times its standard deviation.
     return Calibration(
         table, float(np.abs(gaps) @ shares), float(spread @ shares * (2 / np.pi) ** 0.5), bool(timid), subject
     )
@@ -69,7 +77,7 @@ def miscalibrated(predicted: PredictedRows, calibration: Calibration | None) -> 
     if calibration is None:
         return None
     scored = predicted.data.metric.needs == "probabilities"
-    allowed = SCORED_GAP if scored else TIMID_GAP if calibration.timid else BOLD_GAP
+    allowed = MAX_GAP_WHEN_SCORED if scored else MAX_GAP_UNDERCONFIDENT if calibration.timid else MAX_GAP
     if calibration.error < calibration.chance + max(allowed, calibration.chance):
         return None
     return Finding("miscalibrated", f"{calibration} Calibrate it before reading its probabilities as chances.")

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit, ndtri
 
-# Floors within this much log-likelihood of the best one fit the data too.
+# The interval holds every floor whose log-likelihood is within this much of the best (a profile likelihood).
 PLAUSIBLE = 1.5
 _BANDS = 40
 _FLOORS = np.concatenate([[0, 0.001, 0.002, 0.005], np.arange(0.01, 0.2, 0.01), np.arange(0.2, 0.42, 0.02)])
@@ -20,7 +20,7 @@ _STARTS = np.array([-0.5, -0.25, 0, 0.3, 0.7, 1.5])
 
 @dataclass(frozen=True)
 class NoiseFloor:
-    """The share of mistakes that no confidence removes, the least and most that it may be, and that of all mistakes."""
+    """`rate` is the error rate on the surest rows, between `at_least` and `at_most`. `mistakes` is that of all rows."""
 
     rate: float
     at_least: float
@@ -35,9 +35,9 @@ def bands_of(values: np.ndarray, count: int) -> np.ndarray:
 
 
 @cache
-def _log_chances() -> np.ndarray:
-    """For each floor and each decline, the log of the chance of a mistake in each band, and then of a hit."""
-    # Were the classes two overlapping bell curves, this would be each band's distance from the boundary.
+def _log_probabilities() -> np.ndarray:
+    """For each floor and each decline, the log probability of a mistake in each band, and then of a right answer."""
+    # If the classes were two overlapping normal distributions, this would be each band's distance from the boundary.
     distance = ndtri((1 + (np.arange(_BANDS) + 0.5) / _BANDS) / 2)
     hard = expit(_STARTS[:, None, None] - _STEEPNESS[:, None] * distance).reshape(-1, _BANDS)
     chance = np.clip(_FLOORS[:, None, None] * (1 - 2 * hard) + hard, 1e-6, 1 - 1e-6)
@@ -47,8 +47,8 @@ def _log_chances() -> np.ndarray:
 def noise_floor(confidence: np.ndarray, wrong: np.ndarray) -> NoiseFloor:
     """Fit a floor plus a logistic decline. Confidence counts by rank, so the model need not be calibrated."""
     bands = bands_of(confidence, _BANDS)
-    rows, misses = np.bincount(bands, minlength=_BANDS), np.bincount(bands, wrong, _BANDS)
-    likelihood = (_log_chances() @ np.concatenate([misses, rows - misses])).max(axis=1)
+    rows, mistakes = np.bincount(bands, minlength=_BANDS), np.bincount(bands, wrong, _BANDS)
+    likelihood = (_log_probabilities() @ np.concatenate([mistakes, rows - mistakes])).max(axis=1)
     plausible = _FLOORS[likelihood >= likelihood.max() - PLAUSIBLE]
     return NoiseFloor(
         float(_FLOORS[likelihood.argmax()]), float(plausible[0]), float(plausible[-1]), float(wrong.mean())

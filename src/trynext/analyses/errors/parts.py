@@ -54,7 +54,9 @@ class ErrorParts:
     def _texts(self) -> list[Texts]:
         if self.predicted is None or (frame := self.data.frame) is None:
             return []
-        return [Texts.of(frame[name].take(self.predicted.rows)) for name, kind in self._kinds.items() if kind == "text"]
+        return [
+            Texts.of(frame[name].take(self.predicted.rows)) for name, kind in self._kinds.items() if kind == Kind.TEXT
+        ]
 
     @cached_property
     def found(self) -> list[Slice]:

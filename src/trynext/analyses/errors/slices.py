@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.beam_search import Contrast, Rule, Search, polished, rows_of
+from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule, refined, rows_of
 from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
-from trynext.analyses.errors.slice_features import Condition, Facet, facets_of
+from trynext.analyses.errors.slice_features import Condition, SliceFeature, slice_features
 from trynext.analyses.errors.texts import Texts
 from trynext.analyses.finding import Finding
 from trynext.data.schema import Kind
@@ -18,19 +18,24 @@ from trynext.display.words import number, percent
 from trynext.problem.predicted_rows import PredictedRows
 
 MAX_SLICES = 5
-MIN_TESTED, SMALL_TABLE = 40, 2_000
-# More rows than this sharpen no rule. The rest all serve to confirm.
+# The fewest rows that each half needs.
+MIN_HALF = 20
+SMALL_TABLE = 2_000
+# Searching more rows than this makes no rule more exact, so the rest are all used to confirm.
 MAX_SEARCHED = 20_000
-# On the unseen rows, a slice must be this many standard errors above the others, and this many times their error.
-CONFIRMING_Z, MIN_LIFT = 3.0, 1.3
-# A few huge errors would otherwise decide the search, so errors count up to this quantile.
+# On the rows that the search did not see, a slice's error must be this many standard errors above that of the others...
+CONFIRMING_Z = 3.0
+# ...and this many times as large.
+MIN_LIFT = 1.3
+# Errors are clipped at this quantile, or a few huge ones would decide the search.
 CLIP_AT = 0.99
-# Every model errs most where classes meet or the target is large. A slice is a finding only if it holds this share of
-# the error, at this many times the error of the other rows and, unless it is fixable, this many times that of rows
-# predicted alike, and that which the model's own probabilities foretell.
-WEAK_SHARE, WEAK_LIFT, WEAK_SURPRISE = 0.1, 2.0, 1.7
-# A handful of rows where the classes meet can all be wrong by chance.
+# A slice is a finding only if it has this many rows, this share of the error, and this many times the others' error.
 WEAK_ROWS = 20
+WEAK_SHARE = 0.1
+WEAK_LIFT = 2.0
+# Every model errs most where classes meet or the target is large. So a slice that is not fixable must also have this
+# many times the error that is expected from its predictions.
+WEAK_SURPRISE = 1.7
 _BANDS = 10
 
 
@@ -78,18 +83,8 @@ class Slice:
 
 
 def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
-    columns = [
-        "rule",
-        "columns",
-        "rows",
-        "error",
-        "share",
-        "row_share",
-        "error_elsewhere",
-        "fixable",
-        "fixed_by",
-        "gain",
-    ]
+    sizes = ["rows", "error", "share", "row_share", "error_elsewhere"]
+    columns = ["rule", "columns", *sizes, "fixable", "fixed_by", "gain"]
     table = pd.DataFrame([[getattr(each, name) for name in columns] for each in slices], columns=columns)
     return table.astype({"fixable": "boolean" if table["fixable"].isna().any() else bool})
 
@@ -104,20 +99,22 @@ def fixable_first(predicted: PredictedRows, slices: Sequence[Slice], others: Seq
 
 
 def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
-    """Each slice's rows are set aside before the next is sought, so that no two tell the same story."""
+    """Each slice's rows are set aside before the next is sought, so that no two describe the same rows."""
     units = predicted.units.max(initial=0) + 1
-    # A stream of its own: with the bare seed, this could undo the very shuffle that the user gave a sorted table.
+    # A spawned generator: with the bare seed, this permutation could undo the user's own shuffle of a sorted table.
     draws = np.random.default_rng(predicted.data.seed).spawn(1)[0].permutation(units)[predicted.units] / units
     seen = draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
-    if min(seen.sum(), (~seen).sum()) < MIN_TESTED / 2 or not np.ptp(predicted.errors):
+    if min(seen.sum(), (~seen).sum()) < MIN_HALF or not np.ptp(predicted.errors):
         return []
     errors = np.minimum(predicted.errors, np.quantile(predicted.errors[predicted.errors > 0], CLIP_AT))
-    # In a small table, a slice's few errors may fall mostly in one half, so the halves get a turn each.
+    # In a small table, a slice's few errors may fall mostly in one half, so each half is searched in turn.
     for searched in [seen, ~seen][: 2 if len(seen) < SMALL_TABLE else 1]:
         contrast = Contrast(errors, predicted.weights, searched)
-        facets = list(facets_of(predicted.data, kinds, texts, predicted.rows, contrast.excess))
-        if facets and (
-            slices := list(islice(_peeled(predicted, errors, Search(facets, contrast), searched), MAX_SLICES))
+        features = list(slice_features(predicted.data, kinds, texts, predicted.rows, contrast.excess))
+        if features and (
+            slices := list(
+                islice(_confirmed_slices(predicted, errors, BeamSearch(features, contrast), searched), MAX_SLICES)
+            )
         ):
             return _strongest_first(slices, Contrast(errors, predicted.weights, np.ones(len(seen), dtype=bool)))
     return []
@@ -128,17 +125,19 @@ def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]
     return sorted(slices, key=lambda each: -contrast.of_rows(each.inside))
 
 
-def _peeled(predicted: PredictedRows, errors: np.ndarray, search: Search, seen: np.ndarray) -> Iterator[Slice]:
+def _confirmed_slices(
+    predicted: PredictedRows, errors: np.ndarray, search: BeamSearch, seen: np.ndarray
+) -> Iterator[Slice]:
     everywhere = left = np.ones(len(seen), dtype=bool)
-    while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_TESTED / 2:
-        # A long rule that owes its place to luck must not hide a plainer one that holds.
+    while min((left & seen).sum(), (left & ~seen).sum()) >= MIN_HALF:
+        # If the best rule is not confirmed, a shorter one may be.
         for rule in search.best(Contrast(errors, predicted.weights, left & seen)):
             inside = rows_of(rule, everywhere)
             if _stands_out(predicted, errors, inside, left & ~seen) and _stands_out(predicted, errors, inside, ~seen):
                 # Once a slice is confirmed, all rows may help to place its cuts.
-                rule = polished(rule, both_halves := Contrast(errors, predicted.weights, left))
-                # One table in a hundred confirms a rule by luck, and in a wide one that is most of what is confirmed.
-                if search.is_beyond_luck(rule, both_halves):
+                rule = refined(rule, both_halves := Contrast(errors, predicted.weights, left))
+                # About 1% of tables confirm a rule by chance, so it must also pass a test on all rows.
+                if search.is_significant(rule, both_halves):
                     break
         else:
             return
@@ -148,27 +147,29 @@ def _peeled(predicted: PredictedRows, errors: np.ndarray, search: Search, seen: 
 
 
 def _stands_out(predicted: PredictedRows, errors: np.ndarray, inside: np.ndarray, among: np.ndarray) -> bool:
+    """A z-test of the error `inside` against that of the other rows `among`. Three units must contribute to it."""
     here, there = inside & among, ~inside & among
     if not (here.any() and there.any()):
         return False
     high, low = predicted.mean(errors, here), predicted.mean(errors, there)
-    pulls = predicted.weights * (here / predicted.weights[here].sum() - there / predicted.weights[there].sum())
-    # The variance if there is no slice flatters small ones. The variance as observed also allows for groups and spells.
-    independent = predicted.mean((errors - predicted.mean(errors, among)) ** 2, among) * (pulls @ pulls)
-    by_unit = np.bincount(predicted.units, pulls * (errors - np.where(inside, high, low)))
+    coefficients = predicted.weights * (here / predicted.weights[here].sum() - there / predicted.weights[there].sum())
+    # The pooled variance is too small for a small slice with large errors. The cluster-robust variance is not, and it
+    # allows for groups and time. For independent rows it is noisy, so the geometric mean of the two is used.
+    independent = predicted.mean((errors - predicted.mean(errors, among)) ** 2, among) * (coefficients @ coefficients)
+    by_unit = np.bincount(predicted.units, coefficients * (errors - np.where(inside, high, low)))
     alone = predicted.units.max() + 1 == len(errors)
     variance = max(independent, (independent * by_unit @ by_unit) ** 0.5 if alone else by_unit @ by_unit)
     clear = high - low > CONFIRMING_Z * variance**0.5
     return bool(clear and high >= MIN_LIFT * low and len(np.unique(predicted.units[here & (errors > low)])) >= 3)
 
 
-def _measured(rule: Rule, predicted: PredictedRows, searched: np.ndarray, confirmed_error: float) -> Slice:
+def _measured(rule: SliceRule, predicted: PredictedRows, searched: np.ndarray, confirmed_error: float) -> Slice:
     inside = rows_of(rule, np.ones(len(predicted.rows), dtype=bool))
     errors, row_share = predicted.errors, predicted.mean(inside)
     error = predicted.mean(errors, inside)
     return Slice(
         _worded(rule),
-        list(dict.fromkeys(condition.facet.column for condition in rule)),
+        list(dict.fromkeys(condition.feature.column for condition in rule)),
         inside,
         searched,
         error,
@@ -179,25 +180,27 @@ def _measured(rule: Rule, predicted: PredictedRows, searched: np.ndarray, confir
     )
 
 
-def _worded(rule: Rule) -> str:
-    facets = dict.fromkeys(condition.facet for condition in rule)
-    return " and ".join(_phrase(facet, tuple(each for each in rule if each.facet is facet)) for facet in facets)
+def _worded(rule: SliceRule) -> str:
+    features = dict.fromkeys(condition.feature for condition in rule)
+    return " and ".join(
+        _phrase(feature, tuple(each for each in rule if each.feature is feature)) for feature in features
+    )
 
 
-def _phrase(facet: Facet, conditions: Rule) -> str:
+def _phrase(feature: SliceFeature, conditions: SliceRule) -> str:
     """Cuts that leave one value read as that value, and two cuts as a range."""
     tests = {each.test: each for each in conditions}
-    left = np.unique(facet.values[rows_of(conditions, np.ones(len(facet.values), dtype=bool))])
+    left = np.unique(feature.values[rows_of(conditions, np.ones(len(feature.values), dtype=bool))])
     if len(left) == 1:
-        return str(Condition(facet, "is", left[0]))
+        return str(Condition(feature, "is", left[0]))
     if len(conditions) == 2 and tests.keys() == {"<", "≥"}:
-        return f"{facet.spelled(tests['≥'].value)} ≤ {tests['<']}"
+        return f"{feature.spelled(tests['≥'].value)} ≤ {tests['<']}"
     return " and ".join(map(str, conditions))
 
 
 def weak_slice(predicted: PredictedRows, slices: Sequence[Slice]) -> Finding | None:
     for each in slices:
-        expected, errors = _error_of_the_like(predicted, each.inside), predicted.errors[each.inside]
+        expected, errors = _error_of_similar_rows(predicted, each.inside), predicted.errors[each.inside]
         if predicted.expected_errors is not None:
             expected = max(expected, predicted.mean(predicted.expected_errors, each.inside))
         selection_bias = CONFIRMING_Z * errors.std() / (len(errors) / 2) ** 0.5
@@ -221,7 +224,7 @@ def _advice(found: Slice) -> str:
     return f", and {found.outlook}. Look for new columns or more rows for this slice, or check its labels."
 
 
-def _error_of_the_like(predicted: PredictedRows, inside: np.ndarray) -> float:
+def _error_of_similar_rows(predicted: PredictedRows, inside: np.ndarray) -> float:
     """The error to expect in a slice from other rows with the same confidence, or the same predicted value."""
     gauge = predicted.prediction.values if predicted.beliefs is None else predicted.beliefs.max(axis=1)
     if predicted.data.task == "classification" and predicted.beliefs is None:

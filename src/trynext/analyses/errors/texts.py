@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.convert import to_texts
 from trynext.problem.predicted_rows import PredictedRows
 
 # The opening of a long document is enough to tell what it is about, and keeps the cost in proportion to the rows.
 MAX_CHARACTERS = 600
 MIN_MISREAD = 3
-# Standard errors. Thousands of words are compared, so the list is a place to look and not a proof.
-MIN_EXCESS = 2.5
+# The z-score from which a word is listed. Thousands are compared, so the list is a place to look, not a proof.
+MIN_Z = 2.5
 MAX_WORDS = 30
 _WORD = re.compile(r"\w[\w']*")
 
@@ -32,7 +33,7 @@ class Texts:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Texts":
-        values = np.array([str(text) for text in column.to_numpy(dtype=object, na_value="")], dtype=object)
+        values = to_texts(column).to_numpy(dtype=object)
         found = [dict.fromkeys(_WORD.findall(text[:MAX_CHARACTERS].lower())) for text in values]
         codes, words = pd.factorize(np.array([word for each in found for word in each], dtype=object))
         starts = np.cumsum([0, *map(len, found)])
@@ -65,7 +66,7 @@ def common_words(predicted: PredictedRows, texts: Sequence[Texts]) -> pd.DataFra
         given = predicted.data.target.classes[kind] if classify else None
         found += [
             (excess[at], text.words[at], text.name, given, int(misread[at]), int(having[at]), usual)
-            for at in np.flatnonzero((misread >= MIN_MISREAD) & (excess >= MIN_EXCESS))
+            for at in np.flatnonzero((misread >= MIN_MISREAD) & (excess >= MIN_Z))
         ]
     table = pd.DataFrame(found, columns=["excess", "word", "column", "given", "misread", "texts", "usual_rate"])
     table = table.sort_values("excess", ascending=False, kind="stable", ignore_index=True).head(MAX_WORDS)

@@ -1,4 +1,4 @@
-"""Scores for unequal stakes: a cost for each kind of mistake, a cap on false alarms, and the top of a ranking."""
+"""Cost-sensitive metrics: a cost for each kind of mistake, a cap on false alarms, and the top of a ranking."""
 
 import math
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.metrics.standard import FromRanking, MeanLoss, Metric
 from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target, places_in
@@ -20,9 +21,11 @@ EXAMPLES = {
 }
 # Sums of shares are inexact, and a cut that lands exactly on the limit is within it.
 SLACK = 1e-9
-# A cut found on few negatives flags more of the new ones than the cap allows. From this many times the cap, the user
-# is told. Past the second figure, which no fold of 1 / cap negatives reaches, the recall is another score altogether.
-LOOSE_CUT, WRONG_CUT = 1.2, 2
+# A threshold chosen on few negatives flags more new ones than the cap allows. From this many times the cap, a note
+# says so.
+NOTED_EXCESS = 1.2
+# From this many times the cap, the score is refused. That takes a fold with fewer than 1 / cap negatives.
+REFUSED_EXCESS = 2
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,13 @@ class AtCut(FromRanking):
     of_negatives: bool
 
 
-def kind_of_stakes(scoring: str) -> str | None:
+def cost_sensitive_kind(scoring: str) -> str | None:
+    """The part of a name such as "cost:fp=1,fn=10" before the colon, if it is one of this module's metrics."""
     kind = scoring.partition(":")[0].strip().lower().replace("-", "_").removeprefix("neg_")
     return kind if kind in EXAMPLES else None
 
 
-def stakes_metric(kind: str, scoring: str, target: Target) -> Metric:
+def cost_sensitive_metric(kind: str, scoring: str, target: Target) -> Metric:
     argument = scoring.partition(":")[2].strip()
     if target.task != "classification":
         raise InputError(f'The score "{scoring}" is for classes, and the target is a quantity. Use "mae" or "r2".')
@@ -70,16 +74,18 @@ def checked_cap(metric: Metric, target: Target, tests: list[np.ndarray], refuse:
         f"With as few as {count(fewest, 'negative row')} to test on, {metric.label} is really that at about "
         f"{100 * rate:.2g}% on new rows, which flatters it."
     )
-    if refuse and rate > WRONG_CUT * metric.share:
+    if refuse and rate > REFUSED_EXCESS * metric.share:
         raise InputError(
             f"{found} Give a cap of {math.ceil(1e4 / (fewest + 1)) / 100:g}% or more, fewer folds, or more rows."
         )
-    return (found,) if rate > LOOSE_CUT * metric.share else ()
+    return (found,) if rate > NOTED_EXCESS * metric.share else ()
 
 
 def _positive(target: Target, kind: str) -> int:
     if target.positive is None:
-        raise InputError(f'"{kind}" needs a class of interest, and the target has many. Name one with --positive.')
+        raise InputError(
+            f'"{kind}" needs a class of interest, and the target has many. Name one with {keyword("positive")}.'
+        )
     return target.positive
 
 
@@ -127,6 +133,7 @@ def _cost(costs: np.ndarray, truth: np.ndarray, prediction: Prediction) -> np.nd
 
 
 def _from_top(weights: np.ndarray) -> np.ndarray:
+    """The share of the weight that is flagged as the threshold falls past each rank, starting from 0."""
     return np.append(0, weights[::-1].cumsum()) / weights.sum()
 
 

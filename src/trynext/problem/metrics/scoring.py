@@ -9,8 +9,9 @@ import pandas as pd
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from trynext.errors import InputError, did_you_mean
+from trynext.keywords import keyword
 from trynext.problem.metrics import standard
-from trynext.problem.metrics.cost_sensitive import kind_of_stakes, stakes_metric
+from trynext.problem.metrics.cost_sensitive import cost_sensitive_kind, cost_sensitive_metric
 from trynext.problem.metrics.standard import (
     YOUR_SCORE,
     FromConfusion,
@@ -57,8 +58,8 @@ def metric_for(scoring: Any, target: Target) -> Metric:
         return Scorer(getattr(scoring, "__name__", None) or repr(scoring), YOUR_SCORE, None, scoring)
     if not isinstance(scoring, str):
         raise InputError("scoring must be one name or one scorer. To compare several scores, call once for each.")
-    if kind := kind_of_stakes(scoring):
-        return stakes_metric(kind, scoring, target)
+    if kind := cost_sensitive_kind(scoring):
+        return cost_sensitive_metric(kind, scoring, target)
     for_classes, for_numbers = _for_classes(target), _for_numbers()
     names, name = {*for_classes, *for_numbers, *get_scorer_names()}, _full_name(scoring)
     by_class = _BY_CLASS.fullmatch(name)
@@ -68,10 +69,11 @@ def metric_for(scoring: Any, target: Target) -> Metric:
     if by_class and target.task == "classification":
         return _by_class(by_class, target)
     if by_class or name in for_classes or name in for_numbers:
-        hint = "two classes, or a class named with --positive" if name in for_classes and len(target.classes) else None
+        named = f"two classes, or a class named with {keyword('positive')}"
+        hint = named if name in for_classes and len(target.classes) else None
         raise InputError(
             f'The score "{scoring}" does not fit this target, which is for {hint or target.task}. '
-            f'Use "{default_scoring(target)}", or say what the target is with --task.'
+            f'Use "{default_scoring(target)}", or say what the target is with {keyword("task")}.'
         )
     if name not in names:
         raise InputError(f'There is no score named "{scoring}". {did_you_mean(name, sorted(names))}')
@@ -155,7 +157,7 @@ def _by_class(match: re.Match[str], target: Target) -> Metric:
     if average is None and target.positive is None:
         raise InputError(
             f'The score "{name}" is for two classes, and the target has {len(target.classes)}. '
-            f'Use "{name}_macro", or name the class of interest with --positive.'
+            f'Use "{name}_macro", or name the class of interest with {keyword("positive")}.'
         )
     recall_share = 0.0 if kind == "precision" else 1.0 if kind == "recall" else 1 - 1 / (1 + float(beta) ** 2)
     label = (kind.upper() if beta else kind) + (f" ({average})" if average else "")
@@ -166,6 +168,7 @@ def _by_class(match: re.Match[str], target: Target) -> Metric:
 def _f_score(
     recall_share: float, average: Any, hits: np.ndarray, true: np.ndarray, predicted: np.ndarray
 ) -> np.ndarray:
+    """F-beta, with recall_share = beta² / (1 + beta²). Precision is the case 0, and recall the case 1."""
     scores = ratio(hits, recall_share * true + (1 - recall_share) * predicted)
     if average == "macro":
         return scores.sum(-1) / (true + predicted > 0).sum(-1)

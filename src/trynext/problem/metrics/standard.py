@@ -125,24 +125,28 @@ class MeanLoss(Metric):
 @dataclass(frozen=True)
 class RSquared(Metric):
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        missed, total = (float(gaps @ gaps) for gaps in self._gaps(truth, prediction, weights))
-        return 1 - missed / total if total else float(not missed)
+        unexplained, total = (float(each @ each) for each in self._residuals(truth, prediction, weights))
+        return 1 - unexplained / total if total else float(not unexplained)
 
     def rate_and_influence(
         self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
     ) -> tuple[float, np.ndarray]:
-        misses, spreads = self._gaps(truth, prediction, weights)
-        missed, total = float(misses @ misses), float(spreads @ spreads)
+        residuals, deviations = self._residuals(truth, prediction, weights)
+        unexplained, total = float(residuals @ residuals), float(deviations @ deviations)
         if not total:
-            return float(not missed), np.zeros(len(truth))
-        return 1 - missed / total, spreads * spreads * (missed / total**2) - misses * misses * (1 / total)
+            return float(not unexplained), np.zeros(len(truth))
+        return 1 - unexplained / total, deviations * deviations * (unexplained / total**2) - residuals * residuals * (
+            1 / total
+        )
 
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
         return self.rate_and_influence(truth, prediction, weights)[1]
 
     @staticmethod
-    def _gaps(truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """From the predictions and from the mean, scaled so that their squares carry the weights."""
+    def _residuals(
+        truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The residuals and the deviations from the mean, each times the square root of its row's weight."""
         if weights is None:
             return truth - prediction.values, truth - truth.sum() / len(truth)
         roots = np.sqrt(weights)
@@ -151,7 +155,7 @@ class RSquared(Metric):
 
 @dataclass(frozen=True)
 class FromConfusion(Metric):
-    """A score that depends only on each class's weight of hits, of true rows and of predicted rows."""
+    """A score from the confusion matrix. `formula` takes its diagonal, its row sums and its column sums."""
 
     formula: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
     classes: int
@@ -164,7 +168,7 @@ class FromConfusion(Metric):
         return np.array([np.bincount(codes, weights, self.classes) for codes, weights in tallies])
 
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        # Whole counts are exact, so equal scores tie. Every formula is a ratio of them.
+        # Counts, not shares: they have no rounding error, so equal scores are exactly equal.
         return float(
             self.formula(*self._totals(truth, prediction.values, np.ones(len(truth)) if weights is None else weights))
         )
@@ -172,10 +176,11 @@ class FromConfusion(Metric):
     def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
         predicted, shares = prediction.values, shares_of(weights, len(truth))
         totals = self._totals(truth, predicted, shares)
-        nudge = 1e-7 * totals
-        nudged = totals + np.eye(totals.size).reshape(-1, *totals.shape) * nudge
-        moved = self.formula(*nudged.swapaxes(0, 1)).reshape(totals.shape) - self.formula(*totals)
-        by_hit, by_truth, by_predicted = ratio(moved, nudge)
+        # The formula's gradient in the totals, by finite differences.
+        step = 1e-7 * totals
+        stepped = totals + np.eye(totals.size).reshape(-1, *totals.shape) * step
+        moved = self.formula(*stepped.swapaxes(0, 1)).reshape(totals.shape) - self.formula(*totals)
+        by_hit, by_truth, by_predicted = ratio(moved, step)
         return shares * (by_hit[truth] * (truth == predicted) + by_truth[truth] + by_predicted[predicted])
 
 
@@ -234,8 +239,12 @@ def average_precision(positives: np.ndarray, negatives: np.ndarray) -> tuple[flo
     total = positives.sum()
     score = float(positives @ precision / total)
     # A row is flagged at every threshold at or below its rank, and shifts the precision at each.
-    pull = ratio(positives, flagged)
-    return score, (precision - score + (pull * (1 - precision)).cumsum()) / total, -(pull * precision).cumsum() / total
+    slope = ratio(positives, flagged)
+    return (
+        score,
+        (precision - score + (slope * (1 - precision)).cumsum()) / total,
+        -(slope * precision).cumsum() / total,
+    )
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target
 
 # Cuts are tried at this many quantiles of each class's scores. A scorer is slow to call, so it gets fewer.
-CUTS, CUTS_FOR_SCORER = 60, 15
-# Each of these is best when everything, or nothing, is flagged.
-ONE_SIDED = ("precision", "recall", "neg_false_positive_rate")
+CUTS = 60
+CUTS_FOR_SCORER = 15
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ def has_best_threshold(metric: Metric) -> bool:
 
 
 def best_threshold(metric: Metric, ranked: Ranked) -> float:
-    """With as few digits as flag the same rows."""
+    """The threshold with the best score, rounded as far as it can be without changing which rows are flagged."""
     exact = _best_cut(metric, ranked)
     flagged = np.count_nonzero(ranked.scores >= exact)
     rounded = (float(f"{exact:.{digits}g}") for digits in range(2, 17))
@@ -113,7 +112,10 @@ def call_on_decisions(scorer: Scorer, ranked: Ranked, codes: np.ndarray) -> floa
 
 
 def rates_decisions(metric: Metric, ranked: Ranked) -> bool:
-    """A scorer shows only when called whether decisions are enough for it, and whether it weighs both mistakes."""
+    """Whether the metric has a best threshold.
+
+    A scorer must be tried to find out: it must score bare decisions, and prefer perfect ones to both extremes.
+    """
     if not isinstance(metric, Scorer):
         return has_best_threshold(metric)
     positive, hits = int(ranked.target.positive or 0), ranked.hits
@@ -123,6 +125,7 @@ def rates_decisions(metric: Metric, ranked: Ranked) -> bool:
             call_on_decisions(metric, ranked, np.where(flags, positive, 1 - positive))
             for flags in (perfect, everything, just_one)
         )
-    except Exception:
+    except (AttributeError, TypeError, ValueError):
+        # The scorer asked for probabilities, or for something else that only a fitted model has.
         return False
     return all(best > each for each in one_sided)

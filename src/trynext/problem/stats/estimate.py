@@ -9,7 +9,15 @@ LEVEL = 0.90
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value and its 90% interval."""
+    """A measured value and its 90% confidence interval. `float(estimate)` is the value.
+
+    Attributes
+    ----------
+    value : float
+        The measured value.
+    low, high : float
+        The ends of the interval.
+    """
 
     value: float
     low: float

@@ -1,4 +1,4 @@
-"""Honest intervals for scores and for paired gains."""
+"""Confidence intervals for cross-validated scores and for paired gains."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,16 +8,16 @@ from scipy.special import ndtri, stdtrit
 
 from trynext.problem.stats.estimate import LEVEL, Estimate
 
-# Nadeau and Bengio widen the variance by folds × test rows ÷ training rows, because training sets overlap. That is
-# a bound for the least stable learner. Most learners need this share of it.
+# Training sets overlap, so Nadeau and Bengio widen the variance by folds × test rows ÷ training rows. That is an upper
+# bound, reached by the least stable learners. Most need only this share of it.
 OVERLAP_SHARE = 0.5
-# Errors that are close in time move together, so a fold in time has few, long units.
+# Errors that are close in time are correlated, so a fold in time is resampled in a few long blocks.
 UNITS_IN_TIME = 12
-# A trend correlates almost fully, and would leave an interval without end.
-MOST_PERSISTENCE = 0.8
+# A trend has an autocorrelation near 1, which would make the interval endless.
+MAX_AUTOCORRELATION = 0.8
 _DRAWS = 2_000
-# Two independent normal variables, as evenly spread points: a lattice by the golden ratio.
-_SPREAD = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
+# Quasi-random draws of two independent normal variables (a Fibonacci lattice), so that intervals need no seed.
+_NORMALS = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
 # Scores that differ by less than this share differ by rounding alone.
 ROUNDING = 1e-12
 
@@ -45,9 +45,9 @@ class Measurement:
         return replace(self, scores=gaps, noise=self.noise - other.noise)
 
     def as_share_of(self, reference: "Measurement", best: float) -> "Measurement":
-        """The same gain, with only the uncertainty of the share of the reference's error that it removes.
+        """The same gain, with the uncertainty of a ratio estimator: the share of the reference's error removed.
 
-        This is the ratio estimator. A gain that is far larger in a far harder fold is no less sure for that.
+        A gain that is ten times as large in a fold with ten times the error is then steady, not noisy.
         """
         errors = best - reference.scores
         share = self.value / errors.mean() if errors.mean() > 0 else 0.0
@@ -57,30 +57,32 @@ class Measurement:
     def times(self, factor: float) -> "Measurement":
         return replace(self, scores=self.scores * factor, noise=self.noise * factor)
 
-    def _persistence(self, units: int = 1) -> float:
-        """The correlation between the scores of neighboring stretches of time, each this many units long."""
+    def _autocorrelation(self, units: int = 1) -> float:
+        """The lag-1 autocorrelation of the score over blocks of time, each this many units long."""
         # Folds with few timestamps or with groups have other units, which lie in no order.
         if not self.timed or self.noise[:, UNITS_IN_TIME:].any() or not self.noise.any():
             return 0.0
         by_unit = (self.scores - self.value)[:, None] + UNITS_IN_TIME * self.noise[:, :UNITS_IN_TIME]
         series = by_unit.reshape(-1, units).mean(axis=1)
-        return float(np.clip(series[1:] @ series[:-1] / (series @ series or 1), 0, MOST_PERSISTENCE))
+        return float(np.clip(series[1:] @ series[:-1] / (series @ series or 1), 0, MAX_AUTOCORRELATION))
 
     def _variance(self) -> tuple[float, float]:
-        """The variance of the mean and its degrees of freedom: from rows and from folds, in equal parts."""
+        """The variance of the mean score, and its degrees of freedom (Welch-Satterthwaite).
+
+        It is the average of two estimates: from the noise of the rows, and from the spread between the folds.
+        """
         folds = len(self.scores)
-        lasting = 1 + self._persistence()
-        from_rows = lasting * float((self.noise**2).sum()) / folds**2
+        inflation = 1 + self._autocorrelation()
+        from_rows = inflation * float((self.noise**2).sum()) / folds**2
         if folds == 1:
             return from_rows, max(1, int(np.count_nonzero(self.noise)) - 1)
-        from_folds = lasting * float(self.scores.var(ddof=1)) / folds
+        from_folds = inflation * float(self.scores.var(ddof=1)) / folds
         widening = 1 + OVERLAP_SHARE * folds * min(self.overlap, 1)
         if not (from_rows and from_folds):
             return widening * (from_rows + from_folds), folds - 1
         total = from_rows + from_folds
-        return widening * total / 2, 1 / (
-            (from_folds / total) ** 2 / (folds - 1) + (from_rows / total) ** 2 / (10 * folds)
-        )
+        freedom = 1 / ((from_folds / total) ** 2 / (folds - 1) + (from_rows / total) ** 2 / (10 * folds))
+        return widening * total / 2, freedom
 
     @property
     def error(self) -> float:
@@ -90,11 +92,13 @@ class Measurement:
     def estimate(self, at_most: float | None = None, level: float = LEVEL) -> Estimate:
         """`at_most` is the best that a score can be. A gain has none."""
         variance, freedom = self._variance()
-        # Calm and rough spells largely cancel in a gain. A score has them in full, and a short series holds few.
-        lasting = 0.0 if at_most is None else max(self._persistence(), self._persistence(UNITS_IN_TIME // 4))
-        half = float(stdtrit(freedom, (1 + level) / 2)) * (variance / (1 - lasting)) ** 0.5
+        # Easy and hard periods cancel in a paired gain, but not in a score, so a score's interval is widened for them.
+        autocorrelation = (
+            0.0 if at_most is None else max(self._autocorrelation(), self._autocorrelation(UNITS_IN_TIME // 4))
+        )
+        half = float(stdtrit(freedom, (1 + level) / 2)) * (variance / (1 - autocorrelation)) ** 0.5
         if self.timed and at_most == 0 and self.value < 0:
-            # A calm spell shows both a small error and a small spread, so the interval is for the error's logarithm.
+            # In time, the spread of an error grows with its size, so the interval is for its logarithm.
             factor = float(np.exp(np.arcsinh(half / -self.value)))
             return Estimate(self.value, self.value * factor, self.value / factor)
         high = self.value + half
@@ -112,21 +116,22 @@ def gain_between(start: Measurement, step: Measurement, best: float | None, sele
     if min(before, after, gain.error) <= 0:
         plain = gain.estimate()
         return Estimate(plain.value - selection_bias, plain.low - selection_bias, plain.high - selection_bias / 2)
+    # gain = before × (1 − exp(−fall)), where fall = log(before / after). The ends are quantiles of that product over
+    # correlated normal draws of log(before) and fall. The upper end gives up only half of the selection bias.
     level, other = start.times(1 / before), step.times(1 / after)
     fall = other - level
     interval = fall.estimate()
-    reach, owed = interval.high - interval.value, selection_bias / gain.error * fall.error
-    together = np.clip((level.error**2 + fall.error**2 - other.error**2) / (2 * level.error * fall.error or 1), -1, 1)
-    ends = []
-    for share, shift in (((1 - LEVEL) / 2, owed), ((1 + LEVEL) / 2, owed / 2)):
-        falls = np.log(before / after) - shift + _SPREAD[0] * reach / ndtri((1 + LEVEL) / 2)
-        levels = before * np.exp(level.error * (together * _SPREAD[0] + (1 - together**2) ** 0.5 * _SPREAD[1]))
-        ends.append(float(np.quantile(levels * -np.expm1(-falls), share)))
-    return Estimate(
-        gain.value - selection_bias,
-        min(ends[0], gain.value - selection_bias),
-        max(ends[1], gain.value - selection_bias),
+    half_width, bias = interval.high - interval.value, selection_bias / gain.error * fall.error
+    correlation = np.clip(
+        (level.error**2 + fall.error**2 - other.error**2) / (2 * level.error * fall.error or 1), -1, 1
     )
+    ends = []
+    for share, shift in (((1 - LEVEL) / 2, bias), ((1 + LEVEL) / 2, bias / 2)):
+        falls = np.log(before / after) - shift + _NORMALS[0] * half_width / ndtri((1 + LEVEL) / 2)
+        levels = before * np.exp(level.error * (correlation * _NORMALS[0] + (1 - correlation**2) ** 0.5 * _NORMALS[1]))
+        ends.append(float(np.quantile(levels * -np.expm1(-falls), share)))
+    value = gain.value - selection_bias
+    return Estimate(value, min(ends[0], value), max(ends[1], value))
 
 
 def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:
