@@ -323,3 +323,13 @@ def test_the_command_exports_suspects_and_a_model_that_keeps_to_the_cap(tmp_path
     module = runpy.run_path(str(tmp_path / "out" / "thresholded.py"))
     columns, labels = module["load"](file)
     assert module["model"].fit(columns, labels).predict(columns)[labels == 0].mean() == pytest.approx(0.05, abs=0.02)
+
+
+def test_an_id_column_does_not_turn_four_risk_groups_into_wrong_labels():
+    rng = np.random.default_rng(0)
+    group = rng.integers(0, 4, 2000)
+    y = rng.random(2000) < np.array([0.12, 0.15, 0.85, 0.88])[group]
+    X = pd.DataFrame({"group": np.array(list("abcd"))[group], "person_id": np.arange(2000)})
+    result = analysis("linear", X, y)
+    assert result.suspect_labels.empty
+    assert "label_noise" not in [finding.kind for finding in result.findings]

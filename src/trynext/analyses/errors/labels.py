@@ -14,7 +14,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from trynext.analyses.errors.noise_rate import NoiseFloor, noise_floor
+from trynext.analyses.errors.slice_features import kinds_of
 from trynext.analyses.finding import Finding
+from trynext.data.schema import Kind
 from trynext.display.words import count, percent
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
@@ -127,7 +129,9 @@ def _distinct_rows(predicted: PredictedRows, beliefs: np.ndarray) -> float:
     """The effective number of distinct rows: one over the chance that two rows drawn at random are the same."""
     if (frame := predicted.data.frame) is None:
         return len(predicted.rows)
-    columns = [column for name, column in frame.items() if name not in predicted.data.hidden]
+    # An id makes every row distinct, but tells the models nothing.
+    ignored = {*predicted.data.hidden, *(name for name, kind in kinds_of(predicted.data).items() if kind == Kind.ID)}
+    columns = [column for name, column in frame.items() if name not in ignored]
     # Cells such as lists count as their text. With no columns, equal predictions are the only sign of equal rows.
     columns = [each.map(str) if each.dtype == object else each for each in columns]
     table = pd.concat(columns, axis=1, ignore_index=True) if columns else pd.DataFrame(beliefs)
