@@ -9,7 +9,7 @@ from trynext.problem.predicted_rows import PredictedRows
 
 # With this many rows of one class for each of another, accuracy says little about the rare one.
 SKEW = 7
-# A rare class with this recall and precision needs no attention.
+# A rare class with this recall and F1 needs no attention.
 HANDLED = 0.9
 
 
@@ -31,9 +31,11 @@ def skewed_classes(data: Dataset, predicted: PredictedRows | None, folds: int = 
     if predicted is not None and (among := predicted.truth == rarest).any():
         flagged = predicted.prediction.values == rarest
         recall, precision = predicted.mean(flagged, among), predicted.mean(among, flagged)
-        if min(recall, precision) >= HANDLED and not len(scarce):
+        if recall >= HANDLED and 2 * precision * recall / (precision + recall) >= HANDLED and not len(scarce):
             return None
         summary += f" The model finds {percent(recall)} of them."
+        if recall >= HANDLED > precision:
+            summary += f" But only {percent(precision)} of the rows that it takes for that class belong to it."
     if len(scarce):
         names = listing(f'"{name}"' for name in classes[scarce])
         summary += f" There are too few rows of {names} for every fold to test one: add rows, or merge classes."
