@@ -14,7 +14,9 @@ from sklearn.tree import DecisionTreeClassifier
 from trynext import InputError
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
+from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.problem import Problem
+from trynext.problem.target import Target
 
 TWO = make_classification(200, 5, flip_y=0.2, weights=[0.7], random_state=0)
 MANY = make_classification(200, 6, n_informative=4, n_classes=3, flip_y=0.2, random_state=0)
@@ -127,3 +129,14 @@ def test_a_score_settles_whether_whole_numbers_are_classes():
     X, even, peaked = np.zeros((60, 1)), np.arange(60) % 4, np.repeat(range(5), [2, 12, 30, 12, 4])
     assert [Problem.of(X, even, scoring=name).task for name in (None, "mae")] == ["classification", "regression"]
     assert [Problem.of(X, peaked, scoring=name).task for name in (None, "f1_macro")] == ["regression", "classification"]
+
+
+def test_a_users_scorer_is_not_judged_by_its_name():
+    def absolute_percentage_profit(estimator, X, y):
+        return 0.0
+
+    target = Target.of(np.arange(20.0), "regression")
+    own, mape = metric_for(absolute_percentage_profit, target), metric_for("mape", target)
+    assert (own.is_users_own, own.counts_absolute_error, own.counts_relative_error) == (True, False, False)
+    assert (mape.is_users_own, mape.counts_absolute_error, mape.counts_relative_error) == (False, True, True)
+    assert (mape.is_negated, mape.plain_label) == (True, "MAPE")

@@ -12,6 +12,7 @@ from trynext.data.frames import Features, row_count
 from trynext.errors import InputError
 from trynext.problem.dataset import Dataset
 from trynext.problem.folds import FOLDS, Fold
+from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import MeanLoss
 from trynext.problem.options import Options
 from trynext.problem.prediction import Prediction
@@ -53,6 +54,9 @@ class PredictedRows:
         if probabilities is not None:
             options["task"] = options.get("task") or "classification"
         data = Dataset.of(X, y, **options)
+        if probabilities is None and options.get("scoring") is None and data.task == "classification":
+            # The usual default, ROC AUC, scores a ranking, and labels alone give none.
+            data = replace(data, metric=metric_for("accuracy", data.target))
         rows = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
         table = None if probabilities is None else _probability_table(probabilities, data.positions[rows], data.target)
         if table is None and data.metric.needs == "probabilities":

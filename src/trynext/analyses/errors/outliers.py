@@ -28,7 +28,7 @@ class Outliers:
 
 def find_outliers(data: Dataset, predicted: PredictedRows | None, in_columns: bool = True) -> Outliers:
     """Without `in_columns`, only outliers in the target can be a finding."""
-    numbers = numbers_of(data.X)
+    numbers = numbers_of(data.X if data.frame is None else data.frame)
     numbers = numbers.loc[:, ~numbers.columns.isin(list(data.roles.values()))]
     names, values = list(numbers.columns), numbers.to_numpy(dtype=float, na_value=np.nan)
     matters = [in_columns] * len(names)
