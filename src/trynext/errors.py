@@ -10,7 +10,19 @@ NEEDS_LIGHTGBM = (
 
 
 class InputError(ValueError):
-    """Something the user gave cannot be used. The message names the cause and the way out."""
+    """Something the user gave cannot be used. The message names the cause and the way out.
+
+    It is a `ValueError`. A command prints the message and ends with exit code 2.
+
+    Examples
+    --------
+    >>> import trynext
+    >>> try:
+    ...     trynext.read_table("no-such-file.csv")
+    ... except trynext.InputError as error:
+    ...     print("no-such-file.csv" in str(error))
+    True
+    """
 
 
 def described(error: Exception) -> str:

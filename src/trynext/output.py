@@ -55,9 +55,10 @@ def _scratch(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def _cleaning_up_on_signals() -> Iterator[None]:
-    """Only for the time of a write: Python's handlers wait for compiled code, so they would keep a long fit alive.
+    """Delete scratch files if a signal stops the process during this block.
 
-    A program's own handler is left alone, and only the main thread may set one.
+    The handler is not permanent, because Python runs handlers only after compiled code returns, so a long fit would
+    ignore SIGTERM. A program's own handler is left alone, and only the main thread may set one.
     """
     with ExitStack() as stack:
         for number in _STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
@@ -83,7 +84,7 @@ def _delete(path: Path) -> None:
 
 
 @dataclass
-class Run:
+class OutputRun:
     """The files of one command. Once the run is over, `folder` keeps them, and `paths` has each one's usual place.
 
     `replaced` maps the files that it took the place of to their kept copies.
@@ -102,6 +103,22 @@ class Folder:
     """An output folder. It lists the digest of each file it writes, which tells its own files from the user's.
 
     A file that the user has edited since is theirs, so the new one gets a numbered name beside it.
+
+    Parameters
+    ----------
+    path : str or Path
+        The folder. It is made when the first file is written.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as place:
+    ...     folder = Folder(place)
+    ...     first = folder.write_text("notes.txt", "a result")
+    ...     _ = first.write_text("edited by hand")
+    ...     second = folder.write_text("notes.txt", "the next result")
+    >>> first.name, second.name
+    ('notes.txt', 'notes-2.txt')
     """
 
     def __init__(self, path: str | Path) -> None:
@@ -131,12 +148,13 @@ class Folder:
             self._install({self.place(name): scratch})
 
     def write_text(self, name: str, text: str) -> Path:
+        """Write a UTF-8 file, and return where it went."""
         with self.writing(name) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return self.place(name)
 
     @contextmanager
-    def new_run(self, label: str, supersedes: str | None = None, spare: Iterable[Path] = ()) -> Iterator[Run]:
+    def new_run(self, label: str, supersedes: str | None = None, spare: Iterable[Path] = ()) -> Iterator[OutputRun]:
         """Yield a run to add files to. When the block finishes, they get a lasting folder and a copy at the top.
 
         Earlier files that match the pattern `supersedes` then leave the top, except those in `spare`.
@@ -144,7 +162,7 @@ class Folder:
         self._create()
         with _scratch(self.path / label) as scratch:
             scratch.mkdir()
-            yield (run := Run(scratch))
+            yield (run := OutputRun(scratch))
             (self.path / RUNS).mkdir(exist_ok=True)
             with _locked(self.path / RUNS / ".lock"):
                 run.folder = scratch.rename(self._unused_run_folder(label, time.time()))
@@ -162,7 +180,7 @@ class Folder:
         spared = {path.resolve() for path in but}
         return [path for path in self.path.glob(pattern) if path.resolve() not in spared and self._owns(path)]
 
-    def _copy_to_top(self, run: Run) -> None:
+    def _copy_to_top(self, run: OutputRun) -> None:
         """All copies are made before any file is replaced, so that a full disk cannot leave parts of two runs."""
         with ExitStack() as stack:
             copies = {}
@@ -215,7 +233,7 @@ class Folder:
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """One process at a time. SQLite has the standard library's only portable file lock. It ends with its holder."""
+    """A lock between processes, released if its holder dies. SQLite is the standard library's only portable one."""
     try:
         with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS)) as lock:
             lock.execute("PRAGMA journal_mode = OFF")

@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trynext.cli import account
+from trynext.cli import file_summary
 from trynext.cli.app import run
 
 
 def test_the_report_says_how_the_training_and_test_files_were_read(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(account, "LISTED", 1)
+    monkeypatch.setattr(file_summary, "LISTED", 1)
     x = np.random.default_rng(0).normal(size=(60, 2))
     frame = pd.DataFrame({"zip": ["007", "012"] * 30, "x": x[:, 0].round(2), "y": x.sum(axis=1).round(2)})
     gapped = frame.assign(y=frame["y"].mask(frame.index == 4))

@@ -22,7 +22,7 @@ from sklearn.svm import SVC
 import trynext
 from tests.engine.hazards import Hazard, gone, marked, time_runs_out_once_marked, until
 from trynext.engine.backends import job_queue, workers
-from trynext.engine.backends.serialization import parcel_of, pickled
+from trynext.engine.backends.serialization import pack_problem, pickled
 from trynext.engine.backends.timeouts import worst_seconds
 from trynext.engine.backends.workers import Worker, WorkerLost
 from trynext.engine.jobs import plan
@@ -59,8 +59,8 @@ def test_no_more_fits_run_at_once_than_n_jobs_and_each_on_one_thread():
 
 
 def test_a_model_that_hangs_crashes_or_lacks_memory_fails_alone_and_the_diagnosis_ends(tmp_path, monkeypatch):
-    monkeypatch.setattr(job_queue, "PATIENCE", 0)
-    monkeypatch.setattr(job_queue, "LEAST_PATIENCE_SECONDS", 5)
+    monkeypatch.setattr(job_queue, "TIMEOUT_FACTOR", 0)
+    monkeypatch.setattr(job_queue, "MIN_TIMEOUT_SECONDS", 5)
     ideas = {does: Hazard(does, str(tmp_path)) for does in ("hang", "crash", "allocate")}
     diagnosis = trynext.diagnose("bayes", X[:60, :3], y[:60], candidates=ideas, cv=2, n_jobs=2)
     reasons = " ".join(each.reason for each in diagnosis.failed)
@@ -208,7 +208,7 @@ def test_trials_that_shared_a_lost_fit_are_tried_alone():
 
 
 def test_an_error_while_feeding_a_worker_reaches_the_caller(monkeypatch):
-    monkeypatch.setattr(Worker, "spent", property(lambda _: bytearray(2**60)))
+    monkeypatch.setattr(Worker, "needs_replacing", property(lambda _: bytearray(2**60)))
     with pytest.raises(MemoryError):
         run(problem_of(n_jobs=1, fit_timeout=600), [Trial(GaussianNB())])
 
@@ -223,7 +223,7 @@ def test_calls_from_two_threads_take_turns_to_fit_and_leave_standard_output_alon
 
 
 def test_the_data_is_not_copied_to_be_sent():
-    parts = parcel_of(problem_of(), same_machine=True).parts
+    parts = pack_problem(problem_of(), same_machine=True).parts
     assert any(np.shares_memory(np.frombuffer(part, np.uint8), X) for part in parts)
 
 
@@ -245,7 +245,7 @@ def test_a_busy_worker_ends_when_its_pipe_closes_as_it_does_on_any_system_when_t
     (job,) = plan(problem, [(Trial(Hazard("hang", str(tmp_path))), [0])])
     with ThreadPoolExecutor(1) as pool:
         try:
-            answer = pool.submit(worker.run, parcel_of(problem, same_machine=True), pickled(job), None)
+            answer = pool.submit(worker.run, pack_problem(problem, same_machine=True), pickled(job), None)
             until(lambda: marked(tmp_path))
             worker._process.stdin.close()
             until(lambda: gone(marked(tmp_path)))

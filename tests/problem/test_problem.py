@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold
 
 from trynext import InputError
 from trynext.advice.on_test import unpacked
-from trynext.cli.reading import Reading
+from trynext.cli.arguments import Reading
 from trynext.cli.supervised import Setup, load
 from trynext.problem import target
 from trynext.problem.holdout import with_test

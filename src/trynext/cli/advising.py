@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 from trynext.cli.arguments import Flag
 from trynext.cli.emit import Output, emit
-from trynext.cli.supervised import Inputs
+from trynext.cli.supervised import CommandInputs
 
 if TYPE_CHECKING:
     from trynext.advice.diagnose.result import Diagnosis
@@ -21,7 +21,7 @@ _REPORT_SECONDS = 0.8
 @dataclass(frozen=True, kw_only=True)
 class Advising:
     test: str | None = None
-    """A file of test rows. It can only veto a step. Without the target, it gets the drift check only."""
+    """A file of test rows. They can reject a step, but never choose one. With no target, only drift is checked."""
     ideas: Annotated[str | None, Parameter(name="--try")] = None
     """A Python file of your own ideas: estimators, and functions from frame to frame."""
     augment: str | None = None
@@ -31,7 +31,7 @@ class Advising:
     max_latency: float | None = None
     """Only steps that predict one row within this many seconds."""
 
-    def keywords(self, inputs: Inputs) -> dict[str, Any]:
+    def keywords(self, inputs: CommandInputs) -> dict[str, Any]:
         from trynext.codegen.loading import load_candidates, load_function
 
         candidates = load_candidates(self.ideas) if self.ideas else {}
@@ -48,13 +48,13 @@ class Advising:
         }
 
 
-def left_of(budget: float, began: float) -> float:
+def budget_left(budget: float, began: float) -> float:
     """The part of a command's budget that its Python call may use."""
     return max(budget - (time.monotonic() - began) - _REPORT_SECONDS, budget / 2) if budget > 0 else budget
 
 
-def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: Inputs | None = None) -> None:
-    """The report and each step's code, with no step of an earlier run left beside them but the one diagnosed."""
+def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: CommandInputs | None = None) -> None:
+    """Write the report and each step's code. Earlier runs' step files are moved away, unless one is the `--model`."""
     files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
     diagnosed = [inputs.origin.path] if inputs and inputs.origin else []
     emit(diagnosis, output, inputs.tables if inputs else None, files, supersedes="step_*.py", spare=diagnosed)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO, TypeAlias
 
 from cyclopts import Group, Parameter
 
-from trynext.cli.arguments import Flag
+from trynext.cli.arguments import Json
 from trynext.cli.streams import results
 from trynext.display.words import listing
 from trynext.output import Folder, atomic
@@ -28,8 +28,7 @@ Content: TypeAlias = "str | pd.DataFrame | Callable[[Path], object]"
 @Parameter(name="*", group=Group("Output", sort_key=80))
 @dataclass(frozen=True, kw_only=True)
 class Output:
-    json: Flag = False
-    """Print the result as JSON, and nothing else."""
+    json: Json = False
     out: Path = Path("trynext-out")
     """The folder for the report and other files."""
 
@@ -104,15 +103,15 @@ def _say(text: str, stream: TextIO) -> None:
 def _with_report(
     folder: Folder, page: "Page", tables: list["LoadedTable"], files: Mapping[str, Content]
 ) -> dict[str, Content]:
-    from trynext.cli.account import LISTED, account, lines_set_aside
+    from trynext.cli.file_summary import MOST_LINES_LISTED, lines_set_aside, summary_section
     from trynext.display.html import document
 
     contents, sections = dict(files), []
     for number, table in enumerate(tables, 1):
         name, lines = f"set_aside_{number}.csv", lines_set_aside(table)
-        if len(lines) > LISTED:
+        if len(lines) > MOST_LINES_LISTED:
             contents[name] = lines
-        sections.append(account(table, folder.place(name).name if name in contents else None))
+        sections.append(summary_section(table, folder.place(name).name if name in contents else None))
     return {"report.html": document(replace(page, blocks=[*page.blocks, *sections])), **contents}
 
 

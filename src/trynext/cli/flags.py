@@ -10,14 +10,18 @@ _RENAMED = {
     "cv": "folds",
     "groups": "group",
     "n_jobs": "jobs",
+    "parts": "part",
     "random_state": "seed",
     "sample_weight": "weight",
+    "train_sizes": "sizes",
+    "y": "target",
 }
 
 
 def as_flag(name: str, value: object = None) -> str:
+    """False gives `--no-FLAG`, and a list repeats the flag for each of its values."""
     flag = _RENAMED.get(name, name.replace("_", "-"))
     if value is None or isinstance(value, bool):
         return f"--no-{flag}" if value is False else f"--{flag}"
-    values = value if isinstance(value, list) else [value]
+    values = value if isinstance(value, list | tuple) else [value]
     return " ".join(f"--{flag} {shlex.quote(str(each))}" for each in values)

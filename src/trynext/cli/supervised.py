@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from cyclopts import Group, Parameter
 
 from trynext.analyses.finding import FindingKind
-from trynext.cli.arguments import Names
-from trynext.cli.reading import Reading
+from trynext.cli.arguments import Names, Positive, Reading, Seed, Target, TaskKind, names_object
 from trynext.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,8 +22,7 @@ if TYPE_CHECKING:
 @Parameter(name="*", group=Group("The problem", sort_key=10))
 @dataclass(frozen=True, kw_only=True)
 class Setup:
-    target: str
-    """The column to predict."""
+    target: Target
     model: str = "linear"
     """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your FILE.py:OBJECT."""
     scoring: str | None = None
@@ -32,10 +30,8 @@ class Setup:
 
     By default it suits the target.
     """
-    task: Literal["classification", "regression"] | None = None
-    """What the target is, if its values leave doubt."""
-    positive: str | None = None
-    """The class of interest. By default 1, or else the rarer of two."""
+    task: TaskKind = None
+    positive: Positive = None
     group: str | None = None
     """A column, such as a person, whose rows stay on one side of every split. The model does not see it."""
     time: str | None = None
@@ -49,25 +45,24 @@ class Setup:
     drop: Names = ()
     """Columns to leave out. Repeat the option, or separate names with commas."""
     keep: Names = ()
-    """Columns that the model is meant to use, whatever the audit makes of them; or a kind, such as duplicates."""
+    """Columns that the model should use even if they look like leaks; or a kind of finding, such as duplicates."""
     folds: int | None = None
     """How many folds; 5 by default."""
-    seed: int = 0
-    """The same seed gives the same result."""
+    seed: Seed = 0
     jobs: int | None = None
     """How many cores to use; all by default."""
     scheduler: str | None = None
     """The address of a Dask scheduler, such as tcp://HOST:8786. Models are then fitted on its workers."""
     fit_timeout: float | None = None
-    """Stop any one fit after this many seconds. By default, only one that takes far longer than all others."""
+    """Stop any one fit after this many seconds. By default a fit is stopped only if it seems to hang."""
     note: str | None = None
     """A remark to keep with this run, for trynext history."""
     cache: Annotated[bool, Parameter(show_default=False)] = True
-    """Reuse the fits of earlier runs, as by default, or make them all anew."""
+    """Reuse the fits of earlier runs. This is the default; --no-cache fits everything again."""
 
 
 @dataclass(frozen=True)
-class Inputs:
+class CommandInputs:
     """What a command passes to its Python call. `left_out` are the file's columns that are neither `X` nor `y`."""
 
     model: Any
@@ -96,15 +91,13 @@ class Inputs:
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 
 
-def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> Inputs:
+def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> CommandInputs:
     from trynext.codegen.loading import load_object
     from trynext.io.read import read
     from trynext.models.named import known_name
     from trynext.store.place import Store, folder_of
 
-    model, origin = (
-        load_object(setup.model) if ".py" in setup.model or ":" in setup.model else (known_name(setup.model), None)
-    )
+    model, origin = load_object(setup.model) if names_object(setup.model) else (known_name(setup.model), None)
     table = read(file, reading)
     frame, target = table.frame, table.column(setup.target)
     keep = table.columns(setup.keep, "--keep", also=get_args(FindingKind))
@@ -123,7 +116,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         raise InputError(
             f'"{target}" is the target, so it cannot also be dropped or have another role. Name another column.'
         )
-    # A role is passed by name where the model can see its column, so that remedies can build on it.
+    # A column that stays in X is passed by name, so that remedies can make features from it. Others go as values.
     roles = {option: frame[column] if column in left_out else column for option, column in named.items()}
     options: Options = {
         "scoring": setup.scoring,
@@ -143,13 +136,13 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         "note": setup.note,
     }
     table = table.needing([*(named[role] for role in ("time", "weight") if role in named), target])
-    inputs = Inputs(
+    inputs = CommandInputs(
         model, origin, table, frame.drop(columns=[target, *left_out]), frame[target], options, keep, left_out
     )
     return _with_test(inputs, test, reading) if test else inputs
 
 
-def _with_test(inputs: Inputs, file: str, reading: Reading) -> Inputs:
+def _with_test(inputs: CommandInputs, file: str, reading: Reading) -> CommandInputs:
     """A second file, read as the first was. It need not have the target."""
     from trynext.display.words import listing
     from trynext.io.read import read

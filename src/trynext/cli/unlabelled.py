@@ -19,7 +19,7 @@ def without(table: "LoadedTable", drop: tuple[str, ...]) -> "pd.DataFrame":
     return table.frame.drop(columns=table.columns(drop, "--drop"))
 
 
-def written_back(name: str, table: "LoadedTable", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
+def result_files(name: str, table: "LoadedTable", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
     """The user's rows with the results beside them, and the model that gives the same for new rows."""
     from trynext.store.saved import save_model
 

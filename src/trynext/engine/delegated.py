@@ -62,8 +62,8 @@ def delegate(
     return curve(model, X, y, **shared, **own)
 
 
-class _Unread(Problem):
-    """Stands for a problem of which only the size and the name of the score are known."""
+class _DelegatedProblem(Problem):
+    """A placeholder for a problem that scikit-learn scored. Only its size and the score's name are known."""
 
     def describe(self) -> str:
         return f"{count(self.rows, 'row')} · {self.metric.label} · {count(len(self.folds), 'fold')} · by scikit-learn"
@@ -76,7 +76,7 @@ def as_outcomes(X: Features, scoring: Any, trials: Sequence[Trial], *tables: np.
     metric = Scorer(name, name.replace("_", " "), 0.0 if name.startswith("neg_") else None, float)
     # Intervals need only the ratio of test rows to training rows, which is taken to be that of k folds.
     fold = Fold(rows, rows[: max(1, len(rows) // max(1, folds - 1))])
-    problem = _Unread(X, Target("regression", rows, rows, np.empty(0)), metric, (fold,) * folds, rows)
+    problem = _DelegatedProblem(X, Target("regression", rows, rows, np.empty(0)), metric, (fold,) * folds, rows)
     # Without predictions, the spread of a single split is unknown.
     noise = np.zeros(1) if folds > 1 else np.full(1, np.nan)
 

@@ -1,4 +1,4 @@
-"""Fits that outlive the process: which may be cached, under what key, and in what form."""
+"""The disk cache of fits: which may be cached, under what key, and in what form."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
@@ -33,8 +33,8 @@ class FitCache:
         self._problems: dict[int, str | None] = {}
         self._keys: dict[Trial, str | None] = {}
 
-    def recall(self, problem: Problem, wanted: Iterable[tuple[Trial, Iterable[int]]]) -> dict[tuple[Trial, int], Fit]:
-        """The fits that the cache has. Call this before a run: it takes the keys that `remember` uses."""
+    def load(self, problem: Problem, wanted: Iterable[tuple[Trial, Iterable[int]]]) -> dict[tuple[Trial, int], Fit]:
+        """The fits that the cache has. Call this before a run: it takes the keys that `save` uses."""
         places = [(trial, fold) for trial, folds in wanted for fold in folds]
         self._keys = {trial: self._key(problem, trial) for trial in dict(places)}
         names = {f"{key}/{fold}": (trial, fold) for trial, fold in places if (key := self._keys[trial])}
@@ -42,7 +42,7 @@ class FitCache:
         self._store.reused += len(found)
         return {(trial, fold): _fit(entry, problem.folds[fold].test) for (trial, fold), entry in found.items()}
 
-    def remember(self, problem: Problem, job: Job, fits: Sequence[Fit]) -> None:
+    def save(self, problem: Problem, job: Job, fits: Sequence[Fit]) -> None:
         entries = {
             f"{key}/{job.fold}": _entry(fit, problem.folds[job.fold].test)
             for trial, fit in zip(job.trials, fits, strict=True)

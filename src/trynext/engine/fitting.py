@@ -1,4 +1,4 @@
-"""The plain fit: one trial on one fold, with nothing shared but the prepared columns."""
+"""Fits and scores one trial on one fold without a shortcut. This is called a plain fit."""
 
 import io
 import sys
@@ -17,7 +17,7 @@ from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
 from trynext.data.frames import Features
-from trynext.engine.in_time import at_rows, catch_up, time_arguments
+from trynext.engine.in_time import observe_targets, time_arguments, with_times
 from trynext.engine.predicting import predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Failure, Fit, FitWarning, Outcome, Scored, Trial, WarningKind
@@ -36,13 +36,13 @@ _turn = threading.RLock()
 
 @cache
 def _thread_pools(loaded: tuple[bool, ...]) -> ThreadpoolController:
-    """Finding the pools is slow, so it is redone only when a library that brings its own has been loaded."""
+    """Finding thread pools is slow. `loaded` is the cache key: it changes when a library with a pool is imported."""
     return ThreadpoolController()
 
 
 @contextmanager
 def isolated() -> Iterator[None]:
-    """One thread for each fit, so that no result depends on the number of cores; and no trace left on the caller.
+    """Fit on one thread, so that no result depends on the number of cores, and restore NumPy's seed afterwards.
 
     What a model prints is dropped, since hundreds of fits would each print it.
     """
@@ -94,7 +94,7 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     prepared = preparer.prepare(trial, fold, [step for _, step in steps])
     rows = prepared.rows
     final, fit_seconds = fit_final(problem, final, private(prepared.train, final), problem.target.labels[rows], rows)
-    catch_up(final, problem)
+    observe_targets(final, problem)
     start = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
     seconds = prepared.fit_seconds + fit_seconds, prepared.predict_seconds + time.thread_time() - start
@@ -119,7 +119,7 @@ def fit_final(
 def _score(
     problem: Problem, prepared: Prepared, final: Estimator, rows: np.ndarray, units: np.ndarray | None
 ) -> Scored:
-    final = at_rows(final, problem, rows)
+    final = with_times(final, problem, rows)
     if isinstance(problem.metric, Scorer):
         return scored_by_scorer(problem, problem.metric, _whole(prepared, final), rows, units)
     X = private(prepared.as_new(problem.X, rows) if units is None else prepared.test, final)
@@ -127,7 +127,7 @@ def _score(
 
 
 def _whole(prepared: Prepared, final: Estimator, names: Sequence[str] = ()) -> Estimator:
-    """Users look steps up by the names that they gave. Those of nested pipelines can clash, and are then numbered."""
+    """The fitted steps as one pipeline, under the user's step names, or numbered if nested pipelines repeat a name."""
     steps = [*prepared.steps, final]
     names = names if len(set(names)) == len(names) == len(steps) else [f"step_{at}" for at in range(len(steps))]
     return Pipeline(list(zip(names, steps, strict=True))) if prepared.steps else final

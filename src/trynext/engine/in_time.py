@@ -42,13 +42,16 @@ def needs_times(estimator: Estimator, problem: Problem) -> bool:
     return bool(time_arguments(split(estimator)[1], problem, np.arange(1)))
 
 
-def catch_up(final: Estimator, problem: Problem) -> None:
-    """A test window is longer than the horizon, so its earlier targets are known when its later rows are forecast."""
+def observe_targets(final: Estimator, problem: Problem) -> None:
+    """Show a forecaster all targets. It uses only those at least a horizon older than the row that it forecasts.
+
+    A test window is longer than the horizon, so in real use its early targets are known before its late rows are due.
+    """
     if problem.clock is None:
         return
     for model in forecasters(final):
         arguments = time_arguments(model, problem, np.arange(problem.rows))
-        # Inside a blend or a wrapper it cannot be told the times of the test rows, so it could not hold them back.
+        # Inside a blend or a wrapper it is not told the test rows' times, so it could use targets from their future.
         if arguments and model is not final:
             continue
         if model.lead < problem.clock.horizon * (1 - _ROUNDING):
@@ -59,13 +62,15 @@ def catch_up(final: Estimator, problem: Problem) -> None:
         model.observe(problem.X, problem.target.labels, **arguments)
 
 
-def at_rows(final: Estimator, problem: Problem, rows: np.ndarray) -> Estimator:
+def with_times(final: Estimator, problem: Problem, rows: np.ndarray) -> Estimator:
     """The fitted model, able to predict these rows from their X alone."""
     arguments = time_arguments(final, problem, rows)
-    return _Placed(final, arguments) if arguments else final
+    return _WithTimes(final, arguments) if arguments else final
 
 
-class _Placed(BaseEstimator):
+class _WithTimes(BaseEstimator):
+    """A fitted forecaster, with the times and series of the rows that it is about to predict."""
+
     def __init__(self, fitted: InTime, arguments: dict[str, Any]) -> None:
         self.fitted = fitted
         self.arguments = arguments
@@ -74,7 +79,7 @@ class _Placed(BaseEstimator):
     def classes_(self) -> np.ndarray:
         return self.fitted.classes_
 
-    def fit(self, X: Features, y: Any) -> "_Placed":
+    def fit(self, X: Features, y: Any) -> "_WithTimes":
         """A pipeline, which a scorer is given, accepts only a last step that has this method."""
         return self
 

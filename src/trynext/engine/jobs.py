@@ -20,7 +20,10 @@ from trynext.problem.problem import Problem
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """Trials that share work on one fold. `seconds` is a guess; `familiar` jobs run none of the user's code."""
+    """Trials that share work on one fold.
+
+    `shortcut` is a position in `SHORTCUTS`, `seconds` an estimate, and a `familiar` job runs none of the user's code.
+    """
 
     fold: int
     trials: tuple[Trial, ...]
@@ -62,7 +65,7 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
     """Jobs for these trials and folds, in the order of the trials, so that the first trials finish first."""
     groups: dict[tuple[int | None, Hashable, int], list[Trial]] = {}
     seconds, familiar = {}, {}
-    # An ablation has one estimator in hundreds of trials.
+    # By estimator and rows, because an ablation has the same estimator in hundreds of trials.
     judged: dict[tuple[int, int], tuple[float, bool]] = {}
     for trial, folds in wanted:
         if not folds:
@@ -78,15 +81,15 @@ def plan(problem: Problem, wanted: Iterable[tuple[Trial, list[int]]]) -> list[Jo
     jobs = []
     for (shortcut, _, fold), trials in groups.items():
         *others, slowest = sorted(seconds[trial] for trial in trials)
-        # Even a lone trial saves the work of blanking its columns and preparing them anew.
+        # A single trial gains from a shortcut only if it leaves columns out: the prepared fold can then be reused.
         shortcut = shortcut if others or trials[0].without else None
         guess = slowest if shortcut is None else slowest + SHORTCUTS[shortcut].share * sum(others)
         jobs.append(Job(fold, tuple(trials), shortcut, guess, all(familiar[trial] for trial in trials)))
-    return _by_reader(jobs, problem) if problem.text_length else jobs
+    return _grouped_by_vectorizer(jobs, problem) if problem.text_length else jobs
 
 
-def _by_reader(jobs: list[Job], problem: Problem) -> list[Job]:
-    """Jobs that mostly read the same text go fold by fold, since the prepared folds may not all fit in the cache."""
+def _grouped_by_vectorizer(jobs: list[Job], problem: Problem) -> list[Job]:
+    """Order by fold the jobs that spend most of their time in the same vectorizer: the cache may hold only one fold."""
     first: dict[Hashable, int] = {}
 
     def place(job: Job) -> tuple[int, int]:
@@ -100,7 +103,7 @@ def _by_reader(jobs: list[Job], problem: Problem) -> list[Job]:
 
 
 def _shortcut_for(trial: Trial, problem: Problem) -> tuple[int | None, Hashable]:
-    """Shortcuts give predictions and no estimator, and know nothing of the user's own arguments to `fit`."""
+    """The trial's shortcut and its key. None applies if a fitted estimator is needed or `fit` takes arguments."""
     needs_estimator = (
         trial.keep or isinstance(problem.metric, Scorer) or ranks_by_class_margins(trial.estimator, problem)
     )

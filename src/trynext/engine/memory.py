@@ -14,11 +14,12 @@ from trynext.problem.problem import Problem
 
 # From this many cells on, a process's data outweighs its libraries.
 LARGE_CELLS = 1_000_000
-# A worker takes this much for its libraries, and this much for each cell of the table: its copy and a prepared fold.
-WORKER_BYTES = (250 * 2**20, 6 * 8)
+_WORKER_LIBRARY_BYTES = 250 * 2**20
+# A worker's copy of the table and one prepared fold take about six floats for each cell.
+_WORKER_BYTES_A_CELL = 6 * 8
 # A remedy that adds columns holds them about three times over while it builds them.
 _BYTES_AN_ADDED_CELL = 3 * 8
-# Such jobs may take this much for each core. Heavier ones take turns.
+# The added columns of all running jobs may take this much for each core. Jobs that need more run one at a time.
 ADDED_BYTES_A_CORE = 300 * 2**20
 
 
@@ -27,9 +28,9 @@ def is_large(problem: Problem) -> bool:
 
 
 def most_workers(problem: Problem) -> int:
-    """How many fit in half of the machine's memory."""
+    """How many workers fit in half of the machine's memory."""
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else sys.maxsize
-    return max(1, memory // 2 // (WORKER_BYTES[0] + WORKER_BYTES[1] * problem.rows * problem.width))
+    return max(1, memory // 2 // (_WORKER_LIBRARY_BYTES + _WORKER_BYTES_A_CELL * problem.rows * problem.width))
 
 
 def added_bytes(problem: Problem, job: Job) -> int:
@@ -49,19 +50,20 @@ def run_side_by_side(problem: Problem, estimator: Estimator, rows: int) -> bool:
     return at_once > 1 and 2 * _added_bytes(problem, estimator, rows) <= at_once * ADDED_BYTES_A_CORE
 
 
-def run_tidily(job: Job, preparer: Preparer) -> list[Fit]:
-    """Run a job. A heavy one gets the memory of the prepared folds, and does not leave its own behind."""
+def run_and_free(job: Job, preparer: Preparer) -> list[Fit]:
+    """Run a job. If it needs much memory, the cached folds are freed before it and after it."""
     heavy = added_bytes(preparer.problem, job) > ADDED_BYTES_A_CORE
-    _tidy(preparer, heavy)
+    _free_memory(preparer, heavy)
     fits = job.run(preparer)
-    _tidy(preparer, heavy)
+    _free_memory(preparer, heavy)
     return fits
 
 
-def _tidy(preparer: Preparer, heavy: bool) -> None:
+def _free_memory(preparer: Preparer, heavy: bool) -> None:
     if heavy:
         preparer.clear()
-    # glibc keeps freed memory for its own process, where no other worker can use it. Taking it again costs time.
+    # glibc keeps freed memory in the process, and `malloc_trim` returns it for other workers to use. Allocating it
+    # again takes time, so this is done only for large tables.
     wanted = is_large(preparer.problem) and (heavy or preparer.problem.compute.n_jobs != 1)
     if sys.platform == "linux" and wanted and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)

@@ -13,6 +13,7 @@ from trynext.pipelines.parts import Estimator, core, is_familiar, split
 from trynext.problem.metrics.standard import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import UNITS, Problem
+from trynext.problem.stats.bootstrap import bootstrap_counts
 
 # These predict their most probable class, so one pass over the rows gives both.
 _MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend", "bayes")
@@ -27,7 +28,7 @@ def ranks_by_class_margins(estimator: Estimator, problem: Problem) -> bool:
     """
     if problem.metric.needs != "ranking" or len(problem.target.classes) <= 2:
         return False
-    preferred = problem.metric.name == "average_precision" and problem.target.positive is None
+    preferred = problem.metric.is_average_precision and problem.target.positive is None
     return hasattr(estimator, "decision_function") and (preferred or not hasattr(estimator, "predict_proba"))
 
 
@@ -124,9 +125,9 @@ def scored_by_scorer(
 
     score, noise = call(rows), np.zeros(UNITS)
     if units is not None and len(problem.folds) == 1:
-        # With no other fold to show the spread, bootstrap this one's units.
-        rng = np.random.default_rng(problem.seed)
-        draws = (rng.poisson(1, UNITS)[units] for _ in range(UNITS))
+        # A single fold shows no spread, so bootstrap its units (the blocks of rows that are resampled together).
+        counts = bootstrap_counts(units.max() + 1, UNITS, np.random.default_rng(problem.seed))
+        draws = (times[units] for times in counts)
         for index, times in enumerate(draws):
             # A resample may be empty, or lack a rare class, and so have no score.
             with suppress(ValueError):

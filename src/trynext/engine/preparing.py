@@ -58,7 +58,7 @@ class Prepared:
     _latest: list[tuple[np.ndarray, Features]] = field(default_factory=list, init=False)
 
     def as_new(self, X: Features, rows: np.ndarray) -> Features:
-        """Some training rows of the problem's `X`, as new rows would reach the model. Never change the result.
+        """Some training rows of the problem's `X`, passed through each step's `transform`. Never change the result.
 
         For some steps, such as a target encoder, that differs from what `fit_transform` gave.
         """
@@ -117,7 +117,7 @@ class Preparer:
     def _raw(self, trial: Trial, fold: int) -> Prepared:
         rows = trial.training_rows(self.problem, fold)
         if len(rows) < len(self.problem.folds[fold].train):
-            # A learning curve never returns to a smaller subset, and memory that is used again need not be mapped anew.
+            # A learning curve never returns to a smaller subset, so free those now and let this one reuse their memory.
             for key in [key for key in self._cache if key[0] == fold and key[1] < len(rows)]:
                 self._drop(key)
         return Prepared(rows, take(self.problem.X, rows), take(self.problem.X, self.problem.folds[fold].test))
@@ -157,7 +157,7 @@ def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
 @contextmanager
 def recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True, action="always") as caught:
-        # Calibration says so even though `fit_arguments` has given the pipeline its weights under another name.
+        # CalibratedClassifierCV warns wrongly: `fit_arguments` passes the weights on as `step__sample_weight`.
         warnings.filterwarnings("ignore", "Since Pipeline does not appear to accept sample_weight")
         yield [] if caught is None else caught
 

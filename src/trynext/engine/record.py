@@ -18,7 +18,7 @@ from trynext.store.place import store_of
 def record(command: str, outcome: Outcome, verdict: str | None = None, model: str | None = None) -> None:
     """Log the model that an analysis is about, if the caller opted in. `compare` works on this outcome's scores.
 
-    `model` names one that is no longer the user's.
+    `model` is the name to log if the analysis changed the user's model.
     """
     problem, estimator = outcome.problem, outcome.trial.estimator
     store = store_of(problem.compute.store, problem.compute.note)

@@ -21,7 +21,7 @@ from trynext.keywords import keyword
 from trynext.problem.problem import Compute, Problem
 from trynext.store.place import store_of
 
-# From this many rows on, many fits are too long to risk in this process while a budget runs.
+# On this many rows, a fit in this process could overrun a budget, so every core gets a worker.
 _ROWS_FOR_LONG_FITS = 15_000
 _BROKEN_SHORTCUT = (
     "Some models were fitted one by one, which is slower but gives the same results, because of a bug in trynext (%s)."
@@ -32,7 +32,7 @@ Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
 class Runner(Protocol):
     def run(self, queue: JobQueue) -> None:
-        """Take the batch's jobs and hand back their fits, until it is over."""
+        """Take the queue's jobs and hand back their fits, until it is over."""
 
     def close(self) -> None:
         """Stop whatever still runs."""
@@ -43,7 +43,7 @@ class Session:
     """Runs that share workers, finished fits and a deadline, on the clock of `time.monotonic`."""
 
     runner: Runner
-    memory: FitCache | None
+    cache: FitCache | None
     deadline: float | None = None
     out_of_time: bool = False
     longest_job: float | None = None
@@ -77,8 +77,8 @@ def _opened(compute: Compute) -> Iterator[Session]:
         with ExitStack() as stack:
             runner: Runner = LocalRunner(compute.n_jobs) if compute.client is None else DaskRunner(compute.client)
             stack.callback(runner.close)
-            memory = stack.enter_context(closing(FitCache(store))) if store and store.cache else None
-            current = Session(runner, memory)
+            cache = stack.enter_context(closing(FitCache(store))) if store and store.cache else None
+            current = Session(runner, cache)
             stack.callback(_current.reset, _current.set(current))
             yield current
     except KeyboardInterrupt:
@@ -95,7 +95,8 @@ def warm_up(problem: Problem, budget: float | None) -> None:
 def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> dict[Trial, Outcome]:
     """Run the trials, earlier ones first. A fit that the session or the cache already holds is not made again."""
     with session(problem) as current:
-        # Cached fits of this very run say little about its others, which may be far larger.
+        # Read before this run's cached fits are counted. They may be far quicker than the fits that it still needs,
+        # and would then make the timeouts too short.
         longest = current.longest_job
         jobs = plan(problem, _missing(current, problem, trials))
         skipped = _run_jobs(current, problem, jobs, title, longest) if jobs else {}
@@ -118,8 +119,8 @@ def _missing(current: Session, problem: Problem, trials: Sequence[Trial]) -> lis
     for trial in trials:
         folds = (fold for fold in trial.fold_numbers(problem) if (problem.token, trial.key, fold) not in current.fits)
         wanted.setdefault(trial.key, (trial, {}))[1].update(dict.fromkeys(folds))
-    if current.memory:
-        for (trial, fold), fit in current.memory.recall(problem, wanted.values()).items():
+    if current.cache:
+        for (trial, fold), fit in current.cache.load(problem, wanted.values()).items():
             current.fits[problem.token, trial.key, fold] = fit
             current.longest_job = max(current.longest_job or 0, fit.fit_seconds + fit.predict_seconds)
             del wanted[trial.key][1][fold]
@@ -138,8 +139,8 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
                 if fit.shortcut_error and fit.shortcut_error not in current.shortcut_errors:
                     current.shortcut_errors.add(fit.shortcut_error)
                     logging.getLogger(__name__).warning(_BROKEN_SHORTCUT, fit.shortcut_error)
-            if current.memory:
-                current.memory.remember(problem, job, fits)
+            if current.cache:
+                current.cache.save(problem, job, fits)
             advance(len(fits))
 
         with closing(JobQueue(problem, jobs, deliver, current.deadline, longest)) as queue:

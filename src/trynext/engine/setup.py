@@ -81,13 +81,14 @@ def _self_contained(estimator: Estimator, problem: Problem, params: Params) -> t
 def _as_given(model: Model, problem: Problem) -> Estimator:
     estimator = Named(model) if isinstance(model, str) else copy_of(model)
     for named in [part for part in parts(estimator, frozen=False) if isinstance(part, Named)]:
-        _suit(named, problem)
+        _configure_named(named, problem)
     if isinstance(estimator, Named):
         estimator = estimator.pipeline(problem.task, problem.X)
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
         return estimator
-    # Remedies must see the model behind a name that ends a pipeline. Which Bayes model it is depends on its input.
+    # Replace a named last step by its estimator, so that remedies can change its settings. "bayes" stays, because it
+    # picks its estimator from the columns that reach it.
     if isinstance(estimator, Pipeline) and isinstance(last := estimator[-1], Named) and last.name != "bayes":
         estimator.set_params(**{estimator.steps[-1][0]: last.pipeline(problem.task)})
     if get_tags(estimator).input_tags.pairwise:
@@ -105,8 +106,8 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
     return estimator
 
 
-def _suit(named: Named, problem: Problem) -> None:
-    """Left alone inside a wrapper, it would guess the task anew from each fold, and learn from every column."""
+def _configure_named(named: Named, problem: Problem) -> None:
+    """Give a named model the problem's task and hidden columns. Inside a wrapper it would not know them."""
     named.set_params(task=named.task or problem.task)
     if problem.hidden:
         own = named.pipeline(problem.task)[0].ignore

@@ -174,9 +174,9 @@ class Outcome:
     def estimate(self) -> Estimate:
         estimate = self.measurement.estimate(at_most=self.problem.metric.best)
         if self.problem.task == "classification" and self.problem.metric.best == 1 and estimate.value >= 1 - 1e-12:
-            # With no mistakes there is no spread to measure, so this is Clopper and Pearson's bound for none in n.
+            # A perfect score has no spread, so use the Clopper-Pearson bound for no errors in n rows.
             counts = np.unique(self.problem.target.values[np.unique(self.rows)], return_counts=True)[1]
-            n = counts.sum() if self.problem.metric.name == "accuracy" else counts.min()
+            n = counts.sum() if self.problem.metric.is_accuracy else counts.min()
             return Estimate(estimate.value, float(((1 - LEVEL) / 2) ** (1 / n)), estimate.high)
         return estimate
 
@@ -220,7 +220,8 @@ class Outcome:
         """The paired gain of this trial over another, on the folds that this one ran."""
         reference = (other if other.fits.keys() == self.fits.keys() else other.on(self.fits)).measurement
         gain, best = self.measurement - reference, self.problem.metric.best
-        # Shuffled folds are alike, but one stretch of time can hold many times the error of another.
+        # One period can have many times the error of another, so on folds in time a gain is measured as a share of
+        # each fold's error.
         return (
             gain if self.problem.clock is None or best is None or gain.value < 0 else gain.as_share_of(reference, best)
         )

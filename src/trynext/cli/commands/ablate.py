@@ -3,9 +3,8 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import Flag, Names
+from trynext.cli.arguments import File, Flag, Names, Reading
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 from trynext.errors import InputError
 

@@ -1,11 +1,8 @@
-"""`trynext anomalies`."""
-
 from typing import Literal
 
-from trynext.cli.arguments import Seed
+from trynext.cli.arguments import File, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, without, written_back
+from trynext.cli.unlabelled import Drop, result_files, without
 
 
 def command(
@@ -57,4 +54,4 @@ def command(
             positive=positive,
             random_state=seed,
         )
-    emit(result, output, table, written_back("anomalies.csv", table, result.annotations, result.model))
+    emit(result, output, table, result_files("anomalies.csv", table, result.annotations, result.model))

@@ -1,11 +1,8 @@
-"""`trynext cluster`."""
-
 from typing import Literal
 
-from trynext.cli.arguments import Seed
+from trynext.cli.arguments import File, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, without, written_back
+from trynext.cli.unlabelled import Drop, result_files, without
 
 
 def command(
@@ -43,5 +40,5 @@ def command(
     table = read(file, reading)
     with progress("Looking for clusters"):
         result = cluster(without(table, drop), k, method=method, max_k=max_k, scale=scale, random_state=seed)
-    files = written_back("clusters.csv", table, pd.DataFrame({"cluster": result.labels}), result.model)
+    files = result_files("clusters.csv", table, pd.DataFrame({"cluster": result.labels}), result.model)
     emit(result, output, table, files | {"profiles.csv": result.profiles})

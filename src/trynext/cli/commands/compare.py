@@ -1,10 +1,8 @@
-"""`trynext compare`."""
-
-from trynext.cli.arguments import Flag
+from trynext.cli.arguments import Json
 from trynext.cli.emit import present
 
 
-def command(a: int = -2, b: int = -1, /, *, json: Flag = False) -> None:
+def command(a: int = -2, b: int = -1, /, *, json: Json = False) -> None:
     """Give the paired difference between two runs: by default, the last two.
 
     Parameters
@@ -12,9 +10,7 @@ def command(a: int = -2, b: int = -1, /, *, json: Flag = False) -> None:
     a
         The number of a run, from trynext history.
     b
-        The run to set against it. Negative numbers count back from the latest.
-    json
-        Print the result as JSON, and nothing else.
+        The run to compare it with. Negative numbers count back from the latest.
     """
     from trynext.analyses.runs.comparison import compare
 

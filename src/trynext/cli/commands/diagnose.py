@@ -1,8 +1,8 @@
 import time
 
-from trynext.cli.advising import Advising, emit_diagnosis, left_of
+from trynext.cli.advising import Advising, budget_left, emit_diagnosis
+from trynext.cli.arguments import File, Reading
 from trynext.cli.emit import Output
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 from trynext.engine.backends import workers
 
@@ -34,5 +34,5 @@ def command(
 
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs)
-    diagnosis = diagnose(inputs.model, inputs.X, inputs.y, goal, budget and left_of(budget, began), **keywords)
+    diagnosis = diagnose(inputs.model, inputs.X, inputs.y, goal, budget and budget_left(budget, began), **keywords)
     emit_diagnosis(diagnosis, output, inputs)

@@ -1,7 +1,5 @@
-"""`trynext error-analysis`."""
-
+from trynext.cli.arguments import File, Reading
 from trynext.cli.emit import Content, Output, emit
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 
 
@@ -9,7 +7,7 @@ def command(file: File, *, setup: Setup, reading: Reading = Reading(), output: O
     """Show where the errors are, and which threshold suits the score.
 
     Writes suspect_labels.csv and worst_rows.csv, with each row's own values. For two classes, thresholded.py is the
-    model with its threshold. Give the stakes with --scoring: f2, cost:fp=1,fn=10, recall_at_fpr:1%,
+    model with its threshold. Say what errors cost with --scoring: f2, cost:fp=1,fn=10, recall_at_fpr:1%,
     precision_at_top:5% or lift_at_top:5%.
     """
     from trynext.analyses.errors import error_analysis

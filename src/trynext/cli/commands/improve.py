@@ -2,9 +2,9 @@ import sys
 import time
 from functools import partial
 
-from trynext.cli.advising import Advising, left_of
+from trynext.cli.advising import Advising, budget_left
+from trynext.cli.arguments import File, Reading
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 from trynext.engine.backends import workers
 from trynext.errors import InputError
@@ -40,6 +40,6 @@ def command(
         if found.unsavable:
             raise InputError(str(found))
         print(printable(str(found)), file=sys.stderr)
-    result = improve(inputs.model, inputs.X, inputs.y, left_of(budget, began), **keywords)
+    result = improve(inputs.model, inputs.X, inputs.y, budget_left(budget, began), **keywords)
     save = partial(save_model, result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
     emit(result, output, inputs.tables, {"improved.py": result.code, "model.skops": save})

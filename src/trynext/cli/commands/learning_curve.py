@@ -2,8 +2,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from trynext.cli.arguments import File, Reading
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 
 

@@ -1,20 +1,18 @@
-"""`trynext map-reduce`."""
-
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import Flag, Names, Seed
+from trynext.cli.arguments import Flag, Names, Seed, Target, TaskKind
 from trynext.cli.emit import Output, emit
 
 
 def command(
     folder: str,
     *,
-    target: str,
+    target: Target,
     alpha: Annotated[tuple[float, ...], Parameter(negative_iterable=(), show_default=False)] = (),
     scale: Flag = False,
-    task: Literal["classification", "regression"] | None = None,
+    task: TaskKind = None,
     drop: Names = (),
     time: str | None = None,
     no_time: Flag = False,
@@ -30,14 +28,10 @@ def command(
     ----------
     folder
         A folder of Parquet files, or one file. Every worker must find it at the same path.
-    target
-        The column to predict.
     alpha
         A value of λ to try: scikit-learn's alpha, or 1 / C. Repeat for more. By default, up to ten that suit the data.
     scale
         Penalize the weights of standardized columns. They are still reported in the columns' own units.
-    task
-        What the target is, if its values leave doubt.
     drop
         A column to leave out. Repeat for more.
     time

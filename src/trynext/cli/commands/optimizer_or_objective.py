@@ -1,7 +1,5 @@
-"""`trynext optimizer-or-objective`."""
-
+from trynext.cli.arguments import File, Reading, names_object
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
 from trynext.cli.supervised import Setup, load
 
 
@@ -21,5 +19,5 @@ def command(
 
     output.folder()
     inputs = load(file, setup, reading)
-    other = load_object(rival).value if rival and (".py" in rival or ":" in rival) else rival
+    other = load_object(rival).value if rival and names_object(rival) else rival
     emit(optimizer_or_objective(inputs.model, inputs.X, inputs.y, other, **inputs.options), output, inputs.table)

@@ -1,5 +1,3 @@
-"""`trynext palette`."""
-
 from pathlib import Path
 
 from trynext.cli.arguments import Seed

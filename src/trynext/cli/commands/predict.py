@@ -1,14 +1,11 @@
-"""`trynext predict`."""
-
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import Names
+from trynext.cli.arguments import File, Names, Reading
 from trynext.cli.emit import Output, present
-from trynext.cli.reading import File, Reading
 from trynext.cli.streams import results, table_stream
 from trynext.errors import InputError
 from trynext.output import Folder

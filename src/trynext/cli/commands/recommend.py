@@ -1,12 +1,9 @@
-"""`trynext recommend`."""
-
 from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from trynext.cli.arguments import Flag, Names, Seed
+from trynext.cli.arguments import File, Flag, Names, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
 
 
 def command(

@@ -1,13 +1,10 @@
-"""`trynext reduce`."""
-
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import Flag, Seed
+from trynext.cli.arguments import File, Flag, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.reading import File, Reading
-from trynext.cli.unlabelled import Drop, without, written_back
+from trynext.cli.unlabelled import Drop, result_files, without
 
 
 def command(
@@ -60,7 +57,7 @@ def command(
             random_state=seed,
         )
     components = pd.DataFrame(result.transformed, columns=result.model.names)
-    files = written_back("components.csv", table, components, result.model)
+    files = result_files("components.csv", table, components, result.model)
     files["loadings.csv"] = result.loadings.reset_index()
     if reconstruct:
         rebuilt = result.inverse_transform(result.transformed)

@@ -1,22 +1,18 @@
-"""`trynext stream`."""
-
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
-from trynext.cli.arguments import Names, Seed
+from trynext.cli.arguments import File, Names, Positive, Reading, Seed, Target, TaskKind, names_object
 from trynext.cli.emit import Content, Output, emit
-from trynext.cli.reading import File, Reading
 
 
 def command(
     file: File,
     *,
-    target: str,
+    target: Target,
     model: str = "descent",
     scoring: str | None = None,
-    task: Literal["classification", "regression"] | None = None,
-    positive: str | None = None,
+    task: TaskKind = None,
+    positive: Positive = None,
     drop: Names = (),
     learning_rate: float | None = None,
     batch_size: int | None = None,
@@ -33,20 +29,14 @@ def command(
 
     Parameters
     ----------
-    target
-        The column to predict.
     model
         descent, network, bayes, or your own FILE.py:OBJECT with partial_fit.
     scoring
         A score such as roc_auc, accuracy, f1, log_loss, r2 or mae. By default it suits the target.
-    task
-        What the target is, if its first values leave doubt.
-    positive
-        The class of interest. By default 1, or else the rarer of two.
     drop
         A column to leave out. Repeat for more.
     learning_rate
-        A fixed rate for gradient descent. By default several rates race.
+        A fixed rate for gradient descent. By default several are tried side by side, and the best is kept.
     batch_size
         Rows in each update; 1 is stochastic gradient descent. By default it grows as rows come.
     passes
@@ -70,7 +60,7 @@ def command(
     records = stream(
         file,
         target,
-        load_object(model).value if ".py" in model or ":" in model else model,
+        load_object(model).value if names_object(model) else model,
         scoring,
         task=task,
         positive=positive,

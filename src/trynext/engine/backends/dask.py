@@ -15,7 +15,7 @@ from trynext.engine.backends import dask_worker
 from trynext.engine.backends.dask_client import CONNECT_SECONDS, connected
 from trynext.engine.backends.dask_worker import SAME_EVERYWHERE, Request, check_versions
 from trynext.engine.backends.job_queue import POLL_SECONDS, JobQueue
-from trynext.engine.backends.serialization import fits_from, parcel_of, pickled
+from trynext.engine.backends.serialization import pack_problem, pickled, unpack_fits
 from trynext.engine.backends.timeouts import runs_own_code
 from trynext.engine.backends.workers import TimedOut, Unsendable, WorkerLost
 from trynext.engine.jobs import Job
@@ -121,7 +121,7 @@ class DaskRunner:
     def _uploaded(self, problem: Problem) -> "Future":
         """The data is uploaded once, and again only if every worker that had a copy is lost."""
         if problem.token not in self._data or self._data[problem.token].status != "finished":
-            parts, key = tuple(map(bytes, parcel_of(problem, same_machine=False).parts)), _key("data")
+            parts, key = tuple(map(bytes, pack_problem(problem, same_machine=False).parts)), _key("data")
             self._data[problem.token] = self._client.scatter({key: parts}, timeout=CONNECT_SECONDS)[key]
         return self._data[problem.token]
 
@@ -147,7 +147,7 @@ class DaskRunner:
         try:
             if isinstance(reply, Exception):
                 raise reply
-            queue.finish(job, fits_from(reply, job), seconds)
+            queue.finish(job, unpack_fits(reply, job), seconds)
         except Unsendable as why:
             queue.keep_here(job, why)
         except WorkerLost as lost:

@@ -85,7 +85,7 @@ def _close(client: "Client") -> None:
 
 
 def _await_greeting(place: tuple[str, int]) -> None:
-    """Dask waits forever on a port that stays silent, as its own dashboard does. A scheduler speaks first."""
+    """Check that the port greets us, as a scheduler does. Dask would wait forever on a silent port, such as 8787."""
     # A refusal is left to Dask, which tries again in case the scheduler is still starting.
     with suppress(ConnectionRefusedError), socket.create_connection(place, CONNECT_SECONDS) as connection:
         if b"\0" not in connection.recv(8):

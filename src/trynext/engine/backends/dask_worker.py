@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from trynext.display.words import listing
 from trynext.engine.backends import workers
-from trynext.engine.backends.workers import Parcel, Unsendable, Worker, WorkerLost
+from trynext.engine.backends.workers import PackedProblem, Unsendable, Worker, WorkerLost
 from trynext.errors import InputError
 from trynext.store.environment import versions
 
@@ -45,13 +45,13 @@ def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[bytes | WorkerLo
     if request.session in _dismissed:
         return WorkerLost("it was cancelled"), 0.0
     child = _children.get(place)
-    if child is None or child.spent:
+    if child is None or child.needs_replacing:
         if child:
             child.kill()
         child = _children[place] = workers.acquire()
-    child.tainted |= request.own_code
+    child.ran_user_code |= request.own_code
     try:
-        fits = child.run(Parcel(f"{request.session}-{request.problem}", data), request.job, request.timeout)
+        fits = child.run(PackedProblem(f"{request.session}-{request.problem}", data), request.job, request.timeout)
     except (WorkerLost, Unsendable) as error:
         return error, 0.0
     return fits, time.monotonic() - began

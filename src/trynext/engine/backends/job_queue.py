@@ -18,12 +18,12 @@ from trynext.problem.problem import Problem
 OUT_OF_TIME = "skipped when the time budget ran out"
 POLL_SECONDS = 0.02
 
-# A fit is taken to hang once it runs this many times longer than its guess, and than any job that has finished.
-PATIENCE = 50
-LEAST_PATIENCE_SECONDS = 30.0
-# Until the model has been scored once, there is little to go by.
-FIRST_PATIENCE_SECONDS = 600.0
-# A job that misses a deadline may finish unheeded for as long as a new worker would take to start.
+# A job is taken to hang after TIMEOUT_FACTOR * max(its estimated time, the time of the slowest finished job).
+TIMEOUT_FACTOR = 50
+MIN_TIMEOUT_SECONDS = 30.0
+# The minimum is higher until a job has finished, because an estimate alone can be far off.
+FIRST_TIMEOUT_SECONDS = 600.0
+# A worker is killed only this long after the deadline: if its job ends by then, it need not be replaced.
 _GRACE_SECONDS = 1.0
 
 
@@ -62,6 +62,7 @@ class JobQueue:
             return any(self._startable(at_once))
 
     def _startable(self, at_once: float) -> Iterator[Job]:
+        """The waiting jobs for which there is a free core and enough memory."""
         if len(self._running) < at_once:
             taken = sum(self._added_bytes[job] for job in self._running)
             free = max(0, at_once * ADDED_BYTES_A_CORE - taken) if taken else inf
@@ -72,7 +73,7 @@ class JobQueue:
             self._waiting.sort(key=urgent, reverse=True)
 
     def take(self, suits: Callable[[Job], bool], at_once: float = inf, wait: float = 0) -> Job | None:
-        """The next job that suits. If there is none, first wait this long for a change."""
+        """The next job that `suits` accepts. If there is none, wait up to `wait` seconds and return None."""
         with self._changed:
             job = self._next(filter(suits, self._startable(at_once))) if self.seconds_left > 0 else None
             if job is not None:
@@ -83,7 +84,7 @@ class JobQueue:
             return job
 
     def _next(self, jobs: Iterator[Job]) -> Job | None:
-        """Other work goes before a second fold of a trial that may hang, which could otherwise take every core."""
+        """Prefer other jobs to a second fold of a trial that may hang, whose folds could otherwise block every core."""
         unproven = {job.trials for job in self._running if self.worst_seconds[job] == inf}
         first = next(jobs, None)
         if first is None or first.trials not in unproven:
@@ -95,16 +96,16 @@ class JobQueue:
 
     def timeout(self, job: Job) -> float | None:
         """After how many seconds a worker that takes this job now is killed."""
-        seconds = min(self._patience(job), self.seconds_left + _GRACE_SECONDS)
+        seconds = min(self._time_limit(job), self.seconds_left + _GRACE_SECONDS)
         return None if seconds == inf else seconds
 
-    def _patience(self, job: Job) -> float:
+    def _time_limit(self, job: Job) -> float:
         if self.problem.compute.fit_timeout is not None:
             return self.problem.compute.fit_timeout * len(job.trials)
-        least = FIRST_PATIENCE_SECONDS if self._longest_before is None else LEAST_PATIENCE_SECONDS
-        # A job that is bound to end is left alone, so that its result does not depend on the machine's speed.
+        least = FIRST_TIMEOUT_SECONDS if self._longest_before is None else MIN_TIMEOUT_SECONDS
+        # A job that is sure to end gets no limit, so that its result does not depend on the machine's speed.
         bound = self.worst_seconds[job] < inf
-        return inf if bound else max(least, PATIENCE * max(job.seconds, self._longest_before or 0))
+        return inf if bound else max(least, TIMEOUT_FACTOR * max(job.seconds, self._longest_before or 0))
 
     def finish(self, job: Job, fits: list[Fit], seconds: float | None = None) -> None:
         """Give `seconds` if the job waited elsewhere after it was taken, as on a cluster."""
@@ -118,25 +119,25 @@ class JobQueue:
     def lose(self, job: Job, lost: WorkerLost) -> None:
         """A job that hung or crashed would do the same on its other folds, so those fail with it.
 
-        Where a library's fit served several trials, one setting may be to blame, so each is first tried alone.
+        If the job held several trials of a library's model, only one may be to blame, so each is run again alone.
         """
         reason, failure = str(lost), Failure.CRASHED
         if isinstance(lost, TimedOut):
-            reason = f"it was stopped after {self._patience(job):,.3g} s (allow longer with {keyword('fit_timeout')})"
+            reason = f"it was stopped after {self._time_limit(job):,.3g} s (allow longer with {keyword('fit_timeout')})"
             failure = Failure.TIMED_OUT
         with self._changed:
             if self.seconds_left <= 0:
                 return
-            for twin in [twin for twin in (*self._running, *self._waiting) if twin.trials == job.trials]:
-                if self._running.pop(twin, None) is None:
-                    self._waiting.remove(twin)
-                if len(twin.trials) > 1 and twin.familiar:
-                    self._take_apart(twin)
+            for other in [other for other in (*self._running, *self._waiting) if other.trials == job.trials]:
+                if self._running.pop(other, None) is None:
+                    self._waiting.remove(other)
+                if len(other.trials) > 1 and other.familiar:
+                    self._split_up(other)
                 else:
-                    self._deliver(twin, twin.failed(reason, failure))
+                    self._deliver(other, other.failed(reason, failure))
             self._changed.notify_all()
 
-    def _take_apart(self, job: Job) -> None:
+    def _split_up(self, job: Job) -> None:
         for trial in job.trials:
             alone = replace(job, trials=(trial,), shortcut=None)
             self.worst_seconds[alone], self._added_bytes[alone] = inf, self._added_bytes[job]
@@ -160,7 +161,7 @@ class JobQueue:
             self.put_back(job)
 
     def close(self) -> None:
-        """Whatever is unfinished is skipped, and a late answer is ignored."""
+        """Mark the unfinished jobs as skipped. Answers that arrive later are ignored."""
         with self._changed:
             for job in [*self._running, *self._waiting]:
                 self._deliver(job, job.failed(OUT_OF_TIME, Failure.SKIPPED))

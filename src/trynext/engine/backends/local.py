@@ -5,26 +5,34 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from trynext.engine.backends import workers
 from trynext.engine.backends.job_queue import POLL_SECONDS, JobQueue
-from trynext.engine.backends.serialization import fits_from, parcel_of, pickled
+from trynext.engine.backends.serialization import pack_problem, pickled, unpack_fits
 from trynext.engine.backends.timeouts import runs_own_code
-from trynext.engine.backends.workers import Parcel, Unsendable, WorkerLost
+from trynext.engine.backends.workers import PackedProblem, Unsendable, WorkerLost
 from trynext.engine.jobs import Job
-from trynext.engine.memory import is_large, most_workers, run_tidily
+from trynext.engine.memory import is_large, most_workers, run_and_free
 from trynext.engine.preparing import Preparer
 from trynext.problem.problem import Problem
 
-# A fit in this process cannot be stopped, even by Ctrl-C, so it takes only jobs that are likely to be this quick,
-# and that at worst take this long, or this share of the budget that is left.
-SECONDS_HERE = (3.0, 60.0)
+
+class _Limits(NamedTuple):
+    likely_seconds: float
+    worst_seconds: float
+
+
+# A fit in this process cannot be stopped, even by Ctrl-C, so this process takes only jobs that stay within these
+# limits, and within a share of the remaining budget.
+_LIMITS_HERE = _Limits(likely_seconds=3.0, worst_seconds=60.0)
 WORST_SHARE_OF_BUDGET = 0.15
-# On a large table, one more worker costs more memory than a prompt Ctrl-C is worth.
-SECONDS_HERE_IF_LARGE = (12.0, 600.0)
-# Less work than this is done before a new worker would have finished importing.
+# Each worker holds a copy of the table, so on a large one a slower Ctrl-C is accepted in return for fewer workers.
+_LIMITS_HERE_IF_LARGE = _Limits(likely_seconds=12.0, worst_seconds=600.0)
+# A new worker takes about this long to import its libraries, so it does not pay for less work.
 WORTH_A_WORKER_SECONDS = 1.0
-# A thread that has a worker's answer waits for Python's lock, by default 5 ms at each read, while the worker idles.
+# While this process fits a model, a thread that reads a worker's answer waits for the GIL, by default 5 ms for each
+# read, and the worker is idle meanwhile. A shorter switch interval avoids that.
 _SWITCH_SECONDS = 2e-4
 
 
@@ -33,9 +41,9 @@ class LocalRunner:
 
     def __init__(self, n_jobs: int | None) -> None:
         self._cores, self._one_job = workers.cores(n_jobs), n_jobs == 1
-        self._lanes: list[_Lane] = []
+        self._feeders: list[_Feeder] = []
         self._preparer: Preparer | None = None
-        self._parcel: tuple[Problem, Parcel | Unsendable] | None = None
+        self._last_packed: tuple[Problem, PackedProblem | Unsendable] | None = None
         self._planned_seconds = self._idle_seconds = 0.0
 
     def run(self, queue: JobQueue) -> None:
@@ -47,54 +55,60 @@ class LocalRunner:
         if queue.deadline is None and self._cores > 1:
             # A long job that starts last leaves every other core idle.
             queue.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
-        hired = self._hire(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
-        if hired == self._cores:
+        started = self._start_feeders(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
+        if started == self._cores:
             self._preparer.clear()
         with _switching_quickly():
             while not queue.over:
                 began = time.monotonic()
-                if fault := next((lane.fault for lane in self._lanes if lane.fault), None):
-                    raise fault
+                if error := next((feeder.error for feeder in self._feeders if feeder.error), None):
+                    raise error
                 if job := queue.take(lambda job: job in here or job in queue.unsendable, self._cores, POLL_SECONDS):
-                    queue.finish(job, run_tidily(job, self._preparer))
-                elif hired < most and queue.has_room(self._cores) and all(lane.ready for lane in self._lanes[:hired]):
+                    queue.finish(job, run_and_free(job, self._preparer))
+                elif (
+                    started < most
+                    and queue.has_room(self._cores)
+                    and all(feeder.ready for feeder in self._feeders[:started])
+                ):
                     self._idle_seconds += time.monotonic() - began
                     if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
-                        hired = self._hire(queue, hired, min(most, 2 * hired + 1))
+                        started = self._start_feeders(queue, started, min(most, 2 * started + 1))
 
     def _safe_here(self, queue: JobQueue) -> set[Job]:
+        """The jobs that may run in this process."""
         if queue.problem.compute.fit_timeout is not None:
             return set()
         if self._one_job and queue.deadline is None:
             return set(queue.jobs)
-        quick, limit = SECONDS_HERE_IF_LARGE if is_large(queue.problem) else SECONDS_HERE
+        quick, limit = _LIMITS_HERE_IF_LARGE if is_large(queue.problem) else _LIMITS_HERE
         limit = min(limit, WORST_SHARE_OF_BUDGET * queue.seconds_left)
         return {job for job, worst in queue.worst_seconds.items() if job.seconds < quick and worst < limit}
 
     def _workers_wanted(self, queue: JobQueue, here: set[Job]) -> int:
+        """One for each core if much work must go to workers. Otherwise as many as repay their start-up."""
         away = [job for job in queue.jobs if job not in here]
         if not here or sum(job.seconds for job in away) > 3 * WORTH_A_WORKER_SECONDS:
             return self._cores
-        worthwhile = max(int(self._planned_seconds / WORTH_A_WORKER_SECONDS), len(self._lanes) + workers.idle_count())
-        return max(min(self._cores - 1, worthwhile), len(self._lanes) if away else 0, bool(away))
+        worthwhile = max(int(self._planned_seconds / WORTH_A_WORKER_SECONDS), len(self._feeders) + workers.idle_count())
+        return max(min(self._cores - 1, worthwhile), len(self._feeders) if away else 0, bool(away))
 
-    def _hire(self, queue: JobQueue, hired: int, wanted: int) -> int:
-        self._lanes += [_Lane(self._cores) for _ in range(wanted - len(self._lanes))]
-        for lane in self._lanes[hired:wanted]:
-            lane.start(queue, self._packed(queue.problem))
+    def _start_feeders(self, queue: JobQueue, started: int, wanted: int) -> int:
+        self._feeders += [_Feeder(self._cores) for _ in range(wanted - len(self._feeders))]
+        for feeder in self._feeders[started:wanted]:
+            feeder.start(queue, self._packed(queue.problem))
         return wanted
 
-    def _packed(self, problem: Problem) -> Parcel | Unsendable:
-        if self._parcel is None or self._parcel[0] is not problem:
+    def _packed(self, problem: Problem) -> PackedProblem | Unsendable:
+        if self._last_packed is None or self._last_packed[0] is not problem:
             try:
-                self._parcel = problem, parcel_of(problem, same_machine=True)
+                self._last_packed = problem, pack_problem(problem, same_machine=True)
             except Unsendable as why:
-                self._parcel = problem, why
-        return self._parcel[1]
+                self._last_packed = problem, why
+        return self._last_packed[1]
 
     def close(self) -> None:
-        for lane in self._lanes:
-            lane.close()
+        for feeder in self._feeders:
+            feeder.close()
 
 
 @contextmanager
@@ -107,56 +121,57 @@ def _switching_quickly() -> Iterator[None]:
         sys.setswitchinterval(before)
 
 
-class _Lane:
+class _Feeder:
     """A thread that feeds one worker. It takes no job while the worker is still starting.
 
-    `fault` is what ended the thread, such as a machine that can start no more processes. Its jobs would wait forever.
+    `error` is the exception that ended the thread, such as a failure to start a process. The runner raises it, since
+    the jobs would otherwise wait forever.
     """
 
     def __init__(self, at_once: int) -> None:
         self._worker, self._at_once = workers.acquire(), at_once
         self._thread: threading.Thread | None = None
-        self.fault: Exception | None = None
+        self.error: Exception | None = None
 
     @property
     def ready(self) -> bool:
         return self._worker.started.is_set()
 
-    def start(self, queue: JobQueue, parcel: Parcel | Unsendable) -> None:
-        thread = threading.Thread(target=self._serve, args=(queue, parcel, self._thread), daemon=True)
+    def start(self, queue: JobQueue, packed: PackedProblem | Unsendable) -> None:
+        thread = threading.Thread(target=self._serve, args=(queue, packed, self._thread), daemon=True)
         thread.start()
         self._thread = thread
 
-    def _serve(self, queue: JobQueue, parcel: Parcel | Unsendable, earlier: threading.Thread | None) -> None:
+    def _serve(self, queue: JobQueue, packed: PackedProblem | Unsendable, earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
         try:
-            self._feed(queue, parcel)
+            self._feed(queue, packed)
         except Exception as error:
-            self.fault = error
+            self.error = error
 
-    def _feed(self, queue: JobQueue, parcel: Parcel | Unsendable) -> None:
+    def _feed(self, queue: JobQueue, packed: PackedProblem | Unsendable) -> None:
         while not queue.over:
-            if self._worker.spent and queue.has_room(self._at_once):
+            if self._worker.needs_replacing and queue.has_room(self._at_once):
                 self._replace_worker()
-            elif self._worker.spent:
+            elif self._worker.needs_replacing:
                 time.sleep(POLL_SECONDS)
             elif self._worker.started.wait(POLL_SECONDS) and (
                 job := queue.take(queue.sendable, self._at_once, POLL_SECONDS)
             ):
-                self._run(queue, parcel, job)
+                self._run(queue, packed, job)
 
     def _replace_worker(self) -> None:
         self._worker.kill()
         self._worker = workers.acquire()
 
-    def _run(self, queue: JobQueue, parcel: Parcel | Unsendable, job: Job) -> None:
-        if isinstance(parcel, Unsendable):
-            queue.keep_here(job, parcel)
+    def _run(self, queue: JobQueue, packed: PackedProblem | Unsendable, job: Job) -> None:
+        if isinstance(packed, Unsendable):
+            queue.keep_here(job, packed)
             return
-        self._worker.tainted |= runs_own_code(queue.problem, job)
+        self._worker.ran_user_code |= runs_own_code(queue.problem, job)
         try:
-            fits = fits_from(self._worker.run(parcel, pickled(job), queue.timeout(job)), job)
+            fits = unpack_fits(self._worker.run(packed, pickled(job), queue.timeout(job)), job)
         except WorkerLost as lost:
             queue.lose(job, lost)
         except Unsendable as why:

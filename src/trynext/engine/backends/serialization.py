@@ -14,7 +14,7 @@ from typing import Any
 import cloudpickle
 from sklearn import get_config
 
-from trynext.engine.backends.workers import ONE_THREAD, Parcel, Unsendable
+from trynext.engine.backends.workers import ONE_THREAD, PackedProblem, Unsendable
 from trynext.engine.fitting import describe
 from trynext.engine.jobs import Job
 from trynext.engine.trial import Fit
@@ -23,12 +23,12 @@ from trynext.problem.problem import Problem
 _loading = threading.Lock()
 
 
-def parcel_of(problem: Problem, same_machine: bool) -> Parcel:
+def pack_problem(problem: Problem, same_machine: bool) -> PackedProblem:
     """Arrays are passed by reference, not copied. Call this in the user's thread, which has scikit-learn's settings."""
     place = (sys.path, Path.cwd(), os.environ | ONE_THREAD) if same_machine else None
     arrays: list[pickle.PickleBuffer] = []
     rest = pickled(problem, buffer_callback=arrays.append)
-    return Parcel(uuid.uuid4().hex, [pickled((get_config(), place)), rest, *(array.raw() for array in arrays)])
+    return PackedProblem(uuid.uuid4().hex, [pickled((get_config(), place)), rest, *(array.raw() for array in arrays)])
 
 
 def pickled(value: Any, **options: Any) -> bytes:
@@ -36,7 +36,7 @@ def pickled(value: Any, **options: Any) -> bytes:
         return cloudpickle.dumps(value, pickle.HIGHEST_PROTOCOL, **options)
 
 
-def fits_from(reply: bytes, job: Job) -> list[Fit]:
+def unpack_fits(reply: bytes, job: Job) -> list[Fit]:
     with _sending(), _classes_unchanged(job):
         return pickle.loads(reply)
 

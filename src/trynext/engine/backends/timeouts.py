@@ -1,8 +1,12 @@
-"""How long a job could take at worst. Only safe ones run in the user's process, where none can be stopped."""
+"""Bounds how long a job could take. A job with no bound needs a worker and a timeout, so that it can be stopped."""
 
 from collections.abc import Iterable
 from math import inf
 
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.feature_selection import SelectKBest, SelectPercentile, VarianceThreshold
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import PolynomialFeatures
 from sklearn.svm import SVC, SVR
 
 from trynext.engine.jobs import Job
@@ -12,7 +16,8 @@ from trynext.pipelines.parts import Estimator, is_estimator, is_wrapper, parts
 from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
-# Steps whose work grows only with the size of their input. The cost of a job is guessed from its model alone.
+# A job's time is estimated from its final model alone. That is safe with these steps, whose time is about linear in
+# the size of their input.
 _LIGHT_MODULES = (
     "trynext.",
     "sklearn.pipeline",
@@ -20,8 +25,8 @@ _LIGHT_MODULES = (
     "sklearn.preprocessing",
     "sklearn.feature_extraction",
 )
-_LIGHT_STEPS = ("SimpleImputer", "PCA", "TruncatedSVD", "SelectKBest", "SelectPercentile", "VarianceThreshold")
-# The guess is for a solver that converges in about this many iterations. On unscaled columns it uses all that it may.
+_LIGHT_STEPS = (SimpleImputer, PCA, TruncatedSVD, SelectKBest, SelectPercentile, VarianceThreshold)
+# The estimate assumes about this many iterations. On unscaled columns a solver can run to `max_iter` instead.
 _USUAL_ITERATIONS = {"linear": 20, "descent": 20, "network": 400}
 # libsvm has no limit on iterations. With another kernel or a larger C it can take hours on a few hundred rows.
 _SAFE_C = 1_000
@@ -50,14 +55,15 @@ def runs_own_code(problem: Problem, job: Job) -> bool:
 
 
 def _factor(part: Estimator) -> float:
+    """How many times longer than its estimate a job with this part can take."""
     name = type(part).__name__
     if isinstance(part, SVC | SVR):
         return _SAFE_SVM_FACTOR if part.kernel == "rbf" and _number(part.C) <= _SAFE_C else inf
     if family := family_of_class(type(part)):
         usual = _USUAL_ITERATIONS.get(family.name)
         return max(1, _number(getattr(part, "max_iter", 0)) / usual) if usual else 1
-    light = type(part).__module__.startswith(_LIGHT_MODULES) and name != "PolynomialFeatures"
-    return 1 if light or name in _LIGHT_STEPS or is_wrapper(part) else inf
+    light = type(part).__module__.startswith(_LIGHT_MODULES) and not isinstance(part, PolynomialFeatures)
+    return 1 if light or type(part) in _LIGHT_STEPS or is_wrapper(part) else inf
 
 
 def _number(setting: object) -> float:

@@ -21,10 +21,13 @@ ONE_THREAD = dict.fromkeys(
     "1",
 )
 # On Windows, Ctrl-C reaches the workers too. The parent decides what to do about it.
-_START = (
-    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); import trynext.engine.backends.worker as w; w.serve()"
-)
-# Workers that start before the size of the job is known. More would be waste on a small table.
+_START = """
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from trynext.engine.backends.worker_process import serve
+serve()
+"""
+# At most this many workers start before the size of the table is known, since a small table needs no more.
 _MOST_WARMED = 3
 # The exit code of a worker that had no memory for a request or for its reply.
 OUT_OF_MEMORY_CODE = 86
@@ -45,7 +48,7 @@ class Unsendable(Exception):
     """The job or its data cannot be carried to a worker, or its result back."""
 
 
-class Parcel(NamedTuple):
+class PackedProblem(NamedTuple):
     """A problem, packed for workers. `name` is unique to it."""
 
     name: str
@@ -53,7 +56,10 @@ class Parcel(NamedTuple):
 
 
 class Worker:
-    """One process, which holds one problem at a time. `tainted` ones have loaded a user's code, which may change."""
+    """One process, which holds one problem at a time.
+
+    One that `ran_user_code` is not reused by later calls, because the user may have edited that code.
+    """
 
     def __init__(self) -> None:
         self._process = subprocess.Popen(
@@ -65,7 +71,7 @@ class Worker:
             start_new_session=True,
         )
         self.started = threading.Event()
-        self.tainted = self.busy = False
+        self.ran_user_code = self.busy = False
         self._usable = self._killed = self._timed_out = False
         self._holds: str | None = None
         threading.Thread(target=self._await_start, daemon=True).start()
@@ -81,11 +87,11 @@ class Worker:
         return self._process.poll() is None
 
     @property
-    def spent(self) -> bool:
-        """Whether a new one should take its place. One that never started is kept, or it would be tried forever."""
+    def needs_replacing(self) -> bool:
+        """Whether it started and then ended. One that failed to start is not replaced, as the next would fail too."""
         return self._usable and not self.alive
 
-    def run(self, parcel: Parcel, job: bytes, timeout: float | None) -> bytes:
+    def run(self, packed: PackedProblem, job: bytes, timeout: float | None) -> bytes:
         """The pickled fits of a pickled job. The data is sent only if this worker does not hold it yet."""
         self.busy = True
         timer = threading.Timer(min(timeout or 0, threading.TIMEOUT_MAX), self._time_out)
@@ -94,10 +100,10 @@ class Worker:
             self.started.wait()
             if not self._usable:
                 raise Unsendable("the worker process did not start")
-            if self._holds != parcel.name:
+            if self._holds != packed.name:
                 self.forget()
-                self._ask("hold", parcel.parts)
-                self._holds = parcel.name
+                self._ask("hold", packed.parts)
+                self._holds = packed.name
             if timeout is not None:
                 timer.start()
             return self._ask("run", [job])
@@ -172,7 +178,7 @@ def warm_for(n_jobs: int | None, here: int = 1) -> None:
 
     `here` is how many of the jobs this process runs itself.
     """
-    # joblib counts cores better, but imports NumPy first.
+    # `cores` is more exact, but joblib imports NumPy, which would delay the workers' start.
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = min((n_jobs if n_jobs and n_jobs > 0 else usable + 1 + (n_jobs or -1)) - here, _MOST_WARMED)
     with _lock:
@@ -195,7 +201,7 @@ def acquire() -> Worker:
 
 def release(worker: Worker) -> None:
     """Keep a clean worker for the next call, without its data."""
-    if worker.alive and not (worker.tainted or worker.busy):
+    if worker.alive and not (worker.ran_user_code or worker.busy):
         with suppress(WorkerLost):
             worker.forget()
             with _lock:

@@ -8,12 +8,12 @@ from trynext.io.formats.dialect import SEPARATORS
 from trynext.io.table import LoadedTable
 
 # More lines than this would swamp a page, so the whole list goes in a file beside it.
-LISTED = 500
+MOST_LINES_LISTED = 500
 
 _KINDS = {"boolean": "true or false", "code": "code, kept as text", "verbatim": "text, as written"}
 
 
-def account(table: LoadedTable, listed_in: str | None) -> blocks.Section:
+def summary_section(table: LoadedTable, listed_in: str | None) -> blocks.Section:
     """`listed_in` names the file that holds the lines set aside, if they are too many to list."""
     separator = SEPARATORS.get(table.layout.separator or "")
     summary = f"{count(len(table.frame), 'row')} and {count(table.frame.shape[1], 'column')}"
@@ -24,7 +24,7 @@ def account(table: LoadedTable, listed_in: str | None) -> blocks.Section:
     parts.append(blocks.Table(_columns(table), "How each column was read", limit=len(table.layout.columns)))
     if table.set_aside:
         caption = f"{count(len(table.set_aside), 'line')} set aside" + (f", all in {listed_in}" if listed_in else "")
-        parts.append(blocks.Table(lines_set_aside(table), caption, limit=LISTED))
+        parts.append(blocks.Table(lines_set_aside(table), caption, limit=MOST_LINES_LISTED))
     return blocks.Section(f"How {table.name} was read", parts, report_only=True, folded=not table.warnings())
 
 

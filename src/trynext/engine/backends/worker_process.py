@@ -27,11 +27,11 @@ class _Server:
         self._preparer: Any = None
 
     def answer(self, request: str, parts: list[bytearray]) -> bytes | str:
-        """Text as an answer says why the request could not be carried across."""
+        """Call the method named `request`. The answer is bytes if it worked, and the error's text if it did not."""
         try:
             return getattr(self, request)(*parts) or b""
         except (Exception, SystemExit) as error:
-            # A job that is refused runs in the user's process, which must not get one that exhausts memory.
+            # A job that gets an error's text is run again in the user's process, which must not run out of memory.
             if request == "run" and isinstance(error, MemoryError):
                 raise
             return f"{type(error).__name__}: {error}"
@@ -54,10 +54,10 @@ class _Server:
     def run(self, job: bytearray) -> bytes:
         import cloudpickle
 
-        from trynext.engine.memory import run_tidily
+        from trynext.engine.memory import run_and_free
         from trynext.engine.trial import Failure
 
-        fits = run_tidily(pickle.loads(job), self._preparer)
+        fits = run_and_free(pickle.loads(job), self._preparer)
         self.out_of_memory = any(fit.failure is Failure.OUT_OF_MEMORY for fit in fits)
         return cloudpickle.dumps(fits)
 
@@ -78,7 +78,7 @@ def serve() -> None:
         threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
         _import_libraries()
     except Exception:
-        # As under a cap on memory. The parent says that no worker started, and fits the models itself.
+        # Under a cap on memory, imports fail with all kinds of errors. The parent warns, and fits the models itself.
         _leave()
     server = _Server()
     reply: bytes | str = b""
@@ -90,18 +90,18 @@ def serve() -> None:
 
 
 def _import_libraries() -> None:
-    # Imports make no garbage, and looking for it takes a good part of their time.
+    # Imports leave little garbage, and the collector would take a good part of their time.
     gc.disable()
     for module in ("trynext.engine.memory", "trynext.models.named"):
         importlib.import_module(module)
     gc.freeze()
     gc.enable()
-    # Cached bytecode is told from its source by the second, so it could hide the user's next edit.
+    # Python checks cached bytecode against the source's time in whole seconds, so it could miss the user's next edit.
     sys.dont_write_bytecode = True
 
 
 def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[Request]) -> None:
-    """Reads on during a fit. Every system closes the pipe when the parent ends, however it ends, and so ends this."""
+    """Read requests, also during a fit. However the parent ends, its pipe closes, and that ends this process too."""
     with _leaving():
         while True:
             waiting.put(_read(requests))
