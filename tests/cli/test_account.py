@@ -10,7 +10,7 @@ from trynext.cli.app import run
 
 def test_the_report_says_how_the_training_and_test_files_were_read(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(file_summary, "LISTED", 1)
+    monkeypatch.setattr(file_summary, "MOST_LINES_LISTED", 1)
     x = np.random.default_rng(0).normal(size=(60, 2))
     frame = pd.DataFrame({"zip": ["007", "012"] * 30, "x": x[:, 0].round(2), "y": x.sum(axis=1).round(2)})
     gapped = frame.assign(y=frame["y"].mask(frame.index == 4))

@@ -1,6 +1,7 @@
 """A message names a keyword, and a command shows it as a flag, which must exist."""
 
 import ast
+import re
 from pathlib import Path
 
 import pytest
@@ -12,11 +13,11 @@ from trynext.cli.flags import as_flag
 SOURCE = Path(trynext.__file__).parent
 
 
-@pytest.fixture(scope="module")
-def nodes():
-    """Each node of the syntax tree of each module outside the command line, with the module's path."""
-    paths = [path for path in SOURCE.rglob("*.py") if SOURCE / "cli" not in path.parents]
-    return [(path.relative_to(SOURCE), node) for path in paths for node in ast.walk(ast.parse(path.read_bytes()))]
+def nodes_of_modules_with(pattern):
+    """The path and each syntax node of the modules outside the command line whose source matches."""
+    for path in SOURCE.rglob("*.py"):
+        if SOURCE / "cli" not in path.parents and re.search(pattern, source := path.read_text(encoding="utf-8")):
+            yield from ((path.relative_to(SOURCE), node) for node in ast.walk(ast.parse(source)))
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +38,9 @@ def test_a_keyword_is_spelled_as_a_shell_needs_it(arguments, typed):
     assert as_flag(*arguments) == typed
 
 
-def test_each_keyword_that_a_message_names_has_a_flag(nodes, flags):
+def test_each_keyword_that_a_message_names_has_a_flag(flags):
     named = {}
-    for path, node in nodes:
+    for path, node in nodes_of_modules_with(r"keyword\("):
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "keyword":
             name, *value = (each.value if isinstance(each, ast.Constant) else None for each in node.args)
             if name:

@@ -20,6 +20,8 @@ _RENAMED = {
 
 def as_flag(name: str, value: object = None) -> str:
     """False gives `--no-FLAG`, and a list repeats the flag for each of its values."""
+    if name == "rating" and value is False:
+        return "--unrated"
     flag = _RENAMED.get(name, name.replace("_", "-"))
     if value is None or isinstance(value, bool):
         return f"--no-{flag}" if value is False else f"--{flag}"

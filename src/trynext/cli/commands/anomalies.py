@@ -24,8 +24,7 @@ def command(
     Parameters
     ----------
     labels
-        A column with 1 for an anomaly, 0 for a normal row, and nothing where unknown. It chooses the detector and
-        the threshold.
+        A column with 1 for an anomaly, 0 for a normal row, and nothing if unknown. It picks the detector and threshold.
     positive
         The label that marks an anomaly. By default 1, or else the rarer of two.
     method

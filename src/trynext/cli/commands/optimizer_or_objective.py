@@ -11,8 +11,7 @@ def command(
     Parameters
     ----------
     rival
-        A model that scores better: svm for a linear SVM, linear, or your own FILE.py:OBJECT. Without one, other class
-        weights and losses are tried.
+        A better model: svm (a linear SVM), linear or FILE.py:OBJECT. By default, other class weights and losses.
     """
     from trynext.analyses.optimizer import optimizer_or_objective
     from trynext.codegen.loading import load_object

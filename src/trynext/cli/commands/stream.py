@@ -42,8 +42,7 @@ def command(
     passes
         How many times to go through the rows.
     shuffle
-        Mix the rows, through a temporary file. The default for several passes, and for a file sorted by its target,
-        unless the rows are in order of a date.
+        Mix the rows on disk. The default for several passes or a file sorted by its target, unless in date order.
     window
         How many of the latest rows the score and the cost are taken over.
     checkpoint
