@@ -56,7 +56,6 @@ def runs_own_code(problem: Problem, job: Job) -> bool:
 
 def _factor(part: Estimator) -> float:
     """How many times longer than its estimate a job with this part can take."""
-    name = type(part).__name__
     if isinstance(part, SVC | SVR):
         return _SAFE_SVM_FACTOR if part.kernel == "rbf" and _number(part.C) <= _SAFE_C else inf
     if family := family_of_class(type(part)):
