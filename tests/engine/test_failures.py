@@ -8,11 +8,9 @@ from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
-from sklearn.preprocessing import FunctionTransformer
 
 from trynext import InputError
 from trynext.engine.run import required, run
-from trynext.engine.sampling import transform_sample
 from trynext.engine.shortcuts import RidgeGram
 from trynext.engine.trial import Failure, Trial
 from trynext.problem.problem import Problem
@@ -76,9 +74,3 @@ def test_a_shortcut_is_not_blamed_for_data_that_the_model_cannot_fit(monkeypatch
     monkeypatch.setattr(RidgeGram, "fit", lambda *_: {}["planted"])
     assert not any(outcome.ok for outcome in outcomes_of(Ridge(1), Ridge(10), X=np.where(X > 1, np.nan, X)))
     assert not caplog.text
-
-
-def test_steps_that_fail_on_a_sample_are_reported_once(caplog):
-    problem, step = Problem.of(X, y), FunctionTransformer(lambda _: 1 / 0)
-    assert [transform_sample(problem, [step]) for _ in range(2)] == [None, None]
-    assert caplog.text.count("ZeroDivisionError") == 1

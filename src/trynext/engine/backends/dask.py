@@ -1,4 +1,9 @@
-"""Runs jobs on a Dask cluster. Dask decides where and when each runs, and reruns those of a worker that is lost."""
+"""Runs jobs on a Dask cluster. Dask decides where and when each runs, and reruns those of a worker that is lost.
+
+A job is first submitted without its data, which the workers' child processes keep, and again with it only where that
+is missing. If every task depended on the data, Dask would crowd the tasks onto the workers that hold a copy, and
+would drop and fetch the other copies between runs.
+"""
 
 import time
 import uuid
@@ -13,7 +18,7 @@ import cloudpickle
 
 from trynext.engine.backends import dask_worker
 from trynext.engine.backends.dask_client import CONNECT_SECONDS, connected
-from trynext.engine.backends.dask_worker import SAME_EVERYWHERE, Request, check_versions
+from trynext.engine.backends.dask_worker import SAME_EVERYWHERE, DataNeeded, Reply, Request, check_versions
 from trynext.engine.backends.job_queue import POLL_SECONDS, JobQueue
 from trynext.engine.backends.serialization import pack_problem, pickled, unpack_fits
 from trynext.engine.backends.timeouts import runs_own_code
@@ -98,7 +103,8 @@ class DaskRunner:
             if isinstance(theirs, dict):
                 check_versions(address, theirs, self._versions)
 
-    def _submit(self, queue: JobQueue, job: Job) -> None:
+    def _submit(self, queue: JobQueue, job: Job, data_to: str | None = None) -> None:
+        """`data_to` is the address of a worker that asked for the data to run this job."""
         problem = queue.problem
         try:
             data, packed = self._uploaded(problem), pickled(job)
@@ -111,9 +117,15 @@ class DaskRunner:
             return
         own_code, timeout = runs_own_code(problem, job), queue.timeout(job)
         request = Request(self._session, problem.token, packed, own_code, timeout, self._libraries, self._versions)
-        # Dask starts tasks of a higher priority first, so this keeps the order of the queue.
         future = self._client.submit(
-            dask_worker.run_job, request, data, key=_key("fit"), priority=-len(self._submitted)
+            dask_worker.run_job,
+            request,
+            data if data_to else (),
+            key=_key("fit"),
+            workers=data_to,
+            allow_other_workers=bool(data_to),
+            # Start the tasks in the order in which they were submitted.
+            fifo_timeout="0 ms",
         )
         self._submitted[future] = job
         future.add_done_callback(self._done.put)
@@ -143,7 +155,10 @@ class DaskRunner:
         else:
             self._accept(queue, job, reply, seconds)
 
-    def _accept(self, queue: JobQueue, job: Job, reply: bytes | WorkerLost | Unsendable, seconds: float) -> None:
+    def _accept(self, queue: JobQueue, job: Job, reply: Reply, seconds: float) -> None:
+        if isinstance(reply, DataNeeded):
+            self._submit(queue, job, data_to=reply.address)
+            return
         try:
             if isinstance(reply, Exception):
                 raise reply

@@ -7,6 +7,7 @@ model can also be killed, or crash, without taking the Dask worker and other peo
 import threading
 import time
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 from trynext.display.words import listing
 from trynext.engine.backends import workers
@@ -35,7 +36,16 @@ class Request:
     versions: dict[str, str]
 
 
-def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[bytes | WorkerLost | Unsendable, float]:
+class DataNeeded(NamedTuple):
+    """The answer to a job that came without data, to a child process that does not hold it yet."""
+
+    address: str
+
+
+Reply: TypeAlias = bytes | DataNeeded | WorkerLost | Unsendable
+
+
+def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[Reply, float]:
     """The pickled fits or the reason that there are none, and the seconds that the job took."""
     from distributed import get_worker
 
@@ -49,9 +59,12 @@ def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[bytes | WorkerLo
         if child:
             child.kill()
         child = _children[place] = workers.acquire()
+    name = f"{request.session}-{request.problem}"
+    if not data and child.holds != name:
+        return DataNeeded(get_worker().address), 0.0
     child.ran_user_code |= request.own_code
     try:
-        fits = child.run(PackedProblem(f"{request.session}-{request.problem}", data), request.job, request.timeout)
+        fits = child.run(PackedProblem(name, data), request.job, request.timeout)
     except (WorkerLost, Unsendable) as error:
         return error, 0.0
     return fits, time.monotonic() - began

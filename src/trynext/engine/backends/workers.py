@@ -73,7 +73,7 @@ class Worker:
         self.started = threading.Event()
         self.ran_user_code = self.busy = False
         self._usable = self._killed = self._timed_out = False
-        self._holds: str | None = None
+        self.holds: str | None = None
         threading.Thread(target=self._await_start, daemon=True).start()
 
     def _await_start(self) -> None:
@@ -100,10 +100,10 @@ class Worker:
             self.started.wait()
             if not self._usable:
                 raise Unsendable("the worker process did not start")
-            if self._holds != packed.name:
+            if self.holds != packed.name:
                 self.forget()
                 self._ask("hold", packed.parts)
-                self._holds = packed.name
+                self.holds = packed.name
             if timeout is not None:
                 timer.start()
             return self._ask("run", [job])
@@ -112,8 +112,8 @@ class Worker:
             self.busy = False
 
     def forget(self) -> None:
-        if self._holds:
-            self._holds = None
+        if self.holds:
+            self.holds = None
             self._ask("forget", [])
 
     def _ask(self, request: str, parts: Sequence[bytes | memoryview]) -> bytes:
