@@ -136,10 +136,11 @@ def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
 
 
 @pytest.mark.parametrize("keep_model", [False, True])
-def test_an_unclear_threshold_is_taken_and_flatters_no_later_step(improve_by, keep_model):
+def test_an_unclear_threshold_is_taken_and_flatters_no_later_step(monkeypatch, keep_model):
     options = {"scoring": "cost:fp=1,fn=5", "keep_model": keep_model}
-    proposers = [lambda search: hyperparameters.main_grid(search) if search.earlier else []]
-    (step,) = improve_by(proposers, LogisticRegression(), *skewed(2), **options).path
+    monkeypatch.setattr(loop, "ROUNDS", [[]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[hyperparameters.main_grid]])
+    (step,) = trynext.improve(LogisticRegression(), *skewed(2), budget=AMPLE, n_jobs=1, **options).path
     assert step.title.startswith("Answer")
     assert step.gain.low < 0 < step.gain.value
 
