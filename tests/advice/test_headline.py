@@ -213,8 +213,10 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
     assert ("part of the pattern: where c" in diagnosis.summary) == flipped
 
 
-def test_no_forecast_is_made_from_the_false_score_of_a_trained_model():
-    X, y = line(300, 0, noise=3)
+@pytest.mark.parametrize(("noise", "proven"), [(3, True), (1, False)])
+def test_no_forecast_is_made_from_the_false_score_of_a_trained_model(only, noise, proven):
+    only(families.first_rivals)
+    X, y = line(300, 0, noise)
     forest = ExtraTreesRegressor(10, random_state=0).fit(X.to_numpy(), y)
 
     class Trained(RegressorMixin, BaseEstimator):
@@ -225,6 +227,7 @@ def test_no_forecast_is_made_from_the_false_score_of_a_trained_model():
             return forest.predict(np.asarray(X))
 
     diagnosis = trynext.diagnose(Trained(), X, y, **QUICK)
-    assert (diagnosis.verdict, diagnosis.honest_score) == ("leak", None)
+    assert (diagnosis.verdict, diagnosis.honest_score) == ("leak", None) if proven else diagnosis.audit.doubts
+    assert "twice the rows" not in str(diagnosis)
     assert diagnosis.to_dict()["learning_curve"]["doubled"] is None
     assert "Twice" not in diagnosis.learning_curve.chart().caption

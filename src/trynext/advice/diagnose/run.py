@@ -23,6 +23,7 @@ from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.search.winners import unconfirmed_leaders
 from trynext.advice.steps import StepMaker, Writer, gain_from_rows, more_data
 from trynext.analyses.audit import Audit
+from trynext.analyses.audit.result import TRAINED_MODEL
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import analyze
 from trynext.analyses.optimizer import cost_charts
@@ -113,9 +114,10 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     start, problem = search.start, search.problem
     # Scored first, so that a short budget cannot hide a collapse on the test rows.
     test = LabelledTestRows.of(held_out, maker.without_leaks(search.model)) if held_out else None
+    # A score that may be false supports no forecast. Its curve gets only one point, which makes none.
+    trusted = audit.honest.ok and not audit.evidence[TRAINED_MODEL].doubt
     with _share_of_time(problem, _CURVE_SHARE):
-        # A score that a leak inflates supports no forecast, and a curve of one point makes none.
-        curve = learning_curve_of(start, goal) if audit.honest.ok else LearningCurve([start])
+        curve = learning_curve_of(start, goal) if trusted else LearningCurve([start])
     with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test else _SEARCH_SHARE):
         # Remedies are never judged on a score that a leak inflates.
         confirmed = explore(search) if audit.honest.ok else []
@@ -127,7 +129,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     first = advice.leader.outcome if advice.leader and not unsure else None
     # These may run fits. On a budget, they matter more than step 1's learning curve, so they go first.
     error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
-    if first:
+    if first and trusted:
         curve = replace(curve, advised=learning_curve_of(first, goal))
     # A step that ran on only some folds has no curve to forecast from.
     if first or not advice.leader:
