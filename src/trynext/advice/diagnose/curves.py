@@ -22,16 +22,22 @@ _FEWEST_ROWS = 20
 _CHEAP_CURVE_SECONDS = 0.6
 # Otherwise a learning curve takes as many folds as score this many rows.
 _CURVE_TEST_ROWS = 2_000
+# Step 1 is often a blend, whose curve on all folds costs more than the whole search. Its forecast needs fewer folds.
+_STEP_TEST_ROWS = 600
+_STEP_FOLDS = 2
 
 
-def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
+def learning_curve_of(start: Outcome, goal: float | None, of_a_step: bool = False) -> LearningCurve:
     """The curve that ends in this outcome, which has all of each fold's training rows."""
     problem = start.problem
     rows, fewest = min(len(fold.train) for fold in problem.folds), max(_FEWEST_ROWS, 2 * len(problem.target.classes))
     shares = [share for share in _SHARES if share * rows >= fewest]
     # A goal is compared with the score on all folds, so its curve needs them all.
     if goal is None and not _cheap(problem, [start.trial.estimator]):
-        start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
+        folds = last_folds(problem, _CURVE_TEST_ROWS)
+        if of_a_step:
+            folds = folds[-max(_STEP_FOLDS, len(last_folds(problem, _STEP_TEST_ROWS))) :]
+        start = start.on(folds)
     trials = [
         Trial(start.trial.estimator, share, tuple(start.fits), train=SCORED_TRAINING_ROWS)
         for share in (shares if len(shares) > 2 else _SHARES_OF_FEW_ROWS)

@@ -130,7 +130,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     # These may run fits. On a budget, they matter more than step 1's learning curve, so they go first.
     error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
     if first and trusted:
-        curve = replace(curve, advised=learning_curve_of(first, goal))
+        curve = replace(curve, advised=learning_curve_of(first, goal, of_a_step=True))
     # A step that ran on only some folds has no curve to forecast from.
     if first or not advice.leader:
         advice = advice.with_rows(more_data(search, curve), cause.signal)
