@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -48,12 +48,15 @@ class _CostFunction:
         else:
             errors = z - self.targets
             loss, residuals = (self.shares @ errors**2).sum() / 2, errors * self.shares[:, None]
-        gradient = np.vstack([residuals.sum(axis=0), self.X.T @ residuals + self.decay * theta[1:]])
-        return float(loss + self.decay * (theta[1:] ** 2).sum() / 2), gradient
+        gradient = self.decay * theta
+        penalty = np.vdot(gradient[1:], theta[1:]) / 2
+        gradient[0] = residuals.sum(axis=0)
+        gradient[1:] += self.X.T @ residuals
+        return float(loss + penalty), gradient
 
     def batch(self, rows: np.ndarray) -> "_CostFunction":
         shares = self.shares[rows] * len(self.shares) / len(rows)
-        return replace(self, X=self.X[rows], targets=self.targets[rows], shares=shares)
+        return _CostFunction(self.X[rows], self.targets[rows], shares, self.decay, self.logistic)
 
     def squares(self) -> Any:
         return self.X.power(2) if sparse.issparse(self.X) else self.X**2
