@@ -32,8 +32,7 @@ _NUMPY_SCALAR = "|".join(
     name for name, value in vars(np).items() if isinstance(value, type) and issubclass(value, np.generic)
 )
 _PANDAS_DTYPE = r"pandas\.(core\.(arrays\.\w+|dtypes\.dtypes)\.)?\w+Dtype"
-# scikit-learn 1.7 gives the module of its compiled losses as "_loss".
-_LOSS = r"(sklearn\._loss\.)?_loss\.Cy\w+"
+_LOSS = r"sklearn\._loss\._loss\.Cy\w+"
 _SPARSE = r"scipy\.sparse\._\w+\.\w{3}_(matrix|array)"
 # Classes that a file may call with its own arguments, since that only builds a value.
 _CONSTRUCTED = (
@@ -119,7 +118,10 @@ def uses_in(schema: bytes, version: int = FORMAT) -> list[Use]:
 
 
 def with_current_path(node: dict[str, Any], version: int) -> dict[str, Any]:
-    """The node, with the stored name of one of trynext's classes replaced by the module and name that it has today."""
+    """The node, with its stored class name replaced by the module and name under which the class is imported."""
+    if node["__module__"] == "_loss":
+        # scikit-learn 1.7 stores its compiled losses under this name, which `import` would look for anywhere.
+        return node | {"__module__": "sklearn._loss._loss"}
     if (row := row_for(f"{node['__module__']}.{node['__class__']}", version)) is None:
         return node
     module, _, name = f"trynext.{row.path}".rpartition(".")
