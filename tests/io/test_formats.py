@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 
 from trynext import InputError, read_table
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.chunks import read_chunks
 
 CLEAN = pd.DataFrame(
@@ -188,7 +188,7 @@ def test_a_null_for_a_nested_object_is_no_column(table_of):
 def test_json_whose_types_and_keys_change_from_block_to_block(table_of, monkeypatch):
     rows = [{"n": 1, "mark": 5}] * 20 + [{"n": 2.5, "mark": "A", "late": True}] * 20 + [{"n": None, "mark": "B"}] * 20
     whole = table_of(text := lines(*map(json.dumps, rows))).frame
-    monkeypatch.setattr(Request, "block_bytes", 100)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 100)
     pd.testing.assert_frame_equal(table_of(text).frame, whole)
 
 

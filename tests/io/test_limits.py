@@ -8,13 +8,13 @@ import pytest
 from trynext import InputError, read_table
 from trynext.cli.app import run
 from trynext.io import limits
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.chunks import read_chunks
 
 
 def test_too_many_rows_are_refused_from_the_first_block_but_can_be_streamed(monkeypatch, tmp_path):
     monkeypatch.setattr(limits, "MAX_ROWS", 5000)
-    monkeypatch.setattr(Request, "block_bytes", 16_000)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 16_000)
     (path := tmp_path / "long.csv").write_text("a,b\n" + "1,2\n" * 40_000)
     with path.open("rb") as file:
         with pytest.raises(InputError, match=r"about [34]\d,\d{3} rows, and the limit is 5,000.*trynext stream.*Dask"):

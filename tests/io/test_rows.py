@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from trynext import InputError, read_table
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.chunks import read_chunks
 
 
@@ -100,7 +100,7 @@ def test_whatever_the_csv_module_writes_comes_back(notes, separator):
 
 @pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ","}])
 def test_a_file_of_many_blocks_reads_as_one(monkeypatch, tmp_path, style):
-    monkeypatch.setattr(Request, "block_bytes", 1000)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 1000)
     random = np.random.default_rng(0)
     frame = pd.DataFrame(
         {
@@ -118,7 +118,7 @@ def test_a_file_of_many_blocks_reads_as_one(monkeypatch, tmp_path, style):
 def test_a_late_change_of_kind_is_read_as_in_a_short_file(monkeypatch, table_of):
     text = "code,price,grade\n" + "".join(f"{n + 100},{n}.50,{n % 3}\n" for n in range(300)) + "007,$4.50,3+\n" * 9
     whole = table_of(text).frame
-    monkeypatch.setattr(Request, "block_bytes", 1000)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 1000)
     pd.testing.assert_frame_equal(table_of(text).frame, whole)
     assert whole.iloc[-1].tolist() == ["007", 4.5, "3+"]
 
@@ -151,7 +151,7 @@ def test_an_option_names_columns_singly_or_with_commas(table_of):
     [("250.10", "V{}"), ("1.50", "v{}.0"), ("+7", "A{}"), ("1e3", "x{}"), ("12", "00{}"), ("12345678901234567", "")],
 )
 def test_codes_that_look_like_numbers_for_many_blocks_keep_their_spelling(table_of, monkeypatch, early, late):
-    monkeypatch.setattr(Request, "block_bytes", 200)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 200)
     codes = [early] * 60 + [late.format(row) for row in range(60)]
     table = table_of("code,x\n" + "".join(f"{code},1\n" for code in codes))
     assert (table.frame["code"].fillna("").tolist(), table.warnings()) == (codes, [])
@@ -159,7 +159,7 @@ def test_codes_that_look_like_numbers_for_many_blocks_keep_their_spelling(table_
 
 @pytest.mark.parametrize("block_bytes", [30, 1000])
 def test_a_total_is_found_without_a_last_line_end_and_in_a_block_of_its_own(table_of, monkeypatch, block_bytes):
-    monkeypatch.setattr(Request, "block_bytes", block_bytes)
+    monkeypatch.setattr(ReadRequest, "block_bytes", block_bytes)
     text = "shop,sales\n" + "".join(f"s{n},{n}\n" for n in range(10)) + "Total,45"
     assert table_of(text).frame["sales"].tolist() == list(range(10))
 
@@ -167,7 +167,7 @@ def test_a_total_is_found_without_a_last_line_end_and_in_a_block_of_its_own(tabl
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", "\r\r\n"])
 @pytest.mark.parametrize("block_bytes", [16, 1000])
 def test_in_a_file_of_one_column_an_empty_row_is_a_gap(tmp_path, monkeypatch, line_end, block_bytes):
-    monkeypatch.setattr(Request, "block_bytes", block_bytes)
+    monkeypatch.setattr(ReadRequest, "block_bytes", block_bytes)
     lines = ["note", "red", "", "blue", *[""] * 9, "note", '""', "", ""]
     (path := tmp_path / "notes.csv").write_bytes(line_end.join(lines).encode())
     for frame in read_table(path), pd.concat(chunk.frame for chunk in read_chunks(path)):
@@ -194,12 +194,12 @@ def test_the_frame_can_be_changed_in_place(table_of):
 def test_no_row_is_lost_wherever_a_block_ends(table_of, monkeypatch, line_end):
     text = 'a,b\n1,x\n\n2,"é\n\nè"\n3,z\n'.replace("\n", line_end)
     for size in range(8, 30):
-        monkeypatch.setattr(Request, "block_bytes", size)
+        monkeypatch.setattr(ReadRequest, "block_bytes", size)
         assert table_of(text).frame.to_dict("list") == {"a": [1, 2, 3], "b": ["x", "é\n\nè", "z"]}
 
 
 def test_a_chunk_may_have_no_rows(monkeypatch):
-    monkeypatch.setattr(Request, "block_bytes", 100)
+    monkeypatch.setattr(ReadRequest, "block_bytes", 100)
     rows = "1,2.5,red,2024-01-31,true,007\n" * 5
     chunks = list(read_chunks(io.StringIO("a,b,c,d,e,f\n" + rows + ",,,,,\n" * 50 + "1,2\n" * 70 + rows)))
     assert (sum(len(chunk.frame) for chunk in chunks), sum(len(chunk.set_aside) for chunk in chunks)) == (10, 120)

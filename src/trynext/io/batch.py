@@ -16,7 +16,7 @@ from trynext.io.table import Note, SetAside
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     """How to read a file. `like` is the training file's layout. Unless `whole`, rows are streamed as they arrive."""
 
     options: ReadOptions

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
@@ -24,7 +24,7 @@ def read_chunks(
     The first few megabytes settle the columns and their kinds. A file is cut in the same places on every run, and a
     pipe gives what has arrived. A chunk lists the lines set aside since the one before, and may have no rows.
     """
-    request, done, reported = Request(options, like, whole=False), 0, list[str]()
+    request, done, reported = ReadRequest(options, like, whole=False), 0, list[str]()
     with opened(source) as file:
         for batch in map(without_footer, batches(file, request)):
             late = []

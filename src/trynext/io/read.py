@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from trynext.errors import InputError, did_you_mean
-from trynext.io.batch import Request, gather
+from trynext.io.batch import ReadRequest, gather
 from trynext.io.formats.dialect import misread_advice
 from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
@@ -25,7 +25,7 @@ MALFORMED_SHARE = 0.2
 
 def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | None = None) -> LoadedTable:
     """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
-    request = Request(options, like, whole=True)
+    request = ReadRequest(options, like, whole=True)
     with opened(source) as file:
         table = interpret(file.name, without_footer(gather(file.name, batches(file, request))), request)
     # Arrow's pool holds on to freed memory, about twice the table's size. Give it back to the system.

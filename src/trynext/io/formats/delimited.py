@@ -12,7 +12,7 @@ from pyarrow import csv
 
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.formats.dialect import Dialect, sniff
 from trynext.io.formats.records import Records, fields, records
 from trynext.io.table import SetAside
@@ -26,7 +26,7 @@ PIECE_BYTES_PER_COLUMN = 2**13
 _ARFF = re.compile(rb"(?i)(?:\s*+%.*\n)*+\s*@relation\s")
 
 
-def delimited_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[RowBatch]:
+def delimited_batches(name: str, blocks: Iterator[bytes], request: ReadRequest) -> Iterator[RowBatch]:
     skipped = request.options.skip_rows or 0
     text = _opening(blocks, skipped)
     if not text or text.isspace():

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.formats.records import fields, records
 from trynext.io.names import matches
 from trynext.io.parsing.header import SAMPLE_ROWS, Start, find_start
@@ -39,7 +39,7 @@ class Dialect:
     notes: list[Note]
 
 
-def sniff(name: str, text: bytes, request: Request, line: int) -> Dialect:
+def sniff(name: str, text: bytes, request: ReadRequest, line: int) -> Dialect:
     """The dialect of `text`, which starts on this `line` of the file."""
     sample = _sample(text)
     separator = _chosen(request.options.separator) or _separator(sample, request)
@@ -90,7 +90,7 @@ def _chosen(option: str | None) -> str | None:
     return separator
 
 
-def _separator(sample: bytes, request: Request) -> str:
+def _separator(sample: bytes, request: ReadRequest) -> str:
     """The separator that cuts the most rows into the same number of fields."""
     usual = [request.like.separator] if request.like and request.like.separator not in (None, *SEPARATORS) else []
     marks = [mark for mark in (*usual, *SEPARATORS) if mark and mark.encode() in sample]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from trynext.data.arrow import is_text
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.formats.decoding import OTHER_SCRIPTS, Lines
 from trynext.io.formats.delimited import delimited_batches
 from trynext.io.formats.typed import json_batches, parquet_batches
@@ -23,7 +23,7 @@ from trynext.keywords import keyword
 _JSON = re.compile(rb'\s*((//|#|```).*\n\s*)*(\[\s*)?\{\s*("([^"\\\n]|\\.)*"\s*:|\})')
 
 
-def batches(file: Opened, request: Request) -> Iterator[RowBatch]:
+def batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     """Batches whose columns have the names they had in training. The first one has rows."""
     aside: list[SetAside] = []
     notes: list[Note] = []
@@ -39,7 +39,7 @@ def batches(file: Opened, request: Request) -> Iterator[RowBatch]:
         raise InputError(f"{file.name} has no rows of data.{first} Check that it is the right file, and is whole.")
 
 
-def _of_format(file: Opened, request: Request) -> Iterator[RowBatch]:
+def _of_format(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     if file.format in ("excel", "opendocument"):
         from trynext.io.formats.workbook import workbook_batches
 
@@ -49,7 +49,7 @@ def _of_format(file: Opened, request: Request) -> Iterator[RowBatch]:
     return parquet_batches(file, request) if file.format == "parquet" else _of_text(file, request)
 
 
-def _of_text(file: Opened, request: Request) -> Iterator[RowBatch]:
+def _of_text(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     usual = request.like.options.get("encoding") if request.like else None
     lines = Lines(file.name, file.blocks(request.block_bytes, not request.whole), request.options.encoding, usual)
     blocks, opening = iter(lines), b""
@@ -79,7 +79,7 @@ def _check(name: str, batch: RowBatch) -> None:
             limits.check_cell(name, batch.lines[sizes.argmax()], sizes.max())
 
 
-def _renamed(batch: RowBatch, request: Request) -> RowBatch:
+def _renamed(batch: RowBatch, request: ReadRequest) -> RowBatch:
     if request.like is None:
         return batch
     trained = {here: name for name, here in matches(request.like.names, batch.columns).items()}

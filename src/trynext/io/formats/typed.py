@@ -13,13 +13,13 @@ import pyarrow.compute as pc
 from trynext.data.arrow import is_number
 from trynext.errors import InputError
 from trynext.io import limits
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.names import header_names
 from trynext.io.sources import Opened
 from trynext.io.table import SetAside
 
 
-def parquet_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
+def parquet_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     from pyarrow import parquet
 
     try:
@@ -34,7 +34,7 @@ def parquet_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
         raise InputError(f"Cannot read {file.name} as Parquet ({error}). Check that the file is whole.") from error
 
 
-def json_batches(name: str, blocks: Iterator[bytes], request: Request) -> Iterator[RowBatch]:
+def json_batches(name: str, blocks: Iterator[bytes], request: ReadRequest) -> Iterator[RowBatch]:
     first = next(blocks)
     if first.lstrip().startswith(b"["):
         yield _array(name, chain([first], blocks))

@@ -10,14 +10,14 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from trynext.errors import InputError, did_you_mean
 from trynext.io import limits
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.parsing.header import SAMPLE_ROWS, find_start
 from trynext.io.sources import Opened
 from trynext.io.table import Note
 from trynext.keywords import keyword
 
 
-def workbook_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
+def workbook_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     try:
         sheet, notes = _sheet(file, CalamineWorkbook.from_filelike(file.stream), request)
     except CalamineError as error:
@@ -45,7 +45,7 @@ def workbook_batches(file: Opened, request: Request) -> Iterator[RowBatch]:
     yield RowBatch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
 
 
-def _sheet(file: Opened, book: CalamineWorkbook, request: Request) -> tuple[CalamineSheet, list[Note]]:
+def _sheet(file: Opened, book: CalamineWorkbook, request: ReadRequest) -> tuple[CalamineSheet, list[Note]]:
     """The sheet asked for, else the one that training read, else the largest: the others are mostly notes."""
     name, wanted = file.name, request.options.sheet
     load = partial(book.get_sheet_by_name, load_merged_cells=file.format == "excel")

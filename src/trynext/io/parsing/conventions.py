@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from trynext.data.arrow import spread
 from trynext.data.dates import DateOrder, ambiguous, to_dates
 from trynext.errors import InputError
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.inference import Inference
 from trynext.keywords import keyword
@@ -19,7 +19,7 @@ from trynext.keywords import keyword
 class Conventions:
     """Decides from the user's options, the file's other columns and the training file. Raises if none can tell."""
 
-    def __init__(self, name: str, batch: RowBatch, inferences: Iterable[Inference], request: Request) -> None:
+    def __init__(self, name: str, batch: RowBatch, inferences: Iterable[Inference], request: ReadRequest) -> None:
         self.name, self.batch, self.options = name, batch, request.options
         self.marks: set[str] = set()
         self.orders: set[DateOrder] = set()

@@ -8,7 +8,7 @@ from itertools import filterfalse, pairwise
 from typing import TypeAlias
 
 from trynext.data.dates import looks_like_date
-from trynext.io.batch import Request
+from trynext.io.batch import ReadRequest
 from trynext.io.names import header_names, matches, numbered
 from trynext.io.parsing.missing import is_gap
 from trynext.io.parsing.numbers import looks_like_number
@@ -34,7 +34,7 @@ class Start:
     first: int
     above: dict[int, str]
 
-    def names(self, width: int, request: Request) -> list[str]:
+    def names(self, width: int, request: ReadRequest) -> list[str]:
         if self.header is not None:
             return header_names([*self.header, *[""] * width][:width])
         like = request.like
@@ -43,7 +43,7 @@ class Start:
     def set_aside(self, rows: Sequence[Row], lines: Sequence[int]) -> list[SetAside]:
         return [SetAside.of(lines[place], reason, rows[place]) for place, reason in self.above.items()]
 
-    def notes(self, names: Sequence[str], request: Request) -> list[Note]:
+    def notes(self, names: Sequence[str], request: ReadRequest) -> list[Note]:
         if self.header is not None or request.options.header is False:
             return []
         text = f"No header row was found, so the columns are called {names[0]} to {names[-1]}."
@@ -52,7 +52,7 @@ class Start:
         return [Note("", text, warning=not expected)]
 
 
-def find_start(rows: Sequence[Row], request: Request) -> Start:
+def find_start(rows: Sequence[Row], request: ReadRequest) -> Start:
     options = request.options
     sample = _Sample(rows[:SAMPLE_ROWS])
     top = sample.named_like(request) if options.header is not False else None
@@ -84,7 +84,7 @@ class _Sample:
         self.width = sum(map(bool, cells))
         self.valued = [place for place, each in enumerate(cells) if each and _are_values(each)]
 
-    def named_like(self, request: Request) -> int | None:
+    def named_like(self, request: ReadRequest) -> int | None:
         """The row that holds the names of the columns that are expected."""
         if request.like is None or not request.like.header:
             return None

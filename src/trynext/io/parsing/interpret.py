@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from trynext.data.arrow import in_one_piece, is_number, is_text
 from trynext.errors import InputError, did_you_mean
 from trynext.io import limits
-from trynext.io.batch import Request, RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.layout import ColumnLayout, Layout
 from trynext.io.names import matches
 from trynext.io.options import ReadOptions
@@ -31,7 +31,7 @@ WRONG_KIND = 10
 THREADED_ROWS = 20_000
 
 
-def interpret(name: str, batch: RowBatch, request: Request, first: bool = True) -> LoadedTable:
+def interpret(name: str, batch: RowBatch, request: ReadRequest, first: bool = True) -> LoadedTable:
     """Parse every column. `batch` is emptied along the way, to save memory.
 
     A column whose values do not fit its kind in training is an error in the `first` batch, and a warning later.
@@ -81,7 +81,7 @@ def _for_each(work: Callable[[str], T], keys: list[str], rows: int) -> dict[str,
         return dict(zip(keys, pool.map(work, keys), strict=True))
 
 
-def _expected(name: str, batch: RowBatch, request: Request) -> dict[str, ColumnLayout]:
+def _expected(name: str, batch: RowBatch, request: ReadRequest) -> dict[str, ColumnLayout]:
     """The columns whose kind is settled, by training or by the user."""
     likes = {column.name: column for column in request.like.columns} if request.like else {}
     found = matches(request.options.as_text, [*batch.columns, *likes])
@@ -92,7 +92,7 @@ def _expected(name: str, batch: RowBatch, request: Request) -> dict[str, ColumnL
     return likes | {key: ColumnLayout(key, "verbatim") for key in found.values()}
 
 
-def _given(request: Request) -> dict[str, object]:
+def _given(request: ReadRequest) -> dict[str, object]:
     defaults = vars(ReadOptions())
     given = {key: value for key, value in vars(request.options).items() if value != defaults[key]}
     return {**(request.like.options if request.like else {}), **given}
