@@ -19,7 +19,7 @@ import trynext
 
 OWN_MODELS = """from sklearn.linear_model import SGDClassifier, SGDRegressor
 
-label = SGDClassifier(loss="log_loss", random_state=0)
+label = SGDClassifier(loss="log_loss", eta0=0.01, random_state=0)
 amount = SGDRegressor(random_state=0)
 """
 STREAMS = {
