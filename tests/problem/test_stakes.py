@@ -52,7 +52,7 @@ def test_precision_and_lift_are_those_of_the_top_rows():
 def test_the_standard_error_is_near_the_bootstraps(scoring):
     metric, draws = metric_for(scoring, TARGET), np.random.default_rng(1).integers(1000, size=(200, 1000))
     spread = np.std([metric.rate(TRUTH[rows], SAID.at(rows)) for rows in draws])
-    assert np.linalg.norm(metric.influence(TRUTH, SAID)) == pytest.approx(spread, rel=0.25)
+    assert np.linalg.norm(metric.rate_and_influence(TRUTH, SAID)[1]) == pytest.approx(spread, rel=0.25)
 
 
 @pytest.mark.parametrize("scoring", ["f2", make_scorer(fbeta_score, beta=2)])

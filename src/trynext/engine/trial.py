@@ -11,7 +11,7 @@ import numpy as np
 from trynext.pipelines.parts import Estimator, signature
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.problem.stats.estimate import LEVEL, Estimate
+from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement
 
 
@@ -172,13 +172,7 @@ class Outcome:
 
     @property
     def estimate(self) -> Estimate:
-        estimate = self.measurement.estimate(at_most=self.problem.metric.best)
-        if self.problem.task == "classification" and self.problem.metric.best == 1 and estimate.value >= 1 - 1e-12:
-            # A perfect score has no spread, so use the Clopper-Pearson bound for no errors in n rows.
-            counts = np.unique(self.problem.target.values[np.unique(self.rows)], return_counts=True)[1]
-            n = counts.sum() if self.problem.metric.is_accuracy else counts.min()
-            return Estimate(estimate.value, float(((1 - LEVEL) / 2) ** (1 / n)), estimate.high)
-        return estimate
+        return self.problem.estimate(self.measurement, self.rows)
 
     @property
     def train_scores(self) -> np.ndarray:

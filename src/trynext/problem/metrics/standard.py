@@ -7,11 +7,14 @@ squares is the variance that a bootstrap of the rows would find, at the cost of 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from trynext.problem.prediction import Prediction
+
+# A score, and each row's influence on it.
+Rated: TypeAlias = tuple[float, np.ndarray]
 
 # The label of a scorer that the user wrote.
 YOUR_SCORE = "your score"
@@ -84,16 +87,13 @@ class Metric(ABC):
         """The label of the loss itself: "MAE" for "minus MAE"."""
         return self.label.removeprefix("minus ")
 
-    @abstractmethod
-    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float: ...
+    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
+        return self.rate_and_influence(truth, prediction, weights)[0]
 
     @abstractmethod
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray: ...
-
     def rate_and_influence(
         self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
-    ) -> tuple[float, np.ndarray]:
-        return self.rate(truth, prediction, weights), self.influence(truth, prediction, weights)
+    ) -> Rated: ...
 
 
 def shares_of(weights: np.ndarray | None, rows: int) -> np.ndarray:
@@ -116,10 +116,11 @@ class MeanLoss(Metric):
         mean = float(np.average(self.loss(truth, prediction), weights=weights))
         return -(mean**0.5 if self.root else mean)
 
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+    def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         losses, shares = self.loss(truth, prediction), shares_of(weights, len(truth))
         mean = losses @ shares
-        return (mean - losses) * shares / (2 * mean**0.5 if self.root and mean else 1)
+        influence = (mean - losses) * shares / (2 * mean**0.5 if self.root and mean else 1)
+        return self.rate(truth, prediction, weights), influence
 
 
 @dataclass(frozen=True)
@@ -128,9 +129,7 @@ class RSquared(Metric):
         unexplained, total = (float(each @ each) for each in self._residuals(truth, prediction, weights))
         return 1 - unexplained / total if total else float(not unexplained)
 
-    def rate_and_influence(
-        self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
-    ) -> tuple[float, np.ndarray]:
+    def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         residuals, deviations = self._residuals(truth, prediction, weights)
         unexplained, total = float(residuals @ residuals), float(deviations @ deviations)
         if not total:
@@ -138,9 +137,6 @@ class RSquared(Metric):
         return 1 - unexplained / total, deviations * deviations * (unexplained / total**2) - residuals * residuals * (
             1 / total
         )
-
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
-        return self.rate_and_influence(truth, prediction, weights)[1]
 
     @staticmethod
     def _residuals(
@@ -173,7 +169,7 @@ class FromConfusion(Metric):
             self.formula(*self._totals(truth, prediction.values, np.ones(len(truth)) if weights is None else weights))
         )
 
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+    def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         predicted, shares = prediction.values, shares_of(weights, len(truth))
         totals = self._totals(truth, predicted, shares)
         # The formula's gradient in the totals, by finite differences.
@@ -181,7 +177,8 @@ class FromConfusion(Metric):
         stepped = totals + np.eye(totals.size).reshape(-1, *totals.shape) * step
         moved = self.formula(*stepped.swapaxes(0, 1)).reshape(totals.shape) - self.formula(*totals)
         by_hit, by_truth, by_predicted = ratio(moved, step)
-        return shares * (by_hit[truth] * (truth == predicted) + by_truth[truth] + by_predicted[predicted])
+        influence = shares * (by_hit[truth] * (truth == predicted) + by_truth[truth] + by_predicted[predicted])
+        return self.rate(truth, prediction, weights), influence
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -204,9 +201,7 @@ class FromRanking(Metric):
     def needs(self) -> Literal["ranking"]:
         return "ranking"
 
-    def rate_and_influence(
-        self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None
-    ) -> tuple[float, np.ndarray]:
+    def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         shares = shares_of(weights, len(truth))
         scores, influences = [], []
         for label in self.against_rest:
@@ -217,12 +212,6 @@ class FromRanking(Metric):
                 scores.append(score)
                 influences.append(shares * np.where(hit, up[ranks], down[ranks]))
         return (float(np.mean(scores)), np.mean(influences, axis=0)) if scores else (np.nan, np.zeros(len(truth)))
-
-    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        return self.rate_and_influence(truth, prediction, weights)[0]
-
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
-        return self.rate_and_influence(truth, prediction, weights)[1]
 
 
 def roc_auc(positives: np.ndarray, negatives: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
@@ -257,8 +246,5 @@ class Scorer(Metric):
     def needs(self) -> Literal["estimator"]:
         return "estimator"
 
-    def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
-        raise TypeError(f"{self.label} needs a fitted estimator")
-
-    def influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> np.ndarray:
+    def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         raise TypeError(f"{self.label} needs a fitted estimator")
