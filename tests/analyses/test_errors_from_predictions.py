@@ -41,7 +41,7 @@ def test_true_probabilities_alone_give_a_whole_report_with_no_finding(risks, tmp
     result = analysis(y, probabilities=expit(odds))
     assert result.score.value == pytest.approx(roc_auc_score(y, odds))
     assert kinds(result) == []
-    assert result.slices.empty
+    assert "Slices not searched" in repr(result)
     assert json.loads(json.dumps(result.to_dict()))["rows"] == ROWS
     assert "Calibration" in result.save_html(tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -67,6 +67,13 @@ def test_flipped_labels_are_listed_by_their_place_in_the_input(rng):
     result = analysis(y, probabilities=0.1 + 0.8 * expit(8 * x))
     assert "label_noise" in kinds(result)
     assert f1_score(flipped, np.isin(np.arange(ROWS), result.suspect_labels["row"])) > 0.9
+
+
+def test_a_models_blind_spot_is_a_slice_and_not_wrong_labels(rng):
+    X = pd.DataFrame(rng.normal(size=(ROWS, 2)), columns=["used", "ignored"])
+    result = analysis((X["used"] > 0) ^ (X["ignored"] > 1), probabilities=expit(4 * X["used"]), X=X)
+    assert result.slices["columns"][0] == ["ignored"]
+    assert "label_noise" not in kinds(result)
 
 
 def test_a_few_risk_groups_are_not_wrong_labels_without_columns(rng):

@@ -180,8 +180,8 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
     summary = (
         f"About {percent(share)} of the labels look wrong: that many disagree with "
         "the predictions even on the clearest rows, where a problem that is only hard would have almost none. "
-        f"Review the {count(len(suspects), 'suspect row')}; if they are right, they depend on something that no "
-        "column records."
+        f"Review the {count(len(suspects), 'suspect row')}; if they are right, they depend on something that "
+        + ("no column records." if others else "this model does not see.")
     )
     return LabelIssues(
         suspects, Finding("label_noise", summary, rows=suspects["row"].tolist()), _error_share(predicted, posterior)

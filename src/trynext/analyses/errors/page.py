@@ -60,6 +60,8 @@ def _lead(result: ErrorParts) -> Lead:
     if result.found:
         text = "Some rows hold more than their share of the error, but no model tried does clearly better on them."
         return Lead("No fixable slice found", f"{text} The largest share is where {result.hard_slices[0]}.", "note")
+    if not result.data.columns:
+        return Lead("Slices not searched", "Give the rows' columns to find where the errors are.", "note")
     text = "The search found no rule on the columns that marks out rows whose error is clearly above the rest."
     if len(result.predicted.rows) < FEW_ROWS:
         text += f" On {count(len(result.predicted.rows), 'row')}, it misses all but the plainest."

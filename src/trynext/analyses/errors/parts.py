@@ -30,7 +30,8 @@ class ErrorParts:
     """
 
     def __init__(self, rows: PredictedRows | Dataset, others: Sequence[Alternative] = ()) -> None:
-        self.data, self.predicted = (rows, None) if isinstance(rows, Dataset) else (rows.data, rows)
+        self.data = rows if isinstance(rows, Dataset) else rows.data
+        self.predicted = None if isinstance(rows, Dataset) else rows
         self._others = others
 
     @property
@@ -41,7 +42,11 @@ class ErrorParts:
         return self._others
 
     def _check_labels(self, predicted: PredictedRows) -> LabelIssues:
-        return check_labels(predicted, [prediction for _, prediction in self._others])
+        issues = check_labels(predicted, [prediction for _, prediction in self._others])
+        # A model is confidently wrong in its own blind spot too. With no second opinion, a weak slice explains that.
+        if len(issues.suspects) and not self._others and weak_slice(predicted, self.found):
+            return no_issues()
+        return issues
 
     def _skewed_classes(self) -> Finding | None:
         return skewed_classes(self.data, self.predicted)
