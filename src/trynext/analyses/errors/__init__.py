@@ -1,6 +1,6 @@
 """Error analysis of a model that trynext can fit.
 
-`ErrorAnalysis` and its parts read only `PredictedRows`. This module, `predictions`, `references` and `trimming` are
+`ErrorAnalysis` and its parts read only `PredictedRows`. This module, `OutOfFold`, `references` and `trimming` are
 the layer above them, which adds what takes a fit.
 """
 
