@@ -54,7 +54,7 @@ def many_variables(data: Path) -> dict[str, Any]:
 
 def logistic(data: Path) -> dict[str, Any]:
     X, y = table(data / "ex2data1.txt")
-    # Too weak a penalty to show in any digit. Releases of scikit-learn disagree on how to ask for none.
+    # A negligible penalty, because the way to ask for none differs between releases of scikit-learn.
     model = trynext.model("linear", C=1e12, tol=TIGHT).fit(X, y)
     return {"θ": model.theta_, "P(45, 85)": model.predict_proba([[45, 85]])[0, 1], "accuracy": model.score(X, y)}
 

@@ -43,7 +43,7 @@ def _anomalies(path: Path) -> dict[str, Any]:
     result = trynext.anomalies(X, validation=(X_val, y_val), method="gaussian", transform=False)
     density = result.density(X_val)
     steps = np.linspace(density.min(), density.max(), EPSILON_STEPS + 1)[1:]
-    # Many steps flag the same rows, and only the first of them can win.
+    # Many thresholds flag the same rows, so only the first of each such run is tried.
     steps = steps[np.unique(np.searchsorted(np.sort(density), steps), return_index=True)[1]]
     scores = [f1_score(y_val, density < epsilon) for epsilon in steps]
     epsilon = steps[np.argmax(scores)]

@@ -18,7 +18,7 @@ def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def best_apart(boxes: np.ndarray, scores: np.ndarray, overlap: float, of: np.ufunc = np.maximum) -> list[int]:
-    """Best first, the boxes that share at most `overlap` of the larger (or smaller) area with any better one kept."""
+    """Non-maximum suppression. `overlap` is a share of the area of the larger (or smaller) of two boxes."""
     sizes, free, kept = areas(boxes), np.ones(len(boxes), dtype=bool), []
     for index in np.argsort(-scores, kind="stable"):
         if free[index]:

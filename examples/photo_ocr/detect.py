@@ -10,7 +10,7 @@ from .network import Network
 from .strips import Region, Strip
 from .windows import CELL, STRIDE, Windows, slide
 
-# What a window can show. Less NO_TEXT, each is the sign of the ink against its ground.
+# A window's classes. Class - NO_TEXT is the sign of the text's contrast with its background.
 KINDS = DARK_TEXT, NO_TEXT, LIGHT_TEXT = range(3)
 # Low, because later stages can drop a false region but cannot find a missed one.
 TEXT_CHANCE = 0.25

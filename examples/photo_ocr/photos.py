@@ -12,7 +12,7 @@ from .boxes import Box
 from .pictures import open_photo
 
 SIDES = ["left", "top", "right", "bottom"]
-# Neighbouring files often show the same sign, so photos are dealt out in runs of this many.
+# Neighbouring files often show the same sign, so photos are split into parts in runs of this many.
 BLOCK = 10
 PARTS = ("training", "tuning", "held-out")
 

@@ -11,7 +11,7 @@ from trynext import InputError
 from .boxes import Box, areas, best_apart, shared_areas
 from .classify import CHARACTERS, JUNK, MARK, SPACE, Guess, caseless, classes_of
 
-# All of these are in units of log chance.
+# These are log probabilities.
 # How much worse a dictionary word may fit than the best free spelling and still win.
 KNOWN_WORD = 3.0
 # The cost of a letter that no piece shows, or of a piece that stands for no letter.
@@ -20,7 +20,7 @@ EDIT = 4.5
 SWITCH = 1.0
 # A word is kept if its fit and bonus come to more than this for each character.
 LEAST_FIT = -0.2
-# What a word must overcome whatever its length: clutter often looks like a few letters.
+# A fixed cost for each word, because background clutter often looks like a few letters.
 DOUBT = 0.5
 # As shares of the smaller box: two readings that overlap by more are rivals, and one that is further inside is a part.
 RIVAL, PART = 0.4, 0.6

@@ -9,13 +9,13 @@ from .classify import JUNK, MARK, SPACE, Pieces, caseless, chances
 from .network import Network
 from .strips import TEXT_HEIGHT, Strip
 
-# Low, because the chain can pass over a false cut but cannot make up a missing one.
+# Low, because a later step can skip a false cut but cannot add a missing one.
 CUT_CHANCE = 0.08
 WIDEST_PIECE = 1.9 * TEXT_HEIGHT
-# A piece is worth the log of its chance plus this, for each text height that it spans.
+# A piece scores its log probability plus this bonus, for each text height that it spans.
 REWARD = 2.5
 CUT_WEIGHT = 0.3
-# What it costs to leave off and start again further along.
+# The cost of ending a sequence of pieces and starting another further to the right.
 RESTART = 1.0
 # A missed space loses two words, and a narrow one looks much like the gap between letters.
 SPACE_WEIGHT = 4

@@ -49,7 +49,7 @@ class Course:
     seed: int
 
     def detector(self) -> Detector:
-        """A first network shows which windows are hard, and the second learns from those as well."""
+        """Hard negative mining: a second network also trains on the windows that a first one got wrong."""
         log.info("Training the detector")
         rng = np.random.default_rng([self.seed, 0])
         first = stacked(self._windows(self.photos, rng, None))

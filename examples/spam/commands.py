@@ -23,7 +23,7 @@ MODEL = "spam.skops"
 FEWEST_MAILS = 20
 # An ablation reads the mails anew for each family and fold.
 ABLATION_FOLDS = 5
-# The families cover for each other, so none is missed alone. They go one after another, until only the body is left.
+# The feature families overlap, so removing one alone costs little. They are removed cumulatively, down to the body.
 BESIDE_THE_BODY = ["html", "links", "route", "sender", "headers", "subject"]
 
 app = App(name="python -m examples.spam", help="A spam filter, built and checked with trynext.", version_flags=[])
@@ -99,7 +99,7 @@ def train(
     print(f"\n{worth}")
     for name, result in {"objective": duel, "ablation": worth, "errors": errors}.items():
         save_report(result, f"spam-{name}.html", folder)
-    # The reports speak of rows.
+    # The reports name mails by row number.
     rows = "".join(f"{row} {name!a}\n" for row, name in enumerate(found))
     print(f"  The file of each row: {folder.write_text('spam-rows.txt', rows)}")
 

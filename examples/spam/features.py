@@ -11,7 +11,7 @@ from trynext import Stems
 
 from .mails import Mail
 
-# The opening says what a mail is, and a long newsletter would cost as much as a hundred notes.
+# Only the start of a mail is read: it is enough to classify it, and long mails are slow to tokenize.
 MOST_CHARACTERS = 4_000
 MOST_HTML = 20_000
 # Written on arrival, by the receiver's servers, filters and mail program. They say whose mailbox a mail is from.
@@ -105,7 +105,7 @@ def _families(mail: Mail) -> dict[str, str]:
             word for host in _URL.findall(" ".join([mail.plain, *page.links])) for word in _shapes(host)
         ),
     }
-    # With its own name as a token, no family is ever without a vocabulary.
+    # The family's name is always a token, so that its vectorizer never has an empty vocabulary.
     return {name: " ".join([name, *tokens]) for name, tokens in families.items()}
 
 
@@ -126,7 +126,7 @@ def _shapes(text: str) -> list[str]:
 
 
 def _style(text: str) -> list[str]:
-    """Shouting, which lower case would hide, in fifths; and the length, in doublings."""
+    """Tokens for the share of capital letters, in fifths, and for the length, on a log2 scale."""
     capitals = sum(map(str.isupper, text)) / max(1, sum(map(str.isalpha, text)))
     return [f"capitals={int(5 * capitals)}", f"length={len(text).bit_length()}"]
 

@@ -12,7 +12,7 @@ import pandas as pd
 from .features import FROM_HEADERS, words
 from .mails import SPAM, Mail
 
-# Spam is too varied, and so is good mail, for one honest word to be in this much more of the one than of the other.
+# A word whose shares of spam and of good mail differ by more than this is taken for a leak.
 GAP = 0.6
 
 

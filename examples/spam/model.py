@@ -16,7 +16,7 @@ SVM = LinearSVC(random_state=0)
 def logistic(families: Iterable[str], giveaways: pd.DataFrame) -> Pipeline:
     """Each family is scaled to length one on its own, so that a long body does not drown a short subject."""
     readers = [(name, _reader(giveaways["word"][giveaways["place"] == name].tolist()), name) for name in families]
-    # J is tiny on mails that are so easily told apart, and the default tolerance stops a tenth above its minimum.
+    # The cost J is tiny here, so the default tolerance would stop the solver 10% above its minimum.
     final = trynext.model("linear", C=100, tol=1e-6).pipeline("classification")[-1]
     return Pipeline([("families", ColumnTransformer(readers)), ("model", final)])
 
