@@ -80,7 +80,8 @@ def train(
         model = clone(model).set_params(model=SVM)
     print(f"\nThe filter uses {type(model[-1]).__name__}.")
 
-    errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **options | {"cv": capped_folds})
+    capped_options: dict[str, Any] = options | {"cv": capped_folds}
+    errors = trynext.error_analysis(model, X, y, scoring=f"recall_at_fpr:{cap}", **capped_options)
     assert errors.confusion is not None, "the target has classes"
     assert errors.tradeoff is not None, "the score sets a threshold"
     wrong = len(y) - int(np.trace(errors.confusion))

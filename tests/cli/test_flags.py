@@ -47,3 +47,15 @@ def test_each_keyword_that_a_message_names_has_a_flag(flags):
                 named[as_flag(name, *value).split()[0]] = path
     assert "--budget" in named
     assert {flag: path for flag, path in named.items() if flag not in flags} == {}
+
+
+def test_no_flag_is_spelled_outside_the_command_line(flags):
+    nodes = nodes_of_modules_with("--[a-z]")
+    texts = [(path, node) for path, node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+    spelled = [
+        f"{path}:{node.lineno} {flag}"
+        for path, node in texts
+        for flag in re.findall(r"(?<![\w(-])--[a-z][a-z-]*", node.value)
+        if flag in flags
+    ]
+    assert not spelled, "\n".join(spelled)

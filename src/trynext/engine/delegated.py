@@ -76,7 +76,8 @@ def as_outcomes(X: Features, scoring: Any, trials: Sequence[Trial], *tables: np.
     metric = Scorer(name, name.replace("_", " "), 0.0 if name.startswith("neg_") else None, float)
     # Intervals need only the ratio of test rows to training rows, which is taken to be that of k folds.
     fold = Fold(rows, rows[: max(1, len(rows) // max(1, folds - 1))])
-    problem = _DelegatedProblem(X, Target("regression", rows, rows, np.empty(0)), metric, (fold,) * folds, rows)
+    target = Target("regression", rows, rows, np.empty(0))
+    problem = _DelegatedProblem(X=X, target=target, metric=metric, positions=rows, folds=(fold,) * folds)
     # Without predictions, the spread of a single split is unknown.
     noise = np.zeros(1) if folds > 1 else np.full(1, np.nan)
 

@@ -18,7 +18,7 @@ import cloudpickle
 
 from trynext.engine.backends import dask_worker
 from trynext.engine.backends.dask_client import CONNECT_SECONDS, connected
-from trynext.engine.backends.dask_worker import SAME_EVERYWHERE, DataNeeded, Reply, Request, check_versions
+from trynext.engine.backends.dask_worker import SAME_EVERYWHERE, DaskJob, DataNeeded, Reply, check_versions
 from trynext.engine.backends.job_queue import POLL_SECONDS, JobQueue
 from trynext.engine.backends.serialization import pack_problem, pickled, unpack_fits
 from trynext.engine.backends.timeouts import runs_own_code
@@ -116,7 +116,7 @@ class DaskRunner:
             self._retry(queue, job)
             return
         own_code, timeout = runs_own_code(problem, job), queue.timeout(job)
-        request = Request(self._session, problem.token, packed, own_code, timeout, self._libraries, self._versions)
+        request = DaskJob(self._session, problem.token, packed, own_code, timeout, self._libraries, self._versions)
         future = self._client.submit(
             dask_worker.run_job,
             request,

@@ -24,7 +24,7 @@ _dismissed: set[str] = set()
 
 
 @dataclass(frozen=True)
-class Request:
+class DaskJob:
     """A pickled job. `problem` is its problem's token, and `versions` are the client's versions of `libraries`."""
 
     session: str
@@ -45,7 +45,7 @@ class DataNeeded(NamedTuple):
 Reply: TypeAlias = bytes | DataNeeded | WorkerLost | Unsendable
 
 
-def run_job(request: Request, data: tuple[bytes, ...]) -> tuple[Reply, float]:
+def run_job(request: DaskJob, data: tuple[bytes, ...]) -> tuple[Reply, float]:
     """The pickled fits or the reason that there are none, and the seconds that the job took."""
     from distributed import get_worker
 

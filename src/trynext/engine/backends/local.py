@@ -18,17 +18,17 @@ from trynext.engine.preparing import Preparer
 from trynext.problem.problem import Problem
 
 
-class _Limits(NamedTuple):
+class _TimeLimits(NamedTuple):
     likely_seconds: float
     worst_seconds: float
 
 
 # A fit in this process cannot be stopped, even by Ctrl-C, so this process takes only jobs that stay within these
 # limits, and within a share of the remaining budget.
-_LIMITS_HERE = _Limits(likely_seconds=3.0, worst_seconds=60.0)
+_LIMITS_HERE = _TimeLimits(likely_seconds=3.0, worst_seconds=60.0)
 WORST_SHARE_OF_BUDGET = 0.15
 # Each worker holds a copy of the table, so on a large one a slower Ctrl-C is accepted in return for fewer workers.
-_LIMITS_HERE_IF_LARGE = _Limits(likely_seconds=12.0, worst_seconds=600.0)
+_LIMITS_HERE_IF_LARGE = _TimeLimits(likely_seconds=12.0, worst_seconds=600.0)
 # A new worker takes about this long to import its libraries, so it does not pay for less work.
 WORTH_A_WORKER_SECONDS = 1.0
 # While this process fits a model, a thread that reads a worker's answer waits for the GIL, by default 5 ms for each
