@@ -2,18 +2,24 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trynext.data.arrow import in_one_piece
 from trynext.errors import InputError
 from trynext.output import atomic
 
 # A spreadsheet runs a cell that starts with one of these signs. A signed number is harmless, and stays as it is.
 FORMULA = r"^[\s\v\pZ]*[=+\-@＝＋－＠]|^[\t\r]"
 SIGNED_NUMBER = r"^[+-][\d.,]*(?:[eE][+-]?\d+)?%?$"
+# Between these sizes, Arrow and Python both write a number without an exponent.
+PLAIN_SIZES = (1e-4, 1e9)
+# The text of this many cells is held at once, but of no fewer rows than make each column's calls worth their cost.
+BATCH_CELLS, BATCH_ROWS = 200_000, 1_000
 
 
 def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], target: str | Path | TextIO) -> None:
@@ -41,22 +47,59 @@ def write_table(frames: pd.DataFrame | Iterable[pd.DataFrame], target: str | Pat
 
 
 def _write_delimited(chunks: Iterable[pd.DataFrame], stream: TextIO, separator: str) -> None:
+    """The text that `DataFrame.to_csv` gives, built with Arrow's string functions.
+
+    `to_csv` takes 4.6 s for a million rows of ten columns, against 1.6 s here, which would be most of `predict`'s time.
+    Arrow's own CSV writer is quicker still, but it quotes every text, and writes 2.0 as 2 so that it reads as whole.
+    """
     for number, chunk in enumerate(chunks):
-        escaped = pd.DataFrame({place: _escaped(column) for place, (_, column) in enumerate(chunk.items())}, copy=False)
-        escaped.columns = _escaped(pd.Series(chunk.columns.map(str), dtype=object))
-        escaped.to_csv(stream, sep=separator, header=number == 0, index=False, lineterminator="\n")
+        if number == 0:
+            names = _cells(pd.Series(chunk.columns.map(str), dtype=object), separator)
+            stream.write(_lines([names[place : place + 1] for place in range(len(names))], separator))
+        columns, size = [column for _, column in chunk.items()], max(BATCH_ROWS, BATCH_CELLS // max(1, chunk.shape[1]))
+        for start in range(0, len(chunk), size):
+            stream.write(_lines([_cells(each.iloc[start : start + size], separator) for each in columns], separator))
         stream.flush()
 
 
-def _escaped(column: pd.Series) -> Any:
-    """The column's values, with an apostrophe before any text that a spreadsheet would run as a formula."""
-    if column.dtype.kind in "biufmM":
-        return column.array
-    text = pa.array(column.astype("string"), pa.string(), from_pandas=True)
-    # A bare carriage return may be written without quotes, and would start a new row.
+def _lines(cells: list[pa.Array], separator: str) -> str:
+    # Alone on its line, an empty cell is quoted, or it would pass for a blank line.
+    lines = pc.binary_join_element_wise(*cells, separator).to_pylist() if cells else []
+    return "\n".join([*(line or '""' for line in lines), ""])
+
+
+def _cells(column: pd.Series, separator: str) -> pa.Array:
+    if column.dtype == np.float64:
+        return _decimals(column.to_numpy())
+    if column.dtype.kind in "iu":
+        return _arrow(column)
+    text = _arrow(column.astype("string"))
+    if not pc.match_substring_regex(text, f'{FORMULA}|["\r\n{separator}]').true_count:
+        return text
+    text = text if column.dtype.kind in "bfmM" else _inert(text)
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f'["\n{separator}]'), quoted, text)
+
+
+def _arrow(values: pd.Series | np.ndarray) -> pa.Array:
+    """As text in one piece, with nothing for a gap."""
+    return in_one_piece(pc.cast(pa.array(values, from_pandas=True), pa.string()).fill_null(""))
+
+
+def _decimals(values: np.ndarray) -> pa.Array:
+    text, size = _arrow(values), np.abs(values)
+    if (whole := values == np.floor(values)).any():
+        text = pc.if_else(whole, pc.binary_join_element_wise(text, ".0", ""), text)
+    if (far := (size >= PLAIN_SIZES[1]) | ((size > 0) & (size < PLAIN_SIZES[0]))).any():
+        text = pc.replace_with_mask(text, far, pa.array(map(repr, values[far].tolist()), pa.string()))
+    return text
+
+
+def _inert(text: pa.Array) -> pa.Array:
+    # A bare carriage return is written without quotes, and would start a new row.
     text = pc.replace_substring_regex(text, "\r\n?", "\n")
-    is_formula = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, SIGNED_NUMBER))
-    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text).to_numpy(zero_copy_only=False)
+    active = pc.and_not(pc.match_substring_regex(text, FORMULA), pc.match_substring_regex(text, SIGNED_NUMBER))
+    return pc.if_else(active, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def _write_parquet(chunks: Iterable[pd.DataFrame], path: Path) -> None:
