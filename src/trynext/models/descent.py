@@ -55,8 +55,10 @@ class _CostFunction:
         return float(loss + penalty), gradient
 
     def batch(self, rows: np.ndarray) -> "_CostFunction":
-        shares = self.shares[rows] * len(self.shares) / len(rows)
-        return _CostFunction(self.X[rows], self.targets[rows], shares, self.decay, self.logistic)
+        # On a row-major array, `take` is several times as fast as indexing. Sparse matrices lack it.
+        X = self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]
+        shares = self.shares[rows] * (len(self.shares) / len(rows))
+        return _CostFunction(X, self.targets.take(rows, axis=0), shares, self.decay, self.logistic)
 
     def squares(self) -> Any:
         return self.X.power(2) if sparse.issparse(self.X) else self.X**2
@@ -234,7 +236,7 @@ class DescentRegressor(RegressorMixin, _Descent):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, y_numeric=True)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, order="C", y_numeric=True)
         theta = self._descend(X, y.astype(float)[:, None], sample_weight, logistic=False)[:, 0]
         self.intercept_, self.coef_ = theta[0], theta[1:]
         return self
@@ -276,7 +278,7 @@ class DescentClassifier(ClassifierMixin, _Descent):
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float)
+        X, y = validate_data(self, X, y, accept_sparse="csr", dtype=float, order="C")
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
