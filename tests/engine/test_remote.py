@@ -98,13 +98,12 @@ def test_data_that_every_worker_has_lost_is_uploaded_again(dask_cluster, client)
     problem, first, second = Problem.of(X, y, client=client), Trial(GaussianNB(), folds=(0,)), Trial(GaussianNB())
     with session(problem):
         run(problem, [first])
-        for holder in next(who for key, who in client.who_has().items() if key.startswith("trynext-data")):
+        holders = next(who for key, who in client.who_has().items() if key.startswith("trynext-data"))
+        for holder in holders:
             dask_cluster.workers[holder].kill()
             dask_cluster.workers[holder].wait()
-        try:
-            assert run(problem, [second])[second].ok
-        finally:
-            dask_cluster.add_workers(1)
+        dask_cluster.add_workers(len(holders))
+        assert run(problem, [second])[second].ok
 
 
 def test_a_deadline_stops_the_fit_on_the_worker(client, tmp_path, monkeypatch):
