@@ -80,7 +80,7 @@ def with_shared_parameters(function: Function) -> Function:
     text = inspect.cleandoc(function.__doc__ or "")
     if section := _PARAMETERS.search(text):
         entries = re.split(r"(?m)^(?=\S)", section[1].strip())
-        own = {name: entry.rstrip() for entry in entries for name in re.findall(r"\w+", entry.partition(" :")[0])}
+        own = {name: entry.rstrip() for entry in entries for name in _names_in(entry)}
         shared = {name: _entry(name, words) for name, words in (_DATA | _ADVICE | OPTIONS).items()}
         names = [
             name
@@ -95,3 +95,8 @@ def with_shared_parameters(function: Function) -> Function:
 def _entry(name: str, words: str) -> str:
     kind, _, description = words.partition("\n")
     return f"{name} : {kind}\n{textwrap.indent(textwrap.dedent(description), '    ')}"
+
+
+def _names_in(entry: str) -> list[str]:
+    """An entry's first line has one or more names, and then perhaps a colon and their type."""
+    return re.findall(r"\w+", entry.partition("\n")[0].partition(" :")[0])

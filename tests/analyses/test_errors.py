@@ -17,7 +17,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
 from trynext.analyses.errors import ErrorAnalysis, analyze
-from trynext.analyses.errors.predictions import held_out_thresholds
+from trynext.analyses.errors.out_of_fold import held_out_thresholds
 from trynext.cli.app import run
 from trynext.engine.run import run as run_trials
 from trynext.engine.trial import Trial

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime
 from sklearn.metrics import log_loss
 
 from trynext.solvers import logistic
-from trynext.solvers.linear import margins
+from trynext.solvers.logistic import margins
 from trynext.solvers.moments import Moments
 
 
@@ -27,7 +27,7 @@ def test_logistic_sums_are_the_log_loss_and_its_derivatives(classes, outputs):
         loss, gradient = logistic.loss_and_gradient(X, codes, weights, flat.reshape(1, *theta.shape))
         return loss[0], gradient.ravel()
 
-    probabilities = logistic.chances(margins(X, theta))[0].T
+    probabilities = logistic.probabilities_of(margins(X, theta))[0].T
     loss, gradient = sums(theta)
     assert loss == pytest.approx(log_loss(codes, probabilities, sample_weight=weights, normalize=False))
     np.testing.assert_allclose(gradient, approx_fprime(theta.ravel(), lambda flat: sums(flat)[0]), atol=1e-6)

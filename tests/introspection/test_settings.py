@@ -17,14 +17,14 @@ from xgboost import XGBRegressor
 import trynext
 from trynext.engine.setup import set_up
 from trynext.introspection.aliases import _ALIASES, settings_in_effect, spelling, takes_setting
-from trynext.introspection.families import Input, family_of, family_of_class
+from trynext.introspection.families import TrainingInput, family_of, family_of_class
 from trynext.models.descent import DescentRegressor
 from trynext.pipelines.parts import single_threaded, with_settings
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.uniform(size=(400, 9)), columns=list("abcdefghi"))
 y = 5 + 4 * X.a + 3 * (X.b > 0.5) * X.c + np.sin(9 * X.d) + rng.normal(0, 0.3, len(X))
-DATA = Input(*X.shape, X.to_numpy().var())
+DATA = TrainingInput(*X.shape, X.to_numpy().var())
 
 
 def lightgbm(**settings):

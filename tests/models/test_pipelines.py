@@ -193,7 +193,7 @@ def test_a_knob_is_turned_under_the_alias_that_the_user_gave():
     names = [
         spelling(model, hyperparameter.name)
         for hyperparameter in family_of(model).hyperparameters
-        if hyperparameter.climbable
+        if hyperparameter.tunable
     ]
     turned = with_settings(model, **dict.fromkeys(names, 3)).fit(NUMBERS, y)
     assert turned.tree_count_ == turned.get_all_params()["depth"] == 3

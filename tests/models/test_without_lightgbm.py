@@ -10,8 +10,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import trynext
 from trynext.codegen.loading import load_object
-from trynext.models import boosting
 from trynext.models.kernel import AdaptiveKernelRegressor
+from trynext.pipelines import boosting
 
 
 @pytest.fixture(autouse=True)

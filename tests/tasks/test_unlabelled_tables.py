@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import trynext
 from trynext.cli.app import run
 from trynext.errors import InputError
-from trynext.tasks.ordered import Ordered, distinct_rows
+from trynext.tasks.quantiles import SortedColumns, distinct_rows
 
 # Each call, what it gives for the fitted rows, and the method that gives the same for new ones.
 CALLS = {
@@ -186,7 +186,7 @@ def test_dates_as_text_are_all_read_in_the_same_order():
 def test_quantiles_and_counts_of_all_columns_are_numpys():
     values = np.random.default_rng(0).normal(size=(50, 3)).round(1)
     values[::3, 1] = np.nan
-    ordered = Ordered.of(values)
+    ordered = SortedColumns.of(values)
     assert ordered.quantile(0.37) == pytest.approx(np.nanquantile(values, 0.37, axis=0))
     assert ordered.distinct.tolist() == pd.DataFrame(values).nunique().tolist()
     assert distinct_rows(values[:, 1:2]).tolist() == pd.Series(values[:, 1]).drop_duplicates().index.tolist()

@@ -9,7 +9,7 @@ from trynext.advice.on_test import clearly_loses
 from trynext.advice.search.remedy import Attempt, StepKind
 from trynext.advice.search.state import Search
 from trynext.analyses.curves.learning import LearningCurve
-from trynext.analyses.errors.predictions import at_the_cut
+from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
 from trynext.display.plain import plain
 from trynext.display.words import listing

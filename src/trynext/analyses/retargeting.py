@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 from sklearn.linear_model import BayesianRidge, ElasticNet, LinearRegression, Ridge, RidgeCV, SGDRegressor
 
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.errors.thresholds import ranked_of
 from trynext.introspection.aliases import settings_in_effect, spelling, takes_setting
 from trynext.models.descent import DescentRegressor

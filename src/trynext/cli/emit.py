@@ -95,7 +95,7 @@ def warn(table: "LoadedTable") -> None:
 
 
 def _say(text: str, stream: TextIO) -> None:
-    from trynext.display.terminal import writable
+    from trynext.display.escape import writable
 
     print(writable(text, stream.encoding), file=stream)
 

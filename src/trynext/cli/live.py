@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from trynext.display.terminal import writable
+from trynext.display.escape import writable
 from trynext.display.words import count, number
 from trynext.errors import InputError
 from trynext.tasks.stream import Progress

@@ -54,7 +54,7 @@ class _Terminal:
         self._stream = stream
 
     def write(self, text: str) -> int:
-        from trynext.display.terminal import writable
+        from trynext.display.escape import writable
 
         return self._stream.write(writable(text, self._stream.encoding))
 

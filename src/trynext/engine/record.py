@@ -28,7 +28,7 @@ def record(command: str, outcome: Outcome, verdict: str | None = None, model: st
     columns, fold = _columns(problem), next(iter(outcome.fits))
     size = outcome.trial.size(problem, fold)
     subset = f" on {size:,} training rows" if size < len(problem.folds[fold].train) else ""
-    run = log.Run(
+    run = log.LoggedRun(
         time=datetime.now().astimezone().isoformat(timespec="seconds"),
         command=command,
         data=store.data,

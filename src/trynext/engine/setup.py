@@ -24,7 +24,7 @@ from trynext.models.stopping import EarlyStopping
 from trynext.pipelines.parts import Estimator, core, parts, seeded, split, with_final
 from trynext.pipelines.routing import by_owner, takes_weights
 from trynext.problem.options import Options, Task
-from trynext.problem.problem import Problem, cut
+from trynext.problem.problem import Problem, arguments_at
 
 Model: TypeAlias = Any
 
@@ -37,7 +37,7 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     options["horizon"] = horizon_for(copy_of(model), options)
     problem = Problem.of(X, y, **options)
     estimator = _as_given(model, problem)
-    given = by_owner(estimator, cut(_checked(options.get("params")), problem.positions, row_count(X)))
+    given = by_owner(estimator, arguments_at(_checked(options.get("params")), problem.positions, row_count(X)))
     estimator, params = _self_contained(estimator, problem, given)
     notes = problem.notes
     if is_fitted(core(model)) and not is_fitted(core(estimator)):

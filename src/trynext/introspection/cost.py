@@ -8,7 +8,7 @@ from sklearn.ensemble import BaggingClassifier, BaggingRegressor
 from sklearn.model_selection import ParameterGrid
 
 from trynext.introspection.aliases import settings_in_effect
-from trynext.introspection.families import Size, distance_seconds, family_of
+from trynext.introspection.families import FitSize, distance_seconds, family_of
 from trynext.models import BlendClassifier, BlendRegressor, Landmarks, LearnedDistance
 from trynext.pipelines.parts import Estimator, core, is_search, layers, parts
 from trynext.problem.problem import Problem
@@ -27,7 +27,7 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     """Nominal seconds to fit on this many rows and predict a fold."""
     classes = len(problem.target.classes)
     inside = list(parts(estimator))
-    size = Size(rows, problem.width + added_columns(estimator, problem), classes if classes > 2 else 1)
+    size = FitSize(rows, problem.width + added_columns(estimator, problem), classes if classes > 2 else 1)
     family, model = family_of(estimator), core(estimator)
     if isinstance(model, BlendClassifier | BlendRegressor):
         return sum(fit_seconds(member, problem, rows) for _, member in model.members)

@@ -26,7 +26,7 @@ from trynext.solvers.kernel_ridge import exact_rows
 
 
 @dataclass(frozen=True)
-class Input:
+class TrainingInput:
     """What a model is fitted on. Some values of a setting, such as a share of the rows, depend on it."""
 
     rows: int
@@ -34,27 +34,27 @@ class Input:
     variance: float = 1.0
 
 
-def _number(value: Any, _: Input) -> float:
+def _number(value: Any, _: TrainingInput) -> float:
     """A sequence, such as the sizes of a network's layers, counts as its sum."""
     return float(np.sum(value))
 
 
-def _limit(value: Any, _: Input) -> float:
+def _limit(value: Any, _: TrainingInput) -> float:
     """Each library has its own way to say "no limit": None, 0 or any negative number."""
     return inf if value is None or value <= 0 else value
 
 
-def _rows(value: Any, data: Input) -> float:
+def _rows(value: Any, data: TrainingInput) -> float:
     return int(value) if isinstance(value, Integral) else ceil(value * data.rows)
 
 
-def _columns(value: Any, data: Input) -> float:
+def _columns(value: Any, data: TrainingInput) -> float:
     if isinstance(value, str):
         return max(1, int(data.columns**0.5 if value == "sqrt" else log2(data.columns)))
     return min(int(value), data.columns) if isinstance(value, Integral) else max(1, int((value or 1) * data.columns))
 
 
-def _kernel_gamma(value: Any, data: Input) -> float:
+def _kernel_gamma(value: Any, data: TrainingInput) -> float:
     return 1 / (data.columns * (data.variance if value == "scale" else 1)) if isinstance(value, str) else value
 
 
@@ -63,7 +63,7 @@ class Hyperparameter:
     """A setting that trades bias for variance. `grid` runs from the simplest model to the most flexible.
 
     `free` is the library's default. `read` turns a value into the number that the library makes of it. `applies` says
-    whether the setting has any effect under the model's other settings. One that is not `climbable` is never tuned,
+    whether the setting has any effect under the model's other settings. One that is not `tunable` is never tuned,
     only reset to `free`, and its grid only shows the direction. An `averaging` one changes how well a forest's trees
     cancel each other's errors, not how closely the forest can fit. `most` is the highest valid value.
     """
@@ -71,22 +71,22 @@ class Hyperparameter:
     name: str
     grid: Sequence[Any]
     free: Any
-    read: Callable[[Any, Input], float] = _number
+    read: Callable[[Any, TrainingInput], float] = _number
     applies: Callable[[Mapping[str, Any]], bool] = field(default=lambda _: True)
-    climbable: bool = True
+    tunable: bool = True
     averaging: bool = False
     most: float = inf
 
-    def flexibility(self, value: Any, data: Input) -> float:
+    def flexibility(self, value: Any, data: TrainingInput) -> float:
         """Higher for a more flexible model, and equal for values that mean the same to the library."""
         # The direction is read for a large table, since on a small one both ends of a grid may mean the same.
-        first, last = (self.read(each, Input(10**6, 10**3)) for each in (self.grid[0], self.grid[-1]))
+        first, last = (self.read(each, TrainingInput(10**6, 10**3)) for each in (self.grid[0], self.grid[-1]))
         return self.read(value, data) * (1 if first < last else -1)
 
 
 def _reset_only(name: str, tight: float, free: Any, **more: Any) -> Hyperparameter:
     """One that is only ever reset to `free`. `tight` is any value that restricts the model more than `free` does."""
-    return Hyperparameter(name, (tight, free), free, climbable=False, **more)
+    return Hyperparameter(name, (tight, free), free, tunable=False, **more)
 
 
 def _only_if(applies: Callable[[Mapping[str, Any]], bool], *hyperparameters: Hyperparameter) -> list[Hyperparameter]:
@@ -94,7 +94,7 @@ def _only_if(applies: Callable[[Mapping[str, Any]], bool], *hyperparameters: Hyp
 
 
 @dataclass(frozen=True)
-class Size:
+class FitSize:
     """The size of a fit. `outputs` is the number of classes if there are more than two, and otherwise 1."""
 
     rows: int
@@ -112,7 +112,7 @@ class Family:
 
     name: str
     complexity: int
-    seconds: Callable[[Size, Mapping[str, Any]], float]
+    seconds: Callable[[FitSize, Mapping[str, Any]], float]
     hyperparameters: Sequence[Hyperparameter] = ()
     presets: Sequence[Mapping[str, Any]] = ()
     iterations: str | None = None
@@ -125,13 +125,13 @@ def _powers_of_ten(first: int, last: int) -> list[float]:
     return [10.0**power for power in range(first, last + step, step)]
 
 
-def _linear_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _linear_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     return 0.003 + size.rows * size.columns * size.outputs * (
         1e-7 if "C" in settings or "shuffle" in settings else 3e-8
     )
 
 
-def _tree_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _tree_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     share = settings.get("max_features")
     columns = size.columns**0.5 if isinstance(share, str) else size.columns * (share if isinstance(share, float) else 1)
     depth = min(settings.get("max_depth") or inf, log2(size.rows + 1))
@@ -143,7 +143,7 @@ def _tree_seconds(size: Size, settings: Mapping[str, Any]) -> float:
 _STEPS_TO_STOP = 15
 
 
-def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _boosting_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     # Only CatBoost leaves out the settings that were not given.
     trees = settings.get("n_estimators") or settings.get("max_iter") or (100 if "n_estimators" in settings else 1000)
     if any(settings.get(name) for name in ("early_stopping_rounds", "od_wait")):
@@ -154,22 +154,22 @@ def _boosting_seconds(size: Size, settings: Mapping[str, Any]) -> float:
     return 0.005 + trees * size.outputs * (leaves * a_leaf + size.rows * (size.columns * 2e-9 + 5e-8))
 
 
-def _kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _kernel_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     return 0.003 + size.rows**2 * (2e-8 + size.columns * 7e-10) * (5 if settings.get("probability") is True else 1)
 
 
-def distance_seconds(size: Size) -> float:
+def distance_seconds(size: FitSize) -> float:
     """The time to fit a `LearnedDistance`."""
     return min(max(size.rows, 1_300), 4_000) ** 2 * (2.2e-8 + size.columns * 1.5e-10)
 
 
-def _adaptive_kernel_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _adaptive_kernel_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     learning = settings["effort"] * distance_seconds(size)
     exact = size.rows**3 * 1.2e-11 if size.rows <= exact_rows(settings["effort"]) else 0
     return learning + max(exact, 4e-5 * size.rows) + size.rows * (size.columns * (2e-7 + size.outputs * 2e-7))
 
 
-def _network_seconds(size: Size, settings: Mapping[str, Any]) -> float:
+def _network_seconds(size: FitSize, settings: Mapping[str, Any]) -> float:
     units = int(np.sum(settings["hidden_layer_sizes"]))
     return min(settings["max_iter"], 400) * size.rows * (1.5e-6 + units * (size.columns * 2e-10 + 1e-8))
 

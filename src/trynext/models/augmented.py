@@ -13,7 +13,7 @@ from trynext.data.frames import Features, copied, row_count, stacked
 from trynext.errors import InputError
 from trynext.pipelines.routing import fit_arguments
 from trynext.pipelines.wrapper import Reweighing, Wrapper
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 
 _GENERATORS = ("rng", "generator", "random_state", "seed")
 
@@ -64,7 +64,7 @@ class Augmented(Reweighing, Wrapper):
                 [given if np.array_equal(each, y) else np.full(len(each), given.mean()) for each in labels]
             )
         origins = np.concatenate([np.arange(len(each)) % len(y) for each in labels])
-        arguments = fit_arguments(self.estimator, sample_weight) | cut(arguments, origins, len(y))
+        arguments = fit_arguments(self.estimator, sample_weight) | arguments_at(arguments, origins, len(y))
         self.estimator_ = clone(self.estimator).fit(rows, np.concatenate(labels), **arguments)
         return self
 

@@ -20,7 +20,7 @@ from trynext.pipelines.routing import checked_weights
 from trynext.solvers.logistic import loss_and_residuals
 
 # A cost this many times its starting value is on its way to infinity.
-BLOWN_UP = 1e6
+DIVERGED = 1e6
 # Small batches wander around the minimum for ever, so they stop after this many passes without progress.
 PATIENCE = 8
 PROGRESS = 1e-4
@@ -124,7 +124,7 @@ class _Descent(BaseEstimator):
                 theta, value, gradient = step
                 history.append(value)
                 arrived = len(history) > 1 and slope(gradient) < self.tol
-                if arrived or len(history) > self.max_iter or not value <= BLOWN_UP * history[0]:
+                if arrived or len(history) > self.max_iter or not value <= DIVERGED * history[0]:
                     break
             done = slope(gradient) < max(self.tol, FLAT if whole else FLAT_IN_BATCHES)
         self.cost_history_, self.n_iter_ = np.array(history), len(history) - 1

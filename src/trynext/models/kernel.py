@@ -9,8 +9,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trynext.errors import NEEDS_LIGHTGBM, InputError
-from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
+from trynext.pipelines.boosting import boosting, has_lightgbm
 from trynext.pipelines.routing import checked_weights
 from trynext.solvers.kernel_ridge import LocalKernelRidge, SoftmaxCalibration
 

@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d, indexable
 from trynext.data.frames import Features, as_frame, row_count, take
 from trynext.errors import InputError
 from trynext.pipelines.wrapper import AroundPipeline, Wrapper
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 from trynext.problem.time_index import ticks_of
 
 
@@ -52,5 +52,5 @@ class LatestRows(AroundPipeline, Wrapper):
         if is_classifier(self.estimator):
             latest |= ~np.isin(y, y[latest])
         rows = np.flatnonzero(latest)
-        self.estimator_ = clone(self.estimator).fit(take(X, rows), y[rows], **cut(arguments, rows, len(y)))
+        self.estimator_ = clone(self.estimator).fit(take(X, rows), y[rows], **arguments_at(arguments, rows, len(y)))
         return self

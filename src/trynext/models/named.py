@@ -22,11 +22,11 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.data.frames import Features, row_count
 from trynext.errors import InputError, did_you_mean
-from trynext.models.boosting import SKLEARN_NAMES, boosting, has_lightgbm
 from trynext.models.columns import MAX_DENSE_WORDS, Columns
 from trynext.models.descent import DescentClassifier, DescentRegressor
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
+from trynext.pipelines.boosting import SKLEARN_NAMES, boosting, has_lightgbm
 from trynext.pipelines.parts import Estimator, Steps, core, layers, seeded
 from trynext.pipelines.penalty import penalty_setting
 from trynext.pipelines.routing import fit_arguments

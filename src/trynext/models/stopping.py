@@ -16,7 +16,7 @@ from trynext.pipelines.parts import Estimator, core, core_prefix, library_of
 from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import Wrapper
 from trynext.problem.folds import spread_order
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 from trynext.problem.target import Target
 
 # Enough rows for a steady stopping point, and few enough that the model hardly misses them.
@@ -82,9 +82,11 @@ class EarlyStopping(Wrapper):
         if not {f"{prefix}eval_set", f"{prefix}eval_X"} & arguments.keys():
             held = self._held_out(y, groups)
             train, stop = np.flatnonzero(~held), np.flatnonzero(held)
-            of_stop = {name.removeprefix(prefix): value for name, value in cut(arguments, stop, len(y)).items()}
+            of_stop = {
+                name.removeprefix(prefix): value for name, value in arguments_at(arguments, stop, len(y)).items()
+            }
             X_stop, y_stop = take(X, stop), y[stop]
-            X, y, arguments = take(X, train), y[train], cut(arguments, train, len(y))
+            X, y, arguments = take(X, train), y[train], arguments_at(arguments, train, len(y))
             for_eval = _eval_arguments(
                 core(self.estimator), self._transformed(X_stop, X, y, arguments), y_stop, of_stop
             )

@@ -12,7 +12,7 @@ from sklearn.utils.validation import column_or_1d
 from trynext.data.frames import Features, take
 from trynext.models.labels import sorted_probabilities
 from trynext.pipelines.wrapper import Wrapper
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 
 FOLDS = 3
 # The judge's least confident rows, this share of all, are never suspects. A rank needs no calibrated probabilities.
@@ -67,5 +67,5 @@ class WithoutSuspects(Wrapper):
             suspect = sure & (probabilities.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
         self.suspects_, kept = np.flatnonzero(suspect), np.flatnonzero(~suspect)
-        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))
+        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **arguments_at(arguments, kept, len(y)))
         return self

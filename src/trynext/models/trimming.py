@@ -10,7 +10,7 @@ from sklearn.utils import column_or_1d, indexable
 
 from trynext.data.frames import Features, as_frame, take
 from trynext.pipelines.wrapper import Wrapper
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 
 # Tukey's fences, in interquartile ranges beyond the quartiles: "outside" and "far out".
 OUTSIDE, FAR_OUT = 1.5, 3.0
@@ -91,5 +91,5 @@ class WithoutOutliers(Wrapper):
         # If most of a class is outlying, such values are typical of that class, and its rows are kept.
         out &= out.groupby(y if is_classifier(self.estimator) else np.zeros(len(y))).transform("mean") < 0.5
         kept = np.flatnonzero(~out)
-        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **cut(arguments, kept, len(y)))
+        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **arguments_at(arguments, kept, len(y)))
         return self

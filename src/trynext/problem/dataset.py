@@ -15,8 +15,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.metrics.scoring import default_scoring, metric_for, task_for
 from trynext.problem.metrics.standard import Metric
-from trynext.problem.options import Options, Task
-from trynext.problem.seed import seed_of
+from trynext.problem.options import Options, Task, seed_of
 from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.problem.stats.intervals import ROUNDING, Measurement
 from trynext.problem.target import Target, as_vector, check_aligned, check_start

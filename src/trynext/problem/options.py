@@ -1,6 +1,7 @@
 """The keywords that every supervised call shares."""
 
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, Literal, TypeAlias, TypedDict
 
 Task: TypeAlias = Literal["classification", "regression"]
@@ -25,3 +26,12 @@ class Options(TypedDict, total=False):
     fit_timeout: float | None
     store: Any
     note: str | None
+
+
+def seed_of(random_state: Any) -> int:
+    """None means 0, so that every result can be repeated."""
+    if random_state is None or isinstance(random_state, Integral):
+        return int(random_state or 0) % 2**32
+    from sklearn.utils import check_random_state
+
+    return int(check_random_state(random_state).randint(2**31))

@@ -140,7 +140,7 @@ class Problem(Dataset):
         return self.at(spread_order(np.arange(self.rows), self.target, self.groups, None, self.seed)[:size])
 
     def params_at(self, rows: np.ndarray) -> dict[type, dict[str, Any]]:
-        return {owner: cut(given, rows, self.rows) for owner, given in self.params.items()}
+        return {owner: arguments_at(given, rows, self.rows) for owner, given in self.params.items()}
 
     def training_rows(self, fold: int, size: int | None = None) -> np.ndarray:
         """A fold's training rows, or a subset of them. Subsets are nested: a larger one holds every smaller one."""
@@ -178,7 +178,7 @@ class Problem(Dataset):
         return [folds + (", by group" if self.groups is not None else ""), *horizon]
 
 
-def cut(arguments: Mapping[str, Any], rows: np.ndarray, total: int) -> dict[str, Any]:
+def arguments_at(arguments: Mapping[str, Any], rows: np.ndarray, total: int) -> dict[str, Any]:
     """Arguments that have a value for each of `total` rows, cut to these rows. Others stay as they are."""
     sized = {name for name, value in arguments.items() if isinstance(value, list) or len(getattr(value, "shape", ()))}
     return {

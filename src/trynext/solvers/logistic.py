@@ -8,8 +8,6 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from trynext.solvers.linear import margins
-
 # The margins of this many rows, for a few dozen models, stay in the processor's cache.
 _BLOCK_ROWS = 2_048
 # A fit that starts near its optimum takes under ten steps.
@@ -18,7 +16,7 @@ MAX_STEPS = 40
 _ROUNDING = 1e-12
 
 
-def chances(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def probabilities_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sigmoid or softmax of these margins, in the same shape, and each row's log-sum-exp."""
     if values.shape[-2] == 1:
         small = np.exp(-np.abs(values))
@@ -43,7 +41,7 @@ def loss_and_residuals(
 
     `truth` is one-hot. The gradient by a column's weight is the sum of the residuals times that column.
     """
-    residuals, normalizers = chances(values)
+    residuals, normalizers = probabilities_of(values)
     if weights is not None:
         residuals *= weights
         truth = truth * weights
@@ -71,7 +69,7 @@ def hessian(X: np.ndarray, weights: np.ndarray, theta: np.ndarray) -> np.ndarray
     outputs, width = theta.shape
     total = np.zeros((theta.size, theta.size))
     for block in _blocks(len(X)):
-        probabilities, _ = chances(margins(X[block], theta))
+        probabilities, _ = probabilities_of(margins(X[block], theta))
         rows = np.concatenate([X[block], np.ones((probabilities.shape[1], 1))], axis=1)
         if outputs == 1:
             rows *= np.sqrt(weights[block] * probabilities[0] * (1 - probabilities[0]))[:, None]
@@ -172,3 +170,11 @@ def _bfgs_update(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> N
         guess = inverse @ change
         other = ((along_step + change @ guess) / (2 * along_step) * step - guess) / along_step
         inverse += np.column_stack([step, other]) @ np.array([other, step])
+
+
+def margins(X: np.ndarray, thetas: np.ndarray) -> np.ndarray:
+    """Each of `thetas` ends in its intercept. In the result, the rows of `X` take the place of the weights."""
+    flat = thetas.reshape(-1, thetas.shape[-1])
+    values = flat[:, :-1] @ X.T
+    values += flat[:, -1:]
+    return values.reshape(*thetas.shape[:-1], len(X))

@@ -30,7 +30,7 @@ _SCALAR_COLUMNS = ("time", "command", "data", "rows", "model", "settings", "scor
 
 
 @dataclass(frozen=True)
-class Run:
+class LoggedRun:
     """One row of the log.
 
     `digests` holds hashes of the data, rows, folds, weights and scoring, and `columns` one for each column. They tell
@@ -56,7 +56,7 @@ class Run:
         return self.measurement.estimate(at_most=self.best)
 
 
-def add(folder: Path, run: Run) -> int | None:
+def add(folder: Path, run: LoggedRun) -> int | None:
     """The run's number. If the log cannot be written, this warns and gives None, so that the result is not lost."""
     measured = run.measurement
     nested = {"scores": measured.scores.tolist(), "noise": measured.noise.tolist()}
@@ -85,7 +85,7 @@ def numbers(folder: Path) -> list[int]:
         return [row["id"] for row in rows]
 
 
-def read(folder: Path, first: int, last: int) -> dict[int, Run]:
+def read(folder: Path, first: int, last: int) -> dict[int, LoggedRun]:
     """The runs from one number to another."""
     with _reading(folder / FILE, "SELECT * FROM runs WHERE id BETWEEN ? AND ? ORDER BY id", first, last) as rows:
         return {row["id"]: _run(row) for row in rows}
@@ -105,9 +105,9 @@ def _reading(path: Path, query: str, *values: int) -> Iterator[Iterable[sqlite3.
         raise InputError(f"The log {path} cannot be read: {error}. {way_out} it away to start a new one.") from error
 
 
-def _run(row: sqlite3.Row) -> Run:
+def _run(row: sqlite3.Row) -> LoggedRun:
     scores, noise, digests, columns = (json.loads(row[name]) for name in ("scores", "noise", "digests", "columns"))
     measurement = Measurement(np.array(scores), np.array(noise), row["overlap"], timed="times" in digests)
-    return Run(
+    return LoggedRun(
         **{name: row[name] for name in _SCALAR_COLUMNS}, measurement=measurement, digests=digests, columns=columns
     )

@@ -150,8 +150,8 @@ CLASSES = (
     Stored("stream/CostPoint", "tasks.stream.monitor.CostPoint", "tasks.stream.monitor.Point"),
     Stored("stream/Order", "tasks.stream.order.Order", "tasks.stream.order.Order"),
     Stored("stream/PartialFitLearner", "tasks.stream.partial.PartialFitLearner", "tasks.stream.partial.Partial"),
-    Stored("stream/Linear", "tasks.stream.sgd.Linear", "tasks.stream.race.Linear"),
-    Stored("stream/Race", "tasks.stream.sgd.Race", "tasks.stream.race.Race"),
+    Stored("stream/Linear", "tasks.stream.sgd.LinearModel", "tasks.stream.race.Linear"),
+    Stored("stream/Race", "tasks.stream.sgd.MultiRateSGD", "tasks.stream.race.Race"),
     Stored("stream/Scaling", "tasks.stream.scaling.Scaling", "tasks.stream.scaling.Scaling"),
     Stored("stream/Epoch", "tasks.stream.spool.Epoch", "tasks.stream.spool.Turn"),
     Stored(

@@ -17,7 +17,7 @@ from trynext.display.words import count, percent
 from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.output import atomic
-from trynext.problem.seed import seed_of
+from trynext.problem.options import seed_of
 from trynext.tasks.cluster.model import nearest
 from trynext.tasks.cluster.partitions import refined, restarted, spread_starts, tightest
 from trynext.tasks.fields import Field, Fields

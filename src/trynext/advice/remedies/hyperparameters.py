@@ -15,7 +15,7 @@ from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search.view import SearchView
 from trynext.display.words import setting
 from trynext.introspection.aliases import is_booster, settings_in_effect, spelling, takes_setting
-from trynext.introspection.families import Hyperparameter, Input
+from trynext.introspection.families import Hyperparameter, TrainingInput
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.powers import Powers
 from trynext.pipelines.parts import (
@@ -44,9 +44,7 @@ def _hyperparameters(search: SearchView) -> Sequence[Hyperparameter]:
 def with_grids(search: SearchView) -> list[Hyperparameter]:
     """The hyperparameters that have a grid of values, each under the name that the start model gives it."""
     return [
-        replace(each, name=spelling(core(search.model), each.name))
-        for each in _hyperparameters(search)
-        if each.climbable
+        replace(each, name=spelling(core(search.model), each.name)) for each in _hyperparameters(search) if each.tunable
     ]
 
 
@@ -63,13 +61,13 @@ def _fewest_rows(search: SearchView) -> int:
     return min(len(fold.train) for fold in search.problem.folds)
 
 
-def _input(search: SearchView, estimator: Estimator) -> Input:
+def _input(search: SearchView, estimator: Estimator) -> TrainingInput:
     # Only an SVM's gamma depends on the variance, which a remedy may have changed by scaling the columns.
     steps = split(estimator)[0] if isinstance(core(estimator), SVC | SVR) else []
     matrix = search.matrix_after(steps) if steps else search.matrix
     if matrix is None:
-        return Input(_fewest_rows(search), search.problem.width)
-    return Input(_fewest_rows(search), matrix.width, matrix.variance or 1.0)
+        return TrainingInput(_fewest_rows(search), search.problem.width)
+    return TrainingInput(_fewest_rows(search), matrix.width, matrix.variance or 1.0)
 
 
 def direction(search: SearchView, estimator: Estimator) -> StepKind:
@@ -141,11 +139,11 @@ def main_grid(search: SearchView) -> Iterator[Remedy]:
         return
     if hyperparameters:
         main, released = hyperparameters[0], _released(search, but=hyperparameters[0])
-        for value in _grid(search, main) if main.climbable else [main.free]:
+        for value in _grid(search, main) if main.tunable else [main.free]:
             yield changed(
                 search, base, {**released, main.name: value}, topic="tuning", hyperparameter=(main.name, value)
             )
-        if released and main.climbable:
+        if released and main.tunable:
             for value in _grid(search, main)[1::3]:
                 yield changed(search, base, {main.name: value}, topic="tuning")
         for preset in search.family.presets:
@@ -189,7 +187,7 @@ def other_grids(search: SearchView) -> Iterator[Remedy]:
     """From the best setting so far, each of the other hyperparameters."""
     base = search.base_remedy(*FOR_THE_OPTIMIZER, *_TUNED)
     for hyperparameter in _hyperparameters(search)[1:]:
-        if hyperparameter.climbable:
+        if hyperparameter.tunable:
             topic = "tuning" if base.title else hyperparameter.name
             for value in _grid(search, hyperparameter):
                 point = None if base.title else (hyperparameter.name, value)

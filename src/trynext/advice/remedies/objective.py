@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt, Remedy
 from trynext.advice.search.view import SearchView
 from trynext.analyses.errors.calibration import calibration_of
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.retargeting import Change, with_class_weights, with_matching_loss
 from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts

@@ -14,7 +14,6 @@ from trynext.advice.remedies.hyperparameters import direction
 from trynext.advice.search.remedy import Remedy
 from trynext.advice.search.view import MatrixSummary, SearchView
 from trynext.display.words import setting
-from trynext.models.boosting import boosting, has_lightgbm
 from trynext.models.brief import Brief
 from trynext.models.columns import Columns
 from trynext.models.expansions import LinearScore, Splines
@@ -23,6 +22,7 @@ from trynext.models.landmarks import Landmarks
 from trynext.models.named import dense_step, on_scaled_target
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
+from trynext.pipelines.boosting import boosting, has_lightgbm
 from trynext.pipelines.parts import Estimator, Steps, chain, core, signature
 
 RAW = " on all raw columns"

@@ -9,7 +9,7 @@ from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_buil
 from trynext.advice.search.remedy import Remedy
 from trynext.advice.search.view import SearchView
 from trynext.display.words import setting
-from trynext.models.boosting import has_lightgbm
+from trynext.pipelines.boosting import has_lightgbm
 from trynext.pipelines.parts import core
 
 MANY_ROWS = 5_000

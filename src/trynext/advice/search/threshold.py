@@ -12,7 +12,7 @@ import numpy as np
 from trynext.advice.search.baseline import rescored
 from trynext.advice.search.remedy import THRESHOLD, Attempt, Remedy
 from trynext.advice.search.state import Search
-from trynext.analyses.errors.predictions import OutOfFold, choice_of, held_out_thresholds
+from trynext.analyses.errors.out_of_fold import OutOfFold, choice_of, held_out_thresholds
 from trynext.analyses.errors.thresholds import can_cut, decided, ranked_of
 from trynext.engine.predicting import scored
 from trynext.engine.run import run

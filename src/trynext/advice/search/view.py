@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from trynext.advice.search.remedy import Attempt, Remedy, Untried, best_of_each_topic
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.timeline import Timeline
 from trynext.engine.preparing import Prepared
 from trynext.engine.sampling import transform_sample

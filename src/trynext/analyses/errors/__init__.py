@@ -13,8 +13,8 @@ import pandas as pd
 from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.errors.fixable import Alternative
 from trynext.analyses.errors.labels import LabelIssues
+from trynext.analyses.errors.out_of_fold import OutOfFold, with_threshold
 from trynext.analyses.errors.outliers import Outliers, find_outliers
-from trynext.analyses.errors.predictions import OutOfFold, with_threshold
 from trynext.analyses.errors.references import References, alternatives_to
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.skew import skewed_classes

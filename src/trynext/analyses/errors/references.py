@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 from trynext.analyses.errors.fixable import Alternative
 from trynext.analyses.errors.labels import MIN_ROWS, LabelIssues, check_labels, needs_no_second_opinion, no_issues
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Outcome, Trial

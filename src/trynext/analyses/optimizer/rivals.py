@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from trynext.analyses.errors.predictions import OutOfFold
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.optimizer.fold_cost import FoldCost
 from trynext.analyses.retargeting import Change, with_class_weights, with_matching_loss
 from trynext.display.words import setting

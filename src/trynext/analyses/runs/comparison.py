@@ -85,12 +85,12 @@ class Comparison(Result):
 
     a: int
     b: int
-    logged: Mapping[int, log.Run]
+    logged: Mapping[int, log.LoggedRun]
 
     exported = ("a", "b", "comparable", "reasons", "difference", "better", "changes", "runs")
 
     @property
-    def _pair(self) -> tuple[log.Run, log.Run]:
+    def _pair(self) -> tuple[log.LoggedRun, log.LoggedRun]:
         return self.logged[self.a], self.logged[self.b]
 
     @cached_property

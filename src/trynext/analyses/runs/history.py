@@ -68,7 +68,7 @@ class RunHistory(Result):
         How many runs the log holds.
     """
 
-    logged: Mapping[int, log.Run]
+    logged: Mapping[int, log.LoggedRun]
     total: int
     folder: Path
 
@@ -96,7 +96,7 @@ class RunHistory(Result):
         )
 
 
-def table_of(runs: Mapping[int, log.Run]) -> pd.DataFrame:
+def table_of(runs: Mapping[int, log.LoggedRun]) -> pd.DataFrame:
     rows = []
     for number, run in runs.items():
         score = run.score

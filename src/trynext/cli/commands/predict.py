@@ -34,9 +34,8 @@ def command(
     trust
         A .py file or module of your own that the model uses. Repeat for more.
     """
-    from trynext.display.escape import printable
+    from trynext.display.escape import printable, writable
     from trynext.display.progress import progress
-    from trynext.display.terminal import writable
     from trynext.io.export import write_table
     from trynext.store.saved import open_saved
     from trynext.tasks.predict.apply import Predictions

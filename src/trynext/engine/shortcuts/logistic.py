@@ -27,7 +27,7 @@ from trynext.pipelines.penalty import penalty_of, uses_alpha
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.solvers import logistic
-from trynext.solvers.linear import margins
+from trynext.solvers.logistic import margins
 
 # Smaller tables fit in a millisecond or two, and one row that changes sides shows in their score.
 MIN_ROWS = 500
@@ -171,7 +171,7 @@ class _PathSolver:
     def _is_decisive(self, theta: np.ndarray) -> bool:
         if not np.isfinite(theta).all():
             return False
-        probabilities, _ = logistic.chances(margins(self.X[:: 1 + len(self.X) // _CHECKED_ROWS], theta))
+        probabilities, _ = logistic.probabilities_of(margins(self.X[:: 1 + len(self.X) // _CHECKED_ROWS], theta))
         second, best = (1 - probabilities[0], probabilities[0]) if len(theta) == 1 else np.sort(probabilities, 0)[-2:]
         return np.mean(np.abs(best - second) < 10 * self.shared.parts.model.tol) <= MAX_TIED_SHARE
 
@@ -194,7 +194,7 @@ class _PathSolver:
             raise ValueError("the rows to predict hold NaN or infinity")
         problem = self.shared.problem
         if len(values) > 1:
-            return from_probabilities(logistic.chances(values)[0].T, self.classes, problem)
+            return from_probabilities(logistic.probabilities_of(values)[0].T, self.classes, problem)
         both = np.empty((2, values.size))
         with np.errstate(over="ignore"):
             np.reciprocal(1 + np.exp(-values[0]), out=both[1])

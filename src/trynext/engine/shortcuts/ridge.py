@@ -20,7 +20,7 @@ from trynext.engine.shortcuts.shared import CALL_SECONDS, PlainSeconds, SharedFo
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
-from trynext.solvers.linear import margins
+from trynext.solvers.logistic import margins
 from trynext.solvers.moments import Moments
 from trynext.solvers.ridge import RidgeSolution
 

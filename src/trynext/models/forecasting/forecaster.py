@@ -17,7 +17,7 @@ from trynext.models.forecasting.past import SEASONS, Past
 from trynext.pipelines.parts import Estimator, split
 from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import AroundPipeline, Reweighing
-from trynext.problem.problem import cut
+from trynext.problem.problem import arguments_at
 
 # A relative change is divided by the level plus this share of the long-run mean, in case the level is near zero.
 SCALE_FLOOR = 0.25
@@ -125,7 +125,10 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         if self.predicts == "relative change":
             # The same relative error is a larger absolute error at a higher level, so those rows weigh more.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
-        self.final_, arguments = clone(final), fit_arguments(final, weights) | cut(arguments, rows, len(values))
+        self.final_, arguments = (
+            clone(final),
+            fit_arguments(final, weights) | arguments_at(arguments, rows, len(values)),
+        )
         self.final_.fit(self._beside(X, extra), wanted[rows], **arguments)
         return self
 

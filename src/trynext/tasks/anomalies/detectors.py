@@ -7,7 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from trynext.tasks.anomalies.forest import IsolationTrees
 from trynext.tasks.anomalies.gaussians import BoxCoxScaler, ScaledGaussian
-from trynext.tasks.ordered import Ordered, distinct_rows
+from trynext.tasks.quantiles import SortedColumns, distinct_rows
 from trynext.tasks.space import sample_rows
 
 
@@ -128,7 +128,7 @@ class Detectors:
     @classmethod
     def fit(cls, values: np.ndarray, categorical: np.ndarray, method: str, transform: bool, seed: int) -> "Detectors":
         """Fit what `method` needs, and the Gaussians and reference rows, which explanations always use."""
-        ordered, sample = Ordered.of(values), values[sample_rows(len(values), FIT_ROWS, seed)]
+        ordered, sample = SortedColumns.of(values), values[sample_rows(len(values), FIT_ROWS, seed)]
         numeric = ~categorical & (ordered.distinct > 2)
         numbers = ordered.only(numeric)
         plain = ScaledGaussian.of(BoxCoxScaler.of(numbers, transform=False), sample[:, numeric])

@@ -12,7 +12,7 @@ from trynext.display.words import count
 from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
-from trynext.problem.seed import seed_of
+from trynext.problem.options import seed_of
 from trynext.tasks.anomalies import labelled
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
 from trynext.tasks.anomalies.labelled import read_labels

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from trynext.tasks.ordered import Ordered
+from trynext.tasks.quantiles import SortedColumns
 from trynext.tasks.space import moments
 
 POWERS = {1.0: "none", 0.5: "square root", 0.0: "log", 2.0: "square"}
@@ -38,7 +38,7 @@ class BoxCoxScaler:
     deviation: np.ndarray
 
     @classmethod
-    def of(cls, numbers: Ordered, transform: bool, robust: bool = True) -> "BoxCoxScaler":
+    def of(cls, numbers: SortedColumns, transform: bool, robust: bool = True) -> "BoxCoxScaler":
         width = len(numbers.counts)
         scaler = cls(np.ones(width), np.zeros(width), np.ones(width), np.zeros(width), np.ones(width))
         if transform:
@@ -46,7 +46,7 @@ class BoxCoxScaler:
         # Every power keeps the order of the values.
         powered = scaler._powered(numbers.values.T)
         if robust:
-            powered.clip(*Ordered(powered.T, numbers.counts).fences(), out=powered)
+            powered.clip(*SortedColumns(powered.T, numbers.counts).fences(), out=powered)
         scaler.mean, deviation = moments(powered)
         scaler.deviation = np.where(deviation > 0, deviation, 1)
         return scaler
@@ -66,7 +66,7 @@ class BoxCoxScaler:
         return powered
 
 
-def _best_powers(numbers: Ordered) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _best_powers(numbers: SortedColumns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each column, the power that leaves the least skew, the shift that makes it positive, and its floor."""
     low, _, high = quantiles = np.array([numbers.quantile(share) for share in SKEW_QUANTILES])
     shift, powers = np.where(low > 0, 0, (high - low) / 10 - low), np.array(list(POWERS))

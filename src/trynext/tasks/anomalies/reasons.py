@@ -8,7 +8,7 @@ import numpy as np
 from trynext.display.words import listing, percent
 from trynext.tasks.anomalies.detectors import Detectors
 from trynext.tasks.fields import UNSEEN, Fields
-from trynext.tasks.ordered import Ordered
+from trynext.tasks.quantiles import SortedColumns
 
 # A value counts as strange from this many standard deviations.
 STRANGE = 3
@@ -28,7 +28,7 @@ class Reason:
 
 def usual_ranges(values: np.ndarray) -> np.ndarray:
     """For each column, the values between which most rows lie."""
-    ordered = Ordered.of(values)
+    ordered = SortedColumns.of(values)
     return np.nan_to_num(np.column_stack([ordered.at(share) for share in USUAL_QUANTILES]))
 
 

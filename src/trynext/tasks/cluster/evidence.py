@@ -17,7 +17,7 @@ from trynext.tasks.cluster.model import nearest
 from trynext.tasks.cluster.partitions import KMeansPath, Partition, agreement, restarted
 from trynext.tasks.cluster.separation import CLEAR, DEEP, FAINT, MIN_ROWS, ValleyDepth, join_cells, strays
 from trynext.tasks.cluster.views import View
-from trynext.tasks.ordered import distinct_rows
+from trynext.tasks.quantiles import distinct_rows
 
 Structure: TypeAlias = Literal["separated", "overlapping", "none", "segments"]
 

@@ -11,7 +11,7 @@ from trynext.display.words import count, listing
 from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
-from trynext.problem.seed import seed_of
+from trynext.problem.options import seed_of
 from trynext.tasks.cluster.charts import cluster_map
 from trynext.tasks.cluster.evidence import Choice, KSelection, ViewEvidence
 from trynext.tasks.cluster.model import ClusterModel, nearest

@@ -8,7 +8,7 @@ from sklearn.impute import KNNImputer
 from trynext.tasks.cluster.model import PointEncoder
 from trynext.tasks.cluster.separation import Discreteness, have_peaks
 from trynext.tasks.fields import Fields
-from trynext.tasks.ordered import Ordered, distinct_rows
+from trynext.tasks.quantiles import SortedColumns, distinct_rows
 from trynext.tasks.space import Space
 
 # A column with at most this many values, such as a rating or a month, is discrete: its gaps are not clusters.
@@ -38,7 +38,7 @@ def views(fields: Fields, sample: np.ndarray, scale: bool) -> list[View]:
     Standardizing can hide clusters: it shrinks the columns that separate them, and swells those of pure noise. So the
     original units are tried too, and so are the columns that have several peaks of their own.
     """
-    levels = Ordered.of(sample).distinct
+    levels = SortedColumns.of(sample).distinct
     few = fields.categorical | (levels <= min(FEW_VALUES, len(sample) / 3)) | (levels <= 2)
     distinct = distinct_rows(sample)
     if not few.all() and np.log(np.maximum(levels, 1)).sum() > np.log(COPY_ODDS * len(distinct)):
@@ -65,26 +65,26 @@ def filled(points: np.ndarray) -> np.ndarray:
 
 def _view(fields: Fields, sample: np.ndarray, columns: np.ndarray, few: np.ndarray, scale: bool) -> View:
     picked, few = sample[:, columns], few[columns]
-    ordered = Ordered.of(picked)
+    ordered = SortedColumns.of(picked)
     limits = np.where(few, [[-np.inf], [np.inf]], ordered.fences())
     space = Space.of(fields.only(columns), np.clip(picked, *limits), scale)
     if scale:
         space = _binary_as_categories(space, ordered)
     encoder = PointEncoder(columns, limits, space)
     points = encoder.place(sample)
-    steps = _steps(Ordered.of(points), few[space.source])
+    steps = _steps(SortedColumns.of(points), few[space.source])
     known = ~np.isnan(points).all(axis=1)
     units = "standardized" if scale else "in their original units"
     return View(encoder, filled(points[known]), Discreteness(space.source, steps), not few.any(), units)
 
 
-def _binary_as_categories(space: Space, ordered: Ordered) -> Space:
+def _binary_as_categories(space: Space, ordered: SortedColumns) -> Space:
     """Scale binary columns to 0 and 1, like categories. Standardized, they would outweigh every measurement."""
     flags = ~space.one_hot & (ordered.distinct == 2)[space.source]
     return replace(space, scale=np.where(flags, (ordered.at(1) - ordered.at(0))[space.source], space.scale))
 
 
-def _steps(ordered: Ordered, few: np.ndarray) -> np.ndarray:
+def _steps(ordered: SortedColumns, few: np.ndarray) -> np.ndarray:
     """Each column's step: its range if it has `few` values, or else the median distance between heaps or values."""
     steps = np.where(few, ordered.at(1) - ordered.at(0), _usual_gaps(ordered.values))
     least = np.maximum(HEAP_SHARE * ordered.counts, 3)
@@ -97,7 +97,7 @@ def _steps(ordered: Ordered, few: np.ndarray) -> np.ndarray:
 
 def _usual_gaps(ordered: np.ndarray) -> np.ndarray:
     gaps = np.diff(ordered, append=np.nan)
-    return Ordered.of(np.where(gaps > 0, gaps, np.nan).T).quantile(0.5)
+    return SortedColumns.of(np.where(gaps > 0, gaps, np.nan).T).quantile(0.5)
 
 
 def _blurred(view: View) -> np.ndarray:

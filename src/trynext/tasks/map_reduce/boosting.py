@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from trynext.models.boosting import boosting, has_lightgbm
+from trynext.pipelines.boosting import boosting, has_lightgbm
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import mean_of
-from trynext.solvers.linear import margins
-from trynext.solvers.logistic import chances
+from trynext.solvers.logistic import margins, probabilities_of
 from trynext.tasks.map_reduce.partitions import Plan, Subset
 from trynext.tasks.map_reduce.survey import Survey, joined, labels_of
 
@@ -66,7 +65,7 @@ def _newton_margins(X: Any, y: np.ndarray, start: np.ndarray, classify: bool, ne
     """The same without LightGBM. scikit-learn's trees cannot start from margins, so they fit one Newton step."""
     residuals, hessians = y - start, np.ones_like(start)
     if classify:
-        probabilities = chances(start)[0]
+        probabilities = probabilities_of(start)[0]
         residuals = (y[None] if len(start) == 1 else np.arange(len(start))[:, None] == y) - probabilities
         hessians = np.maximum(probabilities * (1 - probabilities), _LEAST_HESSIAN)
         if len(start) > 1:
@@ -81,4 +80,4 @@ def _losses(values: np.ndarray, y: np.ndarray, classify: bool) -> np.ndarray:
     if not classify:
         return (values[0] - y) ** 2
     right = values[0] * y if len(values) == 1 else values[y.astype(int), np.arange(len(y))]
-    return chances(values)[1] - right
+    return probabilities_of(values)[1] - right

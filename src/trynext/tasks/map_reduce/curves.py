@@ -9,7 +9,7 @@ import pandas as pd
 from trynext.display.charts import Line
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement
-from trynext.tasks.map_reduce.solver import Solved
+from trynext.tasks.map_reduce.solver import Solution
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class FoldCurve:
     best: float
 
     @classmethod
-    def of(cls, name: str, x: Sequence[float], fits: Sequence[Sequence[Solved]], best: float) -> "FoldCurve":
+    def of(cls, name: str, x: Sequence[float], fits: Sequence[Sequence[Solution]], best: float) -> "FoldCurve":
         train, test = np.array([[(fit.train, fit.test) for fit in row] for row in fits]).transpose(2, 0, 1)
         return cls(name, np.array(x), train, test, best)
 

@@ -14,8 +14,7 @@ from trynext.docstrings import with_shared_parameters
 from trynext.engine.backends.dask_client import connected, require_dask
 from trynext.errors import InputError
 from trynext.keywords import keyword
-from trynext.problem.options import Task
-from trynext.problem.seed import seed_of
+from trynext.problem.options import Task, seed_of
 from trynext.tasks.map_reduce.boosting import try_trees
 from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
@@ -23,7 +22,7 @@ from trynext.tasks.map_reduce.model import model_of
 from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset, partitions_of
 from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.ridge import RidgeSolver
-from trynext.tasks.map_reduce.solver import Solver, Wanted, units
+from trynext.tasks.map_reduce.solver import FitRequest, Solver, penalty_units
 from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of, with_schema
 from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, TimeFolds, judge
 from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
@@ -122,7 +121,7 @@ def map_reduce(
         chosen = int(np.nanargmax(by_alpha.test.mean(axis=1)))
         depths = _depths(survey, plan, rarest)
         subsets = [plan.subset(fold, depth) for depth in depths for fold in range(cv)]
-        final, *smaller = solver.solve([Wanted(subset, tried[chosen]) for subset in (Subset(), *subsets)])
+        final, *smaller = solver.solve([FitRequest(subset, tried[chosen]) for subset in (Subset(), *subsets)])
     if np.isnan(final.theta).any():
         raise _no_single_fit()
     sizes = [
@@ -190,7 +189,7 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[
         )
     if values is not None and len(values) == 1:
         raise InputError(f'The target "{target}" has only one value. Choose a target that varies.')
-    if not np.isfinite(units(survey.training(Subset()), False)).any():
+    if not np.isfinite(penalty_units(survey.training(Subset()), False)).any():
         raise InputError(f'No column varies, so there is nothing to learn "{target}" from. Add one that does.')
     if task_of(values, partitions.plan, task) == "regression":
         if not numeric:
@@ -211,7 +210,7 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[
 
 def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
     """Powers of ten, from one that shrinks no weight to one that halves a typical column's."""
-    spreads = units(survey.training(Subset()), True)
+    spreads = penalty_units(survey.training(Subset()), True)
     variances = np.ones(1) if scale else spreads[np.isfinite(spreads)] ** 2
     low = np.floor(np.log10(variances.min() * max(1e-2, 1e-7 * survey.rows)))
     high = np.ceil(np.log10(survey.rows * np.median(variances)))

@@ -12,8 +12,8 @@ from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.solvers import logistic
 from trynext.tasks.map_reduce.design import Design
-from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan, Subset, slices
-from trynext.tasks.map_reduce.solver import Solved, Wanted, units
+from trynext.tasks.map_reduce.partitions import SHARES, PartitionBatch, Partitions, Plan, Subset, slices
+from trynext.tasks.map_reduce.solver import FitRequest, Solution, penalty_units
 from trynext.tasks.map_reduce.survey import SAMPLE_CELLS, Survey, joined, labels_of
 
 # A Hessian of this many weights takes 8 MB, and a million products for each row.
@@ -66,7 +66,9 @@ class Derivatives:
     answers: list[list[np.ndarray]]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan, space: Standardizer, requests: Sequence[SumRequest]) -> "Derivatives":
+    def of(
+        cls, batch: PartitionBatch, plan: Plan, space: Standardizer, requests: Sequence[SumRequest]
+    ) -> "Derivatives":
         frame, cells, codes = batch.frame, batch.cells, space.codes(batch.frame[plan.target])
         total = cls([_answer(request, np.zeros((0, len(space.center))), codes[:0], cells[:0]) for request in requests])
         for rows in slices(len(frame), len(space.center)):
@@ -85,7 +87,7 @@ def _answer(request: SumRequest, X: np.ndarray, codes: np.ndarray, cells: np.nda
     return [*found, logistic.hessian(X, ones, request.thetas[0])[None]] if request.hessian else found
 
 
-def _fetched(batch: Batch, plan: Plan, subset: Subset) -> list[tuple[pd.DataFrame, np.ndarray]]:
+def _fetched(batch: PartitionBatch, plan: Plan, subset: Subset) -> list[tuple[pd.DataFrame, np.ndarray]]:
     rows = np.flatnonzero(subset.holds(batch.cells))
     return [(batch.frame.take(rows), batch.cells[rows])]
 
@@ -97,7 +99,7 @@ class LogisticSolver:
         self.partitions, self.scale, self.sample = partitions, scale, joined(survey.sample)
         self.training, self.testing = cache(survey.training), cache(survey.testing)
         whole, shares = self.training(Subset()), np.array(list(counts.values())) / survey.rows
-        self.space = Standardizer(survey.design, whole.means[:-1], units(whole, True), list(counts))
+        self.space = Standardizer(survey.design, whole.means[:-1], penalty_units(whole, True), list(counts))
         self.trivial = float(shares @ np.log(shares))
         self.start = np.zeros((1 if len(counts) == 2 else len(counts), len(whole.means)))
         self.start[:, -1] = (
@@ -112,12 +114,12 @@ class LogisticSolver:
         # Fits on nearly all the rows, by λ, from which others start.
         self.near: dict[float, np.ndarray] = {}
 
-    def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
+    def path(self, alphas: Sequence[float]) -> list[list[Solution]]:
         """One exact fit gives each fold a Hessian that every λ can use, so that their passes need gradients only."""
-        anchor = Wanted(Subset(), float(np.median(alphas)))
+        anchor = FitRequest(Subset(), float(np.median(alphas)))
         (theta,) = np.nan_to_num(self._newton([anchor], [self._first_guess(anchor)], ANCHOR_GAP))
         plan = self.partitions.plan
-        wanted = [Wanted(plan.subset(fold), alpha) for fold in range(plan.folds) for alpha in alphas]
+        wanted = [FitRequest(plan.subset(fold), alpha) for fold in range(plan.folds) for alpha in alphas]
         thetas = self._from_parabola(wanted, theta)
         if failed := np.flatnonzero(np.isnan(thetas).any(axis=(1, 2))).tolist():
             thetas[failed] = self._newton([wanted[each] for each in failed], [self.start] * len(failed), CURVE_GAP)
@@ -125,7 +127,7 @@ class LogisticSolver:
         solved = self._scored(wanted, thetas)
         return [solved[place :: len(alphas)] for place in range(len(alphas))]
 
-    def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
+    def solve(self, wanted: Sequence[FitRequest]) -> list[Solution]:
         """Small subsets are nearly separable and take many steps, so their rows are fetched and fitted here."""
         starts = np.array([self.near[each.alpha] for each in wanted])
         rows = np.array([self.training(each.subset).weight for each in wanted])
@@ -149,14 +151,14 @@ class LogisticSolver:
     def _sums(self, requests: Sequence[SumRequest]) -> list[list[np.ndarray]]:
         return self.partitions.sum(Derivatives.of, self.space, requests).answers
 
-    def _penalties(self, wanted: Wanted) -> np.ndarray:
+    def _penalties(self, wanted: FitRequest) -> np.ndarray:
         """A constant column has a slope of zero, so any finite penalty keeps its weight at zero."""
         with np.errstate(invalid="ignore"):
-            ratios = units(self.training(wanted.subset), self.scale) / self.space.spreads
+            ratios = penalty_units(self.training(wanted.subset), self.scale) / self.space.spreads
         factors = np.append(np.where(np.isfinite(ratios), ratios**2, 1), 1)
         return logistic.penalty(wanted.alpha, self.start.shape) * np.tile(factors, len(self.start))
 
-    def _first_guess(self, wanted: Wanted) -> np.ndarray:
+    def _first_guess(self, wanted: FitRequest) -> np.ndarray:
         """A fit on the sample, which is in memory, saves the first few passes."""
         codes = self.space.codes(self.sample[0][self.partitions.plan.target])
         if np.bincount(codes, minlength=len(self.space.classes)).min() < len(self.space.center):
@@ -164,7 +166,7 @@ class LogisticSolver:
         (theta,) = self._newton([wanted], [self.start], CURVE_GAP, self._sums_over(*self.sample))
         return theta if np.isfinite(theta).all() else self.start
 
-    def _from_parabola(self, wanted: Sequence[Wanted], theta: np.ndarray) -> np.ndarray:
+    def _from_parabola(self, wanted: Sequence[FitRequest], theta: np.ndarray) -> np.ndarray:
         """Start each fit at the minimum of the loss's quadratic approximation at `theta`, plus the fit's own penalty.
 
         `theta` was fitted to every row, so each fit uses the Hessian of its own training rows only. With the held-out
@@ -196,7 +198,7 @@ class LogisticSolver:
         return logistic.minimize(sums, starts, penalties, CURVE_GAP * float(np.mean(losses)), inverses=inverses)
 
     def _newton(
-        self, wanted: Sequence[Wanted], starts: Any, gap: float, sums: Callable[..., Any] | None = None
+        self, wanted: Sequence[FitRequest], starts: Any, gap: float, sums: Callable[..., Any] | None = None
     ) -> np.ndarray:
         """Newton's method with each model's own Hessian. A fit that does not converge is NaN."""
 
@@ -213,7 +215,7 @@ class LogisticSolver:
         # Adding the same weights to every class changes no probability, and the penalty is least when they sum to zero.
         return thetas - thetas.mean(axis=1, keepdims=True) * (len(self.start) > 1)
 
-    def _scored(self, wanted: Sequence[Wanted], thetas: np.ndarray) -> list[Solved]:
+    def _scored(self, wanted: Sequence[FitRequest], thetas: np.ndarray) -> list[Solution]:
         sides = [(subset, places, test) for subset, places in _by_subset(wanted).items() for test in (False, True)]
         answers = self._sums([SumRequest(subset, thetas[places], test) for subset, places, test in sides])
         scores = np.full((len(wanted), 2), np.nan)
@@ -221,7 +223,7 @@ class LogisticSolver:
             if rows := (self.testing if test else self.training)(subset).weight:
                 scores[places, int(test)] = -loss / rows
         return [
-            Solved(self.space.in_own_units(theta), *pair) for theta, pair in zip(thetas, scores.tolist(), strict=True)
+            Solution(self.space.in_own_units(theta), *pair) for theta, pair in zip(thetas, scores.tolist(), strict=True)
         ]
 
 
@@ -230,7 +232,7 @@ def _joined(answers: list[list[np.ndarray]]) -> list[np.ndarray]:
     return [np.concatenate(stacks) for stacks in zip(*answers, strict=True)]
 
 
-def _by_subset(wanted: Sequence[Wanted]) -> dict[Subset, list[int]]:
+def _by_subset(wanted: Sequence[FitRequest]) -> dict[Subset, list[int]]:
     groups: dict[Subset, list[int]] = {}
     for place, each in enumerate(wanted):
         groups.setdefault(each.subset, []).append(place)

@@ -7,8 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from trynext.data.frames import Features, with_columns
 from trynext.errors import InputError
-from trynext.solvers.linear import margins
-from trynext.solvers.logistic import chances
+from trynext.solvers.logistic import margins, probabilities_of
 from trynext.tasks.map_reduce.design import Design
 
 
@@ -40,7 +39,7 @@ class SummedClassifier(ClassifierMixin, _Summed):
     classes_: np.ndarray
 
     def predict_proba(self, X: Features) -> np.ndarray:
-        probabilities = chances(self._margins(X))[0]
+        probabilities = probabilities_of(self._margins(X))[0]
         return (np.concatenate([1 - probabilities, probabilities]) if len(self.classes_) == 2 else probabilities).T
 
     def predict(self, X: Features) -> np.ndarray:

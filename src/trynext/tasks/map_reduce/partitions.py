@@ -61,7 +61,7 @@ class Plan:
     def subset(self, fold: int, depth: int = 0) -> "Subset":
         return Subset(fold, depth, in_time=bool(self.starts))
 
-    def batch(self, whole: pd.DataFrame, key: tuple[int, int], share: float) -> "Batch":
+    def batch(self, whole: pd.DataFrame, key: tuple[int, int], share: float) -> "PartitionBatch":
         y = whole[self.target]
         present = (
             np.isfinite(to_numbers(y)) if is_numeric(y) else y.astype("string").str.strip().fillna("").to_numpy() != ""
@@ -72,7 +72,9 @@ class Plan:
             folds = np.searchsorted(self.starts, np.nan_to_num(times(frame[self.time]), nan=-np.inf), side="right") - 1
         else:
             folds = rng.integers(self.folds, size=len(frame))
-        return Batch(frame, (folds * len(SHARES) + depths).astype(np.int16), len(whole) - len(frame), share, rng)
+        return PartitionBatch(
+            frame, (folds * len(SHARES) + depths).astype(np.int16), len(whole) - len(frame), share, rng
+        )
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class Subset:
 
 
 @dataclass(frozen=True)
-class Batch:
+class PartitionBatch:
     """The rows of one batch that have a target. The batch is about `share` of the whole source.
 
     `cells` encodes each row's fold and depth as fold * len(SHARES) + depth, and is the same on every pass. A row's

@@ -8,7 +8,7 @@ import numpy as np
 from trynext.solvers.moments import Moments
 from trynext.solvers.ridge import RidgeSolution
 from trynext.tasks.map_reduce.partitions import Plan
-from trynext.tasks.map_reduce.solver import Solved, Wanted, units
+from trynext.tasks.map_reduce.solver import FitRequest, Solution, penalty_units
 from trynext.tasks.map_reduce.survey import Survey
 
 # Past this, the rounding of the sums reaches the fourth digit of the weights.
@@ -27,23 +27,23 @@ class RidgeSolver:
             scores = [_r2(self.testing(fold), nothing, self.training(fold).means[-1]) for fold in self.folds]
             self.trivial = float(np.mean(scores))
 
-    def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
-        return [self.solve([Wanted(fold, alpha) for fold in self.folds]) for alpha in alphas]
+    def path(self, alphas: Sequence[float]) -> list[list[Solution]]:
+        return [self.solve([FitRequest(fold, alpha) for fold in self.folds]) for alpha in alphas]
 
-    def solve(self, wanted: Sequence[Wanted]) -> list[Solved]:
+    def solve(self, wanted: Sequence[FitRequest]) -> list[Solution]:
         return [self._solved(each) for each in wanted]
 
-    def _solved(self, wanted: Wanted) -> Solved:
+    def _solved(self, wanted: FitRequest) -> Solution:
         moments = self.training(wanted.subset)
         try:
-            ridge = RidgeSolution.solve(moments, wanted.alpha, units(moments, self.scale))
+            ridge = RidgeSolution.solve(moments, wanted.alpha, penalty_units(moments, self.scale))
             solvable = _is_well_conditioned(ridge)
         except np.linalg.LinAlgError:
             solvable = False
         if not solvable:
-            return Solved(np.full((1, len(moments.means)), np.nan), np.nan, np.nan)
+            return Solution(np.full((1, len(moments.means)), np.nan), np.nan, np.nan)
         line = ridge.line()
-        return Solved(np.append(*line)[None], _r2(moments, *line), _r2(self.testing(wanted.subset), *line))
+        return Solution(np.append(*line)[None], _r2(moments, *line), _r2(self.testing(wanted.subset), *line))
 
 
 def _is_well_conditioned(ridge: RidgeSolution) -> bool:

@@ -14,7 +14,7 @@ _ROUNDING = 1e-12
 
 
 @dataclass(frozen=True)
-class Wanted:
+class FitRequest:
     """A fit that is asked for: the rows to train on, and λ."""
 
     subset: Subset
@@ -22,7 +22,7 @@ class Wanted:
 
 
 @dataclass(frozen=True)
-class Solved:
+class Solution:
     """`theta` has a row for each output, in the columns' own units and with the intercept last.
 
     `train` is the score on the subset's rows, and `test` that on its fold. A fit that failed has NaN for all three.
@@ -41,13 +41,13 @@ class Solver(Protocol):
     best: float
     trivial: float
 
-    def path(self, alphas: Sequence[float]) -> list[list[Solved]]:
+    def path(self, alphas: Sequence[float]) -> list[list[Solution]]:
         """For each λ, the fit outside each fold."""
 
-    def solve(self, wanted: Sequence[Wanted]) -> list[Solved]: ...
+    def solve(self, wanted: Sequence[FitRequest]) -> list[Solution]: ...
 
 
-def units(moments: Moments, scale: bool) -> np.ndarray:
+def penalty_units(moments: Moments, scale: bool) -> np.ndarray:
     """What each column is divided by before its weight is penalized. A constant one gets infinity, and no weight."""
     spreads = np.sqrt(np.abs(np.diag(moments.scatter)[:-1]) / moments.weight)
     return np.where(spreads > _ROUNDING * np.abs(moments.means[:-1]), spreads if scale else 1.0, np.inf)

@@ -17,7 +17,7 @@ from trynext.problem.options import Task
 from trynext.problem.target import detect_task
 from trynext.solvers.moments import Moments
 from trynext.tasks.map_reduce.design import MAX_FEATURES, Design, is_numeric
-from trynext.tasks.map_reduce.partitions import Batch, Partitions, Plan, Subset, slices
+from trynext.tasks.map_reduce.partitions import PartitionBatch, Partitions, Plan, Subset, slices
 
 # A target with more different values than this cannot be classes, so they are not counted.
 MAX_CLASSES = 100
@@ -54,7 +54,7 @@ def with_schema(partitions: Partitions) -> Partitions:
     return replace(partitions, plan=plan, schema=schema and pa.schema(map(schema.field, plan.read)))
 
 
-def _sampled(batch: Batch, plan: Plan, names: list[Any]) -> list[pd.DataFrame]:
+def _sampled(batch: PartitionBatch, plan: Plan, names: list[Any]) -> list[pd.DataFrame]:
     rows = batch.rng.choice(len(batch.frame), min(_SCHEMA_ROWS, len(batch.frame)), replace=False)
     return [batch.frame[names].take(rows).astype(object)]
 
@@ -63,8 +63,8 @@ def _sampled(batch: Batch, plan: Plan, names: list[Any]) -> list[pd.DataFrame]:
 class Survey:
     """What one pass learns about the rows. The surveys of two sets of rows add up with `+`.
 
-    `cells` has the moments of each pair of a fold and a subset size (see `Batch`). `values` counts the rows with each
-    value of the target, and is None if there are too many values.
+    `cells` has the moments of each pair of a fold and a subset size (see `PartitionBatch`). `values` counts
+    the rows with each value of the target, and is None if there are too many values.
     """
 
     design: Design
@@ -74,7 +74,7 @@ class Survey:
     sample: list[tuple[pd.DataFrame, np.ndarray]]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan) -> "Survey":
+    def of(cls, batch: PartitionBatch, plan: Plan) -> "Survey":
         frame, cells, target = batch.frame, batch.cells, batch.frame[plan.target]
         design = Design.of(frame[plan.columns], plan.numeric, plan.date_orders)
         y = to_numbers(target) if is_numeric(target) else np.zeros(len(frame))

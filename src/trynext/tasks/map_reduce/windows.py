@@ -13,7 +13,7 @@ from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.tasks.map_reduce.design import times
-from trynext.tasks.map_reduce.partitions import SHARES, Batch, Partitions, Plan
+from trynext.tasks.map_reduce.partitions import SHARES, PartitionBatch, Partitions, Plan
 from trynext.tasks.map_reduce.survey import Survey, added_counts, counted, labels_of, task_of
 from trynext.tasks.timing import cuts
 
@@ -38,7 +38,7 @@ class Sketch:
     firsts: list[pd.DataFrame]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan) -> "Sketch":
+    def of(cls, batch: PartitionBatch, plan: Plan) -> "Sketch":
         rows, target = len(batch.frame), batch.frame[plan.target]
         stamps = np.column_stack([times(batch.frame[name]) for name in plan.time_columns])
         kept = np.linspace(0, rows - 1, min(rows, QUANTILES)).round().astype(int)
@@ -61,7 +61,7 @@ class WindowSurvey:
     counts: list[Counter[Any] | None]
 
     @classmethod
-    def of(cls, batch: Batch, plan: Plan) -> "WindowSurvey":
+    def of(cls, batch: PartitionBatch, plan: Plan) -> "WindowSurvey":
         target, folds = batch.frame[plan.target], batch.cells // len(SHARES)
         windows = range(-1, plan.folds) if plan.starts else ()
         return cls(Survey.of(batch, plan), [counted(target[folds == fold]) for fold in windows])

@@ -7,7 +7,7 @@ from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.keywords import keyword
-from trynext.problem.seed import seed_of
+from trynext.problem.options import seed_of
 from trynext.tasks.recommend.intake import read_ratings, titles_of
 from trynext.tasks.recommend.result import Recommendations
 from trynext.tasks.recommend.training import TrainingSettings

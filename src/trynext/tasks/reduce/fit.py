@@ -12,7 +12,7 @@ from trynext.display.words import count, percent
 from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
-from trynext.problem.seed import seed_of
+from trynext.problem.options import seed_of
 from trynext.tasks.reduce import charts
 from trynext.tasks.reduce.ica import independent
 from trynext.tasks.reduce.model import ComponentModel, SparseScale, TableScale

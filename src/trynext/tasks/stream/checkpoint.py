@@ -10,7 +10,7 @@ from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.store.saved import obstacles, open_saved, save_model
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.settings import Settings
 from trynext.tasks.stream.state import State
 
@@ -30,7 +30,7 @@ class SourcePosition:
     digest: int = 0
     opening: list[int] = field(default_factory=list)
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: EncodedRows) -> None:
         self.rows += len(rows)
         self.digest = (self.digest + int(rows.digests().sum(dtype=np.uint64))) % 2**64
 
@@ -43,7 +43,7 @@ class SavedState:
     place: SourcePosition
 
 
-def opening_of(rows: Rows) -> list[int]:
+def opening_of(rows: EncodedRows) -> list[int]:
     return rows[:OPENING_ROWS].digests().tolist()
 
 

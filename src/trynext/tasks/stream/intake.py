@@ -18,7 +18,7 @@ from trynext.problem.options import Task
 from trynext.problem.target import MAX_CLASSES
 from trynext.tasks.stream.encoding import Encoder, floats
 from trynext.tasks.stream.order import Order
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.settings import Settings
 
 
@@ -146,7 +146,7 @@ class Intake:
         """For reading the same source again from its start."""
         return Intake(self.encoder, self.labels, self.dropped, Order(self.order.classify))
 
-    def take(self, chunk: LoadedTable) -> Rows:
+    def take(self, chunk: LoadedTable) -> EncodedRows:
         frame, target = chunk.frame, self.labels.name
         self.encoder = self.encoder.settled(frame)
         numbers, tokens, unreadable = self.encoder.encode(frame)
@@ -162,7 +162,7 @@ class Intake:
         ]
         self.account = self.account.after(chunk, chunk.lines[gaps], unreadable, remarks)
         self.layout = chunk.layout if chunk.layout.columns else None
-        rows = Rows(numbers, tokens, y)
+        rows = EncodedRows(numbers, tokens, y)
         rows = rows[np.flatnonzero(~gaps)] if gaps.any() else rows
         self.order.add(rows.y)
         return rows

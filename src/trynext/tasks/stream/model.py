@@ -10,12 +10,12 @@ from trynext.data.frames import Features, with_columns
 from trynext.errors import InputError
 from trynext.tasks.stream.encoding import Encoder
 from trynext.tasks.stream.partial import PartialFitLearner
-from trynext.tasks.stream.sgd import Linear
+from trynext.tasks.stream.sgd import LinearModel
 
 
 class _Streamed(BaseEstimator):
     encoder_: Encoder
-    learned_: Linear | PartialFitLearner
+    learned_: LinearModel | PartialFitLearner
     # Set only in a checkpoint: everything that is needed to go on learning.
     state_: Any = None
 
@@ -56,7 +56,7 @@ class StreamClassifier(ClassifierMixin, _Streamed):
 
 
 def model_of(
-    encoder: Encoder, learned: Linear | PartialFitLearner, classes: np.ndarray
+    encoder: Encoder, learned: LinearModel | PartialFitLearner, classes: np.ndarray
 ) -> StreamClassifier | StreamRegressor:
     """`classes` are in the order of their codes, and empty for a quantity."""
     model = StreamClassifier() if len(classes) else StreamRegressor()

@@ -5,10 +5,10 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from trynext.models.descent import BLOWN_UP
+from trynext.models.descent import DIVERGED
 from trynext.tasks.stream.drift import Change, DriftDetector
 from trynext.tasks.stream.order import tally
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.scaling import Scaling
 from trynext.tasks.stream.window import ScoredRows, Window
 
@@ -53,13 +53,13 @@ class Monitor:
     def blown_up(self) -> bool:
         """Whether the cost is far above the baseline's, allowing for rounding where the target is constant."""
         rounding = (_ROUNDING * self.target.means[0]) ** 2
-        return bool(self.history) and self.history[-1].cost > BLOWN_UP * (self.history[-1].trivial + rounding) > 0
+        return bool(self.history) and self.history[-1].cost > DIVERGED * (self.history[-1].trivial + rounding) > 0
 
     @property
     def changes(self) -> tuple[Change, ...]:
         return self.detector.changes if self.detector else ()
 
-    def add(self, rows: Rows, predictions: np.ndarray, lagged: np.ndarray | None, scaling: Scaling) -> None:
+    def add(self, rows: EncodedRows, predictions: np.ndarray, lagged: np.ndarray | None, scaling: Scaling) -> None:
         """Record the predictions for some rows. The very first batch is not scored, as nothing was learned before it.
 
         If `lagged` predictions are given, drift is judged by them.
@@ -97,7 +97,7 @@ class Monitor:
             history = history[:-1]
         self.history = (*(history[::2] if len(history) > 2 * POINTS else history), point)
 
-    def _watch(self, detector: DriftDetector, rows: Rows, scored: ScoredRows, scaling: Scaling) -> DriftDetector:
+    def _watch(self, detector: DriftDetector, rows: EncodedRows, scored: ScoredRows, scaling: Scaling) -> DriftDetector:
         rare = np.arange(0)
         if scored.predictions.ndim == 2:
             errors = np.minimum(scored.costs, _WORST_LOSS)

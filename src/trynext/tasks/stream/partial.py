@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from trynext.data.schema import Kind
 from trynext.errors import InputError, described
 from trynext.tasks.stream.encoding import Encoder
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.scaling import Scaling
 from trynext.tasks.stream.vocabulary import Vocabulary
 
@@ -52,7 +52,7 @@ class PartialFitLearner:
 
     @classmethod
     def of(
-        cls, estimator: Any, classify: bool, encoder: Encoder, first: Rows, batch_size: int | None
+        cls, estimator: Any, classify: bool, encoder: Encoder, first: EncodedRows, batch_size: int | None
     ) -> "PartialFitLearner":
         tags = get_tags(estimator).input_tags if hasattr(estimator, "__sklearn_tags__") else None
         takes_sparse, kinds = bool(tags and tags.sparse), set(encoder.kinds.values())
@@ -74,7 +74,7 @@ class PartialFitLearner:
         """A prediction for each row; for classes, a probability or normalized score for each row and class."""
         return self._guess(self._design(numbers, tokens), self.classes)
 
-    def learn(self, rows: Rows, classes: int, age: int, repeated: bool) -> np.ndarray:
+    def learn(self, rows: EncodedRows, classes: int, age: int, repeated: bool) -> np.ndarray:
         """Learn from the rows, and return what was guessed for each before its batch was learned."""
         self.scaling = self.scaling.after(rows.numbers)
         self.vocabulary = self.vocabulary.after(rows.tokens, self.room)

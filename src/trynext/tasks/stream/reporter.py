@@ -10,7 +10,7 @@ from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Metric
 from trynext.problem.target import Target, positive_class
 from trynext.tasks.stream.progress import Progress
-from trynext.tasks.stream.sgd import Race
+from trynext.tasks.stream.sgd import MultiRateSGD
 from trynext.tasks.stream.state import State
 from trynext.tasks.stream.verdict import Rates
 from trynext.tasks.timing import ordering_time
@@ -43,7 +43,9 @@ class Reporter:
             recent=monitor.window,
             points=monitor.history,
             changes=monitor.changes,
-            rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed) if isinstance(race, Race) else None,
+            rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed)
+            if isinstance(race, MultiRateSGD)
+            else None,
             epoch=state.epoch,
             wild=state.wild,
             sorted=intake.order.sorted,

@@ -12,7 +12,7 @@ HASHES = 2**20
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """`numbers` has NaN for missing values, and `tokens` a column for each hash. `y` holds numbers or class codes."""
 
     numbers: np.ndarray
@@ -22,12 +22,12 @@ class Rows:
     def __len__(self) -> int:
         return len(self.y)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Rows":
+    def __getitem__(self, rows: slice | np.ndarray) -> "EncodedRows":
         y = self.y[rows]
-        return Rows(self.numbers[rows], self.tokens[rows] if self.tokens.nnz else no_tokens(len(y)), y)
+        return EncodedRows(self.numbers[rows], self.tokens[rows] if self.tokens.nnz else no_tokens(len(y)), y)
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence["EncodedRows"]) -> "EncodedRows":
         return cls(
             np.concatenate([part.numbers for part in parts]),
             sparse.vstack([part.tokens for part in parts], format="csr"),

@@ -10,13 +10,12 @@ from trynext.docstrings import with_shared_parameters
 from trynext.errors import InputError
 from trynext.io.options import ReadOptions
 from trynext.io.table import LoadedTable
-from trynext.problem.options import Task
-from trynext.problem.seed import seed_of
+from trynext.problem.options import Task, seed_of
 from trynext.tasks.stream.checkpoint import Checkpoint, SavedState, SourcePosition, opening_of
 from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.progress import Progress
 from trynext.tasks.stream.reporter import Reporter
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.settings import Settings
 from trynext.tasks.stream.sources import chunks_of, is_whole
 from trynext.tasks.stream.spool import GROUP_BYTES, Epoch, Spool
@@ -132,7 +131,7 @@ class _StreamRun:
         if reported is None or reported.account != state.intake.account:
             yield reporter.record(state, False)
 
-    def _start(self, chunk: LoadedTable) -> tuple[State, SourcePosition, Rows]:
+    def _start(self, chunk: LoadedTable) -> tuple[State, SourcePosition, EncodedRows]:
         if self.saver and self.saved:
             return self._resume(chunk, self.saver, self.saved)
         intake = Intake.of(chunk, self.settings)
@@ -143,7 +142,9 @@ class _StreamRun:
             shuffle = wanted and ordering_time(chunk.frame, intake.labels.name) is None
         return State.of(intake, first, self.settings, shuffle), SourcePosition(opening=opening_of(first)), first
 
-    def _resume(self, chunk: LoadedTable, saver: Checkpoint, saved: SavedState) -> tuple[State, SourcePosition, Rows]:
+    def _resume(
+        self, chunk: LoadedTable, saver: Checkpoint, saved: SavedState
+    ) -> tuple[State, SourcePosition, EncodedRows]:
         state, intake = saved.state, saved.state.intake.rewound()
         first = intake.take(chunk)
         opening = opening_of(first)
@@ -156,7 +157,7 @@ class _StreamRun:
             )
         return state, SourcePosition(opening=opening), state.intake.take(chunk)
 
-    def _passes(self, state: State, first: Rows) -> Iterator[tuple[Rows, Epoch]]:
+    def _passes(self, state: State, first: EncodedRows) -> Iterator[tuple[EncodedRows, Epoch]]:
         chunks, passes = filter(len, chain([first], map(state.intake.take, self.chunks))), self.settings.passes
         if not state.shuffled and passes == 1:
             yield from ((rows, Epoch()) for rows in chunks)
@@ -169,7 +170,9 @@ class _StreamRun:
                 dated = self.settings.shuffle is None and not state.shuffled
                 yield from spool.passes(passes, (self.settings.window or DEFAULT_ROWS) * (passes > 1), latest=dated)
 
-    def _unlearned(self, chunks: Iterator[tuple[Rows, Epoch]], place: SourcePosition) -> Iterator[tuple[Rows, Epoch]]:
+    def _unlearned(
+        self, chunks: Iterator[tuple[EncodedRows, Epoch]], place: SourcePosition
+    ) -> Iterator[tuple[EncodedRows, Epoch]]:
         """Skip the rows that the checkpoint has learned, checking by their digest that they have not changed."""
         wanted, passed = SourcePosition(place.rows, place.digest), SourcePosition()
         while self.saver and passed.rows < wanted.rows:

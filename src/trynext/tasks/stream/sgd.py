@@ -8,10 +8,10 @@ from scipy import sparse
 
 from trynext.errors import InputError
 from trynext.keywords import keyword
-from trynext.models.descent import BLOWN_UP
-from trynext.solvers.logistic import chances, loss_and_residuals, one_hot
+from trynext.models.descent import DIVERGED
+from trynext.solvers.logistic import loss_and_residuals, one_hot, probabilities_of
 from trynext.tasks.stream.order import tally
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.scaling import Scaling
 from trynext.tasks.stream.vocabulary import Vocabulary
 
@@ -42,7 +42,7 @@ _NEW_CLASS_ODDS = 100
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearModel:
     """`weights` has a row for the intercept, each number and each token, and a column for each output."""
 
     scaling: Scaling
@@ -61,11 +61,11 @@ class Linear:
             values = self.weights[0] + self.scaling.standardize(numbers) @ self.weights[1:first]
         if tokens.nnz:
             values += self.vocabulary.columns(tokens, self.vocabulary.size) @ self.weights[first:]
-        return _by_class(chances(values.T)[0], self.classes) if self.classes else values[:, 0]
+        return _by_class(probabilities_of(values.T)[0], self.classes) if self.classes else values[:, 0]
 
 
 @dataclass
-class Race:
+class MultiRateSGD:
     """Mini-batch SGD with one model for each learning rate. The `leader`, whose recent loss is lowest, predicts.
 
     Losses are progressive: each batch is scored before it is learned. `weights` is indexed by feature, rate and output.
@@ -90,7 +90,7 @@ class Race:
     probabilistic = True
 
     @classmethod
-    def of(cls, classify: bool, width: int, rate: float | None, batch_size: int | None) -> "Race":
+    def of(cls, classify: bool, width: int, rate: float | None, batch_size: int | None) -> "MultiRateSGD":
         rates = (RATES_FOR_CLASSES if classify else RATES_FOR_NUMBERS) if rate is None else rate * TRIED_BESIDE
         leader = (len(rates) - 1) // 2 if rate is None else int(np.flatnonzero(TRIED_BESIDE == 1)[0])
         weights = np.zeros((1 + width, len(rates), 1))
@@ -98,10 +98,10 @@ class Race:
             classify, batch_size, rate is not None, rates, leader, np.zeros(len(rates)), weights, Scaling.empty(width)
         )
 
-    def fitted(self) -> Linear:
-        return Linear(self.scaling, self.vocabulary, self.weights[:, self.leader].copy(), self.classes)
+    def fitted(self) -> LinearModel:
+        return LinearModel(self.scaling, self.vocabulary, self.weights[:, self.leader].copy(), self.classes)
 
-    def learn(self, rows: Rows, classes: int, age: int, repeated: bool) -> np.ndarray:
+    def learn(self, rows: EncodedRows, classes: int, age: int, repeated: bool) -> np.ndarray:
         """Learn from the rows, and return what was guessed for each before its batch was learned.
 
         `age` is how many earlier rows the rates may be compared on. `repeated` rows have been learned before.
@@ -118,7 +118,7 @@ class Race:
             self.rows, self.pace = self.rows + len(rows), self.pace + len(rows)
             self.counts = tally(self.counts, rows.y) if self.classify else self.counts
             self._judge(costs, len(rows), age, repeated)
-            return _by_class(chances(guesses)[0], classes) if self.classify else guesses[0]
+            return _by_class(probabilities_of(guesses)[0], classes) if self.classify else guesses[0]
 
     def _carry_over(self, before: Scaling) -> None:
         """Adjust the weights to the new scaling, so that predictions stay the same when a column's mean drifts.
@@ -133,7 +133,7 @@ class Race:
             self.weights[0] += np.tensordot(shifts, self.weights[1 + steady], 1)
             self.weights[1 + steady] *= (new[steady] / old[steady])[:, None, None]
 
-    def _grow(self, rows: Rows, classes: int) -> None:
+    def _grow(self, rows: EncodedRows, classes: int) -> None:
         features, models, outputs = self.weights.shape
         wanted = classes if classes > 2 else 1
         self.vocabulary, self.classes = self.vocabulary.after(rows.tokens, ROOM // wanted), classes
@@ -153,7 +153,7 @@ class Race:
             self.weights = np.concatenate([self.weights, np.zeros((added, models, wanted))])
             self.presence = np.append(self.presence, np.zeros(added))
 
-    def _design(self, rows: Rows) -> tuple[Any, np.ndarray, np.ndarray]:
+    def _design(self, rows: EncodedRows) -> tuple[Any, np.ndarray, np.ndarray]:
         """A matrix of just the features that these rows have, which those are, and how far each one steps."""
         first = 1 + rows.numbers.shape[1]
         tokens = self.vocabulary.columns(rows.tokens, self.vocabulary.size) if rows.tokens.nnz else rows.tokens
@@ -215,10 +215,10 @@ class Race:
         self.leader = int(self.costs.argmin())
         # Lower rates restart from the leader's weights, as in a decaying schedule. On repeated rows that would overfit.
         behind = np.arange(len(costs)) < self.leader * (rare >= RARE_ROWS and not repeated)
-        blown = ~(self.costs <= BLOWN_UP * self.costs[self.leader])
+        blown = ~(self.costs <= DIVERGED * self.costs[self.leader])
         self.weights[:, behind | blown] = self.weights[:, [self.leader]]
         self.costs[behind] = self.costs[self.leader]
-        self.costs[blown] = BLOWN_UP**0.5 * self.costs[self.leader] + np.finfo(float).tiny
+        self.costs[blown] = DIVERGED**0.5 * self.costs[self.leader] + np.finfo(float).tiny
 
 
 def _by_class(probabilities: np.ndarray, classes: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from trynext.errors import InputError
 from trynext.keywords import keyword
-from trynext.tasks.stream.rows import HASHES, Rows
+from trynext.tasks.stream.rows import HASHES, EncodedRows
 
 # Rows are stored in pieces of at most PIECE_ROWS. A short chunk gets smaller pieces, so that it has about MIN_PIECES.
 PIECE_ROWS = 512
@@ -40,7 +40,7 @@ class Spool:
         # Each piece's place in the file, its rows and its tokens.
         self.pieces: list[tuple[int, int, int]] = []
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: EncodedRows) -> None:
         if self.shuffle:
             rows = rows[np.random.default_rng([self.seed, 0, self.rows]).permutation(len(rows))]
         self.rows, self.width = self.rows + len(rows), rows.numbers.shape[1]
@@ -60,7 +60,7 @@ class Spool:
                     f"room, or make one pass with {keyword('shuffle', False)}."
                 ) from error
 
-    def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[Rows, Epoch]]:
+    def passes(self, count: int, hold_back: int, latest: bool) -> Iterator[tuple[EncodedRows, Epoch]]:
         """Every row `count` times, except about `hold_back` of them, which come once at the end.
 
         Those are the `latest` rows, or else are spread over the source.
@@ -83,7 +83,7 @@ class Spool:
                 rows = self._read(group)
                 yield rows[rng.permutation(len(rows))] if self.shuffle else rows, epoch
 
-    def _read(self, group: np.ndarray) -> Rows:
+    def _read(self, group: np.ndarray) -> EncodedRows:
         tables, tokens = [], []
         for start, rows, count in (self.pieces[place] for place in group):
             self.file.seek(start)
@@ -94,4 +94,4 @@ class Spool:
         table, (values, hashes) = np.concatenate(tables), np.concatenate(tokens, axis=1)
         starts = np.append(0, table[:, -1].cumsum()).astype(np.int32)
         found = sparse.csr_array((values, hashes.astype(np.int32), starts), shape=(len(table), HASHES))
-        return Rows(table[:, :-2], found, table[:, -2])
+        return EncodedRows(table[:, :-2], found, table[:, -2])

@@ -11,9 +11,9 @@ from trynext.tasks.stream.intake import Intake
 from trynext.tasks.stream.model import model_of
 from trynext.tasks.stream.monitor import CostName, Monitor
 from trynext.tasks.stream.partial import PartialFitLearner
-from trynext.tasks.stream.rows import Rows
+from trynext.tasks.stream.rows import EncodedRows
 from trynext.tasks.stream.settings import Settings
-from trynext.tasks.stream.sgd import Linear, Race
+from trynext.tasks.stream.sgd import LinearModel, MultiRateSGD
 from trynext.tasks.stream.spool import Epoch
 from trynext.tasks.stream.window import Window
 
@@ -38,21 +38,23 @@ class State:
     """
 
     intake: Intake
-    learner: Race | PartialFitLearner
+    learner: MultiRateSGD | PartialFitLearner
     monitor: Monitor
     shuffled: bool
     epoch: Epoch = field(default_factory=Epoch)
     classes: int = 0
     age: int = 0
     wild: int = 0
-    snapshots: list[tuple[int, Linear]] = field(default_factory=list)
+    snapshots: list[tuple[int, LinearModel]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, intake: Intake, first: Rows, settings: Settings, shuffled: bool) -> "State":
+    def of(cls, intake: Intake, first: EncodedRows, settings: Settings, shuffled: bool) -> "State":
         encoder, task, size = intake.encoder, intake.labels.task, settings.batch_size
         classify = task == "classification"
         if settings.model is None:
-            learner: Race | PartialFitLearner = Race.of(classify, len(encoder.numeric), settings.learning_rate, size)
+            learner: MultiRateSGD | PartialFitLearner = MultiRateSGD.of(
+                classify, len(encoder.numeric), settings.learning_rate, size
+            )
         else:
             learner = PartialFitLearner.of(settings.estimator(task), classify, encoder, first, size)
         watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == Kind.NUMBER]
@@ -61,7 +63,7 @@ class State:
         cost: CostName = "squared error" if not classify else "log loss" if learner.probabilistic else "error rate"
         return cls(intake, learner, Monitor(cost, Window(settings.window), detector, watched), shuffled)
 
-    def begin(self, rows: Rows, epoch: Epoch) -> None:
+    def begin(self, rows: EncodedRows, epoch: Epoch) -> None:
         """Get ready for a chunk."""
         if epoch.held_back and not self.epoch.held_back:
             self.age = 0
@@ -74,7 +76,7 @@ class State:
         rows, batch = min(max(int(STEP_SHARE * self.age), MIN_STEP), MAX_STEP), self.learner.batch_size
         return -(-rows // batch) * batch if batch and self.monitor.rows else rows
 
-    def step(self, rows: Rows) -> bool:
+    def step(self, rows: EncodedRows) -> bool:
         """Score the rows, learn from them, and say whether they show drift."""
         rows = replace(rows, numbers=np.asfortranarray(rows.numbers)) if self.shuffled else rows
         lagged = self._lagged_predictions(rows)
@@ -86,14 +88,14 @@ class State:
         self.monitor.add(rows, predictions, lagged, self.learner.scaling)
         if drift := len(self.monitor.changes) > changes:
             self.age = min(self.age, AGE_AFTER_DRIFT)
-            if isinstance(self.learner, Race) and not self.learner.fixed:
+            if isinstance(self.learner, MultiRateSGD) and not self.learner.fixed:
                 self.learner.pace = self.age
         return drift
 
-    def _lagged_predictions(self, rows: Rows) -> np.ndarray | None:
+    def _lagged_predictions(self, rows: EncodedRows) -> np.ndarray | None:
         """The predictions of an earlier copy of the model. The current one adapts too fast for drift to show in it."""
         race = self.learner
-        if not (self.monitor.detector and isinstance(race, Race) and race.rows) or race.fixed:
+        if not (self.monitor.detector and isinstance(race, MultiRateSGD) and race.rows) or race.fixed:
             return None
         if not self.snapshots or race.rows - self.snapshots[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * race.rows / 2):
             self.snapshots = [*self.snapshots[-1:], (race.rows, race.fitted())]
@@ -108,7 +110,9 @@ class State:
     @property
     def diverged(self) -> bool:
         """Whether the weights have diverged for good. With several learning rates, all of them must have."""
-        racing = isinstance(self.learner, Race) and not self.learner.fixed and np.isfinite(self.learner.costs).any()
+        racing = (
+            isinstance(self.learner, MultiRateSGD) and not self.learner.fixed and np.isfinite(self.learner.costs).any()
+        )
         return self.monitor.blown_up and not racing
 
     def model(self) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from trynext.display.words import count, number, percent, setting
 from trynext.keywords import keyword
-from trynext.models.descent import BLOWN_UP
+from trynext.models.descent import DIVERGED
 from trynext.tasks.stream.monitor import CostName, CostPoint
 
 Verdict: TypeAlias = Literal["converging", "noisy", "diverging", "no_signal", "sorted"]
@@ -56,7 +56,7 @@ def read_curve(
     better = rates.better() if rates and rates.fixed else None
     slower = bool(rates and better and better < rates.rates[rates.used])
     remedy = _remedy(rates, better, now.trivial)
-    if now.cost > BLOWN_UP * now.trivial > 0:
+    if now.cost > DIVERGED * now.trivial > 0:
         return "diverging", f"The {name} has run away, to {number(now.cost)}.", remedy
     if since and now.rows - since < 2 * window and not slower:
         return "converging", f"{state}. The model is adapting to the change near row {since:,}.", "Let it go on."

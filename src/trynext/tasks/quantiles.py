@@ -10,22 +10,22 @@ TAIL_SHARE = 0.01
 
 
 @dataclass(frozen=True)
-class Ordered:
+class SortedColumns:
     """`values` has a row for each column: its `counts` finite values in order, and then NaN."""
 
     values: np.ndarray
     counts: np.ndarray
 
     @classmethod
-    def of(cls, table: np.ndarray) -> "Ordered":
+    def of(cls, table: np.ndarray) -> "SortedColumns":
         values = np.array(table.T, order="C")
         finite = np.isfinite(values)
         values[~finite] = np.nan
         values.sort(axis=1)
         return cls(values, finite.sum(axis=1))
 
-    def only(self, columns: np.ndarray) -> "Ordered":
-        return self if columns.all() else Ordered(self.values[columns], self.counts[columns])
+    def only(self, columns: np.ndarray) -> "SortedColumns":
+        return self if columns.all() else SortedColumns(self.values[columns], self.counts[columns])
 
     @property
     def distinct(self) -> np.ndarray:
