@@ -1,4 +1,5 @@
 from .advice.diagnose.run import diagnose
+from .advice.evaluate.run import evaluate
 from .advice.improve.run import improve
 from .analyses.ablation import ablate
 from .analyses.audit import audit
@@ -47,6 +48,7 @@ __all__ = [
     "compare",
     "diagnose",
     "error_analysis",
+    "evaluate",
     "history",
     "improve",
     "learning_curve",

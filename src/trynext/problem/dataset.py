@@ -1,9 +1,9 @@
 """The user's rows, checked: features, target, weights, groups and time, and the metric that scores them."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,7 @@ class Dataset:
         name, scoring = str(getattr(y, "name", None) or "the target"), options.get("scoring")
         check_start(y, options.get("task"), name)
         given: dict[str, Any] = {role: options.get(role) for role in _ROLES if options.get(role) is not None}
-        vectors = {role: _vector(X, value, role) for role, value in {"y": y, **given}.items()}
+        vectors = {role: vector_of(X, value, role) for role, value in {"y": y, **given}.items()}
         if "time" not in given and (options.get("horizon") is not None or "series" in given):
             raise InputError(f"horizon and series need the time of each row. Name its column with {keyword('time')}.")
         kept, notes = _usable_rows(vectors)
@@ -106,6 +106,17 @@ class Dataset:
             )
         return None if sparse.issparse(self.X) else as_frame(self.X)
 
+    def at(self, rows: np.ndarray) -> Self:
+        """Only these rows, numbered anew. The classes and the metric stay as they are."""
+        per_row = {name: getattr(self, name) for name in ("positions", "weights", "groups", "series")}
+        return replace(
+            self,
+            X=take(self.X, rows),
+            target=self.target.at(rows),
+            clock=None if self.clock is None else self.clock.at(rows),
+            **{name: values[rows] for name, values in per_row.items() if values is not None},
+        )
+
     def weights_at(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
 
@@ -148,7 +159,8 @@ def checked_features(X: Features) -> Features:
     return X.tocsr() if sparse.issparse(X) and X.format != "csc" else X
 
 
-def _vector(X: Features, value: Any, role: str) -> np.ndarray:
+def vector_of(X: Features, value: Any, role: str) -> np.ndarray:
+    """A value for each row of `X`, given as such or as the name of a column."""
     if isinstance(value, str) and role != "y":
         if value not in column_names(X):
             raise InputError(f'X has no column "{value}" for {role}. {did_you_mean(value, column_names(X))}')

@@ -67,6 +67,12 @@ class PredictedRows:
             values = _values(as_vector(predictions, "The predictions")[data.positions[rows]], data.target)
         return PredictedRows(data, rows, Prediction(values, table), _units(data, rows))
 
+    @staticmethod
+    def of_all(data: Dataset, prediction: Prediction) -> "PredictedRows":
+        """`prediction` is for every row of `data`."""
+        rows = np.arange(data.rows)
+        return PredictedRows(data, rows, prediction, _units(data, rows))
+
     def at(self, rows: np.ndarray) -> Self:
         return replace(self, rows=self.rows[rows], prediction=self.prediction.at(rows), units=self.units[rows])
 

@@ -119,15 +119,10 @@ class Problem(Dataset):
         """Only these rows, in ascending order, each staying on its side of every fold."""
         rows = np.sort(rows)
         splits = _renumbered([(fold.train, fold.test) for fold in self.folds], rows, self.rows)
-        per_row = {name: getattr(self, name) for name in ("positions", "weights", "groups", "series")}
         return replace(
-            self,
-            X=take(self.X, rows),
-            target=self.target.at(rows),
+            super().at(rows),
             folds=tuple(Fold(train, test) for train, test in splits if len(train) and len(test)),
-            clock=None if self.clock is None else self.clock.at(rows),
             params=self.params_at(rows),
-            **{name: values[rows] for name, values in per_row.items() if values is not None},
         )
 
     def sample(self, size: int) -> "Problem":

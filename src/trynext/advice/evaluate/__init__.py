@@ -1,0 +1,1 @@
+"""Diagnoses a model from its predictions alone, without ever fitting it."""

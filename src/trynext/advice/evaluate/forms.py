@@ -1,0 +1,276 @@
+"""Reads predictions in whatever form a model gave them, and writes corrected ones back in that form."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import takewhile
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit, softmax
+
+from trynext.data.frames import as_frame
+from trynext.display.words import listing, number
+from trynext.errors import InputError
+from trynext.keywords import keyword
+from trynext.problem.prediction import Prediction
+from trynext.problem.target import Target, places_in
+
+Kind: TypeAlias = Literal["numbers", "labels", "positive", "table"]
+Scale: TypeAlias = Literal["probability", "percent", "logit", "unnormalized"]
+
+# The class of every answer that names no class. No row truly has it, so such an answer is always an error.
+NO_ANSWER = "(no answer)"
+# In a frame of probabilities, a column of this name holds the labels that the model decided on.
+DECISION = "prediction"
+# How far from 1 a row's probabilities may sum, as they do when each was rounded.
+_SUM_TOLERANCE = 0.02
+# Probabilities are kept this far from 0 and 1 when they are written as logits.
+_TINY = 1e-15
+# Log-odds stay below this, so that larger numbers, if none is negative, are percentages.
+_LARGEST_LOGIT = 20
+_PUNCTUATION = " \t\r\n.!\"'`*"
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """How a model's predictions are written.
+
+    `kind` is "numbers" for regression, "labels", "positive" for one number that rises with the class at the position
+    `positive`, or "table" for a column a class. `classes` are the target's, then any that only the model names.
+    """
+
+    kind: Kind
+    classes: np.ndarray
+    positive: int | None = None
+    scale: Scale = "probability"
+
+    @classmethod
+    def of(cls, given: pd.DataFrame, target: Target, positive_named: bool = False) -> "Form":
+        """Tell the form from `given`, a result of `tabulated` with a row for each of the target's."""
+        scores, classes = _scores(given), target.classes
+        if target.task == "regression":
+            if given.shape[1] > 1:
+                raise InputError(f"The target is a number, but each row has {given.shape[1]} predictions. Give one.")
+            return cls("numbers", classes)
+        if scores.shape[1] > 1:
+            classes = _with_column_classes(classes, scores.columns)
+            return cls("table", classes, target.positive if len(classes) == 2 else None, _scale(_floats(scores)))
+        places = _label_places(scores.iloc[:, 0], classes)
+        values = _floats(scores)[:, 0]
+        answered, numeric = scores.iloc[:, 0].notna().to_numpy(), ~np.isnan(values)
+        is_score = given.shape[1] > 1 or (values[numeric] % 1).any() or (places[answered] < 0).sum() > len(places) / 2
+        if len(classes) == 2 and is_score and numeric.sum() > answered.sum() / 2:
+            positive = target.positive if positive_named else _favored_class(scores.columns[0], values, target)
+            return cls("positive", classes, positive, _scale(values[:, None]))
+        if (places < 0).all() or given.shape[1] > 1:
+            raise InputError(
+                f'The predictions, such as "{scores.iloc[0, 0]}", name none of the target\'s classes: '
+                f"{listing(classes)}. Give those labels, or a column of probabilities for each class."
+            )
+        return cls("labels", _extended(classes, [NO_ANSWER] * bool((places < 0).any())), target.positive)
+
+    def read(self, predictions: Any) -> Prediction:
+        """A missing number or probability is NaN. A label that is no class is `NO_ANSWER`, or -1 if there is none."""
+        given = tabulated(predictions)
+        if self.kind == "numbers":
+            values = _floats(given)[:, 0]
+            return Prediction(np.where(np.isfinite(values), values, np.nan))
+        if self.kind == "labels":
+            places = _label_places(given.iloc[:, 0], self.classes)
+            return Prediction(np.where(places < 0, places_in(self.classes, [NO_ANSWER])[0], places))
+        scores = _scores(given)
+        values, margins = _floats(scores), None
+        if scores.shape[1] == 1:
+            if len(self.classes) != 2:
+                raise InputError(f"There are {len(self.classes)} classes. Give a column of probabilities for each.")
+            share = expit(values[:, 0]) if self.scale == "logit" else values[:, 0] / self._whole
+            table = np.column_stack([share, 1 - share] if self.positive == 0 else [1 - share, share])
+            # Large logits all give a probability of 1, which would lose their order.
+            margins = values[:, 0] * (-1 if self.positive == 0 else 1) if self.scale == "logit" else None
+        else:
+            table = np.zeros((len(values), len(self.classes)))
+            table[:, self._column_places(scores.columns)] = self._normalized(values)
+        if ((table < -_SUM_TOLERANCE) | (table > 1 + _SUM_TOLERANCE)).any():
+            raise InputError(f"These predictions are not on the evaluated ones' {self.scale} scale. Convert them.")
+        decided = _label_places(given[DECISION], self.classes) if given.shape[1] > scores.shape[1] else -1
+        return Prediction(np.where(decided < 0, table.argmax(axis=1), decided), table.clip(0, 1), margins)
+
+    def write(self, prediction: Prediction, like: Any) -> Any:
+        """`prediction` in the shape, scale and container of `like`. Without probabilities, it is written as labels."""
+        index = like.index if isinstance(like, pd.Series | pd.DataFrame) else None
+        if self.kind == "numbers":
+            values = prediction.values
+        elif self.kind == "labels" or prediction.probabilities is None:
+            values = self.classes[prediction.values]
+        elif (scores := _scores(given := tabulated(like))).shape[1] == given.shape[1] == 1:
+            share = prediction.probabilities[:, 0 if self.positive == 0 else 1]
+            values = logit(share.clip(_TINY, 1 - _TINY)) if self.scale == "logit" else share * self._whole
+        else:
+            places = self._column_places(scores.columns) if scores.shape[1] > 1 else [self.positive]
+            table = prediction.probabilities[:, places]
+            table = np.log(table.clip(_TINY)) if self.scale == "logit" else table * self._whole
+            if index is None and isinstance(given.columns, pd.RangeIndex):
+                return table
+            frame = pd.DataFrame(table, index=index, columns=scores.columns)
+            if given.shape[1] > scores.shape[1]:
+                frame[DECISION] = self.classes[prediction.values]
+            return frame[given.columns]
+        return values if index is None else pd.Series(values, index, name=getattr(like, "name", None))
+
+    @property
+    def note(self) -> str | None:
+        """How the predictions were read, where the user could have meant something else."""
+        if self.kind == "positive":
+            what = {"percent": "percentage", "logit": "logit (log-odds)"}.get(self.scale, "probability")
+            return f'The predictions were read as the {what} of "{self.classes[self.positive]}".'
+        return {
+            "percent": "The predictions were read as percentages.",
+            "logit": "The predictions were read as logits, and turned into probabilities by softmax.",
+            "unnormalized": "The probabilities do not sum to 1, so each row was divided by its sum.",
+        }.get(self.scale)
+
+    @property
+    def _whole(self) -> int:
+        return 100 if self.scale == "percent" else 1
+
+    def _normalized(self, values: np.ndarray) -> np.ndarray:
+        if self.scale == "logit":
+            return softmax(values, axis=1)
+        totals = values.sum(axis=1, keepdims=True)
+        return values / np.where(totals > 0, totals, np.nan)
+
+    def _column_places(self, columns: pd.Index) -> np.ndarray:
+        places = places_in(self.classes, _column_classes(self.classes, columns))
+        if (places < 0).any():
+            raise InputError(
+                f'The column "{columns[places < 0][0]}" is for none of {listing(self.classes)}. Rename it.'
+            )
+        return places
+
+
+def tabulated(predictions: Any) -> pd.DataFrame:
+    """Predictions as a frame with a row for each: one column, or one for each class."""
+    if isinstance(predictions, Mapping):
+        return pd.DataFrame(predictions)
+    if isinstance(predictions, list | tuple):
+        if any(isinstance(each, Mapping) for each in predictions):
+            return pd.DataFrame([each if isinstance(each, Mapping) else {} for each in predictions])
+        width = max((len(each) for each in predictions if np.ndim(each)), default=0)
+        return pd.DataFrame(
+            [each if np.ndim(each) else [each] * width for each in predictions] if width else predictions
+        )
+    if not hasattr(predictions, "shape") or not 1 <= len(predictions.shape) <= 2:
+        what = f"of shape {predictions.shape}" if hasattr(predictions, "shape") else f"a {type(predictions).__name__}"
+        raise InputError(f"The predictions are {what}. Give a label, a number or a row of probabilities for each row.")
+    if hasattr(predictions, "detach"):
+        # A PyTorch tensor, which may be on a GPU or be part of a gradient.
+        predictions = predictions.tolist()
+    return as_frame(predictions)
+
+
+def answered(prediction: Prediction) -> np.ndarray:
+    """Which rows have a prediction that can be scored."""
+    if prediction.probabilities is not None:
+        return ~np.isnan(prediction.probabilities).any(axis=1)
+    return ~np.isnan(prediction.values)
+
+
+def are_measurements(given: pd.DataFrame) -> bool:
+    """Whether there is one number for each row, and some are not whole."""
+    return given.shape[1] == 1 and bool((np.nan_to_num(_floats(given), posinf=0, neginf=0) % 1).any())
+
+
+def _scores(given: pd.DataFrame) -> pd.DataFrame:
+    return given.drop(columns=DECISION) if given.shape[1] > 1 and DECISION in given else given
+
+
+def _floats(given: pd.DataFrame) -> np.ndarray:
+    columns = (pd.to_numeric(column, errors="coerce") for _, column in given.items())
+    return np.column_stack([column.to_numpy(dtype=float, na_value=np.nan) for column in columns])
+
+
+def _label_places(labels: pd.Series, classes: np.ndarray) -> np.ndarray:
+    """Each label's class, or -1. A language model's "Positive." is the class "positive"."""
+    codes, levels = pd.factorize(labels)
+    places = places_in(classes, levels)
+    places[places < 0] = places_in(classes, [str(level).strip(_PUNCTUATION) for level in levels[places < 0]])
+    return np.append(places, -1)[codes]
+
+
+def _scale(values: np.ndarray) -> Scale:
+    values = values[~np.isnan(values).any(axis=1)]
+    if not len(values):
+        raise InputError("No row has a number for every class. Give labels, or a column of probabilities a class.")
+    totals, largest = values.sum(axis=1), values.max()
+    if values.min() < -1e-6:
+        return "logit"
+    if values.shape[1] > 1:
+        for scale, whole in (("probability", 1), ("percent", 100)):
+            if (np.abs(totals[totals > 0] / whole - 1) <= _SUM_TOLERANCE).all():
+                return scale  # type: ignore[return-value]
+        return "unnormalized"
+    if largest <= 1 + 1e-6:
+        return "probability"
+    if _LARGEST_LOGIT < largest <= 100:
+        return "percent"
+    raise InputError(
+        f"The predictions run from {number(values.min())} to {number(largest)}, so it is unclear whether they are "
+        "labels, probabilities, percentages or logits. Scale them to lie between 0 and 1."
+    )
+
+
+def _column_classes(classes: np.ndarray, columns: pd.Index) -> list[Any]:
+    """The class that each column is for: by its name, less what all names share, or unnamed in sorted order."""
+    names = [str(name) for name in columns]
+    start = re.sub(r"[^\W_]*$", "", shared := _shared_start(names))
+    end = re.sub(r"^[^\W_]*", "", _shared_start([name[::-1] for name in names])[::-1])
+    readings: list[list[Any]] = [list(columns)]
+    readings += [[name.removeprefix(each).removesuffix(end) for name in names] for each in (start, shared)]
+    best = max(readings, key=lambda reading: len(set(places_in(classes, reading)) - {-1}))
+    found = places_in(classes, best)
+    if isinstance(columns, pd.RangeIndex) and len(columns) == len(classes) and (found < 0).any():
+        return list(classes)
+    if (found < 0).all() or len(set(found[found >= 0])) < (found >= 0).sum():
+        raise InputError(
+            f"The columns of probabilities ({listing(names)}) are not named for the target's classes "
+            f"({listing(classes)}). Give a frame with one column named for each class."
+        )
+    return best
+
+
+def _shared_start(names: list[str]) -> str:
+    return "".join(each[0] for each in takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False)))
+
+
+def _with_column_classes(classes: np.ndarray, columns: pd.Index) -> np.ndarray:
+    """The target's classes, and after them those that the model knows and these rows lack."""
+    named = _column_classes(classes, columns)
+    places = places_in(classes, named)
+    lacking = [label for place, label in enumerate(classes) if place not in places]
+    if lacking and ((places < 0).any() or isinstance(columns, pd.RangeIndex)):
+        raise InputError(
+            f"The columns of probabilities ({listing(columns)}) have none for the class {listing(lacking)}. "
+            "Give a frame with one column named for each class."
+        )
+    return _extended(classes, [label for label, place in zip(named, places, strict=True) if place < 0])
+
+
+def _extended(classes: np.ndarray, more: list[Any]) -> np.ndarray:
+    return np.array([*classes.tolist(), *more], dtype=object) if more else classes
+
+
+def _favored_class(name: Any, values: np.ndarray, target: Target) -> int | None:
+    """The class that a lone column is for: the one in its name, else 1 or True, else the one it rises with."""
+    if target.classes.dtype.kind in "biuf" and target.classes[1] == 1:
+        return 1
+    if (
+        isinstance(name, str)
+        and (place := places_in(target.classes, [re.split(r"[\W_]", name, maxsplit=1)[-1]])[0]) >= 0
+    ):
+        return int(place)
+    ranks = pd.Series(values).rank().groupby(target.values).mean()
+    if ranks.isna().any():
+        raise InputError(f"One class has no predictions. Name the class that they are for with {keyword('positive')}.")
+    return int(ranks.idxmax())
