@@ -50,7 +50,7 @@ def cost_sensitive_metric(kind: str, scoring: str, target: Target) -> Metric:
         raise InputError(f'The score "{kind}" needs its figures, as in "{EXAMPLES[kind]}".')
     if kind == "cost":
         return MeanLoss(f"cost:{argument}", "minus cost per row", 0.0, partial(_cost, _costs(argument, target)))
-    share, chosen = _share(kind, argument), (_positive(target, kind),)
+    share, chosen = parsed_share(kind, argument, EXAMPLES[kind]), (_positive(target, kind),)
     label, best, formula = {
         "recall_at_fpr": ("recall at {} false positives", 1.0, _recall),
         "precision_at_top": ("precision in the top {}", 1.0, _precision),
@@ -89,17 +89,17 @@ def _positive(target: Target, kind: str) -> int:
     return target.positive
 
 
-def _number(text: str) -> float:
+def parsed_number(text: str) -> float:
     try:
         return float(text)
     except ValueError:
         return math.nan
 
 
-def _share(kind: str, argument: str) -> float:
-    share = _number(argument.removesuffix("%")) / (100 if argument.endswith("%") else 1)
+def parsed_share(kind: str, argument: str, example: str) -> float:
+    share = parsed_number(argument.removesuffix("%")) / (100 if argument.endswith("%") else 1)
     if not 0 < share < 1:
-        raise InputError(f'"{kind}" needs a share between 0 and 100%, as in "{EXAMPLES[kind]}", not "{argument}".')
+        raise InputError(f'"{kind}" needs a share between 0 and 100%, as in "{example}", not "{argument}".')
     return share
 
 
@@ -110,7 +110,7 @@ def _costs(argument: str, target: Target) -> np.ndarray:
     for entry in argument.split(","):
         mistake, _, price = (part.strip() for part in entry.rpartition("="))
         true, separator, predicted = mistake.partition("_as_")
-        if not (mistake and 0 <= _number(price) < math.inf and (separator or mistake.lower() in ("fp", "fn"))):
+        if not (mistake and 0 <= parsed_number(price) < math.inf and (separator or mistake.lower() in ("fp", "fn"))):
             raise InputError(
                 f'"{entry.strip()}" is not a cost. Write "cost:fp=1,fn=10", or name the classes, as in '
                 '"cost:cat_as_dog=5". No cost may be negative.'

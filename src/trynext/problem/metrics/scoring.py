@@ -11,6 +11,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.metrics import standard
+from trynext.problem.metrics.amounts import amount_metric, amount_name
 from trynext.problem.metrics.cost_sensitive import cost_sensitive_kind, cost_sensitive_metric
 from trynext.problem.metrics.standard import (
     YOUR_SCORE,
@@ -37,7 +38,8 @@ ALIASES = {
     "mse": "neg_mean_squared_error",
     "rmse": "neg_root_mean_squared_error",
 }
-_FOR_NUMBERS = re.compile(r"^r2$|_error$|_deviance$|^explained_variance$")
+_AMOUNTS = ("poisson", "gamma", "tweedie:1.5", "quantile:0.9")
+_FOR_NUMBERS = re.compile(r"^r2$|_error$|^explained_variance$")
 _FOR_CLASSES = re.compile(r"accuracy|log_loss|matthews|roc_auc_ov|_(macro|micro|weighted)$")
 _BY_CLASS = re.compile(r"(precision|recall|f(\d+(?:\.\d+)?))(?:_(macro|micro|weighted))?")
 
@@ -54,6 +56,8 @@ def metric_for(scoring: Any, target: Target) -> Metric:
     """A name (scikit-learn's, with or without `neg_`, or an F-beta such as "f2"), a scorer, or a metric."""
     if isinstance(scoring, Metric):
         return scoring
+    if amount := amount_name(scoring):
+        return amount_metric(amount, target)
     if callable(scoring):
         return Scorer(getattr(scoring, "__name__", None) or repr(scoring), YOUR_SCORE, None, scoring)
     if not isinstance(scoring, str):
@@ -76,7 +80,7 @@ def metric_for(scoring: Any, target: Target) -> Metric:
             f'Use "{default_scoring(target)}", or say what the target is with {keyword("task")}.'
         )
     if name not in names:
-        raise InputError(f'There is no score named "{scoring}". {did_you_mean(name, sorted(names))}')
+        raise InputError(f'There is no score named "{scoring}". {did_you_mean(name, sorted({*names, *_AMOUNTS}))}')
     label = name.replace("neg_", "minus ").replace("_", " ")
     return Scorer(name, label, 0.0 if name.startswith("neg_") else None if "ratio" in name else 1.0, get_scorer(name))
 
@@ -88,6 +92,8 @@ def _full_name(scoring: str) -> str:
 
 def task_for(scoring: Any, y: Any) -> Task:
     """Whole numbers can be classes or a quantity. A score that suits only one of them settles it."""
+    if amount_name(scoring) and pd.Series(as_vector(y, "The target")).dropna().infer_objects().dtype.kind in "iufb":
+        return "regression"
     task, name = detect_task(y), _full_name(scoring) if isinstance(scoring, str) else ""
     for_numbers, for_classes = _FOR_NUMBERS.search(name), _FOR_CLASSES.search(name)
     if not (for_numbers if task == "classification" else for_classes):

@@ -6,12 +6,15 @@ squares is the variance that a bootstrap of the rows would find, at the cost of 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Literal, Self, TypeAlias, overload
 
 import numpy as np
 
+from trynext.display.words import number
+from trynext.problem.metrics.objective import Objective
 from trynext.problem.prediction import Prediction
+from trynext.problem.stats.estimate import Estimate
 
 # A score, and each row's influence on it.
 Rated: TypeAlias = tuple[float, np.ndarray]
@@ -30,12 +33,15 @@ _FAIR_TO_A_CONSTANT = {"accuracy", "balanced_accuracy", "matthews_corrcoef"}
 class Metric(ABC):
     """Higher is better. `best` is the score of a perfect model, where that is known.
 
-    `name` is the value of `scoring`, and `label` is for reports. To learn what a metric is like, ask its properties.
+    `name` is the value of `scoring`, and `label` names the signed score. People read a loss as a positive number, so
+    reports use `plain_label` and `shown`. `objective` is the loss to fit for a score of counts, amounts or quantiles.
+    To learn what else a metric is like, ask its properties.
     """
 
     name: str
     label: str
     best: float | None
+    objective: Objective | None = field(default=None, kw_only=True)
 
     @property
     def needs(self) -> Literal["values", "ranking", "probabilities", "estimator"]:
@@ -86,6 +92,31 @@ class Metric(ABC):
     def plain_label(self) -> str:
         """The label of the loss itself: "MAE" for "minus MAE"."""
         return self.label.removeprefix("minus ")
+
+    @property
+    def heading(self) -> str:
+        """The label for a subtitle or an axis: "MAE, lower is better"."""
+        return self.plain_label + ", lower is better" * self.is_negated
+
+    @overload
+    def shown(self, score: Estimate) -> Estimate: ...
+    @overload
+    def shown(self, score: np.ndarray) -> np.ndarray: ...
+    @overload
+    def shown(self, score: float) -> float: ...
+    def shown(self, score: Estimate | np.ndarray | float) -> Estimate | np.ndarray | float:
+        """A score as people read it: a loss without its minus sign. A gain needs no change: above zero is better."""
+        if not self.is_negated:
+            return score
+        return Estimate(0 - score.value, 0 - score.high, 0 - score.low) if isinstance(score, Estimate) else 0 - score
+
+    def text(self, score: Estimate | float) -> str:
+        """`shown`, for a sentence."""
+        return str(self.shown(score)) if isinstance(score, Estimate) else number(self.shown(score))
+
+    def at(self, rows: np.ndarray) -> Self:
+        """The metric for these rows of its dataset. Only costs that come from a column differ by row."""
+        return self
 
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
         return self.rate_and_influence(truth, prediction, weights)[0]
