@@ -25,6 +25,7 @@ from trynext.models.loading import import_file
 from trynext.output import atomic
 from trynext.store.migrations import BY_PATH, FORMAT
 from trynext.store.packing import packed
+from trynext.store.profile import Profile
 from trynext.store.restoring import Migrated, Restored, UnsafeState, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 
@@ -44,6 +45,7 @@ class Saved:
     columns: list[str] | None
     categories: Mapping[str, list[Any]]
     changed: str
+    profile: Profile | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ def save_model(
     *,
     target: str | None = None,
     columns: Sequence[str] | pd.DataFrame | None = None,
+    profile: Profile | None = None,
 ) -> Path:
     """Save a fitted model for `load_model` and `trynext predict`, in a format that holds no code.
 
@@ -120,7 +123,9 @@ def save_model(
         The name of the column that the model predicts. A forecaster needs it to read recent history.
     columns : list of str or DataFrame, optional
         The columns that the model takes. Given the training frame, the file also keeps the categories of its
-        categorical columns, but none of its rows.
+        categorical columns, and a profile against which `trynext predict` checks new rows, but none of its rows.
+    profile : Profile, optional
+        The profile to keep, for a model whose training rows are not given in `columns`.
 
     Returns
     -------
@@ -146,6 +151,7 @@ def save_model(
     except _Unsavable as error:
         raise InputError(str(Obstacles(error.parts, []))) from error
     dtypes = columns.dtypes.items() if isinstance(columns, pd.DataFrame) else ()
+    profile = profile or (Profile.of(columns) if isinstance(columns, pd.DataFrame) else None)
     header = {
         "version": FORMAT,
         "libraries": {name: _version(name) for name in LIBRARIES if any(is_within(use.module, name) for use in uses)},
@@ -154,6 +160,7 @@ def save_model(
         "target": target,
         "columns": None if columns is None else plain(list(columns)),
         "categories": {name: plain(kind.categories) for name, kind in dtypes if isinstance(kind, pd.CategoricalDtype)},
+        "profile": profile and profile.to_dict(),
     }
     with atomic(Path(path)) as scratch:
         scratch.write_bytes(data)
@@ -207,7 +214,8 @@ def open_saved(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) 
         changed = _changes(path, header["libraries"])
         model = _loads(data, trusted, path, header["trust"], int(header["version"]))
         layout = header["layout"] and Layout.from_dict(header["layout"])
-        return Saved(model, layout, header["target"], header["columns"], header["categories"], changed)
+        profile = Profile.from_dict(header["profile"]) if header.get("profile") else None
+        return Saved(model, layout, header["target"], header["columns"], header["categories"], changed, profile)
     except InputError:
         raise
     except Exception as error:

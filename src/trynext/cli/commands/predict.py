@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import File, Names, Reading
+from trynext.cli.arguments import File, Flag, Names, Reading
 from trynext.cli.emit import Output, present
 from trynext.cli.streams import results, table_stream
 from trynext.errors import InputError
@@ -17,6 +17,7 @@ def command(
     *,
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     history: Path | None = None,
+    force: Flag = False,
     trust: Names = (),
     reading: Reading = Reading(),
     output: Output = Output(),
@@ -31,6 +32,8 @@ def command(
         A .csv, .tsv, .jsonl or .parquet file to write, or - for standard output. By default, predictions.csv in --out.
     history
         For a forecasting model: a file of the rows, with their targets, that came after its training rows.
+    force
+        Predict even if a column that the model relies on is empty, or in other units, in nearly all rows.
     trust
         A .py file or module of your own that the model uses. Repeat for more.
     """
@@ -39,14 +42,16 @@ def command(
     from trynext.io.export import write_table
     from trynext.store.saved import open_saved
     from trynext.tasks.predict.apply import Predictions
+    from trynext.tasks.predict.holding import held_back
 
     if to == "-" and output.json:
         raise InputError("--to - and --json both write to standard output. Leave one out.")
-    result = Predictions(open_saved(model, trust))
+    result = Predictions(open_saved(model, trust), force)
     chunks = result.chunks(file, history, reading)
     if to == "-":
         # A progress bar would be drawn between the rows.
-        write_table(result.rows_of(chunks, lambda _: None), table_stream())
+        with held_back(table_stream(), until=result.may_pass_on) as stream:
+            write_table(result.rows_of(chunks, lambda _: None), stream)
         sys.stderr.writelines(f"{printable(warning)}\n" for warning in result.warnings)
         return
 

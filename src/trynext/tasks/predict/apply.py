@@ -19,15 +19,12 @@ from trynext.io.read import read
 from trynext.io.sources import Source
 from trynext.io.table import LoadedTable
 from trynext.store.saved import REBUILD, Saved
+from trynext.tasks.predict.check import MIN_ROWS, ROUNDING, TRIED_ROWS, Flagged, InputCheck, refusal
 from trynext.tasks.predict.history import Forecast, catch_up, needs_history
 from trynext.tasks.predict.inputs import ModelInputs
 
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
-# This many rows are predicted again to test whether the model uses a column.
-TRIED_ROWS = 200
-# Predicting fewer rows at once can change the results by this relative error.
-ROUNDING = 1e-6
 # Only the first warning about a column is kept. This is added to it if later chunks have others.
 MORE = " There is more of this further down."
 
@@ -37,6 +34,8 @@ class Predictions(Result):
     """Counts and warnings, which are updated as `rows_of` is iterated. The predictions themselves are not kept."""
 
     saved: Saved
+    # Whether to go on when a column is unusable.
+    force: bool = False
     file: str = ""
     path: str | None = None
     rows: int = 0
@@ -49,10 +48,12 @@ class Predictions(Result):
     skipped: Counter[str] = field(default_factory=Counter)
     remarks: dict[str, str] = field(default_factory=dict)
     forecast: Forecast = field(default_factory=Forecast)
+    check: InputCheck | None = None
+    departures: list[Flagged] = field(default_factory=list)
 
     exported = (
         *("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines"),
-        *("ahead", "targets_used", "warnings"),
+        *("ahead", "targets_used", "departures", "warnings"),
     )
 
     @property
@@ -78,8 +79,12 @@ class Predictions(Result):
         for chunk in chunks:
             self._note(chunk)
             if len(chunk.frame):
-                inputs = inputs or ModelInputs(self.saved, chunk)
+                if inputs is None:
+                    inputs = ModelInputs(self.saved, chunk)
+                    self.check = self._check_of(inputs, chunk)
                 X = inputs.of(chunk)
+                if self.check:
+                    self.check.add(X)
                 results = self._results(inputs.as_fitted(X), chunk)
                 self._tally(results)
                 self._count_unseen(inputs, X, results)
@@ -87,10 +92,23 @@ class Predictions(Result):
                 yield chunk.beside(results)
         if not self.rows:
             raise InputError(f"{self.file or 'The file'} has no rows that can be read. Give a table with at least one.")
+        self.departures = self.check.flagged() if self.check else []
+        if (stopping := [each for each in self.departures if each.stops]) and self.rows >= MIN_ROWS and not self.force:
+            raise refusal(self.file, stopping)
+
+    def may_pass_on(self) -> bool:
+        """Whether the rows so far may go where they cannot be taken back. Once some have, the file is not refused."""
+        self.force = self.force or not (self.check and any(each.stops for each in self.check.flagged()))
+        return self.force
 
     @property
     def warnings(self) -> list[str]:
-        found = [*self.remarks.values(), *self.forecast.warnings]
+        found = [
+            f"{each.text} {'Do not trust these predictions.' if each.stops else 'Expect more error there.'}"
+            for each in self.departures
+            if each.stops or each.kind != "labels" or each.column not in self.unseen
+        ]
+        found += [*self.remarks.values(), *self.forecast.warnings]
         if self.malformed:
             lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
             found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")
@@ -115,6 +133,15 @@ class Predictions(Result):
             blocks.append(Shares(labels, [n / self.rows for n in rows], notes))
         blocks += [Text(warning, "warn") for warning in self.warnings]
         return Page(f"Predictions for {self.file}", "", blocks)
+
+    def _check_of(self, inputs: ModelInputs, first: LoadedTable) -> InputCheck | None:
+        if not self.saved.profile:
+            return None
+        model = self.saved.model
+        scores_outliers = hasattr(model, "score_samples") and not hasattr(model, "transform")
+        return InputCheck(
+            self.saved.profile, inputs.used, lambda X: self._results(inputs.as_fitted(X), first), scores_outliers
+        )
 
     def _results(self, X: Any, chunk: LoadedTable) -> pd.DataFrame:
         try:

@@ -40,6 +40,7 @@ class ModelInputs:
         unused = {name for step in steps for name in _unused(step, paired)}
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
             raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
+        self.used = [name for name in self.names if name not in unused]
         self.as_texts = fitted_names is None and len(self.names) == 1 and _takes_texts(steps[-1])
         # `trynext improve` saves a layout and columns. Its model took a frame, even if no step recorded the names.
         on_a_frame = saved.layout is not None and saved.columns is not None

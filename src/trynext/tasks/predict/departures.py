@@ -1,0 +1,123 @@
+"""Compares one column of new rows with the profile of that column in training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtrc
+
+from trynext.data.schema import Kind
+from trynext.display.words import listing, number
+from trynext.store.profile import LEVELS, TAIL_SHARE, ColumnProfile, finite_numbers, is_missing, labels_of
+
+NEARLY_ALL = 0.9
+# A model whose training rows mostly lacked a column has learned to do without it.
+USUALLY_MISSING = 0.5
+# A departure is reported if it is in this much more of the rows than in training, and is this unlikely by chance.
+NOTABLE_SHARE, CHANCE = 0.05, 0.002
+# Values are of another order if they are this many times above or below the usual sizes.
+OTHER_ORDER = 5
+# A change of units multiplies by at least this (kilograms to pounds), and keeps the shape of the distribution:
+# scaled back, the quantiles are off by at most SAME_SHAPE of their distance from the median.
+OTHER_UNITS, SAME_SHAPE = 2, 0.3
+# The common labels are the whole set if they cover this share of the training rows.
+CLOSED_SET = 0.99
+# With fewer values, their quantiles and their lack of variety say nothing.
+MIN_VALUES = 20
+
+
+@dataclass(frozen=True)
+class Departure:
+    """`text` completes a sentence that starts with the column's name. An `unusable` column is wrong in nearly all rows."""
+
+    kind: str
+    text: str
+    unusable: bool = False
+
+
+def departure(column: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
+    """The gravest way in which the column differs from training."""
+    gaps = is_missing(column)
+    present, found = column[~gaps], []
+    if _more_than(gaps, trained.missing, trained_rows):
+        text = f"is empty or unreadable in {gaps.mean():.0%} of the rows, against {trained.missing:.0%} in training"
+        found.append(Departure("missing", text, gaps.mean() >= NEARLY_ALL and trained.missing < USUALLY_MISSING))
+    if len(present) and not trained.open_ended:
+        other = _numbers(present, trained, trained_rows) if trained.quantiles else _labels(present, trained, trained_rows)
+        found += [other] if other else []
+    return max(found, key=lambda each: each.unusable, default=None)
+
+
+def typical_values(trained: ColumnProfile, rows: int, rng: np.random.Generator) -> np.ndarray | None:
+    """Made-up values that are distributed as in training, if the profile has enough to make them from."""
+    if trained.quantiles:
+        return rng.choice([*trained.quantiles, *trained.usual], rows, p=[*[0.096] * len(LEVELS), 0.02, 0.02])
+    if not trained.common:
+        return None
+    values, shares = np.array(list(trained.common), dtype=object), np.array(list(trained.common.values()))
+    if trained.kind == Kind.TEXT:
+        return np.array([" ".join(values[rng.random(len(values)) < shares]) for _ in range(rows)], dtype=object)
+    return rng.choice(values, rows, p=shares / shares.sum())
+
+
+def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
+    values, (low, high) = finite_numbers(present), trained.usual
+    usual = f"training had mostly {number(low)} to {number(high)}"
+    if len(values) <= (1 - NEARLY_ALL) * len(present):
+        return Departure("kind", f"holds values such as {_examples(labels_of(present))}, where {usual}", True)
+    sizes = np.abs(values[values != 0])
+    if trained.sizes and len(sizes):
+        (smallest, largest), size = trained.sizes, float(np.median(sizes))
+        far = (sizes > OTHER_ORDER * largest) | (sizes < smallest / OTHER_ORDER)
+        if factor := _unit_factor(values, np.array(trained.quantiles)):
+            times = f"{factor:,.3g} times" if 1 < factor < 100 else f"{factor:,.0f} times" if factor > 1 else ""
+            text = f"is about {times or f'1/{1 / factor:,.0f} of'} what it was in training, as if in other units"
+            # Within the usual sizes, these may be the large or the small among ordinary rows.
+            return Departure("units", text, not smallest <= size <= largest)
+        if far.mean() >= NEARLY_ALL and far.sum() >= NOTABLE_SHARE * len(values):
+            text = f"has values around {number(float(np.median(values[values != 0])))}, where {usual}"
+            return Departure("units", text, far.sum() >= min(MIN_VALUES, NEARLY_ALL * len(values)))
+    margin = (high - low) / 4
+    outside = (values < low - margin) | (values > high + margin)
+    if _more_than(outside, 2 * TAIL_SHARE, trained_rows):
+        return Departure("range", f"is far out of range in {outside.sum() / len(present):.0%} of its values: {usual}")
+    if len(values) >= MIN_VALUES and np.ptp(values) == 0 and len(set(trained.quantiles)) == len(LEVELS):
+        return Departure("constant", f"is {number(values[0])} in every row, where {usual}")
+    return None
+
+
+def _unit_factor(values: np.ndarray, trained: np.ndarray) -> float | None:
+    """The factor by which the training quantiles become those of `values`, if there is one and it is large."""
+    if len(values) < MIN_VALUES or not np.ptp(trained):
+        return None
+    new = np.quantile(values, LEVELS)
+    factor = float(np.abs(new).sum() / np.abs(trained).sum())
+    if not factor or 1 / OTHER_UNITS < factor < OTHER_UNITS:
+        return None
+    # Sampling alone moves the quantiles by about 1 / sqrt(n) of their spread.
+    allowed = (SAME_SHAPE + 1 / np.sqrt(len(values))) * np.abs(trained - np.median(trained)).mean()
+    return factor if np.abs(new / factor - trained).mean() <= allowed else None
+
+
+def _labels(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
+    labels, covered = labels_of(present), min(1.0, sum(trained.common.values()))
+    new = ~labels.isin(list(trained.common)).to_numpy()
+    if not trained.common or not _more_than(new, 1 - covered, trained_rows):
+        return None
+    text = (
+        f"has labels such as {_examples(labels[new])} in {new.mean():.0%} of its values, "
+        f"where training had {_examples(pd.Series(list(trained.common)))}"
+    )
+    # One new label in every row is a new shop or month. Several, in place of a closed set, are another coding.
+    return Departure("labels", text, new.mean() >= NEARLY_ALL and covered >= CLOSED_SET and labels[new].nunique() > 1)
+
+
+def _more_than(marked: np.ndarray, share: float, trained_rows: int) -> bool:
+    """Whether clearly more than `share` of the rows are marked, by a binomial test."""
+    expected = min(1.0, max(share, 0.5 / trained_rows))
+    hits = int(marked.sum())
+    return bool(marked.mean() >= share + NOTABLE_SHARE and bdtrc(hits - 1, len(marked), expected) < CHANCE)
+
+
+def _examples(labels: pd.Series) -> str:
+    return listing(f'"{label[:40]}"' for label in labels.drop_duplicates()[:3])
