@@ -21,6 +21,11 @@ def without(table: "LoadedTable", drop: tuple[str, ...]) -> "pd.DataFrame":
 
 def result_files(name: str, table: "LoadedTable", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
     """The user's rows with the results beside them, and the model that gives the same for new rows."""
+    from trynext.store.profile import Profile
     from trynext.store.saved import save_model
 
-    return {name: table.beside(results), "model.skops": lambda path: save_model(model, path, table.layout)}
+    profile = Profile.of(table.frame.filter(items=model.feature_names_in_))
+    return {
+        name: table.beside(results),
+        "model.skops": lambda path: save_model(model, path, table.layout, profile=profile),
+    }

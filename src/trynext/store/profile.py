@@ -3,7 +3,7 @@
 It holds no rows and no rare values: only shares, rounded quantiles, and the labels and words that many rows have.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -20,7 +20,7 @@ SAMPLED_ROWS = 20_000
 COMMON_ROWS, COMMON_SHARE = 10, 0.005
 MOST_WORDS = 30
 LEVELS = np.linspace(0.05, 0.95, 10)
-# The usual range leaves out this share of the values at each end, and at least this many, since extremes are rare values.
+# The usual range leaves out this share of the values at each end, and at least this many, since extremes are rare.
 TAIL_SHARE, TAIL_ROWS = 0.01, 3
 MIN_NUMBERS = 20
 
@@ -71,12 +71,13 @@ class Profile:
     rows: int
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, open_ended: bool = False) -> "Profile":
-        """With `open_ended`, new rows may hold any values, and only their gaps are compared."""
+    def of(cls, frame: pd.DataFrame, open_ended: Collection[Any] = ()) -> "Profile":
+        """In the `open_ended` columns, new rows may hold any values, and only their gaps are compared."""
         if len(frame) > SAMPLED_ROWS:
             frame = frame.take(np.sort(np.random.default_rng(0).choice(len(frame), SAMPLED_ROWS, replace=False)))
         columns = frame.items() if len(frame) else ()
-        return cls({str(name): ColumnProfile.of(to_plain(each), open_ended) for name, each in columns}, len(frame))
+        profiles = {str(name): ColumnProfile.of(to_plain(each), name in open_ended) for name, each in columns}
+        return cls(profiles, len(frame))
 
     def to_dict(self) -> dict[str, Any]:
         return {"version": VERSION, **asdict(self)}
@@ -107,7 +108,9 @@ def finite_numbers(column: pd.Series) -> np.ndarray:
 
 def _common(values: pd.Series, rows: int) -> dict[str, float]:
     counts = values.value_counts()
-    return {str(value): round(n / rows, 4) for value, n in counts[counts >= max(COMMON_ROWS, COMMON_SHARE * rows)].items()}
+    return {
+        str(value): round(n / rows, 4) for value, n in counts[counts >= max(COMMON_ROWS, COMMON_SHARE * rows)].items()
+    }
 
 
 def _usual(values: np.ndarray) -> np.ndarray:

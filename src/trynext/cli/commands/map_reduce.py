@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -62,4 +63,5 @@ def command(
         n_jobs=jobs,
         random_state=seed,
     )
-    emit(result, output, files={"model.skops": lambda path: save_model(result.model, path, target=result.target)})
+    save = partial(save_model, result.model, target=result.target, profile=result.profile)
+    emit(result, output, files={"model.skops": save})

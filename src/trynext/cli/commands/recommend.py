@@ -63,6 +63,7 @@ def command(
     from trynext.cli.answers import Answers
     from trynext.display.progress import progress
     from trynext.io.read import read
+    from trynext.store.profile import Profile
     from trynext.store.saved import save_model
     from trynext.tasks.recommend import recommend
 
@@ -85,5 +86,11 @@ def command(
         answers, lists = Answers(result, users, rate, similar, top), result.top_for_all(top)
         # The figures are worked out when first read, which should be while the bar is shown.
         result.to_dict()
-    files = {"recommendations.csv": lists, "model.skops": lambda path: save_model(result.model, path, table.layout)}
+    # New users and items are to be expected.
+    ids = list(result.model.feature_names_in_)
+    profile = Profile.of(table.frame.filter(items=ids), open_ended=ids)
+    files = {
+        "recommendations.csv": lists,
+        "model.skops": lambda path: save_model(result.model, path, table.layout, profile=profile),
+    }
     emit(answers, output, [table, names] if names else table, files)

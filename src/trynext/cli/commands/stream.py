@@ -52,6 +52,7 @@ def command(
     """
     from trynext.cli.live import follow
     from trynext.codegen.loading import load_object
+    from trynext.store.profile import Profile
     from trynext.store.saved import save_model
     from trynext.tasks.stream import stream
 
@@ -77,7 +78,13 @@ def command(
     last, stopped = follow(records)
     files: dict[str, Content] = {}
     if last.verdict != "diverging":
-        files["model.skops"] = lambda path: save_model(last.model, path, last.layout, target=last.target)
+        start = last.opening.frame.filter(items=last.model.feature_names_in_)
+        # Only the start of a long stream is kept, and other labels may have come after it.
+        labels = start.select_dtypes(exclude="number").columns if last.rows > passes * len(start) else ()
+        profile = Profile.of(start, open_ended=labels)
+        files["model.skops"] = lambda path: save_model(
+            last.model, path, last.layout, target=last.target, profile=profile
+        )
     if last.malformed:
         files["malformed.csv"] = last.malformed_lines
     emit(

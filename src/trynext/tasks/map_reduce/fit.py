@@ -15,6 +15,7 @@ from trynext.engine.backends.dask_client import connected, require_dask
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.options import Task, seed_of
+from trynext.store.profile import Profile
 from trynext.tasks.map_reduce.boosting import try_trees
 from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.logistic import LogisticSolver
@@ -23,7 +24,7 @@ from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset
 from trynext.tasks.map_reduce.result import MapReduced
 from trynext.tasks.map_reduce.ridge import RidgeSolver
 from trynext.tasks.map_reduce.solver import FitRequest, Solver, penalty_units
-from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, task_of, with_schema
+from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, joined, task_of, with_schema
 from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, TimeFolds, judge
 from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
 
@@ -154,6 +155,7 @@ def map_reduce(
         verdict=verdict,
         summary=summary,
         advice=advice,
+        profile=Profile.of(joined(survey.sample)[0][plan.columns]),
     )
 
 

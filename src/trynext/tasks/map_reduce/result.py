@@ -14,6 +14,7 @@ from trynext.display.words import count, listing, setting
 from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.problem.stats.estimate import Estimate
+from trynext.store.profile import Profile
 from trynext.tasks.map_reduce.curves import FoldCurve
 from trynext.tasks.map_reduce.verdict import Verdict
 
@@ -61,6 +62,8 @@ class MapReduced(Result):
     verdict: Verdict
     summary: str
     advice: str
+    # Of a sample of the rows, to save with the model.
+    profile: Profile
 
     exported = (
         *("rows", "task", "target", "classes", "scoring", "score", "verdict", "summary", "advice", "alpha", "features"),

@@ -137,8 +137,7 @@ class Predictions(Result):
     def _check_of(self, inputs: ModelInputs, first: LoadedTable) -> InputCheck | None:
         if not self.saved.profile:
             return None
-        model = self.saved.model
-        scores_outliers = hasattr(model, "score_samples") and not hasattr(model, "transform")
+        scores_outliers = hasattr(self.saved.model, "score_samples") and not hasattr(self.saved.model, "transform")
         return InputCheck(
             self.saved.profile, inputs.used, lambda X: self._results(inputs.as_fitted(X), first), scores_outliers
         )

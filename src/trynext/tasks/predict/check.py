@@ -30,7 +30,7 @@ MOST_COLUMNS = 20
 
 @dataclass(frozen=True)
 class Flagged:
-    """A column that the model uses, and that differs from training. One that `stops` makes the predictions worthless."""
+    """A column that the model uses and that differs from training. One that `stops` makes the results worthless."""
 
     column: str
     kind: str
@@ -115,7 +115,7 @@ def refusal(file: str, stopping: list[Flagged]) -> InputError:
 
 
 def _moved(expected: pd.DataFrame, results: pd.DataFrame) -> float:
-    """The root mean square change in the numbers, over their standard deviation. With only labels, the same for those."""
+    """The root mean square change in the numbers, or else in the labels, over their standard deviation."""
     numeric = [name for name in expected if is_float_dtype(expected[name])]
     if not numeric:
         # A label that is 0 or 1 with equal chance has a standard deviation of 1/2.

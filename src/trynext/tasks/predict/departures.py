@@ -28,7 +28,7 @@ MIN_VALUES = 20
 
 @dataclass(frozen=True)
 class Departure:
-    """`text` completes a sentence that starts with the column's name. An `unusable` column is wrong in nearly all rows."""
+    """`text` follows the column's name in a sentence. An `unusable` column is wrong in nearly all rows."""
 
     kind: str
     text: str
@@ -43,7 +43,9 @@ def departure(column: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
         text = f"is empty or unreadable in {gaps.mean():.0%} of the rows, against {trained.missing:.0%} in training"
         found.append(Departure("missing", text, gaps.mean() >= NEARLY_ALL and trained.missing < USUALLY_MISSING))
     if len(present) and not trained.open_ended:
-        other = _numbers(present, trained, trained_rows) if trained.quantiles else _labels(present, trained, trained_rows)
+        other = (
+            _numbers(present, trained, trained_rows) if trained.quantiles else _labels(present, trained, trained_rows)
+        )
         found += [other] if other else []
     return max(found, key=lambda each: each.unusable, default=None)
 
