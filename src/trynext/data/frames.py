@@ -38,7 +38,16 @@ def as_frame(X: Features) -> pd.DataFrame:
         return X.reset_index(drop=True).to_frame()
     if is_into_dataframe(X) or is_into_series(X):
         return as_frame(nw.from_native(X, allow_series=True).to_pandas())
+    check_dimensions(X)
     return pd.DataFrame(X, copy=False).infer_objects()
+
+
+def check_dimensions(X: Features) -> None:
+    if len(shape := getattr(X, "shape", ())) > 2:
+        raise InputError(
+            f"X has {len(shape)} dimensions, with the shape {tuple(shape)}. Give one row for each example: "
+            "X.reshape(len(X), -1)."
+        )
 
 
 def with_columns(X: Features, names: list[Any]) -> pd.DataFrame:
@@ -71,6 +80,9 @@ def stacked(first: Features, second: Features) -> Features:
     if isinstance(first, pd.DataFrame):
         categories = dict.fromkeys(first.select_dtypes("category").columns, "category")
         second = second if isinstance(second, pd.DataFrame) else pd.DataFrame(second, columns=first.columns)
+        # Times of two zones would be joined as objects.
+        zoned = first.select_dtypes("datetimetz").columns.intersection(second.select_dtypes("datetimetz").columns)
+        second = second.astype(first.dtypes[zoned].to_dict()) if len(zoned) else second
         both = pd.concat([first, second], ignore_index=True)
         return both.astype(categories) if categories else both
     top, bottom = nw.from_native(first, eager_only=True), nw.from_native(second, eager_only=True)

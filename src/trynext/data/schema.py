@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
-from trynext.data.convert import to_numbers
-from trynext.data.dates import learn_dates
+from trynext.data.convert import has_date_dtype, learn_order, read_cells, to_hashable, to_numbers
+from trynext.data.spellings import days_in, is_collection, middle_of, text_of
+from trynext.data.words import split_words, word_count
 
 # With fewer rows, all values can be different by chance.
 MIN_ROWS_FOR_ID = 20
@@ -20,6 +21,10 @@ UNIQUE_SHARE_FOR_ID = 0.95
 # Phrases that repeat often are categories, however many words they have.
 UNIQUE_SHARE_FOR_TEXT = 0.2
 MEAN_WORDS_FOR_TEXT = 2.5
+# Values that seldom repeat are of no use as categories, so fewer words make them text, if those words do repeat.
+MEAN_WORDS_FOR_SHORT_TEXT = 1.5
+MIN_WORDS_FOR_SHORT_TEXT = 5
+UNIQUE_WORD_SHARE_FOR_SHORT_TEXT = 0.8
 # A `shop_id` with up to this many labels is a category like any other. With more, it names individuals.
 MAX_LABELS_OF_PLAIN_CATEGORY = 30
 _SAMPLED_VALUES = 300
@@ -48,6 +53,7 @@ class LeftOut(StrEnum):
 
     ID = "an id"
     TEXT = "free text"
+    LISTS = "made of lists"
     CONSTANT = "constant"
 
 
@@ -69,7 +75,7 @@ class ColumnSchema:
         """NUMBER, CATEGORY, DATE or TEXT: the kind, except that an id or a constant is read as what its cells are."""
         if holds_numbers(self._column):
             return Kind.NUMBER
-        if self._column.dtype.kind == "M":
+        if has_date_dtype(self._column):
             return Kind.DATE
         return self.kind if self.kind in (Kind.DATE, Kind.TEXT) else Kind.CATEGORY
 
@@ -86,6 +92,8 @@ class ColumnSchema:
 
         A `customer_id` that repeats can help a prediction, but it does not say how alike two rows are.
         """
+        if self.kind == Kind.TEXT and holds_lists(self._column):
+            return LeftOut.LISTS if len(_distinct(self._column)) > MAX_LABELS_OF_PLAIN_CATEGORY else None
         if self.kind not in (Kind.NUMBER, Kind.CATEGORY):
             return _LEFT_OUT.get(self.kind)
         present = self._column.dropna()
@@ -106,23 +114,61 @@ def kind_of(column: pd.Series) -> Kind:
     # Being missing counts as one more value.
     if distinct + (present < len(column)) <= 1:
         return Kind.CONSTANT
-    if column.dtype.kind == "M":
+    if has_date_dtype(column):
         return Kind.DATE
     unique = present >= MIN_ROWS_FOR_ID and distinct >= UNIQUE_SHARE_FOR_ID * present
     if holds_numbers(column):
-        return Kind.ID if unique and _is_numeric_id(column.dropna()) else Kind.NUMBER
-    sample = [str(value) for value in np.asarray(values)[:: max(1, distinct // _SAMPLED_VALUES)].tolist()]
+        return Kind.ID if unique and _has_number_type(column) and _is_numeric_id(column.dropna()) else Kind.NUMBER
+    sample = [text_of(value) for value in np.asarray(values)[:: max(1, distinct // _SAMPLED_VALUES)].tolist()]
+    if _are_lists(sample):
+        return Kind.TEXT
     may_be_dates = sum(bool(_DATE_DIGITS.search(value)) for value in sample) >= len(sample) / 2
-    if may_be_dates and learn_dates(column, "mdy"):
+    if may_be_dates and learn_order(column, "mdy"):
         return Kind.DATE
     varied = distinct > min(100, UNIQUE_SHARE_FOR_TEXT * present) and distinct > min(30, present / 2)
-    if varied and sum(len(value.split()) for value in sample) >= MEAN_WORDS_FOR_TEXT * len(sample):
+    if varied and sum(map(word_count, sample)) >= MEAN_WORDS_FOR_TEXT * len(sample):
+        return Kind.TEXT
+    if present >= MIN_ROWS_FOR_ID and distinct > present / 2 and _are_short_texts(sample):
         return Kind.TEXT
     return Kind.ID if unique else Kind.CATEGORY
 
 
+def _are_short_texts(sample: list[str]) -> bool:
+    """Phrases such as "too small" share their words. In ids such as "Order 17", the digits tell rows apart."""
+    pieces = [piece for value in sample for piece in re.split(r"[\s,;|]+", value) if not re.search(r"[\d@/]", piece)]
+    words = split_words(text := " ".join(pieces).lower())
+    enough = word_count(text) >= MEAN_WORDS_FOR_SHORT_TEXT * len(sample)
+    return enough and MIN_WORDS_FOR_SHORT_TEXT <= len(set(words)) <= UNIQUE_WORD_SHARE_FOR_SHORT_TEXT * len(words)
+
+
+def holds_lists(column: pd.Series) -> bool:
+    """Whether the cells are lists or records, or the text that a file has for them."""
+    present = column.dropna()
+    return _are_lists([text_of(cell) for cell in present.iloc[:: max(1, len(present) // _SAMPLED_VALUES)].tolist()])
+
+
+def _are_lists(sample: list[str]) -> bool:
+    # Half is enough, since a cell with one item is often written without its brackets.
+    return 2 * sum(map(is_collection, sample)) > len(sample)
+
+
 def holds_numbers(column: pd.Series) -> bool:
-    """Whether the cells are numbers or booleans, whatever the column's kind."""
+    """Whether `to_numbers` reads the cells as quantities, whatever the column's kind."""
+    if _has_number_type(column) or holds_durations(column):
+        return True
+    # A few intervals are bins, which a model can tell apart as categories.
+    are_intervals = column.dtype.kind == "O" and read_cells(column, middle_of) is not None
+    return are_intervals and column.nunique() > MAX_LABELS_OF_PLAIN_CATEGORY
+
+
+def holds_durations(column: pd.Series) -> bool:
+    """Whether the cells are durations or times of day, as objects or as text."""
+    if column.dtype.kind != "O" or has_date_dtype(column):
+        return column.dtype.kind == "m"
+    return read_cells(column, days_in) is not None
+
+
+def _has_number_type(column: pd.Series) -> bool:
     numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
     return is_numeric_dtype(column.dtype) or (column.dtype == object and infer_dtype(column) in numeric)
 
@@ -142,8 +188,9 @@ def obvious_numbers(frame: pd.DataFrame) -> set[str]:
 
 def _distinct(column: pd.Series) -> pd.api.extensions.ExtensionArray:
     """The different values that are not missing. Cells of mixed types, such as lists, count as their text."""
-    if column.dtype == object and not holds_numbers(column) and infer_dtype(column) != "string":
-        column = column.map(str, na_action="ignore")
+    column = to_hashable(column)
+    if column.dtype == object and not _has_number_type(column) and infer_dtype(column) != "string":
+        column = column.map(text_of, na_action="ignore")
     # Unlike the series' method, the array's builds no index, which on a small table is most of the work.
     return column.array.factorize()[1]
 

@@ -18,7 +18,7 @@ from threadpoolctl import ThreadpoolController
 
 from trynext.data.frames import Features
 from trynext.engine.in_time import observe_targets, time_arguments, with_times
-from trynext.engine.predicting import predict, scored, scored_by_scorer
+from trynext.engine.predicting import ScorerFailed, predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Failure, Fit, FitWarning, Outcome, Scored, Trial, WarningKind
 from trynext.errors import InputError
@@ -73,6 +73,8 @@ def fit_plainly(preparer: Preparer, trial: Trial, fold: int) -> Fit:
 def _failure_of(error: BaseException) -> Failure:
     if isinstance(error, MemoryError):
         return Failure.OUT_OF_MEMORY
+    if isinstance(error, ScorerFailed):
+        return Failure.SCORER
     if isinstance(error, InputError):
         return Failure.BAD_INPUT
     unreadable = any(words in describe(error) for words in _UNREADABLE_COLUMNS)
@@ -83,7 +85,7 @@ def raise_again(outcome: Outcome) -> None:
     """Repeat a fit that raised, so that the caller gets the exception itself and its traceback."""
     for fold, fit in outcome.fits.items():
         # A fit that hung or crashed must not be repeated in this process.
-        if fit.failure in (Failure.RAISED, Failure.UNREADABLE_COLUMNS, Failure.OUT_OF_MEMORY):
+        if fit.failure in (Failure.RAISED, Failure.SCORER, Failure.UNREADABLE_COLUMNS, Failure.OUT_OF_MEMORY):
             with isolated(), recording() as caught:
                 _fit(Preparer(outcome.problem), outcome.trial, fold, caught)
 
@@ -155,6 +157,8 @@ def _kind_of(category: type[Warning]) -> WarningKind:
 def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return f"MemoryError: {_first_line(error) or 'it ran out of memory'}"
+    if isinstance(error, ScorerFailed):
+        return _first_line(error)
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {_first_line(error)}"
 
 

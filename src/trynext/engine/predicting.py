@@ -116,6 +116,10 @@ def scored(
     return Scored(rows, _finite(score), prediction, np.bincount(units, influence, UNITS))
 
 
+class ScorerFailed(Exception):
+    """The user's scorer raised an exception, or gave no number, although the model can predict."""
+
+
 def scored_by_scorer(
     problem: Problem, scorer: Scorer, fitted: Estimator, rows: np.ndarray, units: np.ndarray | None
 ) -> Scored:
@@ -123,7 +127,15 @@ def scored_by_scorer(
         weights = {} if problem.weights is None else {"sample_weight": problem.weights[chosen]}
         return _finite(scorer.call(fitted, take(problem.X, chosen), problem.target.labels[chosen], **weights))
 
-    score, noise = call(rows), np.zeros(UNITS)
+    try:
+        score, noise = call(rows), np.zeros(UNITS)
+    except MemoryError:
+        raise
+    except Exception as error:  # The user's scorer may raise anything.
+        # The scorer calls the model. If the model is at fault, this raises the model's own error.
+        if hasattr(fitted, "predict"):
+            fitted.predict(take(problem.X, rows))
+        raise ScorerFailed(f"{type(error).__name__}: {error}") from error
     if units is not None and len(problem.folds) == 1:
         # A single fold shows no spread, so bootstrap its units (the blocks of rows that are resampled together).
         counts = bootstrap_counts(units.max() + 1, UNITS, np.random.default_rng(problem.seed))

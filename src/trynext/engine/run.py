@@ -162,6 +162,11 @@ def required(outcome: Outcome) -> Outcome:
             )
         case Failure.TIMED_OUT:
             raise InputError(f"The model did not finish: {outcome.error}.")
+        case Failure.SCORER:
+            raise InputError(
+                f"The scorer failed: {outcome.error.rstrip('.')}. The model itself fits and predicts. Correct the "
+                f"scorer, or choose another with {keyword('scoring')}."
+            )
         case Failure.OUT_OF_MEMORY:
             way_out = f"Try fewer {keyword('n_jobs')}, a smaller model or a sample of the rows."
         case Failure.UNREADABLE_COLUMNS:

@@ -13,12 +13,13 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from trynext.data.frames import Features, row_count
-from trynext.display.words import percent
+from trynext.display.words import listing, percent
 from trynext.engine.fitting import describe
 from trynext.engine.in_time import horizon_for
 from trynext.errors import InputError
 from trynext.introspection.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
 from trynext.introspection.trained import is_fitted
+from trynext.models.columns import Columns, left_out_by
 from trynext.models.named import FIRST_MODEL, Named
 from trynext.models.stopping import EarlyStopping
 from trynext.pipelines.parts import Estimator, core, parts, seeded, split, with_final
@@ -48,7 +49,17 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
         sampled = any(hasattr(part, "fit_resample") for part in parts(estimator))
         who = "A pipeline that resamples its rows" if sampled else type(core(estimator)).__name__
         notes += (f"{who} takes no weights, so they count in its score but not in its fit.",)
-    return estimator, replace(problem, params=params, notes=notes)
+    return estimator, replace(problem, params=params, notes=notes + _left_out_notes(estimator, problem))
+
+
+def _left_out_notes(estimator: Estimator, problem: Problem) -> tuple[str, ...]:
+    first = next((step for _, step in split(estimator)[0]), None)
+    if not isinstance(first, Columns) or problem.frame is None:
+        return ()
+    names: dict[str, list[str]] = {}
+    for name, why in left_out_by(first, problem.frame).items():
+        names.setdefault(why, []).append(f'"{name}"')
+    return tuple(f"Left out as {why}: {listing(each)}." for why, each in names.items())
 
 
 def task_of(model: Model) -> Task | None:

@@ -66,7 +66,9 @@ class Failure(Enum):
     """Why a fit has no score."""
 
     RAISED = auto()
-    """The model or the scorer raised an exception."""
+    """The model raised an exception."""
+    SCORER = auto()
+    """The user's scorer raised an exception, although the model can predict."""
     UNREADABLE_COLUMNS = auto()
     """The model raised an exception because it cannot take texts, dates or missing values."""
     BAD_INPUT = auto()

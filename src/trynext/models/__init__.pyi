@@ -23,6 +23,7 @@ from .stems import Stems
 from .stopping import EarlyStopping
 from .suspects import WithoutSuspects
 from .thresholded import Thresholded
+from .tokenizer import Tokenizer
 from .trimming import WithoutOutliers
 
 __all__ = [
@@ -56,6 +57,7 @@ __all__ = [
     "Stems",
     "Strongest",
     "Thresholded",
+    "Tokenizer",
     "WithoutOutliers",
     "WithoutSuspects",
 ]

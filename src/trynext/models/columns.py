@@ -11,12 +11,12 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trynext.data.convert import to_numbers
-from trynext.data.frames import Features, as_frame
-from trynext.data.schema import ColumnSchema, Kind
+from trynext.data.convert import to_numbers, vector_width
+from trynext.data.frames import Features, as_frame, check_dimensions
+from trynext.data.schema import ColumnSchema, Kind, LeftOut, obvious_numbers
 from trynext.display.words import listing
 from trynext.errors import InputError
-from trynext.models.encoders import Categories, Dates, Numbers, Words
+from trynext.models.encoders import Categories, Dates, Numbers, Vectors, Words
 from trynext.models.relevance import target_columns
 from trynext.pipelines.validation import note_columns
 
@@ -31,6 +31,8 @@ class Columns(TransformerMixin, BaseEstimator):
 
     Missing numbers become the median, with a 0/1 column that marks them. Categories are one-hot encoded, and also
     target encoded if they have over 32 values. Dates become days and calendar parts, and text becomes TF-IDF.
+    Text may be in any script. Durations and times of day are numbers, in days. The items of a list are words, unless
+    all cells hold equally many numbers. Times with a zone are converted to the zone of the training rows.
     Constant columns, and ids that are not numbers, are left out.
 
     Parameters
@@ -102,7 +104,7 @@ class Columns(TransformerMixin, BaseEstimator):
         self.numeric_ = [name for name, kind in self.kinds_.items() if kind == Kind.NUMBER]
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
         others = [(name, kind) for name, kind in self.kinds_.items() if kind in (Kind.CATEGORY, Kind.DATE, Kind.TEXT)]
-        self.encoders_ = [(name, self._encoder(kind)) for name, kind in others]
+        self.encoders_ = [(name, self._encoder(kind, cells[name])) for name, kind in others]
         targets = target_columns(y) if others and np.ndim(y) == 1 else None
         blocks = [
             self.numbers_.transform(values),
@@ -139,7 +141,7 @@ class Columns(TransformerMixin, BaseEstimator):
             return np.zeros_like(self.peaks_), self.peaks_
         size = max(1, len(self.sources_))
         center, spread = np.zeros(size), np.ones(size)
-        dated = [(name, encoder.numbers) for name, encoder in self.encoders_ if isinstance(encoder, Dates)]
+        dated = [(name, encoder.numbers) for name, encoder in self.encoders_ if isinstance(encoder, Dates | Vectors)]
         starts = [(self.sources_.index(name), numbers) for name, numbers in dated if len(numbers.kept)]
         for start, numbers in [(0, self.numbers_), *starts]:
             scaled = slice(start, start + len(numbers.kept))
@@ -148,6 +150,7 @@ class Columns(TransformerMixin, BaseEstimator):
 
     def _frame(self, X: Features, reset: bool) -> pd.DataFrame:
         """A frame's columns are matched by name, so their order does not matter; an array's by position."""
+        check_dimensions(X)
         X = X.toarray() if sparse.issparse(X) else X
         if not hasattr(X, "columns") and not _is_texts(X):
             X = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=reset)
@@ -165,16 +168,30 @@ class Columns(TransformerMixin, BaseEstimator):
             raise InputError(f"The model needs the column {listing(missing)}, which these rows lack. Add it.")
         return frame
 
-    def _encoder(self, kind: Kind) -> Any:
+    def _encoder(self, kind: Kind, column: pd.Series) -> Any:
+        if kind == Kind.TEXT and (width := vector_width(column)):
+            return Vectors(self.scale, width)
         if kind == Kind.TEXT:
             alone = not self.numeric_ and Kind.CATEGORY not in self.kinds_.values()
-            return Words(self.text, 1 if alone else MIN_ROWS_A_WORD_BESIDE_OTHERS)
+            return Words(self.text, 1 if alone else MIN_ROWS_A_WORD_BESIDE_OTHERS, column)
         return Dates(self.scale, self.cycles) if kind == Kind.DATE else Categories()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
         return tags
+
+
+def left_out_by(columns: Columns, frame: pd.DataFrame) -> dict[Any, LeftOut]:
+    """The columns that would give it nothing, and why, apart from those that it is told to ignore."""
+    found = {}
+    frame = frame.loc[:, ~frame.columns.duplicated()]
+    obvious = obvious_numbers(frame)
+    for name in (name for name in frame if name not in obvious and name not in columns.ignore):
+        schema = ColumnSchema(frame[name])
+        if why := LeftOut.CONSTANT if schema.kind == Kind.CONSTANT else schema.left_out_of_prediction:
+            found[name] = why
+    return found
 
 
 def _is_texts(X: Features) -> bool:

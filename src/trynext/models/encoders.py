@@ -8,7 +8,21 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from trynext.data.convert import date_order_of, to_labels, to_numbers, to_texts, to_times
+from trynext.data.convert import (
+    NO_END_YEAR,
+    NO_START_YEAR,
+    date_order_of,
+    positions_in,
+    to_labels,
+    to_numbers,
+    to_texts,
+    to_times,
+    to_vectors,
+    zone_of,
+)
+from trynext.data.schema import holds_lists
+from trynext.data.words import needs_splitting
+from trynext.models.tokenizer import Tokenizer
 
 MAX_LEVELS = 32
 # Smoothing for target encoding: a level's mean is pulled toward the overall mean as if by this many more rows.
@@ -87,8 +101,7 @@ class Categories:
 
     def transform(self, column: pd.Series) -> np.ndarray:
         codes, labels = to_labels(column)
-        known = {level: index for index, level in enumerate(self.levels)}
-        codes = np.array([known.get(label, -1) for label in labels], dtype=int)[codes]
+        codes = positions_in(self.levels, labels)[codes]
         return np.hstack([codes[:, None] == self.flags, self.means[codes]])
 
     def names(self, name: str) -> list[str]:
@@ -97,14 +110,21 @@ class Categories:
 
 
 class Dates:
-    """The date as a number and as its parts; with `cycles`, also a 0/1 column for each month, weekday and hour."""
+    """The date as a number and as its parts; with `cycles`, also a 0/1 column for each month, weekday and hour.
+
+    The parts are those of the training rows' time zone. An open end such as 9999-12-31 is marked, and has no parts.
+    """
 
     def __init__(self, scale: bool, cycles: bool) -> None:
         self.scale = scale
         self.cycles = cycles
+        # A model file of format 1 has neither: it reads a column in that column's own zone, and every date as a date.
+        self.zone: str | None = None
+        self.marks_open_ends = True
 
     def fit_transform(self, column: pd.Series, targets: np.ndarray | None) -> np.ndarray:
         self.order = date_order_of(column)
+        self.zone = zone_of(column, self.order)
         parts = self._parts(column)
         self.parts = list(parts)
         self.numbers = Numbers(self.scale).fit(values := np.column_stack(list(parts.values())))
@@ -114,22 +134,46 @@ class Dates:
         return self.numbers.transform(np.column_stack(list(self._parts(column).values())))
 
     def _parts(self, column: pd.Series) -> dict[str, np.ndarray]:
-        dates = to_times(column, self.order)
+        dates, marks = to_times(column, self.order, self.zone), {}
+        if self.marks_open_ends:
+            marks["is open-ended"] = dates.dt.year.isin([NO_START_YEAR, NO_END_YEAR])
+            dates = dates.mask(marks["is open-ended"])
         parts = {part: getattr(dates.dt, part) for part in ("month", "day", "day_of_year", "hour")}
         parts["weekday"] = dates.dt.day_of_week
         for part, levels in _CYCLES.items() if self.cycles else ():
             parts |= {f"{part} is {level}": parts[part] == level for level in levels}
-        return {name: to_numbers(values) for name, values in ({"days": dates} | parts).items()}
+        return {name: to_numbers(values) for name, values in ({"days": dates} | parts | marks).items()}
 
     def names(self, name: str) -> list[str]:
         return self.numbers.names([f"{name} {part}" for part in self.parts])
 
 
+class Vectors:
+    """Lists of numbers that all have one length, such as embeddings, as a column for each position."""
+
+    def __init__(self, scale: bool, width: int) -> None:
+        self.numbers = Numbers(scale)
+        self.width = width
+
+    def fit_transform(self, column: pd.Series, targets: np.ndarray | None) -> np.ndarray:
+        values = to_vectors(column, self.width)
+        return self.numbers.fit(values).transform(values)
+
+    def transform(self, column: pd.Series) -> np.ndarray:
+        return self.numbers.transform(to_vectors(column, self.width))
+
+    def names(self, name: str) -> list[str]:
+        return self.numbers.names([f"{name}[{place}]" for place in range(self.width)])
+
+
 class Words:
     """Free text as a sparse matrix: TF-IDF of the words that are in at least `min_rows` rows, or a given vectorizer."""
 
-    def __init__(self, vectorizer: Any, min_rows: int) -> None:
+    def __init__(self, vectorizer: Any, min_rows: int, column: pd.Series) -> None:
         default = TfidfVectorizer(sublinear_tf=True, min_df=min_rows)
+        # scikit-learn's own pattern is quicker, but it loses words of other scripts, and list items of one character.
+        if holds_lists(column) or needs_splitting(to_texts(column).tolist()):
+            default.set_params(tokenizer=Tokenizer(), token_pattern=None)
         self.vectorizer = default if vectorizer is None else clone(vectorizer)
 
     def fit_transform(self, column: pd.Series, targets: np.ndarray | None) -> Any:

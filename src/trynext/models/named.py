@@ -31,7 +31,7 @@ from trynext.pipelines.parts import Estimator, Steps, core, layers, seeded
 from trynext.pipelines.penalty import penalty_setting
 from trynext.pipelines.routing import fit_arguments
 from trynext.problem.options import Task
-from trynext.problem.target import detect_task
+from trynext.problem.target import as_target, detect_task
 
 FIRST_MODEL = "linear"
 
@@ -167,7 +167,7 @@ class Named(BaseEstimator):
         return clone(build(self.name, task, X, **self._settings))
 
     def fit(self, X: Features, y: Any, sample_weight: Any = None) -> Self:
-        task, y = self.task or detect_task(y), column_or_1d(y, warn=True)
+        task, y = self.task or detect_task(y), as_target(column_or_1d(y, warn=True))
         pipeline = seeded(self.pipeline(task, X), 0)
         self.pipeline_ = pipeline.fit(X, y, **fit_arguments(pipeline, sample_weight))
         self.task_ = task

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.data.frames import Features, as_frame, column_names, row_count, take
+from trynext.data.schema import holds_durations
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
@@ -18,7 +19,7 @@ from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options, Task, seed_of
 from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.problem.stats.intervals import ROUNDING, Measurement
-from trynext.problem.target import Target, as_vector, check_aligned, check_start
+from trynext.problem.target import Target, as_target, as_vector, check_aligned, check_start
 from trynext.problem.time_index import TimeIndex
 
 # Five folds of fewer rows leave too little to fit and to test.
@@ -58,7 +59,10 @@ class Dataset:
         vectors = {role: vector_of(X, value, role) for role, value in {"y": y, **given}.items()}
         if "time" not in given and (options.get("horizon") is not None or "series" in given):
             raise InputError(f"horizon and series need the time of each row. Name its column with {keyword('time')}.")
+        in_days = vectors["y"].dtype.kind in "mO" and holds_durations(pd.Series(vectors["y"]))
+        vectors["y"] = as_target(vectors["y"], name)
         kept, notes = _usable_rows(vectors)
+        notes += ("The target is a duration or a time of day, so it is counted in days.",) * in_days
         if len(kept) < row_count(X):
             X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
         task = options.get("task") or task_for(scoring, y)

@@ -12,7 +12,7 @@ from trynext.errors import InputError
 from trynext.problem.folds import Fold
 from trynext.problem.metrics.cost_sensitive import checked_cap
 from trynext.problem.problem import Problem
-from trynext.problem.target import as_vector, check_aligned, places_in
+from trynext.problem.target import as_target, as_vector, check_aligned, places_in
 from trynext.problem.time_index import ticks_of
 
 
@@ -34,7 +34,7 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
     """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
     check_aligned(X, y, "the test target")
     check_aligned(X, weights, "the test weights")
-    labels, target = as_vector(y, "The test target"), problem.target
+    labels, target = as_target(y, problem.target.name), problem.target
     if len(labels) != row_count(X):
         raise InputError(f"The test set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row.")
     labeled = np.flatnonzero(~pd.isna(labels))

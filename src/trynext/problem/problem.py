@@ -95,7 +95,11 @@ class Problem(Dataset):
             return 0.0
         non_numeric = np.flatnonzero([dtype.kind == "O" for dtype in self.frame.dtypes])
         sample = self.frame.iloc[:: max(1, self.rows // _SAMPLED_TEXTS), non_numeric].to_numpy(dtype=object)
-        lengths = [np.mean([len(each) if isinstance(each, str) else 0 for each in column]) for column in sample.T]
+        # Bytes, since a Chinese character says about as much as three Latin letters, and takes three bytes.
+        lengths = [
+            np.mean([len(each.encode(errors="replace")) if isinstance(each, str) else 0 for each in column])
+            for column in sample.T
+        ]
         return float(sum(length for length in lengths if length >= SHORTEST_TEXT or len(self.columns) == 1))
 
     def refolded(self, cv: Any = None) -> "Problem":

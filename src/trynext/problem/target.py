@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.data.convert import to_numbers, to_texts
+from trynext.data.schema import holds_durations
 from trynext.errors import InputError, did_you_mean
 from trynext.problem.options import Task
 
@@ -24,6 +26,12 @@ def as_vector(values: Any, name: str) -> np.ndarray:
     """One value for each row, with None or NaN where it is missing, whatever container held them."""
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
+    if (
+        isinstance(values, pd.Series | pd.Index)
+        and isinstance(values.dtype, pd.ArrowDtype)
+        and values.dtype.type in (list, dict)
+    ):
+        values = values.to_numpy(dtype=object)
     if isinstance(values, pd.Series | pd.Index) and not isinstance(values.dtype, np.dtype):
         # Rows share one Python object for each distinct value. Arrow's own conversion makes one for each row, and
         # aborts the process if memory runs out.
@@ -35,6 +43,25 @@ def as_vector(values: Any, name: str) -> np.ndarray:
     if vector.ndim != 1:
         raise InputError(f"{name} must have one value for each row, but its shape is {vector.shape}. Pass one column.")
     return _narrowed(vector)
+
+
+def as_target(y: Any, name: str = "the target") -> np.ndarray:
+    """As `as_vector`, in types that models take: decimals as floats, durations as days, bytes and intervals as text."""
+    values = as_vector(y, "y")
+    if values.dtype.kind in "biuf":
+        return values
+    column = pd.Series(values, name=name, dtype=object if values.dtype.kind in "OSU" else None)
+    cells = pd.api.types.infer_dtype(column)
+    if cells in ("decimal", "complex") or holds_durations(column):
+        return to_numbers(column)
+    if cells.startswith(("mixed", "unknown")) and len(several := column[column.map(pd.api.types.is_list_like)]):
+        raise InputError(
+            f"{_title(name)} has several labels in one cell, such as {several.iloc[0]}. Give one label for each row, "
+            "or make a yes-or-no target for each label and run them one at a time."
+        )
+    if cells in ("bytes", "interval", "period"):
+        return np.where(column.isna(), None, to_texts(column).to_numpy(dtype=object))
+    return values
 
 
 def check_aligned(X: Any, values: Any, name: str) -> None:
@@ -65,7 +92,7 @@ def check_start(y: Any, task: Task | None, name: str) -> None:
     """Refuse a long target of words that its first rows rule out, before all of it is converted."""
     if not isinstance(y, pd.Series) or len(y) <= FIRST_ROWS or y.dtype.kind not in "OU":
         return
-    start = as_vector(y.iloc[:FIRST_ROWS].dropna(), "The target")
+    start = as_target(y.iloc[:FIRST_ROWS].dropna(), name)
     if task == "regression":
         _numbers(start, name)
     elif start.dtype == object and (classes := len(pd.unique(start))) > MAX_CLASSES:
@@ -82,7 +109,7 @@ def _too_many(name: str, classes: int, rows: str) -> InputError:
 
 def detect_task(y: Any) -> Task:
     """Words, two values, and a few evenly used whole numbers are classes. Everything else is a quantity."""
-    values = as_vector(y, "The target")
+    values = as_target(y, str(getattr(y, "name", None) or "the target"))
     values = _narrowed(values[~pd.isna(values)])
     if values.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return "classification"

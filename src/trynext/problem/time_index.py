@@ -1,6 +1,8 @@
 """The time of each row, as numbers that can be compared and subtracted."""
 
 import datetime
+import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.data.dates import learn_dates, parse_dates
+from trynext.data.convert import from_seconds, learn_order, to_numbers, to_times, zone_of
+from trynext.data.schema import holds_numbers
+from trynext.data.zones import OWN_CLOCK
 from trynext.errors import InputError
 from trynext.keywords import keyword
 
@@ -18,7 +22,11 @@ MONTH = 365.25 / 12 * DAY
 _CALENDAR_SLACK = 3 * DAY
 HOUR = 3_600
 _UNITS = ((MONTH, "month"), (DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"))
-_EPOCH = pd.Timestamp(0)
+_EPOCH = pd.Timestamp(0).as_unit("s")
+# Whole numbers from the years 1900 to 2100 that may be dates: their format, their range and their unit.
+_CALENDAR_NUMBERS = (("%Y%m", 1900_01, 2100_12, MONTH), ("%Y%m%d", 1900_01_01, 2100_12_31, DAY))
+# The number of months in each unit of a horizon. As in pandas, "M" is a month and "m" is a minute.
+_MONTHS_IN = {"M[SE]?|(?i:mo|months?)": 1, "(?i:q[se]?|quarters?)": 3, "(?i:y[se]?|years?)": 12}
 
 
 @dataclass(frozen=True)
@@ -64,16 +72,35 @@ class TimeIndex:
 
     def shown(self, ticks: Any) -> Any:
         """Ticks as the user wrote them: dates or numbers."""
-        return pd.to_datetime(ticks, unit="s") if self.dated else ticks
+        return _dates(ticks) if self.dated else ticks
+
+
+def _dates(ticks: Any) -> Any:
+    return from_seconds(ticks) if np.ndim(ticks) else from_seconds(np.array([ticks]))[0]
+
+
+def calendar_numbers(times: pd.Series) -> tuple[pd.Series, float] | None:
+    """Numbers such as 202301 or 20230131 as dates, and the seconds in their unit. None unless every one is a date."""
+    present = times.dropna() if times.dtype.kind in "iuf" else times[:0]
+    for spelling, first, last, unit in _CALENDAR_NUMBERS if len(present) else ():
+        if first <= present.min() and present.max() <= last and (present % 1 == 0).all():
+            dates = pd.to_datetime(times.astype("Int64").astype("string"), format=spelling, errors="coerce")
+            return (dates, unit) if dates.count() == len(present) else None
+    return None
 
 
 def ticks_of(values: Any) -> tuple[np.ndarray, bool]:
     """Times as floats, and whether they were dates."""
     series = pd.Series(values)
-    if pd.api.types.is_numeric_dtype(series):
-        return series.to_numpy(dtype=float), False
-    order = None if series.dtype.kind == "M" else learn_dates(series.rename("time"))
-    dates = series if series.dtype.kind == "M" else parse_dates(series, order) if order else None
+    if calendar := calendar_numbers(series):
+        series = calendar[0]
+    if holds_numbers(series):
+        return to_numbers(series), False
+    dates = None
+    if order := learn_order(series.rename("time")):
+        # Times from several zones are in order only as instants.
+        zone = zone_of(series, order)
+        dates = to_times(series, order, None if zone == OWN_CLOCK else zone)
     unread = series if dates is None else series[dates.isna() & series.notna()]
     if dates is None or len(unread):
         raise InputError(
@@ -106,13 +133,24 @@ def _span(horizon: Any, dated: bool, step: float) -> float:
     with suppress(ValueError):
         if not is_length and str(horizon).replace(".", "", 1).isdigit():
             span = span_of_steps(float(horizon), step, dated) if dated else float(horizon)
-        elif dated:
+        elif dated and (months := _months_in(str(horizon))):
+            span = span_of_steps(months, MONTH, True) if step % MONTH == 0 else math.ceil(months * MONTH / DAY) * DAY
+        # Between days, "3m" is more likely a slip for months than three minutes.
+        elif dated and not (step >= DAY and re.fullmatch(r"[\d. ]+ms?", str(horizon))):
             span = pd.Timedelta(horizon.replace("d", "D") if isinstance(horizon, str) else horizon).total_seconds()
     if not span > 0:
         forms = (
-            'a number of steps, or a length of time such as "7D" or "12h"'
+            'a number of steps, or a length of time such as "12h", "7D" or "3 months"'
             if dated
             else "a number, in the units of the time column"
         )
         raise InputError(f'The horizon "{horizon}" cannot be used. It must be above zero: give {forms}.')
     return span
+
+
+def _months_in(horizon: str) -> float:
+    """The months in a horizon such as "3 months", "3MS" or "1Y", or 0 if it has another unit."""
+    for unit, months in _MONTHS_IN.items():
+        if found := re.fullmatch(rf"(\d+\.?\d*)? ?(?:{unit})", horizon.strip()):
+            return float(found[1] or 1) * months
+    return 0

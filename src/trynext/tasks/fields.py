@@ -11,7 +11,16 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.data.convert import SECONDS_A_DAY, date_order_of, to_labels, to_numbers, to_plain, to_times
+from trynext.data.convert import (
+    SECONDS_A_DAY,
+    date_order_of,
+    from_seconds,
+    has_date_dtype,
+    positions_in,
+    to_labels,
+    to_numbers,
+    to_times,
+)
 from trynext.data.dates import DateOrder
 from trynext.data.frames import Features, as_frame
 from trynext.data.schema import ColumnSchema, Kind, LeftOut, obvious_numbers
@@ -41,7 +50,7 @@ class Field:
     def of(cls, column: pd.Series, schema: ColumnSchema) -> "Field":
         name = str(column.name)
         if schema.kind == Kind.DATE:
-            return cls(name, Kind.DATE, order=None if column.dtype.kind == "M" else date_order_of(column))
+            return cls(name, Kind.DATE, order=None if has_date_dtype(column) else date_order_of(column))
         # Booleans are read as labels, so that they are shown as True and False and not as a mean.
         if schema.read_as == Kind.NUMBER and not pd.api.types.is_bool_dtype(column):
             return cls(name, Kind.NUMBER)
@@ -57,7 +66,7 @@ class Field:
     def read(self, column: pd.Series) -> np.ndarray:
         if self.kind == Kind.CATEGORY:
             codes, labels = to_labels(column, strip=False)
-            return np.where(column.isna(), np.nan, pd.Index(self.levels).get_indexer(labels)[codes])
+            return np.where(column.isna(), np.nan, positions_in(self.levels, labels)[codes])
         if self.kind == Kind.DATE:
             column = pd.to_datetime(to_times(column, self.order or date_order_of(column), coerce=False), utc=True)
         return to_numbers(column)
@@ -67,7 +76,7 @@ class Field:
         if self.kind == Kind.CATEGORY:
             return np.array([*self.levels, None], dtype=object)[np.nan_to_num(values, nan=UNSEEN).astype(int)]
         if self.kind == Kind.DATE:
-            return pd.to_datetime(np.round(values * SECONDS_A_DAY), unit="s")
+            return from_seconds(np.round(values * SECONDS_A_DAY))
         return values
 
     def show(self, value: float) -> str:
@@ -157,7 +166,7 @@ def check_rows(rows: int) -> None:
 
 
 def dense_frame(X: Features) -> pd.DataFrame:
-    """`X` as a frame whose column names are distinct strings, and whose cells are plain values."""
+    """`X` as a frame whose column names are distinct strings."""
     if sparse.issparse(X):
         if X.shape[1] > MAX_SPARSE_COLUMNS:
             raise InputError(
@@ -165,14 +174,7 @@ def dense_frame(X: Features) -> pd.DataFrame:
                 "Shrink it first with trynext.reduce(X, n_components=50).transform(X)."
             )
         X = X.toarray()
-    if isinstance(X, np.ndarray) and X.ndim > 2:
-        raise InputError(f"X has {X.ndim} dimensions. Give one row for each example: X.reshape(len(X), -1).")
     frame = as_frame(X).rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError(f'Two columns are named "{frame.columns[frame.columns.duplicated()][0]}". Rename one.')
-    changed = {name: to_plain(frame[name]) for name, dtype in frame.dtypes.items() if dtype.kind in "cmO"}
-    if changed:
-        frame = frame.copy(deep=False)
-        for name, column in changed.items():
-            frame[name] = column
     return frame

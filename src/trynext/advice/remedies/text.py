@@ -16,6 +16,8 @@ from sklearn.svm import LinearSVC
 from trynext.advice.remedies.rivals import RivalBuilder, best_builder
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search.view import SearchView
+from trynext.data.convert import to_texts
+from trynext.data.words import needs_splitting
 from trynext.engine.sampling import ROWS as SAMPLED_ROWS
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.bayes_weights import BayesWeights
@@ -23,6 +25,7 @@ from trynext.models.columns import Columns
 from trynext.models.encoders import Words
 from trynext.models.named import linear
 from trynext.models.stems import Stems
+from trynext.models.tokenizer import Tokenizer
 from trynext.pipelines.parts import Estimator, chain, parts, with_last
 from trynext.pipelines.penalty import penalty_setting
 
@@ -30,6 +33,7 @@ from trynext.pipelines.penalty import penalty_setting
 MOST_CHARACTERS = 2_000_000
 _VOCABULARY = 2_000
 _TFIDF, _PAIRS, _CHARACTERS, _WEIGHTED = "TF-IDF", "pairs of words", "character n-grams", "naive Bayes weights"
+_SCRIPTS = "words in any script"
 _WEIGHTS = "bayes_weights", BayesWeights()
 
 
@@ -126,17 +130,28 @@ def _changes(search: SearchView, own: Estimator, model: Estimator) -> Iterator[t
         yield "more_features", _TFIDF, "weigh words by TF-IDF", _as_tfidf(own)
     if own.analyzer != "word" or own.vocabulary is not None:
         return
+    if _cuts_words_apart(search, own):
+        yield "more_features", _SCRIPTS, "split words in any script", changed(tokenizer=Tokenizer(), token_pattern=None)
     if own.ngram_range[1] == 1:
         yield "more_features", _PAIRS, "add pairs of words", changed(ngram_range=(1, 2))
     if own.stop_words is None:
         yield "fewer_features", "stop words", "leave out English stop words", changed(stop_words="english")
     else:
         yield "more_features", "stop words", "keep the stop words", changed(stop_words=None)
-    if own.preprocessor is None and own.tokenizer is None and own.stop_words is None:
+    if own.preprocessor is None and isinstance(own.tokenizer, Tokenizer | None) and own.stop_words is None:
         yield "fewer_features", "stemming", "cut words to their English stems", changed(preprocessor=Stems())
     if _affords_characters(search) and _can_enrich(own, model):
         words, vectorizer = _richest(search, own)
         yield "more_features", _CHARACTERS, f"use {words}", vectorizer
+
+
+def _cuts_words_apart(search: SearchView, own: Estimator) -> bool:
+    """Whether the vectorizer has scikit-learn's default pattern, and the texts' script does not suit it."""
+    frame = search.problem.frame
+    if frame is None or own.tokenizer is not None or own.token_pattern != CountVectorizer().token_pattern:
+        return False
+    sample = frame.iloc[:: max(1, len(frame) // SAMPLED_ROWS)]
+    return any(needs_splitting(to_texts(cells)) for _, cells in sample.items() if cells.dtype.kind == "O")
 
 
 def _as_tfidf(own: Estimator) -> Estimator:
@@ -146,6 +161,8 @@ def _as_tfidf(own: Estimator) -> Estimator:
 
 def _richest(search: SearchView, own: Estimator) -> tuple[str, Estimator]:
     pairs = clone(own).set_params(ngram_range=(1, 2), stop_words=None, max_features=None, vocabulary=None)
+    if _cuts_words_apart(search, own):
+        pairs.set_params(tokenizer=Tokenizer(), token_pattern=None)
     if not _affords_characters(search):
         return "words and pairs of words", pairs.set_params(min_df=2)
     characters = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)

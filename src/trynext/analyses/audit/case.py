@@ -11,7 +11,7 @@ from scipy import sparse
 
 from trynext.analyses.audit.reference_models import sample
 from trynext.analyses.finding import Finding
-from trynext.data.convert import to_numbers
+from trynext.data.convert import to_hashable, to_numbers
 from trynext.data.frames import Features, take
 from trynext.data.placeholders import without_placeholder
 from trynext.data.schema import Kind, holds_numbers, kind_of
@@ -113,7 +113,7 @@ class Case:
 
 def codes_of(column: pd.Series) -> np.ndarray:
     """An integer code from 0 for each value, and one for missing values. Cells such as lists count as their text."""
-    return pd.factorize(column.map(str) if column.dtype == object else column, use_na_sentinel=False)[0]
+    return pd.factorize(column.map(str) if column.dtype == object else to_hashable(column), use_na_sentinel=False)[0]
 
 
 def floats_of(column: pd.Series) -> np.ndarray:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
+from trynext.data.convert import to_texts
 from trynext.data.schema import Kind, holds_numbers
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Histogram
@@ -62,7 +63,7 @@ def _spread(column: pd.Series) -> str:
             return ""
         low, middle, high = (_short(value) for value in np.nanquantile(values, [0, 0.5, 1]))
         return f"from {low} to {high}, median {middle}"
-    shares = present.astype(str).value_counts(normalize=True).head(2)
+    shares = to_texts(present).value_counts(normalize=True).head(2)
     return ", ".join(f"{value[:30]} {percent(share)}" for value, share in shares.items())
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.analyses.errors.texts import Texts
-from trynext.data.convert import SECONDS_A_DAY, date_order_of, to_numbers, to_times
+from trynext.data.convert import SECONDS_A_DAY, date_order_of, to_numbers, to_times, zone_of
 from trynext.data.schema import Kind, kind_of
 from trynext.problem.dataset import Dataset
 
@@ -137,7 +137,8 @@ def _category(column: Any, name: str, series: pd.Series, excess: np.ndarray) -> 
 
 
 def _dates(column: Any, name: str, series: pd.Series) -> Iterator[SliceFeature]:
-    dates = to_times(series, date_order_of(series, if_ambiguous="mdy")).dt.tz_localize(None)
+    order = date_order_of(series, if_ambiguous="mdy")
+    dates = to_times(series, order, zone_of(series, order))
     yield SliceFeature(column, name, to_numbers(dates), dated=True)
     for part, levels in (("weekday", _DAYS), ("month", ()), ("hour", ())):
         values = getattr(dates.dt, "day_of_week" if part == "weekday" else part).to_numpy(dtype=float, na_value=np.nan)

@@ -1,6 +1,5 @@
 """Free text, and the words that misread texts have in common."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.data.convert import to_texts
+from trynext.data.words import split_words
 from trynext.problem.predicted_rows import PredictedRows
 
 # The opening of a long document is enough to tell what it is about, and keeps the cost in proportion to the rows.
@@ -18,7 +18,6 @@ MIN_MISREAD = 3
 # The z-score from which a word is listed. Thousands are compared, so the list is a place to look, not a proof.
 MIN_Z = 2.5
 MAX_WORDS = 30
-_WORD = re.compile(r"\w[\w']*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class Texts:
     @classmethod
     def of(cls, column: pd.Series) -> "Texts":
         values = to_texts(column).to_numpy(dtype=object)
-        found = [dict.fromkeys(_WORD.findall(text[:MAX_CHARACTERS].lower())) for text in values]
+        found = [dict.fromkeys(split_words(text[:MAX_CHARACTERS].lower(), apostrophes=True)) for text in values]
         codes, words = pd.factorize(np.array([word for each in found for word in each], dtype=object))
         starts = np.cumsum([0, *map(len, found)])
         present = sparse.csr_matrix((np.ones(len(codes)), codes, starts), shape=(len(values), len(words)))

@@ -12,16 +12,17 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags, assert_all_finite
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from trynext.data.convert import to_labels
-from trynext.data.dates import DateOrder, learn_dates, parse_dates
+from trynext.data.convert import learn_order, to_labels, to_numbers, to_times, zone_of
+from trynext.data.dates import DateOrder
 from trynext.data.frames import Features, as_frame, column_names, row_count, take
+from trynext.data.zones import OWN_CLOCK
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models.forecasting.history import History
 from trynext.models.forecasting.past import Past
 from trynext.pipelines.validation import check_width, note_columns
-from trynext.problem.target import as_vector
-from trynext.problem.time_index import DAY, MONTH, span_of_steps, steps_in_words, ticks_of
+from trynext.problem.target import as_target, as_vector
+from trynext.problem.time_index import DAY, MONTH, calendar_numbers, span_of_steps, steps_in_words, ticks_of
 
 
 class InTime(BaseEstimator):
@@ -37,6 +38,9 @@ class InTime(BaseEstimator):
     season: int | None
     # Columns of numbers whose own past is kept beside the target's.
     compare: Sequence[Any] = ()
+    # Learned from the training rows: their time zone, and for numbers such as 202301 the seconds that 1 stands for.
+    _zone: str | None = None
+    _calendar_unit: float | None = None
 
     def _classifies(self) -> bool:
         raise NotImplementedError
@@ -47,8 +51,9 @@ class InTime(BaseEstimator):
 
     def _start(self, X: Features, y: Any, time: Any, series: Any) -> tuple[Past, np.ndarray]:
         """Start a new history from these rows. Returns each row's past, and its target."""
+        self._zone = self._calendar_unit = None
         self.check_settings()
-        y = as_vector(column_or_1d(y, warn=True), "The target")
+        y = as_target(column_or_1d(y, warn=True))
         if not len(y) or len(y) != row_count(X):
             raise InputError(f"X has {row_count(X):,} rows and y has {len(y):,}. Give rows, and a target for each.")
         assert_all_finite(y, input_name="y")
@@ -89,7 +94,7 @@ class InTime(BaseEstimator):
         A forecast only ever uses what is older than the horizon, so it is safe to observe the rows to be predicted.
         """
         check_is_fitted(self)
-        y, (codes, ticks) = as_vector(y, "The target"), self._place(X, time, series, learn=True)
+        y, (codes, ticks) = as_target(y), self._place(X, time, series, learn=True)
         if len(y) != len(ticks):
             raise InputError(f"X has {len(ticks):,} rows, but y has {len(y):,}. Give one value for each row.")
         if self.history_ and (known := ~pd.isna(y)).any():
@@ -127,12 +132,12 @@ class InTime(BaseEstimator):
     @property
     def lead(self) -> float:
         """The least age of any target that a forecast uses: in seconds for dates, else in the time's own units."""
-        return span_of_steps(self.horizon, self._step, isinstance(self.step, str))
+        return span_of_steps(self.horizon, self._step, self._dated)
 
     @property
     def ahead(self) -> str:
         """The horizon in words, such as "7 days"."""
-        return steps_in_words(self.horizon, self._step, isinstance(self.step, str))
+        return steps_in_words(self.horizon, self._step, self._dated)
 
     @property
     def _end(self) -> float:
@@ -140,7 +145,13 @@ class InTime(BaseEstimator):
 
     @property
     def _step(self) -> float:
-        return pd.Timedelta(self.step).total_seconds() if isinstance(self.step, str) else float(self.step)
+        if isinstance(self.step, str):
+            return pd.Timedelta(self.step).total_seconds()
+        return float(self.step) * (self._calendar_unit or 1)
+
+    @property
+    def _dated(self) -> bool:
+        return isinstance(self.step, str) or self._calendar_unit is not None
 
     def _recursive_forecast(self, X: Features, time: Any, series: Any) -> np.ndarray:
         """Recursive forecasting: predict one horizon at a time, and add the forecasts to a copy of the history."""
@@ -187,7 +198,7 @@ class InTime(BaseEstimator):
         return np.where(np.isfinite(numbers), numbers, self.usual_)
 
     def _numbers(self, X: Features) -> np.ndarray:
-        columns = [column.to_numpy(dtype=float, na_value=np.nan) for column in _columns(X, self.compare)]
+        columns = [to_numbers(column) for column in _columns(X, self.compare)]
         return np.reshape(columns, (len(columns), row_count(X))).T
 
     def _values(self, y: np.ndarray) -> np.ndarray:
@@ -220,14 +231,23 @@ class InTime(BaseEstimator):
         return np.array([places.get(name, -1) for name in names], dtype=int)[codes], ticks
 
     def _ticks(self, time: pd.Series) -> np.ndarray:
-        if time.dtype.kind == "O" and isinstance(self.step, str):
+        is_training = self.history_ is None
+        if is_training and (calendar := calendar_numbers(time)):
+            self._calendar_unit = calendar[1]
+        if time.dtype.kind in "OM" and self._dated:
             # A few new rows may not show whether the day or the month comes first, so training settles it.
-            self.date_order_ = self.date_order_ or learn_dates(time)
-            time = parse_dates(time, self.date_order_) if self.date_order_ else time
+            self.date_order_ = self.date_order_ or learn_order(time)
+            if self.date_order_ and is_training:
+                zone = zone_of(time, self.date_order_)
+                # Times from several zones are in order only as instants.
+                self._zone = None if zone == OWN_CLOCK else zone
+            time = to_times(time, self.date_order_, self._zone) if self.date_order_ else time
         if time.isna().any():
             raise InputError(f"{time.isna().sum():,} rows have no time, so they cannot be forecast. Leave them out.")
+        if time.dtype.kind in "iuf" and not self._dated:
+            return to_numbers(time)
         ticks, dated = ticks_of(time)
-        if dated and self.history_ is None and not isinstance(self.step, str):
+        if dated and is_training and not self._dated:
             # Read as seconds, the step would make every lag the last value.
             raise InputError(f'The times are dates, so step cannot be {self.step}. Give their usual gap, as step="1D".')
         return ticks

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from trynext.data.convert import to_labels, to_numbers, to_times
+from trynext.data.convert import has_date_dtype, to_labels, to_numbers, to_times
 from trynext.data.dates import DateOrder
 from trynext.errors import InputError
 from trynext.keywords import keyword
@@ -34,13 +34,15 @@ class Feature(NamedTuple):
 class Design:
     """`fills` has the count and mean of each numeric column, for mean imputation. The other columns are categories.
 
-    `date_orders` names the columns of dates written as text, which are numeric too.
+    `date_orders` names the columns of dates written as text, which are numeric too. Times with a zone count from
+    midnight UTC if `in_utc`; a model file of format 1 counts from their own midnight.
     """
 
     columns: list[Any]
     features: list[Feature]
     fills: dict[Any, tuple[int, float]]
     date_orders: dict[Any, DateOrder]
+    in_utc: bool = True
 
     @classmethod
     def of(cls, frame: pd.DataFrame, numeric: list[Any], date_orders: dict[Any, DateOrder]) -> "Design":
@@ -71,7 +73,7 @@ class Design:
         places = {feature: place for place, feature in enumerate(self.features)}
         for name in self.columns:
             if name in self.fills:
-                values = _numbers(frame[name], self.date_orders.get(name))
+                values = _numbers(frame[name], self.date_orders.get(name), self.in_utc)
                 if (gaps := ~np.isfinite(values)).any():
                     values = np.where(gaps, self.fills[name][1], values)
                     if Feature(name, "gap") in places:
@@ -120,8 +122,10 @@ def _in_order(features: list[Feature], columns: list[Any]) -> list[Feature]:
     return features
 
 
-def _numbers(column: pd.Series, order: DateOrder | None) -> np.ndarray:
-    return to_numbers(to_times(column, order) if order else column)
+def _numbers(column: pd.Series, order: DateOrder | None, in_utc: bool = True) -> np.ndarray:
+    if order or has_date_dtype(column):
+        column = to_times(column, order or "ymd", "UTC" if in_utc else None)
+    return to_numbers(column)
 
 
 def is_numeric(column: pd.Series) -> bool:

@@ -40,17 +40,19 @@ def with_schema(partitions: Partitions) -> Partitions:
     narrow = schema and pa.schema(map(schema.field, [*names, plan.target]))
     ends = partitions.parts[:: max(1, len(partitions.parts) - 1)]
     sample = pd.concat(replace(partitions, parts=ends, schema=narrow, advance=None).sum(_sampled, names))
-    left_out, date_orders = {}, {}
+    left_out, date_orders, numeric = {}, {}, list(plan.numeric)
     for name, column in sample.items():
         found = ColumnSchema(column)
         if found.read_as == Kind.DATE:
             date_orders[name] = date_order_of(column)
+        elif found.read_as == Kind.NUMBER and column.notna().any():
+            numeric.append(name)
         # A column with few enough values to get a flag each is used as a category, since the sample may be small.
         elif found.kind in (Kind.ID, Kind.TEXT) and column.astype(str).nunique() > MAX_FEATURES:
             left_out[name] = found.left_out_of_prediction or LeftOut.TEXT
     # If no other column is left, these stay, and the design refuses them by name.
     columns = [name for name in plan.columns if name not in left_out] or plan.columns
-    plan = replace(plan, columns=columns, date_orders=date_orders, left_out=left_out)
+    plan = replace(plan, columns=columns, numeric=numeric, date_orders=date_orders, left_out=left_out)
     return replace(partitions, plan=plan, schema=schema and pa.schema(map(schema.field, plan.read)))
 
 

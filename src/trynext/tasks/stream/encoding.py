@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Final, Literal
 from zlib import crc32
 
@@ -12,9 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from trynext.data.convert import date_order_of, to_labels, to_numbers, to_texts, to_times
+from trynext.data.convert import date_order_of, to_labels, to_numbers, to_texts, to_times, zone_of
 from trynext.data.dates import DateOrder
 from trynext.data.schema import ColumnSchema, Kind
+from trynext.data.words import split_words
+from trynext.data.zones import OWN_CLOCK
 from trynext.tasks.stream.rows import HASHES, no_tokens
 
 # Squares of larger numbers overflow when they are summed.
@@ -24,7 +27,8 @@ LARGEST = 1e150
 UNDECIDED: Final = "empty"
 
 _DATE_PARTS = ("month", "day_of_week", "hour")
-_WORD = re.compile(r"\w+|[^\w\s.,]")
+# The words whose hashes a model of format 1 has learned.
+_FORMAT_1_WORD = re.compile(r"\w+|[^\w\s.,]")
 
 
 @dataclass
@@ -38,6 +42,8 @@ class Encoder:
     kinds: dict[Any, Kind | Literal["empty"]]
     numeric: list[Any] = field(default_factory=list)
     date_orders: dict[Any, DateOrder] = field(default_factory=dict)
+    zones: dict[Any, str] = field(default_factory=dict)
+    any_script: bool = True
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "Encoder":
@@ -50,7 +56,13 @@ class Encoder:
         undecided = [name for name, kind in self.kinds.items() if kind == UNDECIDED and name in frame]
         kinds = {name: ColumnSchema(frame[name]).read_as for name in undecided if frame[name].notna().any()}
         orders = {name: date_order_of(frame[name]) for name, kind in kinds.items() if kind == Kind.DATE}
-        return Encoder(self.kinds | kinds, self.numeric, self.date_orders | orders)
+        zones = self.zones | {name: zone_of(frame[name], order) for name, order in orders.items()}
+        # A file's first rows may all be in winter, so a fixed offset gives way to a zone that has summer time too.
+        for name, zone in self.zones.items():
+            if zone != OWN_CLOCK and "/" not in zone and name in frame:
+                later = zone_of(frame[name], self.date_orders[name])
+                zones[name] = zone if later == OWN_CLOCK else later
+        return replace(self, kinds=self.kinds | kinds, date_orders=self.date_orders | orders, zones=zones)
 
     def encode(self, frame: pd.DataFrame) -> tuple[np.ndarray, sparse.csr_array, Counter[Any]]:
         """The numbers, the tokens, and for each column how many of its values were not of its kind."""
@@ -67,11 +79,11 @@ class Encoder:
             if kind == Kind.CATEGORY:
                 flags.append(_levels(name, column))
             elif kind == Kind.TEXT:
-                texts.append(_words(name, column))
+                texts.append(_words(name, column, self.any_script))
             elif kind != UNDECIDED:
                 readable = column
                 if kind == Kind.DATE:
-                    readable = to_times(column, self.date_orders.get(name, "ymd"))
+                    readable = to_times(column, self.date_orders.get(name, "ymd"), self.zones.get(name))
                     flags += [_levels(f"{name} {part}", getattr(readable.dt, part)) for part in _DATE_PARTS]
                 values = floats(readable)
                 numbers[:, places[name]] = values
@@ -107,13 +119,14 @@ def _flagged(flags: list[np.ndarray]) -> sparse.csr_array:
     return sparse.csr_array((np.ones(starts[-1]), hashes[present], starts), shape=(len(hashes), HASHES))
 
 
-def _words(name: Any, column: pd.Series) -> sparse.csr_array:
+def _words(name: Any, column: pd.Series, any_script: bool) -> sparse.csr_array:
     """A hashed binary bag of words, with each row scaled to length 1."""
     # Arrow splits at spaces and finds the distinct pieces, so that the slow Python runs once for each of those.
     text = pa.chunked_array(pa.array(to_texts(column), pa.large_string())).combine_chunks()
     split = pc.utf8_split_whitespace(pc.utf8_lower(text))
     pieces = pc.dictionary_encode(split.values)
-    found = [_WORD.findall(piece) for piece in pieces.dictionary.to_pylist()]
+    words_of = partial(split_words, symbols=True) if any_script else _FORMAT_1_WORD.findall
+    found = [words_of(piece) for piece in pieces.dictionary.to_pylist()]
     hashes = np.array([_hash(name, word) for words in found for word in words], dtype=np.int32)
     starts = np.cumsum([0, *map(len, found)])
     in_rows = sparse.csr_array(
