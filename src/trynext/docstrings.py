@@ -36,8 +36,8 @@ _ADVICE = {
 # The keywords of `Options`, in the order in which help lists them.
 OPTIONS = {
     "scoring": """str or callable, optional
-        The score, such as "roc_auc", "f1" or "mae", or a scikit-learn scorer. Higher is always better. The default
-        is ROC AUC for two classes, accuracy for more, and R² for a number.""",
+        The score, such as "roc_auc", "f1", "mae", "poisson" or "quantile:0.9", or a scikit-learn scorer. Higher is
+        always better. The default is ROC AUC for two classes, accuracy for more, and R² for a number.""",
     "task": """{"classification", "regression"}, optional
         By default the model, the score or else the target's values decide.""",
     "positive": """label, optional
@@ -54,6 +54,9 @@ OPTIONS = {
         Which series each row belongs to, where several share the same times.""",
     "sample_weight": """column name or array-like, optional
         Each row's weight, in fitting and in scoring.""",
+    "exposure": """column name or array-like, optional
+        The time or the units over which each target was counted, such as years insured. Models are fitted and scored
+        on the target per unit, weighted by exposure, and those that you get back predict totals.""",
     "params": """dict, optional
         Further arguments for the model's `fit`.""",
     "random_state": """int, default 0

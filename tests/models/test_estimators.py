@@ -50,11 +50,14 @@ ARGUMENTS = {
     "Forecaster": [Ridge()],
     "LatestRows": [Ridge()],
     "LeastAbsolute": [Ridge()],
+    **{name: [Ridge()] for name in ("Floored", "LeastPinball", "LogLink", "QuantileCalibrated")},
     "Named": ["linear", "regression"],
     "Thresholded": [LogisticRegression()],
     "WithoutOutliers": [Ridge()],
     "WithoutSuspects": [LogisticRegression(), LogisticRegression()],
 }
+# The checks pass only arrays, so these have tests of their own.
+NEED_A_NAMED_COLUMN = ("PerExposure", "LeastCost")
 # The defaults would give the same verdicts, many times more slowly.
 QUICKER = {"max_iter": 60, "horizon": 60}
 
@@ -75,6 +78,7 @@ BY_DESIGN = {
         ["check_estimators_nan_inf", "check_dtype_object"], "it may leave out the row that its estimator would refuse"
     ),
     "Named": weights_are_not_copies("its columns are scaled without weights, as in any pipeline"),
+    "QuantileCalibrated": weights_are_not_copies("it holds out rows, and copies would fall on both sides"),
     "WithoutOutliers": {"check_estimators_nan_inf": "it may leave out the row that its estimator would refuse"},
 }
 
@@ -93,7 +97,7 @@ def test_the_manual_lists_it_and_its_help_explains_every_parameter(name):
 
 # The checks provoke warnings on purpose, and look for the ones that matter themselves.
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", CLASSES)
+@pytest.mark.parametrize("name", [name for name in CLASSES if name not in NEED_A_NAMED_COLUMN])
 def test_estimator(name):
     expected = BY_DESIGN.get(name, {})
     estimator = CLASSES[name](*ARGUMENTS.get(name, ()))

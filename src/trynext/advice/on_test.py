@@ -73,5 +73,4 @@ def data_mismatch(folds: Outcome, test: Outcome, baseline: Outcome) -> Finding |
 def unpacked(problem: Problem, test: Any) -> tuple[Features, Problem | None]:
     """The `test` keyword as rows for the drift check and, if they have labels, a problem that tests on them."""
     X, y, *weights = test if isinstance(test, tuple) else (test, None)
-    X = None if X is None else matching(problem, X)
-    return X, None if y is None else with_test(problem, X, y, *weights)
+    return None if X is None else matching(problem, X), None if y is None else with_test(problem, X, y, *weights)

@@ -1,9 +1,9 @@
 """Turns attempts into the steps that helped and the ones that did not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 from trynext.advice.on_test import clearly_loses
 from trynext.advice.search.remedy import Attempt, StepKind
@@ -13,13 +13,16 @@ from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
 from trynext.display.plain import plain
 from trynext.display.words import listing
+from trynext.engine.exposure import for_totals
 from trynext.introspection.families import family_of
+from trynext.introspection.losses import floored
 from trynext.models.blank import Blank
 from trynext.models.distance import LearnedDistance
 from trynext.models.expansions import Splines
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
 from trynext.pipelines.parts import Estimator, parts, with_first
+from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 
 # This many of the best steps are always listed.
@@ -44,6 +47,7 @@ _CHANCE_ROWS = 10
 _ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1}
 
 Writer = Callable[..., str]
+AnyStep = TypeVar("AnyStep", bound="Step")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,11 +118,15 @@ class StepMaker:
     def step(self, attempt: Attempt) -> Step:
         remedy, outcome, gain = attempt.remedy, attempt.outcome, attempt.corrected
         cut = at_the_cut(outcome)
+        # Predictions of zero or less were scored as a small positive value, so the step must predict that.
+        estimator = (
+            floored(remedy.estimator) if outcome.problem.metric.out_of_range(outcome.prediction) else remedy.estimator
+        )
         return Step(
             remedy.kind,
             remedy.title,
             gain,
-            self.without_leaks(cut[1] if cut else remedy.estimator),
+            self.without_leaks(cut[1] if cut else estimator),
             self.search.keeps_model(remedy),
             outcome.estimate,
             outcome.fit_seconds,
@@ -146,6 +154,11 @@ class StepMaker:
     def _without_gain(self, kind: StepKind, title: str, estimator: Estimator) -> Step:
         score = self.search.start.estimate
         return Step(kind, title, Estimate(0, 0, 0), self.without_leaks(estimator), True, score, write=self.write)
+
+
+def with_totals(steps: Sequence[AnyStep], problem: Problem) -> list[AnyStep]:
+    """The steps as the user gets them: with an exposure, their estimators predict totals and not rates."""
+    return [replace(step, estimator=for_totals(step.estimator, problem)) for step in steps]
 
 
 def helped(search: Search, attempt: Attempt) -> bool:

@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
-from sklearn.linear_model import BayesianRidge, ElasticNet, LinearRegression, Ridge, RidgeCV, SGDRegressor
+from sklearn.linear_model import SGDRegressor
 
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.errors.thresholds import ranked_of
 from trynext.introspection.aliases import settings_in_effect, spelling, takes_setting
-from trynext.models.descent import DescentRegressor
+from trynext.introspection.losses import LEAST_SQUARES, change_in_words, fitted_for
 from trynext.models.reweighted import ClassWeighted, LeastAbsolute
 from trynext.models.thresholded import Thresholded
 from trynext.pipelines.parts import Estimator, core, layers, library_of, with_settings, with_wrapper
@@ -39,7 +39,6 @@ _SQUARED = (
     *(None, "squared_error", "RMSE", "reg:squarederror", "reg:linear"),
     *("regression", "regression_l2", "l2", "mse", "mean_squared_error", "l2_root", "rmse", "root_mean_squared_error"),
 )
-_LEAST_SQUARES = (LinearRegression, Ridge, RidgeCV, BayesianRidge, ElasticNet, DescentRegressor)
 
 
 def with_class_weights(estimator: Estimator, tested: OutOfFold) -> Iterator[Change]:
@@ -95,7 +94,11 @@ def counts_absolute_error(problem: Problem) -> bool:
 
 
 def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
-    """Absolute error where the score counts that, and squared error where the score counts squares."""
+    """The loss that the score counts: a deviance, a pinball loss, absolute error or squared error."""
+    if objective := problem.metric.objective:
+        if (changed := fitted_for(estimator, objective)) is not estimator:
+            yield change_in_words(changed, objective), changed
+        return
     model, absolute = core(estimator), counts_absolute_error(problem)
     is_sklearn_booster = isinstance(model, GradientBoostingRegressor | HistGradientBoostingRegressor)
     losses = _SKLEARN_LOSSES if is_sklearn_booster else _BOOSTER_LOSSES.get(library_of(model))
@@ -113,5 +116,5 @@ def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Chang
             yield "minimize the squared error", with_settings(estimator, **{spelling(model, name): squared})
     elif absolute and isinstance(model, SGDRegressor) and takes_setting(model, "loss"):
         yield "minimize the absolute error", with_settings(estimator, loss="epsilon_insensitive", epsilon=0.0)
-    elif absolute and isinstance(model, _LEAST_SQUARES) and not wrapped:
+    elif absolute and isinstance(model, LEAST_SQUARES) and not wrapped:
         yield words, with_wrapper(estimator, LeastAbsolute, relative=relative)

@@ -26,7 +26,7 @@ class Setup:
     model: str = "linear"
     """linear, polynomial, svm, network, tree, forest, boosting, neighbors, bayes, descent, or your FILE.py:OBJECT."""
     scoring: str | None = None
-    """A score such as roc_auc, accuracy, f1, f2, log_loss, r2, mae, cost:fp=1,fn=10 or recall_at_fpr:1%.
+    """A score such as roc_auc, f1, log_loss, r2, mae, poisson, quantile:0.9, cost:fp=1,fn=10 or recall_at_fpr:1%.
 
     By default it suits the target.
     """
@@ -42,6 +42,8 @@ class Setup:
     """A column that names the stores or sensors that run side by side in time."""
     weight: str | None = None
     """A column of row weights. The model does not see it."""
+    exposure: str | None = None
+    """A column of the time or units that each target was counted over. Predictions are in proportion to it."""
     drop: Names = ()
     """Columns to leave out. Repeat the option, or separate names with commas."""
     keep: Names = ()
@@ -103,7 +105,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
     keep = table.columns(setup.keep, "--keep", also=get_args(FindingKind))
     named = {
         option: table.column(name, f"--{option}")
-        for option in ("group", "time", "series", "weight")
+        for option in ("group", "time", "series", "weight", "exposure")
         if (name := getattr(setup, option))
     }
     hidden = [
@@ -116,6 +118,8 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         raise InputError(
             f'"{target}" is the target, so it cannot also be dropped or have another role. Name another column.'
         )
+    if named.get("exposure") in left_out:
+        raise InputError(f'"{named["exposure"]}" is the exposure, which predictions need. Do not drop or weight by it.')
     # A column that stays in X is passed by name, so that remedies can make features from it. Others go as values.
     roles = {option: frame[column] if column in left_out else column for option, column in named.items()}
     options: Options = {
@@ -127,6 +131,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         "horizon": setup.horizon,
         "series": roles.get("series"),
         "sample_weight": roles.get("weight"),
+        "exposure": roles.get("exposure"),
         "cv": setup.folds,
         "random_state": setup.seed,
         "n_jobs": setup.jobs,
@@ -135,7 +140,7 @@ def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> 
         "store": Store(folder_of(), setup.cache, table.name, setup.model),
         "note": setup.note,
     }
-    table = table.needing([*(named[role] for role in ("time", "weight") if role in named), target])
+    table = table.needing([*(named[role] for role in ("time", "weight", "exposure") if role in named), target])
     inputs = CommandInputs(
         model, origin, table, frame.drop(columns=[target, *left_out]), frame[target], options, keep, left_out
     )

@@ -108,7 +108,7 @@ def scored(
     metric: Metric | None = None,
 ) -> Scored:
     """Score predictions by a metric that needs no estimator. With `units`, also work out the score's noise."""
-    metric = metric or problem.metric
+    metric = (metric or problem.metric).at(rows)
     arguments = problem.target.values[rows], prediction, problem.weights_at(rows)
     if units is None:
         return Scored(rows, _finite(metric.rate(*arguments)), prediction)

@@ -14,12 +14,16 @@ from sklearn.utils import get_tags
 
 from trynext.data.frames import Features, row_count
 from trynext.display.words import listing, percent
+from trynext.engine.exposure import hide_exposure
 from trynext.engine.fitting import describe
 from trynext.engine.in_time import horizon_for
 from trynext.errors import InputError
 from trynext.introspection.boosters import Params, copyable, with_encoded_labels, with_stopping_rows
+from trynext.introspection.losses import fitted_for
 from trynext.introspection.trained import is_fitted
+from trynext.keywords import keyword
 from trynext.models.columns import Columns, left_out_by
+from trynext.models.exposure import PerExposure
 from trynext.models.named import FIRST_MODEL, Named
 from trynext.models.stopping import EarlyStopping
 from trynext.pipelines.parts import Estimator, core, parts, seeded, split, with_final
@@ -34,9 +38,14 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
     """The estimator is a seeded copy: the user's own is never fitted or changed."""
     model = model() if inspect.isfunction(model) and not inspect.signature(model).parameters else model
     model = Named(model or FIRST_MODEL) if model is None or isinstance(model, str) else model
+    if isinstance(model, PerExposure):
+        if options.get("exposure") is None and model.column is None:
+            raise InputError(f"The model is one of a rate. Give each row's exposure with {keyword('exposure')}.")
+        options["exposure"] = model.column if options.get("exposure") is None else options["exposure"]
+        model = model.estimator
     options["task"] = options.get("task") or task_of(model)
     options["horizon"] = horizon_for(copy_of(model), options)
-    problem = Problem.of(X, y, **options)
+    problem = hide_exposure(model, Problem.of(X, y, **options))
     estimator = _as_given(model, problem)
     given = by_owner(estimator, arguments_at(_checked(options.get("params")), problem.positions, row_count(X)))
     estimator, params = _self_contained(estimator, problem, given)
@@ -94,14 +103,14 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
     for named in [part for part in parts(estimator, frozen=False) if isinstance(part, Named)]:
         _configure_named(named, problem)
     if isinstance(estimator, Named):
-        estimator = estimator.pipeline(problem.task, problem.X)
+        estimator = _for_the_score(estimator, problem, problem.X)
         if problem.metric.needs == "probabilities" and not hasattr(estimator, "predict_proba"):
             estimator = with_final(estimator, CalibratedClassifierCV(estimator[-1], cv=3, ensemble=False))
         return estimator
     # Replace a named last step by its estimator, so that remedies can change its settings. "bayes" stays, because it
     # picks its estimator from the columns that reach it.
     if isinstance(estimator, Pipeline) and isinstance(last := estimator[-1], Named) and last.name != "bayes":
-        estimator.set_params(**{estimator.steps[-1][0]: last.pipeline(problem.task)})
+        estimator.set_params(**{estimator.steps[-1][0]: _for_the_score(last, problem)})
     if get_tags(estimator).input_tags.pairwise:
         raise InputError(
             "The model takes a precomputed matrix of pairs of rows. Pass one that takes the rows themselves."
@@ -115,6 +124,12 @@ def _as_given(model: Model, problem: Problem) -> Estimator:
             f"Start it with make_column_transformer(({name}(), {column})) from sklearn.compose."
         )
     return estimator
+
+
+def _for_the_score(named: Named, problem: Problem, X: Features = None) -> Estimator:
+    """A named model's pipeline, with the loss that the score counts, unless the user has set one."""
+    pipeline, chosen = named.pipeline(problem.task, X), named.get_params().keys() & {"objective", "loss", "criterion"}
+    return pipeline if chosen else fitted_for(pipeline, problem.metric.objective)
 
 
 def _configure_named(named: Named, problem: Problem) -> None:

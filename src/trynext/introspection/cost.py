@@ -9,7 +9,15 @@ from sklearn.model_selection import ParameterGrid
 
 from trynext.introspection.aliases import settings_in_effect
 from trynext.introspection.families import FitSize, distance_seconds, family_of
-from trynext.models import BlendClassifier, BlendRegressor, Landmarks, LearnedDistance
+from trynext.models import (
+    BlendClassifier,
+    BlendRegressor,
+    Landmarks,
+    LearnedDistance,
+    LeastPinball,
+    LogLink,
+    QuantileCalibrated,
+)
 from trynext.pipelines.parts import Estimator, core, is_search, layers, parts
 from trynext.problem.problem import Problem
 
@@ -19,6 +27,8 @@ _UNKNOWN_SECONDS_A_CELL = 5e-6
 _LEARNERS = (LearnedDistance, Landmarks)
 # Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
 _SECONDS_A_LANDMARK = 3.5e-7
+# About how many times these wrappers fit their model.
+_REFITS: dict[type, int] = {LogLink: 5, LeastPinball: 15, QuantileCalibrated: 2}
 # To read one character of text, for each length of n-gram.
 _READING_SECONDS = {"word": 3e-7, "char_wb": 6e-7, "char": 1.2e-6}
 
@@ -43,6 +53,7 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     )
     landmarks = sum(part.limit for part in inside if isinstance(part, Landmarks)) if classes else 0
     seconds += _SECONDS_A_LANDMARK * rows * landmarks
+    seconds *= prod(_REFITS.get(type(layer), 1) for _, layer in layers(estimator))
     return (seconds + reading_seconds(estimator, problem, rows)) * fits
 
 

@@ -8,12 +8,14 @@ from .columns import Columns
 from .descent import DescentClassifier, DescentRegressor
 from .distance import LearnedDistance
 from .expansions import LinearScore, Splines
+from .exposure import PerExposure
 from .forecasting import Forecaster, Naive
 from .kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
 from .labels import EncodedLabels
 from .landmarks import Landmarks
 from .latest import LatestRows
 from .logarithm import Logarithm
+from .losses import Floored, LeastPinball, LogLink, QuantileCalibrated
 from .named import Named
 from .powers import Powers
 from .ratios import Ratios
@@ -42,16 +44,21 @@ __all__ = [
     "DescentRegressor",
     "EarlyStopping",
     "EncodedLabels",
+    "Floored",
     "Forecaster",
     "Landmarks",
     "LatestRows",
     "LearnedDistance",
     "LeastAbsolute",
+    "LeastPinball",
     "LinearScore",
+    "LogLink",
     "Logarithm",
     "Naive",
     "Named",
+    "PerExposure",
     "Powers",
+    "QuantileCalibrated",
     "Ratios",
     "Splines",
     "Stems",

@@ -86,14 +86,25 @@ class LeastAbsolute(Reweighing, Wrapper):
             sizes = np.abs(y)
             typical = np.average(sizes, weights=given) or 1.0
             given = given * typical / np.maximum(sizes, 1e-6 * typical)
-        weights, least = given, np.inf
-        for _ in range(MOST_ROUNDS):
-            self.estimator_ = clone(self.estimator).fit(X, y, **fit_arguments(self.estimator, weights), **arguments)
-            residuals = np.abs(y - self.estimator_.predict(X))
-            error = np.average(residuals, weights=given)
-            median = np.quantile(residuals, 0.5, weights=given, method="inverted_cdf")
-            if not median or error > least * (1 - MIN_IMPROVEMENT):
-                break
-            # With the median residual as the unit, the model's own penalty keeps about the strength that it had.
-            weights, least = given * median / np.maximum(residuals, RESIDUAL_FLOOR * median), error
+        self.estimator_ = least_pinball(self.estimator, X, y, given, 0.5, arguments)
         return self
+
+
+def least_pinball(
+    estimator: Any, X: Features, y: np.ndarray, given: np.ndarray, quantile: float, arguments: dict[str, Any]
+) -> Any:
+    """A copy of a least-squares model, fitted for this quantile. `given` are the rows' own weights."""
+    weights, least = given, np.inf
+    # The further out the quantile, the shorter each round's step.
+    slowness = 0.5 / min(quantile, 1 - quantile)
+    for _ in range(round(MOST_ROUNDS * slowness**0.5)):
+        fitted = clone(estimator).fit(X, y, **fit_arguments(estimator, weights), **arguments)
+        residuals = y - fitted.predict(X)
+        sizes, tilted = np.abs(residuals), given * 2 * np.where(residuals > 0, quantile, 1 - quantile)
+        error = tilted @ sizes
+        median = np.quantile(sizes, 0.5, weights=given, method="inverted_cdf")
+        if not median or error > least * (1 - MIN_IMPROVEMENT / slowness):
+            break
+        # With the median residual as the unit, the model's own penalty keeps about the strength that it had.
+        weights, least = tilted * median / np.maximum(sizes, RESIDUAL_FLOOR * median), error
+    return fitted

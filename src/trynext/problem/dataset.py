@@ -14,6 +14,7 @@ from trynext.data.schema import holds_durations
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
+from trynext.problem.exposure import checked_exposure
 from trynext.problem.metrics.scoring import default_scoring, metric_for, task_for
 from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options, Task, seed_of
@@ -24,15 +25,15 @@ from trynext.problem.time_index import TimeIndex
 
 # Five folds of fewer rows leave too little to fit and to test.
 MIN_ROWS = 8
-_ROLES = ("groups", "time", "series", "sample_weight")
+_ROLES = ("groups", "time", "series", "sample_weight", "exposure")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dataset:
     """The usable rows, numbered from 0. `positions` gives each one's place in the `X` that the user passed.
 
-    `roles` names the columns of `X` that were given as groups, time, series or sample_weight. `notes` tell the user
-    what was set aside.
+    `roles` names the columns of `X` that were given as groups, time, series, sample_weight or exposure. With an
+    `exposure`, the target is per unit of it, and `weights` include it. `notes` tell the user what was set aside.
     """
 
     X: Features
@@ -40,6 +41,7 @@ class Dataset:
     metric: Metric
     positions: np.ndarray
     weights: np.ndarray | None = None
+    exposure: np.ndarray | None = None
     groups: np.ndarray | None = None
     clock: TimeIndex | None = None
     series: np.ndarray | None = None
@@ -61,21 +63,34 @@ class Dataset:
             raise InputError(f"horizon and series need the time of each row. Name its column with {keyword('time')}.")
         in_days = vectors["y"].dtype.kind in "mO" and holds_durations(pd.Series(vectors["y"]))
         vectors["y"] = as_target(vectors["y"], name)
+        if "exposure" in given:
+            # No exposure gives no rate, so those rows are set aside like those where it is missing.
+            vectors["exposure"] = np.where((exposure := checked_exposure(vectors["exposure"])) > 0, exposure, np.nan)
         kept, notes = _usable_rows(vectors)
         notes += ("The target is a duration or a time of day, so it is counted in days.",) * in_days
         if len(kept) < row_count(X):
             X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
-        task = options.get("task") or task_for(scoring, y)
+        task = options.get("task") or ("regression" if "exposure" in given else task_for(scoring, y))
         if task not in ("classification", "regression"):
             raise InputError(f'task must be "classification" or "regression", not "{task}".')
         target = Target.of(vectors["y"], task, options.get("positive"), name)
+        weights = _weights(vectors.get("sample_weight"))
+        if "exposure" in given:
+            target = _per_unit(target, vectors["exposure"])
+            weights = vectors["exposure"] * (1 if weights is None else weights)
+            unit = given["exposure"] if isinstance(given["exposure"], str) else "exposure"
+            notes += (f"Scores and errors are those of {name} per unit of {unit}, weighted by it.",)
+        if scoring is None:
+            counts = "exposure" in given and target.values.min() >= 0
+            scoring = "poisson" if counts else default_scoring(target, "time" in vectors)
         return cls(
             X=X,
             target=target,
             clock=TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None,
-            metric=metric_for(default_scoring(target, "time" in vectors) if scoring is None else scoring, target),
+            metric=metric_for(scoring, target, X),
             positions=kept,
-            weights=_weights(vectors.get("sample_weight")),
+            weights=weights,
+            exposure=vectors.get("exposure"),
             groups=_codes(vectors.get("groups")),
             series=_codes(vectors.get("series")),
             roles={role: value for role, value in given.items() if isinstance(value, str)},
@@ -86,7 +101,8 @@ class Dataset:
     @property
     def hidden(self) -> tuple[Hashable, ...]:
         """The columns of `X` that no model of trynext's may learn from."""
-        return tuple(column for role, column in self.roles.items() if role in ("groups", "sample_weight"))
+        roles = ("groups", "sample_weight", "exposure")
+        return tuple(column for role, column in self.roles.items() if role in roles and column in self.columns)
 
     @property
     def task(self) -> Task:
@@ -111,12 +127,13 @@ class Dataset:
         return None if sparse.issparse(self.X) else as_frame(self.X)
 
     def at(self, rows: np.ndarray) -> Self:
-        """Only these rows, numbered anew. The classes and the metric stay as they are."""
-        per_row = {name: getattr(self, name) for name in ("positions", "weights", "groups", "series")}
+        """Only these rows, numbered anew. The classes stay as they are."""
+        per_row = {name: getattr(self, name) for name in ("positions", "weights", "exposure", "groups", "series")}
         return replace(
             self,
             X=take(self.X, rows),
             target=self.target.at(rows),
+            metric=self.metric.at(rows),
             clock=None if self.clock is None else self.clock.at(rows),
             **{name: values[rows] for name, values in per_row.items() if values is not None},
         )
@@ -137,7 +154,7 @@ class Dataset:
     def describe(self) -> str:
         """One line: "5,000 rows, 19 columns · classification · ROC AUC · 5 folds"."""
         size = f"{count(self.rows, 'row')}, {count(len(self.columns), 'column')}"
-        parts = [size, self.task, self.metric.label, *self._splitting()]
+        parts = [size, self.task, self.metric.heading, *self._splitting()]
         if self.target.positive is not None:
             parts.append(f'positive class "{self.target.classes[self.target.positive]}"')
         return " · ".join(parts)
@@ -178,7 +195,7 @@ def vector_of(X: Features, value: Any, role: str) -> np.ndarray:
 
 def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[str, ...]]:
     usable, notes = np.ones(len(vectors["y"]), dtype=bool), []
-    for role, noun in (("y", "target"), ("time", "time"), ("sample_weight", "weight")):
+    for role, noun in (("y", "target"), ("time", "time"), ("sample_weight", "weight"), ("exposure", "exposure")):
         missing = usable & pd.isna(vectors[role]) if role in vectors else np.zeros(0, dtype=bool)
         if missing.any():
             usable &= ~missing
@@ -189,6 +206,15 @@ def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[s
             "a model. Add more rows."
         )
     return np.flatnonzero(usable), tuple(notes)
+
+
+def _per_unit(target: Target, exposure: np.ndarray) -> Target:
+    if target.task != "regression":
+        raise InputError(
+            f"An exposure is for a count or an amount, and the target is taken as classes. Use a regressor, or give "
+            f"it as a weight with {keyword('sample_weight')}."
+        )
+    return replace(target, labels=target.values / exposure, values=target.values / exposure)
 
 
 def _codes(values: np.ndarray | None) -> np.ndarray | None:

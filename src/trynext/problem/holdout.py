@@ -9,8 +9,11 @@ import pandas as pd
 from trynext.data.frames import Features, column_names, row_count, stacked, take
 from trynext.display.words import count, listing
 from trynext.errors import InputError
+from trynext.problem.exposure import checked_exposure
 from trynext.problem.folds import Fold
+from trynext.problem.metrics.amounts import check_range
 from trynext.problem.metrics.cost_sensitive import checked_cap
+from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.problem import Problem
 from trynext.problem.target import as_target, as_vector, check_aligned, places_in
 from trynext.problem.time_index import ticks_of
@@ -30,7 +33,7 @@ def matching(problem: Problem, X: Features) -> Features:
     return X
 
 
-def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Problem:
+def with_test(problem: Problem, X: Features, y: Any, weights: Any = None, exposure: Any = None) -> Problem:
     """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
     check_aligned(X, y, "the test target")
     check_aligned(X, weights, "the test weights")
@@ -40,7 +43,11 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
     labeled = np.flatnonzero(~pd.isna(labels))
     if problem.task == "regression":
         values = pd.to_numeric(labels[labeled], errors="coerce").astype(float)
+        if problem.exposure is not None:
+            exposure = _test_exposure(problem, X, exposure)[labeled]
+            values = values / np.where(exposure > 0, exposure, np.nan)
         usable = np.isfinite(values)
+        check_range(problem.metric.objective, values[usable], "test target")
     else:
         codes, written = pd.factorize(labels[labeled])
         values = places_in(target.classes, written)[codes]
@@ -52,16 +59,25 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None) -> Pro
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
     added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
+    note = note if problem.exposure is None else f"{count(left_out, 'test row')} left out, for no target or exposure."
     # The test set is scored last, when a refusal would throw the whole diagnosis away.
     too_small = checked_cap(problem.metric, replace(target, values=values), [added], refuse=False)
     X, time = stacked(problem.X, X), problem.roles.get("time")
+    target = replace(target, labels=target.classes[values] if len(target.classes) else values, values=values)
+    weights = np.ones(len(added)) if weights is None else weights
+    if (column := problem.roles.get("sample_weight")) is not None:
+        weights = np.nan_to_num(np.asarray(X[column], dtype=float))[added]
+    if problem.exposure is not None:
+        weights, exposure = weights * exposure[usable], np.concatenate([problem.exposure, exposure[usable]])
     return replace(
         problem,
         X=X,
-        target=replace(target, labels=target.classes[values] if len(target.classes) else values, values=values),
+        target=target,
+        metric=metric_for(problem.metric, target, X),
+        exposure=None if problem.exposure is None else exposure,
         folds=(Fold(np.arange(problem.rows), added),),
         positions=np.arange(len(values)),
-        weights=_extended(X, problem, np.ones(len(added)) if weights is None else weights),
+        weights=None if problem.weights is None else np.concatenate([problem.weights, weights]),
         groups=None if problem.groups is None else np.concatenate([problem.groups, problem.groups.max() + 1 + added]),
         clock=replace(problem.clock, ticks=ticks_of(X[time])[0]) if problem.clock and time is not None else None,
         series=pd.factorize(np.asarray(X[problem.roles["series"]]))[0] if "series" in problem.roles else None,
@@ -80,10 +96,15 @@ def _test_weights(given: Any, rows: int, kept: np.ndarray) -> np.ndarray:
     return weights[kept]
 
 
-def _extended(X: Features, problem: Problem, added: np.ndarray) -> np.ndarray | None:
-    if (column := problem.roles.get("sample_weight")) is not None:
-        return np.nan_to_num(np.asarray(X[column], dtype=float))
-    return None if problem.weights is None else np.concatenate([problem.weights, added])
+def _test_exposure(problem: Problem, X: Features, given: Any) -> np.ndarray:
+    if given is None and (column := problem.roles.get("exposure")) in column_names(X):
+        given = X[column]
+    if given is None or len(given) != row_count(X):
+        raise InputError(
+            "Each test row needs its exposure. Give it in the same column as for the other rows, or give the test set "
+            "as (X, y, None, exposure)."
+        )
+    return checked_exposure(given)
 
 
 def _padded(value: Any, rows: int, added: np.ndarray) -> Any:

@@ -8,7 +8,7 @@ Task: TypeAlias = Literal["classification", "regression"]
 
 
 class Options(TypedDict, total=False):
-    """`groups`, `time`, `series` and `sample_weight` each take one value a row, or the name of a column of `X`."""
+    """`groups`, `time`, `series`, `sample_weight` and `exposure` take one value a row, or a column's name."""
 
     scoring: Any
     cv: Any
@@ -17,6 +17,7 @@ class Options(TypedDict, total=False):
     horizon: Any
     series: Any
     sample_weight: Any
+    exposure: Any
     positive: Any
     task: Task | None
     params: Mapping[str, Any] | None

@@ -13,7 +13,7 @@ from trynext.errors import InputError
 from trynext.problem.dataset import Dataset
 from trynext.problem.folds import FOLDS, Fold
 from trynext.problem.metrics.scoring import metric_for
-from trynext.problem.metrics.standard import MeanLoss
+from trynext.problem.metrics.standard import MeanLoss, Metric
 from trynext.problem.options import Options
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
@@ -43,7 +43,8 @@ class PredictedRows:
         """`predictions` are labels or numbers. Without them, each row's most probable class is its prediction.
 
         `probabilities` are those of the positive class, or have a column for each class: in sorted order in an array,
-        and by name in a frame. Rows with no target or a weight of zero are left out.
+        and by name in a frame. Rows with no target or a weight of zero are left out. With an `exposure`, `predictions`
+        are totals, like `y`.
         """
         if predictions is None and probabilities is None:
             raise InputError("There is nothing to analyze. Give predictions, probabilities or both.")
@@ -65,6 +66,7 @@ class PredictedRows:
             values = table.argmax(axis=1)
         else:
             values = _values(as_vector(predictions, "The predictions")[data.positions[rows]], data.target)
+            values = values if data.exposure is None else values / data.exposure[rows]
         return PredictedRows(data, rows, Prediction(values, table), _units(data, rows))
 
     @staticmethod
@@ -83,9 +85,14 @@ class PredictedRows:
         return [Fold(self.rows[parts != part], self.rows[parts == part]) for part in np.unique(parts)]
 
     @cached_property
+    def metric(self) -> Metric:
+        """The dataset's metric, for these rows."""
+        return self.data.metric.at(self.rows)
+
+    @cached_property
     def measurement(self) -> Measurement:
         """The score with its noise. Subtract that of other predictions for the same rows to get a paired gain."""
-        score, influence = self.data.metric.rate_and_influence(self.truth, self.prediction, self.weights)
+        score, influence = self.metric.rate_and_influence(self.truth, self.prediction, self.weights)
         return Measurement(np.array([score]), np.bincount(self.units, influence)[None], overlap=0)
 
     @property
@@ -112,7 +119,7 @@ class PredictedRows:
     @property
     def error_name(self) -> str:
         if self.data.task == "regression":
-            return "mean absolute error"
+            return self.metric.objective.label if self.metric.objective else "mean absolute error"
         return self.data.metric.plain_label if isinstance(self.data.metric, MeanLoss) else "error rate"
 
     @cached_property
@@ -132,9 +139,10 @@ class PredictedRows:
 
     def _errors_against(self, truth: np.ndarray) -> np.ndarray:
         if self.data.task == "regression":
-            return np.abs(truth - self.prediction.values)
-        if isinstance(self.data.metric, MeanLoss):
-            return self.data.metric.loss(truth, self.prediction).astype(float)
+            objective = self.metric.objective
+            return objective(truth, self.prediction) if objective else np.abs(truth - self.prediction.values)
+        if isinstance(self.metric, MeanLoss):
+            return self.metric.loss(truth, self.prediction).astype(float)
         return (truth != self.prediction.values).astype(float)
 
     @cached_property

@@ -118,6 +118,9 @@ def _from_objective(
     plain = [each for each in single if not (each.remedy.kind in FOR_THE_OBJECTIVE or each.remedy.also_objective)]
     alone = [each for each in single if each not in plain and not each.remedy.also_objective]
     first, last = best_gain(alone), best_gain(single) - best_gain(plain)
+    if search.problem.metric.objective:
+        # Every rival has the matching loss, so what it adds when it is changed last is not measured.
+        return first
     # If better settings gain as much, they are the cause: a threshold can mask a λ that is far too large.
     if best_gain([each for each in plain if each.remedy.kind in _SETTINGS]) >= EXPLAINS * first:
         return last

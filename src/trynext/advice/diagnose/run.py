@@ -21,7 +21,7 @@ from trynext.advice.search.limits import Limits
 from trynext.advice.search.rounds import check_budget, explore, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.search.winners import unconfirmed_leaders
-from trynext.advice.steps import StepMaker, Writer, gain_from_rows, more_data
+from trynext.advice.steps import StepMaker, Writer, gain_from_rows, more_data, with_totals
 from trynext.analyses.audit import Audit
 from trynext.analyses.audit.result import TRAINED_MODEL
 from trynext.analyses.curves.learning import LearningCurve
@@ -29,10 +29,12 @@ from trynext.analyses.errors import analyze
 from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
 from trynext.data.frames import Features
+from trynext.display.words import count
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import session, warm_up
 from trynext.engine.setup import Model, set_up
+from trynext.problem.metrics.objective import FLOOR
 from trynext.problem.metrics.scoring import checked_goal
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
@@ -147,8 +149,8 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         small_fault=headline.small,
         rows=problem.rows,
         findings=[*audit.findings, *filter(None, [mismatch]), *measured.causes, *cause.unscaled(), *error_findings],
-        steps=advice.steps,
-        ruled_out=advice.ruled_out,
+        steps=with_totals(advice.steps, problem),
+        ruled_out=with_totals(advice.ruled_out, problem),
         error_budget=None if problem.metric.best is None or not confirmed else cause.decomposition,
         tried=search.trial_table(),
         failed=search.failed(),
@@ -181,6 +183,11 @@ def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:
         notes.append(
             f"Flagging every row, or hardly any, gives the best {metric.plain_label}, so no other "
             "threshold was tried. To have one chosen, use a score that weighs both mistakes, such as f2 or a cost."
+        )
+    if below := metric.out_of_range(diagnosis.start.prediction):
+        notes.append(
+            f"Your model predicts zero or less for {count(below, 'row')}, where a deviance is undefined. Those were "
+            f"scored as {FLOOR:.0%} of the target's mean."
         )
     if out_of_time:
         notes.append("The time budget cut the search short, so another run may give another result.")

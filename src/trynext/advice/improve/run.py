@@ -19,12 +19,13 @@ from trynext.advice.search.remedy import BLEND
 from trynext.advice.search.rounds import check_budget, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
 from trynext.advice.search.state import Search
-from trynext.advice.steps import StepMaker, Writer
+from trynext.advice.steps import StepMaker, Writer, with_totals
 from trynext.analyses.audit import Audit
 from trynext.analyses.timeline import Assumptions, not_a_forecast
 from trynext.codegen import module_for
 from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
+from trynext.engine.exposure import for_totals
 from trynext.engine.record import record
 from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
@@ -107,9 +108,9 @@ def improve(
     path, vetoed = ([], path) if final.vetoed else (path, [])
     record("improve", final.outcome, model=type(core(final.unfitted)).__name__ if path else None)
     return Improvement(
-        estimator=final.fitted,
-        path=path,
-        vetoed=vetoed,
+        estimator=for_totals(final.unfitted, whole, final.fitted),
+        path=with_totals(path, whole),
+        vetoed=with_totals(vetoed, whole),
         test_score=final.outcome.estimate,
         test=final.test,
         forecast=forecast,
@@ -128,7 +129,7 @@ def improve(
             *holdout.held_out.notes,
         ],
         audit=audit,
-        unfitted=final.unfitted,
+        unfitted=for_totals(final.unfitted, whole),
         write=write,
     )
 

@@ -20,6 +20,7 @@ from trynext.models.columns import Columns
 from trynext.models.named import linear
 from trynext.pipelines.parts import core, signature
 from trynext.pipelines.penalty import penalty_setting
+from trynext.problem.metrics.objective import Deviance
 
 # With no more columns than this, each tree should see most of them.
 FEW_COLUMNS = 12
@@ -32,7 +33,7 @@ def first_rivals(search: SearchView) -> Iterator[Remedy]:
     own, raw = own_builder(search), raw_builder(search)
     same = signature(own.steps) == signature(raw.steps) or isinstance(own.steps[0][1], Columns)
     for builder in [own] if same else [own, raw]:
-        name = "Logistic regression" if search.classify else "Ridge regression"
+        name = "Logistic regression" if search.classify else _regression_name(search)
         for alpha in (1.0, 0.1, 0.01) if builder.matrix and builder.matrix.sparse else (250.0, 25.0, 2.5, 0.25):
             penalty = penalty_setting(alpha, core(search.model)) if search.classify else {"alpha": alpha}
             title = f"{name} with {', '.join(f'{key}={value:g}' for key, value in penalty.items())}"
@@ -52,6 +53,13 @@ def first_rivals(search: SearchView) -> Iterator[Remedy]:
         )
     if search.problem.rows >= MANY_ROWS:
         yield from _boosting(own)
+
+
+def _regression_name(search: SearchView) -> str:
+    objective = search.problem.metric.objective
+    if objective is None:
+        return "Ridge regression"
+    return f"Linear {objective.family if isinstance(objective, Deviance) else 'quantile'} regression"
 
 
 def more_rivals(search: SearchView) -> Iterator[Remedy]:

@@ -13,6 +13,7 @@ from trynext.advice.search.view import SearchView
 from trynext.analyses.timeline import Frequency
 from trynext.display.words import percent
 from trynext.engine.in_time import needs_times
+from trynext.introspection.losses import fitted_for
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.blank import Blank
 from trynext.models.blend import BlendRegressor
@@ -21,6 +22,7 @@ from trynext.models.forecasting import Forecaster, forecasts
 from trynext.models.latest import LatestRows
 from trynext.models.named import boosting
 from trynext.pipelines.parts import Estimator, chain, core, parts, split, with_first
+from trynext.problem.metrics.objective import Deviance
 
 RECENT_SHARES = (0.25, 0.5)
 MOST_COMPARED = 8
@@ -100,7 +102,8 @@ def _lagged(search: SearchView) -> list[Attempt]:
 
 
 def _quantities(search: SearchView) -> tuple[str, ...]:
-    if search.classify:
+    # A change can be negative, which a model with a log link cannot predict.
+    if search.classify or isinstance(search.problem.metric.objective, Deviance):
         return ("level",)
     # A share of the level means little for a quantity that crosses zero.
     return ("level", "change", "relative change") if search.problem.target.values.min() >= 0 else ("level", "change")
@@ -111,7 +114,8 @@ def _trees(search: SearchView, leaves: int) -> Estimator:
     loss: dict[str, Any] = {"objective": "l1"} if search.problem.metric.counts_absolute_error else {}
     leaf = max(2, min(20, len(search.problem.folds[0].train) // 10))
     settings = {"n_estimators": 200, "learning_rate": 0.07, "colsample_bytree": 0.7}
-    return boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
+    trees = boosting(search.classify, num_leaves=leaves, min_child_samples=leaf, **settings, **loss)
+    return fitted_for(trees, search.problem.metric.objective)
 
 
 def _with_lags(search: SearchView, frequency: Frequency, remedy: Remedy, predicts: str) -> Remedy:

@@ -16,6 +16,7 @@ from trynext.engine.trial import Outcome
 from trynext.models.forecasting import forecasts
 from trynext.models.logarithm import Logarithm
 from trynext.pipelines.parts import Estimator, layers, with_wrapper
+from trynext.problem.metrics.objective import Deviance
 
 # Absolute loss is worth a trial if the residuals are heavy-tailed: their mean size is under this many standard
 # deviations, where normal ones have 0.8.
@@ -41,7 +42,9 @@ def retargeted_leaders(search: SearchView) -> Iterator[Remedy]:
         return
     leaders = search.leaders(lambda remedy: not (remedy.yours or remedy.kind == "change_objective"))
     boosted = [each for each in leaders if "boosting" in each.remedy.topic]
-    for attempt in dict.fromkeys([*leaders[:1], *boosted[:1]]):
+    # Rivals are built with a loss for counts or quantiles, but changes to the user's model keep the one that it has.
+    own = [each for each in leaders if search.problem.metric.objective and not each.remedy.rival]
+    for attempt in dict.fromkeys([*leaders[:1], *boosted[:1], *own[:3]]):
         if attempt.gain.value > 0 or attempt.remedy.rival:
             for _, (words, estimator) in _changes(attempt.remedy.estimator, attempt.outcome):
                 yield attempt.remedy.then(words, estimator, also_objective=True)
@@ -96,6 +99,9 @@ MIN_SKEWNESS = 0.7
 def _on_logs(search: SearchView, remedy: Remedy) -> Iterator[Remedy]:
     values = search.problem.target.values
     if search.classify or values.min() < 0 or np.mean((values - values.mean()) ** 3) < MIN_SKEWNESS * values.std() ** 3:
+        return
+    # A deviance is least at the mean, which a model of logarithms falls short of. A log link is tried instead.
+    if isinstance(search.problem.metric.objective, Deviance):
         return
     if forecasts(remedy.estimator) or any(
         isinstance(layer, TransformedTargetRegressor) and not isinstance(layer.transformer, StandardScaler)

@@ -14,6 +14,7 @@ from trynext.advice.remedies.hyperparameters import direction
 from trynext.advice.search.remedy import Remedy
 from trynext.advice.search.view import MatrixSummary, SearchView
 from trynext.display.words import setting
+from trynext.introspection.losses import fitted_for
 from trynext.models.brief import Brief
 from trynext.models.columns import Columns
 from trynext.models.expansions import LinearScore, Splines
@@ -54,7 +55,12 @@ class RivalBuilder:
 
     def rival(self, title: str, topic: str, *steps: tuple[str, Estimator], final: Estimator) -> Remedy:
         search = self.search
+        objective = search.problem.metric.objective
+        final = fitted_for(final, objective)
         estimator = chain([*self.steps, *steps, ("model", final)])
+        if objective and fitted_for(search.model, objective) is not search.model:
+            title = f"{title}{self.suffix}, fitted for the {objective.label}"
+            return Remedy("change_model", title, estimator, topic, rival=True, also_objective=True)
         if type(core(final)) is not type(core(search.model)):
             return Remedy("change_model", title + self.suffix, estimator, topic, rival=True)
         own = core(search.model).get_params()

@@ -11,6 +11,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Outcome, Trial
+from trynext.problem.metrics.objective import Pinball
 from trynext.problem.metrics.scoring import companions, metric_for
 from trynext.problem.metrics.standard import MeanLoss, Metric
 from trynext.problem.prediction import Prediction
@@ -29,9 +30,11 @@ _AHEAD = 0.05
 
 
 def trivial_baseline(problem: Problem) -> Outcome:
-    """Always the most common class, or the mean; for absolute error, the median."""
+    """Always the most common class, or the mean; for absolute error, the median; for a quantile, that quantile."""
     if problem.task == "classification":
         trial = Trial(DummyClassifier())
+    elif isinstance(problem.metric.objective, Pinball):
+        trial = Trial(DummyRegressor(strategy="quantile", quantile=problem.metric.objective.quantile))
     else:
         trial = Trial(DummyRegressor(strategy="median" if problem.metric.counts_absolute_error else "mean"))
     return run(problem, [trial], "Scoring the baseline")[trial]
@@ -112,6 +115,5 @@ def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
             each.measurement if metric.name == problem.metric.name else rescored(each, metric)
             for each in outcomes.values()
         ]
-        sign = -1 if metric.is_negated else 1
-        rows.append([metric.plain_label, *(sign * each.value + 0.0 if each else np.nan for each in found)])
+        rows.append([metric.plain_label, *(metric.shown(each.value) if each else np.nan for each in found)])
     return pd.DataFrame(rows, columns=["score", *outcomes])

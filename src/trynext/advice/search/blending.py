@@ -81,7 +81,7 @@ def members_of(outcomes: Sequence[Outcome], search: Search) -> list[Outcome]:
 
 
 def _outputs(outcome: Outcome) -> np.ndarray | None:
-    if outcome.prediction is None:
+    if outcome.prediction is None or outcome.problem.metric.out_of_range(outcome.prediction):
         return None
     return (
         outcome.prediction.values[:, None] if outcome.problem.task == "regression" else outcome.prediction.probabilities
@@ -101,10 +101,14 @@ def _needs_params(outcome: Outcome) -> bool:
 def _residuals(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """Each model's errors, scaled by row so that their sum of squares is close to what the score counts."""
     truth = problem.target.values[rows]
+    emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
+    if objective := problem.metric.objective:
+        best = min(outputs[:, :, 0], key=lambda values: emphasis @ objective(truth, Prediction(values)))
+        truth, curvature = objective.as_least_squares(truth, best)
+        emphasis = emphasis * curvature
     residuals = outputs - (
         truth[:, None] if problem.task == "regression" else truth[:, None] == np.arange(outputs.shape[2])
     )
-    emphasis = np.ones(len(rows)) if problem.weights is None else problem.weights[rows]
     if problem.metric.counts_absolute_error:
         sizes = np.median(np.abs(residuals[:, :, 0]), axis=0)
         emphasis = emphasis / np.maximum(sizes, np.median(sizes) or 1)

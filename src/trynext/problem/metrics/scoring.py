@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from trynext.data.frames import Features
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.metrics import standard
@@ -52,7 +53,7 @@ def default_scoring(target: Target, timed: bool = False) -> str:
     return "r2" if len(target.values) >= MIN_ROWS_FOR_R2 else "neg_root_mean_squared_error"
 
 
-def metric_for(scoring: Any, target: Target) -> Metric:
+def metric_for(scoring: Any, target: Target, X: Features = None) -> Metric:
     """A name (scikit-learn's, with or without `neg_`, or an F-beta such as "f2"), a scorer, or a metric."""
     if isinstance(scoring, Metric):
         return scoring

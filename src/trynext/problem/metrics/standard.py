@@ -12,7 +12,7 @@ from typing import Literal, Self, TypeAlias, overload
 import numpy as np
 
 from trynext.display.words import number
-from trynext.problem.metrics.objective import Objective
+from trynext.problem.metrics.objective import Deviance, Objective
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
 
@@ -113,6 +113,10 @@ class Metric(ABC):
     def text(self, score: Estimate | float) -> str:
         """`shown`, for a sentence."""
         return str(self.shown(score)) if isinstance(score, Estimate) else number(self.shown(score))
+
+    def out_of_range(self, prediction: Prediction | None) -> int:
+        """How many predictions are zero or less, if the score is a deviance, which is undefined for those."""
+        return int((prediction.values <= 0).sum()) if prediction and isinstance(self.objective, Deviance) else 0
 
     def at(self, rows: np.ndarray) -> Self:
         """The metric for these rows of its dataset. Only costs that come from a column differ by row."""
