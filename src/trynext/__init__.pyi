@@ -1,12 +1,14 @@
 from .advice.diagnose.run import diagnose
 from .advice.evaluate.run import evaluate
 from .advice.improve.run import improve
+from .advice.intervals import intervals
 from .analyses.ablation import ablate
 from .analyses.audit import audit
 from .analyses.ceiling.analysis import ceiling
 from .analyses.curves.learning import learning_curve
 from .analyses.curves.validation import validation_curve
 from .analyses.errors import error_analysis
+from .analyses.intervals.predicting import predict_interval
 from .analyses.optimizer import optimizer_or_objective
 from .analyses.runs.comparison import compare
 from .analyses.runs.history import history
@@ -51,6 +53,7 @@ __all__ = [
     "evaluate",
     "history",
     "improve",
+    "intervals",
     "learning_curve",
     "load_model",
     "map_reduce",
@@ -58,6 +61,7 @@ __all__ = [
     "observe",
     "optimizer_or_objective",
     "palette",
+    "predict_interval",
     "read_table",
     "recommend",
     "reduce",

@@ -25,6 +25,7 @@ COMMANDS = {
     "demo": "Diagnose a model on a data set that comes with scikit-learn.",
     "improve": "Apply the best step again and again, and save the model.",
     "predict": "Apply a saved model to new rows.",
+    "intervals": "Fit a model of a quantity, with prediction intervals.",
     "audit": "Check whether a score can be trusted.",
     "error-analysis": "Show where the errors are.",
     "learning-curve": "Score a model against the number of training rows.",

@@ -96,13 +96,13 @@ def fit_final_model(
     test = HeldOutScores.of(before, after)
     if chosen is not unchanged and test and (test.step_loses or not after.ok):
         notes = () if after.ok else (f"The result of the steps failed on the test rows: {after.error}.",)
-        return FinalFit(unchanged, _fitted(held_out, rows, unchanged), before, before, test, True, notes)
+        return FinalFit(unchanged, fitted_to_all(held_out, rows, unchanged), before, before, test, True, notes)
     required(after)
-    fitted = required(whole).fits[1].fitted if whole else _fitted(held_out, rows, chosen)
+    fitted = required(whole).fits[1].fitted if whole else fitted_to_all(held_out, rows, chosen)
     return FinalFit(chosen, fitted, after, before, test)
 
 
-def _fitted(held_out: Problem, rows: int, estimator: Estimator) -> Estimator:
+def fitted_to_all(held_out: Problem, rows: int, estimator: Estimator) -> Estimator:
     problem = replace(held_out.at(np.arange(rows)), folds=(_all_rows(held_out, rows),))
     (outcome,) = run(problem, [Trial(estimator, keep=True)], _TITLE).values()
     return required(outcome).fits[0].fitted

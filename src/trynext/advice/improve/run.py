@@ -12,6 +12,7 @@ from trynext.advice.improve import remaining
 from trynext.advice.improve.holdout import Holdout, fit_final_model, hold_out, with_enough_folds
 from trynext.advice.improve.loop import ImproveLoop, Iteration
 from trynext.advice.improve.result import AppliedStep, Improvement
+from trynext.advice.intervals import give_intervals
 from trynext.advice.on_test import unpacked
 from trynext.advice.remedies.candidates import checked_candidates
 from trynext.advice.search.limits import Limits
@@ -106,6 +107,8 @@ def improve(
         forecast = _forecast(search, final.outcome)
         unanswered = remaining.unanswered(loop, final.vetoed)
     path, vetoed = ([], path) if final.vetoed else (path, [])
+    on_folds = loop.iterations[-1].attempt.outcome if path else audit.honest
+    give_intervals(final.fitted, [final.outcome, on_folds], audit.dropped)
     record("improve", final.outcome, model=type(core(final.unfitted)).__name__ if path else None)
     return Improvement(
         estimator=for_totals(final.unfitted, whole, final.fitted),

@@ -17,6 +17,7 @@ def command(
     *,
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     history: Path | None = None,
+    interval: float | None = None,
     force: Flag = False,
     trust: Names = (),
     reading: Reading = Reading(),
@@ -32,6 +33,8 @@ def command(
         A .csv, .tsv, .jsonl or .parquet file to write, or - for standard output. By default, predictions.csv in --out.
     history
         For a forecasting model: a file of the rows, with their targets, that came after its training rows.
+    interval
+        For a quantity: add prediction_low and prediction_high, which hold the truth in this share of rows, such as 0.9.
     force
         Predict even if a column that the model relies on is empty, or in other units, in nearly all rows.
     trust
@@ -43,10 +46,12 @@ def command(
     from trynext.store.saved import open_saved
     from trynext.tasks.predict.apply import Predictions
     from trynext.tasks.predict.holding import held_back
+    from trynext.tasks.predict.intervals import FileIntervals
 
     if to == "-" and output.json:
         raise InputError("--to - and --json both write to standard output. Leave one out.")
-    result = Predictions(open_saved(model, trust), force)
+    saved = open_saved(model, trust)
+    result = Predictions(saved, force, None if interval is None else FileIntervals(saved, interval))
     chunks = result.chunks(file, history, reading)
     if to == "-":
         # A progress bar would be drawn between the rows.

@@ -117,7 +117,12 @@ class InTime(BaseEstimator):
 
     def beyond_history(self, X: Features) -> np.ndarray:
         """Which rows lie further than the horizon after the last known target."""
-        return self._place(X, None, None)[1] > self._end + max(self.horizon, 1) * self._step + self._step / 2
+        return self.horizons_ahead(X) > 1
+
+    def horizons_ahead(self, X: Features) -> np.ndarray:
+        """How many horizons it takes to reach each row from the last known target, and at least 1."""
+        steps = (self._place(X, None, None)[1] - self._end) / self._step
+        return np.maximum(1, np.ceil((steps - 0.5) / max(self.horizon, 1)))
 
     def old_enough(self, X: Features) -> np.ndarray:
         """Which rows lie at least the horizon before the last one, so that a forecast of these can use their target."""

@@ -22,6 +22,7 @@ from trynext.store.saved import REBUILD, Saved
 from trynext.tasks.predict.check import MIN_ROWS, ROUNDING, TRIED_ROWS, Flagged, InputCheck, refusal
 from trynext.tasks.predict.history import Forecast, catch_up, needs_history
 from trynext.tasks.predict.inputs import ModelInputs
+from trynext.tasks.predict.intervals import FileIntervals
 
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
@@ -36,6 +37,7 @@ class Predictions(Result):
     saved: Saved
     # Whether to go on when a column is unusable.
     force: bool = False
+    interval: FileIntervals | None = None
     file: str = ""
     path: str | None = None
     rows: int = 0
@@ -53,7 +55,7 @@ class Predictions(Result):
 
     exported = (
         *("path", "rows", "columns", "classes", "mean", "unseen", "malformed", "malformed_lines"),
-        *("ahead", "targets_used", "departures", "warnings"),
+        *("ahead", "targets_used", "departures", "interval", "warnings"),
     )
 
     @property
@@ -85,9 +87,12 @@ class Predictions(Result):
                 X = inputs.of(chunk)
                 if self.check:
                     self.check.add(X)
-                results = self._results(inputs.as_fitted(X), chunk)
+                results = self._results(rows := inputs.as_fitted(X), chunk)
                 self._tally(results)
                 self._count_unseen(inputs, X, results)
+                if self.interval:
+                    results = self.interval.added(results, rows, chunk)
+                self.columns = list(results.columns)
                 advance(len(results))
                 yield chunk.beside(results)
         if not self.rows:
@@ -108,7 +113,7 @@ class Predictions(Result):
             for each in self.departures
             if each.stops or each.kind != "labels" or each.column not in self.unseen
         ]
-        found += [*self.remarks.values(), *self.forecast.warnings]
+        found += [*self.remarks.values(), *self.forecast.warnings, *(self.interval.warnings if self.interval else ())]
         if self.malformed:
             lines = listing(self.malformed_lines[:5]) + (" among others" if self.malformed > 5 else "")
             found.append(f"Left out {count(self.malformed, 'malformed line')}, with no prediction: {lines}.")
@@ -131,6 +136,7 @@ class Predictions(Result):
             labels, rows = zip(*common, strict=True)
             notes = [count(n, "row") for n in rows]
             blocks.append(Shares(labels, [n / self.rows for n in rows], notes))
+        blocks += self.interval.blocks() if self.interval else []
         blocks += [Text(warning, "warn") for warning in self.warnings]
         return Page(f"Predictions for {self.file}", "", blocks)
 
@@ -177,7 +183,7 @@ class Predictions(Result):
                 self.unseen[name] += int(new.sum())
 
     def _tally(self, results: pd.DataFrame) -> None:
-        before, self.rows, self.columns = self.rows, self.rows + len(results), list(results.columns)
+        before, self.rows = self.rows, self.rows + len(results)
         if "prediction" not in results:
             return
         predicted = results["prediction"]

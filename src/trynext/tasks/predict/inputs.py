@@ -1,26 +1,17 @@
 """Gives a saved model a file's rows in the form that it was fitted on."""
 
-from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import takewhile
 from typing import Any
 
 import pandas as pd
-from sklearn.compose import ColumnTransformer
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from trynext.display.words import count, listing
 from trynext.errors import InputError
+from trynext.introspection.inputs import first_steps, names_of, unused_columns
 from trynext.io.names import matches
 from trynext.io.table import LoadedTable
-from trynext.models.blank import Blank
-from trynext.models.columns import Columns
-from trynext.models.ratios import Ratios
 from trynext.store.saved import Saved
-
-# Where a fitted wrapper keeps the estimator that it passes rows to.
-_WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
 
 
 class ModelInputs:
@@ -31,13 +22,11 @@ class ModelInputs:
 
     def __init__(self, saved: Saved, first: LoadedTable) -> None:
         self.saved = saved
-        steps = [saved.model, *_first_steps(saved.model)]
-        fitted_names = next((names for step in steps if (names := _names(step))), None)
+        steps = [saved.model, *first_steps(saved.model)]
+        fitted_names = next((names for step in steps if (names := names_of(step))), None)
         self.names = saved.columns or fitted_names or _unnamed(saved, first, steps[-1])
         self.found = matches(map(str, self.names), first.frame.columns)
-        pairs = (pair for step in steps if isinstance(step, Ratios) for pair in getattr(step, "pairs_", ()))
-        paired = {name for pair in pairs for name in pair[::2]}
-        unused = {name for step in steps for name in _unused(step, paired)}
+        unused = unused_columns(saved.model)
         if missing := [name for name in self.names if str(name) not in self.found and name not in unused]:
             raise _lacking(first, missing, [name for name in first.frame if name not in self.found.values()])
         self.used = [name for name in self.names if name not in unused]
@@ -69,38 +58,6 @@ def _lacking(table: LoadedTable, missing: list[Any], spare: list[str]) -> InputE
     close = get_close_matches(str(missing[0]), spare, n=1)
     way_out = f'Did you mean "{close[0]}"? Rename it in the file.' if close else f"Add {them} to the file."
     return InputError(f"{table.name} lacks {names}, which the model needs. {way_out}")
-
-
-def _first_steps(model: Any) -> Iterator[Any]:
-    """The estimators inside `model` that get the input columns under their own names, outermost first."""
-    if isinstance(model, Pipeline):
-        steps = [step for _, step in model.steps if hasattr(step, "fit")]
-        # Blank and Ratios keep the column names, so the step after them sees those too.
-        inner = steps[: 1 + len(list(takewhile(lambda step: isinstance(step, Blank | Ratios), steps)))]
-    else:
-        inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
-    for estimator in inner:
-        yield estimator
-        yield from _first_steps(estimator)
-
-
-def _names(estimator: Any) -> list[Any]:
-    names = list(getattr(estimator, "feature_names_in_", getattr(estimator, "feature_names_", None) or ()))
-    # LightGBM and CatBoost make up names for the columns of an array.
-    return [] if names in ([f"{start}{n}" for n in range(len(names))] for start in ("Column_", "")) else names
-
-
-def _unused(estimator: Any, paired: set[Any]) -> list[Any]:
-    """The columns that the estimator drops, which a file may lack: a leaked column is not known at prediction time.
-
-    Those in `paired` are still needed, since an earlier step makes ratios of them.
-    """
-    if isinstance(estimator, Blank):
-        return list(estimator.columns)
-    if isinstance(estimator, ColumnTransformer) and estimator.remainder == "drop" and (names := _names(estimator)):
-        rest = [each for step, _, columns in estimator.transformers_ if step == "remainder" for each in columns]
-        return list({each if isinstance(each, str) else names[each] for each in rest} - paired)
-    return list(estimator.ignore) if isinstance(estimator, Columns) else []
 
 
 def _unnamed(saved: Saved, first: LoadedTable, estimator: Any) -> list[str]:

@@ -1,0 +1,1 @@
+"""Conformal intervals around the predictions of a quantity."""

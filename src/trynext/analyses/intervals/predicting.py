@@ -1,0 +1,85 @@
+"""Intervals for new rows, from a model that carries `Bands`."""
+
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.intervals.bands import Bands
+from trynext.data.frames import Features, row_count
+from trynext.display.words import count
+from trynext.models.forecasting import forecasters
+from trynext.pipelines.parts import Estimator
+
+
+def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.DataFrame:
+    """Predict a quantity, with an interval that holds the truth in a share `level` of rows like the training rows.
+
+    Parameters
+    ----------
+    model : estimator
+        The `estimator` of `trynext.intervals` or `trynext.improve`, also after saving and loading.
+    X : frame or array
+        The rows to predict.
+    level : float, default 0.9
+        Between 0 and 1.
+
+    Returns
+    -------
+    DataFrame
+        `prediction`, `prediction_low` and `prediction_high`, with the index of `X`. A warning says if a forecast is
+        further ahead than the horizon at which its errors were measured.
+
+    Raises
+    ------
+    InputError
+        If the model carries no held-out errors, or too few for that level.
+
+    Examples
+    --------
+    >>> import numpy as np, trynext
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(400, 1))
+    >>> model = trynext.intervals("linear", X, 10 * X[:, 0] + rng.normal(size=400), n_jobs=1).estimator
+    >>> trynext.predict_interval(model, [[1.0]], 0.95).round().to_numpy()
+    array([[10.,  8., 12.]])
+    """
+    bands = Bands.of(model)
+    predictions = np.ravel(model.predict(X)).astype(float)
+    widened, beyond = widening(model, X, bands)
+    if beyond:
+        warnings.warn(beyond_the_horizon(beyond), stacklevel=2)
+    table = bands.around(X, predictions, level, widened)
+    table.insert(0, "prediction", predictions)
+    return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
+
+
+def widening(model: Estimator, X: Features, bands: Bands) -> tuple[np.ndarray, int]:
+    """The factor on each row's width, and how many rows are forecast beyond the horizon.
+
+    At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. It is capped where
+    the error would pass that of repeating the value from as many seasons before, since many series do not wander.
+    """
+    readers = [each for each in forecasters(model) if each.reads_targets]
+    if not readers or not bands.error:
+        return np.ones(row_count(X)), 0
+    reader = min(readers, key=lambda each: each.lead)
+    horizons, factors = reader.horizons_ahead(X), np.ones(row_count(X))
+    assert reader.history_
+    targets = pd.Series(reader.history_.values[:, 0]).groupby(reader.history_.series)
+    season = reader.season or 1
+    # The cap is measured at 2, 4, 8, ... horizons.
+    doubled = 2 ** np.ceil(np.log2(horizons))
+    for ahead in np.unique(doubled[horizons > 1]):
+        changes = targets.diff(season * math.ceil(ahead * max(reader.horizon, 1) / season)).dropna()
+        cap = max(1.0, np.sqrt((changes**2).mean()) / bands.error) if len(changes) else np.inf
+        factors[doubled == ahead] = np.minimum(np.sqrt(horizons[doubled == ahead]), cap)
+    return factors, int((horizons > 1).sum())
+
+
+def beyond_the_horizon(rows: int) -> str:
+    return (
+        f"The intervals of {count(rows, 'row')} are further ahead than the horizon at which errors were measured. They "
+        "are widened with the distance, but their coverage was not measured. Fit with a longer horizon to measure it."
+    )
