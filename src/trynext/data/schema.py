@@ -23,7 +23,6 @@ UNIQUE_SHARE_FOR_TEXT = 0.2
 MEAN_WORDS_FOR_TEXT = 2.5
 # Values that seldom repeat are of no use as categories, so fewer words make them text, if those words do repeat.
 MEAN_WORDS_FOR_SHORT_TEXT = 1.5
-MIN_WORDS_FOR_SHORT_TEXT = 5
 UNIQUE_WORD_SHARE_FOR_SHORT_TEXT = 0.8
 # A `shop_id` with up to this many labels is a category like any other. With more, it names individuals.
 MAX_LABELS_OF_PLAIN_CATEGORY = 30
@@ -135,10 +134,12 @@ def kind_of(column: pd.Series) -> Kind:
 
 def _are_short_texts(sample: list[str]) -> bool:
     """Phrases such as "too small" share their words. In ids such as "Order 17", the digits tell rows apart."""
-    pieces = [piece for value in sample for piece in re.split(r"[\s,;|]+", value) if not re.search(r"[\d@/]", piece)]
-    words = split_words(text := " ".join(pieces).lower())
-    enough = word_count(text) >= MEAN_WORDS_FOR_SHORT_TEXT * len(sample)
-    return enough and MIN_WORDS_FOR_SHORT_TEXT <= len(set(words)) <= UNIQUE_WORD_SHARE_FOR_SHORT_TEXT * len(words)
+    pieces = [re.split(r"[\s,;|]+", value.lower()) for value in sample]
+    if sum(word_count(" ".join(each)) for each in pieces) < MEAN_WORDS_FOR_SHORT_TEXT * len(sample):
+        return False
+    phrases = [" ".join(piece for piece in each if not re.search(r"[\d@/]", piece)) for each in pieces]
+    words = split_words(" ".join(phrases))
+    return len(set(phrases)) > 1 and len(set(words)) <= UNIQUE_WORD_SHARE_FOR_SHORT_TEXT * len(words)
 
 
 def holds_lists(column: pd.Series) -> bool:
