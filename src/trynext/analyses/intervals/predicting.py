@@ -58,8 +58,8 @@ def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.Da
 def widening(model: Estimator, X: Features, bands: Bands) -> tuple[np.ndarray, int]:
     """The factor on each row's width, and how many rows are forecast beyond the horizon.
 
-    At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. It is capped where
-    the error would pass that of repeating the value from as many seasons before, since many series do not wander.
+    At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. Many series do not
+    wander, so it is capped by the error of the seasonal naive forecast that far ahead, over the error at one horizon.
     """
     readers = [each for each in forecasters(model) if each.reads_targets]
     if not readers or not bands.error:
@@ -69,12 +69,17 @@ def widening(model: Estimator, X: Features, bands: Bands) -> tuple[np.ndarray, i
     assert reader.history_
     targets = pd.Series(reader.history_.values[:, 0]).groupby(reader.history_.series)
     season = reader.season or 1
+
+    def naive_error(ahead: float) -> float:
+        """NaN if no series is that long."""
+        changes = targets.diff(season * math.ceil(ahead * max(reader.horizon, 1) / season))
+        return float(np.sqrt((changes**2).mean()))
+
     # The cap is measured at 2, 4, 8, ... horizons.
-    doubled = 2 ** np.ceil(np.log2(horizons))
+    doubled, first = 2 ** np.ceil(np.log2(horizons)), np.fmin(bands.error, naive_error(1)) or bands.error
     for ahead in np.unique(doubled[horizons > 1]):
-        changes = targets.diff(season * math.ceil(ahead * max(reader.horizon, 1) / season)).dropna()
-        cap = max(1.0, np.sqrt((changes**2).mean()) / bands.error) if len(changes) else np.inf
-        factors[doubled == ahead] = np.minimum(np.sqrt(horizons[doubled == ahead]), cap)
+        rows = doubled == ahead
+        factors[rows] = np.fmin(np.sqrt(horizons[rows]), naive_error(ahead) / first).clip(min=1)
     return factors, int((horizons > 1).sum())
 
 
