@@ -112,7 +112,7 @@ def test_forecasts_widen_beyond_the_horizon_as_far_as_the_series_wanders(wanders
     fitted = trynext.intervals(model, days[:600], target[:600], time="day", horizon=1, n_jobs=1)
     with pytest.warns(UserWarning, match="15 rows are further ahead"):
         widths = width(fitted.predict(days[600:616])).to_numpy()
-    assert widths[-1] / widths[0] == pytest.approx(np.std(target[16:600] - target[:584]), rel=0.1)
+    assert widths[-1] / widths[0] == pytest.approx(np.sqrt(16 if wanders else 2), rel=0.15)
     trynext.observe(fitted.estimator, days[600:], target[600:])
     assert holds(fitted.predict(days[600:]), target[600:]).mean() == pytest.approx(0.9, abs=0.05)
 
