@@ -47,7 +47,7 @@ def module_for(
     body = laid_out(joined("model = ", writer.write(estimator)))
     if load:
         body += "\n\n\n" + _load_function(load, estimator, Writer(None, [], imports))
-    return "\n\n".join([_docstring(title), *imports.paragraphs(), body]) + "\n"
+    return "\n\n".join([docstring(title, "`model` is not fitted yet."), *imports.paragraphs(), body]) + "\n"
 
 
 def _is_replaceable(path: Path) -> bool:
@@ -73,13 +73,13 @@ def _stable_base(base: Loaded) -> Loaded | None:
     return None
 
 
-def _docstring(title: str) -> str:
+def docstring(title: str, usage: str) -> str:
     lines = textwrap.wrap(" ".join(title.split()), WIDTH - 3, break_long_words=False, break_on_hyphens=False)
     escaped = [
         "".join(sign if sign.isprintable() and sign != "\\" else ascii(sign)[1:-1] for sign in line) for line in lines
     ]
     text = "\n".join(escaped).replace('"""', r"\"\"\"")
-    return f'"""{text}\n\nWritten by trynext. `model` is not fitted yet.\n"""'
+    return f'"""{text}\n\nWritten by trynext. {usage}\n"""'
 
 
 def _load_function(load: Load, estimator: Any, writer: Writer) -> str:

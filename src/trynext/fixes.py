@@ -1,0 +1,30 @@
+"""The names that the code of a fix imports. They keep this path, since that code is in users' programs."""
+
+from trynext.advice.evaluate.fixes.correcting import CorrectingModel, QuickBlend
+from trynext.advice.evaluate.fixes.corrections import (
+    Cascade,
+    ClassThresholds,
+    HandOver,
+    Recalibration,
+    Relabelling,
+    Rescaling,
+    SecondBlend,
+    Threshold,
+)
+from trynext.advice.evaluate.fixes.step import Fixer
+from trynext.advice.evaluate.forms import Form
+
+__all__ = [
+    "Cascade",
+    "ClassThresholds",
+    "CorrectingModel",
+    "Fixer",
+    "Form",
+    "HandOver",
+    "QuickBlend",
+    "Recalibration",
+    "Relabelling",
+    "Rescaling",
+    "SecondBlend",
+    "Threshold",
+]
