@@ -79,10 +79,10 @@ def try_fixes(
             notes.append(f"The quick {model.model} model could not be fitted. {error}")
     steps, ruled_out = trial.sort(attempts)
     calibrated = {each.kind for each in calibrations}
-    if dev.prediction.probabilities is not None and metric.needs != "probabilities":
-        if not any(each.kind in calibrated for each in steps):
-            helped, failed = trial.sort(calibrations, metric_for("log_loss", dev.data.target))
-            steps, ruled_out = steps + helped, [each for each in ruled_out if each.kind not in calibrated] + failed
+    is_settled = metric.needs == "probabilities" or any(each.kind in calibrated for each in steps)
+    if dev.prediction.probabilities is not None and not is_settled:
+        helped, failed = trial.sort(calibrations, metric_for("log_loss", dev.data.target))
+        steps, ruled_out = steps + helped, [each for each in ruled_out if each.kind not in calibrated] + failed
     others = [(f"a quick {name} model", each) for name, each in quick.items() if len(judged.rows) == len(dev.rows)]
     return Fixes(trial, steps, ruled_out, _best_quick_model(trial, quick, train), others, second, notes)
 

@@ -80,7 +80,7 @@ class Fixes:
 
     @cached_property
     def handover(self) -> pd.DataFrame:
-        """The score against the share of rows that is handed over. Rows that tie are kept, so it can be below the aim."""
+        """The score against the share of rows that is handed over. Rows that tie at the cut are kept."""
         found = []
         if (rows := self._decisions) is not None:
             confidence = confidence_of(rows.prediction)
