@@ -62,10 +62,11 @@ def data_mismatch(folds: Outcome, test: Outcome, baseline: Outcome) -> Finding |
     least = min(MISMATCH_OF_ERROR * folds.shortfall, MISMATCH_OF_LEAD * lead or np.inf)
     if not clear or drop < max(least, MISMATCH_OF_BASELINE * (folds.shortfall + lead)):
         return None
+    change = f"{'rise' if folds.problem.metric.is_negated else 'fall'} of {number(drop, beside=folds.score)}"
     return Finding(
         "data_mismatch",
-        f"The model scores {folds.estimate} on new rows like those it was trained on, but {test.estimate} on the "
-        f"{count(len(test.rows), 'test row')}. A fall of {number(drop, beside=folds.score)} is beyond chance, so the "
+        f"The model scores {folds.text()} on new rows like those it was trained on, but {test.text()} on the "
+        f"{count(len(test.rows), 'test row')}. A {change} is beyond chance, so the "
         "test rows differ from the training rows, in their columns or in their labels.",
     )
 

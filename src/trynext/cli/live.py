@@ -71,5 +71,5 @@ def view(record: Progress) -> str:
 def _status(record: Progress) -> str:
     parts = [count(record.rows, "row"), f"{record.cost_name} {number(record.cost)}"]
     if record.metric and np.isfinite(record.score):
-        parts.append(f"{record.metric.label} {number(record.score)}")
+        parts.append(f"{record.metric.plain_label} {record.metric.text(record.score)}")
     return " · ".join(parts + [f"pass {record.passes}"] * (record.passes > 1))

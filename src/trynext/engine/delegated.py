@@ -66,7 +66,7 @@ class _DelegatedProblem(Problem):
     """A placeholder for a problem that scikit-learn scored. Only its size and the score's name are known."""
 
     def describe(self) -> str:
-        return f"{count(self.rows, 'row')} · {self.metric.label} · {count(len(self.folds), 'fold')} · by scikit-learn"
+        return f"{count(self.rows, 'row')} · {self.metric.heading} · {count(len(self.folds), 'fold')} · by scikit-learn"
 
 
 def as_outcomes(X: Features, scoring: Any, trials: Sequence[Trial], *tables: np.ndarray) -> list[Outcome]:

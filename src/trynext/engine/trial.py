@@ -212,6 +212,14 @@ class Outcome:
     def on(self, folds: Any) -> "Outcome":
         return Outcome(self.problem, self.trial, {fold: self.fits[fold] for fold in folds})
 
+    def text(self, score: Estimate | float | None = None) -> str:
+        """A score on this problem for a sentence, with a loss as a positive number. By default, its own estimate."""
+        return self.problem.metric.text(self.estimate if score is None else score)
+
+    def change_text(self, gain: Estimate) -> str:
+        """A gain as the change in what `text` shows, so that a lower loss has a minus sign."""
+        return self.problem.metric.shown(gain).signed(self.score)
+
     def over(self, other: "Outcome") -> Measurement:
         """The paired gain of this trial over another, on the folds that this one ran."""
         reference = (other if other.fits.keys() == self.fits.keys() else other.on(self.fits)).measurement

@@ -129,13 +129,14 @@ class CauseAnalysis:
         if search.baseline.ok and search.start.estimate.low <= search.baseline.score:
             return (
                 f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
-                f"clearly above the {number(search.baseline.score)} from ignoring them. Score it on more labelled rows."
+                f"clearly better than the {self._text(search.baseline.score)} from ignoring them. "
+                "Score it on more labelled rows."
             )
         if self.confirmed and not has_signal(search.baseline, _outcomes(self.confirmed), _HEALTHY_LEVEL):
             return (
                 f"{self.scores}, but no verdict is possible. Ignoring the columns scores "
-                f"{number(search.baseline.score)}, and on this many rows, even shuffled labels sometimes give a model "
-                "such a lead. Check that the labels belong to these rows, and score it on more of them."
+                f"{self._text(search.baseline.score)}, and on this many rows, even shuffled labels sometimes give "
+                "a model such a lead. Check that the labels belong to these rows, and score it on more of them."
             )
         share = WORTHWHILE if self._unsure else UNSETTLED
         least = max(share * search.error, NOTICEABLE * search.baseline_error)
@@ -192,7 +193,7 @@ class CauseAnalysis:
             return []
         words = (
             f"The widest column spreads {ratio:,.0f} times as far as the narrowest, and this model is sensitive to "
-            f"that. Scaling them changes the score by {best.corrected.signed(best.outcome.score)}."
+            f"that. Scaling them changes the score by {best.outcome.change_text(best.corrected)}."
         )
         return [Finding("unscaled", words)]
 
@@ -215,13 +216,15 @@ class CauseAnalysis:
     @property
     def scores(self) -> str:
         start = self.search.start
-        return (
-            f"The model scores {number(start.train_scores.mean())} on rows it has seen and {start.estimate} on new ones"
-        )
+        seen = self._text(start.train_scores.mean())
+        return f"The model scores {seen} on rows it has seen and {start.text()} on new ones"
 
     @property
     def _best(self) -> float:
         return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.confirmed)))
+
+    def _text(self, score: float) -> str:
+        return self.search.start.text(score)
 
     def _share(self, part: float | None) -> str:
         return percent((part or 0.0) / self.search.error) if self.search.error else "none"
@@ -238,12 +241,12 @@ class CauseAnalysis:
         else:
             advice = "Check that the labels belong to these rows, and look for new columns or more rows."
         return (
-            f"No model tried clearly beats ignoring the columns, which scores {number(baseline.score)}; yours "
-            f"scores {number(self.search.start.score)} and the best {number(self._best)}. {advice}"
+            f"No model tried clearly beats ignoring the columns, which scores {self._text(baseline.score)}; yours "
+            f"scores {self._text(self.search.start.score)} and the best {self._text(self._best)}. {advice}"
         )
 
     def _not_converged(self, attempt: Attempt) -> str:
-        scores = f"{number(self.search.start.score)} to {number(attempt.outcome.score)}"
+        scores = f"{self._text(self.search.start.score)} to {self._text(attempt.outcome.score)}"
         words = f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
         if helped(self.search, attempt):
             return words
@@ -264,7 +267,7 @@ class CauseAnalysis:
             reason = "Its settings or its columns do not suit this pattern"
         else:
             reason = "It is the wrong kind of model for this pattern"
-        return f"{self.scores}. {reason}: the best model tried scores {number(self._best)} on new ones."
+        return f"{self.scores}. {reason}: the best model tried scores {self._text(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
         metric, share = self.search.problem.metric, self._share(self.decomposition.objective)

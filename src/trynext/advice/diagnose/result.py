@@ -205,7 +205,9 @@ def _steps(diagnosis: Diagnosis) -> list[Block]:
     if diagnosis.steps:
         rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
         columns = ["", "step", "gain", "90% interval", "fit", "predict", "on test rows"]
-        caption = f"Gains are in {diagnosis.problem.metric.label}, less the luck of being chosen from many."
+        metric = diagnosis.problem.metric
+        caption = f"Gains are {'reductions ' * metric.is_negated}in {metric.plain_label}, "
+        caption += "less the luck of being chosen from many."
         caption += " Times are multiples of your model's."
         caption += " * keeps your kind of model." if any("*" in row[0] for row in rows) else ""
         usable = [step for step in diagnosis.steps if step.estimator is not None and not step.loses_on_test]
@@ -270,9 +272,10 @@ def _on_test(diagnosis: Diagnosis) -> list[Block]:
     test = diagnosis.test
     if test is None:
         return []
-    words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {test.score}."
+    text = diagnosis.start.text
+    words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {text(test.score)}."
     lines = [
-        f"Step {place} scores {step.test_score}, a gain of {step.test_gain.signed(test.score.value)}."
+        f"Step {place} scores {text(step.test_score)}, a gain of {step.test_gain.signed(test.score.value)}."
         + (" It clearly loses: do not use it for rows like these." if step.loses_on_test else "")
         for place, step in enumerate(diagnosis.steps, 1)
         if step.test_gain and step.kind != "no_change"
@@ -282,18 +285,18 @@ def _on_test(diagnosis: Diagnosis) -> list[Block]:
 
 def _code(diagnosis: Diagnosis) -> list[Block]:
     steps = [
-        Section(f"Step {place}: {step.title}", [*_costs(step), Code(step.code)], folded=True)
+        Section(f"Step {place}: {step.title}", [*_costs(diagnosis, step), Code(step.code)], folded=True)
         for place, step in enumerate(diagnosis.steps, 1)
         if step.code
     ]
     return [Section("Code for each step", steps, report_only=True)] if steps else []
 
 
-def _costs(step: Step) -> list[Block]:
+def _costs(diagnosis: Diagnosis, step: Step) -> list[Block]:
     if step.fit_time is None or step.predict_time is None:
         return []
     times = f"One fit takes {duration(step.fit_time)}, and predicting 1,000 rows {duration(1_000 * step.predict_time)}."
-    return [Text(f"It scores {step.score}, measured on {step.measured_on}. {times}", "note")]
+    return [Text(f"It scores {diagnosis.start.text(step.score)}, measured on {step.measured_on}. {times}", "note")]
 
 
 def _tried(diagnosis: Diagnosis) -> Block:

@@ -11,7 +11,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import ErrorAnalysis
 from trynext.analyses.finding import Finding
-from trynext.display.words import listing, number, percent
+from trynext.display.words import listing, percent
 from trynext.problem.stats.intervals import ROUNDING
 
 # The heading of each verdict in a report.
@@ -117,13 +117,15 @@ class VerdictInputs:
         if goal is None:
             return Headline(verdict, summary + self._needs_information(), small)
         if _reaches(cause.search.start.score, goal):
-            return Headline(verdict, f"{summary} It meets the goal of {number(goal)}.", small)
+            return Headline(verdict, f"{summary} It meets the goal of {cause.search.start.text(goal)}.", small)
         if place := self._first_to_reach(goal):
-            return Headline(verdict, f"{summary} Step {place} reaches the goal of {number(goal)}.", small)
+            return Headline(
+                verdict, f"{summary} Step {place} reaches the goal of {cause.search.start.text(goal)}.", small
+            )
         if cause.small:
-            needs = f"The goal of {number(goal)} needs new information{self._where()}"
+            needs = f"The goal of {cause.search.start.text(goal)} needs new information{self._where()}"
             return Headline("plateau", f"{summary} {needs}. {self.curve.outlook()}")
-        short = f"No step reaches the goal of {number(goal)}. {self.curve.outlook()}"
+        short = f"No step reaches the goal of {cause.search.start.text(goal)}. {self.curve.outlook()}"
         return Headline(verdict, f"{summary}{self._needs_information()} {short}")
 
     def _first_to_reach(self, goal: float) -> int | None:

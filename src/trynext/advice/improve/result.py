@@ -20,6 +20,7 @@ from trynext.display.charts import Bars, Chart
 from trynext.display.result import Result
 from trynext.display.words import count, number
 from trynext.pipelines.parts import Estimator, core
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.stats.estimate import Estimate
 
 
@@ -121,29 +122,34 @@ class Improvement(Result):
 
     def _scores(self) -> str:
         rows = count(self.test.rows, "row") if self.test else "rows"
-        gain = self.test and self.test.step_gain
+        gain, metric = self.test and self.test.step_gain, self.audit.problem.metric
+        score = metric.text(self.test_score)
         if self.vetoed:
             result = "the result could not be scored"
-            if self.test and gain:
-                result = f"the result scores {self.test.step_score}, a change of {gain.signed(self.test_score.value)}"
+            if self.test and self.test.step_score and gain:
+                change = metric.shown(gain).signed(self.test_score.value)
+                result = f"the result scores {metric.text(self.test.step_score)}, a change of {change}"
             return (
                 f"{count(len(self.vetoed), 'step')} helped on the folds, but on {rows} that did not choose "
                 f"{'it' if len(self.vetoed) == 1 else 'them'}, {result}. So you get the model that you started from, "
-                f"which scores {self.test_score} there."
+                f"which scores {score} there."
             )
         opening = f"On {rows} that took no part in any choice"
         if not (self.path and self.test and gain):
-            return f"{opening}, the model scores {self.test_score}."
-        scores = f"from {number(self.test.score.value)} to {self.test_score}"
-        noun = "gain" if gain.value >= 0 else "change"
+            return f"{opening}, the model scores {score}."
+        scores = f"from {metric.text(self.test.score.value)} to {score}"
+        noun, gain = ("gain", gain) if gain.value >= 0 else ("change", metric.shown(gain))
         return f"{opening}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
 
     def page(self) -> Page:
         steps = [
-            Section(f"Step {place}: {step.title}", [Text(_why(step.verdict, step.why)), Text(_gained(step), "note")])
+            Section(
+                f"Step {place}: {step.title}",
+                [Text(_why(step.verdict, step.why)), Text(_gained(step, self.audit.problem.metric), "note")],
+            )
             for place, step in enumerate(self.path, 1)
         ]
-        undone = [f"{step.title}. {_gained(step)}" for step in self.vetoed]
+        undone = [f"{step.title}. {_gained(step, self.audit.problem.metric)}" for step in self.vetoed]
         left = [Text(_why(each.kind, each.summary)) for each in (self.mismatch, self.unanswered) if each]
         found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
         blocks: list[Block] = [
@@ -196,16 +202,18 @@ class Improvement(Result):
             return []
         start, gains = self.audit.honest.score, np.array([step.gain.value for step in self.path])
         labels = [f"Step {place}" for place in range(1, len(gains) + 1)]
-        bars = Bars(labels, gains, starts=start + gains.cumsum() - gains)
-        caption = f"On the rows that chose them, the steps added {number(gains.sum())} to a score of {number(start)}."
+        metric = self.audit.problem.metric
+        bars = Bars(labels, metric.shown(gains), starts=metric.shown(start + gains.cumsum() - gains))
+        moved = "took {} off a loss" if metric.is_negated else "added {} to a score"
+        caption = f"On the rows that chose them, the steps {moved.format(number(gains.sum()))} of {metric.text(start)}."
         caption += f" {labels[gains.argmax()]} gained most." * (len(gains) > 1)
-        return [Chart("What each step gained", caption, [bars], self.audit.problem.metric.label)]
+        return [Chart("What each step gained", caption, [bars], metric.heading)]
 
 
 def _why(verdict: str | None, why: str) -> str:
     return why if verdict is None or verdict == "healthy" else f"{VERDICTS[verdict]}. {why}"
 
 
-def _gained(step: AppliedStep) -> str:
+def _gained(step: AppliedStep, metric: Metric) -> str:
     gain = step.gain.signed(step.score.value if step.score else 0)
-    return f"It gained {gain} and scores {step.score}, on {step.measured_on}."
+    return f"It gained {gain} and scores {step.score and metric.text(step.score)}, on {step.measured_on}."

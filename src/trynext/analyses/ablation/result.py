@@ -102,7 +102,7 @@ class Ablation(Result):
         return {part.name: outcome.error for part, outcome in self.outcomes.items() if outcome.error}
 
     def _reading(self) -> str:
-        words = [f"With every part the model scores {self.score}."]
+        words = [f"With every part the model scores {self.whole.text()}."]
         needed = {part: a.over(b).estimate() for part, (a, b) in self._pairs.items() if matters(a, b, self.whole)}
         if needed:
             top = max(needed, key=lambda part: needed[part].value)
@@ -112,7 +112,7 @@ class Ablation(Result):
         if harmful := [part for part, (a, b) in self._pairs.items() if matters(b, a, self.whole)]:
             sure = [part for part in harmful if not self._doubt(*self._pairs[part][::-1])]
             names, doubt = _names(sure or harmful), "" if sure else self._doubt(*self._pairs[harmful[0]][::-1])
-            words.append(f"It scores higher without {'any one of ' * (len(names) > 1)}{listing(names)}{doubt}.")
+            words.append(f"It scores better without {'any one of ' * (len(names) > 1)}{listing(names)}{doubt}.")
         return " ".join(words)
 
     def _doubt(self, better: Outcome, worse: Outcome) -> str:
@@ -137,19 +137,24 @@ class Ablation(Result):
 
     def chart(self) -> Chart:
         table = self.table.head(_DRAWN)
-        labels, label = [str(name) for name in table["part"]], self.whole.problem.metric.label
+        labels, label = [str(name) for name in table["part"]], self.whole.problem.metric.plain_label
         bars = Bars(labels, table["loss"], table["low"], table["high"])
         title = "What each part adds, taken out one after another" if self.cumulative else "What each part adds"
         clear = count(int((table["low"] > 0).sum()), "part")
         caption = f"The 90% interval is above zero for {clear} of the {len(table)} shown."
-        return Chart(title, caption, [bars], f"loss in {label} without it")
+        return Chart(
+            title,
+            caption,
+            [bars],
+            f"{'rise' if self.whole.problem.metric.is_negated else 'loss'} in {label} without it",
+        )
 
     def _shown(self) -> pd.DataFrame:
         table, problem = self.table, self.whole.problem
         signed = table[["loss", "low", "high"]].map(number, sign="+", beside=self.whole.score)
         shown: dict[str, Any] = {
             "also without" if self.cumulative else "without": table["part"].astype(str),
-            "score": table["score"],
+            "score": table["score"].map(problem.metric.shown),
             "loss": signed["loss"],
             "90% interval": signed["low"] + " to " + signed["high"],
         }

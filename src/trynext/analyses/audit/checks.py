@@ -11,7 +11,6 @@ from trynext.analyses.audit.case import Case, CheckResult
 from trynext.analyses.audit.result import LEAKING_COLUMNS, TRAINED_MODEL, Audit
 from trynext.analyses.finding import FindingKind
 from trynext.data.frames import Features
-from trynext.display.words import number
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.fitting import isolated
 from trynext.engine.record import record
@@ -112,7 +111,7 @@ def _with_alternative_score(evidence: CheckResult, honest: Outcome) -> CheckResu
     other = run(problem, [honest.trial], "Scoring the alternative")[honest.trial]
     if not other.ok:
         return evidence
-    scores = f"{words} the score is {number(other.score)}, against {number(honest.score)}."
+    scores = f"{words} the score is {other.text(other.score)}, against {honest.text(honest.score)}."
     return replace(evidence, doubt=f"{evidence.doubt} {scores}")
 
 
@@ -140,11 +139,11 @@ def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
     if not after.ok:
         return f"The model could not be scored with this closed ({after.error})."
     if not before.ok:
-        return f"With this closed the score is {number(after.score)}."
-    old, new = number(before.score), number(after.score)
+        return f"With this closed the score is {after.text(after.score)}."
+    old, new = before.text(before.score), after.text(after.score)
     if inflated:
         # Near a perfect score, a fall that doubles the error can lie beyond the third decimal.
-        fall = f"lowers the score of {old} by {before.score - after.score:.2g}"
+        fall = f"worsens the score of {old} by {before.score - after.score:.2g}"
         return f"Closing this {fall}." if old == new else f"Closing this takes the score from {old} to {new}."
     change = f"leaves the score at {old}" if old == new else f"takes the score from {old} to {new}"
     if _fell(before, after):

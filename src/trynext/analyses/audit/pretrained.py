@@ -95,7 +95,7 @@ def check(start: Outcome) -> CheckResult:
     learned = fresh or honest > MOSTLY_NOISE or _holds_data(estimator)
     if learned and most < _reachable(curves, len(errors)):
         return _leak(f"{evidence} Their learning curves do not get that far with many more rows.", start, rescored)
-    afresh = f" Trained on the folds alone, it scores {rescored.estimate}." if rescored and rescored.ok else ""
+    afresh = f" Trained on the folds alone, it scores {rescored.text()}." if rescored and rescored.ok else ""
     return CheckResult(
         doubt=f"The model knows the target before it is fitted. {evidence} Other rows or a formula could give that, "
         f"but if it was trained on any of these rows, its score is too high.{afresh}"

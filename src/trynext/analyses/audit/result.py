@@ -143,9 +143,11 @@ class Audit(Result):
     def _lead(self) -> Lead:
         if self.honest is self.start:
             rest = " See the findings below." if self.findings else " See the doubts below." if self.doubts else ""
-            return Lead("No leak found", f"The score is {self.score}.{rest}", "plain" if rest else "good")
-        honest = self.honest_score or "not known"
-        scores = f"The score as set up is {self.score}. With every leak closed it is {honest}."
+            return Lead(
+                "No leak found", f"The score is {self.start.text(self.score)}.{rest}", "plain" if rest else "good"
+            )
+        honest = self.start.text(self.honest_score) if self.honest_score else "not known"
+        scores = f"The score as set up is {self.start.text(self.score)}. With every leak closed it is {honest}."
         if self.verdict:
             return Lead(self.headline, scores, "warn")
         return Lead("A leak that this model does not gain from", f"{scores} A more flexible model can.", "warn")

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from numbers import Real
 from typing import Any, Literal, Unpack
 
@@ -54,7 +54,8 @@ class Curve(Result):
         return by_fold(self.outcomes, side, np.nan if self.error_score == "raise" else self.error_score)
 
     def _table(self, heading: str, points: Iterable[tuple[Any, Outcome]]) -> pd.DataFrame:
-        scores = [(point, each.train_scores.mean(), str(each.estimate)) for point, each in points if each.ok]
+        shown = self.outcomes[0].problem.metric.shown
+        scores = [(point, shown(each.train_scores.mean()), each.text()) for point, each in points if each.ok]
         return pd.DataFrame(scores, columns=[heading, "on training rows", "on new rows (90% interval)"])
 
 
@@ -126,10 +127,9 @@ def by_fold(outcomes: Sequence[Outcome], side: Literal["train", "test"], missing
 
 
 def lines(x: Any, outcomes: Sequence[Outcome]) -> list[Line]:
-    bounds = np.array(
-        [(outcome.estimate.low, outcome.estimate.high) if outcome.ok else (np.nan, np.nan) for outcome in outcomes]
-    )
+    shown = outcomes[0].problem.metric.shown
+    bounds = np.array([astuple(shown(each.estimate))[1:] if each.ok else (np.nan, np.nan) for each in outcomes])
     return [
-        Line(x, by_fold(outcomes, "test").mean(axis=1), "new rows", *bounds.T),
-        Line(x, by_fold(outcomes, "train").mean(axis=1), "training rows"),
+        Line(x, shown(by_fold(outcomes, "test").mean(axis=1)), "new rows", *bounds.T),
+        Line(x, shown(by_fold(outcomes, "train").mean(axis=1)), "training rows"),
     ]

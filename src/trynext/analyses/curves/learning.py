@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, Literal, Unpack
@@ -16,7 +16,6 @@ from trynext.analyses.curves.extrapolation import PowerLaw
 from trynext.data.frames import Features
 from trynext.display.blocks import Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
-from trynext.display.words import number
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
@@ -188,7 +187,7 @@ class LearningCurve(Curve):
     def _reaching(self) -> str | None:
         if self.goal is None:
             return None
-        goal, needed = f"goal of {number(self.goal)}", self.rows_for_goal
+        goal, needed = f"goal of {self.outcomes[0].text(self.goal)}", self.rows_for_goal
         subject = f"With step 1, the {goal}" if self.advised else f"The {goal}"
         if reached := _reached_from(self._basis, self.goal):
             return f"{subject} is met from {reached:,} rows on."
@@ -207,7 +206,7 @@ class LearningCurve(Curve):
         if not self._scored:
             return "No size was scored on every fold."
         rows, last = max(self._scored), self._scored[max(self._scored)]
-        seen, new = number(last.train_scores.mean()), number(last.score)
+        seen, new = last.text(last.train_scores.mean()), last.text(last.score)
         folds = len(last.problem.folds)
         where = f", on {len(last.fits)} of the {folds} folds" if len(last.fits) < folds else ""
         words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones{where}."
@@ -216,18 +215,19 @@ class LearningCurve(Curve):
         return " ".join(filter(None, [words, self.older_rows, self.outlook()]))
 
     def chart(self) -> Chart:
+        metric = self.outcomes[0].problem.metric
         marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
         if self.advised:
-            marks.append(Line(list(self._basis), [each.score for each in self._basis.values()], "step 1, new rows"))
+            marks.append(
+                Line(list(self._basis), [metric.shown(each.score) for each in self._basis.values()], "step 1, new rows")
+            )
         if not self.caveat:
             ahead = np.geomspace(max(self._basis), _DRAWN_AHEAD * max(self._basis), 12)
-            values, low, high = np.array([(each.value, each.low, each.high) for each in map(self.forecast, ahead)]).T
+            values, low, high = np.array([astuple(metric.shown(self.forecast(rows))) for rows in ahead]).T
             marks.append(Line(ahead, values, "forecast", low, high, dashed=True))
         if self.goal is not None:
-            marks.append(Rule("goal", y=self.goal))
-        return Chart(
-            "Learning curve", self._reading(), marks, "training rows", self.outcomes[0].problem.metric.label, log_x=True
-        )
+            marks.append(Rule("goal", y=metric.shown(self.goal)))
+        return Chart("Learning curve", self._reading(), marks, "training rows", metric.heading, log_x=True)
 
     def page(self) -> Page:
         problem = self.outcomes[0].problem
@@ -342,7 +342,7 @@ def _older_rows(curve: dict[int, Outcome]) -> str | None:
     effect = "hurt" if hurting else "help" if helping else "neither clearly help nor hurt"
     return (
         f"Older rows {effect}: training on the latest {rows:,} in place of {most:,} "
-        f"changes the score by {gains[rows].signed(whole.score)}."
+        f"changes the score by {whole.change_text(gains[rows])}."
     )
 
 

@@ -14,7 +14,7 @@ from trynext.analyses.curves.base import Curve, checked_model, lines, notes_on, 
 from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.charts import Chart, Mark, Rule
-from trynext.display.words import number, setting
+from trynext.display.words import setting
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
 from trynext.engine.record import record
@@ -100,15 +100,15 @@ class ValidationCurve(Curve):
         scored = [(value, each) for value, each in zip(self.param_range, self.outcomes, strict=True) if each.ok]
         behind = [(value, each) for value, each in scored if best.over(each).estimate().low > 0]
         if not behind:
-            low, high = number(min(each.score for _, each in scored)), number(best.score)
+            low, high = best.text(min(each.score for _, each in scored)), best.text(best.score)
             scores = f"all score {high}" if low == high else f"the scores run from {low} to {high}, which may be chance"
             return f"No value of {name} is clearly better than another: {scores}."
         value, worst = min(behind, key=lambda pair: pair[1].score)
         # Both may fit their training rows perfectly. An underfit model loses on those too, not only on new rows.
         lost = best.train_scores.mean() - worst.train_scores.mean()
         fault = "underfits" if lost > (best.score - worst.score) / 4 else "overfits"
-        words = f"{name}={setting(self.best)} is best, at {number(best.score)}; "
-        words += f"{name}={setting(value)} {fault}, at {number(worst.score)}."
+        words = f"{name}={setting(self.best)} is best, at {best.text(best.score)}; "
+        words += f"{name}={setting(value)} {fault}, at {best.text(worst.score)}."
         at_end = self._numeric and self.best in (min(self.param_range), max(self.param_range))
         return words + (" The best value is at the end of the range." if at_end else "")
 
@@ -122,7 +122,7 @@ class ValidationCurve(Curve):
         log_x = self._numeric and 0 < _LOG_SPAN * min(x) < max(x)
         name = self.param_name.rpartition("__")[2]
         return Chart(
-            f"Score by {name}", self._reading(), marks, name, self.outcomes[0].problem.metric.label, log_x=log_x
+            f"Score by {name}", self._reading(), marks, name, self.outcomes[0].problem.metric.heading, log_x=log_x
         )
 
     def page(self) -> Page:

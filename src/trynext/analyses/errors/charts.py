@@ -44,7 +44,7 @@ def confusion_chart(confusion: pd.DataFrame, pairs: pd.DataFrame) -> Chart:
 def residual_charts(predicted: PredictedRows) -> list[Chart]:
     values = predicted.prediction.values
     residuals, upper = predicted.truth - values, values > np.median(values)
-    caption = f"The mean absolute error is {number(predicted.mean(predicted.errors, ~upper))}"
+    caption = f"The {predicted.error_name} is {number(predicted.mean(predicted.errors, ~upper))}"
     if upper.any():
         in_upper = predicted.mean(predicted.errors, upper)
         caption += f" for the lower half of the predictions, and {number(in_upper)} for the upper"

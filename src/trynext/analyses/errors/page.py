@@ -33,7 +33,7 @@ _SHARES = (
 
 
 def error_page(result: ErrorParts) -> Page:
-    subtitle = result.data.describe() + (f" · score {result.score}" if result.score else "")
+    subtitle = result.data.describe() + (f" · score {result.data.metric.text(result.score)}" if result.score else "")
     blocks: list[Block] = [_lead(result), *(Text(note, "note") for note in result.data.notes)]
     if result.findings:
         blocks.append(Section("Findings", [Items([finding.summary for finding in result.findings])]))
@@ -145,9 +145,11 @@ def _labels(result: ErrorParts) -> Iterator[Block]:
 
 def _decisions(result: ErrorParts) -> Iterator[Block]:
     if tradeoff := result.tradeoff:
-        target = result.data.target
+        target, goal = result.data.target, tradeoff.goal.removeprefix("minus ")
+        is_loss = goal != tradeoff.goal
+        decisions = tradeoff.decisions.assign(score=lambda table: 0 - table["score"]) if is_loss else tradeoff.decisions
         yield Text(
-            f'For the best {tradeoff.goal.removeprefix("minus ")}, answer "{target.classes[target.positive]}" '
+            f'For the best {goal}, answer "{target.classes[target.positive]}" '
             f"from a {tradeoff.scale} of {tradeoff.threshold} upward."
         )
         scores = tradeoff.decisions.get("score", [])
@@ -156,7 +158,7 @@ def _decisions(result: ErrorParts) -> Iterator[Block]:
         caption = "Each fold's threshold was chosen without its own rows."
         if len(tradeoff.decisions) == 1:
             caption = "Too few rows are left to test the threshold on."
-        yield _table(tradeoff.decisions.rename(columns={"score": tradeoff.goal}), caption)
+        yield _table(decisions.rename(columns={"score": goal}), caption)
         if len(tradeoff.top):
             yield _table(
                 tradeoff.top, "The highest-ranked rows. Lift is precision over that of chance.", top=".0%", lift=".1f"
@@ -172,7 +174,8 @@ def _outliers(result: ErrorParts, found: bool) -> Iterator[Block]:
     lines = []
     # Reading `without_outliers` refits the model, which is worth the time only beside a finding.
     for way in result.without_outliers.itertuples() if found else ():
-        effect = f"changes the score by {Estimate(way.gain, way.low, way.high).signed(float(result.score or 0))}"
+        change = result.data.metric.shown(Estimate(way.gain, way.low, way.high))
+        effect = f"changes the score by {change.signed(float(result.score or 0))}"
         effect = f"fails: {way.failure}" if pd.isna(way.gain) else effect
         lines.append(f"Training without the {way.rows:,} {way.left_out} {effect}.")
     if lines:

@@ -146,7 +146,7 @@ class OptimizerReport(Result):
                 "fit": each.title + " (did not converge)" * each.outcome.stopped_early,
                 "J": cost_words(each.cost) if np.isfinite(each.cost) else "",
                 **({"J, rescaled": cost_words(each.rescaled) if np.isfinite(each.cost) else ""} if rescaled else {}),
-                "score": number(each.outcome.score) if each.outcome.ok else "failed",
+                "score": each.outcome.text(each.outcome.score) if each.outcome.ok else "failed",
                 "gain (90% interval)": each.gain.signed(each.outcome.score) if each.gain else "",
             }
             for each in (self.own, *self.others)
@@ -170,7 +170,7 @@ class OptimizerReport(Result):
         return [Table(pd.DataFrame(shown), caption), *([sweep_chart(sweep)] if sweep.histories else [])]
 
     def _starts(self) -> list[Block]:
-        costs, scores = self.seeds["cost"], self.seeds["score"]
+        costs, scores = self.seeds["cost"], self.seeds["score"].map(self.own.outcome.problem.metric.shown)
         words = (
             f"From {len(costs)} random starts, J ends between {cost_words(costs.min())} and {cost_words(costs.max())}, "
             f"and the last fold's score between {number(scores.min())} and {number(scores.max())}. "

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from trynext.display.words import number, percent
+from trynext.display.words import percent
 from trynext.engine.trial import Outcome
 from trynext.problem.stats.estimate import Estimate
 
@@ -65,7 +65,7 @@ def rule(own: ComparedFit, others: Sequence[ComparedFit], convex: bool) -> Rulin
     finished = [each for each in placed if each.role == "finished" and is_lower(each.cost, own.cost)]
     if not own.outcome.ok:
         lowest = min(finished, key=lambda each: each.cost)
-        words = f'{str(own.outcome.error).rstrip(".")}. With "{lowest.title}", it scores {lowest.outcome.estimate}.'
+        words = f'{str(own.outcome.error).rstrip(".")}. With "{lowest.title}", it scores {lowest.outcome.text()}.'
         return Ruling("not_converged", lowest, f"The fit fails. {words}")
     best = max(finished, key=lambda each: each.lead, default=None)
     better = [each for each in placed if each.role != "finished" and is_better(own, each)]
@@ -94,9 +94,9 @@ def cost_words(cost: float) -> str:
 
 
 def _scores(own: ComparedFit, other: ComparedFit) -> str:
-    gain = f", a change of {other.gain.signed(other.outcome.score)}" if other.gain else ""
-    label = own.outcome.problem.metric.label
-    return f"{label} goes from {number(own.outcome.score)} to {number(other.outcome.score)}{gain}"
+    gain = f", a change of {other.outcome.change_text(other.gain)}" if other.gain else ""
+    label = own.outcome.problem.metric.plain_label
+    return f"{label} goes from {own.outcome.text(own.outcome.score)} to {own.outcome.text(other.outcome.score)}{gain}"
 
 
 def _unfinished(own: ComparedFit, by: ComparedFit) -> str:
@@ -124,7 +124,7 @@ def _healthy(own: ComparedFit, finished: Sequence[ComparedFit], closest: Compare
     if finished:
         fall = 1 - min(each.cost for each in finished) / own.cost
         words = f"The cost, J = {cost_words(own.cost)}, can fall by another {percent(fall)}, with no clear gain from it"
-    words += f". No other weights that were tried score clearly better than {own.outcome.estimate}."
+    words += f". No other weights that were tried score clearly better than {own.outcome.text()}."
     if closest and closest.gain and closest.role != "finished":
-        words += f' With "{closest.title}", the score changes by {closest.gain.signed(own.outcome.score)}.'
+        words += f' With "{closest.title}", the score changes by {own.outcome.change_text(closest.gain)}.'
     return words

@@ -68,7 +68,7 @@ def assumptions(clock: TimeIndex, columns_unknown: Mapping[str, Outcome]) -> str
     words = f"Scores are for forecasts {clock.ahead} ahead{default}"
     if not columns_unknown:
         return f"{words}."
-    scores = [f"{name} scores {outcome.estimate}" for name, outcome in columns_unknown.items() if outcome.ok]
+    scores = [f"{name} scores {outcome.text()}" for name, outcome in columns_unknown.items() if outcome.ok]
     otherwise = f"If they are not, {listing(scores)}" if scores else "The score without that was not measured"
     return f"{words}, with the other columns known in advance. {otherwise}."
 

@@ -79,8 +79,8 @@ class Timeline:
         if not (self.loses and self.best_baseline):
             return ""
         subject = "With its leaks closed, the model" if leak_closed else "The model"
-        scores = f"{number(self.model.score)} against {number(self.best_baseline.score)}"
-        words, label = next(iter(self.baselines)), self.model.problem.metric.label
+        scores = f"{self.model.text(self.model.score)} against {self.model.text(self.best_baseline.score)}"
+        words, label = next(iter(self.baselines)), self.model.problem.metric.plain_label
         return f"{subject} loses to simply predicting {words}: {scores} in {label}."
 
     def to_dict(self) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class Timeline:
 
     def _table(self, models: Mapping[str, Outcome]) -> Table:
         outcomes = {**models, **self.baselines}
-        scores = [str(outcome.estimate) for outcome in outcomes.values()]
+        scores = [outcome.text() for outcome in outcomes.values()]
         table = pd.DataFrame({f"forecast {self.clock.ahead} ahead": list(outcomes), "score (90% interval)": scores})
         caption = (
             f"A forecast may use the targets from at least {self.clock.ahead} earlier. "
@@ -116,7 +116,7 @@ class Timeline:
         if self.columns_unknown:
             # The naive forecasts read no other column, so their scores stay the same.
             unknown = dict(zip(models, self.columns_unknown, strict=False)) | dict(self.baselines)
-            measured = {name: str(outcome.estimate) for name, outcome in unknown.items() if outcome.ok}
+            measured = {name: outcome.text() for name, outcome in unknown.items() if outcome.ok}
             table["columns not known"] = [measured.get(name, "not measured") for name in outcomes]
             caption += (
                 " The first score takes every column of a row as known in advance. In the second, the columns other "
@@ -136,7 +136,7 @@ class Timeline:
             return f"{name} leaves {share} less error than the better naive forecast."
         return (
             f"{name} is not clearly ahead of the better naive forecast: the difference is "
-            f"{gain.signed(naive.score)}. To foretell what changes within {self.clock.ahead} takes other columns "
+            f"{naive.change_text(gain)}. To foretell what changes within {self.clock.ahead} takes other columns "
             "that are known in advance, or more history."
         )
 

@@ -7,7 +7,7 @@ squares is the variance that a bootstrap of the rows would find, at the cost of 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal, Self, TypeAlias, overload
+from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,8 @@ from trynext.problem.stats.estimate import Estimate
 # A score, and each row's influence on it.
 Rated: TypeAlias = tuple[float, np.ndarray]
 
+Score = TypeVar("Score", Estimate, np.ndarray, float)
+
 # The label of a scorer that the user wrote.
 YOUR_SCORE = "your score"
 
@@ -27,6 +29,15 @@ _ABSOLUTE = {"neg_mean_absolute_error", "neg_median_absolute_error", "d2_absolut
 _SQUARED = {"r2", "neg_mean_squared_error", "neg_root_mean_squared_error"}
 _ONE_SIDED = {"precision", "recall", "neg_false_positive_rate"}
 _FAIR_TO_A_CONSTANT = {"accuracy", "balanced_accuracy", "matthews_corrcoef"}
+
+
+def shown(score: Score, best: float | None) -> Score:
+    """A score whose best value is 0 is minus a loss, and is shown as that loss."""
+    if best != 0:
+        return score
+    if isinstance(score, Estimate):
+        return Estimate(0 - score.value, 0 - score.high, 0 - score.low)
+    return 0 - score
 
 
 @dataclass(frozen=True)
@@ -98,17 +109,9 @@ class Metric(ABC):
         """The label for a subtitle or an axis: "MAE, lower is better"."""
         return self.plain_label + ", lower is better" * self.is_negated
 
-    @overload
-    def shown(self, score: Estimate) -> Estimate: ...
-    @overload
-    def shown(self, score: np.ndarray) -> np.ndarray: ...
-    @overload
-    def shown(self, score: float) -> float: ...
-    def shown(self, score: Estimate | np.ndarray | float) -> Estimate | np.ndarray | float:
+    def shown(self, score: Score) -> Score:
         """A score as people read it: a loss without its minus sign. A gain needs no change: above zero is better."""
-        if not self.is_negated:
-            return score
-        return Estimate(0 - score.value, 0 - score.high, 0 - score.low) if isinstance(score, Estimate) else 0 - score
+        return shown(score, self.best)
 
     def text(self, score: Estimate | float) -> str:
         """`shown`, for a sentence."""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.display.charts import Line
+from trynext.problem.metrics.standard import shown
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement
 from trynext.tasks.map_reduce.solver import Solution
@@ -37,8 +38,14 @@ class FoldCurve:
             columns | {"low": [each.low for each in estimates], "high": [each.high for each in estimates]}
         )
 
+    def shown_table(self) -> pd.DataFrame:
+        """`table`, with a loss as a positive number."""
+        table, scores = self.table(), ["train", "test", "low", "high"]
+        table[scores] = shown(table[scores].to_numpy(), self.best)
+        return table.assign(low=table[["low", "high"]].min(axis=1), high=table[["low", "high"]].max(axis=1))
+
     def lines(self) -> list[Line]:
-        table = self.table()
+        table = self.shown_table()
         return [
             Line(self.x, table["test"], "new rows", table["low"], table["high"]),
             Line(self.x, table["train"], "training rows"),

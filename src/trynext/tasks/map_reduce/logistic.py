@@ -93,7 +93,7 @@ def _fetched(batch: PartitionBatch, plan: Plan, subset: Subset) -> list[tuple[pd
 
 
 class LogisticSolver:
-    scoring, label, best = "neg_log_loss", "minus log loss", 0.0
+    scoring, label, best = "neg_log_loss", "log loss", 0.0
 
     def __init__(self, partitions: Partitions, survey: Survey, counts: dict[Any, int], scale: bool) -> None:
         self.partitions, self.scale, self.sample = partitions, scale, joined(survey.sample)

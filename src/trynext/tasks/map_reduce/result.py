@@ -123,10 +123,15 @@ class MapReduced(Result):
             ),
             Text(self.advice),
             *(Text(warning, "warn") for warning in self.warnings),
-            Section("Learning curve", [self._learning_chart(), Table(self.learning_curve.rename(columns=_HEADINGS))]),
+            Section(
+                "Learning curve", [self._learning_chart(), Table(self.by_rows.shown_table().rename(columns=_HEADINGS))]
+            ),
             Section(
                 "λ curve",
-                [self._alpha_chart(), Table(self.validation_curve.rename(columns=_HEADINGS), formats={"alpha": "g"})],
+                [
+                    self._alpha_chart(),
+                    Table(self.by_alpha.shown_table().rename(columns=_HEADINGS), formats={"alpha": "g"}),
+                ],
             ),
             Section("Coefficients", [self._coefficients()], report_only=True),
         ]

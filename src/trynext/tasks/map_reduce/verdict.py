@@ -7,6 +7,7 @@ import numpy as np
 
 from trynext.display.words import count, number, percent
 from trynext.keywords import keyword
+from trynext.problem.metrics.standard import shown
 from trynext.problem.stats.estimate import Estimate
 from trynext.tasks.map_reduce.boosting import BoostingGain
 from trynext.tasks.map_reduce.curves import FoldCurve, over_folds
@@ -43,12 +44,15 @@ def judge(
 ) -> tuple[Verdict, str, str]:
     """The verdict, its evidence and the advice. `trivial` is the score of ignoring the columns."""
     score, seen = curve.estimate(-1), float(curve.train[-1].mean())
-    scores = f"The model scores {number(seen)} on rows it has seen and {score} on {'later' if in_time else 'new'} ones"
+    scores = (
+        f"The model scores {number(shown(seen, curve.best))} on rows it has seen and {shown(score, curve.best)} on "
+        f"{'later' if in_time else 'new'} ones"
+    )
     # Class shares change over time, so each window is compared with its own baseline.
     baseline = in_time.baseline if in_time else None
     gain = over_folds(curve.test[-1] - (trivial if baseline is None else baseline)).estimate()
     to_beat = trivial if baseline is None else float(baseline.mean())
-    trivial_error = curve.best - to_beat
+    trivial_error, ignoring = curve.best - to_beat, f"{number(shown(to_beat, curve.best))} for ignoring the columns"
     # The floor keeps the rounding errors of a perfect fit from being analyzed as real error.
     error = max(curve.best - score.value, 1e-9 * trivial_error)
     # With unlimited rows, a linear model's two scores would meet about half way. So variance is half their gap.
@@ -76,13 +80,17 @@ def judge(
     # A baseline that has hardly seen a class is easy to beat, so the class shares of all rows must be beaten too.
     if in_time and in_time.rarest_learned < MIN_CLASS_ROWS and (weak or score.value < trivial):
         summary = (
-            f"{scores}, against {number(to_beat)} for ignoring the columns. A class is too rare, or appears too late, "
+            f"{scores}, against {ignoring}. A class is too rare, or appears too late, "
             "for these windows to show how well the columns predict it."
         )
         return "inconclusive", summary, f"Add rows, or try random folds with {keyword('time', False)}."
     if weak:
         advice = "Check that the target belongs to these rows, and look for new columns."
-        return "no_signal", f"{scores}, which is not clearly above {number(to_beat)} for ignoring the columns.", advice
+        return (
+            "no_signal",
+            f"{scores}, which is not clearly better than {ignoring}.",
+            advice,
+        )
     if noise >= WORTHWHILE:
         summary = f"{scores}. Following the noise in its rows causes about {percent(noise)} of its error."
         return "high_variance", summary, "Add rows, or leave out columns."

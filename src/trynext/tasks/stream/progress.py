@@ -213,10 +213,11 @@ class Progress(Result):
         return found
 
     def score_words(self) -> str:
-        label = self.metric.label if self.metric else "The score"
+        label = self.metric.plain_label if self.metric else "The score"
         if np.isnan(self.score):
             return f"{label} cannot be worked out on the last {count(self.window, 'row')}."
-        value = number(self.score) if np.isnan(self.estimate.low) else str(self.estimate)
+        estimate = self.metric.shown(self.estimate) if self.metric else self.estimate
+        value = number(estimate.value) if np.isnan(estimate.low) else str(estimate)
         which = (
             "which the model had learned in an earlier pass"
             if self.epoch.repeated
