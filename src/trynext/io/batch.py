@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,12 @@ class ReadRequest:
     whole: bool
     # Small enough to stay in the CPU cache, since each block is scanned several times.
     block_bytes: ClassVar[int] = 2**22
+
+    def given(self) -> dict[str, Any]:
+        """The options that the user gave, for this file or else for the training file."""
+        defaults = vars(ReadOptions())
+        here = {key: value for key, value in vars(self.options).items() if value != defaults[key]}
+        return {**(self.like.options if self.like else {}), **here}
 
 
 @dataclass(frozen=True)

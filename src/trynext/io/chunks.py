@@ -11,7 +11,7 @@ from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
 from trynext.io.parsing.interpret import interpret
-from trynext.io.parsing.rows import without_footer
+from trynext.io.parsing.rows import Totals
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable, Note
 
@@ -25,8 +25,9 @@ def read_chunks(
     pipe gives what has arrived. A chunk lists the lines set aside since the one before, and may have no rows.
     """
     request, done, reported = ReadRequest(options, like, whole=False), 0, list[str]()
+    totals = Totals(request)
     with opened(source) as file:
-        for batch in map(without_footer, batches(file, request)):
+        for batch in map(totals.without, batches(file, request)):
             late = []
             if done and request.like:
                 late = [name for name in batch.columns if name not in (*request.like.names, *reported)]
@@ -36,6 +37,7 @@ def read_chunks(
             if late:
                 notes = (Note(name, f"It first appears after row {done:,}, and is not used.", True) for name in late)
                 table = replace(table, notes=(*table.notes, *notes))
+            totals.add(table.frame)
             request = replace(request, like=table.layout)
             table.frame.index = pd.RangeIndex(done, done := done + len(batch))
             yield from _cut(table, rows)

@@ -7,9 +7,10 @@ from typing import Any, Literal, TypeAlias
 from trynext.data.dates import DateOrder
 from trynext.errors import InputError
 
-VERSION = 1
+# Version 2 adds fields to a column. Their defaults read a file as version 1 does.
+VERSION = 2
 
-Kind: TypeAlias = Literal["number", "boolean", "date", "text", "code", "verbatim", "empty"]
+Kind: TypeAlias = Literal["number", "boolean", "date", "duration", "text", "code", "verbatim", "empty"]
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class ColumnLayout:
     keeps_na: bool = False
     # The length of the codes, if all have the same. It restores leading zeros that a spreadsheet dropped.
     width: int = 0
+    # The time zone. Without one, times that have an offset become UTC.
+    zone: str = ""
+    # The latest year that two digits can mean.
+    last_year: int = 2068
+    # Whether case tells symbols apart, as in mW and MW.
+    keeps_symbols: bool = False
 
 
 @dataclass(frozen=True)
@@ -45,14 +52,14 @@ class Layout:
         return [column.name for column in self.columns]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, without those that are defaults."""
+        """Plain JSON values, without those that are empty."""
         columns = [_lists({key: value for key, value in asdict(each).items() if value}) for each in self.columns]
         rest = {"header": self.header, "separator": self.separator, "options": _lists(self.options)}
         return {"version": VERSION, "columns": columns, **rest}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Layout":
-        if stored.get("version") != VERSION:
+        if stored.get("version") not in (1, VERSION):
             raise InputError(
                 f"This file layout has version {stored.get('version')}, and this trynext reads version {VERSION}. "
                 "Upgrade trynext."

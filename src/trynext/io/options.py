@@ -17,7 +17,10 @@ class ReadKeywords(TypedDict, total=False):
     separator: str | None
     decimal: Literal["point", "comma"] | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
+    last_year: int | None
     encoding: str | None
+    keep_totals: bool
+    skip_unreadable: bool
     as_text: str | Iterable[str]
     missing: str | float | Iterable[str | float]
 
@@ -38,8 +41,14 @@ class ReadOptions:
     """The decimal mark, which settles what 1.234 and 1,234 mean."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     """The order of day, month and year, which settles what 01/02/2024 means."""
+    last_year: int | None = None
+    """The latest year that two digits can mean, which settles what 1/31/55 means."""
     encoding: str | None = None
     """The encoding of a text file, such as cp1250."""
+    keep_totals: bool = False
+    """Keep rows that add up other rows."""
+    skip_unreadable: bool = False
+    """Go on without malformed rows and formulas that have no stored value, however many they are."""
     as_text: tuple[str, ...] = ()
     """A column to keep exactly as it is written. Repeat for more."""
     missing: tuple[str, ...] = ()
@@ -49,6 +58,11 @@ class ReadOptions:
         for name, choices in (("decimal", ("point", "comma")), ("date_order", ("dmy", "mdy", "ymd"))):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"{name} cannot be {value!r}. Give one of {', '.join(choices)}.")
+        try:
+            "".encode(self.encoding or "utf-8")
+        except LookupError:
+            way_out = f"Give {keyword('encoding')} one such as utf-8 or cp1252."
+            raise InputError(f'"{self.encoding}" is not an encoding. {way_out}') from None
         if self.skip_rows is not None and self.skip_rows < 0:
             raise InputError(f"{keyword('skip_rows')} cannot be negative. Give the number of lines above the table.")
         for name in ("as_text", "missing"):

@@ -15,27 +15,28 @@ from trynext.io.formats.dispatch import batches
 from trynext.io.layout import Layout
 from trynext.io.options import ReadKeywords, ReadOptions
 from trynext.io.parsing.interpret import interpret
-from trynext.io.parsing.rows import without_footer
+from trynext.io.parsing.numbers import STRAY_SHARE
+from trynext.io.parsing.rows import Totals
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable
-
-# If more than this share of rows is malformed, the file was probably misread and the rest may be a biased sample.
-MALFORMED_SHARE = 0.2
+from trynext.keywords import keyword
 
 
 def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | None = None) -> LoadedTable:
     """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
     request = ReadRequest(options, like, whole=True)
     with opened(source) as file:
-        table = interpret(file.name, without_footer(gather(file.name, batches(file, request))), request)
+        table = interpret(file.name, Totals(request).without(gather(file.name, batches(file, request))), request)
     # Arrow's pool holds on to freed memory, about twice the table's size. Give it back to the system.
     pa.default_memory_pool().release_unused()
     malformed = table.malformed
-    if len(malformed) > max(2, MALFORMED_SHARE * (len(malformed) + len(table.frame))):
+    # With many malformed rows, the file was probably misread, and the rest may be a biased sample.
+    too_many = len(malformed) > max(2, STRAY_SHARE * (len(malformed) + len(table.frame)))
+    if too_many and not table.layout.options.get("skip_unreadable"):
         way_out = misread_advice() if table.layout.separator else "Write one object for each row, on a line of its own."
         raise InputError(
             f"{len(malformed):,} rows of {table.name} are malformed. Line {malformed[0].line:,} {malformed[0].reason}. "
-            + way_out
+            f"{way_out} To go on without them, pass {keyword('skip_unreadable', True)}."
         )
     return table
 
@@ -45,7 +46,7 @@ def read_table(
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet or JSON Lines file as the command line does.
 
-    Whatever is not given is worked out from the file. Malformed rows and unreadable values are reported as warnings.
+    Whatever is not given is worked out from the file. Lines set aside, values lost or merged, and guesses are warnings.
 
     Parameters
     ----------
@@ -65,8 +66,14 @@ def read_table(
         The decimal mark, which settles what 1.234 and 1,234 mean.
     date_order : {"dmy", "mdy", "ymd"}, optional
         The order of day, month and year, which settles what 01/02/2024 means.
+    last_year : int, optional
+        The latest year that two digits can mean, which settles what 1/31/55 means.
     encoding : str, optional
         The encoding of a text file, such as "cp1250".
+    keep_totals : bool, default False
+        Keep rows that add up other rows.
+    skip_unreadable : bool, default False
+        Go on without malformed rows and formulas that have no stored value, however many they are.
     as_text : str or list of str, optional
         Columns to keep exactly as they are written.
     missing : value or list of values, optional

@@ -15,6 +15,7 @@ from trynext.keywords import keyword
 
 # How many characters of a line to quote.
 EXCERPT = 100
+TOTAL = "a total or an average"
 
 
 class SetAside(NamedTuple):
@@ -58,6 +59,12 @@ class LoadedTable:
     def warnings(self) -> list[str]:
         """What the user should hear about even if they never open the report."""
         found = [f'"{note.column}": {note.text}' if note.column else note.text for note in self.notes if note.warning]
+        # An empty line holds nothing to lose, and a row that lacks a target is reported with the result.
+        for reason in dict.fromkeys(row.reason for row in self.set_aside if row.text and not row.malformed):
+            first, *rest = (row for row in self.set_aside if row.reason == reason)
+            lines = f"{len(rest) + 1:,} lines, from line {first.line:,}, were" if rest else f"Line {first.line:,} was"
+            way_out = f" Pass {keyword('keep_totals', True)} to keep such rows." * (reason == TOTAL)
+            found.append(f'{lines} set aside ({reason}): "{first.text}".{way_out}')
         if rows := self.malformed:
             count = "1 malformed row was" if len(rows) == 1 else f"{len(rows):,} malformed rows were"
             found.append(f"{count} set aside. Line {rows[0].line:,} {rows[0].reason}.")

@@ -1,11 +1,8 @@
 """Turns blocks of bytes into whole lines of UTF-8 that end in a line feed."""
 
 import codecs
-import io
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
 
 import numpy as np
 
@@ -13,11 +10,9 @@ from trynext.errors import InputError
 from trynext.io import limits
 from trynext.keywords import keyword
 
-# The encodings offered to the detector. Given all that exist, it mistakes one Latin encoding for another.
-WIDE = ["utf_16", "utf_32"]
-WESTERN = ["cp1252"]
-# Offered only if the text has runs of non-ASCII bytes. Otherwise a lone £ or € would pass for a Cyrillic letter.
-OTHER_SCRIPTS = ["cp1251", "cp932", "gb18030", "euc_kr"]
+# The encodings offered to the detector, commonest first. Given all that exist, it mistakes one Latin one for another.
+UNICODE = ["utf_8", "utf_16", "utf_32"]
+CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "euc_kr"]
 # A file with a larger share of control characters is not text. Binary files have about 10%.
 BINARY_SHARE = 0.02
 
@@ -57,8 +52,8 @@ class Lines:
                 if self.encoding is None and block.isascii():
                     yield block, last
                     continue
-                self.encoding = self.encoding or self._detect(block, last)
-                decoder = decoder or codecs.getincrementaldecoder(self._known(self.encoding))()
+                self.encoding = self.encoding or self._detected(block if last else _whole_characters(block))
+                decoder = decoder or codecs.getincrementaldecoder(self.encoding)()
                 # Files that were joined end to end each bring a byte-order mark.
                 yield decoder.decode(block).replace("\ufeff", "").encode(), last
         except UnicodeError as error:
@@ -67,35 +62,13 @@ class Lines:
                 f"or name its encoding with {keyword('encoding')}."
             ) from error
 
-    def _detect(self, block: bytes, last: bool) -> str:
-        if b"\0" in block[:8]:
-            sample, offered = block, WIDE
-        else:
-            lines = islice((line for line in io.BytesIO(block) if not line.isascii()), 200)
-            sample = b"".join(lines)
-            # Other encodings almost never give valid UTF-8 by chance, so valid UTF-8 needs no detector.
-            with suppress(UnicodeError):
-                if not (codecs.getincrementaldecoder("utf_8")().decode(sample).isascii() and last):
-                    return "utf_8"
-            # The last line may end inside a character.
-            sample = sample[: sample.rfind(b"\n") + 1] or sample
-            offered = (
-                [self.usual] if self.usual else WESTERN + OTHER_SCRIPTS * bool(re.search(rb"[\x80-\xff]{4}", sample))
-            )
+    def _detected(self, sample: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        if not (found := from_bytes(sample, cp_isolation=offered, threshold=10, preemptive_behaviour=False)):
+        offered = UNICODE + ([self.usual] if self.usual else CODE_PAGES)
+        if not (found := from_bytes(sample, cp_isolation=offered, threshold=10, preemptive_behaviour=False).best()):
             raise self._not_a_table()
-        return found[0].encoding
-
-    def _known(self, encoding: str) -> str:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise InputError(
-                f'"{encoding}" is not an encoding. Give {keyword("encoding")} one such as utf-8 or cp1252.'
-            ) from None
-        return encoding
+        return found.encoding
 
     def _check_text(self, start: bytes) -> None:
         controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]", start))
@@ -107,6 +80,11 @@ class Lines:
             f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file. Save it as one of those, "
             f"or if it is text, name its encoding with {keyword('encoding')}."
         )
+
+
+def _whole_characters(block: bytes) -> bytes:
+    """The block without a character that its end may have cut: up to an ASCII byte at a multiple of four bytes."""
+    return block[: next((end for end in range(len(block) // 4 * 4, 0, -4) if block[end - 1] < 128), 0)]
 
 
 def _end_of_lines(block: bytes) -> int:

@@ -65,12 +65,25 @@ def _uniform(block: bytes, lines: np.ndarray) -> RowBatch | None:
     """Fast path, for a block with an object on every line and one type for each key."""
     from pyarrow import json as arrow_json
 
+    def parse(text: bytes, as_text: Sequence[str] = ()) -> pa.Table:
+        schema = pa.schema(dict.fromkeys(as_text, pa.string()))
+        options = arrow_json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+        return arrow_json.read_json(pa.BufferReader(text), options, arrow_json.ParseOptions(explicit_schema=schema))
+
     if block.count(b"\n{") + block.startswith(b"{") == len(lines):
         with suppress(pa.ArrowInvalid):
-            options = arrow_json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-            table = arrow_json.read_json(pa.BufferReader(block), options)
-            return RowBatch(_flat(table), lines) if len(table) == len(lines) else None
+            first = parse(block[: block.find(b"\n", 2**14) + 1 or None]).schema
+            table = parse(block, [field.name for field in first if pa.types.is_timestamp(field.type)])
+            columns = _flat(table.select(list(dict.fromkeys(first.names + table.column_names))))
+            if len(table) == len(lines) and not any(map(_may_be_changed, columns.values())):
+                return RowBatch(columns, lines)
     return None
+
+
+def _may_be_changed(column: pa.ChunkedArray) -> bool:
+    """Arrow drops the offset of a time, and rounds a whole number that needs over 64 bits."""
+    is_huge = pa.types.is_floating(column.type) and (pc.max(pc.abs(column)).as_py() or 0) >= 2.0**63
+    return is_huge or pa.types.is_timestamp(column.type)
 
 
 def _line_by_line(block: bytes, lines: np.ndarray) -> RowBatch:
@@ -126,6 +139,7 @@ def _column(values: Sequence[Any]) -> pa.ChunkedArray:
 def _text(value: Any) -> str | None:
     if value is None:
         return None
+    value = value.decode(errors="backslashreplace") if isinstance(value, bytes) else value
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
     # JSON can hold a lone surrogate, which UTF-8 cannot encode.
     return text.encode(errors="replace").decode()
@@ -144,11 +158,14 @@ def _simple(column: pa.ChunkedArray) -> pa.ChunkedArray:
     if pa.types.is_dictionary(kind):
         return _simple(column.cast(kind.value_type))
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return pc.cast(column, pa.timestamp("us"), safe=False)
+        return pc.cast(column, pa.timestamp("us", getattr(kind, "tz", None)), safe=False)
     if pa.types.is_duration(kind):
-        return pc.divide(pc.cast(pc.cast(column, pa.duration("us"), safe=False), pa.int64()), 1e6)
-    if pa.types.is_decimal(kind) or pa.types.is_float16(kind):
+        return pc.cast(column, pa.duration("us"), safe=False)
+    if pa.types.is_float16(kind):
         return pc.cast(column, pa.float64())
+    if pa.types.is_decimal(kind) and kind.scale:
+        # A direct cast does not always give the nearest float. Whole decimals may be long ids, and go on as text.
+        return column.cast(pa.string()).cast(pa.float64())
     if is_number(column) or pa.types.is_boolean(kind):
         return column
     with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):

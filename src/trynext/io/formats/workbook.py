@@ -1,8 +1,12 @@
 """Reads one sheet of an Excel or OpenDocument workbook."""
 
+import re
+import zipfile
+from collections import Counter
 from collections.abc import Iterator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
@@ -12,9 +16,13 @@ from trynext.errors import InputError, did_you_mean
 from trynext.io import limits
 from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.parsing.header import SAMPLE_ROWS, find_start
+from trynext.io.parsing.numbers import STRAY_SHARE
 from trynext.io.sources import Opened
 from trynext.io.table import Note
 from trynext.keywords import keyword
+
+# A cell with a formula, its column's letters, and its value if that is none or 0. Type "str" is a stored empty text.
+_FORMULA = re.compile(rb'<c r="([A-Z]+)\d+"(?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v>(0?)</v>)?</c>')
 
 
 def workbook_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
@@ -42,6 +50,13 @@ def workbook_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     cells = ([_text(row[place]) or None for row in body] for place in range(len(names)))
     columns = {name: pa.chunked_array([each], pa.string()) for name, each in zip(names, cells, strict=True)}
     notes += start.notes(names, request)
+    for place, count in _uncalculated(file, sheet).items():
+        name = names[place] if 0 <= place < len(names) else ""
+        text = f"{count:,} of its formulas have no stored value. Open the file in Excel or LibreOffice and save it."
+        if count > max(2, STRAY_SHARE * len(body)) and not (request.like or request.options.skip_unreadable):
+            way_out = f"Or pass {keyword('skip_unreadable', True)} to go on without them."
+            raise InputError(f'Cannot read the column "{name or place + 1}" of {file.name}: {text} {way_out}')
+        notes.append(Note(name, text, warning=True))
     yield RowBatch(columns, lines[start.first :], start.set_aside(sample, lines.tolist()), notes, start.header)
 
 
@@ -70,6 +85,28 @@ def _sheet(file: Opened, book: CalamineWorkbook, request: ReadRequest) -> tuple[
     others = ", ".join(f'"{each.name}"' for each in filled if each is not sheet)
     text = f'The largest sheet, "{sheet.name}", was read. Pass {keyword("sheet")} for {others}.'
     return sheet, [Note("", text, warning=True)]
+
+
+def _uncalculated(file: Opened, sheet: CalamineSheet) -> dict[int, int]:
+    """The number of formulas in each column that a program wrote and no spreadsheet has calculated."""
+    if not zipfile.is_zipfile(file.stream) or not sheet.start:
+        return {}
+    with zipfile.ZipFile(file.stream) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return {}
+        book, links = (
+            ElementTree.fromstring(archive.read(f"xl/{part}")) for part in ("workbook.xml", "_rels/workbook.xml.rels")
+        )
+        ids = next(each.attrib for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet.name)
+        link = next(value for key, value in ids.items() if key.endswith("}id"))
+        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+        cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    # XlsxWriter stores 0 for every formula, and asks for the workbook to be calculated when it is opened.
+    zero_is_none = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None and not re.search(rb"</f><v>(?!0?<)", cells)
+    found = _FORMULA.findall(cells) if b"</f>" in cells else []
+    counts = Counter(letters for letters, zero in found if zero_is_none or not zero)
+    numbers = {reduce(lambda number, code: 26 * number + code - 64, letters, 0): n for letters, n in counts.items()}
+    return {number - 1 - sheet.start[1]: count for number, count in numbers.items()}
 
 
 def _fill_merged(body: list[list[Any]], sheet: CalamineSheet, corner: tuple[int, int]) -> None:

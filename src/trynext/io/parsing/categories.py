@@ -2,13 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.missing import GAPS
 
 # With more distinct values than this, or than half its rows, a column is free text and its case is left alone.
@@ -18,6 +18,8 @@ FEW_CATEGORIES = 10
 _PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 _PADDING = "\0" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 _ANSWERS = set("ynmft")
+# Units and other symbols whose case is part of their meaning: mW, MPa, kWh, Mb.
+_SYMBOL = re.compile(r"[\d\W]*([a-zμ][A-Z][a-z]?|[A-Z]{2}[a-z]|(?!No|Ok|Mr|Dr)[A-Z][a-z])(/\w+)?[\d\W]*")
 _GAPS, _GAPS_BUT_NA = pa.array(GAPS), pa.array([gap for gap in GAPS if gap != "NA"])
 _REGIONS = pa.array(["eu", "emea", "apac", "latam", "europe", "asia"])
 _NORTH_AMERICA = pa.array(["north america", "americas", "amer", "us", "usa"])
@@ -33,8 +35,9 @@ class TidiedText:
     respelled: dict[str, str]
 
 
-def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | None) -> TidiedText:
-    """`known` lists the categories from training, and is empty for free text. None means decide from `text`."""
+def read_words(text: pa.Array, like: ColumnLayout | None) -> TidiedText:
+    """With `like`, the categories are spelled as in training, and free text stays free text."""
+    known = like.categories if like else None
     encoded = pc.dictionary_encode(text)
     distinct, places = encoded.dictionary, encoded.indices
     if not (trimmed := pc.utf8_trim(distinct, _PADDING)).equals(distinct):
@@ -45,8 +48,7 @@ def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | Non
             [unicodedata.normalize("NFC", each).replace("\xa0", " ") for each in distinct.to_pylist()], text.type
         )
     has_na = bool(pc.equal(distinct, "NA").true_count)
-    if keeps_na is None:
-        keeps_na = _na_is_a_code(distinct)
+    keeps_na = like.keeps_na if like else _na_is_a_code(distinct)
     if (gaps := pc.is_in(distinct, _GAPS_BUT_NA if keeps_na else _GAPS)).true_count:
         distinct = pc.if_else(gaps, pa.scalar(None, distinct.type), distinct)
 
@@ -58,13 +60,16 @@ def read_words(text: pa.Array, known: Sequence[str] | None, keeps_na: bool | Non
         return TidiedText(spelled(distinct), (), has_na, keeps_na, {})
     words = distinct.to_pylist()
     counts = np.bincount(places.drop_null().to_numpy(), minlength=len(words))
-    commonest = [words[place] for place in np.argsort(-counts, kind="stable") if words[place] is not None]
+    commonest = [word for _, word in sorted(pair for pair in zip(-counts, words, strict=True) if pair[1] is not None)]
     if known is None and _case_matters(commonest):
         return TidiedText(spelled(distinct), (), has_na, keeps_na, {})
+    spellings = (*(known or ()), *commonest)
+    symbols = {_key(word) for word in spellings if _SYMBOL.fullmatch(word) and (like is None or like.keeps_symbols)}
+    keys = {word: word if (key := _key(word)) in symbols else key for word in spellings}
     chosen: dict[str, str] = {}
-    for word in (*(known or ()), *commonest):
-        chosen.setdefault(_key(word), word)
-    respelled = {word: spelling for word in commonest if (spelling := chosen[_key(word)]) != word}
+    for word, key in keys.items():
+        chosen.setdefault(key, word)
+    respelled = {word: spelling for word in commonest if (spelling := chosen[keys[word]]) != word}
     values = spelled(pa.array([respelled.get(word, word) for word in words], text.type))
     return TidiedText(values, tuple(chosen.values())[:MAX_CATEGORIES], has_na, keeps_na, respelled)
 

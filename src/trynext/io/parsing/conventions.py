@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +13,12 @@ from trynext.data.dates import DateOrder, ambiguous, to_dates
 from trynext.errors import InputError
 from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.layout import ColumnLayout
-from trynext.io.parsing.inference import Inference
+from trynext.io.parsing.inference import FEW_TYPOS, Inference
+from trynext.io.parsing.numbers import in_doubt
 from trynext.keywords import keyword
+
+# How far into the future a year of two digits is taken to reach.
+YEARS_AHEAD = 20
 
 
 class Conventions:
@@ -33,7 +38,7 @@ class Conventions:
         self.same_style = like is not None and like.separator == batch.separator and self.marks <= trained
         if self.same_style:
             self.marks = trained
-        self.year_first = (self.options.date_order or (like and like.options.get("date_order"))) == "ymd"
+        self.given = request.given()
 
     def decimal(self, column: str, inference: Inference, like: ColumnLayout | None) -> str | None:
         readings = inference.numbers.readings
@@ -48,12 +53,15 @@ class Conventions:
         if like and like.size:
             return min(readings, key=lambda mark: distance(typical_size(readings[mark]), like.size))
         point, comma = (np.asarray(pc.cast(readings[mark], pa.float64(), safe=False)) for mark in ("point", "comma"))
-        row = int(np.argmax(np.nan_to_num(point) != np.nan_to_num(comma)))
+        doubtful = in_doubt(readings["point"], readings["comma"])
+        row = int(doubtful.argmax())
         example, separator, line = inference.values[row].as_py(), self.batch.separator, self.batch.lines[row]
         # Those who write a decimal comma save with semicolons, or now and then with tabs.
         # Beside 788 and 412, a point before three digits may well mark thousands.
-        in_doubt = separator == ";" or "," in example or len(np.unique(point[(point == comma) & (point >= 100)])) > 1
-        if separator in (",", None) or not in_doubt or {"$", "£"} & set(example):
+        unusual = separator == ";" or "," in example or len(np.unique(point[(point == comma) & (point >= 100)])) > 1
+        contradicted = readings["point"].null_count > readings["comma"].null_count + FEW_TYPOS
+        usual = (separator in (",", None) or not unusual) and not contradicted
+        if usual or not doubtful.any() or {"$", "£"} & set(example):
             return "point"
         raise InputError(
             f'On line {line:,} of {self.name}, "{example}" in "{column}" could be {point[row]:.10g} or '
@@ -67,7 +75,10 @@ class Conventions:
         if not inference.orders:
             return self.options.date_order or trained or "ymd"
         # A two-digit year is read as coming first only if the user said so.
-        if self.year_first and not np.isnat(to_dates(spread(inference.values.drop_null()), "ymd")).any():
+        if (
+            self.given.get("date_order") == "ymd"
+            and not np.isnat(to_dates(spread(inference.values.drop_null()), "ymd")).any()
+        ):
             return "ymd"
         for order in (self.options.date_order, elsewhere, trained):
             if order in inference.orders:
@@ -76,6 +87,17 @@ class Conventions:
             return inference.orders[0]
         choices = " or ".join(keyword("date_order", order) for order in ("dmy", "mdy"))
         raise ambiguous(column, inference.values, f"Pass {choices} to read {self.name}.")
+
+    def last_year(self, column: str, years: np.ndarray) -> int:
+        """The latest year that two digits mean: the one in the near future that is furthest from any of `years`."""
+        ends = date.today().year + np.arange(YEARS_AHEAD + 1)
+        room = np.abs((np.unique(years)[:, None] - ends - 0.5 + 50) % 100 - 50).min(axis=0)
+        if room.max() < 1:
+            raise InputError(
+                f'The years in "{column}" of {self.name} have two digits, so {ends[-1] % 100} could be {ends[-1]} or '
+                f"{ends[-1] - 100}. Give the latest year that they can mean, such as {keyword('last_year', int(ends[0]))}."
+            )
+        return int(ends[room.argmax()])
 
 
 def typical_size(numbers: pa.Array) -> float:

@@ -4,14 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import filterfalse, pairwise
+from itertools import accumulate, filterfalse, pairwise, zip_longest
 from typing import TypeAlias
 
 from trynext.data.dates import looks_like_date
 from trynext.io.batch import ReadRequest
 from trynext.io.names import header_names, matches, numbered
 from trynext.io.parsing.missing import is_gap
-from trynext.io.parsing.numbers import looks_like_number
+from trynext.io.parsing.numbers import CURRENCY, MEASURE, looks_like_number
 from trynext.io.table import Note, SetAside
 from trynext.keywords import keyword
 
@@ -24,6 +24,9 @@ SAMPLE_COLUMNS = 60
 VALUE_SHARE = 0.8
 # This many data-like rows in a row mean that the table has begun. A title block may have one or two.
 DATA_RUN = 5
+
+_UNIT = re.compile(rf"[-:]*|[(\[].*[)\]]|(?:{CURRENCY}|{MEASURE})(?:/\w+)?")
+_YEAR = re.compile(r"(19|20)\d\d")
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,19 @@ def find_start(rows: Sequence[Row], request: ReadRequest) -> Start:
     above = {place: "above the table" for place in sample.used if place < top}
     if not has_header:
         return Start(None, top, above)
+    for upper in (top - 1, top):
+        if (joined := sample.joined(upper, top)) and _is_expected(joined, rows[top], request):
+            above.pop(upper, None)
+            return Start(joined, upper + 2, above | {upper + 1: "joined to the names above it"})
     if sample.is_units(top + 1):
         return Start(rows[top], top + 2, above | {top + 1: "units below the header"})
     return Start(rows[top], top + 1, above)
+
+
+def _is_expected(joined: Row, single: Row, request: ReadRequest) -> bool:
+    """Whether the training file, if there is one, had its names from two rows as well."""
+    names = request.like.names if request.like else None
+    return not names or len(matches(names, header_names(joined))) > len(matches(names, header_names(single)))
 
 
 class _Sample:
@@ -121,16 +134,32 @@ class _Sample:
         return usually and not values and max(repeats, default=0) < 2
 
     def is_units(self, place: int) -> bool:
+        """Whether the row has no values, and mostly units: in brackets, or known ones such as kg."""
         if place >= len(self.rows) - 1 or not self.valued or not any(row := self.rows[place]):
             return False
-        if any(_is_value(cell) for cell in row):
-            return False
-        marked = all(re.fullmatch(r"[-:]*|[(\[].*[)\]]", cell) for cell in row)
-        rest = [cell for column, cell in enumerate(row) if column not in self.valued and cell.strip("-")]
-        # A word that comes again further down, such as "unknown", is a value.
-        again = any(row[column] == other[column] != "" for column in self.valued for other in self.rows[place + 1 :])
-        words = 0 if again or "unknown" in map(str.lower, row) else self._words(row)
-        return marked or (words > 0 and not rest) or (words > 1 and words == len(self.valued))
+        others = [column for column, cell in enumerate(row) if not _UNIT.fullmatch(cell)]
+        mostly = 2 * len(others) <= sum(map(bool, row)) and set(others) <= set(self.valued)
+        return mostly and not any(map(_is_value, row))
+
+    def joined(self, place: int, top: int) -> list[str] | None:
+        """The names of a header on this row and the next, where a name spans columns and the next row parts them."""
+        if not 0 <= place < len(self.rows) - 2:
+            return None
+        upper, lower, following = self.rows[place : place + 3]
+        alone = [self.rows[top][column] for column, cell in enumerate(following) if cell]
+        if (all(alone) and len(set(alone)) == len(alone)) or not any(upper[1:]):
+            return None
+        pairs = [(a.strip(), b.strip()) for a, b in zip_longest(*self.whole[place : place + 2], fillvalue="")]
+        groups = list(accumulate((a for a, _ in pairs), lambda before, name: name or before))
+        names = [f"{group} {b}".strip() if b else a for group, (a, b) in zip(groups, pairs, strict=True)]
+        spanned = [each for each in self.valued if lower[each] and groups[each] and groups.count(groups[each]) > 1]
+        # A year is a name only above numbers that are not years.
+        years = {each for each in self.valued if _YEAR.fullmatch(lower[each]) and not _YEAR.fullmatch(following[each])}
+        is_data = any(
+            _is_value(lower[each]) or (lower[each] and is_gap(lower[each])) for each in set(self.valued) - years
+        )
+        distinct = len(set(filter(None, names))) == sum(map(bool, names))
+        return names if len(spanned) > 1 and distinct and not is_data else None
 
     def _full(self, place: int) -> bool:
         row = self.rows[place]

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.data.arrow import is_number, is_text, probe
+from trynext.data.arrow import is_text
 from trynext.data.dates import DateOrder, date_orders
 from trynext.io.layout import ColumnLayout, Kind
-from trynext.io.parsing.missing import is_gap, values_in
+from trynext.io.parsing.missing import is_gap, probe, values_in
 from trynext.io.parsing.numbers import (
     EXACT_DIGITS,
+    STRAY_SHARE,
     NumberReadings,
     has_leading_zeros,
     looks_like_number,
@@ -20,15 +21,18 @@ from trynext.io.parsing.numbers import (
     would_round,
 )
 
-# Up to this share of a column of numbers may be typos and remarks.
-STRAY_SHARE = 0.05
-# A few words such as "unknown" and "refused" may fill up to half of it.
-FEW_WORDS = 3
+# So many odd cells are an accident in a column of any length.
+FEW_TYPOS = 3
 # A column with no more distinct numbers than this may be categories, such as 0, 1, 2 and "3+".
 FEW_NUMBERS = 10
 # A number or a date shows a digit within this many characters, however it is padded.
 LONGEST_VALUE = 200
 
+_OWN_KINDS: dict[int, Kind] = {
+    pa.bool_().id: "boolean",
+    pa.timestamp("us").id: "date",
+    pa.duration("us").id: "duration",
+}
 _DIGIT = re.compile(r"\d")
 _PADDED_QUANTITY = re.compile(r"(?i)(^|[\W_])(month|day|hour|hr|minute|second|week|age)s?($|[\W_])")
 
@@ -47,10 +51,13 @@ def examine(name: str, column: pa.Array, like: ColumnLayout | None) -> Inference
     """Infer the column's kind. With `like`, the kind is the one from training, and only its format is inferred."""
     kind = like.kind if like and like.kind != "empty" else None
     if not is_text(column):
-        own: Kind = "number" if is_number(column) else "boolean" if pa.types.is_boolean(column.type) else "date"
+        own = _OWN_KINDS.get(column.type.id, "number")
         if kind == own or (kind is None and not would_round(column)):
             return Inference(own, column, NumberReadings({None: column}, as_written=True))
+        if (own, kind) == ("duration", "number"):
+            return examine(name, pc.divide(pc.cast(column, pa.int64()), 1e6), like)
         column = pc.cast(column, pa.int8()) if (own, kind) == ("boolean", "number") else column
+        column = pa.array(column.to_pandas().astype("string")) if own == "duration" else column
         column = pc.cast(column, pa.string())
     if kind in ("text", "verbatim"):
         return Inference(kind, column)
@@ -94,14 +101,13 @@ def _infer(name: str, values: pa.Array) -> Inference | None:
     cells = probe(present)
     if not cells:
         return None
-    if cells[0].lower() in ("true", "false"):
-        is_boolean = pc.is_in(pc.ascii_lower(present), pa.array(["true", "false"]))
-        return None if is_boolean.false_count else Inference("boolean", values)
-    if not any(map(_may_be_value, cells)):
-        return None
+    if any(cell.lower() in ("true", "false") for cell in cells):
+        strays = pc.is_in(pc.ascii_lower(present), pa.array(["true", "false"])).false_count
+        return Inference("boolean", values) if _too_rare_for_a_category(strays, len(present)) else None
     if 4 * sum(map(looks_like_number, cells)) >= len(cells):
-        if _is_code(name, present, values.null_count > 0):
-            return Inference("code", values) if pc.utf8_is_digit(present).false_count == 0 else None
+        digits = present.filter(pc.ascii_is_decimal(pc.ascii_ltrim(present, "-")))
+        if _is_code(name, present, digits, gaps=len(digits) < len(values)):
+            return Inference("code", values) if len(digits) == len(present) else None
         numbers = read_numbers(values)
         if _are_numbers(values, numbers):
             return Inference("number", values, numbers)
@@ -109,34 +115,27 @@ def _infer(name: str, values: pa.Array) -> Inference | None:
     return Inference("date", values, orders=orders) if orders else None
 
 
-def _is_code(name: str, present: pa.Array, gaps: bool) -> bool:
+def _is_code(name: str, present: pa.Array, digits: pa.Array, gaps: bool) -> bool:
     """Whether reading the digits as a number would lose leading zeros, or the last digits of a long identifier."""
-    digits = present.filter(pc.ascii_is_decimal(present))
-    if not len(digits) or pc.match_substring_regex(present, r"^-|\d[.,]\d").true_count > STRAY_SHARE * len(present):
+    if not len(digits) or pc.match_substring_regex(present, r"\d[.,]\d").true_count > STRAY_SHARE * len(present):
         return False
-    longest = pc.max(pc.binary_length(digits)).as_py()
-    padded = has_leading_zeros(digits) and not (longest == 2 and _PADDED_QUANTITY.search(name))
+    longest = pc.max(pc.binary_length(pc.ascii_ltrim(digits, "-"))).as_py()
+    unsigned = pc.starts_with(present, "-").true_count <= STRAY_SHARE * len(present)
+    padded = unsigned and has_leading_zeros(digits) and not (longest == 2 and _PADDED_QUANTITY.search(name))
     return padded or longest > (EXACT_DIGITS if gaps else EXACT_DIGITS + 3)
+
+
+def _too_rare_for_a_category(strays: int, present: int) -> bool:
+    return strays <= max(present >= FEW_NUMBERS, present / 200)
 
 
 def _are_numbers(values: pa.Array, numbers: NumberReadings) -> bool:
     if len(numbers.units) > 1:
         return False
-    reading = next(iter(numbers.readings.values()))
-    strays = values.filter(reading.is_null()).drop_null()
-    if not len(strays):
-        return True
-    present, words = len(values) - values.null_count, pc.unique(strays)
-    if len(strays) == 1 and present >= FEW_NUMBERS:
-        return True
-    if pc.count_distinct(reading).as_py() <= FEW_NUMBERS:
-        # So few numbers may be categories. Other text counts as typos only if it is rarer than a category would be.
-        return len(strays) <= present / 200
-    with_digits = pc.match_substring_regex(words, r"\d").true_count
-    if not with_digits and len(words) <= FEW_WORDS:
-        return len(strays) <= present / 2
+    reading = min(numbers.readings.values(), key=lambda each: each.null_count)
+    strays, present = values.filter(reading.is_null()).drop_null(), len(values) - values.null_count
+    if pc.count_distinct(reading).as_py() <= FEW_NUMBERS or len(strays) <= 1:
+        return _too_rare_for_a_category(len(strays), present)
     # Whole numbers beside many values such as C536379 are identifiers.
-    identifiers = (
-        pa.types.is_integer(reading.type) and pc.match_substring_regex(words, r"^[\w/-]*\d[\w/-]*$").true_count
-    )
-    return len(strays) <= STRAY_SHARE * present and identifiers <= FEW_WORDS
+    identifiers = pc.match_substring_regex(strays.unique(), r"^[\w/-]*\d[\w/-]*$").true_count
+    return len(strays) <= STRAY_SHARE * present and (identifiers <= FEW_TYPOS or pa.types.is_floating(reading.type))

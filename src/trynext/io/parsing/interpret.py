@@ -16,7 +16,6 @@ from trynext.io import limits
 from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.layout import ColumnLayout, Layout
 from trynext.io.names import matches
-from trynext.io.options import ReadOptions
 from trynext.io.parsing.conventions import Conventions
 from trynext.io.parsing.inference import Inference, examine
 from trynext.io.parsing.values import Converted, convert, to_pandas
@@ -69,7 +68,7 @@ def interpret(name: str, batch: RowBatch, request: ReadRequest, first: bool = Tr
     frame = pd.DataFrame({key: values for key, (values, _, _) in done.items()}, copy=False)
     columns = tuple(column for _, column, _ in done.values())
     notes = [*batch.notes, *(note for _, _, each in done.values() for note in each)]
-    layout = Layout(columns, batch.header is not None, batch.separator, _given(request))
+    layout = Layout(columns, batch.header is not None, batch.separator, request.given())
     texts = {key: written[key] for key in done if key in written}
     return LoadedTable(name, frame, layout, batch.set_aside, notes, texts, batch.lines)
 
@@ -92,12 +91,6 @@ def _expected(name: str, batch: RowBatch, request: ReadRequest) -> dict[str, Col
     return likes | {key: ColumnLayout(key, "verbatim") for key in found.values()}
 
 
-def _given(request: ReadRequest) -> dict[str, object]:
-    defaults = vars(ReadOptions())
-    given = {key: value for key, value in vars(request.options).items() if value != defaults[key]}
-    return {**(request.like.options if request.like else {}), **given}
-
-
 def _without(column: pa.Array, missing: tuple[str, ...]) -> pa.Array:
     """The column with gaps for the values that the user called missing."""
     if not missing or not (is_text(column) or is_number(column)):
@@ -111,7 +104,7 @@ def _without(column: pa.Array, missing: tuple[str, ...]) -> pa.Array:
 
 def _unreadable(name: str, batch: RowBatch, inference: Inference, converted: Converted, refuse: bool) -> list[Note]:
     count, key, kind = converted.values.null_count - inference.values.null_count, converted.column.name, inference.kind
-    if kind not in ("number", "date", "boolean") or count <= 0:
+    if kind not in ("number", "date", "duration", "boolean") or count <= 0:
         return []
     rows = np.flatnonzero(np.asarray(pc.and_(converted.values.is_null(), inference.values.is_valid())))
     shown = ", ".join(

@@ -8,22 +8,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.data.arrow import probe
-from trynext.io.parsing.missing import values_in
+from trynext.io.parsing.missing import probe, values_in
 
 # A float holds this many digits exactly.
 EXACT_DIGITS = 15
+# Up to this share of a column's cells, or of a file's rows, may be typos and remarks. More are no accident.
+STRAY_SHARE = 0.05
 
 CURRENCY = (
     r"(?:US|[RACS]|NZ|HK)?\$|[€£¥₹₩₽₺₪฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|CNY|BRL|SEK|NOK|DKK|PLN|kr\.?|zł|Kč|Rs\.?"
 )
-_MEASURE = (
+MEASURE = (
     r"%|[kmμ]?g|lbs?|oz|[kcm]?m|mi|ft|m[lL]|km/h|mph|m2|sq ?ft|°[CF]?|kWh?|hp|[KMG]B|ms|sec|min|hrs?|years|months|days"
 )
 _WRITTEN = (
     rf"^(?P<open>\()?(?P<sign>[+-])? ?(?P<before>{CURRENCY})? *(?P<inner>[-(])?"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?\.?)(?P<power>[eE][+-]?\d+)?"
-    rf" ?(?P<after>{CURRENCY}|{_MEASURE})?(?P<close>[-)])?$"
+    rf" ?(?P<after>{CURRENCY}|{MEASURE})?(?P<close>[-)])?$"
 )
 # A spreadsheet's accounting format shows zero as a dash beside the currency.
 _NO_MONEY = rf"^({CURRENCY}) *-$|^- *({CURRENCY})$"
@@ -65,12 +66,26 @@ def read_numbers(values: pa.Array) -> NumberReadings:
     if not pc.all(pc.string_is_ascii(distinct)).as_py():
         distinct = pa.array([_ascii_like(each) for each in distinct.to_pylist()], pa.string())
     parts = pc.extract_regex(pc.replace_substring_regex(distinct, _NO_MONEY, r"\10\2"), _WRITTEN)
-    readings = {mark: _reading(parts, mark).take(encoded.indices) for mark in MARKS}
+    readings: dict[str | None, pa.Array] = {mark: _reading(parts, mark).take(encoded.indices) for mark in MARKS}
     units = pc.unique(pc.binary_join_element_wise(_part(parts, "before"), _part(parts, "after"), ""))
     point, comma = readings["point"], readings["comma"]
-    fewest = min(point.null_count, comma.null_count)
-    best: dict[str | None, pa.Array] = {mark: each for mark, each in readings.items() if each.null_count == fewest}
-    return NumberReadings({None: point} if point.equals(comma) else best, tuple(filter(None, units.to_pylist())))
+    if point.equals(comma):
+        readings = {None: point}
+    elif _settles(abs(point.null_count - comma.null_count), np.count_nonzero(in_doubt(point, comma))):
+        readings = {"point": point} if point.null_count < comma.null_count else {"comma": comma}
+    return NumberReadings(readings, tuple(filter(None, units.to_pylist())))
+
+
+def in_doubt(point: pa.Array, comma: pa.Array) -> np.ndarray:
+    """Which cells are a number with either decimal mark, but not the same number."""
+    return np.asarray(
+        pc.not_equal(*(pc.cast(each, pa.float64(), safe=False) for each in (point, comma))).fill_null(False)
+    )
+
+
+def _settles(clear: int, doubtful: int) -> bool:
+    """Whether the cells that show the decimal mark are too many to be typos among those that do not, like 1,234."""
+    return clear > STRAY_SHARE * doubtful + (doubtful >= 10)
 
 
 def plain_numbers(values: pa.Array, cells: list[str]) -> NumberReadings | None:
@@ -89,7 +104,7 @@ def plain_numbers(values: pa.Array, cells: list[str]) -> NumberReadings | None:
         if not all(map(_PLAIN[mark].fullmatch, cells)):
             continue
         numbers = _cast(values if mark == "point" else _marks_swapped(values), pa.float64())
-        if numbers is not None and (any(_proves(sign, cell) for cell in cells) or _any_proves(sign, values)):
+        if numbers is not None and _shows_mark(sign, values, numbers, cells):
             return NumberReadings({mark: numbers}, as_written=mark == "point")
     return None
 
@@ -97,7 +112,7 @@ def plain_numbers(values: pa.Array, cells: list[str]) -> NumberReadings | None:
 def would_round(column: pa.Array) -> bool:
     """Whether these are long identifiers with gaps, which a frame could hold only as floats."""
     has_gaps = pa.types.is_integer(column.type) and 0 < column.null_count < len(column)
-    return has_gaps and pc.max(column).as_py() >= 10**EXACT_DIGITS
+    return has_gaps and max(map(abs, pc.min_max(column).as_py().values())) >= 10**EXACT_DIGITS
 
 
 def has_leading_zeros(values: pa.Array) -> bool:
@@ -119,18 +134,14 @@ def _marks_swapped(text: pa.Array) -> pa.Array:
     return pa.Array.from_buffers(text.type, len(text), [valid, offsets, swapped], offset=text.offset)
 
 
-def _proves(sign: str, cell: str) -> bool:
-    """Whether `sign` must be a decimal mark in this cell. In 1.234 it could also separate thousands."""
-    return sign in cell and (cell[-4:-3] != sign or not re.match(_doubtful(sign), cell))
-
-
-def _any_proves(sign: str, values: pa.Array) -> bool:
-    marked = values.filter(pc.match_substring_regex(values, f"[{sign}eEiI]"))
-    return pc.match_substring_regex(marked, _doubtful(sign)).false_count > 0
-
-
-def _doubtful(sign: str) -> str:
-    return rf"^[+-]?[1-9]\d{{0,2}}[{sign}]\d{{3}}$"
+def _shows_mark(sign: str, text: pa.Array, numbers: pa.Array, cells: list[str]) -> bool:
+    """Whether `sign` must be the decimal mark. In 1.234 it could also separate thousands."""
+    if 2 * sum(sign in cell and cell[-4:-3] != sign for cell in cells) > len(cells):
+        return True
+    place, size = pc.find_substring(text, sign).fill_null(-1).to_numpy(), np.abs(np.asarray(numbers))
+    three_digits = (place >= 0) & (pc.binary_length(text).fill_null(0).to_numpy() - place == 4)
+    doubtful = np.count_nonzero(three_digits & (size >= 1) & (size < 1000))
+    return _settles(np.count_nonzero((place >= 0) | np.isinf(size)) - doubtful, doubtful)
 
 
 def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array | None:

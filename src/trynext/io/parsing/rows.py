@@ -5,27 +5,121 @@ from dataclasses import replace
 from itertools import chain, repeat
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.data.arrow import in_one_piece
-from trynext.io.batch import RowBatch
+from trynext.io.batch import ReadRequest, RowBatch
 from trynext.io.parsing.numbers import amounts, looks_like_number
-from trynext.io.table import SetAside
+from trynext.io.table import TOTAL, Note, SetAside
 
-# Totals and notes are looked for among this many rows at the end.
+# Notes, and totals without a label, are looked for among this many rows at the end.
 FOOTER_ROWS = 5
+# The label of a total is in one of this many columns at the left.
+LABEL_COLUMNS = 3
+# A total of rounded numbers may be off by this share.
+ROUNDING = 1e-3
 
-_NOTE = "a note below the table"
-_SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|totale?|totaal|итого|合计|合計):?")
+_TOTALS = r"(sub-?)?totals?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totale|totaal|итого|[合小总總][计計]"
 _AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
 def without_blanks(batch: RowBatch) -> RowBatch:
     """The batch without empty rows and repeats of the header. With one column, an empty row is a missing value."""
-    if len(batch.columns) == 1:
-        return batch
-    batch, aside = replace(batch, may_have_footer=True), _blanks(batch)
+    return batch if len(batch.columns) == 1 else _without(replace(batch, may_have_footer=True), _blanks(batch))
+
+
+class Totals:
+    """Sets aside totals, and the notes below a table. A label is not enough: "Total" is also a firm and a category."""
+
+    def __init__(self, request: ReadRequest) -> None:
+        self.keep = request.given().get("keep_totals")
+        # For each column, the sum of the earlier batches, and the running sum at each earlier total.
+        self.sums: dict[str, float] = {}
+        self.marks: dict[str, np.ndarray] = {}
+
+    def add(self, frame: pd.DataFrame) -> None:
+        """Count in the rows of a batch, since a total in a later one may include them."""
+        for name, column in frame.items():
+            if column.dtype.kind in "if":
+                with np.errstate(invalid="ignore", over="ignore"):
+                    self.sums[str(name)] = self.sums.get(str(name), 0.0) + float(np.nansum(column.to_numpy()))
+
+    def without(self, batch: RowBatch) -> RowBatch:
+        if not batch.may_have_footer or not len(batch):
+            return batch
+        foot = {row: _cells(batch, row) for row in range(len(batch) - 1, max(1, len(batch) - 1 - FOOTER_ROWS), -1)}
+        labelled = np.arange(0) if self.keep else _labelled(batch)
+        averages = [row for row, cells in foot.items() if _AVERAGE.fullmatch(next(filter(None, cells), ""))]
+        is_data = np.ones(len(batch), bool)
+        is_data[[*labelled, *averages]] = False
+        reasons, notes = dict.fromkeys(self._totals(batch, labelled, is_data), TOTAL), []
+        for row, cells in foot.items():
+            if row not in reasons and _is_note(batch, cells):
+                notes.append(row)
+            elif row in reasons or (not self.keep and self._sums_up_all(batch, row, is_data, row in averages)):
+                reasons[row] = TOTAL
+            else:
+                if row in labelled and len(labelled) <= len(reasons) + 1:
+                    text = f"Line {batch.lines[row]:,} is named like a total, but is kept: it adds up no rows above it."
+                    batch = replace(batch, notes=[*batch.notes, Note("", text, warning=True)])
+                break
+        # Text alone in the first cell is a note only below an empty row or a total. Otherwise it is a row of data.
+        for row in reversed(notes):
+            if row - 1 in reasons or SetAside(batch.lines[row] - 1, "empty", "") in batch.set_aside:
+                reasons[row] = "a note below the table"
+        return _without(
+            batch, {row: SetAside.of(batch.lines[row], why, _cells(batch, row)) for row, why in reasons.items()}
+        )
+
+    def _totals(self, batch: RowBatch, rows: np.ndarray, is_data: np.ndarray) -> list[int]:
+        """Those of the labelled `rows` that sum others, in a column where at least half of them do."""
+        found = np.zeros(len(rows), bool)
+        for name, column in batch.columns.items():
+            if not found.all() and any(looks_like_number((column[row].as_py() or "").strip()) for row in rows[-9:]):
+                values = amounts(in_one_piece(column))
+                found |= self._adding_up(name, np.where(is_data & np.isfinite(values), values, 0), rows, values[rows])
+        return rows[found].tolist()
+
+    def _adding_up(self, name: str, terms: np.ndarray, rows: np.ndarray, own: np.ndarray) -> np.ndarray:
+        running, earlier = self.sums.get(name, 0.0) + np.cumsum(terms), self.marks.get(name, np.zeros(1))
+        at = running[rows]
+        # A total covers the group above it, the group below it, or all rows so far.
+        covered = [np.diff(at, prepend=earlier[-1]), np.diff(at, append=running[-1]), at]
+        found = np.isclose(own, covered, rtol=ROUNDING, atol=0).any(axis=0)
+        # Zero, or the same number as in the next row, may be chance.
+        clear = found & (own != 0) & (own != terms[rows - 1]) & (own != terms.take(rows + 1, mode="clip"))
+        if 2 * np.count_nonzero(found) < len(rows) or 4 * np.count_nonzero(clear) < len(rows):
+            return np.zeros(len(rows), bool)
+        # A total of subtotals covers the rows since any earlier total.
+        self.marks[name] = marks = np.concatenate([[0], earlier[-1000:], at])
+        for place in np.flatnonzero(~found):
+            found[place] = np.isclose(own[place], at[place] - marks, rtol=ROUNDING).any()
+        return found
+
+    def _sums_up_all(self, batch: RowBatch, row: int, is_data: np.ndarray, is_average: bool) -> bool:
+        """Whether the row holds a column's average, or else is mostly empty and holds nothing but columns' sums."""
+        filled = {name: cell for name, cell in zip(batch.columns, _cells(batch, row), strict=True) if cell}
+        numbers = [name for name, cell in filled.items() if looks_like_number(cell)]
+
+        def fits(name: str) -> bool:
+            values = amounts(in_one_piece(batch.columns[name][: row + 1]))
+            terms = values[:-1][is_data[:row] & np.isfinite(values[:-1])]
+            if np.count_nonzero(terms) < 2:
+                return False
+            if is_average:
+                return bool(terms.std() and np.isclose(values[-1], terms.mean(), 10 * ROUNDING))
+            return bool(np.isclose(values[-1], self.sums.get(name, 0) + terms.sum(), ROUNDING))
+
+        if is_average:
+            # "Average" is also a grade, but then other rows have it too.
+            name, label = next(iter(filled.items()))
+            return pc.sum(pc.equal(batch.columns[name], label)).as_py() == 1 and any(map(fits, numbers))
+        return 0 < len(numbers) == len(filled) <= len(batch.columns) / 2 and all(map(fits, numbers))
+
+
+def _without(batch: RowBatch, aside: dict[int, SetAside]) -> RowBatch:
     if not aside:
         return batch
     kept = np.ones(len(batch), bool)
@@ -36,24 +130,17 @@ def without_blanks(batch: RowBatch) -> RowBatch:
     )
 
 
-def without_footer(batch: RowBatch) -> RowBatch:
-    """The batch without the totals and notes at its end."""
-    foot: list[SetAside] = []
-    for row in range(len(batch) - 1, max(1, len(batch) - 1 - FOOTER_ROWS), -1) if batch.may_have_footer else ():
-        cells = _cells(batch, row)
-        if _is_summary(batch, row, cells):
-            foot.append(SetAside.of(batch.lines[row], "a total or an average", cells))
-        elif _is_note(batch, cells):
-            foot.append(SetAside.of(batch.lines[row], _NOTE, cells))
-        else:
-            break
-    # Text alone in the first cell is a note only below an empty row or a total. Otherwise it is a row of data.
-    while foot and foot[-1].reason == _NOTE and SetAside(foot[-1].line - 1, "empty", "") not in batch.set_aside:
-        foot.pop()
-    if not foot:
-        return batch
-    columns = {name: column[: -len(foot)] for name, column in batch.columns.items()}
-    return replace(batch, columns=columns, lines=batch.lines[: -len(foot)], set_aside=sorted([*batch.set_aside, *foot]))
+def _labelled(batch: RowBatch) -> np.ndarray:
+    """The rows with a label that starts or ends with a word for a total, such as "North Total"."""
+    found = np.zeros(len(batch), bool)
+    label = rf"(?i)^\s*(({_TOTALS})([ :].{{0,40}})?|.{{0,40}} ({_TOTALS}):?)\s*$"
+    for column in [each for each in batch.columns.values() if each.null_count < len(each)][:LABEL_COLUMNS]:
+        # Looking at the bytes is far quicker than the search, and shows that a column of numbers has no letters.
+        if any(
+            np.frombuffer(piece.buffers()[2] or b"", np.uint8).max(initial=0) >= ord("A") for piece in column.chunks
+        ):
+            found |= np.asarray(pc.match_substring_regex(column, label).fill_null(False))
+    return np.flatnonzero(found)
 
 
 def _blanks(batch: RowBatch) -> dict[int, SetAside]:
@@ -81,42 +168,3 @@ def _is_note(batch: RowBatch, cells: list[str]) -> bool:
     """Several words, alone in the first column that is used."""
     used = [cell for cell, each in zip(cells, batch.columns.values(), strict=True) if each.null_count < len(each)]
     return len(used) > 2 and " " in used[0] and not any(used[1:])
-
-
-def _is_summary(batch: RowBatch, row: int, cells: list[str]) -> bool:
-    columns = list(batch.columns.values())
-    filled = [place for place, cell in enumerate(cells) if cell]
-    if not filled:
-        return False
-    label, labels = cells[filled[0]], columns[filled[0]]
-    if _AVERAGE.fullmatch(label):
-        # "Average" is also a grade.
-        return any(_averages(columns[place], row) for place in filled[1:]) and _is_unique(labels, row)
-    if not _SUMMARY.fullmatch(label):
-        sparse = 2 * len(filled) <= len(cells) and looks_like_number(label)
-        return sparse and all(_adds_up(columns[place], row) for place in filled)
-    # "Total" may also be a category, or the name of a firm.
-    if not _is_unique(labels, row):
-        return False
-    numbered = bool(np.isfinite(amounts(in_one_piece(labels[:row]))).all())
-    return numbered or len(filled) < len(cells) or any(_adds_up(columns[place], row) for place in filled[1:])
-
-
-def _is_unique(column: pa.ChunkedArray, row: int) -> bool:
-    return pc.sum(pc.equal(column, column[row])).as_py() == 1
-
-
-def _adds_up(column: pa.ChunkedArray, row: int) -> bool:
-    above, value = _above(column, row)
-    return bool(np.count_nonzero(above) > 1 and value > above.max() and np.isclose(value, above.sum(), 1e-3))
-
-
-def _averages(column: pa.ChunkedArray, row: int) -> bool:
-    above, value = _above(column, row)
-    return len(above) > 1 and above.std() > 0 and bool(np.isclose(value, above.mean(), 1e-2))
-
-
-def _above(column: pa.ChunkedArray, row: int) -> tuple[np.ndarray, float]:
-    """The numbers above a row, and its own."""
-    values = amounts(in_one_piece(column[: row + 1]))
-    return values[:-1][np.isfinite(values[:-1])], values[-1]

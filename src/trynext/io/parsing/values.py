@@ -1,6 +1,7 @@
 """Turns one examined column into pandas values, and says what was done to it."""
 
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.data.arrow import is_number, is_text, spread
-from trynext.data.dates import looks_like_date, to_dates
+from trynext.data.dates import looks_like_date, to_dates, zone_of
+from trynext.display.words import listing
 from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.categories import read_words
 from trynext.io.parsing.conventions import Conventions, distance, typical_size
@@ -46,7 +48,14 @@ def convert(name: str, inference: Inference, like: ColumnLayout | None, conventi
         case "code":
             return _code(values, column, learn=like is None)
         case "date" if is_text(values):
-            return _date(inference, column, conventions)
+            return _date(inference, column, conventions, learn=like is None)
+        case "date":
+            zone = column.zone if like else values.type.tz or ""
+            return Converted(_in_zone(values, zone), replace(column, zone=zone), unchanged=True)
+        case "duration" if is_text(values):
+            # pandas would take a bare number for nanoseconds.
+            text = values.to_pandas().mask(np.isfinite(amounts(values)))
+            return Converted(pa.array(pd.to_timedelta(text, errors="coerce").dt.as_unit("us")), column)
         case "boolean" if is_text(values):
             lower = pc.ascii_lower(values)
             true = pc.is_in(lower, _TRUE)
@@ -62,6 +71,8 @@ def to_pandas(values: pa.Array) -> np.ndarray | pd.api.extensions.ExtensionArray
     """Values of the type that pandas.read_csv would give, with NaN for gaps."""
     if is_text(values) and not pd.api.types.is_object_dtype((text := values.to_pandas()).dtype):
         return text.array
+    if pa.types.is_timestamp(values.type) and values.type.tz:
+        return values.to_pandas().array.copy()
     if is_number(values) and not values.null_count and (memory := values.buffers()[1]).is_mutable:
         # Arrow's own view is read-only, and a copy would double the memory.
         view = values.to_numpy()
@@ -102,27 +113,32 @@ def _has_bare_shares(text: pa.Array, values: pa.Array) -> bool:
 
 
 def _words(name: str, text: pa.Array, like: ColumnLayout | None) -> Converted:
-    words = read_words(text, like.categories if like else None, like.keeps_na if like else None)
-    notes = [f'"{word}" is read as "{chosen}".' for word, chosen in list(words.respelled.items())[:5]]
-    if len(words.respelled) > len(notes):
-        notes.append(f"So are {len(words.respelled) - len(notes):,} more spellings.")
+    words, notes = read_words(text, like), []
     if words.has_na:
         notes.append(
             f'"NA" is a category; pass {keyword("missing", ["NA"])} if not.'
             if words.keeps_na
             else f'"NA" is a gap; pass {keyword("as_text")} to keep it.'
         )
-    column = ColumnLayout(name, "text", categories=words.categories, keeps_na=words.keeps_na)
-    warnings = [] if like else _mixed_styles(words.values)
+    symbols = like is None or like.keeps_symbols
+    column = ColumnLayout(name, "text", categories=words.categories, keeps_na=words.keeps_na, keeps_symbols=symbols)
+    warnings = [] if like else _mixed(words.values)
+    if words.respelled:
+        shown = listing([f'"{word}" as "{chosen}"' for word, chosen in words.respelled.items()])
+        warnings.append(f"Spellings of one category are merged: {shown}. Pass {keyword('as_text')} to keep them apart.")
     return Converted(words.values, column, notes, warnings, unchanged=words.values.equals(text))
 
 
-def _mixed_styles(text: pa.Array) -> list[str]:
+def _mixed(text: pa.Array) -> list[str]:
     """A model learns little from amounts or dates that it gets as words, so the user should hear of it."""
-    cells = spread(text).drop_null().unique()
+    cells = spread(text).drop_null().unique().to_pylist()
+    words = sorted(cell for cell in cells if not any(map(str.isdigit, cell)))
     for kind, test in (("dates", looks_like_date), ("numbers", looks_like_number)):
-        if len(cells) > FEW_NUMBERS and all(test(cell.as_py()) for cell in cells):
-            return [f"These look like {kind}, but not in one style or unit, so they are read as text."]
+        if len(cells) - len(words) > max(FEW_NUMBERS, len(words)) and all(map(test, set(cells).difference(words))):
+            if not words:
+                return [f"These look like {kind}, but not in one style or unit, so they are read as text."]
+            way_out = f"If the words stand for gaps, pass {keyword('missing', words[:3])}."
+            return [f'These are {kind} mixed with words such as "{words[0]}", so they are read as text. {way_out}']
     return []
 
 
@@ -134,10 +150,23 @@ def _code(values: pa.Array, column: ColumnLayout, learn: bool) -> Converted:
     return Converted(pc.if_else(pc.ascii_is_decimal(values), pc.utf8_lpad(values, column.width, "0"), values), column)
 
 
-def _date(inference: Inference, column: ColumnLayout, conventions: Conventions) -> Converted:
+def _date(inference: Inference, column: ColumnLayout, conventions: Conventions, learn: bool) -> Converted:
     order = conventions.date_order(column.name, inference, column)
     dates = to_dates(inference.values, order)
     notes = {"dmy": ["The day comes first."], "mdy": ["The month comes first."], "ymd": []}[order]
+    warnings = []
+    if (short := _has_two_digit_year(inference.values) & ~np.isnat(dates)).any():
+        written = pd.DatetimeIndex(dates[short])
+        last = conventions.given.get("last_year") or (
+            conventions.last_year(column.name, written.year) if learn else column.last_year
+        )
+        years = last - (last - written.year) % 100
+        for shift in (years - written.year).unique():
+            written = written.where(years - written.year != shift, written + pd.DateOffset(years=shift))
+        dates[short], column = written, replace(column, last_year=last)
+        text = f"Years of two digits are read as {years.min()} to {years.max()}. Pass {keyword('last_year')} if not."
+        is_guess = years.min() < 1969 or years.max() > date.today().year
+        (warnings if is_guess and learn and "last_year" not in conventions.given else notes).append(text)
     if np.isnat(dates).sum() > inference.values.null_count:
         days = amounts(inference.values)
         serial = np.isnat(dates) & (days >= FIRST_SERIAL_DAY) & (days < LAST_SERIAL_DAY)
@@ -146,5 +175,23 @@ def _date(inference: Inference, column: ColumnLayout, conventions: Conventions) 
     # Dates that read the same in any order say nothing against the order known so far.
     remembered = column.date_order if order == "ymd" and column.date_order else order
     turned = {order, column.date_order} == {"dmy", "mdy"}
-    warnings = ["Day and month are the other way round from the rows read before. Check both."] * turned
-    return Converted(pa.array(dates, from_pandas=True), replace(column, date_order=remembered), notes, warnings)
+    warnings += ["Day and month are the other way round from the rows read before. Check both."] * turned
+    own_zone = zone_of(inference.values, order) if learn or column.zone else None
+    column = replace(column, date_order=remembered, zone=(own_zone or "") if learn else column.zone)
+    notes += [f"The time zone is {column.zone}."] * bool(column.zone)
+    times = pa.array(dates, pa.timestamp("us", own_zone), from_pandas=True)
+    return Converted(_in_zone(times, column.zone), column, notes, warnings)
+
+
+def _has_two_digit_year(text: pa.Array) -> np.ndarray:
+    # The second search, of every cell, is saved where all of a hundred have four digits before the time of day.
+    if not pc.match_substring_regex(spread(text), r"^[^:]*\d{4}|^\D*$").false_count:
+        return np.zeros(len(text), bool)
+    return ~np.asarray(pc.match_substring_regex(text, r"^[^:]*\d{4}").fill_null(True))
+
+
+def _in_zone(times: pa.Array, zone: str) -> pa.Array:
+    """The same instants in `zone`. Times that have no zone of their own are local times there."""
+    if zone and not times.type.tz:
+        return pa.array(times.to_pandas().dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward"))
+    return times.cast(pa.timestamp("us", zone or None))
