@@ -51,7 +51,7 @@ def test_a_layout_survives_json_and_names_its_version(table_of):
     stored = json.loads(json.dumps(layout.to_dict()))
     assert Layout.from_dict(stored) == layout
     with pytest.raises(InputError, match="Upgrade trynext"):
-        Layout.from_dict({**stored, "version": 2})
+        Layout.from_dict({**stored, "version": 3})
 
 
 @pytest.mark.parametrize("cells", [["good, really", "bad, very", "fine, I guess"], ["Main 12", "High 7", "Low 3"]])

@@ -97,11 +97,13 @@ def test_the_user_names_text_columns_and_gaps(column_of):
 def test_dates(column_of, spelling):
     times = pd.to_datetime(["2024-01-31 00:30", "2023-02-01 12:05", "2021-11-12 23:59"])
     expected = times if ":" in spelling else times.normalize()
+    expected = expected.tz_localize("UTC" if spelling.endswith("Z") else None)
     assert column_of([*times.strftime(spelling), "N/A"]) == [*expected, None]
 
 
-def test_offsets_become_utc(column_of):
-    assert column_of(["2024-03-01T10:00:00+02:00", "2024-03-01 03:00 -0500"]) == [pd.Timestamp("2024-03-01 08:00")] * 2
+def test_times_from_several_zones_stay_as_written(column_of):
+    cells = ["2024-03-01T10:00:00+02:00", "2024-03-01 03:00 -0500"]
+    assert column_of(cells) == cells
 
 
 def test_a_date_order_in_doubt_is_refused_until_something_settles_it(column_of, table_of):

@@ -63,7 +63,7 @@ def emit(
                 _write(run.add(name), content)
     finally:
         # A full disk does not lose the answer.
-        present(result, output.json, page)
+        present(result, output.json, page, tables)
     report, *others = run.paths.values()
     beside = f", and beside it {listing((path.name for path in others), limit=12)}" if others else ""
     given = {path.resolve() for path in spare}
@@ -77,12 +77,17 @@ def emit(
     return run.paths
 
 
-def present(result: "Result", as_json: bool, page: "Page | None" = None) -> None:
+def present(result: "Result", as_json: bool, page: "Page | None" = None, tables: Sequence["LoadedTable"] = ()) -> None:
     """Print the result and write nothing. `page` is its page, if that is already made."""
     from trynext.display.terminal import show
 
     if as_json:
-        print(json.dumps(result.to_dict(), allow_nan=False), file=results(), flush=True)
+        said = [text for table in tables for text in table.warnings()]
+        print(
+            json.dumps(result.to_dict() | ({"file_warnings": said} if said else {}), allow_nan=False),
+            file=results(),
+            flush=True,
+        )
     else:
         with redirect_stdout(results()):
             show(page or result.page())

@@ -1,4 +1,4 @@
-"""Type tests and evenly spaced samples for Arrow arrays."""
+"""Type tests and samples for Arrow arrays."""
 
 from functools import lru_cache
 
@@ -24,16 +24,17 @@ def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def probe(column: pa.Array) -> list[str]:
-    """A few cells that are not null, evenly spaced down a column."""
+    """A few cells that are not null. They can only rule out a kind that nearly all cells would have to be."""
     cells = [cell for cell in spread(column, 20).to_pylist() if cell is not None]
     return cells if len(cells) >= 10 or not column.null_count else probe(column.drop_null())
 
 
 def spread(column: pa.Array, count: int = 100) -> pa.Array:
-    """About `count` values, evenly spaced down a column."""
+    """About `count` values from all over a column."""
     return column if len(column) <= 2 * count else column.take(_places(len(column), count))
 
 
 @lru_cache(maxsize=16)
 def _places(rows: int, count: int) -> pa.Array:
-    return pa.array(np.arange(0, rows, rows // count))
+    # Evenly spaced places could all fall on a value that comes every fifth row.
+    return pa.array(np.sort(np.random.default_rng(0).choice(rows, count, replace=False)))

@@ -1,6 +1,7 @@
 """Turns blocks of bytes into whole lines of UTF-8 that end in a line feed."""
 
 import codecs
+import math
 import re
 from collections.abc import Iterable, Iterator
 
@@ -10,9 +11,11 @@ from trynext.errors import InputError
 from trynext.io import limits
 from trynext.keywords import keyword
 
-# The encodings offered to the detector, commonest first. Given all that exist, it mistakes one Latin one for another.
-UNICODE = ["utf_8", "utf_16", "utf_32"]
-CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030", "euc_kr"]
+# The encodings offered to the detector, in order of preference. Given more, it takes £ for a Japanese character.
+UNICODE = ("utf_8", "utf_16", "utf_32")
+WESTERN = "cp1252"
+# The detector scores the mess in a text: Western prices reach 0.7, and other scripts read as Western start near 1.5.
+MOST_MESS = 1.0
 # A file with a larger share of control characters is not text. Binary files have about 10%.
 BINARY_SHARE = 0.02
 
@@ -65,10 +68,12 @@ class Lines:
     def _detected(self, sample: bytes) -> str:
         from charset_normalizer import from_bytes
 
-        offered = UNICODE + ([self.usual] if self.usual else CODE_PAGES)
-        if not (found := from_bytes(sample, cp_isolation=offered, threshold=10, preemptive_behaviour=False).best()):
+        offered = [*UNICODE, self.usual or WESTERN]
+        found = from_bytes(sample, cp_isolation=offered, threshold=math.inf, preemptive_behaviour=False)
+        plausible = [each for each in found if each.encoding in UNICODE or each.chaos < MOST_MESS or self.usual]
+        if not plausible:
             raise self._not_a_table()
-        return found.encoding
+        return min(plausible, key=lambda each: each.encoding not in UNICODE).encoding
 
     def _check_text(self, start: bytes) -> None:
         controls = len(re.findall(rb"[\x01-\x08\x0e-\x19]", start))
@@ -77,8 +82,8 @@ class Lines:
 
     def _not_a_table(self) -> InputError:
         return InputError(
-            f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file. Save it as one of those, "
-            f"or if it is text, name its encoding with {keyword('encoding')}."
+            f"{self.name} is not a CSV, TSV, Excel, Parquet or JSON Lines file in UTF-8 or Windows-1252. Save it as "
+            f"one, or name its encoding, such as {keyword('encoding', 'cp1251')} for Cyrillic or cp932 for Japanese."
         )
 
 

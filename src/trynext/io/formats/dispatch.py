@@ -11,7 +11,7 @@ from trynext.data.arrow import is_text
 from trynext.errors import InputError
 from trynext.io import limits
 from trynext.io.batch import ReadRequest, RowBatch
-from trynext.io.formats.decoding import CODE_PAGES, Lines
+from trynext.io.formats.decoding import UNICODE, Lines
 from trynext.io.formats.delimited import delimited_batches
 from trynext.io.formats.typed import json_batches, parquet_batches
 from trynext.io.names import matches
@@ -67,7 +67,7 @@ def _of_text(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
         if lines.encoding not in (None, encoding):
             encoding = str(lines.encoding)
             text = f"The text was read as {encoding}. If letters look wrong, pass {keyword('encoding')}."
-            notes.append(Note("", text, warning=encoding in CODE_PAGES and not request.given().get("encoding")))
+            notes.append(Note("", text, warning=encoding not in UNICODE and not request.given().get("encoding")))
         yield replace(batch, notes=notes, share_read=file.share_read())
 
 

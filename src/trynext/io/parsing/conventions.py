@@ -95,7 +95,7 @@ class Conventions:
         if room.max() < 1:
             raise InputError(
                 f'The years in "{column}" of {self.name} have two digits, so {ends[-1] % 100} could be {ends[-1]} or '
-                f"{ends[-1] - 100}. Give the latest year that they can mean, such as {keyword('last_year', int(ends[0]))}."
+                f"{ends[-1] - 100}. Give the latest that they can mean, such as {keyword('last_year', int(ends[0]))}."
             )
         return int(ends[room.argmax()])
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.data.arrow import is_text
+from trynext.data.arrow import is_text, probe
 from trynext.data.dates import DateOrder, date_orders
 from trynext.io.layout import ColumnLayout, Kind
-from trynext.io.parsing.missing import is_gap, probe, values_in
+from trynext.io.parsing.missing import is_gap, values_in
 from trynext.io.parsing.numbers import (
     EXACT_DIGITS,
     STRAY_SHARE,

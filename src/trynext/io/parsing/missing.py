@@ -1,8 +1,5 @@
 """The ways in which people write that a value is missing."""
 
-from functools import lru_cache
-
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,18 +17,6 @@ VALUE_GAPS = frozenset(
 
 _VALUE_GAPS = pa.array(sorted(VALUE_GAPS))
 is_gap = VALUE_GAPS.__contains__
-
-
-def probe(column: pa.Array) -> list[str]:
-    """A few cells that are not null. They only rule out what nearly all cells would have to be."""
-    cells = [cell for cell in column.take(_places(len(column))).to_pylist() if cell is not None]
-    return cells if len(cells) >= 10 or not column.null_count else probe(column.drop_null())
-
-
-@lru_cache(maxsize=16)
-def _places(rows: int) -> pa.Array:
-    # Evenly spaced places could all fall on a value that comes every fifth row.
-    return pa.array(np.random.default_rng(0).choice(rows, min(rows, 20), replace=False), pa.int64())
 
 
 def values_in(text: pa.Array) -> pa.Array:

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.io.parsing.missing import probe, values_in
+from trynext.data.arrow import probe
+from trynext.io.parsing.missing import values_in
 
 # A float holds this many digits exactly.
 EXACT_DIGITS = 15

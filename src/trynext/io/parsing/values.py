@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from trynext.data.arrow import is_number, is_text, spread
-from trynext.data.dates import looks_like_date, to_dates, zone_of
-from trynext.display.words import listing
+from trynext.data.dates import looks_like_date, to_dates
+from trynext.data.zones import OWN_CLOCK, offsets_of, zone_with
 from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.categories import read_words
 from trynext.io.parsing.conventions import Conventions, distance, typical_size
@@ -24,6 +24,8 @@ SERIAL_ZERO = np.datetime64("1899-12-30", "us")
 FIRST_SERIAL_DAY = 10_000
 LAST_SERIAL_DAY = 100_000
 
+# Four digits before the time of day.
+_FULL_YEAR = r"^[^:]*\d{4}"
 _TRUE, _FALSE = pa.array(["true", "yes", "y", "t", "1", "1.0"]), pa.array(["false", "no", "n", "f", "0", "0.0"])
 
 
@@ -124,7 +126,8 @@ def _words(name: str, text: pa.Array, like: ColumnLayout | None) -> Converted:
     column = ColumnLayout(name, "text", categories=words.categories, keeps_na=words.keeps_na, keeps_symbols=symbols)
     warnings = [] if like else _mixed(words.values)
     if words.respelled:
-        shown = listing([f'"{word}" as "{chosen}"' for word, chosen in words.respelled.items()])
+        pairs = [f'"{word}" as "{chosen}"' for word, chosen in words.respelled.items()]
+        shown = ", ".join(pairs[:3]) + f" and {len(pairs) - 3:,} more" * (len(pairs) > 3)
         warnings.append(f"Spellings of one category are merged: {shown}. Pass {keyword('as_text')} to keep them apart.")
     return Converted(words.values, column, notes, warnings, unchanged=words.values.equals(text))
 
@@ -151,47 +154,41 @@ def _code(values: pa.Array, column: ColumnLayout, learn: bool) -> Converted:
 
 
 def _date(inference: Inference, column: ColumnLayout, conventions: Conventions, learn: bool) -> Converted:
-    order = conventions.date_order(column.name, inference, column)
-    dates = to_dates(inference.values, order)
+    text, order = inference.values, conventions.date_order(column.name, inference, column)
+    dates, sample, warnings = to_dates(text, order), spread(text.drop_null()), []
     notes = {"dmy": ["The day comes first."], "mdy": ["The month comes first."], "ymd": []}[order]
-    warnings = []
-    if (short := _has_two_digit_year(inference.values) & ~np.isnat(dates)).any():
-        written = pd.DatetimeIndex(dates[short])
-        last = conventions.given.get("last_year") or (
-            conventions.last_year(column.name, written.year) if learn else column.last_year
-        )
-        years = last - (last - written.year) % 100
-        for shift in (years - written.year).unique():
-            written = written.where(years - written.year != shift, written + pd.DateOffset(years=shift))
-        dates[short], column = written, replace(column, last_year=last)
-        text = f"Years of two digits are read as {years.min()} to {years.max()}. Pass {keyword('last_year')} if not."
-        is_guess = years.min() < 1969 or years.max() > date.today().year
-        (warnings if is_guess and learn and "last_year" not in conventions.given else notes).append(text)
-    if np.isnat(dates).sum() > inference.values.null_count:
-        days = amounts(inference.values)
+    if {order, column.date_order} == {"dmy", "mdy"}:
+        warnings.append("Day and month are the other way round from the rows read before. Check both.")
+    if pc.match_substring_regex(sample, _FULL_YEAR).false_count:
+        short = np.asarray(pc.invert(pc.match_substring_regex(text, _FULL_YEAR)).fill_null(False)) & ~np.isnat(dates)
+        if short.any():
+            years, given = pd.DatetimeIndex(dates[short]).year.to_numpy(), conventions.given.get("last_year")
+            last = given or (conventions.last_year(column.name, years) if learn else column.last_year)
+            meant, column = last - (last - years) % 100, replace(column, last_year=last)
+            months = dates[short].astype("datetime64[M]")
+            dates[short] = months + 12 * (meant - years) + (dates[short] - months)
+            is_guess = learn and not given and (meant.min() < 1969 or meant.max() > date.today().year)
+            said = f"Years of two digits are read as {meant.min()} to {meant.max()}."
+            (warnings if is_guess else notes).append(f"{said} If they are not, pass {keyword('last_year')}.")
+    if np.isnat(dates).sum() > text.null_count:
+        days = amounts(text)
         serial = np.isnat(dates) & (days >= FIRST_SERIAL_DAY) & (days < LAST_SERIAL_DAY)
         dates[serial] = SERIAL_ZERO + np.round(days[serial] * 86_400).astype("timedelta64[s]")
-        notes += ["Numbers are read as a spreadsheet's count of days."] * bool(serial.any())
+        warnings += ["Numbers among the dates are read as a spreadsheet's count of days."] * bool(serial.any())
+    has_offsets = not np.isnat(offsets_of(sample)).all()
+    zone = zone_with(dates, offsets_of(text)) if learn and has_offsets else column.zone
     # Dates that read the same in any order say nothing against the order known so far.
-    remembered = column.date_order if order == "ymd" and column.date_order else order
-    turned = {order, column.date_order} == {"dmy", "mdy"}
-    warnings += ["Day and month are the other way round from the rows read before. Check both."] * turned
-    own_zone = zone_of(inference.values, order) if learn or column.zone else None
-    column = replace(column, date_order=remembered, zone=(own_zone or "") if learn else column.zone)
-    notes += [f"The time zone is {column.zone}."] * bool(column.zone)
-    times = pa.array(dates, pa.timestamp("us", own_zone), from_pandas=True)
-    return Converted(_in_zone(times, column.zone), column, notes, warnings)
-
-
-def _has_two_digit_year(text: pa.Array) -> np.ndarray:
-    # The second search, of every cell, is saved where all of a hundred have four digits before the time of day.
-    if not pc.match_substring_regex(spread(text), r"^[^:]*\d{4}|^\D*$").false_count:
-        return np.zeros(len(text), bool)
-    return ~np.asarray(pc.match_substring_regex(text, r"^[^:]*\d{4}").fill_null(True))
+    column = replace(column, date_order=column.date_order or order if order == "ymd" else order, zone=zone)
+    if zone == OWN_CLOCK:
+        return Converted(text, column, ["No one time zone has these offsets, so they are kept as written."])
+    times = pa.array(dates, pa.timestamp("us", "UTC" if has_offsets else None), from_pandas=True)
+    return Converted(_in_zone(times, zone), column, notes + [f"The time zone is {zone}."] * bool(zone), warnings)
 
 
 def _in_zone(times: pa.Array, zone: str) -> pa.Array:
-    """The same instants in `zone`. Times that have no zone of their own are local times there."""
+    """The same instants in `zone`, or in UTC if it is empty. Times without a zone are local times there."""
+    if zone == OWN_CLOCK:
+        return times
     if zone and not times.type.tz:
         return pa.array(times.to_pandas().dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward"))
     return times.cast(pa.timestamp("us", zone or None))
