@@ -188,7 +188,7 @@ def test_a_guessed_encoding_is_named(table_of):
 
 @pytest.mark.parametrize(("encoding", "cell"), [("cp1251", "очень хороший товар"), ("cp932", "配送が遅かったです")])
 def test_another_script_needs_its_encoding(table_of, encoding, cell):
-    content = f"k,note\n1,{cell}\n2,{cell}\n".encode(encoding)
+    content = csv(("k", "note"), *enumerate([cell] * 20)).encode(encoding)
     with pytest.raises(InputError, match="encoding="):
         table_of(content)
     assert table_of(content, encoding=encoding).frame["note"][0] == cell
@@ -227,7 +227,7 @@ def test_a_layout_of_version_1_reads_as_it_did():
 def test_rows_set_aside_are_told_on_every_interface(table_of, tmp_path, capsys):
     class Result:
         def page(self):
-            return Page("A result", [])
+            return Page("A result", "", [])
 
         def to_dict(self):
             return {}

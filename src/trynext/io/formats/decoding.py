@@ -14,7 +14,7 @@ from trynext.keywords import keyword
 # The encodings offered to the detector, in order of preference. Given more, it takes £ for a Japanese character.
 UNICODE = ("utf_8", "utf_16", "utf_32")
 WESTERN = "cp1252"
-# The detector scores the mess in a text: Western prices reach 0.7, and other scripts read as Western start near 1.5.
+# Above this score for mess, the text is not Western. A column of prices in euros reaches 0.7.
 MOST_MESS = 1.0
 # A file with a larger share of control characters is not text. Binary files have about 10%.
 BINARY_SHARE = 0.02
@@ -73,6 +73,7 @@ class Lines:
         plausible = [each for each in found if each.encoding in UNICODE or each.chaos < MOST_MESS or self.usual]
         if not plausible:
             raise self._not_a_table()
+        # The detector's own first choice for valid UTF-8 with many symbols can be a code page.
         return min(plausible, key=lambda each: each.encoding not in UNICODE).encoding
 
     def _check_text(self, start: bytes) -> None:

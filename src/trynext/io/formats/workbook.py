@@ -50,7 +50,8 @@ def workbook_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
     cells = ([_text(row[place]) or None for row in body] for place in range(len(names)))
     columns = {name: pa.chunked_array([each], pa.string()) for name, each in zip(names, cells, strict=True)}
     notes += start.notes(names, request)
-    for place, count in _uncalculated(file, sheet).items():
+    may_lack_values = any(each.null_count or each[:1].to_pylist() == ["0"] for each in columns.values())
+    for place, count in _uncalculated(file, sheet).items() if may_lack_values else ():
         name = names[place] if 0 <= place < len(names) else ""
         text = f"{count:,} of its formulas have no stored value. Open the file in Excel or LibreOffice and save it."
         if count > max(2, STRAY_SHARE * len(body)) and not (request.like or request.options.skip_unreadable):
@@ -101,10 +102,11 @@ def _uncalculated(file: Opened, sheet: CalamineSheet) -> dict[int, int]:
         link = next(value for key, value in ids.items() if key.endswith("}id"))
         target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
         cells = archive.read(target[1:] if target.startswith("/") else f"xl/{target}")
+    if b"</f>" not in cells:
+        return {}
     # XlsxWriter stores 0 for every formula, and asks for the workbook to be calculated when it is opened.
     zero_is_none = book.find("{*}calcPr[@fullCalcOnLoad='1']") is not None and not re.search(rb"</f><v>(?!0?<)", cells)
-    found = _FORMULA.findall(cells) if b"</f>" in cells else []
-    counts = Counter(letters for letters, zero in found if zero_is_none or not zero)
+    counts = Counter(letters for letters, zero in _FORMULA.findall(cells) if zero_is_none or not zero)
     numbers = {reduce(lambda number, code: 26 * number + code - 64, letters, 0): n for letters, n in counts.items()}
     return {number - 1 - sheet.start[1]: count for number, count in numbers.items()}
 

@@ -135,11 +135,12 @@ def _labelled(batch: RowBatch) -> np.ndarray:
     found = np.zeros(len(batch), bool)
     label = rf"(?i)^\s*(({_TOTALS})([ :].{{0,40}})?|.{{0,40}} ({_TOTALS}):?)\s*$"
     for column in [each for each in batch.columns.values() if each.null_count < len(each)][:LABEL_COLUMNS]:
-        # Looking at the bytes is far quicker than the search, and shows that a column of numbers has no letters.
-        if any(
-            np.frombuffer(piece.buffers()[2] or b"", np.uint8).max(initial=0) >= ord("A") for piece in column.chunks
-        ):
-            found |= np.asarray(pc.match_substring_regex(column, label).fill_null(False))
+        # A look at the bytes quickly rules out a column of numbers, which has no letters.
+        codes = (np.frombuffer(piece.buffers()[2] or b"", np.uint8) for piece in column.chunks)
+        if any(each.max(initial=0) >= ord("A") for each in codes):
+            distinct = column.unique()
+            if len(labels := distinct.filter(pc.match_substring_regex(distinct, label))):
+                found |= np.asarray(pc.is_in(column, labels))
     return np.flatnonzero(found)
 
 
