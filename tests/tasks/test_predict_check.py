@@ -155,3 +155,17 @@ def test_commands_save_a_profile(capsys, command, in_grams):
     assert predict(model, NEW[columns].assign(weight=np.nan)) == 2
     # Odd values are what an anomaly model is for.
     assert predict(model, NEW[columns].assign(weight=NEW.weight * 1000)) == in_grams
+
+
+def test_a_model_that_fails_on_gaps_has_the_column_named(capsys):
+    columns = X[["weight", "noise"]]
+    trynext.save_model(LinearRegression().fit(columns, y), "model.skops", columns=columns)
+    assert predict("model.skops", NEW.assign(weight=np.nan)) == 2
+    assert '"weight" is empty' in capsys.readouterr().err
+
+
+def test_categories_that_are_numbers_are_checked_too():
+    rows = X[["weight"]].assign(grade=pd.Categorical(X.day % 3 + 1))
+    trynext.save_model(trynext.model("linear").fit(rows, X.day % 3), "model.skops", columns=rows)
+    assert predict("model.skops", rows) == 0
+    assert predict("model.skops", rows.assign(grade=np.nan)) == 2

@@ -131,3 +131,11 @@ def test_refusals_name_the_way_out(result, capsys):
         assert said in printed.err and not printed.out
     with pytest.raises(trynext.InputError, match="for a quantity"):
         trynext.intervals("linear", X, y > 0)
+
+
+def test_with_an_exposure_the_intervals_are_of_totals():
+    rng = np.random.default_rng(6)
+    rows = pd.DataFrame({"risk": rng.normal(size=4000), "years": rng.uniform(1, 30, 4000)})
+    claims = rng.poisson(5 * rows.years * np.exp(rows.risk / 4))
+    fitted = trynext.intervals("linear", rows[:1000], claims[:1000], exposure="years", n_jobs=1)
+    assert holds(fitted.predict(rows[1000:]), claims[1000:]).mean() == pytest.approx(0.9, abs=0.03)

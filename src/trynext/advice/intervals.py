@@ -20,6 +20,7 @@ from trynext.display.blocks import Block, Items, Lead, Page, Text
 from trynext.display.result import Result
 from trynext.display.words import count, number
 from trynext.docstrings import with_shared_parameters
+from trynext.engine.exposure import for_totals
 from trynext.engine.run import required, run
 from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
@@ -124,7 +125,7 @@ def intervals(model: Model, X: Features, y: ArrayLike, *, level: float = 0.9, **
         )
     (outcome,) = run(problem, [Trial(estimator)], "Scoring the model").values()
     refuse_if_seen(required(outcome))
-    fitted = fitted_to_all(problem, problem.rows, estimator)
+    fitted = for_totals(estimator, problem, fitted_to_all(problem, problem.rows, estimator))
     if not (bands := give_intervals(fitted, [outcome])):
         raise InputError(f"This score keeps no predictions to take errors from. Leave out {keyword('scoring')}.")
     return Intervals(fitted, level, held_out_coverage(bands, level), problem.describe(), problem.notes)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.data.convert import to_labels, to_numbers, to_plain
-from trynext.data.schema import ColumnSchema, Kind, LeftOut, holds_numbers
+from trynext.data.convert import to_labels, to_numbers, to_plain, zone_of
+from trynext.data.schema import ColumnSchema, Kind, LeftOut
 from trynext.errors import InputError
 
 VERSION = 1
@@ -39,9 +39,13 @@ class ColumnProfile:
     common: dict[str, float] = field(default_factory=dict)
     # Whether new rows are expected to have other values, as with a counter or an id.
     open_ended: bool = False
+    # For datetimes: their time zone, or OWN_CLOCK.
+    zone: str = ""
 
     @classmethod
     def of(cls, column: pd.Series, open_ended: bool) -> "ColumnProfile":
+        if column.dtype.kind == "M":
+            return cls(Kind.DATE, round(float(column.isna().mean()), 3), open_ended=True, zone=zone_of(column))
         schema, gaps = ColumnSchema(column), is_missing(column)
         missing, present = round(float(gaps.mean()), 3), column[~gaps]
         if schema.read_as == Kind.DATE:
@@ -91,7 +95,7 @@ class Profile:
 
 def is_missing(column: pd.Series) -> np.ndarray:
     """Gaps, and texts of nothing but spaces."""
-    if holds_numbers(column) or column.dtype.kind in "mM":
+    if column.dtype.kind != "O":
         return column.isna().to_numpy()
     return (labels_of(column) == "").to_numpy()
 

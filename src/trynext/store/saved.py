@@ -46,6 +46,8 @@ class Saved:
     categories: Mapping[str, list[Any]]
     changed: str
     profile: Profile | None = None
+    # Whether the model takes a time with a zone as UTC without one, as every file that has no "profile" entry does.
+    takes_utc: bool = False
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,8 @@ def open_saved(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) 
         model = _loads(data, trusted, path, header["trust"], int(header["version"]))
         layout = header["layout"] and Layout.from_dict(header["layout"])
         profile = Profile.from_dict(header["profile"]) if header.get("profile") else None
-        return Saved(model, layout, header["target"], header["columns"], header["categories"], changed, profile)
+        described_by = header["target"], header["columns"], header["categories"]
+        return Saved(model, layout, *described_by, changed, profile, takes_utc="profile" not in header)
     except InputError:
         raise
     except Exception as error:

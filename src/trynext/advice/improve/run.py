@@ -108,10 +108,11 @@ def improve(
         unanswered = remaining.unanswered(loop, final.vetoed)
     path, vetoed = ([], path) if final.vetoed else (path, [])
     on_folds = loop.iterations[-1].attempt.outcome if path else audit.honest
-    give_intervals(final.fitted, [final.outcome, on_folds], audit.dropped)
+    fitted = for_totals(final.unfitted, whole, final.fitted)
+    give_intervals(fitted, [final.outcome, on_folds], audit.dropped)
     record("improve", final.outcome, model=type(core(final.unfitted)).__name__ if path else None)
     return Improvement(
-        estimator=for_totals(final.unfitted, whole, final.fitted),
+        estimator=fitted,
         path=with_totals(path, whole),
         vetoed=with_totals(vetoed, whole),
         test_score=final.outcome.estimate,

@@ -64,7 +64,11 @@ def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray
         )
         some = each.at(np.sort(order[:MOST_ERRORS]))
         folds = rng.permutation(some.units.max() + 1)[some.units] % FOLDS
-        parts.append((frame_of(take(data.X, some.rows)), some.truth, some.prediction.values, folds))
+        # The model that is handed back predicts totals, not rates.
+        exposure = 1.0 if data.exposure is None else data.exposure[some.rows]
+        parts.append(
+            (frame_of(take(data.X, some.rows)), some.truth * exposure, some.prediction.values * exposure, folds)
+        )
     frames, *vectors = zip(*parts, strict=True)
     truth, predictions, folds = (np.concatenate(each) for each in vectors)
     return pd.concat(frames, ignore_index=True), truth, predictions, folds

@@ -154,7 +154,8 @@ class Predictions(Result):
         except InputError:
             raise
         except Exception as error:  # The user's model may raise anything.
-            advice = (
+            departing = self.check.departing()[:3] if self.check else []
+            advice = "".join(f'"{name}" {each.text}. ' for name, each in departing) + (
                 f"{self.saved.changed} {REBUILD}"
                 if self.saved.changed
                 else "Check that they are like the rows it was fitted on."

@@ -62,14 +62,18 @@ class InputCheck:
         parts = [self.sample.take(kept[kept < before]), X.take(kept[kept >= before] - before)]
         self.sample, self.keys = pd.concat([part for part in parts if len(part)], ignore_index=True), keys[kept]
 
-    def flagged(self) -> list[Flagged]:
-        """The columns that differ in the rows so far, and that change the model's results."""
+    def departing(self) -> list[tuple[str, Departure]]:
+        """The columns that differ in the rows so far, the unusable first."""
         compared = {
             name: departure(to_plain(self.sample[name]), trained, self.profile.rows)
             for name, trained in self.trained.items()
             if trained.kind != Kind.ID
         }
-        departing = sorted(((name, each) for name, each in compared.items() if each), key=lambda at: not at[1].unusable)
+        return sorted(((name, each) for name, each in compared.items() if each), key=lambda at: not at[1].unusable)
+
+    def flagged(self) -> list[Flagged]:
+        """Those of the departing columns that change the model's results."""
+        departing = self.departing()
         found = dict(departing[:MOST_COLUMNS])
         effects = self._effects([name for name, _ in departing], list(found)) if found else {}
         return [

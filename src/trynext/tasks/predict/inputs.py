@@ -3,14 +3,18 @@
 from difflib import get_close_matches
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.utils import get_tags
 
+from trynext.data.convert import learn_order, positions_in, to_times
+from trynext.data.zones import OWN_CLOCK
 from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.introspection.inputs import first_steps, names_of, unused_columns
 from trynext.io.names import matches
 from trynext.io.table import LoadedTable
+from trynext.store.profile import labels_of
 from trynext.store.saved import Saved
 
 
@@ -40,7 +44,14 @@ class ModelInputs:
 
     def of(self, chunk: LoadedTable) -> pd.DataFrame:
         X = chunk.frame.reindex(columns=[self.found.get(str(name), name) for name in self.names])
-        return X.set_axis(self.names, axis=1).reset_index(drop=True)
+        X = X.set_axis(self.names, axis=1).reset_index(drop=True)
+        trained = self.saved.profile.columns if self.saved.profile else {}
+        for name, dtype in X.dtypes.items():
+            if self.saved.takes_utc and isinstance(dtype, pd.DatetimeTZDtype):
+                X[name] = X[name].dt.tz_convert(None)
+            elif str(name) in trained and (zone := trained[str(name)].zone):
+                X[name] = _in_zone(X[name], zone)
+        return X
 
     def as_fitted(self, X: pd.DataFrame) -> Any:
         """`X` in the type that the model was fitted on: a list of texts, an array, or a frame with its categories."""
@@ -49,8 +60,25 @@ class ModelInputs:
         X = X.copy(deep=False)
         for name, categories in self.saved.categories.items():
             if name in self.known:
-                X[name] = X[name].where(X[name].isin(categories)).astype(object).astype(pd.CategoricalDtype(categories))
+                X[name] = _as_categories(X[name], categories)
         return X.to_numpy() if self.as_array else X
+
+
+def _in_zone(column: pd.Series, zone: str) -> pd.Series:
+    """The same instants on the clocks of the training rows, since a pipeline may read their hour."""
+    if isinstance(column.dtype, pd.DatetimeTZDtype):
+        return column.dt.tz_localize(None) if zone == OWN_CLOCK else column.dt.tz_convert(zone)
+    # A column with the offsets of several zones is read as text.
+    order = learn_order(column, "mdy") if column.dtype.kind == "O" else None
+    return to_times(column, order, zone) if order else column
+
+
+def _as_categories(column: pd.Series, categories: list[Any]) -> pd.Categorical:
+    """A value that is not among the categories is matched by its text, as "1" is to 1, and is otherwise missing."""
+    known = pd.Index(categories)
+    exact = known.get_indexer(column.astype(object))
+    by_text = positions_in(list(labels_of(known.to_series())), labels_of(column).to_numpy())
+    return pd.Categorical.from_codes(np.where(exact >= 0, exact, by_text), known)
 
 
 def _lacking(table: LoadedTable, missing: list[Any], spare: list[str]) -> InputError:
