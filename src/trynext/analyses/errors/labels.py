@@ -16,6 +16,7 @@ from scipy.special import softmax
 from trynext.analyses.errors.noise_rate import NoiseFloor, noise_floor
 from trynext.analyses.errors.slice_features import kinds_of
 from trynext.analyses.finding import Finding
+from trynext.data.convert import to_hashable
 from trynext.data.schema import Kind
 from trynext.display.words import count, percent
 from trynext.problem.predicted_rows import PredictedRows
@@ -133,7 +134,7 @@ def _distinct_rows(predicted: PredictedRows, beliefs: np.ndarray) -> float:
     ignored = {*predicted.data.hidden, *(name for name, kind in kinds_of(predicted.data).items() if kind == Kind.ID)}
     columns = [column for name, column in frame.items() if name not in ignored]
     # Cells such as lists count as their text. With no columns, equal predictions are the only sign of equal rows.
-    columns = [each.map(str) if each.dtype == object else each for each in columns]
+    columns = [each.map(str) if each.dtype == object else to_hashable(each) for each in columns]
     table = pd.concat(columns, axis=1, ignore_index=True) if columns else pd.DataFrame(beliefs)
     shares = pd.util.hash_pandas_object(table, index=False).value_counts(normalize=True)
     return float(1 / (shares**2).sum())

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.analyses.errors.texts import Texts
-from trynext.data.convert import SECONDS_A_DAY, date_order_of, to_numbers, to_times, zone_of
+from trynext.data.convert import SECONDS_A_DAY, date_order_of, to_hashable, to_numbers, to_times, zone_of
 from trynext.data.schema import Kind, kind_of
 from trynext.problem.dataset import Dataset
 
@@ -127,7 +127,7 @@ def _number(column: Any, name: str, series: pd.Series, rows: np.ndarray) -> Slic
 
 
 def _category(column: Any, name: str, series: pd.Series, excess: np.ndarray) -> SliceFeature:
-    codes, levels = pd.factorize(series.map(str, na_action="ignore") if series.dtype == object else series)
+    codes, levels = pd.factorize(series.map(str, na_action="ignore") if series.dtype == object else to_hashable(series))
     sums, counts = (np.bincount(codes + 1, each, len(levels) + 1)[1:] for each in (excess, excess != 0))
     chosen = np.argsort(-np.abs(sums) / np.sqrt(counts + 10), kind="stable")[:MAX_LEVELS]
     # The other levels share the code -1, which no condition names.
