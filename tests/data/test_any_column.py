@@ -16,7 +16,7 @@ from trynext.data.convert import to_numbers, zone_of
 from trynext.data.schema import Kind, kind_of
 from trynext.data.words import split_words
 from trynext.errors import InputError
-from trynext.models import Columns, Forecaster
+from trynext.models import Columns, Forecaster, Ratios
 from trynext.problem.time_index import TimeIndex
 from trynext.tasks.fields import Fields
 from trynext.tasks.map_reduce.design import Design
@@ -134,6 +134,10 @@ def test_numbered_names_are_not_short_texts(pattern):
     assert kind == (Kind.TEXT if pattern.count(" ") == 2 else Kind.ID)
 
 
+def test_short_texts_that_never_repeat_are_text():
+    assert kind_of(pd.Series([f"{('refund', 'payment')[n % 2]} #{n}" for n in range(100)])) == Kind.TEXT
+
+
 def test_durations_in_any_spelling():
     spelled = ["1 days 06:00:00", "1 day, 6:00:00", "30:00", "P1DT6H", "6:00 PM", "-1 days +18:00:00", None]
     np.testing.assert_allclose(to_numbers(pd.Series(spelled)), [1.25] * 4 + [0.75, -0.25, np.nan])
@@ -208,6 +212,21 @@ def test_columns_left_out_are_named():
     said = str(trynext.audit("linear", X, HIGH, n_jobs=1))
     assert 'Left out as an id: "code".' in said
     assert 'Left out as constant: "year".' in said
+    assert 'Left out as an id: "code".' in trynext.diagnose("linear", X, HIGH, n_jobs=1, keep_model=True, cv=2).summary
+
+
+def test_a_distance_is_divided_by_a_duration():
+    hours = np.exp(NOISE)
+    X = pd.DataFrame({"km": hours * (1 + LEVEL), "took": pd.to_timedelta(hours, unit="h")})
+    assert abs(np.corrcoef(Ratios(most=1).fit_transform(X, LEVEL).iloc[:, -1], LEVEL)[0, 1]) > 0.95
+
+
+def test_error_analysis_lists_words_of_another_script():
+    X = pd.DataFrame({"review": [text + "可惜" * (row % 9 == 0) for row, text in enumerate(CHINESE)]})
+    X["tags"] = arrow([["new"], ["old"]] * (ROWS // 2))
+    model = make_pipeline(Columns(text=TfidfVectorizer(analyzer="char", vocabulary=["好", "难"])), LogisticRegression())
+    errors = trynext.error_analysis(model, X, HIGH ^ (np.arange(ROWS) % 9 == 0), n_jobs=1)
+    assert "可惜" in errors.words["word"].tolist()
 
 
 @pytest.mark.parametrize(

@@ -97,7 +97,7 @@ def to_labels(column: pd.Series, *, strip: bool = True) -> tuple[np.ndarray, np.
     return codes, np.array([label.strip() for label in labels] if strip else labels, dtype=object)
 
 
-def positions_in(levels: Sequence[str], labels: np.ndarray) -> np.ndarray:
+def positions_in(levels: Sequence[str] | np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The position of each label among the levels, or -1."""
     places = {spell(level): place for spell in (decoded, str) for place, level in enumerate(levels)}
     return np.array([places.get(label, places.get(decoded(label), -1)) for label in labels], dtype=int)

@@ -58,10 +58,11 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
         sampled = any(hasattr(part, "fit_resample") for part in parts(estimator))
         who = "A pipeline that resamples its rows" if sampled else type(core(estimator)).__name__
         notes += (f"{who} takes no weights, so they count in its score but not in its fit.",)
-    return estimator, replace(problem, params=params, notes=notes + _left_out_notes(estimator, problem))
+    return estimator, replace(problem, params=params, notes=notes + left_out_notes(estimator, problem))
 
 
-def _left_out_notes(estimator: Estimator, problem: Problem) -> tuple[str, ...]:
+def left_out_notes(estimator: Estimator, problem: Problem) -> tuple[str, ...]:
+    """A sentence for each reason why a first step of `Columns`, as in a named model, leaves columns out."""
     first = next((step for _, step in split(estimator)[0]), None)
     if not isinstance(first, Columns) or problem.frame is None:
         return ()

@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from trynext.data.convert import to_numbers
 from trynext.data.frames import Features, as_frame
 from trynext.models.relevance import target_columns
 from trynext.pipelines.validation import check_dense, check_width, note_columns
@@ -52,7 +53,8 @@ class Ratios(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         note_columns(self, frame.columns.tolist())
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
-        sample = frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore").select_dtypes("number").astype(float)
+        sample = frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore").select_dtypes("number")
+        sample = pd.DataFrame({name: to_numbers(column) for name, column in sample.items()}, sample.index)
         sample = sample.loc[:, sample.nunique() > _BINS]
         residuals = target_columns(y)[rows]
         single = {name: _binned(column.to_numpy()) for name, column in sample.items()}
@@ -105,7 +107,7 @@ def _pairs(sample: pd.DataFrame) -> list[tuple[Any, str, Any]]:
 
 
 def _combined(frame: pd.DataFrame, first: Any, operator: str, second: Any) -> np.ndarray:
-    top, bottom = (frame[name].to_numpy(dtype=float, na_value=np.nan) for name in (first, second))
+    top, bottom = (to_numbers(frame[name]) for name in (first, second))
     with np.errstate(all="ignore"):
         values = top / bottom if operator == "/" else top - bottom
     return np.where(np.isfinite(values), values, np.nan)

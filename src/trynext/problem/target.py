@@ -60,7 +60,7 @@ def as_target(y: Any, name: str = "the target") -> np.ndarray:
             "or make a yes-or-no target for each label and run them one at a time."
         )
     if cells in ("bytes", "interval", "period"):
-        return np.where(column.isna(), None, to_texts(column).to_numpy(dtype=object))
+        return to_texts(column).mask(column.isna()).to_numpy(dtype=object)
     return values
 
 

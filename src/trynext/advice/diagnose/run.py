@@ -33,7 +33,7 @@ from trynext.display.words import count
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import session, warm_up
-from trynext.engine.setup import Model, set_up
+from trynext.engine.setup import Model, left_out_notes, set_up
 from trynext.problem.metrics.objective import FLOOR
 from trynext.problem.metrics.scoring import checked_goal
 from trynext.problem.options import Options
@@ -106,8 +106,13 @@ def diagnose(
         maker = StepMaker(start_search(audit, ideas, budget), audit.dropped, write)
         diagnosis = _advise(maker, audit, goal, limits, held_out)
         record("diagnose", diagnosis.start, diagnosis.verdict)
+        left_out = left_out_notes(audit.start.trial.estimator, whole)
         return replace(
-            diagnosis, rows=whole.rows, out_of_time=current.out_of_time, notes=_notes(diagnosis, current.out_of_time)
+            diagnosis,
+            summary=" ".join([diagnosis.summary, *left_out]),
+            rows=whole.rows,
+            out_of_time=current.out_of_time,
+            notes=[note for note in _notes(diagnosis, current.out_of_time) if note not in left_out],
         )
 
 

@@ -137,6 +137,6 @@ def _compared(search: SearchView, frequency: Frequency, estimator: Estimator) ->
         return ()
     rows, hidden = problem.folds[0].train, (frequency.time, *frequency.series, *steps[0][1].ignore, *search.id_columns)
     numbers = problem.frame.take(rows).drop(columns=list(hidden), errors="ignore").select_dtypes(["number", "bool"])
-    numbers = numbers.loc[:, numbers.nunique() > 1].astype(float).rank()
+    numbers = numbers.loc[:, numbers.nunique() > 1].rank().astype(float)
     correlations = numbers.corrwith(pd.Series(problem.target.values[rows], numbers.index).rank()).abs()
     return tuple(correlations.nlargest(MOST_COMPARED).index.tolist())

@@ -107,7 +107,8 @@ def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) 
     both = _stacked(train, test).rename(train.name)
     ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
     if ordered:
-        levels = (both.rank(pct=True).astype(float) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
+        values = pd.Series(floats_of(both)) if holds_numbers(both) else both
+        levels = (values.rank(pct=True).astype(float) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
     else:
         levels = both.astype(object).map(str).where(both.notna(), "missing")
         levels = levels.where(levels.isin(levels.value_counts().index[: 3 * _BINS]), "other")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.timeline.season import season_of
-from trynext.data.convert import to_labels
+from trynext.data.convert import to_hashable, to_labels
 from trynext.data.schema import holds_numbers
 from trynext.errors import InputError
 from trynext.models.forecasting import Forecaster, Naive
@@ -119,7 +119,7 @@ def _step_of(clock: TimeIndex) -> float | str:
 
 
 def _columns(problem: Problem) -> list[tuple[Any, pd.Series]]:
-    return [] if problem.frame is None else list(problem.frame.items())
+    return [] if problem.frame is None else [(name, to_hashable(cells)) for name, cells in problem.frame.items()]
 
 
 def _column_of_times(problem: Problem, clock: TimeIndex) -> Any:
