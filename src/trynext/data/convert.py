@@ -3,6 +3,7 @@
 `trynext.data.schema` decides which of them suits a column.
 """
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -58,10 +59,10 @@ def to_numbers(column: pd.Series, *, coerce: bool = False) -> np.ndarray:
 
 def read_cells(column: pd.Series, read: Callable[[str], float]) -> np.ndarray | None:
     """What `read` makes of the text of each cell, or None unless it gives a number for nearly all that are present."""
-    present = column.dropna() if column.hasnans else column
     # Most columns fail at once. If even one of these cells can be read, all cells decide.
-    probe = present.array[:: max(1, len(present) // _PROBED_CELLS)]
-    if all(np.isnan(read(text_of(cell))) for cell in np.asarray(probe, dtype=object)):
+    present = np.flatnonzero(~np.asarray(column.array.isna()))
+    probe = np.asarray(column.array.take(present[:: max(1, len(present) // _PROBED_CELLS)]), dtype=object)
+    if all(math.isnan(read(text)) for text in set(map(text_of, probe))):
         return None
     codes, texts = to_texts(column).array.factorize()
     values = np.array([read(text) for text in texts], dtype=float)[codes]

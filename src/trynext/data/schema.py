@@ -72,11 +72,11 @@ class ColumnSchema:
     @cached_property
     def read_as(self) -> Kind:
         """NUMBER, CATEGORY, DATE or TEXT: the kind, except that an id or a constant is read as what its cells are."""
+        if not _has_number_type(self._column) and self.kind not in (Kind.ID, Kind.CONSTANT):
+            return self.kind
         if holds_numbers(self._column):
             return Kind.NUMBER
-        if has_date_dtype(self._column):
-            return Kind.DATE
-        return self.kind if self.kind in (Kind.DATE, Kind.TEXT) else Kind.CATEGORY
+        return Kind.DATE if has_date_dtype(self._column) else Kind.CATEGORY
 
     @property
     def left_out_of_prediction(self) -> LeftOut | None:
