@@ -60,8 +60,9 @@ def test_through_diagnose(file, capsys):
         assert "\x1b" not in code
         assert not any(isinstance(node, ast.Name) and node.id == "planted" for node in ast.walk(ast.parse(code)))
         exec(code, names)
-        X, y = names["load"](file)
-        pd.testing.assert_frame_equal(X.assign(**{PYTHON: y}), read_table(file), check_like=True)
+        with pytest.warns(UserWarning, match="above the table"):
+            (X, y), table = names["load"](file), read_table(file)
+        pd.testing.assert_frame_equal(X.assign(**{PYTHON: y}), table, check_like=True)
 
 
 def test_through_exported_rows(file, capsys):

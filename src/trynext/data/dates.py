@@ -120,13 +120,22 @@ def _iso(text: pa.Array) -> np.ndarray | None:
 
 def _days(written: pa.Array, order: DateOrder) -> np.ndarray:
     """Parse distinct dates, first simplified to numbers and three-letter months with spaces between."""
-    words = pd.Series([" ".join(_words(date)) for date in written.to_pylist()], dtype=object)
+    parts = [_words(date) for date in written.to_pylist()]
+    # pandas 2 parses only the years 1678 to 2261. The calendar repeats every 400 years, so 9999 is parsed as 2199.
+    cycles = np.zeros(len(parts), int)
+    for place, each in enumerate(parts):
+        for at in (at for at, word in enumerate(each) if len(word) == 4):
+            cycles[place], year = divmod(int(each[at]) - 1800, 400)
+            each[at] = str(1800 + year)
+    words = pd.Series(list(map(" ".join, parts)), dtype=object)
     days = np.full(len(words), "NaT", dtype=_STAMP)
     for spelling in (*_ORDERED_FORMATS[order], *_PLAIN_FORMATS):
         left = np.isnat(days)
         if left.any():
             days[left] = pd.to_datetime(words[left], format=spelling, errors="coerce").to_numpy(_STAMP)
-    return days
+    days += cycles * np.timedelta64(146_097, "D")
+    # There is no year 0, which some databases write for a missing date.
+    return np.where(days >= np.datetime64("0001-01-01"), days, np.datetime64("NaT", "us"))
 
 
 def _words(date: str) -> list[str]:

@@ -59,16 +59,21 @@ class LoadedTable:
     def warnings(self) -> list[str]:
         """What the user should hear about even if they never open the report."""
         found = [f'"{note.column}": {note.text}' if note.column else note.text for note in self.notes if note.warning]
-        # An empty line holds nothing to lose, and a row that lacks a target is reported with the result.
-        for reason in dict.fromkeys(row.reason for row in self.set_aside if row.text and not row.malformed):
-            first, *rest = (row for row in self.set_aside if row.reason == reason)
-            lines = f"{len(rest) + 1:,} lines, from line {first.line:,}, were" if rest else f"Line {first.line:,} was"
-            way_out = f" Pass {keyword('keep_totals', True)} to keep such rows." * (reason == TOTAL)
-            found.append(f'{lines} set aside ({reason}): "{first.text}".{way_out}')
+        found += self.left_out()
         if rows := self.malformed:
             count = "1 malformed row was" if len(rows) == 1 else f"{len(rows):,} malformed rows were"
             found.append(f"{count} set aside. Line {rows[0].line:,} {rows[0].reason}.")
         return [f"{self.name}: {text}" for text in found]
+
+    def left_out(self) -> list[str]:
+        """A sentence for each kind of line that held something, was not malformed, and is no row of the table."""
+        found = []
+        for reason in dict.fromkeys(row.reason for row in self.set_aside if row.text and not row.malformed):
+            first, *rest = (row for row in self.set_aside if row.reason == reason)
+            lines = f"{len(rest) + 1:,} lines, from line {first.line:,}, were" if rest else f"Line {first.line:,} was"
+            way_out = f" Pass {keyword('keep_totals', True)} to keep such rows." * (reason == TOTAL)
+            found.append(f"{lines} set aside ({reason}): {first.text!r}.{way_out}")
+        return found
 
     def column(self, name: str, option: str | None = None) -> str:
         """The column that the user means by `name`, whatever its case and spacing. A message calls it `option`."""

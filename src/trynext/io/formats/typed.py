@@ -43,7 +43,7 @@ def json_batches(name: str, blocks: Iterator[bytes], request: ReadRequest) -> It
         _check_not_wrapped(name, first)
     line = 1
     for block in chain([first], blocks):
-        lines = np.arange(line, line := line + block.count(b"\n"))
+        lines = np.arange(line, line := line + int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))))
         yield _uniform(block, lines) or _line_by_line(block, lines)
 
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, filterfalse, pairwise, zip_longest
+from itertools import filterfalse, pairwise, zip_longest
 from typing import TypeAlias
 
 from trynext.data.dates import looks_like_date
@@ -147,10 +147,12 @@ class _Sample:
             return None
         upper, lower, following = self.rows[place : place + 3]
         alone = [self.rows[top][column] for column, cell in enumerate(following) if cell]
-        if (all(alone) and len(set(alone)) == len(alone)) or not any(upper[1:]):
+        if (all(alone) and len(set(alone)) == len(alone)) or not any(upper[1:]) or upper[0].endswith(":"):
             return None
         pairs = [(a.strip(), b.strip()) for a, b in zip_longest(*self.whole[place : place + 2], fillvalue="")]
-        groups = list(accumulate((a for a, _ in pairs), lambda before, name: name or before))
+        groups: list[str] = []
+        for name, _ in pairs:
+            groups.append(name or "".join(groups[-1:]))
         names = [f"{group} {b}".strip() if b else a for group, (a, b) in zip(groups, pairs, strict=True)]
         spanned = [each for each in self.valued if lower[each] and groups[each] and groups.count(groups[each]) > 1]
         # A year is a name only above numbers that are not years.

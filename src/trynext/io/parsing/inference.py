@@ -79,7 +79,7 @@ def examine(name: str, column: pa.Array, like: ColumnLayout | None) -> Inference
 
 def _as_numbers(numbers: NumberReadings) -> Inference:
     """For plain numbers, which are unambiguous. The text is dropped to free its memory."""
-    return Inference("number", next(iter(numbers.readings.values())), numbers)
+    return Inference("number", numbers.likeliest, numbers)
 
 
 def _are_words(cells: list[str]) -> bool:
@@ -132,7 +132,7 @@ def _too_rare_for_a_category(strays: int, present: int) -> bool:
 def _are_numbers(values: pa.Array, numbers: NumberReadings) -> bool:
     if len(numbers.units) > 1:
         return False
-    reading = min(numbers.readings.values(), key=lambda each: each.null_count)
+    reading = numbers.likeliest
     strays, present = values.filter(reading.is_null()).drop_null(), len(values) - values.null_count
     if pc.count_distinct(reading).as_py() <= FEW_NUMBERS or len(strays) <= 1:
         return _too_rare_for_a_category(len(strays), present)

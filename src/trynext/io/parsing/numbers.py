@@ -54,6 +54,10 @@ class NumberReadings:
     # Whether the numbers can stand for the text in output: it was digits, with at most a decimal point.
     as_written: bool = False
 
+    @property
+    def likeliest(self) -> pa.Array:
+        return min(self.readings.values(), key=lambda each: each.null_count)
+
 
 def looks_like_number(cell: str) -> bool:
     cell = cell if cell.isascii() else _ascii_like(cell)
@@ -84,9 +88,9 @@ def in_doubt(point: pa.Array, comma: pa.Array) -> np.ndarray:
     )
 
 
-def _settles(clear: int, doubtful: int) -> bool:
+def _settles(clear: int | np.integer, doubtful: int | np.integer) -> bool:
     """Whether the cells that show the decimal mark are too many to be typos among those that do not, like 1,234."""
-    return clear > STRAY_SHARE * doubtful + (doubtful >= 10)
+    return bool(clear > STRAY_SHARE * doubtful + (doubtful >= 10))
 
 
 def plain_numbers(values: pa.Array, cells: list[str]) -> NumberReadings | None:
@@ -125,7 +129,7 @@ def amounts(column: pa.Array) -> np.ndarray:
     """Text as floats by its likeliest reading, with NaN for what is no number."""
     values = values_in(column)
     numbers = plain_numbers(values, probe(values)) or read_numbers(values)
-    return np.asarray(pc.cast(next(iter(numbers.readings.values())), pa.float64(), safe=False))
+    return np.asarray(pc.cast(numbers.likeliest, pa.float64(), safe=False))
 
 
 def _marks_swapped(text: pa.Array) -> pa.Array:

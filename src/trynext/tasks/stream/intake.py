@@ -88,7 +88,9 @@ class Account:
         remarks: Iterable[tuple[str, str]],
     ) -> "Account":
         malformed = chunk.malformed
-        noted = [(note.column, note.text) for note in chunk.notes if note.warning]
+        noted = [(note.column, note.text) for note in chunk.notes if note.warning and note.column]
+        on_file = [note.text for note in chunk.notes if note.warning and not note.column] + chunk.left_out()
+        noted += [("", " ".join(on_file))] * bool(on_file)
         return replace(
             self,
             name=chunk.name,
