@@ -11,6 +11,7 @@ import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import trynext
 from trynext.cli.app import run
@@ -169,3 +170,17 @@ def test_categories_that_are_numbers_are_checked_too():
     trynext.save_model(trynext.model("linear").fit(rows, X.day % 3), "model.skops", columns=rows)
     assert predict("model.skops", rows) == 0
     assert predict("model.skops", rows.assign(grade=np.nan)) == 2
+
+
+def hours(frame):
+    return frame["when"].dt.hour.to_frame()
+
+
+@pytest.mark.parametrize("zones", [["America/Denver"], ["UTC"], ["Asia/Tokyo", "Europe/Lisbon", "Asia/Kolkata"]])
+def test_a_pipeline_gets_times_on_the_clocks_it_was_fitted_on(zones):
+    rows = pd.DataFrame({"when": pd.date_range("2024-03-08", periods=96, freq="h", tz="America/Denver")})
+    model = make_pipeline(FunctionTransformer(hours), LinearRegression()).fit(rows, rows.when.dt.hour)
+    trynext.save_model(model, "model.skops", columns=rows)
+    written = [time.tz_convert(zones[n % len(zones)]).isoformat() for n, time in enumerate(rows.when)]
+    assert predict("model.skops", pd.DataFrame({"when": written, "other": 1}), "--trust", __name__) == 0
+    np.testing.assert_allclose(pd.read_csv("trynext-out/predictions.csv").prediction, rows.when.dt.hour, atol=1e-9)

@@ -20,6 +20,8 @@ OTHER_ORDER = 5
 # A change of units multiplies by at least this (kilograms to pounds), and keeps the shape of the distribution:
 # scaled back, the quantiles are off by at most SAME_SHAPE of their distance from the median.
 OTHER_UNITS, SAME_SHAPE = 2, 0.3
+# Its median must be beyond the usual sizes by TAIL_ROOM / sqrt(rows) of their range, on a logarithmic scale.
+TAIL_ROOM = 1.5
 # The common labels are the whole set if they cover this share of the training rows.
 CLOSED_SET = 0.99
 # With fewer values, their quantiles and their lack of variety say nothing.
@@ -72,10 +74,11 @@ def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
         (smallest, largest), size = trained.sizes, float(np.median(sizes))
         far = (sizes > OTHER_ORDER * largest) | (sizes < smallest / OTHER_ORDER)
         if factor := _unit_factor(values, np.array(trained.quantiles)):
-            times = f"{factor:,.3g} times" if 1 < factor < 100 else f"{factor:,.0f} times" if factor > 1 else ""
-            text = f"is about {times or f'1/{1 / factor:,.0f} of'} what it was in training, as if in other units"
-            # Within the usual sizes, these may be the large or the small among ordinary rows.
-            return Departure("units", text, not smallest <= size <= largest)
+            times = f"{float(f'{max(factor, 1 / factor):.2g}'):,.10g} times {'larger' if factor > 1 else 'smaller'}"
+            text = f"is about {times} than in training, as if in other units"
+            # Near the usual sizes, these may be the largest or smallest of ordinary rows, above all if they are few.
+            room = (largest / smallest) ** (TAIL_ROOM / np.sqrt(len(values)))
+            return Departure("units", text, not smallest / room <= size <= largest * room)
         if far.mean() >= NEARLY_ALL and far.sum() >= NOTABLE_SHARE * len(values):
             text = f"has values around {number(float(np.median(values[values != 0])))}, where {usual}"
             return Departure("units", text, far.sum() >= min(MIN_VALUES, NEARLY_ALL * len(values)))
