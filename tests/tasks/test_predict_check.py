@@ -92,6 +92,7 @@ def test_an_unusable_column_stops_unless_forced(model, capsys, name, values):
         (NEW.assign(weight=NEW.weight + 50), ["weight"]),
         (people(20_000, 2).nlargest(100, "income"), ["income"]),
         (NEW.assign(weight=NEW.weight.where(NEW.index % 3 > 0)), ["weight"]),
+        (NEW.assign(weight=NEW.weight.where(NEW.index > 0)), ["weight"]),
         (NEW.head(5).assign(weight=np.nan), ["weight"]),
     ],
 )

@@ -19,7 +19,6 @@ from sklearn.base import is_regressor
 
 from trynext.data.convert import to_numbers, to_plain
 from trynext.data.frames import Features, as_frame, row_count
-from trynext.display.words import number
 from trynext.errors import InputError
 from trynext.pipelines.parts import Estimator
 from trynext.store.profile import is_missing, labels_of
@@ -55,10 +54,13 @@ class Term:
             yield from zip((f"{name} is {label}" for label in self.labels), self.features(values).T > 0, strict=True)
             return
         numbers, cuts = to_numbers(values, coerce=True), self.knots[1:-1] or self.knots[1:]
-        yield f"{name} < {number(cuts[0])}", numbers < cuts[0]
+        if self.knots == [0, 1] and np.isin(numbers[np.isfinite(numbers)], self.knots).all():
+            yield from ((f"{name} is {value}", numbers == value) for value in (0, 1))
+            return
+        yield f"{name} < {cuts[0] + 0.0:,.10g}", numbers < cuts[0]
         for low, high in pairwise(cuts):
-            yield f"{number(low)} ≤ {name} < {number(high)}", (low <= numbers) & (numbers < high)
-        yield f"{name} ≥ {number(cuts[-1])}", numbers >= cuts[-1]
+            yield f"{low + 0.0:,.10g} ≤ {name} < {high + 0.0:,.10g}", (low <= numbers) & (numbers < high)
+        yield f"{name} ≥ {cuts[-1] + 0.0:,.10g}", numbers >= cuts[-1]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ MOST_ERRORS = 5_000
 MIN_ERRORS_FOR_SCALE = 80
 MOST_COLUMNS, MOST_LABELS = 20, 30
 # The ridge penalties that are tried, as a number of rows, and the powers to which each scale is shrunk.
-PENALTIES, POWERS = (10, 100), (0.5, 0.75, 1.0)
+PENALTIES, POWERS = (1, 10, 100), (0.5, 0.75, 1.0)
 # The prediction's features are multiplied by this, so that the penalty holds them back less than the columns'.
 PREDICTION_WEIGHT = 3.0
 # The scale is chosen by the interval score at these levels.
@@ -108,7 +108,7 @@ def _scale(features: np.ndarray, own: int, errors: np.ndarray, folds: np.ndarray
         # A gamma regression takes no zeros, and a few huge errors would decide it.
         sizes, centred = np.clip(errors / top, 1e-5, 1), features - features.mean(axis=0)
         boost = np.where(np.arange(width) < own, PREDICTION_WEIGHT, 1.0)
-        designs = [(own, PENALTIES[0]), *((width, penalty) for penalty in PENALTIES if width > own)]
+        designs = [(own, PENALTIES[1]), *((width, penalty) for penalty in PENALTIES if width > own)]
         for used, penalty in designs:
             design, weights, log_scale = (centred * boost)[:, :used], np.zeros(width), np.zeros(len(errors))
             for fold in (numbers := np.unique(folds)):

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import bdtrc
 
 from trynext.data.schema import Kind
-from trynext.display.words import listing, number
+from trynext.display.words import listing, number, percent
 from trynext.store.profile import LEVELS, TAIL_SHARE, ColumnProfile, finite_numbers, is_missing, labels_of
 
 NEARLY_ALL = 0.9
@@ -41,8 +41,10 @@ def departure(column: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
     """The gravest way in which the column differs from training."""
     gaps = is_missing(column)
     present, found = column[~gaps], []
-    if _more_than(gaps, trained.missing, trained_rows):
-        text = f"is empty or unreadable in {gaps.mean():.0%} of the rows, against {trained.missing:.0%} in training"
+    # A model that never met a gap in this column has not learned what one means, so even one is reported.
+    if (gaps.any() and not trained.missing) or _more_than(gaps, trained.missing, trained_rows):
+        shares = f"{percent(gaps.mean())} of the rows, against {percent(trained.missing)}"
+        text = f"is empty or unreadable in {shares} in training"
         found.append(Departure("missing", text, gaps.mean() >= NEARLY_ALL and trained.missing < USUALLY_MISSING))
     if len(present) and not trained.open_ended:
         other = (
