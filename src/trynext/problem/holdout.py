@@ -9,55 +9,68 @@ import pandas as pd
 from trynext.data.frames import Features, column_names, row_count, stacked, take
 from trynext.display.words import count, listing
 from trynext.errors import InputError
+from trynext.problem.dataset import Dataset
 from trynext.problem.exposure import checked_exposure
 from trynext.problem.folds import Fold
 from trynext.problem.metrics.amounts import check_range
 from trynext.problem.metrics.cost_sensitive import checked_cap
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.problem import Problem
-from trynext.problem.target import as_target, as_vector, check_aligned, places_in
+from trynext.problem.target import Target, as_target, as_vector, check_aligned, places_in
 from trynext.problem.time_index import ticks_of
 
 
-def matching(problem: Problem, X: Features) -> Features:
+def matching(problem: Dataset, X: Features, noun: str = "test set") -> Features:
     """Test rows with the columns of the training rows, in their order."""
     names = column_names(X)
     if hasattr(problem.X, "columns") and hasattr(X, "columns"):
         if missing := [name for name in problem.columns if name not in names]:
-            raise InputError(f"The test set lacks the column {listing(missing)}. Give it the columns of X.")
+            raise InputError(f"The {noun} lacks the column {listing(missing)}. Give it the columns of X.")
         return X[problem.columns]
     if len(names) != len(problem.columns) or hasattr(problem.X, "columns") != hasattr(X, "columns"):
-        raise InputError(
-            f"The test set must be of the same type as X, with its {count(len(problem.columns), 'column')}."
-        )
+        raise InputError(f"The {noun} must be of the same type as X, with its {count(len(problem.columns), 'column')}.")
     return X
 
 
-def with_test(problem: Problem, X: Features, y: Any, weights: Any = None, exposure: Any = None) -> Problem:
-    """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
-    check_aligned(X, y, "the test target")
-    check_aligned(X, weights, "the test weights")
-    labels, target = as_target(y, problem.target.name), problem.target
+def read_labels(target: Target, X: Features, y: Any, side: str) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of another set that have a label like those of `target`, and their numbers or places in its classes."""
+    check_aligned(X, y, f"the {side} target")
+    labels = as_target(y, target.name)
     if len(labels) != row_count(X):
-        raise InputError(f"The test set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row.")
+        raise InputError(
+            f"The {side} set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row."
+        )
     labeled = np.flatnonzero(~pd.isna(labels))
-    if problem.task == "regression":
+    if target.task == "regression":
         values = pd.to_numeric(labels[labeled], errors="coerce").astype(float)
-        if problem.exposure is not None:
-            exposure = _test_exposure(problem, X, exposure)[labeled]
-            values = values / np.where(exposure > 0, exposure, np.nan)
         usable = np.isfinite(values)
-        check_range(problem.metric.objective, values[usable], "test target")
     else:
         codes, written = pd.factorize(labels[labeled])
         values = places_in(target.classes, written)[codes]
         usable = values >= 0
     if not usable.any():
-        raise InputError("No test row has a target like those of the training rows. Check how its labels are written.")
+        raise InputError(
+            f"No {side} row has a target like those of the training rows. Check how its labels are written."
+        )
+    return labeled[usable], values[usable]
+
+
+def with_test(problem: Problem, X: Features, y: Any, weights: Any = None, exposure: Any = None) -> Problem:
+    """One fold that trains on all of the problem's rows and tests on these. Its notes count the rows left out."""
+    check_aligned(X, weights, "the test weights")
+    rows, target = row_count(X), problem.target
+    labeled, values = read_labels(target, X, y, "test")
+    if problem.exposure is not None:
+        exposure = _test_exposure(problem, X, exposure)[labeled]
+        values = values / np.where(exposure > 0, exposure, np.nan)
+    if not (usable := np.isfinite(values)).any():
+        raise InputError("No test row with a target has an exposure above zero. Correct the exposures.")
+    if problem.task == "regression":
+        check_range(problem.metric.objective, values[usable], "test target")
     if weights is not None:
-        weights = _test_weights(weights, len(labels), labeled[usable])
+        weights = _test_weights(weights, rows, labeled[usable])
     X, values = take(matching(problem, X), labeled[usable]), np.concatenate([target.values, values[usable]])
-    added, left_out = np.arange(problem.rows, len(values)), len(labels) - int(usable.sum())
+    added, left_out = np.arange(problem.rows, len(values)), rows - int(usable.sum())
     note = f"{count(left_out, 'test row')} left out, for having no target or one that no training row has."
     note = note if problem.exposure is None else f"{count(left_out, 'test row')} left out, for no target or exposure."
     # The test set is scored last, when a refusal would throw the whole diagnosis away.

@@ -5,29 +5,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.stats import chi2, chi2_contingency
 
-from trynext.analyses.audit.case import Case, CheckResult, floats_of
-from trynext.analyses.audit.groups import intraclass_correlation, undeclared
+from trynext.analyses.audit.case import Case, CheckResult
+from trynext.analyses.audit.groups import undeclared
 from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, out_of_fold
 from trynext.analyses.finding import Finding
+from trynext.analyses.histograms import Histograms, joined
 from trynext.data.column_names import names_individuals, names_time
 from trynext.data.frames import Features, as_frame, row_count, take
-from trynext.data.schema import Kind, holds_numbers
+from trynext.data.schema import Kind
 from trynext.display.blocks import Table
-from trynext.display.words import count, listing, number, percent
+from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.keywords import keyword
 
-# A column has shifted if the total variation distance between its two histograms is at least this.
-MIN_SHIFT = 0.1
-# The significance level of the chi-squared tests, divided among the columns (Bonferroni).
-FALSE_ALARMS = 0.001
 # The least AUC with which a model must tell test rows from training rows to count as drift.
 MIN_AUC = 0.62
 MIN_ROWS = 20
 _STANDARD_ERRORS = 4.0
-_BINS = 10
 _ROWS_A_COLUMN = 20_000
 
 
@@ -39,7 +34,12 @@ def check(case: Case) -> CheckResult:
     column, groups = _groups(case)
     train, test, groups = _comparable(case, column, groups)
     names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != Kind.TEXT]
-    shifts = [(name, *found) for name in names if (found := _shift(train[name], test[name], groups, len(names)))]
+    histograms = {name: Histograms(train[name], test[name]) for name in names}
+    shifts = [
+        (name, each.distance(), *each.described())
+        for name, each in histograms.items()
+        if each.differs(groups, len(names))
+    ]
     shifts.sort(key=lambda each: -each[1])
     auc = _adversarial_auc(train, test, groups)
     if not shifts and auc is None:
@@ -94,62 +94,13 @@ def _comparable(case: Case, column: Any, groups: np.ndarray) -> tuple[Features, 
     return case.frame.take(rows)[names], frame[names], groups[rows]
 
 
-def _stacked(train: pd.Series, test: pd.Series) -> pd.Series:
-    """Both columns as one. Their dtypes can differ, as when only one file has missing values."""
-    if train.dtype == test.dtype:
-        return pd.concat([train, test], ignore_index=True)
-    cells = [each.astype(object).to_numpy(na_value=np.nan) for each in (train, test)]
-    return pd.Series(np.concatenate(cells), dtype=object).infer_objects()
-
-
-def _shift(train: pd.Series, test: pd.Series, groups: np.ndarray, columns: int) -> tuple[float, str, str] | None:
-    """The share of rows that moved, and what each side looks like, if the column has clearly shifted."""
-    both = _stacked(train, test).rename(train.name)
-    ordered = (holds_numbers(both) or both.dtype.kind == "M") and both.nunique() > _BINS
-    if ordered:
-        values = pd.Series(floats_of(both)) if holds_numbers(both) else both
-        levels = (values.rank(pct=True).astype(float) * _BINS).clip(upper=_BINS - 1).fillna(-1).astype(int)
-    else:
-        levels = both.astype(object).map(str).where(both.notna(), "missing")
-        levels = levels.where(levels.isin(levels.value_counts().index[: 3 * _BINS]), "other")
-    counts = pd.crosstab(levels, np.arange(len(both)) >= len(train))
-    shares = counts / counts.sum()
-    change = (shares[True] - shares[False]).abs()
-    if change.sum() / 2 < MIN_SHIFT:
-        return None
-    # Rao and Scott's correction: rows of one group that are alike count as fewer rows.
-    found = chi2_contingency(counts)
-    effect = _design_effect(groups, pd.get_dummies(levels[: len(train)]).to_numpy(dtype=float))
-    if chi2.sf(found.statistic / effect, found.dof) > FALSE_ALARMS / columns:
-        return None
-    level = change.idxmax()
-    if ordered and change.get(-1, 0) < MIN_SHIFT:
-        return change.sum() / 2, _middle(both[: len(train)]), _middle(both[len(train) :])
-    level, word = (-1, "missing") if ordered else (level, level)
-    return change.sum() / 2, f"{percent(shares[False][level])} {word}", f"{percent(shares[True][level])} {word}"
-
-
-def _design_effect(groups: np.ndarray, values: np.ndarray) -> float:
-    """Kish's design effect, 1 + (group size - 1) × ICC. Test rows are assumed to come in similar groups."""
-    return 1 + (np.bincount(groups)[groups].mean() - 1) * intraclass_correlation(groups, values)
-
-
-def _middle(column: pd.Series) -> str:
-    if column.dtype.kind == "M":
-        return f"median {column.median():%Y-%m-%d}"
-    low, middle, high = np.nanquantile(floats_of(column), [0.1, 0.5, 0.9], method="nearest")
-    if names_time(column.name) and low % 1 == middle % 1 == high % 1 == 0:
-        return f"median {middle:.0f} (mostly {low:.0f} to {high:.0f})"
-    return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
-
-
 def _adversarial_auc(train: Any, test: Any, groups: np.ndarray) -> float | None:
     """Adversarial validation: the AUC of a model that tells the two sets apart, or None if that could be chance."""
     train, test, groups = (each[: SAMPLE_ROWS // 2] for each in (train, test, groups))
     if sparse.issparse(train):
         both = sparse.vstack([train, test], format="csr")
     else:
-        both = pd.DataFrame({name: _stacked(train[name], test[name]) for name in train}, range(len(train) + len(test)))
+        both = pd.DataFrame({name: joined(train[name], test[name]) for name in train}, range(len(train) + len(test)))
     sizes, matrix = np.array([train.shape[0], test.shape[0]]), design_matrix(both)
     aucs = _aucs(matrix, np.repeat([0.0, 1.0], sizes))
     variance, by_chance = (1 / sizes).sum() / 12, np.full(len(aucs), 0.5)

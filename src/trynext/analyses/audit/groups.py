@@ -15,6 +15,7 @@ from trynext.data.column_names import names_duration, names_individuals, names_o
 from trynext.data.schema import Kind, holds_numbers
 from trynext.keywords import keyword
 from trynext.problem.problem import Problem
+from trynext.problem.stats.clustering import intraclass_correlation
 
 # A column with a name like "patient" needs only enough levels to fill the folds.
 MIN_NAMED = 8
@@ -33,7 +34,6 @@ MAX_SMOOTHNESS = 0.3
 MIN_TAIL = 0.1
 # A column whose rank correlation with a measurement is above this is a quantity, not a code.
 MIN_CORRELATION = 0.5
-_STANDARD_ERRORS = 4.0
 _MAX_TRAITS = 30
 _MAX_CANDIDATES = 3
 
@@ -103,18 +103,6 @@ def _is_panel(case: Case, codes: np.ndarray) -> bool:
     times = (codes_of(case.frame[name]) for name, kind in case.kinds.items() if kind == Kind.DATE or names_time(name))
     cells = ((codes * (each.max() + 1) + each, (codes.max() + 1) * (each.max() + 1)) for each in times)
     return any(len(np.unique(filled)) == len(codes) >= size / 2 for filled, size in cells)
-
-
-def intraclass_correlation(codes: np.ndarray, values: np.ndarray) -> float:
-    """The share of the variance that the rows of a level have in common (one-way ANOVA). 0 if it could be chance."""
-    sizes, rows = np.bincount(codes), len(codes)
-    levels, centered = np.count_nonzero(sizes), values - values.mean(axis=0)
-    total = np.square(centered).sum()
-    if not (1 < levels < rows and total):
-        return 0.0
-    between = sum((np.bincount(codes, part) ** 2 / np.maximum(sizes, 1)).sum() for part in centered.T)
-    share = 1 - (total - between) / (rows - levels) / (total / (rows - 1))
-    return float(share) if share > _STANDARD_ERRORS * (2 * levels / rows / (rows - levels)) ** 0.5 else 0.0
 
 
 def _is_quantity(case: Case, name: Any, numbers: np.ndarray, response: Response) -> bool:

@@ -1,0 +1,158 @@
+"""The two sides together, with the quick cross-fitted models and the scores that every part of the analysis uses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from trynext.analyses.histograms import Histograms
+from trynext.analyses.mismatch.features import Encoder, beliefs_of, floats, output_of
+from trynext.analyses.mismatch.sample import Sample
+from trynext.data.schema import Kind
+from trynext.pipelines.boosting import boosting
+from trynext.problem.dataset import Dataset
+from trynext.problem.prediction import Prediction
+from trynext.problem.stats.intervals import Measurement
+
+FOLDS = 3
+_MAX_FITTED = 5_000
+_MIN_FITTED = 10
+
+
+def quick_model(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """A ridge regression, and trees on what it leaves. `target` has one column or several."""
+    if len(target) < _MIN_FITTED or not matrix.shape[1]:
+        mean = np.average(target, axis=0, weights=weights) if len(target) else np.zeros(target.shape[1:])
+        return lambda rows: np.broadcast_to(mean, (len(rows), *target.shape[1:]))
+    weights, scale = weights / weights.mean(), target.std() or 1
+    line = Ridge(alpha=matrix.shape[1]).fit(np.nan_to_num(matrix), target, weights)
+    trees = (
+        ExtraTreesRegressor(20, min_samples_leaf=2, max_features=0.5, random_state=0)
+        if target.ndim > 1
+        else boosting(False, n_estimators=30, learning_rate=0.15, num_leaves=8, max_bin=63, reg_lambda=10, n_jobs=1)
+    )
+    trees.fit(matrix, (target - line.predict(np.nan_to_num(matrix))) / scale, sample_weight=weights)
+    return lambda rows: line.predict(np.nan_to_num(rows)) + scale * trees.predict(rows)
+
+
+def platt_scaled(margins: np.ndarray, hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's probability of a hit, by a logistic regression on its margin. Rows of no weight are not fitted."""
+    used = weights > 0
+    if not np.ptp(hits[used].astype(float)):
+        return np.full(len(hits), float(hits[used][0]))
+    line = LogisticRegression().fit(margins[used, None], hits[used], weights[used] / weights[used].mean())
+    return line.predict_proba(margins[:, None])[:, 1]
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A vector of all rows holds the earlier ones first. The sides' units are numbered apart, below `slots`."""
+
+    data: Dataset
+    encoder: Encoder
+    earlier: Sample
+    later: Sample
+    slots: int
+
+    def both(self, field: str) -> np.ndarray:
+        return np.concatenate([getattr(self.earlier, field), getattr(self.later, field)])
+
+    def rng(self) -> np.random.Generator:
+        # Spawned, so that its shuffles have nothing in common with the user's own from the same seed.
+        return np.random.default_rng(self.data.seed).spawn(1)[0]
+
+    @property
+    def classes(self) -> int:
+        return len(self.data.target.classes)
+
+    @cached_property
+    def is_later(self) -> np.ndarray:
+        return np.repeat([False, True], [len(self.earlier), len(self.later)])
+
+    @cached_property
+    def matrix(self) -> np.ndarray:
+        return np.vstack([self.encoder(self.earlier), self.encoder(self.later)])
+
+    @cached_property
+    def prediction(self) -> Prediction:
+        return Prediction.joined([self.earlier.prediction, self.later.prediction])
+
+    @cached_property
+    def output(self) -> np.ndarray:
+        return output_of(self.prediction, self.classes)
+
+    @cached_property
+    def histograms(self) -> dict[Any, Histograms]:
+        return {name: Histograms(*self._comparable(name)) for name in self.encoder.kinds}
+
+    def _comparable(self, name: Any) -> list[pd.Series]:
+        columns, kind = [side.frame[name] for side in (self.earlier, self.later)], self.encoder.kinds[name]
+        if kind == Kind.TEXT:
+            return [each.map(lambda text: len(str(text)), na_action="ignore").astype(float) for each in columns]
+        return [pd.Series(floats(each), name=name) for each in columns] if kind == Kind.NUMBER else columns
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        units = np.unique(self.both("units"), return_inverse=True)[1]
+        return self.rng().permutation(units.max() + 1)[units] % FOLDS
+
+    def fold_models(self, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> list[Callable[..., Any]]:
+        """For each fold, a model of the other folds' rows that have weight."""
+        order = self.rng().permutation(np.flatnonzero(weights))
+        fitted = [order[self.folds[order] != fold][:_MAX_FITTED] for fold in range(FOLDS)]
+        return [quick_model(matrix[rows], target[rows], weights[rows]) for rows in fitted]
+
+    def cross_fit(self, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """A prediction for every row, by a model that saw no row of its unit."""
+        return by_fold(self.fold_models(matrix, target, weights), matrix, self.folds)
+
+    def z_score(self, terms: np.ndarray) -> float:
+        """How many standard errors the sum of these terms, one for each row, lies above zero."""
+        units = self.both("units")
+        spread = max(np.linalg.norm(np.bincount(units, terms - terms.mean())), np.linalg.norm(terms))
+        return float(terms.sum() / spread) if spread else 0.0
+
+    def score(self, side: Sample, factors: np.ndarray | float = 1.0, drawn: np.ndarray | None = None) -> Measurement:
+        """The score of a side's labelled rows, or of all against several labels `drawn` for each.
+
+        `factors` multiply the weights. Any two scores can be subtracted, and are paired where they share rows.
+        """
+        weights = side.weights * factors
+        rows = np.flatnonzero(weights * side.labelled if drawn is None else weights)
+        truth = side.truth[rows] if drawn is None else drawn[rows].ravel()
+        rows = rows if drawn is None else np.repeat(rows, drawn.shape[1])
+        score, influence = side.metric.at(rows).rate_and_influence(truth, side.prediction.at(rows), weights[rows])
+        return Measurement(np.array([score]), np.bincount(side.units[rows], influence, self.slots)[None], overlap=0)
+
+
+def by_fold(models: list[Callable[..., Any]], matrix: np.ndarray, folds: np.ndarray) -> np.ndarray:
+    pieces = [models[fold](matrix[folds == fold]) for fold in np.unique(folds)]
+    return np.concatenate(pieces)[np.argsort(np.argsort(folds, kind="stable"))]
+
+
+class StandIn:
+    """Imitates a model that cannot be asked again. It is cross-fitted on the earlier rows' predictions."""
+
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._fold_of_unit = np.zeros(pair.slots, dtype=int)
+        self._fold_of_unit[pair.both("units")] = pair.folds
+
+    @cached_property
+    def _models(self) -> list[Callable[..., Any]]:
+        pair = self._pair
+        target = beliefs_of(pair.prediction, pair.classes) if pair.classes > 2 else pair.output
+        return pair.fold_models(pair.matrix, target, 1.0 * ~pair.is_later)
+
+    def __call__(self, sample: Sample) -> Prediction:
+        output = by_fold(self._models, self._pair.encoder(sample), self._fold_of_unit[sample.units])
+        if not self._pair.classes:
+            return Prediction(output)
+        table = expit(np.outer(output, [-1, 1])) if output.ndim == 1 else np.maximum(output, 1e-4)
+        return Prediction(table.argmax(axis=1), table / table.sum(axis=1, keepdims=True))

@@ -1,0 +1,134 @@
+"""Whether the later rows are other kinds of rows, and the weights that make the earlier rows like them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from scipy.special import chdtrc
+
+from trynext.analyses.histograms import Histograms
+from trynext.analyses.mismatch.features import beliefs_of, log_odds, standardizer
+from trynext.analyses.mismatch.pair import Pair, platt_scaled
+from trynext.analyses.mismatch.sample import MIN_ROWS
+from trynext.problem.metrics.standard import ratio, roc_auc
+from trynext.problem.stats.intervals import Measurement
+
+# A model must tell the sides apart with this AUC, and by this many standard errors. Folds share their training rows,
+# which makes the true noise about 1.3 times the standard error.
+MIN_AUC = 0.54
+CLEAR_Z = 4.0
+# The least share of rows that must have moved between classes, or between bins of a column or of the predictions.
+MIN_MOVED = 0.05
+# A later row is unlike any earlier one if rows of its kind are this many times as common as they were.
+UNSEEN_RATIO = 30
+# A column bears on the score if its bins explain this share of the variance of the predictions or of the errors.
+_MIN_EXPLAINED = 0.005
+_MAX_DRIVERS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """Adversarial validation. `ratios` says for each row how many times as common its kind is among the later rows."""
+
+    auc: float
+    is_clear: bool
+    ratios: np.ndarray
+
+    @classmethod
+    def of(cls, pair: Pair, factors: np.ndarray, ignored: Any = ()) -> "Separation":
+        """`factors` reweight the earlier rows first. The `ignored` columns are not looked at."""
+        later, matrix = pair.is_later, pair.encoder.without(pair.matrix, ignored)
+        if not pair.encoder.is_whole:
+            matrix = np.column_stack([matrix, standardizer(pair.output[~later])(pair.output)])
+        weights = np.concatenate([factors / factors.sum(), np.full(later.sum(), 1 / later.sum())])
+        margins = pair.cross_fit(matrix, 1.0 * later, weights)
+        ranks = np.unique(margins, return_inverse=True)[1]
+        auc, up, down = roc_auc(np.bincount(ranks, weights * later), np.bincount(ranks, weights * ~later))
+        error = np.linalg.norm(np.bincount(pair.both("units"), weights * np.where(later, up[ranks], down[ranks])))
+        columns = [each for name, each in pair.histograms.items() if name not in ignored]
+        is_clear = auc > max(MIN_AUC, 0.5 + CLEAR_Z * error) or any(
+            each.differs(pair.earlier.units, len(columns), MIN_MOVED, factors) for each in columns
+        )
+        if not is_clear:
+            return cls(auc, False, np.ones(len(later)))
+        chance = platt_scaled(log_odds(np.clip(margins, 0.02, 0.98)), later, weights).clip(1e-3, 1 - 1e-3)
+        return cls(auc, True, chance / (1 - chance))
+
+
+def idle_columns(pair: Pair) -> list[Any]:
+    """The columns that moved, but on the earlier rows went with neither the predictions nor the errors."""
+    earlier, moved = pair.earlier, moved_columns(pair)
+    influence = earlier.metric.rate_and_influence(earlier.truth, earlier.prediction)[1]
+    output = pair.output[~pair.is_later]
+    signals = [pd.Series(each).rank().to_numpy() for each in (output, np.abs(output - np.median(output)), influence)]
+    return [name for name in moved if not any(_explains(pair.histograms[name].before, each) for each in signals)]
+
+
+def moved_columns(pair: Pair) -> list[Any]:
+    tests = len(pair.histograms)
+    return [name for name, each in pair.histograms.items() if each.differs(pair.earlier.units, tests, MIN_MOVED)]
+
+
+def _explains(bins: np.ndarray, values: np.ndarray) -> bool:
+    """One-way analysis of variance."""
+    centered, sizes = values - values.mean(), np.bincount(bins)
+    share = ratio(np.bincount(bins, centered) ** 2, sizes).sum() / (centered @ centered or 1)
+    return bool(share > _MIN_EXPLAINED and chdtrc(np.count_nonzero(sizes) - 1, share * len(values)) < 0.01)
+
+
+def predictions_moved(pair: Pair) -> bool:
+    outputs = [pair.output, pair.prediction.values] if pair.classes > 2 else [pair.output]
+    sides = (Histograms(pd.Series(each[~pair.is_later]), pd.Series(each[pair.is_later])) for each in outputs)
+    return any(each.differs(pair.earlier.units, least=MIN_MOVED) for each in sides)
+
+
+def class_mix(pair: Pair) -> np.ndarray | None:
+    """The classes' shares on each side, as two rows, if they clearly differ.
+
+    With few labels, the later shares are those that explain the mean prediction (black-box shift estimation).
+    """
+    earlier, later = pair.earlier, pair.later
+    if not pair.classes:
+        return None
+    before = np.bincount(earlier.truth, minlength=pair.classes) / len(earlier)
+    if later.labelled.sum() >= MIN_ROWS:
+        labels = later.truth[later.labelled]
+        if Histograms(*(pd.Series(each.astype(str)) for each in (earlier.truth, labels))).differs(
+            earlier.units, 1, 0.01
+        ):
+            return np.array([before, np.bincount(labels, minlength=pair.classes) / len(labels)])
+    if later.labelled.mean() > 0.5 or not predictions_moved(pair):
+        return None
+    beliefs = beliefs_of(pair.prediction, pair.classes)
+    by_class = ratio(beliefs[~pair.is_later].T @ np.eye(pair.classes)[earlier.truth], before * len(earlier))
+    # No class is ruled out altogether, so that the reweighted rows can still be scored.
+    after = np.maximum(nnls(by_class, beliefs[pair.is_later].mean(axis=0))[0], 0.02 * before)
+    return np.array([before, after / after.sum()])
+
+
+def drivers(pair: Pair, factors: np.ndarray, ignored: Any) -> dict[Any, Measurement]:
+    """The columns that carry the shift, and what each one's move costs.
+
+    The earlier rows are raked to the most moved column, then to the most moved of the rest, and so on. A column that
+    only followed another has then nothing left to explain.
+    """
+    costs: dict[Any, Measurement] = {}
+    left = {name: pair.histograms[name] for name in moved_columns(pair) if name not in ignored}
+    tests, score = len(pair.histograms), pair.score(pair.earlier, factors)
+    while left and len(costs) < _MAX_DRIVERS:
+        name = max(left, key=lambda name: _divergence(left[name].shares(factors)))
+        histograms = left.pop(name)
+        if costs and not histograms.differs(pair.earlier.units, tests, weights=factors):
+            break
+        before, after = histograms.shares(factors)
+        factors = factors * np.clip(ratio(after, before), 1 / UNSEEN_RATIO, UNSEEN_RATIO)[histograms.before]
+        raked = pair.score(pair.earlier, factors)
+        costs[name], score = score - raked, raked
+    return costs
+
+
+def _divergence(shares: np.ndarray) -> float:
+    """The squared Hellinger distance, doubled."""
+    return float((np.subtract(*np.sqrt(shares)) ** 2).sum())

@@ -1,0 +1,75 @@
+"""Finds the change of units, if any, that turns a column's later values back into its earlier distribution."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trynext.analyses.mismatch.repairs import Rescale
+from trynext.analyses.mismatch.sample import MIN_ROWS
+
+# Rows of another kind do not make a column this many times as large or as small while it keeps its shape.
+HUGE_FACTOR = 8
+# A misfit is the Wasserstein distance between two distributions, in mean absolute deviations of the earlier one.
+# A column must be at least this far off, and the conversion must leave at most this misfit and this share of it.
+MIN_MISFIT = 0.4
+MAX_MISFIT_LEFT = 0.3
+MAX_SHARE_LEFT = 0.35
+# Columns that are this far apart have no values in common.
+DISJOINT = 8
+# Pounds, inches, miles and feet; and weeks, months, hours, minutes and days.
+_CONVERSIONS = np.array([2.20462, 2.54, 1.609344, 3.28084, 7, 12, 24, 60, 365, 3600, 86_400])
+# Celsius to Fahrenheit and to kelvins, and back.
+_TEMPERATURES = ((1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15))
+_QUANTILES = np.linspace(0.01, 0.99, 99)
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """`is_sure` if no other kind of rows could explain it. `is_likely` if that is merely hard to believe."""
+
+    repair: Rescale
+    is_sure: bool
+    is_likely: bool
+
+
+def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion | None:
+    before, after = before[~np.isnan(before)], after[~np.isnan(after)]
+    if min(np.count_nonzero(before), np.count_nonzero(after)) < MIN_ROWS // 2 or not (np.ptp(before) and np.ptp(after)):
+        return None
+    old, new = np.quantile(before, _QUANTILES), np.quantile(after, _QUANTILES)
+    deviation = np.abs(old - np.median(old)).mean() or np.abs(before - np.median(before)).mean()
+
+    def misfit(factor: float, offset: float = 0.0) -> float:
+        return float(np.abs(np.sort((new - offset) / factor) - old).mean() / deviation)
+
+    factor = _rounded(np.median(np.abs(after[after != 0])) / np.median(np.abs(before[before != 0])))
+    if max(factor, 1 / factor) >= HUGE_FACTOR and misfit(factor) < min(1, 0.6 * misfit(1)):
+        return Conversion(Rescale(column, factor), is_sure=True, is_likely=True)
+    if misfit(1) < MIN_MISFIT or not (old.std() and new.std()):
+        return None
+    stretch = float(new.std() / old.std())
+    stretch = 1.0 if abs(stretch - 1) < 0.1 else float(f"{stretch:.3g}")
+    shift = float(new.mean() - stretch * old.mean())
+    # Rounded to about a tenth of the column's spread.
+    fitted = stretch, round(shift, 1 - int(np.floor(np.log10(stretch * deviation))))
+    # The simplest conversion that does about as well as the fitted one.
+    bar = min(MAX_MISFIT_LEFT, MAX_SHARE_LEFT * misfit(1), misfit(*fitted) + 0.1)
+    for each in ((factor, 0.0), (-1.0, 0.0), *_TEMPERATURES, fitted):
+        if misfit(*each) <= bar:
+            is_unit = np.isclose(max(each[0], 1 / each[0]), _CONVERSIONS).any() and old[0] > 0 and not each[1]
+            return Conversion(Rescale(column, *each), False, bool(is_unit or misfit(1) > DISJOINT))
+    return None
+
+
+def _rounded(factor: float) -> float:
+    """A known conversion or a power of ten, if the factor is near one."""
+    size = max(factor, 1 / factor)
+    power = 10.0 ** round(np.log10(size))
+    nearest = _CONVERSIONS[np.abs(np.log(_CONVERSIONS / size)).argmin()]
+    off_power, off_nearest = abs(np.log(power / size)), abs(np.log(nearest / size))
+    if off_nearest < min(0.05, off_power / 3):
+        size = nearest
+    else:
+        size = power if power > 1 and off_power < 0.4 else float(f"{size:.3g}")
+    return float(size if factor > 1 else 1 / size)
