@@ -135,13 +135,19 @@ def _labelled(batch: RowBatch) -> np.ndarray:
     found = np.zeros(len(batch), bool)
     label = rf"(?i)^\s*(({_TOTALS})([ :].{{0,40}})?|.{{0,40}} ({_TOTALS}):?)\s*$"
     for column in [each for each in batch.columns.values() if each.null_count < len(each)][:LABEL_COLUMNS]:
-        # A look at the bytes quickly rules out a column of numbers, which has no letters.
-        codes = (np.frombuffer(piece.buffers()[2] or b"", np.uint8) for piece in column.chunks)
-        if any(each.max(initial=0) >= ord("A") for each in codes):
-            distinct = column.unique()
-            if len(labels := distinct.filter(pc.match_substring_regex(distinct, label))):
-                found |= np.asarray(pc.is_in(column, labels))
+        if any(map(_mentions_total, column.chunks)):
+            found |= np.asarray(pc.match_substring_regex(column, label).fill_null(False))
     return np.flatnonzero(found)
+
+
+def _mentions_total(text: pa.Array) -> bool:
+    """Fast path: searches the cells as one text, and not at all if they have no letters."""
+    _, offsets, characters = text.buffers()
+    if not len(text) or np.frombuffer(characters or b"", np.uint8).max(initial=0) < ord("A"):
+        return False
+    ends = np.frombuffer(offsets, np.int32, text.offset + len(text) + 1)[[text.offset, -1]]
+    joined = pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(ends), characters])
+    return pc.match_substring_regex(joined, f"(?i){_TOTALS}")[0].as_py()
 
 
 def _blanks(batch: RowBatch) -> dict[int, SetAside]:
