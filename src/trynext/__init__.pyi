@@ -8,6 +8,7 @@ from .analyses.ceiling.analysis import ceiling
 from .analyses.curves.learning import learning_curve
 from .analyses.curves.validation import validation_curve
 from .analyses.errors import error_analysis
+from .analyses.explain.run import explain
 from .analyses.intervals.predicting import predict_interval
 from .analyses.optimizer import optimizer_or_objective
 from .analyses.runs.comparison import compare
@@ -51,6 +52,7 @@ __all__ = [
     "diagnose",
     "error_analysis",
     "evaluate",
+    "explain",
     "history",
     "improve",
     "intervals",

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from trynext.codegen.loading import Loaded, Origin
+    from trynext.io.layout import Layout
     from trynext.io.table import LoadedTable
     from trynext.problem.options import Options
 
@@ -93,14 +94,16 @@ class CommandInputs:
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 
 
-def load(file: str, setup: Setup, reading: Reading, test: str | None = None) -> CommandInputs:
+def load(
+    file: str, setup: Setup, reading: Reading, test: str | None = None, like: "Layout | None" = None
+) -> CommandInputs:
     from trynext.codegen.loading import load_object
     from trynext.io.read import read
     from trynext.models.named import known_name
     from trynext.store.place import Store, folder_of
 
     model, origin = load_object(setup.model) if names_object(setup.model) else (known_name(setup.model), None)
-    table = read(file, reading)
+    table = read(file, reading, like)
     frame, target = table.frame, table.column(setup.target)
     keep = table.columns(setup.keep, "--keep", also=get_args(FindingKind))
     named = {

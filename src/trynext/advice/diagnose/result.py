@@ -19,6 +19,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.curves.validation import ValidationCurve
 from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
 from trynext.analyses.timeline import Timeline
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
@@ -62,6 +63,8 @@ class Diagnosis(Result):
         The scores of the model and of step 1 on the labelled test rows.
     audit, errors, learning_curve, validation_curve, timeline
         The analyses behind the verdict. The last two may be None.
+    explanation : Explanation or None
+        What the model relies on, as `explain` gives it but from fewer rows.
     start, first, trivial : Outcome
         The fits of the model with its leaks closed, of step 1 (or None), and of the baseline.
     evidence : list
@@ -92,12 +95,14 @@ class Diagnosis(Result):
     trivial: Outcome
     timeline: Timeline | None
     evidence: Sequence[Block] = ()
+    explanation: Explanation | None = None
 
     exported = (
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
         "small_fault",
+        "explanation",
     )
 
     @property
@@ -180,6 +185,7 @@ def _page(diagnosis: Diagnosis) -> Page:
         ),
         *_error_parts(diagnosis),
         *([Section("Also found", [Items(others)])] if others else []),
+        *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
         *_on_test(diagnosis),
         Section(
             "Scores",

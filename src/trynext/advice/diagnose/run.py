@@ -26,6 +26,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.audit.result import TRAINED_MODEL
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import analyze
+from trynext.analyses.explain.run import explain_briefly
 from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
 from trynext.data.frames import Features
@@ -148,6 +149,9 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     summary = timeline.framed(headline.summary, leak_closed=start is not audit.start) if timeline else headline.summary
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []
+    # With a leak still open, or no signal, what the model relies on would mislead.
+    worth_explaining = trusted and headline.verdict != "no_signal"
+    explanation, unexplained = explain_briefly(start, search.budget) if worth_explaining else (None, [])
     return Diagnosis(
         verdict=headline.verdict,
         summary=summary,
@@ -160,7 +164,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         tried=search.trial_table(),
         failed=search.failed(),
         skipped=search.skipped(),
-        notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary)],
+        notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary), *unexplained],
         out_of_time=False,
         goal=goal,
         test=test.scores(advice.steps) if test else None,
@@ -172,6 +176,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         first=first,
         trivial=search.baseline,
         timeline=timeline,
+        explanation=explanation,
         evidence=[*tracing, *fit_charts(problem, fits)],
     )
 

@@ -132,6 +132,10 @@ class Mixer:
         batches = (mixes.at(slice(start, start + size)) for start in range(0, len(mixes.rows), size))
         return [question(self.rest, mixed(self.table, self.owners, batch), batch.rows) for batch in batches]
 
+    def as_given(self, mixes: Mixes) -> Features:
+        """The mixed rows before any step of the pipeline, for the whole model."""
+        return mixed(self.X, np.arange(len(self.columns)), mixes)
+
 
 def mixed(table: Features, owners: np.ndarray, mixes: Mixes) -> Features:
     """The mixed rows, in the type of `table`."""

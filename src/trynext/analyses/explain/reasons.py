@@ -11,7 +11,6 @@ from trynext.analyses.explain.mixing import Mixer, asking_the_model, outputs
 from trynext.analyses.explain.words import without_words, words_in
 from trynext.data.convert import to_texts
 from trynext.data.frames import Features
-from trynext.display.words import number
 from trynext.pipelines.parts import Estimator
 
 _WORDS_SHOWN = 3
@@ -83,7 +82,7 @@ def shown_value(value: Any) -> str:
     if pd.isna(value) is True:
         return "missing"
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if float(value).is_integer() else number(float(value)) if abs(value) >= 1e4 else f"{value:.4g}"
+        return f"{value:.0f}" if float(value).is_integer() or abs(value) >= 1e4 else f"{value:.4g}"
     text = " ".join(str(value).removesuffix(" 00:00:00").split())
     return text if len(text) <= _CHARACTERS_SHOWN else f"{text[: _CHARACTERS_SHOWN - 1]}…"
 

@@ -22,7 +22,8 @@ def without_words(X: Features, place: int, texts: pd.Series, rows: np.ndarray, w
     X = take(X, rows)
     if isinstance(X, pd.DataFrame):
         X = X.reset_index(drop=True)
-        X.isetitem(place, pd.Series(edited, dtype=object if X.dtypes.iloc[place] == "category" else X.dtypes.iloc[place]))
+        kind = X.dtypes.iloc[place]
+        X.isetitem(place, pd.Series(edited, dtype=object if kind == "category" else kind))
         return X
     if isinstance(X, pd.Series):
         return pd.Series(edited, name=X.name)

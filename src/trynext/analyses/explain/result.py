@@ -1,0 +1,278 @@
+"""The result of `explain`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trynext.analyses.explain.charts import effect_chart, effect_in_words
+from trynext.analyses.explain.contributions import BACKGROUND_ROWS
+from trynext.analyses.explain.mixing import unit_of
+from trynext.analyses.explain.overfitting import metric_of
+from trynext.analyses.explain.reasons import in_words, reasons_for
+from trynext.data.frames import Features, as_frame, column_names, row_count, stacked, take, with_columns
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.charts import Bars, Chart
+from trynext.display.result import Result
+from trynext.display.words import count, listing, number
+from trynext.engine.run import required, run
+from trynext.engine.trial import Trial
+from trynext.errors import InputError
+from trynext.keywords import keyword
+from trynext.models.forecasting import forecasters
+from trynext.pipelines.parts import Estimator, core
+from trynext.problem.folds import Fold
+from trynext.problem.problem import Problem
+from trynext.problem.stats.estimate import Estimate
+
+_SHOWN = 15
+# A column leads if its loss is clear, and at least this share of the largest.
+_LEADS = 0.1
+_NAMED = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Explanation(Result):
+    """What a model relies on. Print it, or call `to_dict` or `save_html`.
+
+    Attributes
+    ----------
+    importance : DataFrame
+        For each `column`, the `loss` of score when it is shuffled, with its 90% interval from `low` to `high`,
+        largest first. `group` names the columns that it was also shuffled with.
+    groups : DataFrame
+        The same for `columns` that hold much the same information, shuffled together.
+    effects : dict
+        For each leading column, a frame of the mean `prediction` when every row is given that `value`. For a text,
+        `value` is a word, and `change` is what it adds to the prediction. A classifier's frames also have `class`.
+    not_holding_up : DataFrame
+        For a model that overfits, the columns whose `train_loss` is far above their `loss` on held-out rows.
+    score : Estimate
+        The model's score on the `rows` that were used.
+    held_out : bool
+        False for a model that arrived fitted, which may have been trained on these rows.
+    notes : list of str
+        What was not measured.
+    """
+
+    problem: Problem
+    score: Estimate
+    losses: Mapping[tuple[Any, ...], Estimate]
+    effects: Mapping[Any, pd.DataFrame]
+    not_holding_up: pd.DataFrame
+    rows: int
+    held_out: bool
+    notes: Sequence[str]
+    # One of the fitted models that were measured, the trial that made it, and the positions of the text columns.
+    example: Estimator
+    trial: Trial | None
+    texts: Sequence[int]
+    # Reasons that the command was asked for, to show with the rest.
+    row_reasons: pd.DataFrame | None = None
+
+    exported = (
+        *("summary", "scoring", "score", "rows", "held_out", "importance", "groups", "effects", "not_holding_up"),
+        *("row_reasons", "notes"),
+    )
+
+    @property
+    def scoring(self) -> str:
+        return self.problem.metric.name
+
+    @cached_property
+    def importance(self) -> pd.DataFrame:
+        groups = {name: _joined(names) for names in self.losses if len(names) > 1 for name in names}
+        singles = {names[0]: loss for names, loss in self.losses.items() if len(names) == 1}
+        lines = [(name, *astuple(loss), groups.get(name, "")) for name, loss in singles.items()]
+        return pd.DataFrame(lines, columns=["column", "loss", "low", "high", "group"])
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        lines = [(list(names), *astuple(loss)) for names, loss in self.losses.items() if len(names) > 1]
+        return pd.DataFrame(lines, columns=["columns", "loss", "low", "high"])
+
+    @cached_property
+    def model(self) -> Estimator:
+        """The model that `reasons` explains: the one that arrived fitted, or else a copy fitted on all rows."""
+        if self.trial is None:
+            return self.example
+        problem = replace(self.problem, folds=(Fold(np.arange(self.problem.rows), self.problem.folds[-1].test),))
+        trial = replace(self.trial, folds=None)
+        return required(run(problem, [trial], "Fitting the model")[trial]).fits[0].fitted
+
+    def reasons(self, rows: Any, n: int | None = None) -> pd.DataFrame:
+        """Split the predictions of `model` for some rows among the columns.
+
+        Parameters
+        ----------
+        rows : int, list of int, slice, mask, or rows like those of X
+            Positions in `X`, or new rows.
+        n : int, optional
+            How many columns to give for each row. By default all, and then they add up.
+
+        Returns
+        -------
+        DataFrame
+            `row`, `column`, `value`, `contribution`, `baseline` and `prediction`, with each row's largest first. The
+            baseline and a row's contributions add up to its prediction. For a classifier that is the probability of
+            `class`: the positive one, or else the one predicted. For a text, `words` has those that count most.
+        """
+        problem = self.problem
+        if any(forecasters(self.example)):
+            raise InputError("A forecast rests on earlier rows, so it has no reasons of one row. See its effects.")
+        if n is not None and n < 1:
+            raise InputError(f"n must be at least 1, not {n}. Leave it out for every column.")
+        X, labels = self._rows(rows)
+        weights = None if problem.weights is None else problem.weights / problem.weights.sum()
+        size, rng = min(BACKGROUND_ROWS, problem.rows), np.random.default_rng(problem.seed)
+        typical = take(problem.X, rng.choice(problem.rows, size, replace=weights is not None, p=weights))
+        label = None if problem.target.positive is None else problem.target.classes[problem.target.positive]
+        found = reasons_for(self.model, stacked(typical, X), size, texts=self.texts, label=label, most=n)
+        return found.assign(row=labels[found["row"]])
+
+    def _rows(self, rows: Any) -> tuple[Features, np.ndarray]:
+        """The rows in the form of `X`, and what to call each: its position in `X`, or else its index."""
+        X, positions = self.problem.X, self.problem.positions
+        if isinstance(rows, pd.Series) and isinstance(X, pd.DataFrame) and set(X.columns) <= set(rows.index):
+            rows = rows.to_frame().T.infer_objects()
+        rows = np.arange(positions[-1] + 1)[rows] if isinstance(rows, slice) else rows
+        rows = [rows] if np.isscalar(rows) else rows
+        if not row_count(rows):
+            raise InputError("There are no rows to give reasons for. Give positions in X, or rows like those of X.")
+        if np.ndim(rows) == 1 and (given := np.asarray(rows)).dtype.kind in "biu":
+            given = np.flatnonzero(given) if given.dtype.kind == "b" else given
+            found = pd.Index(positions).get_indexer(given)
+            if (found < 0).any():
+                raise InputError(
+                    f"X has no row at position {given[found < 0][0]}, or it was set aside. Give positions from 0, or "
+                    "the rows themselves."
+                )
+            return take(X, found), given
+        labels = rows.index.to_numpy() if isinstance(rows, pd.DataFrame | pd.Series) else np.arange(row_count(rows))
+        if isinstance(X, pd.DataFrame):
+            return with_columns(rows, list(X.columns))[X.columns], labels
+        if not hasattr(X, "columns") and len(column_names(rows)) != len(self.problem.columns):
+            raise InputError(
+                f"The model takes rows of {count(len(self.problem.columns), 'column')}. Give a table of such rows, "
+                "even for one, or their positions in X."
+            )
+        return as_frame(rows).to_numpy() if isinstance(X, np.ndarray) and hasattr(rows, "columns") else rows, labels
+
+    @cached_property
+    def _ranking(self) -> dict[tuple[Any, ...], Estimate]:
+        """The losses, with a group in place of its columns."""
+        grouped = {name for names in self.losses if len(names) > 1 for name in names}
+        return {names: loss for names, loss in self.losses.items() if len(names) > 1 or names[0] not in grouped}
+
+    @property
+    def _leading(self) -> list[tuple[Any, ...]]:
+        clear = {names: loss.value for names, loss in self._ranking.items() if loss.low > 0}
+        return [names for names, loss in clear.items() if loss >= _LEADS * max(clear.values())][:_NAMED]
+
+    @property
+    def summary(self) -> str:
+        if not self._leading:
+            return "No column clearly helps the model on these rows."
+        first, metric = self._leading[0], self.problem.metric
+        them = _quoted(first) if len(self._leading) > 1 else "it" if len(first) == 1 else "them"
+        return (
+            f"The model relies most on {listing(map(_quoted, self._leading))}. Shuffling {them} costs "
+            f"{self.losses[first]} of {metric.plain_label}, which is {metric.text(self.score.value)} on these rows."
+        )
+
+    def page(self) -> Page:
+        seen = (
+            "The model arrived fitted, and these may be its training rows. If so, columns that it only memorized look "
+            f"important. Give rows that it has not seen, or use {keyword('refit', True)}."
+        )
+        blocks: list[Block] = [
+            Lead("What the model relies on", self.summary),
+            *([] if self.held_out else [Text(seen, "warn")]),
+            Section("Importance", self._importance(_SHOWN)),
+            *([Section("Leaned on in training only", self._overfitting())] if len(self.not_holding_up) else []),
+            *([Section("Effects", self._effects())] if self.effects else []),
+            *self._row_reasons(),
+            *([Section("Notes", [Items(notes)])] if (notes := [*self.problem.notes, *self.notes]) else []),
+        ]
+        subtitle = self.problem.describe()
+        subtitle = subtitle if self.held_out else subtitle.replace("1 fold", "as fitted")
+        return Page(f"Explanation of {type(core(self.example)).__name__}", subtitle, blocks)
+
+    def sections(self, strongest: Sequence[Any]) -> list[Block]:
+        """For a diagnosis, whose audit found the signal to be `strongest` in these columns of the data."""
+        led = {name for names in self._leading for name in names}
+        text = self.summary
+        if others := [_quoted((name,)) for name in strongest if name not in led]:
+            text += (
+                f" The data also holds signal in {listing(others)}, by the audit's own models. Yours draws less on "
+                f"{'it' if len(others) == 1 else 'them'}, or gets the same from other columns."
+            )
+        details = [*self._importance(_SHOWN), *self._effects(), *(Text(note, "note") for note in self.notes)]
+        return [
+            Section("What your model relies on", [Text(text), *self._overfitting()[:1]]),
+            Section("Importance and effects", [*details, *self._overfitting()[1:]], report_only=True),
+        ]
+
+    def _importance(self, most: int) -> list[Block]:
+        shown = dict(list(self._ranking.items())[:most])
+        if not shown:
+            return []
+        label, beside = self.problem.metric.plain_label, self.score.value
+        values, lows, highs = zip(*map(astuple, shown.values()), strict=True)
+        names = [_joined(each) for each in shown]
+        table = pd.DataFrame({"column": names, "loss": [number(value, beside=beside) for value in values]})
+        table["90% interval"] = [
+            f"{number(loss.low, beside=beside)} to {number(loss.high, beside=beside)}" for loss in shown.values()
+        ]
+        rows = count(self.rows, "held-out row" if self.held_out else "row")
+        caption = f"How much worse {label} gets when a column is shuffled among {rows}."
+        if any(len(each) > 1 for each in shown):
+            caption += " Columns joined by + can cover for each other, so they were shuffled together."
+        if len(self._ranking) > most:
+            caption += f" The other {len(self._ranking) - most:,} matter less."
+        whiskers = "Whiskers are 90% intervals. This is what the model uses, not what causes the target."
+        chart = Chart("Importance of each column", whiskers, [Bars(names, values, lows, highs)], f"loss of {label}")
+        return [chart, Table(table, caption)]
+
+    def _overfitting(self) -> list[Block]:
+        found = self.not_holding_up
+        if found.empty:
+            return []
+        names, one = listing(_quoted((name,)) for name in found["column"]), len(found) == 1
+        text = (
+            f"The model fits its training rows better than new ones. It leans on {names} in training, but on new rows "
+            f"{'that column does' if one else 'those columns do'} little or nothing for it. `ablate` measures whether "
+            f"leaving {'it' if one else 'them'} out helps."
+        )
+        table = found.set_axis(["column", "on training rows", "on held-out rows", "low", "high"], axis=1)
+        label = metric_of(self.problem, self.example).plain_label
+        return [Text(text), Table(table, f"How much worse {label} gets when the column is shuffled.", limit=_SHOWN)]
+
+    def _row_reasons(self) -> Iterator[Block]:
+        for row, lines in () if self.row_reasons is None else self.row_reasons.groupby("row", sort=False):
+            first, top = lines.iloc[0], lines[lines["contribution"] != 0].head(_NAMED)
+            what = unit_of(self.example) + (f' of "{first["class"]}"' if "class" in lines else "")
+            text = f"The {what} is {number(first['prediction'])}. A typical row's is {number(first['baseline'])}."
+            moves = [f"{said}: {number(by, '+')}" for said, by in zip(in_words(top), top["contribution"], strict=True)]
+            yield Section(f"Reasons for row {row}", [Text(text), Items(moves)])
+
+    def _effects(self) -> list[Block]:
+        target, unit = self.problem.target, unit_of(self.example)
+        what = f"predicted {target.name.removeprefix('the ')}" if target.task == "regression" else unit
+        what += "" if self.problem.exposure is None else " per unit of exposure"
+        what += "" if target.positive is None else f' of "{target.classes[target.positive]}"'
+        drawn = {name: effect for name, effect in self.effects.items() if len(effect)}
+        words = [effect_in_words(name, effect, what) for name, effect in drawn.items()]
+        return [Items(words), *(effect_chart(name, effect, what) for name, effect in drawn.items())] if drawn else []
+
+
+def _joined(names: Sequence[Any]) -> str:
+    words = [str(name) for name in names]
+    return " + ".join(words if len(words) <= 4 else [*words[:3], f"{len(words) - 3} more"])
+
+
+def _quoted(names: Sequence[Any]) -> str:
+    return _joined([f'"{name}"' if isinstance(name, str) else f"column {name}" for name in names])
