@@ -141,7 +141,12 @@ def checked_level(level: Any) -> float:
     return float(level)
 
 
+def name_of(column: Any) -> str:
+    """An array's columns are x0, x1 and so on."""
+    return column if isinstance(column, str) else f"x{column}"
+
+
 def frame_of(X: Features) -> pd.DataFrame:
     """The columns that a term may name, with their names as text."""
-    frame = pd.DataFrame(index=range(row_count(X))) if sparse.issparse(X) else as_frame(X).rename(columns=str)
+    frame = pd.DataFrame(index=range(row_count(X))) if sparse.issparse(X) else as_frame(X).rename(columns=name_of)
     return frame.loc[:, ~frame.columns.duplicated(keep=False)].reset_index(drop=True)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import GammaRegressor
 
-from trynext.analyses.intervals.bands import LEVELS, Bands, Term, Terms, frame_of
+from trynext.analyses.intervals.bands import LEVELS, Bands, Term, Terms, frame_of, name_of
 from trynext.analyses.intervals.coverage import ALL_ROWS, MIN_SLICE_ROWS
 from trynext.data.convert import to_plain
 from trynext.data.frames import take
@@ -31,7 +31,7 @@ JUDGED_LEVELS = (0.8, 0.9, 0.95)
 def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ()) -> Bands:
     """`held_out` are predictions for rows outside the fit. New rows may lack the `unusable` columns."""
     frame, truth, predictions, folds = _pooled(held_out)
-    frame = frame.drop(columns=[str(name) for name in unusable], errors="ignore")
+    frame = frame.drop(columns=[name_of(name) for name in unusable], errors="ignore")
     errors = np.abs(truth - predictions)
     terms = _terms(frame, predictions, errors)
     features = terms.features(frame, predictions)
