@@ -50,14 +50,15 @@ ARGUMENTS = {
     "Forecaster": [Ridge()],
     "LatestRows": [Ridge()],
     "LeastAbsolute": [Ridge()],
+    "LeastCost": [LogisticRegression()],
     **{name: [Ridge()] for name in ("Floored", "LeastPinball", "LogLink", "QuantileCalibrated")},
     "Named": ["linear", "regression"],
     "Thresholded": [LogisticRegression()],
     "WithoutOutliers": [Ridge()],
     "WithoutSuspects": [LogisticRegression(), LogisticRegression()],
 }
-# The checks pass only arrays, so these have tests of their own.
-NEED_A_NAMED_COLUMN = ("PerExposure", "LeastCost")
+# The checks pass only arrays, so this has tests of its own.
+NEED_A_NAMED_COLUMN = ("PerExposure",)
 # The defaults would give the same verdicts, many times more slowly.
 QUICKER = {"max_iter": 60, "horizon": 60}
 

@@ -15,6 +15,7 @@ from trynext.models.reweighted import ClassWeighted, LeastAbsolute
 from trynext.models.thresholded import Thresholded
 from trynext.pipelines.parts import Estimator, core, layers, library_of, with_settings, with_wrapper
 from trynext.pipelines.routing import takes_weights
+from trynext.problem.metrics.row_costs import RowCost
 from trynext.problem.metrics.standard import FromConfusion, MeanLoss, Scorer
 from trynext.problem.metrics.thresholds import best_threshold, rates_decisions
 from trynext.problem.prediction import Prediction
@@ -85,6 +86,9 @@ def _class_weights(tested: OutOfFold) -> Iterator[tuple[str, Any]]:
 
 
 def _mean_costs(metric: MeanLoss, classes: int) -> np.ndarray:
+    if isinstance(metric, RowCost):
+        costs = metric.loss.matrices.mean(axis=0).sum(axis=1)
+        return (costs / (costs.mean() or 1)).round(3)
     truth, predicted = np.indices((classes, classes)).reshape(2, -1)
     return (metric.loss(truth, Prediction(predicted)).reshape(classes, -1).sum(axis=1) / (classes - 1)).round(3)
 

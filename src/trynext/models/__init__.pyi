@@ -14,6 +14,7 @@ from .kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
 from .labels import EncodedLabels
 from .landmarks import Landmarks
 from .latest import LatestRows
+from .least_cost import LeastCost
 from .logarithm import Logarithm
 from .losses import Floored, LeastPinball, LogLink, QuantileCalibrated
 from .named import Named
@@ -50,6 +51,7 @@ __all__ = [
     "LatestRows",
     "LearnedDistance",
     "LeastAbsolute",
+    "LeastCost",
     "LeastPinball",
     "LinearScore",
     "LogLink",

@@ -79,6 +79,7 @@ CLASSES = (
     Stored("LogLink", "models.losses.LogLink"),
     Stored("QuantileCalibrated", "models.losses.QuantileCalibrated"),
     Stored("PerExposure", "models.exposure.PerExposure"),
+    Stored("LeastCost", "models.least_cost.LeastCost"),
     Stored("Named", "models.named.Named", "models.named.Named"),
     Stored("Powers", "models.powers.Powers", "models.powers.Powers"),
     Stored("Ratios", "models.ratios.Ratios", "models.ratios.Ratios"),

@@ -14,11 +14,14 @@ from trynext.advice.search.remedy import THRESHOLD, Attempt, Remedy
 from trynext.advice.search.state import Search
 from trynext.analyses.errors.out_of_fold import OutOfFold, choice_of, held_out_thresholds
 from trynext.analyses.errors.thresholds import can_cut, decided, ranked_of
+from trynext.display.words import listing
 from trynext.engine.predicting import scored
 from trynext.engine.run import run
 from trynext.engine.trial import Fit, Outcome, Scored, Trial
 from trynext.models.forecasting import forecasts
+from trynext.models.least_cost import LeastCost
 from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.row_costs import RowCost, least_cost
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Scorer
 from trynext.problem.metrics.thresholds import Ranked, call_on_decisions, rates_decisions
@@ -29,7 +32,8 @@ MOST_LEADERS = 3
 
 def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
     """New confirmed attempts. A leader with a threshold must beat both itself and the start model with a threshold."""
-    own = _moved(search.start) if _depends_on_threshold(search) else None
+    applies = isinstance(search.problem.metric, RowCost) or _depends_on_threshold(search)
+    own = _moved(search.start) if applies else None
     if own is None:
         return {}
     words, outcome = own
@@ -82,6 +86,30 @@ def _best_rankers(search: Search, attempts: Iterable[Attempt], most: int) -> lis
 
 
 def _moved(outcome: Outcome) -> tuple[str, Outcome] | None:
+    """The better way to decide: by each row's own costs, which takes good probabilities, or at one threshold."""
+    ways = filter(None, [_at_least_cost(outcome), _at_best_threshold(outcome)])
+    return max(ways, key=lambda way: way[1].score, default=None)
+
+
+def _at_least_cost(outcome: Outcome) -> tuple[str, Outcome] | None:
+    problem, metric, estimator = outcome.problem, outcome.problem.metric, outcome.trial.estimator
+    if not (isinstance(metric, RowCost) and outcome.ok) or forecasts(estimator) or isinstance(estimator, LeastCost):
+        return None
+    fits: dict[int, Fit] = {}
+    for fold, fit in outcome.fits.items():
+        if not (fit.test and fit.test.prediction) or fit.test.prediction.probabilities is None:
+            return None
+        rows, prediction = fit.test.rows, fit.test.prediction
+        values = least_cost(fit.test.prediction.probabilities, metric.loss.matrices[rows])
+        test = scored(problem, rows, replace(prediction, values=values), problem.units(fold))
+        fits[fold] = replace(fit, test=test, train=None)
+    labels = problem.target.classes.tolist()
+    costs = [(labels[true], labels[predicted], amount, column) for true, predicted, amount, column in metric.prices]
+    words = f"decide each row by its expected cost, given its {listing(metric.columns)}"
+    return words, Outcome(problem, Trial(LeastCost(estimator, costs)), fits)
+
+
+def _at_best_threshold(outcome: Outcome) -> tuple[str, Outcome] | None:
     """Words for the best threshold, and the outcome of the same fits at that threshold."""
     problem, out_of_fold = outcome.problem, OutOfFold.of(outcome)
     if out_of_fold is None or not can_cut(out_of_fold) or forecasts(outcome.trial.estimator):

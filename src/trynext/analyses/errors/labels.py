@@ -191,7 +191,7 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
 
 def _error_share(predicted: PredictedRows, posterior: np.ndarray) -> float | None:
     """The share of the error that goes when the same predictions are scored against draws of the true labels."""
-    metric = predicted.data.metric
+    metric = predicted.metric
     if metric.best is None or metric.needs == "estimator":
         return None
     draws = np.random.default_rng(predicted.data.seed).random((_DRAWS, len(posterior), 1))

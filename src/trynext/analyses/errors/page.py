@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors import charts
+from trynext.analyses.errors import charts, totals
 from trynext.analyses.errors.parts import ErrorParts
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.words import count, number
@@ -72,6 +72,7 @@ def _details(result: ErrorParts) -> Iterator[Section]:
     if (predicted := result.predicted) is not None:
         for title, blocks in (
             ("Slices", _slices(result, predicted)),
+            ("Predicted against actual", _totals(result, predicted)),
             ("Mistakes", _mistakes(result, predicted)),
             ("Suspect labels", _labels(result)),
             ("Threshold and probabilities" if result.tradeoff else "Probabilities", _decisions(result)),
@@ -101,6 +102,13 @@ def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
             yield Items(fixes)
         if len(result.found) > 1:
             yield charts.slices_chart(predicted, result.found)
+
+
+def _totals(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
+    if words := totals.in_words(predicted):
+        yield Text(f"The model {words}")
+    if result.totals:
+        yield from totals.band_blocks(result.totals)
 
 
 def _mistakes(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:

@@ -16,6 +16,7 @@ from trynext.analyses.errors.slice_features import kinds_of
 from trynext.analyses.errors.slices import Slice, find_slices, fixable_first, slice_table, weak_slice
 from trynext.analyses.errors.texts import Texts, common_words
 from trynext.analyses.errors.thresholds import Tradeoff, tradeoff_of
+from trynext.analyses.errors.totals import Totals, biased_total, coverage_of, totals_of
 from trynext.analyses.finding import Finding
 from trynext.data.schema import Kind
 from trynext.problem.dataset import Dataset
@@ -92,6 +93,14 @@ class ErrorParts:
         return calibration_of(self.predicted) if self.predicted else None
 
     @cached_property
+    def totals(self) -> Totals | None:
+        return totals_of(self.predicted) if self.predicted else None
+
+    @property
+    def coverage(self) -> Estimate | None:
+        return coverage_of(self.predicted) if self.predicted else None
+
+    @cached_property
     def tradeoff(self) -> Tradeoff | None:
         return tradeoff_of(self.predicted) if self.predicted else None
 
@@ -123,6 +132,7 @@ class ErrorParts:
         found = [self._skewed_classes(), self._outliers.finding]
         if predicted := self.predicted:
             found = [weak_slice(predicted, self.found), *found, miscalibrated(predicted, self.calibration)]
+            found.append(biased_total(predicted, self.totals))
         return list(filter(None, [self._labels.finding, *found]))
 
     @cached_property

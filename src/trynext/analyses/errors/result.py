@@ -29,6 +29,10 @@ class ErrorAnalysis(ErrorParts, Result):
         The words that misread texts have in common.
     calibration : Calibration or None
         Predicted probabilities against observed rates.
+    totals : Totals or None
+        For a count or an amount: the `predicted` and `actual` sums, their `ratio`, and the same by `bands`.
+    coverage : Estimate or None
+        For a quantile: the share of the targets at or below their predictions.
     threshold, tradeoff
         For two classes, the best threshold for the score, and precision against recall.
     outliers, without_outliers : DataFrame
@@ -38,6 +42,7 @@ class ErrorAnalysis(ErrorParts, Result):
     exported = (
         *("rows", "task", "score", "findings", "slices", "suspect_labels", "worst_rows", "confused_pairs", "words"),
         *("threshold", "tradeoff", "calibration", "outliers", "without_outliers", "label_error_share"),
+        *("totals", "coverage"),
     )
 
     def sections(self) -> list[Block]:

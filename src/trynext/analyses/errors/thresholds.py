@@ -7,6 +7,7 @@ import pandas as pd
 
 from trynext.data.frames import take
 from trynext.problem.metrics.cost_sensitive import AtCut
+from trynext.problem.metrics.row_costs import RowCost
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Metric, Scorer, ratio
 from trynext.problem.metrics.thresholds import Ranked, best_threshold, rates_decisions, scores_at
@@ -33,7 +34,9 @@ def ranked_of(predicted: PredictedRows, scores: np.ndarray | None = None) -> Ran
     data, rows = predicted.data, predicted.rows
     scores = cut_scores(predicted.prediction, int(data.target.positive or 0)) if scores is None else scores
     X = take(data.X, rows) if isinstance(data.metric, Scorer) else None
-    return Ranked(data.target.at(rows), scores.astype(float), data.weights_at(rows), X)
+    metric, truth = predicted.metric, predicted.truth
+    costs = metric.loss(truth, Prediction(1 - truth)) if isinstance(metric, RowCost) else None
+    return Ranked(data.target.at(rows), scores.astype(float), data.weights_at(rows), X, costs)
 
 
 def can_cut(predicted: PredictedRows) -> bool:

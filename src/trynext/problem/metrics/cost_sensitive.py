@@ -1,14 +1,17 @@
 """Cost-sensitive metrics: a cost for each kind of mistake, a cap on false alarms, and the top of a ranking."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from trynext.data.frames import Features
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
+from trynext.problem.metrics.row_costs import CostByRow, Price, RowCost, cost_matrices
 from trynext.problem.metrics.standard import FromRanking, MeanLoss, Metric
 from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target, places_in
@@ -42,14 +45,17 @@ def cost_sensitive_kind(scoring: str) -> str | None:
     return kind if kind in EXAMPLES else None
 
 
-def cost_sensitive_metric(kind: str, scoring: str, target: Target) -> Metric:
+def cost_sensitive_metric(kind: str, scoring: str, target: Target, X: Features = None) -> Metric:
     argument = scoring.partition(":")[2].strip()
     if target.task != "classification":
         raise InputError(f'The score "{scoring}" is for classes, and the target is a quantity. Use "mae" or "r2".')
     if not argument:
         raise InputError(f'The score "{kind}" needs its figures, as in "{EXAMPLES[kind]}".')
     if kind == "cost":
-        return MeanLoss(f"cost:{argument}", "minus cost per row", 0.0, partial(_cost, _costs(argument, target)))
+        name, label, prices = f"cost:{argument}", "minus cost per row", tuple(_prices(argument, target))
+        if any(price.column is not None for price in prices):
+            return RowCost(name, label, 0.0, CostByRow(cost_matrices(prices, len(target.classes), X)), prices=prices)
+        return MeanLoss(name, label, 0.0, partial(_cost, cost_matrices(prices, len(target.classes), None)[0]))
     share, chosen = parsed_share(kind, argument, EXAMPLES[kind]), (_positive(target, kind),)
     label, best, formula = {
         "recall_at_fpr": ("recall at {} false positives", 1.0, _recall),
@@ -103,23 +109,35 @@ def parsed_share(kind: str, argument: str, example: str) -> float:
     return share
 
 
-def _costs(argument: str, target: Target) -> np.ndarray:
-    """The cost of each true class (rows) taken for each other (columns). A mistake that is not named costs 1."""
-    classes = np.arange(len(target.classes))
-    costs = np.ones((len(classes), len(classes)))
+def _prices(argument: str, target: Target) -> Iterator[Price]:
     for entry in argument.split(","):
         mistake, _, price = (part.strip() for part in entry.rpartition("="))
         true, separator, predicted = mistake.partition("_as_")
-        if not (mistake and 0 <= parsed_number(price) < math.inf and (separator or mistake.lower() in ("fp", "fn"))):
+        amount, column = _amount_and_column(price)
+        if not (mistake and 0 <= amount < math.inf and (separator or mistake.lower() in ("fp", "fn"))):
             raise InputError(
                 f'"{entry.strip()}" is not a cost. Write "cost:fp=1,fn=10", or name the classes, as in '
-                '"cost:cat_as_dog=5". No cost may be negative.'
+                '"cost:cat_as_dog=5", or a column, as in "cost:fp=50,fn=0.6*loan". No cost may be negative.'
             )
         if separator:
-            costs[_class(true, target), _class(predicted, target)] = float(price)
-        else:
-            (costs if mistake.lower() == "fn" else costs.T)[_positive(target, mistake)] = float(price)
-    return costs * (classes[:, None] != classes)
+            yield Price(_class(true, target), _class(predicted, target), amount, column)
+            continue
+        positive = _positive(target, mistake)
+        for other in (code for code in range(len(target.classes)) if code != positive):
+            yield (
+                Price(positive, other, amount, column)
+                if mistake.lower() == "fn"
+                else Price(other, positive, amount, column)
+            )
+
+
+def _amount_and_column(price: str) -> tuple[float, str | None]:
+    """A price is a number, a column, or their product in either order."""
+    factors = [factor.strip() for factor in price.split("*")]
+    columns = [factor for factor in factors if math.isnan(parsed_number(factor))]
+    if len(columns) > 1 or "" in columns:
+        return math.nan, None
+    return math.prod((float(each) for each in factors if each not in columns), start=1.0), next(iter(columns), None)
 
 
 def _class(name: str, target: Target) -> int:

@@ -14,6 +14,7 @@ from trynext.keywords import keyword
 from trynext.problem.metrics import standard
 from trynext.problem.metrics.amounts import amount_metric, amount_name
 from trynext.problem.metrics.cost_sensitive import cost_sensitive_kind, cost_sensitive_metric
+from trynext.problem.metrics.row_costs import RowCost
 from trynext.problem.metrics.standard import (
     YOUR_SCORE,
     FromConfusion,
@@ -54,9 +55,12 @@ def default_scoring(target: Target, timed: bool = False) -> str:
 
 
 def metric_for(scoring: Any, target: Target, X: Features = None) -> Metric:
-    """A name (scikit-learn's, with or without `neg_`, or an F-beta such as "f2"), a scorer, or a metric."""
+    """A name (scikit-learn's, with or without `neg_`, or an F-beta such as "f2"), a scorer, or a metric.
+
+    `X` has the columns that costs may come from.
+    """
     if isinstance(scoring, Metric):
-        return scoring
+        return scoring.on(X) if isinstance(scoring, RowCost) and X is not None else scoring
     if amount := amount_name(scoring):
         return amount_metric(amount, target)
     if callable(scoring):
@@ -64,7 +68,7 @@ def metric_for(scoring: Any, target: Target, X: Features = None) -> Metric:
     if not isinstance(scoring, str):
         raise InputError("scoring must be one name or one scorer. To compare several scores, call once for each.")
     if kind := cost_sensitive_kind(scoring):
-        return cost_sensitive_metric(kind, scoring, target)
+        return cost_sensitive_metric(kind, scoring, target, X)
     for_classes, for_numbers = _for_classes(target), _for_numbers()
     names, name = {*for_classes, *for_numbers, *get_scorer_names()}, _full_name(scoring)
     by_class = _BY_CLASS.fullmatch(name)

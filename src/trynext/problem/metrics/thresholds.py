@@ -1,7 +1,7 @@
 """Chooses the threshold at which a two-class model should flag a row."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from trynext.data.frames import Features, take
 from trynext.problem.metrics.cost_sensitive import SLACK, AtCut
-from trynext.problem.metrics.standard import Metric, Scorer
+from trynext.problem.metrics.row_costs import RowCost
+from trynext.problem.metrics.standard import Metric, Scorer, shares_of
 from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target
 
@@ -20,20 +21,24 @@ CUTS_FOR_SCORER = 15
 
 @dataclass(frozen=True)
 class Ranked:
-    """Rows with a score that rises with the positive class. `X` is only for a scorer to look at."""
+    """Rows with a score that rises with the positive class. `X` is only for a scorer to look at.
+
+    `costs` is the cost of deciding each row wrongly, where that differs by row.
+    """
 
     target: Target
     scores: np.ndarray
     weights: np.ndarray | None = None
     X: Features = None
+    costs: np.ndarray | None = None
 
     @property
     def hits(self) -> np.ndarray:
         return self.target.values == self.target.positive
 
     def at(self, rows: np.ndarray) -> "Ranked":
-        weights, X = (None if each is None else take(each, rows) for each in (self.weights, self.X))
-        return Ranked(self.target.at(rows), self.scores[rows], weights, X)
+        rest = (None if each is None else take(each, rows) for each in (self.weights, self.X, self.costs))
+        return Ranked(self.target.at(rows), self.scores[rows], *rest)
 
     def flagged(self, thresholds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weight of positives and of negatives at or above each threshold."""
@@ -87,6 +92,11 @@ def scores_at(metric: Metric, ranked: Ranked, thresholds: np.ndarray) -> np.ndar
     codes = np.array([1 - positive, positive])
     if isinstance(metric, Scorer):
         return np.array([call_on_decisions(metric, ranked, codes[1 * (ranked.scores >= cut)]) for cut in thresholds])
+    if isinstance(metric, RowCost):
+        assert ranked.costs is not None
+        at_stake = ranked.costs * shares_of(ranked.weights, len(ranked.costs))
+        saved, wasted = replace(ranked, weights=at_stake).flagged(np.append(-np.inf, thresholds))
+        return (saved - saved[0] - wasted)[1:]
     found, alarms = ranked.flagged(np.append(-np.inf, thresholds))
     cells = np.column_stack([alarms[0] - alarms, alarms, found[0] - found, found])[1:]
     # The four cells of the confusion matrix stand in for the rows, each with the weight that it holds.
