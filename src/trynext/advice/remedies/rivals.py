@@ -59,7 +59,7 @@ class RivalBuilder:
         final = fitted_for(final, objective)
         estimator = chain([*self.steps, *steps, ("model", final)])
         if objective and fitted_for(search.model, objective) is not search.model:
-            title = f"{title}{self.suffix}, fitted for the {objective.label}"
+            title += ("" if topic == "a linear model" else f" for the {objective.label}") + self.suffix
             return Remedy("change_model", title, estimator, topic, rival=True, also_objective=True)
         if type(core(final)) is not type(core(search.model)):
             return Remedy("change_model", title + self.suffix, estimator, topic, rival=True)
