@@ -5,6 +5,7 @@ from typing import Any
 from sklearn import ensemble, linear_model, tree
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
+from sklearn.preprocessing import MaxAbsScaler
 
 from trynext.introspection.aliases import settings_in_effect, spelling
 from trynext.models.blend import BlendRegressor
@@ -42,6 +43,8 @@ def fitted_for(estimator: Estimator, objective: Objective | None) -> Estimator:
     if objective is None or isinstance(core(estimator), BlendRegressor):
         return estimator
     bare = _without(estimator, _LOSS_WRAPPERS)
+    if any(isinstance(layer, _LOSS_WRAPPERS) for _, layer in layers(bare)):
+        return estimator
     changed = _for_quantile(bare, objective) if isinstance(objective, Pinball) else _for_deviance(bare, objective)
     return estimator if signature(changed) == signature(estimator) else changed
 
@@ -70,7 +73,12 @@ def _for_deviance(estimator: Estimator, objective: Deviance) -> Estimator:
     # The link takes the place of a transformed target, whose predictions are not means.
     model, plain = core(estimator), _without(estimator, (TransformedTargetRegressor,))
     if settings := _deviance_settings(model, objective.power):
-        return _with_loss(plain, settings)
+        changed = _with_loss(plain, settings)
+        if library_of(model) != "catboost":
+            return changed
+        # CatBoost starts from a mean of 1, and its first steps overflow if the targets are far above that.
+        scaled = with_wrapper(changed, TransformedTargetRegressor, transformer=MaxAbsScaler(), check_inverse=False)
+        return estimator if changed is plain else scaled
     if isinstance(model, linear_model.PoissonRegressor | linear_model.GammaRegressor):
         return plain
     if isinstance(model, LEAST_SQUARES):
@@ -120,7 +128,8 @@ def _with_loss(estimator: Estimator, settings: dict[str, Any]) -> Estimator:
     model = core(estimator)
     # XGBoost's `alpha` is a penalty, so only the name of the loss is looked up among the library's aliases.
     (name, loss), *figures = settings.items()
-    return with_settings(estimator, **{spelling(model, name): loss}, **dict(figures))
+    settings, own = {spelling(model, name): loss, **dict(figures)}, model.get_params()
+    return estimator if all(own.get(key) == settings[key] for key in settings) else with_settings(estimator, **settings)
 
 
 def _without(estimator: Estimator, wrappers: tuple[type, ...]) -> Estimator:
