@@ -13,17 +13,21 @@ from trynext.advice.evaluate.fixes.corrections import (
 )
 from trynext.advice.evaluate.fixes.step import Fixer
 from trynext.advice.evaluate.forms import Form
+from trynext.analyses.mismatch.repairs import Fill, Recode, Rescale
 
 __all__ = [
     "Cascade",
     "ClassThresholds",
     "CorrectingModel",
+    "Fill",
     "Fixer",
     "Form",
     "HandOver",
     "QuickBlend",
     "Recalibration",
+    "Recode",
     "Relabelling",
+    "Rescale",
     "Rescaling",
     "SecondBlend",
     "Threshold",

@@ -15,7 +15,7 @@ import pandas as pd
 from trynext.analyses.mismatch import population
 from trynext.analyses.mismatch.broken import Ask, BrokenColumn, broken_columns, repaired, spoiled, squared_errors
 from trynext.analyses.mismatch.expected import FALL_TO_SHOW, Expectation
-from trynext.analyses.mismatch.features import Encoder, beliefs_of
+from trynext.analyses.mismatch.features import beliefs_of
 from trynext.analyses.mismatch.joins import cut_loose, tells_nothing
 from trynext.analyses.mismatch.over_time import change_point, periods
 from trynext.analyses.mismatch.pair import Pair, StandIn
@@ -47,12 +47,7 @@ def find_mismatch(
     names: tuple[str, str] = ("earlier", "later"),
 ) -> Mismatch:
     """`predict` asks the model about changed rows. Without it, a stand-in that imitates the model is asked."""
-    first = Sample.of(earlier)
-    shifted = replace(later, units=later.units + first.units.max() + 1)
-    rng = np.random.default_rng(earlier.data.seed).spawn(1)[0]
-    sides = first.capped(MAX_ROWS, rng), shifted.capped(MAX_ROWS, rng)
-    given = Pair(earlier.data, Encoder(earlier.data, *sides), *sides, int(shifted.units.max()) + 1)
-    return _Analysis(given, first, shifted, predict).result(later, names)
+    return _Analysis(Pair.of(earlier.data, Sample.of(earlier), later), predict).result(later, names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +80,15 @@ class _Shift:
 class _Analysis:
     """`given` has samples of the two sides, and `whole` all of their rows."""
 
-    def __init__(self, given: Pair, earlier: Sample, later: Sample, predict: Predict | None) -> None:
-        self.given, self.whole, self.predict = given, (earlier, later), predict
+    def __init__(self, whole: Pair, predict: Predict | None) -> None:
+        given, later = whole.capped(MAX_ROWS), whole.later
+        self.given, self.whole, self.predict = given, (whole.earlier, later), predict
         self.stand_in = StandIn(given)
-        self.notes: list[str] = list(later.source.data.notes if later.source.data is not given.data else ())
+        self.notes: list[str] = [note for note in later.source.data.notes if note not in given.data.notes]
         self.scored = can_score(given.data, given.later.truth[given.later.labelled])
         self.broken: list[BrokenColumn] = []
         self.harmless: list[BrokenColumn] = []
+        self._variants: dict[BrokenColumn, tuple[Sample, Sample]] = {}
         self.pair, self.memorized = given, False
         try:
             self.shift = self._align()
@@ -114,9 +111,7 @@ class _Analysis:
         given = self.given
         if not broken:
             return given
-        return replace(
-            given, earlier=self._asked(spoiled(given, broken)), later=self._asked(repaired(given.later, broken))
-        )
+        return given.changed(self._asked(spoiled(given, broken)), self._asked(repaired(given.later, broken)))
 
     def _align(self) -> _Shift:
         found = broken_columns(self.given, self.ask)
@@ -132,7 +127,7 @@ class _Analysis:
         if shift.new_rule and not found and self._has_memorized():
             self.memorized = True
             sides = (replace(side, prediction=self.stand_in(side)) for side in (self.given.earlier, self.given.later))
-            self.pair = Pair(self.given.data, self.given.encoder, next(sides), next(sides), self.given.slots)
+            self.pair = self.given.changed(*sides)
             shift = _Shift.of(self.pair)
         self.harmless = [each for each in found if not self._matters(each)]
         return shift
@@ -158,10 +153,6 @@ class _Analysis:
         if column.repair:
             return self.pair.later, self._asked(repaired(self.given.later, others))
         return self._asked(spoiled(self.given, others)), self.pair.earlier
-
-    @cached_property
-    def _variants(self) -> dict[BrokenColumn, tuple[Sample, Sample]]:
-        return {}
 
     def _matters(self, column: BrokenColumn) -> bool:
         self._variants[column] = sides = self._with_and_without(column)
@@ -243,7 +234,6 @@ class _Analysis:
             # rule was tested, the likelier reason is that the expected score was off.
             cause: Cause = "covariate_shift" if moves and shift.new_rule is False else "concept_shift"
             found[cause] = found.get(cause, 0.0) + parts["rest"].value
-        # Other rows often cost nothing, and a cause that does cost must then lead, however the noise falls.
         return dict(sorted(found.items(), key=lambda each: -each[1]))
 
     def _broken_costs(self) -> Costs:
@@ -315,7 +305,7 @@ class _Analysis:
             rule_tested=shift.new_rule is not None,
             unseen_rows=given.later.positions[self.unseen],
             unseen_share=float(self.unseen.mean()),
-            since=None if since is None or given.data.clock is None else given.data.clock.shown(since),
+            since_tick=since,
             periods=periods(given, self.expectation),
             to_label=self._to_label(),
             memorized=self.memorized,
@@ -324,11 +314,12 @@ class _Analysis:
             earlier=self.whole[0].source,
             later=later,
             predict=self.predict,
+            sampled=given.later,
+            expectation=self.expectation,
         )
 
     def _class_table(self, mix: np.ndarray) -> pd.DataFrame:
-        table = pd.DataFrame({"class": self.given.data.target.classes, "before": mix[0], "after": mix[1]})
-        return table.take(np.argsort(mix[0] - mix[1], kind="stable")).reset_index(drop=True)
+        return pd.DataFrame({"class": self.given.data.target.classes, "before": mix[0], "after": mix[1]})
 
     def _column_table(self, blamed: Sequence[tuple[Any, Cause, Measurement | None]]) -> pd.DataFrame:
         """The columns to blame, and then those that only moved."""

@@ -10,18 +10,21 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 
 from trynext.analyses.histograms import joined, labels_of
 from trynext.analyses.mismatch.features import beliefs_of, floats, standardizer
 from trynext.analyses.mismatch.over_time import change_point
 from trynext.analyses.mismatch.pair import Pair
-from trynext.analyses.mismatch.repairs import Recode, Repair, with_cells
+from trynext.analyses.mismatch.repairs import Fill, Recode, Repair, applied, with_cells
 from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
 from trynext.analyses.mismatch.units import conversion
 from trynext.data.column_names import names_time
+from trynext.data.frames import as_frame
 from trynext.data.schema import Kind
 from trynext.display.words import count
 from trynext.problem.metrics.standard import ratio
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
 Ask: TypeAlias = Callable[[Sample], Prediction]
@@ -32,6 +35,7 @@ NEARLY_ALL = 0.97
 # A value that had less than this share of the rows is no ordinary one to find in many.
 _RARE = 0.02
 _CLEAR_Z = 3.0
+_MAX_CODES = 200
 _CALENDAR_VALUES = 53
 # A repair must remove this share of the squared error to show that the column was broken.
 _MIN_GAIN = 0.03
@@ -51,7 +55,8 @@ class Fault(StrEnum):
 class BrokenColumn:
     """`words` complete "The column ...". `affected` marks the later rows, and `share` is that of the cells spoiled.
 
-    `repair` restores the values, where they are not lost. `value` is the text of a blank or frozen cell.
+    `repair` restores the values, where they are not lost, and `is_guess` if only labels can show it to be right.
+    `value` is the text of a blank or frozen cell.
     """
 
     column: Any
@@ -62,6 +67,15 @@ class BrokenColumn:
     repair: Repair | None = None
     value: str | None = None
     since: float | None = None
+    is_guess: bool = False
+
+    def fill(self, earlier: PredictedRows) -> Fill:
+        """A way to do without the spoiled cells: the earlier rows' median, or their commonest value."""
+        cells = as_frame(earlier.data.X)[self.column].dropna()
+        is_number = cells.dtype.kind in "iuf"
+        typical = [cells.quantile(0.5, "lower")] if is_number else cells.value_counts().index[:1]
+        value = next(iter(pd.Series(typical).tolist()), None)
+        return Fill(self.column, value, self.value if self.share < NEARLY_ALL else None)
 
 
 def broken_columns(pair: Pair, ask: Ask) -> list[BrokenColumn]:
@@ -189,12 +203,30 @@ def _new_codes(pair: Pair, name: Any) -> Suspect | None:
     has_replaced = gone.sum() / len(before) > share / 2 and 0.5 <= len(gone) / len(unseen) <= 2
     if not (is_respelled or has_replaced or (len(unseen) >= max(2, len(old) / 2) and share > 0.2)):
         return None
-    # Codes that are not spelled alike are paired by how common they are. Only labels can show if that is right.
-    matches = alike if is_respelled else dict(zip(unseen.index, (gone if has_replaced else old).index, strict=False))
-    cells = dict(zip(before, pair.earlier.frame[name], strict=True))
+    matches = alike if is_respelled else _matched(pair, name, unseen, gone if has_replaced else old)
+    cells = dict(zip(before, pair.earlier.frame[name].tolist(), strict=True))
     repair = Recode(name, {label: cells[match] for label, match in matches.items()})
     words = f'has {count(len(unseen), "new code")}, such as "{unseen.index[0]}"'
-    return BrokenColumn(name, Fault.NEW_CODES, words, after.isin(unseen.index).to_numpy(), share, repair), True, True
+    affected = after.isin(unseen.index).to_numpy()
+    return BrokenColumn(name, Fault.NEW_CODES, words, affected, share, repair, is_guess=not is_respelled), True, True
+
+
+def _matched(pair: Pair, name: Any, new: pd.Series, old: pd.Series) -> dict[str, str]:
+    """Pairs codes, given with their counts, so that each pair is about as common and has about the same kind of rows."""
+    new, old = new.head(_MAX_CODES), old.head(_MAX_CODES)
+    truth = np.where(pair.both("labelled"), pair.both("truth"), np.nan)
+    traits = pd.DataFrame(np.column_stack([pair.encoder.without(pair.matrix, [name]), standardizer(truth)(truth)]))
+    labels = labels_of(_both(pair, name))
+    means = [
+        traits[rows].groupby(labels[rows]).mean().loc[counts.index].to_numpy()
+        for rows, counts in ((pair.is_later, new), (~pair.is_later, old))
+    ]
+    sizes = new.to_numpy()[:, None], old.to_numpy()[None]
+    # Both terms are squared z-scores: of the traits' means, and of the logarithm of the share.
+    gaps = np.nansum((means[0][:, None] - means[1][None]) ** 2, axis=2)
+    gaps += np.log(sizes[0] / new.sum() / (sizes[1] / old.sum())) ** 2
+    rows, columns = linear_sum_assignment(gaps / (1 / sizes[0] + 1 / sizes[1]))
+    return dict(zip(new.index[rows], old.index[columns], strict=True))
 
 
 def _spelling(label: str) -> str:
@@ -225,10 +257,7 @@ def _others_bear_out(pair: Pair, name: Any, ignored: Sequence[Any]) -> bool | No
 
 def repaired(later: Sample, columns: Sequence[BrokenColumn]) -> Sample:
     """The later rows with every repair made. They keep their predictions."""
-    X = later.X
-    for repair in filter(None, (each.repair for each in columns)):
-        X = repair(X)
-    return replace(later, X=X)
+    return replace(later, X=applied((each.repair for each in columns), later.X))
 
 
 def spoiled(pair: Pair, columns: Sequence[BrokenColumn]) -> Sample:

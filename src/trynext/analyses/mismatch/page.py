@@ -115,7 +115,7 @@ def _moved(result: "Mismatch", since: str) -> str:
 
 def _mixed(result: "Mismatch", since: str) -> str:
     assert result.class_shares is not None
-    name, before, after = result.class_shares.iloc[0]
+    name, before, after = max(result.class_shares.itertuples(index=False), key=lambda row: row[2] - row[1])
     about = "about " if len(result.to_label) else ""
     return f'another mix of classes{since}: "{name}" went from {percent(before)} to {about}{percent(after)} of the rows'
 

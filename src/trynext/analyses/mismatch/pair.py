@@ -1,7 +1,7 @@
 """The two sides together, with the quick cross-fitted models and the scores that every part of the analysis uses."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -55,10 +55,28 @@ class Pair:
     """A vector of all rows holds the earlier ones first. The sides' units are numbered apart, below `slots`."""
 
     data: Dataset
-    encoder: Encoder
     earlier: Sample
     later: Sample
     slots: int
+    given_encoder: Encoder | None = None
+
+    @classmethod
+    def of(cls, data: Dataset, earlier: Sample, later: Sample) -> "Pair":
+        later = replace(later, units=later.units + earlier.units.max() + 1)
+        return cls(data, earlier, later, int(later.units.max()) + 1)
+
+    def capped(self, size: int) -> "Pair":
+        """A sample of each side, whose scores can be compared with those of the whole."""
+        rng = self.rng()
+        return replace(self, earlier=self.earlier.capped(size, rng), later=self.later.capped(size, rng))
+
+    def changed(self, earlier: Sample, later: Sample) -> "Pair":
+        """The same rows with other cells or predictions, encoded as these are."""
+        return replace(self, earlier=earlier, later=later, given_encoder=self.encoder)
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return self.given_encoder or Encoder(self.data, self.earlier, self.later)
 
     def both(self, field: str) -> np.ndarray:
         return np.concatenate([getattr(self.earlier, field), getattr(self.later, field)])

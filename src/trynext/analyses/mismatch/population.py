@@ -11,8 +11,9 @@ from scipy.special import chdtrc
 from trynext.analyses.histograms import Histograms
 from trynext.analyses.mismatch.features import beliefs_of, log_odds, standardizer
 from trynext.analyses.mismatch.pair import Pair, platt_scaled
-from trynext.analyses.mismatch.sample import MIN_ROWS
+from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
 from trynext.problem.metrics.standard import ratio, roc_auc
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.intervals import Measurement
 
 # A model must tell the sides apart with this AUC, and by this many standard errors. Folds share their training rows,
@@ -55,6 +56,14 @@ class Separation:
             return cls(auc, False, np.ones(len(later)))
         chance = platt_scaled(log_odds(np.clip(margins, 0.02, 0.98)), later, weights).clip(1e-3, 1 - 1e-3)
         return cls(auc, True, chance / (1 - chance))
+
+
+def importance_weights(rows: PredictedRows, later: Sample) -> np.ndarray | None:
+    """Weights with a mean of 1 that make these rows like the later ones, or None if they are alike already."""
+    pair = Pair.of(rows.data, Sample.of(rows), later)
+    separation = Separation.of(pair, np.ones(len(pair.earlier)))
+    ratios = np.clip(separation.ratios[~pair.is_later], 1 / UNSEEN_RATIO, UNSEEN_RATIO)
+    return ratios / ratios.mean() if separation.is_clear else None
 
 
 def idle_columns(pair: Pair) -> list[Any]:

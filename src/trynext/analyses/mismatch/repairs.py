@@ -1,7 +1,7 @@
 """Changes to one column that undo what broke it. Each returns the rows in the type that they came in."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,12 @@ class Repair(ABC):
 
     def __call__(self, X: Features) -> Features:
         return with_cells(X, self.column, self.cells(as_frame(X)))
+
+
+def applied(repairs: Iterable[Repair | None], X: Features) -> Features:
+    for repair in filter(None, repairs):
+        X = repair(X)
+    return X
 
 
 @dataclass(frozen=True)

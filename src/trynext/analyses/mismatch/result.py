@@ -9,6 +9,8 @@ import pandas as pd
 
 from trynext.analyses.mismatch import page
 from trynext.analyses.mismatch.broken import BrokenColumn
+from trynext.analyses.mismatch.expected import Expectation
+from trynext.analyses.mismatch.repairs import applied
 from trynext.analyses.mismatch.rule import ChangedSlice
 from trynext.analyses.mismatch.sample import Sample
 from trynext.data.frames import Features
@@ -76,7 +78,7 @@ class Mismatch(Result):
     rule_tested: bool
     unseen_rows: np.ndarray
     unseen_share: float
-    since: Any
+    since_tick: float | None
     periods: pd.DataFrame | None
     to_label: np.ndarray
     memorized: bool
@@ -85,6 +87,9 @@ class Mismatch(Result):
     earlier: PredictedRows
     later: Sample
     predict: Predict | None
+    # The later rows that were analyzed, and a way to score other predictions for them without labels.
+    sampled: Sample
+    expectation: Expectation
     steps: Sequence[Any] = ()
     ruled_out: Sequence[Any] = ()
     labels_needed: int | None = None
@@ -102,6 +107,11 @@ class Mismatch(Result):
         return self.causes[0] if self.causes else "none"
 
     @property
+    def since(self) -> Any:
+        clock = self.earlier.data.clock
+        return None if self.since_tick is None or clock is None else clock.shown(self.since_tick)
+
+    @property
     def columns(self) -> list[Any]:
         return self.column_table["column"][self.column_table["cause"].notna()].tolist()
 
@@ -116,9 +126,7 @@ class Mismatch(Result):
 
     def repair(self, X: Features) -> Features:
         """A copy of `X` with the units and codes of the broken columns put back, to give to the model again."""
-        for each in self.broken:
-            X = each.repair(X) if each.repair else X
-        return X
+        return applied((each.repair for each in self.broken), X)
 
     def sections(self) -> list[Block]:
         return page.sections(self)
