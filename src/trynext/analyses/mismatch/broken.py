@@ -212,7 +212,7 @@ def _new_codes(pair: Pair, name: Any) -> Suspect | None:
 
 
 def _matched(pair: Pair, name: Any, new: pd.Series, old: pd.Series) -> dict[str, str]:
-    """Pairs codes, given with their counts, so that each pair is about as common and has about the same kind of rows."""
+    """Pairs codes, given with their counts, so that a pair is about as common and has the same kind of rows."""
     new, old = new.head(_MAX_CODES), old.head(_MAX_CODES)
     truth = np.where(pair.both("labelled"), pair.both("truth"), np.nan)
     traits = pd.DataFrame(np.column_stack([pair.encoder.without(pair.matrix, [name]), standardizer(truth)(truth)]))

@@ -9,6 +9,7 @@ import pandas as pd
 from trynext.analyses.mismatch.broken import BrokenColumn, Fault
 from trynext.analyses.mismatch.over_time import change_point
 from trynext.analyses.mismatch.pair import Pair
+from trynext.analyses.mismatch.population import moved_columns
 from trynext.analyses.mismatch.sample import MIN_ROWS
 from trynext.data.schema import Kind
 from trynext.problem.stats.clustering import design_effect
@@ -38,11 +39,20 @@ def cut_loose(pair: Pair, ignored: Sequence[Any]) -> tuple[list[BrokenColumn], l
     ties = np.where(np.abs(old) > _TIED_Z / len(before) ** 0.5, old, 0) * (1 - np.eye(len(old)))
     ties[:, -1] *= known > 0.5
     found: tuple[list[BrokenColumn], list[BrokenColumn]] = [], []
-    left = dict(enumerate(names))
+    left, moved = dict(enumerate(names)), set(moved_columns(pair)) - set(ignored)
     while left and len(found[0]) + len(found[1]) < _MAX_FOUND:
         # Each row's agreement between a column and the weighted sum of its partners.
         agreement = np.vstack([before * (before @ ties.T), after * (after @ ties.T)])
         losses = {at: loss for at in left if ties[at].any() and (loss := _loss(pair, agreement[:, at]))}
+        if moved:
+            # Other kinds of rows weaken some ties and make others, while a wrong join leaves none at all.
+            losses = {
+                at: loss
+                for at, loss in losses.items()
+                if _has_no_ties(
+                    pair, sources.index(names[at]), pair.encoder.without(pair.matrix, [names[at], *ignored]), loss[1]
+                )
+            }
         if not losses:
             break
         at = min(losses, key=lambda at: losses[at][0])
@@ -55,6 +65,14 @@ def cut_loose(pair: Pair, ignored: Sequence[Any]) -> tuple[list[BrokenColumn], l
         )
         ties[:, at] = 0
     return found
+
+
+def _has_no_ties(pair: Pair, at: int, others: np.ndarray, since: float | None) -> bool:
+    """Whether the column at this place of the matrix goes with none of the `others`, nor with their extremes."""
+    rows = np.ones(len(pair.later), dtype=bool) if since is None else np.asarray(pair.later.ticks) >= since
+    column, others = _normal(pair.matrix[pair.is_later][rows][:, [at]]), _normal(others[pair.is_later][rows])
+    ties = np.hstack([column, _normal(column**2)]).T @ np.hstack([others, _normal(others**2)])
+    return bool(np.abs(ties).max(initial=0) < _TIED_Z * rows.sum() ** 0.5)
 
 
 def _target(pair: Pair) -> np.ndarray:
