@@ -19,6 +19,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import accuracy_score, get_scorer, log_loss, r2_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 
+import trynext
 from benchmarks.data import arguments, table
 from trynext.analyses.mismatch import Mismatch, Sample, find_mismatch
 from trynext.models import Columns
@@ -287,9 +288,8 @@ def cures(worlds: Iterator[World]) -> None:
             score = SCORES[scoring](unseen[1], cured)
             rows.append((case.name, np.clip((score - start) / (best - start), 0, 1)))
             if rows[-1][1] < 0.8:
-                print(
-                    f"{world.name}, {case.name}: {start:.3f} to {score:.3f}, of {best:.3f}. {[each.title for each in steps[:1]]}"
-                )
+                title = steps[0].title if steps else "no cure"
+                print(f"{world.name}, {case.name}: {start:.3f} to {score:.3f}, of {best:.3f}. {title}")
     table = pd.DataFrame(rows, columns=["planted", "recovered"]).assign(
         at_least_80=lambda rows: rows["recovered"] >= 0.8
     )

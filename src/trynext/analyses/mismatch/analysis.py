@@ -31,6 +31,8 @@ MAX_ROWS = 10_000
 # A fall is clear from this many standard errors on, and counts if it adds this share to the error.
 CLEAR_Z = 2.8
 MIN_FALL = 0.03
+# A fall that no test explains needs more to name a cause, since a few wild targets can make one.
+_UNEXPLAINED_Z = 3.5
 # A broken column is harmless if it moves the predictions by less than this share of their variance.
 _MIN_EFFECT = 0.005
 # Unseen rows are shown apart if they are at least the first share. Beyond the second, too few are left to compare.
@@ -187,9 +189,9 @@ class _Analysis:
             self.given.later
         )
 
-    def _is_clear(self, fall: Measurement) -> bool:
+    def _is_clear(self, fall: Measurement, z: float = CLEAR_Z) -> bool:
         error = abs((self.given.data.metric.best or 0) - self.scores[0].value)
-        return fall.value > max(CLEAR_Z * fall.error, MIN_FALL * error)
+        return fall.value > max(z * fall.error, MIN_FALL * error)
 
     @cached_property
     def steps_down(self) -> dict[str, Measurement]:
@@ -229,7 +231,7 @@ class _Analysis:
             found["covariate_shift"] = sum(each.value for each in moves)
         if shift.new_rule:
             found["concept_shift"] = parts["rest"].value
-        elif self.scored and self._is_clear(parts["rest"]) and not self.memorized:
+        elif self.scored and self._is_clear(parts["rest"], _UNEXPLAINED_Z) and not self.memorized:
             # No test saw it, yet the score is clearly not what the earlier rule gives. Where the rows moved and the
             # rule was tested, the likelier reason is that the expected score was off.
             cause: Cause = "covariate_shift" if moves and shift.new_rule is False else "concept_shift"

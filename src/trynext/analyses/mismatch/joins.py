@@ -44,6 +44,9 @@ def cut_loose(pair: Pair, ignored: Sequence[Any]) -> tuple[list[BrokenColumn], l
         # Each row's agreement between a column and the weighted sum of its partners.
         agreement = np.vstack([before * (before @ ties.T), after * (after @ ties.T)])
         losses = {at: loss for at in left if ties[at].any() and (loss := _loss(pair, agreement[:, at]))}
+        # A column that still goes with the other columns was not moved to other rows, whatever the target does.
+        old_ties, new_ties = ((ties * (side.T @ side))[:, :-1].sum(axis=1) / len(side) for side in (before, after))
+        losses = {at: loss for at, loss in losses.items() if loss[1] is not None or new_ties[at] <= 0.6 * old_ties[at]}
         if moved:
             # Other kinds of rows weaken some ties and make others, while a wrong join leaves none at all.
             losses = {

@@ -22,6 +22,7 @@ MIN_EXPLAINED_IF_MOVED = 0.01
 # The threshold for a change in a direction that was fixed in advance. One that was learned needs CLEAR_Z.
 _FIXED_Z = 3.3
 _CONFIRMING_Z = 3.0
+_MAX_SHARE = 0.7
 _CLIP = 4
 
 
@@ -117,6 +118,15 @@ class ChangedSlice:
     score_elsewhere: float
 
 
+class _WideContrast(Contrast):
+    """Rates a slice by the variance that it explains. It does not favor small ones, so it finds all of a change."""
+
+    def strength(self, excess: np.ndarray, mass: np.ndarray) -> np.ndarray:
+        fits = (mass >= MIN_ROWS) & (mass <= _MAX_SHARE * self.total)
+        spread = np.where(fits, mass * (1 - mass / self.total), np.inf)
+        return np.maximum(excess, 0) ** 2 / (self.variance * spread)
+
+
 def changed_slice(pair: Pair, rule: Rule) -> ChangedSlice | None:
     """It is sought on two thirds of the labelled later rows, and must stand out on the rest too."""
     later, known = pair.later.at(pair.later.labelled), pair.is_later & pair.both("labelled")
@@ -125,20 +135,21 @@ def changed_slice(pair: Pair, rule: Rule) -> ChangedSlice | None:
     if not kinds or min(searched.sum(), (~searched).sum()) < MIN_ROWS:
         return None
     data = Dataset(X=later.frame, target=pair.data.target, metric=pair.data.metric, positions=later.positions)
-    found: list[tuple[float, SliceRule]] = []
+    found: list[tuple[float, SliceRule, Contrast]] = []
     for departure in _departures(pair, rule, known):
-        contrast, held_out, whole = (Contrast(departure, weights, rows) for rows in (searched, ~searched, weights > 0))
+        contrast, held_out, whole = (
+            _WideContrast(departure, weights, rows) for rows in (searched, ~searched, weights > 0)
+        )
         features = list(slice_features(data, kinds, (), np.arange(len(later)), contrast.excess))
         for each in BeamSearch(features, contrast).best(contrast)[:1]:
             if held_out.exceeds(rows_of(each, ~searched), _CONFIRMING_Z):
                 each = refined(each, whole)
-                found.append((whole.of(each), each))
+                found.append((whole.of(each), each, whole))
     if not found:
         return None
-    best = max(found, key=lambda each: each[0])[1]
+    _, best, whole = max(found, key=lambda each: each[0])
     inside = rows_of(best, weights > 0)
-    # The first condition is the one that says most alone.
-    whole = Contrast(1.0 * inside, weights, weights > 0)
+    # The first column is the one whose condition says most alone.
     columns = list(dict.fromkeys(each.feature.column for each in sorted(best, key=lambda each: -whole.of((each,)))))
     scores = [pair.score(later, 1.0 * rows).value for rows in (inside, ~inside)]
     return ChangedSlice(" and ".join(map(str, best)), columns, float(inside.mean()), *scores)

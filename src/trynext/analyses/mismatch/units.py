@@ -21,6 +21,7 @@ DISJOINT = 8
 _CONVERSIONS = np.array([2.20462, 2.54, 1.609344, 3.28084, 7, 12, 24, 60, 365, 3600, 86_400])
 # Celsius to Fahrenheit and to kelvins, and back.
 _TEMPERATURES = ((1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15))
+_MATCHED_ROWS = 1_000
 _QUANTILES = np.linspace(0.01, 0.99, 99)
 
 
@@ -43,7 +44,10 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
     def misfit(factor: float, offset: float = 0.0) -> float:
         return float(np.abs(np.sort((new - offset) / factor) - old).mean() / deviation)
 
-    factor = _rounded(np.median(np.abs(after[after != 0])) / np.median(np.abs(before[before != 0])))
+    rough = np.median(np.abs(after[after != 0])) / np.median(np.abs(before[before != 0]))
+    if misfit(1) >= MIN_MISFIT and (exact := _exact_factor(before, after, rough)):
+        return Conversion(Rescale(column, exact), is_sure=True, is_likely=True)
+    factor = _rounded(rough)
     if max(factor, 1 / factor) >= HUGE_FACTOR and misfit(factor) < min(1, 0.6 * misfit(1)):
         return Conversion(Rescale(column, factor), is_sure=True, is_likely=True)
     if misfit(1) < MIN_MISFIT or not (old.std() and new.std()):
@@ -62,6 +66,21 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
     return None
 
 
+def _exact_factor(before: np.ndarray, after: np.ndarray, rough: float) -> float | None:
+    """A known factor near the `rough` one that turns values which never occurred into the very values that did."""
+    old, new = np.unique(before[before != 0]), after[after != 0][:_MATCHED_ROWS]
+
+    def matches(factor: float) -> float:
+        values = new / factor
+        nearest = old[np.searchsorted(old, values - 1e-9 * np.abs(values)).clip(max=len(old) - 1)]
+        return float(np.isclose(nearest, values, 1e-9, 0).mean())
+
+    sizes = np.append(_CONVERSIONS, 10.0 ** np.arange(1, 10))
+    near = [float(each) for each in (*sizes, *(1 / sizes)) if 1 / 3 < each / rough < 3]
+    best = max(near, key=lambda each: (round(matches(each), 1), -abs(np.log(each / rough))), default=1.0)
+    return best if matches(best) > 0.5 + matches(1) else None
+
+
 def _rounded(factor: float) -> float:
     """A known conversion or a power of ten, if the factor is near one."""
     size = max(factor, 1 / factor)
@@ -71,5 +90,5 @@ def _rounded(factor: float) -> float:
     if off_nearest < min(0.05, off_power / 3):
         size = nearest
     else:
-        size = power if power > 1 and off_power < 0.4 else float(f"{size:.3g}")
+        size = power if power > 1 and off_power < (0.4 if power < 100 else 0.8) else float(f"{size:.3g}")
     return float(size if factor > 1 else 1 / size)
