@@ -79,6 +79,10 @@ class _Shift:
         return mixed if explains_the_columns or not mixed.new_rule else plain
 
 
+def _clear_cost(cost: Measurement) -> float:
+    return cost.value if cost.value > 2 * cost.error else 0.0
+
+
 class _Analysis:
     """`given` has samples of the two sides, and `whole` all of their rows."""
 
@@ -218,25 +222,23 @@ class _Analysis:
         return parts | {"rest": drop}
 
     @cached_property
-    def causes(self) -> dict[Cause, float]:
-        """Each cause that was found, with its cost."""
-        shift, parts = self.shift, self.steps_down
-        found: dict[Cause, float] = {}
+    def causes(self) -> list[Cause]:
+        """The costliest first. A cost that could be chance counts as none, and then the gravest cause leads."""
+        shift, parts, rest = self.shift, self.steps_down, self.steps_down["rest"]
+        found: dict[Cause, list[Measurement]] = {}
         if self.broken and (len(self.harmless) < len(self.broken) or self._is_clear(parts["broken_column"])):
-            found["broken_column"] = parts["broken_column"].value
-        if shift.mix is not None:
-            found["label_shift"] = parts["label_shift"].value
+            found["broken_column"] = [parts["broken_column"]]
         moves = [parts[name] for name in ("covariate_shift", "unseen_rows") if name in parts]
-        if moves and (population.predictions_moved(self.pair) or any(map(self._is_clear, moves))):
-            found["covariate_shift"] = sum(each.value for each in moves)
-        if shift.new_rule:
-            found["concept_shift"] = parts["rest"].value
-        elif self.scored and self._is_clear(parts["rest"], _UNEXPLAINED_Z) and not self.memorized:
-            # No test saw it, yet the score is clearly not what the earlier rule gives. Where the rows moved and the
-            # rule was tested, the likelier reason is that the expected score was off.
-            cause: Cause = "covariate_shift" if moves and shift.new_rule is False else "concept_shift"
-            found[cause] = found.get(cause, 0.0) + parts["rest"].value
-        return dict(sorted(found.items(), key=lambda each: -each[1]))
+        is_off = self.scored and not self.memorized and self._is_clear(rest, _UNEXPLAINED_Z)
+        # The score may clearly not be what the earlier rule gives, though no test saw a change. If the rows moved
+        # and the rule was tested, the likelier reason is that the expected score is off.
+        if shift.new_rule or (is_off and not (moves and shift.new_rule is False)):
+            found["concept_shift"] = [rest]
+        if shift.mix is not None:
+            found["label_shift"] = [parts["label_shift"]]
+        if moves and (is_off or population.predictions_moved(self.pair) or any(map(self._is_clear, moves))):
+            found["covariate_shift"] = moves
+        return sorted(found, key=lambda cause: -sum(map(_clear_cost, found[cause])))
 
     def _broken_costs(self) -> Costs:
         harmful = [each for each in self.broken if each not in self.harmless] or self.broken
@@ -252,7 +254,7 @@ class _Analysis:
     def _moved_costs(self) -> Costs:
         costs = population.drivers(self.pair, self.shift.class_factors, self.shift.idle)
         # A cost that could be chance counts as none, and those columns stay in the order of how far they moved.
-        return dict(sorted(costs.items(), key=lambda each: -each[1].value * (each[1].value > 2 * each[1].error)))
+        return dict(sorted(costs.items(), key=lambda each: -_clear_cost(each[1])))
 
     def _since(self, cause: Cause) -> float | None:
         pair = self.pair

@@ -18,7 +18,7 @@ from trynext.analyses.mismatch.over_time import change_point
 from trynext.analyses.mismatch.pair import Pair
 from trynext.analyses.mismatch.repairs import Fill, Recode, Repair, applied, with_cells
 from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
-from trynext.analyses.mismatch.units import conversion
+from trynext.analyses.mismatch.units import conversion, misfit_of
 from trynext.data.column_names import names_time
 from trynext.data.frames import as_frame
 from trynext.data.schema import Kind
@@ -36,6 +36,8 @@ NEARLY_ALL = 0.97
 _RARE = 0.02
 _CLEAR_Z = 3.0
 _MAX_CODES = 200
+# A conversion of only some rows must fit this much better than one of all rows.
+_PRICE_OF_A_SCOPE = 0.05
 _CALENDAR_VALUES = 53
 # A repair must remove this share of the squared error to show that the column was broken.
 _MIN_GAIN = 0.03
@@ -129,30 +131,23 @@ def _units(pair: Pair, name: Any) -> Suspect | None:
     # With some room for new records, which for a positive column must stay above zero.
     limits = float(low / 2 if low > 0 else low - (high - low) / 2), float(high + (high - low) / 2)
     outside = (after < limits[0]) | (after > limits[1])
-    whole = conversion(name, before, after)
-    scopes: list[tuple[np.ndarray, dict[str, Any]]] = []
-    # If all rows changed, those inside the range are the smallest ones. Otherwise they are like the earlier rows.
-    inside = after[~outside & ~np.isnan(after)]
-    typical = len(inside) >= MIN_ROWS and 0.5 < inside.std() / (np.nanstd(before) or 1) < 2 and (inside != 0).any()
-    if outside.mean() >= MIN_AFFECTED and typical and not conversion(name, before, inside):
+    scopes: list[tuple[np.ndarray, dict[str, Any]]] = [(np.ones(len(after), dtype=bool), {})]
+    if MIN_AFFECTED <= outside.mean() < NEARLY_ALL:
         scopes.append((outside, {"outside": limits}))
     time = pair.data.roles.get("time")
     if time is not None and (since := change_point(pair, _later_share(pair, name))) is not None:
         scopes.append((np.asarray(pair.later.ticks) >= since, {"since": (time, since)}))
-    for rows, scope in scopes:
-        if (found := conversion(name, before, after[rows])) and (found.is_sure or "since" in scope):
-            repair = replace(found.repair, **scope)
-            return (
-                BrokenColumn(name, Fault.UNITS, repair.fault, rows, rows.mean(), repair),
-                found.is_sure,
-                found.is_likely,
-            )
-    if whole is None:
-        return None
-    column = BrokenColumn(name, Fault.UNITS, whole.repair.fault, np.ones(len(after), dtype=bool), 1.0, whole.repair)
     # A few groups, or a few values that are not zero, can differ by a huge factor through chance alone.
-    beyond_chance = outside.any() or pair.histograms[name].differs(pair.earlier.units, least=0)
-    return column, whole.is_sure and beyond_chance, whole.is_likely
+    beyond_chance = outside.mean() >= MIN_AFFECTED or pair.histograms[name].differs(pair.earlier.units, least=0)
+    suspects = {}
+    for rows, scope in scopes:
+        # The tail of any distribution lies outside a range, so only a sure conversion counts there.
+        if (found := conversion(name, before, after[rows])) and (found.is_sure or "outside" not in scope):
+            repair = replace(found.repair, **scope)
+            column = BrokenColumn(name, Fault.UNITS, repair.fault, rows, rows.mean(), repair)
+            left = misfit_of(before, repair.cells(pair.later.frame).to_numpy()) + _PRICE_OF_A_SCOPE * bool(scope)
+            suspects[left] = column, found.is_sure and beyond_chance, found.is_likely
+    return suspects[min(suspects)] if suspects else None
 
 
 def _heap(pair: Pair, name: Any) -> Suspect | None:

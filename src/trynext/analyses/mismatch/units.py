@@ -34,15 +34,24 @@ class Conversion:
     is_likely: bool
 
 
+def misfit_of(before: np.ndarray, after: np.ndarray) -> float:
+    return _misfit(before, *(np.nanquantile(each, _QUANTILES) for each in (before, after)))
+
+
+def _misfit(before: np.ndarray, old: np.ndarray, new: np.ndarray) -> float:
+    """`old` and `new` are quantiles."""
+    deviation = np.abs(old - np.median(old)).mean() or np.nanmean(np.abs(before - np.median(old)))
+    return float(np.abs(np.sort(new) - old).mean() / deviation)
+
+
 def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion | None:
     before, after = before[~np.isnan(before)], after[~np.isnan(after)]
     if min(np.count_nonzero(before), np.count_nonzero(after)) < MIN_ROWS // 2 or not (np.ptp(before) and np.ptp(after)):
         return None
     old, new = np.quantile(before, _QUANTILES), np.quantile(after, _QUANTILES)
-    deviation = np.abs(old - np.median(old)).mean() or np.abs(before - np.median(before)).mean()
 
     def misfit(factor: float, offset: float = 0.0) -> float:
-        return float(np.abs(np.sort((new - offset) / factor) - old).mean() / deviation)
+        return _misfit(before, old, (new - offset) / factor)
 
     rough = np.median(np.abs(after[after != 0])) / np.median(np.abs(before[before != 0]))
     if misfit(1) >= MIN_MISFIT and (exact := _exact_factor(before, after, rough)):
@@ -56,7 +65,7 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
     stretch = 1.0 if abs(stretch - 1) < 0.1 else float(f"{stretch:.3g}")
     shift = float(new.mean() - stretch * old.mean())
     # Rounded to about a tenth of the column's spread.
-    fitted = stretch, round(shift, 1 - int(np.floor(np.log10(stretch * deviation))))
+    fitted = stretch, round(shift, 1 - int(np.floor(np.log10(new.std()))))
     # The simplest conversion that does about as well as the fitted one.
     bar = min(MAX_MISFIT_LEFT, MAX_SHARE_LEFT * misfit(1), misfit(*fitted) + 0.1)
     for each in ((factor, 0.0), (-1.0, 0.0), *_TEMPERATURES, fitted):
