@@ -22,7 +22,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 import trynext
-from trynext.cli.app import main
+from trynext.cli.app import run
 from trynext.display.blocks import charts_in
 from trynext.engine.setup import set_up
 from trynext.errors import InputError
@@ -195,8 +195,8 @@ def test_the_command_saves_a_model_that_predicts_totals(tmp_path, monkeypatch):
     POLICIES[:150].assign(claims=CLAIMS[:150]).to_csv("policies.csv", index=False)
     pd.DataFrame({"age": 0.0, "power": 0.0, "years": [1.0, 3.0, 0.0]}).to_csv("new.csv", index=False)
     options = ["--target", "claims", "--exposure", "years", "--keep-model", "--jobs", "1", "--folds", "2"]
-    assert not main(["improve", "policies.csv", *options, "--out", "out"])
-    assert not main(["predict", "out/model.skops", "new.csv", "--out", "predicted.csv"])
+    assert not run(["improve", "policies.csv", *options, "--out", "out"])
+    assert not run(["predict", "out/model.skops", "new.csv", "--to", "predicted.csv"])
     one, three, none = pd.read_csv("predicted.csv")["prediction"]
     assert (three, none) == pytest.approx((3 * one, 0), rel=1e-4) and 0.7 < one < 1.4
 

@@ -145,7 +145,7 @@ def test_columns_that_are_not_known_in_advance_are_those_of_one_horizon_earlier(
     ]
     assert found.to_dict()["columns_unknown"]["model"]["value"] == pytest.approx(-np.mean(errors))
     assert np.mean(errors) > -3 * found.model.score
-    assert f"If they are not, your model scores {found.columns_unknown[0].estimate}" in found.framed("", False)
+    assert f"If they are not, your model scores {np.mean(errors):.2f} (" in found.framed("", False)
 
 
 def test_the_latest_rows_are_found_by_time_and_lose_no_class():

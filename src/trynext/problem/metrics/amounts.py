@@ -92,7 +92,8 @@ def _objective(name: str, target: Target) -> Objective:
     power = _POWERS.get(kind) or parsed_number(figure)
     if not 1 <= power < np.inf:
         raise InputError(f'"tweedie" needs a power of 1 or more, as in "{_EXAMPLES[kind]}", not "{figure}".')
-    deviance = Deviance(power, FLOOR * float(target.values.mean()))
+    # A stream has seen no targets when it makes its metric.
+    deviance = Deviance(power, FLOOR * float(target.values.mean() if target.values.any() else 1))
     check_range(deviance, target.values)
     return deviance
 
