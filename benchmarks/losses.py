@@ -49,7 +49,7 @@ REPORTED = [
     Case("AER/NMES1988", "visits", "poisson", ("nvisits", "ovisits", "novisits")),
     Case("COUNT/rwm1984", "docvis", "poisson"),
     Case("AER/RecreationDemand", "trips", "poisson"),
-    Case("ISLR2/Bikeshare", "bikers", "poisson", ("casual", "registered")),
+    Case("pscl/bioChemists", "art", "poisson"),
     Case("AER/Fatalities", "fatal", "poisson", (), "pop"),
     Case("AER/CreditCard", "expenditure", "tweedie:1.5", ("share", "card")),
     Case("AER/HousePrices", "price", "gamma"),

@@ -36,7 +36,8 @@ def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | No
     start = audit.honest if audit.honest.ok else audit.start
     ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
     # Only a time that the user declared makes a forecast. One that the audit found comes with no horizon.
-    in_time = timeline(start) if audit.start.problem.clock else None
+    # With an exposure, a forecaster's past would be rates, while the rows that it is given later hold totals.
+    in_time = timeline(start) if audit.start.problem.clock and start.problem.exposure is None else None
     return Search(start, trivial_baseline(start.problem), candidates, ids, in_time, budget=budget, iterative=iterative)
 
 

@@ -72,8 +72,13 @@ def rule(own: ComparedFit, others: Sequence[ComparedFit], convex: bool) -> Rulin
     winner = max(better, key=lambda each: (each.role == "your rival", each.lead), default=None)
     if best and (is_better(own, best) or (convex and _cut_short(own, best))):
         beyond = winner and winner.outcome.over(best.outcome).estimate().low > 0
-        more = f' Even then, "{winner.title}" scores higher, so look at the cost next.' if winner and beyond else ""
+        more = f' Even then, "{winner.title}" scores better, so look at the cost next.' if winner and beyond else ""
         return Ruling("not_converged", best, _unfinished(own, best) + more)
+    # Behind a log link, weights mean something else, so they have no value of J to compare.
+    linked = [each for each in others if each.role == "other cost" and each.outcome.ok and np.isnan(each.cost)]
+    if winner is None and (ahead := next((each for each in linked if is_better(own, each)), None)):
+        words = f'With "{ahead.title}", {_scores(own, ahead)}. Training longer does not do that'
+        return Ruling("wrong_objective", ahead, f"{words}, so J is the wrong thing to minimize.")
     if winner is None:
         closest = max(placed, key=lambda each: (each.role == "your rival", each.lead), default=None)
         return Ruling("healthy", closest, _healthy(own, finished, closest))
