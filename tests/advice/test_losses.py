@@ -201,6 +201,12 @@ def test_the_command_saves_a_model_that_predicts_totals(tmp_path, monkeypatch):
     assert (three, none) == pytest.approx((3 * one, 0), rel=1e-4) and 0.7 < one < 1.4
 
 
+def test_the_optimizer_test_blames_the_objective_where_a_log_link_wins():
+    report = trynext.optimizer_or_objective(Ridge(), POLICIES, CLAIMS, exposure="years", cv=3, n_jobs=1)
+    assert report.verdict == "wrong_objective"
+    assert report.estimator.fit(POLICIES, CLAIMS).predict(POLICIES).sum() == pytest.approx(CLAIMS.sum(), rel=1e-3)
+
+
 def test_a_model_of_logarithms_is_found_to_be_low_in_total():
     logs = TransformedTargetRegressor(Ridge(), func=np.log, inverse_func=np.exp)
     low, fair = (trynext.error_analysis(m, X, AMOUNTS, cv=FOLDS, n_jobs=1) for m in (logs, LogLink(Ridge(), 2)))

@@ -13,6 +13,7 @@ from trynext.display.blocks import Block, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number
+from trynext.engine.exposure import for_totals
 from trynext.pipelines.parts import Estimator, core
 from trynext.problem.stats.estimate import Estimate
 
@@ -106,7 +107,7 @@ class OptimizerReport(Result):
     def estimator(self) -> Estimator:
         """The unfitted model that the verdict points to: your own, if it is healthy."""
         chosen = self.own if self.verdict == "healthy" or self.decisive is None else self.decisive
-        return chosen.outcome.trial.estimator
+        return for_totals(chosen.outcome.trial.estimator, chosen.outcome.problem)
 
     @property
     def learning_rates(self) -> pd.DataFrame:
