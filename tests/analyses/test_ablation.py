@@ -150,7 +150,7 @@ def test_a_harmful_member_of_an_ensemble_is_named():
     model = VotingRegressor([("line", Ridge()), ("mean", DummyRegressor())])
     result = trynext.ablate(model, *table(), parts="steps", **OPTIONS)
     assert losses(result)["mean"] < 0 < losses(result)["line"]
-    assert "higher without mean" in repr(result)
+    assert "better without mean" in repr(result)
 
 
 @pytest.mark.parametrize(
