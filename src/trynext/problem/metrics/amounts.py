@@ -53,7 +53,7 @@ def amount_name(scoring: Any) -> str | None:
 
 def _name_of_scorer(scorer: Any) -> str | None:
     # scikit-learn has no public way to ask what `make_scorer` was given.
-    function = getattr(scorer, "_score_func", None)
+    function: Any = getattr(scorer, "_score_func", None)
     if not any(function is each for each in _FUNCTIONS):
         return None
     kind, argument, default = _FUNCTIONS[function]

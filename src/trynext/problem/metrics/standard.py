@@ -6,7 +6,7 @@ squares is the variance that a bootstrap of the rows would find, at the cost of 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
@@ -36,7 +36,7 @@ def shown(score: Score, best: float | None) -> Score:
     if best != 0:
         return score
     if isinstance(score, Estimate):
-        return Estimate(0 - score.value, 0 - score.high, 0 - score.low)
+        return replace(score, value=0 - score.value, low=0 - score.high, high=0 - score.low)
     return 0 - score
 
 
