@@ -5,7 +5,8 @@ from typing import Any
 from sklearn import ensemble, linear_model, tree
 from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor
-from sklearn.preprocessing import MaxAbsScaler
+from sklearn.neural_network import MLPRegressor
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from trynext.introspection.aliases import settings_in_effect, spelling
 from trynext.models.blend import BlendRegressor
@@ -58,6 +59,8 @@ def change_in_words(changed: Estimator, objective: Objective) -> str:
         return "keep its predictions above zero"
     if isinstance(objective, Deviance) and isinstance(core(changed), _TREES):
         return "split by the Poisson deviance"
+    if getattr(core(changed), "loss", None) == "poisson":
+        return "minimize the Poisson deviance with a log link"
     return f"minimize the {objective.label}" + " with a log link" * isinstance(objective, Deviance)
 
 
@@ -74,10 +77,11 @@ def _for_deviance(estimator: Estimator, objective: Deviance) -> Estimator:
     model, plain = core(estimator), _without(estimator, (TransformedTargetRegressor,))
     if settings := _deviance_settings(model, objective.power):
         changed = _with_loss(plain, settings)
-        if library_of(model) != "catboost":
+        if library_of(model) != "catboost" and not isinstance(model, MLPRegressor):
             return changed
-        # CatBoost starts from a mean of 1, and its first steps overflow if the targets are far above that.
-        scaled = with_wrapper(changed, TransformedTargetRegressor, transformer=MaxAbsScaler(), check_inverse=False)
+        # These start from a mean of 1, and their first steps overflow if the targets are far above that.
+        scaler = StandardScaler(with_mean=False) if isinstance(model, MLPRegressor) else MaxAbsScaler()
+        scaled = with_wrapper(changed, TransformedTargetRegressor, transformer=scaler, check_inverse=False)
         return estimator if changed is plain else scaled
     if isinstance(model, linear_model.PoissonRegressor | linear_model.GammaRegressor):
         return plain
@@ -111,6 +115,8 @@ def _deviance_settings(model: Estimator, power: float) -> dict[str, Any]:
     family = "poisson" if power == 1 else "tweedie" if power < 2 else "gamma"
     if isinstance(model, ensemble.HistGradientBoostingRegressor):
         return {"loss": "poisson" if power < 2 else "gamma"}
+    if isinstance(model, MLPRegressor):
+        return {"loss": "poisson"}
     if isinstance(model, linear_model.TweedieRegressor):
         return {"power": power, "link": "log" if model.link == "identity" else model.link}
     variance = {"tweedie_variance_power": power} if family == "tweedie" else {}
