@@ -26,6 +26,8 @@ _ADVICE = {
         the built-in remedies.""",
     "augment": """callable or dict of callables, optional
         Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.""",
+    "by": """column name or list of them, optional
+        Columns to break the score down by, in `segments`. A series or a frame gives columns that `X` lacks.""",
     "keep_model": """bool, default False
         Allow only steps that keep the class of the final estimator.""",
     "max_latency": """float, optional

@@ -10,6 +10,7 @@ FindingKind: TypeAlias = Literal[
     "group_leak",
     "time_leak",
     "data_mismatch",
+    "dev_overfit",
     "no_signal",
     "not_converged",
     "high_variance",
@@ -22,6 +23,8 @@ FindingKind: TypeAlias = Literal[
     "skewed_classes",
     "outliers",
     "weak_slice",
+    "weak_segment",
+    "no_answer",
     "miscalibrated",
     "drift",
 ]

@@ -50,6 +50,15 @@ def load_function(reference: str) -> Loaded:
     return Loaded(function, Origin(Path(file).resolve(), name))
 
 
+def load_predictor(reference: str) -> Loaded:
+    """The function or fitted model that "file.py:name" means. Without a name, it is the file's `predict`."""
+    file, name = _file_and_name(reference)
+    name = name or "predict"
+    if not (callable(value := getattr(import_file(file), name, None)) or hasattr(value, "predict")):
+        raise InputError(f'{file} has no function or fitted model "{name}". Name one as FILE.py:NAME.')
+    return Loaded(value, Origin(Path(file).resolve(), name))
+
+
 def _file_and_name(reference: str) -> tuple[str, str]:
     file, _, name = reference.rpartition(":")
     return (reference, "") if reference.endswith(".py") or not file else (file, name)

@@ -1,6 +1,7 @@
 """Adds a finished analysis to the experiment log."""
 
 import re
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -8,11 +9,15 @@ import pandas as pd
 
 from trynext.engine.trial import Outcome
 from trynext.pipelines.parts import Estimator, core, split
+from trynext.problem.dataset import Dataset
 from trynext.problem.metrics.standard import Scorer
-from trynext.problem.problem import Problem
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.store import log
 from trynext.store.fingerprint import data_digest
-from trynext.store.place import store_of
+from trynext.store.place import Store, store_of
+
+# The noise of an evaluation's rows is pooled into this many units, so that a run takes little room in the log.
+_LOGGED_UNITS = 1_000
 
 
 def record(command: str, outcome: Outcome, verdict: str | None = None, model: str | None = None) -> None:
@@ -29,7 +34,7 @@ def record(command: str, outcome: Outcome, verdict: str | None = None, model: st
     size = outcome.trial.size(problem, fold)
     subset = f" on {size:,} training rows" if size < len(problem.folds[fold].train) else ""
     run = log.LoggedRun(
-        time=datetime.now().astimezone().isoformat(timespec="seconds"),
+        time=_now(),
         command=command,
         data=store.data,
         rows=problem.rows,
@@ -44,6 +49,39 @@ def record(command: str, outcome: Outcome, verdict: str | None = None, model: st
         columns=columns,
     )
     store.logged(log.add(store.folder, run))
+
+
+def record_predictions(store: Store, rows: PredictedRows, model: str, verdict: str, note: str | None) -> None:
+    """Log an evaluation. Two on the same rows can be compared, since their noise is pooled in the same way."""
+    data, columns, noise = rows.data, _columns(rows.data), rows.measurement.noise[0]
+    pools = np.random.default_rng(0).permutation(len(noise)) % _LOGGED_UNITS
+    digests = {
+        "rows": data_digest([rows.truth, rows.positions]),
+        "folds": data_digest(rows.units),
+        "weights": data_digest(data.weights),
+        "scoring": data_digest([data.metric.name, data.target.positive]),
+        "data": data_digest([columns, rows.truth]),
+    }
+    run = log.LoggedRun(
+        time=_now(),
+        command="evaluate",
+        data=store.data,
+        rows=len(rows.rows),
+        model=store.model or model,
+        settings=store.model or model,
+        scoring=data.metric.label,
+        verdict=verdict,
+        note=note,
+        measurement=replace(rows.measurement, noise=np.bincount(pools, noise)[None]),
+        best=data.metric.best,
+        digests=digests,
+        columns=columns,
+    )
+    store.logged(log.add(store.folder, run))
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _one_line(estimator: Estimator) -> str:
@@ -64,7 +102,7 @@ def _digests(outcome: Outcome) -> dict[str, str]:
     }
 
 
-def _columns(problem: Problem) -> dict[str, str]:
+def _columns(problem: Dataset) -> dict[str, str]:
     if problem.frame is None:
         return {"X": data_digest(problem.X)}
     return {str(name): _column_digest(column) for name, column in problem.frame.items()}

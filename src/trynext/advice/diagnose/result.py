@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.curves.validation import ValidationCurve
 from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.errors.segments import segment_sections
 from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
 from trynext.analyses.timeline import Timeline
@@ -69,6 +70,10 @@ class Diagnosis(Result):
         The fits of the model with its leaks closed, of step 1 (or None), and of the baseline.
     evidence : list
         The charts of the report that belong to none of those analyses.
+    segments : DataFrame
+        For each `column` of `by` and each `value`: `rows`, `score`, `low`, `high`, and whether it is clearly `behind`.
+    caution : str or None
+        A warning that the table seems to hold another model's predictions, which `evaluate` is for.
     """
 
     verdict: str
@@ -95,13 +100,15 @@ class Diagnosis(Result):
     trivial: Outcome
     timeline: Timeline | None
     evidence: Sequence[Block] = ()
+    segments: pd.DataFrame = field(default_factory=pd.DataFrame)
+    caution: str | None = None
     explanation: Explanation | None = None
 
     exported = (
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
-        "small_fault",
+        *("small_fault", "segments", "caution"),
         "explanation",
     )
 
@@ -175,6 +182,7 @@ def _page(diagnosis: Diagnosis) -> Page:
         if each.summary not in diagnosis.summary
     ]
     blocks: list[Block] = [
+        *([Text(diagnosis.caution, "warn")] if diagnosis.caution else []),
         Lead(f"Verdict: {title}", diagnosis.summary, tone),
         *([Text(ways_out[diagnosis.verdict], "note")] if diagnosis.verdict in ways_out else []),
         Section("Try next", _steps(diagnosis)),
@@ -186,6 +194,7 @@ def _page(diagnosis: Diagnosis) -> Page:
         *_error_parts(diagnosis),
         *([Section("Also found", [Items(others)])] if others else []),
         *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
+        *segment_sections(diagnosis.segments),
         *_on_test(diagnosis),
         Section(
             "Scores",

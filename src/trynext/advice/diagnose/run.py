@@ -15,6 +15,7 @@ from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.result import Diagnosis
 from trynext.advice.diagnose.untested import untested
 from trynext.advice.diagnose.verdict import VerdictInputs
+from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
 from trynext.advice.remedies.candidates import checked_candidates
 from trynext.advice.search.limits import Limits
@@ -26,10 +27,11 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.audit.result import TRAINED_MODEL
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import analyze
+from trynext.analyses.errors.segments import score_segments, segment_columns, weak_segments
 from trynext.analyses.explain.run import explain_briefly
 from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
-from trynext.data.frames import Features
+from trynext.data.frames import Features, row_count
 from trynext.display.words import count
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
@@ -62,6 +64,7 @@ def diagnose(
     keep: Sequence[Any] = (),
     candidates: Mapping[str, Any] | None = None,
     *,
+    by: Any = (),
     augment: Any = None,
     keep_model: bool = False,
     max_latency: float | None = None,
@@ -99,6 +102,7 @@ def diagnose(
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     goal = checked_goal(goal, whole.metric)
+    caution, by = pointer_to_evaluate(whole, list(keep)), segment_columns(X, by, row_count(X))
     test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole, budget)
     warm_up(problem, budget)
@@ -108,8 +112,12 @@ def diagnose(
         diagnosis = _advise(maker, audit, goal, limits, held_out)
         record("diagnose", diagnosis.start, diagnosis.verdict)
         left_out = left_out_notes(audit.start.trial.estimator, whole)
+        segments = score_segments(diagnosis.errors.predicted, by)
         return replace(
             diagnosis,
+            segments=segments,
+            findings=[*diagnosis.findings, *weak_segments(segments)],
+            caution=caution,
             summary=" ".join([diagnosis.summary, *left_out]),
             rows=whole.rows,
             out_of_time=current.out_of_time,

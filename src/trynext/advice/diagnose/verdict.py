@@ -21,6 +21,7 @@ VERDICTS = {
     "group_leak": "The model memorizes groups",
     "time_leak": "Shuffled folds hide a drift in time",
     "data_mismatch": "Data mismatch",
+    "dev_overfit": "Overfitted to the dev set",
     "label_noise": "Label noise",
     "inconclusive": "Inconclusive",
     "no_signal": "No signal",

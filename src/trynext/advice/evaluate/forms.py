@@ -18,12 +18,14 @@ from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target, places_in
 
 Kind: TypeAlias = Literal["numbers", "labels", "positive", "table"]
-Scale: TypeAlias = Literal["probability", "percent", "logit", "unnormalized"]
+Scale: TypeAlias = Literal["probability", "percent", "logit", "unnormalized", "margin"]
 
 # The class of every answer that names no class. No row truly has it, so such an answer is always an error.
 NO_ANSWER = "(no answer)"
 # In a frame of probabilities, a column of this name holds the labels that the model decided on.
 DECISION = "prediction"
+# The column of a decision function, which ranks the rows of two classes but gives no probabilities.
+MARGIN = "decision_function"
 # How far from 1 a row's probabilities may sum, as they do when each was rounded.
 _SUM_TOLERANCE = 0.02
 # Probabilities are kept this far from 0 and 1 when they are written as logits.
@@ -57,6 +59,8 @@ class Form:
         if scores.shape[1] > 1:
             classes = _with_column_classes(classes, scores.columns)
             return cls("table", classes, target.positive if len(classes) == 2 else None, _scale(_floats(scores)))
+        if scores.columns[0] == MARGIN and len(classes) == 2:
+            return cls("positive", classes, target.positive, "margin")
         places = _label_places(scores.iloc[:, 0], classes)
         values = _floats(scores)[:, 0]
         answered, numeric = scores.iloc[:, 0].notna().to_numpy(), ~np.isnan(values)
@@ -64,9 +68,9 @@ class Form:
         if len(classes) == 2 and is_score and numeric.sum() > answered.sum() / 2:
             positive = target.positive if positive_named else _favored_class(scores.columns[0], values, target)
             return cls("positive", classes, positive, _scale(values[:, None]))
-        if (places < 0).all() or given.shape[1] > 1:
+        if (places < 0).all() or given.shape[1] > 1 or (values[numeric & (places < 0)] % 1).any():
             raise InputError(
-                f'The predictions, such as "{scores.iloc[0, 0]}", name none of the target\'s classes: '
+                f'The predictions, such as "{scores.iloc[0, 0]}", are not among the target\'s classes: '
                 f"{listing(classes)}. Give those labels, or a column of probabilities for each class."
             )
         return cls("labels", _extended(classes, [NO_ANSWER] * bool((places < 0).any())), target.positive)
@@ -82,6 +86,9 @@ class Form:
             return Prediction(np.where(places < 0, places_in(self.classes, [NO_ANSWER])[0], places))
         scores = _scores(given)
         values, margins = _floats(scores), None
+        decided = _label_places(given[DECISION], self.classes) if given.shape[1] > scores.shape[1] else np.array(-1)
+        if self.scale == "margin":
+            return Prediction(np.where(decided < 0, values[:, 0] > 0, decided), margins=values[:, 0])
         if scores.shape[1] == 1:
             if len(self.classes) != 2:
                 raise InputError(f"There are {len(self.classes)} classes. Give a column of probabilities for each.")
@@ -94,7 +101,6 @@ class Form:
             table[:, self._column_places(scores.columns)] = self._normalized(values)
         if ((table < -_SUM_TOLERANCE) | (table > 1 + _SUM_TOLERANCE)).any():
             raise InputError(f"These predictions are not on the evaluated ones' {self.scale} scale. Convert them.")
-        decided = _label_places(given[DECISION], self.classes) if given.shape[1] > scores.shape[1] else -1
         return Prediction(np.where(decided < 0, table.argmax(axis=1), decided), table.clip(0, 1), margins)
 
     def write(self, prediction: Prediction, like: Any) -> Any:
@@ -122,7 +128,7 @@ class Form:
     @property
     def note(self) -> str | None:
         """How the predictions were read, where the user could have meant something else."""
-        if self.kind == "positive":
+        if self.kind == "positive" and self.scale != "margin":
             what = {"percent": "percentage", "logit": "logit (log-odds)"}.get(self.scale, "probability")
             return f'The predictions were read as the {what} of "{self.classes[self.positive]}".'
         return {
@@ -157,17 +163,27 @@ def tabulated(predictions: Any) -> pd.DataFrame:
     if isinstance(predictions, list | tuple):
         if any(isinstance(each, Mapping) for each in predictions):
             return pd.DataFrame([each if isinstance(each, Mapping) else {} for each in predictions])
-        width = max((len(each) for each in predictions if np.ndim(each)), default=0)
-        return pd.DataFrame(
-            [each if np.ndim(each) else [each] * width for each in predictions] if width else predictions
-        )
+        rows = listed(predictions)
+        width = max((len(each) for each in rows if isinstance(each, list | tuple)), default=0)
+        # Among rows of probabilities, a lone None or word is a row with no answer.
+        padded = (each if isinstance(each, list | tuple) else [each, *[None] * (width - 1)] for each in rows)
+        return pd.DataFrame(list(padded) if width else {0: rows})
     if not hasattr(predictions, "shape") or not 1 <= len(predictions.shape) <= 2:
         what = f"of shape {predictions.shape}" if hasattr(predictions, "shape") else f"a {type(predictions).__name__}"
         raise InputError(f"The predictions are {what}. Give a label, a number or a row of probabilities for each row.")
-    if hasattr(predictions, "detach"):
-        # A PyTorch tensor, which may be on a GPU or be part of a gradient.
-        predictions = predictions.tolist()
-    return as_frame(predictions)
+    # A tensor may be on a GPU or be part of a gradient, and then only its own `tolist` can read it.
+    is_tensor = hasattr(predictions, "tolist") and not isinstance(predictions, np.ndarray | pd.Series)
+    return as_frame(predictions.tolist() if is_tensor else predictions)
+
+
+def listed(predictions: Any) -> list[Any]:
+    """Predictions as a plain value for each row, which `tabulated` turns back into the same frame."""
+    if isinstance(predictions, list | tuple):
+        return [each.tolist() if hasattr(each, "tolist") else each for each in predictions]
+    given = tabulated(predictions)
+    if given.shape[1] == 1:
+        return given.iloc[:, 0].tolist()
+    return given.to_numpy().tolist() if isinstance(given.columns, pd.RangeIndex) else given.to_dict("records")
 
 
 def answered(prediction: Prediction) -> np.ndarray:

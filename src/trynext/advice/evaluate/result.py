@@ -1,35 +1,205 @@
-"""The result of `evaluate`."""
+"""The result of `evaluate`, and its page: the verdict and the steps first, then the evidence."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from trynext.advice.diagnose.verdict import VERDICTS
+from trynext.advice.evaluate.fixes.result import Fixes, QuickModel
+from trynext.advice.evaluate.fixes.step import Fix
 from trynext.advice.evaluate.inputs import Inputs
+from trynext.advice.evaluate.ladder import Ladder
 from trynext.analyses.errors.result import ErrorAnalysis
-from trynext.display.blocks import Page
+from trynext.analyses.errors.segments import segment_sections
+from trynext.analyses.finding import Finding
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tone
 from trynext.display.result import Result
+from trynext.errors import InputError
+from trynext.problem.metrics.scoring import companions
+from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.estimate import Estimate
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Result):
-    """How good a model's predictions are, why they are wrong, and what to try next."""
+    """How good a model's predictions are, why they are wrong, and what to try next. Rows are positions in `X`.
+
+    Attributes
+    ----------
+    score : Estimate
+        The score on the rows of `scored_on`: "dev", else "test", else "all".
+    verdict, summary : str
+        The main cause of the error, such as "high_variance", and its evidence in words.
+    gaps : DataFrame
+        `gap`, `size`, `low`, `high` and `clear`, for each of `avoidable_bias`, `variance`, `data_mismatch` and
+        `dev_overfit` that can be measured.
+    unmeasured : dict
+        What it would take to measure each of the other gaps.
+    split_scores : dict of Estimate
+        The score of each split, and human level.
+    findings : list of Finding
+        Everything that was found, with the verdict's cause.
+    errors : ErrorAnalysis
+        The slices, words, suspect labels, confusions, calibration and threshold.
+    segments : DataFrame
+        For each `column` of `by` and each `value`: `rows`, `score`, `low`, `high`, and whether it is clearly `behind`.
+    steps, ruled_out : list of Fix
+        The fixes that help with no new fit, best first, and those that showed no clear gain.
+    handover : DataFrame
+        The score against the share of the least sure rows that is handed to a person, or to the other version.
+    quick_model : QuickModel or None
+        How a quick model of trynext's does on the same rows.
+    mismatch : Mismatch or None
+        How the `later` rows differ or, without those, how the dev rows differ from the train-dev rows.
+    predictions : Series or DataFrame
+        What the model gave for each row, so that a function need not be asked again.
+    scores : DataFrame
+        The usual scores of the model, and of the `baseline` that gives every row the same answer.
+    notes : list of str
+        How the predictions were read, and what was set aside.
+    """
 
     inputs: Inputs
-    steps: Sequence[Any] = ()
-    ruled_out: Sequence[Any] = ()
+    verdict: str
+    summary: str
+    ladder: Ladder
+    findings: Sequence[Finding]
+    errors: ErrorAnalysis
+    segments: pd.DataFrame
+    trivial: PredictedRows
+    fixes: Fixes
     mismatch: Any = None
 
-    exported = ("score", "steps", "ruled_out", "mismatch")
-
-    @cached_property
-    def errors(self) -> ErrorAnalysis:
-        return ErrorAnalysis(self.inputs.rows)
+    exported = (
+        *("verdict", "summary", "rows", "scored_on", "task", "scoring", "positive", "score", "baseline"),
+        *("split_scores", "gaps", "unmeasured", "findings", "steps", "ruled_out", "segments", "scores", "slices"),
+        *("errors", "handover", "quick_model", "mismatch", "notes"),
+    )
 
     @property
-    def score(self) -> Estimate | None:
-        return self.inputs.rows.score
+    def predicted(self) -> PredictedRows:
+        return self.inputs.rows
+
+    @property
+    def ids(self) -> np.ndarray | None:
+        """The id of each row of `predicted`."""
+        return None if self.inputs.ids is None else self.inputs.ids[self.predicted.positions]
+
+    @property
+    def predictions(self) -> pd.Series | pd.DataFrame:
+        given = self.inputs.given
+        return given.iloc[:, 0] if given.shape[1] == 1 else given
+
+    @property
+    def score(self) -> Estimate:
+        return self.predicted.data.estimate(self.predicted.measurement, self.predicted.rows)
+
+    @property
+    def baseline(self) -> Estimate | None:
+        return self.trivial.score
+
+    @property
+    def scored_on(self) -> str:
+        return self.inputs.scored_on
+
+    @property
+    def rows(self) -> int:
+        return len(self.predicted.rows)
+
+    @property
+    def task(self) -> str:
+        return self.predicted.data.task
+
+    @property
+    def scoring(self) -> str:
+        return self.predicted.data.metric.name
+
+    @property
+    def positive(self) -> Any:
+        target = self.predicted.data.target
+        return None if target.positive is None else target.classes[target.positive]
+
+    @property
+    def steps(self) -> Sequence[Fix]:
+        return self.fixes.steps
+
+    @property
+    def ruled_out(self) -> Sequence[Fix]:
+        return self.fixes.ruled_out
+
+    @property
+    def handover(self) -> pd.DataFrame:
+        return self.fixes.handover
+
+    @property
+    def quick_model(self) -> QuickModel | None:
+        return self.fixes.quick
+
+    @property
+    def gaps(self) -> pd.DataFrame:
+        return self.ladder.table
+
+    @property
+    def unmeasured(self) -> dict[str, str]:
+        return self.ladder.unmeasured
+
+    @property
+    def split_scores(self) -> dict[str, Estimate]:
+        return self.ladder.scores
+
+    @property
+    def slices(self) -> pd.DataFrame:
+        return self.errors.slices
+
+    @property
+    def notes(self) -> list[str]:
+        return self.inputs.notes
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        rows = self.predicted
+        metrics = [each for each in companions(rows.data.target) if each.needs == "values" or rows.beliefs is not None]
+        metrics = [
+            each for each in metrics if each.needs != "probabilities" or rows.prediction.probabilities is not None
+        ]
+        table = [
+            [
+                metric.plain_label,
+                *(
+                    metric.shown(metric.rate(rows.truth, each.prediction, rows.weights))
+                    for each in (self.trivial, rows)
+                ),
+            ]
+            for metric in metrics
+        ]
+        return pd.DataFrame(table, columns=["score", "baseline", "your model"])
+
+    def rows_needed(self, gain: float) -> int:
+        """About how many dev rows it takes to see this gain over this model, four times in five.
+
+        It assumes that the two models' errors on the same rows have a correlation of 0.5.
+        """
+        if not gain > 0:
+            raise InputError(f"The gain must be above zero, not {gain}.")
+        return self.ladder.rows_needed(gain)
 
     def page(self) -> Page:
-        return self.errors.page()
+        tone: Tone = {"healthy": "good", "inconclusive": "plain"}.get(self.verdict, "warn")  # type: ignore[assignment]
+        others = [each.summary for each in self.findings if each.summary not in self.summary]
+        blocks: list[Block] = [
+            Lead(f"Verdict: {VERDICTS[self.verdict].lower()}", self.summary, tone),
+            *self.fixes.sections(),
+            self.ladder.section(),
+            *([Section("Also found", [Items(others)])] if others else []),
+            *segment_sections(self.segments),
+            Section("Scores", [Table(self.scores, "The baseline gives every row the same answer.")], report_only=True),
+            *self.errors.sections(),
+            *([Section("Notes", [Items(self.notes)])] if self.notes else []),
+        ]
+        where = "" if self.scored_on == "all" else f" on the {self.scored_on} rows"
+        subtitle = f"{self.predicted.data.describe()} · score {self.predicted.data.metric.text(self.score)}{where}"
+        return Page(f"Evaluation of {self.inputs.source.name}", subtitle, blocks)

@@ -1,12 +1,22 @@
 """Diagnoses any model from its predictions."""
 
+from pathlib import Path
 from typing import Any, Unpack
 
+from trynext.advice.evaluate.copies import find_copies
+from trynext.advice.evaluate.fixes import try_fixes
 from trynext.advice.evaluate.inputs import read_inputs
+from trynext.advice.evaluate.ladder import MATERIAL, Ladder
 from trynext.advice.evaluate.result import Evaluation
+from trynext.advice.evaluate.sources import opened
+from trynext.advice.evaluate.verdict import Evidence, constant_baseline
+from trynext.analyses.errors.result import ErrorAnalysis
+from trynext.analyses.errors.segments import score_segments, segment_columns, weak_segments
 from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
+from trynext.engine.record import record_predictions
 from trynext.problem.options import Options
+from trynext.store.place import store_of
 
 
 @with_shared_parameters
@@ -20,34 +30,92 @@ def evaluate(
     by: Any = (),
     id: Any = None,
     later: Any = None,
+    batch_size: int | None = None,
+    answers: str | Path | None = None,
     **options: Unpack[Options],
 ) -> Evaluation:
-    """Diagnose a model from its predictions, without fitting it.
+    """Diagnose a model from its predictions, without ever fitting it.
+
+    The keywords about fits, such as `cv` and `params`, have no effect.
 
     Parameters
     ----------
     model : predictions, fitted estimator, path or callable
-        Labels, numbers or probabilities; a fitted or saved model; or a function from a batch of rows to those.
+        Labels, numbers, the positive class's probability, or a frame of probabilities with a column named for each
+        class; a fitted estimator, or the path of a saved one; or a function from a batch of rows to their predictions,
+        which is given each row once. Logits and percentages are recognized.
+    X : frame, array, sparse matrix, list of texts or None
+        One row for each example. Without it, the errors cannot be traced to columns.
     split : column name or array-like, optional
-        Marks each row as train, train-dev, dev or test.
+        Marks each row as "train", "train-dev", "dev" or "test", in any of the usual spellings.
     human : float, optional
         The score that people, or the best known system, reach.
-    by : column name or list of them, optional
-        Columns to break the score down by.
     id : column name or array-like, optional
         Names each row, so that `compare` can pair the rows of two evaluations.
     later : tuple or frame, optional
-        `(X, y)` or `X` of rows that came later.
+        Rows that came later, as `(X, y)` or `X` alone. If `model` is predictions, give `(X, y, predictions)`, where `y`
+        may be None.
+    batch_size : int, optional
+        How many rows a function is given at once. By default 32, or a thousandth of the rows if that is more.
+    answers : path, optional
+        A file that keeps a function's answers as they come. Rows whose answers it holds are not asked about again.
+    scoring : str or callable, optional
+        The score, such as "roc_auc", "f1" or "mae", or a scikit-learn scorer. Higher is always better. The default
+        is ROC AUC for the probabilities of two classes, accuracy for other classes, and R² for a number.
+    store : bool or path, optional
+        Log the evaluation: True for the project's `.trynext` folder, or another folder.
 
     Returns
     -------
     Evaluation
         The score, the gaps between the splits, the verdict, the error analysis and the steps.
 
+    Raises
+    ------
+    InputError
+        If a function fails. The error's `answers` are those given so far, and another call with the same function goes
+        on from them.
+
     Examples
     --------
     >>> import trynext
-    >>> trynext.evaluate([0, 1, 1, 1] * 5, None, [0, 1, 0, 1] * 5).score.value
-    0.75
+    >>> y = [0, 1] * 100
+    >>> predictions = y[:100] + [0, 1, 1, 1] * 25
+    >>> evaluation = trynext.evaluate(predictions, None, y, split=["train"] * 100 + ["dev"] * 100)
+    >>> evaluation.score.value, evaluation.verdict
+    (0.75, 'high_variance')
     """
-    return Evaluation(read_inputs(model, X, y, split, id, options))
+    store = store_of(options.get("store"), options.get("note"))
+    columns = segment_columns(X, by, len(y))
+    with opened(model, batch_size, answers) as source:
+        inputs = read_inputs(source, X, y, options, split=split, id=id, human=human)
+    rows = inputs.rows
+    ladder = Ladder(inputs.splits, inputs.human, rows)
+    test = inputs.splits.get("test") if inputs.scored_on == "dev" else None
+    train = inputs.splits.get("train") if inputs.scored_on != "all" else None
+    fixes = try_fixes(rows, inputs.form, train=train, test=test)
+    errors, segments, trivial = (
+        ErrorAnalysis(rows, fixes.others),
+        score_segments(rows, columns),
+        constant_baseline(rows),
+    )
+    copies = find_copies(inputs)
+    findings = [
+        *(each.finding for each in copies),
+        *ladder.findings,
+        *filter(None, [inputs.no_answer]),
+        *weak_segments(segments),
+        *errors.findings,
+    ]
+    noisy = (errors.label_error_share or 0) > MATERIAL
+    verdict, summary = Evidence(
+        ladder,
+        trivial,
+        distrust=[each.finding for each in copies if each.inflate],
+        explanations=[each for each in findings if each.kind == "label_noise" and noisy],
+        steps=[step for step in fixes.steps if step.scoring == rows.data.metric.name],
+        weak_spots=[each for each in findings if each.kind in ("weak_segment", "no_answer")],
+    ).verdict()
+    if store:
+        record_predictions(store, rows, source.name, verdict, options.get("note"))
+    return Evaluation(inputs, verdict, summary, ladder, findings, errors, segments, trivial, fixes)

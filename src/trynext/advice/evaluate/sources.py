@@ -1,16 +1,19 @@
 """Gets predictions from what the user gave as the model: a fitted estimator, a saved one, or a function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from trynext.advice.evaluate.forms import DECISION, tabulated
-from trynext.data.frames import Features
+from trynext.advice.evaluate.asking import Asker, asking
+from trynext.advice.evaluate.forms import DECISION, MARGIN, tabulated
+from trynext.data.frames import Features, column_names
 from trynext.errors import InputError, described
 from trynext.pipelines.parts import core
 from trynext.problem.options import Task
@@ -18,39 +21,79 @@ from trynext.problem.options import Task
 
 @dataclass(frozen=True)
 class Source:
-    """`predict` gives a frame as `tabulated` does. It is None for bare predictions.
+    """`predict` gives a frame as `tabulated` does. It is None for bare predictions, which are in `given`.
 
     `estimator` is the fitted model, if there is one. It can be asked about any rows, while a function may cost money
-    and is given each row once.
+    and is given each row once. `columns` are those that the estimator was fitted on, where it says.
     """
 
     name: str
     predict: Callable[[Features], pd.DataFrame] | None = None
     estimator: Any = None
-    task: Task | None = None
+    columns: Sequence[Any] = ()
+    given: Any = None
+
+    @classmethod
+    def of_estimator(
+        cls, model: Any, columns: Sequence[Any] | None = None, prepare: Callable[[Features], Features] | None = None
+    ) -> "Source":
+        """`prepare` turns rows into what the model takes. By default it picks the model's own columns."""
+        names = list(columns or getattr(model, "feature_names_in_", ()))
+
+        def own_columns(X: Features) -> Features:
+            return X[names] if names and hasattr(X, "columns") and set(names) <= set(column_names(X)) else X
+
+        return cls(type(core(model)).__name__, lambda X: _outputs(model, (prepare or own_columns)(X)), model, names)
+
+    @property
+    def task(self) -> Task | None:
+        if hasattr(self.estimator, "classes_"):
+            return "classification"
+        tags = getattr(self.estimator, "__sklearn_tags__", None)
+        return "regression" if tags and tags().estimator_type == "regressor" else None
+
+    @property
+    def is_function(self) -> bool:
+        return isinstance(self.predict, Asker)
+
+    @property
+    def reused(self) -> int:
+        """How many of a function's answers were kept from an earlier call."""
+        return self.predict.reused if isinstance(self.predict, Asker) else 0
 
 
-def source_of(model: Any) -> Source:
-    if isinstance(model, str | PathLike):
-        from trynext.store.saved import load_model
+@contextmanager
+def opened(model: Any, batch_size: int | None, answers: str | Path | None) -> Iterator[Source]:
+    if isinstance(model, Source):
+        yield model
+    elif isinstance(model, str | PathLike):
+        from trynext.store.saved import open_saved
 
-        model = load_model(str(model))
-    if hasattr(model, "predict"):
-        task: Task | None = "classification" if hasattr(model, "classes_") else None
-        return Source(type(core(model)).__name__, lambda X: _outputs(model, X), model, task)
-    if callable(model):
-        return Source(getattr(model, "__name__", type(model).__name__), lambda X: tabulated(model(X)))
-    return Source("predictions")
+        saved = open_saved(Path(model))
+        yield _fitted(saved.model, saved.columns)
+    elif hasattr(model, "predict") and not hasattr(model, "shape"):
+        yield _fitted(model)
+    elif callable(model):
+        with asking(model, batch_size, answers) as asker:
+            yield Source(getattr(model, "__name__", type(model).__name__), asker)
+    else:
+        yield Source("predictions", given=model)
+
+
+def _fitted(model: Any, columns: Sequence[Any] | None = None) -> Source:
+    if not hasattr(model, "predict"):
+        raise InputError(f"{type(model).__name__} has no predict method. Give a classifier or a regressor.")
+    return Source.of_estimator(model, columns)
 
 
 def _outputs(model: Any, X: Features) -> pd.DataFrame:
-    """The model's predictions, beside its probabilities or else its margins."""
+    """The model's predictions, beside its probabilities or else, for two classes, its margins."""
     try:
-        decided = tabulated(model.predict(X))
-        if not hasattr(model, "classes_"):
-            return decided
-        if hasattr(model, "predict_proba"):
-            scores = pd.DataFrame(np.asarray(model.predict_proba(X)), columns=model.classes_)
+        decided, classes = tabulated(model.predict(X)), getattr(model, "classes_", ())
+        if len(classes) and hasattr(model, "predict_proba"):
+            scores = pd.DataFrame(np.asarray(model.predict_proba(X)), columns=classes)
+        elif len(classes) == 2 and hasattr(model, "decision_function"):
+            scores = pd.DataFrame({MARGIN: np.ravel(model.decision_function(X))})
         else:
             return decided
     except NotFittedError:

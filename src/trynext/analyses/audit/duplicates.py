@@ -38,12 +38,8 @@ _MAX_MEASURES = 12
 
 def check(case: Case) -> CheckResult:
     problem = case.problem
-    sets, copied = _exact_copies(case)
-    noun, share = "copy", _share_across(problem, sets, copied)
-    equal = problem.rows - sets.max() - 1
-    if share < MIN_SHARE and (near := _near_copies(case)) is not None:
-        noun, sets, copied = "near copy", near, np.bincount(near)[near] > 1
-        share = _share_across(problem, sets, copied)
+    noun, sets, copied = copies_across(case)
+    share, equal = _share_across(problem, sets, copied), problem.rows - sets.max() - 1
     if share < MIN_SHARE:
         few = f"{count(equal, 'row')} equal to an earlier one: chance, on one side of each split, or too few to matter."
         return CheckResult(remark=few if equal else "No two rows are equal.")
@@ -59,6 +55,19 @@ def check(case: Case) -> CheckResult:
         way_out="Remove the copies, or make them only after splitting. If new rows really repeat old ones, "
         f"use {keyword('keep', ['duplicates'])}.",
     )
+
+
+def copies_across(case: Case, near: bool = True) -> tuple[str, np.ndarray, np.ndarray]:
+    """The kind of copy, a label shared by each row and its copies, and a mask of the rows that have a copy.
+
+    Near copies are looked for only if few exact ones cross the folds, and are given only if they do.
+    """
+    sets, copied = _exact_copies(case)
+    if near and _share_across(case.problem, sets, copied) < MIN_SHARE and (close := _near_copies(case)) is not None:
+        has_copy = np.bincount(close)[close] > 1
+        if _share_across(case.problem, close, has_copy) >= MIN_SHARE:
+            return "near copy", close, has_copy
+    return "copy", sets, copied
 
 
 def _share_across(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> float:

@@ -59,7 +59,7 @@ FEW_ROWS = 50
 MAX_SETTING_BYTES = 4_000
 _STANDARD_ERRORS = 2.0
 _TITLE = "Checking what the model already knows"
-_WAY_OUT = "Pass it unfitted, or give it only rows that it was not trained on."
+_WAY_OUT = "Pass it unfitted, or use evaluate to diagnose it as it is, on rows that it was not trained on."
 
 
 def check(start: Outcome) -> CheckResult:

@@ -1,7 +1,7 @@
 import time
 
 from trynext.cli.advising import Advising, budget_left, emit_diagnosis
-from trynext.cli.arguments import File, Reading
+from trynext.cli.arguments import File, Names, Reading
 from trynext.cli.emit import Output
 from trynext.cli.supervised import Setup, load
 from trynext.engine.backends import workers
@@ -13,6 +13,7 @@ def command(
     setup: Setup,
     goal: float | None = None,
     budget: float | None = None,
+    by: Names = (),
     advising: Advising = Advising(),
     reading: Reading = Reading(),
     output: Output = Output(),
@@ -25,6 +26,8 @@ def command(
         The score that you need.
     budget
         The most seconds to take.
+    by
+        Columns to break the score down by. Repeat the option, or separate names with commas.
     """
     began = time.monotonic()
     output.folder()
@@ -33,6 +36,6 @@ def command(
     from trynext.advice.diagnose.run import diagnose
 
     inputs = load(file, setup, reading, advising.test)
-    keywords = advising.keywords(inputs)
+    keywords = advising.keywords(inputs) | {"by": inputs.table.frame[inputs.table.columns(by, "--by")]}
     diagnosis = diagnose(inputs.model, inputs.X, inputs.y, goal, budget and budget_left(budget, began), **keywords)
     emit_diagnosis(diagnosis, output, inputs)

@@ -1,0 +1,124 @@
+"""Chooses the verdict of an evaluation, and words its summary."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from trynext.advice.evaluate.fixes.step import Fix
+from trynext.advice.evaluate.ladder import CAUSES, MATERIAL, Ladder, fall, is_clear
+from trynext.analyses.finding import Finding
+from trynext.display.words import count
+from trynext.keywords import keyword
+from trynext.problem.predicted_rows import PredictedRows
+from trynext.problem.prediction import Prediction
+from trynext.problem.stats.estimate import Estimate
+
+# A model is healthy if it surely covers all but this share of the way from the baseline to human level.
+NEAR_HUMAN = 0.15
+# With no human level to go by, it must come this near to a perfect score.
+NEAR_PERFECT = 0.05
+# Fewer rows than this cannot show that a model has no signal.
+MIN_ROWS_FOR_NO_SIGNAL = 100
+# The fixes that only rescale the model's output. The others add to what it knows.
+_RETUNING = ("move_threshold", "adjust_priors", "recalibrate")
+
+
+def constant_baseline(rows: PredictedRows) -> PredictedRows:
+    """The same rows, each predicted as the commonest class, or else as the mean or the median."""
+    size, target = len(rows.rows), rows.data.target
+    if target.task == "regression":
+        middle = np.median(rows.truth) if rows.data.metric.counts_absolute_error else rows.mean(rows.truth)
+        return replace(rows, prediction=Prediction(np.full(size, middle)))
+    shares = np.bincount(rows.truth, rows.weights, len(target.classes)) / size
+    constant = Prediction(np.full(size, shares.argmax()), np.broadcast_to(shares, (size, len(shares))))
+    return replace(rows, prediction=constant)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What bears on the verdict.
+
+    `distrust` are the findings that put the score itself in doubt, and `explanations` those that cause a material share
+    of the error. Each is in order of precedence. `steps` are those whose gain is in the evaluation's own score.
+    """
+
+    ladder: Ladder
+    baseline: PredictedRows
+    distrust: Sequence[Finding]
+    explanations: Sequence[Finding]
+    steps: Sequence[Fix]
+    weak_spots: Sequence[Finding]
+
+    def verdict(self) -> tuple[str, str]:
+        """The verdict and its summary."""
+        for finding in (*self.distrust, *self.ladder.findings, *self.explanations):
+            return finding.kind, finding.summary
+        return self._no_signal() or self._from_steps() or self._against_human()
+
+    @cached_property
+    def _score(self) -> Estimate:
+        rows = self.ladder.evaluated
+        return rows.data.estimate(rows.measurement, rows.rows)
+
+    def _text(self, score: Estimate | float) -> str:
+        return self.ladder.evaluated.data.metric.text(score)
+
+    def _no_signal(self) -> tuple[str, str] | None:
+        rows = self.ladder.evaluated
+        lead = (rows.measurement - self.baseline.measurement).estimate()
+        if lead.low > 0 or self.steps or len(rows.rows) < MIN_ROWS_FOR_NO_SIGNAL or _orders_rows(rows):
+            return None
+        return "no_signal", (
+            f"The model scores {self._text(self._score)}, and one answer for every row scores "
+            f"{self._text(self.baseline.measurement.value)}. Check that the predictions are for these rows, "
+            "in this order, and for the class that they were read as."
+        )
+
+    def _from_steps(self) -> tuple[str, str] | None:
+        worthwhile = [step for step in self.steps if step.gain.value >= MATERIAL * self.ladder.error]
+        if not worthwhile:
+            return None
+        step = worthwhile[0]
+        gain = f'"{step.title}" gains {step.gain.signed(self._score.value)}, with no new fit.'
+        if step.kind in _RETUNING:
+            return "wrong_objective", f"The model's output is not tuned to the score that you judge it by. {gain}"
+        return "high_bias", f"The model misses a pattern that these rows show. {gain}"
+
+    def _against_human(self) -> tuple[str, str]:
+        ladder, score, best = self.ladder, self._score, self.ladder.evaluated.data.metric.best
+        aim, slack = (best, NEAR_PERFECT) if ladder.human is None else (ladder.human, NEAR_HUMAN)
+        opening = f"The model scores {self._text(score)}" + (
+            "" if ladder.human is None else f", and human level is {self._text(ladder.human)}"
+        )
+        opening += ". No gap of the ladder is clear." if ladder.gaps else "."
+        if ladder.human is not None and is_clear(behind := fall(Estimate(*[ladder.human] * 3), score), ladder.error):
+            lacking = CAUSES["variance"].needs if "variance" in ladder.unmeasured else "more rows in each split"
+            return "inconclusive", f"{opening} It is {behind} behind. To tell bias from variance takes {lacking}."
+        if aim is not None and aim - score.low <= slack * (aim - self.baseline.measurement.value):
+            if self.weak_spots:
+                return (
+                    "inconclusive",
+                    f"{opening} That is good overall, but not everywhere. {self.weak_spots[0].summary}",
+                )
+            return "healthy", f"{opening} No fix that was tried is worthwhile."
+        if ladder.human is not None:
+            rows = count(len(ladder.evaluated.rows), "row")
+            return "inconclusive", f"{opening} On {rows}, it may be level with people or well behind. Label more rows."
+        wanted = f"the score that people or the best known system reach, with {keyword('human')}"
+        if "variance" in ladder.unmeasured:
+            wanted += f", and predictions for some training rows, with {keyword('split')}"
+        return "inconclusive", f"{opening} To see how much of its error is avoidable, and why, give {wanted}."
+
+
+def _orders_rows(rows: PredictedRows) -> bool:
+    """Whether the predictions clearly go with the target, which a poor threshold can hide from the score."""
+    truth, prediction = rows.truth, rows.prediction
+    if rows.data.task == "regression":
+        pairs = [(truth, prediction.values)]
+    else:
+        pairs = [(truth == label, prediction.ranking(label)) for label in np.unique(truth)]
+    correlations = [np.corrcoef(one, other)[0, 1] for one, other in pairs if one.std() and other.std()]
+    # By chance, a correlation has a standard error of 1 / sqrt(rows).
+    return bool(correlations) and np.mean(correlations) * len(truth) ** 0.5 > 2
