@@ -26,6 +26,7 @@ FindingKind: TypeAlias = Literal[
     "weak_segment",
     "no_answer",
     "miscalibrated",
+    "biased_total",
     "drift",
 ]
 

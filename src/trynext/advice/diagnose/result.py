@@ -19,7 +19,9 @@ from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.curves.validation import ValidationCurve
 from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.errors.segments import segment_sections
+from trynext.analyses.errors.totals import Totals, in_words
 from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
 from trynext.analyses.timeline import Timeline
@@ -28,6 +30,7 @@ from trynext.display.result import Result
 from trynext.display.words import count, duration, listing, number
 from trynext.engine.trial import Outcome
 from trynext.pipelines.parts import core
+from trynext.problem.metrics.objective import Pinball
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 
@@ -151,6 +154,11 @@ class Diagnosis(Result):
     def slices(self) -> pd.DataFrame:
         return self.errors.slices
 
+    @property
+    def totals(self) -> Totals | None:
+        """The model's predicted total against the actual one, for a count or an amount."""
+        return self.errors.totals
+
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The usual scores of the trivial baseline, the model and the first step."""
@@ -192,6 +200,7 @@ def _page(diagnosis: Diagnosis) -> Page:
             else []
         ),
         *_error_parts(diagnosis),
+        *_totals(diagnosis),
         *([Section("Also found", [Items(others)])] if others else []),
         *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
         *segment_sections(diagnosis.segments),
@@ -281,6 +290,14 @@ def _error_parts(diagnosis: Diagnosis) -> list[Block]:
         [NOT_MEASURED if size is None else notes[name] if size else "" for name, size in parts.items()],
     )
     return [Section(f"Where the error of {number(error)} goes", [shares])]
+
+
+def _totals(diagnosis: Diagnosis) -> list[Block]:
+    """Under a score for counts, amounts or quantiles, how the model and step 1 stand against the actual values."""
+    objective, outcomes = diagnosis.problem.metric.objective, {"Your model": diagnosis.start, "Step 1": diagnosis.first}
+    tested = {name: OutOfFold.of(outcome) for name, outcome in outcomes.items() if objective}
+    lines = [f"{name} {words}" for name, rows in tested.items() if rows and (words := in_words(rows))]
+    return [Section("Coverage" if isinstance(objective, Pinball) else "Totals", [Items(lines)])] if lines else []
 
 
 def _on_test(diagnosis: Diagnosis) -> list[Block]:
