@@ -11,7 +11,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from trynext.introspection.aliases import settings_in_effect, spelling
 from trynext.models.blend import BlendRegressor
 from trynext.models.descent import DescentRegressor
-from trynext.models.forecasting import forecasts
+from trynext.models.forecasting import Naive, forecasts
 from trynext.models.losses import Floored, LeastPinball, LogLink, QuantileCalibrated
 from trynext.models.reweighted import LeastAbsolute
 from trynext.pipelines.parts import (
@@ -41,7 +41,7 @@ _NEARLY_GAMMA = 1.99
 
 def fitted_for(estimator: Estimator, objective: Objective | None) -> Estimator:
     """A copy that minimizes this loss, or comes as near as its kind can. The estimator itself, if it does already."""
-    if objective is None or isinstance(core(estimator), BlendRegressor):
+    if objective is None or isinstance(core(estimator), BlendRegressor | Naive):
         return estimator
     bare = _without(estimator, _LOSS_WRAPPERS)
     if any(isinstance(layer, _LOSS_WRAPPERS) for _, layer in layers(bare)):

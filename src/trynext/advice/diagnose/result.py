@@ -111,7 +111,7 @@ class Diagnosis(Result):
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
-        *("small_fault", "segments", "caution"),
+        *("small_fault", "segments", "caution", "totals"),
         "explanation",
     )
 
