@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import softmax
 
-from trynext.analyses.explain.mixing import Mixer, Mixes, outputs
+from trynext.analyses.explain.mixing import Mixer, Mixes, classifies, outputs
 from trynext.data.frames import Features, copied, row_count, take
 from trynext.models.stopping import EarlyStopping
 from trynext.models.thresholded import Thresholded
@@ -36,7 +36,7 @@ def contributions(mixer: Mixer, background: int, label: object = None) -> Contri
     model, rows = mixer.rest, np.arange(background, row_count(mixer.X))
     given = outputs(model, copied(mixer.table))
     explained = np.zeros(len(rows), dtype=int)
-    if hasattr(model, "classes_"):
+    if classifies(model):
         labels = np.ravel(model.predict(take(mixer.table, rows))) if label is None else np.full(len(rows), label)
         explained = (labels[:, None] == np.asarray(model.classes_)).argmax(axis=1)
     values = _exact(mixer, background, given[rows], explained)

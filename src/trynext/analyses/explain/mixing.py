@@ -46,9 +46,14 @@ def asking_the_model() -> Iterator[None]:
             ) from error
 
 
+def classifies(model: Estimator) -> bool:
+    """CatBoost's regressors also have `classes_`, but it is empty."""
+    return len(getattr(model, "classes_", ())) > 0
+
+
 def outputs(model: Estimator, X: Features) -> np.ndarray:
     """What is explained: one column for a quantity, or for each class its probability, else its margin, else 0 or 1."""
-    if not hasattr(model, "classes_"):
+    if not classifies(model):
         return np.asarray(model.predict(X), dtype=float).reshape(row_count(X), -1)
     if hasattr(model, "predict_proba"):
         return np.asarray(model.predict_proba(X), dtype=float)
@@ -60,7 +65,7 @@ def outputs(model: Estimator, X: Features) -> np.ndarray:
 
 def unit_of(model: Estimator) -> str:
     """The name of what `outputs` gives."""
-    if not hasattr(model, "classes_"):
+    if not classifies(model):
         return "prediction"
     return "margin" if hasattr(model, "decision_function") and not hasattr(model, "predict_proba") else "probability"
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.explain.contributions import Contributions, contributions
-from trynext.analyses.explain.mixing import Mixer, asking_the_model, outputs
+from trynext.analyses.explain.mixing import Mixer, asking_the_model, classifies, outputs
 from trynext.analyses.explain.words import without_words, words_in
 from trynext.data.convert import to_texts
 from trynext.data.frames import Features
@@ -50,7 +50,7 @@ def reasons_for(
         "value": pd.Series(values, dtype=object),
         "contribution": found.values[rows, places],
         **({"words": words} if texts else {}),
-        **({"class": np.asarray(model.classes_)[found.explained[rows]]} if hasattr(model, "classes_") else {}),
+        **({"class": np.asarray(model.classes_)[found.explained[rows]]} if classifies(model) else {}),
         "baseline": found.baseline[rows],
         "prediction": found.prediction[rows],
     }

@@ -12,7 +12,7 @@ from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.explain.effects import ordered, partial_dependence, word_effects
 from trynext.analyses.explain.groups import covering
 from trynext.analyses.explain.importance import Places, Sample, measure, screened
-from trynext.analyses.explain.mixing import asking_the_model
+from trynext.analyses.explain.mixing import asking_the_model, classifies
 from trynext.analyses.explain.overfitting import COLUMNS, not_holding_up
 from trynext.analyses.explain.result import Explanation
 from trynext.data.convert import to_plain
@@ -23,7 +23,7 @@ from trynext.docstrings import with_shared_parameters
 from trynext.engine.exposure import hide_exposure
 from trynext.engine.record import record
 from trynext.engine.run import required, run, session
-from trynext.engine.setup import Model, set_up, task_of
+from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.introspection.inputs import names_of
@@ -139,11 +139,11 @@ def _problem_for(model: Estimator, X: Features, y: ArrayLike, options: Options) 
             f"A fitted model is explained as it is, on no folds. Leave out {keyword('cv')}, or add "
             f"{keyword('refit', True)} to fit a copy on each."
         )
-    classifies, every = hasattr(model, "classes_"), np.arange(row_count(X))
-    options["task"] = options.get("task") or task_of(model) or ("classification" if classifies else "regression")
+    every = np.arange(row_count(X))
+    options["task"] = options.get("task") or ("classification" if classifies(model) else "regression")
     problem = Problem.of(X, y, **(options | Options(cv=[(every, every)])))
     target = problem.target
-    if not classifies or np.array_equal(target.classes, model.classes_):
+    if not classifies(model) or np.array_equal(target.classes, model.classes_):
         return problem
     classes = np.asarray(model.classes_)
     places = places_in(classes, target.classes)
