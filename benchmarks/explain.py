@@ -30,7 +30,7 @@ def timed(call: Callable[..., Any], *given: Any, **named: Any) -> tuple[Any, flo
 
 
 def importance(data: Path, names: list[str]) -> pd.DataFrame:
-    """One fitted model, the same held-out rows and the same number of shuffles. Ours also draws the effects."""
+    """One fitted model, the same held-out rows and the defaults of both."""
     lines = []
     for name in names:
         rows = split(data, name, ROWS, 0)

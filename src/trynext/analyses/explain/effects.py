@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.explain.importance import Sample
-from trynext.analyses.explain.mixing import Mixes, outputs
+from trynext.analyses.explain.mixing import Mixes, asking_the_model, outputs
 from trynext.analyses.explain.words import without_words, words_in
 from trynext.data.convert import date_order_of, to_numbers, to_plain, to_texts, to_times
 from trynext.data.schema import Kind
@@ -29,7 +29,15 @@ def ordered(column: pd.Series, kind: Kind) -> pd.Series:
     return pd.Series(to_numbers(column, coerce=True)).replace([np.inf, -np.inf], np.nan)
 
 
-def partial_dependence(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[int, pd.DataFrame]:
+def effects_of(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[Any, pd.DataFrame]:
+    """The effect of the column at each of these positions, by its name."""
+    names, curves = samples[0].problem.columns, {place: kind for place, kind in kinds.items() if kind != Kind.TEXT}
+    with asking_the_model():
+        drawn = _partial_dependence(samples, curves, size) if curves else {}
+        return {names[place]: drawn[place] if place in drawn else _word_effects(samples, place) for place in kinds}
+
+
+def _partial_dependence(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[int, pd.DataFrame]:
     """For each column, the mean output over about `size` rows when all of them are given each of its values."""
     problem = samples[0].problem
     pool = np.concatenate([sample.rows for sample in samples])
@@ -69,7 +77,7 @@ def _grid(column: pd.Series, kind: Kind) -> pd.Series:
     return values[[*present.drop_duplicates().index, *values.index[values.isna()][:1]]]
 
 
-def word_effects(samples: Sequence[Sample], place: int) -> pd.DataFrame:
+def _word_effects(samples: Sequence[Sample], place: int) -> pd.DataFrame:
     """What a word adds to the output of the texts that have it, for the words that go most with the output."""
     texts = [to_texts(sample.mixer.column(place)) for sample in samples]
     has = [[set(words_in(text)) for text in each] for each in texts]

@@ -15,6 +15,7 @@ from trynext.pipelines.parts import Estimator
 from trynext.problem.metrics.standard import Metric, Scorer
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import UNITS, Problem
+from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement
 
 # The positions of columns that are shuffled together.
@@ -22,6 +23,8 @@ Places: TypeAlias = tuple[int, ...]
 # The predictions of this many shuffled rows are held at once.
 _ROWS_AT_ONCE = 100_000
 _SCREENING_ROWS = 200
+# A loss matters from this share of the largest.
+MATERIAL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,8 +58,24 @@ class Sample:
         return masks
 
 
+def losses_of(
+    samples: Sequence[Sample], sets: Sequence[Places], repeats: int, overlap: float
+) -> tuple[Measurement, dict[Places, Estimate]]:
+    """The score, and its fall for each set, largest first. Only the sets that may matter are shuffled again."""
+    metric = samples[0].problem.metric
+    score, *shuffled = measure(samples, [(), *sets], metric, overlap)
+    falls = {each: score - after for each, after in zip(sets, shuffled, strict=True)}
+    largest = max((fall.value for fall in falls.values()), default=0.0)
+    again = [each for each, fall in falls.items() if abs(fall.value) + fall.error > MATERIAL * largest]
+    if again and repeats > 1:
+        for each, after in zip(again, measure(samples, again, metric, overlap, range(1, repeats)), strict=True):
+            # The mean over all repeats, of which the first is one.
+            falls[each] -= (falls[each] - (score - after)).times((repeats - 1) / repeats)
+    return score, {each: falls[each].estimate() for each in sorted(falls, key=lambda each: -falls[each].value)}
+
+
 def measure(
-    samples: Sequence[Sample], sets: Sequence[Places], repeats: int, metric: Metric, overlap: float = 0.0
+    samples: Sequence[Sample], sets: Sequence[Places], metric: Metric, overlap: float = 0.0, repeats: range = range(1)
 ) -> list[Measurement]:
     """The score with each set of columns shuffled. The empty set gives the score itself, paired with the others."""
     score = _by_scorer if isinstance(metric, Scorer) else _by_predictions
@@ -65,10 +84,10 @@ def measure(
     return [Measurement(each[:, 0], each[:, 1:], overlap, timed) for each in found.swapaxes(0, 1)]
 
 
-def _shuffles(sample: Sample, repeats: int) -> np.ndarray:
+def _shuffles(sample: Sample, repeats: range) -> np.ndarray:
     """Each row's donor, for each repeat. All columns get the same donors, so that their losses compare well."""
-    rng = np.random.default_rng([sample.problem.seed, int(sample.rows[0])])
-    return np.array([rng.permutation(len(sample.rows)) for _ in range(repeats)])
+    seeds = ([sample.problem.seed, int(sample.rows[0]), repeat] for repeat in repeats)
+    return np.array([np.random.default_rng(seed).permutation(len(sample.rows)) for seed in seeds])
 
 
 def _by_predictions(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray, metric: Metric) -> np.ndarray:

@@ -1,15 +1,16 @@
 """Names the columns that a model leans on in its training rows, and that do not hold up on new ones."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.explain.importance import Sample, measure
+from trynext.analyses.explain.importance import MATERIAL, Sample, measure
 from trynext.pipelines.parts import Estimator
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Metric
 from trynext.problem.problem import UNITS, Problem
+from trynext.problem.stats.estimate import Estimate
 
 COLUMNS = ["column", "train_loss", "loss", "low", "high"]
 # A model overfits if its error on training rows is clearly lower, and by this share of its error on new rows.
@@ -30,7 +31,7 @@ def metric_of(problem: Problem, model: Estimator) -> Metric:
 
 
 def not_holding_up(
-    held_out: Sequence[Sample], training_rows: Sequence[np.ndarray], places: Sequence[int], size: int
+    held_out: Sequence[Sample], training_rows: Sequence[np.ndarray], losses: Mapping[int, Estimate], size: int
 ) -> pd.DataFrame:
     """Permutation importance on about `size` training rows against that on as many new ones, largest gap first."""
     problem = held_out[0].problem
@@ -42,13 +43,18 @@ def not_holding_up(
         seen.append(Sample(problem, sample.model, rows, rng.permutation(len(rows)) % UNITS))
         at = np.sort(rng.permutation(len(sample.rows))[:each])
         new.append(Sample(problem, sample.model, sample.rows[at], sample.units[at]))
-    (train, blind), (test,) = measure(seen, [(), tuple(places)], 1, metric), measure(new, [()], 1, metric)
+    (train, blind), (test,) = measure(seen, [(), tuple(losses)], metric), measure(new, [()], metric)
     gap = (train - test).estimate()
     least = max(_GAP * abs(test.value - (metric.best or 0)), _GAP_OF_SIGNAL * (train - blind).value)
     if gap.low <= 0 or gap.value < least:
         return pd.DataFrame(columns=COLUMNS)
+    # A column that clearly matters on new rows holds up, whatever more the model makes of it in training.
+    least = MATERIAL * max(loss.value for loss in losses.values())
+    places = [place for place, loss in losses.items() if loss.low <= 0 or loss.value < least]
+    if not places:
+        return pd.DataFrame(columns=COLUMNS)
     lines, sets = [], [(place,) for place in places]
-    for place, on_seen, on_new in zip(places, *(measure(side, sets, 1, metric) for side in (seen, new)), strict=True):
+    for place, on_seen, on_new in zip(places, *(measure(side, sets, metric) for side in (seen, new)), strict=True):
         leaned, held = (train - on_seen).estimate(), (test - on_new).estimate()
         fails = held.value < _HOLDS * leaned.value and held.high < 2 * _HOLDS * leaned.value
         if fails and leaned.low > max(held.high, 0) and leaned.value - held.value >= _MATERIAL * gap.value:

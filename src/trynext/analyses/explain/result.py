@@ -1,6 +1,6 @@
 """The result of `explain`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 
 from trynext.analyses.explain.charts import effect_chart, effect_in_words
 from trynext.analyses.explain.contributions import BACKGROUND_ROWS
+from trynext.analyses.explain.importance import MATERIAL
 from trynext.analyses.explain.mixing import unit_of
 from trynext.analyses.explain.overfitting import metric_of
 from trynext.analyses.explain.reasons import in_words, reasons_for
@@ -29,8 +30,6 @@ from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 
 _SHOWN = 15
-# A column leads if its loss is clear, and at least this share of the largest.
-_LEADS = 0.1
 _NAMED = 5
 
 
@@ -61,7 +60,7 @@ class Explanation(Result):
     problem: Problem
     score: Estimate
     losses: Mapping[tuple[Any, ...], Estimate]
-    effects: Mapping[Any, pd.DataFrame]
+    draw: Callable[[], dict[Any, pd.DataFrame]]
     not_holding_up: pd.DataFrame
     rows: int
     held_out: bool
@@ -93,6 +92,10 @@ class Explanation(Result):
     def groups(self) -> pd.DataFrame:
         lines = [(list(names), *astuple(loss)) for names, loss in self.losses.items() if len(names) > 1]
         return pd.DataFrame(lines, columns=["columns", "loss", "low", "high"])
+
+    @cached_property
+    def effects(self) -> dict[Any, pd.DataFrame]:
+        return self.draw()
 
     @cached_property
     def model(self) -> Estimator:
@@ -170,7 +173,7 @@ class Explanation(Result):
     @property
     def _leading(self) -> list[tuple[Any, ...]]:
         clear = {names: loss.value for names, loss in self._ranking.items() if loss.low > 0}
-        return [names for names, loss in clear.items() if loss >= _LEADS * max(clear.values())][:_NAMED]
+        return [names for names, loss in clear.items() if loss >= MATERIAL * max(clear.values())][:_NAMED]
 
     @property
     def summary(self) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -9,9 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from trynext.analyses.audit import refuse_if_seen
-from trynext.analyses.explain.effects import ordered, partial_dependence, word_effects
+from trynext.analyses.explain.effects import effects_of, ordered
 from trynext.analyses.explain.groups import covering
-from trynext.analyses.explain.importance import Places, Sample, measure, screened
+from trynext.analyses.explain.importance import Places, Sample, losses_of, screened
 from trynext.analyses.explain.mixing import asking_the_model, classifies
 from trynext.analyses.explain.overfitting import COLUMNS, not_holding_up
 from trynext.analyses.explain.result import Explanation
@@ -121,10 +122,15 @@ def explain_briefly(start: Outcome, budget: float | None) -> tuple[Explanation |
             return None, [f"{unmeasured}, for lack of time. `explain` measures it."]
         trial = replace(start.trial, folds=folds, train=False, keep=True)
         outcome = run(problem, [trial], "Explaining the model")[trial]
+    if not outcome.ok:
+        return None, [f"{unmeasured}: {outcome.error}."]
     try:
-        return (_on_folds(outcome, BRIEF), []) if outcome.ok else (None, [f"{unmeasured}: {outcome.error}."])
+        explanation = _on_folds(outcome, BRIEF)
+        # Drawn here, so that a failure becomes a note and does not stop the report.
+        _ = explanation.effects
     except InputError as error:
         return None, [f"{unmeasured}. {error}"]
+    return explanation, []
 
 
 def _arrives_fitted(model: Model) -> bool:
@@ -211,23 +217,19 @@ def _explanation(samples: Sequence[Sample], effort: Effort, outcome: Outcome | N
         sets = [*((place,) for place in sorted({*places, *(set(free) - set(used))})), *groups]
         repeats = int(np.clip(round(effort.rows / rows), 1, effort.repeats))
         overlap = outcome.measurement.overlap if outcome else 0.0
-        score, *shuffled = measure(samples, [(), *sets], repeats, problem.metric, overlap)
-        losses = {each: (score - after).estimate() for each, after in zip(sets, shuffled, strict=True)}
-        losses = dict(sorted(losses.items(), key=lambda item: -item[1].value))
+        score, losses = losses_of(samples, sets, repeats, overlap)
         leading = {place: kinds[place] for place in _leading(losses)[: effort.effects]}
-        curves = {place: kind for place, kind in leading.items() if kind != Kind.TEXT}
-        drawn = partial_dependence(samples, curves, effort.effect_rows) if curves else {}
-        effects = {names[place]: drawn[place] if place in drawn else word_effects(samples, place) for place in leading}
         overfit = pd.DataFrame(columns=COLUMNS)
         # A forecaster's training rows lack the history that its later rows have, so the two do not compare.
-        if outcome and not any(forecasters(samples[0].model)):
+        if outcome and places and not any(forecasters(samples[0].model)):
             training = [problem.folds[fold].train for fold in outcome.fits]
-            overfit = not_holding_up(samples, training, places, min(effort.rows, _OVERFITTING_ROWS))
+            alone = {place: losses[place,] for place in places}
+            overfit = not_holding_up(samples, training, alone, min(effort.rows, _OVERFITTING_ROWS))
     return Explanation(
         problem=problem,
         score=problem.estimate(score, np.concatenate([sample.rows for sample in samples])),
         losses={tuple(names[place] for place in each): loss for each, loss in losses.items()},
-        effects=effects,
+        draw=partial(effects_of, samples, leading, effort.effect_rows),
         not_holding_up=overfit,
         rows=rows,
         held_out=outcome is not None,
