@@ -28,6 +28,9 @@ _ADVICE = {
         Makes distorted copies of training rows, as `trynext.models.Augmented` describes. It is tried as a remedy.""",
     "by": """column name or list of them, optional
         Columns to break the score down by, in `segments`. A series or a frame gives columns that `X` lacks.""",
+    "embed": """bool, str or path, optional
+        A pretrained encoder of texts or images to try as a remedy: a name on Hugging Face, which is downloaded, a
+        folder, or True for one that suits the rows. It needs the `pretrained` extra. No budget limits encoding.""",
     "keep_model": """bool, default False
         Allow only steps that keep the class of the final estimator.""",
     "max_latency": """float, optional

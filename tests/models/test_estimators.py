@@ -59,6 +59,8 @@ ARGUMENTS = {
 }
 # The checks pass only arrays, so this has tests of its own.
 NEED_A_NAMED_COLUMN = ("PerExposure",)
+# tests/pretrained checks it, with a real encoder.
+NEED_AN_EXTRA = ("Embedding",)
 # The defaults would give the same verdicts, many times more slowly.
 QUICKER = {"max_iter": 60, "horizon": 60}
 
@@ -98,7 +100,7 @@ def test_the_manual_lists_it_and_its_help_explains_every_parameter(name):
 
 # The checks provoke warnings on purpose, and look for the ones that matter themselves.
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name in CLASSES if name not in NEED_A_NAMED_COLUMN])
+@pytest.mark.parametrize("name", [name for name in CLASSES if name not in NEED_A_NAMED_COLUMN + NEED_AN_EXTRA])
 def test_estimator(name):
     expected = BY_DESIGN.get(name, {})
     estimator = CLASSES[name](*ARGUMENTS.get(name, ()))

@@ -18,6 +18,7 @@ from trynext.introspection.families import family_of
 from trynext.introspection.losses import floored
 from trynext.models.blank import Blank
 from trynext.models.distance import LearnedDistance
+from trynext.models.embedding import encoding_seconds
 from trynext.models.expansions import Splines
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
@@ -117,7 +118,7 @@ class StepMaker:
 
     def step(self, attempt: Attempt) -> Step:
         remedy, outcome, gain = attempt.remedy, attempt.outcome, attempt.corrected
-        cut = at_the_cut(outcome)
+        cut, encoding = at_the_cut(outcome), encoding_seconds(remedy.estimator)
         # Predictions of zero or less were scored as a small positive value, so the step must predict that.
         estimator = (
             floored(remedy.estimator) if outcome.problem.metric.out_of_range(outcome.prediction) else remedy.estimator
@@ -129,8 +130,8 @@ class StepMaker:
             self.without_leaks(cut[1] if cut else estimator),
             self.search.keeps_model(remedy),
             outcome.estimate,
-            outcome.fit_seconds,
-            outcome.predict_seconds,
+            outcome.fit_seconds + encoding * len(outcome.problem.folds[-1].train),
+            outcome.predict_seconds + encoding,
             attempt.measured_on,
             remedy.topic,
             self.write,

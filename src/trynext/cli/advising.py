@@ -26,6 +26,8 @@ class Advising:
     """A Python file of your own ideas: estimators, and functions from frame to frame."""
     augment: str | None = None
     """FILE.py:FUNCTION that distorts rows. Its copies are tried as more training data."""
+    embed: Annotated[list[str] | None, Parameter(consume_multiple=(0, 1), allow_repeating=False, negative=())] = None
+    """Try a pretrained encoder of texts or images: a Hugging Face name, a folder, or with no value a default."""
     keep_model: Flag = False
     """Only steps that keep your kind of model."""
     max_latency: float | None = None
@@ -41,6 +43,7 @@ class Advising:
             "keep": inputs.keep,
             "candidates": {name: loaded.value for name, loaded in candidates.items()},
             "augment": augment[0].value if augment else None,
+            "embed": None if self.embed is None else next(iter(self.embed), True),
             "keep_model": self.keep_model,
             "max_latency": self.max_latency,
             "write": inputs.writer([*candidates.values(), *augment]),

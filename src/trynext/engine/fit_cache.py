@@ -17,7 +17,7 @@ from trynext.store.fingerprint import Uncacheable, fingerprint
 from trynext.store.place import Store
 
 # Every other field is part of the key, also any that is added later.
-_WITHOUT_EFFECT = ("compute", "token", "notes")
+_WITHOUT_EFFECT = ("compute", "token", "notes", "encoders", "vectors")
 _SIDES = ("test", "train")
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
     MinMaxScaler,
@@ -27,6 +27,7 @@ from trynext.data.frames import Features, copied, take
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
+from trynext.models.embedding import Embedding
 from trynext.models.encoders import Categories
 from trynext.pipelines.parts import Estimator, is_estimator, settings_of, signature, single_threaded
 from trynext.pipelines.routing import fit_arguments
@@ -36,7 +37,7 @@ CACHE_BYTES = 200 * 2**20
 # These give a training row the same values in `fit_transform` as in `transform`, whichever rows come with it.
 _ROW_BY_ROW = (
     *(Blank, StandardScaler, MinMaxScaler, RobustScaler, SimpleImputer),
-    *(OneHotEncoder, OrdinalEncoder, CountVectorizer, TfidfVectorizer),
+    *(OneHotEncoder, OrdinalEncoder, CountVectorizer, TfidfVectorizer, Embedding),
 )
 
 T = TypeVar("T")
@@ -142,6 +143,8 @@ def _transforms_as_it_fits(step: Estimator) -> bool:
     if type(step) is Columns:
         encoders = (encoder for _, encoder in getattr(step, "encoders_", ()))
         return not any(isinstance(encoder, Categories) and encoder.means.size for encoder in encoders)
+    if type(step) is FeatureUnion:
+        return all(_transforms_as_it_fits(inner) for _, inner in step.transformer_list if is_estimator(inner))
     if type(step) in (Pipeline, ColumnTransformer):
         inside = step.steps if type(step) is Pipeline else step.transformers_
         return all(_transforms_as_it_fits(inner) for _, inner, *_ in inside if is_estimator(inner))

@@ -7,6 +7,7 @@ from .brief import Brief
 from .columns import Columns
 from .descent import DescentClassifier, DescentRegressor
 from .distance import LearnedDistance
+from .embedding import Embedding
 from .expansions import LinearScore, Splines
 from .exposure import PerExposure
 from .forecasting import Forecaster, Naive
@@ -44,6 +45,7 @@ __all__ = [
     "DescentClassifier",
     "DescentRegressor",
     "EarlyStopping",
+    "Embedding",
     "EncodedLabels",
     "Floored",
     "Forecaster",

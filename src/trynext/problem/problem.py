@@ -57,7 +57,8 @@ class Problem(Dataset):
     """Vary a problem with `dataclasses.replace`. Each copy has a new `token`, by which workers tell problems apart.
 
     `params` holds the arguments of `fit`, by the class that they are for. `own_folds` is whether the user gave the
-    folds. With `shuffle_subsets` off, a subset of a fold's training rows is its first rows.
+    folds. With `shuffle_subsets` off, a subset of a fold's training rows is its first rows. `encoders` are the
+    pretrained ones to try, and `vectors` holds what they made of these rows, so that it reaches every worker.
     """
 
     folds: tuple[Fold, ...] = ()
@@ -65,6 +66,8 @@ class Problem(Dataset):
     own_folds: bool = False
     shuffle_subsets: bool = True
     compute: Compute = Compute()
+    encoders: tuple[Any, ...] = ()
+    vectors: tuple[Any, ...] = ()
     token: int = field(init=False, default_factory=lambda: next(_tokens))
 
     @classmethod

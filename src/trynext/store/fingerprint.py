@@ -19,6 +19,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trynext.models.embedding import Embedding
+from trynext.models.embedding_networks import is_pinned
 from trynext.store.trust import only_computes
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
@@ -106,6 +108,8 @@ class _StrictFingerprinter(_Fingerprinter):
             self.code(kind)
             if getattr(value, "__dict__", {}).get("input") == "filename":
                 raise Uncacheable("reads the files that its rows name")
+            if isinstance(value, Embedding) and (value.images or not is_pinned(value.revision)):
+                raise Uncacheable("encodes images, or has an encoder with no fixed revision")
             if (digest := super().stand_in(value)) is not None:
                 return digest
             reduced = copyreg.dispatch_table.get(kind, lambda each: each.__reduce_ex__(5))(value)

@@ -1,7 +1,8 @@
 """The table of trynext's classes that a model file may hold, and how to read each from an older format.
 
 Format 2 calls a class by a stable name, so the class can move or be renamed. Format 1 called it by its module and name.
-The table is also the allow-list for trynext's own classes, so list none that reads or writes files.
+The table is also the allow-list for trynext's own classes, so list none that reads or writes files, unless
+`restoring` makes that depend on the user's trust, as it does for `Embedding`.
 """
 
 from collections.abc import Callable, Mapping
@@ -50,6 +51,7 @@ CLASSES = (
     Stored("DescentClassifier", "models.descent.DescentClassifier", "models.descent.DescentClassifier"),
     Stored("DescentRegressor", "models.descent.DescentRegressor", "models.descent.DescentRegressor"),
     Stored("LearnedDistance", "models.distance.LearnedDistance", "models.distance.LearnedDistance"),
+    Stored("Embedding", "models.embedding.Embedding"),
     Stored("columns/Categories", "models.encoders.Categories", "models.encoders.Categories"),
     Stored(
         "columns/Dates",

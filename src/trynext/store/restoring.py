@@ -14,6 +14,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping
 from functools import WRAPPER_ASSIGNMENTS, cache, cached_property, partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import Bunch
 
+from trynext.models.embedding import Embedding
 from trynext.store.migrations import BY_FORMAT_1_PATH, row_for
 from trynext.store.trust import is_within, with_current_path
 
@@ -55,6 +57,14 @@ class UnsafeState(Exception):
         self.module = cls.__module__
 
 
+class UntrustedEncoder(UnsafeState):
+    """An encoder would read files that the model file chose. Trusting its name, held in `module`, would let it load."""
+
+    def __init__(self, name: str, images: bool) -> None:
+        super().__init__(Embedding, f"encoder {name} {'opens image files' if images else 'is read from that folder'}")
+        self.module = name
+
+
 class Restored:
     """skops calls this class in place of a node that `guarded` rewrote, and gets the checked object."""
 
@@ -81,6 +91,8 @@ def guarded(schema: bytes, trusted: Collection[str], version: int) -> str:
             return node
         if (parts := _parts(node)) is None:
             return node
+        if (role, module, name) == ("ObjectNode", Embedding.__module__, Embedding.__name__):
+            role, parts = "Embedding", [*parts, _constant(json.dumps(list(trusted)))]
         arguments = _node("TupleNode", tuple, [*map(_constant, (role, module, name)), *parts])
         return node | _node("ConstructorFromReduceNode", Restored, arguments)
 
@@ -136,6 +148,19 @@ def _object(cls: Any, state: Any) -> Any:
     return instance
 
 
+def _embedding(cls: type, state: Any, trusted: str) -> Any:
+    """Unless the user trusts its name, an encoder is confined to texts, and to what the Hugging Face cache has."""
+    state = _checked(cls, state)
+    name = state.get("model_", state["model"])
+    if type(name) is not str or type(state["images"]) is not bool:
+        raise UnsafeState(cls, "settings are not plain values")
+    is_trusted = name in json.loads(trusted)
+    if not is_trusted and (state["images"] or Path(name).is_absolute()):
+        raise UntrustedEncoder(name, state["images"])
+    # A copy that is fitted again reads `model`, so that must be the name that was checked.
+    return _object(cls, state | {"model": name, "cache_only": not is_trusted})
+
+
 def _distribution(cls: type, state: Mapping[str, Any]) -> Any:
     """SciPy's own distribution of that name. The stored state is not used, since SciPy executes a part of it."""
     original = vars(stats).get(state["name"])
@@ -169,6 +194,7 @@ def _generator(cls: type, state: Any, seed: Any) -> np.random.Generator:
 
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "ObjectNode": _object,
+    "Embedding": _embedding,
     "DictNode": _bunch,
     "PartialNode": _partial,
     "RandomGeneratorNode": _generator,

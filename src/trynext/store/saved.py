@@ -26,7 +26,7 @@ from trynext.output import atomic
 from trynext.store.migrations import BY_PATH, FORMAT
 from trynext.store.packing import packed
 from trynext.store.profile import Profile
-from trynext.store.restoring import Migrated, Restored, UnsafeState, guarded
+from trynext.store.restoring import Migrated, Restored, UnsafeState, UntrustedEncoder, guarded
 from trynext.store.trust import Use, is_allowed, is_within, to_trust, uses_in
 
 HEADER, SCHEMA = "trynext.json", "schema.json"
@@ -181,6 +181,7 @@ def load_model(path: str | Path, trust: str | Path | Iterable[str | Path] = ()) 
     trust : str, path or list of them, optional
         The modules or .py files whose code the model may use, beyond the estimators that trynext knows. These are
         imported and their objects are not checked, so name them only for a file that you would run as a program.
+        Also the name or folder of a pretrained encoder that the model may download or read.
 
     Returns
     -------
@@ -260,6 +261,11 @@ def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str
         raise InputError(_refusal(path, refused, files))
     try:
         return _build(data, uses, trusted, version)
+    except UntrustedEncoder as error:
+        raise InputError(
+            f"{path} holds {error}, which trynext does not allow unasked. "
+            f"If you expect that, add {keyword('trust', [error.module])}."
+        ) from error
     except UnsafeState as error:
         raise InputError(
             f"{path} holds {error}, which trynext does not load unasked. Such a file can run anything. "
@@ -344,12 +350,21 @@ def _read(path: Path) -> tuple[bytes, dict[str, Any]]:
 def _trusted_module(name: str | Path) -> str:
     if str(name).endswith(".py"):
         return import_file(name).__name__
+    # What cannot be the name of a module is that of a pretrained encoder, or its folder.
+    if (folder := Path(name).expanduser()).is_dir() and (isinstance(name, Path) or not _is_module_name(name)):
+        return str(folder.resolve())
+    if name and not _is_module_name(str(name)):
+        return str(name)
     try:
         return import_module(str(name)).__name__
     except (ImportError, ValueError, TypeError) as error:
         raise InputError(
             f"Cannot import {name}: {error}. Give {keyword('trust')} an installed module or a .py file."
         ) from error
+
+
+def _is_module_name(name: str) -> bool:
+    return all(part.isidentifier() for part in name.split("."))
 
 
 def _changes(path: str | Path, libraries: Mapping[str, str]) -> str:

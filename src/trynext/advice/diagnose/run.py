@@ -18,6 +18,7 @@ from trynext.advice.diagnose.verdict import VerdictInputs
 from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
 from trynext.advice.remedies.candidates import checked_candidates
+from trynext.advice.remedies.pretrained import Embed, untried_encoder, with_encoders
 from trynext.advice.search.limits import Limits
 from trynext.advice.search.rounds import check_budget, explore, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
@@ -66,6 +67,7 @@ def diagnose(
     *,
     by: Any = (),
     augment: Any = None,
+    embed: Embed = None,
     keep_model: bool = False,
     max_latency: float | None = None,
     write: Writer = module_for,
@@ -105,6 +107,9 @@ def diagnose(
     caution, by = pointer_to_evaluate(whole, list(keep)), segment_columns(X, by, row_count(X))
     test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole, budget)
+    encoding_began = time.monotonic()
+    problem, held_out = with_encoders(problem, embed, [estimator, *ideas.values()], held_out)
+    began += time.monotonic() - encoding_began
     warm_up(problem, budget)
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = score_and_audit(estimator, problem, keep, test_X)
@@ -152,7 +157,8 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, confirmed) if audit.honest.ok else []), *(test.untested() if test else [])]
-    measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve)
+    no_encoder = untried_encoder(search)
+    measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
     summary = timeline.framed(headline.summary, leak_closed=start is not audit.start) if timeline else headline.summary
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
@@ -171,7 +177,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         error_budget=None if problem.metric.best is None or not confirmed else cause.decomposition,
         tried=search.trial_table(),
         failed=search.failed(),
-        skipped=search.skipped(),
+        skipped=[*search.skipped(), *filter(None, [no_encoder])],
         notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary), *unexplained],
         out_of_time=False,
         goal=goal,

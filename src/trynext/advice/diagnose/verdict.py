@@ -6,12 +6,14 @@ from functools import cached_property
 
 from trynext.advice.diagnose.causes import NOTICEABLE, CauseAnalysis
 from trynext.advice.diagnose.untested import Untested
+from trynext.advice.search.remedy import ENCODER
 from trynext.advice.steps import WORTHWHILE, Step
 from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import ErrorAnalysis
 from trynext.analyses.finding import Finding
 from trynext.display.words import listing, percent
+from trynext.keywords import keyword
 from trynext.problem.stats.intervals import ROUNDING
 
 # The heading of each verdict in a report.
@@ -47,7 +49,7 @@ class Headline:
 
 @dataclass(frozen=True)
 class VerdictInputs:
-    """Everything that bears on the verdict."""
+    """Everything that bears on the verdict. With `encoder_untried`, the same rows may hold more than was found."""
 
     audit: Audit
     mismatch: Finding | None
@@ -56,6 +58,7 @@ class VerdictInputs:
     untested: Sequence[Untested]
     steps: Sequence[Step]
     curve: LearningCurve
+    encoder_untried: bool = False
 
     @cached_property
     def causes(self) -> list[Finding]:
@@ -86,7 +89,17 @@ class VerdictInputs:
     def headline(self) -> Headline:
         main = self._main()
         strongest = "" if main.verdict == "no_signal" else self.audit.signal
-        return replace(main, summary=" ".join(filter(None, [main.summary, self._vetoed(), strongest])))
+        return replace(main, summary=" ".join(filter(None, [main.summary, self._encoder(), self._vetoed(), strongest])))
+
+    def _encoder(self) -> str:
+        """Goes with every verdict that could send the user for more rows, or make them stop."""
+        search = self.cause.search
+        goal, about_the_model = self.curve.goal, not (self.audit.verdict or self.mismatch)
+        met = goal is not None and (_reaches(search.start.score, goal) or self._first_to_reach(goal))
+        room = self.cause.decomposition.remaining > NOTICEABLE * search.baseline_error or goal is not None
+        if not (self.encoder_untried and about_the_model and room) or met:
+            return ""
+        return f"A pretrained encoder was not tried, and may do better on these rows: add {keyword('embed', True)}."
 
     def _main(self) -> Headline:
         if self.audit.verdict:
@@ -151,7 +164,8 @@ class VerdictInputs:
 
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
-        source = f", from {'more rows or ' if rows else ''}new columns"
+        others = [*[ENCODER] * self.encoder_untried, *["more rows"] * rows]
+        source = f", from {', '.join(others)}{' or ' * bool(others)}new columns"
         # A slice that another model improves a little still needs information, if most of its error stays.
         stubborn = [each for each in self.errors.found if not (each.fix and each.fix.gain > 0.5)]
         hard = max(stubborn, key=lambda each: each.share, default=None)

@@ -15,11 +15,12 @@ from trynext.advice.improve.result import AppliedStep, Improvement
 from trynext.advice.intervals import give_intervals
 from trynext.advice.on_test import unpacked
 from trynext.advice.remedies.candidates import checked_candidates
+from trynext.advice.remedies.pretrained import Embed, untried_encoder, with_encoders
 from trynext.advice.search.limits import Limits
 from trynext.advice.search.remedy import BLEND
 from trynext.advice.search.rounds import check_budget, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
-from trynext.advice.search.state import Search
+from trynext.advice.search.state import Search, untried_notes
 from trynext.advice.steps import StepMaker, Writer, with_totals
 from trynext.analyses.audit import Audit
 from trynext.analyses.timeline import Assumptions, not_a_forecast
@@ -52,6 +53,7 @@ def improve(
     keep: Sequence[Any] = (),
     candidates: Mapping[str, Any] | None = None,
     augment: Any = None,
+    embed: Embed = None,
     keep_model: bool = False,
     max_latency: float | None = None,
     write: Writer = module_for,
@@ -89,6 +91,9 @@ def improve(
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
     test_X, held_out = unpacked(whole, test)
+    encoding_began = time.monotonic()
+    whole, held_out = with_encoders(whole, embed, [estimator, *ideas.values()], held_out)
+    began += time.monotonic() - encoding_began
     warm_up(whole, budget)
     with session(whole):
         with session(whole, began + budget - time.monotonic()):
@@ -129,6 +134,7 @@ def improve(
             *(f"{step.title}." for step in cut if not path),
             *([not_a_forecast()] if search.timeline and not search.timeline.frequency else []),
             *final.notes,
+            *untried_notes("Not tried", [*filter(None, [untried_encoder(search)])]),
             *audit.problem.notes,
             *holdout.held_out.notes,
         ],

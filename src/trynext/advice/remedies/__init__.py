@@ -12,6 +12,7 @@ from trynext.advice.remedies import (
     lags,
     objective,
     optimizer,
+    pretrained,
     text,
     thorough,
     variance,
@@ -26,6 +27,7 @@ ROUNDS: list[list[Proposer]] = [
         optimizer.other_optimizers,
         optimizer.other_rates,
         families.first_rivals,
+        pretrained.encoded_rivals,
         lags.first,
     ],
     [

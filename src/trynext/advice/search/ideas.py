@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from trynext.advice.search.remedy import Attempt, Remedy
+from trynext.advice.search.remedy import ENCODER, Attempt, Remedy
 from trynext.advice.search.state import Search
 from trynext.engine.trial import Outcome
 from trynext.introspection.families import family_of
@@ -17,7 +17,7 @@ _SAME_PREDICTIONS = 1e-3
 
 def idea_of(search: Search, remedy: Remedy) -> Hashable:
     """Equal for all retunings of the user's model, and for all rivals of one family. Otherwise the remedy's topic."""
-    if remedy.yours:
+    if remedy.yours or remedy.topic.startswith(ENCODER):
         return remedy.topic
     if _same_family(search, remedy) or remedy.kind in ("regularize_more", "regularize_less"):
         return "tuning"
@@ -29,7 +29,7 @@ def idea_of(search: Search, remedy: Remedy) -> Hashable:
 def _same_family(search: Search, remedy: Remedy) -> bool:
     """Whether it is a rival that only differs from the user's model in its settings or its library."""
     family = family_of(remedy.estimator)
-    alike = family and search.family and family.name == search.family.name
+    alike = family and search.family and family.name == search.family.name and not remedy.topic.startswith(ENCODER)
     return bool(remedy.rival and alike and forecasts(remedy.estimator) == forecasts(search.model))
 
 

@@ -14,6 +14,7 @@ from trynext.engine.fitting import isolated
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
 from trynext.errors import InputError
+from trynext.models.embedding_cache import encoding_afresh
 from trynext.pipelines.parts import Estimator
 
 _TIMINGS = 5
@@ -60,6 +61,7 @@ def _latency(fitted: Estimator, row: Features) -> float:
     with isolated():
         for _ in range(_TIMINGS):
             start = time.perf_counter()
-            fitted.predict(row)
+            with encoding_afresh():
+                fitted.predict(row)
             times.append(time.perf_counter() - start)
     return min(times)

@@ -35,6 +35,7 @@ StepKind: TypeAlias = Literal[
 _FASTEST_FALL = 0.5
 # The topics of remedies that are scored from predictions already made.
 BLEND, THRESHOLD = "a blend", "a threshold"
+ENCODER = "a pretrained encoder"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
