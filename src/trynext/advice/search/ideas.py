@@ -17,8 +17,10 @@ _SAME_PREDICTIONS = 1e-3
 
 def idea_of(search: Search, remedy: Remedy) -> Hashable:
     """Equal for all retunings of the user's model, and for all rivals of one family. Otherwise the remedy's topic."""
-    if remedy.yours or remedy.topic.startswith(ENCODER):
+    if remedy.yours:
         return remedy.topic
+    if remedy.topic.startswith(ENCODER):
+        return ENCODER
     if _same_family(search, remedy) or remedy.kind in ("regularize_more", "regularize_less"):
         return "tuning"
     if remedy.rival and (family := family_of(remedy.estimator)):
