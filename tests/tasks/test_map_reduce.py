@@ -299,4 +299,4 @@ def test_in_time_the_baseline_is_a_dummy_that_learned_from_earlier_rows():
     result = fitted(dated(rows).sort_index(), 3, alphas=100, cv=3, drop="day")
     dummy = cross_val_score(DummyClassifier(), rows, rows.y, cv=TimeSeriesSplit(3), scoring="neg_log_loss")
     assert result.verdict == "no_signal"
-    assert f"not clearly better than {dummy.mean():.3f} " in result.summary
+    assert f"not clearly better than {-dummy.mean():.3f} " in result.summary

@@ -49,4 +49,6 @@ class LeastCost(AroundPipeline, Wrapper):
             for true, predicted, amount, column in self.costs
             if true in places and predicted in places
         ]
-        return np.asarray(self.classes_)[least_cost(probabilities, cost_matrices(prices, len(places), X))]
+        return np.asarray(self.classes_)[
+            least_cost(probabilities, cost_matrices(prices, len(places), X, len(probabilities)))
+        ]

@@ -54,8 +54,14 @@ def cost_sensitive_metric(kind: str, scoring: str, target: Target, X: Features =
     if kind == "cost":
         name, label, prices = f"cost:{argument}", "minus cost per row", tuple(_prices(argument, target))
         if any(price.column is not None for price in prices):
-            return RowCost(name, label, 0.0, CostByRow(cost_matrices(prices, len(target.classes), X)), prices=prices)
-        return MeanLoss(name, label, 0.0, partial(_cost, cost_matrices(prices, len(target.classes), None)[0]))
+            return RowCost(
+                name,
+                label,
+                0.0,
+                CostByRow(cost_matrices(prices, len(target.classes), X, len(target.values))),
+                prices=prices,
+            )
+        return MeanLoss(name, label, 0.0, partial(_cost, cost_matrices(prices, len(target.classes), None, 1)[0]))
     share, chosen = parsed_share(kind, argument, EXAMPLES[kind]), (_positive(target, kind),)
     label, best, formula = {
         "recall_at_fpr": ("recall at {} false positives", 1.0, _recall),

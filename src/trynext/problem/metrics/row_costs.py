@@ -22,9 +22,9 @@ class Price(NamedTuple):
     column: Hashable = None
 
 
-def cost_matrices(prices: Sequence[Price], classes: int, X: Features) -> np.ndarray:
+def cost_matrices(prices: Sequence[Price], classes: int, X: Features, rows: int) -> np.ndarray:
     """For each row, the cost of each true class taken for each other. A mistake with no price costs 1."""
-    costs = np.tile(1 - np.eye(classes), (1 if X is None else row_count(X), 1, 1))
+    costs = np.tile(1 - np.eye(classes), (rows, 1, 1))
     for true, predicted, amount, column in prices:
         if true != predicted:
             costs[:, true, predicted] = amount * (1 if column is None else _column(X, column))
@@ -69,7 +69,7 @@ class RowCost(MeanLoss):
 
     def on(self, X: Features) -> Self:
         """The same prices, for other rows."""
-        return replace(self, loss=CostByRow(cost_matrices(self.prices, self.loss.matrices.shape[1], X)))
+        return replace(self, loss=CostByRow(cost_matrices(self.prices, self.loss.matrices.shape[1], X, row_count(X))))
 
     @property
     def columns(self) -> list[Hashable]:
