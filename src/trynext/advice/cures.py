@@ -13,6 +13,7 @@ from trynext.advice.evaluate.fixes.corrections import Correction, Recalibration,
 from trynext.advice.evaluate.fixes.step import Fix, Fixer, steps_table
 from trynext.advice.evaluate.fixes.trying import Attempt, CrossFit, Proposal, subset
 from trynext.advice.evaluate.forms import Form
+from trynext.advice.steps import WORTHWHILE
 from trynext.analyses.mismatch import Mismatch
 from trynext.analyses.mismatch.repairs import Repair, applied
 from trynext.analyses.mismatch.result import Predict
@@ -26,6 +27,7 @@ from trynext.pipelines.boosting import has_lightgbm
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
+from trynext.problem.stats.estimate import Estimate
 
 # With fewer labels than this, cures are judged by the score to expect.
 MIN_LABELS = 50
@@ -100,20 +102,13 @@ def with_cures(
     if trial is None or not trial.folds or not np.isfinite(trial.judged.measurement.value):
         steps, ruled_out = _without_labels(mismatch, form)
     else:
-        repairs = _repairs(mismatch, guesses=True)
+        repairs = _repairs(mismatch, guesses=True) if mismatch.predict else []
         sound = _repaired_trial(trial, repairs, mismatch.predict) if mismatch.predict and repairs else trial
-        attempts = list(_corrections(mismatch, sound))
         can_refit = estimator is not None and training is not None and training.data.exposure is None
         refits = Refits(estimator, training, sound, repairs) if can_refit and training else None
-        attempts += refits.attempts() if refits else []
-        if sound is not trial and mismatch.predict:
-            attempts = _after(Repaired(repairs, mismatch.predict), sound, attempts)
-        steps, ruled_out = trial.sort(attempts)
-        if not steps and "label_shift" in mismatch.causes and later.prediction.probabilities is not None:
-            # A ranking does not see the mix of classes, though the probabilities are wrong.
-            priors = [each for each in attempts if each.kind == "adjust_priors"]
-            steps = trial.sort(priors, metric_for("log_loss", trial.rows.data.target))[0]
-            ruled_out = [each for each in ruled_out if not (steps and each.kind == "adjust_priors")]
+        steps, ruled_out = _tried(mismatch, sound, refits)
+        if mismatch.predict and repairs:
+            steps, ruled_out = _after(Repaired(repairs, mismatch.predict), trial, sound, steps, ruled_out)
         if refits:
             needed, words = refits.labels_needed(steps)
             notes += [*words, *refits.failures]
@@ -168,26 +163,47 @@ def _corrections(mismatch: Mismatch, trial: CrossFit) -> Iterator[Attempt]:
     return map(trial.attempt, proposals)
 
 
-def _after(repaired: Repaired, sound: CrossFit, attempts: Sequence[Attempt]) -> list[Attempt]:
-    """The repair alone, and then each of these attempts on top of it."""
+def _tried(mismatch: Mismatch, trial: CrossFit, refits: Refits | None) -> tuple[list[Fix], list[Fix]]:
+    attempts = [*_corrections(mismatch, trial), *(refits.attempts() if refits else ())]
+    steps, ruled_out = trial.sort(attempts)
+    if not steps and "label_shift" in mismatch.causes and trial.rows.prediction.probabilities is not None:
+        # A ranking does not see the mix of classes, though the probabilities are wrong.
+        priors = [each for each in attempts if each.kind == "adjust_priors"]
+        steps = trial.sort(priors, metric_for("log_loss", trial.rows.data.target))[0]
+        ruled_out = [each for each in ruled_out if not (steps and each.kind == "adjust_priors")]
+    return steps, ruled_out
 
-    def final(attempt: Attempt) -> Correction:
-        return replace(repaired, then=attempt.final())
 
-    alone = Attempt("repair_column", "repair", sound.judged.prediction, lambda: repaired)
-    return [
-        alone,
-        *(
-            replace(
-                each,
-                # A correction competes with the repair alone, so it is advised only if it adds something.
-                topic=each.topic if each.title else "repair",
-                title=each.title and _in_turn([repaired.title, each.title]),
-                final=cache(partial(final, each)),
-            )
-            for each in attempts
-        ),
-    ]
+def _after(
+    repaired: Repaired, trial: CrossFit, sound: CrossFit, steps: Sequence[Fix], ruled_out: Sequence[Fix]
+) -> tuple[list[Fix], list[Fix]]:
+    """The repair alone, and the fixes that were tried on the repaired rows with the repair put before them."""
+    alone = trial.fix(Attempt("repair_column", "repair", sound.judged.prediction, lambda: repaired), trial.judged)
+
+    def chained(fix: Fix) -> Fix:
+        def make() -> Fixer:
+            return replace(fix.fixer, correction=replace(repaired, then=fix.fixer.correction))
+
+        gain = _sum(alone.gain, fix.gain) if fix.scoring == alone.scoring else fix.gain
+        return replace(fix, title=_in_turn([alone.title, fix.title]), gain=gain, make=make)
+
+    helpful, unhelpful = [], list(ruled_out)
+    for fix in map(chained, steps):
+        (helpful if fix.gain.low > 0 else unhelpful).append(fix)
+    if not alone.gain.low > 0:
+        return helpful, [alone, *unhelpful]
+    error = abs((trial.rows.metric.best or 0) - sound.judged.measurement.value)
+    leads = not steps or steps[0].scoring != alone.scoring or steps[0].gain.value < WORTHWHILE * error
+    return [alone, *helpful] if leads else [*helpful[:1], alone, *helpful[1:]], unhelpful
+
+
+def _sum(first: Estimate, second: Estimate) -> Estimate:
+    """Two gains in turn. Their errors are taken as independent, though one's luck is mostly the other's loss."""
+    value = first.value + second.value
+    below, above = (
+        np.hypot(getattr(first, end) - first.value, getattr(second, end) - second.value) for end in ("low", "high")
+    )
+    return Estimate(value, float(value - below), float(value + above))
 
 
 def _without_labels(mismatch: Mismatch, form: Form) -> tuple[list[Fix], list[Fix]]:

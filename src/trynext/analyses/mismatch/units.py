@@ -21,6 +21,7 @@ DISJOINT = 8
 _CONVERSIONS = np.array([2.20462, 2.54, 1.609344, 3.28084, 7, 12, 24, 60, 365, 3600, 86_400])
 # Celsius to Fahrenheit and to kelvins, and back.
 _TEMPERATURES = ((1.8, 32.0), (1 / 1.8, -32 / 1.8), (1.0, 273.15), (1.0, -273.15))
+_NOISE = 3
 _MATCHED_ROWS = 1_000
 _QUANTILES = np.linspace(0.01, 0.99, 99)
 
@@ -68,8 +69,10 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
     fitted = stretch, round(shift, 1 - int(np.floor(np.log10(new.std()))))
     # The simplest conversion that does about as well as the fitted one.
     bar = min(MAX_MISFIT_LEFT, MAX_SHARE_LEFT * misfit(1), misfit(*fitted) + 0.1)
+    # Two fitted numbers can bring many shapes close, so only the noise of the samples may be left after them.
+    noise = _NOISE * (1 / len(before) + 1 / len(after)) ** 0.5
     for each in ((factor, 0.0), (-1.0, 0.0), *_TEMPERATURES, fitted):
-        if misfit(*each) <= bar:
+        if misfit(*each) <= (min(bar, noise) if each is fitted else bar):
             is_unit = np.isclose(max(each[0], 1 / each[0]), _CONVERSIONS).any() and old[0] > 0 and not each[1]
             return Conversion(Rescale(column, *each), False, bool(is_unit or misfit(1) > DISJOINT))
     return None
