@@ -24,6 +24,7 @@ from trynext.analyses.errors.segments import segment_sections
 from trynext.analyses.errors.totals import Totals, in_words
 from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
+from trynext.analyses.mismatch import Mismatch
 from trynext.analyses.timeline import Timeline
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
 from trynext.display.result import Result
@@ -71,6 +72,8 @@ class Diagnosis(Result):
         What the model relies on, as `explain` gives it but from fewer rows.
     start, first, trivial : Outcome
         The fits of the model with its leaks closed, of step 1 (or None), and of the baseline.
+    mismatch : Mismatch or None
+        How the test rows differ from the rows of the folds, and what that costs.
     evidence : list
         The charts of the report that belong to none of those analyses.
     segments : DataFrame
@@ -103,6 +106,7 @@ class Diagnosis(Result):
     trivial: Outcome
     timeline: Timeline | None
     evidence: Sequence[Block] = ()
+    mismatch: Mismatch | None = None
     segments: pd.DataFrame = field(default_factory=pd.DataFrame)
     caution: str | None = None
     explanation: Explanation | None = None
@@ -111,7 +115,7 @@ class Diagnosis(Result):
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
         *("baseline", "goal", "error_budget", "findings", "steps", "ruled_out", "scores", "test", "learning_curve"),
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
-        *("small_fault", "segments", "caution", "totals"),
+        *("small_fault", "mismatch", "segments", "caution", "totals"),
         "explanation",
     )
 
@@ -205,6 +209,7 @@ def _page(diagnosis: Diagnosis) -> Page:
         *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
         *segment_sections(diagnosis.segments),
         *_on_test(diagnosis),
+        *(diagnosis.mismatch.sections() if diagnosis.mismatch and diagnosis.mismatch.causes else []),
         Section(
             "Scores",
             [Table(diagnosis.scores, "Means over folds. The baseline ignores every column.")],

@@ -12,6 +12,7 @@ from trynext.advice.diagnose.causes import CauseAnalysis
 from trynext.advice.diagnose.curves import learning_curve_of, validation_curve_of
 from trynext.advice.diagnose.fit_charts import fit_charts
 from trynext.advice.diagnose.listing import Advice, LabelledTestRows
+from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
 from trynext.advice.diagnose.untested import untested
 from trynext.advice.diagnose.verdict import VerdictInputs
@@ -114,16 +115,19 @@ def diagnose(
     with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = score_and_audit(estimator, problem, keep, test_X)
         maker = StepMaker(start_search(audit, ideas, budget), audit.dropped, write)
+        mismatch = mismatch_on_test(maker, whole, test, test_X, held_out)
         diagnosis = _advise(maker, audit, goal, limits, held_out)
         record("diagnose", diagnosis.start, diagnosis.verdict)
         left_out = left_out_notes(audit.start.trial.estimator, whole)
         segments = score_segments(diagnosis.errors.predicted, by)
+        why = [mismatch.explanation] if mismatch and mismatch.causes and diagnosis.verdict == "data_mismatch" else []
         return replace(
             diagnosis,
             segments=segments,
             findings=[*diagnosis.findings, *weak_segments(segments)],
             caution=caution,
-            summary=" ".join([diagnosis.summary, *left_out]),
+            summary=" ".join([diagnosis.summary, *why, *left_out]),
+            mismatch=mismatch,
             rows=whole.rows,
             out_of_time=current.out_of_time,
             notes=[note for note in _notes(diagnosis, current.out_of_time) if note not in left_out],

@@ -265,7 +265,13 @@ class _Analysis:
         rule, known = self.expectation.rule, pair.both("labelled")
         if cause == "label_shift" and self.shift.mix is not None:
             return change_point(pair, np.where(known, np.subtract(*self.shift.mix)[pair.both("truth")], np.nan))
-        signals = (np.where(known, each, np.nan) for each in (np.clip(rule.residuals, -4, 4), surprises(pair, rule)))
+        signals = (
+            np.where(known, each, np.nan)
+            for each in (
+                np.clip(rule.residuals, *np.quantile(rule.residuals[known], [0.02, 0.98])),
+                surprises(pair, rule),
+            )
+        )
         return next((since for each in signals if (since := change_point(pair, each)) is not None), None)
 
     def _to_label(self) -> np.ndarray:
@@ -281,7 +287,12 @@ class _Analysis:
 
     def result(self, later: Sample, names: tuple[str, str]) -> Mismatch:
         given, shift, causes = self.given, self.shift, self.causes
-        place = changed_slice(self.pair, self.expectation.rule) if "concept_shift" in causes else None
+        dates = {cause: self._since(cause) for cause in causes if given.later.ticks is not None}
+        place = (
+            changed_slice(self.pair, self.expectation.rule, dates.get("concept_shift"))
+            if "concept_shift" in causes
+            else None
+        )
         blamed: list[tuple[Any, Cause, Measurement | None]] = []
         for cause in causes:
             if cause == "concept_shift":
@@ -293,7 +304,6 @@ class _Analysis:
         rest = "concept_shift" if "concept_shift" in causes else "unexplained"
         parts = {rest if name == "rest" else name: part.estimate() for name, part in self.steps_down.items()}
         best, drop = given.data.metric.best, self.scores[0] - self.scores[1]
-        since = self._since(next(iter(causes))) if causes and given.later.ticks is not None else None
         return Mismatch(
             causes=list(causes),
             earlier_score=self.scores[0].estimate(best),
@@ -309,7 +319,7 @@ class _Analysis:
             rule_tested=shift.new_rule is not None,
             unseen_rows=given.later.positions[self.unseen],
             unseen_share=float(self.unseen.mean()),
-            since_tick=since,
+            since_tick=next(iter(dates.values()), None),
             periods=periods(given, self.expectation),
             to_label=self._to_label(),
             memorized=self.memorized,

@@ -33,7 +33,12 @@ def summary(result: "Mismatch") -> str:
     sentences = [_score(result), *reasons(result)]
     if result.steps and (step := result.steps[0]).score:
         metric = result.earlier.metric
-        outcome = f"gives {metric.text(step.score.value)}"
+        outcome, start = f"gives {metric.text(step.score.value)}", step.score.value - step.gain.value
+        # In time, cures are judged on only the last rows, which may score quite otherwise than all of them.
+        if result.later_score and not result.later_score.low <= start <= result.later_score.high:
+            outcome = (
+                f"takes the rows that it was tried on from {metric.text(start)} to {metric.text(step.score.value)}"
+            )
         if step.scoring != metric.plain_label:
             outcome = f"improves the {step.scoring} by {number(step.gain.value)}"
         verb = outcome if result.later_score else outcome.replace("gives", "should give")
@@ -64,7 +69,7 @@ def _score(result: "Mismatch") -> str:
     return f"{label} went {change}, {size}."
 
 
-def reasons(result: "Mismatch") -> Iterator[str]:
+def reasons(result: "Mismatch", with_costs: bool = True) -> Iterator[str]:
     for cause in result.causes:
         since = f" since {_time(result.since)}" if cause == result.cause and result.since is not None else ""
         reason = _REASONS[cause](result, since)
@@ -74,19 +79,26 @@ def reasons(result: "Mismatch") -> Iterator[str]:
             if name in result.parts
         ]
         cost = sum(each.value for each in parts)
-        if result.clear_drop and result.drop and any(each.low > 0 for each in parts) and cost > 0:
+        if with_costs and result.clear_drop and result.drop and any(each.low > 0 for each in parts) and cost > 0:
             share = "All" if len(result.causes) == 1 and cost >= result.drop.value else number(cost)
             yield f"{share} of that is {reason}."
         else:
             yield f"There is {'also ' * (cause != result.cause)}{reason}."
+    if _is_unexplained(result):
+        yield f"Most of the change in score, {number(result.parts['unexplained'].value)}, is not explained."
     if result.memorized:
         yield (
             f"The model seems to have been fitted on the {result.names[0]} rows, which flatters its score there. "
             "Compare with rows that it has not seen."
         )
-    elif not result.causes:
+    elif not (result.causes or result.clear_drop):
         moved = [f'"{name}"' for name in result.column_table["column"]]
         yield f"{listing(moved, 3)} changed, at no clear cost." if moved else "No change was found."
+
+
+def _is_unexplained(result: "Mismatch") -> bool:
+    rest = result.parts.get("unexplained")
+    return bool(result.clear_drop and result.drop and rest and rest.low > 0 and rest.value > result.drop.value / 2)
 
 
 def _broken(result: "Mismatch", since: str) -> str:
@@ -109,7 +121,8 @@ def _moved(result: "Mismatch", since: str) -> str:
     details = [f'"{name}" {change}' for name, change in zip(blamed["column"], blamed["change"], strict=True)]
     if result.unseen_share >= _FEW_UNSEEN:
         details.append(f"{percent(result.unseen_share)} of the rows are unlike any seen before")
-    same = ", under the same rule" if result.rule_tested and "concept_shift" not in result.causes else ""
+    is_same = result.rule_tested and "concept_shift" not in result.causes and not _is_unexplained(result)
+    same = ", under the same rule" if is_same else ""
     return f"a shift to other kinds of rows{since}{same}" + (f": {', and '.join(details)}" if details else "")
 
 

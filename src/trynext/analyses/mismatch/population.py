@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 from scipy.special import chdtrc
+from sklearn.isotonic import IsotonicRegression
 
 from trynext.analyses.histograms import Histograms
-from trynext.analyses.mismatch.features import beliefs_of, log_odds, standardizer
-from trynext.analyses.mismatch.pair import Pair, platt_scaled
+from trynext.analyses.mismatch.features import beliefs_of, standardizer
+from trynext.analyses.mismatch.pair import Pair
 from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
 from trynext.problem.metrics.standard import ratio, roc_auc
 from trynext.problem.predicted_rows import PredictedRows
@@ -54,8 +55,10 @@ class Separation:
         )
         if not is_clear:
             return cls(auc, False, np.ones(len(later)))
-        chance = platt_scaled(log_odds(np.clip(margins, 0.02, 0.98)), later, weights).clip(1e-3, 1 - 1e-3)
-        return cls(auc, True, chance / (1 - chance))
+        steps = np.unique(IsotonicRegression().fit(margins, later, weights).predict(margins), return_inverse=True)[1]
+        # Each step of the calibration gets one more row of each side, so that no ratio is zero or infinite.
+        before, after = (np.bincount(steps, weights * side) + 1 / side.sum() for side in (~later, later))
+        return cls(auc, True, (after / before)[steps])
 
 
 def importance_weights(rows: PredictedRows, later: Sample) -> np.ndarray | None:

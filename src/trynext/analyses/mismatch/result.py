@@ -122,7 +122,7 @@ class Mismatch(Result):
     @property
     def explanation(self) -> str:
         """The summary's sentences about the causes alone."""
-        return " ".join(page.reasons(self))
+        return " ".join(page.reasons(self, with_costs=False))
 
     def repair(self, X: Features) -> Features:
         """A copy of `X` with the units and codes of the broken columns put back, to give to the model again."""

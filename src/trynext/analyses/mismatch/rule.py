@@ -102,7 +102,8 @@ def rule_changed(pair: Pair, factors: np.ndarray, separation: Separation) -> boo
             (-level, _FIXED_Z),
             (learned, CLEAR_Z),
         ):
-            if pair.z_score(weights * terms * direction) > max(threshold, (least * rows) ** 0.5):
+            signed = weights * terms * direction
+            if pair.z_score(signed) > threshold and signed.sum() ** 2 > least * rows * (signed @ signed):
                 return True
     return False
 
@@ -127,9 +128,10 @@ class _WideContrast(Contrast):
         return np.maximum(excess, 0) ** 2 / (self.variance * spread)
 
 
-def changed_slice(pair: Pair, rule: Rule) -> ChangedSlice | None:
-    """It is sought on two thirds of the labelled later rows, and must stand out on the rest too."""
-    later, known = pair.later.at(pair.later.labelled), pair.is_later & pair.both("labelled")
+def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice | None:
+    """It is sought on two thirds of the labelled rows since the change, and must stand out on the rest too."""
+    rows = pair.later.labelled & (True if since is None else np.asarray(pair.later.ticks) >= since)
+    later, known = pair.later.at(rows), np.concatenate([np.zeros(len(pair.earlier), dtype=bool), rows])
     searched, weights = pair.folds[known] > 0, np.ones(len(later))
     kinds = {name: kind for name, kind in pair.encoder.kinds.items() if kind != Kind.TEXT}
     if not kinds or min(searched.sum(), (~searched).sum()) < MIN_ROWS:
