@@ -46,8 +46,9 @@ def losses(explanation):
 def test_importance_agrees_with_scikit_learn(middle, scoring):
     model, (X, y) = encoded(*middle, Ridge()).fit(*table()), table(seed=1)
     theirs = permutation_importance(model, X, y, scoring=scoring, random_state=0).importances_mean
-    ours = losses(trynext.explain(model, X, y, scoring=scoring))
-    assert ours[X.columns].to_numpy() == pytest.approx(theirs, rel=0.12, abs=0.02)
+    ours = losses(trynext.explain(model, X, y, scoring=scoring))[X.columns].to_numpy()
+    # Both shuffle at random, and a minor column is shuffled only once.
+    assert ours == pytest.approx(theirs, abs=0.05 * theirs.max())
 
 
 def test_intervals_cover_the_true_loss():

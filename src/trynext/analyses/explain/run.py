@@ -58,6 +58,8 @@ class Effort:
 
 FULL = Effort(rows=5_000, repeats=5, columns=200, effects=8, effect_rows=300)
 BRIEF = Effort(rows=1_000, repeats=2, columns=30, effects=4, effect_rows=100)
+# A diagnosis fits the model again on at most this many folds.
+_BRIEF_FOLDS = 3
 # Finding the columns that do not hold up takes at most this many rows of each kind.
 _OVERFITTING_ROWS = 1_500
 # On a budget, a diagnosis gives its explanation at most this share.
@@ -112,7 +114,7 @@ def explain_briefly(start: Outcome, budget: float | None) -> tuple[Explanation |
     problem = start.problem
     # The last folds, since in time those have learned from the most rows.
     held = np.cumsum([len(fold.test) for fold in problem.folds[::-1]])
-    folds = tuple(range(len(held)))[-1 - int(np.searchsorted(held, BRIEF.rows)) :]
+    folds = tuple(range(len(held)))[-min(_BRIEF_FOLDS, 1 + int(np.searchsorted(held, BRIEF.rows))) :]
     # The importance, and at worst the same again on both training and held-out rows.
     predictions = 3 * BRIEF.rows * min(len(problem.columns), BRIEF.columns)
     seconds = len(folds) * start.fit_seconds + predictions * start.predict_seconds

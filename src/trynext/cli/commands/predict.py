@@ -18,6 +18,7 @@ def command(
     to: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     history: Path | None = None,
     interval: float | None = None,
+    reasons: Flag = False,
     force: Flag = False,
     trust: Names = (),
     reading: Reading = Reading(),
@@ -35,6 +36,8 @@ def command(
         For a forecasting model: a file of the rows, with their targets, that came after its training rows.
     interval
         For a quantity: add prediction_low and prediction_high, which hold the truth in this share of rows, such as 0.9.
+    reasons
+        Add the three columns that moved each prediction most, and by how much.
     force
         Predict even if a column that the model relies on is empty, or in other units, in nearly all rows.
     trust
@@ -51,7 +54,7 @@ def command(
     if to == "-" and output.json:
         raise InputError("--to - and --json both write to standard output. Leave one out.")
     saved = open_saved(model, trust)
-    result = Predictions(saved, force, None if interval is None else FileIntervals(saved, interval))
+    result = Predictions(saved, force, None if interval is None else FileIntervals(saved, interval), reasons)
     chunks = result.chunks(file, history, reading)
     if to == "-":
         # A progress bar would be drawn between the rows.

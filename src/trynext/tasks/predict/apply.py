@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,9 @@ from trynext.tasks.predict.history import Forecast, catch_up, needs_history
 from trynext.tasks.predict.inputs import ModelInputs
 from trynext.tasks.predict.intervals import FileIntervals
 
+if TYPE_CHECKING:
+    from trynext.tasks.predict.reasons import Reasons
+
 MOST_CLASSES_SHOWN = 10
 MOST_LINES_KEPT = 20
 # Only the first warning about a column is kept. This is added to it if later chunks have others.
@@ -38,6 +41,8 @@ class Predictions(Result):
     # Whether to go on when a column is unusable.
     force: bool = False
     interval: FileIntervals | None = None
+    with_reasons: bool = False
+    reasons: "Reasons | None" = None
     file: str = ""
     path: str | None = None
     rows: int = 0
@@ -84,6 +89,7 @@ class Predictions(Result):
                 if inputs is None:
                     inputs = ModelInputs(self.saved, chunk)
                     self.check = self._check_of(inputs, chunk)
+                    self.reasons = _reasons(inputs, chunk) if self.with_reasons else None
                 X = inputs.of(chunk)
                 if self.check:
                     self.check.add(X)
@@ -92,6 +98,8 @@ class Predictions(Result):
                 self._count_unseen(inputs, X, results)
                 if self.interval:
                     results = self.interval.added(results, rows, chunk)
+                if self.reasons:
+                    results = self.reasons.beside(results, X)
                 self.columns = list(results.columns)
                 advance(len(results))
                 yield chunk.beside(results)
@@ -137,6 +145,7 @@ class Predictions(Result):
             notes = [count(n, "row") for n in rows]
             blocks.append(Shares(labels, [n / self.rows for n in rows], notes))
         blocks += self.interval.blocks() if self.interval else []
+        blocks += [Text(self.reasons.note, "note")] if self.reasons else []
         blocks += [Text(warning, "warn") for warning in self.warnings]
         return Page(f"Predictions for {self.file}", "", blocks)
 
@@ -192,6 +201,13 @@ class Predictions(Result):
             self.mean = ((self.mean or 0) * before + float(predicted.sum())) / self.rows
         elif hasattr(self.saved.model, "classes_"):
             self.classes.update({str(label): int(rows) for label, rows in predicted.value_counts().items()})
+
+
+def _reasons(inputs: ModelInputs, first: LoadedTable) -> "Reasons":
+    # Imported here, since it brings in the engine, which plain predictions should not wait for.
+    from trynext.tasks.predict.reasons import Reasons
+
+    return Reasons(inputs, inputs.of(first))
 
 
 def result_columns(model: Any, X: Any) -> pd.DataFrame:
