@@ -12,10 +12,12 @@ from cyclopts import App, CycloptsError
 
 from trynext.cli import memory_cap
 from trynext.cli.flags import as_flag
+from trynext.cli.gate import GateFailed
 from trynext.cli.streams import printing_diverted, reserve_stdout
 from trynext.errors import InputError
 from trynext.keywords import spelled_by
 
+GATE_FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -61,11 +63,11 @@ def run(arguments: Sequence[str] | None = None) -> int:
         # Help and the version are cyclopts' own commands, which print to `sys.stdout`.
         with printing_diverted() if command.__module__.startswith("trynext.") else nullcontext(), spelled_by(as_flag):
             command(*given.args, **given.kwargs)
-    except (InputError, CycloptsError) as error:
+    except (InputError, CycloptsError, GateFailed) as error:
         from trynext.display.escape import printable
 
         print(printable(str(error)), file=sys.stderr)
-        return BAD_INPUT
+        return GATE_FAILED if isinstance(error, GateFailed) else BAD_INPUT
     except KeyboardInterrupt:
         print("Stopped.", file=sys.stderr)
         return INTERRUPTED

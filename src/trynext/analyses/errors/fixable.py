@@ -44,7 +44,7 @@ def best_fix(
     if 0 < searched[inside].mean() < 1:
         alternatives.append(("recalibration", _recalibrated(own, searched[inside])))
     for name, prediction in alternatives:
-        loss, before, after = _losses(own, replace(own, prediction=prediction))
+        loss, before, after = paired_losses(own, replace(own, prediction=prediction))
         saved, unseen = before - after, ~searched[inside]
         material = all(own.mean(saved, rows) >= MIN_GAIN * own.mean(before, rows) for rows in (slice(None), unseen))
         if material and _is_clear(own, saved) and _suits_the_score(predicted, inside, prediction):
@@ -73,7 +73,7 @@ def _recalibrated(own: PredictedRows, half: np.ndarray) -> Prediction:
     return Prediction(fitted) if fitted.ndim == 1 else Prediction(fitted.argmax(axis=1), fitted)
 
 
-def _losses(own: PredictedRows, other: PredictedRows) -> tuple[str, np.ndarray, np.ndarray]:
+def paired_losses(own: PredictedRows, other: PredictedRows) -> tuple[str, np.ndarray, np.ndarray]:
     """The name of the loss to compare by, and each row's loss under the two models."""
     ours, theirs = own.prediction.probabilities, other.prediction.probabilities
     if own.data.metric.needs != "ranking" or ours is None or theirs is None:
@@ -92,7 +92,7 @@ def _is_clear(own: PredictedRows, saved: np.ndarray) -> bool:
 
 def _suits_the_score(predicted: PredictedRows, inside: np.ndarray, prediction: Prediction) -> bool:
     """Fewer mistakes are no gain if the score falls, as F2 can when fewer rows are flagged."""
-    metric, values = predicted.data.metric, predicted.prediction.values
+    metric, values = predicted.metric, predicted.prediction.values
     if metric.needs != "values":
         return True
     patched = values.astype(np.result_type(values, prediction.values))

@@ -98,12 +98,17 @@ def fixable_first(predicted: PredictedRows, slices: Sequence[Slice], others: Seq
     return sorted(judged, key=lambda each: not each.fixable)
 
 
-def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
-    """Each slice's rows are set aside before the next is sought, so that no two describe the same rows."""
+def searched_rows(predicted: PredictedRows) -> np.ndarray:
+    """Marks the half of the units that a search may see."""
     units = predicted.units.max(initial=0) + 1
     # A spawned generator: with the bare seed, this permutation could undo the user's own shuffle of a sorted table.
     draws = np.random.default_rng(predicted.data.seed).spawn(1)[0].permutation(units)[predicted.units] / units
-    seen = draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
+    return draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
+
+
+def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
+    """Each slice's rows are set aside before the next is sought, so that no two describe the same rows."""
+    seen = searched_rows(predicted)
     if min(seen.sum(), (~seen).sum()) < MIN_HALF or not np.ptp(predicted.errors):
         return []
     errors = np.minimum(predicted.errors, np.quantile(predicted.errors[predicted.errors > 0], CLIP_AT))
@@ -168,7 +173,7 @@ def _measured(rule: SliceRule, predicted: PredictedRows, searched: np.ndarray, c
     errors, row_share = predicted.errors, predicted.mean(inside)
     error = predicted.mean(errors, inside)
     return Slice(
-        _worded(rule),
+        worded(rule),
         list(dict.fromkeys(condition.feature.column for condition in rule)),
         inside,
         searched,
@@ -180,7 +185,7 @@ def _measured(rule: SliceRule, predicted: PredictedRows, searched: np.ndarray, c
     )
 
 
-def _worded(rule: SliceRule) -> str:
+def worded(rule: SliceRule) -> str:
     features = dict.fromkeys(condition.feature for condition in rule)
     return " and ".join(
         _phrase(feature, tuple(each for each in rule if each.feature is feature)) for feature in features

@@ -4,10 +4,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, overload
 
+import numpy as np
 import pandas as pd
 
 from trynext.analyses.runs.history import table_of
+from trynext.analyses.runs.settings import changed_settings
 from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.result import Result
 from trynext.display.words import listing, number
@@ -17,21 +20,32 @@ from trynext.problem.stats.estimate import Estimate
 from trynext.store import log
 from trynext.store.place import folder_of
 
+if TYPE_CHECKING:
+    from trynext.analyses.runs.versions import Evaluated, VersionComparison
 
-def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "Comparison":
-    """Measure how much better run `b` scored than run `a`, on the same folds.
+
+@overload
+def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "Comparison": ...
+@overload
+def compare(a: "Evaluated", b: "Evaluated") -> "VersionComparison": ...
+def compare(
+    a: "int | Evaluated", b: "int | Evaluated", *, store: bool | str | os.PathLike[str] = True
+) -> "Comparison | VersionComparison":
+    """Measure how much better `b` scored than `a`: two logged runs on the same folds, or two evaluations.
 
     Parameters
     ----------
-    a, b : int
-        Run numbers, as `history` lists them. -1 is the latest run, and -2 the one before it.
+    a, b : int or Evaluation
+        Run numbers, as `history` lists them, where -1 is the latest run. Or the evaluations of an old and a new
+        version, whose rows are paired by `id` if both have one, and else by position.
     store : True or path, default True
         The folder of the log. True is the project's `.trynext` folder.
 
     Returns
     -------
-    Comparison
-        The paired `difference` with its 90% interval, or the `reasons` why the runs cannot be compared.
+    Comparison or VersionComparison
+        The paired `difference` with its 90% interval, or the `reasons` why they cannot be compared. Two evaluations
+        also give the rows `fixed` and `broken`, and the `worse_slices`.
 
     Examples
     --------
@@ -44,18 +58,27 @@ def compare(a: int, b: int, *, store: bool | str | os.PathLike[str] = True) -> "
     ...     trynext.compare(1, 2, store=folder).better
     2
     """
+    if not (isinstance(a, int | np.integer) and isinstance(b, int | np.integer)):
+        # Comparing logged runs needs none of the error analysis, which is slow to import.
+        from trynext.analyses.runs.versions import Evaluated, Version, compare_versions
+
+        if not (isinstance(a, Evaluated) and isinstance(b, Evaluated)):
+            raise InputError("compare takes two run numbers from trynext.history, or two results of trynext.evaluate.")
+        return compare_versions(
+            Version(a.predicted, a.ids, "the old version"), Version(b.predicted, b.ids, "the new version")
+        )
     numbers = log.numbers(folder := folder_of(store))
     if not numbers:
         raise InputError(
             f"No runs are logged in {folder}. Run trynext diagnose here first, or in Python pass store=True."
         )
-    a, b = _number(a, numbers), _number(b, numbers)
+    a, b = _number(int(a), numbers), _number(int(b), numbers)
     return Comparison(a, b, log.read(folder, a, a) | log.read(folder, b, b))
 
 
 def _number(given: int, numbers: list[int]) -> int:
     if given in numbers:
-        return int(given)
+        return given
     if given in range(-len(numbers), 0):
         return numbers[given]
     raise InputError(
@@ -157,7 +180,7 @@ class Comparison(Result):
             ],
         }
         changes = [f"{title}: {listing(names)}." for title, names in columns.items() if names and self.comparable]
-        return changes + ([f"The model went from {a.settings} to {b.settings}."] if a.settings != b.settings else [])
+        return changes + changed_settings(a.settings, b.settings)
 
     def page(self) -> Page:
         shown = self.runs[["run", "command", "data", "model", "score", "low", "high", "verdict", "note"]]
