@@ -129,6 +129,8 @@ class Scoring:
     """A column of dates or numbers. Intervals allow for errors that come in runs."""
     weight: str | None = None
     """A column of row weights."""
+    exposure: str | None = None
+    """A column of the time or units that each target was counted over. Predictions are of the totals."""
     drop: Names = ()
     """Columns to leave out. Repeat the option, or separate names with commas."""
     seed: Seed = 0
@@ -172,7 +174,14 @@ def load(
 
 def roles(table: "LoadedTable", scoring: Scoring) -> dict[str, Any]:
     """The keywords that name columns."""
-    keywords = {"split": "split", "id": "id", "group": "groups", "time": "time", "weight": "sample_weight"}
+    keywords = {
+        "split": "split",
+        "id": "id",
+        "group": "groups",
+        "time": "time",
+        "weight": "sample_weight",
+        "exposure": "exposure",
+    }
     dropped = table.columns(scoring.drop, "--drop")
     named = {
         keyword: table.column(name, f"--{option}")

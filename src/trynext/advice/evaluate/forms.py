@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
@@ -73,7 +73,11 @@ class Form:
                 f'The predictions, such as "{scores.iloc[0, 0]}", are not among the target\'s classes: '
                 f"{listing(classes)}. Give those labels, or a column of probabilities for each class."
             )
-        return cls("labels", _extended(classes, [NO_ANSWER] * bool((places < 0).any())), target.positive)
+        labels = cls("labels", classes, target.positive)
+        return labels.with_no_answer() if (places < 0).any() else labels
+
+    def with_no_answer(self) -> "Form":
+        return replace(self, classes=_extended(self.classes, [NO_ANSWER]))
 
     def read(self, predictions: Any) -> Prediction:
         """A missing number or probability is NaN. A label that is no class is `NO_ANSWER`, or -1 if there is none."""

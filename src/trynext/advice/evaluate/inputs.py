@@ -1,6 +1,7 @@
 """Turns the arguments of `evaluate` into predicted rows, split by split."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -61,19 +62,22 @@ def read_inputs(
     split: Any = None,
     id: Any = None,
     human: float | None = None,
+    later: Callable[[], pd.DataFrame] | None = None,
 ) -> Inputs:
-    """Everything that can be checked is checked before a function is asked anything."""
+    """Everything that can be checked is checked before a function is asked anything.
+
+    `later` gives the output for later rows, which may hold the first answer that is no class.
+    """
     if X is None and source.predict:
         raise InputError("A model needs rows to predict. Give X, or give predictions in place of the model.")
     whole = pd.DataFrame(index=range(len(y))) if X is None else checked_features(X)
     codes = None if split is None else split_codes(vector_of(whole, split, "split"))
     ids = None if id is None else vector_of(whole, id, "id")
-    features = without(X, [name for name in (split, id) if isinstance(name, str) and name not in source.columns])
+    features = without(X, source.unused(split, id))
     task = options.get("task") or source.task
     data = Dataset.of(features, y, **(options | {"task": task}))
     _human_level(human, data.metric)
-    # A function may need the id to look a row up.
-    given = _outputs(source, features if source.estimator else without(X, [split] * isinstance(split, str)), y, data)
+    given = _outputs(source, without(X, source.withheld(split, id)), y, data)
     usable = given if data.rows == len(given) else given.take(data.positions)
     # Whole numbers can be classes or a quantity, and the predictions show which the model took them for.
     if task is None and data.task == "regression" and given.shape[1] > 1:
@@ -81,9 +85,9 @@ def read_inputs(
     elif task is None and len(data.target.classes) > 2 and _are_estimates(usable, data):
         data = Dataset.of(features, y, **(options | {"task": "regression"}))
     form = Form.of(usable, data.target, options.get("positive") is not None)
-    prediction, data = form.read(usable), _scored_as(data, form, options)
-    if data.exposure is not None:
-        prediction = replace(prediction, values=prediction.values / data.exposure)
+    if form.kind == "labels" and later and (form.read(later()).values < 0).any():
+        form = form.with_no_answer()
+    prediction, data = per_unit(form.read(usable), data.exposure), _scored_as(data, form, options)
 
     places = np.full(data.rows, -1) if codes is None else codes[data.positions]
     places = places if data.weights is None else np.where(data.weights > 0, places, -2)
@@ -122,6 +126,11 @@ def read_inputs(
         notes,
         _human_level(human, data.metric),
     )
+
+
+def per_unit(prediction: Prediction, exposure: np.ndarray | None) -> Prediction:
+    """With an exposure, a model predicts totals, and the target is held per unit."""
+    return prediction if exposure is None else replace(prediction, values=prediction.values / exposure)
 
 
 def without(X: Features, names: list[str]) -> Features:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from trynext.errors import InputError
 from trynext.problem.metrics.scoring import companions
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.estimate import Estimate
+
+if TYPE_CHECKING:
+    from trynext.analyses.mismatch import Mismatch
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -54,7 +57,7 @@ class Evaluation(Result):
     quick_model : QuickModel or None
         How a quick model of trynext's does on the same rows.
     mismatch : Mismatch or None
-        How the `later` rows differ or, without those, how the dev rows differ from the train-dev rows.
+        How the `later` rows differ or, without those, what lies behind a clear gap from train-dev to dev.
     predictions : Series or DataFrame
         What the model gave for each row, so that a function need not be asked again.
     scores : DataFrame
@@ -72,7 +75,7 @@ class Evaluation(Result):
     segments: pd.DataFrame
     trivial: PredictedRows
     fixes: Fixes
-    mismatch: Any = None
+    mismatch: "Mismatch | None"
 
     exported = (
         *("verdict", "summary", "rows", "scored_on", "task", "scoring", "positive", "score", "baseline"),
@@ -192,6 +195,7 @@ class Evaluation(Result):
         others = [each.summary for each in self.findings if each.summary not in self.summary]
         blocks: list[Block] = [
             Lead(f"Verdict: {VERDICTS[self.verdict].lower()}", self.summary, tone),
+            *(self.mismatch.sections() if self.mismatch else []),
             *self.fixes.sections(),
             self.ladder.section(),
             *([Section("Also found", [Items(others)])] if others else []),

@@ -7,6 +7,8 @@ from trynext.advice.evaluate.copies import find_copies
 from trynext.advice.evaluate.fixes import try_fixes
 from trynext.advice.evaluate.inputs import read_inputs
 from trynext.advice.evaluate.ladder import MATERIAL, Ladder
+from trynext.advice.evaluate.later import Later, mismatch_of
+from trynext.analyses.finding import Finding
 from trynext.advice.evaluate.result import Evaluation
 from trynext.advice.evaluate.sources import opened
 from trynext.advice.evaluate.verdict import Evidence, constant_baseline
@@ -88,9 +90,21 @@ def evaluate(
     store = store_of(options.get("store"), options.get("note"))
     columns = segment_columns(X, by, len(y))
     with opened(model, batch_size, answers) as source:
-        inputs = read_inputs(source, X, y, options, split=split, id=id, human=human)
-    rows = inputs.rows
-    ladder = Ladder(inputs.splits, inputs.human, rows)
+        after = None if later is None else Later.of(later, source, split, id)
+        outputs = None if after is None else lambda: after.given
+        inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
+        rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
+        mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
+    fell = (
+        [Finding("data_mismatch", mismatch.summary, mismatch.columns)]
+        if after and mismatch and mismatch.clear_drop
+        else []
+    )
+    moved = (
+        [Finding("drift", mismatch.summary, mismatch.columns)]
+        if after and mismatch and mismatch.causes and not fell
+        else []
+    )
     test = inputs.splits.get("test") if inputs.scored_on == "dev" else None
     train = inputs.splits.get("train") if inputs.scored_on != "all" else None
     fixes = try_fixes(rows, inputs.form, train=train, test=test)
@@ -102,6 +116,8 @@ def evaluate(
     copies = find_copies(inputs)
     findings = [
         *(each.finding for each in copies),
+        *fell,
+        *moved,
         *ladder.findings,
         *filter(None, [inputs.no_answer]),
         *weak_segments(segments),
@@ -111,11 +127,11 @@ def evaluate(
     verdict, summary = Evidence(
         ladder,
         trivial,
-        distrust=[each.finding for each in copies if each.inflate],
+        distrust=[each.finding for each in copies if each.inflate] + fell,
         explanations=[each for each in findings if each.kind == "label_noise" and noisy],
         steps=[step for step in fixes.steps if step.scoring == rows.data.metric.name],
-        weak_spots=[each for each in findings if each.kind in ("weak_segment", "no_answer")],
+        weak_spots=[each for each in findings if each.kind in ("drift", "weak_segment", "no_answer")],
     ).verdict()
     if store:
         record_predictions(store, rows, source.name, verdict, options.get("note"))
-    return Evaluation(inputs, verdict, summary, ladder, findings, errors, segments, trivial, fixes)
+    return Evaluation(inputs, verdict, summary, ladder, findings, errors, segments, trivial, fixes, mismatch)

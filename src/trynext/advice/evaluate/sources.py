@@ -52,6 +52,14 @@ class Source:
         tags = getattr(self.estimator, "__sklearn_tags__", None)
         return "regression" if tags and tags().estimator_type == "regressor" else None
 
+    def unused(self, *roles: Any) -> list[str]:
+        """Those of these roles, such as the split, that name a column which the estimator was not fitted on."""
+        return [name for name in roles if isinstance(name, str) and name not in self.columns]
+
+    def withheld(self, split: Any, id: Any) -> list[str]:
+        """The columns that the model is not given. A function gets the id, which it may need to look a row up."""
+        return self.unused(split) if self.is_function else self.unused(split, id)
+
     @property
     def is_function(self) -> bool:
         return isinstance(self.predict, Asker)

@@ -100,7 +100,7 @@ class Evidence:
             if self.weak_spots:
                 return (
                     "inconclusive",
-                    f"{opening} That is good overall, but not everywhere. {self.weak_spots[0].summary}",
+                    f"{opening} That is good, but it may not hold for all rows. {self.weak_spots[0].summary}",
                 )
             return "healthy", f"{opening} No fix that was tried is worthwhile."
         if ladder.human is not None:
