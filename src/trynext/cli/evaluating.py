@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from cyclopts import Group, Parameter
 
@@ -14,6 +14,7 @@ from trynext.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trynext.analyses.runs.versions import Version
     from trynext.io.table import LoadedTable
     from trynext.problem.options import Options
     from trynext.store.saved import Saved
@@ -170,6 +171,25 @@ def load(
     dropped = (first.table if first else table).columns(scoring.drop, "--drop")
     X = table.frame.drop(columns=[target, *dropped, *(name for names in own for name in names)], errors="ignore")
     return PredictionFile(table if first else table.needing([target]), model, X if X.shape[1] else None, y)
+
+
+def old_version(file: str, predictor: Predictor, scoring: Scoring, reading: Reading) -> "Version":
+    """The predictions in another file, which is read with the same options."""
+    from trynext.advice.evaluate.inputs import read_inputs
+    from trynext.advice.evaluate.sources import Source
+    from trynext.cli.emit import warn
+
+    # With --model, the old version's predictions are in columns with the usual names.
+    columns = Predictor(prediction=predictor.prediction, probability=predictor.probability)
+    old = load(file, columns, replace(scoring, drop=()), reading)
+    warn(old.table)
+    # The new file's split, groups, times and weights hold for the rows that the two share.
+    named = roles(
+        old.table, Scoring(id=scoring.id, exposure=scoring.exposure, split=None if scoring.id else scoring.split)
+    )
+    split, id = named.pop("split", None), named.pop("id", None)
+    options = options_of(scoring) | cast("Options", named)
+    return read_inputs(Source("", given=old.model), old.X, old.y, options, split=split, id=id).version(old.table.name)
 
 
 def roles(table: "LoadedTable", scoring: Scoring) -> dict[str, Any]:

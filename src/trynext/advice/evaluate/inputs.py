@@ -14,6 +14,7 @@ from trynext.advice.evaluate.scorers import Replayed
 from trynext.advice.evaluate.sources import Source
 from trynext.advice.evaluate.splits import SPLITS, split_codes
 from trynext.analyses.finding import Finding
+from trynext.analyses.runs.versions import Version
 from trynext.data.frames import Features, take
 from trynext.display.words import count, listing, percent
 from trynext.errors import InputError
@@ -51,6 +52,10 @@ class Inputs:
     unscored: int
     notes: list[str]
     human: float | None
+
+    def version(self, name: str) -> Version:
+        """The evaluated rows, as one side of a comparison."""
+        return Version(self.rows, None if self.ids is None else self.ids[self.rows.positions], name)
 
 
 def read_inputs(

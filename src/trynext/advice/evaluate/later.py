@@ -9,6 +9,7 @@ import pandas as pd
 from trynext.advice.evaluate.forms import answered, tabulated
 from trynext.advice.evaluate.inputs import Inputs, per_unit, without
 from trynext.advice.evaluate.sources import Source
+from trynext.analyses.finding import Finding
 from trynext.data.frames import Features
 from trynext.display.words import count
 from trynext.errors import InputError
@@ -47,6 +48,13 @@ class Later:
         if self.predictions is not None or self.source.predict is None:
             return tabulated(self.predictions)
         return self.source.predict(without(self.X, self.source.withheld(self.split, self.id)))
+
+
+def findings_of(later: "Mismatch") -> list[Finding]:
+    """A change in the later rows is a mismatch if the score clearly fell, and else only drift."""
+    if not (later.clear_drop or later.causes):
+        return []
+    return [Finding("data_mismatch" if later.clear_drop else "drift", later.summary, later.columns)]
 
 
 def mismatch_of(inputs: Inputs, later: Later | None, clear_gap: bool) -> "Mismatch | None":

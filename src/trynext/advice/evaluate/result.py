@@ -16,6 +16,7 @@ from trynext.advice.evaluate.ladder import Ladder
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.segments import segment_sections
 from trynext.analyses.finding import Finding
+from trynext.analyses.runs.versions import VersionComparison
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tone
 from trynext.display.result import Result
 from trynext.errors import InputError
@@ -58,6 +59,8 @@ class Evaluation(Result):
         How a quick model of trynext's does on the same rows.
     mismatch : Mismatch or None
         How the `later` rows differ or, without those, what lies behind a clear gap from train-dev to dev.
+    versions : VersionComparison or None
+        With `against`: the `difference`, the rows `fixed` and `broken`, and the `worse_slices`.
     predictions : Series or DataFrame
         What the model gave for each row, so that a function need not be asked again.
     scores : DataFrame
@@ -76,11 +79,12 @@ class Evaluation(Result):
     trivial: PredictedRows
     fixes: Fixes
     mismatch: "Mismatch | None"
+    versions: VersionComparison | None
 
     exported = (
         *("verdict", "summary", "rows", "scored_on", "task", "scoring", "positive", "score", "baseline"),
         *("split_scores", "gaps", "unmeasured", "findings", "steps", "ruled_out", "segments", "scores", "slices"),
-        *("errors", "handover", "quick_model", "mismatch", "notes"),
+        *("errors", "handover", "quick_model", "mismatch", "versions", "notes"),
     )
 
     @property
@@ -90,7 +94,7 @@ class Evaluation(Result):
     @property
     def ids(self) -> np.ndarray | None:
         """The id of each row of `predicted`."""
-        return None if self.inputs.ids is None else self.inputs.ids[self.predicted.positions]
+        return self.inputs.version("").ids
 
     @property
     def predictions(self) -> pd.Series | pd.DataFrame:
@@ -191,11 +195,13 @@ class Evaluation(Result):
         return self.ladder.rows_needed(gain)
 
     def page(self) -> Page:
-        tone: Tone = {"healthy": "good", "inconclusive": "plain"}.get(self.verdict, "warn")  # type: ignore[assignment]
-        others = [each.summary for each in self.findings if each.summary not in self.summary]
+        tone: Tone = "good" if self.verdict == "healthy" else "plain" if self.verdict == "inconclusive" else "warn"
+        others = [each.summary for each in self.findings if each.summary not in self.summary and each.kind != "drift"]
         blocks: list[Block] = [
             Lead(f"Verdict: {VERDICTS[self.verdict].lower()}", self.summary, tone),
-            *(self.mismatch.sections() if self.mismatch else []),
+            # The summary of a mismatch is already the verdict's, if it is in there.
+            *(self.mismatch.sections()[self.mismatch.summary == self.summary :] if self.mismatch else []),
+            *(self.versions.sections() if self.versions else []),
             *self.fixes.sections(),
             self.ladder.section(),
             *([Section("Also found", [Items(others)])] if others else []),

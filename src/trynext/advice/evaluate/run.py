@@ -6,14 +6,14 @@ from typing import Any, Unpack
 from trynext.advice.evaluate.copies import find_copies
 from trynext.advice.evaluate.fixes import try_fixes
 from trynext.advice.evaluate.inputs import read_inputs
-from trynext.advice.evaluate.ladder import MATERIAL, Ladder
-from trynext.advice.evaluate.later import Later, mismatch_of
-from trynext.analyses.finding import Finding
+from trynext.advice.evaluate.ladder import Ladder
+from trynext.advice.evaluate.later import Later, findings_of, mismatch_of
 from trynext.advice.evaluate.result import Evaluation
 from trynext.advice.evaluate.sources import opened
-from trynext.advice.evaluate.verdict import Evidence, constant_baseline
+from trynext.advice.evaluate.verdict import Evidence
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.segments import score_segments, segment_columns, weak_segments
+from trynext.analyses.runs.versions import Version, compare_versions
 from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record_predictions
@@ -32,6 +32,7 @@ def evaluate(
     by: Any = (),
     id: Any = None,
     later: Any = None,
+    against: Evaluation | Version | None = None,
     batch_size: int | None = None,
     answers: str | Path | None = None,
     **options: Unpack[Options],
@@ -57,6 +58,8 @@ def evaluate(
     later : tuple or frame, optional
         Rows that came later, as `(X, y)` or `X` alone. If `model` is predictions, give `(X, y, predictions)`, where `y`
         may be None.
+    against : Evaluation, optional
+        That of an earlier version. The result's `versions` compares the two, and fixes that use both are tried.
     batch_size : int, optional
         How many rows a function is given at once. By default 32, or a thousandth of the rows if that is more.
     answers : path, optional
@@ -95,43 +98,39 @@ def evaluate(
         inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
         rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
         mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
-    fell = (
-        [Finding("data_mismatch", mismatch.summary, mismatch.columns)]
-        if after and mismatch and mismatch.clear_drop
-        else []
+    versions = None
+    if against is not None:
+        old = against if isinstance(against, Version) else Version(against.predicted, against.ids, "the old version")
+        versions = compare_versions(old, inputs.version("this version"))
+    fixes = try_fixes(
+        rows,
+        inputs.form,
+        train=inputs.splits.get("train") if inputs.scored_on != "all" else None,
+        test=inputs.splits.get("test") if inputs.scored_on == "dev" else None,
+        second=versions and versions.second,
     )
-    moved = (
-        [Finding("drift", mismatch.summary, mismatch.columns)]
-        if after and mismatch and mismatch.causes and not fell
-        else []
-    )
-    test = inputs.splits.get("test") if inputs.scored_on == "dev" else None
-    train = inputs.splits.get("train") if inputs.scored_on != "all" else None
-    fixes = try_fixes(rows, inputs.form, train=train, test=test)
-    errors, segments, trivial = (
-        ErrorAnalysis(rows, fixes.others),
-        score_segments(rows, columns),
-        constant_baseline(rows),
-    )
-    copies = find_copies(inputs)
-    findings = [
-        *(each.finding for each in copies),
-        *fell,
-        *moved,
-        *ladder.findings,
-        *filter(None, [inputs.no_answer]),
-        *weak_segments(segments),
-        *errors.findings,
-    ]
-    noisy = (errors.label_error_share or 0) > MATERIAL
-    verdict, summary = Evidence(
+    errors, segments = ErrorAnalysis(rows, fixes.others), score_segments(rows, columns)
+    evidence = Evidence(
         ladder,
-        trivial,
-        distrust=[each.finding for each in copies if each.inflate] + fell,
-        explanations=[each for each in findings if each.kind == "label_noise" and noisy],
-        steps=[step for step in fixes.steps if step.scoring == rows.data.metric.name],
-        weak_spots=[each for each in findings if each.kind in ("drift", "weak_segment", "no_answer")],
-    ).verdict()
+        find_copies(inputs),
+        findings_of(mismatch) if after and mismatch else [],
+        [*filter(None, [inputs.no_answer]), *weak_segments(segments)],
+        errors,
+        fixes.steps,
+    )
+    verdict, summary = evidence.verdict()
     if store:
         record_predictions(store, rows, source.name, verdict, options.get("note"))
-    return Evaluation(inputs, verdict, summary, ladder, findings, errors, segments, trivial, fixes, mismatch)
+    return Evaluation(
+        inputs,
+        verdict,
+        summary,
+        ladder,
+        evidence.findings,
+        errors,
+        segments,
+        evidence.baseline,
+        fixes,
+        mismatch,
+        versions,
+    )

@@ -6,8 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from trynext.advice.evaluate.copies import Copies
 from trynext.advice.evaluate.fixes.step import Fix
 from trynext.advice.evaluate.ladder import CAUSES, MATERIAL, Ladder, fall, is_clear
+from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.finding import Finding
 from trynext.display.words import count
 from trynext.keywords import keyword
@@ -38,23 +40,35 @@ def constant_baseline(rows: PredictedRows) -> PredictedRows:
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """What bears on the verdict.
-
-    `distrust` are the findings that put the score itself in doubt, and `explanations` those that cause a material share
-    of the error. Each is in order of precedence. `steps` are those whose gain is in the evaluation's own score.
-    """
+    """What bears on the verdict. `later` is what changed in later rows, and `weak_spots` are where the model fails."""
 
     ladder: Ladder
-    baseline: PredictedRows
-    distrust: Sequence[Finding]
-    explanations: Sequence[Finding]
-    steps: Sequence[Fix]
+    copies: Sequence[Copies]
+    later: Sequence[Finding]
     weak_spots: Sequence[Finding]
+    errors: ErrorAnalysis
+    steps: Sequence[Fix]
+
+    @property
+    def findings(self) -> list[Finding]:
+        copies = (each.finding for each in self.copies)
+        return [*copies, *self.later, *self.ladder.findings, *self.weak_spots, *self.errors.findings]
+
+    @cached_property
+    def baseline(self) -> PredictedRows:
+        return constant_baseline(self.ladder.evaluated)
 
     def verdict(self) -> tuple[str, str]:
         """The verdict and its summary."""
-        for finding in (*self.distrust, *self.ladder.findings, *self.explanations):
-            return finding.kind, finding.summary
+        noisy = (self.errors.label_error_share or 0) > MATERIAL
+        causes = [
+            *(each.finding for each in self.copies if each.inflate),
+            *(each for each in self.later if each.kind == "data_mismatch"),
+            *self.ladder.findings,
+            *(each for each in self.errors.findings if each.kind == "label_noise" and noisy),
+        ]
+        if causes:
+            return causes[0].kind, causes[0].summary
         return self._no_signal() or self._from_steps() or self._against_human()
 
     @cached_property
@@ -68,7 +82,7 @@ class Evidence:
     def _no_signal(self) -> tuple[str, str] | None:
         rows = self.ladder.evaluated
         lead = (rows.measurement - self.baseline.measurement).estimate()
-        if lead.low > 0 or self.steps or len(rows.rows) < MIN_ROWS_FOR_NO_SIGNAL or _orders_rows(rows):
+        if lead.low > 0 or len(rows.rows) < MIN_ROWS_FOR_NO_SIGNAL or _orders_rows(rows):
             return None
         return "no_signal", (
             f"The model scores {self._text(self._score)}, and one answer for every row scores "
@@ -77,7 +91,8 @@ class Evidence:
         )
 
     def _from_steps(self) -> tuple[str, str] | None:
-        worthwhile = [step for step in self.steps if step.gain.value >= MATERIAL * self.ladder.error]
+        own = (step for step in self.steps if step.scoring == self.ladder.evaluated.data.metric.name)
+        worthwhile = [step for step in own if step.gain.value >= MATERIAL * self.ladder.error]
         if not worthwhile:
             return None
         step = worthwhile[0]
@@ -97,10 +112,10 @@ class Evidence:
             lacking = CAUSES["variance"].needs if "variance" in ladder.unmeasured else "more rows in each split"
             return "inconclusive", f"{opening} It is {behind} behind. To tell bias from variance takes {lacking}."
         if aim is not None and aim - score.low <= slack * (aim - self.baseline.measurement.value):
-            if self.weak_spots:
+            if doubts := [*self.later, *self.weak_spots]:
                 return (
                     "inconclusive",
-                    f"{opening} That is good, but it may not hold for all rows. {self.weak_spots[0].summary}",
+                    f"{opening} That is good, but it may not hold for all rows. {doubts[0].summary}",
                 )
             return "healthy", f"{opening} No fix that was tried is worthwhile."
         if ladder.human is not None:
