@@ -217,6 +217,14 @@ def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():
     assert result.rows_needed(0.02) == pytest.approx((1.645 + 0.842) ** 2 * 0.8 * 0.2 / 0.02**2, rel=0.06)
 
 
+def test_a_step_gives_the_verdict_when_no_gap_does():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["area", "floor"])
+    result = evaluate(X["area"], X, X["area"] + X["floor"] + 0.3 * rng.normal(size=400))
+    assert result.verdict == "high_bias"
+    assert result.steps[0].title in result.summary
+
+
 def test_shuffled_predictions_have_no_signal(table):
     _, y, logits = table
     assert evaluate(expit(logits)[::-1], None, y == "yes").verdict == "no_signal"

@@ -61,16 +61,14 @@ class Form:
             return cls("table", classes, target.positive if len(classes) == 2 else None, _scale(_floats(scores)))
         if scores.columns[0] == MARGIN and len(classes) == 2:
             return cls("positive", classes, target.positive, "margin")
-        places = _label_places(scores.iloc[:, 0], classes)
-        values = _floats(scores)[:, 0]
-        answered, numeric = scores.iloc[:, 0].notna().to_numpy(), ~np.isnan(values)
-        is_score = given.shape[1] > 1 or (values[numeric] % 1).any() or (places[answered] < 0).sum() > len(places) / 2
-        if len(classes) == 2 and is_score and numeric.sum() > answered.sum() / 2:
+        column, values = scores.iloc[:, 0], _floats(scores)[:, 0]
+        is_score = given.shape[1] > 1 or _are_scores(column, values, classes)
+        if is_score and len(classes) == 2:
             positive = target.positive if positive_named else _favored_class(scores.columns[0], values, target)
             return cls("positive", classes, positive, _scale(values[:, None]))
-        if (places < 0).all() or given.shape[1] > 1 or (values[numeric & (places < 0)] % 1).any():
+        if is_score or ((places := _label_places(column, classes)) < 0).all():
             raise InputError(
-                f'The predictions, such as "{scores.iloc[0, 0]}", are not among the target\'s classes: '
+                f'The predictions, such as "{column.iloc[0]}", are not among the target\'s classes: '
                 f"{listing(classes)}. Give those labels, or a column of probabilities for each class."
             )
         labels = cls("labels", classes, target.positive)
@@ -217,6 +215,16 @@ def _label_places(labels: pd.Series, classes: np.ndarray) -> np.ndarray:
     places = places_in(classes, levels)
     places[places < 0] = places_in(classes, [str(level).strip(_PUNCTUATION) for level in levels[places < 0]])
     return np.append(places, -1)[codes]
+
+
+def _are_scores(column: pd.Series, values: np.ndarray, classes: np.ndarray) -> bool:
+    """Whether a column is mostly numbers, and those are not the classes: some are fractions, or most name none."""
+    numeric = np.isfinite(values)
+    if numeric.sum() <= column.count() / 2:
+        return False
+    if (fractional := np.where(numeric, values, 0) % 1 != 0).any():
+        return bool((_label_places(column[fractional].head(100), classes) < 0).any())
+    return bool((_label_places(column[numeric], classes) < 0).mean() > 0.5)
 
 
 def _scale(values: np.ndarray) -> Scale:

@@ -109,7 +109,9 @@ def evaluate(
         test=inputs.splits.get("test") if inputs.scored_on == "dev" else None,
         second=versions and versions.second,
     )
-    errors, segments = ErrorAnalysis(rows, fixes.others), score_segments(rows, columns)
+    # A quick model with twice the error is no second opinion on the labels, or on which slices are hard.
+    others = fixes.others if fixes.quick and fixes.quick.difference.value > -ladder.error else ()
+    errors, segments = ErrorAnalysis(rows, others), score_segments(rows, columns)
     evidence = Evidence(
         ladder,
         find_copies(inputs),

@@ -91,7 +91,7 @@ class Evidence:
         )
 
     def _from_steps(self) -> tuple[str, str] | None:
-        own = (step for step in self.steps if step.scoring == self.ladder.evaluated.data.metric.name)
+        own = (step for step in self.steps if step.scoring == self.ladder.evaluated.data.metric.plain_label)
         worthwhile = [step for step in own if step.gain.value >= MATERIAL * self.ladder.error]
         if not worthwhile:
             return None
