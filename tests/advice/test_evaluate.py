@@ -39,6 +39,7 @@ FORMS = {
     "prefixed": lambda logits: pd.DataFrame({"p_yes": 100 * expit(logits), "p_no": 100 * expit(-logits)}),
     "two logits": lambda logits: np.column_stack([-logits / 2, logits / 2]),
     "unnormalized": lambda logits: 0.7 * np.column_stack([expit(-logits), expit(logits)]),
+    "pipeline": lambda logits: [[{"label": "yes", "score": p}, {"label": "no", "score": 1 - p}] for p in expit(logits)],
     "dicts": lambda logits: [{"no": 1 - share, "yes": share} for share in expit(logits)],
 }
 
@@ -51,7 +52,7 @@ def test_every_form_gives_the_same_probabilities_and_is_written_back_as_it_came(
     assert inputs.rows.score.value == pytest.approx(-metrics.log_loss(y, expit(logits)))
     written = inputs.form.write(inputs.rows.prediction, given)
     np.testing.assert_allclose(inputs.form.read(written).probabilities[:, 1], expit(logits))
-    assert form == "dicts" or (type(written), written.shape) == (type(given), given.shape)
+    assert isinstance(given, list) or (type(written), written.shape) == (type(given), given.shape)
 
 
 def test_a_named_positive_class_is_believed(table):
@@ -166,6 +167,12 @@ def test_a_file_keeps_the_answers_even_if_its_last_line_is_cut(table, tmp_path):
     with pytest.raises(InputError, match="not a file of answers"):
         read(second, X, y, answers=file)
     assert file.read_text() == "my notes\n"
+
+
+def test_a_function_gets_pictures_in_their_own_shape():
+    pictures = np.random.default_rng(0).normal(size=(40, 3, 3))
+    y = pictures[:, 1, 1] > 0
+    assert evaluate(lambda batch: batch[:, 1, 1] > 0, pictures, y).score.value == 1
 
 
 def test_a_function_is_asked_nothing_in_vain(table):

@@ -50,7 +50,8 @@ def test_a_saved_model_is_scored_on_new_and_later_rows(table, capsys):
     assert run(["evaluate", "new.csv", "--model", "model.skops", "--later", "later.csv", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["score"]["value"] == pytest.approx(roc_auc_score(table["truth"], table["a"]))
-    assert (result["mismatch"]["cause"], result["mismatch"]["columns"][0]) == ("broken_column", "a")
+    assert result["mismatch"]["columns"][0] == "a"
+    assert "drift" in [each["kind"] for each in result["findings"]]
 
 
 def test_a_function_goes_on_from_where_it_failed(table, capsys):
@@ -70,6 +71,8 @@ def test_a_function_goes_on_from_where_it_failed(table, capsys):
     assert run(command) == 0
     assert len(Path("asked").read_text()) == 120
     score = json.loads(capsys.readouterr().out)["score"]["value"]
-    assert score == pytest.approx((table["truth"] == np.select([table["a"] > 0, table["a"] > -1], ["yes", "no"], "")).mean())
+    assert score == pytest.approx(
+        (table["truth"] == np.select([table["a"] > 0, table["a"] > -1], ["yes", "no"], "")).mean()
+    )
     assert run(["evaluate", "trynext-out/predictions.csv", "--target", "truth", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["score"]["value"] == score

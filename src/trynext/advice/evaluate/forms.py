@@ -163,9 +163,9 @@ def tabulated(predictions: Any) -> pd.DataFrame:
     if isinstance(predictions, Mapping):
         return pd.DataFrame(predictions)
     if isinstance(predictions, list | tuple):
-        if any(isinstance(each, Mapping) for each in predictions):
-            return pd.DataFrame([each if isinstance(each, Mapping) else {} for each in predictions])
         rows = listed(predictions)
+        if any(isinstance(each, dict) for each in rows):
+            return pd.DataFrame([each if isinstance(each, dict) else {} for each in rows])
         width = max((len(each) for each in rows if isinstance(each, list | tuple)), default=0)
         # Among rows of probabilities, a lone None or word is a row with no answer.
         padded = (each if isinstance(each, list | tuple) else [each, *[None] * (width - 1)] for each in rows)
@@ -181,11 +181,20 @@ def tabulated(predictions: Any) -> pd.DataFrame:
 def listed(predictions: Any) -> list[Any]:
     """Predictions as a plain value for each row, which `tabulated` turns back into the same frame."""
     if isinstance(predictions, list | tuple):
-        return [each.tolist() if hasattr(each, "tolist") else each for each in predictions]
+        return [_plain_answer(each) for each in predictions]
     given = tabulated(predictions)
     if given.shape[1] == 1:
         return given.iloc[:, 0].tolist()
     return given.to_numpy().tolist() if isinstance(given.columns, pd.RangeIndex) else given.to_dict("records")
+
+
+def _plain_answer(answer: Any) -> Any:
+    """A Hugging Face pipeline answers with the best label and its score, or with a list of those for every class."""
+    if isinstance(answer, dict):
+        return answer["label"] if answer.keys() == {"label", "score"} else answer
+    if isinstance(answer, list) and answer and isinstance(answer[0], dict) and answer[0].keys() == {"label", "score"}:
+        return {each["label"]: each["score"] for each in answer} if len(answer) > 1 else answer[0]["label"]
+    return answer.tolist() if hasattr(answer, "tolist") else answer
 
 
 def answered(prediction: Prediction) -> np.ndarray:

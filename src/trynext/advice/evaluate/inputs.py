@@ -78,7 +78,8 @@ def read_inputs(
     whole = pd.DataFrame(index=range(len(y))) if X is None else checked_features(X)
     codes = None if split is None else split_codes(vector_of(whole, split, "split"))
     ids = None if id is None else vector_of(whole, id, "id")
-    features = without(X, source.unused(split, id))
+    # Pictures and other arrays of more dimensions go to the model as they are, and have no columns to analyze.
+    features = None if len(getattr(X, "shape", ())) > 2 else without(X, source.unused(split, id))
     task = options.get("task") or source.task
     data = Dataset.of(features, y, **(options | {"task": task}))
     _human_level(human, data.metric)

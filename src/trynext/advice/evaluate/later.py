@@ -73,7 +73,7 @@ def mismatch_of(inputs: Inputs, later: Later | None, clear_gap: bool) -> "Mismat
         return per_unit(inputs.form.read(given), None if name is None else vector_of(X, name, "exposure"))
 
     ask = source.predict
-    predict = (lambda X: read(ask(X), X)) if ask and source.estimator is not None else None
+    predict = (lambda X: read(ask(X), X)) if ask and source.estimator is not None and rows.data.columns else None
     if later is None:
         earlier = inputs.splits["train-dev"]
         if min(len(earlier.rows), len(rows.rows)) < MIN_ROWS:
