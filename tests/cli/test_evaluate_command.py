@@ -43,6 +43,15 @@ def test_a_file_is_scored_logged_and_gated(table, capsys):
     assert fall == pytest.approx(runs["score"].diff()[1])
 
 
+def test_the_usual_columns_are_found_so_that_training_rows_are_not_scored(table, capsys):
+    labels = np.where(table.index < 90, table["truth"], "yes")
+    table[["truth"]].assign(y_pred=labels, split=["train"] * 60 + ["valid"] * 60).to_csv("usual.csv", index=False)
+    assert run(["evaluate", "usual.csv", "--target", "truth", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["score"]["value"] == pytest.approx(
+        (labels == table["truth"])[60:].mean()
+    )
+
+
 def test_a_saved_model_is_scored_on_new_and_later_rows(table, capsys):
     model = LogisticRegression().fit(table[["a"]], table["truth"])
     trynext.save_model(model, "model.skops", target="truth")

@@ -113,7 +113,7 @@ class Scoring:
     target: str | None = None
     """The column of true values. A saved model knows its own."""
     split: str | None = None
-    """A column that marks each row as train, train-dev, dev or test."""
+    """A column that marks each row as train, train-dev, dev or test. By default, one with a name such as split."""
     human: float | None = None
     """The score that people, or the best known system, reach."""
     by: Names = ()
@@ -194,6 +194,8 @@ def old_version(file: str, predictor: Predictor, scoring: Scoring, reading: Read
 
 def roles(table: "LoadedTable", scoring: Scoring) -> dict[str, Any]:
     """The keywords that name columns."""
+    from trynext.advice.evaluate.splits import split_column
+
     keywords = {
         "split": "split",
         "id": "id",
@@ -208,6 +210,9 @@ def roles(table: "LoadedTable", scoring: Scoring) -> dict[str, Any]:
         for option, keyword in keywords.items()
         if (name := getattr(scoring, option))
     }
+    # Otherwise the training rows would flatter the score.
+    if "split" not in named and (split := split_column(table.frame)) and split not in dropped:
+        named["split"] = split
     return {keyword: table.frame[name] if name in dropped else name for keyword, name in named.items()}
 
 

@@ -26,6 +26,10 @@ _Z = float(ndtri((1 + LEVEL) / 2))
 _CLEAR_Z = float(ndtri(1 - 0.04 / 4))
 # The rows needed are for this chance of seeing a gain that is there.
 _POWER = 0.8
+_CAPTION = (
+    "Each gap is how much worse a rung is than the one above. A clear one is beyond chance for four gaps together, "
+    "and at least a tenth of the error."
+)
 _SHARES_OF_ERROR = (0.05, 0.1, 0.25)
 
 
@@ -164,9 +168,7 @@ class Ladder:
         return math.ceil(len(self.evaluated.rows) * ((_Z + ndtri(_POWER)) * (score.value - score.low) / _Z / gain) ** 2)
 
     def section(self) -> Section:
-        blocks: list[Block] = (
-            [Table(self._rungs(), "Each gap is how much worse a rung is than the one above.")] if self.gaps else []
-        )
+        blocks: list[Block] = [Table(self._rungs(), _CAPTION)] if self.gaps else []
         if self.gaps:
             blocks.append(self._chart())
         if lines := list(self._limits()):

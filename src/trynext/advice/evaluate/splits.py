@@ -25,8 +25,19 @@ def split_codes(values: np.ndarray) -> np.ndarray:
     return np.array([_position(level) for level in levels])[codes]
 
 
+def split_column(frame: pd.DataFrame) -> Any:
+    """The column that plainly marks the splits, or None: it has such a name, and holds nothing but their names."""
+    known = {word for spellings in _SPELLINGS.values() for word in spellings}
+    named = (name for name in frame if str(name).casefold() in ("split", "set", "subset", "partition"))
+    return next((name for name in named if set(map(_word, frame[name].unique())) <= known), None)
+
+
+def _word(value: Any) -> str:
+    return re.sub(r"[\W_]", "", str(value).casefold()).removesuffix("set")
+
+
 def _position(value: Any) -> int:
-    word = re.sub(r"[\W_]", "", str(value).casefold()).removesuffix("set")
+    word = _word(value)
     for position, spellings in enumerate(_SPELLINGS.values()):
         if word in spellings:
             return position

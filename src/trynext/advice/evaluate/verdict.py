@@ -99,7 +99,8 @@ class Evidence:
         gain = f'"{step.title}" gains {step.gain.signed(self._score.value)}, with no new fit.'
         if step.kind in _RETUNING:
             return "wrong_objective", f"The model's output is not tuned to the score that you judge it by. {gain}"
-        return "high_bias", f"The model misses a pattern that these rows show. {gain}"
+        doubt = " Overfitting can cause that too, and was not measured." * ("variance" in self.ladder.unmeasured)
+        return "high_bias", f"The model misses a pattern that these rows show.{doubt} {gain}"
 
     def _against_human(self) -> tuple[str, str]:
         ladder, score, best = self.ladder, self._score, self.ladder.evaluated.data.metric.best
