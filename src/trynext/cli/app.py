@@ -25,6 +25,7 @@ PIPE_CLOSED = 141
 COMMANDS = {
     "diagnose": "Say why a model is wrong and what to try next.",
     "demo": "Diagnose a model on a data set that comes with scikit-learn.",
+    "evaluate": "Diagnose any model from its predictions, without fitting it.",
     "improve": "Apply the best step again and again, and save the model.",
     "predict": "Apply a saved model to new rows.",
     "intervals": "Fit a model of a quantity, with prediction intervals.",
