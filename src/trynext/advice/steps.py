@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from trynext.advice.on_test import clearly_loses
-from trynext.advice.search.remedy import Attempt, StepKind
+from trynext.advice.search.remedy import TERMS, Attempt, StepKind
 from trynext.advice.search.state import Search
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
+from trynext.codegen.terms import with_terms_written_out
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.exposure import for_totals
@@ -22,6 +23,7 @@ from trynext.models.embedding import encoding_seconds
 from trynext.models.expansions import Splines
 from trynext.models.landmarks import Landmarks
 from trynext.models.powers import Powers
+from trynext.models.terms import Terms
 from trynext.pipelines.parts import Estimator, parts, with_first
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
@@ -45,7 +47,7 @@ LINEAR_AS_GOOD = 0.08
 LINEAR_STANDARD_ERRORS = 1.3
 # On a small table, a blend beats its own linear member by chance, by about this many rows' worth of error.
 _CHANCE_ROWS = 10
-_ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1}
+_ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1, Terms: 1}
 
 Writer = Callable[..., str]
 AnyStep = TypeVar("AnyStep", bound="Step")
@@ -134,7 +136,7 @@ class StepMaker:
             outcome.predict_seconds + encoding,
             attempt.measured_on,
             remedy.topic,
-            self.write,
+            partial(with_terms_written_out, self.write, outcome.problem) if remedy.topic == TERMS else self.write,
         )
 
     def assumed_threshold(self) -> list[Step]:
@@ -180,6 +182,7 @@ def ranked(search: Search, helpful: Sequence[Attempt]) -> list[Attempt]:
     first = min(equals, key=lambda each: complexity(each.remedy.estimator)) if equals else best
     order = [first, *(each for each in helpful if each is not first)]
     kept = [each for each in order if search.keeps_model(each.remedy)][:1]
+    kept += [each for each in order if each.remedy.topic == TERMS]
     kept += [each for each in order if each.remedy.yours or each.remedy.kind not in ("change_model", "more_features")]
     return [each for place, each in enumerate(order) if place < TOP_STEPS or each in kept]
 

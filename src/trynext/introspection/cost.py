@@ -17,7 +17,9 @@ from trynext.models import (
     LeastPinball,
     LogLink,
     QuantileCalibrated,
+    Terms,
 )
+from trynext.models.terms.transformer import SEARCHED_ROWS
 from trynext.pipelines.parts import Estimator, core, is_search, layers, parts
 from trynext.problem.problem import Problem
 
@@ -27,6 +29,8 @@ _UNKNOWN_SECONDS_A_CELL = 5e-6
 _LEARNERS = (LearnedDistance, Landmarks)
 # Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
 _SECONDS_A_LANDMARK = 3.5e-7
+# The search for readable terms, for each row that it looks at.
+_SECONDS_A_SEARCHED_ROW = 5e-5
 # About how many times these wrappers fit their model.
 _REFITS: dict[type, int] = {LogLink: 5, LeastPinball: 15, QuantileCalibrated: 2}
 # To read one character of text, for each length of n-gram.
@@ -53,6 +57,7 @@ def fit_seconds(estimator: Estimator, problem: Problem, rows: int) -> float:
     )
     landmarks = sum(part.limit for part in inside if isinstance(part, Landmarks)) if classes else 0
     seconds += _SECONDS_A_LANDMARK * rows * landmarks
+    seconds += sum(_SECONDS_A_SEARCHED_ROW * min(rows, SEARCHED_ROWS) for part in inside if isinstance(part, Terms))
     seconds *= prod(_REFITS.get(type(layer), 1) for _, layer in layers(estimator))
     return (seconds + reading_seconds(estimator, problem, rows)) * fits
 

@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
 from trynext.models.ratios import Ratios
+from trynext.models.terms import Terms
 
 # Where a fitted wrapper keeps the estimator that it passes rows to.
 _WRAPPED = ("pipeline_", "best_estimator_", "estimator_", "regressor_")
@@ -19,15 +20,17 @@ def unused_columns(model: Any) -> set[Any]:
     steps = [model, *first_steps(model)]
     pairs = (pair for step in steps if isinstance(step, Ratios) for pair in getattr(step, "pairs_", ()))
     paired = {name for pair in pairs for name in pair[::2]}
-    return {name for step in steps for name in _unused(step, paired)}
+    terms = (term for step in steps if isinstance(step, Terms) for term in getattr(step, "terms_", ()))
+    in_terms = {name for term in terms for name in term.columns}
+    return {name for step in steps for name in _unused(step, paired)} - in_terms
 
 
 def first_steps(model: Any) -> Iterator[Any]:
     """The estimators inside `model` that get the input columns under their own names, outermost first."""
     if isinstance(model, Pipeline):
         steps = [step for _, step in model.steps if hasattr(step, "fit")]
-        # Blank and Ratios keep the column names, so the step after them sees those too.
-        inner = steps[: 1 + len(list(takewhile(lambda step: isinstance(step, Blank | Ratios), steps)))]
+        # Blank, Ratios and Terms keep the column names, so the step after them sees those too.
+        inner = steps[: 1 + len(list(takewhile(lambda step: isinstance(step, Blank | Ratios | Terms), steps)))]
     else:
         inner = [getattr(model, name) for name in _WRAPPED if hasattr(model, name)]
     for estimator in inner:

@@ -26,6 +26,7 @@ from .reweighted import ClassWeighted, LeastAbsolute
 from .stems import Stems
 from .stopping import EarlyStopping
 from .suspects import WithoutSuspects
+from .terms import Terms
 from .thresholded import Thresholded
 from .tokenizer import Tokenizer
 from .trimming import WithoutOutliers
@@ -67,6 +68,7 @@ __all__ = [
     "Splines",
     "Stems",
     "Strongest",
+    "Terms",
     "Thresholded",
     "Tokenizer",
     "WithoutOutliers",

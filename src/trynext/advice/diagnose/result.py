@@ -25,6 +25,7 @@ from trynext.analyses.errors.totals import Totals, in_words
 from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
 from trynext.analyses.mismatch import Mismatch
+from trynext.analyses.missed import Missed
 from trynext.analyses.timeline import Timeline
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
 from trynext.display.result import Result
@@ -54,6 +55,9 @@ class Diagnosis(Result):
         The changes that help, best first, and those that showed no clear gain.
     error_budget : ErrorDecomposition or None
         The error, split into `optimization`, `objective`, `variance`, `bias` and `remaining`.
+    missed : DataFrame
+        What better models use and this one does not, largest first: `columns`, `pattern` ("curve", "interaction" or
+        "unused"), `gain` from `low` to `high`, its `share` of the gap, and a `summary`. `patterns` has their charts.
     tried : DataFrame
         Every remedy that has a score, with its uncorrected gain.
     failed, skipped : list
@@ -105,6 +109,7 @@ class Diagnosis(Result):
     first: Outcome | None
     trivial: Outcome
     timeline: Timeline | None
+    patterns: Missed
     evidence: Sequence[Block] = ()
     mismatch: Mismatch | None = None
     segments: pd.DataFrame = field(default_factory=pd.DataFrame)
@@ -117,6 +122,7 @@ class Diagnosis(Result):
         *("validation_curve", "timeline", "slices", "tried", "failed", "skipped", "out_of_time", "notes"),
         *("small_fault", "mismatch", "segments", "caution", "totals"),
         "explanation",
+        "missed",
     )
 
     @property
@@ -163,6 +169,10 @@ class Diagnosis(Result):
         """The model's predicted total against the actual one, for a count or an amount."""
         return self.errors.totals
 
+    @property
+    def missed(self) -> pd.DataFrame:
+        return self.patterns.table()
+
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The usual scores of the trivial baseline, the model and the first step."""
@@ -204,6 +214,7 @@ def _page(diagnosis: Diagnosis) -> Page:
             else []
         ),
         *_error_parts(diagnosis),
+        *diagnosis.patterns.sections(),
         *_totals(diagnosis),
         *([Section("Also found", [Items(others)])] if others else []),
         *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),

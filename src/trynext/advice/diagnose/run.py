@@ -12,6 +12,7 @@ from trynext.advice.diagnose.causes import CauseAnalysis
 from trynext.advice.diagnose.curves import learning_curve_of, validation_curve_of
 from trynext.advice.diagnose.fit_charts import fit_charts
 from trynext.advice.diagnose.listing import Advice, LabelledTestRows
+from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
 from trynext.advice.diagnose.untested import untested
@@ -194,6 +195,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         first=first,
         trivial=search.baseline,
         timeline=timeline,
+        patterns=missed_by(search, confirmed if trusted and cause.signal else []),
         explanation=explanation,
         evidence=[*tracing, *fit_charts(problem, fits)],
     )

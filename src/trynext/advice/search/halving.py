@@ -10,7 +10,7 @@ from math import ceil, inf
 
 from trynext.advice.search.blending import members_of
 from trynext.advice.search.ideas import without_effect
-from trynext.advice.search.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, Attempt, Remedy
+from trynext.advice.search.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, TERMS, Attempt, Remedy
 from trynext.advice.search.sizing import last_folds
 from trynext.advice.search.state import Search
 from trynext.advice.steps import complexity
@@ -160,8 +160,9 @@ def _shortlist(search: Search) -> tuple[list[Remedy], list[Remedy]]:
     ]
     # A change of settings is the least work, so it is confirmed even where new features gain more.
     settings = [each for each in promising if each.remedy.kind == "train_longer" or each.remedy.topic == "tuning"]
+    readable = [each for each in own if each.remedy.topic == TERMS]
     rivals = _rivals(search, leaders)
-    needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], settings, yours)]
+    needed = [attempt.remedy for attempt in chain(leaders[:1], own[:1], settings, yours, readable)]
     others = [attempt.remedy for attempt in chain(rivals[:3], *causes, own[1:2], rivals[3:])]
     return needed, [*others, *_looser(search, own[:1])]
 

@@ -36,6 +36,8 @@ _FASTEST_FALL = 0.5
 # The topics of remedies that are scored from predictions already made.
 BLEND, THRESHOLD = "a blend", "a threshold"
 ENCODER = "a pretrained encoder"
+# The topic of the few named features, which are always confirmed and listed, since a person can read them.
+TERMS = "readable terms"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -15,9 +15,12 @@ from trynext.analyses.timeline import Timeline
 from trynext.engine.preparing import Prepared
 from trynext.engine.sampling import transform_sample
 from trynext.engine.trial import Outcome
+from trynext.engine.unused import left_out
 from trynext.introspection.families import Family, family_of
 from trynext.pipelines.parts import Estimator, Steps, core, layers, signature, split
 from trynext.problem.problem import Problem
+
+Found = TypeVar("Found")
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,14 @@ class Samples:
     _summaries: dict[Hashable, MatrixSummary | None] = field(default_factory=dict)
 
     def after(self, problem: Problem, steps: Steps) -> Prepared | None:
+        return self.found_by(transform_sample, problem, steps)
+
+    def found_by(
+        self, look: Callable[[Problem, list[Estimator]], Found], problem: Problem, steps: Steps
+    ) -> Found | None:
         transformers = [step for _, step in steps]
         try:
-            return transform_sample(problem, transformers)
+            return look(problem, transformers)
         except Exception as error:  # The user's transformers can raise anything, as in any trial.
             title = f"Remedies that need {' and '.join(type(each).__name__ for each in transformers) or 'a sample'}"
             self.failures[signature(transformers)] = Untried(title, f"{type(error).__name__}: {error}")
@@ -140,6 +148,11 @@ class SearchView:
     def matrix(self) -> MatrixSummary | None:
         """What reaches the start model after its own transformers."""
         return self.matrix_after(self.transformers)
+
+    @cached_property
+    def unused(self) -> tuple[Any, ...]:
+        """The columns that the model's own transformers drop."""
+        return tuple(self._samples.found_by(left_out, self.problem, self.transformers) or ())
 
     def matrix_after(self, steps: Steps) -> MatrixSummary | None:
         return self._samples.summary_after(self.problem, steps)
