@@ -183,9 +183,10 @@ class Comparison(Result):
         return changes + changed_settings(a.settings, b.settings)
 
     def page(self) -> Page:
-        shown = self.runs[["run", "command", "data", "model", "score", "low", "high", "verdict", "note"]]
+        runs = table_of({number: self.logged[number] for number in (self.a, self.b)}, for_people=True)
+        shown = runs[["run", "command", "data", "model", "score", "low", "high", "verdict", "note"]]
         blocks: list[Block] = [self._lead(), Table(shown.dropna(axis=1, how="all").fillna(""))]
-        scoring = " and ".join(dict.fromkeys(run.scoring for run in self._pair))
+        scoring = " and ".join(dict.fromkeys(runs["scoring"]))
         return Page(
             f"Run {self.b} against run {self.a}", scoring, [*blocks, *[Items(self.changes)] * bool(self.changes)]
         )

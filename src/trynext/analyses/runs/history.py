@@ -12,6 +12,7 @@ from trynext.display.blocks import Page, Section, Table, Text
 from trynext.display.result import Result
 from trynext.display.words import count
 from trynext.errors import InputError
+from trynext.problem.metrics import standard
 from trynext.store import log
 from trynext.store.place import folder_of
 
@@ -81,14 +82,15 @@ class RunHistory(Result):
     def page(self) -> Page:
         if not self.logged:
             return Page("History", "", [Text(f"No runs are logged in {self.folder}. Run trynext diagnose here first.")])
-        shown = self.runs[_SHOWN].assign(time=self.runs["time"].str[:16].str.replace("T", " "))
+        runs = table_of(self.logged, for_people=True)
+        shown = runs[_SHOWN].assign(time=runs["time"].str[:16].str.replace("T", " "))
         shown = shown.dropna(axis=1, how="all").fillna("")
         # What every run shares is said once, which leaves the width to what differs.
         shared = [name for name in ("command", "data", "scoring") if name in shown and shown[name].nunique() == 1]
         counted = (
             count(self.total, "run") if len(shown) == self.total else f"the last {len(shown):,} of {self.total:,} runs"
         )
-        details = Table(self.runs[["run", "rows", "low", "high", "fingerprint", "settings"]], limit=len(shown))
+        details = Table(runs[["run", "rows", "low", "high", "fingerprint", "settings"]], limit=len(shown))
         return Page(
             "History",
             " · ".join([counted, *shown[shared].iloc[0]]),
@@ -96,11 +98,13 @@ class RunHistory(Result):
         )
 
 
-def table_of(runs: Mapping[int, log.LoggedRun]) -> pd.DataFrame:
+def table_of(runs: Mapping[int, log.LoggedRun], for_people: bool = False) -> pd.DataFrame:
+    """`for_people` makes a loss a positive number."""
     rows = []
     for number, run in runs.items():
-        score = run.score
+        score = standard.shown(run.score, run.best) if for_people else run.score
         found: dict[str, object] = {"run": number, "score": score.value, "low": score.low, "high": score.high}
         found |= {"fingerprint": run.digests["data"][:_FINGERPRINT_CHARACTERS], "folds": len(run.measurement.scores)}
+        found["scoring"] = run.scoring.removeprefix("minus ") if for_people else run.scoring
         rows.append([found[name] if name in found else getattr(run, name) for name in _COLUMNS])
     return pd.DataFrame(rows, columns=_COLUMNS)

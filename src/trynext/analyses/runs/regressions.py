@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors.beam_search import BeamSearch, Contrast, rows_of
+from trynext.analyses.errors.beam_search import BeamSearch, Contrast, refined, rows_of
 from trynext.analyses.errors.fixable import paired_losses
 from trynext.analyses.errors.slice_features import kinds_of, slice_features
 from trynext.analyses.errors.slices import CLIP_AT, MAX_SLICES, MIN_HALF, searched_rows, worded
@@ -48,6 +48,9 @@ def worse_slices(old: PredictedRows, new: PredictedRows) -> pd.DataFrame:
         else:
             break
         rise = _mean(new, rises, inside & ~seen).estimate()
+        # Once a slice is confirmed, all rows may help to place its cuts.
+        rule = refined(rule, _Rise(clipped, new.weights, left))
+        left, inside = left & ~inside, rows_of(rule, everywhere)
         columns = list(dict.fromkeys(condition.feature.column for condition in rule))
         means = (new.mean(each, inside) for each in (before, after))
         found.append((worded(rule), columns, int(inside.sum()), loss, *means, rise.value, rise.low, rise.high))

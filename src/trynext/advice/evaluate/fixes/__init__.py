@@ -57,6 +57,8 @@ def try_fixes(
     trial, metric = CrossFit(dev, form, test), dev.data.metric
     if metric.needs == "estimator":
         return Fixes(trial, notes=["No fix was tried, since a scorer cannot rate bare predictions. Name a score."])
+    if dev.data.exposure is not None:
+        return Fixes(trial, notes=["No fix was tried, since one would be fitted on rates and applied to totals."])
     if not trial.folds:
         return Fixes(
             trial, notes=[f"No fix was tried: it takes {MIN_FITTED} varied rows to fit one, and more to judge."]

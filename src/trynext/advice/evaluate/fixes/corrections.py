@@ -9,9 +9,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from trynext.analyses.errors.thresholds import ranked_of
 from trynext.data.frames import Features
 from trynext.display.words import number, setting
-from trynext.problem.metrics.thresholds import Ranked, best_threshold
+from trynext.problem.metrics.thresholds import best_threshold
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
@@ -295,11 +296,13 @@ def _fit_rescaling(seen: PredictedRows, slope: bool) -> Rescaling:
 
 def fit_threshold(seen: PredictedRows) -> Correction:
     """The best threshold for the score. With more than two classes, coordinate ascent on a factor for each."""
-    target, metric = seen.data.target, seen.data.metric
+    target, metric = seen.data.target, seen.metric
     probabilities = probabilities_of(seen.prediction, len(target.classes))
     if len(target.classes) == 2:
         positive = int(target.positive or 0)
-        ranked = Ranked(replace(target.at(seen.rows), positive=positive), probabilities[:, positive], seen.weights)
+        ranked = replace(
+            ranked_of(seen, probabilities[:, positive]), target=replace(target.at(seen.rows), positive=positive)
+        )
         return Threshold(best_threshold(metric, ranked), positive)
     factors = np.ones(len(target.classes))
     for code in [*np.unique(seen.truth)] * 2:

@@ -44,7 +44,7 @@ class Fixer:
                 raise InputError(f'The class "{target.classes[places < 0][0]}" was not evaluated. Leave out its rows.')
             values = places[target.values]
             target = replace(target, values=values, classes=self.form.classes, positive=self.form.positive)
-        data = replace(data, target=target, metric=metric_for(self.scoring or data.metric, target))
+        data = replace(data, target=target, metric=metric_for(self.scoring or data.metric, target, data.X))
         seen = PredictedRows.of_all(data, prediction.at(data.positions))
         self.correction, self.is_fitted = self.correction.refit(seen.at(answered(seen.prediction))), True
         return self
