@@ -19,12 +19,12 @@ from trynext.analyses.mismatch.features import beliefs_of
 from trynext.analyses.mismatch.joins import cut_loose, tells_nothing
 from trynext.analyses.mismatch.over_time import change_point, periods
 from trynext.analyses.mismatch.pair import Pair, StandIn
-from trynext.analyses.mismatch.population import UNSEEN_RATIO, Separation
+from trynext.analyses.mismatch.population import MAX_UNSEEN, MIN_UNSEEN, UNSEEN_RATIO, Separation
 from trynext.analyses.mismatch.result import Cause, Mismatch, Predict
 from trynext.analyses.mismatch.rule import changed_slice, reweighed_columns, rule_changed, surprises
 from trynext.analyses.mismatch.sample import Sample, can_score
 from trynext.problem.predicted_rows import PredictedRows
-from trynext.problem.stats.intervals import Measurement
+from trynext.problem.stats.intervals import ROUNDING, Measurement
 
 # Causes are sought in this many rows of each side. The scores are those of all rows.
 MAX_ROWS = 10_000
@@ -35,8 +35,7 @@ MIN_FALL = 0.03
 _UNEXPLAINED_Z = 3.5
 # A broken column is harmless if it moves the predictions by less than this share of their variance.
 _MIN_EFFECT = 0.005
-# Unseen rows are shown apart if they are at least the first share. Beyond the second, too few are left to compare.
-_UNSEEN_SHARES = (0.03, 0.9)
+
 
 Costs: TypeAlias = dict[Any, Measurement | None]
 
@@ -208,11 +207,11 @@ class _Analysis:
         if shift.mix is not None:
             mixed = pair.score(pair.earlier, shift.class_factors)
             parts["label_shift"], start = start - mixed, mixed
-        if self.unseen.mean() > _UNSEEN_SHARES[1]:
+        if self.unseen.mean() > MAX_UNSEEN:
             parts["unseen_rows"] = start - end
         elif shift.separation.is_clear:
             seen = ~self.unseen
-            apart = self.has_most_labels and self.unseen.mean() >= _UNSEEN_SHARES[0]
+            apart = self.has_most_labels and self.unseen.mean() >= MIN_UNSEEN
             apart = apart and can_score(pair.data, later.truth[seen & later.labelled])
             parts["covariate_shift"] = start - self.expectation.score(later, seen if apart else 1.0)
             if apart:
@@ -301,8 +300,13 @@ class _Analysis:
             elif cause != "label_shift":
                 costs = self._broken_costs() if cause == "broken_column" else self._moved_costs()
                 blamed += [(name, cause, cost) for name, cost in costs.items()]
+        rounding = ROUNDING * (1 + abs(self.scores[1].value))
         rest = "concept_shift" if "concept_shift" in causes else "unexplained"
-        parts = {rest if name == "rest" else name: part.estimate() for name, part in self.steps_down.items()}
+        parts = {
+            rest if name == "rest" else name: part.estimate()
+            for name, part in self.steps_down.items()
+            if abs(part.value) > rounding
+        }
         best, drop = given.data.metric.best, self.scores[0] - self.scores[1]
         return Mismatch(
             causes=list(causes),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.mismatch.broken import NEARLY_ALL, BrokenColumn
+from trynext.analyses.mismatch.population import MIN_UNSEEN
 from trynext.display.blocks import Block, Items, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.words import count, listing, number, percent
@@ -25,8 +26,6 @@ TITLES = {
     "memorized": "Rows that the model had learned",
     "unexplained": "Unexplained, or chance",
 }
-# Fewer unseen rows than this share are only the tails of the earlier ones.
-_FEW_UNSEEN = 0.03
 
 
 def summary(result: "Mismatch") -> str:
@@ -71,7 +70,7 @@ def _score(result: "Mismatch") -> str:
 
 def reasons(result: "Mismatch", with_costs: bool = True) -> Iterator[str]:
     for cause in result.causes:
-        since = f" since {_time(result.since)}" if cause == result.cause and result.since is not None else ""
+        since = f" since {_time(result, result.since)}" if cause == result.cause and result.since is not None else ""
         reason = _REASONS[cause](result, since)
         parts = [
             result.parts[name]
@@ -110,7 +109,7 @@ def _broken(result: "Mismatch", since: str) -> str:
 def _fault(result: "Mismatch", each: BrokenColumn) -> str:
     clock = result.earlier.data.clock
     if each.since is not None and clock is not None:
-        return f'"{each.column}" {each.words} since {_time(clock.shown(each.since))}'
+        return f'"{each.column}" {each.words} since {_time(result, clock.shown(each.since))}'
     share = each.affected.mean()
     return f'"{each.column}" {each.words}' + (f" in {percent(share)} of the rows" if share < NEARLY_ALL else "")
 
@@ -119,7 +118,7 @@ def _moved(result: "Mismatch", since: str) -> str:
     table = result.column_table
     blamed = table[table["cause"] == "covariate_shift"].head(1)
     details = [f'"{name}" {change}' for name, change in zip(blamed["column"], blamed["change"], strict=True)]
-    if result.unseen_share >= _FEW_UNSEEN:
+    if result.unseen_share >= MIN_UNSEEN:
         details.append(f"{percent(result.unseen_share)} of the rows are unlike any seen before")
     is_same = result.rule_tested and "concept_shift" not in result.causes and not _is_unexplained(result)
     same = ", under the same rule" if is_same else ""
@@ -141,8 +140,10 @@ def _new_rule(result: "Mismatch", since: str) -> str:
 _REASONS = {"broken_column": _broken, "covariate_shift": _moved, "label_shift": _mixed, "concept_shift": _new_rule}
 
 
-def _time(time: Any) -> str:
-    return f"{time.day} {time:%B %Y}" if isinstance(time, pd.Timestamp) else f"{time:.15g}"
+def _time(result: "Mismatch", time: Any) -> str:
+    if isinstance(time, pd.Timestamp):
+        return f"{time.day} {time:%B %Y}"
+    return f"{result.earlier.data.roles.get('time', 'time')} {time:.15g}"
 
 
 def sections(result: "Mismatch") -> list[Block]:
@@ -201,7 +202,7 @@ def _notes(result: "Mismatch") -> Iterator[str]:
         ]
         share = percent(place.row_share)
         yield f"Where {place.rule} ({share} of the rows) the score is {scores[0]}, and elsewhere {scores[1]}."
-    if result.unseen_share >= _FEW_UNSEEN:
+    if result.unseen_share >= MIN_UNSEEN:
         yield "Nothing earlier shows how the model does on the unseen rows, so the expected score is a guess for those."
     if result.later_score and not result.rule_tested:
         yield f"Too few labelled {second} rows are like {result.names[0]} ones to test whether the rule changed."

@@ -25,6 +25,9 @@ CLEAR_Z = 4.0
 MIN_MOVED = 0.05
 # A later row is unlike any earlier one if rows of its kind are this many times as common as they were.
 UNSEEN_RATIO = 30
+# A smaller share of such rows is only the tails of the earlier ones. A larger one leaves too few rows to compare.
+MIN_UNSEEN = 0.03
+MAX_UNSEEN = 0.9
 # A column bears on the score if its bins explain this share of the variance of the predictions or of the errors.
 _MIN_EXPLAINED = 0.005
 _MAX_DRIVERS = 5
@@ -137,7 +140,10 @@ def drivers(pair: Pair, factors: np.ndarray, ignored: Any) -> dict[Any, Measurem
         before, after = histograms.shares(factors)
         factors = factors * np.clip(ratio(after, before), 1 / UNSEEN_RATIO, UNSEEN_RATIO)[histograms.before]
         raked = pair.score(pair.earlier, factors)
-        costs[name], score = score - raked, raked
+        cost, score = score - raked, raked
+        # After the column that moved most, only those whose move costs something are to blame.
+        if not costs or cost.value > cost.error:
+            costs[name] = cost
     return costs
 
 

@@ -10,7 +10,7 @@ from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule,
 from trynext.analyses.errors.slice_features import slice_features
 from trynext.analyses.mismatch.features import LEAST_PROBABILITY, focus_of, standardizer
 from trynext.analyses.mismatch.pair import Pair, platt_scaled
-from trynext.analyses.mismatch.population import CLEAR_Z, UNSEEN_RATIO, Separation
+from trynext.analyses.mismatch.population import CLEAR_Z, MAX_UNSEEN, UNSEEN_RATIO, Separation
 from trynext.analyses.mismatch.sample import MIN_ROWS
 from trynext.data.schema import Kind
 from trynext.problem.dataset import Dataset
@@ -23,6 +23,7 @@ MIN_EXPLAINED_IF_MOVED = 0.01
 _FIXED_Z = 3.3
 _CONFIRMING_Z = 3.0
 _MAX_SHARE = 0.7
+_MAX_COLUMNS = 3
 _CLIP = 4
 
 
@@ -76,7 +77,8 @@ def rule_changed(pair: Pair, factors: np.ndarray, separation: Separation) -> boo
     """
     later, ratios = pair.is_later, separation.ratios
     weights = np.concatenate([factors / factors.mean(), pair.later.labelled]) * (ratios < UNSEEN_RATIO)
-    if min(np.count_nonzero(weights[side]) for side in (later, ~later)) < MIN_ROWS:
+    too_few = min(np.count_nonzero(weights[side]) for side in (later, ~later)) < MIN_ROWS
+    if too_few or (ratios[later] >= UNSEEN_RATIO).mean() > MAX_UNSEEN:
         return None
     odds = ratios * pair.later.labelled.sum() / len(pair.earlier)
     side = later - odds / (1 + odds)
@@ -181,4 +183,4 @@ def reweighed_columns(pair: Pair, rule: Rule) -> list[Any]:
     matrix, residuals = matrix - matrix.mean(axis=0), residuals - residuals.mean()
     inverse = np.linalg.inv(matrix.T @ matrix + np.eye(matrix.shape[1]))
     z = np.abs(inverse @ matrix.T @ residuals) / np.sqrt(inverse.diagonal()) / (residuals.std() or 1)
-    return list(dict.fromkeys(pair.encoder.sources[at] for at in np.argsort(-z) if z[at] > CLEAR_Z))
+    return list(dict.fromkeys(pair.encoder.sources[at] for at in np.argsort(-z)[:_MAX_COLUMNS] if z[at] > CLEAR_Z))
