@@ -1,0 +1,126 @@
+"""Planted faults get the fix that undoes them, and two versions are paired row by row."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, softmax
+from sklearn.metrics import accuracy_score, f1_score, r2_score, roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
+
+import trynext
+from trynext.analyses.runs.settings import changed_settings
+from trynext.cli import app
+
+ROWS = 1_500
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(8 * ROWS, 3)), columns=["area", "floor", "noise"])
+X["region"] = rng.choice(list("nsew"), len(X))
+SIGNAL = (1.5 * X["area"] + 1.5 * X["floor"]).to_numpy()
+BLIND = 1.5 * X["area"].to_numpy()
+CLASS, PRICE = 1 * (rng.random(len(X)) < expit(SIGNAL)), SIGNAL + rng.normal(size=len(X))
+
+
+def evaluate(predictions, y, **options):
+    return trynext.evaluate(predictions[:ROWS], X[:ROWS], y[:ROWS], **options)
+
+
+@pytest.mark.parametrize(
+    ("given", "y", "scoring", "score", "words"),
+    [
+        (expit(BLIND), CLASS, "roc_auc", roc_auc_score, "misreads floor"),
+        (1 * (BLIND > 0), CLASS, "accuracy", accuracy_score, "misreads floor"),
+        (SIGNAL + 2, PRICE, "r2", r2_score, "too high"),
+        (expit(SIGNAL - 3), CLASS, "f1", lambda y, p: f1_score(y, p > 0.5), "threshold"),
+    ],
+)
+def test_the_first_step_names_the_fault_its_gain_holds_and_its_code_does_the_same(given, y, scoring, score, words):
+    step = evaluate(given, y, scoring=scoring).steps[0]
+    assert words in step.title
+    fixed = step.apply(given[ROWS:], X[ROWS:])
+    gain = score(y[ROWS:], fixed) - score(y[ROWS:], given[ROWS:])
+    assert gain == pytest.approx(step.gain.value, abs=step.gain.high - step.gain.low)
+    exec(step.code, module := {})
+    fix = module["fix"].fit(given[:ROWS], X[:ROWS], y[:ROWS])
+    np.testing.assert_allclose(fix(given[ROWS:], X[ROWS:]), fixed)
+
+
+def test_a_sound_model_gets_no_step_and_handing_rows_over_is_counted_right():
+    result = evaluate(expit(SIGNAL), CLASS)
+    assert not result.steps
+    assert result.ruled_out
+    step = result.fixes.hand_over(0.2)
+    answers = step.apply(expit(SIGNAL[:ROWS]))
+    assert pd.isna(answers).mean() == pytest.approx(0.2, abs=0.002)
+    assert step.score.value == pytest.approx(np.mean(pd.isna(answers) | (answers == CLASS[:ROWS])))
+
+
+def test_an_overconfident_frame_is_recalibrated_in_its_own_form():
+    logits = X[["area", "floor", "noise"]].to_numpy()
+    y = np.array(list("cab"))[(logits + np.random.default_rng(1).gumbel(size=logits.shape)).argmax(axis=1)]
+    given = pd.DataFrame(softmax(3 * logits, axis=1), columns=list("cab"))
+    step = trynext.evaluate(given[:ROWS], None, y[:ROWS]).steps[0]
+    assert (step.kind, step.scoring) == ("recalibrate", "log loss")
+    fixed = step.apply(given[ROWS:])
+    assert fixed.index.equals(given.index[ROWS:])
+    assert np.abs(fixed[list("cab")].to_numpy() - softmax(logits[ROWS:], axis=1)).mean() < 0.02
+
+
+def test_only_dev_rows_choose_a_fix_and_test_rows_can_veto_it():
+    split = np.resize(["train", "dev", "test"], ROWS)
+
+    def shifts(*faulty):
+        given = SIGNAL[:ROWS] + 2 * np.isin(split, faulty)
+        return [step for step in trynext.evaluate(given, None, PRICE[:ROWS], split=split).steps if "high" in step.title]
+
+    assert not shifts("train", "test")
+    assert not shifts("dev")
+    assert shifts("dev", "test")[0].test_gain.low > 0
+
+
+def test_what_only_a_group_shares_is_no_gain_for_new_groups():
+    shops = np.arange(ROWS) // 75
+    y = SIGNAL[:ROWS] + np.random.default_rng(2).normal(size=20)[shops]
+    table = pd.DataFrame({"shop": [f"s{each}" for each in shops]})
+    assert trynext.evaluate(SIGNAL[:ROWS], table, y).steps
+    assert not trynext.evaluate(SIGNAL[:ROWS], table, y, groups=shops).steps
+
+
+def test_a_fix_in_time_learns_only_from_earlier_rows():
+    trial = trynext.evaluate(SIGNAL[:ROWS], None, PRICE[:ROWS], time=np.arange(ROWS)[::-1]).fixes.trial
+    assert trial.pairs
+    assert all(seen.positions.min() > held.positions.max() for seen, held in trial.pairs)
+
+
+def test_versions_are_paired_by_id_and_a_slice_that_got_worse_is_found():
+    old, new = 1 * (BLIND > 0), 1 * ((SIGNAL > 0) ^ ((X["region"] == "n") & (X["noise"] > 0.5)).to_numpy())
+    first, second = np.arange(2_000), np.arange(2_100)[:99:-1]
+    a = trynext.evaluate(old[first], None, CLASS[first], id=first)
+    b = trynext.evaluate(new[second], X.iloc[second], CLASS[second], id=second)
+    compared, both = trynext.compare(a, b), np.arange(100, 2_000)
+    was, now = (each[both] == CLASS[both] for each in (old, new))
+    assert compared.difference.value == pytest.approx(now.mean() - was.mean())
+    assert (set(compared.fixed), set(compared.broken)) == (set(both[now & ~was]), set(both[was & ~now]))
+    assert "region is n" in compared.worse_slices["rule"][0]
+    assert trynext.compare(b, b).worse_slices.empty
+    assert not trynext.compare(a, trynext.evaluate(new[second], None, CLASS[second])).comparable
+
+
+def test_compare_gates_on_a_fall_a_floor_and_runs_that_cannot_be_paired(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRYNEXT_STORE", str(tmp_path))
+    for depth, rows in ((4, 400), (1, 400), (1, 300)):
+        model = DecisionTreeClassifier(max_depth=depth)
+        trynext.learning_curve(model, X.iloc[:rows, :2], PRICE[:rows] > 0, train_sizes=[1.0], n_jobs=1, store=True)
+    assert trynext.compare(1, 2).changes == ["DecisionTreeClassifier: max_depth went from 4 to 1."]
+    codes = {"1 2": 0, "1 2 --max-drop 0.01": 1, "2 1 --max-drop 0": 0, "1 2 --at-least 0.99": 1, "2 3": 0}
+    codes |= {"1 2 --at-least 0.5": 0, "2 3 --max-drop 1": 1, "2 3 --at-least 0": 1, "1 2 --max-drop=-1": 2}
+    assert {line: app.run(["compare", *line.split()]) for line in codes} == codes
+
+
+def test_only_changed_settings_are_shown():
+    assert changed_settings(
+        "A(f=<function g>, k=1) → M(x=1)", "A(f=<function g>) → B() → M(x=1) on 50 training rows"
+    ) == [
+        "A: k went from 1 to its default.",
+        "Steps added: B().",
+        "The training rows went from all to 50.",
+    ]
