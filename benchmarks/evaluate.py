@@ -119,7 +119,7 @@ def cases(world: World) -> Iterator[tuple[str, dict[str, Any]]]:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=LARGE)
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=1)
     given, rows = parser.parse_args(), []
     for seed in range(given.seeds):
         for name in given.tables:

@@ -29,7 +29,8 @@ class _Rise(Contrast):
 def worse_slices(old: PredictedRows, new: PredictedRows) -> pd.DataFrame:
     """`before` and `after` are the slice's mean loss. `rise` is measured on its rows that did not choose it."""
     loss, before, after = paired_losses(old, new)
-    rises, seen, found = after - before, searched_rows(new), []
+    rises, seen = after - before, searched_rows(new)
+    found: list[tuple[object, ...]] = []
     if min(seen.sum(), (~seen).sum()) < MIN_HALF or not (rises > 0).any():
         return pd.DataFrame(columns=COLUMNS)
     limit = np.quantile(np.abs(rises[rises != 0]), CLIP_AT)

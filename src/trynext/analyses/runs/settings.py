@@ -13,8 +13,8 @@ def changed_settings(before: str, after: str) -> list[str]:
     """A sentence for each step that was added, removed or replaced, and for each setting that has another value."""
     (old, old_rows), (new, new_rows) = _steps(before), _steps(after)
     changes = []
-    names = ([step.partition("(")[0] for step in steps] for steps in (old, new))
-    for how, *ends in SequenceMatcher(None, *names).get_opcodes():
+    old_names, new_names = ([step.partition("(")[0] for step in steps] for steps in (old, new))
+    for how, *ends in SequenceMatcher(None, old_names, new_names).get_opcodes():
         ours, theirs = old[ends[0] : ends[1]], new[ends[2] : ends[3]]
         if how == "equal":
             changes += [change for pair in zip(ours, theirs, strict=True) for change in _within_step(*pair)]

@@ -233,7 +233,8 @@ def _paired_places(a: Version, b: Version) -> tuple[np.ndarray, np.ndarray]:
 def _as_text(ids: np.ndarray) -> pd.Index:
     """So that 7, 7.0 and "7" are one id. A row with no id pairs with none."""
     codes, labels = to_labels(pd.Series(ids))
-    return pd.Index(np.where(labels == "", None, labels)[codes], dtype=object)
+    labels[labels == ""] = None
+    return pd.Index(labels[codes], dtype=object)
 
 
 def _on_one_dataset(
