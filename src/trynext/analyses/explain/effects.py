@@ -1,7 +1,7 @@
 """Each column's effect, in its own units: partial dependence, or for a text the effect of its words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ WORDS = 12
 _TAIL = 0.02
 _MIN_ROWS_A_WORD = 5
 _TEXTS_A_WORD = 30
+_WITH_A_GRID: Collection[Kind] = (Kind.NUMBER, Kind.DATE, Kind.CATEGORY)
 
 
 def ordered(column: pd.Series, kind: Kind) -> pd.Series:
@@ -31,10 +32,11 @@ def ordered(column: pd.Series, kind: Kind) -> pd.Series:
 
 def effects_of(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[Any, pd.DataFrame]:
     """The effect of the column at each of these positions, by its name."""
-    names, curves = samples[0].problem.columns, {place: kind for place, kind in kinds.items() if kind != Kind.TEXT}
+    names, curves = samples[0].problem.columns, {place: kind for place, kind in kinds.items() if kind in _WITH_A_GRID}
     with asking_the_model():
         drawn = _partial_dependence(samples, curves, size) if curves else {}
-        return {names[place]: drawn[place] if place in drawn else _word_effects(samples, place) for place in kinds}
+        drawn |= {place: _word_effects(samples, place) for place, kind in kinds.items() if kind == Kind.TEXT}
+    return {names[place]: drawn[place] for place in kinds if place in drawn}
 
 
 def _partial_dependence(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[int, pd.DataFrame]:

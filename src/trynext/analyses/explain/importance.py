@@ -1,6 +1,6 @@
 """Permutation importance: how far the score falls when columns are shuffled among the rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -78,7 +78,7 @@ def measure(
     samples: Sequence[Sample], sets: Sequence[Places], metric: Metric, overlap: float = 0.0, repeats: range = range(1)
 ) -> list[Measurement]:
     """The score with each set of columns shuffled. The empty set gives the score itself, paired with the others."""
-    score = _by_scorer if isinstance(metric, Scorer) else _by_predictions
+    score: Callable[..., np.ndarray] = _by_scorer if isinstance(metric, Scorer) else _by_predictions
     found = np.array([score(sample, sets, _shuffles(sample, repeats), metric) for sample in samples])
     timed = samples[0].problem.clock is not None
     return [Measurement(each[:, 0], each[:, 1:], overlap, timed) for each in found.swapaxes(0, 1)]
@@ -99,6 +99,7 @@ def _by_predictions(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray
 
     def rated(prediction: Prediction) -> np.ndarray:
         found = scored(problem, sample.rows, prediction, sample.units, metric)
+        assert found.noise is not None
         return np.append(found.score, found.noise)
 
     unmixed = question(mixer.rest, copied(mixer.table), np.arange(size))

@@ -38,8 +38,8 @@ def not_holding_up(
     metric = metric_of(problem, held_out[0].model)
     rng, each = np.random.default_rng(problem.seed), -(-size // len(held_out))
     seen, new = [], []
-    for sample, train in zip(held_out, training_rows, strict=True):
-        rows = np.sort(rng.permutation(train)[:each])
+    for sample, trained_on in zip(held_out, training_rows, strict=True):
+        rows = np.sort(rng.permutation(trained_on)[:each])
         seen.append(Sample(problem, sample.model, rows, rng.permutation(len(rows)) % UNITS))
         at = np.sort(rng.permutation(len(sample.rows))[:each])
         new.append(Sample(problem, sample.model, sample.rows[at], sample.units[at]))

@@ -82,7 +82,7 @@ def shown_value(value: Any) -> str:
     if pd.isna(value) is True:
         return "missing"
     if isinstance(value, float | np.floating):
-        return f"{value:.0f}" if float(value).is_integer() or abs(value) >= 1e4 else f"{value:.4g}"
+        return f"{value:.0f}" if float(value).is_integer() or abs(float(value)) >= 1e4 else f"{value:.4g}"
     text = " ".join(str(value).removesuffix(" 00:00:00").split())
     return text if len(text) <= _CHARACTERS_SHOWN else f"{text[: _CHARACTERS_SHOWN - 1]}…"
 

@@ -77,7 +77,7 @@ class Reasons:
         )
         effects = found["contribution"].to_numpy().reshape(len(X), most)
         words = np.where(effects == 0, "", np.array(in_words(found), dtype=object).reshape(len(X), most))
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for place in range(most):
             columns |= {f"reason_{place + 1}": words[:, place], f"reason_{place + 1}_effect": effects[:, place]}
         return pd.DataFrame(columns)
