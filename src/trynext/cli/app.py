@@ -70,8 +70,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
         print(printable(str(error)), file=sys.stderr)
         return GATE_FAILED if isinstance(error, GateFailed) else BAD_INPUT
-    except KeyboardInterrupt:
-        print("Stopped.", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        print(f"Stopped. {stop}".strip(), file=sys.stderr)
         return INTERRUPTED
     except Exception as error:
         if not (isinstance(error, MemoryError) or memory_cap.is_reached()):

@@ -223,4 +223,5 @@ def options_of(scoring: Scoring) -> "Options":
         "positive": scoring.positive,
         "random_state": scoring.seed,
         "n_jobs": scoring.jobs,
+        "note": scoring.note,
     }

@@ -1,6 +1,7 @@
 """Finds evaluated rows that are copies of rows in an earlier split, and the score without them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +39,7 @@ def find_copies(inputs: Inputs) -> list[Copies]:
     rows = {name: np.searchsorted(data.positions, each.positions) for name, each in inputs.splits.items()}
     folds = tuple(Fold(rows[earlier], rows[later]) for earlier, later in pairs)
     problem = Problem(**{name: getattr(data, name) for name in Dataset.__annotations__}, folds=folds)
-    kinds = {name: kind for name, kind in kinds_of(data).items() if kind != Kind.CONSTANT}
+    kinds: dict[Any, Kind] = {name: kind for name, kind in kinds_of(data).items() if kind != Kind.CONSTANT}
     case = Case(None, problem, problem, pd.DataFrame() if data.frame is None else data.frame, kinds, frozenset(), None)
     noun, sets, copied = copies_across(case, near=data.rows <= _MOST_ROWS_FOR_NEAR)
     found, text = [], data.metric.text

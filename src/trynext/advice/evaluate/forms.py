@@ -116,7 +116,7 @@ class Form:
             share = prediction.probabilities[:, 0 if self.positive == 0 else 1]
             values = logit(share.clip(_TINY, 1 - _TINY)) if self.scale == "logit" else share * self._whole
         else:
-            places = self._column_places(scores.columns) if scores.shape[1] > 1 else [self.positive]
+            places = self._column_places(scores.columns) if scores.shape[1] > 1 else np.array([self.positive])
             table = prediction.probabilities[:, places]
             table = np.log(table.clip(_TINY)) if self.scale == "logit" else table * self._whole
             if index is None and isinstance(given.columns, pd.RangeIndex):

@@ -107,7 +107,7 @@ def evaluate(
         inputs.form,
         train=inputs.splits.get("train") if inputs.scored_on != "all" else None,
         test=inputs.splits.get("test") if inputs.scored_on == "dev" else None,
-        second=versions and versions.second,
+        second=versions.second if versions else None,
     )
     # A quick model with twice the error is no second opinion on the labels, or on which slices are hard.
     others = fixes.others if fixes.quick and fixes.quick.difference.value > -ladder.error else ()

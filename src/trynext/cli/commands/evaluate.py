@@ -42,6 +42,8 @@ def command(
     table, answers = given.table, predictor.answers_file()
     after = load(later, predictor, scoring, reading, given) if later else None
     target = None if given.y is None else str(given.y.name)
+    options = options_of(scoring)
+    options["store"] = Store(folder_of(), data=table.name, model=predictor.model)
     evaluation = evaluate(
         given.model,
         given.X,
@@ -52,10 +54,8 @@ def command(
         against=old_version(against, predictor, replace(scoring, target=target), reading) if against else None,
         batch_size=predictor.batch_size,
         answers=answers,
-        store=Store(folder_of(), data=table.name, model=predictor.model),
-        note=scoring.note,
         **roles(table, scoring),
-        **options_of(scoring),
+        **options,
     )
     lists = {"suspect_labels.csv": evaluation.errors.suspect_labels, "worst_rows.csv": evaluation.errors.worst_rows}
     files: dict[str, Content] = {
