@@ -20,7 +20,9 @@ TaskKind = Annotated[
 ]
 Positive = Annotated[str | None, Parameter(help="The class of interest. By default 1, or else the rarer of two.")]
 Json = Annotated[Flag, Parameter(help="Print the result as JSON, and nothing else.")]
-File = Annotated[str, Parameter(help="A CSV, TSV, Excel, Parquet or JSON Lines file, or - for standard input.")]
+File = Annotated[
+    str, Parameter(help="A CSV, TSV, Excel, Parquet or JSON Lines file, an image folder, or - for standard input.")
+]
 
 
 @Parameter(name="*", group=Group("Reading the file", sort_key=90), negative_iterable=(), show_default=False)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
-from trynext.cli.arguments import Names
+from trynext.cli.arguments import Names, Reading
 from trynext.cli.emit import Content
 
 if TYPE_CHECKING:
@@ -13,6 +13,23 @@ if TYPE_CHECKING:
     from trynext.io.table import LoadedTable
 
 Drop = Annotated[Names, Parameter(help="Columns to leave out, which are still written back. Repeat, or use commas.")]
+
+
+def read_rows(file: str, reading: Reading, drop: tuple[str, ...]) -> "LoadedTable":
+    """The file's table, without the rows whose images cannot be read."""
+    from trynext.data.images import image_columns
+    from trynext.io.images import without_unreadable
+    from trynext.io.read import read
+
+    table = read(file, reading)
+    return without_unreadable(table, image_columns(without(table, drop)))
+
+
+def folder_label(file: str, table: "LoadedTable") -> list[str]:
+    """The column of a folder's classes, if there is one. It is written back, but must not decide what is alike."""
+    from trynext.io.images import LABEL, is_folder
+
+    return [LABEL] if is_folder(file) and LABEL in table.frame else []
 
 
 def without(table: "LoadedTable", drop: tuple[str, ...]) -> "pd.DataFrame":

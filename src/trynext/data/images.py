@@ -19,8 +19,10 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 import pandas as pd
+from narwhals.dependencies import is_into_dataframe, is_into_series
 
 from trynext.data.convert import to_texts
+from trynext.data.frames import Features
 from trynext.errors import InputError
 
 if TYPE_CHECKING:
@@ -82,6 +84,15 @@ def holds_images(column: pd.Series, folder: Path = Path()) -> bool:
         return False
     paths = (cell.partition(_DISTORTED)[0] for cell in _sample(column) if is_image_name(cell))
     return any(_stamp(str(folder / path)) != _NO_FILE or _is_received(path) for path in paths)
+
+
+def may_hold_paths(X: Features) -> bool:
+    """Whether `X` is worth turning into a frame to look for images in: a table, or a list or array of texts."""
+    if isinstance(X, list | tuple):
+        return any(isinstance(cell, str | os.PathLike) for cell in X[:_SAMPLED_CELLS])
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "OU" and X.ndim in (1, 2)
+    return is_into_dataframe(X) or is_into_series(X)
 
 
 def image_columns(frame: pd.DataFrame | None) -> list[Any]:
@@ -240,9 +251,9 @@ def name_unreadable(reasons: Mapping[str, str]) -> str:
     return "; ".join([*named, *[f"and {len(reasons) - len(named):,} more"] * (len(reasons) > len(named))])
 
 
-def short_name(path: str) -> str:
+def short_name(path: Any) -> str:
     """The file and its folder, which is often its class."""
-    return "/".join(Path(path).parts[-2:])
+    return "/".join(Path(str(path)).parts[-2:])
 
 
 def data_uri(path: Any, side: int = 96) -> str | None:

@@ -12,6 +12,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
 from trynext.data.convert import has_date_dtype, learn_order, read_cells, to_hashable, to_numbers
+from trynext.data.images import holds_images, is_image_name
 from trynext.data.spellings import days_in, is_collection, middle_of, text_of
 from trynext.data.words import split_words, word_count
 
@@ -42,6 +43,8 @@ class Kind(StrEnum):
     CATEGORY = "category"
     DATE = "date"
     TEXT = "text"
+    # The paths of image files.
+    IMAGE = "image"
     # Nearly every row has a value of its own, which only names the row.
     ID = "id"
     CONSTANT = "constant"
@@ -71,7 +74,7 @@ class ColumnSchema:
 
     @cached_property
     def read_as(self) -> Kind:
-        """NUMBER, CATEGORY, DATE or TEXT: the kind, except that an id or a constant is read as what its cells are."""
+        """The kind, except that an id or a constant is read as what its cells are: NUMBER, CATEGORY or DATE."""
         if not _has_number_type(self._column) and self.kind not in (Kind.ID, Kind.CONSTANT):
             return self.kind
         if holds_numbers(self._column):
@@ -119,6 +122,8 @@ def kind_of(column: pd.Series) -> Kind:
     if holds_numbers(column):
         return Kind.ID if unique and _has_number_type(column) and _is_numeric_id(column.dropna()) else Kind.NUMBER
     sample = [text_of(value) for value in np.asarray(values)[:: max(1, distinct // _SAMPLED_VALUES)].tolist()]
+    if any(map(is_image_name, sample)) and holds_images(column):
+        return Kind.IMAGE
     if _are_lists(sample):
         return Kind.TEXT
     may_be_dates = sum(bool(_DATE_DIGITS.search(value)) for value in sample) >= len(sample) / 2

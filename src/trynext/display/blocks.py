@@ -56,8 +56,23 @@ class Code:
 
 
 @dataclass(frozen=True)
+class Thumbnail:
+    """`uri` is a data URI, so that the page needs no other file."""
+
+    uri: str
+    label: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Gallery:
+    caption: str
+    thumbnails: Sequence[Thumbnail]
+
+
+@dataclass(frozen=True)
 class Section:
-    """A titled run of blocks. The terminal leaves out charts, and sections that are `report_only`."""
+    """A titled run of blocks. The terminal leaves out charts, galleries, and sections that are `report_only`."""
 
     title: str
     blocks: Sequence["Block"]
@@ -65,7 +80,7 @@ class Section:
     folded: bool = False
 
 
-Block: TypeAlias = Lead | Text | Items | Table | Shares | Code | Chart | Section
+Block: TypeAlias = Lead | Text | Items | Table | Shares | Code | Chart | Gallery | Section
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from trynext.io.batch import ReadRequest
 from trynext.io.formats.dispatch import batches
+from trynext.io.images import is_folder, read_folder, with_full_paths
 from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
 from trynext.io.parsing.interpret import interpret
@@ -24,6 +25,9 @@ def read_chunks(
     The first few megabytes settle the columns and their kinds. A file is cut in the same places on every run, and a
     pipe gives what has arrived. A chunk lists the lines set aside since the one before, and may have no rows.
     """
+    if is_folder(source):
+        yield from _cut(read_folder(source), rows)
+        return
     request, done, reported = ReadRequest(options, like, whole=False), 0, list[str]()
     totals = Totals(request)
     with opened(source) as file:
@@ -40,7 +44,7 @@ def read_chunks(
             totals.add(table.frame)
             request = replace(request, like=table.layout)
             table.frame.index = pd.RangeIndex(done, done := done + len(batch))
-            yield from _cut(table, rows)
+            yield from _cut(with_full_paths(table, source), rows)
 
 
 def _cut(table: LoadedTable, rows: int) -> Iterator[LoadedTable]:

@@ -12,6 +12,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.io.batch import ReadRequest, gather
 from trynext.io.formats.dialect import misread_advice
 from trynext.io.formats.dispatch import batches
+from trynext.io.images import is_folder, read_folder, with_full_paths
 from trynext.io.layout import Layout
 from trynext.io.options import ReadKeywords, ReadOptions
 from trynext.io.parsing.interpret import interpret
@@ -24,6 +25,8 @@ from trynext.keywords import keyword
 
 def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | None = None) -> LoadedTable:
     """Read a table of any supported format. With `like`, columns get the names and kinds that they had there."""
+    if is_folder(source):
+        return read_folder(source)
     request = ReadRequest(options, like, whole=True)
     with opened(source) as file:
         table = interpret(file.name, Totals(request).without(gather(file.name, batches(file, request))), request)
@@ -38,7 +41,7 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
             f"{len(malformed):,} rows of {table.name} are malformed. Line {malformed[0].line:,} {malformed[0].reason}. "
             f"{way_out} To go on without them, pass {keyword('skip_unreadable', True)}."
         )
-    return table
+    return with_full_paths(table, source)
 
 
 def read_table(
@@ -51,7 +54,8 @@ def read_table(
     Parameters
     ----------
     source : str, path or open file
-        The file, which may be compressed, or "-" for standard input.
+        The file, which may be compressed, or "-" for standard input. Paths of images in it count from its folder.
+        A folder of images gives the columns `image` and, if it has a subfolder for each class, `label`.
     like : str, path, Layout or dict, optional
         The training file, or its layout. This file's columns then get the same names, types and categories.
     sheet : str, optional

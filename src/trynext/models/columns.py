@@ -1,6 +1,7 @@
 """Turns any table into a matrix of numbers."""
 
 from collections.abc import Sequence
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from trynext.data.schema import ColumnSchema, Kind, LeftOut, obvious_numbers
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models.encoders import Categories, Dates, Numbers, Vectors, Words
+from trynext.models.pixels import Pixels
 from trynext.models.relevance import target_columns
 from trynext.pipelines.validation import note_columns
 
@@ -24,15 +26,17 @@ from trynext.pipelines.validation import note_columns
 MAX_DENSE_WORDS = 300
 # Beside other columns, text is usually short (a name, a title), and its rare words are noise.
 MIN_ROWS_A_WORD_BESIDE_OTHERS = 5
+_ENCODED = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.IMAGE)
 
 
 class Columns(TransformerMixin, BaseEstimator):
-    """Prepare numbers, categories, dates, free text and missing values for any model.
+    """Prepare numbers, categories, dates, free text, images and missing values for any model.
 
     Missing numbers become the median, with a 0/1 column that marks them. Categories are one-hot encoded, and also
     target encoded if they have over 32 values. Dates become days and calendar parts, and text becomes TF-IDF.
     Text may be in any script. Durations and times of day are numbers, in days. The items of a list are words, unless
     all cells hold equally many numbers. Times with a zone are converted to the zone of the training rows.
+    Paths of image files become pixels: brightness at 16 × 16 and color at 4 × 4.
     Constant columns, and ids that are not numbers, are left out.
 
     Parameters
@@ -51,7 +55,7 @@ class Columns(TransformerMixin, BaseEstimator):
     Attributes
     ----------
     kinds_ : dict
-        How each column is read: "number", "category", "date" or "text"; or "id" or "constant" if it is left out.
+        How each column is read: "number", "category", "date", "text" or "image"; "id" or "constant" if left out.
     sources_ : list
         For each output column, the input column that it came from.
 
@@ -103,7 +107,7 @@ class Columns(TransformerMixin, BaseEstimator):
             self.kinds_[name] = schema.kind if schema.left_out_of_prediction else schema.read_as
         self.numeric_ = [name for name, kind in self.kinds_.items() if kind == Kind.NUMBER]
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
-        others = [(name, kind) for name, kind in self.kinds_.items() if kind in (Kind.CATEGORY, Kind.DATE, Kind.TEXT)]
+        others = [(name, kind) for name, kind in self.kinds_.items() if kind in _ENCODED]
         self.encoders_ = [(name, self._encoder(kind, cells[name])) for name, kind in others]
         targets = target_columns(y) if others and np.ndim(y) == 1 else None
         blocks = [
@@ -146,6 +150,11 @@ class Columns(TransformerMixin, BaseEstimator):
         for start, numbers in [(0, self.numbers_), *starts]:
             scaled = slice(start, start + len(numbers.kept))
             center[scaled], spread[scaled] = numbers.center, numbers.spread
+        for name, pixels in self.encoders_:
+            if isinstance(pixels, Pixels) and pixels.scale and len(pixels.kept):
+                start = self.sources_.index(name)
+                scaled = slice(start, start + len(pixels.kept))
+                center[scaled], spread[scaled] = pixels.mean, pixels.spread
         return center, spread
 
     def _frame(self, X: Features, reset: bool) -> pd.DataFrame:
@@ -169,6 +178,8 @@ class Columns(TransformerMixin, BaseEstimator):
         return frame
 
     def _encoder(self, kind: Kind, column: pd.Series) -> Any:
+        if kind == Kind.IMAGE:
+            return Pixels(self.scale)
         if kind == Kind.TEXT and (width := vector_width(column)):
             return Vectors(self.scale, width)
         if kind == Kind.TEXT:
@@ -196,7 +207,7 @@ def left_out_by(columns: Columns, frame: pd.DataFrame) -> dict[Any, LeftOut]:
 
 def _is_texts(X: Features) -> bool:
     if isinstance(X, list | tuple):
-        return any(isinstance(item, str) for item in X)
+        return any(isinstance(item, str | PathLike) for item in X)
     return (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OU") or hasattr(X, "to_frame")
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from trynext.data.frames import Features, as_frame, column_names, row_count, take
+from trynext.data.images import Album, image_columns, may_hold_paths, name_unreadable, names_images, paths_in
 from trynext.data.schema import holds_durations
 from trynext.display.words import count
 from trynext.errors import InputError, did_you_mean
@@ -34,6 +35,7 @@ class Dataset:
 
     `roles` names the columns of `X` that were given as groups, time, series, sample_weight or exposure. With an
     `exposure`, the target is per unit of it, and `weights` include it. `notes` tell the user what was set aside.
+    `album` has the decoded pictures, if a column holds images.
     """
 
     X: Features
@@ -48,6 +50,7 @@ class Dataset:
     roles: Mapping[str, Hashable] = field(default_factory=dict)
     seed: int = 0
     notes: tuple[str, ...] = ()
+    album: Album | None = None
 
     @classmethod
     def of(cls, X: Features, y: Any, **options: Unpack[Options]) -> "Dataset":
@@ -66,7 +69,8 @@ class Dataset:
         if "exposure" in given:
             # No exposure gives no rate, so those rows are set aside like those where it is missing.
             vectors["exposure"] = np.where((exposure := checked_exposure(vectors["exposure"])) > 0, exposure, np.nan)
-        kept, notes = _usable_rows(vectors)
+        album, readable, image_notes = _read_images(X)
+        kept, notes = _usable_rows(vectors, readable, image_notes)
         notes += ("The target is a duration or a time of day, so it is counted in days.",) * in_days
         if len(kept) < row_count(X):
             X, vectors = take(X, kept), {role: vector[kept] for role, vector in vectors.items()}
@@ -96,6 +100,7 @@ class Dataset:
             roles={role: value for role, value in given.items() if isinstance(value, str)},
             seed=seed_of(options.get("random_state", 0)),
             notes=notes,
+            album=album,
         )
 
     @property
@@ -193,8 +198,30 @@ def vector_of(X: Features, value: Any, role: str) -> np.ndarray:
     return vector
 
 
-def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[str, ...]]:
-    usable, notes = np.ones(len(vectors["y"]), dtype=bool), []
+def _read_images(X: Features) -> tuple[Album | None, np.ndarray, list[str]]:
+    """The pictures that `X` names, the rows whose pictures can all be read, and notes on the others."""
+    frame = as_frame(X) if may_hold_paths(X) else pd.DataFrame()
+    images, notes = image_columns(frame), []
+    for name, cells in frame.loc[:, [dtype.kind == "O" for dtype in frame.dtypes]].items():
+        if name not in images and names_images(cells):
+            notes.append(
+                f'"{name}" is not read as images, since files such as {cells.dropna().iloc[0]} were not found. Paths '
+                "count from the folder of the table's file, or from the working folder."
+            )
+    if not images:
+        return None, np.ones(row_count(X), dtype=bool), notes
+    album = Album(paths_in(frame[images]))
+    readable = album.readable_rows(frame[images])
+    if album.unreadable:
+        rows = count(int((~readable).sum()), "row")
+        notes.append(f"{rows} set aside for an image that cannot be read: {name_unreadable(album.unreadable)}.")
+    return album, readable, notes
+
+
+def _usable_rows(
+    vectors: Mapping[str, np.ndarray], usable: np.ndarray, notes: list[str]
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    about_images = "".join(f" {note}" for note in notes)
     for role, noun in (("y", "target"), ("time", "time"), ("sample_weight", "weight"), ("exposure", "exposure")):
         missing = usable & pd.isna(vectors[role]) if role in vectors else np.zeros(0, dtype=bool)
         if missing.any():
@@ -203,7 +230,7 @@ def _usable_rows(vectors: Mapping[str, np.ndarray]) -> tuple[np.ndarray, tuple[s
     if usable.sum() < MIN_ROWS:
         raise InputError(
             f"Too few rows: {usable.sum()} with a target, and at least {MIN_ROWS} are needed to both fit and test "
-            "a model. Add more rows."
+            f"a model. Add more rows.{about_images}"
         )
     return np.flatnonzero(usable), tuple(notes)
 

@@ -48,8 +48,8 @@ class ColumnProfile:
             return cls(Kind.DATE, round(float(column.isna().mean()), 3), open_ended=True, zone=zone_of(column))
         schema, gaps = ColumnSchema(column), is_missing(column)
         missing, present = round(float(gaps.mean()), 3), column[~gaps]
-        if schema.read_as == Kind.DATE:
-            return cls(Kind.DATE, missing, open_ended=True)
+        if schema.read_as in (Kind.DATE, Kind.IMAGE):
+            return cls(schema.read_as, missing, open_ended=True)
         if schema.read_as == Kind.TEXT:
             words = present.astype(str).str.lower().str.findall(r"[^\W\d]+").map(lambda found: sorted(set(found)))
             common = _common(words.explode(), len(present))

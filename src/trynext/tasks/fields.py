@@ -26,6 +26,7 @@ from trynext.data.frames import Features, as_frame
 from trynext.data.schema import ColumnSchema, Kind, LeftOut, obvious_numbers
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError, did_you_mean
+from trynext.tasks.patterns import Patterns
 
 MIN_ROWS = 3
 # Past this width a sparse matrix is mostly zeros that distances cannot use, and a dense copy may not fit in memory.
@@ -89,6 +90,20 @@ class Field:
 
 
 @dataclass
+class PatternField(Field):
+    """One of the numbers that stand for a column of images."""
+
+    patterns: Patterns = field(kw_only=True)
+
+
+def _fields_of(column: pd.Series, schema: ColumnSchema) -> list[Field]:
+    if schema.kind != Kind.IMAGE:
+        return [Field.of(column, schema)]
+    patterns = Patterns.of(column)
+    return [PatternField(name, Kind.NUMBER, patterns=patterns) for name in patterns.names]
+
+
+@dataclass
 class Fields:
     """`header` names every column of the table, and `left_out` says why some are not in `used`."""
 
@@ -110,15 +125,29 @@ class Fields:
                 name: why for name, why in left_out.items() if why != LeftOut.CONSTANT or frame[name].isna().all()
             }
         used = [
-            Field(name, Kind.NUMBER) if name in obvious else Field.of(frame[name], schemas[name])
+            each
             for name in frame
             if name not in left_out
+            for each in ([Field(name, Kind.NUMBER)] if name in obvious else _fields_of(frame[name], schemas[name]))
         ]
         return cls(list(frame.columns), used, left_out)
 
     @property
     def names(self) -> list[str]:
         return [each.name for each in self.used]
+
+    @property
+    def sources(self) -> list[str]:
+        """The table's column that each field comes from."""
+        return [each.patterns.column if isinstance(each, PatternField) else each.name for each in self.used]
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(self.sources))
+
+    @property
+    def images(self) -> dict[str, Patterns]:
+        return {each.patterns.column: each.patterns for each in self.used if isinstance(each, PatternField)}
 
     @property
     def categorical(self) -> np.ndarray:
@@ -140,9 +169,11 @@ class Fields:
                     f"{len(self.header)}. Give a table with the same columns."
                 )
             frame = frame.set_axis(self.header, axis=1)
-        for name in self.names:
+        for name in self.columns:
             if name not in frame:
                 raise InputError(f'These rows have no column "{name}". {did_you_mean(name, frame.columns)}')
+        if images := self.images:
+            frame = pd.concat([frame, *(each.read(frame[name]) for name, each in images.items())], axis=1)
         if self.names != list(frame.columns):
             frame = frame[self.names]
         plain = all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in frame.dtypes)
@@ -157,7 +188,8 @@ class Fields:
         reasons: dict[str, list[str]] = {}
         for name, why in self.left_out.items():
             reasons.setdefault(why, []).append(name)
-        return [f"Left out as {why}: {listing(names)}." for why, names in reasons.items()]
+        notes = [f"Left out as {why}: {listing(names)}." for why, names in reasons.items()]
+        return notes + [f'The patterns of "{name}" are the principal components of its pixels.' for name in self.images]
 
 
 def check_rows(rows: int) -> None:

@@ -34,6 +34,10 @@ class Space:
         space = cls(fields, source, level, np.zeros(len(source)), np.ones(len(source)))
         space.center, deviation = moments(space._coordinates(values))
         if scale:
+            # An image's patterns share one scale, or the faintest would count as much as the strongest.
+            for name in fields.images:
+                own = np.array(fields.sources, dtype=object)[source] == name
+                deviation[own] = deviation[own].max()
             space.scale = np.where(space.one_hot, LEVEL_SCALE, np.where(deviation > 0, deviation, 1))
         return space
 

@@ -26,6 +26,7 @@ from trynext.problem.problem import Problem
 CHECKS: list[tuple[FindingKind | None, str, Callable[[Case], CheckResult]]] = [
     ("leak", LEAKING_COLUMNS, leaks.check),
     ("duplicates", "Copies of rows", duplicates.check),
+    ("duplicates", "Copies in the test set", duplicates.check_test_images),
     ("group_leak", "Undeclared groups", groups.check),
     ("time_leak", "Order in time", time_order.check),
     (None, "Stand-ins for missing values", columns.check_placeholders),

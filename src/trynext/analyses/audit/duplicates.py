@@ -8,9 +8,12 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from sklearn.metrics import pairwise_distances
 
+from trynext.analyses.audit import image_copies
 from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
 from trynext.analyses.audit.resplit import kept_together, linked_sets, purged
 from trynext.analyses.finding import Finding
+from trynext.data.frames import as_frame
+from trynext.data.images import short_name
 from trynext.data.schema import Kind
 from trynext.display.words import count, percent
 from trynext.keywords import keyword
@@ -40,6 +43,20 @@ def check(case: Case) -> CheckResult:
     problem = case.problem
     noun, sets, copied = copies_across(case)
     share, equal = _share_across(problem, sets, copied), problem.rows - sets.max() - 1
+    images, shown = image_copies.image_column(case), []
+    if share < MIN_SHARE and images is not None:
+        sets = image_copies.copy_sets(case.frame[images])
+        if not (copied := np.bincount(sets)[sets] > 1).any():
+            return CheckResult(remark="No image is a near copy of another.")
+        repeats = np.flatnonzero(pd.Series(sets).duplicated())
+        shown = [image_copies.pairs_shown(case.frame[images], sets, repeats)]
+        # One photograph may serve many rows that have their own targets, as a product's does in a table of sales.
+        agree = _targets_agree(problem, sets, copied)
+        noun, share = "near copy", agree * _share_across(problem, sets, copied)
+        if share < MIN_SHARE:
+            why = "too few cross a split to matter" if agree else "their targets differ"
+            remark = f"Near copies of an earlier image are in {count(len(repeats), 'row')}, but {why}."
+            return CheckResult(remark=remark, blocks=shown)
     if share < MIN_SHARE:
         few = f"{count(equal, 'row')} equal to an earlier one: chance, on one side of each split, or too few to matter."
         return CheckResult(remark=few if equal else "No two rows are equal.")
@@ -54,6 +71,7 @@ def check(case: Case) -> CheckResult:
         replace(kept_together(problem, sets), groups=sets) if free else purged(problem, sets),
         way_out="Remove the copies, or make them only after splitting. If new rows really repeat old ones, "
         f"use {keyword('keep', ['duplicates'])}.",
+        blocks=shown,
     )
 
 
@@ -68,6 +86,30 @@ def copies_across(case: Case, near: bool = True) -> tuple[str, np.ndarray, np.nd
         if _share_across(case.problem, close, has_copy) >= MIN_SHARE:
             return "near copy", close, has_copy
     return "copy", sets, copied
+
+
+def check_test_images(case: Case) -> CheckResult:
+    """Whether the test set has copies of training pictures. The folds' score is not affected, so it closes nothing."""
+    name = image_copies.image_column(case)
+    if name is None or case.test_X is None or name not in (test := as_frame(case.test_X)):
+        return CheckResult()
+    cells, known = pd.concat([case.frame[name], test[name]], ignore_index=True), len(case.frame)
+    sets = image_copies.copy_sets(cells)
+    if not len(seen := np.flatnonzero(np.isin(sets[known:], sets[:known]))):
+        return CheckResult(remark="No test image is a near copy of a training image.")
+    summary = (
+        f"Near copies of training images are in {count(len(seen), 'row')} of the test set "
+        f"({percent(len(seen) / len(test))}), such as {short_name(cells[known + seen[0]])}."
+    )
+    shown = [image_copies.pairs_shown(cells, sets, known + seen)]
+    if len(seen) < MIN_SHARE * len(test):
+        return CheckResult(remark=summary, blocks=shown)
+    rows = case.problem.positions[np.isin(sets[:known], sets[known:])].tolist()
+    return CheckResult(
+        Finding("duplicates", f"{summary} The test score may be too high.", [name], rows),
+        way_out="Remove those images from the training rows, or from the test set.",
+        blocks=shown,
+    )
 
 
 def _share_across(problem: Problem, sets: np.ndarray, copied: np.ndarray) -> float:

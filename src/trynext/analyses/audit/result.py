@@ -161,4 +161,6 @@ class Audit(Result):
             title: "In doubt: see the note." if each.doubt else each.remark for title, each in self.evidence.items()
         }
         passed = [(title, remark) for title, remark in remarks.items() if remark and not self.evidence[title].finding]
-        return [*blocks, Table(pd.DataFrame(passed, columns=["check", "result"]))] if passed else blocks
+        if passed:
+            blocks.append(Table(pd.DataFrame(passed, columns=["check", "result"])))
+        return [*blocks, *(block for title, _ in passed for block in self.evidence[title].blocks)]

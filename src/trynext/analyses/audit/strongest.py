@@ -91,7 +91,7 @@ def _as_numbers(column: pd.Series, case: Case, response: Response) -> np.ndarray
     if holds_numbers(column):
         # Missing values rank below all others.
         coded = pd.Series(floats_of(column)).rank(pct=True).fillna(-0.5).to_numpy()[:, None]
-    elif case.kinds[column.name] in (Kind.TEXT, Kind.DATE):
+    elif case.kinds[column.name] in (Kind.TEXT, Kind.DATE, Kind.IMAGE):
         coded = min(out_of_fold(design_matrix(column.to_frame()), response.values), key=response.unexplained)
     else:
         coded = target_encode(codes_of(column), response.values)

@@ -71,7 +71,7 @@ def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> 
         column, kind = frame[name], case.kinds[name]
         missing = column.isna().to_numpy().astype(int)
         # A time that predicts the target is a trend, and an individual that does is a group. Their gaps can still leak.
-        exempt = kind in (Kind.DATE, Kind.TEXT) or names_time(name)
+        exempt = kind in (Kind.DATE, Kind.TEXT, Kind.IMAGE) or names_time(name)
         numbers = floats_of(column) if holds_numbers(column) and not exempt else None
         levels = codes_of(column)
         few = levels.max() < max(MAX_LEVELS, 2 * responses[0].values.shape[1]) and not (
@@ -82,7 +82,7 @@ def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> 
             blanks |= _default_value(column, levels)
         codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
-        if not (few or holds_numbers(column) or kind == Kind.DATE):
+        if not (few or holds_numbers(column) or kind in (Kind.DATE, Kind.IMAGE)):
             codings |= _mentions(column, case.problem.target)
         found = [suspect for response in responses for suspect in _whole(name, response, codings, numbers)]
         if numbers is not None and responses[0].scale != "number" and _cut_from(numbers, values):

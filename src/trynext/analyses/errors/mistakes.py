@@ -12,7 +12,9 @@ MAX_WORST = 100
 MAX_PAIRS = 50
 
 
-def worst_rows(predicted: PredictedRows | None, texts: Sequence[Texts]) -> pd.DataFrame:
+def worst_rows(
+    predicted: PredictedRows | None, texts: Sequence[Texts], among: np.ndarray | bool = True
+) -> pd.DataFrame:
     """For classes, `error` is the probability that the model gave to classes other than the row's label."""
     if predicted is None:
         return pd.DataFrame(columns=["row", "given", "predicted", "error"])
@@ -21,6 +23,7 @@ def worst_rows(predicted: PredictedRows | None, texts: Sequence[Texts]) -> pd.Da
     if target.task == "classification":
         beliefs = 0 if predicted.beliefs is None else predicted.beliefs[np.arange(len(errors)), predicted.truth]
         errors, answers = (predicted.truth != answers) * (1.0 - beliefs), target.classes[answers]
+    errors = errors * among
     chosen = np.argsort(-errors, kind="stable")[: min(MAX_WORST, np.count_nonzero(errors))]
     columns = {
         "row": predicted.positions,

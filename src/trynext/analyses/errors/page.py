@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors import charts, totals
+from trynext.analyses.errors import charts, pictures, totals
 from trynext.analyses.errors.parts import ErrorParts
+from trynext.data.images import short_name
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.words import count, number
 from trynext.problem.predicted_rows import PredictedRows
@@ -102,6 +103,7 @@ def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
             yield Items(fixes)
         if len(result.found) > 1:
             yield charts.slices_chart(predicted, result.found)
+        yield from pictures.slice_pictures(result)
 
 
 def _totals(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
@@ -123,6 +125,7 @@ def _mistakes(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
     if len(result.worst_rows):
         what = "misread texts" if "text" in result.worst_rows else "rows"
         yield _with_columns(result, result.worst_rows, f"The worst {what}. Rows count from 0.")
+        yield from pictures.mistake_pictures(result)
     if len(result.words):
         words = result.words.dropna(axis=1).drop(columns=["column"] * (result.words["column"].nunique() == 1))
         yield _table(
@@ -137,6 +140,8 @@ def _with_columns(result: ErrorParts, rows: pd.DataFrame, caption: str) -> Table
         named = [column for each in result.found for column in each.columns]
         columns = list(dict.fromkeys([*named, *frame.columns]))[:COLUMNS_BESIDE]
         values = frame.take(np.searchsorted(result.data.positions, rows["row"]))[columns].set_axis(rows.index)
+        if result.image_column in columns:
+            values[result.image_column] = values[result.image_column].map(short_name, na_action="ignore")
         names = (name if isinstance(name, str) else f"x{name}" for name in values.columns)
         values.columns = [f"your {name}" if name in rows else name for name in names]
         rows = pd.concat([rows, values], axis=1)
@@ -149,6 +154,7 @@ def _labels(result: ErrorParts) -> Iterator[Block]:
         if not any(finding.kind == "label_noise" for finding in result.findings):
             caption += " There is no clear sign of widespread noise."
         yield _with_columns(result, suspects, caption)
+        yield from pictures.suspect_pictures(result)
 
 
 def _decisions(result: ErrorParts) -> Iterator[Block]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
@@ -79,6 +80,15 @@ class ErrorParts:
     @cached_property
     def worst_rows(self) -> pd.DataFrame:
         return worst_rows(self.predicted, self._texts)
+
+    def mistakes_among(self, among: np.ndarray) -> pd.DataFrame:
+        """As `worst_rows`, of the tested rows that are marked."""
+        return worst_rows(self.predicted, self._texts, among)
+
+    @property
+    def image_column(self) -> Any:
+        """The first column of images, or None."""
+        return next((name for name, kind in self._kinds.items() if kind == Kind.IMAGE), None)
 
     @cached_property
     def words(self) -> pd.DataFrame:

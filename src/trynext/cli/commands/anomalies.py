@@ -2,7 +2,7 @@ from typing import Literal
 
 from trynext.cli.arguments import File, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.unlabelled import Drop, result_files, without
+from trynext.cli.unlabelled import Drop, folder_label, read_rows, result_files, without
 
 
 def command(
@@ -37,14 +37,13 @@ def command(
         Make skewed columns more nearly Gaussian.
     """
     from trynext.display.progress import progress
-    from trynext.io.read import read
     from trynext.tasks.anomalies import anomalies
 
     output.folder()
-    table = read(file, reading)
+    table = read_rows(file, reading, drop)
     with progress("Scoring the rows"):
         result = anomalies(
-            without(table, drop),
+            without(table, drop if labels else (*drop, *folder_label(file, table))),
             labels and table.column(labels, "--labels"),
             method=method,
             sigmas=sigmas,

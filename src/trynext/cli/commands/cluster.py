@@ -2,7 +2,7 @@ from typing import Literal
 
 from trynext.cli.arguments import File, Reading, Seed
 from trynext.cli.emit import Output, emit
-from trynext.cli.unlabelled import Drop, result_files, without
+from trynext.cli.unlabelled import Drop, folder_label, read_rows, result_files, without
 
 
 def command(
@@ -33,12 +33,12 @@ def command(
     import pandas as pd
 
     from trynext.display.progress import progress
-    from trynext.io.read import read
     from trynext.tasks.cluster import cluster
 
     output.folder()
-    table = read(file, reading)
+    table = read_rows(file, reading, drop)
     with progress("Looking for clusters"):
-        result = cluster(without(table, drop), k, method=method, max_k=max_k, scale=scale, random_state=seed)
+        rows = without(table, (*drop, *folder_label(file, table)))
+        result = cluster(rows, k, method=method, max_k=max_k, scale=scale, random_state=seed)
     files = result_files("clusters.csv", table, pd.DataFrame({"cluster": result.labels}), result.model)
     emit(result, output, table, files | {"profiles.csv": result.profiles})

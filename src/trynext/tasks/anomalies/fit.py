@@ -47,7 +47,7 @@ def anomalies(
     Parameters
     ----------
     X : frame or array
-        The rows. Numbers, categories and dates are used; ids and free text are left out.
+        The rows. Numbers, categories, dates and images are used; ids and free text are left out.
     labels : column name or array-like, optional
         1 for an anomaly, 0 for a normal row, and missing where unknown. Labels choose the detector and the threshold.
     method : {"combined", "gaussian", "multivariate", "multivariate_raw", "forest", "neighbors"}, optional
@@ -118,7 +118,7 @@ def anomalies(
         scores = detectors.scores(values, decision.method)[decision.method]
         flags = scores > decision.threshold
     model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(normal), latest)
-    return Anomalies.of(model, decision, values, scores, flags)
+    return Anomalies.of(model, decision, values, scores, flags, frame[list(fields.images)])
 
 
 def _split(X: Features, labels: Any) -> tuple[pd.DataFrame, Any]:

@@ -30,7 +30,7 @@ class AnomalyModel:
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        return np.array(self.fields.names, dtype=object)
+        return np.array(self.fields.columns, dtype=object)
 
     def score_samples(self, X: Features) -> np.ndarray:
         return self._scores(self._read(X))

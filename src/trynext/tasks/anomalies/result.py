@@ -8,6 +8,7 @@ import pandas as pd
 from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.charts import Chart
+from trynext.display.pictures import gallery
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number, percent
 from trynext.keywords import keyword
@@ -17,6 +18,7 @@ from trynext.tasks.anomalies.gaussians import POWERS
 from trynext.tasks.anomalies.labelled import LabelledScores
 from trynext.tasks.anomalies.model import AnomalyModel, annotations
 from trynext.tasks.anomalies.threshold import HIGHEST
+from trynext.tasks.patterns import unreadable_notes
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,6 +59,7 @@ class Anomalies(Decision, Result):
     table: pd.DataFrame
     model: AnomalyModel
     map: Chart
+    _images: pd.DataFrame
 
     exported = (
         *("rows", "method", "threshold", "rule", "epsilon", "best_f1", "evaluation", "comparison"),
@@ -65,7 +68,13 @@ class Anomalies(Decision, Result):
 
     @classmethod
     def of(
-        cls, model: AnomalyModel, decision: Decision, values: np.ndarray, scores: np.ndarray, flags: np.ndarray
+        cls,
+        model: AnomalyModel,
+        decision: Decision,
+        values: np.ndarray,
+        scores: np.ndarray,
+        flags: np.ndarray,
+        images: pd.DataFrame,
     ) -> "Anomalies":
         reasons = model.explain(values[flags])
         table = pd.DataFrame({"row": np.flatnonzero(flags), "score": scores[flags]})
@@ -74,7 +83,12 @@ class Anomalies(Decision, Result):
         table = table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
         drawn = charts.row_map(model, values, flags, table)
         return cls(
-            **vars(decision), annotations=annotations(scores, flags, reasons), table=table, model=model, map=drawn
+            **vars(decision),
+            annotations=annotations(scores, flags, reasons),
+            table=table,
+            model=model,
+            map=drawn,
+            _images=images,
         )
 
     @property
@@ -109,7 +123,7 @@ class Anomalies(Decision, Result):
 
     @property
     def notes(self) -> list[str]:
-        notes = self.model.fields.notes()
+        notes = self.model.fields.notes() + unreadable_notes(self._images)
         if self.method == "combined":
             single = listing(list(METHODS.values())[1:])
             notes.insert(0, f"A row's score is the highest of these, each on a robust scale: {single}.")
@@ -139,6 +153,8 @@ class Anomalies(Decision, Result):
             blocks.append(
                 Table(shown, "Strangest first. Rows are counted from 0.", {"score": ".1f", "row": "d"}, limit=15)
             )
+            for _, paths in self._images.take(self.table["row"]).items():
+                blocks.append(gallery("The strangest, with their scores.", paths, map("{:.1f}".format, shown["score"])))
         blocks += [charts.score_histogram(self.scores, self.threshold), self.map, *charts.blame(self.table)]
         if self.comparison is not None and self.curve is not None:
             caption = "On the rows that made the choice, so the best of them is flattered."
@@ -146,7 +162,7 @@ class Anomalies(Decision, Result):
             blocks.append(Section("What the labels say", [Text(self._held_out()), table, curve]))
         if self.notes:
             blocks.append(Section("How it was done", [Items(self.notes)]))
-        size = f"{count(self.rows, 'row')}, {count(len(self.model.fields.used), 'column')}"
+        size = f"{count(self.rows, 'row')}, {count(len(self.model.fields.columns), 'column')}"
         return Page("Anomalies", f"{size} · {METHODS[self.method]}", blocks)
 
     def _lead(self) -> Lead:

@@ -21,6 +21,7 @@ from trynext.tasks.cluster.result import Clustering
 from trynext.tasks.cluster.separation import Border, busiest_border
 from trynext.tasks.cluster.views import filled, views
 from trynext.tasks.fields import Fields, dense_frame
+from trynext.tasks.patterns import unreadable_notes
 from trynext.tasks.space import sample_rows
 
 METHODS = ("kmeans", "ward")
@@ -51,7 +52,7 @@ def cluster(
     Parameters
     ----------
     X : frame or array
-        The rows. Numbers, categories and dates are used; ids and free text are left out.
+        The rows. Numbers, categories, dates and images are used; ids and free text are left out.
     k : int, optional
         Cut the rows into this many segments, whether or not gaps divide them. By default the number is chosen.
     method : {"kmeans", "ward"}, default "kmeans"
@@ -94,12 +95,12 @@ def cluster(
     model, labels = _largest_first(ClusterModel(fields, encoder, prototypes, owners), points)
     if labels.max() + 1 < (k or 1):
         raise _too_many(k or 1, labels.max() + 1)
-    notes = _notes(fields, values, points, selection, max_k)
+    images = frame[list(fields.images)]
+    notes = _notes(fields, values, points, selection, max_k) + unreadable_notes(images)
     drawn = cluster_map(encoder.space, points, labels)
     border = _border(model, choice, values, labels, random_state) if choice.structure == "separated" else None
-    return Clustering(
-        labels, selection, border, tree, notes, model, drawn, **vars(describe_clusters(fields, values, labels))
-    )
+    profiles = describe_clusters(fields, values, labels)
+    return Clustering(labels, selection, border, tree, notes, model, drawn, images, **vars(profiles))
 
 
 def _check(k: int | None, method: str, max_k: int) -> None:

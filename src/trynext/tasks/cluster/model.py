@@ -37,7 +37,7 @@ class ClusterModel:
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        return np.array(self.fields.names, dtype=object)
+        return np.array(self.fields.columns, dtype=object)
 
     def predict(self, X: Features) -> np.ndarray:
         return self.owners[nearest(self.encoder.place(self.fields.read(X)), self.prototypes)]

@@ -1,5 +1,6 @@
 """What `cluster` returns."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,7 @@ import pandas as pd
 from trynext.data.frames import Features
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
 from trynext.display.charts import Chart
+from trynext.display.pictures import gallery
 from trynext.display.result import Result
 from trynext.display.words import count, listing, percent
 from trynext.tasks.cluster import charts
@@ -24,6 +26,7 @@ EVIDENCE_CAPTION = (
 )
 EVIDENCE_FORMATS = {"spread": ".1%", "reference": ".1%", "variance_ratio": ",.1f", "gap": "+.2f", "stability": ".2f"}
 SHOWN_COLUMNS = 8
+SHOWN_PICTURES = 8
 # A border is called a gap up to this crowding. Two equal Gaussians leave one from about 5 standard deviations apart.
 GAP_CROWDING = 0.2
 
@@ -58,6 +61,7 @@ class Clustering(Profiles, Result):
     notes: list[str]
     model: ClusterModel
     map: Chart
+    _images: pd.DataFrame
 
     exported = ("rows", "k", "natural_k", "structure", "profiles", "descriptions", "evidence", "notes", "labels")
 
@@ -108,6 +112,7 @@ class Clustering(Profiles, Result):
         blocks: list[Block] = [
             self._lead(),
             *([self._clusters()] if self.k > 1 else []),
+            *self._pictures(),
             self.map,
             Section("How many clusters", evidence, report_only=True),
             Section("How it was done", [Items(self.notes)]),
@@ -116,6 +121,15 @@ class Clustering(Profiles, Result):
         return Page(
             "Clusters", f"{count(self.rows, 'row')}, {count(self.centers.shape[1], 'column')} · {method}", blocks
         )
+
+    def _pictures(self) -> Iterator[Block]:
+        """Random members show what a cluster holds. Those nearest its center would make it look purer than it is."""
+        if self._images.empty or self.k == 1:
+            return
+        rows = np.random.default_rng(0).permutation(self.rows)
+        for label in range(self.k):
+            paths = self._images.iloc[rows[self.labels[rows] == label][:SHOWN_PICTURES], 0]
+            yield gallery(f"Cluster {label}: members at random.", paths, [""] * len(paths))
 
     def _lead(self) -> Lead:
         if self.structure == "none" and len(self.evidence) == 1:

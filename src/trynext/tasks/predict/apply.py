@@ -9,11 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.schema import Kind
 from trynext.display.blocks import Block, Lead, Page, Shares, Text
 from trynext.display.result import Result
 from trynext.display.words import count, listing, number
 from trynext.errors import InputError, described
+from trynext.introspection.inputs import unused_columns
 from trynext.io.chunks import read_chunks
+from trynext.io.images import without_unreadable
+from trynext.io.names import matches
 from trynext.io.options import ReadOptions
 from trynext.io.read import read
 from trynext.io.sources import Source
@@ -84,6 +88,7 @@ class Predictions(Result):
         """Each chunk as the user wrote it, with the model's columns beside it."""
         inputs = None
         for chunk in chunks:
+            chunk = without_unreadable(chunk, matches(self._image_columns, chunk.frame.columns).values())
             self._note(chunk)
             if len(chunk.frame):
                 if inputs is None:
@@ -108,6 +113,13 @@ class Predictions(Result):
         self.departures = self.check.flagged() if self.check else []
         if (stopping := [each for each in self.departures if each.stops]) and self.rows >= MIN_ROWS and not self.force:
             raise refusal(self.file, stopping)
+
+    @property
+    def _image_columns(self) -> list[str]:
+        """Those that the model reads. With no profile to name them, the model itself reports a bad image."""
+        trained = self.saved.profile.columns if self.saved.profile else {}
+        images = [name for name, each in trained.items() if each.kind == Kind.IMAGE]
+        return [name for name in images if name not in unused_columns(self.saved.model)]
 
     def may_pass_on(self) -> bool:
         """Whether the rows so far may go where they cannot be taken back. Once some have, the file is not refused."""

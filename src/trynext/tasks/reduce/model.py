@@ -37,7 +37,7 @@ class TableScale:
 
     @property
     def inputs(self) -> list[str]:
-        return self.space.fields.names
+        return self.space.fields.columns
 
     @property
     def names(self) -> list[str]:
