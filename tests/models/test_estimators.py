@@ -41,6 +41,7 @@ CLASSES = defined()
 ARGUMENTS = {
     "Added": [with_first_doubled],
     "Augmented": [LogisticRegression(), copy.copy],
+    "AugmentedImages": [LogisticRegression()],
     "BlendClassifier": [[(1, LogisticRegression()), (2, LogisticRegression(C=0.5))]],
     "BlendRegressor": [[(1, Ridge()), (2, Ridge(0.5))]],
     "Brief": [LogisticRegression()],

@@ -19,6 +19,7 @@ from .least_cost import LeastCost
 from .logarithm import Logarithm
 from .losses import Floored, LeastPinball, LogLink, QuantileCalibrated
 from .named import Named
+from .pixels import AugmentedImages
 from .powers import Powers
 from .ratios import Ratios
 from .relevance import Strongest
@@ -36,6 +37,7 @@ __all__ = [
     "AdaptiveKernelRegressor",
     "Added",
     "Augmented",
+    "AugmentedImages",
     "BayesWeights",
     "Blank",
     "BlendClassifier",

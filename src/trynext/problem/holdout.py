@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.data.frames import Features, column_names, row_count, stacked, take
+from trynext.data.frames import Features, as_frame, column_names, row_count, stacked, take
+from trynext.data.images import Album, image_columns, name_unreadable, paths_in
 from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.problem.dataset import Dataset
@@ -30,6 +31,23 @@ def matching(problem: Dataset, X: Features, noun: str = "test set") -> Features:
     if len(names) != len(problem.columns) or hasattr(problem.X, "columns") != hasattr(X, "columns"):
         raise InputError(f"The {noun} must be of the same type as X, with its {count(len(problem.columns), 'column')}.")
     return X
+
+
+def with_readable_images(problem: Problem, test: Any) -> tuple[Problem, Any]:
+    """The `test` keyword without the rows whose images cannot be read, and the problem with a note that names them."""
+    parts = test if isinstance(test, tuple) else (test,)
+    if problem.album is None or parts[0] is None:
+        return problem, test
+    images = as_frame(matching(problem, parts[0])).set_axis(problem.columns, axis=1)[image_columns(problem.frame)]
+    if not (album := Album(paths_in(images))).unreadable:
+        return problem, test
+    rows, named = np.flatnonzero(album.readable_rows(images)), name_unreadable(album.unreadable)
+    if not len(rows):
+        raise InputError(f"No image of the test set can be read: {named}. Check the paths.")
+    note = f"{count(len(images) - len(rows), 'test row')} set aside for an image that cannot be read: {named}."
+    # A part of the wrong length stays as it is, to be reported where it is read.
+    kept = tuple(take(each, rows) if each is not None and row_count(each) == len(images) else each for each in parts)
+    return replace(problem, notes=(*problem.notes, note)), kept if isinstance(test, tuple) else kept[0]
 
 
 def read_labels(target: Target, X: Features, y: Any, side: str) -> tuple[np.ndarray, np.ndarray]:
@@ -85,6 +103,7 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None, exposu
     return replace(
         problem,
         X=X,
+        album=problem.album and Album(paths_in(as_frame(X)[image_columns(problem.frame)])),
         target=target,
         metric=metric_for(problem.metric, target, X),
         exposure=None if problem.exposure is None else exposure,

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from trynext.data.frames import Features, row_count, take
+from trynext.data.images import image_columns
 from trynext.display.words import count
 from trynext.errors import InputError
 from trynext.problem.dataset import Dataset, checked_features
@@ -96,7 +97,10 @@ class Problem(Dataset):
         """About how many characters of running text a row holds, for planning."""
         if self.frame is None:
             return 0.0
-        non_numeric = np.flatnonzero([dtype.kind == "O" for dtype in self.frame.dtypes])
+        images = image_columns(self.frame) if self.album else []
+        non_numeric = np.flatnonzero(
+            [kind.kind == "O" and name not in images for name, kind in self.frame.dtypes.items()]
+        )
         sample = self.frame.iloc[:: max(1, self.rows // _SAMPLED_TEXTS), non_numeric].to_numpy(dtype=object)
         # Bytes, since a Chinese character says about as much as three Latin letters, and takes three bytes.
         lengths = [

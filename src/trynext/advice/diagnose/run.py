@@ -40,6 +40,7 @@ from trynext.docstrings import with_shared_parameters
 from trynext.engine.record import record
 from trynext.engine.run import session, warm_up
 from trynext.engine.setup import Model, left_out_notes, set_up
+from trynext.problem.holdout import with_readable_images
 from trynext.problem.metrics.objective import FLOOR
 from trynext.problem.metrics.scoring import checked_goal
 from trynext.problem.options import Options
@@ -107,6 +108,7 @@ def diagnose(
     estimator, whole = set_up(model, X, y, **options)
     goal = checked_goal(goal, whole.metric)
     caution, by = pointer_to_evaluate(whole, list(keep)), segment_columns(X, by, row_count(X))
+    whole, test = with_readable_images(whole, test)
     test_X, held_out = unpacked(whole, test)
     problem = affordable_rows(estimator, whole, budget)
     encoding_began = time.monotonic()

@@ -34,6 +34,7 @@ from trynext.engine.setup import Model, set_up
 from trynext.engine.trial import Outcome
 from trynext.pipelines.parts import Estimator, core
 from trynext.problem.folds import Fold
+from trynext.problem.holdout import with_readable_images
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
@@ -90,6 +91,7 @@ def improve(
     ideas = checked_candidates(candidates, augment)
     limits = Limits(keep_model, max_latency)
     estimator, whole = set_up(model, X, y, **options)
+    whole, test = with_readable_images(whole, test)
     test_X, held_out = unpacked(whole, test)
     encoding_began = time.monotonic()
     whole, held_out = with_encoders(whole, embed, [estimator, *ideas.values()], held_out)
