@@ -20,6 +20,8 @@ from trynext.problem.prediction import Prediction
 TINY = 1e-15
 # A slope this close to 1 is not called overconfidence or underconfidence.
 _NEAR_ONE = 0.15
+# Probabilities that say nothing have a slope near 0, of either sign. Below this one, they say the opposite.
+_REVERSED = -0.5
 # The factors that are tried on each class's probability, nearest to 1 first, so that a tie changes least.
 _FACTORS = np.exp(sorted(np.linspace(-3, 3, 13), key=abs))
 
@@ -62,7 +64,11 @@ class Recalibration(Correction):
             return "Adjust the class priors: the model expects another mix of classes"
         if abs(self.slope - 1) < _NEAR_ONE:
             return "Recalibrate the probabilities"
-        fault = "has its classes reversed" if self.slope < 0 else f"is {'over' if self.slope < 1 else 'under'}confident"
+        fault = (
+            "has its classes reversed"
+            if self.slope < _REVERSED
+            else f"is {'over' if self.slope < 1 else 'under'}confident"
+        )
         return f"Recalibrate the probabilities: the model {fault}"
 
     def scores(self, prediction: Prediction) -> np.ndarray:
