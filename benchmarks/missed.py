@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import trynext
 from benchmarks.data import HELD_OUT, arguments, split
+from trynext.advice.diagnose import run
 from trynext.advice.search.remedy import TERMS
+from trynext.models import Terms
 
 TUNING = ["titanic", "telco_churn", "phoneme", "ames", "insurance", "abalone", "letters"]
 TUNING += ["dplyr/storms", "modeldata/mlc_churn", "AER/CPS1988"]
@@ -61,11 +64,26 @@ def plant_case(name: str, classify: bool, seed: int) -> dict[str, Any]:
     return {"plant": name, "classify": classify, "right": named[:1] == wanted, "named": named}
 
 
+def timed(owner: Any, name: str, spent: list[float]) -> Any:
+    """While this context is open, the CPU time of each call of the function is added to `spent`."""
+    function = getattr(owner, name)
+
+    def measured(*given: Any) -> Any:
+        began = time.process_time()
+        result = function(*given)
+        spent.append(time.process_time() - began)
+        return result
+
+    return patch.object(owner, name, measured)
+
+
 def real_case(data: Path, name: str) -> dict[str, Any]:
     """Gains are on the diagnosis's folds. `unseen` is the gain of the terms on rows that the diagnosis never saw."""
     rows = split(data, name, ROWS, 0)
     began = time.process_time()
-    diagnosis = trynext.diagnose("linear", *rows.train, keep_model=True, n_jobs=1, store=False)
+    spent: list[float] = []
+    with timed(Terms, "fit", spent), timed(run, "missed_by", spent):
+        diagnosis = trynext.diagnose("linear", *rows.train, keep_model=True, n_jobs=1, store=False)
     seconds, tried = time.process_time() - began, diagnosis.tried
     rivals = tried[(tried["kind"] == "change_model") & ~tried["measured_on"].str.contains(" of ")]
     single = rivals[~rivals["title"].str.startswith("Blend")]
@@ -106,7 +124,7 @@ def main() -> None:
         print(real.round(3).to_string(index=False))
         with_gap = real[real["gap"] >= SMALLEST_GAP * real["error"]]
         print(f"Medians over {len(with_gap)} tables with a gap:")
-        print(with_gap[["closed", "of_blend", "named"]].median().round(2).to_string())
+        print(with_gap[["closed", "of_blend", "named", "time_share"]].median().round(2).to_string())
 
 
 if __name__ == "__main__":

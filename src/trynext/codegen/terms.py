@@ -115,7 +115,10 @@ class _Writer:
             for each in groups
         ]
         labels = [
-            map(quoted, each.labels) if isinstance(each, Levels) else map(str, range(len(each))) for each in groups
+            map(quoted, each.labels)
+            if isinstance(each, Levels)
+            else [*map(str, range(len(each.edges) + 1)), *["-1"] * each.has_missing]
+            for each in groups
         ]
         cells = (cell[0] if len(cell) == 1 else f"({', '.join(cell)})" for cell in product(*labels))
         filled = ((cell, value) for cell, value in zip(cells, values, strict=True) if other or float(value))
@@ -131,8 +134,13 @@ class _Writer:
                 [quantity.by], [repr(each).replace("nan", "np.nan") for each in quantity.values], "np.nan"
             )
         cells = _cells(quantity.column)
+        if quantity.is_duration:
+            return f'(pd.to_timedelta({cells}.astype("string")) / pd.Timedelta(days=1))'
         if quantity.part is None:
             self.numbers[cells[2:-1]] = None
             return cells
         day_first = ", dayfirst=True" * (quantity.order == "dmy")
-        return f"pd.to_datetime({cells}{day_first}).dt.{DATE_PARTS[quantity.part]}"
+        times = f"pd.to_datetime({cells}{day_first}).dt"
+        return f"{times}.{DATE_PARTS[quantity.part]}" + f" + ({times}.day_of_year - 1) / 366" * (
+            quantity.part == "year"
+        )

@@ -38,10 +38,10 @@ def what_is_missed(
         return Missed()
     sample = np.sort(np.random.default_rng(problem.seed).permutation(len(own.rows))[:ROWS])
     own, better = own.at(sample), better.at(sample)
-    frame = as_frame(problem.frame.iloc[own.rows].drop(columns=list(problem.hidden)))
+    frame = as_frame(as_frame(problem.frame).iloc[own.rows].drop(columns=list(problem.hidden)))
     candidates = Candidates(frame)
     # A linear model that gains a term also refits its other coefficients. Any other is only corrected.
-    design = linear_design(frame, [name for name in candidates.columns if link and name not in unused])
+    design = linear_design(candidates, unused if link else frame.columns)
     stack = _Stack(own, link if link != "log" or own.prediction.values.min() > 0 else None)
     teacher = _outputs(better) / stack.unit
     search = Selection(candidates, Glm(design, teacher, stack.link, stack.offset, own.weights), teacher)

@@ -54,5 +54,5 @@ class Missed:
         note = "Each share was measured by correcting your model's held-out predictions, one pattern after another."
         if sum(each.share for each in self.pieces) > 1:
             note += " Together they gain more than that model does."
-        blocks = [Text(opening), Items([each.summary for each in self.pieces]), Text(note, "note")]
+        blocks: list[Block] = [Text(opening), Items([each.summary for each in self.pieces]), Text(note, "note")]
         return [Section("What your model misses", [*blocks, *(each.chart for each in self.pieces)])]

@@ -10,7 +10,7 @@ import pandas as pd
 
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.missed.result import Pattern
-from trynext.display.charts import Bars, Chart, Heatmap, Line, Points
+from trynext.display.charts import Bars, Chart, Heatmap, Line, Mark, Points
 from trynext.display.words import listing, number
 from trynext.models.terms.candidates import CROSSED_LEVELS, bands
 from trynext.models.terms.formulas import Bands, Curve, Grouping, Levels, Reader, Term
@@ -72,16 +72,18 @@ class Change:
         codes = np.array([self.reader[axis] for axis in self.axes])
         known = (codes >= 0).all(axis=0)
         groups = rows.mul(own.weights, axis=0)[known].groupby(list(codes[:, known]))
-        sums = groups.sum()[groups.size() >= min(_FEWEST_ROWS, groups.size().max())]
+        sums = groups.sum(min_count=1)[groups.size() >= min(_FEWEST_ROWS, groups.size().max())]
         return sums.div(sums["weight"], axis=0).assign(weight=sums["weight"])
 
     def label(self, axis: Grouping, code: int) -> str:
         if isinstance(axis, Levels):
             return axis.labels[code] or "missing"
+        if code > len(axis.edges):
+            return "missing"
         values = self.reader[axis.of][self.reader[axis] == code]
         if len(values) and values.min() == values.max():
-            return f"{values[0]:,.12g}"
-        edges = [f"{edge:,.12g}" for edge in axis.edges]
+            return f"{values[0]:.12g}"
+        edges = [f"{edge:.12g}" for edge in axis.edges]
         if code in (0, len(edges)):
             return f"{edges[-1]} or more" if code else f"below {edges[0]}"
         return f"{edges[code - 1]} to {edges[code]}"
@@ -98,7 +100,7 @@ def described(change: Change, pattern: Pattern, unused: Collection[Any]) -> tupl
     elif len(axes) > 1:
         claim = f"The effect of {axes[0]} on {what} depends on {listing(axes[1:])}"
     elif pattern == "curve" and isinstance(axes[0], Bands):
-        claim = f"With {axes[0]}, {what} {_shape(change.cells)}"
+        claim = f"With {axes[0]}, {what} {_shape(change.cells.dropna())}"
     else:
         claim = f"Your model misses how {what} goes with {axes[0]}"
     if pattern == "interaction" and (left_out := [name for name in change.term.columns if name in unused]):
@@ -137,7 +139,7 @@ def _chart(change: Change, claim: str) -> Chart:
     axes, cells, what = change.axes, change.cells, change.what
     title, first = f"Missed: {listing(axes)}", axes[0]
     if len(axes) == 1 and isinstance(first, Bands):
-        marks = [
+        marks: list[Mark] = [
             Line(cells["x"], cells["yours"], "your model"),
             Line(cells["x"], cells["yours"] + cells["change"], "corrected"),
             Points(cells["x"], cells["actual"], "actual"),

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.data.convert import date_order_of, to_labels, zone_of
-from trynext.data.schema import Kind, kind_of
+from trynext.data.schema import Kind, holds_durations, kind_of
 from trynext.models.encoders import MAX_LEVELS
 from trynext.models.terms.formulas import (
     DATE_PARTS,
@@ -53,7 +53,10 @@ def quantiles(values: np.ndarray, shares: Iterable[float]) -> list[float]:
 
 
 def bands(reader: Reader, quantity: Quantity, count: int) -> Bands:
-    return Bands(quantity, quantiles(reader[quantity], np.arange(count) / count)[1:] or _upper(reader[quantity]))
+    values = reader[quantity]
+    return Bands(
+        quantity, quantiles(values, np.arange(count) / count)[1:] or _upper(values), bool(np.isnan(values).any())
+    )
 
 
 def _upper(values: np.ndarray) -> list[float]:
@@ -76,8 +79,8 @@ class Candidates:
         self.categories: list[Levels] = []
         for name, cells in frame.items():
             kind = Kind.NUMBER if cells.dtype.kind in "biuf" else kind_of(cells)
-            if kind == Kind.NUMBER:
-                numbers.append(Number(name))
+            if kind == Kind.NUMBER and cells.dtype.kind != "c":
+                numbers.append(Number(name, is_duration=holds_durations(cells)))
             elif kind == Kind.DATE:
                 order = date_order_of(cells, "mdy")
                 numbers += [Number(name, part, order, zone_of(cells, order)) for part in DATE_PARTS]
@@ -85,7 +88,6 @@ class Candidates:
                 self.categories.append(levels(self.reader, name, MAX_LEVELS))
         self._distinct = {each: pd.Series(self.reader[each]).nunique() for each in numbers}
         self.numbers = [each for each in numbers if self._distinct[each] > 1]
-        self.columns = list(dict.fromkeys(each.column for each in (*self.numbers, *self.categories)))
 
     def curves(self, quantities: Iterable[Quantity], shares: Sequence[float] = COARSE) -> list[Term]:
         return [Curve(each, knots) for each in quantities if len(knots := quantiles(self.reader[each], shares)) > 1]

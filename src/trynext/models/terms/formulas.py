@@ -14,6 +14,8 @@ from trynext.data.convert import positions_in, to_labels, to_numbers, to_times
 from trynext.data.dates import DateOrder
 
 _OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+# A value beyond this counts as missing, since its products would overflow.
+_LARGEST = 1e40
 DATE_PARTS = {"year": "year", "month": "month", "weekday": "day_of_week", "hour": "hour"}
 
 
@@ -30,7 +32,9 @@ class Reader:
     def __getitem__(self, part: "Quantity | Grouping | Ramp") -> np.ndarray:
         if part not in self._read:
             values = part.read(self)
-            self._read[part] = np.where(np.isinf(values), np.nan, values) if values.dtype.kind == "f" else values
+            self._read[part] = (
+                np.where(np.abs(values) > _LARGEST, np.nan, values) if values.dtype.kind == "f" else values
+            )
         return self._read[part]
 
 
@@ -40,12 +44,13 @@ def name_of(column: Any) -> str:
 
 @dataclass(eq=False)
 class Number:
-    """A column of numbers, or one of the `DATE_PARTS` of a column of dates."""
+    """A column of numbers or of durations in days, or one of the `DATE_PARTS` of a column of dates."""
 
     column: Any
     part: str | None = None
     order: DateOrder = "ymd"
     zone: str | None = None
+    is_duration: bool = False
 
     @property
     def columns(self) -> tuple[Any, ...]:
@@ -53,8 +58,12 @@ class Number:
 
     def read(self, reader: Reader) -> np.ndarray:
         cells = reader.frame[self.column]
+        if self.part is None:
+            return to_numbers(cells)
+        times = to_times(cells, self.order, self.zone).dt
+        # The year has a fraction, so that one curve of it can follow a trend.
         return to_numbers(
-            getattr(to_times(cells, self.order, self.zone).dt, DATE_PARTS[self.part]) if self.part else cells
+            getattr(times, DATE_PARTS[self.part]) + ((times.day_of_year - 1) / 366 if self.part == "year" else 0)
         )
 
     def __str__(self) -> str:
@@ -85,20 +94,22 @@ class Levels:
 
 @dataclass(eq=False)
 class Bands:
-    """Groups rows by a number. Each edge starts a band, and a missing value has the code -1."""
+    """Groups rows by a number. Each edge starts a band. A missing value is in a last band, or else has the code -1."""
 
     of: "Quantity"
     edges: list[float]
+    has_missing: bool = False
 
     @property
     def columns(self) -> tuple[Any, ...]:
         return self.of.columns
 
     def __len__(self) -> int:
-        return len(self.edges) + 1
+        return len(self.edges) + 1 + self.has_missing
 
     def read(self, reader: Reader) -> np.ndarray:
-        return np.where(np.isnan(reader[self.of]), -1, np.searchsorted(self.edges, reader[self.of], "right"))
+        missing = len(self) - 1 if self.has_missing else -1
+        return np.where(np.isnan(reader[self.of]), missing, np.searchsorted(self.edges, reader[self.of], "right"))
 
     def __str__(self) -> str:
         return str(self.of)
@@ -233,7 +244,9 @@ class Product:
         return Basis(cells[None], entries[None], math.prod(map(len, self.groups)))
 
     def __str__(self) -> str:
-        groups = [f"band of {each}" if isinstance(each, Bands) and len(each) > 2 else str(each) for each in self.groups]
+        groups = [
+            f"band of {each}" if isinstance(each, Bands) and len(each.edges) > 1 else str(each) for each in self.groups
+        ]
         if not self.ramps:
             return f"a table of {' by '.join(groups)}"
         return " * ".join(map(str, self.ramps)) + "".join(f" with a slope by {each}" for each in groups)

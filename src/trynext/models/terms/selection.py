@@ -1,6 +1,6 @@
 """Forward selection of terms in a generalized linear model, by score tests."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -10,8 +10,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
 from trynext.data.convert import to_labels
-from trynext.models.columns import Columns
-from trynext.models.encoders import MAX_LEVELS
+from trynext.models.encoders import MAX_LEVELS, Categories, Numbers
 from trynext.models.terms.candidates import FINE, Candidates
 from trynext.models.terms.formulas import Arithmetic, Basis, Curve, Number, Quantity, Reader, Term
 
@@ -103,13 +102,16 @@ class Glm:
         inverse = np.linalg.inv(curvature)
         # One column must serve all classes, so only the best direction among them counts.
         gains, directions = np.linalg.eigh(gradient.T @ inverse @ gradient)
-        leverage, noise = ((new @ inverse) * new).sum(axis=1), (self.residuals @ directions[:, -1]) ** 2
-        freedom = leverage @ self.weights[:, 0]
+        mix = inverse @ gradient @ directions[:, -1:]
+        leverage, weights = ((new @ inverse) * new).sum(axis=1), self.weights[:, 0]
+        freedom = leverage @ weights
+        # The residual that each row would have, were the term fitted without that row.
+        noise = ((self.residuals @ directions[:, -1] - weights * (new @ mix[:, 0])) / (1 - leverage * weights)) ** 2
         # A cell in which a rare class happens to be absent shows no noise, so the average is a floor.
-        chance = max(leverage @ noise, freedom * noise.sum() / self.weights.sum())
+        chance = max(leverage @ noise, freedom * noise.sum() / weights.sum())
         others = max(0, self.targets.shape[1] - 2)
         cost = CHANCE_COST * chance + (SELECTION_COST + CHANCE_COST * others) * chance / max(freedom, 1)
-        return gains[-1] - cost, inverse @ gradient @ directions[:, -1:]
+        return gains[-1] - cost, mix
 
 
 def scaled_basis(term: Term, reader: Reader) -> tuple[Basis, float]:
@@ -119,10 +121,15 @@ def scaled_basis(term: Term, reader: Reader) -> tuple[Basis, float]:
     return basis._replace(entries=basis.entries / size), size
 
 
-def linear_design(frame: pd.DataFrame, columns: Sequence[Any], y: Any = None) -> np.ndarray:
-    """These columns as a linear model gets them, and an intercept so large that the penalty does not touch it."""
-    prepared = [Columns().fit_transform(frame[list(columns)], y)] if columns else []
-    return np.hstack([np.full((len(frame), 1), 100.0), *prepared])
+def linear_design(candidates: Candidates, without: Collection[Any], targets: np.ndarray | None = None) -> np.ndarray:
+    """The columns as a linear model gets them, and an intercept so large that the penalty does not touch it."""
+    reader = candidates.reader
+    blocks = [np.full((len(reader), 1), 100.0)]
+    if numbers := [reader[each] for each in candidates.numbers if each.column not in without]:
+        values = np.column_stack(numbers)
+        blocks.append(Numbers(scale=True).fit(values).transform(values))
+    categories = (reader.frame[each.column] for each in candidates.categories if each.column not in without)
+    return np.hstack([*blocks, *(Categories().fit_transform(cells, targets) for cells in categories)])
 
 
 class Pool:
@@ -176,6 +183,7 @@ class Selection:
         names = (str(term.of if isinstance(term, Curve) else term.groups[0]) for term in self.singles.terms)
         best = candidates.promising(dict(zip(names, alone, strict=True)), model.residuals)
         self.fine = Pool(candidates.curves(candidates.numbers if curves else [], FINE), reader)
+        self._curves = [*self.singles.terms, *self.fine.terms]
         formulas = Pool(candidates.curves([*candidates.arithmetic(best), *candidates.aggregates(best)]), reader)
         self.combined = [Pool([*candidates.products(best), *candidates.tables(best)], reader), formulas]
         for _ in range(2):
@@ -216,7 +224,8 @@ class Selection:
                 mix /= (block @ mix).std() or 1
             else:
                 mix = np.eye(block.shape[1])
-                spent.add(best)
+                # A column gets one curve, whether coarse or fine.
+                spent |= {best, *(term for term in self._curves if str(term) == str(best))}
             self.chosen.append(best)
             self.mixes.append(mix)
             self.model.add(block @ mix)

@@ -81,7 +81,7 @@ class Terms(TransformerMixin, BaseEstimator):
         sample, y = as_frame(frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore")), np.asarray(y)[rows]
         candidates, targets = Candidates(sample), _targets(y.ravel(), link)
         reader = candidates.reader
-        design = linear_design(sample, [name for name in candidates.columns if name not in self.unused], y)
+        design = linear_design(candidates, self.unused, targets - targets.mean(axis=0))
         if not self.curves:
             singles = (term for term in candidates.curves(candidates.numbers) if term.columns[0] not in self.unused)
             design = np.hstack([design, *(term.basis(reader).dense() for term in singles)])
