@@ -33,6 +33,10 @@ class Advising:
     max_latency: float | None = None
     """Only steps that predict one row within this many seconds."""
 
+    @property
+    def encoder(self) -> str | bool | None:
+        return None if self.embed is None else next(iter(self.embed), True)
+
     def keywords(self, inputs: CommandInputs) -> dict[str, Any]:
         from trynext.codegen.loading import load_candidates, load_function
 
@@ -43,7 +47,7 @@ class Advising:
             "keep": inputs.keep,
             "candidates": {name: loaded.value for name, loaded in candidates.items()},
             "augment": augment[0].value if augment else None,
-            "embed": None if self.embed is None else next(iter(self.embed), True),
+            "embed": self.encoder,
             "keep_model": self.keep_model,
             "max_latency": self.max_latency,
             "write": inputs.writer([*candidates.values(), *augment]),

@@ -138,7 +138,7 @@ class Embedding(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.one_d_array = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.no_validation = True
         return tags
 

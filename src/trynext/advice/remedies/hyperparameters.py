@@ -198,7 +198,7 @@ def retuned(search: SearchView) -> Iterator[Remedy]:
     """New features call for a new setting of the main hyperparameter."""
     hyperparameters, tuned = _hyperparameters(search), search.base_remedy(*_TUNED)
     reshaped = search.leaders(
-        lambda remedy: remedy.kind in _RESHAPED and search.keeps_model(remedy) and not remedy.yours
+        lambda remedy: remedy.kind in _RESHAPED and search.keeps_model(remedy) and not (remedy.yours or remedy.rival)
     )
     if not hyperparameters or search.family is None:
         return

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any, TypeAlias
 
 import pandas as pd
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.pipeline import FeatureUnion
 
 from trynext.advice.remedies.rivals import RivalBuilder, own_builder
@@ -30,8 +29,9 @@ Embed: TypeAlias = bool | str | os.PathLike[str] | None
 FOR_ENGLISH = "intfloat/e5-small-v2"
 FOR_ANY_LANGUAGE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 FOR_IMAGES = "facebook/dinov2-small"
-# Stop words are 30% to 50% of English prose. Other languages share a few of them, such as "in" and "de".
-ENGLISH_STOP_WORD_SHARE = 0.2
+# The commonest English words that are not also common in another language, as "in", "was" and "to" are.
+_ENGLISH_WORDS = frozenset({"the", "and", "you", "your", "it", "that", "this", "with", "are", "not", "have", "but"})
+_LEAST_ENGLISH_SHARE = 0.03
 # The vectors have unit length on average, so the same penalties suit every encoder.
 _PENALTIES = (1.0, 0.1)
 _SAMPLED_CELLS = 300
@@ -117,7 +117,7 @@ def _sample(cells: pd.Series) -> list[str]:
 def _default_for(problem: Problem, texts: Sequence[Any]) -> str:
     assert problem.frame is not None
     words = [word for name in texts for text in _sample(problem.frame[name]) for word in split_words(text.lower())]
-    is_english = sum(word in ENGLISH_STOP_WORDS for word in words) >= ENGLISH_STOP_WORD_SHARE * len(words)
+    is_english = sum(word in _ENGLISH_WORDS for word in words) >= _LEAST_ENGLISH_SHARE * len(words)
     return FOR_ENGLISH if is_english else FOR_ANY_LANGUAGE
 
 

@@ -14,7 +14,7 @@ from sklearn.pipeline import FeatureUnion
 from sklearn.svm import LinearSVC
 
 from trynext.advice.remedies.rivals import RivalBuilder, best_builder
-from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
+from trynext.advice.search.remedy import ENCODER, FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search.view import SearchView
 from trynext.data.convert import to_texts
 from trynext.data.words import needs_splitting
@@ -38,6 +38,10 @@ _WEIGHTS = "bayes_weights", BayesWeights()
 
 
 def own_vectorizer(search: SearchView) -> Iterator[Remedy]:
+    # Beside an encoder's clear gain, small changes are not worth their time. `rich_rivals` still tries the largest.
+    for leader in search.leaders(search.keeps_model)[:1]:
+        if leader.remedy.topic.startswith(ENCODER) and leader.gain.estimate().low > 0:
+            return
     base = search.base_remedy(*FOR_THE_OPTIMIZER)
     # Most changes to a vectorizer change its number of columns, unless a later step fixes that.
     if needs_its_columns(search.model) and not any(isinstance(part, TruncatedSVD) for part in parts(search.model)):
