@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.mismatch import population
-from trynext.analyses.mismatch.broken import Ask, BrokenColumn, broken_columns, repaired, spoiled, squared_errors
+from trynext.analyses.mismatch.broken import Ask, BrokenColumn, Fault, broken_columns, repaired, spoiled, squared_errors
 from trynext.analyses.mismatch.expected import FALL_TO_SHOW, Expectation
 from trynext.analyses.mismatch.features import beliefs_of
 from trynext.analyses.mismatch.joins import cut_loose, tells_nothing
@@ -23,6 +23,7 @@ from trynext.analyses.mismatch.population import MAX_UNSEEN, MIN_UNSEEN, UNSEEN_
 from trynext.analyses.mismatch.result import Cause, Mismatch, Predict
 from trynext.analyses.mismatch.rule import changed_slice, reweighed_columns, rule_changed, surprises
 from trynext.analyses.mismatch.sample import Sample, can_score
+from trynext.data.schema import Kind
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.intervals import ROUNDING, Measurement
 
@@ -31,7 +32,7 @@ MAX_ROWS = 10_000
 # A fall is clear from this many standard errors on, and counts if it adds this share to the error.
 CLEAR_Z = 2.8
 MIN_FALL = 0.03
-# A fall that no test explains needs more to name a cause, since a few wild targets can make one.
+# What other causes leave of a fall needs more to count as one more cause, as it also holds their errors.
 _UNEXPLAINED_Z = 3.5
 # A broken column is harmless if it moves the predictions by less than this share of their variance.
 _MIN_EFFECT = 0.005
@@ -73,7 +74,7 @@ class _Shift:
         within = Separation.of(pair, factors, idle)
         if within.is_clear and not (plain.new_rule and separation.is_clear):
             return plain
-        mixed = cls(within, factors, mix, rule_changed(pair, factors, within), idle)
+        mixed = cls(within, factors, mix, rule_changed(pair, factors, within) if mix[1].max() < 1 else None, idle)
         explains_the_columns = separation.is_clear and not within.is_clear
         return mixed if explains_the_columns or not mixed.new_rule else plain
 
@@ -120,7 +121,9 @@ class _Analysis:
 
     def _align(self) -> _Shift:
         found = broken_columns(self.given, self.ask)
-        loose, doubtful = cut_loose(self.given, [each.column for each in found])
+        fall = self.given.score(self.given.earlier) - self.given.score(self.given.later) if self.scored else None
+        has_fallen = not found and fall is not None and fall.value > 2 * fall.error
+        loose, doubtful = cut_loose(self.given, [each.column for each in found], has_fallen)
         found += loose
         # If the rule has changed, a column that lost its tie to the target may be only a sign of that.
         if doubtful and all(tells_nothing(self.given, each) for each in doubtful):
@@ -129,6 +132,11 @@ class _Analysis:
         self.broken, self.harmless = found, []
         self.pair = self._aligned(found)
         shift = _Shift.of(self.pair)
+        # Rows that truly all have one value fit the old rule as they are, and spoiling the column would break it.
+        if shift.new_rule and len(fewer := [each for each in found if each.fault != Fault.FROZEN]) < len(found):
+            other = _Shift.of(pair := self._aligned(fewer))
+            if other.new_rule is False:
+                self.broken, self.pair, shift, found = fewer, pair, other, fewer
         if shift.new_rule and not found and self._has_memorized():
             self.memorized = True
             sides = (replace(side, prediction=self.stand_in(side)) for side in (self.given.earlier, self.given.later))
@@ -228,7 +236,9 @@ class _Analysis:
         if self.broken and (len(self.harmless) < len(self.broken) or self._is_clear(parts["broken_column"])):
             found["broken_column"] = [parts["broken_column"]]
         moves = [parts[name] for name in ("covariate_shift", "unseen_rows") if name in parts]
-        is_off = self.scored and not self.memorized and self._is_clear(rest, _UNEXPLAINED_Z)
+        is_off = (
+            self.scored and not self.memorized and self._is_clear(rest, _UNEXPLAINED_Z if len(parts) > 1 else CLEAR_Z)
+        )
         # The score may clearly not be what the earlier rule gives, though no test saw a change. If the rows moved
         # and the rule was tested, the likelier reason is that the expected score is off.
         if shift.new_rule or (is_off and not (moves and shift.new_rule is False)):
@@ -348,6 +358,7 @@ class _Analysis:
         rows: dict[Any, tuple[Any, ...]] = {}
         for name, cause, cost in [*blamed, *((name, None, None) for name in moved)]:
             change = "had {} and has {}".format(*histograms[name].described())
+            change += " characters" if self.given.encoder.kinds[name] == Kind.TEXT else ""
             change = words.get(name) or ("has another effect on the target" if cause == "concept_shift" else change)
             figures = (np.nan,) * 3 if cost is None else tuple(vars(cost.estimate()).values())
             rows.setdefault(name, (name, cause, change, histograms[name].distance(), *figures))

@@ -17,6 +17,8 @@ from trynext.problem.stats.clustering import design_effect
 # A column is cut loose if it keeps less than this share of its correlations, and the loss is this clear.
 MAX_KEPT = 0.4
 _CLEAR_Z = 5.0
+# A fall in score that nothing else explains is evidence too.
+_Z_AFTER_A_FALL = 3.5
 # Correlations within this many standard errors of zero are not counted.
 _TIED_Z = 4.0
 # A column that has moved this far has a narrower range, which weakens its correlations by itself.
@@ -24,7 +26,7 @@ _MAX_MOVED = 0.2
 _MAX_FOUND = 3
 
 
-def cut_loose(pair: Pair, ignored: Sequence[Any]) -> tuple[list[BrokenColumn], list[BrokenColumn]]:
+def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[list[BrokenColumn], list[BrokenColumn]]:
     """The columns that lost their ties to other columns, and those that had only a tie to the target to lose.
 
     A new rule can also undo a tie to the target, so the second kind needs more evidence.
@@ -37,13 +39,18 @@ def cut_loose(pair: Pair, ignored: Sequence[Any]) -> tuple[list[BrokenColumn], l
     known = pair.later.labelled.mean()
     old = before.T @ before / len(before)
     ties = np.where(np.abs(old) > _TIED_Z / len(before) ** 0.5, old, 0) * (1 - np.eye(len(old)))
-    ties[:, -1] *= known > 0.5
+    # A target that hardly varies, as when one class has taken over, is tied to nothing.
+    ties[:, -1] *= known > 0.5 and np.nanstd(table[pair.is_later, -1]) > table[~pair.is_later, -1].std() / 2
     found: tuple[list[BrokenColumn], list[BrokenColumn]] = [], []
     left, moved = dict(enumerate(names)), set(moved_columns(pair)) - set(ignored)
     while left and len(found[0]) + len(found[1]) < _MAX_FOUND:
         # Each row's agreement between a column and the weighted sum of its partners.
         agreement = np.vstack([before * (before @ ties.T), after * (after @ ties.T)])
-        losses = {at: loss for at in left if ties[at].any() and (loss := _loss(pair, agreement[:, at]))}
+        losses = {
+            at: loss
+            for at in left
+            if ties[at].any() and (loss := _loss(pair, agreement[:, at], _Z_AFTER_A_FALL if has_fallen else _CLEAR_Z))
+        }
         # A column that still goes with the other columns was not moved to other rows, whatever the target does.
         old_ties, new_ties = ((ties * (side.T @ side))[:, :-1].sum(axis=1) / len(side) for side in (before, after))
         losses = {at: loss for at, loss in losses.items() if loss[1] is not None or new_ties[at] <= 0.6 * old_ties[at]}
@@ -88,7 +95,7 @@ def _normal(table: np.ndarray) -> np.ndarray:
     return ((ranks - ranks.mean()) / ranks.std()).fillna(0).to_numpy()
 
 
-def _loss(pair: Pair, agreement: np.ndarray) -> tuple[float, float | None] | None:
+def _loss(pair: Pair, agreement: np.ndarray, z: float) -> tuple[float, float | None] | None:
     """The share of its agreement that a column keeps, and since when, if it has clearly lost the rest."""
     before, after = agreement[~pair.is_later], agreement[pair.is_later]
     since = change_point(pair, agreement)
@@ -100,7 +107,7 @@ def _loss(pair: Pair, agreement: np.ndarray) -> tuple[float, float | None] | Non
     variance = (before.var() / len(before) + after.var() / len(after)) * design_effect(
         pair.earlier.units, before[:, None]
     )
-    return (float(kept), since) if before.mean() - after.mean() > _CLEAR_Z * variance**0.5 else None
+    return (float(kept), since) if before.mean() - after.mean() > z * variance**0.5 else None
 
 
 def tells_nothing(pair: Pair, column: BrokenColumn) -> bool:

@@ -132,5 +132,6 @@ class Mismatch(Result):
         return page.sections(self)
 
     def page(self) -> Page:
-        lead = Lead(page.TITLES[self.cause], self.summary, "warn" if self.causes or self.clear_drop else "plain")
+        title = page.TITLES[self.cause] if self.causes or not self.clear_drop else "No change explains the fall"
+        lead = Lead(title, self.summary, "warn" if self.causes or self.clear_drop else "plain")
         return Page("What changed", self.earlier.data.describe(), [lead, *page.details(self)])

@@ -24,6 +24,8 @@ _FIXED_Z = 3.3
 _CONFIRMING_Z = 3.0
 _MAX_SHARE = 0.7
 _MAX_COLUMNS = 3
+# Outside a slice, labels may depart from the old rule only this much as far as inside it. Else all of it changed.
+_MAX_ELSEWHERE = 0.35
 _CLIP = 4
 
 
@@ -148,7 +150,9 @@ def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice |
         for each in BeamSearch(features, contrast).best(contrast)[:1]:
             if held_out.exceeds(rows_of(each, ~searched), _CONFIRMING_Z):
                 each = refined(each, whole)
-                found.append((whole.of(each), each, whole))
+                inside = rows_of(each, weights > 0)
+                if departure[~inside].mean() < _MAX_ELSEWHERE * departure[inside].mean():
+                    found.append((whole.of(each), each, whole))
     if not found:
         return None
     _, best, whole = max(found, key=lambda each: each[0])

@@ -66,6 +66,8 @@ class Sample:
         Their groups, times and weights are read from the columns that hold the earlier rows' own.
         """
         data, target, rows = earlier.data, earlier.data.target, len(prediction.values)
+        if len(earlier.rows) < MIN_ROWS:
+            raise InputError(f"{len(earlier.rows)} evaluated rows are too few to compare. Give at least {MIN_ROWS}.")
         X = matching(data, X, "later set") if data.columns else None
         if (size := rows if X is None else row_count(X)) != rows or rows < MIN_ROWS:
             raise InputError(
