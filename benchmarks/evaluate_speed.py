@@ -53,6 +53,10 @@ def main(rows: tuple[int, ...] = (10_000, 100_000, 1_000_000), *, peer: str = sy
             predictions(size).to_parquet(Path(folder, "p.parquet"))
             commands = {"trynext": [sys.executable, "-m", "trynext", "evaluate", "p.parquet", "--target", "y"]}
             if size == 100_000:
+                predictions(size)[["y", "probability"]].to_parquet(Path(folder, "bare.parquet"))
+                commands["trynext, predictions only"] = [
+                    each.replace("p.parquet", "bare.parquet") for each in commands["trynext"]
+                ]
                 for given in ("columns", "predictions only"):
                     commands[f"Datalab, {given}"] = [peer, "-c", DATALAB, "p.parquet", given]
             found += [{"rows": size, "tool": name, **cost(command, folder)} for name, command in commands.items()]

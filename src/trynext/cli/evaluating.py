@@ -136,7 +136,7 @@ class Scoring:
     """Columns to leave out. Repeat the option, or separate names with commas."""
     seed: Seed = 0
     jobs: int | None = None
-    """How many cores to use; all by default."""
+    """The most cores to use. The quick models of evaluate need only one."""
     note: str | None = None
     """A remark to keep with this run, for trynext history."""
 
