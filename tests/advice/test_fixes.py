@@ -36,6 +36,7 @@ def evaluate(predictions, y, **options):
 def test_the_first_step_names_the_fault_its_gain_holds_and_its_code_does_the_same(given, y, scoring, score, words):
     step = evaluate(given, y, scoring=scoring).steps[0]
     assert words in step.title
+    assert "area" not in step.title or given.dtype == int
     fixed = step.apply(given[ROWS:], X[ROWS:])
     gain = score(y[ROWS:], fixed) - score(y[ROWS:], given[ROWS:])
     assert gain == pytest.approx(step.gain.value, abs=step.gain.high - step.gain.low)

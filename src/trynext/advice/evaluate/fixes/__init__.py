@@ -68,8 +68,9 @@ def try_fixes(
     calibrations = [trial.attempt(each) for each in _calibrations(dev)]
     # A recalibration keeps the order of two classes' rows, so it cannot change a score of their ranking.
     is_blind = metric.needs == "ranking" and len(dev.data.target.classes) == 2
-    attempts = [*_thresholds(trial), *([] if is_blind else calibrations), *_correcting_models(trial)]
+    attempts = [*_thresholds(trial), *([] if is_blind else calibrations)]
     attempts += _with_second(judged, second) if second else []
+    attempts += _correcting_models(trial)
     # The train rows are the fair ground for a rival, unless the file holds only a few of them.
     train = train if train and len(train.rows) >= len(trial.pairs[-1][0].rows) and np.ptp(train.truth) else None
     quick: dict[str, Prediction] = {}

@@ -44,7 +44,10 @@ def telling_columns(seen: PredictedRows, residuals: np.ndarray, kinds: Mapping[A
         if found is None:
             break
         columns, cells = found
-        chosen |= {name: _z_score(cells, residuals) for name in columns if name not in chosen}
+        # A column that only pairs with a chosen one earns no blame: any effect on a probability looks like an
+        # interaction with the columns that the model uses well.
+        z = 0.0 if chosen.keys() & columns else _z_score(cells, residuals)
+        chosen |= {name: z for name in columns if name not in chosen}
         sizes = np.bincount(cells).clip(1)
         residuals = np.array([each - (np.bincount(cells, each) / sizes)[cells] for each in residuals])
     return chosen
