@@ -11,9 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 import trynext
-from trynext.advice.remedies import ROUNDS, pretrained
+from trynext.advice.remedies import LATER_ROUNDS, ROUNDS, pretrained
 from trynext.cli.app import app
 from trynext.models import Embedding, embedding_networks
+from trynext.models.embedding import embeddings_in
 from trynext.models.embedding_networks import Checkpoint
 from trynext.problem.problem import Problem
 from trynext.store.fingerprint import Uncacheable, fingerprint
@@ -43,9 +44,10 @@ def encoded(monkeypatch, request):
     monkeypatch.setattr(embedding_networks, "find", lambda name, *_: (Checkpoint(name, revision), Path("none")))
     monkeypatch.setattr(embedding_networks, "load", lambda *_: network)
     # The other remedies would only take time.
-    rounds, ROUNDS[:] = ROUNDS[:], [[pretrained.encoded_rivals]]
+    whole = ROUNDS[:], LATER_ROUNDS[:]
+    ROUNDS[:] = LATER_ROUNDS[:] = [[pretrained.encoded_rivals]]
     yield seen
-    ROUNDS[:] = rounds
+    ROUNDS[:], LATER_ROUNDS[:] = whole
 
 
 @pytest.mark.parametrize("where", ["workers", "dask"])
@@ -60,7 +62,7 @@ def test_each_text_is_encoded_once_for_all_folds_and_workers(encoded, where, req
     assert encoded == Counter([*X["note"], *test[0]["note"]])
 
 
-def test_the_encoder_is_joined_to_other_columns_and_leaves_out_a_leak(encoded):
+def test_the_encoder_is_joined_to_other_columns_and_leaves_out_the_groups(encoded):
     X, odd = notes(200)
     X["size"] = np.random.default_rng(0).normal(size=200)
     y = 2 * odd + X["size"]
@@ -71,6 +73,15 @@ def test_the_encoder_is_joined_to_other_columns_and_leaves_out_a_leak(encoded):
     scope = {}
     exec(step.code, scope)
     assert scope["model"].fit(X, y).score(X, y) > 0.95
+
+
+def test_improve_encodes_once_for_its_search_and_its_final_fits(encoded):
+    X, y = notes(100)
+    result = trynext.improve("linear", X, y, embed="some/name", keep_model=True, fit_timeout=300, budget=600, **QUICK)
+    assert {tuple(each.columns) for each in embeddings_in(result.estimator)} == {("note",)}
+    assert result.test_score.value > 0.99
+    assert not result.failed
+    assert set(encoded.values()) == {1}
 
 
 def test_times_count_the_encoding_that_trials_were_spared(encoded):

@@ -41,7 +41,7 @@ def command(
     force
         Predict even if a column that the model relies on is empty, or in other units, in nearly all rows.
     trust
-        A .py file or module of your own that the model uses. Repeat for more.
+        A .py file or module of your own that the model uses, or its encoder's name or folder. Repeat for more.
     """
     from trynext.display.escape import printable, writable
     from trynext.display.progress import progress
