@@ -87,9 +87,11 @@ class CommandInputs:
         """Writes code that imports the user's own objects, and reads the file as it was read here."""
         from trynext.codegen import Load, module_for
         from trynext.codegen.loading import Loaded
+        from trynext.data.images import image_columns
 
         weights = self.options.get("sample_weight")
-        reading = Load(str(self.y.name), self.left_out, self.table.layout.options, getattr(weights, "name", weights))
+        options = {**self.table.layout.options, **({"images": names} if (names := image_columns(self.X)) else {})}
+        reading = Load(str(self.y.name), self.left_out, options, getattr(weights, "name", weights))
         base = Loaded(self.model, self.origin) if self.origin else None
         return partial(module_for, base=base, origins=list(candidates), load=reading)
 

@@ -11,8 +11,11 @@ import re
 import stat
 import warnings
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
@@ -66,6 +69,17 @@ class Picture:
 _decoded: "WeakValueDictionary[str, Picture]" = WeakValueDictionary()
 # Holds about 60 MB, so that a model which is fitted without a dataset, as by cross_val_score, also decodes once.
 _recent: deque[Picture] = deque(maxlen=20_000)
+_permitted: ContextVar[Callable[[], set[str]] | None] = ContextVar("permitted", default=None)
+
+
+@contextmanager
+def only_images_in(rows: pd.DataFrame) -> Iterator[None]:
+    """Give pixels only for the paths in these rows. A crafted model could name any other image on this machine."""
+    token = _permitted.set(cache(lambda: set(paths_in(rows.loc[:, [dtype.kind == "O" for dtype in rows.dtypes]]))))
+    try:
+        yield
+    finally:
+        _permitted.reset(token)
 
 
 def is_image_name(text: str) -> bool:
@@ -164,6 +178,8 @@ def _as_rgb(image: "Image") -> "Image":
 
 
 def picture_of(path: str) -> Picture:
+    if (permitted := _permitted.get()) and path not in permitted():
+        raise UnreadableImage(path, "is not named by these rows")
     stamp, known = _stamp(path), _decoded.get(path)
     if known is not None and (known.stamp == stamp or (known.received and stamp == _NO_FILE)):
         return known

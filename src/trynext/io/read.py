@@ -1,7 +1,7 @@
 """Reads a whole file into memory."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Unpack
 
@@ -12,7 +12,7 @@ from trynext.errors import InputError, did_you_mean
 from trynext.io.batch import ReadRequest, gather
 from trynext.io.formats.dialect import misread_advice
 from trynext.io.formats.dispatch import batches
-from trynext.io.images import is_folder, read_folder, with_full_paths
+from trynext.io.images import is_folder, read_folder, with_full_paths, without_unreadable
 from trynext.io.layout import Layout
 from trynext.io.options import ReadKeywords, ReadOptions
 from trynext.io.parsing.interpret import interpret
@@ -45,7 +45,11 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
 
 
 def read_table(
-    source: Source, *, like: Layout | Mapping[str, Any] | Source | None = None, **options: Unpack[ReadKeywords]
+    source: Source,
+    *,
+    like: Layout | Mapping[str, Any] | Source | None = None,
+    images: str | Sequence[str] = (),
+    **options: Unpack[ReadKeywords],
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel, Parquet or JSON Lines file as the command line does.
 
@@ -58,6 +62,8 @@ def read_table(
         A folder of images gives the columns `image` and, if it has a subfolder for each class, `label`.
     like : str, path, Layout or dict, optional
         The training file, or its layout. This file's columns then get the same names, types and categories.
+    images : str or list of str, optional
+        Columns of paths whose images must be readable. The other rows are set aside, and a warning names their files.
     sheet : str, optional
         The sheet of a workbook, by name or by number from 1. By default, the largest.
     header : bool, optional
@@ -110,6 +116,7 @@ def read_table(
     elif like is not None and not isinstance(like, Layout):
         like = read(like, reading).layout
     table = read(source, reading, like)
+    table = without_unreadable(table, table.columns([images] if isinstance(images, str) else images, "images"))
     for text in table.warnings():
         warnings.warn(text, stacklevel=2)
     return table.frame

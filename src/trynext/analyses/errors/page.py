@@ -16,6 +16,7 @@ from trynext.problem.stats.estimate import Estimate
 
 SHOWN = 8
 SLICES_IN_BRIEF = 3
+EXAMPLES = 4
 COLUMNS_BESIDE = 4
 # A slice needs a few dozen errors to be both found and confirmed.
 FEW_ROWS = 1_000
@@ -104,6 +105,9 @@ def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
         if len(result.found) > 1:
             yield charts.slices_chart(predicted, result.found)
         yield from pictures.slice_pictures(result)
+        for each in result.found:
+            if "text" in (examples := result.mistakes_among(each.inside)):
+                yield Table(examples.head(EXAMPLES), f"Mistakes where {each.rule}.", {"row": "d"})
 
 
 def _totals(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule, refined, rows_of
 from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
+from trynext.analyses.errors.similar import encoded_columns, similarity_features
 from trynext.analyses.errors.slice_features import Condition, SliceFeature, slice_features
 from trynext.analyses.errors.texts import Texts
 from trynext.analyses.finding import Finding
@@ -112,10 +113,12 @@ def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequ
     if min(seen.sum(), (~seen).sum()) < MIN_HALF or not np.ptp(predicted.errors):
         return []
     errors = np.minimum(predicted.errors, np.quantile(predicted.errors[predicted.errors > 0], CLIP_AT))
+    encoded = encoded_columns(predicted)
     # In a small table, a slice's few errors may fall mostly in one half, so each half is searched in turn.
     for searched in [seen, ~seen][: 2 if len(seen) < SMALL_TABLE else 1]:
         contrast = Contrast(errors, predicted.weights, searched)
         features = list(slice_features(predicted.data, kinds, texts, predicted.rows, contrast.excess))
+        features += [each for column in encoded for each in similarity_features(column, contrast.excess)]
         if features and (
             slices := list(
                 islice(_confirmed_slices(predicted, errors, BeamSearch(features, contrast), searched), MAX_SLICES)
