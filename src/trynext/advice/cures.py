@@ -112,11 +112,13 @@ def with_cures(
         if refits:
             needed, words = refits.labels_needed(steps)
             notes += [*words, *refits.failures]
-    steps, ruled_out = ([Cure(**_fields_of(each)) for each in fixes] for fixes in (steps, ruled_out))
+    steps, ruled_out = (list[Fix](Cure(**_fields_of(each)) for each in fixes) for fixes in (steps, ruled_out))
     blocks: list[Block] = [Text("No cure that was tried clearly helps.")] if ruled_out else []
     if steps:
         blocks = [replace(steps_table(steps), caption=f"Measured on {steps[0].measured_on}.")]
-    notes += [f"No clear gain from: {listing([each.title for each in ruled_out])}."] if ruled_out else []
+    # After its colon, a title names a fault, which was not borne out.
+    ideas = [each.title.partition(":")[0] for each in ruled_out]
+    notes += [f"No clear gain from: {listing(each[0].lower() + each[1:] for each in ideas)}."] if ideas else []
     blocks += [Text(note, "note") for note in notes]
     return replace(mismatch, steps=steps, ruled_out=ruled_out, labels_needed=needed, cure_blocks=blocks)
 
@@ -187,7 +189,7 @@ def _after(
         gain = _sum(alone.gain, fix.gain) if fix.scoring == alone.scoring else fix.gain
         return replace(fix, title=_in_turn([alone.title, fix.title]), gain=gain, make=make)
 
-    helpful, unhelpful = [], list(ruled_out)
+    helpful, unhelpful = list[Fix](), list(ruled_out)
     for fix in map(chained, steps):
         (helpful if fix.gain.low > 0 else unhelpful).append(fix)
     if not alone.gain.low > 0:

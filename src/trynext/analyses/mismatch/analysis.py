@@ -305,8 +305,9 @@ class _Analysis:
         blamed: list[tuple[Any, Cause, Measurement | None]] = []
         for cause in causes:
             if cause == "concept_shift":
-                columns = [*(place.columns if place else ()), *reweighed_columns(self.pair, self.expectation.rule)]
-                blamed += [(name, cause, None) for name in columns]
+                columns = place.columns if place else reweighed_columns(self.pair, self.expectation.rule)
+                broken = {each.column for each in self.broken}
+                blamed += [(name, cause, None) for name in columns if name not in broken]
             elif cause != "label_shift":
                 costs = self._broken_costs() if cause == "broken_column" else self._moved_costs()
                 blamed += [(name, cause, cost) for name, cost in costs.items()]

@@ -146,7 +146,7 @@ def _units(pair: Pair, name: Any) -> Suspect | None:
             repair = replace(found.repair, **scope)
             column = BrokenColumn(name, Fault.UNITS, repair.fault, rows, rows.mean(), repair)
             left = misfit_of(before, repair.cells(pair.later.frame).to_numpy()) + _PRICE_OF_A_SCOPE * bool(scope)
-            suspects[left] = column, found.is_sure and beyond_chance, found.is_likely
+            suspects[left] = column, found.is_sure and bool(beyond_chance), found.is_likely
     return suspects[min(suspects)] if suspects else None
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TITLES = {
     "none": "No change that matters",
     "broken_column": "A broken column",
-    "covariate_shift": "Other rows under the same rule",
+    "covariate_shift": "Other kinds of rows",
     "label_shift": "Another mix of classes",
     "concept_shift": "A new rule",
     "unseen_rows": "Rows unlike any seen before",
@@ -153,7 +153,7 @@ def sections(result: "Mismatch") -> list[Block]:
 
 
 def details(result: "Mismatch") -> list[Block]:
-    parts = {
+    parts: dict[str, list[Block]] = {
         "Where the fall comes from": _parts(result),
         "Columns that changed": _columns(result),
         "Cures": list(result.cure_blocks),
@@ -200,8 +200,8 @@ def _notes(result: "Mismatch") -> Iterator[str]:
         scores = [
             metric.text(each) if np.isfinite(each) else "undefined" for each in (place.score, place.score_elsewhere)
         ]
-        share = percent(place.row_share)
-        yield f"Where {place.rule} ({share} of the rows) the score is {scores[0]}, and elsewhere {scores[1]}."
+        share, where = percent(place.row_share), "With the columns repaired, where" if result.broken else "Where"
+        yield f"{where} {place.rule} ({share} of the rows) the score is {scores[0]}, and elsewhere {scores[1]}."
     if result.unseen_share >= MIN_UNSEEN:
         yield "Nothing earlier shows how the model does on the unseen rows, so the expected score is a guess for those."
     if result.later_score and not result.rule_tested:

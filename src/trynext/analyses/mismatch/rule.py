@@ -141,7 +141,7 @@ def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice |
     if not kinds or min(searched.sum(), (~searched).sum()) < MIN_ROWS:
         return None
     data = Dataset(X=later.frame, target=pair.data.target, metric=pair.data.metric, positions=later.positions)
-    found: list[tuple[float, SliceRule, Contrast]] = []
+    found: list[tuple[float, SliceRule, _WideContrast]] = []
     for departure in _departures(pair, rule, known):
         contrast, held_out, whole = (
             _WideContrast(departure, weights, rows) for rows in (searched, ~searched, weights > 0)
