@@ -48,7 +48,7 @@ def labelled(name: str, data: Path, texts: Path) -> tuple[Any, Any]:
             return [_subject_and_body(raw) for _, raw in files], [path.startswith("spam") for path, _ in files]
         case "polarity-fr-amazon":
             frame = pd.read_csv(texts / f"{name}.csv", header=None, encoding="utf-8-sig")
-            return frame.iloc[:, 1], frame.iloc[:, 0]
+            return frame[0], frame[1] > 0
     frame = pd.read_csv(texts / f"{name}_GroundTruth.txt", sep="\t", header=None, quoting=3, encoding_errors="replace")
     return frame[2], frame[1] > 0
 

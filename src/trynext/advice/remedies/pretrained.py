@@ -78,7 +78,7 @@ def _chosen(problem: Problem, embed: Embed) -> list[Embedding]:
     texts, images = encodable_columns(problem)
     if not (texts or images):
         raise InputError(f"No column holds free text or the paths of images, so leave out {keyword('embed')}.")
-    if embed is True:
+    if isinstance(embed, bool):
         wanted = [(_default_for(problem, texts), texts, False), (FOR_IMAGES, images, True)]
         found = [(networks.find(name)[0], columns, kind) for name, columns, kind in wanted if columns]
     else:
