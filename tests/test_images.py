@@ -1,5 +1,6 @@
 """Images as a kind of column, from the file to the page."""
 
+import json
 import os
 import pickle
 import re
@@ -21,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 import trynext
 from trynext.analyses.audit.image_copies import copy_sets
 from trynext.analyses.errors import ErrorAnalysis
+from trynext.cli.app import main
 from trynext.data import images
 from trynext.data.schema import Kind, kind_of
 from trynext.errors import InputError
@@ -233,3 +235,23 @@ def test_similar_mistakes_make_a_slice_only_where_there_is_one(planted):
         assert (topics[found[0].inside] == 0).mean() > 0.8
         assert not topics[[int(row) for row in re.findall(r'number (\d+)"', found[0].rule)[:2]]].any()
         assert 'note is like "this is note' in found[0].rule
+
+
+def test_the_command_never_takes_a_changed_picture_from_the_cache_and_predicts_past_a_bad_one(
+    folder, tmp_path, monkeypatch, capsys
+):
+    def command(*arguments):
+        main([*map(str, arguments), "--json", "--out", str(tmp_path / "out")])
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.chdir(tmp_path)
+    audit = ("audit", folder, "--target", "label", "--jobs", 1)
+    assert command(*audit)["score"]["value"] > 0.9
+    for path in folder.rglob("*.png"):
+        write(path, np.random.default_rng(int(path.stem)).integers(256, size=(8, 8)))
+    assert command(*audit)["score"]["value"] < 0.6
+    command("anomalies", folder)
+    (folder / "a" / "0.png").write_text("no picture")
+    predicted = command("predict", tmp_path / "out" / "model.skops", folder)
+    assert predicted["rows"] == ROWS - 1
+    assert "a/0.png is damaged" in " ".join(predicted["warnings"])
