@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 import trynext
 from trynext.analyses.audit.image_copies import copy_sets
 from trynext.analyses.errors import ErrorAnalysis
-from trynext.cli.app import main
+from trynext.cli.app import run
 from trynext.data import images
 from trynext.data.schema import Kind, kind_of
 from trynext.errors import InputError
@@ -241,7 +241,7 @@ def test_the_command_never_takes_a_changed_picture_from_the_cache_and_predicts_p
     folder, tmp_path, monkeypatch, capsys
 ):
     def command(*arguments):
-        main([*map(str, arguments), "--json", "--out", str(tmp_path / "out")])
+        assert not run([*map(str, arguments), "--json", "--out", str(tmp_path / "out")])
         return json.loads(capsys.readouterr().out)
 
     monkeypatch.chdir(tmp_path)
