@@ -1,0 +1,1 @@
+"""Reading a sample of mistakes, tagging each with its cause, and counting."""
