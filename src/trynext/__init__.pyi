@@ -11,6 +11,8 @@ from .analyses.errors import error_analysis
 from .analyses.explain.run import explain
 from .analyses.intervals.predicting import predict_interval
 from .analyses.optimizer import optimizer_or_objective
+from .analyses.review.counting import tally
+from .analyses.review.sample import review
 from .analyses.runs.comparison import compare
 from .analyses.runs.history import history
 from .errors import InputError
@@ -67,7 +69,9 @@ __all__ = [
     "read_table",
     "recommend",
     "reduce",
+    "review",
     "save_model",
     "stream",
+    "tally",
     "validation_curve",
 ]

@@ -31,6 +31,8 @@ COMMANDS = {
     "intervals": "Fit a model of a quantity, with prediction intervals.",
     "audit": "Check whether a score can be trusted.",
     "error-analysis": "Show where the errors are.",
+    "review": "Draw a sample of mistakes to read and tag.",
+    "tally": "Count the tags of a review, and correct the score.",
     "explain": "Show which columns a model relies on, and how.",
     "learning-curve": "Score a model against the number of training rows.",
     "validation-curve": "Score a model against one of its settings.",
