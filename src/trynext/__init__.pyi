@@ -2,6 +2,7 @@ from .advice.diagnose.run import diagnose
 from .advice.evaluate.run import evaluate
 from .advice.improve.run import improve
 from .advice.intervals import intervals
+from .advice.label_next.run import label_next
 from .analyses.ablation import ablate
 from .analyses.audit import audit
 from .analyses.ceiling.analysis import ceiling
@@ -58,6 +59,7 @@ __all__ = [
     "history",
     "improve",
     "intervals",
+    "label_next",
     "learning_curve",
     "load_model",
     "map_reduce",

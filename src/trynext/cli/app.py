@@ -34,6 +34,7 @@ COMMANDS = {
     "review": "Draw a sample of mistakes to read and tag.",
     "tally": "Count the tags of a review, and correct the score.",
     "explain": "Show which columns a model relies on, and how.",
+    "label-next": "Choose the rows to label next.",
     "learning-curve": "Score a model against the number of training rows.",
     "validation-curve": "Score a model against one of its settings.",
     "ablate": "Measure what each column or pipeline step is worth.",

@@ -69,7 +69,7 @@ class Dataset:
         if "exposure" in given:
             # No exposure gives no rate, so those rows are set aside like those where it is missing.
             vectors["exposure"] = np.where((exposure := checked_exposure(vectors["exposure"])) > 0, exposure, np.nan)
-        album, readable, image_notes = _read_images(X)
+        album, readable, image_notes = read_images(X)
         kept, notes = _usable_rows(vectors, readable, image_notes)
         notes += ("The target is a duration or a time of day, so it is counted in days.",) * in_days
         if len(kept) < row_count(X):
@@ -198,7 +198,7 @@ def vector_of(X: Features, value: Any, role: str) -> np.ndarray:
     return vector
 
 
-def _read_images(X: Features) -> tuple[Album | None, np.ndarray, list[str]]:
+def read_images(X: Features) -> tuple[Album | None, np.ndarray, list[str]]:
     """The pictures that `X` names, the rows whose pictures can all be read, and notes on the others."""
     frame = as_frame(X) if may_hold_paths(X) else pd.DataFrame()
     images, notes = image_columns(frame), []

@@ -255,6 +255,10 @@ def _steps(diagnosis: Diagnosis) -> list[Block]:
             caption += " Step 1 leads because it is simpler, and about as good."
         table = pd.DataFrame(rows, columns=columns)
         blocks = [Table(table if diagnosis.test else table.drop(columns="on test rows"), caption)]
+    if any(step.kind == "more_data" for step in diagnosis.steps) and diagnosis.problem.clock is None:
+        blocks.append(
+            Text("If you have unlabelled rows, label_next (trynext label-next) says which to label first.", "note")
+        )
     return [*blocks, *_ruled_out(diagnosis)]
 
 
