@@ -1,6 +1,10 @@
+import os
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
+from playwright.sync_api import sync_playwright
 
 from trynext.display.blocks import Code, Items, Lead, Page, Section, Shares, Table, Text
 from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Picture, Points, Regions, Rule
@@ -74,3 +78,12 @@ def sample_page():
 @pytest.fixture(scope="session")
 def report():
     return sample_page()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("Chromium is not on the PATH.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)

@@ -1,7 +1,7 @@
 """Reads a filled-in review: a frame, or a file that may have been through a spreadsheet."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -55,8 +55,8 @@ def read_sheet(strata: Strata, source: pd.DataFrame | str | Path) -> Sheet:
     marks = [_text(cell).lower() for cell in table.get("reviewed", [""] * len(table))]
     done = [
         place
-        for place, mark in enumerate(marks)
-        if not any(marks) or mark not in NOT_REVIEWED or tags[place] or filled[place]
+        for place in np.argsort(at)
+        if not any(marks) or marks[place] not in NOT_REVIEWED or tags[place] or filled[place]
     ]
     if not done:
         raise InputError("No row of the table has been reviewed. Tag some mistakes, or mark rows as reviewed.")
@@ -68,17 +68,19 @@ def _read_file(path: str | Path, strata: Strata) -> pd.DataFrame:
         raise InputError(f"Give a review's table, or the path of its file, not {type(path).__name__}.")
     if Path(path).suffix.lower() in (".html", ".htm"):
         raise InputError(f"The work on {path} is kept by the browser. Press Export on the page, and give that file.")
-    # Numbers are left to the reader, which knows a decimal comma.
-    as_text = ("tags",) if strata.classes is None else ("tags", "correct_label")
-    table = read(path, ReadOptions(header=True, keep_totals=True, as_text=as_text))
+    options = ReadOptions(header=True, keep_totals=True)
+    table = read(path, options)
     if table.malformed:
         first = table.malformed[0]
         raise InputError(f"Line {first.line:,} of {table.name} {first.reason}. Mend it, and keep each cell in quotes.")
-    # A correction that could not be read as a number must be refused, and not pass for an empty cell.
-    if "correct_label" in table.written:
-        parsed, written = table.frame["correct_label"], table.written["correct_label"].to_pylist()
-        return table.frame.assign(correct_label=parsed.astype(object).where(parsed.notna(), np.array(written, object)))
-    return table.frame
+    _require_columns(table.frame)
+    # Read as text, a class "NA" is not a gap, and a "?" among numbers does not pass for an empty cell.
+    texts = read(path, replace(options, as_text=("tags", "correct_label"))).frame
+    numbers = table.frame["correct_label"]
+    if strata.classes is None and numbers.dtype.kind in "if":
+        # The reader knows whether the file has decimal commas.
+        texts["correct_label"] = np.where(numbers.notna(), numbers.astype(object), texts["correct_label"])
+    return texts
 
 
 def _require_columns(table: pd.DataFrame) -> None:
