@@ -224,9 +224,8 @@ def expected(worlds: Iterator[World]) -> None:
         # Direct loss estimation gives no R², so numbers are scored by their mean absolute error.
         scorings = ["neg_mean_absolute_error"] if not world.classify else dict.fromkeys([world.scoring, "accuracy"])
         (X, y), number = world.pool, world.pool[0][world.number]
-        # Hardness is judged from the columns alone, by another model, so that the rule stays the same.
-        other = clone(world.model).fit(*world.draw()) if world.classify else world.model
-        hardness = -other.predict_proba(X).max(axis=1) if world.classify else other.predict(X)
+        # Hardness is judged by a model that saw no label of the pool, so that the rule stays the same.
+        hardness = -world.model.predict_proba(X).max(axis=1) if world.classify else world.model.predict(X)
         errors = (world.model.predict(X) != y) if world.classify else np.abs(world.model.predict(X) - y)
         harder = [each * np.sign(pd.Series(each).corr(1.0 * errors, method="spearman")) for each in (hardness, number)]
         for world.scoring in scorings:

@@ -127,6 +127,13 @@ def test_harder_rows_have_the_score_that_is_expected_without_labels():
     assert 20 <= len(set(found.to_label)) == len(found.to_label) < ROWS
 
 
+def test_other_units_are_seen_in_rows_of_another_kind():
+    later, truth = chosen(lambda pool, _: pool["income"] ** 4)
+    found = mismatch(later.assign(income=later["income"] * 1000), truth)
+    assert (found.cause, found.columns[0]) == ("broken_column", "income")
+    assert "1,000 times larger" in found.summary
+
+
 def test_a_real_move_of_a_column_is_not_taken_for_other_units():
     found = mismatch(*chosen(lambda pool, _: np.exp(pool["age"] / 10)))
     assert (found.causes, found.columns[0]) == (["covariate_shift"], "age")

@@ -17,6 +17,8 @@ from trynext.problem.stats.intervals import Measurement
 
 # About this many labels are drawn in all, and at least two for each row.
 _DRAWN = 60_000
+# The quick models are not exact, so the change in score that they foresee is uncertain by about this share of itself.
+_MODEL_ERROR = 0.15
 # The labels that are asked for should show, this often, a fall that adds this share to the error.
 POWER = 0.8
 FALL_TO_SHOW = 0.5
@@ -55,6 +57,8 @@ class Expectation:
         """The interval is for the score that all `rows` later rows will turn out to have. These are a sample."""
         drawn = self.pair.score(later, 1.0, self._later)
         variance = self._bias.error**2 + self._label_variance / rows + drawn.error**2 * (1 - len(later) / rows)
+        shift = self.score(self.pair.later).value - self.pair.score(self.pair.earlier).value
+        variance += (_MODEL_ERROR * shift) ** 2
         value, half = drawn.value - self._bias.value, float(ndtri((1 + LEVEL) / 2)) * variance**0.5
         best = math.inf if self.pair.data.metric.best is None else self.pair.data.metric.best
         return Estimate(min(value, best), min(value, best) - half, min(value + half, best))

@@ -58,7 +58,8 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
     if misfit(1) >= MIN_MISFIT and (exact := _exact_factor(before, after, rough)):
         return Conversion(Rescale(column, exact), is_sure=True, is_likely=True)
     factor = _rounded(rough)
-    if max(factor, 1 / factor) >= HUGE_FACTOR and misfit(factor) < min(1, 0.6 * misfit(1)):
+    # The kinds of rows may have changed as well, so a column that was far off need not fit closely.
+    if max(factor, 1 / factor) >= HUGE_FACTOR and misfit(factor) < max(min(1, 0.6 * misfit(1)), misfit(1) / 100):
         return Conversion(Rescale(column, factor), is_sure=True, is_likely=True)
     if misfit(1) < MIN_MISFIT or not (old.std() and new.std()):
         return None
