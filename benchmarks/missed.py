@@ -61,7 +61,8 @@ def plant_case(name: str, classify: bool, seed: int) -> dict[str, Any]:
     missed = trynext.diagnose("linear", *planted(name, classify, seed), n_jobs=1, store=False).missed
     named = [sorted(columns) for columns in missed["columns"]]
     wanted = [PLANTS[name][0]] if PLANTS[name][0] else []
-    return {"plant": name, "classify": classify, "right": named[:1] == wanted, "named": named}
+    print(name, "classes" if classify else "numbers", named, flush=True)
+    return {"plant": name, "right": named[:1] == wanted}
 
 
 def timed(owner: Any, name: str, spent: list[float]) -> Any:
@@ -86,12 +87,11 @@ def real_case(data: Path, name: str) -> dict[str, Any]:
         diagnosis = trynext.diagnose("linear", *rows.train, keep_model=True, n_jobs=1, store=False)
     seconds, tried = time.process_time() - began, diagnosis.tried
     rivals = tried[(tried["kind"] == "change_model") & ~tried["measured_on"].str.contains(" of ")]
-    single = rivals[~rivals["title"].str.startswith("Blend")]
     step = next((each for each in diagnosis.steps if each.topic == TERMS), None)
     # Terms that are not advised close nothing.
     gain = step.score.value - diagnosis.start.score if step else 0.0
     unseen = rows.error(diagnosis.start.trial.estimator) - rows.error(step.estimator) if step else np.nan
-    gap = single["gain"].max()
+    gap = rivals["gain"].max()
     return {
         "table": name,
         "error": diagnosis.start.shortfall,
@@ -99,10 +99,9 @@ def real_case(data: Path, name: str) -> dict[str, Any]:
         "gain": gain,
         "unseen": unseen,
         "closed": gain / gap,
-        "of_blend": gain / rivals["gain"].max(),
         "named": diagnosis.missed["share"].sum(),
-        "step": step.title[:40] if step else "",
         "seconds": seconds,
+        "time_share": sum(spent) / seconds,
     }
 
 
@@ -112,19 +111,18 @@ def main() -> None:
     parser.add_argument("--only", choices=["planted", "real"])
     options = parser.parse_args()
     if options.only != "real":
-        names = [*PLANTS, *PLANTS, "nothing", "nothing"]
+        names = [*PLANTS, "nothing", "nothing"]
         cases = [(name, classify) for name in names for classify in (False, True)]
         plants = pd.DataFrame(
             plant_case(*case, seed) for seed, case in enumerate(cases, 100 if options.tuning else 500)
         )
-        print(plants.to_string(index=False))
         print(plants.groupby(plants["plant"] != "nothing")["right"].agg(["sum", "size"]).rename_axis("planted"))
     if options.only != "planted":
         real = pd.DataFrame(real_case(options.data, name) for name in (TUNING if options.tuning else REPORTED))
         print(real.round(3).to_string(index=False))
         with_gap = real[real["gap"] >= SMALLEST_GAP * real["error"]]
         print(f"Medians over {len(with_gap)} tables with a gap:")
-        print(with_gap[["closed", "of_blend", "named", "time_share"]].median().round(2).to_string())
+        print(with_gap[["closed", "named", "time_share"]].median().round(2).to_string())
 
 
 if __name__ == "__main__":
