@@ -34,6 +34,9 @@ def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[lis
     kinds, sources = pair.encoder.kinds, pair.encoder.sources
     names = [name for name, kind in kinds.items() if kind != Kind.TEXT and name not in ignored]
     names = [name for name in names if pair.histograms[name].distance() < _MAX_MOVED + 3 / len(pair.later) ** 0.5]
+    # A wrong join keeps a column's spread.
+    spreads = [pd.DataFrame(pair.matrix[rows]).std() for rows in (~pair.is_later, pair.is_later)]
+    names = [name for name in names if spreads[1][sources.index(name)] > spreads[0][sources.index(name)] / 2]
     table = np.column_stack([pair.matrix[:, [sources.index(name) for name in names]], _target(pair)])
     before, after = _normal(table[~pair.is_later]), _normal(table[pair.is_later])
     known = pair.later.labelled.mean()
@@ -59,7 +62,8 @@ def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[lis
             losses = {
                 at: loss
                 for at, loss in losses.items()
-                if _has_no_ties(
+                if names[at] not in moved
+                and _has_no_ties(
                     pair, sources.index(names[at]), pair.encoder.without(pair.matrix, [names[at], *ignored]), loss[1]
                 )
             }

@@ -31,6 +31,8 @@ MAX_UNSEEN = 0.9
 # A column bears on the score if its bins explain this share of the variance of the predictions or of the errors.
 _MIN_EXPLAINED = 0.005
 _MAX_DRIVERS = 5
+# Without labels, a mix of classes is estimated only if a class's probability is this much higher on its own rows.
+_MIN_SKILL = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +120,9 @@ def class_mix(pair: Pair) -> np.ndarray | None:
         return None
     beliefs = beliefs_of(pair.prediction, pair.classes)
     by_class = ratio(beliefs[~pair.is_later].T @ np.eye(pair.classes)[earlier.truth], before * len(earlier))
+    # A weak model's predictions move little with the classes, so any move would be read as a huge change of mix.
+    if by_class.trace() - 1 < _MIN_SKILL * (pair.classes - 1):
+        return None
     # No class is ruled out altogether, so that the reweighted rows can still be scored.
     after = np.maximum(nnls(by_class, beliefs[pair.is_later].mean(axis=0))[0], 0.02 * before)
     return np.array([before, after / after.sum()])
