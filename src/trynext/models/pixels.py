@@ -91,8 +91,10 @@ class AugmentedImages(Reweighing, Wrapper):
     --------
     >>> import trynext
     >>> from trynext.models import AugmentedImages
-    >>> AugmentedImages(trynext.model("svm"), "shift", copies=2)
-    AugmentedImages(copies=2, estimator=trynext.model('svm'))
+    >>> model = AugmentedImages(trynext.model("svm"), "shift", copies=2)
+    >>> table = trynext.read_table("digits")  # doctest: +SKIP
+    >>> model.fit(table[["image"]], table["label"]).predict(table[["image"]][:1]).tolist()  # doctest: +SKIP
+    ['0']
     """
 
     def __init__(

@@ -141,7 +141,7 @@ def _quick_models(trial: CrossFit) -> list[QuickBlend]:
     data = trial.rows.data
     if len(data.columns) <= len(data.hidden):
         return []
-    is_dense = data.frame is not None and Kind.TEXT not in kinds_of(data).values()
+    is_dense = data.frame is not None and not {Kind.TEXT, Kind.IMAGE} & set(kinds_of(data).values())
     is_small = len(data.columns) <= MAX_COLUMNS_FOR_TREES and len(data.target.classes) <= MAX_CLASSES_FOR_TREES
     return [QuickBlend(name, ignore=data.hidden) for name in ("linear", "boosting")[: 1 + (is_dense and is_small)]]
 
