@@ -87,7 +87,10 @@ def raise_again(outcome: Outcome) -> None:
         # A fit that hung or crashed must not be repeated in this process.
         if fit.failure in (Failure.RAISED, Failure.SCORER, Failure.UNREADABLE_COLUMNS, Failure.OUT_OF_MEMORY):
             with isolated(), recording() as caught:
-                _fit(Preparer(outcome.problem), outcome.trial, fold, caught)
+                try:
+                    _fit(Preparer(outcome.problem), outcome.trial, fold, caught)
+                except ScorerFailed as failed:
+                    raise failed.__cause__ or failed from None
 
 
 def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.WarningMessage]) -> Fit:
