@@ -31,10 +31,10 @@ def probe(column: pa.Array) -> list[str]:
 
 def spread(column: pa.Array, count: int = 100) -> pa.Array:
     """About `count` values from all over a column."""
-    return column if len(column) <= 2 * count else column.take(_places(len(column), count))
+    return column if len(column) <= 2 * count else column.take(sampled_places(len(column), count))
 
 
 @lru_cache(maxsize=16)
-def _places(rows: int, count: int) -> pa.Array:
+def sampled_places(rows: int, count: int) -> pa.Array:
     # Evenly spaced places could all fall on a value that comes every fifth row.
     return pa.array(np.sort(np.random.default_rng(0).choice(rows, count, replace=False)))

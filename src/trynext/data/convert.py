@@ -13,10 +13,10 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_hashable
 
-from trynext.data.arrow import in_one_piece
+from trynext.data.arrow import in_one_piece, sampled_places
 from trynext.data.dates import DateOrder, learn_dates, parse_dates
 from trynext.data.spellings import SECONDS_A_DAY, days_in, decoded, middle_of, numbers_in, text_of
-from trynext.data.zones import OWN_CLOCK, offsets_of, zone_of_text, zone_with
+from trynext.data.zones import OWN_CLOCK, offsets_of, utc_and_offsets, zone_of_text, zone_with
 from trynext.errors import InputError
 
 # A column of durations or lists may hold a few notes such as "pending".
@@ -48,25 +48,35 @@ def to_numbers(column: pd.Series, *, coerce: bool = False) -> np.ndarray:
     cells = column.to_numpy(dtype=object, na_value=np.nan)
     with suppress(TypeError, ValueError):
         return cells.astype(float)
-    for read in (days_in, middle_of):
-        if (values := read_cells(column, read)) is not None:
-            return values
     values = pd.to_numeric(to_texts(column).to_numpy(dtype=object), errors="coerce").astype(float)
+    for read in (days_in, middle_of):
+        spelled = read_cells(column, read, share=0)
+        if spelled is not None and (found := np.isfinite(spelled).sum()) > np.isfinite(values).sum():
+            # A fold or a few new rows may have a larger share of notes than READ_SHARE allows the whole column.
+            if 2 * found >= column.count():
+                return spelled
+            values = spelled
     if not coerce:
         _refuse_unread(column, np.isnan(values), "numbers")
     return values
 
 
-def read_cells(column: pd.Series, read: Callable[[str], float]) -> np.ndarray | None:
-    """What `read` makes of the text of each cell, or None unless it gives a number for nearly all that are present."""
+def read_cells(column: pd.Series, read: Callable[[str], float], share: float = READ_SHARE) -> np.ndarray | None:
+    """What `read` makes of the text of each cell, or None unless it gives a number for `share` of those present."""
     # Most columns fail at once. If even one of these cells can be read, all cells decide.
     present = np.flatnonzero(~np.asarray(column.array.isna()))
-    probe = np.asarray(column.array.take(present[:: max(1, len(present) // _PROBED_CELLS)]), dtype=object)
+    places = sampled_places(len(present), min(len(present), _PROBED_CELLS)).to_numpy()
+    probe = np.asarray(column.array.take(present[places]), dtype=object)
     if all(math.isnan(read(text)) for text in set(map(text_of, probe))):
         return None
     codes, texts = to_texts(column).array.factorize()
     values = np.array([read(text) for text in texts], dtype=float)[codes]
-    return values if np.isfinite(values).sum() >= READ_SHARE * len(present) else None
+    return values if np.isfinite(values).sum() >= share * len(present) else None
+
+
+def unread_cells(column: pd.Series) -> np.ndarray:
+    """Which cells of a column of quantities hold something else, such as "pending", and so count as missing."""
+    return np.isnan(to_numbers(column, coerce=True)) & column.notna().to_numpy()
 
 
 def to_vectors(column: pd.Series, width: int) -> np.ndarray:
@@ -131,8 +141,7 @@ def zone_of(column: pd.Series, order: DateOrder = "ymd") -> str:
     # zoneinfo calls a zone's name `key`, and pytz calls it `zone`. Fixed offsets and dateutil's zones have none.
     if name := getattr(times.dt.tz, "key", None) or getattr(times.dt.tz, "zone", None):
         return str(name)
-    instants = times.dt.tz_convert(None).to_numpy()
-    return zone_with(instants, times.dt.tz_localize(None).to_numpy() - instants)
+    return zone_with(*utc_and_offsets(times))
 
 
 def to_times(column: pd.Series, order: DateOrder, zone: str | None = None, *, coerce: bool = True) -> pd.Series:

@@ -18,6 +18,8 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 DATE_SHARE = 0.9
 # This many values, spread down a column, are enough to tell that it holds no dates.
 PROBE = 50
+# One date in this many may be a typo.
+DATES_A_TYPO = 20
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -68,8 +70,11 @@ def ambiguous(name: object, text: pa.Array, way_out: str) -> InputError:
     return InputError(f'The dates in "{name}", such as {example}, could be day first or month first. {way_out}')
 
 
-def date_orders(text: pa.Array) -> list[DateOrder]:
-    """The orders that read the most values: none if these are not dates, and two if they are ambiguous."""
+def date_orders(text: pa.Array, typos: int = 0) -> list[DateOrder]:
+    """The orders that read the most values: none if these are not dates, and two if they are ambiguous.
+
+    Up to `typos` dates such as 25/1/2020 do not settle the order of many more that can be read both ways.
+    """
     text = text.drop_null()
     probe = spread(text, PROBE)
     if not len(text) or pc.match_substring_regex(probe, _PATTERN).true_count < len(probe) / 2:
@@ -90,6 +95,9 @@ def date_orders(text: pa.Array) -> list[DateOrder]:
         return ["ymd"]
     # Break ties by custom: a two-digit year rarely comes first, and dates with dots are day first.
     best = [order for order in best if order != "ymd"] or best
+    either_way = counts[(days["dmy"] < days["mdy"]) | (days["dmy"] > days["mdy"])].sum()
+    if best != ["ymd"] and abs(read["dmy"] - read["mdy"]) <= min(typos, either_way // DATES_A_TYPO):
+        best = ["dmy", "mdy"]
     dotted = pc.all(pc.match_substring(written.dictionary, ".")).as_py()
     return best[:1] if dotted else best
 

@@ -56,6 +56,7 @@ class LeftOut(StrEnum):
     ID = "an id"
     TEXT = "free text"
     LISTS = "made of lists"
+    RARE_WORDS = "text whose words are all too rare"
     CONSTANT = "constant"
 
 

@@ -1,7 +1,8 @@
 """Time zones: finds the zone of a column, also where a file gives only each row's offset from UTC."""
 
+import re
 from collections.abc import Iterator
-from datetime import UTC
+from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
 import numpy as np
@@ -40,6 +41,12 @@ def offsets_of(text: pa.Array) -> np.ndarray:
     return np.array(seconds, dtype="timedelta64[s]")[written.indices.to_numpy()]
 
 
+def utc_and_offsets(times: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Datetimes with a zone as times in UTC, and how far each is ahead of that."""
+    instants = times.dt.tz_convert(None).to_numpy()
+    return instants, times.dt.tz_localize(None).to_numpy() - instants
+
+
 def _seconds(offset: str) -> int:
     digits = "".join(filter(str.isdigit, offset))
     return (int(digits[:2] or 0) * 60 + int(digits[2:] or 0)) * (-60 if "-" in offset else 60)
@@ -63,6 +70,28 @@ def zone_with(instants: np.ndarray, offsets: np.ndarray) -> str:
         if likely and (times.tz_convert(name).tz_localize(None) == clocks).all():
             return name
     return OWN_CLOCK
+
+
+def summer_time_doubt(zone: str, instants: np.ndarray, offsets: np.ndarray) -> str:
+    """A warning if training had one fixed offset, and these UTC times have that of the same place's other season."""
+    if not re.fullmatch(r"UTC|[+-]\d\d:\d\d", zone):
+        return ""
+    trained = timedelta(seconds=_seconds(zone))
+    others = np.flatnonzero((np.abs(offsets - np.timedelta64(trained)) == np.timedelta64(1, "h")) & ~np.isnat(instants))
+    if not len(others):
+        return ""
+    time, offset = pd.Timestamp(instants[others[0]], tz=UTC).floor("s"), pd.Timedelta(offsets[others[0]])
+    seasons = [time.to_pydatetime().replace(month=month, day=15) for month in (1, 7)]
+    for place in map(ZoneInfo, _zone_names()):
+        if time.tz_convert(place).utcoffset() == offset and trained in (
+            each.astimezone(place).utcoffset() for each in seasons
+        ):
+            return (
+                f"Training had only times in {zone}, so those in {_fixed_zone(offset // timedelta(minutes=1))} are "
+                "converted to it. If they differ by summer time, their local hours are read one hour off. "
+                "Train on rows of both seasons, or remove the offsets from both files."
+            )
+    return ""
 
 
 def _zone_names() -> Iterator[str]:

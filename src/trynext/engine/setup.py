@@ -12,8 +12,10 @@ from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from trynext.data.convert import unread_cells
 from trynext.data.frames import Features, row_count
-from trynext.display.words import listing, percent
+from trynext.data.schema import holds_numbers
+from trynext.display.words import count, listing, percent
 from trynext.engine.exposure import hide_exposure
 from trynext.engine.fitting import describe
 from trynext.engine.in_time import horizon_for
@@ -62,14 +64,19 @@ def set_up(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> tup
 
 
 def left_out_notes(estimator: Estimator, problem: Problem) -> tuple[str, ...]:
-    """A sentence for each reason why a first step of `Columns`, as in a named model, leaves columns out."""
+    """A sentence for each reason why a first step of `Columns`, as in a named model, leaves columns or cells out."""
     first = next((step for _, step in split(estimator)[0]), None)
     if not isinstance(first, Columns) or problem.frame is None:
         return ()
     names: dict[str, list[str]] = {}
     for name, why in left_out_by(first, problem.frame).items():
         names.setdefault(why, []).append(f'"{name}"')
-    return tuple(f"Left out as {why}: {listing(each)}." for why, each in names.items())
+    notes = [f"Left out as {why}: {listing(each)}." for why, each in names.items()]
+    for name, column in problem.frame.select_dtypes(exclude="number").items():
+        if name not in first.ignore and holds_numbers(column) and len(cells := column[unread_cells(column)]):
+            example = f'such as "{str(cells.iloc[0])[:40]}"'
+            notes.append(f'Read as missing among the quantities in "{name}": {count(len(cells), "value")}, {example}.')
+    return tuple(notes)
 
 
 def task_of(model: Model) -> Task | None:

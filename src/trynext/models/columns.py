@@ -1,6 +1,6 @@
 """Turns any table into a matrix of numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from os import PathLike
 from typing import Any
 
@@ -26,6 +26,7 @@ from trynext.pipelines.validation import note_columns
 MAX_DENSE_WORDS = 300
 # Beside other columns, text is usually short (a name, a title), and its rare words are noise.
 MIN_ROWS_A_WORD_BESIDE_OTHERS = 5
+_FIRST_TEXTS = 100
 _ENCODED = (Kind.CATEGORY, Kind.DATE, Kind.TEXT, Kind.IMAGE)
 
 
@@ -102,9 +103,7 @@ class Columns(TransformerMixin, BaseEstimator):
         # The schema keeps every numeric dtype as a number, so a wide table's numbers are not looked at one by one.
         cells = {name: frame[name] for name, dtype in dtypes.items() if not is_numeric_dtype(dtype)}
         self.kinds_ = dict.fromkeys(dtypes, Kind.NUMBER)
-        for name, column in cells.items():
-            schema = ColumnSchema(column)
-            self.kinds_[name] = schema.kind if schema.left_out_of_prediction else schema.read_as
+        self.kinds_ |= {name: _kind_used(ColumnSchema(column)) for name, column in cells.items()}
         self.numeric_ = [name for name, kind in self.kinds_.items() if kind == Kind.NUMBER]
         self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
         others = [(name, kind) for name, kind in self.kinds_.items() if kind in _ENCODED]
@@ -183,8 +182,7 @@ class Columns(TransformerMixin, BaseEstimator):
         if kind == Kind.TEXT and (width := vector_width(column)):
             return Vectors(self.scale, width)
         if kind == Kind.TEXT:
-            alone = not self.numeric_ and Kind.CATEGORY not in self.kinds_.values()
-            return Words(self.text, 1 if alone else MIN_ROWS_A_WORD_BESIDE_OTHERS, column)
+            return Words(self.text, _min_rows_a_word(self.kinds_.values()), column)
         return Dates(self.scale, self.cycles) if kind == Kind.DATE else Categories()
 
     def __sklearn_tags__(self) -> Tags:
@@ -198,11 +196,29 @@ def left_out_by(columns: Columns, frame: pd.DataFrame) -> dict[Any, LeftOut]:
     found = {}
     frame = frame.loc[:, ~frame.columns.duplicated()]
     obvious = obvious_numbers(frame)
-    for name in (name for name in frame if name not in obvious and name not in columns.ignore):
-        schema = ColumnSchema(frame[name])
+    names = [name for name in frame if name not in columns.ignore]
+    schemas = {name: ColumnSchema(frame[name]) for name in names if name not in obvious}
+    min_rows = _min_rows_a_word([_kind_used(schemas[name]) if name in schemas else Kind.NUMBER for name in names])
+    for name, schema in schemas.items():
         if why := LeftOut.CONSTANT if schema.kind == Kind.CONSTANT else schema.left_out_of_prediction:
             found[name] = why
+        elif schema.kind == Kind.TEXT and columns.text is None and not _keeps_words(frame[name], min_rows):
+            found[name] = LeftOut.RARE_WORDS
     return found
+
+
+def _kind_used(schema: ColumnSchema) -> Kind:
+    return schema.kind if schema.left_out_of_prediction else schema.read_as
+
+
+def _min_rows_a_word(kinds: Collection[Kind]) -> int:
+    return MIN_ROWS_A_WORD_BESIDE_OTHERS if Kind.NUMBER in kinds or Kind.CATEGORY in kinds else 1
+
+
+def _keeps_words(column: pd.Series, min_rows: int) -> bool:
+    """In ordinary text the first rows are enough to show it, which saves counting the words of all."""
+    counted = (Words(None, min_rows, rows).fit_transform(rows, None) for rows in (column.head(_FIRST_TEXTS), column))
+    return bool(vector_width(column)) or any(words.shape[1] for words in counted)
 
 
 def _is_texts(X: Features) -> bool:

@@ -10,11 +10,12 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
+from trynext.data.words import combining_marks
 from trynext.errors import InputError, did_you_mean
 
 # Bounds on the memory for remembered stems. Text in a script without spaces is all one long piece.
 MOST_PIECES, LONGEST_PIECE = 2**17, 40
-_WORD = re.compile(r"[^\W\d_]+")
+_LETTER = r"[^\W\d_]"
 
 
 class Stems(TransformerMixin, BaseEstimator):
@@ -32,11 +33,14 @@ class Stems(TransformerMixin, BaseEstimator):
     ['discount on run shoe']
     """
 
+    # False in a model file of format 1, whose vocabulary has the stems of the parts between combining marks.
+    _whole_words = True
+
     def __init__(self, language: str = "english") -> None:
         self.language = language
 
     def __call__(self, text: str) -> str:
-        return " ".join(map(_pieces(self.language).__getitem__, text.lower().split(" ")))
+        return " ".join(map(_pieces(self.language, self._whole_words).__getitem__, text.lower().split(" ")))
 
     def fit(self, X: Iterable[str], y: Any = None) -> Self:
         return self
@@ -62,16 +66,16 @@ def _blank(value: Any) -> str:
 class _Pieces(dict[str, str]):
     """A cache from each space-separated piece of text to its stemmed form. A lookup is far quicker than a regex."""
 
-    def __init__(self, stemmer: Any) -> None:
-        self.stemmer, self.lock = stemmer, Lock()
+    def __init__(self, stemmer: Any, word: re.Pattern[str]) -> None:
+        self.stemmer, self.word, self.lock = stemmer, word, Lock()
 
     def __missing__(self, piece: str) -> str:
-        if _WORD.fullmatch(piece):
+        if self.word.fullmatch(piece):
             # Snowball's stemmers are not thread-safe.
             with self.lock:
                 stemmed = self.stemmer.stemWord(piece)
         else:
-            stemmed = _WORD.sub(lambda word: self[word[0]], piece)
+            stemmed = self.word.sub(lambda word: self[word[0]], piece)
         if len(self) >= MOST_PIECES:
             self.clear()
         if len(piece) <= LONGEST_PIECE:
@@ -80,11 +84,12 @@ class _Pieces(dict[str, str]):
 
 
 @cache
-def _pieces(language: str) -> _Pieces:
+def _pieces(language: str, whole_words: bool) -> _Pieces:
     import snowballstemmer
 
+    word = re.compile(f"{_LETTER}(?:{_LETTER}|[{combining_marks()}])*" if whole_words else f"{_LETTER}+")
     try:
-        return _Pieces(snowballstemmer.stemmer(language))
+        return _Pieces(snowballstemmer.stemmer(language), word)
     except KeyError:
         known = snowballstemmer.algorithms()
         raise InputError(f'There is no stemmer for "{language}". {did_you_mean(language, known)}') from None

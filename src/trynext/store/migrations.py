@@ -91,7 +91,7 @@ CLASSES = (
     Stored("Strongest", "models.relevance.Strongest", "models.relevance.Strongest"),
     Stored("ClassWeighted", "models.reweighted.ClassWeighted", "models.reweighted.ClassWeighted"),
     Stored("LeastAbsolute", "models.reweighted.LeastAbsolute", "models.reweighted.LeastAbsolute"),
-    Stored("Stems", "models.stems.Stems", "models.stems.Stems"),
+    Stored("Stems", "models.stems.Stems", "models.stems.Stems", convert=lambda state: state | {"_whole_words": False}),
     Stored("EarlyStopping", "models.stopping.EarlyStopping", "models.stopping.EarlyStopping"),
     Stored("WithoutSuspects", "models.suspects.WithoutSuspects", "models.suspects.WithoutSuspects"),
     Stored("Terms", "models.terms.transformer.Terms"),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.data.convert import to_labels, to_numbers, to_plain, zone_of
+from trynext.data.convert import to_labels, to_numbers, to_plain, unread_cells, zone_of
 from trynext.data.schema import ColumnSchema, Kind, LeftOut
 from trynext.errors import InputError
 
@@ -55,7 +55,7 @@ class ColumnProfile:
             common = _common(words.explode(), len(present))
             return cls(Kind.TEXT, missing, common=dict(list(common.items())[:MOST_WORDS]), open_ended=True)
         if schema.read_as == Kind.NUMBER:
-            values = finite_numbers(present)
+            values, missing = finite_numbers(present), round(float((gaps | unread_cells(column)).mean()), 3)
             counts_up = bool((np.diff(values) >= 0).all() and (values == values.round()).all())
             open_ended = open_ended or counts_up or schema.left_out_of_distances == LeftOut.ID
             if len(values) < MIN_NUMBERS:

@@ -7,6 +7,7 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -27,11 +28,37 @@ def parquet_batches(file: Opened, request: ReadRequest) -> Iterator[RowBatch]:
         reader = parquet.ParquetFile(file.stream, buffer_size=2**16, pre_buffer=False)
         total, width, done = reader.metadata.num_rows, max(1, reader.metadata.num_columns), 0
         limits.check_columns(file.name, width)
+        dtypes = _pandas_types(reader.schema_arrow, request)
         for rows in reader.iter_batches(max(1000, request.block_bytes // (8 * width)), use_threads=False):
             lines = np.arange(done, done := done + len(rows)) + 1
-            yield RowBatch(_flat(pa.table(rows)), lines, share_read=done / total)
+            yield RowBatch(_flat(_with_pandas_types(pa.table(rows), dtypes)), lines, share_read=done / total)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise InputError(f"Cannot read {file.name} as Parquet ({error}). Check that the file is whole.") from error
+
+
+def _pandas_types(schema: pa.Schema, request: ReadRequest) -> dict[str, Any]:
+    """The columns of periods and intervals, which pandas stores as counts since 1970 and as pairs of ends.
+
+    A model that was trained on the counts or the ends gets those.
+    """
+    described = (schema.pandas_metadata or {}).get("columns", ())
+    trained = {column.name for column in request.like.columns if column.kind != "number"} if request.like else None
+    return {
+        each["field_name"]: pd.api.types.pandas_dtype(each["numpy_type"])
+        for each in described
+        if str(each.get("numpy_type")).startswith(("period[", "interval["))
+        and each.get("field_name") in schema.names
+        and (trained is None or each["field_name"] in trained)
+    }
+
+
+def _with_pandas_types(table: pa.Table, dtypes: dict[str, Any]) -> pa.Table:
+    """With each period as the time at which it starts, and each interval as its text, as in a CSV file."""
+    for name, dtype in dtypes.items():
+        column = pd.Series(dtype.__from_arrow__(table[name]))
+        plain = column.dt.to_timestamp() if isinstance(dtype, pd.PeriodDtype) else column.astype("string")
+        table = table.set_column(table.column_names.index(name), name, pa.array(plain))
+    return table
 
 
 def json_batches(name: str, blocks: Iterator[bytes], request: ReadRequest) -> Iterator[RowBatch]:

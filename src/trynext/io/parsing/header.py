@@ -72,7 +72,11 @@ def find_start(rows: Sequence[Row], request: ReadRequest) -> Start:
     for upper in (top - 1, top):
         if (joined := sample.joined(upper, top)) and _is_expected(joined, rows[top], request):
             above.pop(upper, None)
-            return Start(joined, upper + 2, above | {upper + 1: "joined to the names above it"})
+            # pandas writes the name of the index alone on a third row.
+            third = rows[upper + 2]
+            names_index = not joined[0] and any(map(str.isalpha, "".join(third[:1]))) and not any(third[1:])
+            first, names = (upper + 3, [third[0], *joined[1:]]) if names_index else (upper + 2, joined)
+            return Start(names, first, above | dict.fromkeys(range(upper + 1, first), "joined to the names above it"))
     if sample.is_units(top + 1):
         return Start(rows[top], top + 2, above | {top + 1: "units below the header"})
     return Start(rows[top], top + 1, above)

@@ -74,7 +74,7 @@ def examine(name: str, column: pa.Array, like: ColumnLayout | None) -> Inference
         inference = _infer(name, values)
         return inference or Inference("empty" if _all_gaps(column, values) else "text", column)
     numbers = read_numbers(values) if kind == "number" else NumberReadings({})
-    return Inference(kind, values, numbers, date_orders(values) if kind == "date" else [])
+    return Inference(kind, values, numbers, date_orders(values, FEW_TYPOS) if kind == "date" else [])
 
 
 def _as_numbers(numbers: NumberReadings) -> Inference:
@@ -111,7 +111,7 @@ def _infer(name: str, values: pa.Array) -> Inference | None:
         numbers = read_numbers(values)
         if _are_numbers(values, numbers):
             return Inference("number", values, numbers)
-    orders = date_orders(values)
+    orders = date_orders(values, FEW_TYPOS)
     return Inference("date", values, orders=orders) if orders else None
 
 

@@ -21,7 +21,7 @@ LABEL_COLUMNS = 3
 # A total of rounded numbers may be off by this share.
 ROUNDING = 1e-3
 
-_TOTALS = r"(sub-?)?totals?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totale|totaal|итого|[合小总總][计計]"
+_TOTALS = r"(sub|sous)?-?totals?|sum|(zwischen)?summe|gesamt\w*|ergebnis|totale|totaal|итого|[合小总總][计計]"
 _AVERAGE = re.compile(r"(?i)(average|mean):?")
 
 
@@ -133,7 +133,7 @@ def _without(batch: RowBatch, aside: dict[int, SetAside]) -> RowBatch:
 def _labelled(batch: RowBatch) -> np.ndarray:
     """The rows with a label that starts or ends with a word for a total, such as "North Total"."""
     found = np.zeros(len(batch), bool)
-    label = rf"(?i)^\s*(({_TOTALS})([ :].{{0,40}})?|.{{0,40}} ({_TOTALS}):?)\s*$"
+    label = rf"(?i)^\s*[(\[*]*(({_TOTALS})([ :_(].{{0,40}})?|.{{0,40}}[ _(\[]({_TOTALS}))[:)\]*]*\s*$"
     for column in [each for each in batch.columns.values() if each.null_count < len(each)][:LABEL_COLUMNS]:
         if any(map(_mentions_total, column.chunks)):
             found |= np.asarray(pc.match_substring_regex(column, label).fill_null(False))

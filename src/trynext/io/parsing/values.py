@@ -1,5 +1,6 @@
 """Turns one examined column into pandas values, and says what was done to it."""
 
+import re
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 
 from trynext.data.arrow import is_number, is_text, spread
 from trynext.data.dates import looks_like_date, to_dates
-from trynext.data.zones import OWN_CLOCK, offsets_of, zone_with
+from trynext.data.zones import OWN_CLOCK, offsets_of, summer_time_doubt, zone_with
 from trynext.io.layout import ColumnLayout
 from trynext.io.parsing.categories import read_words
 from trynext.io.parsing.conventions import Conventions, distance, typical_size
@@ -26,6 +27,8 @@ LAST_SERIAL_DAY = 100_000
 
 # Four digits before the time of day.
 _FULL_YEAR = r"^[^:]*\d{4}"
+# Words, or a limit in place of a measurement, such as "<5" or "100+".
+_REMARK = re.compile(r"\D*|[<>≤≥~].*|.*\d\+")
 _TRUE, _FALSE = pa.array(["true", "yes", "y", "t", "1", "1.0"]), pa.array(["false", "no", "n", "f", "0", "0.0"])
 
 
@@ -135,7 +138,7 @@ def _words(name: str, text: pa.Array, like: ColumnLayout | None) -> Converted:
 def _mixed(text: pa.Array) -> list[str]:
     """A model learns little from amounts or dates that it gets as words, so the user should hear of it."""
     cells = spread(text).drop_null().unique().to_pylist()
-    words = sorted(cell for cell in cells if not any(map(str.isdigit, cell)))
+    words = sorted(cell for cell in cells if _REMARK.fullmatch(cell))
     for kind, test in (("dates", looks_like_date), ("numbers", looks_like_number)):
         if len(cells) - len(words) > max(FEW_NUMBERS, len(words)) and all(map(test, set(cells).difference(words))):
             if not words:
@@ -177,6 +180,8 @@ def _date(inference: Inference, column: ColumnLayout, conventions: Conventions, 
         warnings += ["Numbers among the dates are read as a spreadsheet's count of days."] * bool(serial.any())
     has_offsets = not np.isnat(offsets_of(sample)).all()
     zone = zone_with(dates, offsets_of(text)) if learn and has_offsets else column.zone
+    if has_offsets and not learn and (doubt := summer_time_doubt(zone, dates, offsets_of(text))):
+        warnings.append(doubt)
     # Dates that read the same in any order say nothing against the order known so far.
     column = replace(column, date_order=column.date_order or order if order == "ymd" else order, zone=zone)
     if zone == OWN_CLOCK:

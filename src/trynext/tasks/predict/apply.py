@@ -98,6 +98,7 @@ class Predictions(Result):
                     self.check = self._check_of(inputs, chunk)
                     self.reasons = _reasons(inputs, chunk) if self.with_reasons else None
                 X = inputs.of(chunk)
+                self.remarks = inputs.remarks | self.remarks
                 if self.check:
                     self.check.add(X)
                 results = self._results(rows := inputs.as_fitted(X), chunk)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtrc
 
+from trynext.data.convert import unread_cells
 from trynext.data.schema import Kind
 from trynext.display.words import listing, number, percent
-from trynext.store.profile import LEVELS, TAIL_SHARE, ColumnProfile, finite_numbers, is_missing, labels_of
+from trynext.store.profile import COMMON_ROWS, LEVELS, TAIL_SHARE, ColumnProfile, finite_numbers, is_missing, labels_of
 
 NEARLY_ALL = 0.9
 # A model whose training rows mostly lacked a column has learned to do without it.
@@ -20,6 +21,8 @@ OTHER_ORDER = 5
 # A change of units multiplies by at least this (kilograms to pounds), and keeps the shape of the distribution:
 # scaled back, the quantiles are off by at most SAME_SHAPE of their distance from the median.
 OTHER_UNITS, SAME_SHAPE = 2, 0.3
+# A difference of this many standard errors is not chance, even as the largest of ten.
+CLEAR_ERRORS = 3.5
 # Its median must be beyond the usual sizes by TAIL_ROOM / sqrt(rows) of their range, on a logarithmic scale.
 TAIL_ROOM = 1.5
 # The common labels are the whole set if they cover this share of the training rows.
@@ -40,6 +43,9 @@ class Departure:
 def departure(column: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
     """The gravest way in which the column differs from training."""
     gaps = is_missing(column)
+    # Notes among durations count as missing. A column of hardly anything else is of another kind.
+    if trained.quantiles and (unread := unread_cells(column) & ~gaps).sum() < NEARLY_ALL * (~gaps).sum():
+        gaps = gaps | unread
     present, found = column[~gaps], []
     # A model that never met a gap in this column has not learned what one means, so even one is reported.
     if (gaps.any() and not trained.missing) or _more_than(gaps, trained.missing, trained_rows):
@@ -75,7 +81,7 @@ def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
     if trained.sizes and len(sizes):
         (smallest, largest), size = trained.sizes, float(np.median(sizes))
         far = (sizes > OTHER_ORDER * largest) | (sizes < smallest / OTHER_ORDER)
-        if factor := _unit_factor(values, np.array(trained.quantiles)):
+        if factor := _unit_factor(values, np.array(trained.quantiles), trained_rows):
             times = f"{float(f'{max(factor, 1 / factor):.2g}'):,.10g} times {'larger' if factor > 1 else 'smaller'}"
             text = f"is about {times} than in training, as if in other units"
             # Near the usual sizes, these may be the largest or smallest of ordinary rows, above all if they are few.
@@ -93,13 +99,19 @@ def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
     return None
 
 
-def _unit_factor(values: np.ndarray, trained: np.ndarray) -> float | None:
+def _unit_factor(values: np.ndarray, trained: np.ndarray, trained_rows: int) -> float | None:
     """The factor by which the training quantiles become those of `values`, if there is one and it is large."""
     if len(values) < MIN_VALUES or not np.ptp(trained):
         return None
     new = np.quantile(values, LEVELS)
     factor = float(np.abs(new).sum() / np.abs(trained).sum())
     if not factor or 1 / OTHER_UNITS < factor < OTHER_UNITS:
+        return None
+    # In a long-tailed column the top quantile decides the factor, and chance often doubles it. So the share of the
+    # values below some training quantile must also be clearly off its level.
+    below, up_to = (np.searchsorted(np.sort(values), trained, side) / len(values) for side in ("left", "right"))
+    error = np.sqrt(LEVELS * (1 - LEVELS) * (1 / len(values) + 1 / trained_rows))
+    if (np.abs(LEVELS - LEVELS.clip(below, up_to)) < CLEAR_ERRORS * error).all():
         return None
     # Sampling alone moves the quantiles by about 1 / sqrt(n) of their spread.
     allowed = (SAME_SHAPE + 1 / np.sqrt(len(values))) * np.abs(trained - np.median(trained)).mean()
@@ -109,14 +121,17 @@ def _unit_factor(values: np.ndarray, trained: np.ndarray) -> float | None:
 def _labels(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
     labels, covered = labels_of(present), min(1.0, sum(trained.common.values()))
     new = ~labels.isin(list(trained.common)).to_numpy()
-    if not trained.common or not _more_than(new, 1 - covered, trained_rows):
+    # One new label in every row is a new shop or month. Several, in place of a closed set, are another coding.
+    recoded = new.mean() >= NEARLY_ALL and covered >= CLOSED_SET and labels[new].nunique() > 1
+    # Labels that only just had enough rows to be kept stand for as many that only just lacked them (Good-Turing).
+    sure = sum(share for share in trained.common.values() if share * trained_rows > COMMON_ROWS + 2.5)
+    if not trained.common or not _more_than(new, 1 - min(1.0, covered if recoded else sure), trained_rows):
         return None
     text = (
         f"has labels such as {_examples(labels[new])} in {new.mean():.0%} of its values, "
         f"where training had {_examples(pd.Series(list(trained.common)))}"
     )
-    # One new label in every row is a new shop or month. Several, in place of a closed set, are another coding.
-    return Departure("labels", text, new.mean() >= NEARLY_ALL and covered >= CLOSED_SET and labels[new].nunique() > 1)
+    return Departure("labels", text, recoded)
 
 
 def _more_than(marked: np.ndarray, share: float, trained_rows: int) -> bool:

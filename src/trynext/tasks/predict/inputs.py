@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils import get_tags
 
 from trynext.data.convert import learn_order, positions_in, to_times
-from trynext.data.zones import OWN_CLOCK
+from trynext.data.zones import OWN_CLOCK, summer_time_doubt, utc_and_offsets
 from trynext.display.words import count, listing
 from trynext.errors import InputError
 from trynext.introspection.inputs import first_steps, names_of, unused_columns
@@ -26,6 +26,7 @@ class ModelInputs:
 
     def __init__(self, saved: Saved, first: LoadedTable) -> None:
         self.saved = saved
+        self.remarks: dict[str, str] = {}
         steps = [saved.model, *first_steps(saved.model)]
         fitted_names = next((names for step in steps if (names := names_of(step))), None)
         self.names = saved.columns or fitted_names or _unnamed(saved, first, steps[-1])
@@ -50,6 +51,10 @@ class ModelInputs:
             if self.saved.takes_utc and isinstance(dtype, pd.DatetimeTZDtype):
                 X[name] = X[name].dt.tz_convert(None)
             elif str(name) in trained and (zone := trained[str(name)].zone):
+                if isinstance(dtype, pd.DatetimeTZDtype) and (
+                    doubt := summer_time_doubt(zone, *utc_and_offsets(X[name]))
+                ):
+                    self.remarks.setdefault(str(name), f"{name}: {doubt}")
                 X[name] = _in_zone(X[name], zone)
         return X
 
