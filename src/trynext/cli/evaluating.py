@@ -74,7 +74,7 @@ class Predictor:
         from trynext.advice.evaluate.sources import Source
 
         if self.saved:
-            from trynext.tasks.predict.inputs import ModelInputs
+            from trynext.store.inputs import ModelInputs
 
             inputs = ModelInputs(self.saved, replace(table, frame=table.frame.drop(columns=target, errors="ignore")))
             return Source.of_estimator(

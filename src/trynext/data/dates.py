@@ -95,7 +95,7 @@ def date_orders(text: pa.Array, typos: int = 0) -> list[DateOrder]:
         return ["ymd"]
     # Break ties by custom: a two-digit year rarely comes first, and dates with dots are day first.
     best = [order for order in best if order != "ymd"] or best
-    either_way = counts[(days["dmy"] < days["mdy"]) | (days["dmy"] > days["mdy"])].sum()
+    either_way = int(counts[(days["dmy"] < days["mdy"]) | (days["dmy"] > days["mdy"])].sum())
     if best != ["ymd"] and abs(read["dmy"] - read["mdy"]) <= min(typos, either_way // DATES_A_TYPO):
         best = ["dmy", "mdy"]
     dotted = pc.all(pc.match_substring(written.dictionary, ".")).as_py()

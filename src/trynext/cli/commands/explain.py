@@ -30,8 +30,8 @@ def command(
         A .py file or module of your own that a saved model uses. Repeat for more.
     """
     from trynext.analyses.explain.run import explain
+    from trynext.store.inputs import ModelInputs
     from trynext.store.saved import open_saved
-    from trynext.tasks.predict.inputs import ModelInputs
 
     output.folder()
     if setup.model.endswith(".skops"):

@@ -24,10 +24,10 @@ from trynext.io.options import ReadOptions
 from trynext.io.read import read
 from trynext.io.sources import Source
 from trynext.io.table import LoadedTable
+from trynext.store.inputs import ModelInputs
 from trynext.store.saved import REBUILD, Saved
 from trynext.tasks.predict.check import MIN_ROWS, ROUNDING, TRIED_ROWS, Flagged, InputCheck, refusal
 from trynext.tasks.predict.history import Forecast, catch_up, needs_history
-from trynext.tasks.predict.inputs import ModelInputs
 from trynext.tasks.predict.intervals import FileIntervals
 
 if TYPE_CHECKING:

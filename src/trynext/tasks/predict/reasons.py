@@ -16,8 +16,8 @@ from trynext.engine.setup import task_of
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.models.forecasting import forecasts
+from trynext.store.inputs import ModelInputs
 from trynext.store.profile import ColumnProfile, labels_of
-from trynext.tasks.predict.inputs import ModelInputs
 
 REASONS = 3
 # Fewer of the file's own rows than this say nothing of what is typical.
