@@ -125,3 +125,44 @@ def test_only_changed_settings_are_shown():
         "Steps added: B().",
         "The training rows went from all to 50.",
     ]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_column_is_blamed_for_overconfidence_about_a_rare_class(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame(rng.normal(size=(ROWS, 6)), columns=list("abcdef"))
+    logits = 2 * rows["a"].to_numpy() - 5
+    result = trynext.evaluate(expit(2.5 * logits), rows, rng.random(ROWS) < expit(logits), scoring="log_loss")
+    assert result.steps[0].kind == "recalibrate"
+    assert "correcting_model" not in [step.kind for step in result.steps]
+
+
+def test_a_slice_with_reversed_predictions_is_blamed_on_its_own_column():
+    steps = evaluate(np.where(X["noise"] > 0.8, -SIGNAL, SIGNAL), PRICE).steps
+    [step] = [each for each in steps if each.kind == "correcting_model"]
+    assert step.title.endswith("misreads noise")
+
+
+def test_an_ignored_column_is_blamed_though_it_goes_with_the_predictions():
+    rows = X.assign(size=X["area"] + 0.5 * X["floor"])[:ROWS]
+    y = 3 * rows["size"] + 2 * (PRICE - SIGNAL)[:ROWS]
+    steps = trynext.evaluate(rows["area"], rows.assign(floor=rows["floor"] + 0.5 * rows["noise"]), y).steps
+    [step] = [each for each in steps if each.kind == "correcting_model"]
+    assert step.title.endswith("misreads size")
+
+
+@pytest.mark.parametrize("kind", ["blend_versions", "hand_over"])
+def test_a_fix_that_uses_the_other_version_gains_on_new_rows_and_its_code_does_the_same(kind):
+    own, other, y = expit(BLIND), expit(SIGNAL - BLIND), CLASS
+    # The other version's rows are in another order, and its first hundred are missing.
+    order = np.arange(ROWS)[:99:-1]
+    old = trynext.evaluate(other[order], None, y[order], id=order, scoring="accuracy")
+    new = trynext.evaluate(own[:ROWS], None, y[:ROWS], id=np.arange(ROWS), against=old, scoring="accuracy")
+    [step] = [each for each in new.steps if each.kind == kind]
+    fixed = step.apply(own[ROWS:], second=other[ROWS:])
+    gain = accuracy_score(y[ROWS:], fixed > 0.5) - accuracy_score(y[ROWS:], own[ROWS:] > 0.5)
+    assert gain == pytest.approx(step.gain.value, abs=step.gain.high - step.gain.low)
+    exec(step.code, module := {})
+    np.testing.assert_allclose(module["fix"](own[ROWS:], second=other[ROWS:]), fixed)
+    with pytest.raises(trynext.InputError, match="second="):
+        step.apply(own[ROWS:])

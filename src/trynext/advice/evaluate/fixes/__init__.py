@@ -70,7 +70,11 @@ def try_fixes(
     is_blind = metric.needs == "ranking" and len(dev.data.target.classes) == 2
     attempts = [*_thresholds(trial), *([] if is_blind else calibrations)]
     attempts += _with_second(judged, second) if second else []
-    attempts += _correcting_models(trial)
+    # A correcting model also recalibrates. Its title blames columns, so they must add to what that alone gains.
+    recalibrated = replace(judged, prediction=calibrations[-1].prediction)
+    attempts += [
+        each for each in _correcting_models(trial) if is_blind or gain_of(recalibrated, each.prediction).low > 0
+    ]
     # The train rows are the fair ground for a rival, unless the file holds only a few of them.
     train = train if train and len(train.rows) >= len(trial.pairs[-1][0].rows) and np.ptp(train.truth) else None
     quick: dict[str, Prediction] = {}

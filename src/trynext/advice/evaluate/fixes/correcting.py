@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from trynext.advice.evaluate.fixes.corrections import Correction, blended, decided, fit_recalibration, fit_softmax
-from trynext.advice.evaluate.fixes.screening import telling_columns
+from trynext.advice.evaluate.fixes.screening import residuals_of, telling_columns
 from trynext.analyses.errors.slice_features import kinds_of
 from trynext.data.frames import Features, as_frame, take, with_columns
 from trynext.data.schema import Kind
@@ -26,13 +26,20 @@ from trynext.pipelines.routing import fit_arguments
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
-# Columns are screened against the residuals of this many classes, the commonest.
-MAX_SCREENED_CLASSES = 6
 # Mending one column shifts the best use of others. The title names only those with this share of the largest z-score.
 BLAMED_SHARE = 0.7
 # A linear term holds a value to this many standard deviations, so that one wild row does not get a wild correction.
 MAX_DEVIATIONS = 6
-_CORRECTING_TREES = {"n_estimators": 50, "num_leaves": 8, "min_child_samples": 20, "reg_lambda": 10, "max_bin": 127}
+# Random split points (`extra_trees`) give a smoother correction, which fits less of the noise.
+_CORRECTING_TREES = {
+    "n_estimators": 50,
+    "learning_rate": 0.2,
+    "num_leaves": 8,
+    "min_child_samples": 20,
+    "reg_lambda": 20,
+    "max_bin": 127,
+    "extra_trees": True,
+}
 _QUICK_TREES = {"n_estimators": 50, "learning_rate": 0.15, "num_leaves": 12, "max_bin": 63}
 
 
@@ -64,7 +71,7 @@ class CorrectingModel(Correction):
         frame, encoder = as_frame(take(seen.data.X, seen.rows))[list(self.columns)], Columns()
         scores, target = fitted.base.scores(seen.prediction), seen.data.target
         # Levels are encoded by what the model leaves unexplained.
-        terms = _terms(encoder.fit_transform(frame, _residuals(seen, scores)[0]))
+        terms = _terms(encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
         if target.task == "regression":
             center, spread = float(scores.mean()), float(scores.std()) or 1.0
             design = np.hstack([terms, terms * (scores - center) / spread])
@@ -124,8 +131,7 @@ class CorrectingModel(Correction):
 def fit_correcting_model(seen: PredictedRows, kinds: Mapping[Any, Kind] | None = None) -> CorrectingModel:
     """Choose the columns on these rows, and fit the linear correction. `kinds` saves reading the columns again."""
     base = fit_recalibration(seen)
-    residuals = _residuals(seen, base.scores(seen.prediction))
-    columns = telling_columns(seen, residuals, kinds_of(seen.data) if kinds is None else kinds)
+    columns = telling_columns(seen, base.scores(seen.prediction), kinds_of(seen.data) if kinds is None else kinds)
     blamed = [name for name, z in columns.items() if z >= BLAMED_SHARE * max(columns.values())]
     return CorrectingModel(list(columns), blamed=blamed).refit(seen, base)
 
@@ -133,17 +139,6 @@ def fit_correcting_model(seen: PredictedRows, kinds: Mapping[Any, Kind] | None =
 def _terms(encoded: Any) -> np.ndarray:
     dense = encoded.toarray() if sparse.issparse(encoded) else encoded
     return np.column_stack([np.ones(len(dense)), dense.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)])
-
-
-def _residuals(seen: PredictedRows, scores: np.ndarray) -> np.ndarray:
-    """The gradient of the loss, for each row, in the offset of each common class and in the slope."""
-    if seen.data.task == "regression":
-        residuals = seen.truth - scores[:, 0]
-        residuals -= seen.mean(residuals)
-        return np.array([residuals, residuals * (scores[:, 0] - scores.mean())])
-    residuals = (seen.truth[:, None] == np.arange(scores.shape[1])) - softmax(scores, axis=1)
-    common = np.argsort(-np.bincount(seen.truth), kind="stable")[: 1 if scores.shape[1] == 2 else MAX_SCREENED_CLASSES]
-    return np.array([*residuals.T[common], (residuals * scores).sum(axis=1)])
 
 
 @dataclass(frozen=True, eq=False)
