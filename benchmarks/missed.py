@@ -114,7 +114,7 @@ def main() -> None:
         names = [*PLANTS, "nothing", "nothing"]
         cases = [(name, classify) for name in names for classify in (False, True)]
         plants = pd.DataFrame(
-            plant_case(*case, seed) for seed, case in enumerate(cases, 100 if options.tuning else 500)
+            plant_case(*case, seed) for seed, case in enumerate(cases, 100 if options.tuning else 700)
         )
         print(plants.groupby(plants["plant"] != "nothing")["right"].agg(["sum", "size"]).rename_axis("planted"))
     if options.only != "planted":

@@ -19,12 +19,13 @@ from trynext.models.terms.candidates import Candidates
 from trynext.models.terms.formulas import Term
 from trynext.models.terms.selection import Glm, Link, Selection, can_search, linear_design, scaled_basis
 from trynext.problem.prediction import Prediction
-from trynext.problem.stats.intervals import mean_of
 
 ROWS = 6_000
 MOST_TERMS = 8
 # Less than this share of the gap is not worth a line.
 SMALLEST_SHARE = 0.04
+# A one-sided test at 5%, shared among the `MOST_TERMS` that are tested (Bonferroni).
+_STANDARD_ERRORS = 2.5
 _LEAST_PROBABILITY = 1e-6
 
 
@@ -118,4 +119,5 @@ class _Stack:
     def is_closer(self, after: np.ndarray, before: np.ndarray) -> bool:
         """Whether the squared error clearly falls. A score of labels is too noisy to tell, and ranks gain from ties."""
         fall = ((before - self.truth) ** 2 - (after - self.truth) ** 2).sum(axis=1) * self.own.weights
-        return mean_of(np.bincount(self.own.units, fall)).low > 0
+        by_unit = np.bincount(self.own.units, fall)
+        return bool(by_unit.mean() > _STANDARD_ERRORS * by_unit.std() / len(by_unit) ** 0.5)
