@@ -39,7 +39,8 @@ class Fault(NamedTuple):
 
 
 class World:
-    def __init__(self, data: Path, name: str, seed: int) -> None:
+    def __init__(self, data: Path, name: str, seed: int, resampled: bool = False) -> None:
+        self.resampled = resampled
         X, y = table(data, name)
         self.rng, self.classify = np.random.default_rng(seed), detect_task(y) == "classification"
         order = self.rng.permutation(np.flatnonzero(~X.duplicated()))
@@ -82,6 +83,8 @@ class World:
 
 def with_steps(world: World, fault: Fault) -> dict[str, Any]:
     seen, fresh = np.arange(world.size), world.rng.integers(world.size, len(world.X), FRESH_ROWS)
+    if world.resampled:
+        seen = world.rng.integers(world.size, len(world.X), world.size)
     given, y = world.output(fault.scores), world.labels(fresh)
     result = trynext.evaluate(given[seen], world.X.iloc[seen], world.labels(seen), scoring=fault.scoring)
     score = SCORES[fault.scoring]
@@ -120,10 +123,12 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tables", nargs="+", default=LARGE)
     parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--resampled", action="store_true", help="draw the evaluated rows as the fresh ones are drawn")
     given, rows = parser.parse_args(), []
-    for seed in range(given.seeds):
+    for seed in range(given.first_seed, given.first_seed + given.seeds):
         for name in given.tables:
-            for case, found in cases(World(given.data, name, seed)):
+            for case, found in cases(World(given.data, name, seed, given.resampled)):
                 rows.append({"table": name, "case": case, **found})
                 print(rows[-1], flush=True)
     results = pd.DataFrame(rows).drop(columns="table").set_index("case").astype(float)

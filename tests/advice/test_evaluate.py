@@ -5,10 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from scipy.special import expit, softmax
 from sklearn import metrics
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import trynext
 from trynext import InputError, evaluate
@@ -227,9 +229,41 @@ def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():
 def test_a_step_gives_the_verdict_when_no_gap_does():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["area", "floor"])
-    result = evaluate(X["area"], X, X["area"] + X["floor"] + 0.3 * rng.normal(size=400))
-    assert result.verdict == "high_bias"
-    assert result.steps[0].title in result.summary
+    y = X["area"] + X["floor"] + 0.3 * rng.normal(size=400)
+    # Without training rows, a missed pattern could as well be overfitting.
+    for split, verdict in ((["train", "dev"] * 200, "high_bias"), (None, "inconclusive")):
+        result = evaluate(X["area"], X, y, split=split)
+        assert result.verdict == verdict
+        assert result.steps[0].title in result.summary
+
+
+def test_reversed_probabilities_are_turned_around_and_not_called_no_signal(table):
+    _, y, logits = table
+    result = evaluate(expit(-logits), None, y == "yes")
+    assert result.verdict == "wrong_objective"
+    assert "reversed" in result.steps[0].title
+    assert result.steps[0].score.value == pytest.approx(metrics.roc_auc_score(y, logits), abs=0.02)
+
+
+def test_a_saved_model_gets_the_categories_that_it_was_fitted_on(tmp_path):
+    X = pd.DataFrame({"size": pd.Categorical(["small", "medium", "large"] * 20, ["small", "medium", "large"])})
+    y = 1.5 * X["size"].cat.codes + 0.25
+    model = LGBMRegressor(n_estimators=1, learning_rate=1, min_child_samples=1, n_jobs=1, verbose=-1).fit(X, y)
+    path = trynext.save_model(model, tmp_path / "model.skops", columns=X)
+    assert read(path, X.astype(str), y, task="regression").rows.score.value == pytest.approx(1)
+
+
+def test_n_jobs_limits_the_threads_of_the_model(table):
+    X, y, _ = table
+    threads = set()
+
+    def model(batch):
+        threads.update(each["num_threads"] for each in threadpool_info())
+        return np.where(batch["a"] > 0, "yes", "no")
+
+    with threadpool_limits(2):
+        evaluate(model, X[:30], y[:30], n_jobs=1)
+    assert threads == {1}
 
 
 def test_shuffled_predictions_have_no_signal(table):

@@ -136,7 +136,7 @@ class Scoring:
     """Columns to leave out. Repeat the option, or separate names with commas."""
     seed: Seed = 0
     jobs: int | None = None
-    """The most cores to use. The quick models of evaluate need only one."""
+    """The most threads that numerical libraries may use, also in the model. By default, all cores."""
     note: str | None = None
     """A remark to keep with this run, for trynext history."""
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, Unpack
 
+from threadpoolctl import threadpool_limits
+
 from trynext.advice.evaluate.copies import find_copies
 from trynext.advice.evaluate.fixes import try_fixes
 from trynext.advice.evaluate.inputs import read_inputs
@@ -16,8 +18,10 @@ from trynext.analyses.errors.segments import score_segments, segment_columns, we
 from trynext.analyses.runs.versions import Version, compare_versions
 from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
+from trynext.engine.backends.workers import cores
 from trynext.engine.record import record_predictions
 from trynext.problem.options import Options
+from trynext.problem.problem import Compute
 from trynext.store.place import store_of
 
 
@@ -39,7 +43,8 @@ def evaluate(
 ) -> Evaluation:
     """Diagnose a model from its predictions, without ever fitting it.
 
-    The keywords about fits, such as `cv` and `params`, have no effect.
+    The keywords about fits, such as `cv` and `params`, have no effect. `n_jobs` limits the threads of BLAS and OpenMP,
+    also in the model.
 
     Parameters
     ----------
@@ -92,35 +97,39 @@ def evaluate(
     """
     store = store_of(options.get("store"), options.get("note"))
     columns = segment_columns(X, by, len(y))
-    with opened(model, batch_size, answers) as source:
-        after = None if later is None else Later.of(later, source, split, id)
-        outputs = None if after is None else lambda: after.given
-        inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
-        rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
-        mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
-    versions = None
-    if against is not None:
-        old = against if isinstance(against, Version) else Version(against.predicted, against.ids, "the old version")
-        versions = compare_versions(old, inputs.version("this version"))
-    fixes = try_fixes(
-        rows,
-        inputs.form,
-        train=inputs.splits.get("train") if inputs.scored_on != "all" else None,
-        test=inputs.splits.get("test") if inputs.scored_on == "dev" else None,
-        second=versions.second if versions else None,
-    )
-    # A quick model with twice the error is no second opinion on the labels, or on which slices are hard.
-    others = fixes.others if fixes.quick and fixes.quick.difference.value > -ladder.error else ()
-    errors, segments = ErrorAnalysis(rows, others), score_segments(rows, columns)
-    evidence = Evidence(
-        ladder,
-        find_copies(inputs),
-        findings_of(mismatch) if after and mismatch else [],
-        [*filter(None, [inputs.no_answer]), *weak_segments(segments)],
-        errors,
-        fixes.steps,
-    )
-    verdict, summary = evidence.verdict()
+    n_jobs = Compute(options.get("n_jobs")).n_jobs
+    with threadpool_limits(n_jobs and cores(n_jobs)):
+        with opened(model, batch_size, answers) as source:
+            after = None if later is None else Later.of(later, source, split, id)
+            outputs = None if after is None else lambda: after.given
+            inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
+            rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
+            mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
+        versions = None
+        if against is not None:
+            old = (
+                against if isinstance(against, Version) else Version(against.predicted, against.ids, "the old version")
+            )
+            versions = compare_versions(old, inputs.version("this version"))
+        fixes = try_fixes(
+            rows,
+            inputs.form,
+            train=inputs.splits.get("train") if inputs.scored_on != "all" else None,
+            test=inputs.splits.get("test") if inputs.scored_on == "dev" else None,
+            second=versions.second if versions else None,
+        )
+        # A quick model with twice the error is no second opinion on the labels, or on which slices are hard.
+        others = fixes.others if fixes.quick and fixes.quick.difference.value > -ladder.error else ()
+        errors, segments = ErrorAnalysis(rows, others), score_segments(rows, columns)
+        evidence = Evidence(
+            ladder,
+            find_copies(inputs),
+            findings_of(mismatch) if after and mismatch else [],
+            [*filter(None, [inputs.no_answer]), *weak_segments(segments)],
+            errors,
+            fixes.steps,
+        )
+        verdict, summary = evidence.verdict()
     if store:
         record_predictions(store, rows, source.name, verdict, options.get("note"))
     return Evaluation(

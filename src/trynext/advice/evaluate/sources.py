@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 
 from trynext.advice.evaluate.asking import Asker, asking
 from trynext.advice.evaluate.forms import DECISION, MARGIN, tabulated
-from trynext.data.frames import Features, column_names
+from trynext.data.frames import Features, as_frame, column_names
 from trynext.errors import InputError, described
 from trynext.pipelines.parts import core
 from trynext.problem.options import Task
@@ -38,6 +38,8 @@ class Source:
         cls, model: Any, columns: Sequence[Any] | None = None, prepare: Callable[[Features], Features] | None = None
     ) -> "Source":
         """`prepare` turns rows into what the model takes. By default it picks the model's own columns."""
+        if not hasattr(model, "predict"):
+            raise InputError(f"{type(model).__name__} has no predict method. Give a classifier or a regressor.")
         names = list(columns or getattr(model, "feature_names_in_", ()))
 
         def own_columns(X: Features) -> Features:
@@ -75,12 +77,9 @@ def opened(model: Any, batch_size: int | None, answers: str | Path | None) -> It
     if isinstance(model, Source):
         yield model
     elif isinstance(model, str | PathLike):
-        from trynext.store.saved import open_saved
-
-        saved = open_saved(Path(model))
-        yield _fitted(saved.model, saved.columns)
+        yield _saved(Path(model))
     elif hasattr(model, "predict") and not hasattr(model, "shape"):
-        yield _fitted(model)
+        yield Source.of_estimator(model)
     elif callable(model):
         with asking(model, batch_size, answers) as asker:
             yield Source(getattr(model, "__name__", type(model).__name__), asker)
@@ -88,10 +87,23 @@ def opened(model: Any, batch_size: int | None, answers: str | Path | None) -> It
         yield Source("predictions", given=model)
 
 
-def _fitted(model: Any, columns: Sequence[Any] | None = None) -> Source:
-    if not hasattr(model, "predict"):
-        raise InputError(f"{type(model).__name__} has no predict method. Give a classifier or a regressor.")
-    return Source.of_estimator(model, columns)
+def _saved(path: Path) -> Source:
+    """The model gets a frame's rows as `trynext predict` gives it a file's: with its own categories and time zones."""
+    from trynext.io.layout import Layout
+    from trynext.io.table import LoadedTable
+    from trynext.store.inputs import ModelInputs
+    from trynext.store.saved import open_saved
+
+    saved = open_saved(path)
+
+    def prepare(X: Features) -> Features:
+        if not hasattr(X, "columns"):
+            return X
+        table = LoadedTable("X", as_frame(X).rename(columns=str), Layout(()))
+        inputs = ModelInputs(saved, table)
+        return inputs.as_fitted(inputs.of(table))
+
+    return Source.of_estimator(saved.model, saved.columns, prepare)
 
 
 def _outputs(model: Any, X: Features) -> pd.DataFrame:

@@ -99,8 +99,11 @@ class Evidence:
         gain = f'"{step.title}" gains {step.gain.signed(self._score.value)}, with no new fit.'
         if step.kind in _RETUNING:
             return "wrong_objective", f"The model's output is not tuned to the score that you judge it by. {gain}"
-        doubt = " Overfitting can cause that too, and was not measured." * ("variance" in self.ladder.unmeasured)
-        return "high_bias", f"The model misses a pattern that these rows show.{doubt} {gain}"
+        missed = f"The model misses a pattern that these rows show. {gain}"
+        # A model that overfits also misses patterns in new rows, and needs the opposite remedy.
+        if needs := self.ladder.unmeasured.get("variance"):
+            return "inconclusive", f"{missed} To tell whether it underfits or overfits takes {needs}."
+        return "high_bias", missed
 
     def _against_human(self) -> tuple[str, str]:
         ladder, score, best = self.ladder, self._score, self.ladder.evaluated.data.metric.best
@@ -129,7 +132,7 @@ class Evidence:
 
 
 def _orders_rows(rows: PredictedRows) -> bool:
-    """Whether the predictions clearly go with the target, which a poor threshold can hide from the score."""
+    """Whether the predictions clearly go with the target or against it, which the score can hide."""
     truth, prediction = rows.truth, rows.prediction
     if rows.data.task == "regression":
         pairs = [(truth, prediction.values)]
@@ -137,4 +140,4 @@ def _orders_rows(rows: PredictedRows) -> bool:
         pairs = [(truth == label, prediction.ranking(label)) for label in np.unique(truth)]
     correlations = [np.corrcoef(one, other)[0, 1] for one, other in pairs if one.std() and other.std()]
     # By chance, a correlation has a standard error of 1 / sqrt(rows).
-    return bool(correlations) and np.mean(correlations) * len(truth) ** 0.5 > 2
+    return bool(correlations) and abs(np.mean(correlations)) * len(truth) ** 0.5 > 2

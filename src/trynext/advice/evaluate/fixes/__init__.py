@@ -66,12 +66,13 @@ def try_fixes(
     judged, notes = trial.judged, []
     second = second and second.at(np.searchsorted(dev.positions, judged.positions))
     calibrations = [trial.attempt(each) for each in _calibrations(dev)]
-    # A recalibration keeps the order of two classes' rows, so it cannot change a score of their ranking.
+    recalibrated = replace(judged, prediction=calibrations[-1].prediction)
+    # A recalibration cannot change a score of two classes' ranking, unless it turns that ranking around.
     is_blind = metric.needs == "ranking" and len(dev.data.target.classes) == 2
+    is_blind = is_blind and not calibrations[-1].final().reverses
     attempts = [*_thresholds(trial), *([] if is_blind else calibrations)]
     attempts += _with_second(judged, second) if second else []
     # A correcting model also recalibrates. Its title blames columns, so they must add to what that alone gains.
-    recalibrated = replace(judged, prediction=calibrations[-1].prediction)
     attempts += [
         each for each in _correcting_models(trial) if is_blind or gain_of(recalibrated, each.prediction).low > 0
     ]

@@ -20,6 +20,8 @@ from trynext.problem.prediction import Prediction
 TINY = 1e-15
 # A slope this close to 1 is not called overconfidence or underconfidence.
 _NEAR_ONE = 0.15
+# Log-odds that move by less than this are not called another mix of classes. The gain may be from the floor alone.
+_SAME_PRIORS = 0.25
 # Probabilities that say nothing have a slope near 0, of either sign. Below this one, they say the opposite.
 _REVERSED = -0.5
 # The factors that are tried on each class's probability, nearest to 1 first, so that a tie changes least.
@@ -37,6 +39,11 @@ class Correction(ABC):
     @property
     @abstractmethod
     def title(self) -> str: ...
+
+    @property
+    def reverses(self) -> bool:
+        """Whether it finds that the model gives each class the other's probability."""
+        return False
 
     @abstractmethod
     def correct(self, prediction: Prediction, X: Features) -> Prediction: ...
@@ -59,16 +66,16 @@ class Recalibration(Correction):
     floor: float = TINY
 
     @property
+    def reverses(self) -> bool:
+        return self.slope < _REVERSED
+
+    @property
     def title(self) -> str:
-        if self.slope == 1:
+        if self.slope == 1 and np.ptp(self.offsets) > _SAME_PRIORS:
             return "Adjust the class priors: the model expects another mix of classes"
         if abs(self.slope - 1) < _NEAR_ONE:
             return "Recalibrate the probabilities"
-        fault = (
-            "has its classes reversed"
-            if self.slope < _REVERSED
-            else f"is {'over' if self.slope < 1 else 'under'}confident"
-        )
+        fault = "has its classes reversed" if self.reverses else f"is {'over' if self.slope < 1 else 'under'}confident"
         return f"Recalibrate the probabilities: the model {fault}"
 
     def scores(self, prediction: Prediction) -> np.ndarray:
