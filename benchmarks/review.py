@@ -60,7 +60,7 @@ def cases(X: pd.DataFrame, y: pd.Series, spoiled: float, samples: int) -> list[d
 def main() -> None:
     parser = data.arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the tuning tables")
-    parser.add_argument("--samples", type=int, default=8, help="reviews of each table, score and share spoiled")
+    parser.add_argument("--samples", type=int, default=12, help="reviews of each table, score and share spoiled")
     options = parser.parse_args()
     tables = [data.table(options.data, name) for name in (data.TUNING if options.tuning else data.HELD_OUT)]
     found = pd.DataFrame([row for X, y in tables for share in SPOILED for row in cases(X, y, share, options.samples)])

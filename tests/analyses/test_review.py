@@ -88,6 +88,17 @@ def test_a_tags_share_and_ceiling_are_those_of_all_the_mistakes():
     assert counted.corrected_score.low < counted.corrected_score.value == errors.score.value
 
 
+def test_a_right_row_of_a_rare_class_stands_only_for_its_own_kind():
+    y = np.repeat([1, 1, 0, 0], [40, 60, 100, 2800])
+    predictions = np.repeat([1, 0, 1, 0], [40, 60, 100, 2800])
+    errors = analysis(y, predictions, scoring="precision")
+    table = review(errors).table
+    hits = table.index[table["row"] < 40]
+    assert len(hits) >= 3
+    table.loc[hits[0], "correct_label"] = 0
+    assert tally(errors, table).corrected_score.value == pytest.approx(40 * (1 - 1 / len(hits)) / 140)
+
+
 def test_mistakes_alone_give_no_corrected_score_and_unread_rows_do_not_count():
     _, given, chance = noisy()
     errors = analysis(given, probabilities=chance)
@@ -162,8 +173,8 @@ def test_a_diagnosis_and_an_evaluation_are_reviewed_on_their_own_scored_rows():
     _, given, chance = noisy(100)
     evaluation = trynext.evaluate(chance, None, given, split=["train", "dev"] * 50)
     assert (review(evaluation).table["row"] % 2 == 1).all()
-    for result in (evaluation, trynext.diagnose("linear", chance[:, None], given, n_jobs=1)):
-        assert tally(result, review(result, n=20).table).corrected_score.value == result.errors.score.value
+    for result in (evaluation, trynext.diagnose("bayes", chance[:, None], given, cv=2, n_jobs=1)):
+        assert tally(result, review(result, n=20).table).corrected_score.value == result.errors.predicted.score.value
 
 
 @pytest.mark.parametrize("column", ["prediction", "hint"])

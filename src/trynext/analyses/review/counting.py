@@ -30,7 +30,7 @@ class Tally(Result):
         For each `tag`, commonest first: its `share` of the mistakes, from `low` to `high`; the `ceiling`, which is the
         score with all such mistakes mended; and the `rows` that have it.
     score : float
-        The score against the given labels.
+        The score against the given labels, of all rows together and not fold by fold.
     corrected_score : Estimate or None
         The score that these rows would have if all their labels were checked. None unless both mistakes and other rows
         were reviewed.
@@ -119,7 +119,7 @@ def tally(result: ErrorAnalysis | HasErrors, table: pd.DataFrame | str | Path) -
     strata = Strata.of(result)
     sheet, predicted = read_sheet(strata, table), strata.predicted
     wrong = strata.wrong[sheet.at]
-    covered = set(wrong) == set(np.unique(strata.wrong))
+    covered = not len(strata.unsampled(sheet.at))
     changed = sheet.truth != predicted.truth[sheet.at]
     at = sheet.at[changed]
     corrections = pd.DataFrame(
@@ -171,7 +171,10 @@ def _notes(sheet: Sheet, wrong: np.ndarray, changed: np.ndarray, covered: bool) 
     if stray := int((tagged & ~wrong).sum()):
         yield f"Shares are of the mistakes, so the tags of {count(stray, 'other row')} are not counted."
     if not covered:
-        yield "There is no corrected score. It needs reviewed rows both among the mistakes and among the rest."
+        yield (
+            "There is no corrected score. It needs reviewed rows both among the mistakes and among the rest, where "
+            "with two classes each must have some. Review more of the sample."
+        )
     if changed.any():
         yield (
             "The sample favors mistakes, so a score on data with only these corrections flatters this model. "

@@ -15,7 +15,7 @@ from trynext.problem.stats.estimate import LEVEL, Estimate
 
 DRAWS = 600
 # A sample with no wrong label does not show that there are none. Jeffreys' prior adds half a wrongly labelled row to
-# each stratum, which is spread here over several rows. It moves the interval, and not the estimate.
+# the mistakes and half to the rest, each spread over several rows. It moves the interval, and not the estimate.
 PRIOR_WEIGHT, PRIOR_ROWS = 0.5, 20
 # For speed, this many rows of each class in each stratum stand for the rest of them.
 MOST_ROWS_A_CELL = 1_000
@@ -59,8 +59,8 @@ class Rescoring:
     @cached_property
     def _parts(self) -> list[tuple[np.ndarray, int]]:
         """For each stratum in the sample: which sampled rows are in it, and how many of its rows were not reviewed."""
-        wrong = self._strata.wrong
-        parts = [(wrong[self._at] == each, (wrong == each).sum()) for each in np.unique(wrong[self._at])]
+        codes = self._strata.codes
+        parts = [(codes[self._at] == each, (codes == each).sum()) for each in np.unique(codes[self._at])]
         return [(inside, int(size - (inside & self._reviewed).sum())) for inside, size in parts]
 
     @cached_property
@@ -101,8 +101,9 @@ class Rescoring:
 
 def corrected_score(strata: Strata, at: np.ndarray, truth: np.ndarray) -> Estimate:
     """The score if every label were checked as those of the rows `at` were, which proved to be `truth`."""
-    random, wrong = np.random.default_rng(0), strata.wrong
-    prior = np.concatenate([random.choice(np.flatnonzero(wrong == each), PRIOR_ROWS) for each in np.unique(wrong)])
+    random, codes = np.random.default_rng(0), strata.codes
+    sizes = {code: PRIOR_ROWS // (codes.max() if code else 1) for code in np.unique(codes)}
+    prior = np.concatenate([random.choice(np.flatnonzero(codes == code), size) for code, size in sizes.items()])
     rows, truth = np.concatenate([at, prior]), np.concatenate([truth, _other_labels(strata, prior, random)])
     return Rescoring(strata, rows, truth, strata.predicted.prediction.at(rows), len(prior)).estimate
 

@@ -1,10 +1,11 @@
-"""The rows that a review is drawn from, in two strata: the model's mistakes, and the rest."""
+"""The rows that a review is drawn from, in strata: the model's mistakes, and the rest."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.errors import InputError
@@ -24,10 +25,9 @@ class HasErrors(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Strata:
-    """`score` is the one that the result reports. Each array has a value for each row of `predicted`."""
+    """Each array has a value for each row of `predicted`."""
 
     predicted: PredictedRows
-    score: float
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -41,11 +41,17 @@ class Strata:
         if (predicted := errors.predicted) is None:
             raise InputError("This result holds no predictions, so it has no mistakes. Use a model that predicts.")
         if predicted.metric.needs != "estimator" and (score := errors.score):
-            return cls(predicted, score.value)
+            pooled, reported = (predicted.metric.text(each) for each in (predicted.measurement.value, score.value))
+            note = f"Scores here are of all rows together: {pooled}, where the mean over the folds is {reported}."
+            return cls(predicted, (note,) * (pooled != reported))
         metric = metric_for("accuracy" if errors.task == "classification" else "mae", predicted.data.target)
         predicted = replace(predicted, data=replace(predicted.data, metric=metric))
         note = f"Your score cannot be worked out from predictions alone, so {metric.plain_label} stands in for it."
-        return cls(predicted, predicted.measurement.value, (note,))
+        return cls(predicted, (note,))
+
+    @property
+    def score(self) -> float:
+        return self.predicted.measurement.value
 
     @property
     def classes(self) -> np.ndarray | None:
@@ -61,6 +67,20 @@ class Strata:
         wrong[np.argsort(-errors, kind="stable")[: int(np.ceil(WORST_SHARE * len(errors)))]] = True
         return wrong & (errors > 0)
 
+    @cached_property
+    def codes(self) -> np.ndarray:
+        """Each row's stratum, which is 0 for the mistakes.
+
+        Of two classes, each one's right rows are a stratum. Scores such as F1 hang on the rarer class, of which a
+        plain sample might hold one row or none.
+        """
+        two_classes = self.classes is not None and len(self.classes) == 2
+        return np.where(self.wrong, 0, 1 + self.predicted.truth if two_classes else 1)
+
+    def unsampled(self, at: np.ndarray) -> np.ndarray:
+        """The strata that have none of these rows."""
+        return np.setdiff1d(self.codes, self.codes[at])
+
     def exposure(self, at: np.ndarray) -> np.ndarray | float:
         """Scores are per unit of exposure, but a reviewer reads and corrects totals."""
         exposure = self.predicted.data.exposure
@@ -74,6 +94,10 @@ class Strata:
         """A random sample of each stratum, shuffled, so that the first rows alone are a random sample too."""
         random = np.random.default_rng(seed)
         mistakes, others = (random.permutation(np.flatnonzero(self.wrong == each)) for each in (True, False))
+        # Taken in this order, the right rows come from each stratum in proportion to the square root of its size.
+        codes = self.codes[others]
+        turns = pd.Series(codes).groupby(codes).cumcount().to_numpy() / np.sqrt(np.bincount(codes)[codes])
+        others = others[np.argsort(turns, kind="stable")]
         wanted = min(len(others), int(np.ceil(round(n * right, 6))))
         mistakes = mistakes[: n - wanted]
         return random.permutation(np.concatenate([mistakes, others[: n - len(mistakes) if right else 0]]))
