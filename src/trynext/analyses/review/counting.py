@@ -177,6 +177,6 @@ def _notes(sheet: Sheet, wrong: np.ndarray, changed: np.ndarray, covered: bool) 
         )
     if changed.any():
         yield (
-            "The sample favors mistakes, so a score on data with only these corrections flatters this model. "
+            "The sample favors mistakes, so a score on data with only these corrections is biased. "
             "The corrected score is weighted to undo that, if the labels of the other rows were checked as closely."
         )
