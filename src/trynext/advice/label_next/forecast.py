@@ -7,6 +7,7 @@ import numpy as np
 from trynext.advice.label_next.replay import PICKED_SHARE, Replay
 from trynext.analyses.curves.extrapolation import PowerLaw
 from trynext.engine.trial import Outcome
+from trynext.errors import InputError
 from trynext.problem.stats.estimate import Estimate
 
 # Both were set on the tuning tables of benchmarks/label_next.py. This share of the replay's lead carries over.
@@ -17,7 +18,14 @@ BATCH_LUCK = 1.0
 
 
 def power_law(curve: Sequence[Outcome]) -> PowerLaw:
+    """Fitted to the sizes at which the model could be scored."""
     problem = curve[-1].problem
+    curve = list({each.trial.size(problem, -1): each for each in curve if each.ok}.values())
+    if len(curve) < 2:
+        raise InputError(
+            "The model cannot be fitted on any fewer rows than it has, so nothing can be tried or forecast. Label some "
+            "more rows at random first."
+        )
     sizes = np.array([np.mean([each.trial.size(problem, fold) for fold in each.fits]) for each in curve])
     train = np.array([each.train_scores.mean() for each in curve])
     return PowerLaw.of(sizes, [each.measurement for each in curve], train, problem.metric.best)

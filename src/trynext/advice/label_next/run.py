@@ -25,7 +25,7 @@ from trynext.problem.folds import Fold
 from trynext.problem.options import Options
 
 # The learning curve's sizes, as shares of a fold's training rows, and the most of them that are also scored.
-SHARES = (0.125, 0.25, 0.5, 1.0)
+SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
 SCORED_TRAINING_ROWS = 2_000
 # The lead over random rows that the replay must show, in standard errors. Margin wins on most tables, so it is used
 # unless it falls behind. For a number, disagreement does not, so it must be ahead.
@@ -83,6 +83,7 @@ def label_next(
         trials = [Trial(estimator, rows=share, train=SCORED_TRAINING_ROWS) for share in SHARES]
         curve = list(run(problem, trials, "Learning curve").values())
         refuse_if_seen(start := required(curve[-1]))
+        law = power_law(curve)
         if size == available:
             notes.append(f"The pool has only {count(available, 'row')}, so there is nothing to choose: label all.")
         else:
@@ -98,8 +99,6 @@ def label_next(
         else:
             rows, at_random = rng.choice(available, size, replace=False), np.ones(size, dtype=bool)
     record("label-next", start)
-    # Small shares can fail, or on few rows be the same size.
-    law = power_law(list({each.trial.size(problem, 0): each for each in curve if each.ok}.values()))
     notes += [f"The forecast is rough. It rests on a learning curve, and {law.caveat}."] if law.caveat else []
     return LabelBatch(
         rows=unlabelled.positions[rows],
