@@ -35,7 +35,9 @@ def rows_of(data: Path, name: str) -> tuple[Any, np.ndarray]:
         X, y = table(data, name)
     rows = np.random.default_rng(0).permutation(len(y))[:6_000]
     y = y.iloc[rows]
-    return trynext.Columns().fit_transform(X.iloc[rows]), y.to_numpy(float) if name in NUMBERS + TUNING_NUMBERS else y.factorize()[0]
+    return trynext.Columns().fit_transform(X.iloc[rows]), y.to_numpy(
+        float
+    ) if name in NUMBERS + TUNING_NUMBERS else y.factorize()[0]
 
 
 def estimator_for(model: str, scoring: str) -> Any:

@@ -101,7 +101,7 @@ class LabelBatch(Result):
         elif self.strategy == "random":
             verdict = "That could be chance. Random rows are the safer choice, and can also serve as test rows."
         else:
-            verdict = "That could be chance. Margin is used, since it wins on most tables."
+            verdict = "That could be chance. Margin is used, since it more often helps than hurts."
         label = start.problem.metric.plain_label
         caption = (
             f"In each fold, {count(replay.added, 'row')} were added to {replay.start:,}, with their labels hidden."

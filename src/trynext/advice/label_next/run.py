@@ -27,9 +27,11 @@ from trynext.problem.options import Options
 # The learning curve's sizes, as shares of a fold's training rows, and the most of them that are also scored.
 SHARES = (0.125, 0.25, 0.5, 0.75, 1.0)
 SCORED_TRAINING_ROWS = 2_000
-# The lead over random rows that the replay must show, in standard errors. Margin wins on most tables, so it is used
-# unless it falls behind. For a number, disagreement does not, so it must be ahead.
-LEAD_NEEDED = {"classification": -1.0, "regression": 1.0}
+# The lead over random rows that the replay must show, in standard errors. A replay on few rows is noisy, so this
+# depends on how the strategy does on most tables. Margin usually helps a score of the predicted classes, and barely
+# one of their ranking or probabilities. For a number, disagreement is on average no better than random.
+LEAD_NEEDED = {"values": -1.0, "ranking": -0.5, "estimator": -0.5, "probabilities": 0.0}
+LEAD_NEEDED_FOR_A_NUMBER = 1.0
 
 
 @with_shared_parameters
@@ -91,7 +93,8 @@ def label_next(
                 replay = Replay.of(problem, estimator)
             except InputError as error:
                 notes.append(f"The rows are random, since nothing could be replayed on half of the labels. {error}")
-        wins = replay is not None and replay.lead.value > LEAD_NEEDED[problem.task] * replay.lead.error
+        needed = LEAD_NEEDED_FOR_A_NUMBER if problem.task == "regression" else LEAD_NEEDED[problem.metric.needs]
+        wins = replay is not None and replay.lead.value >= needed * replay.lead.error
         if wins:
             # The engine scores every fit. These scores are not used, so any test rows will do.
             (committee,) = committees(problem, estimator, [Fold(np.arange(problem.rows), problem.folds[-1].test)])
@@ -100,6 +103,8 @@ def label_next(
             rows, at_random = rng.choice(available, size, replace=False), np.ones(size, dtype=bool)
     record("label-next", start)
     notes += [f"The forecast is rough. It rests on a learning curve, and {law.caveat}."] if law.caveat else []
+    if replay and not (replay.lead.value or replay.lead.error):
+        notes.append("The score did not depend on which rows were added, so the replay and the forecast say little.")
     return LabelBatch(
         rows=unlabelled.positions[rows],
         at_random=at_random,
