@@ -60,10 +60,12 @@ class Sample:
         )
 
     @classmethod
-    def like(cls, earlier: PredictedRows, X: Features, y: Any, prediction: Prediction) -> "Sample":
+    def like(
+        cls, earlier: PredictedRows, X: Features, y: Any, prediction: Prediction, exposure: np.ndarray | None = None
+    ) -> "Sample":
         """Later rows, of which any number may lack a label. With an exposure, `prediction` is per unit of it.
 
-        Their groups, times and weights are read from the columns that hold the earlier rows' own.
+        Their groups, times, weights and, unless it is given, exposure are read from the same columns as earlier.
         """
         data, target, rows = earlier.data, earlier.data.target, len(prediction.values)
         if len(earlier.rows) < MIN_ROWS:
@@ -75,6 +77,8 @@ class Sample:
                 "each with a prediction."
             )
         roles: dict[str, Any] = {role: name for role, name in data.roles.items() if name in data.columns}
+        if exposure is not None:
+            roles["exposure"] = exposure
         if data.exposure is not None and "exposure" not in roles:
             raise InputError(f"The later rows need their exposure. Name its column with {keyword('exposure')}.")
         if "time" in roles and len(pd.unique(np.asarray(X[roles["time"]]))) < _MIN_TIMES:
