@@ -174,6 +174,19 @@ def test_a_few_labels_show_a_new_rule_and_narrow_the_interval_under_the_old_one(
     assert helped.low < -log_loss(TRUTH, MODEL.predict_proba(LATER)) < helped.high
 
 
+@pytest.mark.parametrize("truth", [~TRUTH, TRUTH.to_numpy()[::-1]], ids=["reversed", "shuffled"])
+def test_a_rule_that_changed_everywhere_is_given_no_slice(truth):
+    found = mismatch(LATER, truth)
+    assert (found.cause, found.slice) == ("concept_shift", None)
+
+
+def test_what_was_not_measured_is_not_said_as_if_it_were():
+    few = mismatch(LATER.assign(income=LATER["income"] * 1000), TRUTH.where(np.arange(ROWS) < 30))
+    assert "The first cure should give" in few.summary
+    assert "unless the rows truly have that value" in mismatch(LATER[LATER["plan"] == "basic"]).summary
+    assert "all of one class, so they have no such score" in mismatch(LATER[TRUTH], TRUTH[TRUTH]).summary
+
+
 def numbers(seed, slope):
     rng = np.random.default_rng(seed)
     table = rng.normal(size=(ROWS, 4))
@@ -271,3 +284,31 @@ def test_a_diagnosis_says_what_differs_in_its_test_rows(labelled):
     assert (diagnosis.mismatch.cause, diagnosis.mismatch.columns) == ("broken_column", ["income"])
     assert ("1,000 times larger" in diagnosis.summary) == labelled
     assert "1,000 times larger" in repr(diagnosis)
+
+
+def test_a_gap_from_train_dev_to_dev_is_explained_without_cures():
+    both = pd.concat([X, LATER.assign(income=LATER["income"] * 1000)], ignore_index=True)
+    split = np.repeat(["train-dev", "dev"], ROWS)
+    evaluation = trynext.evaluate(MODEL, both, np.concatenate([y, TRUTH]), split=split)
+    found = evaluation.mismatch
+    assert (evaluation.verdict, found.columns, list(found.steps)) == ("data_mismatch", ["income"], [])
+    assert found.drop.value == pytest.approx(auc(X, y) - auc(both[ROWS:]))
+    assert '"income" is 1,000 times larger' in evaluation.summary
+
+
+@pytest.mark.parametrize("form", ["column", "values", "no labels", "no exposure"])
+def test_a_diagnosis_compares_test_rows_by_their_rates(form):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"size": rng.uniform(1, 5, 200), "years": np.repeat([1.0, 3.0], [120, 80])})
+    claims = rng.poisson(4 * table["size"] * table["years"])
+    old, new, exposure = table[:120], table[120:], "years"
+    test = {"column": (new, claims[120:]), "no labels": new, "no exposure": new[["size"]]}.get(form)
+    if form == "values":
+        old, exposure, test = old[["size"]], old["years"], (new[["size"]], claims[120:], None, new["years"])
+    options = {"exposure": exposure, "test": test, "keep_model": True, "cv": 2, "n_jobs": 1}
+    found = trynext.diagnose(LinearRegression(), old, claims[:120], **options).mismatch
+    if form == "no exposure":
+        assert found is None
+    else:
+        assert not {"broken_column", "covariate_shift"} & set(found.causes)
+        assert form == "no labels" or np.allclose(found.later.truth, claims[120:] / 3)

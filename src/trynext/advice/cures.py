@@ -101,6 +101,7 @@ def with_cures(
     trial = CrossFit(subset(later.source, np.flatnonzero(known)), form) if known.sum() >= MIN_LABELS else None
     if trial is None or not trial.folds or not np.isfinite(trial.judged.measurement.value):
         steps, ruled_out = _without_labels(mismatch, form)
+        mismatch = replace(mismatch, cures_are_expected=True)
     else:
         repairs = _repairs(mismatch, guesses=True) if mismatch.predict else []
         sound = _repaired_trial(trial, repairs, mismatch.predict) if mismatch.predict and repairs else trial

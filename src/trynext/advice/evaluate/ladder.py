@@ -59,7 +59,7 @@ CAUSES = {
     "data_mismatch": Cause(
         "data_mismatch",
         "The model does well on new rows like its training rows, but the rows that matter are not like those.",
-        "Find how they differ, then collect or synthesize training rows that are like them.",
+        "Repair any column that is broken in them, or else collect or synthesize training rows that are like them.",
         "dev rows and a train-dev split: rows set aside from the training data, which the model never trained on",
     ),
     "dev_overfit": Cause(

@@ -130,6 +130,8 @@ def evaluate(
             fixes.steps,
         )
         verdict, summary = evidence.verdict()
+        if verdict == "data_mismatch" and not after and mismatch and mismatch.causes:
+            summary += f" {mismatch.explanation}"
     if store:
         record_predictions(store, rows, source.name, verdict, options.get("note"))
     return Evaluation(

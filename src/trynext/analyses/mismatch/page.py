@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.mismatch.broken import NEARLY_ALL, BrokenColumn
+from trynext.analyses.mismatch.broken import NEARLY_ALL, BrokenColumn, Fault
 from trynext.analyses.mismatch.population import MIN_UNSEEN
 from trynext.display.blocks import Block, Items, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
@@ -40,12 +40,14 @@ def summary(result: "Mismatch") -> str:
             )
         if step.scoring != metric.plain_label:
             outcome = f"improves the {step.scoring} by {number(step.gain.value)}"
-        verb = outcome if result.later_score else outcome.replace("gives", "should give")
-        sentences.append(f"The first cure {verb}: {step.title[0].lower()}{step.title[1:]}.")
+        if result.cures_are_expected:
+            outcome = f"should give {metric.text(step.score.value)} if the rule is the same"
+        sentences.append(f"The first cure {outcome}: {step.title[0].lower()}{step.title[1:]}.")
     if len(result.to_label):
         unknown = "A new rule cannot be seen without labels" if result.later_score is None else "The labels are few"
         if "concept_shift" not in result.causes:
-            sentences.append(f"{unknown}: labelling {count(len(result.to_label), 'random row')} would settle it.")
+            rows = count(len(result.to_label), "random row")
+            sentences.append(f"{unknown}: labelling {rows} would settle whether the rule has changed.")
     return " ".join(sentences)
 
 
@@ -53,6 +55,8 @@ def _score(result: "Mismatch") -> str:
     metric, (first, second) = result.earlier.metric, result.names
     label, before = metric.plain_label[0].upper() + metric.plain_label[1:], metric.text(result.earlier_score.value)
     if result.later_score is None or result.drop is None:
+        if result.later.labelled.all():
+            return f"{label} was {before}. The {second} rows are all of one class, so they have no such score."
         return f"{label} was {before}. On the {second} rows, expect {metric.text(result.expected_score)}."
     after = metric.text(result.later_score if len(result.to_label) else result.later_score.value)
     change = f"from {before} on the {first} rows to {after} on the {second} rows"
@@ -61,7 +65,7 @@ def _score(result: "Mismatch") -> str:
     size = (
         "which is better"
         if result.drop.high < 0
-        else "a small loss"
+        else "a small or uncertain loss"
         if result.drop.low > 0
         else "which is within chance"
     )
@@ -111,7 +115,10 @@ def _fault(result: "Mismatch", each: BrokenColumn) -> str:
     if each.since is not None and clock is not None:
         return f'"{each.column}" {each.words} since {_time(result, clock.shown(each.since))}'
     share = each.affected.mean()
-    return f'"{each.column}" {each.words}' + (f" in {percent(share)} of the rows" if share < NEARLY_ALL else "")
+    words = f'"{each.column}" {each.words}' + (f" in {percent(share)} of the rows" if share < NEARLY_ALL else "")
+    # Only labels tell a frozen column from rows that were picked for having that value.
+    is_doubtful = each.fault == Fault.FROZEN and not result.rule_tested
+    return words + " (unless the rows truly have that value)" * is_doubtful
 
 
 def _moved(result: "Mismatch", since: str) -> str:

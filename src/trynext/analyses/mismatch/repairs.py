@@ -133,7 +133,7 @@ class Fill(Repair):
 
     @property
     def title(self) -> str:
-        value = _plain(self.value) if isinstance(self.value, float) else f'"{self.value}"'
+        value = _plain(self.value) if type(self.value) in (int, float) else f'"{self.value}"'
         where = "" if self.only is None else f' where it is "{self.only}"' if self.only else " where it is blank"
         return f'Do without "{self.column}"{where}: set it to {value}'
 

@@ -93,6 +93,8 @@ class Mismatch(Result):
     steps: Sequence[Any] = ()
     ruled_out: Sequence[Any] = ()
     labels_needed: int | None = None
+    # Whether the cures were scored against labels drawn from the earlier rule, for want of real ones.
+    cures_are_expected: bool = False
     # The cures, as they are shown. They are tried in a layer above this one.
     cure_blocks: Sequence[Block] = field(default=())
 

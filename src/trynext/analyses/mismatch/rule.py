@@ -151,7 +151,8 @@ def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice |
             if held_out.exceeds(rows_of(each, ~searched), _CONFIRMING_Z):
                 each = refined(each, whole)
                 inside = rows_of(each, weights > 0)
-                if departure[~inside].mean() < _MAX_ELSEWHERE * departure[inside].mean():
+                is_local = departure[~inside].mean() < _MAX_ELSEWHERE * departure[inside].mean()
+                if is_local and not _has_lost_its_hold(rule, np.flatnonzero(known)[~inside]):
                     found.append((whole.of(each), each, whole))
     if not found:
         return None
@@ -161,6 +162,16 @@ def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice |
     columns = list(dict.fromkeys(each.feature.column for each in sorted(best, key=lambda each: -whole.of((each,)))))
     scores = [pair.score(later, 1.0 * rows).value for rows in (inside, ~inside)]
     return ChangedSlice(" and ".join(map(str, best)), columns, float(inside.mean()), *scores)
+
+
+def _has_lost_its_hold(rule: Rule, rows: np.ndarray) -> bool:
+    """Whether the target of these rows clearly rises less than half as fast as the rule says.
+
+    If labels are shuffled or reversed everywhere, they surprise most where the rule is surest. That is no slice.
+    """
+    mean, target = (each[rows] - each[rows].mean() for each in (rule.mean, rule.target))
+    shortfall = mean * (mean / 2 - target)
+    return bool(shortfall.sum() > _CONFIRMING_Z * np.linalg.norm(shortfall - shortfall.mean()))
 
 
 def surprises(pair: Pair, rule: Rule) -> np.ndarray:
