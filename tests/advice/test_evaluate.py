@@ -1,6 +1,7 @@
 """`evaluate` against scikit-learn's scores and against planted faults."""
 
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import trynext
 from trynext import InputError, evaluate
 from trynext.advice.evaluate.inputs import read_inputs
 from trynext.advice.evaluate.sources import opened
+from trynext.codegen.loading import load_object
 
 
 @pytest.fixture(scope="module")
@@ -251,6 +253,17 @@ def test_a_saved_model_gets_the_categories_that_it_was_fitted_on(tmp_path):
     model = LGBMRegressor(n_estimators=1, learning_rate=1, min_child_samples=1, n_jobs=1, verbose=-1).fit(X, y)
     path = trynext.save_model(model, tmp_path / "model.skops", columns=X)
     assert read(path, X.astype(str), y, task="regression").rows.score.value == pytest.approx(1)
+
+
+def test_a_saved_model_that_needs_trust_is_refused_until_it_is_given(table, tmp_path, monkeypatch):
+    X, y, _ = table
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    file = tmp_path / "own_classifier.py"
+    file.write_text("from sklearn.dummy import DummyClassifier\nclass Mine(DummyClassifier): pass\nmodel = Mine()")
+    path = trynext.save_model(load_object(str(file)).value.fit(X, y), tmp_path / "model.skops")
+    with pytest.raises(InputError, match="trust="):
+        evaluate(path, X[:30], y[:30])
+    assert evaluate(path, X[:30], y[:30], trust=file).score.value == 0.5
 
 
 def test_n_jobs_limits_the_threads_of_the_model(table):

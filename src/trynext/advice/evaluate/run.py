@@ -1,5 +1,6 @@
 """Diagnoses any model from its predictions."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -39,6 +40,7 @@ def evaluate(
     against: Evaluation | Version | None = None,
     batch_size: int | None = None,
     answers: str | Path | None = None,
+    trust: str | Path | Iterable[str | Path] = (),
     **options: Unpack[Options],
 ) -> Evaluation:
     """Diagnose a model from its predictions, without ever fitting it.
@@ -69,6 +71,8 @@ def evaluate(
         How many rows a function is given at once. By default 32, or a thousandth of the rows if that is more.
     answers : path, optional
         A file that keeps a function's answers as they come. Rows whose answers it holds are not asked about again.
+    trust : str, path or list of them, optional
+        For the path of a saved model: the code of your own that it may use, as in `load_model`.
     scoring : str or callable, optional
         The score, such as "roc_auc", "f1" or "mae", or a scikit-learn scorer. Higher is always better. The default
         is ROC AUC for the probabilities of two classes, accuracy for other classes, and R² for a number.
@@ -99,7 +103,7 @@ def evaluate(
     columns = segment_columns(X, by, len(y))
     n_jobs = Compute(options.get("n_jobs")).n_jobs
     with threadpool_limits(n_jobs and cores(n_jobs)):
-        with opened(model, batch_size, answers) as source:
+        with opened(model, batch_size, answers, trust) as source:
             after = None if later is None else Later.of(later, source, split, id)
             outputs = None if after is None else lambda: after.given
             inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)

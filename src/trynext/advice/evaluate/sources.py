@@ -73,11 +73,11 @@ class Source:
 
 
 @contextmanager
-def opened(model: Any, batch_size: int | None, answers: str | Path | None) -> Iterator[Source]:
+def opened(model: Any, batch_size: int | None, answers: str | Path | None, trust: Any = ()) -> Iterator[Source]:
     if isinstance(model, Source):
         yield model
     elif isinstance(model, str | PathLike):
-        yield _saved(Path(model))
+        yield _saved(Path(model), trust)
     elif hasattr(model, "predict") and not hasattr(model, "shape"):
         yield Source.of_estimator(model)
     elif callable(model):
@@ -87,14 +87,14 @@ def opened(model: Any, batch_size: int | None, answers: str | Path | None) -> It
         yield Source("predictions", given=model)
 
 
-def _saved(path: Path) -> Source:
+def _saved(path: Path, trust: Any) -> Source:
     """The model gets a frame's rows as `trynext predict` gives it a file's: with its own categories and time zones."""
     from trynext.io.layout import Layout
     from trynext.io.table import LoadedTable
     from trynext.store.inputs import ModelInputs
     from trynext.store.saved import open_saved
 
-    saved = open_saved(path)
+    saved = open_saved(path, trust)
 
     def prepare(X: Features) -> Features:
         if not hasattr(X, "columns"):
