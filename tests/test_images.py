@@ -14,6 +14,7 @@ import pytest
 from PIL import Image, ImageEnhance
 from sklearn.base import BaseEstimator
 from sklearn.datasets import load_digits
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import cross_val_score
@@ -183,12 +184,44 @@ def test_mirrored_copies_teach_a_saved_model_the_other_side(tmp_path):
     assert sure.min() > 0.95 > plain.fit(X[:20], y[:20]).predict_proba(X[20:])[np.arange(20), y[20:]].min()
 
 
-def test_a_model_is_confined_to_the_images_of_its_rows(tmp_path):
-    named, other = scenes(tmp_path, 2)
-    with images.only_images_in(pd.DataFrame({"photo": [named]})):
-        assert pixel_values(pd.Series([named])).any()
+def test_a_loaded_model_opens_only_the_images_of_its_rows(tmp_path):
+    *paths, other = scenes(tmp_path, 9)
+    X, y, file = pd.DataFrame({"photo": paths}, dtype=object), np.arange(8) % 2, tmp_path / "model.skops"
+    filling = SimpleImputer(strategy="constant", fill_value=other)
+    model = make_pipeline(filling, Columns(), LogisticRegression()).fit(X, y)
+    gap = X.where(paths[0] != X, np.nan)
+    loaded = trynext.load_model(trynext.save_model(model, file))
+    again = trynext.load_model(trynext.save_model(loaded, tmp_path / "again.skops"))
+    for each in (loaded, again, pickle.loads(pickle.dumps(loaded))):
+        assert type(each) is type(model) and not hasattr(each, "transform")
+        np.testing.assert_allclose(each.predict_proba(X), model.predict_proba(X))
         with pytest.raises(InputError, match="not named by these rows"):
-            pixel_values(pd.Series([other]))
+            each.predict(gap)
+        with pytest.raises(InputError, match="runs alone or in parallel"):
+            each[:-1].transform(gap)
+    with pytest.raises(InputError, match="not named by these rows"):
+        trynext.evaluate(file, gap, y)
+    whole = trynext.load_model(trynext.save_model(make_pipeline(Columns(), LogisticRegression()).fit(X, y), file))
+    assert trynext.explain(whole, X, y).importance["column"].tolist() == ["photo"]
+    trusted = trynext.load_model(tmp_path / "again.skops", trust="trynext")
+    np.testing.assert_allclose(trusted[:-1].transform(gap), model[:-1].transform(gap))
+
+
+def test_a_loaded_clustering_reads_images_only_as_a_whole(folder, tmp_path):
+    X = rows_of(folder)[0]
+    model = trynext.cluster(X, k=3).model
+    loaded = trynext.load_model(trynext.save_model(model, tmp_path / "model.skops"))
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    with pytest.raises(InputError, match="runs alone or in parallel"):
+        type(loaded).predict(loaded, X)
+
+
+def test_the_paths_of_test_images_are_not_drift(folder):
+    X, y = rows_of(folder)
+    train, test = slice(0, 24), slice(24, ROWS)
+    X, y = (each.sample(frac=1, random_state=0) for each in (X, y))
+    found = trynext.audit("linear", X[train], y[train], test=(X[test], y[test]), cv=2, n_jobs=1).findings
+    assert "drift" not in [finding.kind for finding in found]
 
 
 def test_the_report_shows_the_picture_of_a_wrong_label(folder, tmp_path):

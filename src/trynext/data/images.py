@@ -25,8 +25,9 @@ import pandas as pd
 from narwhals.dependencies import is_into_dataframe, is_into_series
 
 from trynext.data.convert import to_texts
-from trynext.data.frames import Features
+from trynext.data.frames import Features, as_frame
 from trynext.errors import InputError
+from trynext.keywords import keyword
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -73,13 +74,32 @@ _permitted: ContextVar[Callable[[], set[str]] | None] = ContextVar("permitted", 
 
 
 @contextmanager
-def only_images_in(rows: pd.DataFrame) -> Iterator[None]:
-    """Give pixels only for the paths in these rows. A crafted model could name any other image on this machine."""
-    token = _permitted.set(cache(lambda: set(paths_in(rows.loc[:, [dtype.kind == "O" for dtype in rows.dtypes]]))))
+def only_images_in(X: Features) -> Iterator[None]:
+    """Give pixels only for the paths in these rows. Within another such block, the outer one's rows count."""
+
+    def named() -> set[str]:
+        rows = as_frame(X)
+        return set(paths_in(rows.loc[:, [dtype.kind == "O" for dtype in rows.dtypes]]))
+
+    token = _permitted.set(_permitted.get() or cache(named))
     try:
         yield
     finally:
         _permitted.reset(token)
+
+
+class ImageReader:
+    """A part of a model that opens image files. One from a model file is `confined` to `only_images_in`."""
+
+    confined = False
+
+    def check_access(self) -> None:
+        if self.confined and _permitted.get() is None:
+            raise InputError(
+                "A loaded model opens only the images that its rows name, which cannot be checked for a part of it "
+                "that runs alone or in parallel. Call the whole model, or if you made the file yourself, load it "
+                f"with {keyword('trust', ['trynext'])}."
+            )
 
 
 def is_image_name(text: str) -> bool:

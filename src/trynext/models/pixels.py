@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.data.frames import Features, as_frame
-from trynext.data.images import SIDE, distorted, image_columns, may_hold_paths, to_pixels
+from trynext.data.images import SIDE, ImageReader, distorted, image_columns, may_hold_paths, to_pixels
 from trynext.errors import InputError, did_you_mean
 from trynext.models.augmented import Augmented
 from trynext.pipelines.wrapper import Reweighing, Wrapper
@@ -44,7 +44,7 @@ def _halved(pixels: np.ndarray) -> np.ndarray:
     return rows[:, :, ::2] + rows[:, :, 1::2]
 
 
-class Pixels:
+class Pixels(ImageReader):
     """The encoder of a column of images in `Columns`. An empty cell gives the mean picture.
 
     All pixels share one scale. Standardizing each would blow up the noise in a corner that is nearly always blank.
@@ -54,6 +54,7 @@ class Pixels:
         self.scale = scale
 
     def fit_transform(self, column: pd.Series, targets: np.ndarray | None) -> np.ndarray:
+        self.check_access()
         values = pixel_values(column)
         known = values[~np.isnan(values[:, 0])]
         self.kept = np.flatnonzero(known.std(axis=0) > _ROUNDING)
@@ -62,6 +63,7 @@ class Pixels:
         return self._scaled(values)
 
     def transform(self, column: pd.Series) -> np.ndarray:
+        self.check_access()
         return self._scaled(pixel_values(column))
 
     def _scaled(self, values: np.ndarray) -> np.ndarray:

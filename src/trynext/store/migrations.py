@@ -2,8 +2,8 @@
 
 Format 2 calls a class by a stable name, so the class can move or be renamed. Format 1 called it by its module and name.
 The table is also the allow-list for trynext's own classes, so list none that reads or writes files, unless
-`restoring` makes that depend on the user's trust, as it does for `Embedding`. The exceptions are `Pixels` and
-`Patterns`, which only decode images, and which `predict` confines to those that its rows name.
+`restoring` makes that depend on the user's trust, as it does for `Embedding`. The `IMAGE_READERS` are kept by
+`confining` to the images that the user's rows name.
 """
 
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 FORMAT = 2
+IMAGE_READERS = ("trynext.models.pixels.Pixels", "trynext.tasks.patterns.Patterns")
 State = dict[str, Any]
 
 

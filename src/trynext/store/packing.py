@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from trynext.store.confining import as_saved
+
 _TEXT_METHODS = ("lower", "upper", "casefold", "strip", "split")
 # skops writes over a kilobyte for each entry of a dict, so from this size a vocabulary is stored as one string.
 _MANY_WORDS = 100
@@ -66,6 +68,10 @@ def packed(model: Any) -> tuple[Any, list[Any]]:
                 code.append(value)
                 return len(code) - 1
             return _parts(value)
+
+        def reducer_override(self, value: Any) -> Any:
+            bare = as_saved(value)
+            return NotImplemented if bare is value else bare.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
     class Copier(pickle.Unpickler):
         def persistent_load(self, parts: Any) -> Any:

@@ -24,6 +24,7 @@ from sklearn.base import BaseEstimator
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import Bunch
 
+from trynext.data.images import ImageReader
 from trynext.models.embedding import Embedding
 from trynext.store.migrations import BY_FORMAT_1_PATH, row_for
 from trynext.store.trust import is_within, with_current_path
@@ -145,6 +146,8 @@ def _object(cls: Any, state: Any) -> Any:
     instance = cls.__new__(cls)
     if state is not None:
         getattr(instance, "__setstate__", getattr(instance, "__dict__", {}).update)(state)
+    if isinstance(instance, ImageReader):
+        instance.confined = True
     return instance
 
 

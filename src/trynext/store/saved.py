@@ -23,7 +23,8 @@ from trynext.io.layout import Layout
 from trynext.keywords import keyword
 from trynext.models.loading import import_file
 from trynext.output import atomic
-from trynext.store.migrations import BY_PATH, FORMAT
+from trynext.store.confining import confine
+from trynext.store.migrations import BY_PATH, FORMAT, IMAGE_READERS
 from trynext.store.packing import packed
 from trynext.store.profile import Profile
 from trynext.store.restoring import Migrated, Restored, UnsafeState, UntrustedEncoder, guarded
@@ -260,7 +261,7 @@ def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str
     if refused := [use for use in uses if not is_allowed(use, trusted)]:
         raise InputError(_refusal(path, refused, files))
     try:
-        return _build(data, uses, trusted, version)
+        model = _build(data, uses, trusted, version)
     except UntrustedEncoder as error:
         raise InputError(
             f"{path} holds {error}, which trynext does not allow unasked. "
@@ -271,6 +272,9 @@ def _loads(data: bytes, trusted: list[str], path: str | Path, files: Mapping[str
             f"{path} holds {error}, which trynext does not load unasked. Such a file can run anything. "
             f"If you made it yourself, add {keyword('trust', [error.module])}."
         ) from error
+    if any(use.path in IMAGE_READERS and not any(is_within(use.module, each) for each in trusted) for use in uses):
+        confine(model)
+    return model
 
 
 def _build(data: bytes, uses: list[Use], trusted: Sequence[str], version: int = FORMAT) -> Any:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
-from trynext.data.images import Album, name_unreadable, paths_in
+from trynext.data.images import Album, ImageReader, name_unreadable, paths_in
 from trynext.models.pixels import pixel_values
 
 MAX_PATTERNS = 20
@@ -21,7 +21,7 @@ def unreadable_notes(images: pd.DataFrame) -> list[str]:
 
 
 @dataclass
-class Patterns:
+class Patterns(ImageReader):
     """`directions` has a row for each principal component of the pixels about their `mean`."""
 
     column: str
@@ -46,6 +46,7 @@ class Patterns:
 
     def read(self, column: pd.Series) -> pd.DataFrame:
         """A column for each of `names`. A row whose picture is missing or unreadable is NaN."""
+        self.check_access()
         centered = pixel_values(column, coerce=True) - self.mean
         scores = centered @ self.directions.T
         residual = np.linalg.norm(centered - scores @ self.directions, axis=1)

@@ -33,7 +33,9 @@ def check(case: Case) -> CheckResult:
         return CheckResult(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
     column, groups = _groups(case)
     train, test, groups = _comparable(case, column, groups)
-    names = [] if sparse.issparse(train) else [name for name in train if case.kinds[name] != Kind.TEXT]
+    names = (
+        [] if sparse.issparse(train) else [name for name in train if case.kinds[name] not in (Kind.TEXT, Kind.IMAGE)]
+    )
     histograms = {name: Histograms(train[name], test[name]) for name in names}
     shifts = [
         (name, each.distance(), *each.described())

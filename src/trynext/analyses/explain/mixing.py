@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 
 from trynext.data.convert import to_plain
 from trynext.data.frames import Features, as_frame, column_names, copied, row_count, take
+from trynext.data.images import only_images_in
 from trynext.engine.fitting import describe, isolated
 from trynext.engine.preparing import recording
 from trynext.engine.shortcuts.lineage import sources
@@ -179,7 +180,8 @@ def _prepared(model: Estimator, X: Features, columns: Sequence[Any]) -> tuple[Fe
         traced = _owners_after(step, table, owners)
         if traced is None:
             break
-        table, owners, done = step.transform(copied(table)), traced, done + 1
+        with only_images_in(X):
+            table, owners, done = step.transform(copied(table)), traced, done + 1
     rest = [step for _, step in steps[done:]]
     if rest:
         final = Pipeline([(f"step_{at}", step) for at, step in enumerate([*rest, final])])

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from trynext.data.frames import as_frame
-from trynext.data.images import only_images_in
 from trynext.data.schema import Kind
 from trynext.display.blocks import Block, Lead, Page, Shares, Text
 from trynext.display.result import Result
@@ -174,8 +172,7 @@ class Predictions(Result):
 
     def _results(self, X: Any, chunk: LoadedTable) -> pd.DataFrame:
         try:
-            with only_images_in(as_frame(X)):
-                return result_columns(self.saved.model, X)
+            return result_columns(self.saved.model, X)
         except InputError:
             raise
         except Exception as error:  # The user's model may raise anything.

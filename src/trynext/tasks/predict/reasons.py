@@ -10,6 +10,7 @@ from trynext.analyses.explain.contributions import BACKGROUND_ROWS
 from trynext.analyses.explain.mixing import classifies, unit_of
 from trynext.analyses.explain.reasons import in_words, reasons_for
 from trynext.data.convert import to_plain
+from trynext.data.images import only_images_in
 from trynext.data.schema import ColumnSchema, Kind
 from trynext.display.words import listing
 from trynext.engine.setup import task_of
@@ -41,6 +42,7 @@ class Reasons:
         profiles = inputs.saved.profile.columns if inputs.saved.profile else {}
         rng = np.random.default_rng(0)
         self.typical = first.take(np.resize(rng.permutation(len(first)), BACKGROUND_ROWS)).reset_index(drop=True)
+        self.from_rows = self.typical.copy()
         self.texts, self.from_the_file = [], []
         for place, name in enumerate(inputs.names):
             profile = profiles.get(str(name))
@@ -72,9 +74,11 @@ class Reasons:
     def _of(self, X: pd.DataFrame) -> pd.DataFrame:
         both = pd.DataFrame({name: _joined(self.typical[name], X[name]) for name in X})
         most = min(REASONS, len(self.inputs.names))
-        found = reasons_for(
-            self.model, self.inputs.as_fitted(both), BACKGROUND_ROWS, texts=self.texts, most=most, names=list(X)
-        )
+        # The profile is part of the model file, so its typical values may not name images.
+        with only_images_in(pd.concat([self.from_rows.astype(object), X.astype(object)])):
+            found = reasons_for(
+                self.model, self.inputs.as_fitted(both), BACKGROUND_ROWS, texts=self.texts, most=most, names=list(X)
+            )
         effects = found["contribution"].to_numpy().reshape(len(X), most)
         words = np.where(effects == 0, "", np.array(in_words(found), dtype=object).reshape(len(X), most))
         columns: dict[str, np.ndarray] = {}
