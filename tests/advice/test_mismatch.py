@@ -184,6 +184,7 @@ def test_what_was_not_measured_is_not_said_as_if_it_were():
     few = mismatch(LATER.assign(income=LATER["income"] * 1000), TRUTH.where(np.arange(ROWS) < 30))
     assert "The first cure should give" in few.summary
     assert "unless the rows truly have that value" in mismatch(LATER[LATER["plan"] == "basic"]).summary
+    assert "only a large change would show" in mismatch(LATER[:30]).summary
     assert "all of one class, so they have no such score" in mismatch(LATER[TRUTH], TRUTH[TRUTH]).summary
 
 

@@ -46,9 +46,14 @@ def summary(result: "Mismatch") -> str:
     if len(result.to_label):
         unknown = "A new rule cannot be seen without labels" if result.later_score is None else "The labels are few"
         if "concept_shift" not in result.causes:
-            rows = count(len(result.to_label), "random row")
-            sentences.append(f"{unknown}: labelling {rows} would settle whether the rule has changed.")
+            sentences.append(f"{unknown}: {_what_to_label(result)}.")
     return " ".join(sentences)
+
+
+def _what_to_label(result: "Mismatch") -> str:
+    if len(result.to_label) == (~result.later.labelled).sum():
+        return f"label all of the {result.names[1]} rows, though they are so few that only a large change would show"
+    return f"labelling {count(len(result.to_label), 'random row')} would settle whether the rule has changed"
 
 
 def _score(result: "Mismatch") -> str:
