@@ -1,13 +1,16 @@
 """Prediction intervals are checked on new rows from the process that made the training rows."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 import trynext
@@ -139,3 +142,43 @@ def test_with_an_exposure_the_intervals_are_of_totals():
     claims = rng.poisson(5 * rows.years * np.exp(rows.risk / 4))
     fitted = trynext.intervals("linear", rows[:1000], claims[:1000], exposure="years", n_jobs=1)
     assert holds(fitted.predict(rows[1000:]), claims[1000:]).mean() == pytest.approx(0.9, abs=0.03)
+
+
+@pytest.mark.parametrize("rows", [70, 600])
+def test_the_width_follows_the_exposure(rows):
+    rng = np.random.default_rng(7)
+    new = pd.DataFrame({"risk": rng.normal(size=4000), "years": np.exp(rng.uniform(0, 6, 4000))})
+    claims = rng.poisson(5 * new.years)
+    fitted = trynext.intervals("linear", new[:rows], claims[:rows], exposure="years", n_jobs=1)
+    table = fitted.predict(new)
+    assert holds(table, claims).groupby(pd.qcut(new.years, 3), observed=True).mean().between(0.8, 0.98).all()
+    assert not fitted.predict(new.assign(years=0.0)).to_numpy().any()
+    from_values = trynext.intervals("linear", new[["risk"]][:rows], claims[:rows], exposure=new.years[:rows], n_jobs=1)
+    pd.testing.assert_frame_equal(from_values.predict(new[["risk"]], exposure=new.years), table)
+
+
+def booster(library, name, **settings):
+    return lambda: getattr(pytest.importorskip(library), name)(n_estimators=5, **settings)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        Ridge,
+        KNeighborsRegressor,
+        lambda: RandomForestRegressor(3),
+        lambda: HistGradientBoostingRegressor(max_iter=3),
+        lambda: trynext.model("linear"),
+        booster("lightgbm", "LGBMRegressor", verbose=-1),
+        booster("xgboost", "XGBRegressor"),
+        booster("catboost", "CatBoostRegressor", verbose=0, allow_writing_files=False),
+    ],
+)
+def test_intervals_survive_a_copy_but_not_another_fit(make):
+    rows, target = X[["size"]][:60], y[:60]
+    model = trynext.intervals(make(), rows, target, cv=2, n_jobs=1).estimator
+    table = trynext.predict_interval(model, rows)
+    for copy in (pickle.loads(pickle.dumps(model)), trynext.load_model(trynext.save_model(model, "model.skops"))):
+        pd.testing.assert_frame_equal(trynext.predict_interval(copy, rows), table)
+    with pytest.raises(trynext.InputError, match=r"trynext\.intervals"):
+        trynext.predict_interval(model.fit(rows, 100 * target), rows)

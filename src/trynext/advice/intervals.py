@@ -74,9 +74,9 @@ class Intervals(Result):
     def warnings(self) -> list[str]:
         return shortfalls(self.slices, self.level, "the out-of-fold rows")
 
-    def predict(self, X: Features, level: float | None = None) -> pd.DataFrame:
+    def predict(self, X: Features, level: float | None = None, *, exposure: ArrayLike | None = None) -> pd.DataFrame:
         """`prediction`, `prediction_low` and `prediction_high` for new rows."""
-        return predict_interval(self.estimator, X, self.level if level is None else level)
+        return predict_interval(self.estimator, X, self.level if level is None else level, exposure=exposure)
 
     def page(self) -> Page:
         widths = self.slices["width"]

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import column_or_1d
 
-from trynext.data.frames import Features, column_names, take
+from trynext.data.frames import Features, column_names, row_count, take
 from trynext.errors import InputError
 from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import AroundPipeline, Reweighing, Wrapper
@@ -48,7 +48,7 @@ class PerExposure(Reweighing, AroundPipeline, Wrapper):
         y = column_or_1d(y, dtype=float, warn=True)
         if exposure is None and self.column is None:
             raise InputError("This model was made for an exposure given as values. Call fit(X, y, exposure=values).")
-        exposure = self._exposure(X, exposure)
+        exposure = self.exposure_of(X, exposure)
         rows = np.flatnonzero(exposure > 0)
         weights = fit_arguments(self.estimator, checked_weights(sample_weight, len(y)) * exposure)
         arguments = arguments_at(weights | arguments, rows, len(y))
@@ -59,10 +59,13 @@ class PerExposure(Reweighing, AroundPipeline, Wrapper):
 
     def predict(self, X: Features, exposure: Any = None) -> np.ndarray:
         """The total for each row. It is NaN where the exposure is missing."""
-        exposure = 1.0 if exposure is None and self.column is None else self._exposure(X, exposure)
+        exposure = self.exposure_of(X, exposure)
         return super().predict(self._features(X)) * exposure
 
-    def _exposure(self, X: Features, given: Any) -> np.ndarray:
+    def exposure_of(self, X: Features, given: Any = None) -> np.ndarray:
+        """Each row's exposure: the values `given`, or else the column's, or else one unit."""
+        if given is None and self.column is None:
+            return np.ones(row_count(X))
         if given is None and self.column not in column_names(X):
             raise InputError(f'The model needs each row\'s exposure, in a column "{self.column}". Add that column.')
         return checked_exposure(X[self.column] if given is None else given)

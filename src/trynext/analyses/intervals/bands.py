@@ -17,10 +17,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import is_regressor
 
+from trynext.analyses.intervals.fingerprint import fingerprint
 from trynext.data.convert import to_numbers, to_plain
 from trynext.data.frames import Features, as_frame, row_count
 from trynext.errors import InputError
-from trynext.pipelines.parts import Estimator
+from trynext.pipelines.parts import Estimator, library_of
 from trynext.store.profile import is_missing, labels_of
 
 VERSION = 1
@@ -90,7 +91,8 @@ class Bands:
     """`weights` go with the features of `terms`, and `scores` are in ascending order.
 
     `slices` has each slice's held-out rows, their mean scale, and their coverage at each of LEVELS. `error` is the root
-    mean square error. If the target is `never_negative`, intervals stop at 0.
+    mean square error. If the target is `never_negative`, intervals stop at 0. With an exposure, the scale is multiplied
+    by the exposure to `exposure_power`.
     """
 
     terms: Terms
@@ -99,6 +101,7 @@ class Bands:
     slices: Mapping[str, tuple[int, float, list[float]]]
     error: float
     never_negative: bool
+    exposure_power: float
 
     def quantile(self, level: float) -> float:
         """The score at rank ⌈(n + 1) · level⌉, which a new row's score is within with at least that probability."""
@@ -117,11 +120,11 @@ class Bands:
         return pd.DataFrame({"prediction_low": low, "prediction_high": predictions + half})
 
     def attach(self, model: Estimator) -> None:
-        setattr(model, ATTRIBUTE, json.dumps({"version": VERSION, **asdict(self)}))
+        _kept_by(model)[ATTRIBUTE] = json.dumps({"version": VERSION, "fit": sorted(fingerprint(model)), **asdict(self)})
 
     @classmethod
     def of(cls, model: Estimator) -> "Bands":
-        if (text := vars(model).get(ATTRIBUTE)) is None:
+        if (text := _kept_by(model).get(ATTRIBUTE)) is None:
             if not (hasattr(model, "__sklearn_tags__") and is_regressor(model)):
                 raise InputError("Intervals are for a model that predicts a quantity, and this one does not.")
             raise InputError(
@@ -131,8 +134,18 @@ class Bands:
         stored = json.loads(text)
         if (version := stored.pop("version")) > VERSION:
             raise InputError(f"This model's intervals have version {version}. Upgrade trynext to read them.")
+        if not fingerprint(model).issuperset(stored.pop("fit")):
+            raise InputError(
+                "This model has been fitted again since its intervals were made, so they no longer hold. Make new ones "
+                "with `trynext intervals` (in Python, trynext.intervals) on the rows that you fitted it to."
+            )
         terms = stored.pop("terms")
         return cls(Terms([Term(**each) for each in terms["terms"]], terms["least"]), **stored)
+
+
+def _kept_by(model: Estimator) -> Any:
+    """A mapping that is saved with the model. CatBoost saves its metadata, but not its attributes."""
+    return model.get_metadata() if library_of(model) == "catboost" and model.is_fitted() else vars(model)
 
 
 def checked_level(level: Any) -> float:

@@ -24,20 +24,23 @@ MOST_COLUMNS, MOST_LABELS = 20, 30
 PENALTIES, POWERS = (1, 10, 100), (0.5, 0.75, 1.0)
 # The prediction's features are multiplied by this, so that the penalty holds them back less than the columns'.
 PREDICTION_WEIGHT = 3.0
+# Errors grow as the root of the exposure if its units are independent, and in proportion to it if they err together.
+EXPOSURE_POWERS = (0.5, 0.75, 1.0)
 # The scale is chosen by the interval score at these levels.
 JUDGED_LEVELS = (0.8, 0.9, 0.95)
 
 
 def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ()) -> Bands:
     """`held_out` are predictions for rows outside the fit. New rows may lack the `unusable` columns."""
-    frame, truth, predictions, folds = _pooled(held_out)
+    frame, truth, predictions, exposure, folds = _pooled(held_out)
     frame = frame.drop(columns=[name_of(name) for name in unusable], errors="ignore")
     errors = np.abs(truth - predictions)
     terms = _terms(frame, predictions, errors)
     features = terms.features(frame, predictions)
     own = Terms([each for each in terms.terms if each.column is None], 0).features(frame, predictions).shape[1]
-    weights, log_scale = _scale(features, own, errors, folds)
-    scale = np.exp(log_scale)
+    power = min(EXPOSURE_POWERS, key=lambda each: _interval_score(errors, exposure**each))
+    weights, log_scale = _scale(features, own, errors, exposure**power, folds)
+    scale = np.exp(log_scale) * exposure**power
     scores = errors / scale
     covered = np.zeros((len(scores), len(LEVELS)), dtype=bool)
     for fold in np.unique(folds):
@@ -51,11 +54,12 @@ def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ())
         for name, rows in masks.items()
     }
     kept = [float(f"{score:.5g}") for score in np.sort(scores)]
-    return Bands(terms, weights.tolist(), kept, slices, float(np.sqrt(np.mean(errors**2))), bool(truth.min() >= 0))
+    error = float(np.sqrt(np.mean(errors**2)))
+    return Bands(terms, weights.tolist(), kept, slices, error, bool(truth.min() >= 0), power)
 
 
-def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-    """The rows, their targets and predictions, and folds that keep groups and periods whole."""
+def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows, their targets, predictions and exposures, and folds that keep groups and periods whole."""
     parts, rng = [], np.random.default_rng(0)
     for each in held_out:
         data = each.data
@@ -65,13 +69,12 @@ def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray
         some = each.at(np.sort(order[:MOST_ERRORS]))
         folds = rng.permutation(some.units.max() + 1)[some.units] % FOLDS
         # The model that is handed back predicts totals, not rates.
-        exposure = 1.0 if data.exposure is None else data.exposure[some.rows]
-        parts.append(
-            (frame_of(take(data.X, some.rows)), some.truth * exposure, some.prediction.values * exposure, folds)
-        )
+        exposure = np.ones(len(some.rows)) if data.exposure is None else data.exposure[some.rows]
+        totals = some.truth * exposure, some.prediction.values * exposure
+        parts.append((frame_of(take(data.X, some.rows)), *totals, exposure, folds))
     frames, *vectors = zip(*parts, strict=True)
-    truth, predictions, folds = (np.concatenate(each) for each in vectors)
-    return pd.concat(frames, ignore_index=True), truth, predictions, folds
+    truth, predictions, exposure, folds = (np.concatenate(each) for each in vectors)
+    return pd.concat(frames, ignore_index=True), truth, predictions, exposure, folds
 
 
 def _terms(frame: pd.DataFrame, predictions: np.ndarray, errors: np.ndarray) -> Terms:
@@ -97,16 +100,19 @@ def _term(name: str | None, profile: ColumnProfile) -> Term | None:
     return Term(name, knots, labels) if (len(knots) > 1 or labels) and not profile.open_ended else None
 
 
-def _scale(features: np.ndarray, own: int, errors: np.ndarray, folds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _scale(
+    features: np.ndarray, own: int, errors: np.ndarray, unit: np.ndarray, folds: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The weights of the best model of log(scale), and its value for each row when fitted without that row's fold.
 
     The candidates are a constant, and gamma regressions on the prediction's `own` first features or on all of them.
+    Each row's error is modelled as a multiple of its `unit`.
     """
     width = features.shape[1]
     candidates = [(np.zeros(width), np.zeros(len(errors)))]
-    if len(errors) >= MIN_ERRORS_FOR_SCALE and np.ptp(folds) and (top := np.quantile(errors, 0.995)):
+    if len(errors) >= MIN_ERRORS_FOR_SCALE and np.ptp(folds) and (top := np.quantile(errors / unit, 0.995)):
         # A gamma regression takes no zeros, and a few huge errors would decide it.
-        sizes, centred = np.clip(errors / top, 1e-5, 1), features - features.mean(axis=0)
+        sizes, centred = np.clip(errors / unit / top, 1e-5, 1), features - features.mean(axis=0)
         boost = np.where(np.arange(width) < own, PREDICTION_WEIGHT, 1.0)
         designs = [(own, PENALTIES[1]), *((width, penalty) for penalty in PENALTIES if width > own)]
         for used, penalty in designs:
@@ -119,7 +125,7 @@ def _scale(features: np.ndarray, own: int, errors: np.ndarray, folds: np.ndarray
                 weights[:used] += fitted * boost[:used] / len(numbers)
             log_scale += features.mean(axis=0) @ weights
             candidates += [(power * weights, power * log_scale) for power in POWERS]
-    return min(candidates, key=lambda each: _interval_score(errors, np.exp(each[1])))
+    return min(candidates, key=lambda each: _interval_score(errors, np.exp(each[1]) * unit))
 
 
 def _interval_score(errors: np.ndarray, scale: np.ndarray) -> float:

@@ -5,15 +5,20 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from trynext.analyses.intervals.bands import Bands
 from trynext.data.frames import Features, row_count
 from trynext.display.words import count
+from trynext.errors import InputError
+from trynext.models.exposure import PerExposure
 from trynext.models.forecasting import forecasters
 from trynext.pipelines.parts import Estimator
 
 
-def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.DataFrame:
+def predict_interval(
+    model: Estimator, X: Features, level: float = 0.9, *, exposure: ArrayLike | None = None
+) -> pd.DataFrame:
     """Predict a quantity, with an interval that holds the truth in a share `level` of rows like the training rows.
 
     Parameters
@@ -24,6 +29,8 @@ def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.Da
         The rows to predict.
     level : float, default 0.9
         Between 0 and 1.
+    exposure : array-like, optional
+        Each row's exposure, for a model that was given it as values. Without it, such a model predicts for one unit.
 
     Returns
     -------
@@ -34,7 +41,7 @@ def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.Da
     Raises
     ------
     InputError
-        If the model carries no held-out errors, or too few for that level.
+        If the model carries no held-out errors, or too few for that level, or if it has been fitted again.
 
     Examples
     --------
@@ -46,8 +53,10 @@ def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.Da
     array([[10.,  8., 12.]])
     """
     bands = Bands.of(model)
-    predictions = np.ravel(model.predict(X)).astype(float)
-    widened, beyond = widening(model, X, bands)
+    if exposure is not None and not isinstance(model, PerExposure):
+        raise InputError("This model was fitted without an exposure. Leave out exposure.")
+    predictions = np.ravel(model.predict(X) if exposure is None else model.predict(X, exposure)).astype(float)
+    widened, beyond = widening(model, X, bands, exposure)
     if beyond:
         warnings.warn(beyond_the_horizon(beyond), stacklevel=2)
     table = bands.around(X, predictions, level, widened)
@@ -55,12 +64,14 @@ def predict_interval(model: Estimator, X: Features, level: float = 0.9) -> pd.Da
     return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
 
-def widening(model: Estimator, X: Features, bands: Bands) -> tuple[np.ndarray, int]:
-    """The factor on each row's width, and how many rows are forecast beyond the horizon.
+def widening(model: Estimator, X: Features, bands: Bands, exposure: ArrayLike | None = None) -> tuple[np.ndarray, int]:
+    """The factor on each row's width, for its exposure or its distance ahead, and how many rows are beyond the horizon.
 
     At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. Many series do not
     wander, so it is capped by the error of the seasonal naive forecast that far ahead, over the error at one horizon.
     """
+    if isinstance(model, PerExposure):
+        return model.exposure_of(X, exposure) ** bands.exposure_power, 0
     readers = [each for each in forecasters(model) if each.reads_targets]
     if not readers or not bands.error:
         return np.ones(row_count(X)), 0
