@@ -56,6 +56,7 @@ def effect_in_words(name: Any, effect: pd.DataFrame, what: str) -> str:
         ranked = {way: each.sort_values("change", key=abs, ascending=False)["value"] for way, each in sides.items()}
         ways = [f"{way} with {listing(f'“{word}”' for word in each[:3])}" for way, each in ranked.items() if len(each)]
         return f"{name}: the {what} {', and '.join(ways) or 'moves with no single common word'}."
-    ends = [part.iloc[at] for at in (part["prediction"].argmin(), part["prediction"].argmax())]
-    low, high = (f"{number(end['prediction'])} at {shown_value(end['value'])}" for end in ends)
-    return f"{name}: the {what} goes from {low} to {high}."
+    # The two extremes are read in the order of the column's values, so that a falling effect reads as a fall.
+    ends = [part.iloc[at] for at in sorted((part["prediction"].argmin(), part["prediction"].argmax()))]
+    first, last = (f"{number(end['prediction'])} at {shown_value(end['value'])}" for end in ends)
+    return f"{name}: the {what} goes from {first} to {last}."
