@@ -27,6 +27,7 @@ from trynext.engine.setup import Model, resolve, set_up, task_of
 from trynext.engine.trial import Outcome, Trial
 from trynext.errors import InputError
 from trynext.introspection.objectives import has_objective
+from trynext.models.losses import LeastPinball, LogLink
 from trynext.pipelines.parts import Estimator, core, is_search, layers, split, with_final, with_settings
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
@@ -141,6 +142,12 @@ def _why_unsupported(estimator: Estimator, problem: Problem) -> str | None:
     if not has_objective(model, len(problem.target.classes)):
         return f"{type(model).__name__}, as it is set, has no known cost over one set of weights"
     for layer in around:
+        if isinstance(layer, LogLink | LeastPinball):
+            instead = "QuantileRegressor" if isinstance(layer, LeastPinball) else "PoissonRegressor or GammaRegressor"
+            return (
+                f"For this loss, {type(model).__name__} is fitted in several rounds, each with a cost of its own; "
+                f"give a model with one cost, such as scikit-learn's {instead}"
+            )
         if not (type(layer) in (Pipeline, TransformedTargetRegressor) or is_search(layer)):
             home = type(layer).__module__.partition(".")[0]
             return f"{home}'s {type(layer).__name__} changes how the model inside it is fitted; pass that model alone"

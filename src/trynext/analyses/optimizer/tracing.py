@@ -53,7 +53,9 @@ class CostTracer:
             return pd.DataFrame({"iteration": np.arange(done + 1), "cost": model.cost_history_})
         if getattr(model, "loss_curve_", None):
             return pd.DataFrame({"iteration": np.arange(1, done + 1), "cost": model.loss_curve_})
-        stops = [stop for stop in (2**power for power in range(done.bit_length())) if stop < done]
+        # QuantileRegressor counts the steps of its linear program, but cannot be stopped at one.
+        powers = range(done.bit_length() if hasattr(model, "max_iter") else 0)
+        stops = [2**power for power in powers if 2**power < done]
         cut = self.fit([with_settings(outcome.trial.estimator, max_iter=stop) for stop in stops], "Tracing the cost")
         costs = [self.fold_cost.cost(each) for each in (*cut, outcome)] if done else []
         return pd.DataFrame({"iteration": [*stops, done][: len(costs)], "cost": costs})

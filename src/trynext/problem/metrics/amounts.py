@@ -52,9 +52,10 @@ def amount_name(scoring: Any) -> str | None:
 
 
 def _name_of_scorer(scorer: Any) -> str | None:
-    # scikit-learn has no public way to ask what `make_scorer` was given.
+    # scikit-learn has no public way to ask what `make_scorer` was given. Should it rename these attributes, the scorer
+    # is used as any other custom one is.
     function: Any = getattr(scorer, "_score_func", None)
-    if not any(function is each for each in _FUNCTIONS):
+    if not (any(function is each for each in _FUNCTIONS) and hasattr(scorer, "_kwargs") and hasattr(scorer, "_sign")):
         return None
     kind, argument, default = _FUNCTIONS[function]
     figure, explained = scorer._kwargs.get(argument, default), function.__name__.startswith("d2_")
