@@ -92,7 +92,8 @@ def test_columns_that_cover_for_each_other_are_shuffled_together():
     explanation = trynext.explain("linear", X, y, cv=3, n_jobs=1)
     assert explanation.groups["columns"].tolist() == [["strong", "twin"], ["plan", "tier"]]
     assert explanation.groups["loss"][0] > 3 * losses(explanation)["strong"]
-    assert explanation.summary.startswith('The model relies most on "strong" + "twin"')
+    leader = next(name for name in explanation.importance["column"] if name in ("strong", "twin"))
+    assert explanation.summary.startswith(f'The model relies most on "{leader}" (with 1 related column)')
 
 
 def test_effects_are_partial_dependence_in_the_columns_own_units():

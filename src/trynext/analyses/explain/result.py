@@ -175,14 +175,20 @@ class Explanation(Result):
         clear = {names: loss.value for names, loss in self._ranking.items() if loss.low > 0}
         return [names for names, loss in clear.items() if loss >= MATERIAL * max(clear.values())][:_NAMED]
 
+    def _named(self, names: tuple[Any, ...]) -> str:
+        """A group goes by the column that has the largest loss of its own."""
+        leader = max(names, key=lambda name: loss.value if (loss := self.losses.get((name,))) else -np.inf)
+        return _quoted(leader) + f" (with {count(len(names) - 1, 'related column')})" * (len(names) > 1)
+
     @property
     def summary(self) -> str:
         if not self._leading:
             return "No column clearly helps the model on these rows."
         first, metric = self._leading[0], self.problem.metric
-        them = _quoted(first) if len(self._leading) > 1 else "it" if len(first) == 1 else "them"
+        alone, among = ("it", self._named(first)) if len(first) == 1 else ("them", "the first group")
+        them = among if len(self._leading) > 1 else alone
         return (
-            f"The model relies most on {listing(map(_quoted, self._leading))}. Shuffling {them} costs "
+            f"The model relies most on {listing(map(self._named, self._leading))}. Shuffling {them} costs "
             f"{self.losses[first]} of {metric.plain_label}, which is {metric.text(self.score.value)} on these rows."
         )
 
@@ -208,7 +214,7 @@ class Explanation(Result):
         """For a diagnosis, whose audit found the signal to be `strongest` in these columns of the data."""
         led = {name for names in self._leading for name in names}
         text = self.summary
-        if others := [_quoted((name,)) for name in strongest if name not in led]:
+        if others := [_quoted(name) for name in strongest if name not in led]:
             text += (
                 f" The data also holds signal in {listing(others)}, by the audit's own models. Yours draws less on "
                 f"{'it' if len(others) == 1 else 'them'}, or gets the same from other columns."
@@ -244,7 +250,7 @@ class Explanation(Result):
         found = self.not_holding_up
         if found.empty:
             return []
-        names, one = listing(_quoted((name,)) for name in found["column"]), len(found) == 1
+        names, one = listing(_quoted(name) for name in found["column"]), len(found) == 1
         text = (
             f"The model fits its training rows better than new ones. It leans on {names} in training, but on new rows "
             f"{'that column does' if one else 'those columns do'} little or nothing for it. `ablate` measures whether "
@@ -277,5 +283,5 @@ def _joined(names: Sequence[Any]) -> str:
     return " + ".join(words if len(words) <= 4 else [*words[:3], f"{len(words) - 3} more"])
 
 
-def _quoted(names: Sequence[Any]) -> str:
-    return _joined([f'"{name}"' if isinstance(name, str) else f"column {name}" for name in names])
+def _quoted(name: Any) -> str:
+    return f'"{name}"' if isinstance(name, str) else f"column {name}"
