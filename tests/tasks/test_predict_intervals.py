@@ -182,3 +182,15 @@ def test_intervals_survive_a_copy_but_not_another_fit(make):
         pd.testing.assert_frame_equal(trynext.predict_interval(copy, rows), table)
     with pytest.raises(trynext.InputError, match=r"trynext\.intervals"):
         trynext.predict_interval(model.fit(rows, 100 * target), rows)
+
+
+def test_forecast_intervals_widen_after_misses_and_use_no_later_target():
+    days = pd.DataFrame({"day": np.arange(900)})
+    target = np.random.default_rng(8).normal(size=900) * np.where(days.day < 600, 1, 6)
+    fitted = trynext.intervals(trynext.Forecaster(Ridge(), time="day"), days[:500], target[:500], time="day", n_jobs=1)
+    trynext.observe(fitted.estimator, days[500:], target[500:])
+    table = fitted.predict(days[500:])
+    assert holds(table.loc[630:], target[630:]).mean() == pytest.approx(0.9, abs=0.05)
+    assert width(table).loc[:600].max() < 5
+    trynext.observe(fitted.estimator, days[700:], 100 * target[700:])
+    pd.testing.assert_frame_equal(fitted.predict(days[500:]).loc[:700], table.loc[:700])

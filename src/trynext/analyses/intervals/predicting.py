@@ -6,6 +6,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import bdtr
 
 from trynext.analyses.intervals.bands import Bands
 from trynext.data.frames import Features, row_count
@@ -14,6 +15,11 @@ from trynext.errors import InputError
 from trynext.models.exposure import PerExposure
 from trynext.models.forecasting import forecasters
 from trynext.pipelines.parts import Estimator
+
+# A forecast's recent errors are those of this many horizons.
+RECENT_HORIZONS = 30
+# Its intervals widen if they held for so few of those rows that chance would do it this rarely.
+CHANCE = 0.01
 
 
 def predict_interval(
@@ -56,15 +62,49 @@ def predict_interval(
     if exposure is not None and not isinstance(model, PerExposure):
         raise InputError("This model was fitted without an exposure. Leave out exposure.")
     predictions = np.ravel(model.predict(X) if exposure is None else model.predict(X, exposure)).astype(float)
-    widened, beyond = widening(model, X, bands, exposure)
+    table, beyond = interval_ends(model, X, bands, predictions, level, exposure)
     if beyond:
         warnings.warn(beyond_the_horizon(beyond), stacklevel=2)
-    table = bands.around(X, predictions, level, widened)
     table.insert(0, "prediction", predictions)
     return table.set_axis(X.index) if isinstance(X, pd.DataFrame | pd.Series) else table
 
 
-def widening(model: Estimator, X: Features, bands: Bands, exposure: ArrayLike | None = None) -> tuple[np.ndarray, int]:
+def interval_ends(
+    model: Estimator,
+    X: Features,
+    bands: Bands,
+    predictions: np.ndarray,
+    level: float,
+    exposure: ArrayLike | None = None,
+) -> tuple[pd.DataFrame, int]:
+    """`prediction_low` and `prediction_high`, and how many rows are forecast beyond the horizon."""
+    widened, beyond = _widening(model, X, bands, exposure)
+    ends = bands.around(X, predictions, level, widened)
+    if readers := [each for each in forecasters(model) if each.reads_targets]:
+        reader = max(readers, key=lambda each: each.lead)
+        ticks, truth = reader.known_targets(X)
+        half = ends["prediction_high"].to_numpy() - predictions
+        ratios = np.divide(np.abs(truth - predictions), half, out=np.full(len(half), np.nan), where=half > 0)
+        ends = bands.around(X, predictions, level, widened * _after_misses(ticks, ratios, reader.lead, level))
+    return ends, beyond
+
+
+def _after_misses(ticks: np.ndarray, ratios: np.ndarray, lead: float, level: float) -> np.ndarray:
+    """The factor on each row's width that would have held the recent rows, if their intervals clearly missed too often.
+
+    `ratios` are errors over half-widths. Only rows at least `lead` earlier count, as no later target would be known.
+    """
+    known = np.flatnonzero(np.isfinite(ratios))
+    known = known[np.argsort(ticks[known])]
+    times, places = np.unique(ticks, return_inverse=True)
+    starts, stops = (np.searchsorted(ticks[known], times - back * lead, "right") for back in (RECENT_HORIZONS + 1, 1))
+    held, factors = np.append(0, np.cumsum(ratios[known] <= 1)), np.ones(len(times))
+    for at in np.flatnonzero(bdtr(held[stops] - held[starts], stops - starts, level) < CHANCE):
+        factors[at] = np.quantile(ratios[known[starts[at] : stops[at]]], level, method="higher")
+    return factors[places]
+
+
+def _widening(model: Estimator, X: Features, bands: Bands, exposure: ArrayLike | None) -> tuple[np.ndarray, int]:
     """The factor on each row's width, for its exposure or its distance ahead, and how many rows are beyond the horizon.
 
     At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. Many series do not

@@ -124,6 +124,14 @@ class InTime(BaseEstimator):
         steps = (self._place(X, None, None)[1] - self._end) / self._step
         return np.maximum(1, np.ceil((steps - 0.5) / max(self.horizon, 1)))
 
+    def known_targets(self, X: Features) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's tick, and its target in the history, which is NaN if it has not been observed."""
+        assert self.history_
+        history, (codes, ticks) = self.history_, self._place(X, None, None)
+        last = history.ends(codes, ticks) - 1
+        found = (history.series[last] == codes) & (history.ticks[last] == ticks)
+        return ticks, np.where(found, history.values[last, 0], np.nan)
+
     def old_enough(self, X: Features) -> np.ndarray:
         """Which rows lie at least the horizon before the last one, so that a forecast of these can use their target."""
         ticks = self._place(X, None, None)[1]

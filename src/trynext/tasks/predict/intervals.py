@@ -16,7 +16,7 @@ from trynext.analyses.intervals.coverage import (
     shortfalls,
     shown,
 )
-from trynext.analyses.intervals.predicting import beyond_the_horizon, widening
+from trynext.analyses.intervals.predicting import beyond_the_horizon, interval_ends
 from trynext.data.convert import to_numbers
 from trynext.display.blocks import Block, Text
 from trynext.display.words import count
@@ -36,8 +36,7 @@ class FileIntervals:
 
     def added(self, results: pd.DataFrame, X: Any, chunk: LoadedTable) -> pd.DataFrame:
         predictions = results["prediction"].to_numpy(dtype=float)
-        widened, beyond = widening(self.saved.model, X, self.bands)
-        ends = self.bands.around(X, predictions, self.level, widened)
+        ends, beyond = interval_ends(self.saved.model, X, self.bands, predictions, self.level)
         self.beyond += beyond
         for name in matches([self.saved.target] if self.saved.target else [], chunk.frame.columns).values():
             truth, (low, high) = to_numbers(chunk.frame[name], coerce=True), ends.to_numpy().T
