@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.data.images import only_images_in
 from trynext.data.schema import Kind
 from trynext.display.blocks import Block, Lead, Page, Shares, Text
 from trynext.display.result import Result
@@ -248,7 +249,9 @@ def _uses_column(inputs: ModelInputs, X: pd.DataFrame, results: pd.DataFrame, na
     changed, before = X.take(rows).reset_index(drop=True), results.take(rows).reset_index(drop=True)
     changed[name] = others
     try:
-        after = result_columns(inputs.saved.model, inputs.as_fitted(changed))
+        # The categories come from the model file, so they may not name images.
+        with only_images_in(X):
+            after = result_columns(inputs.saved.model, inputs.as_fitted(changed))
         pd.testing.assert_frame_equal(after, before, check_exact=False, rtol=ROUNDING, atol=0)
     except Exception:
         # The results differ, or the user's model fails on these made-up rows. Either way it reads the column.

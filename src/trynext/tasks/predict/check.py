@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_float_dtype
 
 from trynext.data.convert import to_plain
+from trynext.data.images import only_images_in
 from trynext.data.schema import Kind
 from trynext.errors import InputError
 from trynext.keywords import keyword
@@ -98,12 +99,14 @@ class InputCheck:
             if values is not None:
                 mended[name] = values
         try:
-            expected = self.results_of(mended)
-            for name in tested:
-                if typical[name] is not None:
-                    rows = mended.copy()
-                    rows[name] = given[name]
-                    effects[name] = _moved(expected, self.results_of(rows))
+            # Typical values come from the model file, so they may not name images.
+            with only_images_in(given):
+                expected = self.results_of(mended)
+                for name in tested:
+                    if typical[name] is not None:
+                        rows = mended.copy()
+                        rows[name] = given[name]
+                        effects[name] = _moved(expected, self.results_of(rows))
         except InputError:
             # The model fails on these rows, so it does read the columns that are left.
             return effects
