@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 
 import numpy as np
@@ -195,3 +196,28 @@ def test_the_commands_write_a_corrected_copy(column, tmp_path, monkeypatch, caps
     data.loc[table["row"], "y"] = names[true[table["row"]]]
     pd.testing.assert_frame_equal(pd.read_csv("copy.csv", dtype={"code": str}), data)
     assert run(["tally", "data.csv", "done.csv", "--corrected", "data.csv", *options]) == 2
+
+
+def test_a_review_reads_piped_predictions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    true, given, chance = noisy(700)
+    data = pd.DataFrame({"x": chance, "prediction": true, "y": [*given[:100], *[None] * 600]})
+    monkeypatch.setattr("sys.stdin", io.StringIO(data.to_csv()))
+    assert run(["review", "-", "--target", "y", "--n", "20"]) == 0
+    table = pd.read_csv("trynext-out/review.csv")
+    assert table["predicted"].tolist() == true[table["row"]].tolist()
+    assert len(pd.read_csv("trynext-out/set_aside_1.csv")) == 600
+
+
+def test_a_small_correction_moves_the_score_little_and_whole_numbers_stay_whole():
+    random = np.random.default_rng(0)
+    answers = random.normal(400, 60, 800)
+    y = (answers + random.normal(0, 80, 800)).astype(int)
+    result = analysis(y, answers, task="regression")
+    for seed in range(3):
+        table = review(result, random_state=seed).table
+        first = table.index[table["mistake"]][0]
+        table.loc[first, "correct_label"] = table["given"][first] + 1
+        counted = tally(result, table)
+        assert counted.corrected_score.value == pytest.approx(metrics.r2_score(y, answers), abs=2e-4)
+        assert counted.apply(y).dtype == y.dtype and (counted.apply(y) - y).sum() == 1

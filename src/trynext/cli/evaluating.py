@@ -152,14 +152,19 @@ class PredictionFile:
 
 
 def load(
-    file: str, predictor: Predictor, scoring: Scoring, reading: Reading, first: PredictionFile | None = None
+    file: "str | LoadedTable",
+    predictor: Predictor,
+    scoring: Scoring,
+    reading: Reading,
+    first: PredictionFile | None = None,
 ) -> PredictionFile:
     """With `first`, this is a file of later rows. It is read as that one was, and need not have the target."""
     from trynext.advice.evaluate.columns import prediction_columns
     from trynext.io.read import read
 
     saved = predictor.saved
-    table = read(file, reading, like=first.table.layout if first else saved.layout if saved else None)
+    like = first.table.layout if first else saved.layout if saved else None
+    table = read(file, reading, like=like) if isinstance(file, str) else file
     if not (named := scoring.target or (saved and saved.target)):
         raise InputError("Name the column of true values with --target.")
     target = str(first.y.name) if first and first.y is not None else table.column(named)

@@ -43,7 +43,7 @@ def analysis_of(file: str, setup: Reviewed, reading: Reading) -> tuple["ErrorAna
         return _as_evaluate(file, setup, reading)
     inputs = supervised.load(file, replace(setup, model=setup.model or supervised.Setup.model), reading)
     if not setup.model and any(prediction_columns(list(inputs.X))):
-        return _as_evaluate(file, setup, reading)
+        return _as_evaluate(inputs.table, setup, reading)
     if setup.split:
         raise InputError("--split is for predictions or a fitted model, and this one is cross-validated. Leave it out.")
     from trynext.analyses.errors import error_analysis
@@ -69,7 +69,7 @@ def _predicts_as_it_is(model: str) -> bool:
     )
 
 
-def _as_evaluate(file: str, setup: Reviewed, reading: Reading) -> tuple["ErrorAnalysis", "LoadedTable"]:
+def _as_evaluate(file: "str | LoadedTable", setup: Reviewed, reading: Reading) -> tuple["ErrorAnalysis", "LoadedTable"]:
     from trynext.advice.evaluate.inputs import read_inputs
     from trynext.advice.evaluate.sources import opened
     from trynext.analyses.errors.result import ErrorAnalysis

@@ -94,8 +94,9 @@ class LoadedTable:
     def needing(self, columns: Iterable[str]) -> "LoadedTable":
         """The same table, with each row that lacks a value in one of `columns` also listed in `set_aside`."""
         lacking = {line: name for name in columns for line in self.lines[self.frame[name].isna()].tolist()}
+        listed = set(self.set_aside)
         rows = [SetAside(line, f'has no "{name}"', "") for line, name in lacking.items()]
-        return replace(self, set_aside=sorted([*self.set_aside, *rows]))
+        return replace(self, set_aside=sorted([*self.set_aside, *(row for row in rows if row not in listed)]))
 
     def beside(self, results: pd.DataFrame, at: list[int] | None = None) -> pd.DataFrame:
         """The user's rows as they wrote them, with the columns of `results` added. `at` picks rows by position."""

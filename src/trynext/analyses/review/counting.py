@@ -60,7 +60,10 @@ class Tally(Result):
         given = pd.Series(y.squeeze(axis=1) if np.ndim(y) == 2 else y)
         corrected = given.astype(object)
         corrected.iloc[self.corrections["row"].to_numpy()] = self.corrections["correct_label"].to_numpy()
-        return corrected.infer_objects() if self.strata.classes is None else corrected.astype(given.dtype)
+        if self.strata.classes is not None:
+            return corrected.astype(given.dtype)
+        stays_whole = given.dtype.kind in "iu" and not (self.corrections["correct_label"].astype(float) % 1).any()
+        return corrected.astype(given.dtype) if stays_whole else corrected.infer_objects()
 
     def page(self) -> Page:
         metric = self.strata.predicted.metric

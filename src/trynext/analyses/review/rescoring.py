@@ -104,8 +104,11 @@ def corrected_score(strata: Strata, at: np.ndarray, truth: np.ndarray) -> Estima
     random, codes = np.random.default_rng(0), strata.codes
     sizes = {code: PRIOR_ROWS // (codes.max() if code else 1) for code in np.unique(codes)}
     prior = np.concatenate([random.choice(np.flatnonzero(codes == code), size) for code, size in sizes.items()])
-    rows, truth = np.concatenate([at, prior]), np.concatenate([truth, _other_labels(strata, prior, random)])
-    return Rescoring(strata, rows, truth, strata.predicted.prediction.at(rows), len(prior)).estimate
+    answers = strata.predicted.prediction
+    rows, guessed = np.concatenate([at, prior]), np.concatenate([truth, _other_labels(strata, prior, random)])
+    spread = Rescoring(strata, rows, guessed, answers.at(rows), len(prior)).estimate
+    value = Rescoring(strata, at, truth, answers.at(at)).value
+    return Estimate(value, min(spread.low, value), max(spread.high, value))
 
 
 def ceiling(strata: Strata, mistakes: np.ndarray, mended: np.ndarray) -> float:
