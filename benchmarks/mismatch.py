@@ -331,10 +331,9 @@ def main() -> None:
     parser.add_argument("part", choices=["causes", "expected", "cures", "real", "speed"])
     parser.add_argument("--tuning", action="store_true", help="use the tables that the thresholds were set on")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
-    parser.add_argument("--tables", type=int, help="use only this many of the tables")
     options, began = parser.parse_args(), time.process_time()
     names = TUNING if options.tuning else HELD_OUT
-    worlds = (World(options.data, name, seed) for seed in options.seeds for name in names[: options.tables])
+    worlds = (World(options.data, name, seed) for seed in options.seeds for name in names)
     globals()[options.part](options.data if options.part == "real" else worlds)
     print(f"{time.process_time() - began:.0f} s of CPU")
 
