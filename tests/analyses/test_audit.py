@@ -271,6 +271,7 @@ def test_the_columns_that_carry_the_signal_are_named_and_noise_has_none():
     result = audit(X, AMOUNT)
     assert sorted(result.strongest_columns) == ["a", "b", "c"]
     assert "Most of the signal" in str(result)
+    assert "Counting every row alike" in str(audit(X, AMOUNT, sample_weight=np.linspace(1, 2, len(X))))
     assert audit(X, NOISE).strongest_columns == []
 
 

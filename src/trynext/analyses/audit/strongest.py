@@ -69,7 +69,11 @@ def strongest(case: Case) -> StrongestColumns:
         ranked, most = top, explained_by(top) >= MOST * signal
     lost = 1 - explained_by(np.setdiff1d(np.arange(len(names)), ranked)) / signal
     columns = tuple(names[place] for place in ranked)
-    return StrongestColumns(columns, _summary(columns, most, lost if len(columns) < len(names) else None))
+    summary = _summary(columns, most, lost if len(columns) < len(names) else None)
+    if case.problem.weights is not None:
+        # The reference models take no weights, so the user's model may rank the columns otherwise.
+        summary = f"Counting every row alike, {summary[0].lower()}{summary[1:]}"
+    return StrongestColumns(columns, summary)
 
 
 def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
