@@ -44,12 +44,13 @@ def outcome(model=None, X=X, y=y, trial=(), **options):
     return next(iter(run(problem, [Trial(estimator, **dict(trial))]).values()))
 
 
-def test_a_repeated_diagnosis_fits_nothing_and_says_the_same(fits):
+def test_a_repeated_diagnosis_fits_only_the_model_to_explain_and_says_the_same(fits):
     first = trynext.diagnose("linear", X, y, store=True, n_jobs=1, cv=2).to_dict()
     assert len(fits) > 30
     fits.clear()
     assert trynext.diagnose("linear", X, y, store=True, n_jobs=1, cv=2).to_dict() == first
-    assert not fits
+    # The cache holds no fitted models, and the explanation needs one for each fold.
+    assert [trial.keep for trial in fits] == [True, True]
 
 
 def test_a_cached_fit_is_exact_with_its_warnings():

@@ -31,7 +31,9 @@ def test_a_name_stands_for_one_class():
 
 def test_every_public_estimator_loads_without_trust_and_is_stored_without_its_module(tmp_path):
     classes = [getattr(models, name) for name in models.__all__]
-    path = trynext.save_model([cls.__new__(cls) for cls in classes], tmp_path / "all.skops")
+    # The loader checks an encoder's name, so that one cannot be blank.
+    blanks = [cls("someone/encoder") if cls is models.Embedding else cls.__new__(cls) for cls in classes]
+    path = trynext.save_model(blanks, tmp_path / "all.skops")
     assert [type(each) for each in trynext.load_model(path)] == classes
     with zipfile.ZipFile(path) as archive:
         assert json.loads(archive.read(HEADER))["version"] == 2
