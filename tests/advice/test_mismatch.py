@@ -127,6 +127,19 @@ def test_harder_rows_have_the_score_that_is_expected_without_labels():
     assert 20 <= len(set(found.to_label)) == len(found.to_label) < ROWS
 
 
+def test_from_predictions_alone_the_summary_still_gives_the_repair():
+    broken = LATER.assign(income=LATER["income"] * 1000)
+    found = mismatch(broken, TRUTH, MODEL.predict_proba(broken)[:, 1], model=MODEL.predict_proba(X)[:, 1])
+    assert 'Mend that first: divide "income" by 1,000' in found.summary
+
+
+def test_an_unusual_factor_is_read_exactly_from_rounded_values():
+    earlier, later = (frame.assign(age=frame["age"].round()) for frame in (X, LATER))
+    found = mismatch(later.assign(age=later["age"] * 37.5), TRUTH, earlier=(earlier, y))
+    assert found.causes == ["broken_column"]
+    assert np.allclose(found.repair(later.assign(age=later["age"] * 37.5))["age"], later["age"], rtol=1e-9)
+
+
 def test_other_units_are_seen_in_rows_of_another_kind():
     later, truth = chosen(lambda pool, _: pool["income"] ** 4)
     found = mismatch(later.assign(income=later["income"] * 1000), truth)

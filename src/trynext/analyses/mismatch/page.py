@@ -30,6 +30,11 @@ TITLES = {
 
 def summary(result: "Mismatch") -> str:
     sentences = [_score(result), *reasons(result)]
+    # From predictions alone a repair cannot be tried, so it is no cure. It is still the thing to do.
+    untried = [each.repair for each in result.broken if each.repair and not each.is_guess and result.predict is None]
+    if untried and result.cause == "broken_column":
+        title = untried[0].title
+        sentences.append(f"Mend that first: {title[0].lower()}{title[1:]}, and predict again.")
     if result.steps and (step := result.steps[0]).score:
         metric = result.earlier.metric
         outcome, start = f"gives {metric.text(step.score.value)}", step.score.value - step.gain.value
@@ -88,7 +93,7 @@ def reasons(result: "Mismatch", with_costs: bool = True) -> Iterator[str]:
         ]
         cost = sum(each.value for each in parts)
         if with_costs and result.clear_drop and result.drop and any(each.low > 0 for each in parts) and cost > 0:
-            share = "All" if len(result.causes) == 1 and cost >= result.drop.value else number(cost)
+            share = "All" if cause == result.cause and cost >= result.drop.value else number(cost)
             yield f"{share} of that is {reason}."
         else:
             yield f"There is {'also ' * (cause != result.cause)}{reason}."

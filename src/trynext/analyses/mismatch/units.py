@@ -80,7 +80,7 @@ def conversion(column: Any, before: np.ndarray, after: np.ndarray) -> Conversion
 
 
 def _exact_factor(before: np.ndarray, after: np.ndarray, rough: float) -> float | None:
-    """A known factor near the `rough` one that turns values which never occurred into the very values that did."""
+    """A factor near the `rough` one that turns values which never occurred into the very values that did."""
     old, new = np.unique(before[before != 0]), after[after != 0][:_MATCHED_ROWS]
 
     def matches(factor: float) -> float:
@@ -89,7 +89,9 @@ def _exact_factor(before: np.ndarray, after: np.ndarray, rough: float) -> float 
         return float(np.isclose(nearest, values, 1e-9, 0).mean())
 
     sizes = np.append(_CONVERSIONS, 10.0 ** np.arange(1, 10))
-    near = [float(each) for each in (*sizes, *(1 / sizes)) if 1 / 3 < each / rough < 3]
+    # Rounded values, such as whole months, give any factor away by the smallest step between two of them.
+    by_steps = float(f"{np.diff(np.unique(after)).min() / np.diff(np.unique(before)).min():.9g}")
+    near = [float(each) for each in (*sizes, *(1 / sizes), by_steps) if 1 / 3 < each / rough < 3]
     best = max(near, key=lambda each: (round(matches(each), 1), -abs(np.log(each / rough))), default=1.0)
     return best if matches(best) > 0.5 + matches(1) else None
 
