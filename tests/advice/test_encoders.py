@@ -15,7 +15,7 @@ from trynext.advice.remedies import LATER_ROUNDS, ROUNDS, pretrained
 from trynext.cli.app import app
 from trynext.models import Embedding, embedding_networks
 from trynext.models.embedding import embeddings_in
-from trynext.models.embedding_networks import Checkpoint
+from trynext.models.embedding_networks import NetworkVersion
 from trynext.problem.problem import Problem
 from trynext.store.fingerprint import Uncacheable, fingerprint
 from trynext.store.saved import obstacles
@@ -41,7 +41,7 @@ def encoded(monkeypatch, request):
         sums = np.array([sum(int(each) for each in text if each.isdigit()) for text in texts])
         return np.column_stack([sums % 2, sums / 50, sums % 3])
 
-    monkeypatch.setattr(embedding_networks, "find", lambda name, *_: (Checkpoint(name, revision), Path("none")))
+    monkeypatch.setattr(embedding_networks, "find", lambda name, *_: (NetworkVersion(name, revision), Path("none")))
     monkeypatch.setattr(embedding_networks, "load", lambda *_: network)
     # The other remedies would only take time.
     whole = ROUNDS[:], LATER_ROUNDS[:]

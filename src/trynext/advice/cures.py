@@ -11,7 +11,7 @@ from trynext.advice.cures_by_refit import Refits, Refitted
 from trynext.advice.evaluate.fixes.correcting import QuickBlend, fit_correcting_model
 from trynext.advice.evaluate.fixes.corrections import Correction, Recalibration, fit_priors, fit_recalibration
 from trynext.advice.evaluate.fixes.step import Fix, Fixer, steps_table
-from trynext.advice.evaluate.fixes.trying import Attempt, CrossFit, Proposal, subset
+from trynext.advice.evaluate.fixes.trying import CrossFit, FixAttempt, Proposal, subset
 from trynext.advice.evaluate.forms import Form
 from trynext.advice.steps import WORTHWHILE
 from trynext.analyses.mismatch import Mismatch
@@ -149,7 +149,7 @@ def _repaired_trial(trial: CrossFit, repairs: Sequence[Repair], predict: Predict
     return CrossFit(PredictedRows.of_all(data, predict(data.X)), trial.form)
 
 
-def _corrections(mismatch: Mismatch, trial: CrossFit) -> Iterator[Attempt]:
+def _corrections(mismatch: Mismatch, trial: CrossFit) -> Iterator[FixAttempt]:
     """Simplest first."""
     data = trial.rows.data
     proposals = [Proposal("adjust_priors", fit_priors), Proposal("recalibrate", fit_recalibration)]
@@ -181,7 +181,7 @@ def _after(
     repaired: Repaired, trial: CrossFit, sound: CrossFit, steps: Sequence[Fix], ruled_out: Sequence[Fix]
 ) -> tuple[list[Fix], list[Fix]]:
     """The repair alone, and the fixes that were tried on the repaired rows with the repair put before them."""
-    alone = trial.fix(Attempt("repair_column", "repair", sound.judged.prediction, lambda: repaired), trial.judged)
+    alone = trial.fix(FixAttempt("repair_column", "repair", sound.judged.prediction, lambda: repaired), trial.judged)
 
     def chained(fix: Fix) -> Fix:
         def make() -> Fixer:

@@ -9,7 +9,7 @@ import numpy as np
 
 from trynext.advice.evaluate.fixes.corrections import Correction
 from trynext.advice.evaluate.fixes.step import Fix
-from trynext.advice.evaluate.fixes.trying import Attempt, CrossFit, subset
+from trynext.advice.evaluate.fixes.trying import CrossFit, FixAttempt, subset
 from trynext.analyses.mismatch import Sample
 from trynext.analyses.mismatch.population import importance_weights
 from trynext.analyses.mismatch.repairs import Fill, Repair, applied
@@ -105,7 +105,7 @@ class Refits:
             raise InputError(f"The model could not be fitted on all of the rows: {outcome.error}")
         return Refitted(kind, outcome.fits[0].fitted, outcome.problem)
 
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> list[FixAttempt]:
         attempts = []
         for kind in list(TITLES)[self._weights is None :]:
             try:
@@ -115,7 +115,7 @@ class Refits:
                 break
             if outcome.ok and outcome.prediction:
                 prediction = outcome.prediction.at(np.argsort(outcome.rows))
-                attempts.append(Attempt(kind, kind, prediction, cache(partial(self._final, kind)), TITLES[kind]))
+                attempts.append(FixAttempt(kind, kind, prediction, cache(partial(self._final, kind)), TITLES[kind]))
             else:
                 self.failures.append(f'"{TITLES[kind]}" failed: {outcome.error}')
         return attempts

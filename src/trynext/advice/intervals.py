@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from trynext.advice.improve.holdout import fitted_to_all
 from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.errors.out_of_fold import OutOfFold
-from trynext.analyses.intervals.bands import Bands, checked_level
+from trynext.analyses.intervals.bands import IntervalBands, checked_level
 from trynext.analyses.intervals.calibration import calibrate
 from trynext.analyses.intervals.coverage import as_percent, held_out_coverage, shortfalls, shown
 from trynext.analyses.intervals.predicting import predict_interval
@@ -131,7 +131,9 @@ def intervals(model: Model, X: Features, y: ArrayLike, *, level: float = 0.9, **
     return Intervals(fitted, level, held_out_coverage(bands, level), problem.describe(), problem.notes)
 
 
-def give_intervals(fitted: Estimator, outcomes: Iterable[Outcome], dropped: Collection[Any] = ()) -> Bands | None:
+def give_intervals(
+    fitted: Estimator, outcomes: Iterable[Outcome], dropped: Collection[Any] = ()
+) -> IntervalBands | None:
     """Attach intervals to a fitted regressor, from as many of its `outcomes` as it takes, the best evidence first."""
     held_out: list[OutOfFold] = []
     for outcome in outcomes:

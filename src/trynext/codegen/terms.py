@@ -13,9 +13,9 @@ from trynext.models.terms.formulas import (
     DATE_PARTS,
     Aggregate,
     Arithmetic,
-    Curve,
     Grouping,
     Levels,
+    PiecewiseLinear,
     Product,
     Quantity,
     Ramp,
@@ -57,7 +57,7 @@ def with_terms_written_out(write: Callable[..., str], problem: Problem, estimato
 
 
 def function_for(terms: Terms) -> str:
-    writer = _Writer()
+    writer = _TermWriter()
     statements = [
         _assigned(f"new[{quoted(name)}] = ", writer.factors(term))
         for name, term in zip(terms.names(), terms.terms_, strict=True)
@@ -86,7 +86,7 @@ def _cells(column: Any) -> str:
     return f"X[{quoted(column) if isinstance(column, str) else repr(column)}]"
 
 
-class _Writer:
+class _TermWriter:
     """`used` has the helper functions that the code calls, and `numbers` the columns that it reads as numbers."""
 
     def __init__(self) -> None:
@@ -97,9 +97,9 @@ class _Writer:
         self.used.add(name)
         return call(name, *arguments)
 
-    def factors(self, term: Curve | Product) -> list[Expression]:
+    def factors(self, term: PiecewiseLinear | Product) -> list[Expression]:
         values = list(map(repr, term.values or ()))
-        if isinstance(term, Curve):
+        if isinstance(term, PiecewiseLinear):
             return [self.helper("curve", self.quantity(term.of), _list(map(repr, term.knots)), _list(values))]
         last = self.table(term.groups, values) if term.groups else values[0]
         return [*map(self.ramp, term.ramps), last]

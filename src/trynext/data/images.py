@@ -1,7 +1,7 @@
 """Columns of image paths: recognizing them, and decoding each file once into a small square of pixels.
 
-A decoded `Picture` is reused for as long as its file is unchanged and something holds it. A dataset holds those of its
-rows in an `Album`, which travels with it to worker processes and to Dask, where no file is then opened.
+A `DecodedImage` is reused for as long as its file is unchanged and something holds it. A dataset holds those of
+its rows in an `Album`, which travels with it to worker processes and to Dask, where no file is then opened.
 """
 
 import base64
@@ -59,7 +59,7 @@ class UnreadableImage(InputError):
 
 
 @dataclass(eq=False)
-class Picture:
+class DecodedImage:
     """`stamp` is its file's size and times. One that was `received` from another process needs no file here."""
 
     stamp: tuple[int, ...]
@@ -67,9 +67,9 @@ class Picture:
     received: bool = False
 
 
-_decoded: "WeakValueDictionary[str, Picture]" = WeakValueDictionary()
+_decoded: "WeakValueDictionary[str, DecodedImage]" = WeakValueDictionary()
 # Holds about 60 MB, so that a model which is fitted without a dataset, as by cross_val_score, also decodes once.
-_recent: deque[Picture] = deque(maxlen=20_000)
+_recent: deque[DecodedImage] = deque(maxlen=20_000)
 _permitted: ContextVar[Callable[[], set[str]] | None] = ContextVar("permitted", default=None)
 
 
@@ -197,13 +197,13 @@ def _as_rgb(image: "Image") -> "Image":
     return image.convert("RGB")
 
 
-def picture_of(path: str) -> Picture:
+def picture_of(path: str) -> DecodedImage:
     if (permitted := _permitted.get()) and path not in permitted():
         raise UnreadableImage(path, "is not named by these rows")
     stamp, known = _stamp(path), _decoded.get(path)
     if known is not None and (known.stamp == stamp or (known.received and stamp == _NO_FILE)):
         return known
-    picture = _decoded[path] = Picture(stamp, np.asarray(open_image(path, 4 * SIDE).resize((SIDE, SIDE))))
+    picture = _decoded[path] = DecodedImage(stamp, np.asarray(open_image(path, 4 * SIDE).resize((SIDE, SIDE))))
     _recent.append(picture)
     return picture
 
@@ -251,7 +251,7 @@ class Album:
     """
 
     def __init__(self, paths: Iterable[str] = ()) -> None:
-        self.pictures: dict[str, Picture] = {}
+        self.pictures: dict[str, DecodedImage] = {}
         self.unreadable: dict[str, str] = {}
         for path in paths:
             try:
@@ -269,7 +269,7 @@ class Album:
 
     def __setstate__(self, state: tuple[np.ndarray, ...]) -> None:
         self.pictures = {
-            path: Picture(tuple(stamp.tolist()), pixels, received=True)
+            path: DecodedImage(tuple(stamp.tolist()), pixels, received=True)
             for path, stamp, pixels in zip(*state, strict=True)
         }
         self.unreadable = {}

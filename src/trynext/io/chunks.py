@@ -12,7 +12,7 @@ from trynext.io.images import is_folder, read_folder, with_full_paths
 from trynext.io.layout import Layout
 from trynext.io.options import ReadOptions
 from trynext.io.parsing.interpret import interpret
-from trynext.io.parsing.rows import Totals
+from trynext.io.parsing.rows import TotalsFilter
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable, Note
 
@@ -29,7 +29,7 @@ def read_chunks(
         yield from _cut(read_folder(source), rows)
         return
     request, done, reported = ReadRequest(options, like, whole=False), 0, list[str]()
-    totals = Totals(request)
+    totals = TotalsFilter(request)
     with opened(source) as file:
         for batch in map(totals.without, batches(file, request)):
             late = []

@@ -17,7 +17,7 @@ from trynext.io.layout import Layout
 from trynext.io.options import ReadKeywords, ReadOptions
 from trynext.io.parsing.interpret import interpret
 from trynext.io.parsing.numbers import STRAY_SHARE
-from trynext.io.parsing.rows import Totals
+from trynext.io.parsing.rows import TotalsFilter
 from trynext.io.sources import Source, opened
 from trynext.io.table import LoadedTable
 from trynext.keywords import keyword
@@ -29,7 +29,7 @@ def read(source: Source, options: ReadOptions = ReadOptions(), like: Layout | No
         return read_folder(source)
     request = ReadRequest(options, like, whole=True)
     with opened(source) as file:
-        table = interpret(file.name, Totals(request).without(gather(file.name, batches(file, request))), request)
+        table = interpret(file.name, TotalsFilter(request).without(gather(file.name, batches(file, request))), request)
     # Arrow's pool holds on to freed memory, about twice the table's size. Give it back to the system.
     pa.default_memory_pool().release_unused()
     malformed = table.malformed

@@ -15,7 +15,7 @@ from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models import embedding_networks as networks
 from trynext.models.embedding_cache import VectorTable, tables_of, vectors_of
-from trynext.models.embedding_networks import Checkpoint
+from trynext.models.embedding_networks import NetworkVersion
 from trynext.pipelines.parts import Estimator, parts
 from trynext.pipelines.validation import check_dense, check_width, note_columns
 
@@ -107,16 +107,16 @@ class Embedding(TransformerMixin, BaseEstimator):
         _check_columns(frame, names := list(frame.columns if named is None else named))
         return names
 
-    def checkpoint(self) -> Checkpoint:
+    def checkpoint(self) -> NetworkVersion:
         """The version that a fit would use. If this process has its vectors, the encoder's files are not needed."""
-        given = Checkpoint(str(self.model), self.revision or "")
+        given = NetworkVersion(str(self.model), self.revision or "")
         return given if tables_of(given) else networks.find(given.name, self.revision, self.cache_only)[0]
 
     def precompute(self, cells: pd.Series) -> list[VectorTable]:
         """Encode these cells. While the result is held, no fit or prediction with this encoder encodes them again."""
         return self._look_up(cells, self.checkpoint())[2]
 
-    def _look_up(self, cells: pd.Series, checkpoint: Checkpoint) -> tuple[np.ndarray, Any, list[VectorTable]]:
+    def _look_up(self, cells: pd.Series, checkpoint: NetworkVersion) -> tuple[np.ndarray, Any, list[VectorTable]]:
         def network() -> networks.Network:
             return networks.load(*networks.find(*checkpoint, self.cache_only), self.images)
 
@@ -126,7 +126,7 @@ class Embedding(TransformerMixin, BaseEstimator):
 
     def _vectors(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         """Which cells are not empty, and the vectors of those."""
-        present, vectors, _ = self._look_up(cells, Checkpoint(self.model_, self.revision_))
+        present, vectors, _ = self._look_up(cells, NetworkVersion(self.model_, self.revision_))
         return present, np.array(vectors, dtype=float)
 
     def _joined(self, blocks: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -155,7 +155,7 @@ def embeddings_in(estimator: Estimator) -> list[Embedding]:
 def encoding_seconds(estimator: Estimator) -> float:
     """What its encoders took for one row. Trials look their vectors up, so their own times leave this out."""
     columns = {
-        Checkpoint(each.model, each.revision or ""): len(each.columns or [0]) for each in embeddings_in(estimator)
+        NetworkVersion(each.model, each.revision or ""): len(each.columns or [0]) for each in embeddings_in(estimator)
     }
     # The quickest table is that of the most rows, where starting the network counts least.
     return sum(count * min((each.seconds for each in tables_of(used)), default=0) for used, count in columns.items())

@@ -16,7 +16,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from trynext.display.progress import progress
-from trynext.models.embedding_networks import Checkpoint, Network
+from trynext.models.embedding_networks import Network, NetworkVersion
 
 _BATCH = 32
 _tables: "WeakValueDictionary[int, VectorTable]" = WeakValueDictionary()
@@ -28,7 +28,7 @@ _latest: list["VectorTable"] = []
 class VectorTable:
     """`places` gives the row of `vectors` for each key. `seconds` is what encoding one item took."""
 
-    checkpoint: Checkpoint
+    checkpoint: NetworkVersion
     places: dict[bytes, int]
     vectors: np.ndarray
     seconds: float
@@ -40,12 +40,12 @@ class VectorTable:
         return VectorTable, (self.checkpoint, self.places, self.vectors, self.seconds)
 
 
-def tables_of(checkpoint: Checkpoint) -> list[VectorTable]:
+def tables_of(checkpoint: NetworkVersion) -> list[VectorTable]:
     return [table for reference in _tables.valuerefs() if (table := reference()) and table.checkpoint == checkpoint]
 
 
 def vectors_of(
-    items: Sequence[str], checkpoint: Checkpoint, images: bool, network: Callable[[], Network]
+    items: Sequence[str], checkpoint: NetworkVersion, images: bool, network: Callable[[], Network]
 ) -> tuple[list[np.ndarray], list[VectorTable]]:
     """Each item's vector, and the tables that they are in. `network` is called only if some item is new."""
     keys = [_key(item, images) for item in items]
@@ -67,7 +67,7 @@ def vectors_of(
     return [found[key] for key in keys], used
 
 
-def _encoded(items: dict[bytes, str], checkpoint: Checkpoint, network: Network, noun: str) -> VectorTable:
+def _encoded(items: dict[bytes, str], checkpoint: NetworkVersion, network: Network, noun: str) -> VectorTable:
     # A batch is padded to its longest text, so texts of similar length go together.
     keys, batches = sorted(items, key=lambda key: -len(items[key])), []
     began = time.perf_counter()

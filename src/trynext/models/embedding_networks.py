@@ -34,7 +34,7 @@ _WEIGHTS: dict[str, Any] = {"use_safetensors": True, "attn_implementation": "eag
 Network: TypeAlias = Callable[[Sequence[str]], np.ndarray]
 
 
-class Checkpoint(NamedTuple):
+class NetworkVersion(NamedTuple):
     """One version of a network: a name on the Hub and its commit, or a folder's absolute path and its files' digest."""
 
     name: str
@@ -50,7 +50,7 @@ def is_pinned(revision: str | None) -> bool:
     return bool(_PINNED.fullmatch(str(revision)))
 
 
-def find(model: str, revision: str | None = None, cache_only: bool = False) -> tuple[Checkpoint, Path]:
+def find(model: str, revision: str | None = None, cache_only: bool = False) -> tuple[NetworkVersion, Path]:
     """The version that `model` and `revision` stand for, and the folder that has its files."""
     if not is_installed():
         raise InputError(
@@ -59,7 +59,7 @@ def find(model: str, revision: str | None = None, cache_only: bool = False) -> t
     # The empty name would be the current folder.
     if cache_only or not (model and (folder := Path(model).expanduser()).is_dir()):
         folder = _snapshot(model, revision, cache_only)
-        return Checkpoint(model, folder.name), folder
+        return NetworkVersion(model, folder.name), folder
     folder = folder.resolve()
     if not any((folder / name).is_file() for name in ("config.json", "modules.json")):
         raise InputError(f"{folder} has no config.json. Give a folder that save_pretrained wrote.")
@@ -70,7 +70,7 @@ def find(model: str, revision: str | None = None, cache_only: bool = False) -> t
             f"The encoder in {folder} has changed since this model was made, so its vectors would mean something else. "
             "Restore its files, or make the model again."
         )
-    return Checkpoint(str(folder), digest), folder
+    return NetworkVersion(str(folder), digest), folder
 
 
 def _is_visible(file: Path, folder: Path) -> bool:
@@ -120,7 +120,7 @@ def takes_images(folder: Path) -> bool:
 
 
 @lru_cache(maxsize=2)
-def load(checkpoint: Checkpoint, folder: Path, images: bool) -> Network:
+def load(checkpoint: NetworkVersion, folder: Path, images: bool) -> Network:
     """A function from texts or image paths to their vectors. It runs on a GPU if there is one."""
     try:
         with _quietly():

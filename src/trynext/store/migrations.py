@@ -99,7 +99,7 @@ CLASSES = (
     Stored("terms/Aggregate", "models.terms.formulas.Aggregate"),
     Stored("terms/Arithmetic", "models.terms.formulas.Arithmetic"),
     Stored("terms/Bands", "models.terms.formulas.Bands"),
-    Stored("terms/Curve", "models.terms.formulas.Curve"),
+    Stored("terms/Curve", "models.terms.formulas.PiecewiseLinear"),
     Stored("terms/Levels", "models.terms.formulas.Levels"),
     Stored("terms/Number", "models.terms.formulas.Number"),
     Stored("terms/Product", "models.terms.formulas.Product"),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.advice.evaluate.forms import NO_ANSWER, Form, answered, are_measurements, tabulated
-from trynext.advice.evaluate.scorers import Replayed
+from trynext.advice.evaluate.scorers import ScorerOnPredictions
 from trynext.advice.evaluate.sources import Source
 from trynext.advice.evaluate.splits import SPLITS, split_codes
 from trynext.analyses.finding import Finding
@@ -194,7 +194,7 @@ def _scored_as(data: Dataset, form: Form, options: Options) -> Dataset:
         else metric_for(scoring or default, target, data.X)
     )
     if isinstance(metric, Scorer):
-        metric = Replayed(metric.name, metric.label, metric.best, metric, target.classes)
+        metric = ScorerOnPredictions(metric.name, metric.label, metric.best, metric, target.classes)
     if (form.kind == "labels" and metric.needs != "values") or (form.scale, metric.needs) == (
         "margin",
         "probabilities",

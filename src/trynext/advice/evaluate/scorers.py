@@ -16,7 +16,7 @@ _BLOCKS = 30
 
 
 @dataclass(frozen=True, eq=False)
-class Replayed(Metric):
+class ScorerOnPredictions(Metric):
     """`scorer`, called on an estimator that only repeats the predictions. `classes` is empty for regression."""
 
     scorer: Scorer
@@ -26,7 +26,11 @@ class Replayed(Metric):
         weighted = {} if weights is None or (weights == 1).all() else {"sample_weight": weights}
         labels = self.classes[truth] if len(self.classes) else truth
         try:
-            return float(self.scorer.call(_Replay(prediction, self.classes), np.arange(len(truth)), labels, **weighted))
+            return float(
+                self.scorer.call(
+                    _RepeatingEstimator(prediction, self.classes), np.arange(len(truth)), labels, **weighted
+                )
+            )
         except Exception as error:  # The user's scorer may raise anything.
             raise InputError(
                 f"The score cannot be worked out from these predictions: {described(error)} "
@@ -46,7 +50,7 @@ class Replayed(Metric):
         return score, np.nan_to_num(influence)
 
 
-class _Replay(BaseEstimator):
+class _RepeatingEstimator(BaseEstimator):
     def __init__(self, prediction: Prediction, classes: np.ndarray) -> None:
         self.prediction, self.classes = prediction, classes
         self.classes_ = classes

@@ -23,7 +23,7 @@ Alternative: TypeAlias = tuple[str, Prediction]
 
 
 @dataclass(frozen=True)
-class Fix:
+class SliceFix:
     """What does better on a slice, and the share of the slice's `loss` that it removes."""
 
     by: str
@@ -33,7 +33,7 @@ class Fix:
 
 def best_fix(
     predicted: PredictedRows, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]
-) -> Fix | None:
+) -> SliceFix | None:
     """The alternative that gains most inside the slice, among those that clearly gain.
 
     The slice was chosen for its errors on the `searched` rows, so the gain must also hold without those.
@@ -48,7 +48,7 @@ def best_fix(
         saved, unseen = before - after, ~searched[inside]
         material = all(own.mean(saved, rows) >= MIN_GAIN * own.mean(before, rows) for rows in (slice(None), unseen))
         if material and _is_clear(own, saved) and _suits_the_score(predicted, inside, prediction):
-            fixes.append(Fix(name, own.mean(saved) / own.mean(before), loss))
+            fixes.append(SliceFix(name, own.mean(saved) / own.mean(before), loss))
     return max(fixes, key=lambda fix: fix.gain, default=None)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule, refined, rows_of
-from trynext.analyses.errors.fixable import Alternative, Fix, best_fix
+from trynext.analyses.errors.fixable import Alternative, SliceFix, best_fix
 from trynext.analyses.errors.similar import encoded_columns, similarity_features
 from trynext.analyses.errors.slice_features import Condition, SliceFeature, slice_features
 from trynext.analyses.errors.texts import Texts
@@ -57,7 +57,7 @@ class Slice:
     share: float
     row_share: float
     fixable: bool | None = None
-    fix: Fix | None = None
+    fix: SliceFix | None = None
 
     @property
     def fixed_by(self) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.explain.importance import Sample
+from trynext.analyses.explain.importance import ModelAndRows
 from trynext.analyses.explain.mixing import Mixes, asking_the_model, outputs
 from trynext.analyses.explain.words import without_words, words_in
 from trynext.data.convert import date_order_of, to_numbers, to_plain, to_texts, to_times
@@ -30,7 +30,7 @@ def ordered(column: pd.Series, kind: Kind) -> pd.Series:
     return pd.Series(to_numbers(column, coerce=True)).replace([np.inf, -np.inf], np.nan)
 
 
-def effects_of(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[Any, pd.DataFrame]:
+def effects_of(samples: Sequence[ModelAndRows], kinds: dict[int, Kind], size: int) -> dict[Any, pd.DataFrame]:
     """The effect of the column at each of these positions, by its name."""
     names, curves = samples[0].problem.columns, {place: kind for place, kind in kinds.items() if kind in _WITH_A_GRID}
     with asking_the_model():
@@ -39,7 +39,7 @@ def effects_of(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> 
     return {names[place]: drawn[place] for place in kinds if place in drawn}
 
 
-def _partial_dependence(samples: Sequence[Sample], kinds: dict[int, Kind], size: int) -> dict[int, pd.DataFrame]:
+def _partial_dependence(samples: Sequence[ModelAndRows], kinds: dict[int, Kind], size: int) -> dict[int, pd.DataFrame]:
     """For each column, the mean output over about `size` rows when all of them are given each of its values."""
     problem = samples[0].problem
     pool = np.concatenate([sample.rows for sample in samples])
@@ -53,7 +53,7 @@ def _partial_dependence(samples: Sequence[Sample], kinds: dict[int, Kind], size:
     means = []
     for sample in samples:
         rows = np.random.default_rng(problem.seed).permutation(sample.rows)[: -(-size // len(samples))]
-        both = Sample(problem, sample.model, np.concatenate([rows, donors]), sample.units)
+        both = ModelAndRows(problem, sample.model, np.concatenate([rows, donors]), sample.units)
         point, row = np.divmod(np.arange(len(donors) * len(rows)), len(rows))
         mixes = Mixes.swapping(row, len(rows) + point, both.masks([(place,) for place in grids]), which[point])
         given = by_class(both, both.outputs(mixes)).reshape(len(donors), len(rows), -1)
@@ -79,7 +79,7 @@ def _grid(column: pd.Series, kind: Kind) -> pd.Series:
     return values[[*present.drop_duplicates().index, *values.index[values.isna()][:1]]]
 
 
-def _word_effects(samples: Sequence[Sample], place: int) -> pd.DataFrame:
+def _word_effects(samples: Sequence[ModelAndRows], place: int) -> pd.DataFrame:
     """What a word adds to the output of the texts that have it, for the words that go most with the output."""
     texts = [to_texts(sample.mixer.column(place)) for sample in samples]
     has = [[set(words_in(text)) for text in each] for each in texts]
@@ -110,7 +110,7 @@ def _telling_words(texts: Sequence[set[str]], given: np.ndarray) -> list[str]:
     return sorted(sums, key=lambda word: -np.abs(sums[word]).max() / counts[word] ** 0.5)[: 3 * WORDS]
 
 
-def by_class(sample: Sample, given: np.ndarray) -> np.ndarray:
+def by_class(sample: ModelAndRows, given: np.ndarray) -> np.ndarray:
     """Outputs with a column for each of the problem's classes. A training fold may have lacked a rare one."""
     target = sample.problem.target
     if target.task == "regression":
@@ -120,7 +120,7 @@ def by_class(sample: Sample, given: np.ndarray) -> np.ndarray:
     return every
 
 
-def _table(sample: Sample, values: np.ndarray, name: str, numbers: np.ndarray) -> pd.DataFrame:
+def _table(sample: ModelAndRows, values: np.ndarray, name: str, numbers: np.ndarray) -> pd.DataFrame:
     """A line for each value and class. Where one class is of interest, only its lines."""
     target = sample.problem.target
     if target.task == "regression":

@@ -28,7 +28,7 @@ MATERIAL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ModelAndRows:
     """A fitted model and some of the problem's rows, with the unit that each is resampled with."""
 
     problem: Problem
@@ -59,7 +59,7 @@ class Sample:
 
 
 def losses_of(
-    samples: Sequence[Sample], sets: Sequence[Places], repeats: int, overlap: float
+    samples: Sequence[ModelAndRows], sets: Sequence[Places], repeats: int, overlap: float
 ) -> tuple[Measurement, dict[Places, Estimate]]:
     """The score, and its fall for each set, largest first. Only the sets that may matter are shuffled again."""
     metric = samples[0].problem.metric
@@ -75,7 +75,11 @@ def losses_of(
 
 
 def measure(
-    samples: Sequence[Sample], sets: Sequence[Places], metric: Metric, overlap: float = 0.0, repeats: range = range(1)
+    samples: Sequence[ModelAndRows],
+    sets: Sequence[Places],
+    metric: Metric,
+    overlap: float = 0.0,
+    repeats: range = range(1),
 ) -> list[Measurement]:
     """The score with each set of columns shuffled. The empty set gives the score itself, paired with the others."""
     score: Callable[..., np.ndarray] = _by_scorer if isinstance(metric, Scorer) else _by_predictions
@@ -84,13 +88,13 @@ def measure(
     return [Measurement(each[:, 0], each[:, 1:], overlap, timed) for each in found.swapaxes(0, 1)]
 
 
-def _shuffles(sample: Sample, repeats: range) -> np.ndarray:
+def _shuffles(sample: ModelAndRows, repeats: range) -> np.ndarray:
     """Each row's donor, for each repeat. All columns get the same donors, so that their losses compare well."""
     seeds = ([sample.problem.seed, int(sample.rows[0]), repeat] for repeat in repeats)
     return np.array([np.random.default_rng(seed).permutation(len(sample.rows)) for seed in seeds])
 
 
-def _by_predictions(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray, metric: Metric) -> np.ndarray:
+def _by_predictions(sample: ModelAndRows, sets: Sequence[Places], shuffles: np.ndarray, metric: Metric) -> np.ndarray:
     """For each set, the score and then its noise, as means over the repeats."""
     problem, mixer, size = sample.problem, sample.mixer, len(sample.rows)
 
@@ -122,7 +126,7 @@ def _by_predictions(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray
     return found
 
 
-def _by_scorer(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray, scorer: Scorer) -> np.ndarray:
+def _by_scorer(sample: ModelAndRows, sets: Sequence[Places], shuffles: np.ndarray, scorer: Scorer) -> np.ndarray:
     """A scorer gives no noise, so the interval comes from the spread between the samples alone."""
     problem, every = sample.problem, np.arange(len(sample.rows))
     model, labels = sample.told_times(sample.model, every), problem.target.labels[sample.rows]
@@ -134,7 +138,7 @@ def _by_scorer(sample: Sample, sets: Sequence[Places], shuffles: np.ndarray, sco
     return found
 
 
-def screened(sample: Sample, places: Sequence[int], most: int) -> list[int]:
+def screened(sample: ModelAndRows, places: Sequence[int], most: int) -> list[int]:
     """At most this many of a wide table's columns: those whose shuffling moves the predictions most.
 
     Blocks of columns are shuffled, and the half that move them most are split in two, until single columns remain.

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.explain.importance import MATERIAL, Sample, measure
+from trynext.analyses.explain.importance import MATERIAL, ModelAndRows, measure
 from trynext.pipelines.parts import Estimator
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import Metric
@@ -31,7 +31,7 @@ def metric_of(problem: Problem, model: Estimator) -> Metric:
 
 
 def not_holding_up(
-    held_out: Sequence[Sample], training_rows: Sequence[np.ndarray], losses: Mapping[int, Estimate], size: int
+    held_out: Sequence[ModelAndRows], training_rows: Sequence[np.ndarray], losses: Mapping[int, Estimate], size: int
 ) -> pd.DataFrame:
     """Permutation importance on about `size` training rows against that on as many new ones, largest gap first."""
     problem = held_out[0].problem
@@ -40,9 +40,9 @@ def not_holding_up(
     seen, new = [], []
     for sample, trained_on in zip(held_out, training_rows, strict=True):
         rows = np.sort(rng.permutation(trained_on)[:each])
-        seen.append(Sample(problem, sample.model, rows, rng.permutation(len(rows)) % UNITS))
+        seen.append(ModelAndRows(problem, sample.model, rows, rng.permutation(len(rows)) % UNITS))
         at = np.sort(rng.permutation(len(sample.rows))[:each])
-        new.append(Sample(problem, sample.model, sample.rows[at], sample.units[at]))
+        new.append(ModelAndRows(problem, sample.model, sample.rows[at], sample.units[at]))
     (train, blind), (test,) = measure(seen, [(), tuple(losses)], metric), measure(new, [()], metric)
     gap = (train - test).estimate()
     least = max(_GAP * abs(test.value - (metric.best or 0)), _GAP_OF_SIGNAL * (train - blind).value)

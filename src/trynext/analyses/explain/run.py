@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from trynext.analyses.audit import refuse_if_seen
 from trynext.analyses.explain.effects import effects_of, ordered
 from trynext.analyses.explain.groups import covering
-from trynext.analyses.explain.importance import Places, Sample, losses_of, screened
+from trynext.analyses.explain.importance import ModelAndRows, Places, losses_of, screened
 from trynext.analyses.explain.mixing import asking_the_model, classifies
 from trynext.analyses.explain.overfitting import COLUMNS, not_holding_up
 from trynext.analyses.explain.result import Explanation
@@ -166,12 +166,12 @@ def _problem_for(model: Estimator, X: Features, y: ArrayLike, options: Options) 
     return replace(problem, target=target, metric=metric_for(options.get("scoring") or default_scoring(target), target))
 
 
-def _sample(problem: Problem, model: Estimator, fold: int, size: int) -> Sample:
+def _sample(problem: Problem, model: Estimator, fold: int, size: int) -> ModelAndRows:
     test = problem.folds[fold].test
     at = np.arange(len(test))
     if len(test) > size:
         at = np.flatnonzero(np.isin(test, spread_order(test, problem.target, None, None, problem.seed)[:size]))
-    return Sample(problem, model, test[at], problem.units(fold)[at])
+    return ModelAndRows(problem, model, test[at], problem.units(fold)[at])
 
 
 def _as_fitted(model: Estimator, problem: Problem) -> Explanation:
@@ -192,7 +192,7 @@ def _on_folds(outcome: Outcome, effort: Effort) -> Explanation:
     return _explanation(samples, effort, outcome)
 
 
-def _explanation(samples: Sequence[Sample], effort: Effort, outcome: Outcome | None) -> Explanation:
+def _explanation(samples: Sequence[ModelAndRows], effort: Effort, outcome: Outcome | None) -> Explanation:
     problem, rows = samples[0].problem, sum(len(sample.rows) for sample in samples)
     names, notes = problem.columns, []
     with asking_the_model():
@@ -242,7 +242,7 @@ def _explanation(samples: Sequence[Sample], effort: Effort, outcome: Outcome | N
     )
 
 
-def _places_in_time(sample: Sample) -> list[int]:
+def _places_in_time(sample: ModelAndRows) -> list[int]:
     """The columns by which a forecaster looks up a row's history."""
     names = {name for each in forecasters(sample.model) for name in (each.time, *(each.series or ()))}
     return [place for place, name in enumerate(sample.problem.columns) if name in names]

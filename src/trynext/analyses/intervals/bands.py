@@ -65,7 +65,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Terms:
+class WidthTerms:
     """`least` is the smallest held-out prediction, or 0 if they are not all positive."""
 
     terms: list[Term]
@@ -87,7 +87,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Bands:
+class IntervalBands:
     """`weights` go with the features of `terms`, and `scores` are in ascending order.
 
     `slices` has each slice's held-out rows, their mean scale, and their coverage at each of LEVELS. `error` is the root
@@ -95,7 +95,7 @@ class Bands:
     by the exposure to `exposure_power`.
     """
 
-    terms: Terms
+    terms: WidthTerms
     weights: list[float]
     scores: list[float]
     slices: Mapping[str, tuple[int, float, list[float]]]
@@ -123,7 +123,7 @@ class Bands:
         _kept_by(model)[ATTRIBUTE] = json.dumps({"version": VERSION, "fit": sorted(fingerprint(model)), **asdict(self)})
 
     @classmethod
-    def of(cls, model: Estimator) -> "Bands":
+    def of(cls, model: Estimator) -> "IntervalBands":
         if (text := _kept_by(model).get(ATTRIBUTE)) is None:
             if not (hasattr(model, "__sklearn_tags__") and is_regressor(model)):
                 raise InputError("Intervals are for a model that predicts a quantity, and this one does not.")
@@ -140,7 +140,7 @@ class Bands:
                 "with `trynext intervals` (in Python, trynext.intervals) on the rows that you fitted it to."
             )
         terms = stored.pop("terms")
-        return cls(Terms([Term(**each) for each in terms["terms"]], terms["least"]), **stored)
+        return cls(WidthTerms([Term(**each) for each in terms["terms"]], terms["least"]), **stored)
 
 
 def _kept_by(model: Estimator) -> Any:

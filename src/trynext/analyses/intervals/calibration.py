@@ -1,4 +1,4 @@
-"""Makes a model's `Bands` from its held-out errors."""
+"""Makes a model's `IntervalBands` from its held-out errors."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import GammaRegressor
 
-from trynext.analyses.intervals.bands import LEVELS, Bands, Term, Terms, frame_of, name_of
+from trynext.analyses.intervals.bands import LEVELS, IntervalBands, Term, WidthTerms, frame_of, name_of
 from trynext.analyses.intervals.coverage import ALL_ROWS, MIN_SLICE_ROWS
 from trynext.data.convert import to_plain
 from trynext.data.frames import take
@@ -30,14 +30,14 @@ EXPOSURE_POWERS = (0.5, 0.75, 1.0)
 JUDGED_LEVELS = (0.8, 0.9, 0.95)
 
 
-def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ()) -> Bands:
+def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ()) -> IntervalBands:
     """`held_out` are predictions for rows outside the fit. New rows may lack the `unusable` columns."""
     frame, truth, predictions, exposure, folds = _pooled(held_out)
     frame = frame.drop(columns=[name_of(name) for name in unusable], errors="ignore")
     errors = np.abs(truth - predictions)
     terms = _terms(frame, predictions, errors)
     features = terms.features(frame, predictions)
-    own = Terms([each for each in terms.terms if each.column is None], 0).features(frame, predictions).shape[1]
+    own = WidthTerms([each for each in terms.terms if each.column is None], 0).features(frame, predictions).shape[1]
     power = min(EXPOSURE_POWERS, key=lambda each: _interval_score(errors, exposure**each))
     weights, log_scale = _scale(features, own, errors, exposure**power, folds)
     scale = np.exp(log_scale) * exposure**power
@@ -55,7 +55,7 @@ def calibrate(held_out: Sequence[PredictedRows], unusable: Collection[Any] = ())
     }
     kept = [float(f"{score:.5g}") for score in np.sort(scores)]
     error = float(np.sqrt(np.mean(errors**2)))
-    return Bands(terms, weights.tolist(), kept, slices, error, bool(truth.min() >= 0), power)
+    return IntervalBands(terms, weights.tolist(), kept, slices, error, bool(truth.min() >= 0), power)
 
 
 def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -77,7 +77,7 @@ def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray
     return pd.concat(frames, ignore_index=True), truth, predictions, exposure, folds
 
 
-def _terms(frame: pd.DataFrame, predictions: np.ndarray, errors: np.ndarray) -> Terms:
+def _terms(frame: pd.DataFrame, predictions: np.ndarray, errors: np.ndarray) -> WidthTerms:
     """The prediction, and the columns that are most related to the size of the errors."""
     columns = [term for name, each in Profile.of(frame).columns.items() if (term := _term(name, each))]
     if len(columns) > MOST_COLUMNS:
@@ -89,7 +89,7 @@ def _terms(frame: pd.DataFrame, predictions: np.ndarray, errors: np.ndarray) -> 
 
         columns = sorted(columns, key=relatedness, reverse=True)[:MOST_COLUMNS]
     own = _term(None, ColumnProfile.of(pd.Series(predictions), False)) if len(errors) >= MIN_NUMBERS else None
-    return Terms([*([own] if own else []), *columns], max(0.0, float(f"{predictions.min():.2g}")))
+    return WidthTerms([*([own] if own else []), *columns], max(0.0, float(f"{predictions.min():.2g}")))
 
 
 def _term(name: str | None, profile: ColumnProfile) -> Term | None:

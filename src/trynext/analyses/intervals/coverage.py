@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from trynext.analyses.intervals.bands import LEVELS, Bands
+from trynext.analyses.intervals.bands import LEVELS, IntervalBands
 from trynext.display.blocks import Table
 from trynext.display.words import count, listing
 
@@ -16,7 +16,7 @@ MIN_SLICE_ROWS = 20
 SHORTFALL, CHANCE = 0.03, 0.05
 
 
-def held_out_coverage(bands: Bands, level: float) -> pd.DataFrame:
+def held_out_coverage(bands: IntervalBands, level: float) -> pd.DataFrame:
     width = 2 * bands.quantile(level)
     rows = [
         (name, rows, float(np.interp(level, LEVELS, shares)), width * scale)

@@ -1,4 +1,4 @@
-"""Intervals for new rows, from a model that carries `Bands`."""
+"""Intervals for new rows, from a model that carries `IntervalBands`."""
 
 import math
 import warnings
@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import bdtr
 
-from trynext.analyses.intervals.bands import Bands
+from trynext.analyses.intervals.bands import IntervalBands
 from trynext.data.frames import Features, row_count
 from trynext.display.words import count
 from trynext.errors import InputError
@@ -58,7 +58,7 @@ def predict_interval(
     >>> trynext.predict_interval(model, [[1.0]], 0.95).round().to_numpy()
     array([[10.,  8., 12.]])
     """
-    bands = Bands.of(model)
+    bands = IntervalBands.of(model)
     if exposure is not None and not isinstance(model, PerExposure):
         raise InputError("This model was fitted without an exposure. Leave out exposure.")
     predictions = np.ravel(model.predict(X) if exposure is None else model.predict(X, exposure)).astype(float)
@@ -72,7 +72,7 @@ def predict_interval(
 def interval_ends(
     model: Estimator,
     X: Features,
-    bands: Bands,
+    bands: IntervalBands,
     predictions: np.ndarray,
     level: float,
     exposure: ArrayLike | None = None,
@@ -104,7 +104,9 @@ def _after_misses(ticks: np.ndarray, ratios: np.ndarray, lead: float, level: flo
     return factors[places]
 
 
-def _widening(model: Estimator, X: Features, bands: Bands, exposure: ArrayLike | None) -> tuple[np.ndarray, int]:
+def _widening(
+    model: Estimator, X: Features, bands: IntervalBands, exposure: ArrayLike | None
+) -> tuple[np.ndarray, int]:
     """The factor on each row's width, for its exposure or its distance ahead, and how many rows are beyond the horizon.
 
     At k horizons ahead the errors of k forecasts add up, so the factor is √k, as for a random walk. Many series do not

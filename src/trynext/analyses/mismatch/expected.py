@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from trynext.analyses.mismatch.features import LEAST_PROBABILITY, beliefs_of, focus_of
 from trynext.analyses.mismatch.pair import Pair
-from trynext.analyses.mismatch.rule import Rule
+from trynext.analyses.mismatch.rule import FittedRule
 from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
 from trynext.problem.stats.clustering import effective_rows
 from trynext.problem.stats.estimate import LEVEL, Estimate
@@ -35,7 +35,7 @@ class Expectation:
         self.pair, self.factors = pair, factors
         # A class mix changes the rule itself. Other weights only say where it must fit best, so they are softened.
         weights = np.concatenate([np.sqrt(class_factors * factors), np.zeros(len(pair.later))])
-        self.rule = Rule.of(pair, weights)
+        self.rule = FittedRule.of(pair, weights)
         drawn = _draws(pair, self.rule, factors)
         self._earlier, self._later = drawn[~pair.is_later], drawn[pair.is_later]
 
@@ -86,7 +86,7 @@ class Expectation:
         return max(MIN_ROWS, math.ceil(z**2 * self._label_variance / fall**2)) if fall > 0 else MIN_ROWS
 
 
-def _draws(pair: Pair, rule: Rule, factors: np.ndarray) -> np.ndarray:
+def _draws(pair: Pair, rule: FittedRule, factors: np.ndarray) -> np.ndarray:
     """Several labels for each row, drawn by stratified sampling."""
     rows = len(rule.mean)
     draws = int(np.clip(_DRAWN // rows, 2, 50))

@@ -65,7 +65,7 @@ def focus_of(prediction: Prediction, classes: int) -> np.ndarray:
     return np.ones_like(prediction.values) if classes == 2 else prediction.values
 
 
-class Encoder:
+class MatrixEncoder:
     """A column of the matrix for each number or category, and several for a text. `sources` names where each is from.
 
     Ids, groups, weights and dates are left out, since they are bound to differ. A category's labels are numbered from

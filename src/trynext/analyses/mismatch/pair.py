@@ -12,7 +12,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from trynext.analyses.histograms import Histograms
-from trynext.analyses.mismatch.features import Encoder, beliefs_of, floats, output_of
+from trynext.analyses.mismatch.features import MatrixEncoder, beliefs_of, floats, output_of
 from trynext.analyses.mismatch.sample import Sample
 from trynext.data.schema import Kind
 from trynext.pipelines.boosting import boosting
@@ -58,7 +58,7 @@ class Pair:
     earlier: Sample
     later: Sample
     slots: int
-    given_encoder: Encoder | None = None
+    given_encoder: MatrixEncoder | None = None
 
     @classmethod
     def of(cls, data: Dataset, earlier: Sample, later: Sample) -> "Pair":
@@ -75,8 +75,8 @@ class Pair:
         return replace(self, earlier=earlier, later=later, given_encoder=self.encoder)
 
     @cached_property
-    def encoder(self) -> Encoder:
-        return self.given_encoder or Encoder(self.data, self.earlier, self.later)
+    def encoder(self) -> MatrixEncoder:
+        return self.given_encoder or MatrixEncoder(self.data, self.earlier, self.later)
 
     def both(self, field: str) -> np.ndarray:
         return np.concatenate([getattr(self.earlier, field), getattr(self.later, field)])

@@ -30,7 +30,7 @@ _CLIP = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class FittedRule:
     """For every row of a pair, the `mean` and `spread` of its `target` if the rule of the fitted rows holds.
 
     The target is the number to predict, or whether the class is the one that the model's output speaks of.
@@ -41,7 +41,7 @@ class Rule:
     spread: np.ndarray
 
     @classmethod
-    def of(cls, pair: Pair, weights: np.ndarray) -> "Rule":
+    def of(cls, pair: Pair, weights: np.ndarray) -> "FittedRule":
         """The model's output is recalibrated, and then corrected by the columns as far as held-out rows bear out."""
         truth, output = pair.both("truth"), pair.output
         matrix = np.column_stack([pair.matrix, standardizer(output[weights > 0])(output)])
@@ -84,7 +84,7 @@ def rule_changed(pair: Pair, factors: np.ndarray, separation: Separation) -> boo
         return None
     odds = ratios * pair.later.labelled.sum() / len(pair.earlier)
     side = later - odds / (1 + odds)
-    rule = Rule.of(pair, weights)
+    rule = FittedRule.of(pair, weights)
     if pair.classes:
         residuals = [rule.target - rule.mean]
     else:
@@ -132,7 +132,7 @@ class _WideContrast(Contrast):
         return np.maximum(excess, 0) ** 2 / (self.variance * spread)
 
 
-def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice | None:
+def changed_slice(pair: Pair, rule: FittedRule, since: float | None) -> ChangedSlice | None:
     """It is sought on two thirds of the labelled rows since the change, and must stand out on the rest too."""
     rows = pair.later.labelled & (True if since is None else np.asarray(pair.later.ticks) >= since)
     later, known = pair.later.at(rows), np.concatenate([np.zeros(len(pair.earlier), dtype=bool), rows])
@@ -164,7 +164,7 @@ def changed_slice(pair: Pair, rule: Rule, since: float | None) -> ChangedSlice |
     return ChangedSlice(" and ".join(map(str, best)), columns, float(inside.mean()), *scores)
 
 
-def _has_lost_its_hold(rule: Rule, rows: np.ndarray) -> bool:
+def _has_lost_its_hold(rule: FittedRule, rows: np.ndarray) -> bool:
     """Whether the target of these rows clearly rises less than half as fast as the rule says.
 
     If labels are shuffled or reversed everywhere, they surprise most where the rule is surest. That is no slice.
@@ -174,7 +174,7 @@ def _has_lost_its_hold(rule: Rule, rows: np.ndarray) -> bool:
     return bool(shortfall.sum() > _CONFIRMING_Z * np.linalg.norm(shortfall - shortfall.mean()))
 
 
-def surprises(pair: Pair, rule: Rule) -> np.ndarray:
+def surprises(pair: Pair, rule: FittedRule) -> np.ndarray:
     """How much further each target lies from the rule's mean than is usual."""
     if pair.classes:
         return (rule.target - rule.mean) ** 2 - rule.spread**2
@@ -182,7 +182,7 @@ def surprises(pair: Pair, rule: Rule) -> np.ndarray:
     return np.minimum(sizes, np.quantile(sizes[pair.both("labelled")], 0.9)) - 1
 
 
-def _departures(pair: Pair, rule: Rule, rows: np.ndarray) -> Iterator[np.ndarray]:
+def _departures(pair: Pair, rule: FittedRule, rows: np.ndarray) -> Iterator[np.ndarray]:
     yield surprises(pair, rule)[rows]
     signed = (rule.target - rule.mean if pair.classes else rule.residuals)[rows]
     signed = np.clip(signed, *np.quantile(signed, [0.02, 0.98]))
@@ -190,7 +190,7 @@ def _departures(pair: Pair, rule: Rule, rows: np.ndarray) -> Iterator[np.ndarray
     yield signed * np.sign(signed.mean())
 
 
-def reweighed_columns(pair: Pair, rule: Rule) -> list[Any]:
+def reweighed_columns(pair: Pair, rule: FittedRule) -> list[Any]:
     """The columns that the later residuals clearly rise or fall with, most first: their effect is not what it was."""
     known = pair.is_later & pair.both("labelled")
     residuals = (rule.target - rule.mean)[known]

@@ -13,7 +13,7 @@ import numpy as np
 
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.missed.result import Missed, Pattern, Piece
-from trynext.analyses.missed.wording import Change, described
+from trynext.analyses.missed.wording import TermEffect, described
 from trynext.data.frames import as_frame
 from trynext.models.terms.candidates import Candidates
 from trynext.models.terms.formulas import Term
@@ -59,7 +59,7 @@ def what_is_missed(
         if gain.value >= SMALLEST_SHARE * gap and stack.is_closer(after, before):
             columns = terms[0].columns
             pattern = _pattern(columns, unused)
-            change = Change(own, candidates.reader, terms[0], before, after)
+            change = TermEffect(own, candidates.reader, terms[0], before, after)
             pieces.append(Piece(columns, pattern, gain, min(1, gain.value / gap), *described(change, pattern, unused)))
             design, models, before = wider, grown, after
     return Missed(sorted(pieces, key=lambda piece: -piece.gain.value), rival, gap, problem.metric.plain_label)

@@ -13,7 +13,7 @@ from trynext.analyses.missed.result import Pattern
 from trynext.display.charts import Bars, Chart, Heatmap, Line, Mark, Points
 from trynext.display.words import listing, number
 from trynext.models.terms.candidates import CROSSED_LEVELS, bands
-from trynext.models.terms.formulas import Bands, Curve, Grouping, Levels, Reader, Term
+from trynext.models.terms.formulas import Bands, Grouping, Levels, PiecewiseLinear, Reader, Term
 
 _CURVE_BANDS, _CROSSED_BANDS = 12, 4
 # A cell with fewer rows than this is neither drawn nor named.
@@ -25,7 +25,7 @@ _ONE_BEND = 0.75
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class TermEffect:
     """The user's predictions `before` and `after` they are corrected for `term`."""
 
     own: OutOfFold
@@ -50,7 +50,7 @@ class Change:
     @cached_property
     def axes(self) -> list[Grouping]:
         term = self.term
-        if isinstance(term, Curve):
+        if isinstance(term, PiecewiseLinear):
             return [bands(self.reader, term.of, _CURVE_BANDS)]
         sloped = [bands(self.reader, ramp.of, _CROSSED_BANDS if len(term.ramps) < 3 else 2) for ramp in term.ramps]
         return [*sloped, *term.groups]
@@ -93,7 +93,7 @@ class Change:
         return " and ".join(f"{axis} is {self.label(axis, code)}" for axis, code in codes)
 
 
-def described(change: Change, pattern: Pattern, unused: Collection[Any]) -> tuple[str, Chart]:
+def described(change: TermEffect, pattern: Pattern, unused: Collection[Any]) -> tuple[str, Chart]:
     axes, what = change.axes, change.what
     if pattern == "unused":
         claim = f"Your model does not use {axes[0]}"
@@ -135,7 +135,7 @@ def _shape(cells: pd.DataFrame) -> str:
     return f"{'rises' if low > 0 else 'falls'} and then levels off, more than your model allows"
 
 
-def _chart(change: Change, claim: str) -> Chart:
+def _chart(change: TermEffect, claim: str) -> Chart:
     axes, cells, what = change.axes, change.cells, change.what
     title, first = f"Missed: {listing(axes)}", axes[0]
     if len(axes) == 1 and isinstance(first, Bands):

@@ -57,7 +57,7 @@ class Start:
 
 def find_start(rows: Sequence[Row], request: ReadRequest) -> Start:
     options = request.options
-    sample = _Sample(rows[:SAMPLE_ROWS])
+    sample = _FirstRows(rows[:SAMPLE_ROWS])
     top = sample.named_like(request) if options.header is not False else None
     has_header = top is not None or options.header
     if options.skip_rows is not None:
@@ -88,7 +88,7 @@ def _is_expected(joined: Row, single: Row, request: ReadRequest) -> bool:
     return not names or len(matches(names, header_names(joined))) > len(matches(names, header_names(single)))
 
 
-class _Sample:
+class _FirstRows:
     """The first rows. `used` lists those that are not blank, and `valued` the columns of numbers, dates or booleans."""
 
     def __init__(self, rows: Sequence[Row]) -> None:

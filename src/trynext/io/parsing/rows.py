@@ -30,7 +30,7 @@ def without_blanks(batch: RowBatch) -> RowBatch:
     return batch if len(batch.columns) == 1 else _without(replace(batch, may_have_footer=True), _blanks(batch))
 
 
-class Totals:
+class TotalsFilter:
     """Sets aside totals, and the notes below a table. A label is not enough: "Total" is also a firm and a category."""
 
     def __init__(self, request: ReadRequest) -> None:

@@ -15,10 +15,10 @@ from trynext.models.terms.formulas import (
     Aggregate,
     Arithmetic,
     Bands,
-    Curve,
     Grouping,
     Levels,
     Number,
+    PiecewiseLinear,
     Product,
     Quantity,
     Ramp,
@@ -90,7 +90,11 @@ class Candidates:
         self.numbers = [each for each in numbers if self._distinct[each] > 1]
 
     def curves(self, quantities: Iterable[Quantity], shares: Sequence[float] = COARSE) -> list[Term]:
-        return [Curve(each, knots) for each in quantities if len(knots := quantiles(self.reader[each], shares)) > 1]
+        return [
+            PiecewiseLinear(each, knots)
+            for each in quantities
+            if len(knots := quantiles(self.reader[each], shares)) > 1
+        ]
 
     def singles(self, shares: Sequence[float] = COARSE) -> list[Term]:
         """One term for each number and each category."""

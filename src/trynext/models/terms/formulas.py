@@ -199,7 +199,7 @@ class Basis(NamedTuple):
 
 
 @dataclass(eq=False)
-class Curve:
+class PiecewiseLinear:
     """Straight lines between `values` at `knots`, level beyond the ends, and 0 where the quantity is missing."""
 
     of: Quantity
@@ -252,7 +252,7 @@ class Product:
         return " * ".join(map(str, self.ramps)) + "".join(f" with a slope by {each}" for each in groups)
 
 
-Term: TypeAlias = Curve | Product
+Term: TypeAlias = PiecewiseLinear | Product
 
 
 def rounded(values: Any, scale: float) -> list[float]:

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from trynext.data.convert import to_labels
 from trynext.models.encoders import MAX_LEVELS, Categories, Numbers
 from trynext.models.terms.candidates import FINE, Candidates
-from trynext.models.terms.formulas import Arithmetic, Basis, Curve, Number, Quantity, Reader, Term
+from trynext.models.terms.formulas import Arithmetic, Basis, Number, PiecewiseLinear, Quantity, Reader, Term
 
 Link: TypeAlias = Literal["identity", "log", "softmax"]
 
@@ -132,7 +132,7 @@ def linear_design(candidates: Candidates, without: Collection[Any], targets: np.
     return np.hstack([*blocks, *(Categories().fit_transform(cells, targets) for cells in categories)])
 
 
-class Pool:
+class TermPool:
     """Candidates with their bases in one sparse matrix, to score all of them roughly at once."""
 
     def __init__(self, terms: Iterable[Term], reader: Reader) -> None:
@@ -178,18 +178,18 @@ class Selection:
         """`signal` is what makes a column promising enough to be combined with others, such as the target."""
         self.model, self.chosen, self.mixes = model, list[Term](), list[np.ndarray]()
         reader = candidates.reader
-        self.singles = Pool(candidates.singles(), reader)
+        self.singles = TermPool(candidates.singles(), reader)
         alone = self.singles.scores(signal - signal.mean(axis=0), np.ones((len(reader), 1)))
-        names = (str(term.of if isinstance(term, Curve) else term.groups[0]) for term in self.singles.terms)
+        names = (str(term.of if isinstance(term, PiecewiseLinear) else term.groups[0]) for term in self.singles.terms)
         best = candidates.promising(dict(zip(names, alone, strict=True)), model.residuals)
-        self.fine = Pool(candidates.curves(candidates.numbers if curves else [], FINE), reader)
+        self.fine = TermPool(candidates.curves(candidates.numbers if curves else [], FINE), reader)
         self._curves = [*self.singles.terms, *self.fine.terms]
-        formulas = Pool(candidates.curves([*candidates.arithmetic(best), *candidates.aggregates(best)]), reader)
-        self.combined = [Pool([*candidates.products(best), *candidates.tables(best)], reader), formulas]
+        formulas = TermPool(candidates.curves([*candidates.arithmetic(best), *candidates.aggregates(best)]), reader)
+        self.combined = [TermPool([*candidates.products(best), *candidates.tables(best)], reader), formulas]
         for _ in range(2):
             leaders = [formulas.terms[at] for at in formulas.leaders(model, _EXTENDED)]
-            if starts := [each.of for each in leaders if isinstance(each, Curve) and _extends(each.of)]:
-                formulas = Pool(candidates.curves(candidates.arithmetic(best, starts)), reader)
+            if starts := [each.of for each in leaders if isinstance(each, PiecewiseLinear) and _extends(each.of)]:
+                formulas = TermPool(candidates.curves(candidates.arithmetic(best, starts)), reader)
                 self.combined.append(formulas)
 
     def extend(self, most: int) -> list[Term]:
@@ -233,7 +233,7 @@ class Selection:
 
     def _worth(self, term: Term, basis: Basis) -> float:
         least = SMALLEST_SHARE * (self.model.residuals**2 / self.model.weights).sum()
-        parts = len(term.columns) + (isinstance(term, Curve) and isinstance(term.of, Arithmetic))
+        parts = len(term.columns) + (isinstance(term, PiecewiseLinear) and isinstance(term.of, Arithmetic))
         return self.model.worth(basis.dense())[0] * _PLAINER ** (parts - 1) - least
 
 

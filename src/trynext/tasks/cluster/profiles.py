@@ -23,7 +23,7 @@ TWO_SIDED = 0.25
 
 
 @dataclass(frozen=True)
-class ColumnProfile:
+class ColumnByCluster:
     """One column, with an entry for each cluster.
 
     `contrast` is the distance of the `typical` value from that of all rows, in deviations. `separation` is the largest
@@ -61,7 +61,7 @@ def describe_clusters(fields: Fields, values: np.ndarray, labels: np.ndarray) ->
     return Profiles(centers=centers, contrast=contrast, separation=separation, descriptions=descriptions)
 
 
-def _description(summaries: list[ColumnProfile], label: int, sizes: np.ndarray) -> str:
+def _description(summaries: list[ColumnByCluster], label: int, sizes: np.ndarray) -> str:
     if len(sizes) == 1:
         return "all the rows"
     ranked = sorted(summaries, key=lambda each: (-each.separation[label], -abs(each.contrast[label])))
@@ -79,12 +79,12 @@ def _of_others(totals: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return (totals.sum(axis=0) - totals) / np.maximum(sizes.sum() - sizes, 1)
 
 
-def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> ColumnProfile:
+def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.ndarray) -> ColumnByCluster:
     k, known = labels.max() + 1, ~np.isnan(column)
     sizes, totals = np.bincount(labels[known], minlength=k), np.bincount(labels[known], column[known], minlength=k)
     means, sample = totals / np.where(sizes, sizes, np.nan), sample[known[sample]]
     if not len(sample):
-        return ColumnProfile(means, np.zeros(k), np.zeros(k), lambda _: "")
+        return ColumnByCluster(means, np.zeros(k), np.zeros(k), lambda _: "")
     # Means miss a cluster that lies between others, or around them. Kuiper's statistic, which adds the largest
     # differences of two cumulative distributions in each direction, does not.
     edges = np.unique(np.quantile(column[sample], np.linspace(0, 1, QUANTILES), method="higher"))
@@ -112,10 +112,10 @@ def _number(field: Field, column: np.ndarray, labels: np.ndarray, sample: np.nda
 
     # Weight by the share of the cluster that has a value, so that a mostly empty column cannot describe it.
     separation = (lower + higher) * sizes / np.bincount(labels) * (sizes < sizes.sum())
-    return ColumnProfile(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
+    return ColumnByCluster(means, (means - column[known].mean()) / (column[known].std() or 1), separation, phrase)
 
 
-def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> ColumnProfile:
+def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> ColumnByCluster:
     known = ~np.isnan(column)
     counts = _counts(labels[known], column[known].astype(int), labels.max() + 1, len(field.levels))
     present = counts.sum(axis=1, keepdims=True)
@@ -132,7 +132,7 @@ def _category(field: Field, column: np.ndarray, labels: np.ndarray) -> ColumnPro
     # A fifty-fifty binary column has a standard deviation of 1/2, so doubling puts shares on the scale of z-scores.
     contrast = 2 * ((shares - counts.sum(axis=0) / counts.sum()) * weight).max(axis=1).clip(0)
     typical = np.where(counts.any(axis=1), counts.argmax(axis=1), np.nan)
-    return ColumnProfile(typical, contrast, np.abs(excess).max(axis=1), phrase)
+    return ColumnByCluster(typical, contrast, np.abs(excess).max(axis=1), phrase)
 
 
 def _share_phrase(field: Field, value: str, own: float, others: float) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.intervals.bands import Bands, frame_of
+from trynext.analyses.intervals.bands import IntervalBands, frame_of
 from trynext.analyses.intervals.coverage import (
     ALL_ROWS,
     MIN_SLICE_ROWS,
@@ -29,7 +29,7 @@ SLICES_SHOWN = 6
 
 class FileIntervals:
     def __init__(self, saved: Saved, level: float) -> None:
-        self.saved, self.level, self.bands, self.beyond = saved, level, Bands.of(saved.model), 0
+        self.saved, self.level, self.bands, self.beyond = saved, level, IntervalBands.of(saved.model), 0
         self.held_out = held_out_coverage(self.bands, level)
         # For each slice: the rows with a target, those whose interval holds it, and the sum of their widths.
         self.sums: defaultdict[str, np.ndarray] = defaultdict(lambda: np.zeros(3))

@@ -25,7 +25,7 @@ OURS = "trynext"
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class RecommenderEvaluation:
     """`gains` holds the paired gain over the best baseline of each job, with that baseline's name.
 
     The held-out ratings are the latest if `in_time`. `newcomers` is the share of them from users with no other rating.
@@ -41,7 +41,7 @@ class Evaluation:
         return float(self.table.set_index(["model", "metric"]).loc[(model, metric), "value"])
 
 
-def evaluate(ratings: Ratings, settings: TrainingSettings, times: np.ndarray | None) -> Evaluation:
+def evaluate(ratings: Ratings, settings: TrainingSettings, times: np.ndarray | None) -> RecommenderEvaluation:
     """Repeat the whole fit without the held-out ratings. The bootstrap draws users, as their ratings correlate."""
     # A different random stream from the one that splits off the validation ratings.
     rng = np.random.default_rng([settings.seed, 1])
@@ -65,7 +65,7 @@ def evaluate(ratings: Ratings, settings: TrainingSettings, times: np.ndarray | N
     rows = [(*key, *vars(_estimate(values)).values()) for key, values in draws.items()]
     table = pd.DataFrame(rows, columns=["job", "model", "metric", "value", "low", "high"])
     newcomers = float(np.isin(test.users, train.users, invert=True).mean())
-    return Evaluation(table, _gains(draws), len(test), latest is not None, newcomers)
+    return RecommenderEvaluation(table, _gains(draws), len(test), latest is not None, newcomers)
 
 
 def _latest(times: np.ndarray) -> np.ndarray | None:

@@ -12,7 +12,7 @@ from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.result import Result
 from trynext.display.words import count, number, percent
 from trynext.keywords import keyword
-from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS, Evaluation, evaluate
+from trynext.tasks.recommend.evaluation import LIST_LENGTH, OURS, RecommenderEvaluation, evaluate
 from trynext.tasks.recommend.factorization import WORTHWHILE
 from trynext.tasks.recommend.intake import RatingTable
 from trynext.tasks.recommend.model import RatingModel, Recommender
@@ -85,7 +85,7 @@ class Recommendations(Result):
         return Recommender(**vars(self._rater), ranker=self.training.ranker, rated=rated, cut=self.training.cut)
 
     @cached_property
-    def measured(self) -> Evaluation:
+    def measured(self) -> RecommenderEvaluation:
         return evaluate(self.training.ratings, self.training.settings, self._times)
 
     @property

@@ -18,7 +18,15 @@ from trynext.advice.evaluate.fixes.corrections import (
     fit_threshold,
 )
 from trynext.advice.evaluate.fixes.result import AS_WELL, Fixes, QuickModel
-from trynext.advice.evaluate.fixes.trying import MAX_FITTED, MIN_FITTED, Attempt, CrossFit, Proposal, gain_of, sampled
+from trynext.advice.evaluate.fixes.trying import (
+    MAX_FITTED,
+    MIN_FITTED,
+    CrossFit,
+    FixAttempt,
+    Proposal,
+    gain_of,
+    sampled,
+)
 from trynext.advice.evaluate.forms import Form
 from trynext.analyses.errors.slice_features import kinds_of
 from trynext.data.frames import take
@@ -103,7 +111,7 @@ def _calibrations(dev: PredictedRows) -> list[Proposal]:
     return [Proposal("adjust_priors" if classify else "recalibrate", fit_priors, "calibration"), full]
 
 
-def _thresholds(trial: CrossFit) -> list[Attempt]:
+def _thresholds(trial: CrossFit) -> list[FixAttempt]:
     metric, classes = trial.rows.data.metric, len(trial.rows.data.target.classes)
     # With many classes, accuracy is best at the most probable class once the priors are right.
     suits = classes == 2 or (classes <= MAX_CLASSES_FOR_THRESHOLDS and not metric.is_accuracy)
@@ -112,20 +120,20 @@ def _thresholds(trial: CrossFit) -> list[Attempt]:
     return [trial.attempt(Proposal("move_threshold", fit_threshold))] if suits else []
 
 
-def _correcting_models(trial: CrossFit) -> Iterator[Attempt]:
+def _correcting_models(trial: CrossFit) -> Iterator[FixAttempt]:
     """A linear correction, and the same with trees on top. Each fold chooses its own columns."""
     data = trial.rows.data
     kinds = {name: kind for name, kind in kinds_of(data).items() if kind in (Kind.NUMBER, Kind.CATEGORY, Kind.DATE)}
     if not kinds or not (final := fit_correcting_model(trial.whole, kinds)).columns:
         return
     linear = [fit_correcting_model(seen, kinds) for seen, _ in trial.pairs]
-    yield Attempt("correcting_model", "correcting_model", trial.corrected(linear), lambda: final)
+    yield FixAttempt("correcting_model", "correcting_model", trial.corrected(linear), lambda: final)
     if has_lightgbm() and len(data.target.classes) <= MAX_CLASSES_FOR_TREES:
         boosted = trial.corrected([each.with_trees(seen) for each, (seen, _) in zip(linear, trial.pairs, strict=True)])
-        yield Attempt("correcting_model", "correcting_model", boosted, cache(partial(final.with_trees, trial.whole)))
+        yield FixAttempt("correcting_model", "correcting_model", boosted, cache(partial(final.with_trees, trial.whole)))
 
 
-def _with_second(judged: PredictedRows, second: Prediction) -> Iterator[Attempt]:
+def _with_second(judged: PredictedRows, second: Prediction) -> Iterator[FixAttempt]:
     own = judged.prediction
     rules: list[Correction] = []
     if judged.data.task == "regression" or second.probabilities is not None:
@@ -134,7 +142,7 @@ def _with_second(judged: PredictedRows, second: Prediction) -> Iterator[Attempt]
         rules += (Cascade(float(below)) for below in np.quantile(confidence_of(own), CASCADE_SHARES))
     for rule in rules:
         kind = "hand_over" if isinstance(rule, Cascade) else "blend_versions"
-        yield Attempt(kind, kind, rule.correct(own, second), partial(rule.refit, judged))
+        yield FixAttempt(kind, kind, rule.correct(own, second), partial(rule.refit, judged))
 
 
 def _weights(judged: PredictedRows) -> tuple[float, ...]:
@@ -153,7 +161,7 @@ def _quick_models(trial: CrossFit) -> list[QuickBlend]:
 
 def _with_quick_model(
     trial: CrossFit, model: QuickBlend, train: PredictedRows | None
-) -> tuple[Prediction, list[Attempt]]:
+) -> tuple[Prediction, list[FixAttempt]]:
     """The quick model's predictions for the judged rows, and its blends. Each weight is an attempt of its own."""
     judged = trial.judged
     final = cache(lambda: model.refit(sampled(train, MAX_FITTED) if train else trial.whole))
@@ -169,7 +177,7 @@ def _with_quick_model(
 
     blends = {weight: blended(judged.prediction, prediction, weight) for weight in _weights(judged)}
     return prediction, [
-        Attempt("blend", "blend", blend, partial(weighted, weight), replace(model, weight=weight).title)
+        FixAttempt("blend", "blend", blend, partial(weighted, weight), replace(model, weight=weight).title)
         for weight, blend in blends.items()
     ]
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trynext.advice.evaluate.fixes.corrections import Cascade, HandOver, confidence_of, patched
 from trynext.advice.evaluate.fixes.step import Fix, steps_table
-from trynext.advice.evaluate.fixes.trying import Attempt, CrossFit, scored_by
+from trynext.advice.evaluate.fixes.trying import CrossFit, FixAttempt, scored_by
 from trynext.analyses.errors.fixable import Alternative
 from trynext.display.blocks import Block, Code, Section, Text
 from trynext.display.charts import Chart, Line
@@ -76,7 +76,7 @@ class Fixes:
             raise InputError('Give a share from 0 to below 1, and to="person" or, with two versions, to="second".')
         rule = (HandOver if to == "person" else Cascade)(float(np.quantile(confidence_of(rows.prediction), share)))
         prediction = patched(rows.prediction, other, rule.handed(rows.prediction))
-        return self.trial.fix(Attempt("hand_over", to, prediction, lambda: rule), rows)
+        return self.trial.fix(FixAttempt("hand_over", to, prediction, lambda: rule), rows)
 
     @cached_property
     def handover(self) -> pd.DataFrame:

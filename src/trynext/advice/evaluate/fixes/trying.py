@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Attempt:
+class FixAttempt:
     """A fix's predictions for the judged rows, and a function that fits it on all rows."""
 
     kind: str
@@ -123,12 +123,12 @@ class CrossFit:
         """The judged rows, each corrected by what its fold fitted."""
         return self.joined([_applied(each, held) for each, (_, held) in zip(corrections, self.pairs, strict=True)])
 
-    def attempt(self, proposal: Proposal) -> Attempt:
+    def attempt(self, proposal: Proposal) -> FixAttempt:
         prediction = self.corrected([proposal.fit(seen) for seen, _ in self.pairs])
         final = cache(lambda: proposal.fit(self.whole))
-        return Attempt(proposal.kind, proposal.topic or proposal.kind, prediction, final)
+        return FixAttempt(proposal.kind, proposal.topic or proposal.kind, prediction, final)
 
-    def sort(self, attempts: Sequence[Attempt], metric: Metric | None = None) -> tuple[list[Fix], list[Fix]]:
+    def sort(self, attempts: Sequence[FixAttempt], metric: Metric | None = None) -> tuple[list[Fix], list[Fix]]:
         """The steps, best first, and the fixes that are ruled out. `attempts` come simplest first."""
         judged = self.judged if metric is None else scored_by(self.judged, metric)
         start, best = judged.measurement, judged.data.metric.best
@@ -148,7 +148,7 @@ class CrossFit:
                 steps.append(fix)
         return steps, [fix for fix in fixes.values() if fix not in steps]
 
-    def fix(self, attempt: Attempt, judged: PredictedRows, bias: float = 0.0) -> Fix:
+    def fix(self, attempt: FixAttempt, judged: PredictedRows, bias: float = 0.0) -> Fix:
         metric, score = judged.data.metric, replace(judged, prediction=attempt.prediction).score
         how = "each fixed from earlier rows only" if judged.data.clock else "none of which fitted its own fix"
 
@@ -184,7 +184,7 @@ def _applied(correction: Correction, rows: PredictedRows) -> Prediction:
     return correction.correct(rows.prediction, take(rows.data.X, rows.rows))
 
 
-def _leader(gains: dict[Attempt, Measurement]) -> Attempt:
+def _leader(gains: dict[FixAttempt, Measurement]) -> FixAttempt:
     """The simplest attempt that is as good as the best."""
     best = max(gains.values(), key=lambda gain: gain.value)
     if best.value <= 0:
