@@ -227,7 +227,11 @@ def test_no_forecast_is_made_from_the_false_score_of_a_trained_model(only, noise
             return forest.predict(np.asarray(X))
 
     diagnosis = trynext.diagnose(Trained(), X, y, **QUICK)
-    assert (diagnosis.verdict, diagnosis.honest_score) == ("leak", None) if proven else diagnosis.audit.doubts
+    if proven:
+        assert (diagnosis.verdict, diagnosis.honest_score) == ("leak", None)
+    else:
+        assert (diagnosis.verdict, len(diagnosis.audit.doubts)) == ("inconclusive", 1)
+        assert "may already have been trained" in diagnosis.summary
     assert "twice the rows" not in str(diagnosis)
     assert diagnosis.to_dict()["learning_curve"]["doubled"] is None
     assert "Twice" not in diagnosis.learning_curve.chart().caption

@@ -15,7 +15,7 @@ from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
-from trynext.advice.diagnose.untested import untested
+from trynext.advice.diagnose.untested import missing_new_rows, untested
 from trynext.advice.diagnose.verdict import VerdictInputs
 from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
@@ -164,6 +164,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, confirmed) if audit.honest.ok else []), *(test.untested() if test else [])]
+    gaps += missing_new_rows(audit)
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()

@@ -8,6 +8,7 @@ from trynext.advice.remedies.optimizer import unfinished
 from trynext.advice.search.remedy import Attempt, Remedy
 from trynext.advice.search.state import TOO_SLOW, Search
 from trynext.advice.steps import WORTHWHILE, complexity
+from trynext.analyses.audit.result import TRAINED_MODEL, Audit
 from trynext.display.words import listing, number
 from trynext.keywords import keyword
 
@@ -33,6 +34,17 @@ def untested(search: Search, confirmed: Sequence[Attempt]) -> list[Untested]:
             Untested("No remedy could be scored on all folds", _way_out(search, list(search.confirmed), _own_rivals()))
         ]
     return found
+
+
+def missing_new_rows(audit: Audit) -> list[Untested]:
+    """A model that may have been trained on these rows beats its rivals here, whatever its faults."""
+    if not audit.evidence[TRAINED_MODEL].doubt:
+        return []
+    way_out = (
+        "Pass it unfitted, or use evaluate on rows that it was not trained on. "
+        f"If it never saw these rows, use {keyword('keep', ['leak'])}."
+    )
+    return [Untested("The model may already have been trained on the rows that it is scored on", way_out)]
 
 
 def scored(search: Search, wanted: Callable[[Remedy], bool]) -> list[Remedy]:
