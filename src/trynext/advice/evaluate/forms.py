@@ -299,7 +299,7 @@ def _extended(classes: np.ndarray, more: list[Any]) -> np.ndarray:
 
 
 def _favored_class(name: Any, values: np.ndarray, target: Target) -> int | None:
-    """The class that a lone column is for: the one in its name, else 1 or True, else the one it rises with."""
+    """The class that a lone column is for: 1 or True, else the one in its name, else the one it rises with."""
     if target.classes.dtype.kind in "biuf" and target.classes[1] == 1:
         return 1
     if (
