@@ -54,7 +54,8 @@ class Asker:
                 if self.file:
                     _append(self.file, {"rows": digest, "answers": plain(batch)})
                 advance(len(batch))
-        return tabulated(answers)
+        # The file's answers name each class as text, so new ones must too, or a class would get two columns.
+        return tabulated(plain(answers) if self.file and self.reused else answers)
 
     def _ask(self, X: Features, start: int) -> list[Any]:
         try:

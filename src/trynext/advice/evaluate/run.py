@@ -102,13 +102,13 @@ def evaluate(
     store = store_of(options.get("store"), options.get("note"))
     columns = segment_columns(X, by, len(y))
     n_jobs = Compute(options.get("n_jobs")).n_jobs
-    with threadpool_limits(n_jobs and cores(n_jobs)):
-        with opened(model, batch_size, answers, trust) as source:
-            after = None if later is None else Later.of(later, source, split, id)
-            outputs = None if after is None else lambda: after.given
-            inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
-            rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
-            mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
+    # The source stays open to the end, so that a function's answers outlive a failure in any part.
+    with threadpool_limits(n_jobs and cores(n_jobs)), opened(model, batch_size, answers, trust) as source:
+        after = None if later is None else Later.of(later, source, split, id)
+        outputs = None if after is None else lambda: after.given
+        inputs = read_inputs(source, X, y, options, split=split, id=id, human=human, later=outputs)
+        rows, ladder = inputs.rows, Ladder(inputs.splits, inputs.human, inputs.rows)
+        mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
         versions = None
         if against is not None:
             old = (
