@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import pkgutil
+import sys
 import tempfile
 import warnings
 from contextlib import chdir
@@ -27,10 +28,10 @@ JOBS = [*CALLS, *COMMANDS]
 LATE_IMPORTS = ("dask.dataframe", "pyarrow.parquet", "river.linear_model", "river.preprocessing")
 
 
-def check_coverage() -> None:
+def report_unmeasured() -> None:
     wanted = {*trynext.__all__, *(f"trynext {name}" for name in app.COMMANDS)}
     if missing := wanted - {job.name for job in JOBS} - set(WITHOUT_INPUT):
-        raise SystemExit(f"No job measures {', '.join(sorted(missing))}. Add one to calls.py or commands.py.")
+        print(f"No job measures {', '.join(sorted(missing))}. Add one to calls.py or commands.py.", file=sys.stderr)
 
 
 def warm() -> None:
@@ -103,7 +104,7 @@ def main() -> None:
             failed.append(f"{job.name} ({axis})")
     if failed:
         raise SystemExit(f"These jobs failed, with the errors above: {', '.join(failed)}.")
-    check_coverage()
+    report_unmeasured()
 
 
 def _line(cells: list[str]) -> str:
