@@ -133,6 +133,15 @@ def test_from_predictions_alone_the_summary_still_gives_the_repair():
     assert 'Mend that first: divide "income" by 1,000' in found.summary
 
 
+def test_the_new_codes_of_another_region_are_no_broken_column():
+    towns = np.random.default_rng(3).integers(6, size=ROWS)
+    earlier = X.assign(town=[f"south {each}" for each in towns])
+    later = LATER.assign(town=[f"{'north' if each > 1 else 'south'} {each}" for each in towns])
+    model = make_pipeline(Columns(), LogisticRegression()).fit(earlier, y)
+    found = mismatch(later.assign(age=85 + 10 * later["noise"] ** 2), model=model, earlier=(earlier, y))
+    assert (found.causes, list(found.broken)) == (["covariate_shift"], [])
+
+
 def test_an_unusual_factor_is_read_exactly_from_rounded_values():
     earlier, later = (frame.assign(age=frame["age"].round()) for frame in (X, LATER))
     found = mismatch(later.assign(age=later["age"] * 37.5), TRUTH, earlier=(earlier, y))

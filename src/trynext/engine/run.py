@@ -168,7 +168,7 @@ def required(outcome: Outcome) -> Outcome:
                 f"scorer, or choose another with {keyword('scoring')}."
             )
         case Failure.OUT_OF_MEMORY:
-            way_out = f"Try fewer {keyword('n_jobs')}, a smaller model or a sample of the rows."
+            way_out = f"Try fewer jobs ({keyword('n_jobs')}), a smaller model or a sample of the rows."
         case Failure.UNREADABLE_COLUMNS:
             way_out = (
                 "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a "

@@ -220,9 +220,11 @@ class Explanation(Result):
                 f"{'it' if len(others) == 1 else 'them'}, or gets the same from other columns."
             )
         details = [*self._importance(_SHOWN), *self._effects(), *(Text(note, "note") for note in self.notes)]
+        # A column that holds signal is badly used, which is no reason to leave it out.
+        overfitting = self._overfitting(spared=strongest)
         return [
-            Section("What your model relies on", [Text(text), *self._overfitting()[:1]]),
-            Section("Importance and effects", [*details, *self._overfitting()[1:]], report_only=True),
+            Section("What your model relies on", [Text(text), *overfitting[:1]]),
+            Section("Importance and effects", [*details, *overfitting[1:]], report_only=True),
         ]
 
     def _importance(self, most: int) -> list[Block]:
@@ -246,8 +248,8 @@ class Explanation(Result):
         chart = Chart("Importance of each column", whiskers, [Bars(names, values, lows, highs)], f"loss of {label}")
         return [chart, Table(table, caption)]
 
-    def _overfitting(self) -> list[Block]:
-        found = self.not_holding_up
+    def _overfitting(self, spared: Sequence[Any] = ()) -> list[Block]:
+        found = self.not_holding_up[~self.not_holding_up["column"].isin(spared)]
         if found.empty:
             return []
         names, one = listing(_quoted(name) for name in found["column"]), len(found) == 1

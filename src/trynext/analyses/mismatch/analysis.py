@@ -32,6 +32,8 @@ MAX_ROWS = 10_000
 # A fall is clear from this many standard errors on, and counts if it adds this share to the error.
 CLEAR_Z = 2.8
 MIN_FALL = 0.03
+# With this share of them unlike any seen before, the later rows come from another population.
+_FOREIGN_SHARE = 0.9
 # What other causes leave of a fall needs more to count as one more cause, as it also holds their errors.
 _UNEXPLAINED_Z = 3.5
 # A broken column is harmless if it moves the predictions by less than this share of their variance.
@@ -132,6 +134,13 @@ class _Analysis:
         self.broken, self.harmless = found, []
         self.pair = self._aligned(found)
         shift = _Shift.of(self.pair)
+        # If the rows are still unlike any seen before once the columns are mended, they are simply other rows, and
+        # those bring new codes and odd values with them.
+        is_foreign = np.mean(shift.separation.ratios[self.pair.is_later] >= UNSEEN_RATIO) > _FOREIGN_SHARE
+        if is_foreign and len(sure := [each for each in found if not each.may_be_other_rows]) < len(found):
+            self.broken = found = sure
+            self.pair = self._aligned(sure)
+            shift = _Shift.of(self.pair)
         # Rows that truly all have one value fit the old rule as they are, and spoiling the column would break it.
         if shift.new_rule and len(fewer := [each for each in found if each.fault != Fault.FROZEN]) < len(found):
             other = _Shift.of(pair := self._aligned(fewer))

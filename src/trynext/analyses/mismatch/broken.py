@@ -71,6 +71,11 @@ class BrokenColumn:
     since: float | None = None
     is_guess: bool = False
 
+    @property
+    def may_be_other_rows(self) -> bool:
+        """Whether rows from elsewhere could look like this: only some are odd, and not from one date on."""
+        return self.fault != Fault.BLANK and self.since is None and self.affected.mean() < NEARLY_ALL
+
     def fill(self, earlier: PredictedRows) -> Fill:
         """A way to do without the spoiled cells: the earlier rows' median, or their commonest value."""
         cells = as_frame(earlier.data.X)[self.column].dropna()

@@ -48,9 +48,7 @@ class Missed:
     def sections(self) -> list[Block]:
         if not self.pieces:
             return []
-        opening = (
-            f"The best model that was tried ({self.rival}) is {number(self.gap)} ahead of yours in {self.scoring}."
-        )
+        opening = f"A better model ({self.rival}) is {number(self.gap)} ahead of yours in {self.scoring}."
         note = "Each share was measured by correcting your model's held-out predictions, one pattern after another."
         if sum(each.share for each in self.pieces) > 1:
             note += " Together they gain more than that model does."
