@@ -316,3 +316,10 @@ def test_diagnose_has_segments_too_and_points_predictions_to_evaluate(table):
     diagnosis = trynext.diagnose("linear", X[:80], y[:80], by="side", cv=2, n_jobs=1)
     assert '"y_prob"' in diagnosis.caution
     assert dict(diagnosis.segments[["value", "rows"]].to_numpy()) == X["side"][:80].value_counts().to_dict()
+
+
+def test_spare_unnamed_columns_are_refused_when_they_could_count_from_zero_or_one():
+    probabilities = np.eye(4)[np.arange(90) % 3]
+    assert trynext.evaluate(probabilities, None, np.arange(90) % 3).score.value == 1
+    with pytest.raises(trynext.InputError, match="named for each class"):
+        trynext.evaluate(probabilities, None, 1 + np.arange(90) % 3)

@@ -319,3 +319,11 @@ def test_a_size_with_a_steady_rate_is_a_doubt_if_other_columns_predict_the_rate(
     assert (staffed.dropped, len(staffed.doubts)) == ([], 1)
     copied = audit(X.assign(copy=pupils * np.exp(0.056 * noise)), pupils)
     assert copied.dropped == ["copy"]
+
+
+def test_a_formula_of_columns_with_gaps_is_found_beside_a_strong_column():
+    rng = np.random.default_rng(0)
+    area, price = rng.lognormal(7, 0.3, 400).round(), rng.lognormal(12, 0.5, 400).round()
+    rows = pd.DataFrame({"asked": price * rng.lognormal(0, 0.1, 400), "area": area, "rate": price / area})
+    rows.loc[::5, ["area", "rate"]] = np.nan
+    assert "rate" in found(audit(rows.assign(noise=rng.normal(size=400)), price))["leak"]

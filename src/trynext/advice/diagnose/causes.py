@@ -203,7 +203,8 @@ class CauseAnalysis:
         words = f"{self.scores}. No change to it that was tried clearly helps"
         if gains:
             best = max(gains, key=lambda gain: gain.value)
-            why = "unsure" if best.value >= max(WORTHWHILE * self.search.error, negligible(self.search)) else "small"
+            is_large = best.value >= max(WORTHWHILE * self.search.error, negligible(self.search))
+            why = "borderline" if is_large else "small"
             words += f". Another model gains {best.signed(self.search.start.score)}, which is too {why} to show a fault"
         return f"{words}. With a score this unsure, a real fault could go unseen." if self._unsure else f"{words}."
 

@@ -220,7 +220,7 @@ def _page(diagnosis: Diagnosis) -> Page:
         *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
         *segment_sections(diagnosis.segments),
         *_on_test(diagnosis),
-        *(diagnosis.mismatch.sections() if diagnosis.mismatch and diagnosis.mismatch.causes else []),
+        *(mismatch.sections() if (mismatch := diagnosis.mismatch) and _may_cost(mismatch) else []),
         Section(
             "Scores",
             [Table(diagnosis.scores, "Means over folds. The baseline ignores every column.")],
@@ -366,3 +366,8 @@ def _notes(diagnosis: Diagnosis) -> list[Block]:
         *untried_notes("Not tried", diagnosis.skipped),
     ]
     return [Section("Notes", [Items(notes)])] if notes else []
+
+
+def _may_cost(mismatch: Mismatch) -> bool:
+    """Test rows that score at least as well as the folds leave no fall to explain."""
+    return bool(mismatch.causes) and (mismatch.drop is None or mismatch.drop.value > 0)

@@ -269,7 +269,9 @@ def _column_classes(classes: np.ndarray, columns: pd.Index) -> list[Any]:
     found = places_in(classes, best)
     if isinstance(columns, pd.RangeIndex) and len(columns) == len(classes) and (found < 0).any():
         return list(classes)
-    if (found < 0).all() or len(set(found[found >= 0])) < (found >= 0).sum():
+    # With spare unnamed columns and no class 0, the first column could be for class 0 or for class 1.
+    is_ambiguous = isinstance(columns, pd.RangeIndex) and len(columns) > len(classes) and found[0] < 0
+    if is_ambiguous or (found < 0).all() or len(set(found[found >= 0])) < (found >= 0).sum():
         raise InputError(
             f"The columns of probabilities ({listing(names)}) are not named for the target's classes "
             f"({listing(classes)}). Give a frame with one column named for each class."

@@ -60,6 +60,9 @@ def _forward_selection(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[i
     present = np.isfinite(table)
     table = np.where(present, table - np.nansum(table, axis=0) / np.maximum(present.sum(axis=0), 1), 0)
     table /= np.maximum(np.linalg.norm(table, axis=0), 1e-300)
+    if not present.all():
+        # Filling gaps with the mean blurs a formula, so that a merely strong column can hide it.
+        yield _best_complete_pair(table[:, :-1], table[:, -1:], present[:, :-1].astype(float))
     gram = table.T @ table
     correlations, between = gram[-1, :-1], gram[:-1, :-1]
     explained = (
@@ -76,6 +79,24 @@ def _forward_selection(terms: np.ndarray, wanted: np.ndarray) -> Iterator[list[i
         if left[-1] < EXACT or gains.max() < MIN_STEP * left[-1]:
             return
         chosen = [*chosen, int(gains.argmax())]
+
+
+def _best_complete_pair(terms: np.ndarray, wanted: np.ndarray, present: np.ndarray) -> list[int]:
+    """The two columns with the highest R², each pair judged on the rows where both are present. Gaps hold 0."""
+    counts = np.maximum(present.T @ present, 1)
+
+    def covariance(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """At [i, j], that of column i of `a` and of `b`, over the rows where terms i and j are both present."""
+        return (a * b).T @ present - (a.T @ present) * (b.T @ present) / counts
+
+    target, sums = wanted * present, terms.T @ present
+    own, with_target = covariance(terms, terms), covariance(terms, target)
+    between = terms.T @ terms - sums * sums.T / counts
+    explained = with_target**2 * own.T + with_target.T**2 * own - 2 * between * with_target * with_target.T
+    determinant = own * own.T - between**2
+    usable = (counts >= 2 * _ROWS_A_TERM) & (determinant > 1e-9 * own * own.T)
+    r2 = np.where(usable, explained / np.maximum(determinant * covariance(target, target), 1e-300), 0)
+    return list(dict.fromkeys(int(index) for index in np.unravel_index(r2.argmax(), r2.shape)))
 
 
 def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
