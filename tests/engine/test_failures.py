@@ -37,7 +37,7 @@ def outcomes_of(*models, X=X):
 @pytest.mark.parametrize(
     ("error", "failure", "way_out"),
     [
-        (MemoryError(), Failure.OUT_OF_MEMORY, "fewer n_jobs="),
+        (MemoryError(), Failure.OUT_OF_MEMORY, r"fewer jobs \(n_jobs=\)"),
         (RuntimeError("MemoryError, see --fit-timeout"), Failure.RAISED, "on its own"),
     ],
 )
