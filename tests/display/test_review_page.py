@@ -28,7 +28,7 @@ def errors():
 def tab(browser):
     with browser.new_context(offline=True) as context:
         tab, faults = context.new_page(), []
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda event: faults.append(event))
         tab.on("console", lambda message: faults.append(message.text))
         tab.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request))
         yield tab
