@@ -15,6 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import trynext
 from benchmarks.planted import FAULTS
+from trynext.analyses.audit.formulas import _forward_selection
 from trynext.cli.app import run
 
 ROWS = 600
@@ -327,3 +328,13 @@ def test_a_formula_of_columns_with_gaps_is_found_beside_a_strong_column():
     rows = pd.DataFrame({"asked": price * rng.lognormal(0, 0.1, 400), "area": area, "rate": price / area})
     rows.loc[::5, ["area", "rate"]] = np.nan
     assert "rate" in found(audit(rows.assign(noise=rng.normal(size=400)), price))["leak"]
+
+
+def test_a_column_known_only_where_the_target_is_constant_does_not_hide_a_formula():
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        terms = rng.normal(size=(400, 6))
+        terms[:200, 1] = -terms[:200, 0]
+        target = terms[:, 0] + terms[:, 1]
+        terms[200:, 5] = terms[::5, 0] = np.nan
+        assert sorted(next(_forward_selection(terms, target))) == [0, 1]

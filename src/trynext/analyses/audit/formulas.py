@@ -94,8 +94,10 @@ def _best_complete_pair(terms: np.ndarray, wanted: np.ndarray, present: np.ndarr
     between = terms.T @ terms - sums * sums.T / counts
     explained = with_target**2 * own.T + with_target.T**2 * own - 2 * between * with_target * with_target.T
     determinant = own * own.T - between**2
-    usable = (counts >= 2 * _ROWS_A_TERM) & (determinant > 1e-9 * own * own.T)
-    r2 = np.where(usable, explained / np.maximum(determinant * covariance(target, target), 1e-300), 0)
+    # Where the target is constant, R² would be one rounding error divided by another.
+    total = covariance(target, target)
+    usable = (counts >= 2 * _ROWS_A_TERM) & (determinant > 1e-9 * own * own.T) & (total > 1e-9)
+    r2 = np.where(usable, explained / np.maximum(determinant * total, 1e-300), 0)
     return list(dict.fromkeys(int(index) for index in np.unravel_index(r2.argmax(), r2.shape)))
 
 
