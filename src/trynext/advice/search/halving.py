@@ -118,7 +118,8 @@ def _rescreen(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], lis
     begun = _on_all_rows(search, _affordable(search, needed, others, STRETCH), folds)
     search.rescreened.update({remedy: each for remedy, each in begun.items() if each.outcome.ok})
     scored = sorted((each for each in begun.values() if each.outcome.ok), key=lambda each: -each.gain.value)
-    beaten = _beaten(search, scored)
+    # Readable terms may prove too slow to confirm, so they must not knock out the models that would then lead.
+    beaten = _beaten(search, [each for each in scored if each.remedy.topic != TERMS])
     # One that failed or ran out of time goes on as well, so that the report lists it as failed or skipped.
     left = [each.remedy for each in (*scored, *begun.values()) if each not in beaten]
     own = [remedy for remedy in left if search.keeps_model(remedy)]
