@@ -120,6 +120,7 @@ def _rescreen(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], lis
     scored = sorted((each for each in begun.values() if each.outcome.ok), key=lambda each: -each.gain.value)
     # Readable terms may prove too slow to confirm, so they must not knock out the models that would then lead.
     beaten = _beaten(search, [each for each in scored if each.remedy.topic != TERMS])
+    beaten += [each for each in _beaten(search, scored) if each.remedy.topic == TERMS]
     # One that failed or ran out of time goes on as well, so that the report lists it as failed or skipped.
     left = [each.remedy for each in (*scored, *begun.values()) if each not in beaten]
     own = [remedy for remedy in left if search.keeps_model(remedy)]
