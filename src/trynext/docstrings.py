@@ -38,6 +38,17 @@ _ADVICE = {
     "write": """callable, optional
         Makes the code of a step, called as `write(estimator, title=...)`.""",
 }
+# The keywords that the two curves take from scikit-learn.
+_CURVES = {
+    "estimator": """estimator, optional
+        scikit-learn's name for `model`. Pass one of the two.""",
+    "error_score": """float or "raise", default nan
+        The score of a fit that fails, or "raise" to stop at it.""",
+    "pre_dispatch": """int or str, default "all"
+        As in scikit-learn. It applies only when the call is handed to it, as one with no `y` is.""",
+    "verbose": """int, default 0
+        As in scikit-learn, and likewise only when the call is handed to it.""",
+}
 # The keywords of `Options`, in the order in which help lists them.
 OPTIONS = {
     "scoring": """str or callable, optional
@@ -89,7 +100,7 @@ def with_shared_parameters(function: Function) -> Function:
     if section := _PARAMETERS.search(text):
         entries = re.split(r"(?m)^(?=\S)", section[1].strip())
         own = {name: entry.rstrip() for entry in entries for name in _names_in(entry)}
-        shared = {name: _entry(name, words) for name, words in (_DATA | _ADVICE | OPTIONS).items()}
+        shared = {name: _entry(name, words) for name, words in (_DATA | _ADVICE | _CURVES | OPTIONS).items()}
         names = [
             name
             for each in inspect.signature(function).parameters.values()

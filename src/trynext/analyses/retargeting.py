@@ -93,17 +93,13 @@ def _mean_costs(metric: MeanLoss, classes: int) -> np.ndarray:
     return (metric.loss(truth, Prediction(predicted)).reshape(classes, -1).sum(axis=1) / (classes - 1)).round(3)
 
 
-def counts_absolute_error(problem: Problem) -> bool:
-    return problem.task == "regression" and problem.metric.counts_absolute_error
-
-
 def with_matching_loss(estimator: Estimator, problem: Problem) -> Iterator[Change]:
     """The loss that the score counts: a deviance, a pinball loss, absolute error or squared error."""
     if objective := problem.metric.objective:
         if (changed := fitted_for(estimator, objective)) is not estimator:
             yield change_in_words(changed, objective), changed
         return
-    model, absolute = core(estimator), counts_absolute_error(problem)
+    model, absolute = core(estimator), problem.task == "regression" and problem.metric.counts_absolute_error
     is_sklearn_booster = isinstance(model, GradientBoostingRegressor | HistGradientBoostingRegressor)
     losses = _SKLEARN_LOSSES if is_sklearn_booster else _BOOSTER_LOSSES.get(library_of(model))
     wrapped = any(isinstance(layer, LeastAbsolute) for _, layer in layers(estimator))

@@ -1,6 +1,6 @@
 """Reads what the user means by a part, and plans the trial that goes without it."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -28,8 +28,7 @@ class Part:
     steps: tuple[str, ...] = ()
 
 
-def trial_without(estimator: Estimator, parts: Iterable[Part], folds: tuple[int, ...] | None) -> Trial:
-    parts = list(parts)
+def trial_without(estimator: Estimator, parts: Sequence[Part], folds: tuple[int, ...] | None) -> Trial:
     steps = {step for part in parts for step in part.steps}
     columns = tuple(dict.fromkeys(column for part in parts for column in part.columns))
     return Trial(without_steps(estimator, steps) if steps else estimator, folds=folds, without=columns)

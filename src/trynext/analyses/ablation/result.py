@@ -142,12 +142,8 @@ class Ablation(Result):
         title = "What each part adds, taken out one after another" if self.cumulative else "What each part adds"
         clear = count(int((table["low"] > 0).sum()), "part")
         caption = f"The 90% interval is above zero for {clear} of the {len(table)} shown."
-        return Chart(
-            title,
-            caption,
-            [bars],
-            f"{'rise' if self.whole.problem.metric.is_negated else 'loss'} in {label} without it",
-        )
+        change = "rise" if self.whole.problem.metric.is_negated else "loss"
+        return Chart(title, caption, [bars], f"{change} in {label} without it")
 
     def _shown(self) -> pd.DataFrame:
         table, problem = self.table, self.whole.problem

@@ -1,7 +1,8 @@
 """What the learning curve and the validation curve share."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
 from numbers import Real
 from typing import Any, Literal, Unpack
@@ -25,6 +26,7 @@ from trynext.engine.trial import Outcome
 from trynext.errors import InputError
 from trynext.models.named import Named
 from trynext.pipelines.parts import Estimator, split
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options
 from trynext.problem.problem import Problem
 
@@ -38,6 +40,17 @@ class Curve(Result):
     outcomes: Sequence[Outcome]
     error_score: float | Literal["raise"]
 
+    @abstractmethod
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """The arrays that scikit-learn's function of the same name returns."""
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(iter(self))[index]
+
+    @property
+    def metric(self) -> Metric:
+        return self.outcomes[0].problem.metric
+
     @property
     def train(self) -> np.ndarray:
         return self._scores("train")
@@ -48,14 +61,15 @@ class Curve(Result):
 
     @property
     def scoring(self) -> str:
-        return self.outcomes[0].problem.metric.name
+        return self.metric.name
 
     def _scores(self, side: Literal["train", "test"]) -> np.ndarray:
         return by_fold(self.outcomes, side, np.nan if self.error_score == "raise" else self.error_score)
 
     def _table(self, heading: str, points: Iterable[tuple[Any, Outcome]]) -> pd.DataFrame:
-        shown = self.outcomes[0].problem.metric.shown
-        scores = [(point, shown(each.train_scores.mean()), each.text()) for point, each in points if each.ok]
+        scores = [
+            (point, self.metric.shown(each.train_scores.mean()), each.text()) for point, each in points if each.ok
+        ]
         return pd.DataFrame(scores, columns=[heading, "on training rows", "on new rows (90% interval)"])
 
 

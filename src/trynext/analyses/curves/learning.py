@@ -14,7 +14,7 @@ from sklearn import model_selection
 from trynext.analyses.curves.base import Curve, checked_model, lines, notes_on, report_failures, set_up_curve
 from trynext.analyses.curves.extrapolation import PowerLaw
 from trynext.data.frames import Features
-from trynext.display.blocks import Items, Lead, Page, Table
+from trynext.display.blocks import Block, Items, Lead, Page, Table
 from trynext.display.charts import Chart, Line, Mark, Rule
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.delegated import as_outcomes, delegate, is_delegated
@@ -91,9 +91,6 @@ class LearningCurve(Curve):
     def __len__(self) -> int:
         return 5 if self.with_times else 3
 
-    def __getitem__(self, index: Any) -> Any:
-        return tuple(iter(self))[index]
-
     @cached_property
     def _scored(self) -> dict[int, Outcome]:
         return {int(size): each for size, each in zip(self.sizes, self.outcomes, strict=True) if each.ok}
@@ -120,12 +117,8 @@ class LearningCurve(Curve):
         train = np.array(
             [each.train_scores.mean() for each in outcomes if all(fit.train for fit in each.fits.values())]
         )
-        return PowerLaw.of(
-            np.array(list(self._basis)),
-            [each.measurement for each in outcomes],
-            train,
-            outcomes[0].problem.metric.best,
-        )
+        tests = [each.measurement for each in outcomes]
+        return PowerLaw.of(np.array(list(self._basis)), tests, train, self.metric.best)
 
     def forecast(self, rows: float) -> Estimate:
         """The score to expect from this many training rows. See `caveat` before relying on it."""
@@ -137,7 +130,7 @@ class LearningCurve(Curve):
 
     def rows_needed(self, score: float) -> Estimate:
         """The training rows that reach this score: infinite if no amount does. A loss may lack its minus sign."""
-        goal = checked_goal(score, self.outcomes[0].problem.metric) or 0.0
+        goal = checked_goal(score, self.metric) or 0.0
         needed, reached = self._forecast.rows_needed(goal), _reached_from(self._basis, goal)
         # Keep the forecast consistent with the measured points, and never below the smallest size tried.
         fewest, most = (min(self._basis), reached) if reached else (max(self._basis), math.inf)
@@ -215,12 +208,11 @@ class LearningCurve(Curve):
         return " ".join(filter(None, [words, self.older_rows, self.outlook()]))
 
     def chart(self) -> Chart:
-        metric = self.outcomes[0].problem.metric
+        metric = self.metric
         marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
         if self.advised:
-            marks.append(
-                Line(list(self._basis), [metric.shown(each.score) for each in self._basis.values()], "step 1, new rows")
-            )
+            scores = [metric.shown(each.score) for each in self._basis.values()]
+            marks.append(Line(list(self._basis), scores, "step 1, new rows"))
         if not self.caveat:
             ahead = np.geomspace(max(self._basis), _DRAWN_AHEAD * max(self._basis), 12)
             values, low, high = np.array([astuple(metric.shown(self.forecast(rows))) for rows in ahead]).T
@@ -230,14 +222,10 @@ class LearningCurve(Curve):
         return Chart("Learning curve", self._reading(), marks, "training rows", metric.heading, log_x=True)
 
     def page(self) -> Page:
-        problem = self.outcomes[0].problem
         table = self._table("rows", self._scored.items())
         notes = notes_on(self.outcomes, [f"{size:,} rows" for size in self.sizes])
-        return Page(
-            "Learning curve",
-            problem.describe(),
-            [Lead("More rows", self._reading()), self.chart(), Table(table), Items(notes)],
-        )
+        blocks: list[Block] = [Lead("More rows", self._reading()), self.chart(), Table(table), Items(notes)]
+        return Page("Learning curve", self.outcomes[0].problem.describe(), blocks)
 
 
 @with_shared_parameters
@@ -271,12 +259,6 @@ def learning_curve(
         Also unpack the seconds spent fitting and scoring.
     exploit_incremental_learning : bool, default False
         Have scikit-learn grow one model with `partial_fit`.
-    estimator : estimator, optional
-        scikit-learn's name for `model`. Pass one of the two.
-    error_score : float or "raise", default nan
-        The score of a fit that fails, or "raise" to stop at it.
-    pre_dispatch, verbose
-        As in scikit-learn. They apply only when the call is handed to it, as one with no `y` is.
 
     Returns
     -------

@@ -69,9 +69,6 @@ class ValidationCurve(Curve):
     def __len__(self) -> int:
         return 2
 
-    def __getitem__(self, index: Any) -> Any:
-        return (self.train, self.test)[index]
-
     @property
     def _best_index(self) -> int:
         index = int(np.argmax([each.score if each.ok else -np.inf for each in self.outcomes]))
@@ -121,17 +118,14 @@ class ValidationCurve(Curve):
         ]
         log_x = self._numeric and 0 < _LOG_SPAN * min(x) < max(x)
         name = self.param_name.rpartition("__")[2]
-        return Chart(
-            f"Score by {name}", self._reading(), marks, name, self.outcomes[0].problem.metric.heading, log_x=log_x
-        )
+        return Chart(f"Score by {name}", self._reading(), marks, name, self.metric.heading, log_x=log_x)
 
     def page(self) -> Page:
-        problem = self.outcomes[0].problem
         labels = [setting(value) for value in self.param_range]
         table = self._table(self.param_name, zip(labels, self.outcomes, strict=True))
         notes = notes_on(self.outcomes, labels)
         blocks: list[Block] = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
-        return Page("Validation curve", problem.describe(), blocks)
+        return Page("Validation curve", self.outcomes[0].problem.describe(), blocks)
 
 
 @with_shared_parameters
@@ -159,12 +153,6 @@ def validation_curve(
         The values to try.
     shuffle : bool, default True
         Shuffle the rows before cutting the folds. If False, the folds are scikit-learn's.
-    estimator : estimator, optional
-        scikit-learn's name for `model`. Pass one of the two.
-    error_score : float or "raise", default nan
-        The score of a fit that fails, or "raise" to stop at it.
-    pre_dispatch, verbose
-        As in scikit-learn. They apply only when the call is handed to it, as one with no `y` is.
 
     Returns
     -------

@@ -51,11 +51,8 @@ def calibration_of(predicted: PredictedRows) -> Calibration | None:
         confidence, happened = probabilities[:, target.positive], predicted.truth == target.positive
         subject = f'"{target.classes[target.positive]}"'
     else:
-        confidence, happened, subject = (
-            probabilities.max(axis=1),
-            predicted.truth == probabilities.argmax(axis=1),
-            "its choice",
-        )
+        confidence, happened = probabilities.max(axis=1), predicted.truth == probabilities.argmax(axis=1)
+        subject = "its choice"
     bands = np.unique(bands_of(confidence, min(BANDS, len(confidence) // MIN_ROWS_PER_BAND)), return_inverse=True)[1]
     weights = predicted.weights
     mass = np.bincount(bands, weights)

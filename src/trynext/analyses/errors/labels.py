@@ -295,24 +295,14 @@ def _true_classes(judges: Sequence[np.ndarray], given: np.ndarray, rates: np.nda
     features = np.array([*logs, np.broadcast_to(np.eye(classes)[0] * (classes == 2), logs[0].shape)])
     # For each row and each true class, the probability of the label that the row was given.
     label_given_class = np.where(np.eye(classes, dtype=bool), 1 - rates, rates / (classes - 1))[given] + 1e-12
-
-    def negative_log_likelihood(
-        weights: np.ndarray, features: np.ndarray, label_given_class: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        true = softmax(np.tensordot(weights, features, 1), axis=1)
-        explained = (true * label_given_class).sum(axis=1, keepdims=True)
-        return -np.log(explained).mean(), np.tensordot(features, true - true * label_given_class / explained, 2) / len(
-            label_given_class
-        )
-
     step = -(-label_given_class.size // _FITTED_CELLS)
+    sample, chances = features[:, ::step].copy(), label_given_class[::step]
+
+    def negative_log_likelihood(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        true = softmax(np.tensordot(weights, sample, 1), axis=1)
+        explained = (true * chances).sum(axis=1, keepdims=True)
+        return -np.log(explained).mean(), np.tensordot(sample, true - true * chances / explained, 2) / len(chances)
+
     start, bounds = [*[2 / len(logs)] * len(logs), 0], [*[(0, _MAX_WEIGHT)] * len(logs), (None, None)]
-    fit = minimize(
-        negative_log_likelihood,
-        start,
-        (features[:, ::step].copy(), label_given_class[::step]),
-        jac=True,
-        bounds=bounds,
-        tol=1e-6,
-    )
+    fit = minimize(negative_log_likelihood, start, jac=True, bounds=bounds, tol=1e-6)
     return softmax(np.tensordot(fit.x, features, 1) + np.log(label_given_class), axis=1)

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.errors import charts, pictures, totals
+from trynext.analyses.errors import charts, totals
 from trynext.analyses.errors.parts import ErrorParts
 from trynext.data.images import short_name
-from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
+from trynext.display.blocks import Block, Gallery, Items, Lead, Page, Section, Table, Text
+from trynext.display.pictures import gallery
 from trynext.display.words import count, number
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.estimate import Estimate
@@ -18,6 +19,8 @@ SHOWN = 8
 SLICES_IN_BRIEF = 3
 EXAMPLES = 4
 COLUMNS_BESIDE = 4
+PAIRS_SHOWN = 3
+PICTURES_A_GROUP = 8
 # A slice needs a few dozen errors to be both found and confirmed.
 FEW_ROWS = 1_000
 # The columns that are shown as percentages.
@@ -104,7 +107,7 @@ def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
             yield Items(fixes)
         if len(result.found) > 1:
             yield charts.slices_chart(predicted, result.found)
-        yield from pictures.slice_pictures(result)
+        yield from _slice_pictures(result)
         for each in result.found:
             if "text" in (examples := result.mistakes_among(each.inside)):
                 yield Table(examples.head(EXAMPLES), f"Mistakes where {each.rule}.", {"row": "d"})
@@ -129,7 +132,7 @@ def _mistakes(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
     if len(result.worst_rows):
         what = "misread texts" if "text" in result.worst_rows else "rows"
         yield _with_columns(result, result.worst_rows, f"The worst {what}. Rows count from 0.")
-        yield from pictures.mistake_pictures(result)
+        yield from _mistake_pictures(result)
     if len(result.words):
         words = result.words.dropna(axis=1).drop(columns=["column"] * (result.words["column"].nunique() == 1))
         yield _table(
@@ -158,7 +161,7 @@ def _labels(result: ErrorParts) -> Iterator[Block]:
         if not any(finding.kind == "label_noise" for finding in result.findings):
             caption += " There is no clear sign of widespread noise."
         yield _with_columns(result, suspects, caption)
-        yield from pictures.suspect_pictures(result)
+        yield from _suspect_pictures(result)
 
 
 def _decisions(result: ErrorParts) -> Iterator[Block]:
@@ -198,3 +201,38 @@ def _outliers(result: ErrorParts, found: bool) -> Iterator[Block]:
         lines.append(f"Training without the {way.rows:,} {way.left_out} {effect}.")
     if lines:
         yield Items(lines)
+
+
+def _mistake_pictures(result: ErrorParts) -> Iterator[Gallery]:
+    if (predicted := result.predicted) is None or result.image_column is None:
+        return
+    yield _answers(result, "The worst mistakes, each with its label and then the prediction.", result.worst_rows)
+    for pair in result.confused_pairs.head(PAIRS_SHOWN).itertuples():
+        classes = predicted.data.target.classes
+        given, answers = classes[predicted.truth], classes[predicted.prediction.values]
+        table = result.mistakes_among((given == pair.given) & (answers == pair.predicted))
+        caption = f'"{pair.given}" taken for "{pair.predicted}": {count(pair.rows, "row")}.'
+        yield _answers(result, caption, table.head(PICTURES_A_GROUP))
+
+
+def _suspect_pictures(result: ErrorParts) -> Iterator[Gallery]:
+    if result.image_column is not None:
+        table = result.suspect_labels.rename(columns={"suggested": "predicted"})
+        yield _answers(result, "The most suspect, each with its label and then the one suggested.", table)
+
+
+def _slice_pictures(result: ErrorParts) -> Iterator[Gallery]:
+    for each in result.found if result.image_column is not None else ():
+        yield _answers(
+            result, f"Mistakes where {each.rule}.", result.mistakes_among(each.inside).head(PICTURES_A_GROUP)
+        )
+
+
+def _answers(result: ErrorParts, caption: str, table: pd.DataFrame) -> Gallery:
+    assert result.data.frame is not None
+    paths = result.data.frame[result.image_column].take(np.searchsorted(result.data.positions, table["row"]))
+    spell = number if result.task == "regression" else str
+    labels = (
+        f"{spell(given)} → {spell(answer)}" for given, answer in zip(table["given"], table["predicted"], strict=True)
+    )
+    return gallery(caption, paths, labels)

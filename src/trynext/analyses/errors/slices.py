@@ -119,18 +119,12 @@ def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequ
         contrast = Contrast(errors, predicted.weights, searched)
         features = list(slice_features(predicted.data, kinds, texts, predicted.rows, contrast.excess))
         features += [each for column in encoded for each in similarity_features(column, contrast.excess)]
-        if features and (
-            slices := list(
-                islice(_confirmed_slices(predicted, errors, BeamSearch(features, contrast), searched), MAX_SLICES)
-            )
-        ):
-            return _strongest_first(slices, Contrast(errors, predicted.weights, np.ones(len(seen), dtype=bool)))
+        confirmed = _confirmed_slices(predicted, errors, BeamSearch(features, contrast), searched) if features else ()
+        if slices := list(islice(confirmed, MAX_SLICES)):
+            # The search saw half of the rows, and all of them are a better guide to the order.
+            whole = Contrast(errors, predicted.weights, np.ones(len(seen), dtype=bool))
+            return sorted(slices, key=lambda each: -whole.of_rows(each.inside))
     return []
-
-
-def _strongest_first(slices: Sequence[Slice], contrast: Contrast) -> list[Slice]:
-    """The search saw half of the rows, and all of them are a better guide to the order."""
-    return sorted(slices, key=lambda each: -contrast.of_rows(each.inside))
 
 
 def _confirmed_slices(

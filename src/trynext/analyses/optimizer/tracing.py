@@ -75,10 +75,6 @@ class RateSweep:
     table: pd.DataFrame
     histories: dict[float, pd.DataFrame]
 
-    @property
-    def best(self) -> float:
-        return float(self.table["rate"][self.table["cost"].idxmin()])
-
 
 def sweep(tracer: CostTracer, estimator: Estimator) -> RateSweep | None:
     """The model at other learning rates, for as many iterations as it has."""
@@ -111,7 +107,7 @@ def _suited_rate(fold_cost: FoldCost) -> float:
 
 
 def _judged(fold_cost: FoldCost, costs: np.ndarray) -> list[str]:
-    """ "too small", "right", "too large" or "diverging" for each cost. The costs are in order of rising rate."""
+    """Whether each rate is too small, right, too large or diverging. The costs are in order of rising rate."""
     objective, best = fold_cost.objective, int(costs.argmin())
     start = objective.at_constant(0)
     plain = min(start, objective.at_constant(float(objective.targets.mean())))
