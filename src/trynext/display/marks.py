@@ -80,15 +80,9 @@ class Painter:
         among = len(x) if points.highlight else self._points
         kept = thin_points(x, y, among)
         size, alpha = (6.5 if among <= 10 else 4.5, 0.9) if points.highlight or among <= 100 else (3.2, 0.6)
-        style: dict[str, Any] = {
-            "markersize": size,
-            "alpha": alpha,
-            "markeredgewidth": 0,
-            "zorder": 3 if points.highlight else 1.8,
-        }
-        self.axes.plot(
-            x[kept], y[kept], "D" if points.highlight else "o", color=color, label=str(points.label), **style
-        )
+        shape, layer = ("D", 3) if points.highlight else ("o", 1.8)
+        (dots,) = self.axes.plot(x[kept], y[kept], shape, color=color, label=str(points.label))
+        dots.set(markersize=size, alpha=alpha, markeredgewidth=0, zorder=layer)
 
     def _bars(self, bars: Bars) -> None:
         values = np.nan_to_num(finite(bars.values))

@@ -54,11 +54,9 @@ class Scale:
     def _locator(self, logarithmic: bool, ratio: float) -> ticker.Locator:
         if not logarithmic:
             return ticker.MaxNLocator(TICKS, steps=[1, 2, 5, 10], integer=self.whole, min_n_ticks=3)
-        return (
-            ticker.LogLocator(subs=(1, 2, 5) if ratio < 100 else (1, 3), numticks=99)
-            if ratio < 1000
-            else ticker.LogLocator(numticks=TICKS + 2)
-        )
+        if ratio < 1000:
+            return ticker.LogLocator(subs=(1, 2, 5) if ratio < 100 else (1, 3), numticks=99)
+        return ticker.LogLocator(numticks=TICKS + 2)
 
 
 def finite(values: ArrayLike) -> np.ndarray:

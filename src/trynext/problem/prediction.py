@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -31,16 +30,10 @@ class Prediction:
         return (self.values == positive).astype(float)
 
     def at(self, rows: np.ndarray) -> "Prediction":
-        parts: list[Any] = [None if part is None else part[rows] for part in self._parts()]
-        return Prediction(*parts)
-
-    def _parts(self) -> tuple[Any, ...]:
-        return self.values, self.probabilities, self.margins, self.class_margins
+        return Prediction(**{name: part[rows] for name, part in vars(self).items() if part is not None})
 
     @classmethod
     def joined(cls, pieces: Sequence["Prediction"]) -> "Prediction":
-        columns = zip(*(piece._parts() for piece in pieces), strict=True)
-        joined: list[Any] = [
-            None if any(part is None for part in parts) else np.concatenate(parts) for parts in columns
-        ]
-        return cls(*joined)
+        """A part is kept only if every piece has it."""
+        shared = [name for name in vars(pieces[0]) if all(getattr(piece, name) is not None for piece in pieces)]
+        return cls(**{name: np.concatenate([getattr(piece, name) for piece in pieces]) for name in shared})

@@ -72,11 +72,9 @@ class TimeIndex:
 
     def shown(self, ticks: Any) -> Any:
         """Ticks as the user wrote them: dates or numbers."""
-        return _dates(ticks) if self.dated else ticks
-
-
-def _dates(ticks: Any) -> Any:
-    return from_seconds(ticks) if np.ndim(ticks) else from_seconds(np.array([ticks]))[0]
+        if not self.dated:
+            return ticks
+        return from_seconds(ticks) if np.ndim(ticks) else from_seconds(np.array([ticks]))[0]
 
 
 def calendar_numbers(times: pd.Series) -> tuple[pd.Series, float] | None:

@@ -59,7 +59,8 @@ def decompose(
     else:
         variance = rest - min(rest, max(training_error - remaining, 0))
     # Every model scores better on its training rows. If more flexibility helps most, that gap is not its problem.
-    tighter = max([0.0, *(each.gain.value for each in _screened_of_kind(search, "regularize_more"))])
+    regularized = [each for remedy, each in search.screened.items() if remedy.kind == "regularize_more"]
+    tighter = max([0.0, *(each.gain.value for each in regularized if each.outcome.ok)])
     freer = best_gain([each for each in confirmed if _adds_flexibility(search, each.remedy)])
     narrower = best_gain([each for each in confirmed if each.remedy.kind == "fewer_features"])
     if not memorized and freer > max(tighter + UNDERFITS * rest, EXPLAINS * narrower):
@@ -91,10 +92,6 @@ def _measured(search: Search) -> dict[str, bool]:
         or bool(scored(search, lambda remedy: _reduces_variance(search, remedy))),
         "bias": not missing_rivals(search),
     }
-
-
-def _screened_of_kind(search: Search, kind: str) -> list[Attempt]:
-    return [each for remedy, each in search.screened.items() if remedy.kind == kind and each.outcome.ok]
 
 
 def _adds_flexibility(search: Search, remedy: Remedy) -> bool:

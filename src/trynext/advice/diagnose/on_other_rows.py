@@ -34,9 +34,7 @@ def mismatch_on_test(
         values = np.unique(whole.target.labels) if whole.task == "classification" else whole.target.labels
         held_out = with_test(whole, given, np.resize(values, row_count(X)), exposure=exposure)
     # With every label, the session already holds this fit.
-    outcome = next(
-        iter(run(held_out, [Trial(maker.without_leaks(maker.search.model))], "Predicting the test set").values())
-    )
+    (outcome,) = run(held_out, [Trial(maker.without_leaks(maker.search.model))], "Predicting the test set").values()
     if not outcome.ok or outcome.prediction is None or len(outcome.rows) < row_count(X):
         return None
     if earlier.data.metric.needs == "estimator":

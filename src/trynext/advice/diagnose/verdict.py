@@ -130,16 +130,15 @@ class VerdictInputs:
         small, goal = cause.small and main is not None, self.curve.goal
         if goal is None:
             return Headline(verdict, summary + self._needs_information(), small)
+        named = f"goal of {cause.search.start.text(goal)}"
         if _reaches(cause.search.start.score, goal):
-            return Headline(verdict, f"{summary} It meets the goal of {cause.search.start.text(goal)}.", small)
+            return Headline(verdict, f"{summary} It meets the {named}.", small)
         if place := self._first_to_reach(goal):
-            return Headline(
-                verdict, f"{summary} Step {place} reaches the goal of {cause.search.start.text(goal)}.", small
-            )
+            return Headline(verdict, f"{summary} Step {place} reaches the {named}.", small)
         if cause.small:
-            needs = f"The goal of {cause.search.start.text(goal)} needs new information{self._where()}"
+            needs = f"The {named} needs new information{self._where()}"
             return Headline("plateau", f"{summary} {needs}. {self.curve.outlook()}")
-        short = f"No step reaches the goal of {cause.search.start.text(goal)}. {self.curve.outlook()}"
+        short = f"No step reaches the {named}. {self.curve.outlook()}"
         return Headline(verdict, f"{summary}{self._needs_information()} {short}")
 
     def _first_to_reach(self, goal: float) -> int | None:

@@ -54,13 +54,8 @@ def cost_sensitive_metric(kind: str, scoring: str, target: Target, X: Features =
     if kind == "cost":
         name, label, prices = f"cost:{argument}", "minus cost per row", tuple(_prices(argument, target))
         if any(price.column is not None for price in prices):
-            return RowCost(
-                name,
-                label,
-                0.0,
-                CostByRow(cost_matrices(prices, len(target.classes), X, len(target.values))),
-                prices=prices,
-            )
+            costs = cost_matrices(prices, len(target.classes), X, len(target.values))
+            return RowCost(name, label, 0.0, CostByRow(costs), prices=prices)
         return MeanLoss(name, label, 0.0, partial(_cost, cost_matrices(prices, len(target.classes), None, 1)[0]))
     share, chosen = parsed_share(kind, argument, EXAMPLES[kind]), (_positive(target, kind),)
     label, best, formula = {
@@ -130,11 +125,8 @@ def _prices(argument: str, target: Target) -> Iterator[Price]:
             continue
         positive = _positive(target, mistake)
         for other in (code for code in range(len(target.classes)) if code != positive):
-            yield (
-                Price(positive, other, amount, column)
-                if mistake.lower() == "fn"
-                else Price(other, positive, amount, column)
-            )
+            pair = (positive, other) if mistake.lower() == "fn" else (other, positive)
+            yield Price(*pair, amount, column)
 
 
 def _amount_and_column(price: str) -> tuple[float, str | None]:

@@ -172,9 +172,8 @@ class RSquared(Metric):
         unexplained, total = float(residuals @ residuals), float(deviations @ deviations)
         if not total:
             return float(not unexplained), np.zeros(len(truth))
-        return 1 - unexplained / total, deviations * deviations * (unexplained / total**2) - residuals * residuals * (
-            1 / total
-        )
+        influence = deviations * deviations * (unexplained / total**2) - residuals * residuals * (1 / total)
+        return 1 - unexplained / total, influence
 
     @staticmethod
     def _residuals(
@@ -203,9 +202,8 @@ class FromConfusion(Metric):
 
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
         # Counts, not shares: they have no rounding error, so equal scores are exactly equal.
-        return float(
-            self.formula(*self._totals(truth, prediction.values, np.ones(len(truth)) if weights is None else weights))
-        )
+        counts = np.ones(len(truth)) if weights is None else weights
+        return float(self.formula(*self._totals(truth, prediction.values, counts)))
 
     def rate_and_influence(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> Rated:
         predicted, shares = prediction.values, shares_of(weights, len(truth))
@@ -267,11 +265,8 @@ def average_precision(positives: np.ndarray, negatives: np.ndarray) -> tuple[flo
     score = float(positives @ precision / total)
     # A row is flagged at every threshold at or below its rank, and shifts the precision at each.
     slope = ratio(positives, flagged)
-    return (
-        score,
-        (precision - score + (slope * (1 - precision)).cumsum()) / total,
-        -(slope * precision).cumsum() / total,
-    )
+    up, down = precision - score + (slope * (1 - precision)).cumsum(), -(slope * precision).cumsum()
+    return score, up / total, down / total
 
 
 @dataclass(frozen=True)
