@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Group, Parameter
 
 from trynext.cli.arguments import Flag
-from trynext.cli.emit import Output, emit
+from trynext.cli.emit import Output, code_files, emit
 from trynext.cli.supervised import CommandInputs
 
 if TYPE_CHECKING:
@@ -62,6 +62,6 @@ def budget_left(budget: float, began: float) -> float:
 
 def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: CommandInputs | None = None) -> None:
     """Write the report and each step's code. Earlier runs' step files are moved away, unless one is the `--model`."""
-    files = {f"step_{place}.py": step.code for place, step in enumerate(diagnosis.steps, 1) if step.code}
+    files = code_files("step", diagnosis.steps)
     diagnosed = [inputs.origin.path] if inputs and inputs.origin else []
     emit(diagnosis, output, inputs.tables if inputs else None, files, supersedes="step_*.py", spare=diagnosed)

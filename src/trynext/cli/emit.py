@@ -2,11 +2,12 @@
 
 import json
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO, TypeAlias
+from typing import TYPE_CHECKING, Any, TextIO, TypeAlias
 
 from cyclopts import Group, Parameter
 
@@ -18,6 +19,7 @@ from trynext.output import Folder, atomic
 if TYPE_CHECKING:
     import pandas as pd
 
+    from trynext.analyses.errors import ErrorAnalysis
     from trynext.display.blocks import Page
     from trynext.display.result import Result
     from trynext.io.table import LoadedTable
@@ -91,6 +93,26 @@ def present(result: "Result", as_json: bool, page: "Page | None" = None, tables:
     else:
         with redirect_stdout(results()):
             show(page or result.page())
+
+
+def mistake_files(errors: "ErrorAnalysis", table: "LoadedTable") -> dict[str, Content]:
+    """The rows to look at, each with its own values."""
+    lists = {"suspect_labels.csv": errors.suspect_labels, "worst_rows.csv": errors.worst_rows}
+    return {
+        name: table.beside(rows.drop(columns="text", errors="ignore"), rows["row"].tolist())
+        for name, rows in lists.items()
+    }
+
+
+def model_file(model: Any, **about: Any) -> dict[str, Content]:
+    """`about` has the keywords of `save_model`."""
+    from trynext.store.saved import save_model
+
+    return {"model.skops": partial(save_model, model, **about)}
+
+
+def code_files(stem: str, steps: Iterable[Any]) -> dict[str, Content]:
+    return {f"{stem}_{place}.py": step.code for place, step in enumerate(steps, 1) if step.code}
 
 
 def warn(table: "LoadedTable") -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from trynext.cli.arguments import Names, Reading
-from trynext.cli.emit import Content
+from trynext.cli.emit import Content, model_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,10 +39,6 @@ def without(table: "LoadedTable", drop: tuple[str, ...]) -> "pd.DataFrame":
 def result_files(name: str, table: "LoadedTable", results: "pd.DataFrame", model: Any) -> dict[str, Content]:
     """The user's rows with the results beside them, and the model that gives the same for new rows."""
     from trynext.store.profile import Profile
-    from trynext.store.saved import save_model
 
     profile = Profile.of(table.frame.filter(items=model.feature_names_in_))
-    return {
-        name: table.beside(results),
-        "model.skops": lambda path: save_model(model, path, table.layout, profile=profile),
-    }
+    return {name: table.beside(results), **model_file(model, layout=table.layout, profile=profile)}

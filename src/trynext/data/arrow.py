@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 
@@ -21,6 +22,10 @@ def in_one_piece(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         # The 32-bit offsets of `pa.string()` cannot address more than 2 GB.
         column = column.cast(pa.large_string())
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def arrow_text(column: pd.Series) -> pa.Array:
+    return in_one_piece(pa.array(column.astype("string"), pa.large_string(), from_pandas=True))
 
 
 def probe(column: pa.Array) -> list[str]:

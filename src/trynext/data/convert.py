@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import infer_dtype, is_hashable
 
-from trynext.data.arrow import in_one_piece, sampled_places
+from trynext.data.arrow import arrow_text, sampled_places
 from trynext.data.dates import DateOrder, learn_dates, parse_dates
 from trynext.data.spellings import SECONDS_A_DAY, days_in, decoded, middle_of, numbers_in, text_of
 from trynext.data.zones import OWN_CLOCK, offsets_of, utc_and_offsets, zone_of_text, zone_with
@@ -134,7 +134,7 @@ def date_order_of(column: pd.Series, if_ambiguous: DateOrder | None = None) -> D
 def zone_of(column: pd.Series, order: DateOrder = "ymd") -> str:
     """The time zone to give `to_times`, or OWN_CLOCK. Keep it: new rows may come from another zone."""
     if not has_date_dtype(column):
-        return zone_of_text(_arrow_text(column), order) or OWN_CLOCK
+        return zone_of_text(arrow_text(column), order)
     times = _datetimes(column)
     if times.dt.tz is None:
         return OWN_CLOCK
@@ -156,7 +156,7 @@ def to_times(column: pd.Series, order: DateOrder, zone: str | None = None, *, co
     times = parse_dates(_periods_as_dates(column), order)
     if not coerce:
         _refuse_unread(column, times.isna().to_numpy(), "dates")
-    if zone is None or (no_offset := np.isnat(offsets := offsets_of(_arrow_text(column)))).all():
+    if zone is None or (no_offset := np.isnat(offsets := offsets_of(arrow_text(column)))).all():
         return times
     return times.where(
         no_offset, times + offsets if zone == OWN_CLOCK else _on_clocks_of(zone, times.dt.tz_localize("UTC"))
@@ -193,10 +193,6 @@ def _periods_as_dates(column: pd.Series) -> pd.Series:
         return column
     text = column.astype("string").str.replace(_WEEK, r"\1", regex=True)
     return text.str.replace(_QUARTER, lambda found: f"{found[1]}-{3 * int(found[2]) - 2:02}-01", regex=True)
-
-
-def _arrow_text(column: pd.Series) -> pa.Array:
-    return in_one_piece(pa.array(column.astype("string"), pa.large_string(), from_pandas=True))
 
 
 def to_texts(column: pd.Series) -> pd.Series:

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trynext.data.arrow import in_one_piece, spread
+from trynext.data.arrow import arrow_text, spread
 from trynext.errors import InputError
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
@@ -52,7 +52,7 @@ def learn_dates(values: pd.Series, order: DateOrder | None = None) -> DateOrder 
 
     `order` settles a series that reads well both ways. Without it, such a series is an InputError.
     """
-    text = _text(values)
+    text = arrow_text(values)
     orders = date_orders(text)
     if len(orders) > 1 and order is None:
         raise ambiguous(values.name, text, "Convert the column with pandas.to_datetime(..., dayfirst=True or False).")
@@ -61,7 +61,7 @@ def learn_dates(values: pd.Series, order: DateOrder | None = None) -> DateOrder 
 
 def parse_dates(values: pd.Series, order: DateOrder) -> pd.Series:
     """A series of text as datetimes, with NaT for what is no date."""
-    return pd.Series(to_dates(_text(values), order), index=values.index, name=values.name)
+    return pd.Series(to_dates(arrow_text(values), order), index=values.index, name=values.name)
 
 
 def ambiguous(name: object, text: pa.Array, way_out: str) -> InputError:
@@ -164,7 +164,3 @@ def _seconds(parts: pa.Array) -> np.ndarray:
     hour = np.where(afternoon | says("half", "am"), hour % 12 + 12 * afternoon, hour)
     east = (part("east") * 60 + part("east_minute")) * np.where(says("sign", "-"), -1, 1)
     return (hour * 60 + part("minute") - east) * 60 + part("second")
-
-
-def _text(values: pd.Series) -> pa.Array:
-    return in_one_piece(pa.array(values.astype("string"), pa.large_string(), from_pandas=True))

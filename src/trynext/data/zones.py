@@ -25,10 +25,10 @@ _USUAL_ZONES = (
 )
 
 
-def zone_of_text(text: pa.Array, order: DateOrder) -> str | None:
-    """The zone in which each of these times has the offset that it is written with, or None if none has an offset."""
+def zone_of_text(text: pa.Array, order: DateOrder) -> str:
+    """The zone in which each of these times has the offset that it is written with, or OWN_CLOCK."""
     offsets = offsets_of(text)
-    return None if np.isnat(offsets).all() else zone_with(to_dates(text, order), offsets)
+    return OWN_CLOCK if np.isnat(offsets).all() else zone_with(to_dates(text, order), offsets)
 
 
 def offsets_of(text: pa.Array) -> np.ndarray:

@@ -20,8 +20,5 @@ def command(
 
     output.folder()
     inputs = load(file, setup, reading, test)
-    emit(
-        audit(inputs.model, inputs.X, inputs.y, test=inputs.test, keep=inputs.keep, **inputs.options),
-        output,
-        inputs.tables,
-    )
+    result = audit(inputs.model, inputs.X, inputs.y, test=inputs.test, keep=inputs.keep, **inputs.options)
+    emit(result, output, inputs.tables)

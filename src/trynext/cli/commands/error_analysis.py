@@ -1,5 +1,5 @@
 from trynext.cli.arguments import File, Reading
-from trynext.cli.emit import Content, Output, emit
+from trynext.cli.emit import Output, emit, mistake_files
 from trynext.cli.supervised import Setup, load
 
 
@@ -15,11 +15,7 @@ def command(file: File, *, setup: Setup, reading: Reading = Reading(), output: O
     output.folder()
     inputs = load(file, setup, reading)
     result = error_analysis(inputs.model, inputs.X, inputs.y, **inputs.options)
-    lists = {"suspect_labels.csv": result.suspect_labels, "worst_rows.csv": result.worst_rows}
-    files: dict[str, Content] = {
-        name: inputs.table.beside(rows.drop(columns="text", errors="ignore"), rows["row"].tolist())
-        for name, rows in lists.items()
-    }
+    files = mistake_files(result, inputs.table)
     if (thresholded := result.thresholded) is not None:
         files["thresholded.py"] = inputs.writer()(thresholded, title=f"Your model, deciding at {result.threshold}")
     emit(result, output, inputs.table, files)

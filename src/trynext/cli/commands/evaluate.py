@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from trynext.cli.arguments import File, Reading
-from trynext.cli.emit import Content, Output, emit
+from trynext.cli.emit import Output, code_files, emit, mistake_files
 from trynext.cli.evaluating import Predictor, Scoring, load, old_version, options_of, roles
 from trynext.cli.gate import Gate, GateFailed
 from trynext.display.words import count
@@ -57,12 +57,7 @@ def command(
         **roles(table, scoring),
         **options,
     )
-    lists = {"suspect_labels.csv": evaluation.errors.suspect_labels, "worst_rows.csv": evaluation.errors.worst_rows}
-    files: dict[str, Content] = {
-        name: table.beside(rows.drop(columns="text", errors="ignore"), rows["row"].tolist())
-        for name, rows in lists.items()
-    }
-    files |= {f"step_{place}.py": step.code for place, step in enumerate(evaluation.steps, 1) if step.code}
+    files = mistake_files(evaluation.errors, table) | code_files("step", evaluation.steps)
     if evaluation.inputs.source.is_function:
         answered = evaluation.inputs.given
         names = ["prediction"] if answered.shape[1] == 1 else [f"probability_{name}" for name in answered]
@@ -72,7 +67,7 @@ def command(
     if evaluation.versions and evaluation.versions.comparable:
         files["changed_rows.csv"] = evaluation.versions.changed_rows
     if evaluation.mismatch:
-        files |= {f"cure_{place}.py": step.code for place, step in enumerate(evaluation.mismatch.steps, 1) if step.code}
+        files |= code_files("cure", evaluation.mismatch.steps)
     emit(evaluation, output, [table, after.table] if after else table, files, supersedes="*_[0-9].py")
     if answers and not predictor.answers:
         answers.unlink(missing_ok=True)

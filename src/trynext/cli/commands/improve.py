@@ -1,10 +1,9 @@
 import sys
 import time
-from functools import partial
 
 from trynext.cli.advising import Advising, budget_left
 from trynext.cli.arguments import File, Reading
-from trynext.cli.emit import Output, emit
+from trynext.cli.emit import Output, emit, model_file
 from trynext.cli.supervised import Setup, load
 from trynext.engine.backends import workers
 from trynext.errors import InputError
@@ -32,7 +31,7 @@ def command(
 
     from trynext.advice.improve.run import improve
     from trynext.display.escape import printable
-    from trynext.store.saved import obstacles, save_model
+    from trynext.store.saved import obstacles
 
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs)
@@ -41,5 +40,5 @@ def command(
             raise InputError(str(found))
         print(printable(str(found)), file=sys.stderr)
     result = improve(inputs.model, inputs.X, inputs.y, budget_left(budget, began), **keywords)
-    save = partial(save_model, result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
-    emit(result, output, inputs.tables, {"improved.py": result.code, "model.skops": save})
+    saved = model_file(result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
+    emit(result, output, inputs.tables, {"improved.py": result.code} | saved)

@@ -1,7 +1,5 @@
-from functools import partial
-
 from trynext.cli.arguments import File, Reading
-from trynext.cli.emit import Output, emit
+from trynext.cli.emit import Output, emit, model_file
 from trynext.cli.supervised import Setup, load
 
 
@@ -16,10 +14,9 @@ def command(
         The level to report coverage at. The saved model gives intervals at any level.
     """
     from trynext.advice.intervals import intervals
-    from trynext.store.saved import save_model
 
     output.folder()
     inputs = load(file, setup, reading)
     result = intervals(inputs.model, inputs.X, inputs.y, level=level, **inputs.options)
-    save = partial(save_model, result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
-    emit(result, output, inputs.table, {"model.skops": save})
+    saved = model_file(result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
+    emit(result, output, inputs.table, saved)

@@ -30,8 +30,5 @@ def command(
     output.folder()
     inputs = load(file, setup, reading)
     train_sizes = [int(size) for size in sizes] if max(sizes, default=0) > 1 else sizes or TRAIN_SIZES
-    emit(
-        learning_curve(inputs.model, inputs.X, inputs.y, train_sizes=train_sizes, goal=goal, **inputs.options),
-        output,
-        inputs.table,
-    )
+    curve = learning_curve(inputs.model, inputs.X, inputs.y, train_sizes=train_sizes, goal=goal, **inputs.options)
+    emit(curve, output, inputs.table)

@@ -1,10 +1,9 @@
-from functools import partial
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from trynext.cli.arguments import Flag, Names, Seed, Target, TaskKind
-from trynext.cli.emit import Output, emit
+from trynext.cli.emit import Output, emit, model_file
 
 
 def command(
@@ -46,7 +45,6 @@ def command(
     jobs
         How many cores to use without a scheduler; all by default.
     """
-    from trynext.store.saved import save_model
     from trynext.tasks.map_reduce import map_reduce
 
     output.folder()
@@ -63,5 +61,4 @@ def command(
         n_jobs=jobs,
         random_state=seed,
     )
-    save = partial(save_model, result.model, target=result.target, profile=result.profile)
-    emit(result, output, files={"model.skops": save})
+    emit(result, output, files=model_file(result.model, target=result.target, profile=result.profile))

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from trynext.cli.arguments import Seed
-from trynext.cli.emit import Content, Output, emit
+from trynext.cli.emit import Output, emit, model_file
 
 
 def command(image: Path, *, colors: int = 16, seed: Seed = 0, output: Output = Output()) -> None:
@@ -14,14 +14,8 @@ def command(image: Path, *, colors: int = 16, seed: Seed = 0, output: Output = O
     colors
         The number of colors to keep, up to 256.
     """
-    from trynext.store.saved import save_model
     from trynext.tasks.palette import palette
 
     output.folder()
     result = palette(image, colors, random_state=seed)
-    files: dict[str, Content] = {
-        "image.png": result.save,
-        "palette.csv": result.table,
-        "model.skops": lambda path: save_model(result.model, path),
-    }
-    emit(result, output, files=files)
+    emit(result, output, files={"image.png": result.save, "palette.csv": result.table, **model_file(result.model)})

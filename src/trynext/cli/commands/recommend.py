@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from trynext.cli.arguments import File, Flag, Names, Reading, Seed
-from trynext.cli.emit import Output, emit
+from trynext.cli.emit import Output, emit, model_file
 
 
 def command(
@@ -64,7 +64,6 @@ def command(
     from trynext.display.progress import progress
     from trynext.io.read import read
     from trynext.store.profile import Profile
-    from trynext.store.saved import save_model
     from trynext.tasks.recommend import recommend
 
     output.folder()
@@ -89,8 +88,5 @@ def command(
     # New users and items are to be expected.
     ids = list(result.model.feature_names_in_)
     profile = Profile.of(table.frame.filter(items=ids), open_ended=ids)
-    files = {
-        "recommendations.csv": lists,
-        "model.skops": lambda path: save_model(result.model, path, table.layout, profile=profile),
-    }
+    files = {"recommendations.csv": lists, **model_file(result.model, layout=table.layout, profile=profile)}
     emit(answers, output, [table, names] if names else table, files)

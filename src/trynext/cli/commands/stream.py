@@ -2,7 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from trynext.cli.arguments import File, Names, Positive, Reading, Seed, Target, TaskKind, names_object
-from trynext.cli.emit import Content, Output, emit
+from trynext.cli.emit import Content, Output, emit, model_file
 
 
 def command(
@@ -53,7 +53,6 @@ def command(
     from trynext.cli.live import follow
     from trynext.codegen.loading import load_object
     from trynext.store.profile import Profile
-    from trynext.store.saved import save_model
     from trynext.tasks.stream import stream
 
     output.folder()
@@ -82,17 +81,10 @@ def command(
         # Only the start of a long stream is kept, and other labels may have come after it.
         labels = start.select_dtypes(exclude="number").columns if last.rows > passes * len(start) else ()
         profile = Profile.of(start, open_ended=labels)
-        files["model.skops"] = lambda path: save_model(
-            last.model, path, last.layout, target=last.target, profile=profile
-        )
+        files |= model_file(last.model, layout=last.layout, target=last.target, profile=profile)
     if last.malformed:
         files["malformed.csv"] = last.malformed_lines
-    emit(
-        last,
-        output,
-        replace(last.opening, name=f"the start of {last.opening.name}"),
-        files,
-        supersedes="malformed*.csv",
-    )
+    opening = replace(last.opening, name=f"the start of {last.opening.name}")
+    emit(last, output, opening, files, supersedes="malformed*.csv")
     if stopped:
         raise stopped

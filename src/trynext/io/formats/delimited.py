@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -35,7 +34,8 @@ def delimited_batches(name: str, blocks: Iterator[bytes], request: ReadRequest) 
         skipped, text = text.count(b"\n", 0, data.end()), text[data.end() :] or b"\n"
     dialect = sniff(name, text, request, skipped + 1)
     line, rest = skipped + 1 + dialect.skip, b""
-    yield replace(_empty(dialect), set_aside=dialect.set_aside, notes=dialect.notes)
+    no_rows = dict.fromkeys(dialect.names, pa.chunked_array([], pa.string()))
+    yield RowBatch(no_rows, np.arange(0), dialect.set_aside, dialect.notes, dialect.header, dialect.separator)
     for block in chain([_after(text, dialect.skip)], blocks, [None]):
         found = records(rest + (block or b""), dialect.separator, final=block is None)
         if found.text:
@@ -56,11 +56,6 @@ def _opening(blocks: Iterator[bytes], skipped: int) -> bytes:
 
 def _after(text: bytes, lines: int) -> bytes:
     return b"".join(text.split(b"\n", lines)[lines:]) if lines else text
-
-
-def _empty(dialect: Dialect) -> RowBatch:
-    columns = dict.fromkeys(dialect.names, pa.chunked_array([], pa.string()))
-    return RowBatch(columns, np.arange(0), header=dialect.header, separator=dialect.separator)
 
 
 def _batch(found: Records, line: int, dialect: Dialect) -> RowBatch:
@@ -121,9 +116,5 @@ def _left_out(line: int, row: list[str], width: int) -> SetAside:
         return SetAside.of(line, "empty", row)
     if row[0].startswith(("#", "```")):
         return SetAside.of(line, "a comment", row)
-    return SetAside.of(
-        line,
-        f"has {len(row)} of {width} fields" if len(row) < width else f"has {len(row)} fields, not {width}",
-        row,
-        True,
-    )
+    reason = f"has {len(row)} of {width} fields" if len(row) < width else f"has {len(row)} fields, not {width}"
+    return SetAside.of(line, reason, row, malformed=True)
