@@ -24,6 +24,10 @@ def keyword(name: str, value: object = None) -> str:
     return _speller(name, value)
 
 
+def current_speller() -> Speller:
+    return _speller
+
+
 @contextmanager
 def spelled_by(speller: Speller) -> Iterator[None]:
     global _speller

@@ -17,8 +17,8 @@ from trynext.advice.remedies.terms import with_terms
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.missed import what_is_missed
 from trynext.engine.run import run
+from trynext.engine.sampling import left_out
 from trynext.engine.trial import Trial
-from trynext.engine.unused import left_out
 from trynext.introspection.links import link_of
 from trynext.models import Columns, Powers, Terms
 from trynext.problem.problem import Problem

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_regression
 from sklearn.exceptions import ConvergenceWarning
@@ -10,9 +11,11 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import cross_val_score
 
 from trynext import InputError
+from trynext.cli.flags import as_flag
 from trynext.engine.run import required, run
 from trynext.engine.shortcuts import RidgeGram
 from trynext.engine.trial import Failure, Trial
+from trynext.keywords import keyword, spelled_by
 from trynext.problem.problem import Problem
 
 X, y = make_regression(80, 3, noise=5, random_state=0)
@@ -48,9 +51,23 @@ def test_the_way_out_follows_the_kind_of_failure(error, failure, way_out):
         required(outcome)
 
 
-def test_missing_values_are_a_failure_of_their_own():
-    (outcome,) = outcomes_of(Ridge(), X=np.where(X > 1, np.nan, X))
-    assert outcome.failure is Failure.UNREADABLE_COLUMNS
+@pytest.mark.parametrize(("model", "way_out"), [(Ridge(), "Columns"), (Ridge(alpha=-1), "on its own")])
+@pytest.mark.parametrize("cell", [np.nan, "high", pd.Timestamp("2020-01-01")])
+def test_encoding_is_advised_only_if_it_makes_the_model_work(model, way_out, cell):
+    (outcome,) = outcomes_of(model, X=pd.DataFrame(X).rename(columns=str).assign(odd=cell))
+    with pytest.raises(InputError, match=way_out):
+        required(outcome)
+
+
+def test_a_worker_spells_keywords_as_its_caller_does():
+    class Asking(Ridge):
+        def fit(self, X, y):
+            raise InputError(f"give {keyword('n_jobs', 2)}")
+
+    # A time limit sends every fit to a worker.
+    problem, trial = Problem.of(X, y, cv=2, n_jobs=1, fit_timeout=600), Trial(Asking())
+    with spelled_by(as_flag):
+        assert run(problem, [trial])[trial].error == "give --jobs 2"
 
 
 def test_a_subclass_of_the_convergence_warning_counts():

@@ -85,11 +85,10 @@ def answered(model, X, y, make_trials, tolerance=1e-8, **options):
     fold = len(problem.folds) - 1
     for job in plan(problem, [(trial, [fold]) for trial in trials]):
         if job.shortcut is not None:
-            fits |= zip(job.trials, SHORTCUTS[job.shortcut].fit(preparer, job.trials, fold), strict=True)
+            fits |= SHORTCUTS[job.shortcut].fit(preparer, job.trials, fold)
     for trial, fit in fits.items():
-        if fit is not None:
-            assert_plain(problem, trial, fold, fit, tolerance)
-    return [fits.get(trial) is not None for trial in trials]
+        assert_plain(problem, trial, fold, fit, tolerance)
+    return [trial in fits for trial in trials]
 
 
 def assert_plain(problem, trial, fold, fit, tolerance):

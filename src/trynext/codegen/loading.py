@@ -43,25 +43,23 @@ def load_object(reference: str) -> Loaded:
 
 def load_function(reference: str) -> Loaded:
     """The function that "file.py:name" means. Without a name, it is the file's `augment`."""
-    file, name = _file_and_name(reference)
-    module, name = import_file(file), name or "augment"
-    if not callable(function := getattr(module, name, None)):
+    file, name = _file_and_name(reference, "augment")
+    if not callable(function := getattr(import_file(file), name, None)):
         raise InputError(f'{file} has no function "{name}". Name one as FILE.py:FUNCTION.')
     return Loaded(function, Origin(Path(file).resolve(), name))
 
 
 def load_predictor(reference: str) -> Loaded:
     """The function or fitted model that "file.py:name" means. Without a name, it is the file's `predict`."""
-    file, name = _file_and_name(reference)
-    name = name or "predict"
+    file, name = _file_and_name(reference, "predict")
     if not (callable(value := getattr(import_file(file), name, None)) or hasattr(value, "predict")):
         raise InputError(f'{file} has no function or fitted model "{name}". Name one as FILE.py:NAME.')
     return Loaded(value, Origin(Path(file).resolve(), name))
 
 
-def _file_and_name(reference: str) -> tuple[str, str]:
+def _file_and_name(reference: str, default: str = "") -> tuple[str, str]:
     file, _, name = reference.rpartition(":")
-    return (reference, "") if reference.endswith(".py") or not file else (file, name)
+    return (reference, default) if reference.endswith(".py") or not file else (file, name or default)
 
 
 def load_candidates(file: str | Path) -> dict[str, Loaded]:

@@ -1,7 +1,7 @@
 """Compares estimators by their settings, since a step holds clones and never the user's own objects."""
 
 import inspect
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -53,18 +53,22 @@ def same(a: Any, b: Any) -> bool:
 
 def non_default(value: Any, settings: dict[str, Any]) -> dict[str, Any]:
     """The settings that are not the defaults of `value`'s class, in the order of its signature."""
-    parameters = signature_of(type(value))
-    defaults = {name: parameter.default for name, parameter in parameters.items()}
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        # XGBoost declares most of its settings in a parent class.
-        inherited = [signature_of(parent) for parent in type(value).__mro__[:0:-1] if hasattr(parent, "get_params")]
-        defaults = {name: each.default for found in inherited for name, each in found.items()} | defaults
-    ordered = dict.fromkeys([*(name for name in parameters if name in settings), *settings])
+    defaults = _defaults(value.__class__)
+    ordered = dict.fromkeys([*(name for name in signature_of(value.__class__) if name in settings), *settings])
     return {
         name: settings[name] for name in ordered if name not in defaults or not same(settings[name], defaults[name])
     }
 
 
+@cache
+def _defaults(cls: type) -> dict[str, Any]:
+    # XGBoost declares most of its settings in a parent class.
+    passes_on = any(each.kind is each.VAR_KEYWORD for each in signature_of(cls).values())
+    parents = [parent for parent in cls.__mro__[:0:-1] if passes_on and hasattr(parent, "get_params")]
+    return {name: each.default for owner in (*parents, cls) for name, each in signature_of(owner).items()}
+
+
+@cache
 def signature_of(cls: type) -> dict[str, inspect.Parameter]:
     return dict(list(inspect.signature(cls.__init__).parameters.items())[1:])  # type: ignore[misc]
 

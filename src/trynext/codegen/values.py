@@ -113,13 +113,8 @@ def _statistical(value: Any, write: Callable[[Any], Expression], imports: Import
         keywords = {name: write(item) for name, item in value.kwds.items()}
         return call(imports.name("scipy.stats", value.dist.name), *map(write, value.args), keywords=keywords)
     # A scorer keeps its arguments in private attributes. If scikit-learn renames them, it becomes a placeholder.
-    held = getattr(value, "__dict__", {})
-    if isinstance(value, type(get_scorer("accuracy"))) and held.keys() >= {
-        "_score_func",
-        "_sign",
-        "_kwargs",
-        "_response_method",
-    }:
+    held, needed = getattr(value, "__dict__", {}), {"_score_func", "_sign", "_kwargs", "_response_method"}
+    if isinstance(value, type(get_scorer("accuracy"))) and held.keys() >= needed:
         options = {} if held["_response_method"] == "predict" else {"response_method": held["_response_method"]}
         options |= ({} if held["_sign"] > 0 else {"greater_is_better": False}) | held["_kwargs"]
         keywords = {name: write(item) for name, item in options.items()}

@@ -28,8 +28,6 @@ from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 _MESSAGE_LENGTH = 400
-# Libraries raise a plain ValueError or TypeError for columns that they cannot read, so only these words tell it apart.
-_UNREADABLE_COLUMNS = ("convert string", "contains NaN", "dtypes", "float()", "DType")
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
 _turn = threading.RLock()
 
@@ -75,17 +73,14 @@ def _failure_of(error: BaseException) -> Failure:
         return Failure.OUT_OF_MEMORY
     if isinstance(error, ScorerFailed):
         return Failure.SCORER
-    if isinstance(error, InputError):
-        return Failure.BAD_INPUT
-    unreadable = any(words in describe(error) for words in _UNREADABLE_COLUMNS)
-    return Failure.UNREADABLE_COLUMNS if unreadable else Failure.RAISED
+    return Failure.BAD_INPUT if isinstance(error, InputError) else Failure.RAISED
 
 
 def raise_again(outcome: Outcome) -> None:
     """Repeat a fit that raised, so that the caller gets the exception itself and its traceback."""
     for fold, fit in outcome.fits.items():
         # A fit that hung or crashed must not be repeated in this process.
-        if fit.failure in (Failure.RAISED, Failure.SCORER, Failure.UNREADABLE_COLUMNS, Failure.OUT_OF_MEMORY):
+        if fit.failure in (Failure.RAISED, Failure.SCORER, Failure.OUT_OF_MEMORY):
             with isolated(), recording() as caught:
                 try:
                     _fit(Preparer(outcome.problem), outcome.trial, fold, caught)

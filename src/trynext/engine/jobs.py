@@ -1,6 +1,6 @@
 """Cuts trials into jobs, the units that a runner hands out."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
 from numpy.linalg import LinAlgError
@@ -34,28 +34,25 @@ class Job:
     def run(self, preparer: Preparer) -> list[Fit]:
         with isolated():
             shared, error = self._try_shortcut(preparer)
-            fits = [
-                fit or fit_plainly(preparer, trial, self.fold) for trial, fit in zip(self.trials, shared, strict=True)
-            ]
+            fits = [shared.get(trial) or fit_plainly(preparer, trial, self.fold) for trial in self.trials]
         # If a plain fit fails as well, the fault is that trial's. If none does, it is the shortcut's.
         if error and not any(fit.error for fit in fits):
             return [replace(fit, shortcut_error=error) for fit in fits]
         return fits
 
-    def _try_shortcut(self, preparer: Preparer) -> tuple[Sequence[Fit | None], str | None]:
-        """The fits that the shortcut gave, with None for the others, and the exception that it raised, if any."""
-        declined = [None] * len(self.trials)
+    def _try_shortcut(self, preparer: Preparer) -> tuple[dict[Trial, Fit], str | None]:
+        """The fits that the shortcut gave, and the exception that it raised, if any."""
         if self.shortcut is None:
-            return declined, None
+            return {}, None
         shortcut = SHORTCUTS[self.shortcut]
         try:
             with recording():
                 return shortcut.fit(preparer, self.trials, self.fold), None
         except (MemoryError, LinAlgError):
             # The matrix that the trials share can be too large, or singular, where a plain fit does without it.
-            return declined, None
+            return {}, None
         except (Exception, SystemExit) as error:
-            return declined, f"{type(shortcut).__name__} raised {describe(error)}"
+            return {}, f"{type(shortcut).__name__} raised {describe(error)}"
 
     def failed(self, reason: str, failure: Failure) -> list[Fit]:
         return [Fit(error=reason, failure=failure)] * len(self.trials)

@@ -2,11 +2,14 @@
 
 import logging
 import time
+from collections import ChainMap
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
+
+import numpy as np
 
 from trynext.display.progress import progress
 from trynext.engine.backends import workers
@@ -15,14 +18,18 @@ from trynext.engine.backends.job_queue import JobQueue
 from trynext.engine.backends.local import LocalRunner
 from trynext.engine.fit_cache import FitCache
 from trynext.engine.jobs import Job, plan
+from trynext.engine.shortcuts.shared import dense
 from trynext.engine.trial import Failure, Fit, Outcome, Trial
 from trynext.errors import InputError
 from trynext.keywords import keyword
+from trynext.models.columns import Columns
+from trynext.pipelines.parts import with_first
 from trynext.problem.problem import Compute, Problem
 from trynext.store.place import store_of
 
 # On this many rows, a fit in this process could overrun a budget, so every core gets a worker.
 _ROWS_FOR_LONG_FITS = 15_000
+_ROWS_TO_TRY_ENCODING = 500
 _BROKEN_SHORTCUT = (
     "Some models were fitted one by one, which is slower but gives the same results, because of a bug in trynext (%s)."
 )
@@ -100,14 +107,10 @@ def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> di
         longest = current.longest_job
         jobs = plan(problem, _missing(current, problem, trials))
         skipped = _run_jobs(current, problem, jobs, title, longest) if jobs else {}
+        fits = ChainMap(current.fits, skipped)
         return {
             trial: Outcome(
-                problem,
-                trial,
-                {
-                    fold: current.fits.get(key := (problem.token, trial.key, fold)) or skipped[key]
-                    for fold in trial.fold_numbers(problem)
-                },
+                problem, trial, {fold: fits[problem.token, trial.key, fold] for fold in trial.fold_numbers(problem)}
             )
             for trial in trials
         }
@@ -169,7 +172,7 @@ def required(outcome: Outcome) -> Outcome:
             )
         case Failure.OUT_OF_MEMORY:
             way_out = f"Try fewer jobs ({keyword('n_jobs')}), a smaller model or a sample of the rows."
-        case Failure.UNREADABLE_COLUMNS:
+        case Failure.RAISED if _only_lacks_encoding(outcome):
             way_out = (
                 "It cannot read these columns as they are: use make_pipeline(trynext.Columns(), your_model), or a "
                 "named model."
@@ -177,3 +180,12 @@ def required(outcome: Outcome) -> Outcome:
         case _:
             way_out = "Check that it fits and predicts on its own, or start from a named model such as linear."
     raise InputError(f"The model failed: {outcome.error.rstrip('.')}. {way_out}")
+
+
+def _only_lacks_encoding(outcome: Outcome) -> bool:
+    """Whether the table has texts, dates or gaps, and the model works once `Columns` has made numbers of them."""
+    problem, numbers = outcome.problem, dense(outcome.problem.X)
+    if numbers is not None and np.isfinite(numbers).all():
+        return False
+    encoded = Trial(with_first(outcome.trial.estimator, "columns", Columns()), rows=_ROWS_TO_TRY_ENCODING, folds=(0,))
+    return run(problem, [encoded])[encoded].ok

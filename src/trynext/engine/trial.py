@@ -69,8 +69,6 @@ class Failure(Enum):
     """The model raised an exception."""
     SCORER = auto()
     """The user's scorer raised an exception, although the model can predict."""
-    UNREADABLE_COLUMNS = auto()
-    """The model raised an exception because it cannot take texts, dates or missing values."""
     BAD_INPUT = auto()
     """One of trynext's own estimators raised an `InputError`."""
     OUT_OF_MEMORY = auto()

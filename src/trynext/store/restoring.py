@@ -88,9 +88,7 @@ def guarded(schema: bytes, trusted: Collection[str], version: int) -> str:
             return node
         node = _migrated(node, version)
         role, module, name = (node[key] for key in ("__loader__", "__module__", "__class__"))
-        if any(is_within(str(module), each) for each in trusted):
-            return node
-        if (parts := _parts(node)) is None:
+        if any(is_within(str(module), each) for each in trusted) or (parts := _parts(node)) is None:
             return node
         if (role, module, name) == ("ObjectNode", Embedding.__module__, Embedding.__name__):
             role, parts = "Embedding", [*parts, _constant(json.dumps(list(trusted)))]

@@ -283,8 +283,7 @@ def _build(data: bytes, uses: list[Use], trusted: Sequence[str], version: int = 
 
     rewritten = _with_schema(data, lambda schema: guarded(schema, trusted, version))
     names = [*(use.path for use in uses), *(f"{cls.__module__}.{cls.__name__}" for cls in (Restored, Migrated))]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InconsistentVersionWarning)
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
         return skops.io.loads(rewritten, trusted=names)
 
 

@@ -13,9 +13,8 @@ from trynext.advice.search.remedy import Attempt, Remedy, Untried, best_of_each_
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.timeline import Timeline
 from trynext.engine.preparing import Prepared
-from trynext.engine.sampling import transform_sample
+from trynext.engine.sampling import left_out, transform_sample
 from trynext.engine.trial import Outcome
-from trynext.engine.unused import left_out
 from trynext.introspection.families import Family, family_of
 from trynext.pipelines.parts import Estimator, Steps, core, layers, signature, split
 from trynext.problem.problem import Problem

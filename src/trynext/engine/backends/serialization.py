@@ -18,6 +18,7 @@ from trynext.engine.backends.workers import ONE_THREAD, PackedProblem, Unsendabl
 from trynext.engine.fitting import describe
 from trynext.engine.jobs import Job
 from trynext.engine.trial import Fit
+from trynext.keywords import current_speller
 from trynext.problem.problem import Problem
 
 _loading = threading.Lock()
@@ -28,7 +29,8 @@ def pack_problem(problem: Problem, same_machine: bool) -> PackedProblem:
     place = (sys.path, Path.cwd(), os.environ | ONE_THREAD) if same_machine else None
     arrays: list[pickle.PickleBuffer] = []
     rest = pickled(problem, buffer_callback=arrays.append)
-    return PackedProblem(uuid.uuid4().hex, [pickled((get_config(), place)), rest, *(array.raw() for array in arrays)])
+    surroundings = pickled((get_config(), current_speller(), place))
+    return PackedProblem(uuid.uuid4().hex, [surroundings, rest, *(array.raw() for array in arrays)])
 
 
 def pickled(value: Any, **options: Any) -> bytes:

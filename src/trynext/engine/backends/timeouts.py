@@ -27,7 +27,7 @@ _LIGHT_MODULES = (
 )
 _LIGHT_STEPS = (SimpleImputer, PCA, TruncatedSVD, SelectKBest, SelectPercentile, VarianceThreshold)
 # The estimate assumes about this many iterations. On unscaled columns a solver can run to `max_iter` instead.
-_USUAL_ITERATIONS = {"linear": 20, "descent": 20, "network": 400}
+_USUAL_ITERATIONS = {"linear": 20, "network": 400}
 # libsvm has no limit on iterations. With another kernel or a larger C it can take hours on a few hundred rows.
 _SAFE_C = 1_000
 _SAFE_SVM_FACTOR = 10

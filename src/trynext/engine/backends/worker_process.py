@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from trynext.engine.backends.workers import OUT_OF_MEMORY_CODE
+from trynext.keywords import spelled_by
 
 # An idle worker saves the next call its start-up, but holds memory, so it leaves after this long.
 IDLE_SECONDS = 300
@@ -41,7 +42,7 @@ class _Server:
 
         from trynext.engine.preparing import Preparer
 
-        config, place = pickle.loads(surroundings)
+        config, self._speller, place = pickle.loads(surroundings)
         set_config(**config)
         if place:
             sys.path[:], folder, variables = place
@@ -57,7 +58,8 @@ class _Server:
         from trynext.engine.memory import run_and_free
         from trynext.engine.trial import Failure
 
-        fits = run_and_free(pickle.loads(job), self._preparer)
+        with spelled_by(self._speller):
+            fits = run_and_free(pickle.loads(job), self._preparer)
         self.out_of_memory = any(fit.failure is Failure.OUT_OF_MEMORY for fit in fits)
         return cloudpickle.dumps(fits)
 

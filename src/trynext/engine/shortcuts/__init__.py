@@ -21,8 +21,8 @@ class Shortcut(Protocol):
     def key(self, trial: Trial, problem: Problem) -> Hashable | None:
         """Trials with the same key are fitted together. None declines the trial."""
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> Sequence[Fit | None]:
-        """A fit for each trial, or None for one that must be fitted plainly after all."""
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
+        """The fits that it can give. A trial that it leaves out is fitted plainly."""
 
 
 SHORTCUTS: list[Shortcut] = [RidgeGram(), LogisticPath(), TreeCounts(), NeighborCounts(), KernelMatrix()]

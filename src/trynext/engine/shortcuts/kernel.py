@@ -44,14 +44,14 @@ class KernelMatrix:
         weighed = problem.weights is None or problem.weights.all()
         return (parts.key("C", "epsilon"), same_input(trial)) if known and weighed else None
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         shared = SharedFold(preparer, trials[0], fold)
         X = dense(shared.prepared.train)
         if X is None or len(trials) < MIN_TRIALS:
-            return [None] * len(trials)
+            return {}
         kernel = _Kernel(X.astype(float), shared.parts.model.gamma)
         if not kernel.gamma * kernel.norms.max() < MAX_EXPONENT:
-            return [None] * len(trials)
+            return {}
         matrix = kernel.to(X)
         # Checking the whole matrix for NaN on every call would take as long as a small fit.
         with config_context(assume_finite=True):
@@ -72,7 +72,7 @@ class KernelMatrix:
             a_row = each_value * len(model.support_)
             return PlainSeconds(seconds + a_row * len(X), a_row * len(shared.problem.folds[fold].test))
 
-        return list(shared.fits(trials, predict_all, cost).values())
+        return shared.fits(trials, predict_all, cost)
 
 
 class _Kernel:

@@ -68,11 +68,10 @@ class LogisticPath:
         usable = known and large and is_positive(getattr(model, name))
         return (parts.key(name), name, repr(trial.rows)) if usable else None
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         shared = SharedFold(preparer, replace(trials[0], without=()), fold)
         X = dense(shared.prepared.train)
-        fits = {} if X is None else _PathSolver(shared, X.astype(float, copy=False)).fits(preparer, trials)
-        return [fits.get(trial) for trial in trials]
+        return {} if X is None else _PathSolver(shared, X.astype(float, copy=False)).fits(preparer, trials)
 
 
 def _c(trial: Trial) -> float:

@@ -33,12 +33,12 @@ class NeighborCounts:
         known = is_count(model.n_neighbors) and model.weights in ("uniform", "distance") and model.metric in _METRICS
         return (parts.key("n_neighbors", "weights"), same_input(trial)) if known else None
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         shared = SharedFold(preparer, trials[0], fold)
         # From half of the rows on, scikit-learn searches in another way, which breaks ties differently.
         usual = [trial for trial in trials if _k(trial) < len(shared.rows) // 2]
         if len(usual) < 2:
-            return [None] * len(trials)
+            return {}
         largest = max(usual, key=_k)
         index, seconds = shared.fit_model(PipelineParts.of(largest).model)
         search = _NeighborSearch(shared, index)
@@ -46,8 +46,7 @@ class NeighborCounts:
         def cost(trial: Trial, _: float) -> PlainSeconds:
             return PlainSeconds(seconds, search.seconds[0] * (_k(trial) / _k(largest)) ** _COST_OF_K)
 
-        fits = shared.fits(usual, search.predict, cost)
-        return [fits.get(trial) for trial in trials]
+        return shared.fits(usual, search.predict, cost)
 
 
 def _k(trial: Trial) -> int:

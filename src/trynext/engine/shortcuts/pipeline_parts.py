@@ -1,15 +1,14 @@
 """Takes a trial's estimator apart, so that a shortcut can tell whether it knows every piece."""
 
-import inspect
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
-from functools import cache
 from math import inf
 from numbers import Integral, Real
 from typing import Any
 
 from sklearn.compose import TransformedTargetRegressor
 
+from trynext.codegen.settings import non_default
 from trynext.engine.trial import Trial
 from trynext.models.labels import EncodedLabels
 from trynext.pipelines.parts import ClassKey, Estimator, class_key, inner_of, settings_of, signature, split
@@ -36,11 +35,7 @@ class PipelineParts:
 
     def changes_only(self, understood: Collection[str]) -> bool:
         """Whether every other setting of the model is at its default, those of later releases included."""
-        defaults = _defaults(self.model.__class__)
-        return all(
-            name in understood or (name in defaults and signature(value) == defaults[name])
-            for name, value in settings_of(self.model).items()
-        )
+        return all(name in understood for name in non_default(self.model, settings_of(self.model)))
 
     def key(self, *varied: str) -> tuple[Any, ...]:
         """Equal for estimators that differ only in these settings of the model."""
@@ -48,14 +43,6 @@ class PipelineParts:
         around = {name: value for name, value in wrapping.items() if value is not self.model}
         settings = {name: value for name, value in settings_of(self.model).items() if name not in varied}
         return type(self.final), type(self.model), signature([self.steps, around, settings])
-
-
-@cache
-def _defaults(cls: type) -> dict[str, Hashable]:
-    # The boosting libraries' classes pass most settings on to their parents.
-    owners = [parent for parent in reversed(cls.__mro__) if "__init__" in vars(parent)]
-    found = (each for owner in owners for each in inspect.signature(vars(owner)["__init__"]).parameters.values())
-    return {each.name: signature(each.default) for each in found if each.default is not each.empty}
 
 
 def same_input(trial: Trial) -> Hashable:

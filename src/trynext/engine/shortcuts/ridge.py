@@ -4,6 +4,7 @@ import operator
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from trynext.data.frames import Features
 from trynext.engine.predicting import from_numbers, scored
 from trynext.engine.preparing import Preparer, scored_training_rows
 from trynext.engine.shortcuts.lineage import Sources, dropped_columns, sources
-from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_positive
+from trynext.engine.shortcuts.pipeline_parts import PipelineParts
 from trynext.engine.shortcuts.shared import CALL_SECONDS, PlainSeconds, SharedFold, Stopwatch, dense, grouped
 from trynext.engine.trial import Fit, Scored, Trial
 from trynext.problem.prediction import Prediction
@@ -47,7 +48,7 @@ class RidgeGram:
         parts = PipelineParts.of(trial)
         if parts.kind not in (Ridge, LinearRegression) or problem.task != "regression":
             return None
-        if parts.kind is Ridge and not (is_positive(parts.model.alpha) or repr(parts.model.alpha) in ("0", "0.0")):
+        if parts.kind is Ridge and not (isinstance(alpha := parts.model.alpha, Real) and 0 <= float(alpha) < np.inf):
             return None
         direct = getattr(parts.model, "solver", "auto") in ("auto", "cholesky", "svd")
         if sparse.issparse(problem.X) or not (
@@ -56,10 +57,9 @@ class RidgeGram:
             return None
         return parts.key("alpha"), None if _reads_x(parts) else repr(trial.rows)
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         fit = _on_x if _reads_x(PipelineParts.of(trials[0])) else _on_prepared
-        fits = fit(preparer, trials, fold)
-        return [fits.get(trial) for trial in trials]
+        return fit(preparer, trials, fold)
 
 
 def _reads_x(parts: PipelineParts) -> bool:

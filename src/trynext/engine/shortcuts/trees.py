@@ -140,7 +140,7 @@ class TreeCounts:
         known = suits and getattr(model, "objective", None) in _OBJECTIVES[problem.task]
         return (parts.key(kind.count), same_input(trial)) if known else None
 
-    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> list[Fit | None]:
+    def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         largest = max(trials, key=_count)
         shared = SharedFold(preparer, largest, fold)
         parts, most = shared.parts, _count(largest)
@@ -149,7 +149,7 @@ class TreeCounts:
         stages = _KINDS[parts.kind].stages
         # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
         if stages is _lightgbm and model.booster_.current_iteration() < most:
-            return [None] * len(trials)
+            return {}
 
         def predict(X: Features, some: Sequence[Trial]) -> list[Prediction]:
             counts = sorted({_count(trial) for trial in some})
@@ -165,7 +165,7 @@ class TreeCounts:
             share = min(1, _count(trial) / grown)
             return PlainSeconds(share * seconds, share * predict_seconds)
 
-        return list(shared.fits(trials, predict, cost).values())
+        return shared.fits(trials, predict, cost)
 
 
 def _count(trial: Trial) -> int:
