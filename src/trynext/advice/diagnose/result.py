@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from trynext.advice.diagnose.error_decomposition import ErrorDecomposition
-from trynext.advice.diagnose.verdict import VERDICTS
+from trynext.advice.diagnose.verdict import VERDICTS, Headline
 from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.baseline import score_table
 from trynext.advice.search.remedy import Untried
@@ -86,9 +86,7 @@ class Diagnosis(Result):
         A warning that the table seems to hold another model's predictions, which `evaluate` is for.
     """
 
-    verdict: str
-    summary: str
-    small_fault: bool
+    headline: Headline
     rows: int
     findings: Sequence[Finding]
     steps: Sequence[Step]
@@ -115,6 +113,7 @@ class Diagnosis(Result):
     segments: pd.DataFrame = field(default_factory=pd.DataFrame)
     caution: str | None = None
     explanation: Explanation | None = None
+    left_out: Sequence[str] = ()
 
     exported = (
         *("verdict", "summary", "rows", "task", "scoring", "positive", "score", "honest_score", "train_score"),
@@ -124,6 +123,22 @@ class Diagnosis(Result):
         "explanation",
         "missed",
     )
+
+    @property
+    def verdict(self) -> str:
+        return self.headline.verdict
+
+    @property
+    def small_fault(self) -> bool:
+        return self.headline.small
+
+    @property
+    def summary(self) -> str:
+        words, mismatch = self.headline.summary, self.mismatch
+        if self.timeline:
+            words = self.timeline.framed(words, leak_closed=self.start is not self.audit.start)
+        why = [mismatch.explanation] if mismatch and mismatch.causes and self.verdict == "data_mismatch" else []
+        return " ".join([words, *why, *self.left_out])
 
     @property
     def problem(self) -> Problem:

@@ -123,13 +123,12 @@ def diagnose(
         record("diagnose", diagnosis.start, diagnosis.verdict)
         left_out = left_out_notes(audit.start.trial.estimator, whole)
         segments = score_segments(diagnosis.errors.predicted, by)
-        why = [mismatch.explanation] if mismatch and mismatch.causes and diagnosis.verdict == "data_mismatch" else []
         return replace(
             diagnosis,
             segments=segments,
             findings=[*diagnosis.findings, *weak_segments(segments)],
             caution=caution,
-            summary=" ".join([diagnosis.summary, *why, *left_out]),
+            left_out=left_out,
             mismatch=mismatch,
             rows=whole.rows,
             out_of_time=current.out_of_time,
@@ -168,16 +167,13 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
-    summary = timeline.framed(headline.summary, leak_closed=start is not audit.start) if timeline else headline.summary
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []
     # With a leak still open, or no signal, what the model relies on would mislead.
     worth_explaining = trusted and headline.verdict != "no_signal"
     explanation, unexplained = explain_briefly(start, search.budget) if worth_explaining else (None, [])
     return Diagnosis(
-        verdict=headline.verdict,
-        summary=summary,
-        small_fault=headline.small,
+        headline=headline,
         rows=problem.rows,
         findings=[*audit.findings, *filter(None, [mismatch]), *measured.causes, *cause.unscaled(), *error_findings],
         steps=with_totals(advice.steps, problem),
@@ -186,7 +182,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         tried=search.trial_table(),
         failed=search.failed(),
         skipped=[*search.skipped(), *filter(None, [no_encoder])],
-        notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in summary), *unexplained],
+        notes=[*advice.notes, *(str(gap) for gap in gaps if str(gap) not in headline.summary), *unexplained],
         out_of_time=False,
         goal=goal,
         test=test.scores(advice.steps) if test else None,
