@@ -52,7 +52,8 @@ class Asker:
                 batch = self._ask(take(X, np.arange(start, min(start + size, rows))), start)
                 answers.extend(batch)
                 if self.file:
-                    _append(self.file, {"rows": digest, "answers": plain(batch)})
+                    with self.file.open("a", encoding="utf-8", newline="\n") as stream:
+                        stream.write(json.dumps({"rows": digest, "answers": plain(batch)}) + "\n")
                 advance(len(batch))
         # The file's answers name each class as text, so new ones must too, or a class would get two columns.
         return tabulated(plain(answers) if self.file and self.reused else answers)
@@ -121,8 +122,3 @@ def _opened(file: Path) -> dict[str, list[Any]]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot keep answers in {file}: {error}. Name another with {keyword('answers')}.") from error
     return answers
-
-
-def _append(file: Path, batch: dict[str, Any]) -> None:
-    with file.open("a", encoding="utf-8", newline="\n") as stream:
-        stream.write(json.dumps(batch) + "\n")

@@ -304,10 +304,8 @@ def _favored_class(name: Any, values: np.ndarray, target: Target) -> int | None:
     """The class that a lone column is for: 1 or True, else the one in its name, else the one it rises with."""
     if target.classes.dtype.kind in "biuf" and target.classes[1] == 1:
         return 1
-    if (
-        isinstance(name, str)
-        and (place := places_in(target.classes, [re.split(r"[\W_]", name, maxsplit=1)[-1]])[0]) >= 0
-    ):
+    suffix = re.split(r"[\W_]", str(name), maxsplit=1)[-1]
+    if isinstance(name, str) and (place := places_in(target.classes, [suffix])[0]) >= 0:
         return int(place)
     ranks = pd.Series(values).rank().groupby(target.values).mean()
     if ranks.isna().any():

@@ -188,17 +188,12 @@ def _scored_as(data: Dataset, form: Form, options: Options) -> Dataset:
     default = "accuracy" if form.kind == "labels" else default_scoring(target)
     as_read = form.classes is data.target.classes and form.positive == data.target.positive
     scoring = options.get("scoring")
-    metric = (
-        data.metric
-        if as_read and (scoring or form.kind != "labels")
-        else metric_for(scoring or default, target, data.X)
-    )
+    is_unchanged = as_read and (scoring or form.kind != "labels")
+    metric = data.metric if is_unchanged else metric_for(scoring or default, target, data.X)
     if isinstance(metric, Scorer):
         metric = ScorerOnPredictions(metric.name, metric.label, metric.best, metric, target.classes)
-    if (form.kind == "labels" and metric.needs != "values") or (form.scale, metric.needs) == (
-        "margin",
-        "probabilities",
-    ):
+    lacking = {"ranking": form.kind == "labels", "probabilities": form.kind == "labels" or form.scale == "margin"}
+    if lacking.get(metric.needs):
         raise InputError(
             f"The {metric.plain_label} needs probabilities, and the model gives none. "
             f"Give them, or use {keyword('scoring', 'accuracy')}."

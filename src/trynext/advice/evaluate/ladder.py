@@ -110,6 +110,10 @@ class Ladder:
                 scores[name] = score
         return scores
 
+    @cached_property
+    def score(self) -> Estimate:
+        return self.evaluated.data.estimate(self.evaluated.measurement, self.evaluated.rows)
+
     @property
     def error(self) -> float:
         """How far the evaluated rows' score is from perfect or, where that is not known, from zero."""
@@ -164,13 +168,11 @@ class Ladder:
 
     def rows_needed(self, gain: float) -> int:
         # If two models' errors correlate at 0.5, their paired difference is as noisy as the score of either.
-        score = self.evaluated.data.estimate(self.evaluated.measurement, self.evaluated.rows)
-        return math.ceil(len(self.evaluated.rows) * ((_Z + ndtri(_POWER)) * (score.value - score.low) / _Z / gain) ** 2)
+        noise = (self.score.value - self.score.low) / _Z
+        return math.ceil(len(self.evaluated.rows) * ((_Z + ndtri(_POWER)) * noise / gain) ** 2)
 
     def section(self) -> Section:
-        blocks: list[Block] = [Table(self._rungs(), _CAPTION)] if self.gaps else []
-        if self.gaps:
-            blocks.append(self._chart())
+        blocks: list[Block] = [Table(self._rungs(), _CAPTION), self._chart()] if self.gaps else []
         if lines := list(self._limits()):
             blocks.append(Items(lines))
         if gains := [float(f"{share * self.error:.2g}") for share in _SHARES_OF_ERROR if self.error]:

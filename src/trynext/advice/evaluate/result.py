@@ -103,7 +103,7 @@ class Evaluation(Result):
 
     @property
     def score(self) -> Estimate:
-        return self.predicted.data.estimate(self.predicted.measurement, self.predicted.rows)
+        return self.ladder.score
 
     @property
     def baseline(self) -> Estimate | None:
@@ -169,20 +169,13 @@ class Evaluation(Result):
     @cached_property
     def scores(self) -> pd.DataFrame:
         rows = self.predicted
-        metrics = [each for each in companions(rows.data.target) if each.needs == "values" or rows.beliefs is not None]
-        metrics = [
-            each for each in metrics if each.needs != "probabilities" or rows.prediction.probabilities is not None
-        ]
-        table = [
-            [
-                metric.plain_label,
-                *(
-                    metric.shown(metric.rate(rows.truth, each.prediction, rows.weights))
-                    for each in (self.trivial, rows)
-                ),
-            ]
-            for metric in metrics
-        ]
+        has = {"values": True, "ranking": rows.beliefs is not None}
+        has["probabilities"] = rows.prediction.probabilities is not None
+        table = []
+        for metric in companions(rows.data.target):
+            if has[metric.needs]:
+                scores = (metric.rate(rows.truth, each.prediction, rows.weights) for each in (self.trivial, rows))
+                table.append([metric.plain_label, *map(metric.shown, scores)])
         return pd.DataFrame(table, columns=["score", "baseline", "your model"])
 
     def rows_needed(self, gain: float) -> int:

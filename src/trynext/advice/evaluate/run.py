@@ -111,9 +111,7 @@ def evaluate(
         mismatch = mismatch_of(inputs, after, any(gap.name == "data_mismatch" for gap in ladder.clear))
         versions = None
         if against is not None:
-            old = (
-                against if isinstance(against, Version) else Version(against.predicted, against.ids, "the old version")
-            )
+            old = against if isinstance(against, Version) else against.inputs.version("the old version")
             versions = compare_versions(old, inputs.version("this version"))
         fixes = try_fixes(
             rows,

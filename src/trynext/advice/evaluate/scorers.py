@@ -25,12 +25,9 @@ class ScorerOnPredictions(Metric):
     def rate(self, truth: np.ndarray, prediction: Prediction, weights: np.ndarray | None = None) -> float:
         weighted = {} if weights is None or (weights == 1).all() else {"sample_weight": weights}
         labels = self.classes[truth] if len(self.classes) else truth
+        estimator = _RepeatingEstimator(prediction, self.classes)
         try:
-            return float(
-                self.scorer.call(
-                    _RepeatingEstimator(prediction, self.classes), np.arange(len(truth)), labels, **weighted
-                )
-            )
+            return float(self.scorer.call(estimator, np.arange(len(truth)), labels, **weighted))
         except Exception as error:  # The user's scorer may raise anything.
             raise InputError(
                 f"The score cannot be worked out from these predictions: {described(error)} "

@@ -71,11 +71,6 @@ class Evidence:
             return causes[0].kind, causes[0].summary
         return self._no_signal() or self._from_steps() or self._against_human()
 
-    @cached_property
-    def _score(self) -> Estimate:
-        rows = self.ladder.evaluated
-        return rows.data.estimate(rows.measurement, rows.rows)
-
     def _text(self, score: Estimate | float) -> str:
         return self.ladder.evaluated.data.metric.text(score)
 
@@ -85,7 +80,7 @@ class Evidence:
         if lead.low > 0 or len(rows.rows) < MIN_ROWS_FOR_NO_SIGNAL or _orders_rows(rows):
             return None
         return "no_signal", (
-            f"The model scores {self._text(self._score)}, and one answer for every row scores "
+            f"The model scores {self._text(self.ladder.score)}, and one answer for every row scores "
             f"{self._text(self.baseline.measurement.value)}. Check that the predictions are for these rows, "
             "in this order, and for the class that they were read as."
         )
@@ -96,7 +91,7 @@ class Evidence:
         if not worthwhile:
             return None
         step = worthwhile[0]
-        gain = f'"{step.title}" gains {step.gain.signed(self._score.value)}, with no new fit.'
+        gain = f'"{step.title}" gains {step.gain.signed(self.ladder.score.value)}, with no new fit.'
         if step.kind in _RETUNING:
             return "wrong_objective", f"The model's output is not tuned to the score that you judge it by. {gain}"
         missed = f"The model misses a pattern that these rows show. {gain}"
@@ -106,7 +101,7 @@ class Evidence:
         return "high_bias", missed
 
     def _against_human(self) -> tuple[str, str]:
-        ladder, score, best = self.ladder, self._score, self.ladder.evaluated.data.metric.best
+        ladder, score, best = self.ladder, self.ladder.score, self.ladder.evaluated.data.metric.best
         aim, slack = (best, NEAR_PERFECT) if ladder.human is None else (ladder.human, NEAR_HUMAN)
         opening = f"The model scores {self._text(score)}" + (
             "" if ladder.human is None else f", and human level is {self._text(ladder.human)}"

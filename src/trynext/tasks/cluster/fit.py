@@ -188,9 +188,8 @@ def _notes(fields: Fields, values: np.ndarray, points: np.ndarray, selection: KS
         notes.append(
             f"The evidence is from {EVIDENCE_ROWS:,} random rows. A cluster under 1% of the rows can be missed."
         )
-    if extreme := (
-        (values[:, encoder.columns] < encoder.limits[0]) | (values[:, encoder.columns] > encoder.limits[1])
-    ).sum():
+    measured, (low, high) = values[:, encoder.columns], encoder.limits
+    if extreme := ((measured < low) | (measured > high)).sum():
         notes.append(f"To measure distances, {count(extreme, 'extreme value')} moved closer to the rest.")
     if incomplete := int(np.isnan(points).any(axis=1).sum()):
         notes.append(f"{count(incomplete, 'row')} with gaps went by the values present, or with none to cluster 0.")

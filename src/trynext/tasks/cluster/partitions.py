@@ -35,9 +35,8 @@ def restarted(points: np.ndarray, k: int, restarts: int, seed: int) -> Partition
 
 def refined(points: np.ndarray, centers: np.ndarray, weights: np.ndarray | None = None) -> Partition:
     """Run k-means from these centers to convergence."""
-    with warnings.catch_warnings():
-        # It warns when there are fewer distinct points than centers. The idle centers are dropped below.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    # It warns when there are fewer distinct points than centers. The idle centers are dropped below.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model = KMeans(len(centers), init=centers, n_init=1, random_state=0).fit(points, sample_weight=weights)
     used = np.bincount(model.labels_, minlength=len(centers)) > 0
     return Partition(model.cluster_centers_[used], (np.cumsum(used) - 1)[model.labels_], float(model.inertia_))

@@ -65,14 +65,8 @@ def sources(components: np.ndarray, names: list[str]) -> list[Chart]:
     shown = components[:SIGNAL_ROWS, :SHOWN_COMPONENTS]
     spacing = np.ptp(shown, axis=0).max()
     lines = [Line(np.arange(len(shown)), signal - i * spacing, names[i]) for i, signal in enumerate(shown.T)]
-    return [
-        Chart(
-            "Sources",
-            f"{count(len(lines), 'source')} over the first {len(shown):,} rows, one below another.",
-            lines,
-            "row",
-        )
-    ]
+    caption = f"{count(len(lines), 'source')} over the first {len(shown):,} rows, one below another."
+    return [Chart("Sources", caption, lines, "row")]
 
 
 def example_rows(rows: int) -> np.ndarray:
@@ -98,12 +92,9 @@ def images(model: ComponentModel, examples: Features, shape: tuple[int, ...]) ->
     low, high = np.nanmin(before), np.nanmax(before)
     pairs = np.nan_to_num((pairs - low) / (high - low or 1)).clip(0, 1)
     rebuilt = f"{len(before)} rows, each followed by its reconstruction from {count(len(model.mixing), 'component')}."
+    drawn = f"The first {len(axes)}, in reading order. Mid-gray is no weight."
     return [
-        Chart(
-            "Components as images",
-            f"The first {len(axes)}, in reading order. Mid-gray is no weight.",
-            [_tiled(axes, shape)],
-        ),
+        Chart("Components as images", drawn, [_tiled(axes, shape)]),
         Chart("Reconstruction", rebuilt, [_tiled(pairs, shape)]),
     ]
 

@@ -73,12 +73,12 @@ def reduce(
     mean, spread = _moments(points)
     if not (total := float(spread.sum())):
         raise InputError("No column can be used: the finite values of each are all equal. Give rows that differ.")
-    found = principal(points, mean, total, share, n_components, random_state)
-    shares = found.variances / total
-    usable = min(len(found.axes), (shares > NEGLIGIBLE).sum()) if method == "ica" else len(found.axes)
+    axes, principal_variances = principal(points, mean, total, share, n_components, random_state)
+    shares = principal_variances / total
+    usable = min(len(axes), (shares > NEGLIGIBLE).sum()) if method == "ica" else len(axes)
     if n_components and usable < n_components:
         raise InputError(f"These rows and columns give only {count(usable, 'component')}. Ask for that many or fewer.")
-    model = ComponentModel(scaler, mean, found.axes, found.axes, "PC")
+    model = ComponentModel(scaler, mean, axes, axes, "PC")
     notes = _notes(scaler, scale)
     if not n_components and (kept := shares[:usable].sum()) < share - 2 * NEGLIGIBLE * len(mean):
         short = f"The limit for a matrix this large keeps {percent(kept)}, not {percent(share)}."
@@ -91,7 +91,7 @@ def reduce(
     if image_shape:
         pictures = charts.images(model, take(X, charts.example_rows(row_count(X))), image_shape)
     # Components are uncorrelated, so the parts that they keep of each column's variance add up.
-    variances = components.var(axis=0) if method == "ica" else found.variances[: len(found.axes)]
+    variances = components.var(axis=0) if method == "ica" else principal_variances[: len(axes)]
     parts = variances[:, None] * model.mixing**2
     ratio = parts.sum(axis=1) / total
     lost = np.clip(1 - np.divide(parts.sum(axis=0), spread, out=np.ones_like(spread), where=spread > 0), 0, 1)

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from trynext.display.words import listing
 from trynext.tasks.reduce.model import ComponentModel
+from trynext.tasks.reduce.pca import signs_of
 from trynext.tasks.space import sample_rows
 
 FIT_ROWS = 100_000
@@ -25,13 +26,11 @@ def independent(model: ComponentModel, components: np.ndarray, seed: int) -> tup
     deviations = components.std(axis=0)
     white = components[sample_rows(len(components), FIT_ROWS, seed)] / deviations
     ica = FastICA(whiten=False, max_iter=MAX_STEPS, tol=TOLERANCE, random_state=seed)
-    with warnings.catch_warnings():
-        # The result's notes say so instead.
-        warnings.simplefilter("ignore", ConvergenceWarning)
+    # The result's notes say so instead.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         rotation = ica.fit(white).components_
     mixing = (rotation * deviations) @ model.mixing
-    signs = np.sign(mixing[np.arange(len(mixing)), np.abs(mixing).argmax(axis=1)])
-    rotation = (rotation * signs[:, None])[np.argsort(-(mixing**2).sum(axis=1))]
+    rotation = (rotation * signs_of(mixing))[np.argsort(-(mixing**2).sum(axis=1))]
     model = replace(
         model,
         unmixing=(rotation / deviations) @ model.unmixing,

@@ -1,6 +1,5 @@
 """PCA of dense and sparse points. A sparse matrix is centered implicitly, since centering it would make it dense."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -22,18 +21,13 @@ MAX_CELLS = 25_000_000
 NEGLIGIBLE = 1e-10
 
 
-@dataclass(frozen=True)
-class Principal:
-    """`axes` has a row for each kept component. `variances` may also cover components that were not kept."""
-
-    axes: np.ndarray
-    variances: np.ndarray
-
-
 def principal(
     points: Any, mean: np.ndarray, total: float, share: float, n_components: int | None, seed: int
-) -> Principal:
-    """`n_components` axes, or else the fewest that hold `share` of the `total` variance, as far as the limits allow."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """`n_components` axes, or else the fewest that hold `share` of the `total` variance, as far as the limits allow.
+
+    Returns a row for each axis, and the variances, which may also cover components that were not kept.
+    """
     rows, width = points.shape
 
     def needed(variances: np.ndarray) -> int:
@@ -59,7 +53,7 @@ def principal(
     axes = vectors[:, :kept].T
     if width > rows:
         axes = (axes @ points - np.outer(axes.sum(axis=1), mean)) / np.sqrt(rows * variances[:kept, None])
-    return Principal(_signed(axes), np.maximum(variances[: max(real.sum(), kept)], 0))
+    return axes * signs_of(axes), np.maximum(variances[: max(real.sum(), kept)], 0)
 
 
 def _gram(points: Any, mean: np.ndarray) -> np.ndarray:
@@ -90,6 +84,6 @@ def _operator(points: Any, mean: np.ndarray) -> LinearOperator:
     return LinearOperator((min(rows, width),) * 2, lambda vector: second(first(vector)), dtype=float)
 
 
-def _signed(axes: np.ndarray) -> np.ndarray:
-    """An axis has no sign of its own. Make its largest weight positive, as scikit-learn does."""
-    return axes * np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))
+def signs_of(axes: np.ndarray) -> np.ndarray:
+    """An axis has no sign of its own. These make its largest weight positive, as scikit-learn does."""
+    return np.sign(np.take_along_axis(axes, np.abs(axes).argmax(axis=1)[:, None], axis=1))

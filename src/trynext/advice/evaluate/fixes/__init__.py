@@ -63,8 +63,6 @@ def try_fixes(
     `second` is another version's predictions for the rows of `dev`.
     """
     trial, metric = CrossFit(dev, form, test), dev.data.metric
-    if metric.needs == "estimator":
-        return Fixes(trial, notes=["No fix was tried, since a scorer cannot rate bare predictions. Name a score."])
     if dev.data.exposure is not None:
         return Fixes(trial, notes=["No fix was tried, since one would be fitted on rates and applied to totals."])
     if not trial.folds:

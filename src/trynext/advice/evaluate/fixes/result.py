@@ -63,7 +63,7 @@ class Fixes:
         """A person gives a label, so a score of probabilities gives way to accuracy."""
         judged = self.trial.judged
         metric = judged.data.metric
-        if judged.prediction.probabilities is None or metric.needs == "estimator":
+        if judged.prediction.probabilities is None:
             return None
         return judged if metric.needs == "values" else scored_by(judged, metric_for("accuracy", judged.data.target))
 

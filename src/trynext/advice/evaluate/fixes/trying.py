@@ -174,12 +174,6 @@ class CrossFit:
         return replace(fix, test_gain=gain) if np.isfinite(gain.value) else fix
 
 
-def tried(predicted: PredictedRows, proposals: Sequence[Proposal], form: Form) -> tuple[list[Fix], list[Fix]]:
-    """The steps and the fixes that are ruled out. Both are empty if the rows are too few to try any."""
-    trial = CrossFit(predicted, form)
-    return trial.sort([trial.attempt(each) for each in proposals]) if trial.folds else ([], [])
-
-
 def _applied(correction: Correction, rows: PredictedRows) -> Prediction:
     return correction.correct(rows.prediction, take(rows.data.X, rows.rows))
 
