@@ -14,10 +14,10 @@ from trynext.errors import InputError, did_you_mean
 from trynext.keywords import keyword
 from trynext.problem.options import seed_of
 from trynext.tasks.anomalies import labelled
+from trynext.tasks.anomalies.charts import row_map
 from trynext.tasks.anomalies.detectors import METHODS, REFERENCE_ROWS, Detectors
-from trynext.tasks.anomalies.labelled import read_labels
-from trynext.tasks.anomalies.model import AnomalyModel, latest_dates, without_later_dates
-from trynext.tasks.anomalies.reasons import usual_ranges
+from trynext.tasks.anomalies.model import AnomalyModel, annotations, latest_dates, without_later_dates
+from trynext.tasks.anomalies.reasons import Reason, usual_ranges
 from trynext.tasks.anomalies.result import Anomalies, Decision
 from trynext.tasks.anomalies.threshold import default_sigmas
 from trynext.tasks.fields import Fields, dense_frame
@@ -102,7 +102,7 @@ def anomalies(
         decision, flags = _by_rule(scores, method, sigmas, top)
     else:
         if validation is None:
-            rows, truth, positive = read_labels(labels, len(values), positive)
+            rows, truth, positive = labelled.read_labels(labels, len(values), positive)
             if (usual := len(values) - truth.sum()) < MIN_ROWS:
                 raise InputError(
                     f'{count(usual, "row")} without the label "{positive}" cannot show what is usual. '
@@ -112,13 +112,29 @@ def anomalies(
             detectors, normal = refit(np.arange(len(rows))), np.delete(values, rows[truth], axis=0)
         else:
             others = without_later_dates(fields.read(validation[0]), latest)
-            rows, truth, positive = read_labels(validation[1], len(others), positive)
+            rows, truth, positive = labelled.read_labels(validation[1], len(others), positive)
             detectors, refit, marked = fit(values), None, others[rows]
         decision = _by_labels(detectors, refit, marked, truth, method, positive, random_state)
         scores = detectors.scores(values, decision.method)[decision.method]
         flags = scores > decision.threshold
     model = AnomalyModel(fields, detectors, decision.method, decision.threshold, usual_ranges(normal), latest)
-    return Anomalies.of(model, decision, values, scores, flags, frame[list(fields.images)])
+    reasons = model.explain(values[flags])
+    table = _flagged_rows(scores, flags, reasons)
+    return Anomalies(
+        **vars(decision),
+        annotations=annotations(scores, flags, reasons),
+        table=table,
+        model=model,
+        map=row_map(model, values, flags, table),
+        _images=frame[list(fields.images)],
+    )
+
+
+def _flagged_rows(scores: np.ndarray, flags: np.ndarray, reasons: list[Reason]) -> pd.DataFrame:
+    table = pd.DataFrame({"row": np.flatnonzero(flags), "score": scores[flags]})
+    table["columns"] = pd.Series([each.columns for each in reasons], dtype=object)
+    table["reason"] = pd.Series([each.text for each in reasons], dtype=object)
+    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
 
 
 def _split(X: Features, labels: Any) -> tuple[pd.DataFrame, Any]:
@@ -182,12 +198,6 @@ def _by_labels(
     scores = candidates(detectors)
     chosen = labelled.pick(truth, scores)
     evaluation = labelled.evaluate(truth, lambda seen: candidates(refit(seen)) if refit else scores, seed)
-    return Decision(
-        chosen.method,
-        chosen.threshold,
-        f'its score is above {chosen.threshold:.3g}, the threshold with the best F1 for the label "{label}"',
-        chosen.f1,
-        evaluation,
-        labelled.comparison(truth, scores),
-        labelled.f1_curve(truth, scores[chosen.method]),
-    )
+    rule = f'its score is above {chosen.threshold:.3g}, the threshold with the best F1 for the label "{label}"'
+    comparison, curve = labelled.comparison(truth, scores), labelled.f1_curve(truth, scores[chosen.method])
+    return Decision(chosen.method, chosen.threshold, rule, chosen.f1, evaluation, comparison, curve)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,8 +23,7 @@ DRAWS = 4000
 Scorer: TypeAlias = Callable[[np.ndarray], Mapping[str, np.ndarray]]
 
 
-@dataclass(frozen=True)
-class BestThreshold:
+class BestThreshold(NamedTuple):
     method: str
     threshold: float
     f1: float

@@ -16,7 +16,7 @@ from trynext.tasks.anomalies import charts
 from trynext.tasks.anomalies.detectors import METHODS
 from trynext.tasks.anomalies.gaussians import POWERS
 from trynext.tasks.anomalies.labelled import LabelledScores
-from trynext.tasks.anomalies.model import AnomalyModel, annotations
+from trynext.tasks.anomalies.model import AnomalyModel
 from trynext.tasks.anomalies.threshold import HIGHEST
 from trynext.tasks.patterns import unreadable_notes
 
@@ -65,31 +65,6 @@ class Anomalies(Decision, Result):
         *("rows", "method", "threshold", "rule", "epsilon", "best_f1", "evaluation", "comparison"),
         *("transforms", "notes", "table", "scores", "flags", "reasons"),
     )
-
-    @classmethod
-    def of(
-        cls,
-        model: AnomalyModel,
-        decision: Decision,
-        values: np.ndarray,
-        scores: np.ndarray,
-        flags: np.ndarray,
-        images: pd.DataFrame,
-    ) -> "Anomalies":
-        reasons = model.explain(values[flags])
-        table = pd.DataFrame({"row": np.flatnonzero(flags), "score": scores[flags]})
-        table["columns"] = pd.Series([each.columns for each in reasons], dtype=object)
-        table["reason"] = pd.Series([each.text for each in reasons], dtype=object)
-        table = table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-        drawn = charts.row_map(model, values, flags, table)
-        return cls(
-            **vars(decision),
-            annotations=annotations(scores, flags, reasons),
-            table=table,
-            model=model,
-            map=drawn,
-            _images=images,
-        )
 
     @property
     def rows(self) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from trynext.pipelines.boosting import boosting, has_lightgbm
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import mean_of
-from trynext.solvers.logistic import margins, probabilities_of
+from trynext.solvers.logistic import margins, one_hot, probabilities_of
 from trynext.tasks.map_reduce.partitions import Plan, Subset
 from trynext.tasks.map_reduce.survey import Survey, joined, labels_of
 
@@ -66,7 +66,7 @@ def _newton_margins(X: Any, y: np.ndarray, start: np.ndarray, classify: bool, ne
     residuals, hessians = y - start, np.ones_like(start)
     if classify:
         probabilities = probabilities_of(start)[0]
-        residuals = (y[None] if len(start) == 1 else np.arange(len(start))[:, None] == y) - probabilities
+        residuals = one_hot(y, len(start)) - probabilities
         hessians = np.maximum(probabilities * (1 - probabilities), _LEAST_HESSIAN)
         if len(start) > 1:
             # All classes step at once, which overshoots. LightGBM damps its steps by the same factor.

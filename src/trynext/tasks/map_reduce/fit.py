@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from trynext.display.progress import progress
@@ -22,11 +23,10 @@ from trynext.tasks.map_reduce.logistic import LogisticSolver
 from trynext.tasks.map_reduce.model import model_of
 from trynext.tasks.map_reduce.partitions import SHARES, Partitions, Plan, Subset, partitions_of
 from trynext.tasks.map_reduce.result import MapReduced
-from trynext.tasks.map_reduce.ridge import RidgeSolver
-from trynext.tasks.map_reduce.solver import FitRequest, Solver, penalty_units
+from trynext.tasks.map_reduce.solver import FitRequest, RidgeSolver, penalty_units
 from trynext.tasks.map_reduce.survey import MAX_CLASSES, Survey, joined, task_of, with_schema
 from trynext.tasks.map_reduce.verdict import MIN_CLASS_ROWS, TimeFolds, judge
-from trynext.tasks.map_reduce.windows import WindowSurvey, in_windows
+from trynext.tasks.map_reduce.windows import in_windows
 
 MAX_FOLDS = 20
 MIN_FOLD_ROWS = 20
@@ -106,14 +106,12 @@ def map_reduce(
             partitions, client=cluster, n_jobs=n_jobs if n_jobs and n_jobs > 0 else None, advance=advance
         )
         partitions = in_windows(with_schema(partitions), task, required=time is not None)
-        surveyed = partitions.sum(WindowSurvey.of)
-        plan, cv, survey = partitions.plan, partitions.plan.folds, surveyed.survey
+        survey = partitions.sum(Survey.of)
+        plan, cv = partitions.plan, partitions.plan.folds
         counts = _classes(survey, partitions, task)
         rarest = min(counts.values(), default=survey.rows)
-        in_time = _in_time(surveyed, plan, rarest, bool(counts)) if plan.starts else None
-        solver: Solver = (
-            LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, plan, scale)
-        )
+        in_time = _in_time(survey, plan, rarest, bool(counts)) if plan.starts else None
+        solver = LogisticSolver(partitions, survey, counts, scale) if counts else RidgeSolver(survey, plan, scale)
         tried = given or _usual_alphas(survey, scale)
         path = solver.path(tried)
         by_alpha = FoldCurve.of("alpha", tried, path, solver.best)
@@ -183,7 +181,6 @@ def _current_client() -> Any:
 def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[Any, int]:
     """Check the target, and count the rows of each class in sorted order. Empty for regression."""
     values, target, least = survey.values, partitions.plan.target, MIN_FOLD_ROWS * partitions.plan.folds
-    numeric = target in partitions.plan.numeric
     if survey.rows < least:
         raise InputError(
             f'{partitions.name} has {survey.rows:,} rows with a usable "{target}", and {partitions.plan.folds} folds '
@@ -194,7 +191,7 @@ def _classes(survey: Survey, partitions: Partitions, task: Task | None) -> dict[
     if not np.isfinite(penalty_units(survey.training(Subset()), False)).any():
         raise InputError(f'No column varies, so there is nothing to learn "{target}" from. Add one that does.')
     if task_of(values, partitions.plan, task) == "regression":
-        if not numeric:
+        if target not in partitions.plan.numeric:
             raise InputError(
                 f'The target "{target}" does not hold numbers. Convert it, or leave out {keyword("task")}.'
             )
@@ -219,12 +216,16 @@ def _usual_alphas(survey: Survey, scale: bool) -> list[float]:
     return (10.0 ** np.unique(np.linspace(low, high, MOST_ALPHAS).round())).tolist()
 
 
-def _in_time(surveyed: WindowSurvey, plan: Plan, rarest: int, classify: bool) -> TimeFolds:
-    survey, folds = surveyed.survey, [plan.subset(fold) for fold in range(plan.folds)]
+def _in_time(survey: Survey, plan: Plan, rarest: int, classify: bool) -> TimeFolds:
+    folds = [plan.subset(fold) for fold in range(plan.folds)]
     sides = [[side(fold) for fold in folds] for side in (survey.training, survey.testing)]
     rows = np.array([moments.weight for moments in sides[0]])
     if classify:
-        return TimeFolds(rows, np.ones(plan.folds), rarest, surveyed.baseline_scores(), surveyed.class_counts[0].min())
+        counts = pd.DataFrame(survey.windows).fillna(0).to_numpy(dtype=float)
+        past, windows = counts.cumsum(axis=0)[:-1], counts[1:]
+        # Minus the log loss, in each window, of predicting the class shares of the rows before it.
+        baseline = (windows * np.log(past / past.sum(axis=1, keepdims=True))).sum(axis=1) / windows.sum(axis=1)
+        return TimeFolds(rows, np.ones(plan.folds), rarest, baseline, counts[0].min())
     before, within = np.array([[each.scatter[-1, -1] / each.weight for each in side] for side in sides])
     if not (before.all() and within.all()):
         raise InputError(

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -134,6 +134,10 @@ class Partitions:
     advance: Advance | None = None
     passes: int = 0
 
+    def reading(self, columns: list[Any]) -> "Partitions":
+        """The same rows, with only these columns read from files."""
+        return replace(self, schema=self.schema and pa.schema(map(self.schema.field, columns)))
+
     def sum(self, mapped: Callable[..., T], *arguments: Any) -> T:
         """One pass: the sum of `mapped(batch, plan, *arguments)`, always added in the same order."""
         from dask import delayed
@@ -207,7 +211,7 @@ def partitions_of(source: Any, target: Any, drop: Iterable[Any], time: Any, fold
     if not rows:
         raise InputError(f"{source} has no rows. Check that it is the right folder.")
     plan = _planned(path.name, as_pandas(schema.empty_table()).dtypes, target, drop, time, folds, seed)
-    return Partitions(path.name, plan, parts, pa.schema(map(schema.field, plan.read)), rows)
+    return Partitions(path.name, plan, parts, schema, rows).reading(plan.read)
 
 
 def _planned(name: str, dtypes: pd.Series, target: Any, drop: Iterable[Any], time: Any, folds: int, seed: int) -> Plan:

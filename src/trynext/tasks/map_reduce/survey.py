@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from trynext.data.convert import date_order_of, to_labels, to_numbers
 from trynext.data.schema import ColumnSchema, Kind, LeftOut
@@ -17,7 +16,7 @@ from trynext.problem.options import Task
 from trynext.problem.target import detect_task
 from trynext.solvers.moments import Moments
 from trynext.tasks.map_reduce.design import MAX_FEATURES, Design, is_numeric
-from trynext.tasks.map_reduce.partitions import PartitionBatch, Partitions, Plan, Subset, slices
+from trynext.tasks.map_reduce.partitions import SHARES, PartitionBatch, Partitions, Plan, Subset, slices
 
 # A target with more different values than this cannot be classes, so they are not counted.
 MAX_CLASSES = 100
@@ -34,12 +33,13 @@ def with_schema(partitions: Partitions) -> Partitions:
 
     All workers must read a column alike, so this is decided once, from a sample of the first and last partitions.
     """
-    plan, schema = partitions.plan, partitions.schema
+    plan = partitions.plan
     if not (names := [name for name in plan.columns if name not in plan.numeric]):
         return partitions
-    narrow = schema and pa.schema(map(schema.field, [*names, plan.target]))
     ends = partitions.parts[:: max(1, len(partitions.parts) - 1)]
-    sample = pd.concat(replace(partitions, parts=ends, schema=narrow, advance=None).sum(_sampled, names))
+    sample = pd.concat(
+        replace(partitions, parts=ends, advance=None).reading([*names, plan.target]).sum(_sampled, names)
+    )
     left_out, date_orders, numeric = {}, {}, list(plan.numeric)
     for name, column in sample.items():
         found = ColumnSchema(column)
@@ -53,7 +53,7 @@ def with_schema(partitions: Partitions) -> Partitions:
     # If no other column is left, these stay, and the design refuses them by name.
     columns = [name for name in plan.columns if name not in left_out] or plan.columns
     plan = replace(plan, columns=columns, numeric=numeric, date_orders=date_orders, left_out=left_out)
-    return replace(partitions, plan=plan, schema=schema and pa.schema(map(schema.field, plan.read)))
+    return replace(partitions, plan=plan).reading(plan.read)
 
 
 def _sampled(batch: PartitionBatch, plan: Plan, names: list[Any]) -> list[pd.DataFrame]:
@@ -66,12 +66,14 @@ class Survey:
     """What one pass learns about the rows. The surveys of two sets of rows add up with `+`.
 
     `cells` has the moments of each pair of a fold and a subset size (see `PartitionBatch`). `values` counts
-    the rows with each value of the target, and is None if there are too many values.
+    the rows with each value of the target, and is None if there are too many values. With folds in time, `windows`
+    has the same counts for the rows before the first window, and then for each window.
     """
 
     design: Design
     cells: dict[int, Moments]
     values: Counter[Any] | None
+    windows: list[Counter[Any] | None]
     unlabelled: int
     sample: list[tuple[pd.DataFrame, np.ndarray]]
 
@@ -87,13 +89,15 @@ class Survey:
             sums = _merged(sums, {int(cells[rows][group[0]]): Moments.of(X, y[rows], rows=group) for group in groups})
         quota = math.ceil(batch.share * min(SAMPLE_ROWS, SAMPLE_CELLS / len(plan.columns)))
         chosen = batch.rng.choice(len(frame), min(quota, len(frame)), replace=False)
-        return cls(design, sums, counted(target), batch.unlabelled, [(frame.take(chosen), cells[chosen])])
+        windows = [counted(target[cells // len(SHARES) == fold]) for fold in range(-1, plan.folds) if plan.starts]
+        return cls(design, sums, counted(target), windows, batch.unlabelled, [(frame.take(chosen), cells[chosen])])
 
     def __add__(self, other: "Survey") -> "Survey":
         design = self.design + other.design
         cells = _merged(design.adopt(self.cells, self.design), design.adopt(other.cells, other.design))
         values = added_counts(self.values, other.values)
-        return Survey(design, cells, values, self.unlabelled + other.unlabelled, self.sample + other.sample)
+        windows = list(map(added_counts, self.windows, other.windows))
+        return Survey(design, cells, values, windows, self.unlabelled + other.unlabelled, self.sample + other.sample)
 
     @property
     def rows(self) -> int:

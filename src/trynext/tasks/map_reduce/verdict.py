@@ -86,11 +86,7 @@ def judge(
         return "inconclusive", summary, f"Add rows, or try random folds with {keyword('time', False)}."
     if weak:
         advice = "Check that the target belongs to these rows, and look for new columns."
-        return (
-            "no_signal",
-            f"{scores}, which is not clearly better than {ignoring}.",
-            advice,
-        )
+        return "no_signal", f"{scores}, which is not clearly better than {ignoring}.", advice
     if noise >= WORTHWHILE:
         summary = f"{scores}. Following the noise in its rows causes about {percent(noise)} of its error."
         return "high_variance", summary, "Add rows, or leave out columns."

@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from trynext.data.dates import DATE_SHARE
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.options import Task
 from trynext.tasks.map_reduce.design import times
-from trynext.tasks.map_reduce.partitions import SHARES, PartitionBatch, Partitions, Plan
-from trynext.tasks.map_reduce.survey import Survey, added_counts, counted, labels_of, task_of
+from trynext.tasks.map_reduce.partitions import PartitionBatch, Partitions, Plan
+from trynext.tasks.map_reduce.survey import added_counts, counted, labels_of, task_of
 from trynext.tasks.timing import cuts
 
 # Each batch summarizes its times by this many quantiles.
@@ -53,42 +52,15 @@ class Sketch:
         return Sketch(self.times + other.times, self.weights + other.weights, values, self.firsts + other.firsts)
 
 
-@dataclass(frozen=True)
-class WindowSurvey:
-    """A survey that also counts the target's values before the first window, and then in each window."""
-
-    survey: Survey
-    counts: list[Counter[Any] | None]
-
-    @classmethod
-    def of(cls, batch: PartitionBatch, plan: Plan) -> "WindowSurvey":
-        target, folds = batch.frame[plan.target], batch.cells // len(SHARES)
-        windows = range(-1, plan.folds) if plan.starts else ()
-        return cls(Survey.of(batch, plan), [counted(target[folds == fold]) for fold in windows])
-
-    def __add__(self, other: "WindowSurvey") -> "WindowSurvey":
-        return WindowSurvey(self.survey + other.survey, list(map(added_counts, self.counts, other.counts)))
-
-    @property
-    def class_counts(self) -> np.ndarray:
-        return pd.DataFrame(self.counts).fillna(0).to_numpy(dtype=float)
-
-    def baseline_scores(self) -> np.ndarray:
-        """Minus the log loss, in each window, of predicting the class shares of the rows before it."""
-        counts = self.class_counts
-        past, windows = counts.cumsum(axis=0)[:-1], counts[1:]
-        return (windows * np.log(past / past.sum(axis=1, keepdims=True))).sum(axis=1) / windows.sum(axis=1)
-
-
 def in_windows(partitions: Partitions, task: Task | None, required: bool) -> Partitions:
     """The same rows with folds in time, by the first of the plan's `time_columns` that can give two or more.
 
     It takes a pass, which reads only those columns and the target from files.
     """
-    plan, schema = partitions.plan, partitions.schema
+    plan = partitions.plan
     if not plan.time_columns:
         return partitions
-    narrow = replace(partitions, schema=schema and pa.schema(map(schema.field, [*plan.time_columns, plan.target])))
+    narrow = partitions.reading([*plan.time_columns, plan.target])
     sketch = narrow.sum(Sketch.of)
     weights, complete = np.concatenate(sketch.weights), np.full(len(plan.time_columns), -np.inf)
     if sketch.values and task_of(sketch.values, plan, task) == "classification":

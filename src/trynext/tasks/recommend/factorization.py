@@ -139,16 +139,11 @@ class Fitter:
         )
 
 
-@dataclass(frozen=True)
-class FactorSearch:
-    """The chosen trial, and the factors, training RMSE and held-out RMSE of every trial."""
+def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> tuple[Factorization, list[tuple]]:
+    """Double the factors while that helps on held-out ratings, or until there are as many as were asked for.
 
-    chosen: Factorization
-    tried: list[tuple[int, float, float]]
-
-
-def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> FactorSearch:
-    """Double the factors while that helps on held-out ratings, or until there are as many as were asked for."""
+    Returns the chosen fit, and the factors, training RMSE and held-out RMSE of each one tried.
+    """
     most = min(FACTORS[-1], min(held.shape) - 1) if factors is None else factors
     steps = [step for step in FACTORS if step < most] + [most]
     tried, chosen, least = [], None, np.empty(0)
@@ -161,7 +156,7 @@ def search_factors(fitter: Fitter, held: Ratings, factors: int | None) -> Factor
         elif step >= ALWAYS_TRIED:
             break
     assert chosen is not None
-    return FactorSearch(chosen, tried)
+    return chosen, tried
 
 
 def _is_better(squares: np.ndarray, before: np.ndarray) -> bool:

@@ -100,7 +100,8 @@ class Chain:
         if not extra:
             return
         rest = self.ratings.values - paired(self.users.vectors, self.items.vectors, self.ratings)
-        left, _, right = randomized_svd(self.ratings.matrix(rest), extra, n_iter=3, random_state=self._seed())
+        seed = int(self.rng.integers(2**31))
+        left, _, right = randomized_svd(self.ratings.matrix(rest), extra, n_iter=3, random_state=seed)
         for side, directions in ((self.users, left), (self.items, right.T)):
             fresh = FRESH_SPREAD * len(directions) ** 0.5 * directions
             side.vectors = np.hstack([side.vectors, fresh], dtype=np.float32)
@@ -114,9 +115,6 @@ class Chain:
             side.draw_vectors(other.vectors, self.noise, self.rng)
         rest = self.sample.values - paired(self.users.vectors, self.items.vectors, self.sample)
         self.noise = max(LEAST_NOISE, float(rest @ rest + 1) / self.rng.chisquare(len(rest) + 1))
-
-    def _seed(self) -> int:
-        return int(self.rng.integers(2**31))
 
 
 def paired(users: np.ndarray, items: np.ndarray, pairs: Ratings) -> np.ndarray:

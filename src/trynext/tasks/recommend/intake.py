@@ -20,6 +20,8 @@ from trynext.tasks.timing import has_time_name, time_candidates
 
 # With fewer, a held-out part is one or two ratings and nothing can be chosen or measured.
 FEWEST_RATINGS = 10
+# Numbers above this are taken for Unix times (it is a day in 1973), and not for durations.
+LEAST_UNIX_TIME = 1e8
 USUAL_NAMES = {
     "user": r"user|customer|person|member|visitor|reviewer|reader|viewer|client",
     "item": r"item|movie|film|product|book|song|track|artist|article|game|sku|isbn|asin",
@@ -96,11 +98,7 @@ def _columns(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, Hashabl
     roles = [role for role in USUAL_NAMES if role != "rating" or not unrated]
     columns = {role: named[role] for role in roles if named[role] is not None}
     for role, name in columns.items():
-        if name not in frame.columns:
-            raise InputError(
-                f'The ratings have no column "{name}". {did_you_mean(name, frame.columns)} '
-                f"Choose one with {keyword(role)}."
-            )
+        _check_column(frame, name, role)
     if len(set(columns.values())) < len(columns):
         raise InputError("One column is named twice. Give the user, the item and the rating a different column each.")
     unnamed = isinstance(frame.columns, pd.RangeIndex)
@@ -114,6 +112,12 @@ def _columns(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, Hashabl
                 f"Name it with {keyword(role)}{way_out}."
             )
     return {role: columns[role] for role in roles}
+
+
+def _check_column(frame: pd.DataFrame, name: Hashable, role: str) -> None:
+    if name not in frame.columns:
+        hint = did_you_mean(name, frame.columns)
+        raise InputError(f'The ratings have no column "{name}". {hint} Choose one with {keyword(role)}.')
 
 
 def _usual(role: str, names: list[Hashable], otherwise: Hashable = None) -> Hashable:
@@ -150,10 +154,6 @@ def _check_size(ratings: Ratings, columns: Mapping[str, Hashable]) -> None:
             )
 
 
-# Numbers above this are taken for Unix times (it is a day in 1973), and not for durations.
-LEAST_UNIX_TIME = 1e8
-
-
 def times_of(
     frame: pd.DataFrame, columns: Mapping[str, Hashable], named: Hashable
 ) -> tuple[Hashable, np.ndarray | None]:
@@ -161,11 +161,7 @@ def times_of(
     if named is False:
         return None, None
     if named is not None:
-        if named not in frame.columns:
-            raise InputError(
-                f'The ratings have no column "{named}". {did_you_mean(named, frame.columns)} '
-                f"Choose one with {keyword('time')}."
-            )
+        _check_column(frame, named, "time")
         return named, ticks_of(frame[named])[0]
     others = pd.DataFrame({name: _as_dates(frame[name]) for name in frame if name not in columns.values()})
     for name in dict.fromkeys([*time_candidates(others.dtypes), *(name for name in others if _is_unix(others[name]))]):

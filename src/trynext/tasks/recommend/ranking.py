@@ -97,13 +97,9 @@ def tuned_ranker(
     def best(rankers: list[Ranker]) -> Ranker:
         gains = np.zeros(len(rankers))
         for block in blocks(users, rated.shape[1]):
-            history, liking, truth = (
-                rated[block],
-                factorization.liking(factorization.users[block], cut),
-                wanted[block].toarray(),
-            )
-            # Raising scores to the power 1 / blend keeps their order, and lets rankers of one blend share these
-            # weights.
+            history, truth = rated[block], wanted[block].toarray()
+            liking = factorization.liking(factorization.users[block], cut)
+            # Raising scores to the power 1 / blend keeps their order, and lets rankers of one blend share weights.
             weights = {blend: np.exp(liking * (1 / blend - 1)) for blend in {ranker.blend for ranker in rankers}}
             for position, ranker in enumerate(rankers):
                 found = hits(ranker.choice(history) * weights[ranker.blend], history, truth, TUNING_DEPTH)

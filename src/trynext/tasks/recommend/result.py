@@ -56,10 +56,8 @@ class Recommendations(Result):
         self.columns, self.incomplete, self.repeated = intake.columns, intake.incomplete, intake.repeated
         self._times = intake.times
         self.scale, self.liked = (factorization.lowest, factorization.highest), settings.liked
-        self.factors, self.regularization = (
-            factorization.factors,
-            settings.regularization or factorization.regularization,
-        )
+        self.factors = factorization.factors
+        self.regularization = settings.regularization or factorization.regularization
 
     def predict(self, users: Any, items: Any) -> np.ndarray:
         """The rating of each pair, within the scale. `users` may be a new person's ratings as {item: rating}."""
@@ -100,7 +98,7 @@ class Recommendations(Result):
 
     @property
     def factor_curve(self) -> pd.DataFrame:
-        return pd.DataFrame(self.training.search.tried, columns=["factors", "train", "validation"])
+        return pd.DataFrame(self.training.by_factors, columns=["factors", "train", "validation"])
 
     @property
     def regularization_curve(self) -> pd.DataFrame:

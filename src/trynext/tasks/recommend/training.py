@@ -29,9 +29,11 @@ class Training:
     def __init__(self, ratings: Ratings, settings: TrainingSettings) -> None:
         self.ratings, self.settings = ratings, settings
         train, held = self._split()
-        self.search = search_factors(Fitter(train, settings.regularization, settings.seed), held, settings.factors)
+        self.chosen, self.by_factors = search_factors(
+            Fitter(train, settings.regularization, settings.seed), held, settings.factors
+        )
         final = Fitter(ratings, settings.regularization, settings.seed)
-        self.factorization = final.continued_from(self.search.chosen, FINAL_EFFORT)
+        self.factorization = final.continued_from(self.chosen, FINAL_EFFORT)
 
     @cached_property
     def cut(self) -> float:
@@ -43,7 +45,7 @@ class Training:
     def ranker(self) -> Ranker:
         train, held = self._split()
         liked = held.take(held.values >= self.settings.liked)
-        return tuned_ranker(self.ratings, train, liked, self.search.chosen, self.cut, self.settings.seed)
+        return tuned_ranker(self.ratings, train, liked, self.chosen, self.cut, self.settings.seed)
 
     @cached_property
     def by_regularization(self) -> list[tuple[float, float, float]]:
@@ -54,7 +56,7 @@ class Training:
         fitter, points = Fitter(train, None, self.settings.seed), []
         for value in REGULARIZATIONS:
             fitter.chain.regularization = value
-            factorization = fitter.continued_from(self.search.chosen, 1)
+            factorization = fitter.continued_from(self.chosen, 1)
             points.append((value, factorization.rmse(train), factorization.rmse(held)))
         return points
 

@@ -96,8 +96,7 @@ class Blocks:
         columns = columns - columns[:split].mean(axis=0)
         limits = np.maximum(ALARM * columns[:split].std(axis=0), MIN_MOVE * spreads)
         limits = np.where(spreads > 0, np.maximum(limits, _TINY), np.inf)
-        # A column must leave both its mean and its linear trend, so that a row number or a clock does not count as
-        # drift.
+        # A column must leave both its mean and its linear trend, or a row number or a clock would count as drift.
         trend = np.outer(times[split:], times[:split] @ columns[:split] / (times[:split] @ times[:split]))
         moves = np.array([columns[split:], columns[split:] - trend]) / limits
         lasting = moves[:, -MOVED_BLOCKS:]

@@ -98,10 +98,8 @@ class PartialFitLearner:
         return np.concatenate(predictions)
 
     def _design(self, numbers: np.ndarray, tokens: sparse.csr_array) -> Any:
-        scaled, columns = (
-            self.scaling.standardize(numbers, self.takes_negatives),
-            self.vocabulary.columns(tokens, self.room),
-        )
+        scaled = self.scaling.standardize(numbers, self.takes_negatives)
+        columns = self.vocabulary.columns(tokens, self.room)
         if not self.takes_sparse:
             return np.hstack([scaled, columns.toarray()])
         X = sparse.hstack([sparse.csr_matrix(scaled), sparse.csr_matrix(columns)], format="csr")

@@ -157,8 +157,7 @@ class Progress(Result):
                 advice += f" Predict the change from row to row, or use `diagnose` with {keyword('time', self.time)}."
                 return "sorted", summary, advice
             return "sorted", summary, f"Pass {shuffle}."
-        # Held-back rows cost more than rows seen before. Read only the last point, so that this is not taken for a
-        # rise.
+        # Held-back rows cost more than rows seen before, which would look like a rise. So only they are read.
         points = self.points[-1:] if self.epoch.held_back else self.points
         since = self.changes[-1].row if self.changes else 0
         verdict, summary, advice = read_curve(
@@ -269,8 +268,5 @@ class Progress(Result):
         frame = pd.DataFrame(
             {"rate": list(map(setting, rates.rates.tolist())), f"recent {self.cost_name}": costs, "": notes}
         )
-        return Table(
-            frame,
-            "Each rate learns from the same rows"
-            + "; a slower one that falls behind takes the leader's weights" * (not rates.fixed),
-        )
+        restarts = "" if rates.fixed else "; a slower one that falls behind takes the leader's weights"
+        return Table(frame, f"Each rate learns from the same rows{restarts}")

@@ -23,7 +23,7 @@ class Reporter:
         self.metrics: dict[tuple[int, int | None], Metric] = {}
 
     def record(self, state: State, drift: bool) -> Progress:
-        intake, monitor, race = state.intake, state.monitor, state.learner
+        intake, monitor, sgd = state.intake, state.monitor, state.learner
         labels = intake.labels.classes(state.classes)
         try:
             positive, awaited = self._positive(state, labels), False
@@ -43,9 +43,7 @@ class Reporter:
             recent=monitor.window,
             points=monitor.history,
             changes=monitor.changes,
-            rates=Rates(race.rates, race.costs.copy(), race.leader, race.fixed)
-            if isinstance(race, MultiRateSGD)
-            else None,
+            rates=Rates(sgd.rates, sgd.costs.copy(), sgd.leader, sgd.fixed) if isinstance(sgd, MultiRateSGD) else None,
             epoch=state.epoch,
             wild=state.wild,
             sorted=intake.order.sorted,
@@ -76,8 +74,7 @@ class Reporter:
             try:
                 metric = metric_for(self.scoring or usual, target)
             except InputError:
-                # If a third class appears under a binary score, fall back to the default score and do not end a long
-                # run.
+                # If a third class appears under a binary score, use the default score, so that a long run goes on.
                 if not self.metrics:
                     raise
                 metric = metric_for(usual, target)

@@ -71,9 +71,8 @@ class Spool:
         if latest:
             held = np.sort(held)
         per_group = max(1, GROUP_BYTES * len(places) // self.file.tell())
-        epochs = [(places[~held], Epoch(number)) for number in range(1, count + 1)] + [
-            (places[held], Epoch(count, True))
-        ]
+        epochs = [(places[~held], Epoch(number)) for number in range(1, count + 1)]
+        epochs.append((places[held], Epoch(count, True)))
         for chosen, epoch in epochs:
             rng = np.random.default_rng([self.seed, epoch.number, epoch.held_back])
             if self.shuffle:

@@ -51,10 +51,9 @@ class State:
     def of(cls, intake: Intake, first: EncodedRows, settings: Settings, shuffled: bool) -> "State":
         encoder, task, size = intake.encoder, intake.labels.task, settings.batch_size
         classify = task == "classification"
+        learner: MultiRateSGD | PartialFitLearner
         if settings.model is None:
-            learner: MultiRateSGD | PartialFitLearner = MultiRateSGD.of(
-                classify, len(encoder.numeric), settings.learning_rate, size
-            )
+            learner = MultiRateSGD.of(classify, len(encoder.numeric), settings.learning_rate, size)
         else:
             learner = PartialFitLearner.of(settings.estimator(task), classify, encoder, first, size)
         watched = [place for place, name in enumerate(encoder.numeric) if encoder.kinds[name] == Kind.NUMBER]
@@ -94,26 +93,23 @@ class State:
 
     def _lagged_predictions(self, rows: EncodedRows) -> np.ndarray | None:
         """The predictions of an earlier copy of the model. The current one adapts too fast for drift to show in it."""
-        race = self.learner
-        if not (self.monitor.detector and isinstance(race, MultiRateSGD) and race.rows) or race.fixed:
+        sgd = self.learner
+        if not (self.monitor.detector and isinstance(sgd, MultiRateSGD) and sgd.rows) or sgd.fixed:
             return None
-        if not self.snapshots or race.rows - self.snapshots[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * race.rows / 2):
-            self.snapshots = [*self.snapshots[-1:], (race.rows, race.fitted())]
+        if not self.snapshots or sgd.rows - self.snapshots[-1][0] >= min(SNAPSHOT_ROWS, STEP_SHARE * sgd.rows / 2):
+            self.snapshots = [*self.snapshots[-1:], (sgd.rows, sgd.fitted())]
         snapshot = self.snapshots[0][1]
         predictions = snapshot.guess(rows.numbers, rows.tokens, roughly=True)
-        return (
-            np.pad(predictions, ((0, 0), (0, self.classes - snapshot.classes)))
-            if self.classes > snapshot.classes
-            else predictions
-        )
+        new_classes = self.classes - snapshot.classes
+        return np.pad(predictions, ((0, 0), (0, new_classes))) if new_classes > 0 else predictions
 
     @property
     def diverged(self) -> bool:
         """Whether the weights have diverged for good. With several learning rates, all of them must have."""
-        racing = (
+        recovers = (
             isinstance(self.learner, MultiRateSGD) and not self.learner.fixed and np.isfinite(self.learner.costs).any()
         )
-        return self.monitor.blown_up and not racing
+        return self.monitor.blown_up and not recovers
 
     def model(self) -> Any:
         return model_of(self.intake.encoder, self.learner.fitted(), self.intake.labels.classes(self.classes))
