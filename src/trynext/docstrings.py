@@ -89,6 +89,7 @@ OPTIONS = {
         A remark to log with the run. It implies `store=True`.""",
 }
 _PARAMETERS = re.compile(r"(?ms)^Parameters\n-+\n(.*?)(?=^\w[\w ]*\n-+$|\Z)")
+_HEADING = re.compile(r"(?m)^\w[\w ]*\n-+$")
 
 
 def with_shared_parameters(function: Function) -> Function:
@@ -96,18 +97,32 @@ def with_shared_parameters(function: Function) -> Function:
 
     A shared parameter that the section does not describe gets the shared text, and `**options` becomes its keywords.
     """
-    text = inspect.cleandoc(function.__doc__ or "")
-    if section := _PARAMETERS.search(text):
-        entries = re.split(r"(?m)^(?=\S)", section[1].strip())
-        own = {name: entry.rstrip() for entry in entries for name in _names_in(entry)}
-        shared = {name: _entry(name, words) for name, words in (_DATA | _ADVICE | _CURVES | OPTIONS).items()}
-        names = [
-            name
-            for each in inspect.signature(function).parameters.values()
-            for name in (OPTIONS if each.name == "options" and each.kind is each.VAR_KEYWORD else [each.name])
-        ]
-        described = dict.fromkeys(filter(None, map((shared | own).get, names)))
-        function.__doc__ = "\n".join([text[: section.start(1) - 1], *described, "", text[section.end() :]]).rstrip()
+    texts = _DATA | _ADVICE | _CURVES | OPTIONS
+    return _completed(function, {name: _entry(name, words) for name, words in texts.items()})
+
+
+def with_parameters_of(other: Callable[..., Any]) -> Callable[[Function], Function]:
+    """The same, with the texts that another class or function has for its parameters."""
+    return lambda function: _completed(function, _entries(other))
+
+
+def _entries(function: Callable[..., Any]) -> dict[str, str]:
+    section = _PARAMETERS.search(inspect.cleandoc(function.__doc__ or ""))
+    entries = re.split(r"(?m)^(?=\S)", section[1].strip()) if section else []
+    return {name: entry.rstrip() for entry in entries for name in _names_in(entry)}
+
+
+def _completed(function: Function, shared: dict[str, str]) -> Function:
+    names = [
+        name
+        for each in inspect.signature(function).parameters.values()
+        for name in (OPTIONS if each.name == "options" and each.kind is each.VAR_KEYWORD else [each.name])
+    ]
+    described = dict.fromkeys(filter(None, map((shared | _entries(function)).get, names)))
+    text = _PARAMETERS.sub("", inspect.cleandoc(function.__doc__ or ""))
+    start = heading.start() if (heading := _HEADING.search(text)) else len(text)
+    lines = [text[:start].rstrip(), "", "Parameters", "----------", *described, "", text[start:]]
+    function.__doc__ = "\n".join(lines).rstrip()
     return function
 
 

@@ -4,14 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.preprocessing import normalize
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.models.base import NeedsTarget, TakesSparse
 
-class BayesWeights(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
+
+class BayesWeights(OneToOneFeatureMixin, TransformerMixin, NeedsTarget, TakesSparse):
     """Scale each column by how well its presence tells the classes apart, and then each row to length one.
 
     A linear model that follows is then penalized less for using the words that naive Bayes finds telling.
@@ -43,8 +44,3 @@ class BayesWeights(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         else:
             X *= self.weights_
         return normalize(X, copy=False)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
-        return tags

@@ -7,15 +7,14 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.data.frames import Features, as_frame, column_names
+from trynext.models.base import FrameTransformer, TakesSparse
 from trynext.pipelines.validation import check_width, note_columns
 
 
-class Blank(TransformerMixin, BaseEstimator):
+class Blank(FrameTransformer, TakesSparse):
     """Make some columns constant, so that they tell the model nothing while a pipeline that names them still runs.
 
     The output has the type and the columns of the training input, so new rows need not have the blanked columns.
@@ -68,12 +67,6 @@ class Blank(TransformerMixin, BaseEstimator):
         array = np.array(X, dtype=object if isinstance(X, list) else None)
         array.reshape(len(array), -1)[:, list(constants)] = list(constants.values())
         return array.tolist() if isinstance(X, list) else array
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
-        tags.no_validation = True
-        return tags
 
 
 def _type_for(value: Any, dtype: Any, trained: str | None) -> Any:

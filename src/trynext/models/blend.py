@@ -9,6 +9,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from trynext.data.frames import Features
+from trynext.docstrings import with_parameters_of
 from trynext.models.labels import sorted_probabilities
 from trynext.pipelines.routing import fit_arguments
 
@@ -67,13 +68,9 @@ class BlendRegressor(RegressorMixin, _Blend):
         return self._average(lambda member: member.predict(X))
 
 
+@with_parameters_of(BlendRegressor)
 class BlendClassifier(ClassifierMixin, _Blend):
     """A weighted average of several classifiers' probabilities.
-
-    Parameters
-    ----------
-    members : list of (float, estimator)
-        Each model with its weight. The fitted copies are kept as `members_`.
 
     Examples
     --------

@@ -9,13 +9,15 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.special import expit, softmax
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.docstrings import with_parameters_of
 from trynext.errors import InputError
+from trynext.models.base import TakesSparse
 from trynext.pipelines.routing import checked_weights
 from trynext.solvers.logistic import loss_and_residuals
 
@@ -93,7 +95,7 @@ class _GradientSize:
         return float(max(np.abs(gradient[0]).max(), np.abs(columns).max())) / self.unit
 
 
-class _Descent(BaseEstimator):
+class _Descent(TakesSparse):
     def __init__(
         self,
         learning_rate: float | str = "auto",
@@ -197,11 +199,6 @@ class _Descent(BaseEstimator):
         check_is_fitted(self)
         return validate_data(self, X, accept_sparse="csr", dtype=float, reset=False) @ self.coef_.T + self.intercept_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
 
 class DescentRegressor(RegressorMixin, _Descent):
     """Linear regression by gradient descent from θ = 0, on the cost J = (Σ error² + λ Σ θⱼ²) / 2m.
@@ -245,23 +242,9 @@ class DescentRegressor(RegressorMixin, _Descent):
         return self._linear(X)
 
 
+@with_parameters_of(DescentRegressor)
 class DescentClassifier(ClassifierMixin, _Descent):
     """Logistic or softmax regression by gradient descent from θ = 0, on the cost J = mean log loss + λ Σ θⱼ² / 2m.
-
-    Parameters
-    ----------
-    learning_rate : float or "auto", default "auto"
-        The step size α. "auto" finds one by line search.
-    max_iter : int, default 2000
-        The most passes over the rows.
-    batch_size : int, optional
-        The rows in each step. By default all of them; 1 is stochastic gradient descent.
-    alpha : float, default 0
-        The penalty λ, which spares the intercept.
-    tol : float, default 1e-6
-        Stop when the gradient, for standardized columns, is below this. 0 runs all `max_iter` passes.
-    random_state : int, optional
-        The seed for the order of the batches.
 
     Attributes
     ----------

@@ -3,10 +3,11 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags, gen_batches
+from sklearn.base import TransformerMixin
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.models.base import NeedsTarget
 from trynext.models.expansions import Splines
 from trynext.models.relevance import target_columns
 from trynext.problem.target import detect_task
@@ -23,7 +24,7 @@ LEARNING_ROWS = 16_000
 _BLOCK_ROWS = 1_000
 
 
-class LearnedDistance(TransformerMixin, BaseEstimator):
+class LearnedDistance(TransformerMixin, NeedsTarget):
     """Metric learning: rescale standardized columns so that rows that are close have similar targets.
 
     Parameters
@@ -96,8 +97,3 @@ class LearnedDistance(TransformerMixin, BaseEstimator):
     def _columns(self, X: np.ndarray) -> np.ndarray:
         squeezed = _SOFT_LIMIT * np.arcsinh((X - self.middle_) / _SOFT_LIMIT)
         return np.hstack([squeezed, self.splines_.added(X)]) if self.splines_ else squeezed
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags

@@ -5,22 +5,20 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.data.convert import to_texts
-from trynext.data.frames import Features, as_frame
+from trynext.data.frames import Features
 from trynext.display.words import listing
 from trynext.errors import InputError
 from trynext.models import embedding_networks as networks
+from trynext.models.base import FrameTransformer
 from trynext.models.embedding_cache import VectorTable, tables_of, vectors_of
 from trynext.models.embedding_networks import NetworkVersion
 from trynext.pipelines.parts import Estimator, parts
-from trynext.pipelines.validation import check_dense, check_width, note_columns
 
 
-class Embedding(TransformerMixin, BaseEstimator):
+class Embedding(FrameTransformer):
     """Turn texts, or the paths of images, into vectors with a pretrained encoder. It needs the `pretrained` extra.
 
     The encoder is not trained, and is not saved with the model. Each column's vectors are centered, and scaled to a
@@ -74,9 +72,7 @@ class Embedding(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Features, y: Any = None, **_: Any) -> np.ndarray:
-        check_dense(self, X)
-        frame = as_frame(X)
-        note_columns(self, frame.columns.tolist())
+        frame = self._training_frame(X)
         self.inputs_ = frame.columns.tolist()
         self.columns_ = self.columns_of(frame)
         self.model_, self.revision_ = self.checkpoint()
@@ -88,9 +84,7 @@ class Embedding(TransformerMixin, BaseEstimator):
         return self._joined(blocks)
 
     def transform(self, X: Features) -> np.ndarray:
-        check_is_fitted(self)
-        check_width(self, X)
-        frame = as_frame(X)
+        frame = self._new_frame(X)
         if not (hasattr(X, "columns") and hasattr(self, "feature_names_in_")) and frame.shape[1] == len(self.inputs_):
             frame = frame.set_axis(self.inputs_, axis=1)
         _check_columns(frame, self.columns_)
@@ -135,12 +129,6 @@ class Embedding(TransformerMixin, BaseEstimator):
         for place, (present, vectors) in enumerate(blocks):
             joined[present, place] = (vectors.reshape(-1, width) - self.centers_[place]) / self.scales_[place]
         return joined.reshape(rows, len(blocks) * width)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        tags.no_validation = True
-        return tags
 
 
 def _check_columns(frame: pd.DataFrame, names: list[Any]) -> None:

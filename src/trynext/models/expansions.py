@@ -5,14 +5,15 @@ from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.models.base import NeedsTarget
 from trynext.models.relevance import relevance, target_columns
 
 
-class Expansion(TransformerMixin, BaseEstimator, ABC):
+class Expansion(TransformerMixin, NeedsTarget, ABC):
     """The base of transformers that append the columns that `added` computes."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -29,11 +30,6 @@ class Expansion(TransformerMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def added(self, X: np.ndarray) -> np.ndarray: ...
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
 
 
 class Splines(Expansion):

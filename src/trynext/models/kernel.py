@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.docstrings import with_parameters_of
 from trynext.errors import NEEDS_LIGHTGBM, InputError
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.pipelines.boosting import boosting, has_lightgbm
@@ -83,6 +84,7 @@ class _AdaptiveKernel(BaseEstimator):
         return scores
 
 
+@with_parameters_of(LearnedDistance)
 class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
     """Kernel ridge regression on a learned distance, with boosted trees fitted to its residuals.
 
@@ -94,12 +96,6 @@ class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
         How many parts of a column's range may each have their own scale. 0 gives one scale.
     trees : int, default 80
         The number of boosted trees, which need LightGBM. 0 leaves them out.
-    effort : float, default 1
-        Multiplies the number of steps that learn the distance.
-    smooth : bool, default False
-        Use the Matérn 5/2 kernel, which suits a smooth target, in place of exp(−distance).
-    random_state : int, default 0
-        The seed.
 
     Examples
     --------
@@ -121,21 +117,9 @@ class AdaptiveKernelRegressor(RegressorMixin, _AdaptiveKernel):
         return self._scores(X)[:, 0] * self.spread_ + self.middle_
 
 
+@with_parameters_of(AdaptiveKernelRegressor)
 class AdaptiveKernelClassifier(ClassifierMixin, _AdaptiveKernel):
     """`AdaptiveKernelRegressor` on a 0/1 column for each class, with probabilities calibrated on left-out rows.
-
-    Parameters
-    ----------
-    pieces : int, default 8
-        How many parts of a column's range may each have their own scale. 0 gives one scale.
-    trees : int, default 80
-        The number of boosted trees, which need LightGBM. 0 leaves them out.
-    effort : float, default 1
-        Multiplies the number of steps that learn the distance.
-    smooth : bool, default False
-        Use the Matérn 5/2 kernel, which suits a smooth target, in place of exp(−distance).
-    random_state : int, default 0
-        The seed.
 
     Examples
     --------

@@ -3,13 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d, indexable
 
-from trynext.data.frames import Features, as_frame, row_count, take
+from trynext.data.frames import Features, as_frame, row_count
 from trynext.errors import InputError
+from trynext.models.base import fitted_to_rows
 from trynext.pipelines.wrapper import AroundPipeline, Wrapper
-from trynext.problem.problem import arguments_at
 from trynext.problem.time_index import ticks_of
 
 
@@ -51,6 +51,5 @@ class LatestRows(AroundPipeline, Wrapper):
         latest = ticks >= np.nanquantile(ticks, 1 - self.share, method="lower")
         if is_classifier(self.estimator):
             latest |= ~np.isin(y, y[latest])
-        rows = np.flatnonzero(latest)
-        self.estimator_ = clone(self.estimator).fit(take(X, rows), y[rows], **arguments_at(arguments, rows, len(y)))
+        self.estimator_ = fitted_to_rows(self.estimator, X, y, np.flatnonzero(latest), arguments)
         return self

@@ -10,11 +10,11 @@ from sklearn.utils.validation import column_or_1d
 
 from trynext.data.frames import Features, take
 from trynext.errors import InputError
+from trynext.models.base import fitted_to_rows
 from trynext.models.reweighted import least_pinball
 from trynext.pipelines.routing import checked_weights, fit_arguments
 from trynext.pipelines.wrapper import Reweighing, Wrapper
 from trynext.problem.metrics.objective import FLOOR, tweedie_deviance
-from trynext.problem.problem import arguments_at
 
 # Fisher scoring ends when a round changes the deviance by less than this share.
 TOLERANCE = 1e-6
@@ -26,7 +26,14 @@ LOG_MARGIN = 3.0
 LONGEST_STEP = 2.0
 
 
-class LogLink(Reweighing, Wrapper):
+class _OfPositiveTargets(Wrapper):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+class LogLink(Reweighing, _OfPositiveTargets):
     """Make a least-squares model a Poisson, gamma or Tweedie regression with a log link, by Fisher scoring.
 
     Parameters
@@ -70,13 +77,8 @@ class LogLink(Reweighing, Wrapper):
     def predict(self, X: Features) -> np.ndarray:
         return np.exp(np.clip(super().predict(X), *self.limits_))
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
 
-
-class Floored(Wrapper):
+class Floored(_OfPositiveTargets):
     """Keep predictions above zero, as a deviance needs: none is below a hundredth of the target's mean.
 
     Parameters
@@ -102,11 +104,6 @@ class Floored(Wrapper):
 
     def predict(self, X: Features) -> np.ndarray:
         return np.maximum(super().predict(X), self.floor_)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
 
 
 class LeastPinball(Reweighing, Wrapper):
@@ -169,7 +166,7 @@ class QuantileCalibrated(Reweighing, Wrapper):
         counted = np.flatnonzero(weights)
         held_out = counted[::3]
         rest = np.setdiff1d(counted, held_out) if len(counted) > 1 else counted
-        partial = clone(self.estimator).fit(take(X, rest), y[rest], **arguments_at(arguments, rest, len(y)))
+        partial = fitted_to_rows(self.estimator, X, y, rest, arguments)
         predicted = np.reshape(partial.predict(take(X, held_out)), (-1, 1))
         line = least_pinball(LinearRegression(), predicted, y[held_out], weights[held_out], self.quantile, {})
         self.slope_, self.shift_ = float(line.coef_[0]), float(line.intercept_)

@@ -55,9 +55,8 @@ def _bayes(classify: bool, X: Features) -> Estimator:
 
 
 def _neighbors(classify: bool, X: Features) -> Estimator:
-    return (KNeighborsClassifier if classify else KNeighborsRegressor)(
-        5 if X is None else min(5, max(1, row_count(X) // 3))
-    )
+    count = 5 if X is None else min(5, max(1, row_count(X) // 3))
+    return KNeighborsClassifier(count) if classify else KNeighborsRegressor(count)
 
 
 def linear(classify: bool, X: Features = None) -> Estimator:
@@ -115,11 +114,7 @@ def address(estimator: Estimator, setting: str) -> str:
     """The full name of a setting: "alpha" becomes "model__alpha" in a pipeline."""
     known = estimator.get_params()
     inside = [prefix + setting for prefix, _ in reversed(list(layers(estimator))) if prefix + setting in known]
-    found = (
-        [setting]
-        if setting in known and not inside
-        else inside or [name for name in known if name.endswith(f"__{setting}")]
-    )
+    found = inside or ([setting] if setting in known else [name for name in known if name.endswith(f"__{setting}")])
     if not found:
         short = [name.rpartition("__")[2] for name in known]
         raise InputError(f'{type(core(estimator)).__name__} has no setting "{setting}". {did_you_mean(setting, short)}')

@@ -5,18 +5,19 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.preprocessing import PolynomialFeatures, StandardScaler
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.models.base import TakesSparse
 from trynext.models.relevance import relevance
 
 # Products are made for this many rows at a time, or a large table would hold them three times over.
 _ROWS_AT_ONCE = 10_000
 
 
-class Powers(TransformerMixin, BaseEstimator):
+class Powers(TransformerMixin, TakesSparse):
     """Keep every column, and add standardized powers and products of the columns.
 
     Parameters
@@ -64,8 +65,3 @@ class Powers(TransformerMixin, BaseEstimator):
         for rows in gen_batches(len(X), _ROWS_AT_ONCE):
             both[rows] = np.hstack([X[rows], self.scaler_.transform(self._products(X[rows]))])
         return both
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags

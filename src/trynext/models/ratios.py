@@ -6,14 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from trynext.data.convert import to_numbers
-from trynext.data.frames import Features, as_frame
+from trynext.data.frames import Features
+from trynext.models.base import FrameTransformer, NeedsTarget
 from trynext.models.relevance import target_columns
-from trynext.pipelines.validation import check_dense, check_width, note_columns
 
 SEARCHED_COLUMNS = 12
 SEARCHED_ROWS = 2_000
@@ -24,7 +21,7 @@ MIN_F = 5.0
 _SAME_UNIT = 3.0
 
 
-class Ratios(TransformerMixin, BaseEstimator):
+class Ratios(FrameTransformer, NeedsTarget):
     """Add ratios and differences, such as "rooms / households", that explain what single columns do not.
 
     Parameters
@@ -49,9 +46,7 @@ class Ratios(TransformerMixin, BaseEstimator):
         self.ignore = ignore
 
     def fit(self, X: Features, y: Any) -> Self:
-        check_dense(self, X)
-        frame = as_frame(X)
-        note_columns(self, frame.columns.tolist())
+        frame = self._training_frame(X)
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
         sample = frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore").select_dtypes("number")
         sample = pd.DataFrame({name: to_numbers(column) for name, column in sample.items()}, sample.index)
@@ -75,9 +70,7 @@ class Ratios(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Features) -> Any:
-        check_is_fitted(self)
-        check_width(self, X)
-        frame = as_frame(X)
+        frame = self._new_frame(X)
         added = {
             name: np.nan_to_num(np.clip(_combined(frame, *pair), *limits), nan=limits.mean())
             for name, pair, limits in zip(self.names(), self.pairs_, self.ranges_, strict=True)
@@ -87,11 +80,6 @@ class Ratios(TransformerMixin, BaseEstimator):
 
     def names(self) -> list[str]:
         return [" ".join(part if isinstance(part, str) else f"x{part}" for part in pair) for pair in self.pairs_]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = tags.no_validation = True
-        return tags
 
 
 def _pairs(sample: pd.DataFrame) -> list[tuple[Any, str, Any]]:

@@ -5,11 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin, f_classif, f_regression
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from trynext.models.base import NeedsTarget, TakesSparse
 from trynext.problem.target import detect_task
 
 MAX_TARGET_COLUMNS = 32
@@ -33,7 +32,7 @@ def target_columns(y: Any) -> np.ndarray:
     return (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1e-12)
 
 
-class Strongest(SelectorMixin, BaseEstimator):
+class Strongest(SelectorMixin, NeedsTarget, TakesSparse):
     """Keep the columns that are most related to the target, by their F statistic.
 
     Parameters
@@ -58,8 +57,3 @@ class Strongest(SelectorMixin, BaseEstimator):
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self)
         return np.isin(np.arange(len(self.scores_)), np.argsort(-self.scores_, kind="stable")[: self.k])
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.target_tags.required = True
-        return tags

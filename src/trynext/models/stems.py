@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterable
 from functools import cache
 from threading import Lock
-from typing import Any, Self
+from typing import Any
 
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 
 from trynext.data.words import combining_marks
 from trynext.errors import InputError, did_you_mean
+from trynext.models.base import TextTransformer
 
 # Bounds on the memory for remembered stems. Text in a script without spaces is all one long piece.
 MOST_PIECES, LONGEST_PIECE = 2**17, 40
 _LETTER = r"[^\W\d_]"
 
 
-class Stems(TransformerMixin, BaseEstimator):
+class Stems(TextTransformer):
     """Put texts in lower case and cut each word to its Snowball stem, as a step or as a vectorizer's `preprocessor`.
 
     Parameters
@@ -42,19 +41,10 @@ class Stems(TransformerMixin, BaseEstimator):
     def __call__(self, text: str) -> str:
         return " ".join(map(_pieces(self.language, self._whole_words).__getitem__, text.lower().split(" ")))
 
-    def fit(self, X: Iterable[str], y: Any = None) -> Self:
-        return self
-
     def transform(self, X: Iterable[str]) -> list[str]:
         if isinstance(X, str) or len(getattr(X, "shape", ())) > 1:
             raise InputError('Stems takes a list or one column of texts. From a table, select it as X["text"].')
         return [self(text) if isinstance(text, str) else _blank(text) for text in X]
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.requires_fit = tags.input_tags.two_d_array = False
-        tags.input_tags.string = True
-        return tags
 
 
 def _blank(value: Any) -> str:

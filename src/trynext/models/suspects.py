@@ -3,16 +3,15 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.model_selection import StratifiedKFold
 from sklearn.utils import indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from trynext.data.frames import Features, take
+from trynext.models.base import fitted_to_rows
 from trynext.models.labels import sorted_probabilities
 from trynext.pipelines.wrapper import Wrapper
-from trynext.problem.problem import arguments_at
 
 FOLDS = 3
 # The judge's least confident rows, this share of all, are never suspects. A rank needs no calibrated probabilities.
@@ -60,12 +59,10 @@ class WithoutSuspects(Wrapper):
             # `cross_val_predict` would recode the labels, which a judge's settings may name.
             probabilities = np.zeros((len(y), len(counts)))
             for train, test in folds.split(codes, codes):
-                probabilities[test] = sorted_probabilities(
-                    clone(self.judge).fit(take(X, train), y[train]), take(X, test)
-                )
+                probabilities[test] = sorted_probabilities(fitted_to_rows(self.judge, X, y, train, {}), take(X, test))
             sure = probabilities.max(axis=1) >= np.quantile(probabilities.max(axis=1), UNSURE)
             suspect = sure & (probabilities.argmax(axis=1) != codes)
             suspect &= (np.bincount(codes, suspect) < MOST_OF_A_CLASS * counts)[codes]
         self.suspects_, kept = np.flatnonzero(suspect), np.flatnonzero(~suspect)
-        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **arguments_at(arguments, kept, len(y)))
+        self.estimator_ = fitted_to_rows(self.estimator, X, y, kept, arguments)
         return self

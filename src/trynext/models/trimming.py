@@ -5,12 +5,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d, indexable
 
-from trynext.data.frames import Features, as_frame, take
+from trynext.data.frames import Features, as_frame
+from trynext.models.base import fitted_to_rows
 from trynext.pipelines.wrapper import Wrapper
-from trynext.problem.problem import arguments_at
 
 # Tukey's fences, in interquartile ranges beyond the quartiles: "outside" and "far out".
 OUTSIDE, FAR_OUT = 1.5, 3.0
@@ -90,6 +90,5 @@ class WithoutOutliers(Wrapper):
         out = pd.Series(outlying(X, y, self.reach, self.columns, self.target))
         # If most of a class is outlying, such values are typical of that class, and its rows are kept.
         out &= out.groupby(y if is_classifier(self.estimator) else np.zeros(len(y))).transform("mean") < 0.5
-        kept = np.flatnonzero(~out)
-        self.estimator_ = clone(self.estimator).fit(take(X, kept), y[kept], **arguments_at(arguments, kept, len(y)))
+        self.estimator_ = fitted_to_rows(self.estimator, X, y, np.flatnonzero(~out), arguments)
         return self

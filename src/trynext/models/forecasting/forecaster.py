@@ -125,10 +125,8 @@ class Forecaster(AroundPipeline, Reweighing, InTime):
         if self.predicts == "relative change":
             # The same relative error is a larger absolute error at a higher level, so those rows weigh more.
             weights = (1 if weights is None else weights) * scale[rows, 0] / scale[rows].mean()
-        self.final_, arguments = (
-            clone(final),
-            fit_arguments(final, weights) | arguments_at(arguments, rows, len(values)),
-        )
+        arguments = fit_arguments(final, weights) | arguments_at(arguments, rows, len(values))
+        self.final_ = clone(final)
         self.final_.fit(self._beside(X, extra), wanted[rows], **arguments)
         return self
 

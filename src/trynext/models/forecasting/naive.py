@@ -7,26 +7,19 @@ import numpy as np
 from sklearn.utils import Tags, indexable
 
 from trynext.data.frames import Features
+from trynext.docstrings import with_parameters_of
 from trynext.models.forecasting.base import InTime
+from trynext.models.forecasting.forecaster import Forecaster
 from trynext.models.forecasting.past import Past
 from trynext.problem.options import Task
 
 
+@with_parameters_of(Forecaster)
 class Naive(InTime):
     """Predict each series' last known value, or with `season` its value at the same point of the last known season.
 
     Parameters
     ----------
-    time : column name, optional
-        The column of times. By default a date index, or else the order of the rows.
-    series : list of column names, optional
-        The columns that say which series a row belongs to.
-    step : float or str, default 1
-        The usual gap between times: a number, or for dates a length such as "1D".
-    horizon : float, default 1
-        How many steps ahead to forecast. No target newer than that is read.
-    season : int, optional
-        The steps in one season, such as 7 for a week of days.
     task : {"regression", "classification"}, default "regression"
         Whether the target is a number or a class.
 

@@ -96,9 +96,9 @@ class Candidates:
             if len(knots := quantiles(self.reader[each], shares)) > 1
         ]
 
-    def singles(self, shares: Sequence[float] = COARSE) -> list[Term]:
+    def singles(self) -> list[Term]:
         """One term for each number and each category."""
-        return [*self.curves(self.numbers, shares), *(Product([], [each]) for each in self.categories)]
+        return [*self.curves(self.numbers), *(Product([], [each]) for each in self.categories)]
 
     def promising(self, strength: dict[Any, float], residuals: np.ndarray) -> list[Number | Levels]:
         """The columns to combine, best first, by their `strength` alone and by that of their best product.

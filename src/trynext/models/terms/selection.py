@@ -159,9 +159,8 @@ class TermPool:
             squares.data **= 2
             self._sizes = squares @ np.hstack([weights, noise / max(noise.mean(), 1e-300)], dtype=np.float32)
         unit = np.sqrt(noise.mean()) or 1.0
-        gains = ((self._matrix @ (residuals / unit).astype(np.float32)) ** 2).sum(axis=1) - CHANCE_COST * self._sizes[
-            :, 1
-        ]
+        gradients = self._matrix @ (residuals / unit).astype(np.float32)
+        gains = (gradients**2).sum(axis=1) - CHANCE_COST * self._sizes[:, 1]
         return np.bincount(self._owners, gains / (self._sizes[:, 0] + PRIOR_ROWS * weights.mean()), len(self.terms))
 
     def leaders(self, model: Glm, count: int) -> np.ndarray:

@@ -6,23 +6,21 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from trynext.data.frames import Features, as_frame
 from trynext.errors import InputError
+from trynext.models.base import FrameTransformer, NeedsTarget
 from trynext.models.relevance import MAX_TARGET_COLUMNS
 from trynext.models.terms.candidates import Candidates
 from trynext.models.terms.formulas import Reader, Term, name_of, rounded
 from trynext.models.terms.selection import Glm, Link, Selection, linear_design, scaled_basis
-from trynext.pipelines.validation import check_dense, check_width, note_columns
 from trynext.problem.target import detect_task
 
 SEARCHED_ROWS = 5_000
 
 
-class Terms(TransformerMixin, BaseEstimator):
+class Terms(FrameTransformer, NeedsTarget):
     """Add the few named features that help a linear model most, each as one column with a spread of 1.
 
     A term is a curve of a column, a product of columns, a slope for each level of a category, a cross of two
@@ -70,12 +68,10 @@ class Terms(TransformerMixin, BaseEstimator):
         self.passthrough = passthrough
 
     def fit(self, X: Features, y: Any) -> Self:
-        check_dense(self, X)
         if self.link not in (None, "identity", "log", "softmax"):
             raise InputError(f'link must be "identity", "log" or "softmax", not {self.link!r}.')
-        frame = as_frame(X)
+        frame = self._training_frame(X)
         self.columns_ = frame.columns.tolist()
-        note_columns(self, self.columns_)
         link = self.link or ("softmax" if detect_task(y) == "classification" else "identity")
         rows = np.random.default_rng(0).permutation(len(frame))[:SEARCHED_ROWS]
         sample, y = as_frame(frame.iloc[rows].drop(columns=list(self.ignore), errors="ignore")), np.asarray(y)[rows]
@@ -99,9 +95,7 @@ class Terms(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Features) -> Any:
-        check_is_fitted(self)
-        check_width(self, X)
-        frame = as_frame(X)
+        frame = self._new_frame(X)
         if not hasattr(X, "columns"):
             frame = frame.set_axis(self.columns_, axis=1)
         if missing := [name for term in self.terms_ for name in term.columns if name not in frame]:
@@ -122,11 +116,6 @@ class Terms(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
         return np.array([*map(name_of, self.columns_ if self.passthrough else []), *self.names()], dtype=object)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = tags.target_tags.required = tags.no_validation = True
-        return tags
 
 
 def _targets(y: np.ndarray, link: Link) -> np.ndarray:
