@@ -338,3 +338,11 @@ def test_a_column_known_only_where_the_target_is_constant_does_not_hide_a_formul
         target = terms[:, 0] + terms[:, 1]
         terms[200:, 5] = terms[::5, 0] = np.nan
         assert sorted(next(_forward_selection(terms, target))) == [0, 1]
+
+
+@pytest.mark.parametrize("with_text", [False, True])
+def test_test_rows_that_differ_only_in_how_two_columns_go_together_are_drift(with_text):
+    rows = X.assign(b=X.a + 0.3 * X.b, **({"note": NOTES} if with_text else {}))
+    train, test = rows[:400], rows[400:]
+    assert "drift" not in found(audit(train, LEFT[:400], test=test))
+    assert found(audit(train, LEFT[:400], test=test.assign(b=-test.b)))["drift"] == []

@@ -60,7 +60,7 @@ def test_the_naive_scores_are_those_of_a_shift_by_the_horizon(as_column):
     misses = [(y - y.groupby(shop).shift(days)).abs() for days in (7, 3)]
     expected = [-np.mean([each[fold.test].mean() for fold in folds]) for each in misses]
     assert [outcome.score for outcome in found.baselines.values()] == pytest.approx(expected)
-    assert found.clock.ahead == "3 days"
+    assert found.time_index.ahead == "3 days"
 
 
 def test_a_forecaster_that_looks_less_far_ahead_than_it_is_tested_is_refused():

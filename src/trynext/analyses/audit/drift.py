@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from trynext.analyses.adversarial import FOLDS, tell_apart
 from trynext.analyses.audit.case import Case, CheckResult
 from trynext.analyses.audit.groups import undeclared
-from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, out_of_fold
+from trynext.analyses.audit.reference_models import SAMPLE_ROWS, design_matrix
 from trynext.analyses.finding import Finding
 from trynext.analyses.histograms import Histograms, joined
 from trynext.data.column_names import names_individuals, names_time
@@ -33,9 +34,8 @@ def check(case: Case) -> CheckResult:
         return CheckResult(remark=f"Not checked: there are fewer than {MIN_ROWS} test rows.")
     column, groups = _groups(case)
     train, test, groups = _comparable(case, column, groups)
-    names = (
-        [] if sparse.issparse(train) else [name for name in train if case.kinds[name] not in (Kind.TEXT, Kind.IMAGE)]
-    )
+    columns = [] if sparse.issparse(train) else train.columns
+    names = [name for name in columns if case.kinds[name] not in (Kind.TEXT, Kind.IMAGE)]
     histograms = {name: Histograms(train[name], test[name]) for name in names}
     shifts = [
         (name, each.distance(), *each.described())
@@ -43,7 +43,7 @@ def check(case: Case) -> CheckResult:
         if each.differs(groups, len(names))
     ]
     shifts.sort(key=lambda each: -each[1])
-    auc = _adversarial_auc(train, test, groups)
+    auc = _adversarial_auc(train, test, groups, case.rng())
     if not shifts and auc is None:
         return CheckResult(remark="They look like the training rows, column by column and together.")
     parts = [f'"{name}" has {before} in training and {after} in the test rows' for name, _, before, after in shifts[:2]]
@@ -96,7 +96,7 @@ def _comparable(case: Case, column: Any, groups: np.ndarray) -> tuple[Features, 
     return case.frame.take(rows)[names], frame[names], groups[rows]
 
 
-def _adversarial_auc(train: Any, test: Any, groups: np.ndarray) -> float | None:
+def _adversarial_auc(train: Any, test: Any, groups: np.ndarray, rng: np.random.Generator) -> float | None:
     """Adversarial validation: the AUC of a model that tells the two sets apart, or None if that could be chance."""
     train, test, groups = (each[: SAMPLE_ROWS // 2] for each in (train, test, groups))
     if sparse.issparse(train):
@@ -104,17 +104,14 @@ def _adversarial_auc(train: Any, test: Any, groups: np.ndarray) -> float | None:
     else:
         both = pd.DataFrame({name: joined(train[name], test[name]) for name in train}, range(len(train) + len(test)))
     sizes, matrix = np.array([train.shape[0], test.shape[0]]), design_matrix(both)
-    aucs = _aucs(matrix, np.repeat([0.0, 1.0], sizes))
-    variance, by_chance = (1 / sizes).sum() / 12, np.full(len(aucs), 0.5)
-    units = pd.factorize(groups)[0]
-    if aucs.max() > MIN_AUC and 0 < units.max() < len(units) - 1:
+
+    def auc_of(rows: Any, second: np.ndarray) -> float:
+        return tell_apart(rows, second, np.ones(len(second)), np.arange(len(second)) % FOLDS, rng)[1]
+
+    auc, units = auc_of(matrix, np.repeat([False, True], sizes)), pd.factorize(groups)[0]
+    variance, by_chance = (1 / sizes).sum() / 12, 0.5
+    if auc > MIN_AUC and 0 < units.max() < len(units) - 1:
         # A model that recognizes individuals tells any two sets of them apart, even two halves of the training rows.
-        by_chance = np.maximum(by_chance, _aucs(matrix[: sizes[0]], units % 2.0))
+        by_chance = max(by_chance, auc_of(matrix[: sizes[0]], units % 2 == 1))
         variance *= np.bincount(units)[units].mean()
-    clear = aucs > np.maximum(MIN_AUC, by_chance + _STANDARD_ERRORS * variance**0.5)
-    return float(aucs[clear].max()) if clear.any() else None
-
-
-def _aucs(matrix: Any, sides: np.ndarray) -> np.ndarray:
-    response = Response(sides[:, None], "binary")
-    return np.array([1 - response.error(predicted) / 2 for predicted in out_of_fold(matrix, response.values)])
+    return auc if auc > max(MIN_AUC, by_chance + _STANDARD_ERRORS * variance**0.5) else None

@@ -114,9 +114,8 @@ def _fit(terms: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, float]:
         close = residuals <= np.quantile(residuals, EXACT_SHARE)
     tolerance = EXACT * wanted[close].var()
     used = weights[:-1] ** 2 * terms.var(axis=0) > tolerance
-    return weights[:-1] * used, float((residuals <= 10 * tolerance).mean()) if residuals[
-        close
-    ].mean() < tolerance else 0.0
+    is_exact = residuals[close].mean() < tolerance
+    return weights[:-1] * used, float((residuals <= 10 * tolerance).mean()) if is_exact else 0.0
 
 
 def _suspect(

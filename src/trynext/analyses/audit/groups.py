@@ -75,11 +75,8 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
     missing = is_missing(column) | ~case.has_target
     codes = pd.factorize(pd.Series(codes_of(column)).mask(missing, -1 - np.arange(len(column))))[0]
     sizes = np.bincount(codes)
-    if (
-        len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
-        or sizes.mean() < MIN_ROWS_EACH
-        or sizes.max() > len(codes) / 2
-    ):
+    too_few = len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
+    if too_few or sizes.mean() < MIN_ROWS_EACH or sizes.max() > len(codes) / 2:
         return None
     if named:
         return codes
@@ -125,11 +122,8 @@ def _correlations(case: Case, name: Any) -> pd.Series:
     others = [other for other, kind in case.kinds.items() if kind == Kind.NUMBER and other != name]
     others = [other for other in others if not (names_time(other) or names_individuals(other))][:_MAX_TRAITS]
     rows = case.frame.iloc[:: max(1, case.problem.rows // SAMPLE_ROWS)]
-    return (
-        pd.DataFrame({at: floats_of(rows[each]) for at, each in enumerate([name, *others])})
-        .corr("spearman")
-        .iloc[0, 1:]
-    )
+    numbers = pd.DataFrame({at: floats_of(rows[each]) for at, each in enumerate([name, *others])})
+    return numbers.corr("spearman").iloc[0, 1:]
 
 
 def _autocorrelation(series: np.ndarray) -> float:

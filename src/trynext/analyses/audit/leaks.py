@@ -135,10 +135,9 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
     others = design_matrix(case.features(rows, columns))
     from_others = out_of_fold(others, response.values)
     error = min(map(response.error, from_others))
-    column = (
-        case.frame[columns[0]].take(rows) if len(columns) == 1 and response.scale in ("binary", "classes") else None
-    )
-    easy = response.scale in ("binary", "classes") and min(map(response.unexplained, from_others)) < EASY
+    has_classes = response.scale in ("binary", "classes")
+    column = case.frame[columns[0]].take(rows) if len(columns) == 1 and has_classes else None
+    easy = has_classes and min(map(response.unexplained, from_others)) < EASY
     if easy or (weakest.error * LEAD > error and not _is_flipped_label(column, weakest, from_others[-1])):
         return f"the other columns reach {response.as_score(error)} without it"
     if not (_inherits(weakest, from_others[-1]) or _is_blurred_label(column, response)):
@@ -147,7 +146,7 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
         return _Doubt.CAUSE
     if len(columns) == 1 and not weakest.partial and _measures_size(case, rows, columns[0], others):
         return _Doubt.SIZE
-    if response.scale in ("number", "rank") and not weakest.partial and weakest.error > 1e-3:
+    if not has_classes and not weakest.partial and weakest.error > 1e-3:
         left = Response(response.values - weakest.predicted, "number")
         own = (weakest.predicted - weakest.predicted.mean()) / weakest.predicted.std()
         both = sparse.hstack([others, own], format="csr") if sparse.issparse(others) else np.hstack([others, own])
@@ -227,17 +226,14 @@ def _is_mediator(suspect: Suspect, column: pd.Series | None, from_others: np.nda
     if suspect.response.scale == "classes":
         return False
     truth, own, from_others = suspect.response.values, suspect.predicted, from_others[:, :1]
-    of_column, of_target = (
-        _partial_covariance_z(own, from_others, given=truth),
-        _partial_covariance_z(truth, from_others, given=own),
-    )
+    of_column = _partial_covariance_z(own, from_others, given=truth)
+    of_target = _partial_covariance_z(truth, from_others, given=own)
     if column is None or not holds_numbers(column) or not np.isfinite(numbers := floats_of(column)).all():
         return of_column > max(_STANDARD_ERRORS + 1, 2 * abs(of_target))
     # Predictions of two classes are mostly near 0 or 1, which hides variation within a class. Ranks keep it.
     ranks = linear_fit(rankdata(numbers), truth)
-    return max(of_column, _partial_covariance_z(ranks, from_others, given=truth)) > max(
-        _STANDARD_ERRORS + 1, abs(of_target)
-    )
+    of_ranks = _partial_covariance_z(ranks, from_others, given=truth)
+    return max(of_column, of_ranks) > max(_STANDARD_ERRORS + 1, abs(of_target))
 
 
 def _partial_covariance_z(first: np.ndarray, second: np.ndarray, given: np.ndarray) -> float:
@@ -263,10 +259,8 @@ def _is_lagged_target(case: Case, suspect: Suspect) -> bool:
 
     # Correlate the differences, since a slowly changing series correlates with itself at every small lag.
     correlations = np.abs(correlate(np.diff(own), np.diff(target), method="fft"))[problem.rows - 2 :]
-    return bool(
-        correlations[1:].max() > correlations[0]
-        and correlations[1:].max() > 0.5 * np.linalg.norm(np.diff(own)) * np.linalg.norm(np.diff(target))
-    )
+    strong = 0.5 * np.linalg.norm(np.diff(own)) * np.linalg.norm(np.diff(target))
+    return bool(correlations[1:].max() > max(correlations[0], strong))
 
 
 def _chart(leak: Suspect) -> Chart:

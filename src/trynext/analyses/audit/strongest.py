@@ -52,12 +52,9 @@ def strongest(case: Case) -> StrongestColumns:
     coded = [_as_numbers(frame[name], case, response) for name in names]
 
     def explained_by(places: Iterable[int]) -> float:
-        chosen = [coded[place] for place in places]
-        return (
-            max(0.0, 1 - min(map(response.unexplained, out_of_fold(np.hstack(chosen), response.values, splits))))
-            if chosen
-            else 0.0
-        )
+        if not (chosen := [coded[place] for place in places]):
+            return 0.0
+        return max(0.0, 1 - min(map(response.unexplained, out_of_fold(np.hstack(chosen), response.values, splits))))
 
     if (signal := explained_by(range(len(names)))) < CHANCE_ROWS / len(rows):
         return StrongestColumns()

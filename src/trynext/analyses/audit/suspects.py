@@ -164,16 +164,10 @@ def _readings(
         return
     subject, filled = f'"{name}"', numbers if present.all() else np.where(present, numbers, np.median(numbers[present]))
     ranks = rankdata(filled)
-    yield (
-        subject,
-        linear_fit(ranks if response.scale == "rank" else filled, response.values),
-        COPY_ERROR[response.scale],
-    )
-    yield (
-        subject,
-        target_encode(np.where(present, (ranks - 1) * _BINS // len(ranks), _BINS).astype(int), response.values),
-        0,
-    )
+    line = linear_fit(ranks if response.scale == "rank" else filled, response.values)
+    yield subject, line, COPY_ERROR[response.scale]
+    bins = np.where(present, (ranks - 1) * _BINS // len(ranks), _BINS).astype(int)
+    yield subject, target_encode(bins, response.values), 0
     if response.scale == "classes":
         centers = np.sort(pd.Series(filled).groupby(response.values.argmax(axis=1)).median())
         yield subject, target_encode(np.searchsorted((centers[1:] + centers[:-1]) / 2, filled), response.values), 0

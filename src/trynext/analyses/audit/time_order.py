@@ -38,18 +38,18 @@ _ROWS_A_STRETCH = 125
 
 def check(case: Case) -> CheckResult:
     problem = case.problem
-    name, clock = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_time_index(case)
-    if name in case.keep and clock is None:
+    name, time_index = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_time_index(case)
+    if name in case.keep and time_index is None:
         return CheckResult(remark=f'Not checked, as you keep "{name}".')
-    if clock is None and (gapped := [name for name, ticks in _times(case) if not np.isfinite(ticks).all()]):
+    if time_index is None and (gapped := [name for name, ticks in _times(case) if not np.isfinite(ticks).all()]):
         way_out = f"If it is the time of each row, use {keyword('time')}."
         return CheckResult(remark=f'Not checked: "{gapped[0]}" has gaps. {way_out}')
-    if clock is None:
+    if time_index is None:
         return CheckResult(remark="No column looks like the time of each row.")
-    if all(clock.ticks[fold.train].max() <= clock.ticks[fold.test].min() for fold in problem.folds):
+    if all(time_index.ticks[fold.train].max() <= time_index.ticks[fold.test].min() for fold in problem.folds):
         return CheckResult(remark="Every fold is tested on rows that come after its training rows.")
     subject = "time" if name is None else f'"{name}"'
-    hidden = _hidden_error(case, clock.ticks) if problem.rows >= MIN_ROWS else 0.0
+    hidden = _hidden_error(case, time_index.ticks) if problem.rows >= MIN_ROWS else 0.0
     if hidden < MIN_HIDDEN:
         return CheckResult(remark=f"Earlier rows by {subject} predict later ones about as well as shuffled rows do.")
     summary = (
@@ -57,7 +57,7 @@ def check(case: Case) -> CheckResult:
         f"a quick model makes clearly less error from shuffled rows than from as many earlier ones."
     )
     roles = problem.roles if name is None else {**problem.roles, "time": name}
-    timed = replace(problem, clock=clock, roles=roles, own_folds=False)
+    timed = replace(problem, clock=time_index, roles=roles, own_folds=False)
     in_time = timed.refolded(len(problem.folds) if 1 < len(problem.folds) < FOLDS else FOLDS)
     if problem.clock is None and _may_be_a_duration(case, name):
         doubt = (

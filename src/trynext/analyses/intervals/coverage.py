@@ -36,11 +36,10 @@ def coverage_table(slices: Iterable[tuple[str, int, float, float]], level: float
 
 def shortfalls(table: pd.DataFrame, level: float, whose: str) -> list[str]:
     """A warning, if any slice falls short."""
-    short = table[table["short"]]
+    if (short := table[table["short"]]).empty:
+        return []
     where = listing((f"{row.slice} ({row.coverage:.0%} of {count(row.rows, 'row')})" for row in short.itertuples()), 4)
-    return [f"Among {whose}, the {as_percent(level)} intervals hold the truth less often for: {where}."] * len(
-        short[:1]
-    )
+    return [f"Among {whose}, the {as_percent(level)} intervals hold the truth less often for: {where}."]
 
 
 def shown(table: pd.DataFrame, caption: str, limit: int) -> Table:

@@ -34,7 +34,7 @@ CLEAR_Z = 2.8
 MIN_FALL = 0.03
 # With this share of them unlike any seen before, the later rows come from another population.
 _FOREIGN_SHARE = 0.9
-# What other causes leave of a fall needs more to count as one more cause, as it also holds their errors.
+# The part of a fall that other causes leave unexplained also holds their errors, so it needs more standard errors.
 _UNEXPLAINED_Z = 3.5
 # A broken column is harmless if it moves the predictions by less than this share of their variance.
 _MIN_EFFECT = 0.005
@@ -131,8 +131,7 @@ class _Analysis:
         if doubtful and all(tells_nothing(self.given, each) for each in doubtful):
             pair = self._aligned([*found, *doubtful])
             found += [] if _Shift.of(pair).new_rule else doubtful
-        self.broken, self.harmless = found, []
-        self.pair = self._aligned(found)
+        self.broken, self.pair = found, self._aligned(found)
         shift = _Shift.of(self.pair)
         # If the rows are still unlike any seen before once the columns are mended, they are simply other rows, and
         # those bring new codes and odd values with them.
@@ -205,9 +204,8 @@ class _Analysis:
     @cached_property
     def scores(self) -> tuple[Measurement, Measurement]:
         earlier, later = self.whole
-        return self.given.score(earlier), self.given.score(later) if self.has_most_labels else self._later_score(
-            self.given.later
-        )
+        after = self.given.score(later) if self.has_most_labels else self._later_score(self.given.later)
+        return self.given.score(earlier), after
 
     def _is_clear(self, fall: Measurement, z: float = CLEAR_Z) -> bool:
         error = abs((self.given.data.metric.best or 0) - self.scores[0].value)
@@ -283,13 +281,8 @@ class _Analysis:
         rule, known = self.expectation.rule, pair.both("labelled")
         if cause == "label_shift" and self.shift.mix is not None:
             return change_point(pair, np.where(known, np.subtract(*self.shift.mix)[pair.both("truth")], np.nan))
-        signals = (
-            np.where(known, each, np.nan)
-            for each in (
-                np.clip(rule.residuals, *np.quantile(rule.residuals[known], [0.02, 0.98])),
-                surprises(pair, rule),
-            )
-        )
+        clipped = np.clip(rule.residuals, *np.quantile(rule.residuals[known], [0.02, 0.98]))
+        signals = (np.where(known, each, np.nan) for each in (clipped, surprises(pair, rule)))
         return next((since for each in signals if (since := change_point(pair, each)) is not None), None)
 
     def _to_label(self) -> np.ndarray:
@@ -306,11 +299,9 @@ class _Analysis:
     def result(self, later: Sample, names: tuple[str, str]) -> Mismatch:
         given, shift, causes = self.given, self.shift, self.causes
         dates = {cause: self._since(cause) for cause in causes if given.later.ticks is not None}
-        place = (
-            changed_slice(self.pair, self.expectation.rule, dates.get("concept_shift"))
-            if "concept_shift" in causes
-            else None
-        )
+        place = None
+        if "concept_shift" in causes:
+            place = changed_slice(self.pair, self.expectation.rule, dates.get("concept_shift"))
         blamed: list[tuple[Any, Cause, Measurement | None]] = []
         for cause in causes:
             if cause == "concept_shift":

@@ -32,7 +32,7 @@ Ask: TypeAlias = Callable[[Sample], Prediction]
 # A fault must touch this share of the later rows. From the second share on, it is said to touch them all.
 MIN_AFFECTED = 0.03
 NEARLY_ALL = 0.97
-# A value that had less than this share of the rows is no ordinary one to find in many.
+# It is odd to find a value in many later rows if it had less than this share of the earlier ones.
 _RARE = 0.02
 _CLEAR_Z = 3.0
 _MAX_CODES = 200
@@ -109,10 +109,10 @@ def _both(pair: Pair, name: Any) -> pd.Series:
 
 
 # A column that looks broken; whether that is sure; and whether it is likely if nothing else can tell.
-Suspect: TypeAlias = tuple[BrokenColumn, bool, bool]
+Candidate: TypeAlias = tuple[BrokenColumn, bool, bool]
 
 
-def _suspect(pair: Pair, name: Any) -> Suspect | None:
+def _suspect(pair: Pair, name: Any) -> Candidate | None:
     kind = pair.encoder.kinds[name]
     found = _units(pair, name) if kind == Kind.NUMBER else _new_codes(pair, name) if kind == Kind.CATEGORY else None
     if found and found[1]:
@@ -127,7 +127,7 @@ def _later_share(pair: Pair, name: Any) -> np.ndarray:
     return ratio(after, before + after)[np.concatenate([histograms.before, histograms.after])]
 
 
-def _units(pair: Pair, name: Any) -> Suspect | None:
+def _units(pair: Pair, name: Any) -> Candidate | None:
     """In the rows outside the earlier range, or in those from some time on, or in all."""
     before, after = floats(pair.earlier.frame[name]), floats(pair.later.frame[name])
     if np.isnan(before).all():
@@ -141,7 +141,7 @@ def _units(pair: Pair, name: Any) -> Suspect | None:
         scopes.append((outside, {"outside": limits}))
     time = pair.data.roles.get("time")
     if time is not None and (since := change_point(pair, _later_share(pair, name))) is not None:
-        scopes.append((np.asarray(pair.later.ticks) >= since, {"since": (time, since)}))
+        scopes.append((pair.later.since(since), {"since": (time, since)}))
     # A few groups, or a few values that are not zero, can differ by a huge factor through chance alone.
     beyond_chance = outside.mean() >= MIN_AFFECTED or pair.histograms[name].differs(pair.earlier.units, least=0)
     suspects = {}
@@ -155,7 +155,7 @@ def _units(pair: Pair, name: Any) -> Suspect | None:
     return suspects[min(suspects)] if suspects else None
 
 
-def _heap(pair: Pair, name: Any) -> Suspect | None:
+def _heap(pair: Pair, name: Any) -> Candidate | None:
     """One value, or the lack of one, has taken the place of others."""
     cells = _both(pair, name)
     codes, values = pd.factorize(
@@ -170,9 +170,8 @@ def _heap(pair: Pair, name: Any) -> Suspect | None:
     value = labels_of(pair.later.frame[name][affected].head(1))[0]
     is_blank = pd.isna(values[code]) or not value
     is_odd = is_blank or (before[code] < _RARE and pair.encoder.kinds[name] != Kind.CATEGORY)
-    if share < (2 * MIN_AFFECTED if is_odd else NEARLY_ALL) and not (
-        share > 0.25 and _is_total_since(pair, codes == code)
-    ):
+    is_large = share >= (2 * MIN_AFFECTED if is_odd else NEARLY_ALL)
+    if not (is_large or (share > 0.25 and _is_total_since(pair, codes == code))):
         return None
     # Later rows may well be all of one month or year.
     if names_time(name) and not is_blank and len(values) <= _CALENDAR_VALUES:
@@ -184,10 +183,10 @@ def _heap(pair: Pair, name: Any) -> Suspect | None:
 
 def _is_total_since(pair: Pair, rows: np.ndarray) -> bool:
     since = change_point(pair, 1.0 * rows)
-    return since is not None and rows[pair.is_later][np.asarray(pair.later.ticks) >= since].mean() >= NEARLY_ALL
+    return since is not None and rows[pair.is_later][pair.later.since(since)].mean() >= NEARLY_ALL
 
 
-def _new_codes(pair: Pair, name: Any) -> Suspect | None:
+def _new_codes(pair: Pair, name: Any) -> Candidate | None:
     """Labels that no earlier row has. They stand for old ones that are spelled alike, or else that have vanished."""
     before, after = (pd.Series(labels_of(side.frame[name])) for side in (pair.earlier, pair.later))
     old, new = before[before != ""].value_counts(), after[after != ""].value_counts()
@@ -214,7 +213,7 @@ def _new_codes(pair: Pair, name: Any) -> Suspect | None:
 def _matched(pair: Pair, name: Any, new: pd.Series, old: pd.Series) -> dict[str, str]:
     """Pairs codes, given with their counts, so that a pair is about as common and has the same kind of rows."""
     new, old = new.head(_MAX_CODES), old.head(_MAX_CODES)
-    truth = np.where(pair.both("labelled"), pair.both("truth"), np.nan)
+    truth = pair.known_truth
     traits = pd.DataFrame(np.column_stack([pair.encoder.without(pair.matrix, [name]), standardizer(truth)(truth)]))
     labels = labels_of(_both(pair, name))
     means = [

@@ -64,16 +64,16 @@ class Expectation:
         return Estimate(min(value, best), min(value, best) - half, min(value + half, best))
 
     def with_labels(self, later: Sample) -> Measurement:
-        """Prediction-powered inference (PPI++): the labelled rows' score, less the luck of which rows were labelled.
+        """Prediction-powered inference (PPI++): the labelled rows' score, less their sampling error.
 
         It holds under a new rule too, if those rows were chosen at random.
         """
         labelled = self.pair.score(later)
-        luck = self.pair.score(later, later.labelled, self._later) - self.pair.score(later, 1.0, self._later)
-        if not luck.error > 0:
+        sampling = self.pair.score(later, later.labelled, self._later) - self.pair.score(later, 1.0, self._later)
+        if not sampling.error > 0:
             return labelled
-        trust = np.clip((labelled.noise * luck.noise).sum() / (luck.noise**2).sum(), 0, 1)
-        combined = labelled - luck.times(trust)
+        trust = np.clip((labelled.noise * sampling.noise).sum() / (sampling.noise**2).sum(), 0, 1)
+        combined = labelled - sampling.times(trust)
         # The unlabelled rows' noise is pooled in one of their slots, so that they add no degrees of freedom.
         noise, unlabelled = combined.noise.copy(), np.flatnonzero((labelled.noise == 0)[0])
         noise[0, unlabelled] = 0
@@ -97,11 +97,8 @@ def _draws(pair: Pair, rule: FittedRule, factors: np.ndarray) -> np.ndarray:
         places = np.searchsorted(factors[order].cumsum() / factors.sum(), uniform).clip(max=len(order) - 1)
         drawn, least = rule.mean[:, None] + rule.spread[:, None] * residuals[order][places], pair.earlier.truth.min()
         # Amounts stay amounts, as some scores divide by them or take their logarithm.
-        return (
-            np.maximum(drawn, least)
-            if least >= 0 and (pair.earlier.metric.objective or pair.earlier.metric.counts_relative_error)
-            else drawn
-        )
+        is_amount = least >= 0 and (pair.earlier.metric.objective or pair.earlier.metric.counts_relative_error)
+        return np.maximum(drawn, least) if is_amount else drawn
     focus = np.arange(rows), focus_of(pair.prediction, pair.classes)
     shares = np.bincount(pair.earlier.truth, factors, pair.classes) / factors.sum()
     table = beliefs_of(pair.prediction, pair.classes) + LEAST_PROBABILITY * shares + 1e-12

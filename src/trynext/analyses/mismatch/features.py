@@ -1,7 +1,6 @@
 """Both sides' columns, and a model's predictions, as plain matrices for the quick models."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,15 +48,12 @@ def beliefs_of(prediction: Prediction, classes: int) -> np.ndarray:
     return np.eye(classes)[prediction.values]
 
 
-def log_odds(probability: np.ndarray) -> np.ndarray:
-    return logit(np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
-
-
 def output_of(prediction: Prediction, classes: int) -> np.ndarray:
     """One number for each row: the predicted value, or the log-odds of the second class or of the predicted one."""
     if not classes:
         return prediction.values.astype(float)
-    return log_odds(beliefs_of(prediction, classes)[np.arange(len(prediction.values)), focus_of(prediction, classes)])
+    probability = beliefs_of(prediction, classes)[np.arange(len(prediction.values)), focus_of(prediction, classes)]
+    return logit(np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY))
 
 
 def focus_of(prediction: Prediction, classes: int) -> np.ndarray:
@@ -83,11 +79,7 @@ class MatrixEncoder:
         ]
         for name, kind in kinds_of(data).items():
             kind = kind_of(later.frame[name]) if kind == Kind.CONSTANT else kind
-            if (
-                kind == Kind.NUMBER
-                and names_time(name)
-                and _runs_on(floats(earlier.frame[name]), floats(later.frame[name]))
-            ):
+            if kind == Kind.NUMBER and names_time(name) and _runs_on(earlier.frame[name], later.frame[name]):
                 continue
             if name not in data.roles.values() and kind in (Kind.NUMBER, Kind.CATEGORY, Kind.TEXT):
                 self.kinds[name] = kind
@@ -113,10 +105,10 @@ class MatrixEncoder:
         return np.delete(matrix, [at for at, name in enumerate(self.sources) if name in columns], axis=1)
 
 
-def _runs_on(before: np.ndarray, after: np.ndarray) -> bool:
+def _runs_on(before: pd.Series, after: pd.Series) -> bool:
     """Whether the later values begin about where the earlier ones end, as those of a count of days do."""
-    last = np.fmax.reduce(before)
-    return bool(0 <= np.fmin.reduce(after) - last <= last - np.fmin.reduce(before) + 1)
+    first, last = np.fmin.reduce(floats(before)), np.fmax.reduce(floats(before))
+    return bool(0 <= np.fmin.reduce(floats(after)) - last <= last - first + 1)
 
 
 def standardizer(reference: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
@@ -131,7 +123,8 @@ def _encoding(kind: Kind, before: pd.Series, after: pd.Series, outputs: np.ndarr
         return lambda column: standardize(floats(column))
     if kind == Kind.TEXT:
         project = _projection(_WORDS.transform(to_texts(joined(before, after))))
-        return partial(_text_features, standardizer(_lengths(before)), project)
+        standardize = standardizer(_lengths(before))
+        return lambda texts: np.column_stack([standardize(_lengths(texts)), project(_WORDS.transform(to_texts(texts)))])
     # Labels are put in the order of their mean prediction, which suits both a line and a tree.
     levels = pd.Series(outputs).groupby(labels_of(joined(before, after))).agg(["mean", "size"])
     order = levels["mean"][levels["size"] >= _MIN_LEVEL_ROWS].rank(method="first")
@@ -141,10 +134,6 @@ def _encoding(kind: Kind, before: pd.Series, after: pd.Series, outputs: np.ndarr
 
 def _lengths(column: pd.Series) -> np.ndarray:
     return np.log1p(to_texts(column).str.len().to_numpy(dtype=float))
-
-
-def _text_features(standardize: Callable[..., np.ndarray], project: Callable[..., np.ndarray], column: Any) -> Any:
-    return np.column_stack([standardize(_lengths(column)), project(_WORDS.transform(to_texts(column)))])
 
 
 def _projection(matrix: Any) -> Callable[[Any], np.ndarray]:

@@ -37,7 +37,7 @@ def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[lis
     # A wrong join keeps a column's spread.
     spreads = [pd.DataFrame(pair.matrix[rows]).std() for rows in (~pair.is_later, pair.is_later)]
     names = [name for name in names if spreads[1][sources.index(name)] > spreads[0][sources.index(name)] / 2]
-    table = np.column_stack([pair.matrix[:, [sources.index(name) for name in names]], _target(pair)])
+    table = np.column_stack([pair.matrix[:, [sources.index(name) for name in names]], pair.known_truth])
     before, after = _normal(table[~pair.is_later]), _normal(table[pair.is_later])
     known = pair.later.labelled.mean()
     old = before.T @ before / len(before)
@@ -45,33 +45,24 @@ def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[lis
     # A target that hardly varies, as when one class has taken over, is tied to nothing.
     ties[:, -1] *= known > 0.5 and np.nanstd(table[pair.is_later, -1]) > table[~pair.is_later, -1].std() / 2
     found: tuple[list[BrokenColumn], list[BrokenColumn]] = [], []
+    z = _Z_AFTER_A_FALL if has_fallen else _CLEAR_Z
     left, moved = dict(enumerate(names)), set(moved_columns(pair)) - set(ignored)
     while left and len(found[0]) + len(found[1]) < _MAX_FOUND:
         # Each row's agreement between a column and the weighted sum of its partners.
         agreement = np.vstack([before * (before @ ties.T), after * (after @ ties.T)])
-        losses = {
-            at: loss
-            for at in left
-            if ties[at].any() and (loss := _loss(pair, agreement[:, at], _Z_AFTER_A_FALL if has_fallen else _CLEAR_Z))
-        }
+        losses = {at: loss for at in left if ties[at].any() and (loss := _loss(pair, agreement[:, at], z))}
         # A column that still goes with the other columns was not moved to other rows, whatever the target does.
         old_ties, new_ties = ((ties * (side.T @ side))[:, :-1].sum(axis=1) / len(side) for side in (before, after))
         losses = {at: loss for at, loss in losses.items() if loss[1] is not None or new_ties[at] <= 0.6 * old_ties[at]}
         if moved:
             # Other kinds of rows weaken some ties and make others, while a wrong join leaves none at all.
-            losses = {
-                at: loss
-                for at, loss in losses.items()
-                if names[at] not in moved
-                and _has_no_ties(
-                    pair, sources.index(names[at]), pair.encoder.without(pair.matrix, [names[at], *ignored]), loss[1]
-                )
-            }
+            unmoved = [at for at in losses if names[at] not in moved]
+            losses = {at: losses[at] for at in unmoved if _has_no_ties(pair, names[at], ignored, losses[at][1])}
         if not losses:
             break
         at = min(losses, key=lambda at: losses[at][0])
         since, by_columns = losses[at][1], (ties[at, :-1] ** 2).sum() > ties[at, -1] ** 2 / 4
-        rows = np.ones(len(after), dtype=bool) if since is None else np.asarray(pair.later.ticks) >= since
+        rows = pair.later.since(since)
         partner = f'"{names[int(np.abs(ties[at, :-1]).argmax())]}"' if by_columns else "the target"
         words = f"has lost its tie to {partner}, as if joined to the wrong rows"
         found[not by_columns].append(
@@ -81,16 +72,13 @@ def cut_loose(pair: Pair, ignored: Sequence[Any], has_fallen: bool) -> tuple[lis
     return found
 
 
-def _has_no_ties(pair: Pair, at: int, others: np.ndarray, since: float | None) -> bool:
-    """Whether the column at this place of the matrix goes with none of the `others`, nor with their extremes."""
-    rows = np.ones(len(pair.later), dtype=bool) if since is None else np.asarray(pair.later.ticks) >= since
-    column, others = _normal(pair.matrix[pair.is_later][rows][:, [at]]), _normal(others[pair.is_later][rows])
+def _has_no_ties(pair: Pair, name: Any, ignored: Sequence[Any], since: float | None) -> bool:
+    """Whether the column goes with none of the others, nor with their extremes."""
+    matrix = pair.matrix[pair.is_later][pair.later.since(since)]
+    column = _normal(matrix[:, [pair.encoder.sources.index(name)]])
+    others = _normal(pair.encoder.without(matrix, [name, *ignored]))
     ties = np.hstack([column, _normal(column**2)]).T @ np.hstack([others, _normal(others**2)])
-    return bool(np.abs(ties).max(initial=0) < _TIED_Z * rows.sum() ** 0.5)
-
-
-def _target(pair: Pair) -> np.ndarray:
-    return np.where(pair.both("labelled"), pair.both("truth"), np.nan)
+    return bool(np.abs(ties).max(initial=0) < _TIED_Z * len(matrix) ** 0.5)
 
 
 def _normal(table: np.ndarray) -> np.ndarray:
@@ -101,16 +89,14 @@ def _normal(table: np.ndarray) -> np.ndarray:
 
 def _loss(pair: Pair, agreement: np.ndarray, z: float) -> tuple[float, float | None] | None:
     """The share of its agreement that a column keeps, and since when, if it has clearly lost the rest."""
-    before, after = agreement[~pair.is_later], agreement[pair.is_later]
     since = change_point(pair, agreement)
-    after = after if since is None else after[np.asarray(pair.later.ticks) >= since]
+    before, after = agreement[~pair.is_later], agreement[pair.is_later][pair.later.since(since)]
     kept = after.mean() / before.mean()
     # A tie that has turned around is a change of meaning or of rule, and not a loss.
     if abs(kept) > MAX_KEPT or len(after) < MIN_ROWS:
         return None
-    variance = (before.var() / len(before) + after.var() / len(after)) * design_effect(
-        pair.earlier.units, before[:, None]
-    )
+    variance = before.var() / len(before) + after.var() / len(after)
+    variance *= design_effect(pair.earlier.units, before[:, None])
     return (float(kept), since) if before.mean() - after.mean() > z * variance**0.5 else None
 
 

@@ -38,21 +38,21 @@ def change_point(pair: Pair, signal: np.ndarray) -> float | None:
     return float(ticks[cut]) if clear and abs(old) < _MAX_SHARE_BEFORE * abs(new) else None
 
 
-def periods(pair: Pair, expectation: Expectation | None) -> pd.DataFrame | None:
+def periods(pair: Pair, expectation: Expectation) -> pd.DataFrame | None:
     """Periods of about as many rows each, with the score of each and, for the later ones, the score to expect."""
-    clock = pair.data.clock
-    if clock is None or pair.earlier.ticks is None or pair.later.ticks is None:
+    time_index = pair.data.clock
+    if time_index is None or pair.earlier.ticks is None or pair.later.ticks is None:
         return None
     table = []
     for side in (pair.earlier, pair.later):
         for start, inside in _periods_of(side):
             scored = can_score(pair.data, side.truth[inside & side.labelled])
             score = pair.score(side, inside).estimate(pair.data.metric.best) if scored else None
-            expected = expectation.score(side, inside).value if expectation and side is pair.later else np.nan
+            expected = expectation.score(side, inside).value if side is pair.later else np.nan
             figures = (score.value, score.low, score.high) if score else (np.nan,) * 3
             table.append((start, side is pair.later, int(inside.sum()), *figures, expected))
     frame = pd.DataFrame(table, columns=["start", "later", "rows", "score", "low", "high", "expected"])
-    return frame.assign(start=clock.shown(frame["start"]))
+    return frame.assign(start=time_index.shown(frame["start"]))
 
 
 def _periods_of(side: Sample) -> list[tuple[float, np.ndarray]]:

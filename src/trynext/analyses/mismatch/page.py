@@ -8,7 +8,7 @@ import pandas as pd
 
 from trynext.analyses.mismatch.broken import NEARLY_ALL, BrokenColumn, Fault
 from trynext.analyses.mismatch.population import MIN_UNSEEN
-from trynext.display.blocks import Block, Items, Section, Table, Text
+from trynext.display.blocks import Block, Items, Section, Table
 from trynext.display.charts import Bars, Chart, Line, Mark, Rule
 from trynext.display.words import count, listing, number, percent
 from trynext.problem.stats.estimate import Estimate
@@ -72,25 +72,17 @@ def _score(result: "Mismatch") -> str:
     change = f"from {before} on the {first} rows to {after} on the {second} rows"
     if result.clear_drop:
         return f"{label} {'rose' if metric.is_negated else 'fell'} {change}."
-    size = (
-        "which is better"
-        if result.drop.high < 0
-        else "a small or uncertain loss"
-        if result.drop.low > 0
-        else "which is within chance"
-    )
-    return f"{label} went {change}, {size}."
+    if result.drop.high < 0:
+        return f"{label} went {change}, which is better."
+    return f"{label} went {change}, {'a small or uncertain loss' if result.drop.low > 0 else 'which is within chance'}."
 
 
 def reasons(result: "Mismatch", with_costs: bool = True) -> Iterator[str]:
     for cause in result.causes:
         since = f" since {_time(result, result.since)}" if cause == result.cause and result.since is not None else ""
         reason = _REASONS[cause](result, since)
-        parts = [
-            result.parts[name]
-            for name in (cause, "unseen_rows")[: 1 + (cause == "covariate_shift")]
-            if name in result.parts
-        ]
+        names = (cause, "unseen_rows") if cause == "covariate_shift" else (cause,)
+        parts = [result.parts[name] for name in names if name in result.parts]
         cost = sum(each.value for each in parts)
         if with_costs and result.clear_drop and result.drop and any(each.low > 0 for each in parts) and cost > 0:
             share = "All" if cause == result.cause and cost >= result.drop.value else number(cost)
@@ -121,9 +113,9 @@ def _broken(result: "Mismatch", since: str) -> str:
 
 
 def _fault(result: "Mismatch", each: BrokenColumn) -> str:
-    clock = result.earlier.data.clock
-    if each.since is not None and clock is not None:
-        return f'"{each.column}" {each.words} since {_time(result, clock.shown(each.since))}'
+    time_index = result.earlier.data.clock
+    if each.since is not None and time_index is not None:
+        return f'"{each.column}" {each.words} since {_time(result, time_index.shown(each.since))}'
     share = each.affected.mean()
     words = f'"{each.column}" {each.words}' + (f" in {percent(share)} of the rows" if share < NEARLY_ALL else "")
     # Only labels tell a frozen column from rows that were picked for having that value.
@@ -161,12 +153,6 @@ def _time(result: "Mismatch", time: Any) -> str:
     if isinstance(time, pd.Timestamp):
         return f"{time.day} {time:%B %Y}"
     return f"{result.earlier.data.roles.get('time', 'time')} {time:.15g}"
-
-
-def sections(result: "Mismatch") -> list[Block]:
-    """For the page of a diagnosis or an evaluation."""
-    first, second = result.names
-    return [Section(f"From the {first} rows to the {second} rows", [Text(result.summary)]), *details(result)]
 
 
 def details(result: "Mismatch") -> list[Block]:

@@ -8,46 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import expit
-from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.linear_model import LogisticRegression, Ridge
 
+from trynext.analyses.adversarial import FOLDS, by_fold, fold_models
 from trynext.analyses.histograms import Histograms
 from trynext.analyses.mismatch.features import MatrixEncoder, beliefs_of, floats, output_of
 from trynext.analyses.mismatch.sample import Sample
 from trynext.data.schema import Kind
-from trynext.pipelines.boosting import boosting
 from trynext.problem.dataset import Dataset
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.intervals import Measurement
-
-FOLDS = 3
-_MAX_FITTED = 5_000
-_MIN_FITTED = 10
-
-
-def quick_model(matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """A ridge regression, and trees on what it leaves. `target` has one column or several."""
-    if len(target) < _MIN_FITTED or not matrix.shape[1]:
-        mean = np.average(target, axis=0, weights=weights) if len(target) else np.zeros(target.shape[1:])
-        return lambda rows: np.broadcast_to(mean, (len(rows), *target.shape[1:]))
-    weights, scale = weights / weights.mean(), target.std() or 1
-    line = Ridge(alpha=matrix.shape[1]).fit(np.nan_to_num(matrix), target, weights)
-    trees = (
-        ExtraTreesRegressor(20, min_samples_leaf=2, max_features=0.5, random_state=0)
-        if target.ndim > 1
-        else boosting(False, n_estimators=30, learning_rate=0.15, num_leaves=8, max_bin=63, reg_lambda=10, n_jobs=1)
-    )
-    trees.fit(matrix, (target - line.predict(np.nan_to_num(matrix))) / scale, sample_weight=weights)
-    return lambda rows: line.predict(np.nan_to_num(rows)) + scale * trees.predict(rows)
-
-
-def platt_scaled(margins: np.ndarray, hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Each row's probability of a hit, by a logistic regression on its margin. Rows of no weight are not fitted."""
-    used = weights > 0
-    if not np.ptp(hits[used].astype(float)):
-        return np.full(len(hits), float(hits[used][0]))
-    line = LogisticRegression().fit(margins[used, None], hits[used], weights[used] / weights[used].mean())
-    return line.predict_proba(margins[:, None])[:, 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +62,11 @@ class Pair:
     def is_later(self) -> np.ndarray:
         return np.repeat([False, True], [len(self.earlier), len(self.later)])
 
+    @property
+    def known_truth(self) -> np.ndarray:
+        """The targets, with NaN where a row has no label."""
+        return np.where(self.both("labelled"), self.both("truth"), np.nan)
+
     @cached_property
     def matrix(self) -> np.ndarray:
         return np.vstack([self.encoder(self.earlier), self.encoder(self.later)])
@@ -120,15 +94,9 @@ class Pair:
         units = np.unique(self.both("units"), return_inverse=True)[1]
         return self.rng().permutation(units.max() + 1)[units] % FOLDS
 
-    def fold_models(self, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> list[Callable[..., Any]]:
-        """For each fold, a model of the other folds' rows that have weight."""
-        order = self.rng().permutation(np.flatnonzero(weights))
-        fitted = [order[self.folds[order] != fold][:_MAX_FITTED] for fold in range(FOLDS)]
-        return [quick_model(matrix[rows], target[rows], weights[rows]) for rows in fitted]
-
     def cross_fit(self, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """A prediction for every row, by a model that saw no row of its unit."""
-        return by_fold(self.fold_models(matrix, target, weights), matrix, self.folds)
+        return by_fold(fold_models(matrix, target, weights, self.folds, self.rng()), matrix, self.folds)
 
     def z_score(self, terms: np.ndarray) -> float:
         """How many standard errors the sum of these terms, one for each row, lies above zero."""
@@ -149,11 +117,6 @@ class Pair:
         return Measurement(np.array([score]), np.bincount(side.units[rows], influence, self.slots)[None], overlap=0)
 
 
-def by_fold(models: list[Callable[..., Any]], matrix: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    pieces = [models[fold](matrix[folds == fold]) for fold in np.unique(folds)]
-    return np.concatenate(pieces)[np.argsort(np.argsort(folds, kind="stable"))]
-
-
 class StandIn:
     """Imitates a model that cannot be asked again. It is cross-fitted on the earlier rows' predictions."""
 
@@ -166,7 +129,7 @@ class StandIn:
     def _models(self) -> list[Callable[..., Any]]:
         pair = self._pair
         target = beliefs_of(pair.prediction, pair.classes) if pair.classes > 2 else pair.output
-        return pair.fold_models(pair.matrix, target, 1.0 * ~pair.is_later)
+        return fold_models(pair.matrix, target, 1.0 * ~pair.is_later, pair.folds, pair.rng())
 
     def __call__(self, sample: Sample) -> Prediction:
         output = by_fold(self._models, self._pair.encoder(sample), self._fold_of_unit[sample.units])

@@ -9,11 +9,12 @@ from scipy.optimize import nnls
 from scipy.special import chdtrc
 from sklearn.isotonic import IsotonicRegression
 
+from trynext.analyses.adversarial import tell_apart
 from trynext.analyses.histograms import Histograms
 from trynext.analyses.mismatch.features import beliefs_of, standardizer
 from trynext.analyses.mismatch.pair import Pair
 from trynext.analyses.mismatch.sample import MIN_ROWS, Sample
-from trynext.problem.metrics.standard import ratio, roc_auc
+from trynext.problem.metrics.standard import ratio
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.intervals import Measurement
 
@@ -39,7 +40,6 @@ _MIN_SKILL = 0.2
 class Separation:
     """Adversarial validation. `ratios` says for each row how many times as common its kind is among the later rows."""
 
-    auc: float
     is_clear: bool
     ratios: np.ndarray
 
@@ -50,20 +50,18 @@ class Separation:
         if not pair.encoder.is_whole:
             matrix = np.column_stack([matrix, standardizer(pair.output[~later])(pair.output)])
         weights = np.concatenate([factors / factors.sum(), np.full(later.sum(), 1 / later.sum())])
-        margins = pair.cross_fit(matrix, 1.0 * later, weights)
-        ranks = np.unique(margins, return_inverse=True)[1]
-        auc, up, down = roc_auc(np.bincount(ranks, weights * later), np.bincount(ranks, weights * ~later))
-        error = np.linalg.norm(np.bincount(pair.both("units"), weights * np.where(later, up[ranks], down[ranks])))
+        margins, auc, influence = tell_apart(matrix, later, weights, pair.folds, pair.rng())
+        error = np.linalg.norm(np.bincount(pair.both("units"), influence))
         columns = [each for name, each in pair.histograms.items() if name not in ignored]
         is_clear = auc > max(MIN_AUC, 0.5 + CLEAR_Z * error) or any(
             each.differs(pair.earlier.units, len(columns), MIN_MOVED, factors) for each in columns
         )
         if not is_clear:
-            return cls(auc, False, np.ones(len(later)))
+            return cls(False, np.ones(len(later)))
         steps = np.unique(IsotonicRegression().fit(margins, later, weights).predict(margins), return_inverse=True)[1]
         # Each step of the calibration gets one more row of each side, so that no ratio is zero or infinite.
         before, after = (np.bincount(steps, weights * side) + 1 / side.sum() for side in (~later, later))
-        return cls(auc, True, (after / before)[steps])
+        return cls(True, (after / before)[steps])
 
 
 def importance_weights(rows: PredictedRows, later: Sample) -> np.ndarray | None:
@@ -112,9 +110,8 @@ def class_mix(pair: Pair) -> np.ndarray | None:
     before = np.bincount(earlier.truth, minlength=pair.classes) / len(earlier)
     if later.labelled.sum() >= MIN_ROWS:
         labels = later.truth[later.labelled]
-        if Histograms(*(pd.Series(each.astype(str)) for each in (earlier.truth, labels))).differs(
-            earlier.units, 1, 0.01
-        ):
+        classes = Histograms(pd.Series(earlier.truth.astype(str)), pd.Series(labels.astype(str)))
+        if classes.differs(earlier.units, least=0.01):
             return np.array([before, np.bincount(labels, minlength=pair.classes) / len(labels)])
     if later.labelled.mean() > 0.5 or not predictions_moved(pair):
         return None

@@ -70,18 +70,13 @@ class Rescale(Repair):
     @property
     def title(self) -> str:
         name, some = f'"{self.column}"', " in those rows" if self.outside or self.since else ""
-        scale = (
-            f"divide {{}} by {_plain(self.factor)}"
-            if abs(self.factor) > 1
-            else f"multiply {{}} by {_plain(1 / self.factor)}"
-        )
-        shift = (
-            f"subtract {_plain(self.offset)} from {name}"
-            if self.offset > 0
-            else f"add {_plain(-self.offset)} to {name}"
-        )
-        words = scale.replace("{}", name) if not self.offset else shift
-        words += f" and {scale.replace('{}', 'it')}" if self.offset and self.factor != 1 else ""
+        verb, by = ("divide", self.factor) if abs(self.factor) > 1 else ("multiply", 1 / self.factor)
+        if self.offset:
+            size = _plain(abs(self.offset))
+            words = f"subtract {size} from {name}" if self.offset > 0 else f"add {size} to {name}"
+            words += f" and {verb} it by {_plain(by)}" if self.factor != 1 else ""
+        else:
+            words = f"{verb} {name} by {_plain(by)}"
         return words[0].upper() + words[1:] + some
 
     @property

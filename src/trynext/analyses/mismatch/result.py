@@ -1,7 +1,7 @@
 """The result of comparing earlier and later rows."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ from trynext.analyses.mismatch.repairs import applied
 from trynext.analyses.mismatch.rule import ChangedSlice
 from trynext.analyses.mismatch.sample import Sample
 from trynext.data.frames import Features
-from trynext.display.blocks import Block, Lead, Page
+from trynext.display.blocks import Block, Lead, Page, Section, Text
 from trynext.display.result import Result
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
@@ -96,7 +96,7 @@ class Mismatch(Result):
     # Whether the cures were scored against labels drawn from the earlier rule, for want of real ones.
     cures_are_expected: bool = False
     # The cures, as they are shown. They are tried in a layer above this one.
-    cure_blocks: Sequence[Block] = field(default=())
+    cure_blocks: Sequence[Block] = ()
 
     exported = (
         *("cause", "causes", "summary", "columns", "column_table", "earlier_score", "later_score", "expected_score"),
@@ -110,8 +110,8 @@ class Mismatch(Result):
 
     @property
     def since(self) -> Any:
-        clock = self.earlier.data.clock
-        return None if self.since_tick is None or clock is None else clock.shown(self.since_tick)
+        time_index = self.earlier.data.clock
+        return None if self.since_tick is None or time_index is None else time_index.shown(self.since_tick)
 
     @property
     def columns(self) -> list[Any]:
@@ -131,7 +131,9 @@ class Mismatch(Result):
         return applied((each.repair for each in self.broken), X)
 
     def sections(self) -> list[Block]:
-        return page.sections(self)
+        """For the page of a diagnosis or an evaluation."""
+        title = "From the {} rows to the {} rows".format(*self.names)
+        return [Section(title, [Text(self.summary)]), *page.details(self)]
 
     def page(self) -> Page:
         title = page.TITLES[self.cause] if self.causes or not self.clear_drop else "No change explains the fall"

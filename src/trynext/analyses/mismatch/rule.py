@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import LogisticRegression
 
 from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule, refined, rows_of
 from trynext.analyses.errors.slice_features import slice_features
 from trynext.analyses.mismatch.features import LEAST_PROBABILITY, focus_of, standardizer
-from trynext.analyses.mismatch.pair import Pair, platt_scaled
+from trynext.analyses.mismatch.pair import Pair
 from trynext.analyses.mismatch.population import CLEAR_Z, MAX_UNSEEN, UNSEEN_RATIO, Separation
 from trynext.analyses.mismatch.sample import MIN_ROWS
 from trynext.data.schema import Kind
@@ -24,7 +25,7 @@ _FIXED_Z = 3.3
 _CONFIRMING_Z = 3.0
 _MAX_SHARE = 0.7
 _MAX_COLUMNS = 3
-# Outside a slice, labels may depart from the old rule only this much as far as inside it. Else all of it changed.
+# If labels outside a slice depart from the old rule by over this share of those inside, the rule changed everywhere.
 _MAX_ELSEWHERE = 0.35
 _CLIP = 4
 
@@ -47,7 +48,7 @@ class FittedRule:
         matrix = np.column_stack([pair.matrix, standardizer(output[weights > 0])(output)])
         if pair.classes:
             target = 1.0 * (truth == focus_of(pair.prediction, pair.classes))
-            mean = platt_scaled(output, target, weights)
+            mean = _platt_scaled(output, target, weights)
             # Scaled as a step in the log-odds would be, so that a confident prediction is barely moved.
             slope = mean * (1 - mean) + 0.01
             mean = mean + slope * _shrunk(pair, matrix, (target - mean) / slope, weights * slope)
@@ -61,6 +62,15 @@ class FittedRule:
     @property
     def residuals(self) -> np.ndarray:
         return (self.target - self.mean) / self.spread
+
+
+def _platt_scaled(margins: np.ndarray, hits: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each row's probability of a hit, by a logistic regression on its margin. Rows of no weight are not fitted."""
+    used = weights > 0
+    if not np.ptp(hits[used]):
+        return np.full(len(hits), hits[used][0])
+    line = LogisticRegression().fit(margins[used, None], hits[used], weights[used] / weights[used].mean())
+    return line.predict_proba(margins[:, None])[:, 1]
 
 
 def _shrunk(pair: Pair, matrix: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -99,13 +109,8 @@ def rule_changed(pair: Pair, factors: np.ndarray, separation: Separation) -> boo
         residual = residual - np.average(residual, weights=weights)
         terms = residual * side
         learned = pair.cross_fit(np.column_stack([pair.matrix, level]), terms, weights)
-        for direction, threshold in (
-            (1, _FIXED_Z),
-            (-1, _FIXED_Z),
-            (level, _FIXED_Z),
-            (-level, _FIXED_Z),
-            (learned, CLEAR_Z),
-        ):
+        fixed = [(direction, _FIXED_Z) for direction in (1, -1, level, -level)]
+        for direction, threshold in (*fixed, (learned, CLEAR_Z)):
             signed = weights * terms * direction
             if pair.z_score(signed) > threshold and signed.sum() ** 2 > least * rows * (signed @ signed):
                 return True
@@ -134,14 +139,14 @@ class _WideContrast(Contrast):
 
 def changed_slice(pair: Pair, rule: FittedRule, since: float | None) -> ChangedSlice | None:
     """It is sought on two thirds of the labelled rows since the change, and must stand out on the rest too."""
-    rows = pair.later.labelled & (True if since is None else np.asarray(pair.later.ticks) >= since)
+    rows = pair.later.labelled & pair.later.since(since)
     later, known = pair.later.at(rows), np.concatenate([np.zeros(len(pair.earlier), dtype=bool), rows])
     searched, weights = pair.folds[known] > 0, np.ones(len(later))
     kinds = {name: kind for name, kind in pair.encoder.kinds.items() if kind != Kind.TEXT}
     if not kinds or min(searched.sum(), (~searched).sum()) < MIN_ROWS:
         return None
     data = Dataset(X=later.frame, target=pair.data.target, metric=pair.data.metric, positions=later.positions)
-    found: list[tuple[float, SliceRule, _WideContrast]] = []
+    found: list[tuple[SliceRule, _WideContrast]] = []
     for departure in _departures(pair, rule, known):
         contrast, held_out, whole = (
             _WideContrast(departure, weights, rows) for rows in (searched, ~searched, weights > 0)
@@ -153,10 +158,10 @@ def changed_slice(pair: Pair, rule: FittedRule, since: float | None) -> ChangedS
                 inside = rows_of(each, weights > 0)
                 is_local = departure[~inside].mean() < _MAX_ELSEWHERE * departure[inside].mean()
                 if is_local and not _has_lost_its_hold(rule, np.flatnonzero(known)[~inside]):
-                    found.append((whole.of(each), each, whole))
+                    found.append((each, whole))
     if not found:
         return None
-    _, best, whole = max(found, key=lambda each: each[0])
+    best, whole = max(found, key=lambda each: each[1].of(each[0]))
     inside = rows_of(best, weights > 0)
     # The first column is the one whose condition says most alone.
     columns = list(dict.fromkeys(each.feature.column for each in sorted(best, key=lambda each: -whole.of((each,)))))

@@ -112,16 +112,18 @@ class Sample:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         if len(rows) == len(self):
             return self
-        per_row = {
-            name: getattr(self, name) for name in ("truth", "labelled", "weights", "units", "positions", "ticks")
-        }
+        per_row = ("truth", "labelled", "weights", "units", "positions", "ticks")
         return replace(
             self,
             X=take(self.X, rows),
             prediction=self.prediction.at(rows),
             metric=self.metric.at(rows),
-            **{name: values[rows] for name, values in per_row.items() if values is not None},
+            **{name: values[rows] for name in per_row if (values := getattr(self, name)) is not None},
         )
+
+    def since(self, tick: float | None) -> np.ndarray:
+        """A mask of the rows from this tick on, or of all rows."""
+        return np.ones(len(self), dtype=bool) if tick is None else np.asarray(self.ticks) >= tick
 
     def capped(self, size: int, rng: np.random.Generator) -> "Sample":
         """At most `size` random rows. Scarce labels are all kept."""

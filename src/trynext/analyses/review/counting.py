@@ -122,7 +122,7 @@ def tally(result: ErrorAnalysis | HasErrors, table: pd.DataFrame | str | Path) -
     strata = Strata.of(result)
     sheet, predicted = read_sheet(strata, table), strata.predicted
     wrong = strata.wrong[sheet.at]
-    covered = not len(strata.unsampled(sheet.at))
+    covered = bool(np.isin(strata.codes, strata.codes[sheet.at]).all())
     changed = sheet.truth != predicted.truth[sheet.at]
     at = sheet.at[changed]
     corrections = pd.DataFrame(

@@ -77,10 +77,6 @@ class Strata:
         two_classes = self.classes is not None and len(self.classes) == 2
         return np.where(self.wrong, 0, 1 + self.predicted.truth if two_classes else 1)
 
-    def unsampled(self, at: np.ndarray) -> np.ndarray:
-        """The strata that have none of these rows."""
-        return np.setdiff1d(self.codes, self.codes[at])
-
     def exposure(self, at: np.ndarray) -> np.ndarray | float:
         """Scores are per unit of exposure, but a reviewer reads and corrects totals."""
         exposure = self.predicted.data.exposure

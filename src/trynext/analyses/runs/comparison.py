@@ -118,7 +118,7 @@ class Comparison(Result):
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        return table_of({number: self.logged[number] for number in (self.a, self.b)})
+        return table_of(self.logged)
 
     @cached_property
     def reasons(self) -> list[str]:
@@ -183,7 +183,7 @@ class Comparison(Result):
         return changes + changed_settings(a.settings, b.settings)
 
     def page(self) -> Page:
-        runs = table_of({number: self.logged[number] for number in (self.a, self.b)}, for_people=True)
+        runs = table_of(self.logged, for_people=True)
         shown = runs[["run", "command", "data", "model", "score", "low", "high", "verdict", "note"]]
         blocks: list[Block] = [self._lead(), Table(shown.dropna(axis=1, how="all").fillna(""))]
         scoring = " and ".join(dict.fromkeys(runs["scoring"]))

@@ -64,14 +64,14 @@ class RowKeys(NamedTuple):
 
 
 def keys_of(problem: Problem) -> RowKeys:
-    clock = problem.clock
-    assert clock is not None
-    time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, clock)
+    time_index = problem.clock
+    assert time_index is not None
+    time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, time_index)
     if problem.series is None:
-        return RowKeys(time, *_slots(problem, clock, np.zeros(problem.rows, dtype=int), time))
+        return RowKeys(time, *_slots(problem, time_index, np.zeros(problem.rows, dtype=int), time))
     if (name := problem.roles.get("series", _column_of_series(problem))) is None:
         return RowKeys(time, (), problem.series)
-    slots, codes = _slots(problem, clock, problem.series, time)
+    slots, codes = _slots(problem, time_index, problem.series, time)
     return RowKeys(time, (name, *slots), codes)
 
 
@@ -80,30 +80,31 @@ def is_time_series(problem: Problem, keys: RowKeys) -> bool:
 
     Bookings, loans and other events merely have dates: many share one, or they come at uneven times.
     """
-    clock = problem.clock
-    assert clock is not None
-    if _repeated(keys.codes, clock) > MAX_ALIKE:
+    time_index = problem.clock
+    assert time_index is not None
+    if _repeated(keys.codes, time_index) > MAX_ALIKE:
         return False
-    intervals = np.diff(np.unique(clock.ticks))
+    intervals = np.diff(np.unique(time_index.ticks))
     return (
-        problem.series is not None or np.isclose(intervals, clock.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
+        problem.series is not None
+        or np.isclose(intervals, time_index.step, rtol=STEP_TOLERANCE, atol=0).mean() >= MIN_EVEN
     )
 
 
 def frequency_of(problem: Problem, keys: RowKeys | None = None) -> Frequency:
-    clock = problem.clock
-    assert clock is not None
+    time_index = problem.clock
+    assert time_index is not None
     time, series, codes = keys or keys_of(problem)
     rows, values = problem.folds[-1].train, problem.target.values
     numbers = values if problem.task == "regression" else values == np.bincount(values).argmax()
-    history = History.of(codes[rows], clock.ticks[rows], numbers[rows, None].astype(float))
-    season = season_of(history, clock.step, _calendar_season(clock))
-    return Frequency(time, series, _step_of(clock), _tidy(clock.steps_ahead), season)
+    history = History.of(codes[rows], time_index.ticks[rows], numbers[rows, None].astype(float))
+    season = season_of(history, time_index.step, _calendar_season(time_index))
+    return Frequency(time, series, _step_of(time_index), _tidy(time_index.steps_ahead), season)
 
 
-def _calendar_season(clock: TimeIndex) -> int | None:
+def _calendar_season(time_index: TimeIndex) -> int | None:
     """The steps in the shortest of a day, a week and a year that holds several."""
-    steps = (length / clock.step for length in _SEASONS if clock.dated)
+    steps = (length / time_index.step for length in _SEASONS if time_index.dated)
     return next((round(each) for each in steps if each > 1 and each % 1 == 0), None)
 
 
@@ -111,23 +112,23 @@ def _tidy(value: float) -> float:
     return round(value) if abs(value - round(value)) < 1e-9 * value else float(value)
 
 
-def _step_of(clock: TimeIndex) -> float | str:
-    if not clock.dated:
-        return _tidy(clock.step)
-    size, unit = (DAY, "D") if clock.step >= DAY else (HOUR, "h") if clock.step % HOUR == 0 else (1, "s")
-    return np.format_float_positional(clock.step / size, trim="-") + unit
+def _step_of(time_index: TimeIndex) -> float | str:
+    if not time_index.dated:
+        return _tidy(time_index.step)
+    size, unit = (DAY, "D") if time_index.step >= DAY else (HOUR, "h") if time_index.step % HOUR == 0 else (1, "s")
+    return np.format_float_positional(time_index.step / size, trim="-") + unit
 
 
 def _columns(problem: Problem) -> list[tuple[Any, pd.Series]]:
     return [] if problem.frame is None else [(name, to_hashable(cells)) for name, cells in problem.frame.items()]
 
 
-def _column_of_times(problem: Problem, clock: TimeIndex) -> Any:
+def _column_of_times(problem: Problem, time_index: TimeIndex) -> Any:
     """The column of X that equals a time which was given as an array, if there is one."""
     for name, column in _columns(problem):
-        if holds_numbers(column) != clock.dated:
+        if holds_numbers(column) != time_index.dated:
             try:
-                if np.array_equal(ticks_of(column.dropna())[0], clock.ticks):
+                if np.array_equal(ticks_of(column.dropna())[0], time_index.ticks):
                     return name
             except (InputError, IndexError):
                 continue
@@ -139,20 +140,22 @@ def _column_of_series(problem: Problem) -> Any:
     return next((name for name, column in _columns(problem) if np.array_equal(pd.factorize(column)[0], wanted)), None)
 
 
-def _repeated(series: np.ndarray, clock: TimeIndex) -> float:
+def _repeated(series: np.ndarray, time_index: TimeIndex) -> float:
     """The share of the rows whose series and time are those of an earlier row."""
-    return float(pd.DataFrame({"series": series, "tick": clock.ticks}).duplicated().mean())
+    return float(pd.DataFrame({"series": series, "tick": time_index.ticks}).duplicated().mean())
 
 
-def _slots(problem: Problem, clock: TimeIndex, series: np.ndarray, time: Any) -> tuple[tuple[Any, ...], np.ndarray]:
+def _slots(
+    problem: Problem, time_index: TimeIndex, series: np.ndarray, time: Any
+) -> tuple[tuple[Any, ...], np.ndarray]:
     """The column that tells apart rows with the same series and time, such as the hour of a date; and the new codes."""
-    if _repeated(series, clock) <= MAX_ALIKE:
+    if _repeated(series, time_index) <= MAX_ALIKE:
         return (), series
-    found, moments = [], len(np.unique(clock.ticks))
+    found, moments = [], len(np.unique(time_index.ticks))
     for name, column in _columns(problem):
         if name not in (time, problem.roles.get("groups")) and column.nunique() * MIN_MOMENTS <= problem.rows:
             codes = pd.factorize(series * problem.rows + to_labels(column)[0])[0]
             # Most series are present at most times. That rules out a measurement whose values merely differ.
-            if (codes.max() + 1) * moments <= 2 * problem.rows and _repeated(codes, clock) <= MAX_ALIKE:
+            if (codes.max() + 1) * moments <= 2 * problem.rows and _repeated(codes, time_index) <= MAX_ALIKE:
                 found.append(((name,), codes))
     return min(found, key=lambda each: each[1].max(), default=((), series))

@@ -24,7 +24,7 @@ from trynext.problem.time_index import TimeIndex
 class Assumptions:
     """A forecast's horizon, and its outcome when the other columns are not known in advance (None without any)."""
 
-    clock: TimeIndex
+    time_index: TimeIndex
     outcome: Outcome | None
 
     @classmethod
@@ -34,14 +34,14 @@ class Assumptions:
 
     @property
     def ahead(self) -> str:
-        return self.clock.ahead
+        return self.time_index.ahead
 
     @property
     def columns_unknown(self) -> Estimate | None:
         return self.outcome.estimate if self.outcome and self.outcome.ok else None
 
     def __str__(self) -> str:
-        return assumptions(self.clock, {"the model": self.outcome} if self.outcome else {})
+        return assumptions(self.time_index, {"the model": self.outcome} if self.outcome else {})
 
     def to_dict(self) -> dict[str, Any]:
         return {"ahead": self.ahead, "columns_unknown": plain(self.columns_unknown)}
@@ -62,10 +62,10 @@ def with_columns_unknown(outcomes: Sequence[Outcome], keys: RowKeys) -> list[Out
     return list(run(replace(problem, X=X), trials, "With the columns not known in advance").values())
 
 
-def assumptions(clock: TimeIndex, columns_unknown: Mapping[str, Outcome]) -> str:
+def assumptions(time_index: TimeIndex, columns_unknown: Mapping[str, Outcome]) -> str:
     """What a forecast's scores assume. `columns_unknown` has the outcomes of `with_columns_unknown`, by name."""
-    default = "" if clock.declared else f" (set that with {keyword('horizon')})"
-    words = f"Scores are for forecasts {clock.ahead} ahead{default}"
+    default = "" if time_index.declared else f" (set that with {keyword('horizon')})"
+    words = f"Scores are for forecasts {time_index.ahead} ahead{default}"
     if not columns_unknown:
         return f"{words}."
     scores = [f"{name} scores {outcome.text()}" for name, outcome in columns_unknown.items() if outcome.ok]

@@ -48,7 +48,7 @@ class Timeline:
     columns_unknown: Sequence[Outcome] = ()
 
     @property
-    def clock(self) -> TimeIndex:
+    def time_index(self) -> TimeIndex:
         assert self.model.problem.clock
         return self.model.problem.clock
 
@@ -72,7 +72,7 @@ class Timeline:
         if self.frequency is None:
             return summary
         scores = dict(zip(("your model", "step 1"), self.columns_unknown, strict=False))
-        return f"{self.warning(leak_closed)} {summary} {assumptions(self.clock, scores)}".strip()
+        return f"{self.warning(leak_closed)} {summary} {assumptions(self.time_index, scores)}".strip()
 
     def warning(self, leak_closed: bool) -> str:
         """That the model loses to a naive forecast, in a sentence; empty if it does not."""
@@ -92,7 +92,7 @@ class Timeline:
         unknown = zip(("model", "step"), self.columns_unknown, strict=False)
         return {
             **plain(settings | {"time": self.keys.time}),
-            "ahead": self.clock.ahead if self.frequency else None,
+            "ahead": self.time_index.ahead if self.frequency else None,
             "baselines": baselines,
             "loses": self.loses,
             "columns_unknown": {name: plain(each.estimate) if each.ok else None for name, each in unknown},
@@ -108,9 +108,11 @@ class Timeline:
     def _table(self, models: Mapping[str, Outcome]) -> Table:
         outcomes = {**models, **self.baselines}
         scores = [outcome.text() for outcome in outcomes.values()]
-        table = pd.DataFrame({f"forecast {self.clock.ahead} ahead": list(outcomes), "score (90% interval)": scores})
+        table = pd.DataFrame(
+            {f"forecast {self.time_index.ahead} ahead": list(outcomes), "score (90% interval)": scores}
+        )
         caption = (
-            f"A forecast may use the targets from at least {self.clock.ahead} earlier. "
+            f"A forecast may use the targets from at least {self.time_index.ahead} earlier. "
             f"Change that with {keyword('horizon')}."
         )
         if self.columns_unknown:
@@ -120,7 +122,7 @@ class Timeline:
             table["columns not known"] = [measured.get(name, "not measured") for name in outcomes]
             caption += (
                 " The first score takes every column of a row as known in advance. In the second, the columns other "
-                f"than the time and the series hold the values that they had {self.clock.ahead} earlier."
+                f"than the time and the series hold the values that they had {self.time_index.ahead} earlier."
             )
         return Table(table, caption)
 
@@ -136,7 +138,7 @@ class Timeline:
             return f"{name} leaves {share} less error than the better naive forecast."
         return (
             f"{name} is not clearly ahead of the better naive forecast: the difference is "
-            f"{naive.change_text(gain)}. To foretell what changes within {self.clock.ahead} takes other columns "
+            f"{naive.change_text(gain)}. To foretell what changes within {self.time_index.ahead} takes other columns "
             "that are known in advance, or more history."
         )
 
@@ -182,9 +184,9 @@ def timeline(model: Outcome) -> Timeline | None:
     return Timeline(model, keys, frequency, dict(sorted(scored, key=lambda each: -each[1].score)))
 
 
-def _error_by_period(outcome: Outcome, clock: TimeIndex) -> pd.Series:
+def _error_by_period(outcome: Outcome, time_index: TimeIndex) -> pd.Series:
     """Indexed by each period's middle tick."""
-    problem, ticks = outcome.problem, clock.ticks[outcome.rows]
+    problem, ticks = outcome.problem, time_index.ticks[outcome.rows]
     assert outcome.prediction is not None
     truth, predicted = problem.target.values[outcome.rows], outcome.prediction.values
     errors = np.abs(truth - predicted) if problem.task == "regression" else truth != predicted
