@@ -1,4 +1,4 @@
-from .advice.diagnose.run import diagnose
+from .advice.diagnose.call import diagnose
 from .advice.evaluate.run import evaluate
 from .advice.improve.run import improve
 from .advice.intervals import intervals

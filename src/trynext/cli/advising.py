@@ -1,8 +1,9 @@
 """What `diagnose`, `demo` and `improve` share."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -12,6 +13,8 @@ from trynext.cli.supervised import CommandInputs
 
 if TYPE_CHECKING:
     from trynext.advice.diagnose.result import Diagnosis
+
+Answer = TypeVar("Answer")
 
 # Writing the report takes about this long, and counts against the budget.
 _REPORT_SECONDS = 0.8
@@ -58,6 +61,21 @@ class Advising:
 def budget_left(budget: float, began: float) -> float:
     """The part of a command's budget that its Python call may use."""
     return max(budget - (time.monotonic() - began) - _REPORT_SECONDS, budget / 2) if budget > 0 else budget
+
+
+def answer(call: Callable[[], Answer], write: Callable[[Answer], object]) -> None:
+    """Make the call, saying what it knows as it goes. Its result is written, also if Ctrl-C cut it short."""
+    from trynext.display.progress import announcing
+
+    try:
+        with announcing(always=True):
+            result = call()
+    except KeyboardInterrupt as stop:
+        if not hasattr(stop, "result"):
+            raise
+        write(stop.result)
+        raise KeyboardInterrupt("The report has what was known by then.") from None
+    write(result)
 
 
 def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: CommandInputs | None = None) -> None:

@@ -4,7 +4,7 @@ import logging
 import time
 from collections import ChainMap
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
@@ -17,6 +17,7 @@ from trynext.engine.backends.dask import DaskRunner
 from trynext.engine.backends.job_queue import JobQueue
 from trynext.engine.backends.local import LocalRunner
 from trynext.engine.fit_cache import FitCache
+from trynext.engine.interrupt import interrupted, on_interrupt
 from trynext.engine.jobs import Job, plan
 from trynext.engine.shortcuts.shared import dense
 from trynext.engine.trial import Failure, Fit, Outcome, Trial
@@ -47,11 +48,15 @@ class Runner(Protocol):
 
 @dataclass
 class Session:
-    """Runs that share workers, finished fits and a deadline, on the clock of `time.monotonic`."""
+    """Runs that share workers, finished fits and a deadline, on the clock of `time.monotonic`.
+
+    Runs are `optional` if their caller can do without them. Ctrl-C then ends their time, if it is deferred.
+    """
 
     runner: Runner
     cache: FitCache | None
     deadline: float | None = None
+    optional: bool = False
     out_of_time: bool = False
     longest_job: float | None = None
     fits: Fits = field(default_factory=dict)
@@ -59,6 +64,8 @@ class Session:
 
     @property
     def seconds_left(self) -> float:
+        if self.optional and interrupted():
+            return 0
         return float("inf") if self.deadline is None else self.deadline - time.monotonic()
 
 
@@ -67,11 +74,13 @@ _current: ContextVar[Session | None] = ContextVar("session", default=None)
 
 @contextmanager
 def session(problem: Problem, seconds: float | None = None) -> Iterator[Session]:
-    """Open a session, or join the open one. With `seconds`, trials that are unfinished by then are skipped."""
+    """Open a session, or join the open one. With `seconds`, even infinitely many, trials may be skipped."""
     began = time.monotonic()
     with ExitStack() as stack:
         current = _current.get() or stack.enter_context(_opened(problem.compute))
         stack.callback(setattr, current, "deadline", current.deadline)
+        stack.callback(setattr, current, "optional", current.optional)
+        current.optional |= seconds is not None
         if seconds is not None and seconds < current.seconds_left:
             current.deadline = began + seconds
         yield current
@@ -146,7 +155,8 @@ def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, l
                 current.cache.save(problem, job, fits)
             advance(len(fits))
 
-        with closing(JobQueue(problem, jobs, deliver, current.deadline, longest)) as queue:
+        queue = JobQueue(problem, jobs, deliver, current.deadline, longest)
+        with closing(queue), on_interrupt(queue.stop) if current.optional else nullcontext():
             if not queue.over:
                 current.runner.run(queue)
     if queue.longest is not None:

@@ -4,7 +4,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Unpack
+from math import inf
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -15,8 +16,9 @@ from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
-from trynext.advice.diagnose.untested import missing_new_rows, untested
+from trynext.advice.diagnose.untested import Untested, missing_new_rows, untested
 from trynext.advice.diagnose.verdict import VerdictInputs
+from trynext.advice.early import answers_early
 from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
 from trynext.advice.remedies.candidates import checked_candidates
@@ -36,7 +38,7 @@ from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
 from trynext.data.frames import Features, row_count
 from trynext.display.words import count
-from trynext.docstrings import with_shared_parameters
+from trynext.engine.interrupt import interrupted
 from trynext.engine.record import record
 from trynext.engine.run import session, warm_up
 from trynext.engine.setup import Model, left_out_notes, set_up
@@ -55,52 +57,29 @@ _SEARCH_SHARE = 0.88
 _SEARCH_SHARE_WITH_TEST = 0.75
 # The error that this many times the rows would remove counts as variance.
 _MANY_MORE_ROWS = 4
+_STOPPED = Untested("Ctrl-C stopped the diagnosis before all was tried", "Run it to the end for a full answer.")
 
 
-@with_shared_parameters
-def diagnose(
+@answers_early
+def run_diagnosis(
     model: Model,
     X: Features,
     y: ArrayLike,
-    goal: float | None = None,
-    budget: float | None = None,
-    test: Any = None,
-    keep: Sequence[Any] = (),
-    candidates: Mapping[str, Any] | None = None,
+    goal: float | None,
+    budget: float | None,
+    test: Any,
+    keep: Sequence[Any],
+    candidates: Mapping[str, Any] | None,
+    by: Any,
+    options: Options,
     *,
-    by: Any = (),
-    augment: Any = None,
-    embed: Embed = None,
-    keep_model: bool = False,
-    max_latency: float | None = None,
-    write: Writer = module_for,
-    **options: Unpack[Options],
+    augment: Any,
+    embed: Embed,
+    keep_model: bool,
+    max_latency: float | None,
+    write: Writer | None,
 ) -> Diagnosis:
-    """Find the main cause of a model's error, and measure the remedies for it.
-
-    Parameters
-    ----------
-    goal : float, optional
-        The score that you need. The result says which step reaches it, or what it would take.
-    budget : float, optional
-        The most seconds to take. The most useful trials run first.
-    test : tuple or frame, optional
-        `(X, y)` or `(X, y, weights)` to score the model and each step on, or `X` alone for the drift check. It chooses
-        nothing, but a step that clearly loses on it cannot lead.
-
-    Returns
-    -------
-    Diagnosis
-        The verdict, the steps that help with their gains and code, and the
-
-    Examples
-    --------
-    >>> import numpy as np, trynext
-    >>> X = np.random.default_rng(0).normal(size=(60, 1))
-    >>> diagnosis = trynext.diagnose("linear", X, X[:, 0] ** 2, cv=3, n_jobs=1)
-    >>> diagnosis.verdict
-    'high_bias'
-    """
+    """The arguments are those of `trynext.diagnose`."""
     began = time.monotonic()
     check_budget(budget)
     ideas = checked_candidates(candidates, augment)
@@ -115,9 +94,9 @@ def diagnose(
     problem, held_out = with_encoders(problem, embed, [estimator, *ideas.values()], held_out)
     began += time.monotonic() - encoding_began
     warm_up(problem, budget)
-    with session(problem, None if budget is None else budget * (1 - _RESERVE) - (time.monotonic() - began)) as current:
+    with session(problem, (budget or inf) * (1 - _RESERVE) - (time.monotonic() - began)) as current:
         audit = score_and_audit(estimator, problem, keep, test_X)
-        maker = StepMaker(start_search(audit, ideas, budget), audit.dropped, write)
+        maker = StepMaker(start_search(audit, ideas, budget), audit.dropped, write or module_for)
         mismatch = mismatch_on_test(maker, whole, test, test_X, held_out)
         diagnosis = _advise(maker, audit, goal, limits, held_out)
         record("diagnose", diagnosis.start, diagnosis.verdict)
@@ -131,7 +110,7 @@ def diagnose(
             left_out=left_out,
             mismatch=mismatch,
             rows=whole.rows,
-            out_of_time=current.out_of_time,
+            out_of_time=current.out_of_time or interrupted(),
             notes=[note for note in _notes(diagnosis, current.out_of_time) if note not in left_out],
         )
 
@@ -149,7 +128,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         # Remedies are never judged on a score that a leak inflates.
         confirmed = explore(search) if audit.honest.ok else []
     errors = analyze(start, *sorted((attempt.outcome for attempt in confirmed), key=lambda outcome: -outcome.score))
-    unsure = unconfirmed_leaders(search, confirmed) if search.budget else []
+    unsure = unconfirmed_leaders(search, confirmed) if search.budget or interrupted() else []
     confirmed = unsure or confirmed
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
     advice = Advice.of(maker, cause, limits, test)
@@ -163,14 +142,14 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, confirmed) if audit.honest.ok else []), *(test.untested() if test else [])]
-    gaps += missing_new_rows(audit)
+    gaps = [*([_STOPPED] if interrupted() else gaps), *missing_new_rows(audit)]
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []
     # With a leak still open, or no signal, what the model relies on would mislead.
-    worth_explaining = trusted and headline.verdict != "no_signal"
+    worth_explaining = trusted and headline.verdict != "no_signal" and not interrupted()
     explanation, unexplained = explain_briefly(start, search.budget) if worth_explaining else (None, [])
     return Diagnosis(
         headline=headline,
@@ -218,6 +197,6 @@ def _notes(diagnosis: Diagnosis, out_of_time: bool) -> list[str]:
             f"Your model predicts zero or less for {count(below, 'row')}, where a deviance is undefined. Those were "
             f"scored as {FLOOR:.0%} of the target's mean."
         )
-    if out_of_time:
+    if out_of_time and not interrupted():
         notes.append("The time budget cut the search short, so another run may give another result.")
     return notes + [f"Your model warned: {warning}" for warning in diagnosis.start.warnings[:3]]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from trynext.advice.early import announce_audit, announce_leader, announce_score
 from trynext.advice.remedies import ROUNDS
 from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.blending import blend
@@ -28,7 +29,8 @@ def check_budget(budget: float | None) -> None:
 
 def score_and_audit(estimator: Estimator, problem: Problem, keep: Sequence[Any], test_X: Features = None) -> Audit:
     trial = Trial(estimator, train=SCORED_TRAINING_ROWS)
-    return examine(required(run(problem, [trial], "Scoring the model")[trial]), keep=keep, test_X=test_X)
+    scored = announce_score(required(run(problem, [trial], "Scoring the model")[trial]))
+    return announce_audit(examine(scored, keep=keep, test_X=test_X))
 
 
 def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | None, iterative: bool = False) -> Search:
@@ -58,6 +60,7 @@ def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> li
             # On a budget the first round is confirmed at once, so that even a short one ends with advice.
             if number == len(rounds) - 1 or (current.deadline and not number):
                 confirm(search)
+        announce_leader(search)
     if blended := blend(search):
         search.confirmed[blended.remedy] = blended
     search.confirmed.update(with_thresholds(search))

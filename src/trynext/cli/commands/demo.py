@@ -1,4 +1,6 @@
-from trynext.cli.advising import emit_diagnosis
+from functools import partial
+
+from trynext.cli.advising import answer, emit_diagnosis
 from trynext.cli.emit import Output
 from trynext.engine.backends import workers
 
@@ -16,7 +18,7 @@ def command(*, model: str = "tree", output: Output = Output()) -> None:
 
     from sklearn.datasets import load_breast_cancer
 
-    from trynext.advice.diagnose.run import diagnose
+    from trynext.advice.diagnose.call import diagnose
 
     data = load_breast_cancer(as_frame=True)
-    emit_diagnosis(diagnose(model, data.data, data.target_names[data.target]), output)
+    answer(partial(diagnose, model, data.data, data.target_names[data.target]), partial(emit_diagnosis, output=output))

@@ -1,6 +1,6 @@
 import time
 
-from trynext.cli.advising import Advising, budget_left, emit_diagnosis
+from trynext.cli.advising import Advising, answer, budget_left, emit_diagnosis
 from trynext.cli.arguments import File, Names, Reading
 from trynext.cli.emit import Output
 from trynext.cli.supervised import Setup, load
@@ -33,9 +33,13 @@ def command(
     output.folder()
     workers.warm_for(setup.jobs)
 
-    from trynext.advice.diagnose.run import diagnose
+    from trynext.advice.diagnose.call import diagnose, load_libraries
 
+    # Loaded here, since the time that it takes counts against the budget.
+    load_libraries()
     inputs = load(file, setup, reading, advising.test)
     keywords = advising.keywords(inputs) | {"by": inputs.table.frame[inputs.table.columns(by, "--by")]}
-    diagnosis = diagnose(inputs.model, inputs.X, inputs.y, goal, budget and budget_left(budget, began), **keywords)
-    emit_diagnosis(diagnosis, output, inputs)
+    answer(
+        lambda: diagnose(inputs.model, inputs.X, inputs.y, goal, budget and budget_left(budget, began), **keywords),
+        lambda diagnosis: emit_diagnosis(diagnosis, output, inputs),
+    )

@@ -1,7 +1,7 @@
 import sys
 import time
 
-from trynext.cli.advising import Advising, budget_left
+from trynext.cli.advising import Advising, answer, budget_left
 from trynext.cli.arguments import File, Reading
 from trynext.cli.emit import Output, emit, model_file
 from trynext.cli.supervised import Setup, load
@@ -29,6 +29,7 @@ def command(
     output.folder()
     workers.warm_for(setup.jobs)
 
+    from trynext.advice.improve.result import Improvement
     from trynext.advice.improve.run import improve
     from trynext.display.escape import printable
     from trynext.store.saved import obstacles
@@ -39,6 +40,9 @@ def command(
         if found.unsavable:
             raise InputError(str(found))
         print(printable(str(found)), file=sys.stderr)
-    result = improve(inputs.model, inputs.X, inputs.y, budget_left(budget, began), **keywords)
-    saved = model_file(result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
-    emit(result, output, inputs.tables, {"improved.py": result.code} | saved)
+
+    def write(result: Improvement) -> None:
+        saved = model_file(result.estimator, layout=inputs.table.layout, target=inputs.y.name, columns=inputs.X)
+        emit(result, output, inputs.tables, {"improved.py": result.code} | saved)
+
+    answer(lambda: improve(inputs.model, inputs.X, inputs.y, budget_left(budget, began), **keywords), write)

@@ -16,6 +16,7 @@ from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 
 OUT_OF_TIME = "skipped when the time budget ran out"
+STOPPED = "skipped after Ctrl-C"
 POLL_SECONDS = 0.02
 
 # A job is taken to hang after TIMEOUT_FACTOR * max(its estimated time, the time of the slowest finished job).
@@ -41,6 +42,7 @@ class JobQueue:
         self.problem, self.jobs, self.deadline, self.longest = problem, jobs, deadline, longest
         self.worst_seconds = worst_seconds(problem, jobs)
         self.unsendable: set[Job] = set()
+        self.stopped = False
         self._deliver, self._longest_before = deliver, longest
         self._added_bytes = {job: added_bytes(problem, job) for job in jobs}
         self._waiting = list(jobs)
@@ -55,6 +57,10 @@ class JobQueue:
     def over(self) -> bool:
         with self._changed:
             return not (self._waiting or self._running) or self.seconds_left <= 0
+
+    def stop(self) -> None:
+        """End the time at once. It takes no lock, since a signal handler calls it."""
+        self.stopped, self.deadline = True, time.monotonic()
 
     def has_room(self, at_once: int) -> bool:
         """Whether a waiting job could start on a machine with so many cores."""
@@ -164,6 +170,6 @@ class JobQueue:
         """Mark the unfinished jobs as skipped. Answers that arrive later are ignored."""
         with self._changed:
             for job in [*self._running, *self._waiting]:
-                self._deliver(job, job.failed(OUT_OF_TIME, Failure.SKIPPED))
+                self._deliver(job, job.failed(STOPPED if self.stopped else OUT_OF_TIME, Failure.SKIPPED))
             self._running, self._waiting = {}, []
             self._changed.notify_all()

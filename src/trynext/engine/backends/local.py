@@ -4,7 +4,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from trynext.engine.backends import workers
@@ -12,6 +12,7 @@ from trynext.engine.backends.job_queue import POLL_SECONDS, JobQueue
 from trynext.engine.backends.serialization import pack_problem, pickled, unpack_fits
 from trynext.engine.backends.timeouts import runs_own_code
 from trynext.engine.backends.workers import PackedProblem, Unsendable, WorkerLost
+from trynext.engine.interrupt import Abandoned, on_interrupt
 from trynext.engine.jobs import Job
 from trynext.engine.memory import is_large, most_workers, run_and_free
 from trynext.engine.preparing import Preparer
@@ -64,7 +65,7 @@ class LocalRunner:
                 if error := next((feeder.error for feeder in self._feeders if feeder.error), None):
                     raise error
                 if job := queue.take(lambda job: job in here or job in queue.unsendable, self._cores, POLL_SECONDS):
-                    queue.finish(job, run_and_free(job, self._preparer))
+                    _run_here(queue, job, self._preparer)
                 elif (
                     started < most
                     and queue.has_room(self._cores)
@@ -73,6 +74,8 @@ class LocalRunner:
                     self._idle_seconds += time.monotonic() - began
                     if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
                         started = self._start_feeders(queue, started, min(most, 2 * started + 1))
+        if queue.stopped:
+            self.close()
 
     def _safe_here(self, queue: JobQueue) -> set[Job]:
         """The jobs that may run in this process."""
@@ -107,8 +110,20 @@ class LocalRunner:
         return self._last_packed[1]
 
     def close(self) -> None:
-        for feeder in self._feeders:
-            feeder.close()
+        while self._feeders:
+            self._feeders[-1].close()
+            self._feeders.pop()
+
+
+def _run_here(queue: JobQueue, job: Job, preparer: Preparer) -> None:
+    def abandon() -> None:
+        if queue.stopped:
+            raise Abandoned
+
+    with suppress(Abandoned):
+        with on_interrupt(abandon):
+            fits = run_and_free(job, preparer)
+        queue.finish(job, fits)
 
 
 @contextmanager

@@ -1,0 +1,64 @@
+"""Turns a first Ctrl-C into a request to stop, so that a search can end as it does when its time is up."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+
+
+class Abandoned(BaseException):
+    """Ends a fit in this process. It is no KeyboardInterrupt, on which a network would pass its fit off as finished."""
+
+
+@dataclass
+class _Request:
+    made: bool = False
+    reactions: list[Callable[[], object]] = field(default_factory=list)
+
+
+_request: ContextVar[_Request | None] = ContextVar("request", default=None)
+
+
+@contextmanager
+def deferring_interrupt() -> Iterator[None]:
+    """Inside, the first Ctrl-C only makes `interrupted` true. The second raises KeyboardInterrupt as usual.
+
+    A program's own handler is left alone, and only the main thread may set one.
+    """
+    usual, request = signal.default_int_handler, _Request()
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is not usual:
+        yield
+        return
+
+    def handle(_number: int, _frame: object) -> None:
+        signal.signal(signal.SIGINT, usual)
+        request.made = True
+        for react in request.reactions:
+            react()
+
+    token = _request.set(request)
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        _request.reset(token)
+
+
+def interrupted() -> bool:
+    return (request := _request.get()) is not None and request.made
+
+
+@contextmanager
+def on_interrupt(react: Callable[[], object]) -> Iterator[None]:
+    """Call `react` on a deferred Ctrl-C inside this block, or at once if there has been one. Outer blocks go first."""
+    request = _request.get() or _Request()
+    request.reactions.append(react)
+    try:
+        if request.made:
+            react()
+        yield
+    finally:
+        request.reactions.remove(react)
