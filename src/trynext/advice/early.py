@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import partial, wraps
+from dataclasses import dataclass
+from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from trynext.advice.search.state import Search
@@ -18,7 +19,23 @@ Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer", bound=Result)
 
 _STOPPING = "Stopping, to finish with what is known. Press Ctrl-C again to quit at once."
-_keep_model = ContextVar("keep_model", default=False)
+# The best of a few dozen remedies that do not help is often two standard errors ahead, but seldom this many.
+_CLEAR_ERRORS = 2.5
+
+
+@dataclass
+class _Call:
+    keep_model: bool = False
+    scored: bool = False
+
+    def stop(self) -> None:
+        """Until the model has a score, there is nothing to wait for."""
+        if not self.scored:
+            raise KeyboardInterrupt
+        announce(_STOPPING)
+
+
+_call: ContextVar[_Call] = ContextVar("call")
 
 
 def answers_early(call: Callable[Arguments, Answer]) -> Callable[Arguments, Answer]:
@@ -29,8 +46,8 @@ def answers_early(call: Callable[Arguments, Answer]) -> Callable[Arguments, Answ
 
     @wraps(call)
     def wrapper(*given: Arguments.args, **named: Arguments.kwargs) -> Answer:
-        _keep_model.set(bool(named.get("keep_model")))
-        with announcing(), deferring_interrupt(), on_interrupt(partial(announce, _STOPPING)):
+        _call.set(current := _Call(bool(named.get("keep_model"))))
+        with announcing(), deferring_interrupt(), on_interrupt(current.stop):
             try:
                 result = call(*given, **named)
             except InputError:
@@ -52,6 +69,7 @@ def answers_early(call: Callable[Arguments, Answer]) -> Callable[Arguments, Answ
 
 
 def announce_score(outcome: Outcome) -> Outcome:
+    _call.get(_Call()).scored = True
     announce(f"Score, before the audit: {outcome.problem.metric.plain_label} {outcome.text(outcome.estimate)}.")
     return outcome
 
@@ -68,17 +86,13 @@ def announce_audit(audit: Audit) -> Audit:
 
 
 def announce_leader(search: Search) -> None:
-    """The best result of those on the most rows, if its gain is clear before it is corrected for selection bias."""
-    confirmed = [attempt for attempt in search.confirmed.values() if attempt.outcome.ok]
-    allowed = [
-        each for each in confirmed or search.leaders() if not _keep_model.get() or search.keeps_model(each.remedy)
-    ]
-    best = max(allowed, key=lambda attempt: attempt.gain.value, default=None)
-    label = "Next step" if search.earlier else "Leading step"
-    if best is None or interrupted():
+    """The best confirmed remedy, or else the best screened one. Its gain is not corrected for selection bias."""
+    scored = [attempt for attempt in search.confirmed.values() if attempt.outcome.ok] or search.leaders()
+    if _call.get(_Call()).keep_model:
+        scored = [attempt for attempt in scored if search.keeps_model(attempt.remedy)]
+    if not scored or interrupted():
         return
-    if (gain := best.gain.estimate()).low > 0:
-        figures = f"{gain.signed(search.start.score)} on {best.measured_on}"
-        announce(f"{label} (provisional): {best.remedy.title}, {figures}.")
-    else:
-        announce(f"{label} (provisional): none clearly helps so far.")
+    best, words = max(scored, key=lambda attempt: attempt.gain.value), "none clearly helps so far"
+    if best.gain.value > _CLEAR_ERRORS * best.gain.error:
+        words = f"{best.remedy.title}, {best.gain.estimate().signed(search.start.score)} on {best.measured_on}"
+    announce(f"{'Next' if search.earlier else 'Leading'} step (provisional): {words}.")

@@ -131,7 +131,7 @@ def _with_report(
     folder: Folder, page: "Page", tables: list["LoadedTable"], files: Mapping[str, Content]
 ) -> dict[str, Content]:
     from trynext.cli.file_summary import MOST_LINES_LISTED, lines_set_aside, summary_section
-    from trynext.display.html import document
+    from trynext.engine.rendering import rendered
 
     contents, sections = dict(files), []
     for number, table in enumerate(tables, 1):
@@ -139,7 +139,7 @@ def _with_report(
         if len(lines) > MOST_LINES_LISTED:
             contents[name] = lines
         sections.append(summary_section(table, folder.place(name).name if name in contents else None))
-    return {"report.html": document(replace(page, blocks=[*page.blocks, *sections])), **contents}
+    return {"report.html": rendered(replace(page, blocks=[*page.blocks, *sections])), **contents}
 
 
 def _write(path: Path, content: Content) -> None:

@@ -55,15 +55,22 @@ def installation() -> str:
 @cache
 def _source_digest() -> str:
     digest = hashlib.sha256()
-    for name in sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*.py")):
-        digest.update(name.encode() + (_PACKAGE / name).read_bytes().replace(b"\r\n", b"\n"))
+    for name, path in _source_files():
+        digest.update(name.encode() + path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
+
+
+@cache
+def _source_files() -> list[tuple[str, Path]]:
+    """Each file with its name in the package. `Path.relative_to` would take longer than reading them."""
+    start = len(_PACKAGE.as_posix()) + 1
+    return sorted((path.as_posix()[start:], path) for path in _PACKAGE.rglob("*.py"))
 
 
 @cache
 def _edited_since_import() -> str:
     """A random text if trynext's source was edited after import, so that this process shares no cache entries."""
-    edited = any(path.stat().st_ctime > _IMPORTED_AT for path in _PACKAGE.rglob("*.py"))
+    edited = any(path.stat().st_ctime > _IMPORTED_AT for _, path in _source_files())
     return uuid.uuid4().hex if edited else ""
 
 

@@ -70,7 +70,7 @@ def diagnose(
     """
     # A value of another type is refused later, with a message.
     if options.get("client") is None and isinstance(n_jobs := options.get("n_jobs"), int | None):
-        workers.warm_for(n_jobs)
+        workers.warm_for(n_jobs, drawing=options.get("fit_timeout") is None)
     advice = {"augment": augment, "embed": embed, "keep_model": keep_model, "max_latency": max_latency, "write": write}
     return load_libraries()(model, X, y, goal, budget, test, keep, candidates, by, options, **advice)
 

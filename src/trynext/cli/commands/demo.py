@@ -14,7 +14,7 @@ def command(*, model: str = "tree", output: Output = Output()) -> None:
         The named model to start from.
     """
     output.folder()
-    workers.warm_for(None)
+    workers.warm_for(None, drawing=True)
 
     from sklearn.datasets import load_breast_cancer
 

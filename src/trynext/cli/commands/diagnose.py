@@ -31,7 +31,7 @@ def command(
     """
     began = time.monotonic()
     output.folder()
-    workers.warm_for(setup.jobs)
+    workers.warm_for(setup.jobs, drawing=setup.fit_timeout is None)
 
     from trynext.advice.diagnose.call import diagnose, load_libraries
 

@@ -8,7 +8,7 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
@@ -18,12 +18,15 @@ from trynext.keywords import spelled_by
 
 # An idle worker saves the next call its start-up, but holds memory, so it leaves after this long.
 IDLE_SECONDS = 300
+# The jobs of one run follow each other more closely than this.
+_PAUSE_SECONDS = 0.01
 
 Request = tuple[str, list[bytearray]]
 
 
 class _Server:
-    def __init__(self) -> None:
+    def __init__(self, chores: list[Callable[[], object]]) -> None:
+        self.chores = chores
         self.out_of_memory = False
         self._preparer: Any = None
 
@@ -63,11 +66,17 @@ class _Server:
         self.out_of_memory = any(fit.failure is Failure.OUT_OF_MEMORY for fit in fits)
         return cloudpickle.dumps(fits)
 
+    def call(self, function: bytearray) -> bytes:
+        return pickle.dumps(pickle.loads(function)())
+
+    def do_chore(self) -> None:
+        self.chores.pop(0)()
+
     def forget(self) -> None:
         self._preparer = None
 
 
-def serve() -> None:
+def serve(draws: bool) -> None:
     # The pipes are for messages alone: what a model prints goes to standard error, and it reads nothing.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
@@ -78,28 +87,42 @@ def serve() -> None:
     waiting: queue.SimpleQueue[Request] = queue.SimpleQueue()
     try:
         threading.Thread(target=_listen, args=(requests, waiting), daemon=True).start()
-        _import_libraries()
+        chores = _import_libraries(draws)
     except Exception:
         # Under a cap on memory, imports fail with all kinds of errors. The parent warns, and fits the models itself.
         _leave()
-    server = _Server()
+    server = _Server(chores)
     reply: bytes | str = b""
     with _leaving():
         while True:
             pickle.dump((reply, server.out_of_memory), replies)
             replies.flush()
-            reply = server.answer(*waiting.get(timeout=IDLE_SECONDS))
+            reply = server.answer(*_next_request(waiting, server))
 
 
-def _import_libraries() -> None:
+def _next_request(waiting: queue.SimpleQueue[Request], server: _Server) -> Request:
+    while server.chores:
+        with suppress(queue.Empty):
+            return waiting.get(timeout=_PAUSE_SECONDS)
+        # A chore that fails will fail again where its work is needed, and is reported there.
+        server.answer("do_chore", [])
+    return waiting.get(timeout=IDLE_SECONDS)
+
+
+def _import_libraries(draws: bool) -> list[Callable[[], object]]:
+    """Import what every fit needs. Returns the chores that are left for idle time."""
     # Imports leave little garbage, and the collector would take a good part of their time.
     gc.disable()
     for module in ("trynext.engine.memory", "trynext.models.named"):
         importlib.import_module(module)
+    from trynext.engine.rendering import PREPARATIONS
+    from trynext.pipelines.boosting import has_lightgbm
+
     gc.freeze()
     gc.enable()
     # Python checks cached bytecode against the source's time in whole seconds, so it could miss the user's next edit.
     sys.dont_write_bytecode = True
+    return [has_lightgbm, *PREPARATIONS] if draws else []
 
 
 def _listen(requests: BinaryIO, waiting: queue.SimpleQueue[Request]) -> None:

@@ -10,8 +10,8 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 # Each worker has one core, also for the libraries that the user's own code calls.
@@ -25,7 +25,7 @@ _START = """
 import signal
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 from trynext.engine.backends.worker_process import serve
-serve()
+serve(draws={draws})
 """
 # At most this many workers start before the size of the table is known, since a small table needs no more.
 _MOST_WARMED = 3
@@ -58,12 +58,14 @@ class PackedProblem(NamedTuple):
 class Worker:
     """One process, which holds one problem at a time.
 
-    One that `ran_user_code` is not reused by later calls, because the user may have edited that code.
+    One that `ran_user_code` is not reused by later calls, because the user may have edited that code. One that
+    `draws` spends its idle time on getting ready to make a report.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, draws: bool = False) -> None:
+        self.draws = draws
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START],
+            [sys.executable, "-P", "-c", _START.format(draws=draws)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
@@ -110,6 +112,13 @@ class Worker:
         finally:
             timer.cancel()
             self.busy = False
+
+    def call(self, function: bytes) -> bytes:
+        """The pickled result of a pickled function of no arguments."""
+        self.busy = True
+        reply = self._ask("call", [function])
+        self.busy = False
+        return reply
 
     def forget(self) -> None:
         if self.holds:
@@ -173,16 +182,30 @@ def cores(n_jobs: int | None) -> int:
     return max(1, cpu_count() + 1 + (n_jobs or -1))
 
 
-def warm_for(n_jobs: int | None, here: int = 1) -> None:
+def warm_for(n_jobs: int | None, here: int = 1, drawing: bool = False) -> None:
     """Start workers ahead of need, so that they import their libraries while this process does.
 
-    `here` is how many of the jobs this process runs itself.
+    `here` is how many of the jobs this process runs itself. With `drawing`, a report is likely to follow.
     """
     # `cores` is more exact, but joblib imports NumPy, which would delay the workers' start.
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     count = min((n_jobs if n_jobs and n_jobs > 0 else usable + 1 + (n_jobs or -1)) - here, _MOST_WARMED)
+    drawing = drawing and "matplotlib.figure" not in sys.modules
     with _lock:
-        _idle.extend(Worker() for _ in range(count - len(_idle)))
+        _idle.extend(Worker(draws=drawing and place == 0) for place in range(len(_idle), count))
+
+
+@contextmanager
+def idle_drawer() -> Iterator[Worker | None]:
+    """Borrow the worker that `draws`, if it is ready."""
+    with _lock:
+        if worker := next((each for each in _idle if each.draws and each.started.is_set()), None):
+            _idle.remove(worker)
+    try:
+        yield worker
+    finally:
+        if worker:
+            release(worker)
 
 
 def idle_count() -> int:
