@@ -1,0 +1,150 @@
+"""What a search says as it goes, and what it gives after Ctrl-C. The signals are real."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+
+import trynext
+from tests.engine.hazards import gone, marked, until
+from trynext.advice.improve import loop
+from trynext.display.blocks import Page, Text
+from trynext.display.charts import Chart, Line
+from trynext.display.html import document
+from trynext.engine import rendering
+from trynext.engine.backends import workers
+
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(150, 2)), columns=["a", "b"])
+STRAIGHT, CURVED = (signal_ + RNG.normal(0, 0.3, len(X)) for signal_ in (X.a, X.a**2))
+QUICK = {"cv": 3, "n_jobs": 1}
+# A shell starts background jobs with Ctrl-C ignored, and children inherit that.
+COMMAND = """
+import signal
+from trynext.cli.app import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
+
+
+class PressesCtrlC(Ridge):
+    """Its fit would take ten minutes."""
+
+    def fit(self, X, y):
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(600)
+
+
+class PressesTwice(PressesCtrlC):
+    def fit(self, X, y):
+        try:
+            super().fit(X, y)
+        finally:
+            signal.raise_signal(signal.SIGINT)
+
+
+@pytest.fixture(autouse=True)
+def usual_handler():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+def test_a_search_that_is_cut_short_gives_its_score_but_never_healthy(capsys):
+    whole = trynext.diagnose("linear", X, STRAIGHT, **QUICK)
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.diagnose("linear", X, STRAIGHT, candidates={"slow": PressesCtrlC()}, **QUICK)
+    cut = stop.value.result
+    assert (whole.verdict, cut.verdict) == ("healthy", "inconclusive")
+    assert cut.score == whole.score
+    assert cut.out_of_time
+    assert ("slow", "skipped after Ctrl-C") in [(each.title, each.reason) for each in cut.skipped]
+    assert not cut.failed
+    assert "Ctrl-C" in cut.summary
+    assert "budget" not in str(cut)
+    assert str(cut) in stop.value.__notes__[0]
+    # Python says nothing to a log.
+    assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("model", "candidates"), [(PressesCtrlC(), None), ("linear", {"slow": PressesTwice()})])
+def test_ctrl_c_before_the_score_or_a_second_one_quits_at_once(model, candidates):
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.diagnose(model, X, STRAIGHT, candidates=candidates, **QUICK)
+    assert not hasattr(stop.value, "result")
+
+
+def test_a_programs_own_handler_is_left_alone():
+    signal.signal(signal.SIGINT, lambda *_: 1 / 0)
+    with pytest.raises(trynext.InputError, match="ZeroDivisionError"):
+        trynext.diagnose(PressesCtrlC(), X, STRAIGHT, **QUICK)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def test_improve_shows_its_lead_on_a_terminal_and_after_ctrl_c_fits_the_step_that_it_had(monkeypatch, capsys):
+    def explore_and_press(*arguments, explore=loop.explore):
+        found = explore(*arguments)
+        monkeypatch.setattr(loop, "explore", explore)
+        signal.raise_signal(signal.SIGINT)
+        return found
+
+    monkeypatch.setattr(loop, "explore", explore_and_press)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.improve("linear", X, CURVED, 600, keep_model=True, **QUICK)
+    result, said = stop.value.result, capsys.readouterr().err
+    assert r2_score(CURVED, result.estimator.predict(X)) > 0.8
+    assert (result.interrupted, result.finished) == (True, False)
+    assert "Ctrl-C" in str(result)
+    assert said.index("Score") < said.index("Audit") < said.rindex("(provisional)") < said.index("Stopping")
+
+
+def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves_no_process(tmp_path, pytestconfig):
+    (marks := tmp_path / "marks").mkdir()
+    y = (STRAIGHT > 0).astype(int)
+    X.assign(y=y, refund=y + RNG.normal(0, 0.01, len(y))).to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "ideas.py").write_text(
+        f"from tests.engine import hazards\nslow = hazards.Hazard('hang', {str(marks)!r})"
+    )
+    words = "diagnose rows.csv --target y --scoring accuracy --try ideas.py --folds 3 --jobs 2 --json"
+    line = [sys.executable, "-c", COMMAND, *words.split()]
+    surroundings = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(pytestconfig.rootpath)}}
+    with (
+        (log := tmp_path / "log").open("w") as stderr,
+        subprocess.Popen(line, stdout=subprocess.PIPE, stderr=stderr, **surroundings) as command,
+    ):
+        try:
+            until(lambda: marked(marks) or command.poll() is not None)
+            early = log.read_text()
+            command.send_signal(signal.SIGINT)
+            result = json.loads(command.communicate(timeout=120)[0])
+        finally:
+            command.kill()
+    assert command.returncode == 130
+    assert f"{result['score']['value']:.3f}" in early.splitlines()[0]
+    assert 'Audit: "refund"' in early
+    assert "\x1b" not in log.read_text()
+    assert (result["verdict"], result["out_of_time"]) == ("leak", True)
+    assert "Ctrl-C" in (tmp_path / "trynext-out" / "report.html").read_text(encoding="utf-8")
+    until(lambda: gone(marked(marks)))
+
+
+def test_a_worker_makes_the_same_report_and_one_that_has_ended_is_done_without(monkeypatch):
+    page = Page("<b>", "", [Text("é"), Chart("Cost", "It falls.", [Line([1, 2, 3], [3, 1, 0], "cost")])])
+    monkeypatch.setattr(workers, "_idle", [worker := workers.Worker(draws=True)])
+    try:
+        worker.started.wait()
+        with monkeypatch.context() as here:
+            here.setattr("trynext.display.html.document", None)
+            made_there = rendering.rendered(page)
+    finally:
+        worker.kill()
+    assert made_there == document(page) == rendering.rendered(page)
