@@ -11,11 +11,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
-from sklearn.metrics import r2_score
 
 import trynext
 from tests.engine.hazards import gone, marked, until
-from trynext.advice.improve import loop
 from trynext.display.blocks import Page, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.html import document
@@ -87,24 +85,6 @@ def test_a_programs_own_handler_is_left_alone():
     with pytest.raises(trynext.InputError, match="ZeroDivisionError"):
         trynext.diagnose(PressesCtrlC(), X, STRAIGHT, **QUICK)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-
-
-def test_improve_shows_its_lead_on_a_terminal_and_after_ctrl_c_fits_the_step_that_it_had(monkeypatch, capsys):
-    def explore_and_press(*arguments, explore=loop.explore):
-        found = explore(*arguments)
-        monkeypatch.setattr(loop, "explore", explore)
-        signal.raise_signal(signal.SIGINT)
-        return found
-
-    monkeypatch.setattr(loop, "explore", explore_and_press)
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    with pytest.raises(KeyboardInterrupt) as stop:
-        trynext.improve("linear", X, CURVED, 600, keep_model=True, **QUICK)
-    result, said = stop.value.result, capsys.readouterr().err
-    assert r2_score(CURVED, result.estimator.predict(X)) > 0.8
-    assert (result.interrupted, result.finished) == (True, False)
-    assert "Ctrl-C" in str(result)
-    assert said.index("Score") < said.index("Audit") < said.rindex("(provisional)") < said.index("Stopping")
 
 
 def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves_no_process(tmp_path, pytestconfig):

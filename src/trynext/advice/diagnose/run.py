@@ -17,7 +17,7 @@ from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
 from trynext.advice.diagnose.untested import Untested, missing_new_rows, untested
-from trynext.advice.diagnose.verdict import VerdictInputs
+from trynext.advice.diagnose.verdict import Headline, VerdictInputs
 from trynext.advice.early import answers_early
 from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
@@ -128,6 +128,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         # Remedies are never judged on a score that a leak inflates.
         confirmed = explore(search) if audit.honest.ok else []
     errors = analyze(start, *sorted((attempt.outcome for attempt in confirmed), key=lambda outcome: -outcome.score))
+    cut_short = interrupted()
     unsure = unconfirmed_leaders(search, confirmed) if search.budget or interrupted() else []
     confirmed = unsure or confirmed
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
@@ -146,6 +147,10 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
+    if cut_short and not (audit.verdict or mismatch):
+        # Which cause looks largest would depend on the remedies that happened to run first.
+        headline = Headline("inconclusive", f"{cause.scores}. {_STOPPED}")
+    causes = [] if cut_short else measured.causes
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []
     # With a leak still open, or no signal, what the model relies on would mislead.
@@ -154,10 +159,10 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     return Diagnosis(
         headline=headline,
         rows=problem.rows,
-        findings=[*audit.findings, *filter(None, [mismatch]), *measured.causes, *cause.unscaled(), *error_findings],
+        findings=[*audit.findings, *filter(None, [mismatch]), *causes, *cause.unscaled(), *error_findings],
         steps=with_totals(advice.steps, problem),
         ruled_out=with_totals(advice.ruled_out, problem),
-        error_budget=None if problem.metric.best is None or not confirmed else cause.decomposition,
+        error_budget=None if problem.metric.best is None or not confirmed or cut_short else cause.decomposition,
         tried=search.trial_table(),
         failed=search.failed(),
         skipped=[*search.skipped(), *filter(None, [no_encoder])],
