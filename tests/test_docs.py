@@ -12,7 +12,7 @@ from trynext.cli.app import COMMANDS, app
 
 ROOT = Path(__file__).parent.parent
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EVERY_PAGE = [*MANUAL, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/**/*.md"))]
+EVERY_PAGE = [*MANUAL, *sorted(ROOT.glob("docs/*/*.md")), ROOT / "CHANGELOG.md", *sorted(ROOT.glob("examples/**/*.md"))]
 FENCE = re.compile(r"(?ms)^```(\w*)\n(.*?)^```$")
 
 
