@@ -49,6 +49,14 @@ def classes(rows: int, columns: int) -> Callable[[], tuple[np.ndarray, np.ndarra
     return partial(make_classification, rows, columns, n_informative=columns // 2, flip_y=0.05, random_state=0)
 
 
+def correlated() -> tuple[np.ndarray, np.ndarray]:
+    """Every direction has signal, and the narrowest is a thirtieth of the widest, so L-BFGS needs many steps."""
+    rng = np.random.default_rng(0)
+    factors, rotation = rng.normal(size=(45_000, 54)), np.linalg.qr(rng.normal(size=(54, 54)))[0]
+    y = factors @ rng.normal(0, 0.3, 54) + rng.logistic(size=len(factors)) > 0
+    return factors * np.geomspace(1, 1 / 30, 54) @ rotation, y
+
+
 def curve(model: Any, name: str, values: Any, library: Any, X: np.ndarray, y: np.ndarray) -> Any:
     return tuple(library.validation_curve(model, X, y, param_name=name, param_range=values, **SHARED))
 
@@ -86,6 +94,7 @@ def cases() -> list[Case]:
         "gradient boosting": (GradientBoostingClassifier(random_state=0), "n_estimators", classes(1_000, 10)),
         "forest": (RandomForestClassifier(random_state=0), "n_estimators", classes(1_000, 10)),
     }
+    penalties = partial(curve, logistic, "logisticregression__C", powers)
     neighbors = partial(curve, KNeighborsClassifier(), "n_neighbors", [1, 3, 5, 7, 9, 11, 15, 21, 31, 41, 51, 75])
     tree = partial(curve, DecisionTreeClassifier(random_state=0), "max_depth", [2, 4, 8, 16])
     bayes = partial(curve, GaussianNB(), "var_smoothing", [1e-9, 1e-6, 1e-3, 1])
@@ -93,7 +102,8 @@ def cases() -> list[Case]:
         Case("ridge, 12 values", 50, EXACT, numbers, partial(curve, ridge, "ridge__alpha", powers)),
         Case("ridge, 10 sizes", 10, EXACT, numbers, partial(sizes, ridge)),
         Case("ridge, ablation", 100, EXACT, numbers, partial(losses, ridge, "r2")),
-        Case("logistic, 12 values", 6, ITERATIVE, tall, partial(curve, logistic, "logisticregression__C", powers)),
+        Case("logistic, 12 values", 6, ITERATIVE, tall, penalties),
+        Case("logistic, correlated columns", 5, ITERATIVE, correlated, penalties),
         Case("logistic, ablation", 10, ITERATIVE, tall, partial(losses, logistic, "roc_auc")),
         *(
             Case(f"{name}, 8 tree counts", 3, EXACT, data, partial(curve, model, setting, TREES))

@@ -10,19 +10,23 @@ import numpy as np
 
 # The margins of this many rows, for a few dozen models, stay in the processor's cache.
 _BLOCK_ROWS = 2_048
+# With fewer rows than this on its left, a matrix product takes longer than one product for each row.
+_FEW_VECTORS = 8
 # A fit that starts near its optimum takes under ten steps.
 MAX_STEPS = 40
 # A cost that rises by less than this share has only been rounded.
 _ROUNDING = 1e-12
+# Beyond this margin, the sigmoid rounds to 1 and log(1 + exp(margin)) to the margin.
+_CERTAIN = 40.0
 
 
 def probabilities_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sigmoid or softmax of these margins, in the same shape, and each row's log-sum-exp."""
     if values.shape[-2] == 1:
-        small = np.exp(-np.abs(values))
-        total = 1 + small
-        # `small` is at most 1, so the maximum picks 1 where the margin is positive, and is faster than `where`.
-        return np.maximum(small, values > 0) / total, (np.log(total) + np.maximum(values, 0))[..., 0, :]
+        raised = np.exp(np.minimum(values, _CERTAIN))
+        total = 1 + raised
+        raised /= total
+        return raised, np.maximum(np.log(total, out=total), values, out=total)[..., 0, :]
     top = values.max(axis=-2, keepdims=True)
     raised = np.exp(values - top)
     total = raised.sum(axis=-2, keepdims=True)
@@ -59,7 +63,7 @@ def loss_and_gradient(
     for block in _blocks(len(X)):
         part, residuals = loss_and_residuals(margins(X[block], thetas), one_hot(codes[block], outputs), weights[block])
         loss += part
-        gradient[:, :-1] += residuals.reshape(len(gradient), -1) @ X[block]
+        gradient[:, :-1] += _product(residuals.reshape(len(gradient), -1), X[block])
         gradient[:, -1] += residuals.sum(axis=-1).ravel()
     return loss, gradient.reshape(thetas.shape)
 
@@ -81,6 +85,11 @@ def hessian(X: np.ndarray, weights: np.ndarray, theta: np.ndarray) -> np.ndarray
         each = np.arange(outputs)
         total.reshape(outputs, width, outputs, width)[each, :, each] += (by_class.T @ rows).reshape(-1, width, width)
     return total
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    by_vector = len(left) < _FEW_VECTORS and isinstance(right, np.ndarray)
+    return (left[:, None] @ right)[:, 0] if by_vector else left @ right
 
 
 def _blocks(rows: int) -> list[slice]:
@@ -175,6 +184,6 @@ def _bfgs_update(inverse: np.ndarray, step: np.ndarray, change: np.ndarray) -> N
 def margins(X: np.ndarray, thetas: np.ndarray) -> np.ndarray:
     """Each of `thetas` ends in its intercept. In the result, the rows of `X` take the place of the weights."""
     flat = thetas.reshape(-1, thetas.shape[-1])
-    values = flat[:, :-1] @ X.T
+    values = _product(flat[:, :-1], X.T)
     values += flat[:, -1:]
     return values.reshape(*thetas.shape[:-1], len(X))
