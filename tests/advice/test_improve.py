@@ -55,7 +55,7 @@ def test_noise_gets_no_step_and_no_flattering_score():
     result = trynext.improve("tree", X, np.random.default_rng(0).permutation(y) > y.median(), budget=AMPLE, n_jobs=1)
     assert result.path == []
     assert result.unanswered.kind == "no_signal"
-    assert "No signal" in str(result)
+    assert "(no signal)" in str(result)
     assert result.test_score.low < 0.5 < result.test_score.high
 
 

@@ -226,7 +226,7 @@ def test_a_diagnosis_sets_the_models_columns_beside_the_audits():
     diagnosis = trynext.diagnose("linear", X[["strong", "weak"]], X["strong"] + X["weak"] ** 2 + y / 20, cv=2, n_jobs=1)
     assert diagnosis.to_dict()["explanation"]["importance"][0]["column"] == "strong"
     assert "weak" in diagnosis.audit.strongest_columns
-    assert 'also holds signal in "weak"' in " ".join(repr(diagnosis).split())
+    assert 'also signal in "weak"' in " ".join(repr(diagnosis).split())
 
 
 def test_the_command_explains_a_named_model_and_a_saved_one(tmp_path, monkeypatch, capsys):

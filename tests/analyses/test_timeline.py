@@ -124,7 +124,7 @@ def test_only_a_series_is_a_forecast_without_being_given_a_horizon(times, option
     X = pd.DataFrame({"when": times, "x": rng.normal(size=120)})
     found = timeline(scored("linear", X, rng.normal(size=120), time="when", cv=2, **options))
     assert found.to_dict()["ahead"] == ahead
-    assert bool(found.baselines) == (f"{ahead} ahead" in found.framed("", leak_closed=False)) == (ahead is not None)
+    assert bool(found.baselines) == (f"{ahead} ahead" in found.assumed) == (ahead is not None)
 
 
 @pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, lambda columns: np.column_stack(list(columns.values()))])
@@ -145,7 +145,7 @@ def test_columns_that_are_not_known_in_advance_are_those_of_one_horizon_earlier(
     ]
     assert found.to_dict()["columns_unknown"]["model"]["value"] == pytest.approx(-np.mean(errors))
     assert np.mean(errors) > -3 * found.model.score
-    assert f"If they are not, your model scores {np.mean(errors):.2f} (" in found.framed("", False)
+    assert f"If they are not, your model scores {np.mean(errors):.2f} (" in found.assumed
 
 
 def test_the_latest_rows_are_found_by_time_and_lose_no_class():

@@ -44,7 +44,7 @@ def test_a_phone_shows_everything_legibly_without_the_network(tab, html):
     tab.set_viewport_size(PHONE)
     tab.set_content(html)
     assert [url for url in requests if not url.startswith("data:")] == messages == []
-    assert tab.locator("svg").count() == 10
+    assert tab.locator("figure:has(svg)").count() == 10
     assert tab.get_by_text("Gradient boosting").bounding_box()["y"] < PHONE["height"]
     assert tab.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
     boxes = tab.locator("svg text, td").evaluate_all("all => all.map(each => each.getBoundingClientRect().toJSON())")

@@ -80,12 +80,15 @@ def test_marks_that_share_a_label_share_a_color():
     ],
 )
 def test_awkward_data_draws_without_a_warning(marks):
-    assert "<svg" in document(Page("", "", [Chart("", "", marks, log_x=isinstance(marks[0], Line))]))
+    page = Page("", "", [Chart("", "", marks, log_x=isinstance(marks[0], Line))])
+    assert "<figure" in document(page)
+    assert "nan%" not in document(page)
+    figures(page)[""].savefig(io.BytesIO(), format="svg")
 
 
 def test_dollars_are_not_formulas_and_the_callers_style_is_neither_used_nor_changed():
     name = r"$\bad{$ 年齢"
-    page = Page("", "", [Chart(name, "", [Bars([name] * 9, range(9))], name, name)])
+    page = Page("", "", [Chart(name, "", [Bars([name] * 9, range(9)), Rule(x=1)], name, name)])
     plain = document(page)
     assert plain.count(f">{name}</text>") == 11
     with matplotlib.rc_context({"text.usetex": True, "axes.grid": True}):

@@ -1,17 +1,19 @@
 """Turns attempts into the steps that helped and the ones that did not."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from trynext.advice.on_test import clearly_loses
 from trynext.advice.search.remedy import TERMS, Attempt, StepKind
 from trynext.advice.search.state import Search
+from trynext.advice.step_words import idea_of
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
 from trynext.codegen.terms import with_terms_written_out
+from trynext.display.blocks import StepCard
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.exposure import for_totals
@@ -62,7 +64,9 @@ class Step:
     kind : str
         The sort of change, such as "regularize_more", "change_model" or "more_data".
     title : str
-        The change, in words.
+        The whole change in one line, with its settings.
+    idea, reason : str
+        The change in plain words, such as "Use smaller trees", and why it helps this model.
     gain : Estimate
         The gain in score over your model, less the selection bias of having been chosen from many.
     estimator : estimator or None
@@ -92,6 +96,8 @@ class Step:
     write: Writer = field(default=module_for, repr=False)
     test_score: Estimate | None = None
     test_gain: Estimate | None = None
+    idea: str = field(kw_only=True)
+    reason: str = field(default="", kw_only=True, repr=False)
 
     @property
     def loses_on_test(self) -> bool:
@@ -104,7 +110,15 @@ class Step:
 
     def to_dict(self) -> dict[str, Any]:
         names = ("kind", "title", "gain", "score", "keeps_model", "fit_time", "predict_time", "measured_on", "code")
-        return {name: plain(getattr(self, name)) for name in (*names, "test_score", "test_gain", "loses_on_test")}
+        more = ("idea", "reason", "test_score", "test_gain", "loses_on_test")
+        return {name: plain(getattr(self, name)) for name in (*names, *more)}
+
+    def card(self, score: float, facts: Sequence[str] = (), warning: str = "") -> StepCard:
+        """The step as a page shows it. `score` is the one that it gains on."""
+        settings = "" if self.title == self.idea else self.title
+        gain = astuple(self.gain) if any(astuple(self.gain)) else None
+        figures = self.gain.signed(score) if gain else ""
+        return StepCard(self.idea, self.reason, settings, gain, figures, facts, warning, self.code or "")
 
 
 @dataclass(frozen=True)
@@ -125,6 +139,7 @@ class StepMaker:
         estimator = (
             floored(remedy.estimator) if outcome.problem.metric.out_of_range(outcome.prediction) else remedy.estimator
         )
+        idea = idea_of(self.search, remedy)
         return Step(
             remedy.kind,
             remedy.title,
@@ -137,6 +152,8 @@ class StepMaker:
             attempt.measured_on,
             remedy.topic,
             partial(with_terms_written_out, self.write, outcome.problem) if remedy.topic == TERMS else self.write,
+            idea=idea.words,
+            reason=idea.reason,
         )
 
     def assumed_threshold(self) -> list[Step]:
@@ -156,7 +173,8 @@ class StepMaker:
 
     def _without_gain(self, kind: StepKind, title: str, estimator: Estimator) -> Step:
         score = self.search.start.estimate
-        return Step(kind, title, Estimate(0, 0, 0), self.without_leaks(estimator), True, score, write=self.write)
+        estimator = self.without_leaks(estimator)
+        return Step(kind, title, Estimate(0, 0, 0), estimator, True, score, write=self.write, idea=title)
 
 
 def with_totals(steps: Sequence[AnyStep], problem: Problem) -> list[AnyStep]:
@@ -224,5 +242,8 @@ def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
     title = f"Collect twice the rows ({2 * search.problem.rows:,}){' for step 1' if curve.advised else ''}"
     source = f"forecast from the learning curve of {'step 1' if curve.advised else 'your model'}"
     least = max(SMALLEST_GAIN_FROM_ROWS * advised.outcomes[-1].shortfall, SMALLEST_GAIN * search.error)
-    step = Step("more_data", title, gain, measured_on=source, topic="twice the rows")
+    reason = f"The score still rises with the rows. This gain is a {source}."
+    step = Step(
+        "more_data", title, gain, measured_on=source, topic="twice the rows", idea="Collect more rows", reason=reason
+    )
     return step, gain.low > 0 and gain.value >= least

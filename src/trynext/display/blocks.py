@@ -1,7 +1,7 @@
 """What a page is made of. All text in a block is plain text: the renderers escape it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import pandas as pd
@@ -13,11 +13,12 @@ Tone: TypeAlias = Literal["plain", "note", "good", "warn"]
 
 @dataclass(frozen=True)
 class Lead:
-    """The answer, in a sentence or two, at the top of a page."""
+    """The answer, in a sentence or two, at the top of a page. Where there are several, each has its `question`."""
 
     label: str
     text: str
     tone: Tone = "plain"
+    question: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,28 @@ class Shares:
 
 
 @dataclass(frozen=True)
+class StepCard:
+    """One thing to do. `gain` has the value, low end and high end to draw, and `figures` has them as text."""
+
+    title: str
+    reason: str = ""
+    settings: str = ""
+    gain: tuple[float, ...] | None = None
+    figures: str = ""
+    facts: Sequence[str] = ()
+    warning: str = ""
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class StepCards:
+    """Numbered steps, with their gains drawn on one scale. The terminal leaves out their code."""
+
+    cards: Sequence[StepCard]
+    caption: str = ""
+
+
+@dataclass(frozen=True)
 class Code:
     text: str
 
@@ -80,7 +103,7 @@ class Section:
     folded: bool = False
 
 
-Block: TypeAlias = Lead | Text | Items | Table | Shares | Code | Chart | Gallery | Section
+Block: TypeAlias = Lead | Text | Items | Table | Shares | StepCards | Code | Chart | Gallery | Section
 
 
 @dataclass(frozen=True)
@@ -88,6 +111,22 @@ class Page:
     title: str
     subtitle: str
     blocks: Sequence[Block]
+
+
+def without_empty(blocks: Sequence[Block]) -> list[Block]:
+    """The blocks that have something to show, so that a page can list a section without asking if it is needed."""
+    kept: list[Block] = []
+    for block in blocks:
+        match block:
+            case Section() if inner := without_empty(block.blocks):
+                kept.append(replace(block, blocks=inner))
+            case Section() | Text("") | Items([]) | StepCards([]) | Gallery(_, []):
+                pass
+            case Table() if block.frame.empty:
+                pass
+            case _:
+                kept.append(block)
+    return kept
 
 
 def charts_in(blocks: Sequence[Block]) -> Iterator[Chart]:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.display.blocks import Shares, Table
+from trynext.display.blocks import Shares, StepCards, Table
+from trynext.display.charts import Bars
 from trynext.display.escape import printable
 from trynext.display.words import count, number
 
@@ -53,6 +54,31 @@ def share_rows(shares: Shares) -> list[tuple[str, str, float, str]]:
     whole = float(np.nansum(shares.values))
     values = ["" if np.isnan(value) else number(value, beside=whole) for value in map(float, shares.values)]
     return list(zip(map(str, shares.labels), values, lengths.tolist(), notes, strict=False))
+
+
+def bar_rows(bars: Bars) -> list[tuple[str, str, list[float]]]:
+    """Each bar's label and value, and where it starts and ends on a scale from 0 to 1, then likewise its whisker."""
+    values = np.asarray(bars.values)
+    starts = np.zeros(len(values)) if bars.starts is None else np.asarray(bars.starts)
+    whiskers = [] if bars.low is None or bars.high is None else [bars.low, bars.high]
+    places = _on_one_scale(np.column_stack([starts, starts + values, *whiskers]).astype(float))
+    largest = float(np.abs(np.nan_to_num(values, posinf=0, neginf=0)).max(initial=0))
+    whole = values.dtype.kind in "iu"
+    texts = [f"{each:,}" if whole else "" if np.isnan(each) else number(each, beside=largest) for each in values]
+    return list(zip(map(str, bars.labels), texts, places, strict=True))
+
+
+def gain_places(steps: StepCards) -> list[list[float]]:
+    """For each step, where zero, its gain and the ends of its interval lie on a scale from 0 to 1."""
+    gains = [[0, *card.gain] if card.gain else [np.nan] * 4 for card in steps.cards]
+    return _on_one_scale(np.array(gains, dtype=float))
+
+
+def _on_one_scale(table: np.ndarray) -> list[list[float]]:
+    """Each row holds pairs of values. It ends at the first pair that cannot be drawn."""
+    known = table[np.isfinite(table)]
+    scaled = (table - known.min()) / (np.ptp(known) or 1) if len(known) else table
+    return [row[: np.append(np.isfinite(row), False).argmin() // 2 * 2].tolist() for row in scaled]
 
 
 def _cell(value: Any, spec: str | None) -> str:

@@ -8,13 +8,16 @@ from typing import Any, get_args
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trynext.display.blocks import Block, Page, charts_in
-from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
+from trynext.display.blocks import Block, Page, Section, charts_in, without_empty
+from trynext.display.cells import FormattedColumn, bar_rows, columns_of, gain_places, rows_left_out, share_rows
+from trynext.display.charts import Bars, Chart
 from trynext.display.escape import printable
 from trynext.display.palette import COLORS
 
 # About this many characters of a table fit across a phone; a wider one is shown there row by row.
 PHONE_WIDTH = 46
+# A file with this many sections gets a table of contents. A notebook gets none: its cells would share the links.
+LONG_PAGE = 4
 
 
 def document(page: Page) -> str:
@@ -28,13 +31,31 @@ def fragment(page: Page) -> str:
 
 
 def _render(page: Page, standalone: bool) -> str:
-    drawn = []
-    # A page without charts does not wait for matplotlib.
-    if charts := list(charts_in(page.blocks)):
+    blocks, drawn = _with_details_last(without_empty(page.blocks)), []
+    # A page without plots does not wait for matplotlib.
+    if charts := [chart for chart in charts_in(blocks) if not _only_bars(chart)]:
         from trynext.display.svg import inline_svgs
 
         drawn = [(Markup(svg), legend) for svg, legend in inline_svgs(charts)]
-    return _environment().get_template("page.html").render(page=page, standalone=standalone, drawn=drawn)
+    opening = list(itertools.takewhile(lambda block: not isinstance(block, Section), blocks))
+    titles = [block.title for block in blocks if isinstance(block, Section)]
+    contents = titles if standalone and len(titles) >= LONG_PAGE else []
+    parts = {"opening": opening, "contents": contents, "rest": blocks[len(opening) :]}
+    return _environment().get_template("page.html").render(page=page, standalone=standalone, drawn=drawn, **parts)
+
+
+def _only_bars(chart: Chart) -> bool:
+    """Such a chart is set as rows of the page, where the browser wraps long labels and none has to be cut."""
+    return len(chart.marks) == 1 and isinstance(chart.marks[0], Bars)
+
+
+def _with_details_last(blocks: list[Block]) -> list[Block]:
+    """Several folded sections go under one heading, at the end of the page."""
+    details: list[Block] = []
+    rest: list[Block] = []
+    for block in blocks:
+        (details if isinstance(block, Section) and block.folded else rest).append(block)
+    return [*rest, Section("Details", details)] if len(details) > 1 else blocks
 
 
 @cache
@@ -47,10 +68,10 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    named = (bar_rows, columns_of, gain_places, rows_left_out, share_rows, *get_args(Block))
     environment.globals.update(
-        colors=COLORS, columns_of=columns_of, rows_left_out=rows_left_out, share_rows=share_rows, runs=_runs, wide=_wide
+        {each.__name__: each for each in named}, colors=COLORS, runs=_runs, wide=_wide, only_bars=_only_bars
     )
-    environment.globals.update({kind.__name__: kind for kind in get_args(Block)})
     return environment
 
 

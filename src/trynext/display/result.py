@@ -29,11 +29,14 @@ class Result(ABC):
 
     def save_html(self, path: str | Path) -> Path:
         """Write the report as one self-contained HTML file."""
+        with atomic(Path(path)) as scratch:
+            scratch.write_text(self._document(), encoding="utf-8")
+        return Path(path)
+
+    def _document(self) -> str:
         from trynext.display.html import document
 
-        with atomic(Path(path)) as scratch:
-            scratch.write_text(document(self.page()), encoding="utf-8")
-        return Path(path)
+        return document(self.page())
 
     def figures(self) -> dict[str, "Figure"]:
         """Each chart of the report as a matplotlib figure, by its title."""

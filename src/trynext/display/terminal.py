@@ -3,13 +3,26 @@
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text as Styled
 
-from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text
-from trynext.display.cells import FormattedColumn, columns_of, rows_left_out, share_rows
+from trynext.display.blocks import (
+    Block,
+    Code,
+    Items,
+    Lead,
+    Page,
+    Section,
+    Shares,
+    StepCards,
+    Table,
+    Text,
+    without_empty,
+)
+from trynext.display.cells import FormattedColumn, columns_of, gain_places, rows_left_out, share_rows
 from trynext.display.escape import writable
 
 # The range of page widths, in characters: prose is hard to read when wider, and tables do not fit when narrower.
@@ -17,6 +30,8 @@ WIDEST, NARROWEST = 110, 40
 # A column of words is not squeezed below this before the table is continued below.
 NARROWEST_COLUMN = 16
 BAR = 20
+# In a narrower terminal, the gains of steps are given only as figures.
+WIDE_ENOUGH_TO_DRAW = 80
 INDENT = GAP = 2
 
 _TONES = {"plain": "", "note": "dim", "good": "green", "warn": "yellow"}
@@ -42,7 +57,7 @@ class _TerminalRenderer:
 
     def page(self, page: Page) -> list[Styled]:
         lines = [*self._wrap(self._styled(page.title, "bold")), *self._wrap(self._styled(page.subtitle, "dim"))]
-        lines = [line for line in lines if line] + list(self._blocks(page.blocks, 0))
+        lines = [line for line in lines if line] + list(self._blocks(without_empty(page.blocks), 0))
         for line in lines:
             line.rstrip()
         return lines
@@ -59,11 +74,14 @@ class _TerminalRenderer:
 
     def _block(self, block: Block, indent: int) -> Iterator[Styled]:
         match block:
+            case Lead(question=question) if question:
+                yield from self._wrap(self._styled(question, "bold"), indent)
+                yield from self._block(replace(block, question=""), indent + INDENT)
             case Lead(label, text, tone):
                 label += "" if not label or label.endswith((".", ":", "?", "!")) else "."
                 parts = [self._styled(label, f"bold {_TONES[tone]}"), self._styled(text)]
                 yield from self._wrap(Styled(" ").join(part for part in parts if part), indent)
-            case Text(text, tone) if text:
+            case Text(text, tone):
                 yield from self._wrap(self._styled(text, _TONES[tone]), indent)
             case Items(items):
                 for item in items:
@@ -73,7 +91,9 @@ class _TerminalRenderer:
                 yield from (self._styled(" " * (indent + INDENT) + line) for line in text.splitlines())
             case Shares():
                 yield from self._shares(block, indent)
-            case Table() if not block.frame.empty:
+            case StepCards():
+                yield from self._steps(block, indent)
+            case Table():
                 yield from self._table(block, indent)
             case Section(report_only=False):
                 if lines := list(self._blocks(block.blocks, indent + INDENT)):
@@ -89,6 +109,25 @@ class _TerminalRenderer:
             FormattedColumn("", [note for *_, note in rows], False),
         ]
         yield from self._grid([self._fitted(column) for column in columns if any(column.cells)], indent)
+
+    def _steps(self, steps: StepCards, indent: int) -> Iterator[Styled]:
+        numbers = [str(place) for place in range(1, len(steps.cards) + 1)]
+        columns = [
+            FormattedColumn("", numbers, True),
+            FormattedColumn("", [card.title for card in steps.cards], False),
+            FormattedColumn("", [card.figures for card in steps.cards], True),
+        ]
+        if self.width >= WIDE_ENOUGH_TO_DRAW:
+            columns.append(FormattedColumn("", [_drawn(places) for places in gain_places(steps)], True))
+        columns = [self._fitted(column) for column in columns]
+        widths, inner = _widths(columns, self.width - indent), indent + len(numbers[-1]) + GAP
+        for row, card in enumerate(steps.cards):
+            yield from self._row([column.cells[row] for column in columns], "bold", columns, widths, indent)
+            details = " · ".join(filter(None, [card.settings, *card.facts]))
+            for text, tone in ((card.warning, "warn"), (card.reason, "plain"), (details, "note")):
+                yield from self._wrap(self._styled(text, _TONES[tone]), inner) if text else ()
+        if steps.caption:
+            yield from self._wrap(self._styled(steps.caption, "dim"), indent)
 
     def _table(self, table: Table, indent: int) -> Iterator[Styled]:
         if table.caption:
@@ -106,13 +145,18 @@ class _TerminalRenderer:
         if any(column.name for column in columns):
             rows.insert(0, (tuple(column.name for column in columns), "dim"))
         for cells, style in rows:
-            wrapped = [Styled(cell, style).wrap(self.console, w) for cell, w in zip(cells, widths, strict=True)]
-            for depth in range(max(map(len, wrapped))):
-                pieces = [lines[depth] if depth < len(lines) else Styled() for lines in wrapped]
-                for piece, column, width in zip(pieces, columns, widths, strict=True):
-                    piece.rstrip()
-                    piece.align("right" if column.numeric else "left", width)
-                yield Styled(" " * indent) + Styled(" " * GAP).join(pieces)
+            yield from self._row(cells, style, columns, widths, indent)
+
+    def _row(
+        self, cells: Sequence[str], style: str, columns: list[FormattedColumn], widths: list[int], indent: int
+    ) -> Iterator[Styled]:
+        wrapped = [Styled(cell, style).wrap(self.console, w) for cell, w in zip(cells, widths, strict=True)]
+        for depth in range(max(map(len, wrapped))):
+            pieces = [lines[depth] if depth < len(lines) else Styled() for lines in wrapped]
+            for piece, column, width in zip(pieces, columns, widths, strict=True):
+                piece.rstrip()
+                piece.align("right" if column.numeric else "left", width)
+            yield Styled(" " * indent) + Styled(" " * GAP).join(pieces)
 
     def _fitted(self, column: FormattedColumn) -> FormattedColumn:
         cells = [writable(cell, self.encoding) for cell in column.cells]
@@ -127,6 +171,16 @@ class _TerminalRenderer:
         if any(cell_len(word) > self.width - indent and "/" in word for word in text.plain.split()):
             lines = text.split()
         return [Styled(" " * indent) + line for line in lines]
+
+
+def _drawn(places: Sequence[float]) -> str:
+    """A gain in its interval, to the right of a mark for zero: "|····───●───···"."""
+    if len(places) < 4:
+        return ""
+    zero, value, low, high = (round(place * (BAR - 1)) for place in places)
+    line = ["─" if low <= at <= high else "·" for at in range(BAR)]
+    line[zero], line[value] = "|", "●"
+    return "".join(line)
 
 
 def _natural(column: FormattedColumn) -> int:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# Numbers in this range are written without a comma, since they may be years.
+FIRST_YEAR, LAST_YEAR = 1800, 2100
+
 
 def number(value: float, sign: str = "", beside: float = 0.0) -> str:
     """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones.
@@ -16,6 +19,13 @@ def number(value: float, sign: str = "", beside: float = 0.0) -> str:
     if 0 < size < 0.01:
         decimals = 5 if size < 1e-3 else 4 if abs(beside) < 0.1 else 3
     return f"{value + 0.0:{sign},.{decimals}f}"
+
+
+def column_value(value: float) -> str:
+    """A value from one of the user's columns. Whole numbers stay whole, and one that may be a year has no comma."""
+    if FIRST_YEAR <= value <= LAST_YEAR:
+        return f"{value:.0f}"
+    return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e15 else number(value)
 
 
 def percent(share: float) -> str:

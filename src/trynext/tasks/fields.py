@@ -24,7 +24,7 @@ from trynext.data.convert import (
 from trynext.data.dates import DateOrder
 from trynext.data.frames import Features, as_frame
 from trynext.data.schema import ColumnSchema, Kind, LeftOut, obvious_numbers
-from trynext.display.words import count, listing, number
+from trynext.display.words import column_value, count, listing
 from trynext.errors import InputError, did_you_mean
 from trynext.tasks.patterns import Patterns
 
@@ -33,8 +33,6 @@ MIN_ROWS = 3
 MAX_SPARSE_COLUMNS = 1000
 # The code of a category that the training rows did not have.
 UNSEEN = -1
-# Numbers in this range are written without a comma, since they may be years.
-FIRST_YEAR, LAST_YEAR = 1800, 2100
 
 
 @dataclass
@@ -81,10 +79,8 @@ class Field:
         return values
 
     def show(self, value: float) -> str:
-        if self.kind == Kind.NUMBER and FIRST_YEAR <= value <= LAST_YEAR:
-            return f"{value:.0f}"
         if self.kind == Kind.NUMBER or np.isnan(value):
-            return f"{value:,.0f}" if float(value).is_integer() and abs(value) < 1e15 else number(value)
+            return column_value(value)
         restored = self.restore(np.array([value]))[0]
         return str(restored.date() if self.kind == Kind.DATE else restored)
 

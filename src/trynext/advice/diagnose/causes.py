@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trynext.advice.diagnose.error_decomposition import ErrorDecomposition, decompose
+from trynext.advice.diagnose.untested import Untested
 from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfinished
 from trynext.advice.search.baseline import follows_the_target, has_signal
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt
@@ -96,7 +97,7 @@ class CauseAnalysis:
     def findings(self) -> list[Finding]:
         """The main cause first, if there is one, then any second one."""
         if not self.signal:
-            return [Finding("no_signal", self._no_signal())]
+            return [Finding("no_signal", " ".join(self.no_signal))]
         found = [Finding("not_converged", self._not_converged(self.converged))] if self.converged else []
         if self._large:
             size, main = self._largest()
@@ -123,32 +124,34 @@ class CauseAnalysis:
         return worthwhile(search, self.confirmed) or likely or learned_nothing
 
     @property
-    def unsettled(self) -> str | None:
-        """A summary, if the rows are too few to show that the model works, or that a large gain over it is chance."""
-        search = self.search
+    def unsettled(self) -> Untested | None:
+        """Set if the rows are too few to show that the model works, or that a large gain over it is chance."""
+        search, more_rows = self.search, "Score it on more labelled rows."
         if search.baseline.ok and search.start.estimate.low <= search.baseline.score:
-            return (
-                f"{self.scores}, but no verdict is possible. The columns hold some signal, yet that score is not "
-                f"clearly better than the {self._text(search.baseline.score)} from ignoring them. "
-                "Score it on more labelled rows."
+            return Untested(
+                "The columns hold some signal, yet that score is not clearly better than the "
+                f"{self._text(search.baseline.score)} from ignoring them",
+                more_rows,
             )
         if self.confirmed and not has_signal(search.baseline, _outcomes(self.confirmed), _HEALTHY_LEVEL):
-            return (
-                f"{self.scores}, but no verdict is possible. Ignoring the columns scores "
-                f"{self._text(search.baseline.score)}, and on this many rows, even shuffled labels sometimes give "
-                "a model such a lead. Check that the labels belong to these rows, and score it on more of them."
+            return Untested(
+                "On this many rows, even shuffled labels sometimes give a model such a lead over ignoring the columns",
+                "Check that the labels belong to these rows, and score it on more of them.",
             )
         share = WORTHWHILE if self._unsure else UNSETTLED
         least = max(share * search.error, NOTICEABLE * search.baseline_error)
         best = max(self.confirmed, key=lambda each: each.corrected.value, default=None)
         if best is None or best.corrected.value < least:
             return None
-        return (
-            f"{self.scores}, but no verdict is possible. The best remedy, {best.remedy.topic}, seems to remove "
-            f"{self._share(best.corrected.value)} of its error, with a gain of "
-            f"{best.corrected.signed(search.start.score)}. These rows are too few to be sure of that. "
-            "Score it on more labelled rows."
+        return Untested(
+            f"The best remedy, {best.remedy.topic}, seems to remove {self._share(best.corrected.value)} of its error, "
+            f"with a gain of {best.corrected.signed(search.start.score)}. These rows are too few to be sure of that",
+            more_rows,
         )
+
+    @property
+    def no_verdict(self) -> str:
+        return f"{self.scores}, but no verdict is possible."
 
     def _main_part(self) -> tuple[FindingKind, float]:
         sizes: dict[FindingKind, float] = {
@@ -218,7 +221,7 @@ class CauseAnalysis:
     def scores(self) -> str:
         start = self.search.start
         seen = self._text(start.train_scores.mean())
-        return f"The model scores {seen} on rows it has seen and {start.text()} on new ones"
+        return f"The model scores {seen} on rows it has seen and {self._text(start.score)} on new ones"
 
     @property
     def _best(self) -> float:
@@ -230,7 +233,9 @@ class CauseAnalysis:
     def _share(self, part: float | None) -> str:
         return percent((part or 0.0) / self.search.error) if self.search.error else "none"
 
-    def _no_signal(self) -> str:
+    @property
+    def no_signal(self) -> tuple[str, str]:
+        """The evidence, and what to do about it."""
         baseline, problem = self.search.baseline, self.search.problem
         if follows_the_target(baseline, _outcomes(self.confirmed)):
             advice = (
@@ -241,10 +246,9 @@ class CauseAnalysis:
             advice = f"On {count(problem.rows, 'row')}, that lead could be chance. More rows would tell."
         else:
             advice = "Check that the labels belong to these rows, and look for new columns or more rows."
-        return (
-            f"No model tried clearly beats ignoring the columns, which scores {self._text(baseline.score)}; yours "
-            f"scores {self._text(self.search.start.score)} and the best {self._text(self._best)}. {advice}"
-        )
+        evidence = "No model tried clearly beats ignoring the columns."
+        evidence += f" The best scores {number(problem.metric.shown(self._best), beside=self.search.start.score)}."
+        return evidence, advice
 
     def _not_converged(self, attempt: Attempt) -> str:
         scores = f"{self._text(self.search.start.score)} to {self._text(attempt.outcome.score)}"
@@ -268,7 +272,8 @@ class CauseAnalysis:
             reason = "Its settings or its columns do not suit this pattern"
         else:
             reason = "It is the wrong kind of model for this pattern"
-        return f"{self.scores}. {reason}: the best model tried scores {self._text(self._best)} on new ones."
+        expected = self.search.start.score + max(attempt.corrected.value for attempt in self.confirmed)
+        return f"{self.scores}. {reason}: the best model tried scores about {self._text(expected)} on new ones."
 
     def _wrong_objective(self) -> str:
         metric, share = self.search.problem.metric, self._share(self.decomposition.objective)

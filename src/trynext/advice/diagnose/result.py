@@ -1,38 +1,33 @@
-"""The result of `diagnose`, and its page: the verdict and the steps first, then the evidence."""
+"""The result of `diagnose`."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, astuple, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from trynext.advice.diagnose.error_decomposition import ErrorDecomposition
-from trynext.advice.diagnose.verdict import VERDICTS, Headline
+from trynext.advice.diagnose.page import diagnosis_page
+from trynext.advice.diagnose.verdict import Headline
 from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.baseline import score_table
 from trynext.advice.search.remedy import Untried
-from trynext.advice.search.state import untried_notes
-from trynext.advice.steps import WORTHWHILE, Step
+from trynext.advice.steps import Step
 from trynext.analyses.audit import Audit
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.curves.validation import ValidationCurve
 from trynext.analyses.errors import ErrorAnalysis
-from trynext.analyses.errors.out_of_fold import OutOfFold
-from trynext.analyses.errors.segments import segment_sections
-from trynext.analyses.errors.totals import Totals, in_words
+from trynext.analyses.errors.totals import Totals
 from trynext.analyses.explain.result import Explanation
 from trynext.analyses.finding import Finding
 from trynext.analyses.mismatch import Mismatch
 from trynext.analyses.missed import Missed
 from trynext.analyses.timeline import Timeline
-from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Shares, Table, Text, Tone
+from trynext.display.blocks import Block, Page
 from trynext.display.result import Result
-from trynext.display.words import count, duration, listing, number
+from trynext.engine.rendering import rendered
 from trynext.engine.trial import Outcome
-from trynext.pipelines.parts import core
-from trynext.problem.metrics.objective import Pinball
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
 
@@ -133,12 +128,21 @@ class Diagnosis(Result):
         return self.headline.small
 
     @property
+    def fault(self) -> str:
+        """The evidence for the verdict."""
+        warning = self.timeline.warning(leak_closed=self.start is not self.audit.start) if self.timeline else ""
+        mismatch = self.mismatch if self.verdict == "data_mismatch" else None
+        why = mismatch.explanation if mismatch and mismatch.causes else ""
+        return " ".join(filter(None, [warning, self.headline.fault, why]))
+
+    @property
+    def assumptions(self) -> str:
+        """What the scores of a forecast assume."""
+        return self.timeline.assumed if self.timeline else ""
+
+    @property
     def summary(self) -> str:
-        words, mismatch = self.headline.summary, self.mismatch
-        if self.timeline:
-            words = self.timeline.framed(words, leak_closed=self.start is not self.audit.start)
-        why = [mismatch.explanation] if mismatch and mismatch.causes and self.verdict == "data_mismatch" else []
-        return " ".join([words, *why, *self.left_out])
+        return " ".join(filter(None, [self.fault, self.headline.outlook, self.assumptions, *self.left_out]))
 
     @property
     def problem(self) -> Problem:
@@ -200,189 +204,7 @@ class Diagnosis(Result):
         return score_table({name: outcome for name, outcome in outcomes.items() if outcome})
 
     def page(self) -> Page:
-        return _page(self)
+        return diagnosis_page(self)
 
-
-NOT_MEASURED = "not measured"
-_SHOWN_IN_A_LINE = 8
-
-
-def _page(diagnosis: Diagnosis) -> Page:
-    tone: Tone = "good" if diagnosis.verdict == "healthy" else "plain" if diagnosis.small_fault else "warn"
-    title = (diagnosis.audit.headline or VERDICTS[diagnosis.verdict]).lower()
-    title += ", but only a little" if diagnosis.small_fault else ""
-    curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
-    ways_out = diagnosis.audit.ways_out
-    others = [
-        f"{each.summary} {ways_out.get(each.kind, '')}".strip()
-        for each in diagnosis.findings
-        if each.summary not in diagnosis.summary
-    ]
-    blocks: list[Block] = [
-        *([Text(diagnosis.caution, "warn")] if diagnosis.caution else []),
-        Lead(f"Verdict: {title}", diagnosis.summary, tone),
-        *([Text(ways_out[diagnosis.verdict], "note")] if diagnosis.verdict in ways_out else []),
-        Section("Try next", _steps(diagnosis)),
-        *(
-            diagnosis.timeline.sections(diagnosis.first, diagnosis.learning_curve.older_rows)
-            if diagnosis.timeline
-            else []
-        ),
-        *_error_parts(diagnosis),
-        *diagnosis.patterns.sections(),
-        *_totals(diagnosis),
-        *([Section("Also found", [Items(others)])] if others else []),
-        *(diagnosis.explanation.sections(diagnosis.audit.strongest_columns) if diagnosis.explanation else []),
-        *segment_sections(diagnosis.segments),
-        *_on_test(diagnosis),
-        *(mismatch.sections() if (mismatch := diagnosis.mismatch) and _may_cost(mismatch) else []),
-        Section(
-            "Scores",
-            [Table(diagnosis.scores, "Means over folds. The baseline ignores every column.")],
-            report_only=True,
-        ),
-        Section("Curves", [*curves, *diagnosis.evidence], report_only=True),
-        *diagnosis.errors.sections(),
-        *diagnosis.audit.sections(),
-        *_code(diagnosis),
-        _tried(diagnosis),
-        *_notes(diagnosis),
-    ]
-    return Page(
-        f"Diagnosis of {type(core(diagnosis.start.trial.estimator)).__name__}", diagnosis.problem.describe(), blocks
-    )
-
-
-def _steps(diagnosis: Diagnosis) -> list[Block]:
-    blocks: list[Block] = [
-        Text("Nothing that was tried clearly helps." if len(diagnosis.tried) else "No remedy has a score.")
-    ]
-    if diagnosis.steps:
-        rows = [_row(diagnosis, place, step) for place, step in enumerate(diagnosis.steps, 1)]
-        columns = ["", "step", "gain", "90% interval", "fit", "predict", "on test rows"]
-        metric = diagnosis.problem.metric
-        caption = f"Gains are {'reductions ' * metric.is_negated}in {metric.plain_label}, "
-        caption += "less the luck of being chosen from many."
-        caption += " Times are multiples of your model's."
-        caption += " * keeps your kind of model." if any("*" in row[0] for row in rows) else ""
-        usable = [step for step in diagnosis.steps if step.estimator is not None and not step.loses_on_test]
-        if any(step.gain.value > diagnosis.steps[0].gain.value for step in usable):
-            caption += " Step 1 leads because it is simpler, and about as good."
-        table = pd.DataFrame(rows, columns=columns)
-        blocks = [Table(table if diagnosis.test else table.drop(columns="on test rows"), caption)]
-    if any(step.kind == "more_data" for step in diagnosis.steps) and diagnosis.problem.clock is None:
-        blocks.append(
-            Text("If you have unlabelled rows, label_next (trynext label-next) says which to label first.", "note")
-        )
-    return [*blocks, *_ruled_out(diagnosis)]
-
-
-def _ruled_out(diagnosis: Diagnosis) -> Iterator[Block]:
-    """A large gain that may be chance is not ruled out in the way that a small one is, so it shows its interval."""
-    start, steps = diagnosis.start, diagnosis.ruled_out
-    signal = all(finding.kind != "no_signal" for finding in diagnosis.findings)
-    unsure = [each for each in steps if signal and each.gain.low <= 0 < WORTHWHILE * start.shortfall <= each.gain.value]
-    if unsure:
-        figures = [f"{each.topic or each.title} {each.gain.signed(start.score)}" for each in unsure]
-        yield Text(f"These may help, but the gain could be chance: {listing(figures, 4)}.", "note")
-    if rest := [each for each in steps if each not in unsure]:
-        figures = [f"{each.topic or each.title} ({number(each.gain.value, '+', start.score)})" for each in rest]
-        opening = "No clear gain from" if signal else "The baseline is not clearly beaten with any of these changes:"
-        yield Text(f"{opening} {listing(figures, _SHOWN_IN_A_LINE)}.", "note")
-
-
-def _row(diagnosis: Diagnosis, place: int, step: Step) -> list[str]:
-    costs = ((step.fit_time, diagnosis.start.fit_seconds), (step.predict_time, diagnosis.start.predict_seconds))
-    times = [
-        "" if seconds is None or not own else f"{seconds / own:.{int(seconds < 9.5 * own)}f}×" for seconds, own in costs
-    ]
-    gain, low, high = (number(each, "+", diagnosis.start.score) for each in astuple(step.gain))
-    mark = "*" if step.keeps_model and step.estimator is not None else ""
-    title = f"{step.title} (LOSES on the test rows)" if step.loses_on_test else step.title
-    on_test = "" if step.estimator is None else NOT_MEASURED
-    on_test = number(step.test_gain.value, "+", diagnosis.start.score) if step.test_gain else on_test
-    return [f"{place}{mark}", title, gain, f"{low} to {high}", *times, on_test]
-
-
-def _error_parts(diagnosis: Diagnosis) -> list[Block]:
-    if diagnosis.error_budget is None:
-        return []
-    parts = {name: size for name, size in asdict(diagnosis.error_budget).items() if (name, size) != ("objective", 0)}
-    notes = {
-        "optimization": "removed by training to the end",
-        "objective": "removed by minimizing the right cost",
-        "variance": "from following noise",
-        "bias": "from missing the pattern",
-        "remaining": f"left by the best of {count(len(diagnosis.tried) + 1, 'model')} tried",
-    }
-    error = diagnosis.start.shortfall
-    if share := diagnosis.errors.label_error_share:
-        from_labels = min(share * error, parts["remaining"])
-        notes["remaining"] += f"; about {number(from_labels, beside=error)} of it is from wrong labels"
-    shares = Shares(
-        list(parts),
-        [math.nan if size is None else size for size in parts.values()],
-        [NOT_MEASURED if size is None else notes[name] if size else "" for name, size in parts.items()],
-    )
-    return [Section(f"Where the error of {number(error)} goes", [shares])]
-
-
-def _totals(diagnosis: Diagnosis) -> list[Block]:
-    """Under a score for counts, amounts or quantiles, how the model and step 1 stand against the actual values."""
-    objective, outcomes = diagnosis.problem.metric.objective, {"Your model": diagnosis.start, "Step 1": diagnosis.first}
-    tested = {name: OutOfFold.of(outcome) for name, outcome in outcomes.items() if objective}
-    lines = [f"{name} {words}" for name, rows in tested.items() if rows and (words := in_words(rows))]
-    return [Section("Coverage" if isinstance(objective, Pinball) else "Totals", [Items(lines)])] if lines else []
-
-
-def _on_test(diagnosis: Diagnosis) -> list[Block]:
-    test = diagnosis.test
-    if test is None:
-        return []
-    text = diagnosis.start.text
-    words = f"On {count(test.rows, 'row')} that took no part in any choice, your model scores {text(test.score)}."
-    lines = [
-        f"Step {place} scores {text(step.test_score)}, a gain of {step.test_gain.signed(test.score.value)}."
-        + (" It clearly loses: do not use it for rows like these." if step.loses_on_test else "")
-        for place, step in enumerate(diagnosis.steps, 1)
-        if step.test_gain and step.kind != "no_change"
-    ]
-    return [Section("On the test set", [Text(words), *([Items(lines)] if lines else [])])]
-
-
-def _code(diagnosis: Diagnosis) -> list[Block]:
-    steps = [
-        Section(f"Step {place}: {step.title}", [*_costs(diagnosis, step), Code(step.code)], folded=True)
-        for place, step in enumerate(diagnosis.steps, 1)
-        if step.code
-    ]
-    return [Section("Code for each step", steps, report_only=True)] if steps else []
-
-
-def _costs(diagnosis: Diagnosis, step: Step) -> list[Block]:
-    if step.fit_time is None or step.predict_time is None:
-        return []
-    times = f"One fit takes {duration(step.fit_time)}, and predicting 1,000 rows {duration(1_000 * step.predict_time)}."
-    return [Text(f"It scores {diagnosis.start.text(step.score)}, measured on {step.measured_on}. {times}", "note")]
-
-
-def _tried(diagnosis: Diagnosis) -> Block:
-    caption = (
-        "Every remedy first ran on a few folds; only the leaders ran on all. These gains are not corrected for luck."
-    )
-    table = Table(diagnosis.tried.drop(columns="kind"), caption, limit=300)
-    return Section("Everything that was tried", [table], report_only=True, folded=True)
-
-
-def _notes(diagnosis: Diagnosis) -> list[Block]:
-    notes = [
-        *diagnosis.notes,
-        *untried_notes("Failed", diagnosis.failed),
-        *untried_notes("Not tried", diagnosis.skipped),
-    ]
-    return [Section("Notes", [Items(notes)])] if notes else []
-
-
-def _may_cost(mismatch: Mismatch) -> bool:
-    """Test rows that score at least as well as the folds leave no fall to explain."""
-    return bool(mismatch.causes) and (mismatch.drop is None or mismatch.drop.value > 0)
+    def _document(self) -> str:
+        return rendered(self.page())

@@ -40,11 +40,19 @@ _MUCH_OF_THE_ERROR = 0.15
 
 @dataclass(frozen=True)
 class Headline:
-    """`small` marks a cause that is clear, but whose removal changes little."""
+    """`fault` is the evidence for the verdict, and `outlook` what follows from it.
+
+    `small` marks a cause that is clear, but whose removal changes little.
+    """
 
     verdict: str
-    summary: str
+    fault: str
+    outlook: str = ""
     small: bool = False
+
+    @property
+    def summary(self) -> str:
+        return _joined(self.fault, self.outlook)
 
 
 @dataclass(frozen=True)
@@ -84,12 +92,11 @@ class VerdictInputs:
     def _healthy(self) -> str:
         if self._fixable is None:
             return self.cause.no_fault
-        return f"{self.cause.no_fault} It has a weak spot, with little effect on the whole: {self._fixable[1]}."
+        return f"{self.cause.no_fault} It has a weak spot, with little effect on the whole."
 
     def headline(self) -> Headline:
         main = self._main()
-        strongest = "" if main.verdict == "no_signal" else self.audit.signal
-        return replace(main, summary=" ".join(filter(None, [main.summary, self._encoder(), self._vetoed(), strongest])))
+        return replace(main, outlook=_joined(main.outlook, self._encoder(), self._vetoed()))
 
     def _encoder(self) -> str:
         """Goes with every verdict that could send the user for more rows, or make them stop."""
@@ -103,12 +110,15 @@ class VerdictInputs:
 
     def _main(self) -> Headline:
         if self.audit.verdict:
-            found = next(each for each in self.audit.findings if each.kind == self.audit.verdict)
-            closed = "Every step below is measured with that closed."
+            # The honest score has every leak closed, so all are named.
+            leaks = [each for each in self.audit.findings if each.kind in VERDICTS]
+            leaks.sort(key=lambda each: each.kind != self.audit.verdict)
+            fault = _joined(*(each.summary for each in leaks))
+            closed = "The steps below are measured with every leak closed."
             still_open = "No remedy was tried, since none can be judged against a false score."
-            return Headline(found.kind, f"{found.summary} {closed if self.audit.honest.ok else still_open}")
+            return Headline(self.audit.verdict, fault, closed if self.audit.honest.ok else still_open)
         if self.mismatch:
-            return Headline("data_mismatch", f"{self.mismatch.summary} {self._about_the_mismatch()}")
+            return Headline("data_mismatch", self.mismatch.summary, self._about_the_mismatch())
         return label_noise(self.cause, self.errors) or self._from_the_remedies()
 
     def _about_the_mismatch(self) -> str:
@@ -118,28 +128,31 @@ class VerdictInputs:
 
     def _from_the_remedies(self) -> Headline:
         cause, main = self.cause, main_cause(self.cause, self.untested)
-        if main and main.kind in ("inconclusive", "no_signal"):
-            return Headline(main.kind, main.summary)
-        if main and self.untested:
-            untested = " ".join(map(str, self.untested))
-            return Headline(main.kind, f"{main.summary} A larger fault may have gone unseen. {untested}")
+        untested = " ".join(map(str, self.untested))
+        if main and main.kind == "inconclusive":
+            return Headline(main.kind, cause.no_verdict, untested)
+        if main and main.kind == "no_signal":
+            return Headline(main.kind, *cause.no_signal)
+        if main and untested:
+            return Headline(main.kind, main.summary, f"A larger fault may have gone unseen. {untested}")
         if main is None and (unsure := cause.unsettled):
-            return Headline("inconclusive", unsure)
+            return Headline("inconclusive", f"{cause.no_verdict} {unsure.what}.", unsure.way_out)
         main = next(iter(self.causes), None)
-        verdict, summary = (main.kind, main.summary) if main else ("healthy", self._healthy())
+        verdict, fault = (main.kind, main.summary) if main else ("healthy", self._healthy())
         small, goal = cause.small and main is not None, self.curve.goal
         if goal is None:
-            return Headline(verdict, summary + self._needs_information(), small)
+            return Headline(verdict, fault, self._needs_information(), small)
         named = f"goal of {cause.search.start.text(goal)}"
         if _reaches(cause.search.start.score, goal):
-            return Headline(verdict, f"{summary} It meets the {named}.", small)
+            return Headline(verdict, fault, f"It meets the {named}.", small)
         if place := self._first_to_reach(goal):
-            return Headline(verdict, f"{summary} Step {place} reaches the {named}.", small)
+            return Headline(verdict, fault, f"Step {place} reaches the {named}.", small)
+        rows = self.curve.reaching() or self.curve.outlook()
         if cause.small:
-            needs = f"The {named} needs new information{self._where()}"
-            return Headline("plateau", f"{summary} {needs}. {self.curve.outlook()}")
-        short = f"No step reaches the {named}. {self.curve.outlook()}"
-        return Headline(verdict, f"{summary}{self._needs_information()} {short}")
+            needs = f"The {named} needs new information{self._where()}."
+            return Headline("plateau", fault, _joined(needs, rows))
+        short = f"No step reaches the {named}."
+        return Headline(verdict, fault, _joined(short, self._needs_information(), rows))
 
     def _first_to_reach(self, goal: float) -> int | None:
         reaching = (
@@ -156,22 +169,19 @@ class VerdictInputs:
         # A fit that is not finished says little of what the same model could do.
         if not most or search.problem.metric.best is None or self.cause.converged:
             return ""
-        needs, removed = f"probably needs new information{self._where()}.", 1 - left / search.error
-        if removed < WORTHWHILE:
-            return f" No model that was tried removes much of its error, so doing better {needs}"
-        return f" The best model tried removes {percent(removed)} of its error. Going further {needs}"
+        needs = f"probably needs new information{self._where()}."
+        if left > (1 - WORTHWHILE) * search.error:
+            return f"No model that was tried removes much of its error, so doing better {needs}"
+        return f"Going further than the steps below {needs}"
 
     def _where(self) -> str:
         rows = any(step.kind == "more_data" for step in self.steps)
         others = [*[ENCODER] * self.encoder_untried, *["more rows"] * rows]
-        source = f", from {', '.join(others)}{' or ' * bool(others)}new columns"
-        # A slice that another model improves a little still needs information, if most of its error stays.
-        stubborn = [each for each in self.errors.found if not (each.fix and each.fix.gain > 0.5)]
-        hard = max(stubborn, key=lambda each: each.share, default=None)
+        source = f": {', '.join(others)}{' or ' * bool(others)}new columns"
+        hard = next(iter(self.errors.hard_slices), None)
         if hard is None or hard.share < _MUCH_OF_THE_ERROR:
             return source
-        shares = f"{percent(hard.row_share)} of the rows, {percent(hard.share)} of the error"
-        return f"{source}, most of all where {hard.rule} ({shares})"
+        return f"{source}, most of all where {hard.rule}"
 
     def _vetoed(self) -> str:
         changes = [step for step in self.steps if step.estimator is not None and step.gain.value > 0]
@@ -184,7 +194,7 @@ def main_cause(cause: CauseAnalysis, untested: Sequence[Untested]) -> Finding | 
     """The largest cause of error. To find none, or no signal, is `inconclusive` if important trials have no score."""
     found = next(iter(cause.findings()), None)
     if untested and (found is None or not cause.signal):
-        return Finding("inconclusive", f"{cause.scores}, but no verdict is possible. {' '.join(map(str, untested))}")
+        return Finding("inconclusive", _joined(cause.no_verdict, *map(str, untested)))
     return found
 
 
@@ -200,7 +210,11 @@ def label_noise(cause: CauseAnalysis, errors: ErrorAnalysis) -> Headline | None:
     if any(size <= (other or 0) for other in others):
         return None
     words = f"Wrong labels cause about {percent(size / error)} of its error, more than any other cause that was found."
-    return Headline("label_noise", f"{cause.scores}. {words} {finding.summary}")
+    return Headline("label_noise", f"{cause.scores}. {words}", finding.summary)
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def _reaches(score: float, goal: float) -> bool:

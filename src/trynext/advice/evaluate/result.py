@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from trynext.advice.diagnose.verdict import VERDICTS
+from trynext.advice.diagnose.answers import ACTIONS, how_good, what_is_wrong, what_to_do
 from trynext.advice.evaluate.fixes.result import Fixes, QuickModel
 from trynext.advice.evaluate.fixes.step import Fix
 from trynext.advice.evaluate.inputs import Inputs
-from trynext.advice.evaluate.ladder import Ladder
+from trynext.advice.evaluate.ladder import CAUSES, Ladder
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.segments import segment_sections
 from trynext.analyses.finding import Finding
 from trynext.analyses.runs.versions import VersionComparison
-from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Tone
+from trynext.display.blocks import Block, Items, Lead, Page, Section, Table
 from trynext.display.result import Result
 from trynext.errors import InputError
 from trynext.problem.metrics.scoring import companions
@@ -188,21 +188,38 @@ class Evaluation(Result):
         return self.ladder.rows_needed(gain)
 
     def page(self) -> Page:
-        tone: Tone = "good" if self.verdict == "healthy" else "plain" if self.verdict == "inconclusive" else "warn"
-        others = [each.summary for each in self.findings if each.summary not in self.summary and each.kind != "drift"]
+        data, mismatch = self.predicted.data, self.mismatch
+        others = [
+            each.summary
+            for each in self.findings
+            if each.summary not in self.summary and each.kind not in ("drift", "weak_slice", "weak_segment")
+        ]
+        where = f"on these {self.rows:,} rows" if self.scored_on == "all" else f"on the {self.scored_on} rows"
+        remedy = next((cause.remedy for cause in CAUSES.values() if cause.remedy in self.summary), "")
+        scores = Table(self.scores, "The baseline gives every row the same answer.")
         blocks: list[Block] = [
-            Lead(f"Verdict: {VERDICTS[self.verdict].lower()}", self.summary, tone),
-            # The summary of a mismatch is already the verdict's, if it is in there.
-            *(self.mismatch.sections()[self.mismatch.summary == self.summary :] if self.mismatch else []),
+            how_good(data.metric, self.score, self.baseline, where),
+            what_is_wrong(self.verdict, self.summary.replace(f" {remedy}", "") if remedy else self.summary),
+            # The summary of a mismatch may already be the verdict's.
+            *([mismatch.lead("What changed?")] if mismatch and mismatch.summary != self.summary else []),
+            self._what_to_do(remedy),
+            *(mismatch.sections()[1:] if mismatch else []),
             *(self.versions.sections() if self.versions else []),
             *self.fixes.sections(),
             self.ladder.section(),
-            *([Section("Also found", [Items(others)])] if others else []),
             *segment_sections(self.segments),
-            Section("Scores", [Table(self.scores, "The baseline gives every row the same answer.")], report_only=True),
             *self.errors.sections(),
-            *([Section("Notes", [Items(self.notes)])] if self.notes else []),
+            Section("Also found", [Items(others)]),
+            Section("Other scores", [scores], report_only=True, folded=True),
+            Section("Notes", [Items(self.notes)]),
         ]
-        where = "" if self.scored_on == "all" else f" on the {self.scored_on} rows"
-        subtitle = f"{self.predicted.data.describe()} · score {self.predicted.data.metric.text(self.score)}{where}"
-        return Page(f"Evaluation of {self.inputs.source.name}", subtitle, blocks)
+        return Page(f"Evaluation of {self.inputs.source.name}", data.describe(), blocks)
+
+    def _what_to_do(self, remedy: str) -> Lead:
+        if self.verdict == "data_mismatch" and self.mismatch and self.mismatch.steps:
+            return what_to_do(self.mismatch.steps[0].title, "That is the first of the cures below.", remedy)
+        if self.steps and not remedy and self.verdict in ("healthy", "inconclusive", "high_bias", "wrong_objective"):
+            idea = self.steps[0].title.partition(": ")[0]
+            return what_to_do(idea, "That is the first of the fixes below.")
+        meanwhile = "The fixes below help meanwhile." if self.steps else ""
+        return what_to_do(ACTIONS.get(self.verdict, "Close the leak first"), remedy, meanwhile)

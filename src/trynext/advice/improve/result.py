@@ -1,13 +1,11 @@
 """The result of `improve`, and its page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from trynext.advice.diagnose.verdict import VERDICTS
+from trynext.advice.diagnose.answers import ACTIONS, what_is_wrong, what_to_do
 from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.remedy import Untried
 from trynext.advice.search.state import untried_notes
@@ -15,12 +13,11 @@ from trynext.advice.steps import Step, Writer
 from trynext.analyses.audit import Audit
 from trynext.analyses.finding import Finding
 from trynext.analyses.timeline import Assumptions
-from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, Text
-from trynext.display.charts import Bars, Chart
+from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, StepCard, StepCards
 from trynext.display.result import Result
-from trynext.display.words import count, number
+from trynext.display.words import count
+from trynext.keywords import keyword
 from trynext.pipelines.parts import Estimator, core
-from trynext.problem.metrics.standard import Metric
 from trynext.problem.stats.estimate import Estimate
 
 
@@ -142,28 +139,39 @@ class Improvement(Result):
         return f"{opening}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
 
     def page(self) -> Page:
-        steps = [
-            Section(
-                f"Step {place}: {step.title}",
-                [Text(_why(step.verdict, step.why)), Text(_gained(step, self.audit.problem.metric), "note")],
-            )
-            for place, step in enumerate(self.path, 1)
-        ]
-        undone = [f"{step.title}. {_gained(step, self.audit.problem.metric)}" for step in self.vetoed]
-        left = [Text(_why(each.kind, each.summary)) for each in (self.mismatch, self.unanswered) if each]
-        found = [Section("Found first", [Items([each.summary for each in self.findings])])] if self.findings else []
+        metric = self.audit.problem.metric
+        caption = (
+            f"Each step builds on the one before. Gains are {'reductions ' * metric.is_negated}in {metric.plain_label} "
+            "on the rows that chose them, with 90% intervals, less the luck of being picked from many."
+        )
         blocks: list[Block] = [
-            self._lead(),
-            *found,
-            *steps,
-            *([Section("Steps taken back", [Items(undone)])] if undone else []),
-            *([Section("What is left", left)] if left else []),
-            *self._chart(),
-            Section("Code", [Code(self.code)], report_only=True),
+            replace(self._lead(), question="How good is it?"),
+            self._fault(),
+            what_to_do(*self._action()),
+            Section("Found first", [Items([each.summary for each in self.findings])]),
+            Section("Steps taken", [StepCards([_card(step) for step in self.path], caption)]),
+            Section("Steps taken back", [StepCards([_card(step) for step in self.vetoed], caption)]),
+            Section("Code", [Code(self.code)], report_only=True, folded=True),
             Section("Notes", [Items([*self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
         ]
         start = self.audit.start.trial.estimator
         return Page(f"Improving {type(core(start)).__name__}", self.audit.problem.describe(), blocks)
+
+    def _fault(self) -> Lead:
+        """What is still wrong, or else what was wrong before the steps."""
+        if left := [each for each in (self.mismatch, self.unanswered) if each]:
+            return what_is_wrong(left[0].kind, " ".join(each.summary for each in left))
+        if self.path and (first := self.path[0]).verdict not in (None, "healthy"):
+            return replace(what_is_wrong(str(first.verdict), first.why), tone="plain", question="What was wrong?")
+        return Lead("No clear fault was found", "", question="What is wrong?")
+
+    def _action(self) -> tuple[str, str]:
+        fitted = f"It comes fitted to all {self.rows:,} rows."
+        if not self.finished:
+            fitted += f" More time ({keyword('budget')}) may find a better one."
+        if self.unanswered and not self.path and self.unanswered.kind != "inconclusive":
+            return ACTIONS.get(self.unanswered.kind, "Keep your model"), f"Your model is unchanged. {fitted}"
+        return "Use the improved model" if self.path else "Keep your model", fitted
 
     def _lead(self) -> Lead:
         gain = self.test and self.test.step_gain
@@ -185,35 +193,16 @@ class Improvement(Result):
     def _ending(self) -> list[str]:
         trials = count(self.tried, "trial")
         if not self.finished:
-            ending = f"The time budget ended the search after {trials}. A larger one may find more, and"
+            ending = f"The time budget ended the search after {trials}, so"
         elif self.out_of_time:
             ending = f"It stopped after {trials}, when no further change helped. The time budget left some out, so"
         else:
             ending = f"It stopped after {trials}, when no further change helped."
         ending += " another run may give another result." * self.out_of_time
-        rows = f"Models were compared on {self.audit.rows:,} rows, and the result was fitted to all {self.rows:,}."
-        gains = (
-            "Each step's gain allows for the luck of choosing among many, so it can differ from the change in score."
-        )
-        return [ending, rows, gains] if self.path else [ending, rows]
-
-    def _chart(self) -> list[Block]:
-        if not self.path:
-            return []
-        start, gains = self.audit.honest.score, np.array([step.gain.value for step in self.path])
-        labels = [f"Step {place}" for place in range(1, len(gains) + 1)]
-        metric = self.audit.problem.metric
-        bars = Bars(labels, metric.shown(gains), starts=metric.shown(start + gains.cumsum() - gains))
-        moved = "took {} off a loss" if metric.is_negated else "added {} to a score"
-        caption = f"On the rows that chose them, the steps {moved.format(number(gains.sum()))} of {metric.text(start)}."
-        caption += f" {labels[gains.argmax()]} gained most." * (len(gains) > 1)
-        return [Chart("What each step gained", caption, [bars], metric.heading)]
+        return [ending, f"Models were compared on {self.audit.rows:,} rows."]
 
 
-def _why(verdict: str | None, why: str) -> str:
-    return why if verdict is None or verdict == "healthy" else f"{VERDICTS[verdict]}. {why}"
-
-
-def _gained(step: AppliedStep, metric: Metric) -> str:
-    gain = step.gain.signed(step.score.value if step.score else 0)
-    return f"It gained {gain} and scores {step.score and metric.text(step.score)}, on {step.measured_on}."
+def _card(step: AppliedStep) -> StepCard:
+    """Only the last step's code is of use, and the page gives that by itself."""
+    card = step.card(step.score.value if step.score else 0, [f"measured on {step.measured_on}"])
+    return replace(card, code="")

@@ -8,7 +8,7 @@ from trynext.data.convert import to_texts
 from trynext.data.schema import Kind, holds_numbers
 from trynext.display.blocks import Block, Section, Table, Text
 from trynext.display.charts import Bars, Chart, Histogram
-from trynext.display.words import count, number, percent
+from trynext.display.words import column_value, count, percent
 from trynext.problem.target import Target
 
 _COLUMNS_SHOWN = 60
@@ -61,11 +61,7 @@ def _spread(column: pd.Series) -> str:
         values = floats_of(present)
         if not np.isfinite(values).any():
             return ""
-        low, middle, high = (_short(value) for value in np.nanquantile(values, [0, 0.5, 1]))
+        low, middle, high = (column_value(value) for value in np.nanquantile(values, [0, 0.5, 1]))
         return f"from {low} to {high}, median {middle}"
     shares = to_texts(present).value_counts(normalize=True).head(2)
     return ", ".join(f"{value[:30]} {percent(share)}" for value, share in shares.items())
-
-
-def _short(value: float) -> str:
-    return f"{value:,.0f}" if value == round(value) and abs(value) < 1e15 else number(value)

@@ -1,7 +1,7 @@
 """What the audit found, and its page."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -133,7 +133,8 @@ class Audit(Result):
 
     def sections(self) -> list[Block]:
         """The evidence and the look at the data, for a report that already lists the findings."""
-        return [Section("Can the score be trusted?", self._evidence(), report_only=True), profile_section(self.case)]
+        trust = Section("Can the score be trusted?", self._evidence(said=True), report_only=True, folded=True)
+        return [trust, replace(profile_section(self.case), folded=True)]
 
     def page(self) -> Page:
         notes = [Text(note, "note") for note in (*self.doubts, self.signal, *self.problem.notes) if note]
@@ -152,11 +153,13 @@ class Audit(Result):
             return Lead(self.headline, scores, "warn")
         return Lead("A leak that this model does not gain from", f"{scores} A more flexible model can.", "warn")
 
-    def _evidence(self) -> list[Block]:
+    def _evidence(self, said: bool = False) -> list[Block]:
+        """If the findings are `said` elsewhere on the page, only their charts and tables are given."""
         blocks: list[Block] = []
         for title, each in self.evidence.items():
             if each.finding:
-                blocks += [Text(f"{title}: {each.finding.summary}", "warn"), Items([each.way_out]), *each.blocks]
+                words = [Text(f"{title}: {each.finding.summary}", "warn"), Items([each.way_out])]
+                blocks += [*([Text(f"{title}: see the finding above.", "warn")] if said else words), *each.blocks]
         remarks = {
             title: "In doubt: see the note." if each.doubt else each.remark for title, each in self.evidence.items()
         }

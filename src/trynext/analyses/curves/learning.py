@@ -165,7 +165,7 @@ class LearningCurve(Curve):
 
     def outlook(self) -> str:
         """What more rows would do, in a sentence or two."""
-        return " ".join(filter(None, [self._doubling(), self._reaching()]))
+        return " ".join(filter(None, [self._doubling(), self.reaching()]))
 
     def _doubling(self) -> str:
         if self.caveat:
@@ -175,9 +175,10 @@ class LearningCurve(Curve):
         gain = self.gain(2 * rows, rows)
         amount = f"about {gain.signed(self._basis[rows].score)}" if gain.high else "nothing"
         on_top = " on top of step 1" if self.advised else ""
-        return f"Twice the training rows ({2 * rows:,}) would gain {amount}{on_top}."
+        return f"Twice the training rows would gain {amount}{on_top}."
 
-    def _reaching(self) -> str | None:
+    def reaching(self) -> str | None:
+        """What it would take to reach the goal, in a sentence."""
         if self.goal is None:
             return None
         goal, needed = f"goal of {self.outcomes[0].text(self.goal)}", self.rows_for_goal
@@ -202,7 +203,7 @@ class LearningCurve(Curve):
         seen, new = last.text(last.train_scores.mean()), last.text(last.score)
         folds = len(last.problem.folds)
         where = f", on {len(last.fits)} of the {folds} folds" if len(last.fits) < folds else ""
-        words = f"With {rows:,} rows the model scores {seen} on them and {new} on new ones{where}."
+        words = f"Trained on {rows:,} rows, the model scores {seen} on them and {new} on new ones{where}."
         if self.fewest_rows and self.fewest_rows < rows:
             words += f" {self.fewest_rows:,} rows already give that score, for faster experiments."
         return " ".join(filter(None, [words, self.older_rows, self.outlook()]))

@@ -109,6 +109,17 @@ class ValidationCurve(Curve):
         at_end = self._numeric and self.best in (min(self.param_range), max(self.param_range))
         return words + (" The best value is at the end of the range." if at_end else "")
 
+    def _fewer_rows(self) -> str:
+        """A diagnosis draws this curve from its screening trials, whose scores differ from those on all rows."""
+        outcome = self.outcomes[self._best_index]
+        problem, fold = outcome.problem, max(outcome.fits)
+        if outcome.trial.rows is None and outcome.trial.folds is None:
+            return ""
+        rows, whole = outcome.trial.size(problem, fold), len(problem.folds[fold].train)
+        limits = [f"{rows:,} of the {whole:,} training rows"] * (rows < whole)
+        limits += [f"{len(outcome.fits)} of the {len(problem.folds)} folds"] * (len(outcome.fits) < len(problem.folds))
+        return f" To save time it uses {' and '.join(limits)}, so its scores differ from those above." * bool(limits)
+
     def chart(self) -> Chart:
         order = np.argsort(self.param_range) if self._numeric else np.arange(len(self.outcomes))
         x: list[Any] = [value if self._numeric else setting(value) for value in self.param_range]
@@ -118,7 +129,9 @@ class ValidationCurve(Curve):
         ]
         log_x = self._numeric and 0 < _LOG_SPAN * min(x) < max(x)
         name = self.param_name.rpartition("__")[2]
-        return Chart(f"Score by {name}", self._reading(), marks, name, self.metric.heading, log_x=log_x)
+        return Chart(
+            f"Score by {name}", self._reading() + self._fewer_rows(), marks, name, self.metric.heading, log_x=log_x
+        )
 
     def page(self) -> Page:
         labels = [setting(value) for value in self.param_range]

@@ -1,27 +1,15 @@
 """The charts of an error analysis."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration
-from trynext.analyses.errors.slices import Slice
 from trynext.analyses.errors.thresholds import Tradeoff
-from trynext.display.charts import Bars, Chart, Heatmap, Histogram, Line, Points, Rule
+from trynext.display.charts import Chart, Heatmap, Histogram, Line, Points, Rule
 from trynext.display.words import count, number, percent
 from trynext.problem.predicted_rows import PredictedRows
 
 MAX_CLASSES = 12
-
-
-def slices_chart(predicted: PredictedRows, slices: Sequence[Slice]) -> Chart:
-    top, overall = slices[0], predicted.mean(predicted.errors)
-    bars = Bars([each.rule for each in slices], [each.error for each in slices])
-    caption = (
-        f"Where {top.rule}, the {predicted.error_name} is {number(top.error)}; over all rows it is {number(overall)}."
-    )
-    return Chart("Error by slice", caption, [bars, Rule("all rows", x=overall)], x_label=predicted.error_name)
 
 
 def confusion_chart(confusion: pd.DataFrame, pairs: pd.DataFrame) -> Chart:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.finding import Finding
-from trynext.display.words import count, listing, number, percent
+from trynext.display.words import column_value, count, listing, percent
 from trynext.models.trimming import FAR_OUT, MAX_SHARE, OUTSIDE, beyond, fences, numbers_of
 from trynext.problem.dataset import Dataset
 from trynext.problem.predicted_rows import PredictedRows
@@ -49,10 +49,11 @@ def find_outliers(data: Dataset, predicted: PredictedRows | None, in_columns: bo
         return Outliers(table, None)
     rows, first = np.any(list(extreme.values()), axis=0), next(iter(extreme))
     example = values[extreme[first], first]
+    furthest = example[np.abs(example - high[first]).argmax()]
     summary = (
         f"{listing(str(names[at]) for at in extreme)}: far-out values in {count(int(rows.sum()), 'row')}, such as "
-        f"{number(example[np.abs(example - high[first]).argmax()])} where the fences of the interquartile rule are "
-        f"{number(low[first])} and {number(high[first])}."
+        f"{column_value(furthest)} where the fences of the interquartile rule are "
+        f"{column_value(low[first])} and {column_value(high[first])}."
     )
     if share := _squared_share(rows, predicted):
         summary += f" These rows hold {percent(share)} of the squared error."

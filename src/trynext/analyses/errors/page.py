@@ -8,15 +8,15 @@ import pandas as pd
 
 from trynext.analyses.errors import charts, totals
 from trynext.analyses.errors.parts import ErrorParts
+from trynext.analyses.errors.slices import Slice
 from trynext.data.images import short_name
 from trynext.display.blocks import Block, Gallery, Items, Lead, Page, Section, Table, Text
 from trynext.display.pictures import gallery
-from trynext.display.words import count, number
+from trynext.display.words import column_value, count, number, percent
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.stats.estimate import Estimate
 
 SHOWN = 8
-SLICES_IN_BRIEF = 3
 EXAMPLES = 4
 COLUMNS_BESIDE = 4
 PAIRS_SHOWN = 3
@@ -28,7 +28,6 @@ _SHARES = (
     "share",
     "rate",
     "usual rate",
-    "of rows",
     "of error",
     "precision",
     "recall",
@@ -40,15 +39,14 @@ _SHARES = (
 def error_page(result: ErrorParts) -> Page:
     subtitle = result.data.describe() + (f" · score {result.data.metric.text(result.score)}" if result.score else "")
     blocks: list[Block] = [_lead(result), *(Text(note, "note") for note in result.data.notes)]
-    if result.findings:
-        blocks.append(Section("Findings", [Items([finding.summary for finding in result.findings])]))
-    return Page("Error analysis", subtitle, [*blocks, *_details(result)])
+    others = [finding.summary for finding in result.findings if finding.kind != "weak_slice"]
+    blocks += [Section("Findings", [Items(others)]), _slices(result), *_details(result)]
+    return Page("Error analysis", subtitle, blocks)
 
 
 def error_sections(result: ErrorParts) -> list[Block]:
-    lines = [f"{each}; {each.outlook}" for each in result.found[:SLICES_IN_BRIEF]]
-    brief = [Section("Where the errors are", [Items(lines)])] if lines else []
-    return [*brief, *(replace(section, report_only=True) for section in _details(result))]
+    """The slices, and the rest folded."""
+    return [_slices(result), *(replace(section, report_only=True, folded=True) for section in _details(result))]
 
 
 def _lead(result: ErrorParts) -> Lead:
@@ -76,14 +74,13 @@ def _lead(result: ErrorParts) -> Lead:
 def _details(result: ErrorParts) -> Iterator[Section]:
     if (predicted := result.predicted) is not None:
         for title, blocks in (
-            ("Slices", _slices(result, predicted)),
+            ("Mistakes in each slice", _slice_examples(result)),
             ("Predicted against actual", _totals(result, predicted)),
             ("Mistakes", _mistakes(result, predicted)),
             ("Suspect labels", _labels(result)),
             ("Threshold and probabilities" if result.tradeoff else "Probabilities", _decisions(result)),
         ):
-            if content := list(blocks):
-                yield Section(title, content, report_only=title == "Probabilities")
+            yield Section(title, list(blocks), report_only=title == "Probabilities")
     if len(result.outliers):
         found = any(finding.kind == "outliers" for finding in result.findings)
         yield Section("Outliers", list(_outliers(result, found)), folded=not found)
@@ -94,23 +91,29 @@ def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
     return Table(frame, caption, dict.fromkeys(_SHARES, ".1%") | formats, SHOWN)
 
 
-def _slices(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
-    if result.found:
-        names = {"row_share": "of rows", "share": "of error", "error": "error", "fixable": "fixable"}
-        caption = (
-            f"Over all rows, the {predicted.error_name} is {number(predicted.mean(predicted.errors))}. Each rule was "
-            "found on some of the rows and confirmed on the others. A slice is fixable if another model or a "
-            "recalibration does clearly better on it."
-        )
-        yield _table(result.slices[["rule", "rows", *names]].rename(columns=names), caption, rows=",")
-        if fixes := [f"Where {each.rule}, {each.outlook}." for each in result.found[1:] if each.fixable]:
-            yield Items(fixes)
-        if len(result.found) > 1:
-            yield charts.slices_chart(predicted, result.found)
-        yield from _slice_pictures(result)
-        for each in result.found:
-            if "text" in (examples := result.mistakes_among(each.inside)):
-                yield Table(examples.head(EXAMPLES), f"Mistakes where {each.rule}.", {"row": "d"})
+def _slices(result: ErrorParts) -> Block:
+    if (predicted := result.predicted) is None:
+        return Text("")
+    rows = [
+        (each.rule, percent(each.row_share), percent(each.share), each.error, _better(each)) for each in result.found
+    ]
+    table = pd.DataFrame(rows, columns=["where", "of rows", "of error", predicted.error_name, "what does better"])
+    caption = f"Over all rows, the {predicted.error_name} is {number(predicted.mean(predicted.errors))}."
+    caption += " These slices can overlap." * (len(rows) > 1)
+    return Section("Where the errors are", [Table(table, caption)])
+
+
+def _better(found: Slice) -> str:
+    if found.fix:
+        return f"{found.fix.by}: {percent(found.fix.gain)} lower {found.fix.loss}"
+    return "not measured" if found.fixable is None else "nothing that was tried"
+
+
+def _slice_examples(result: ErrorParts) -> Iterator[Block]:
+    yield from _slice_pictures(result)
+    for each in result.found:
+        if "text" in (examples := result.mistakes_among(each.inside)):
+            yield Table(examples.head(EXAMPLES), f"Mistakes where {each.rule}.", {"row": "d"})
 
 
 def _totals(result: ErrorParts, predicted: PredictedRows) -> Iterator[Block]:
@@ -149,6 +152,8 @@ def _with_columns(result: ErrorParts, rows: pd.DataFrame, caption: str) -> Table
         values = frame.take(np.searchsorted(result.data.positions, rows["row"]))[columns].set_axis(rows.index)
         if result.image_column in columns:
             values[result.image_column] = values[result.image_column].map(short_name, na_action="ignore")
+        for name in values.select_dtypes("floating"):
+            values[name] = values[name].map(column_value, na_action="ignore")
         names = (name if isinstance(name, str) else f"x{name}" for name in values.columns)
         values.columns = [f"your {name}" if name in rows else name for name in names]
         rows = pd.concat([rows, values], axis=1)
@@ -191,7 +196,8 @@ def _decisions(result: ErrorParts) -> Iterator[Block]:
 
 def _outliers(result: ErrorParts, found: bool) -> Iterator[Block]:
     caption = "Rows beyond the fences, which lie 1.5 interquartile ranges (IQR) outside the quartiles. Far out is 3."
-    yield _table(result.outliers.rename(columns={"share": "of error"}), caption, rows=",")
+    fences = {name: result.outliers[name].map(column_value) for name in ("low", "high")}
+    yield _table(result.outliers.assign(**fences).rename(columns={"share": "of error"}), caption, rows=",")
     lines = []
     # Reading `without_outliers` refits the model, which is worth the time only beside a finding.
     for way in result.without_outliers.itertuples() if found else ():

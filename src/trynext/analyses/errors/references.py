@@ -16,6 +16,7 @@ from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Outcome, Trial
+from trynext.introspection.nouns import noun_for
 from trynext.models.named import Named
 from trynext.models.relevance import Strongest
 from trynext.pipelines.parts import Estimator, core, with_final, with_last, with_settings
@@ -75,7 +76,8 @@ def alternatives_to(predicted: PredictedRows, others: Iterable[Outcome], model: 
         other, kind = OutOfFold.of(outcome), type(core(outcome.trial.estimator))
         if other is not None and np.array_equal(other.positions, predicted.positions):
             same_kind = model is not None and kind is type(core(model))
-            found.append((f"a variant of {kind.__name__}" if same_kind else kind.__name__, other.prediction))
+            name = "a variant of your model" if same_kind else noun_for(outcome.trial.estimator)
+            found.append((name, other.prediction))
     return found
 
 

@@ -201,10 +201,10 @@ class Explanation(Result):
             Lead("What the model relies on", self.summary),
             *([] if self.held_out else [Text(seen, "warn")]),
             Section("Importance", self._importance(_SHOWN)),
-            *([Section("Leaned on in training only", self._overfitting())] if len(self.not_holding_up) else []),
-            *([Section("Effects", self._effects())] if self.effects else []),
+            Section("Leaned on in training only", self._overfitting()),
+            Section("Effects", self._effects()),
             *self._row_reasons(),
-            *([Section("Notes", [Items(notes)])] if (notes := [*self.problem.notes, *self.notes]) else []),
+            Section("Notes", [Items([*self.problem.notes, *self.notes])]),
         ]
         subtitle = self.problem.describe()
         subtitle = subtitle if self.held_out else subtitle.replace("1 fold", "as fitted")
@@ -213,18 +213,17 @@ class Explanation(Result):
     def sections(self, strongest: Sequence[Any]) -> list[Block]:
         """For a diagnosis, whose audit found the signal to be `strongest` in these columns of the data."""
         led = {name for names in self._leading for name in names}
-        text = self.summary
+        text = f"It relies most on {listing(map(self._named, self._leading))}." if self._leading else self.summary
         if others := [_quoted(name) for name in strongest if name not in led]:
-            text += (
-                f" The data also holds signal in {listing(others)}, by the audit's own models. Yours draws less on "
-                f"{'it' if len(others) == 1 else 'them'}, or gets the same from other columns."
-            )
-        details = [*self._importance(_SHOWN), *self._effects(), *(Text(note, "note") for note in self.notes)]
+            text += f" There is also signal in {listing(others)}."
+        if self._leading or others:
+            text += " Check that each is known when the prediction is made."
         # A column that holds signal is badly used, which is no reason to leave it out.
-        overfitting = self._overfitting(spared=strongest)
+        details = [*self._importance(_SHOWN)[:1], *self._overfitting(spared=strongest), *self._effects()]
+        details += [Text(note, "note") for note in self.notes]
         return [
-            Section("What your model relies on", [Text(text), *overfitting[:1]]),
-            Section("Importance and effects", [*details, *overfitting[1:]], report_only=True),
+            Section("What your model relies on", [Text(text)]),
+            Section("Importance and effects of columns", details, report_only=True, folded=True),
         ]
 
     def _importance(self, most: int) -> list[Block]:
@@ -244,7 +243,7 @@ class Explanation(Result):
             caption += " Columns joined by + can cover for each other, so they were shuffled together."
         if len(self._ranking) > most:
             caption += f" The other {len(self._ranking) - most:,} matter less."
-        whiskers = "Whiskers are 90% intervals. This is what the model uses, not what causes the target."
+        whiskers = f"{caption} Whiskers are 90% intervals. This is what the model uses, not what causes the target."
         chart = Chart("Importance of each column", whiskers, [Bars(names, values, lows, highs)], f"loss of {label}")
         return [chart, Table(table, caption)]
 
@@ -255,8 +254,8 @@ class Explanation(Result):
         names, one = listing(_quoted(name) for name in found["column"]), len(found) == 1
         text = (
             f"The model fits its training rows better than new ones. It leans on {names} in training, but on new rows "
-            f"{'that column does' if one else 'those columns do'} little or nothing for it. `ablate` measures whether "
-            f"leaving {'it' if one else 'them'} out helps."
+            f"{'that column does' if one else 'those columns do'} little or nothing for it. "
+            f"An ablation (trynext ablate) measures whether leaving {'it' if one else 'them'} out helps."
         )
         table = found.set_axis(["column", "on training rows", "on held-out rows", "low", "high"], axis=1)
         label = metric_of(self.problem, self.example).plain_label

@@ -121,7 +121,7 @@ def explain_briefly(start: Outcome, budget: float | None) -> tuple[Explanation |
     unmeasured = "What the model relies on was not measured"
     with session(problem) as current:
         if budget is not None and seconds > min(_SHARE_OF_BUDGET * budget, current.seconds_left):
-            return None, [f"{unmeasured}, for lack of time. `explain` measures it."]
+            return None, [f"{unmeasured}, for lack of time. The command trynext explain measures it."]
         trial = replace(start.trial, folds=folds, train=False, keep=True)
         outcome = run(problem, [trial], "Explaining the model")[trial]
     if not outcome.ok:

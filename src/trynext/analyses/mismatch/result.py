@@ -135,7 +135,9 @@ class Mismatch(Result):
         title = "From the {} rows to the {} rows".format(*self.names)
         return [Section(title, [Text(self.summary)]), *page.details(self)]
 
-    def page(self) -> Page:
+    def lead(self, question: str = "") -> Lead:
         title = page.TITLES[self.cause] if self.causes or not self.clear_drop else "No change explains the fall"
-        lead = Lead(title, self.summary, "warn" if self.causes or self.clear_drop else "plain")
-        return Page("What changed", self.earlier.data.describe(), [lead, *page.details(self)])
+        return Lead(title, self.summary, "warn" if self.causes or self.clear_drop else "plain", question)
+
+    def page(self) -> Page:
+        return Page("What changed", self.earlier.data.describe(), [self.lead(), *page.details(self)])

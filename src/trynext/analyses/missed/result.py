@@ -8,7 +8,7 @@ import pandas as pd
 
 from trynext.display.blocks import Block, Items, Section, Text
 from trynext.display.charts import Chart
-from trynext.display.words import number, percent
+from trynext.display.words import percent
 from trynext.problem.stats.estimate import Estimate
 
 Pattern: TypeAlias = Literal["curve", "interaction", "unused"]
@@ -48,9 +48,7 @@ class Missed:
     def sections(self) -> list[Block]:
         if not self.pieces:
             return []
-        opening = f"A better model ({self.rival}) is {number(self.gap)} ahead of yours in {self.scoring}."
-        note = "Each share was measured by correcting your model's held-out predictions, one pattern after another."
-        if sum(each.share for each in self.pieces) > 1:
-            note += " Together they gain more than that model does."
-        blocks: list[Block] = [Text(opening), Items([each.summary for each in self.pieces]), Text(note, "note")]
+        opening = f"Patterns behind the gap to a better model ({self.rival}), each measured after those above it:"
+        more = "Together they gain more than that model does." * (sum(each.share for each in self.pieces) > 1)
+        blocks: list[Block] = [Text(opening), Items([each.summary for each in self.pieces]), Text(more, "note")]
         return [Section("What your model misses", [*blocks, *(each.chart for each in self.pieces)])]

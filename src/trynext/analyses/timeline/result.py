@@ -67,12 +67,11 @@ class Timeline:
         outcomes = [self.model, *([step] if step else [])]
         return replace(self, columns_unknown=with_columns_unknown(outcomes, self.keys))
 
-    def framed(self, summary: str, leak_closed: bool) -> str:
-        """A diagnosis's summary, preceded by any loss to a naive forecast and followed by its assumptions."""
-        if self.frequency is None:
-            return summary
+    @property
+    def assumed(self) -> str:
+        """What the scores of a forecast assume; empty if the rows are not a series."""
         scores = dict(zip(("your model", "step 1"), self.columns_unknown, strict=False))
-        return f"{self.warning(leak_closed)} {summary} {assumptions(self.time_index, scores)}".strip()
+        return "" if self.frequency is None else assumptions(self.time_index, scores)
 
     def warning(self, leak_closed: bool) -> str:
         """That the model loses to a naive forecast, in a sentence; empty if it does not."""

@@ -33,6 +33,13 @@ class Estimate:
         """As a gain or a loss in this score: "+0.094 (+0.071 to +0.113)"."""
         return self._spelled("+", score)
 
+    def span(self) -> str:
+        """The interval alone: "0.071 to 0.113"."""
+        return "{} to {}".format(*self._figures("", 0.0)[1:])
+
     def _spelled(self, sign: str, score: float) -> str:
+        return "{} ({} to {})".format(*self._figures(sign, score))
+
+    def _figures(self, sign: str, score: float) -> list[str]:
         beside = max(abs(score), abs(self.low), abs(self.high))
-        return "{} ({} to {})".format(*(number(each, sign, beside) for each in (self.value, self.low, self.high)))
+        return [number(each, sign, beside) for each in (self.value, self.low, self.high)]

@@ -75,7 +75,7 @@ def judge(
     # Small folds can give a wide interval to a large gain, so a weak gain must be both uncertain and small.
     weak = gain.low <= LEAST_SIGNAL * trivial_error and gain.value < WORTHWHILE * trivial_error
     if bias >= max(WORTHWHILE, noise) or (weak and bias > 0):
-        advice = "Add features or change the model: `trynext diagnose` on a sample will show which."
+        advice = "Add features or change the model: trynext diagnose on a sample will show which."
         return "high_bias", f"{scores}. It is too simple: {trees} remove {percent(bias)} of its error.", advice
     # A baseline that has hardly seen a class is easy to beat, so the class shares of all rows must be beaten too.
     if in_time and in_time.rarest_learned < MIN_CLASS_ROWS and (weak or score.value < trivial):
@@ -92,11 +92,11 @@ def judge(
         return "high_variance", summary, "Add rows, or leave out columns."
     if not richer:
         summary = f"{scores}. The rows are too few to try a richer model, so its bias is not measured."
-        return "inconclusive", summary, "Use `trynext diagnose`, which suits so few rows."
+        return "inconclusive", summary, "Use trynext diagnose, which suits so few rows."
     gained = f"remove only {percent(bias)} of its error" if bias else "gain nothing clear"
     advice = "More rows will not help this model much. New columns might, or a richer model on all the rows."
     if variance.high >= WORTHWHILE:
-        advice = "The folds are too small to say whether more rows would help. `trynext diagnose` can say more."
+        advice = "The folds are too small to say whether more rows would help. trynext diagnose can say more."
     return "healthy", f"{scores}; {trees} {gained}.", advice
 
 

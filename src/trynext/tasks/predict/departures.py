@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 
 from trynext.data.convert import unread_cells
 from trynext.data.schema import Kind
-from trynext.display.words import listing, number, percent
+from trynext.display.words import column_value, listing, percent
 from trynext.store.profile import COMMON_ROWS, LEVELS, TAIL_SHARE, ColumnProfile, finite_numbers, is_missing, labels_of
 
 NEARLY_ALL = 0.9
@@ -74,7 +74,7 @@ def typical_values(trained: ColumnProfile, rows: int, rng: np.random.Generator) 
 
 def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> Departure | None:
     values, (low, high) = finite_numbers(present), trained.usual
-    usual = f"training had mostly {number(low)} to {number(high)}"
+    usual = f"training had mostly {column_value(low)} to {column_value(high)}"
     if len(values) <= (1 - NEARLY_ALL) * len(present):
         return Departure("kind", f"holds values such as {_examples(labels_of(present))}, where {usual}", True)
     sizes = np.abs(values[values != 0])
@@ -88,14 +88,14 @@ def _numbers(present: pd.Series, trained: ColumnProfile, trained_rows: int) -> D
             room = (largest / smallest) ** (TAIL_ROOM / np.sqrt(len(values)))
             return Departure("units", text, not smallest / room <= size <= largest * room)
         if far.mean() >= NEARLY_ALL and far.sum() >= NOTABLE_SHARE * len(values):
-            text = f"has values around {number(float(np.median(values[values != 0])))}, where {usual}"
+            text = f"has values around {column_value(float(np.median(values[values != 0])))}, where {usual}"
             return Departure("units", text, far.sum() >= min(MIN_VALUES, NEARLY_ALL * len(values)))
     margin = (high - low) / 4
     outside = (values < low - margin) | (values > high + margin)
     if _more_than(outside, 2 * TAIL_SHARE, trained_rows):
         return Departure("range", f"is far out of range in {outside.sum() / len(present):.0%} of its values: {usual}")
     if len(values) >= MIN_VALUES and np.ptp(values) == 0 and len(set(trained.quantiles)) == len(LEVELS):
-        return Departure("constant", f"is {number(values[0])} in every row, where {usual}")
+        return Departure("constant", f"is {column_value(values[0])} in every row, where {usual}")
     return None
 
 

@@ -154,7 +154,7 @@ class Progress(Result):
             )
             if self.time is not None:
                 advice = f'They are also in order of "{self.time}", so {shuffle} would only hide that.'
-                advice += f" Predict the change from row to row, or use `diagnose` with {keyword('time', self.time)}."
+                advice += f" Predict the change from row to row, or use diagnose with {keyword('time', self.time)}."
                 return "sorted", summary, advice
             return "sorted", summary, f"Pass {shuffle}."
         # Held-back rows cost more than rows seen before, which would look like a rise. So only they are read.

@@ -72,14 +72,14 @@ def read_curve(
         advice = remedy if better else f"More rows will help, and so may more passes ({keyword('passes')})."
         return "converging", f"{state}. It has fallen from {number(then.cost)} at row {then.rows:,}.", advice
     if now.error > ROUGH * now.trivial and now.cost + CLEAR * now.error > now.trivial:
-        advice = f"Average over more rows with {keyword('window')}. If they all fit in memory, use `trynext diagnose`."
+        advice = f"Average over more rows with {keyword('window')}. If they all fit in memory, use trynext diagnose."
         return "noisy", f"{state}, but {count(window, 'row')} are too few to tell them apart.", advice
     if now.cost >= now.trivial * (1 - MATERIAL / 3) and not (better or ranks_well):
         advice = (
-            "Check that the target belongs to these rows, and run `trynext diagnose` on a sample to try other models."
+            "Check that the target belongs to these rows, and run trynext diagnose on a sample to try other models."
         )
         return "no_signal", f"{state}: this model has found little or nothing in them.", advice
-    advice = remedy if better else "To see whether another model would do better, run `trynext diagnose` on a sample."
+    advice = remedy if better else "To see whether another model would do better, run trynext diagnose on a sample."
     return "converging", f"{state}. It has not clearly fallen since row {then.rows:,}.", advice
 
 

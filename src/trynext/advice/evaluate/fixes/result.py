@@ -1,7 +1,7 @@
 """The fixes that were tried, and their part of the report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,7 @@ from trynext.advice.evaluate.fixes.corrections import Cascade, HandOver, confide
 from trynext.advice.evaluate.fixes.step import Fix, steps_table
 from trynext.advice.evaluate.fixes.trying import CrossFit, FixAttempt, scored_by
 from trynext.analyses.errors.fixable import Alternative
-from trynext.display.blocks import Block, Code, Section, Text
+from trynext.display.blocks import Block, Section, StepCard, StepCards, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.words import percent
 from trynext.errors import InputError
@@ -25,6 +25,15 @@ SHARES = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 QUOTED_SHARE = 0.1
 # A quick model does as well as the user's if it leaves at most this much more error, at the interval's worse end.
 AS_WELL = 0.05
+# Why each kind of fix helps.
+_REASONS = {
+    "move_threshold": "Your threshold does not weigh the two mistakes as your score does.",
+    "adjust_priors": "The probabilities are off in a steady way, which a simple formula undoes.",
+    "recalibrate": "The predictions are off in a steady way, which a simple formula undoes.",
+    "correcting_model": "Your model's errors can be predicted from the columns.",
+    "blend": "A quick model does better on some of the rows where yours errs.",
+    "blend_versions": "The two versions err on different rows.",
+}
 
 
 @dataclass(frozen=True)
@@ -96,21 +105,19 @@ class Fixes:
     def sections(self) -> list[Block]:
         blocks: list[Block] = []
         if self.steps:
-            first = self.steps[0]
-            blocks += [
-                steps_table(self.steps),
-                Text(f"Each was tried alone, on {first.measured_on}. Gains do not add."),
-            ]
+            caption = f"Each was tried alone, on {self.steps[0].measured_on}. Gains do not add, and have 90% intervals."
             if any(each.columns for each in self.steps):
-                blocks.append(Text("A correcting model helps only if its columns are known when you predict.", "note"))
-            blocks.append(Section("The code of step 1", [Code(first.code)], report_only=True, folded=True))
+                caption += " A correcting model helps only if its columns are known when you predict."
+            blocks.append(StepCards([_card(each, self.steps[0]) for each in self.steps], caption))
         elif self.ruled_out:
             blocks.append(Text("No fix that was tried clearly removes a worthwhile share of the error."))
         if self.quick:
             blocks.append(Text(str(self.quick), "warn" if self.quick.does_as_well else "plain"))
         blocks += [*(Text(note, "note") for note in self.notes), *self._handover_blocks()]
         if self.ruled_out:
-            blocks.append(Section("Ruled out", [steps_table(self.ruled_out, numbered=False)], report_only=True))
+            blocks.append(
+                Section("Ruled out", [steps_table(self.ruled_out, numbered=False)], report_only=True, folded=True)
+            )
         return [Section("Fixes that need no new fit", blocks)]
 
     def _handover_blocks(self) -> list[Block]:
@@ -134,3 +141,13 @@ class Fixes:
             Text(caption),
             Chart("Handing over the least sure rows", about, lines, "% of rows handed over", metric.heading),
         ]
+
+
+def _card(fix: Fix, first: Fix) -> StepCard:
+    """Gains in another score than the `first` fix's are not drawn on its scale. Only that fix's code is worked out."""
+    score = fix.score.value if fix.score else 0
+    facts = [f"gain in {fix.scoring}", *([f"on the test rows {fix.test_gain.signed(score)}"] if fix.test_gain else [])]
+    idea, _, settings = fix.title.partition(": ")
+    gain = astuple(fix.gain) if fix.scoring == first.scoring else None
+    code = fix.code if fix is first else ""
+    return StepCard(idea, _REASONS.get(fix.kind, ""), settings, gain, fix.gain.signed(score), facts, code=code)
