@@ -228,3 +228,9 @@ def test_the_command_writes_the_rows_as_the_file_has_them(own_file, tmp_path, mo
     assert written["row"].tolist() == rows
     assert written["kind"].isna().sum() == 15
     np.testing.assert_allclose(written["a"], frame["a"][80 * own_file :].iloc[rows])
+
+
+def test_rows_with_a_blank_label_are_the_pool():
+    X, y = halves(260)
+    labels = np.where(np.arange(260) < 200, np.array(["no", "yes"])[y], "")
+    assert min(trynext.label_next(LogisticRegression(), X, labels, n=10, **QUICK).rows) >= 200

@@ -123,3 +123,15 @@ def test_the_rows_of_a_test_file_keep_their_weights(tmp_path, monkeypatch):
     inputs = load("train.csv", Setup(target="y", weight="exposure"), Reading(), "test.csv")
     _, joined = unpacked(Problem.of(inputs.X, inputs.y, **inputs.options), inputs.test)
     assert joined.weights.tolist() == rows.exposure.tolist()
+
+
+@pytest.mark.parametrize("container", [list, np.array, pd.Series, lambda labels: pd.Series(labels, dtype="category")])
+def test_a_blank_label_is_missing_as_in_a_file(container):
+    problem = Problem.of(np.arange(40.0)[:, None], container(["yes", "no", "", " "] * 10))
+    assert problem.target.classes.tolist() == ["no", "yes"]
+    assert problem.notes == ("20 rows set aside for having no target.",)
+
+
+def test_a_blank_among_numbers_leaves_them_a_quantity():
+    problem = Problem.of(np.arange(40.0)[:, None], ["", *np.linspace(0, 1, 39).tolist()])
+    assert (problem.task, problem.rows) == ("regression", 39)

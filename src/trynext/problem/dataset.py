@@ -21,7 +21,7 @@ from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options, Task, seed_of
 from trynext.problem.stats.estimate import LEVEL, Estimate
 from trynext.problem.stats.intervals import ROUNDING, Measurement
-from trynext.problem.target import Target, as_target, as_vector, check_aligned, check_start
+from trynext.problem.target import Target, as_vector, check_aligned, check_start, target_with_gaps
 from trynext.problem.time_index import TimeIndex
 
 # Five folds of fewer rows leave too little to fit and to test.
@@ -65,7 +65,7 @@ class Dataset:
         if "time" not in given and (options.get("horizon") is not None or "series" in given):
             raise InputError(f"horizon and series need the time of each row. Name its column with {keyword('time')}.")
         in_days = vectors["y"].dtype.kind in "mO" and holds_durations(pd.Series(vectors["y"]))
-        vectors["y"] = as_target(vectors["y"], name)
+        vectors["y"] = target_with_gaps(vectors["y"], name)
         if "exposure" in given:
             # No exposure gives no rate, so those rows are set aside like those where it is missing.
             vectors["exposure"] = np.where((exposure := checked_exposure(vectors["exposure"])) > 0, exposure, np.nan)

@@ -17,7 +17,7 @@ from trynext.problem.metrics.amounts import check_range
 from trynext.problem.metrics.cost_sensitive import checked_cap
 from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.problem import Problem
-from trynext.problem.target import Target, as_target, as_vector, check_aligned, places_in
+from trynext.problem.target import Target, as_vector, check_aligned, places_in, target_with_gaps
 from trynext.problem.time_index import ticks_of
 
 
@@ -53,7 +53,7 @@ def with_readable_images(problem: Problem, test: Any) -> tuple[Problem, Any]:
 def read_labels(target: Target, X: Features, y: Any, side: str) -> tuple[np.ndarray, np.ndarray]:
     """The rows of another set that have a label like those of `target`, and their numbers or places in its classes."""
     check_aligned(X, y, f"the {side} target")
-    labels = as_target(y, target.name)
+    labels = target_with_gaps(y, target.name)
     if len(labels) != row_count(X):
         raise InputError(
             f"The {side} set has {row_count(X):,} rows but {len(labels):,} targets. Give one for each row."

@@ -64,6 +64,15 @@ def as_target(y: Any, name: str = "the target") -> np.ndarray:
     return values
 
 
+def target_with_gaps(y: Any, name: str = "the target") -> np.ndarray:
+    """As `as_target`, for rows that may lack a label. A blank text is a missing one, as it is in a file."""
+    values = as_target(y, name)
+    if values.dtype.kind not in "OU":
+        return values
+    blank = np.array([isinstance(each, str) and not each.strip() for each in values.tolist()], dtype=bool)
+    return _narrowed(np.where(blank, None, values.astype(object))) if blank.any() else values
+
+
 def check_aligned(X: Any, values: Any, name: str) -> None:
     """Rows are paired by position, so refuse pandas indexes which show that only one side was sorted or shuffled."""
     if not (isinstance(X, pd.DataFrame | pd.Series) and isinstance(values, pd.DataFrame | pd.Series)):
@@ -92,7 +101,8 @@ def check_start(y: Any, task: Task | None, name: str) -> None:
     """Refuse a long target of words that its first rows rule out, before all of it is converted."""
     if not isinstance(y, pd.Series) or len(y) <= FIRST_ROWS or y.dtype.kind not in "OU":
         return
-    start = as_target(y.iloc[:FIRST_ROWS].dropna(), name)
+    start = target_with_gaps(y.iloc[:FIRST_ROWS], name)
+    start = start[~pd.isna(start)]
     if task == "regression":
         _numbers(start, name)
     elif start.dtype == object and (classes := len(pd.unique(start))) > MAX_CLASSES:
@@ -109,7 +119,7 @@ def _too_many(name: str, classes: int, rows: str) -> InputError:
 
 def detect_task(y: Any) -> Task:
     """Words, two values, and a few evenly used whole numbers are classes. Everything else is a quantity."""
-    values = as_target(y, str(getattr(y, "name", None) or "the target"))
+    values = target_with_gaps(y, str(getattr(y, "name", None) or "the target"))
     values = _narrowed(values[~pd.isna(values)])
     if values.dtype.kind not in "iuf" or isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return "classification"

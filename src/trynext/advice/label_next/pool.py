@@ -15,7 +15,7 @@ from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.dataset import checked_features, read_images
 from trynext.problem.problem import Problem
-from trynext.problem.target import as_target
+from trynext.problem.target import target_with_gaps
 
 # Of a larger pool, a random sample of this many rows is ranked. More would cost time and add little choice.
 MOST_RANKED = 100_000
@@ -33,7 +33,7 @@ class Pool:
     def of(cls, problem: Problem, X: Features, y: Any, pool: Features, wanted: int) -> "Pool":
         notes = []
         if pool is None:
-            pool, positions = X, np.flatnonzero(pd.isna(as_target(y)))
+            pool, positions = X, np.flatnonzero(pd.isna(target_with_gaps(y)))
             if not len(positions):
                 raise InputError(
                     "Every row has a target, so there is none to label. Add rows with an empty target, or give "
