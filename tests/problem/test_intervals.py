@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
@@ -73,3 +75,17 @@ def test_a_score_in_time_allows_for_spells_as_long_as_a_fold():
         score = Measurement(-errors.mean(axis=1), by_unit, 1 / 3, timed=True).estimate(at_most=0)
         covered.append(score.low <= -1 <= score.high < 0)
     assert 0.87 < np.mean(covered) < 0.99
+
+
+def test_no_interval_passes_what_a_score_or_a_gain_can_be():
+    lowest = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        problem = Problem.of(rng.normal(size=(20, 2)), np.arange(20) % 2, cv=2, n_jobs=1)
+        models = DecisionTreeClassifier(random_state=0), GaussianNB()
+        first, second = run(problem, list(map(Trial, models))).values()
+        gains = first.over(second).estimate(), gain_between(first.measurement, second.measurement, 1.0, 0.05)
+        assert all(-1 <= gain.low <= gain.value <= gain.high <= 1 for gain in gains)
+        assert 0 <= first.estimate.low <= first.estimate.high <= 1
+        lowest += [gain.low for gain in gains]
+    assert min(lowest) == -1

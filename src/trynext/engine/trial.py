@@ -155,7 +155,7 @@ class Outcome:
         folds = [self.problem.folds[fold] for fold in self.fits]
         overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
         scores, noise = np.array([test.score for test in tests]), np.array([test.noise for test in tests])
-        return Measurement(scores, noise, overlap, timed=self.problem.clock is not None)
+        return Measurement(scores, noise, overlap, self.problem.clock is not None, self.problem.metric.bounds)
 
     @property
     def scores(self) -> np.ndarray:

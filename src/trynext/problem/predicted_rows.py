@@ -93,7 +93,8 @@ class PredictedRows:
     def measurement(self) -> Measurement:
         """The score with its noise. Subtract that of other predictions for the same rows to get a paired gain."""
         score, influence = self.metric.rate_and_influence(self.truth, self.prediction, self.weights)
-        return Measurement(np.array([score]), np.bincount(self.units, influence)[None], overlap=0)
+        noise = np.bincount(self.units, influence)[None]
+        return Measurement(np.array([score]), noise, overlap=0, bounds=self.metric.bounds)
 
     @property
     def score(self) -> Estimate | None:

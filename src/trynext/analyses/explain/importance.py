@@ -85,7 +85,7 @@ def measure(
     score: Callable[..., np.ndarray] = _by_scorer if isinstance(metric, Scorer) else _by_predictions
     found = np.array([score(sample, sets, _shuffles(sample, repeats), metric) for sample in samples])
     timed = samples[0].problem.clock is not None
-    return [Measurement(each[:, 0], each[:, 1:], overlap, timed) for each in found.swapaxes(0, 1)]
+    return [Measurement(each[:, 0], each[:, 1:], overlap, timed, metric.bounds) for each in found.swapaxes(0, 1)]
 
 
 def _shuffles(sample: ModelAndRows, repeats: range) -> np.ndarray:

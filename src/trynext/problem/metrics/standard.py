@@ -15,6 +15,7 @@ from trynext.display.words import number
 from trynext.problem.metrics.objective import Deviance, Objective
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
+from trynext.problem.stats.intervals import UNBOUNDED
 
 # A score, and each row's influence on it.
 Rated: TypeAlias = tuple[float, np.ndarray]
@@ -57,6 +58,13 @@ class Metric(ABC):
     @property
     def needs(self) -> Literal["values", "ranking", "probabilities", "estimator"]:
         return "values"
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The worst and the best that it can be, where both are known."""
+        if self.best is None or not isinstance(self, FromConfusion | FromRanking):
+            return UNBOUNDED
+        return self.best - (2 if self.name == "matthews_corrcoef" else 1), self.best
 
     @property
     def counts_absolute_error(self) -> bool:

@@ -20,6 +20,7 @@ _DRAWS = 2_000
 _NORMALS = ndtri(np.outer([1, (5**0.5 - 1) / 2 * _DRAWS], (np.arange(_DRAWS) + 0.5) / _DRAWS) % 1)
 # Scores that differ by less than this share differ by rounding alone.
 ROUNDING = 1e-12
+UNBOUNDED = (-np.inf, np.inf)
 
 
 @dataclass(frozen=True)
@@ -27,13 +28,15 @@ class Measurement:
     """A score for each fold. `noise` has a row for each fold whose sum of squares is that score's variance.
 
     Measurements on the same folds share their resampling units, so subtracting one from another is paired.
-    `overlap` is the ratio of test rows to training rows. `timed` folds follow each other in time.
+    `overlap` is the ratio of test rows to training rows. `timed` folds follow each other in time. `bounds` are the
+    least and the most that the value can be, which no interval passes.
     """
 
     scores: np.ndarray
     noise: np.ndarray
     overlap: float
     timed: bool = False
+    bounds: tuple[float, float] = UNBOUNDED
 
     @property
     def value(self) -> float:
@@ -42,7 +45,8 @@ class Measurement:
     def __sub__(self, other: "Measurement") -> "Measurement":
         gaps = self.scores - other.scores
         gaps = np.where(np.abs(gaps) <= ROUNDING * np.abs(self.scores), 0.0, gaps)
-        return replace(self, scores=gaps, noise=self.noise - other.noise)
+        bounds = self.bounds[0] - other.bounds[1], self.bounds[1] - other.bounds[0]
+        return replace(self, scores=gaps, noise=self.noise - other.noise, bounds=bounds)
 
     def as_share_of(self, reference: "Measurement", best: float) -> "Measurement":
         """The same gain, with the uncertainty of a ratio estimator: the share of the reference's error removed.
@@ -55,7 +59,10 @@ class Measurement:
         return replace(self, scores=scores, noise=self.noise + share * reference.noise)
 
     def times(self, factor: float) -> "Measurement":
-        return replace(self, scores=self.scores * factor, noise=self.noise * factor)
+        return replace(self, scores=self.scores * factor, noise=self.noise * factor, bounds=UNBOUNDED)
+
+    def within_bounds(self, value: float, low: float, high: float) -> Estimate:
+        return Estimate(value, min(max(low, self.bounds[0]), value), max(min(high, self.bounds[1]), value))
 
     def _autocorrelation(self, units: int = 1) -> float:
         """The lag-1 autocorrelation of the score over blocks of time, each this many units long."""
@@ -102,7 +109,7 @@ class Measurement:
             factor = float(np.exp(np.arcsinh(half / -self.value)))
             return Estimate(self.value, self.value * factor, self.value / factor)
         high = self.value + half
-        return Estimate(self.value, self.value - half, high if at_most is None else max(self.value, min(high, at_most)))
+        return self.within_bounds(self.value, self.value - half, high if at_most is None else min(high, at_most))
 
 
 def gain_between(start: Measurement, step: Measurement, best: float | None, selection_bias: float = 0.0) -> Estimate:
@@ -112,10 +119,11 @@ def gain_between(start: Measurement, step: Measurement, best: float | None, sele
     of the two errors, whose noise is nearly symmetric.
     """
     gain = step - start
+    value = gain.value - selection_bias
     before, after = (0.0, 0.0) if best is None else (best - start.value, best - step.value)
     if min(before, after, gain.error) <= 0:
         plain = gain.estimate()
-        return Estimate(plain.value - selection_bias, plain.low - selection_bias, plain.high - selection_bias / 2)
+        return gain.within_bounds(value, plain.low - selection_bias, plain.high - selection_bias / 2)
     # gain = before × (1 − exp(−fall)), where fall = log(before / after). The ends are quantiles of that product over
     # correlated normal draws of log(before) and fall. The upper end gives up only half of the selection bias.
     level, other = start.times(1 / before), step.times(1 / after)
@@ -130,8 +138,7 @@ def gain_between(start: Measurement, step: Measurement, best: float | None, sele
         falls = np.log(before / after) - shift + _NORMALS[0] * half_width / ndtri((1 + LEVEL) / 2)
         levels = before * np.exp(level.error * (correlation * _NORMALS[0] + (1 - correlation**2) ** 0.5 * _NORMALS[1]))
         ends.append(float(np.quantile(levels * -np.expm1(-falls), share)))
-    value = gain.value - selection_bias
-    return Estimate(value, min(ends[0], value), max(ends[1], value))
+    return gain.within_bounds(value, *ends)
 
 
 def mean_of(values: Sequence[float] | np.ndarray) -> Estimate:
