@@ -17,6 +17,7 @@ from trynext.analyses.finding import Finding
 from trynext.data.schema import Kind
 from trynext.display.words import number, percent
 from trynext.problem.predicted_rows import PredictedRows
+from trynext.problem.stats.clustering import effective_rows
 
 MAX_SLICES = 5
 # The fewest rows that each half needs.
@@ -107,22 +108,28 @@ def searched_rows(predicted: PredictedRows) -> np.ndarray:
     return draws < min(0.5, MAX_SEARCHED / max(1, len(draws)))
 
 
+def halves_to_search(predicted: PredictedRows) -> list[np.ndarray]:
+    """Where few rows carry the weight, a slice's errors may fall mostly in one half, so each is searched in turn."""
+    seen = searched_rows(predicted)
+    if min(seen.sum(), (~seen).sum()) < MIN_HALF:
+        return []
+    return [seen, ~seen] if effective_rows(predicted.weights) < SMALL_TABLE else [seen]
+
+
 def find_slices(predicted: PredictedRows, kinds: Mapping[Any, Kind], texts: Sequence[Texts]) -> list[Slice]:
     """Each slice's rows are set aside before the next is sought, so that no two describe the same rows."""
-    seen = searched_rows(predicted)
-    if min(seen.sum(), (~seen).sum()) < MIN_HALF or not np.ptp(predicted.errors):
+    if not (halves := halves_to_search(predicted)) or not np.ptp(predicted.errors):
         return []
     errors = np.minimum(predicted.errors, np.quantile(predicted.errors[predicted.errors > 0], CLIP_AT))
     encoded = encoded_columns(predicted)
-    # In a small table, a slice's few errors may fall mostly in one half, so each half is searched in turn.
-    for searched in [seen, ~seen][: 2 if len(seen) < SMALL_TABLE else 1]:
+    for searched in halves:
         contrast = Contrast(errors, predicted.weights, searched)
         features = list(slice_features(predicted.data, kinds, texts, predicted.rows, contrast.excess))
         features += [each for column in encoded for each in similarity_features(column, contrast.excess)]
         confirmed = _confirmed_slices(predicted, errors, BeamSearch(features, contrast), searched) if features else ()
         if slices := list(islice(confirmed, MAX_SLICES)):
             # The search saw half of the rows, and all of them are a better guide to the order.
-            whole = Contrast(errors, predicted.weights, np.ones(len(seen), dtype=bool))
+            whole = Contrast(errors, predicted.weights, np.ones(len(errors), dtype=bool))
             return sorted(slices, key=lambda each: -whole.of_rows(each.inside))
     return []
 
