@@ -103,7 +103,8 @@ class BeamSearch:
             else:
                 allowed[2:, : len(edges)] = True
                 # Where each value has a bin of its own, one condition can name a value in the middle.
-                allowed[0, 1 : len(edges)] = len(np.unique(feature.values[among])) <= MAX_LEVELS
+                if len(edges) < MAX_LEVELS:
+                    allowed[0, 1 : len(edges)] = len(np.unique(feature.values[among])) <= MAX_LEVELS
 
     def is_significant(self, rule: SliceRule, contrast: Contrast) -> bool:
         """A test with the Bonferroni correction for all rules of this length: z = sqrt(2 log(rules / alpha))."""
@@ -154,7 +155,7 @@ class BeamSearch:
 
 def _edges(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values[~np.isnan(values)])
-    edges = np.unique(ordered)[1:]
+    edges = ordered[1:][ordered[1:] > ordered[:-1]]
     if len(edges) <= MAX_LEVELS:
         return edges
     # Each edge lies just above a quantile, so that a heap of equal values, such as zeros, gets a bin of its own.

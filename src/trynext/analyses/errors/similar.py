@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import cut_tree, linkage
 from sklearn.base import clone
 from sklearn.preprocessing import normalize
 
@@ -59,6 +58,8 @@ def _quoted(text: str) -> str:
 
 def similarity_features(encoded: EncodedColumn, excess: np.ndarray) -> Iterator[SliceFeature]:
     """Whether each row is near a group of mistakes. `excess` is above 0 only for the mistakes that may be seen."""
+    from scipy.cluster.hierarchy import cut_tree, linkage
+
     vectors = encoded.vectors
     mistakes = np.flatnonzero((excess > 0) & vectors.any(axis=1))
     mistakes = mistakes[np.argsort(-excess[mistakes], kind="stable")[:MAX_MISTAKES]]

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from trynext.analyses.explain.importance import Places
 
@@ -31,7 +29,13 @@ def covering(numbers: Mapping[int, pd.Series], categories: Mapping[int, pd.Serie
     shared = np.add.reduceat(np.add.reduceat((stacked.T @ stacked) ** 2, starts, axis=0), starts, axis=1)
     labelled = np.array([place in categories for place in bases])
     shared /= np.where(np.outer(labelled, labelled), np.sqrt(np.outer(sizes, sizes)), 1)
-    tree = linkage(squareform(np.clip(1 - shared, 0, 1), checks=False), "average")
+    distances = np.clip(1 - shared, 0, 1)[np.triu_indices(len(shared), 1)]
+    if distances.min() > 1 - SHARED:
+        return []
+    # Slow to import, and most tables do not get this far.
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    tree = linkage(distances, "average")
     clusters, places = fcluster(tree, 1 - SHARED, "distance"), np.array(list(bases))
     groups = [tuple(sorted(places[clusters == each].tolist())) for each in np.unique(clusters)]
     return [group for group in groups if len(group) > 1]
