@@ -4,7 +4,6 @@ import argparse
 import gc
 import os
 import pkgutil
-import sys
 import tempfile
 import warnings
 from contextlib import chdir
@@ -28,10 +27,10 @@ JOBS = [*CALLS, *COMMANDS]
 LATE_IMPORTS = ("dask.dataframe", "pyarrow.parquet", "river.linear_model", "river.preprocessing")
 
 
-def report_unmeasured() -> None:
+def check_every_call_has_a_job() -> None:
     wanted = {*trynext.__all__, *(f"trynext {name}" for name in app.COMMANDS)}
     if missing := wanted - {job.name for job in JOBS} - set(WITHOUT_INPUT):
-        print(f"No job measures {', '.join(sorted(missing))}. Add one to calls.py or commands.py.", file=sys.stderr)
+        raise SystemExit(f"No job measures {', '.join(sorted(missing))}. Add one to calls.py or commands.py.")
 
 
 def warm() -> None:
@@ -81,6 +80,7 @@ def main() -> None:
     parser.add_argument("--grow", nargs="+", choices=AXES, default=list(AXES), help="what to make larger")
     parser.add_argument("--most-seconds", type=float, default=120, help="stop a run after this much CPU time")
     given = parser.parse_args()
+    check_every_call_has_a_job()
     jobs = [
         job
         for job in JOBS
@@ -104,7 +104,6 @@ def main() -> None:
             failed.append(f"{job.name} ({axis})")
     if failed:
         raise SystemExit(f"These jobs failed, with the errors above: {', '.join(failed)}.")
-    report_unmeasured()
 
 
 def _line(cells: list[str]) -> str:

@@ -34,6 +34,14 @@ def errors(X: pd.DataFrame, y: pd.Series) -> Any:
     return result.confusion, result.slices, result.suspect_labels
 
 
+def mismatch(model: Any, X: pd.DataFrame, y: pd.Series, *later: Any) -> Any:
+    return trynext.evaluate(model, X, y, later=later, n_jobs=1).mismatch.to_dict()
+
+
+def next_labels(X: pd.DataFrame, y: pd.Series, pool: pd.DataFrame, _: pd.Series) -> Any:
+    return trynext.label_next(peers.linear(X), X, y, pool, n_jobs=1).to_dict()
+
+
 def sizes(library: Any, X: pd.DataFrame, y: pd.Series) -> Any:
     return shortcuts.sizes(peers.linear(X), library, X, y)
 
@@ -71,7 +79,64 @@ def paired(right: np.ndarray) -> Any:
 
 
 CALLS = [
-    Job("diagnose", inputs.labelled, partial(analysis, "diagnose"), "ten models, cross-validated", peers.ten_models),
+    Job(
+        "diagnose",
+        inputs.labelled,
+        partial(analysis, "diagnose"),
+        "ten models, cross-validated",
+        peers.ten_models,
+        EVERY_AXIS,
+    ),
+    Job(
+        "evaluate",
+        inputs.predicted,
+        lambda *given: trynext.evaluate(*given, n_jobs=1).to_dict(),
+        "bootstrap, a tree of the errors, cleanlab",
+        peers.evaluation,
+        EVERY_AXIS,
+    ),
+    Job("evaluate later", inputs.shifted, mismatch, "KS tests, a classifier of the sets", peers.drift, EVERY_AXIS),
+    Job(
+        "explain",
+        inputs.labelled,
+        partial(analysis, "explain"),
+        "permutation_importance, partial_dependence",
+        peers.explanation,
+        EVERY_AXIS,
+    ),
+    Job("label_next", inputs.halves, next_labels, "learning_curve, margins", peers.by_margin, EVERY_AXIS),
+    Job(
+        "intervals",
+        inputs.priced,
+        lambda X, y: trynext.intervals(peers.ridge(X), X, y, n_jobs=1).to_dict(),
+        "MAPIE",
+        peers.conformal,
+        (*TABLE, "words"),
+    ),
+    Job(
+        "predict_interval",
+        inputs.fitted_intervals,
+        lambda model, _, X: trynext.predict_interval(model, X),
+        "MAPIE",
+        lambda _, model, X: model.predict_interval(X, aggregate_predictions=None),
+        (*TABLE, "words"),
+    ),
+    Job(
+        "review",
+        inputs.to_review,
+        lambda errors, *_: trynext.review(errors).table,
+        "DataFrame.sample",
+        lambda _, __, rows: peers.sampled_mistakes(rows),
+        EVERY_AXIS,
+    ),
+    Job(
+        "tally",
+        inputs.to_review,
+        lambda errors, table, _: trynext.tally(errors, table).to_dict(),
+        "SciPy's bootstrap",
+        lambda _, table, __: peers.counted_tags(table),
+        EVERY_AXIS,
+    ),
     Job(
         "improve",
         inputs.labelled,

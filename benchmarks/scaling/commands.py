@@ -37,20 +37,19 @@ def run(line: str, *_: Any) -> None:
 
 
 def command(name: str, arguments: str, make: Callable, theirs: Callable, peer: str = "") -> Job:
-    """Unless `peer` is given, it and the unit are those of the call of the same name."""
+    """Unless `peer` is given, it, the axes and the unit are those of the call of the same name."""
     ours = partial(run, f"{name} {arguments}")
     if peer:
         return Job(f"trynext {name}", make, ours, peer, theirs)
     call = CALL[name.replace("-", "_")]
-    return Job(f"trynext {name}", make, ours, call.peer, theirs, unit=call.unit, per_row=call.per_row)
+    return Job(f"trynext {name}", make, ours, call.peer, theirs, call.axes, call.unit, call.per_row)
 
 
-def supervised(name: str, options: str = "", work: Callable | None = None) -> Job:
-    def theirs() -> None:
-        rows = pd.read_csv(FILE)
-        (work or CALL[name.replace("-", "_")].theirs)(rows.drop(columns="y"), rows["y"])
-
-    return command(name, f"{PROBLEM} {options}", inputs.labelled_file, theirs)
+def supervised(
+    name: str, options: str = "", work: Callable | None = None, make: Callable = inputs.labelled_file
+) -> Job:
+    theirs = partial(on_the_file, work or CALL[name.replace("-", "_")].theirs)
+    return command(name, f"{PROBLEM} {options}", make, theirs)
 
 
 def unlabelled(name: str) -> Job:
@@ -63,6 +62,34 @@ def unlabelled(name: str) -> Job:
 
 def five_sizes(X: pd.DataFrame, y: pd.Series) -> Any:
     return model_selection.learning_curve(peers.linear(X), X, y)
+
+
+def by_margin(X: pd.DataFrame, y: pd.Series) -> None:
+    known = y.notna()
+    X[~known].iloc[peers.by_margin(X[known], y[known], X[~known])].to_csv("to_label.csv")
+
+
+def evaluation(X: pd.DataFrame, y: pd.Series) -> Any:
+    chances = X.filter(regex="^p_")
+    return peers.evaluation(chances, X.drop(columns=chances.columns), y)
+
+
+def sampled_mistakes(X: pd.DataFrame, y: pd.Series) -> None:
+    rows = X.assign(y=y, predicted=X.filter(regex="^p_").to_numpy().argmax(axis=1))
+    peers.sampled_mistakes(rows).to_csv("review.csv")
+
+
+def counted_tags(*_: Any) -> Any:
+    return peers.counted_tags(pd.read_csv("reviewed.csv"))
+
+
+def from_predictions(name: str, arguments: str, work: Callable, make: Callable = inputs.predicted_file) -> Job:
+    return command(name, f"{arguments} --target y --probability p_*", make, partial(on_the_file, work))
+
+
+def on_the_file(work: Callable) -> None:
+    rows = pd.read_csv(FILE)
+    work(rows.drop(columns="y"), rows["y"])
 
 
 def python(*arguments: str) -> None:
@@ -87,6 +114,12 @@ COMMANDS = [
         partial(peers.predict, "theirs.joblib", FILE),
         "joblib, read_csv, to_csv",
     ),
+    from_predictions("evaluate", f"{FILE} --jobs 1", evaluation),
+    from_predictions("review", FILE, sampled_mistakes),
+    from_predictions("tally", f"{FILE} reviewed.csv", counted_tags, inputs.reviewed_file),
+    supervised("explain"),
+    supervised("intervals", make=inputs.priced_file),
+    supervised("label-next", work=by_margin, make=inputs.half_labelled_file),
     supervised("audit"),
     supervised("error-analysis"),
     supervised("learning-curve", SCORING, five_sizes),

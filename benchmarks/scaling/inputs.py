@@ -18,6 +18,8 @@ import trynext
 from benchmarks import map_reduce, reading, recommend, stream
 from benchmarks.clusters import planted
 from benchmarks.scaling import peers
+from trynext.analyses.errors import ErrorAnalysis
+from trynext.problem.predicted_rows import PredictedRows
 
 Labelled = tuple[pd.DataFrame, pd.Series]
 FILE = "rows.csv"
@@ -63,6 +65,48 @@ def labelled(size: Size) -> Labelled:
     frame = pd.DataFrame((X * 10 ** rng.uniform(0, 2, size.columns)).round(4)).add_prefix("x")
     y = pd.Series(pd.qcut(hidden, size.classes, labels=False), name="y")
     return (frame.assign(text=texts(size)) if size.words else frame), y
+
+
+def priced(size: Size) -> Labelled:
+    """A quantity whose noise grows with one column."""
+    X, y = labelled(replace(size, classes=100))
+    return X, y + np.random.default_rng(1).normal(size=size.rows) * 20 * X["x1"].rank(pct=True)
+
+
+def halves(size: Size) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
+    """Two tables of this size, which follow the same rule."""
+    X, y = labelled(replace(size, rows=2 * size.rows))
+    return X[: size.rows], y[: size.rows], X[size.rows :], y[size.rows :]
+
+
+def predicted(size: Size) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """A model's probabilities for rows that it has not seen, those rows, and their classes."""
+    X, y, new, truth = halves(size)
+    return pd.DataFrame(peers.linear(X).fit(X, y).predict_proba(new), new.index), new, truth
+
+
+def shifted(size: Size) -> tuple[Any, pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
+    """A fitted model, rows that it has not seen, and later rows in which one column has another unit."""
+    X, y = labelled(replace(size, rows=3 * size.rows))
+    seen, now, later = (slice(start, start + size.rows) for start in range(0, len(y), size.rows))
+    return peers.linear(X).fit(X[seen], y[seen]), X[now], y[now], X[later].assign(x0=X["x0"] * 10), y[later]
+
+
+def fitted_intervals(size: Size) -> tuple[Any, Any, pd.DataFrame]:
+    """Ours and the peer, each fitted on at most 2,000 rows, and all the rows."""
+    X, y = priced(size)
+    ours = trynext.intervals(peers.ridge(X), X[:2_000], y[:2_000], n_jobs=1).estimator
+    return ours, peers.conformal(X[:2_000], y[:2_000]), X
+
+
+def to_review(size: Size) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
+    """An analysis of predictions, a review of it with every mistake tagged, and the peer's table of the same rows."""
+    chances, X, y = predicted(size)
+    errors = ErrorAnalysis(PredictedRows.from_arrays(y, probabilities=chances, X=X))
+    table = trynext.review(errors).table
+    table.loc[table["mistake"], "tags"] = "unclear"
+    # A fresh analysis, since the review has read parts of that one.
+    return ErrorAnalysis(errors.predicted), table, X.assign(y=y, predicted=chances.idxmax(axis=1))
 
 
 def mixed(size: Size) -> Labelled:
@@ -156,6 +200,26 @@ def parquet_files(size: Size) -> tuple[Path, Any]:
 def labelled_file(size: Size) -> None:
     X, y = labelled(size)
     X.assign(y=y).to_csv(FILE, index=False)
+
+
+def priced_file(size: Size) -> None:
+    X, y = priced(size)
+    X.assign(y=y).to_csv(FILE, index=False)
+
+
+def half_labelled_file(size: Size) -> None:
+    X, y, pool, _ = halves(size)
+    pd.concat([X.assign(y=y.astype("Int64")), pool]).to_csv(FILE, index=False)
+
+
+def predicted_file(size: Size) -> None:
+    chances, X, y = predicted(size)
+    X.assign(y=y).join(chances.add_prefix("p_")).to_csv(FILE, index=False)
+
+
+def reviewed_file(size: Size) -> None:
+    predicted_file(size)
+    to_review(size)[1].to_csv("reviewed.csv", index=False)
 
 
 def mixed_file(size: Size) -> None:

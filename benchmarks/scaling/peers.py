@@ -12,6 +12,7 @@ import snowballstemmer
 import surprise
 from cleanlab.filter import find_label_issues
 from flaml import AutoML
+from mapie.regression import CrossConformalRegressor
 from PIL import Image
 from scipy import stats
 from sklearn.base import clone
@@ -19,12 +20,13 @@ from sklearn.cluster import KMeans
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.covariance import MinCovDet
 from sklearn.decomposition import PCA
-from sklearn.ensemble import IsolationForest
+from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
+from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import confusion_matrix, silhouette_score
-from sklearn.model_selection import cross_val_predict, cross_val_score, cross_validate
+from sklearn.metrics import classification_report, confusion_matrix, silhouette_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score, cross_validate, learning_curve
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import NearestNeighbors
 from sklearn.pipeline import Pipeline, make_pipeline
@@ -78,6 +80,57 @@ def errors(X: pd.DataFrame, y: pd.Series) -> np.ndarray:
     confusion_matrix(y, chances.argmax(axis=1))
     DecisionTreeClassifier(max_depth=3).fit(X.select_dtypes("number"), chances.argmax(axis=1) != y)
     return find_label_issues(y.to_numpy(), chances, n_jobs=1)
+
+
+def evaluation(chances: pd.DataFrame, X: pd.DataFrame, y: pd.Series) -> np.ndarray:
+    """The score's interval, the report by class, a small tree of the errors, and cleanlab's suspect labels."""
+    answers = chances.to_numpy().argmax(axis=1)
+    interval((answers == y).to_numpy(dtype=float))
+    classification_report(y, answers)
+    DecisionTreeClassifier(max_depth=3).fit(X.select_dtypes("number"), answers != y)
+    return find_label_issues(y.to_numpy(), chances.to_numpy(), n_jobs=1)
+
+
+def drift(model: Any, X: pd.DataFrame, y: pd.Series, later: pd.DataFrame, truth: pd.Series) -> None:
+    """Both scores, a test of each column, and a classifier that tells the two sets apart."""
+    model.score(X, y), model.score(later, truth)
+    both, is_later = pd.concat([X, later]).select_dtypes("number"), np.repeat([False, True], [len(X), len(later)])
+    stats.ks_2samp(both[~is_later], both[is_later])
+    cross_val_score(HistGradientBoostingClassifier(max_iter=30), both, is_later, cv=3)
+
+
+def explanation(X: pd.DataFrame, y: pd.Series) -> None:
+    """Permutation importance on each fold, and the partial dependence of the eight leading columns."""
+    losses = 0
+    for train, test in StratifiedKFold().split(X, y):
+        model = linear(X).fit(X.iloc[train], y.iloc[train])
+        rows = test[:1_000]
+        losses += permutation_importance(model, X.iloc[rows], y.iloc[rows], n_repeats=1).importances_mean
+    for name in X.columns[np.argsort(-losses)[:8]].drop("text", errors="ignore"):
+        partial_dependence(model, X[:300], [name], grid_resolution=15)
+
+
+def by_margin(X: pd.DataFrame, y: pd.Series, pool: pd.DataFrame, *_: Any) -> np.ndarray:
+    """The learning curve, for what more labels would gain, and the 100 rows of the pool that are least sure."""
+    learning_curve(linear(X), X, y, train_sizes=[0.25, 0.5, 1.0])
+    second, first = np.sort(linear(X).fit(X, y).predict_proba(pool))[:, -2:].T
+    return np.argsort(first - second)[:100]
+
+
+def ridge(X: pd.DataFrame) -> Pipeline:
+    return make_pipeline(prepared(X), Ridge())
+
+
+def conformal(X: pd.DataFrame, y: pd.Series) -> CrossConformalRegressor:
+    return CrossConformalRegressor(ridge(X), confidence_level=0.9, method="base").fit_conformalize(X, y)
+
+
+def sampled_mistakes(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sample(frac=1).groupby(rows["y"] == rows["predicted"]).head(50)
+
+
+def counted_tags(table: pd.DataFrame) -> Any:
+    return [interval((table["tags"] == tag).to_numpy(dtype=float)) for tag in table["tags"].dropna().unique()]
 
 
 def other_objectives(X: pd.DataFrame, y: pd.Series) -> None:
