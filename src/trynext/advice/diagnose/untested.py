@@ -31,7 +31,7 @@ def untested(search: Search, confirmed: Sequence[Attempt]) -> list[Untested]:
     found = [*filter(None, [missing_rivals(search), missing_optimizers(search)]), *_unconfirmed_leader(search)]
     if not found and not confirmed:
         return [
-            Untested("No remedy could be scored on all folds", _way_out(search, list(search.confirmed), _own_rivals()))
+            Untested("No remedy could be scored on all rows", _way_out(search, list(search.confirmed), _own_rivals()))
         ]
     return found
 

@@ -36,10 +36,10 @@ _PARTS = 5
 
 def blend(search: Search) -> Attempt | None:
     """The best weighted mean of the start model and the confirmed ones, or None if one model gets all the weight."""
-    problem = search.problem
+    problem, start = search.problem, search.reference
     # The start model may be among the earlier ones, with the same predictions under another outcome.
     names = {each: name for each, name in search.blendable().items() if each.trial.estimator is not search.model}
-    names[search.start] = "the model so far" if search.earlier else "your model"
+    names[start] = "the model so far" if search.earlier else "your model"
     outcomes = [each for each in names if each.ok and _outputs(each) is not None and not _needs_params(each)]
     if outcomes and _forecasts_the_change(max(outcomes, key=lambda each: each.score)):
         # A model that forecasts the change copes with a jump to a new level. Any other member does not.
@@ -47,7 +47,7 @@ def blend(search: Search) -> Attempt | None:
     if len(outcomes) < 2:
         return None
     outputs = np.array([_outputs(each) for each in outcomes])
-    residuals = _residuals(problem, search.start.rows, outputs)
+    residuals = _residuals(problem, start.rows, outputs)
     weights = _weights(residuals, search)
     chosen = [index for index in np.argsort(-weights, kind="stable") if weights[index]]
     if len(chosen) < 2:
@@ -61,12 +61,12 @@ def blend(search: Search) -> Attempt | None:
     if problem.metric.needs == "estimator":
         # A scorer needs a real fit. With equal weights, only the choice of members has seen the scored rows.
         estimator = _estimator(search, [(1.0, outcomes[index].trial.estimator) for index in chosen])
-        outcome = next(iter(run(problem, [Trial(estimator)], "Blending").values()))
+        outcome = next(iter(run(problem, [Trial(estimator, folds=tuple(start.fits))], "Blending").values()))
     else:
         outcome = _outcome(
-            search.start, estimator, _cross_fitted(search, outputs, residuals), [outcomes[index] for index in chosen]
+            start, estimator, _cross_fitted(search, outputs, residuals), [outcomes[index] for index in chosen]
         )
-    return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, search.start)
+    return Attempt(Remedy("ensemble", title, estimator, BLEND), outcome, start)
 
 
 def members_of(outcomes: Sequence[Outcome], search: Search) -> list[Outcome]:
@@ -144,13 +144,13 @@ def _distinct(gram: np.ndarray) -> np.ndarray:
 
 def _cross_fitted(search: Search, outputs: np.ndarray, residuals: np.ndarray) -> np.ndarray:
     """Cross-fitting: each row's blended prediction, with members and weights that were chosen on other rows."""
-    problem = search.problem
+    problem, start = search.problem, search.reference
     if len(problem.folds) == 1:
         parts = problem.units(0) % _PARTS
     else:
         # A row that several folds test stays in the part of the first.
-        folds = np.repeat(np.arange(len(problem.folds)), [len(fold.test) for fold in problem.folds])
-        _, first, back = np.unique(search.start.rows, return_index=True, return_inverse=True)
+        folds = np.repeat(list(start.fits), [len(problem.folds[fold].test) for fold in start.fits])
+        _, first, back = np.unique(start.rows, return_index=True, return_inverse=True)
         parts = folds[first][back]
     blended = outputs.mean(axis=0)
     for part in np.unique(parts) if np.ptp(parts) else ():
@@ -161,8 +161,8 @@ def _cross_fitted(search: Search, outputs: np.ndarray, residuals: np.ndarray) ->
 
 def _outcome(start: Outcome, estimator: Estimator, blended: np.ndarray, members: Sequence[Outcome]) -> Outcome:
     problem, fits = start.problem, {}
-    pieces = np.split(blended, np.cumsum([len(fold.test) for fold in problem.folds])[:-1])
-    for fold, piece in enumerate(pieces):
+    pieces = np.split(blended, np.cumsum([len(problem.folds[fold].test) for fold in start.fits])[:-1])
+    for fold, piece in zip(start.fits, pieces, strict=True):
         prediction = (
             Prediction(piece[:, 0]) if problem.task == "regression" else Prediction(piece.argmax(axis=1), piece)
         )

@@ -1,9 +1,9 @@
-"""Successive halving: screens every remedy on a few folds and rows, and confirms only the leaders on all of them.
+"""Successive halving: screens every remedy on a few folds and rows, and confirms only the leaders on all rows.
 
 Plans rest on estimated costs, never on the clock, so without a budget the result is the same on any machine.
 """
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from math import ceil, inf
@@ -13,7 +13,8 @@ from trynext.advice.search.ideas import without_effect
 from trynext.advice.search.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, TERMS, Attempt, Remedy
 from trynext.advice.search.sizing import last_folds
 from trynext.advice.search.state import Search
-from trynext.advice.steps import complexity
+from trynext.advice.search.threshold import tries_thresholds
+from trynext.advice.steps import WORTHWHILE, complexity
 from trynext.analyses.audit import refuse_if_seen
 from trynext.engine.run import run
 from trynext.engine.trial import Trial
@@ -41,6 +42,9 @@ STRETCH = 2
 # Text gains most from richer features, so it adds this many times the start model's vectorizing time, up to a limit.
 TEXT_ALLOWANCE_FACTOR = 10
 MOST_TEXT_SECONDS = 30.0
+# The search may stop once this many rows are scored, if the best gain's interval starts above this share of it.
+SETTLING_TEST_ROWS = 2_400
+PRECISE = 2 / 3
 # A model with this much more error than the leader in screening can still catch up on all rows.
 WITHIN_REACH = 0.2
 MOST_RIVALS = 10
@@ -88,17 +92,51 @@ def screen(search: Search, remedies: Iterable[Remedy]) -> None:
 
 
 def confirm(search: Search) -> None:
-    """Confirm the leaders that have not been confirmed yet."""
-    folds, rows = screening_plan(search)
-    if len(folds) == len(search.problem.folds):
-        chosen = _affordable(search, *_shortlist(search)) if rows else [each.remedy for each in search.leaders()]
+    """Run the leaders on all training rows, a few folds at a time, until the answer is settled or no fold is left."""
+    (first, sampled), every = screening_plan(search), tuple(range(len(search.problem.folds)))
+    needed, others = _shortlist(search)
+    if first == every and not sampled:
+        chosen = [each.remedy for each in search.leaders()]
+    elif first != every and sampled:
+        # The order of models changes as the rows grow, so more of them get one more chance.
+        begun = _on_all_rows(search, _affordable(search, needed, others, STRETCH), first)
+        chosen = _affordable(search, *_survivors(search, begun, needed))
     else:
-        chosen = _affordable(search, *(_rescreen(search, folds) if rows else _shortlist(search)))
+        chosen = _affordable(search, needed, others)
+    if (enough := _enough_folds(search)) != every:
+        begun = _on_all_rows(search, chosen, enough)
+        if _settled(search, list(begun.values())):
+            search.confirmed.update(begun)
+            return
+        chosen = _survivors(search, begun, needed)[1]
     attempts = _on_all_rows(search, chosen)
     for remedy, attempt in attempts.items():
         if remedy.yours and remedy not in search.confirmed:
             _refuse_trained(attempt)
     search.confirmed.update(attempts)
+
+
+def _enough_folds(search: Search) -> tuple[int, ...]:
+    """The folds after which a search may stop.
+
+    All are needed for a threshold, which each fold takes from the others; for the user's candidates, whose scores
+    they may know; and where the leaders of several confirmations must be compared.
+    """
+    every = tuple(range(len(search.problem.folds)))
+    if search.candidates or search.iterative or search.budget or tries_thresholds(search):
+        return every
+    return every[-max(2, len(last_folds(search.problem, SETTLING_TEST_ROWS))) :]
+
+
+def _settled(search: Search, attempts: Sequence[Attempt]) -> bool:
+    """Whether more folds could change neither the verdict nor whether the best change to the same model helps."""
+    scored = sorted((each for each in attempts if each.outcome.ok), key=lambda each: -each.gain.value)
+    if not scored:
+        return False
+    best = scored[0].corrected
+    own = [each.corrected for each in scored if search.keeps_model(each.remedy)][:1]
+    clear = all(gain.low > 0 or gain.high < (1 - PRECISE) * best.value for gain in own)
+    return clear and best.low >= max(WORTHWHILE * search.error, PRECISE * best.value)
 
 
 def _refuse_trained(candidate: Attempt) -> None:
@@ -109,13 +147,10 @@ def _refuse_trained(candidate: Attempt) -> None:
         raise InputError(f'The candidate "{candidate.remedy.title}" cannot be scored. {error}') from None
 
 
-def _rescreen(search: Search, folds: tuple[int, ...]) -> tuple[list[Remedy], list[Remedy]]:
-    """The middle stage, on the screening folds with all rows, since the order of models changes as the rows grow.
-
-    Returns the remedies that are left, as `_shortlist` does.
-    """
-    needed, others = _shortlist(search)
-    begun = _on_all_rows(search, _affordable(search, needed, others, STRETCH), folds)
+def _survivors(
+    search: Search, begun: Mapping[Remedy, Attempt], needed: Sequence[Remedy]
+) -> tuple[list[Remedy], list[Remedy]]:
+    """The remedies that go on after a stage on all training rows, as `_shortlist` gives them."""
     search.rescreened.update({remedy: each for remedy, each in begun.items() if each.outcome.ok})
     scored = sorted((each for each in begun.values() if each.outcome.ok), key=lambda each: -each.gain.value)
     # Readable terms may prove too slow to confirm, so they must not knock out the models that would then lead.

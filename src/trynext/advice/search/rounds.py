@@ -48,7 +48,7 @@ SCREENING_SHARE = 0.4
 
 
 def explore(search: Search, rounds: Sequence[Sequence[Proposer]] = ROUNDS) -> list[Attempt]:
-    """The remedies that were confirmed on all folds, with the best blend of them."""
+    """The remedies that were confirmed, with the best blend of them."""
     for number, proposers in enumerate(rounds):
         with session(search.problem) as current:
             with session(search.problem, SCREENING_SHARE * current.seconds_left if current.deadline else None):

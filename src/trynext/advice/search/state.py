@@ -20,7 +20,7 @@ TOO_SLOW = "too slow on a table of this size"
 class Search(SearchView):
     """Only the modules of this package add to it. Remedies are given its `view()`.
 
-    `rescreened` has the remedies that ran again on the screening folds, with all training rows. `not_asked` has the
+    `rescreened` has the remedies that ran on some folds with all training rows. `not_asked` has the
     proposers for which no time was left. A search is `iterative` if another may start from its best step, as in
     `improve`; `earlier` then has the models that searches before this one confirmed, with their names in a blend.
     """
@@ -40,8 +40,13 @@ class Search(SearchView):
         given = self.start, self.baseline, self.candidates, self.id_columns, self.timeline
         return SearchView(*given, *results, self._samples)
 
+    @property
+    def reference(self) -> Outcome:
+        """The start model on the folds that the confirmed remedies ran on."""
+        return next((each.reference for each in self.confirmed.values()), self.start)
+
     def blendable(self) -> dict[Outcome, str]:
-        """Every model with a score on all folds, apart from blends and the start model, with its name in a blend."""
+        """Every confirmed model with a score, apart from blends and the start model, with its name in a blend."""
         named = {each.outcome: each.remedy.name for each in self.confirmed.values() if each.remedy.topic != BLEND}
         return {outcome: name for outcome, name in {**self.earlier, **named}.items() if outcome.ok}
 

@@ -32,8 +32,7 @@ MOST_LEADERS = 3
 
 def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
     """New confirmed attempts. A leader with a threshold must beat both itself and the start model with a threshold."""
-    applies = isinstance(search.problem.metric, RowCost) or _depends_on_threshold(search)
-    own = _moved(search.start) if applies else None
+    own = _moved(search.start) if tries_thresholds(search) else None
     if own is None:
         return {}
     words, outcome = own
@@ -52,8 +51,11 @@ def with_thresholds(search: Search) -> dict[Remedy, Attempt]:
     return {attempt.remedy: attempt for attempt in found}
 
 
-def _depends_on_threshold(search: Search) -> bool:
+def tries_thresholds(search: Search) -> bool:
+    """Whether the score depends on how probabilities are turned into decisions."""
     metric, out_of_fold = search.problem.metric, search.out_of_fold
+    if isinstance(metric, RowCost):
+        return True
     if out_of_fold is None or not can_cut(out_of_fold) or isinstance(metric, AtCut):
         return False
     # A scorer's noise on a single split comes from calling it on a fitted model.

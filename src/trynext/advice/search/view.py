@@ -95,8 +95,8 @@ class SearchView:
     """The read-only part of a search.
 
     `start` is the outcome of the model to improve, and `baseline` that of a model that ignores the columns.
-    `screened` has every remedy that was tried on a few folds, and `confirmed` those that then ran on all folds and
-    rows. `no_effect` has the remedies that changed no prediction.
+    `screened` has every remedy that was tried on a few folds, and `confirmed` those that then ran on all rows, and on
+    as many folds as settled the answer. `no_effect` has the remedies that changed no prediction.
     """
 
     start: Outcome

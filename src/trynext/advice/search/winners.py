@@ -24,7 +24,7 @@ def with_selection_bias(search: Search) -> list[Attempt]:
     if not confirmed:
         return []
     # Bias from screening carries over to the confirmed score through the folds that both use.
-    carried = len(screening_plan(search)[0]) / len(search.problem.folds)
+    carried = min(1, len(screening_plan(search)[0]) / len(search.reference.fits))
     from_screening, from_confirming = _biases_of(screened), _biases_of(confirmed)
     confirmed.sort(key=lambda attempt: -attempt.gain.value)
     bias = np.array(
