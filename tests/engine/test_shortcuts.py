@@ -13,12 +13,14 @@ from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.ensemble import (
+    ExtraTreesClassifier,
     ExtraTreesRegressor,
     GradientBoostingClassifier,
     GradientBoostingRegressor,
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
+    RandomForestRegressor,
 )
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -262,6 +264,69 @@ def test_tree_counts(model, classes):
     assert all(
         answered(make_pipeline(StandardScaler(), model), X, y, varied(name, [9, 1, 4]), 1e-5, sample_weight=weights)
     )
+
+
+def refuse_plain_growth(patch):
+    patch.setattr("trynext.engine.shortcuts.trees._fitted_stages", None)
+
+
+@settings(quick, max_examples=16)
+@given(
+    seeds,
+    st.sampled_from([0, 2, 4]),
+    st.booleans(),
+    st.sampled_from([{}, {"max_features": 0.4, "min_samples_leaf": 3}, {"bootstrap": True, "max_samples": 0.6}]),
+    st.sampled_from([[7], [1, 6, 3]]),
+)
+def test_a_forest_grows_the_trees_of_scikit_learn(seed, classes, extra, changes, counts):
+    X, y, _ = table(seed, classes=classes)
+    kinds = [(RandomForestRegressor, RandomForestClassifier), (ExtraTreesRegressor, ExtraTreesClassifier)]
+    model = kinds[extra][bool(classes)](random_state=seed, **changes)
+    with pytest.MonkeyPatch.context() as patch:
+        refuse_plain_growth(patch)
+        assert all(answered(model, X, y, varied("n_estimators", counts), 1e-12))
+
+
+boosters = st.fixed_dictionaries(
+    {"n_estimators": st.sampled_from([1, 5, 12]), "min_child_samples": st.sampled_from([3, 3, 30, 60])},
+    optional={
+        "num_leaves": st.sampled_from([3, 9]),
+        "max_bin": st.just(15),
+        "min_data_in_bin": st.just(9),
+        "colsample_bytree": st.just(0.5),
+        "subsample_freq": st.just(1),
+        "extra_trees": st.booleans(),
+        "random_state": st.integers(0, 1),
+    },
+)
+
+
+@settings(quick, max_examples=25)
+@given(seeds, st.sampled_from([0, 2, 4]), st.booleans(), st.lists(boosters, min_size=1, max_size=4))
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_boosters_that_share_bins_give_the_answers_of_lightgbm(seed, classes, weighted, changes):
+    X, y, weights = table(seed, classes=classes)
+    # Gaps, and a rare flag that LightGBM leaves out if leaves must be large.
+    X[::9, 1], X[:, 5] = np.nan, X[:, 2] > 7
+    model = (LGBMClassifier if classes else LGBMRegressor)(n_jobs=1, verbose=-1, subsample=0.8)
+
+    def trials(model):
+        longer = [each | {"n_estimators": 20} for each in changes[:1]]
+        logged = [] if classes else [TransformedTargetRegressor(model, func=np.sqrt, inverse_func=np.square)]
+        return [Trial(each, train=True) for each in (*(with_settings(model, **c) for c in changes + longer), *logged)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        refuse_plain_growth(patch)
+        assert all(answered(model, X, y, trials, 1e-10, sample_weight=weights if weighted else None))
+
+
+def test_a_fold_is_binned_once_for_boosters_that_bin_alike():
+    X, y, _ = table()
+    _, problem = set_up(Ridge(), X, y, cv=2)
+    trials = [Trial(LGBMRegressor(n_estimators=2, num_leaves=leaves, verbose=-1)) for leaves in (2, 3, 4)]
+    preparer = Preparer(problem)
+    assert all(job.run(preparer)[0].test for job in plan(problem, [(trial, [0]) for trial in trials]))
+    assert len(preparer.prepare(trials[0], 0, []).derived) == 1
 
 
 @pytest.mark.parametrize("model", [RandomForestClassifier(), KNeighborsClassifier()])

@@ -1,6 +1,7 @@
 """Fits and scores one trial on one fold without a shortcut. This is called a plain fit."""
 
 import io
+import os
 import sys
 import threading
 import time
@@ -12,6 +13,7 @@ from functools import cache
 import numpy as np
 from joblib import parallel_config
 from sklearn import config_context
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
@@ -22,12 +24,13 @@ from trynext.engine.predicting import ScorerFailed, predict, scored, scored_by_s
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Failure, Fit, FitWarning, Outcome, Scored, Trial, WarningKind
 from trynext.errors import InputError
-from trynext.pipelines.parts import Estimator, single_threaded, split
+from trynext.pipelines.parts import Estimator, parts, single_threaded, split
 from trynext.pipelines.routing import fit_arguments
 from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 _MESSAGE_LENGTH = 400
+_THREADS_VARIABLE = "OMP_NUM_THREADS"
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
 _turn = threading.RLock()
 
@@ -112,8 +115,25 @@ def fit_final(
     arguments = fit_arguments(final, problem.weights_at(rows), groups, problem.params_at(rows))
     np.random.seed(problem.seed)
     start = time.thread_time()
-    final.fit(X, y, **arguments, **time_arguments(final, problem, rows))
+    with _without_counting_cores(final):
+        final.fit(X, y, **arguments, **time_arguments(final, problem, rows))
     return final, time.thread_time() - start
+
+
+@contextmanager
+def _without_counting_cores(final: Estimator) -> Iterator[None]:
+    """Unless this variable is set, histogram boosting reads the system's limits on cores again for every tree."""
+    counts = any(
+        isinstance(part, HistGradientBoostingClassifier | HistGradientBoostingRegressor) for part in parts(final)
+    )
+    if not counts or _THREADS_VARIABLE in os.environ:
+        yield
+        return
+    os.environ[_THREADS_VARIABLE] = "1"
+    try:
+        yield
+    finally:
+        del os.environ[_THREADS_VARIABLE]
 
 
 def _score(

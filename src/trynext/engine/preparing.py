@@ -56,6 +56,8 @@ class Prepared:
     fit_seconds: float = 0.0
     predict_seconds: float = 0.0
     caught: tuple[warnings.WarningMessage, ...] = ()
+    # What fits make of these rows and can share, such as LightGBM's bins.
+    derived: dict[Hashable, Any] = field(default_factory=dict, init=False)
     _latest: list[tuple[np.ndarray, Features]] = field(default_factory=list, init=False)
 
     def as_new(self, X: Features, rows: np.ndarray) -> Features:

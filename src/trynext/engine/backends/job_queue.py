@@ -145,7 +145,7 @@ class JobQueue:
 
     def _split_up(self, job: Job) -> None:
         for trial in job.trials:
-            alone = replace(job, trials=(trial,), shortcut=None)
+            alone = replace(job, trials=(trial,), shortcut=None, variants=1)
             self.worst_seconds[alone], self._added_bytes[alone] = inf, self._added_bytes[job]
             self._waiting.append(alone)
 

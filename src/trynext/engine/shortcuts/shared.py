@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from trynext.problem.prediction import Prediction
 # What a library's `predict` spends on checking its input, whatever the size.
 CALL_SECONDS = 1e-4
 
+T = TypeVar("T")
 Predict: TypeAlias = Callable[[Features, Sequence[Trial]], Iterable[Prediction]]
 
 
@@ -111,10 +112,10 @@ class SharedFold:
         return scores
 
 
-def grouped(trials: Iterable[Trial], by: Callable[[Trial], Any]) -> list[list[Trial]]:
-    groups: dict[Any, list[Trial]] = {}
-    for trial in trials:
-        groups.setdefault(by(trial), []).append(trial)
+def grouped(items: Iterable[T], by: Callable[[T], Any]) -> list[list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(by(item), []).append(item)
     return list(groups.values())
 
 

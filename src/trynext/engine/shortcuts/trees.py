@@ -4,34 +4,24 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn import ensemble
 from sklearn.base import is_classifier
-from sklearn.utils import check_array
 
 from trynext.data.frames import Features
 from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer, private
+from trynext.engine.shortcuts.growing import Stages, averaged, both_classes, grow_forest, grow_lightgbm, summed
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
-from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, Stopwatch
 from trynext.engine.trial import Fit, Trial
 from trynext.models.labels import EncodedLabels
 from trynext.pipelines.parts import Estimator, is_familiar
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
-# Given a fitted model, rows and rising counts: a regressor's outputs or a classifier's probabilities at each count.
-Stages = Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
-
 
 def _forest(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
-    X = check_array(X, dtype=np.float32, accept_sparse="csr", ensure_all_finite="allow-nan")
-    method = "predict_proba" if hasattr(model, "classes_") else "predict"
-    total = np.zeros(())
-    for count, tree in enumerate(model.estimators_[: counts[-1]], start=1):
-        total = total + getattr(tree, method)(X, check_input=False)
-        if count in counts:
-            yield total / count
+    return averaged(model.estimators_, X, counts)
 
 
 def _staged(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
@@ -45,15 +35,7 @@ def _staged(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np
 
 
 def _lightgbm(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
-    total = np.zeros(())
-    for start, stop in zip([0, *counts], counts, strict=False):
-        total = total + model.booster_.predict(
-            X, raw_score=True, start_iteration=start, num_iteration=stop - start, num_threads=1
-        )
-        if not hasattr(model, "classes_"):
-            yield total
-        else:
-            yield softmax(total, axis=1) if total.ndim == 2 else _both_classes(expit(total))
+    return summed(model.booster_, hasattr(model, "classes_"), X, counts)
 
 
 def _xgboost(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
@@ -63,11 +45,7 @@ def _xgboost(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[n
     matrix = DMatrix(X, missing=model.missing, enable_categorical=model.enable_categorical, nthread=1)
     for count in counts:
         outputs = model.get_booster().predict(matrix, iteration_range=(0, count))
-        yield _both_classes(outputs) if hasattr(model, "classes_") and outputs.ndim == 1 else outputs
-
-
-def _both_classes(second: np.ndarray) -> np.ndarray:
-    return np.column_stack([1 - second, second])
+        yield both_classes(outputs) if hasattr(model, "classes_") and outputs.ndim == 1 else outputs
 
 
 @dataclass(frozen=True)
@@ -75,7 +53,7 @@ class _TreeModel:
     """`count` is the setting that counts trees. `harmless` ones leave each tree independent of that count."""
 
     count: str
-    stages: Stages
+    stages: Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
     harmless: frozenset[str]
 
 
@@ -107,7 +85,7 @@ _KINDS = {
             "n_estimators",
             _lightgbm,
             f"{_BOOSTER} num_leaves min_child_samples min_split_gain subsample_freq extra_trees verbose is_unbalance "
-            "scale_pos_weight objective deterministic force_col_wise force_row_wise",
+            "scale_pos_weight objective deterministic force_col_wise force_row_wise min_data_in_bin",
         ),
         (
             ("XGBClassifier", "XGBRegressor"),
@@ -126,6 +104,7 @@ _OBJECTIVES = {
 }
 # XGBoost's own default is None.
 _DEFAULT_COUNT = 100
+_GROWERS = {_forest: grow_forest, _lightgbm: grow_lightgbm}
 
 
 class TreeCounts:
@@ -143,29 +122,45 @@ class TreeCounts:
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         largest = max(trials, key=_count)
         shared = SharedFold(preparer, largest, fold)
-        parts, most = shared.parts, _count(largest)
-        fitted, seconds = shared.fit_model(parts.final if type(parts.final) is EncodedLabels else parts.model)
-        model = fitted.estimator_ if type(fitted) is EncodedLabels else fitted
-        stages = _KINDS[parts.kind].stages
-        # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
-        if stages is _lightgbm and model.booster_.current_iteration() < most:
+        grow, watch = _GROWERS.get(_KINDS[shared.parts.kind].stages), Stopwatch()
+        stages, grown = grow and grow(shared, sorted(set(map(_count, trials)))), _count(largest)
+        if stages is None and len(trials) > 1:
+            stages, grown = _fitted_stages(shared, grown)
+        if stages is None:
             return {}
+        seconds = watch.seconds
 
         def predict(X: Features, some: Sequence[Trial]) -> list[Prediction]:
             counts = sorted({_count(trial) for trial in some})
-            outputs = dict(zip(counts, stages(model, private(X), counts), strict=True))
+            outputs = dict(zip(counts, stages(X, counts), strict=True))
             if shared.problem.task == "regression":
                 return [shared.numbers(outputs[_count(trial)]) for trial in some]
-            known = shared.problem.target.encode(fitted.classes_)
+            known = np.unique(shared.y)
             return [from_probabilities(outputs[_count(trial)], known, shared.problem) for trial in some]
-
-        grown = getattr(model, "n_estimators_", getattr(model, "n_iter_", most))
 
         def cost(trial: Trial, predict_seconds: float) -> PlainSeconds:
             share = min(1, _count(trial) / grown)
             return PlainSeconds(share * seconds, share * predict_seconds)
 
         return shared.fits(trials, predict, cost)
+
+
+def grows_quickly(trial: Trial) -> bool:
+    """Whether this trial gains from the shortcut even with no other to share it."""
+    kind = _KINDS.get(PipelineParts.of(trial).kind)
+    return kind is not None and kind.stages in _GROWERS
+
+
+def _fitted_stages(shared: SharedFold, most: int) -> tuple[Stages | None, int]:
+    """The stages of the estimator's own fit, and how many rounds it ran."""
+    parts = shared.parts
+    fitted, _ = shared.fit_model(parts.final if type(parts.final) is EncodedLabels else parts.model)
+    model, stages = fitted.estimator_ if type(fitted) is EncodedLabels else fitted, _KINDS[parts.kind].stages
+    # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
+    if stages is _lightgbm and model.booster_.current_iteration() < most:
+        return None, most
+    grown = getattr(model, "n_estimators_", getattr(model, "n_iter_", most))
+    return (lambda X, counts: stages(model, private(X), counts)), grown
 
 
 def _count(trial: Trial) -> int:
