@@ -178,7 +178,7 @@ def test_only_models_that_are_bound_to_end_may_run_in_the_users_process(model, b
 def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
     problem = Problem.of(np.zeros((100_000, 30)), np.arange(100_000.0), cv=2)
     heavy, light = Trial(make_pipeline(Powers(), LinearRegression())), Trial(LinearRegression())
-    queue = job_queue.JobQueue(problem, plan(problem, [(heavy, [0, 1]), (light, [0])]), lambda *_: None, None, None)
+    queue = job_queue.JobQueue(problem, plan(problem, [(heavy, [0, 1]), (light, [0])]))
     first, second = (queue.take(queue.sendable, at_once=2) for _ in range(2))
     assert (first.trials, second.trials) == ((heavy,), (light,))
     queue.finish(second, [])
@@ -190,7 +190,8 @@ def test_jobs_that_build_many_columns_on_a_large_table_take_turns():
 def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
     risky, safe, problem, failed = Trial(Hazard()), Trial(GaussianNB()), problem_of(), []
     jobs = plan(problem, [(risky, [0, 1, 2]), (safe, [0])])
-    queue = job_queue.JobQueue(problem, jobs, lambda job, _: failed.append(job), None, None)
+    queue = job_queue.JobQueue(problem, jobs)
+    queue.await_by(None, lambda job, _: failed.append(job))
     assert [queue.take(queue.sendable) for _ in range(3)] == [jobs[0], jobs[3], jobs[1]]
     queue.lose(jobs[0], WorkerLost("it crashed"))
     assert set(failed) == set(jobs[:3])
@@ -199,7 +200,8 @@ def test_a_trial_that_may_hang_leaves_the_other_core_to_other_trials():
 def test_trials_that_shared_a_lost_fit_are_tried_alone():
     trials, problem, failed = [Trial(SVC(C=C)) for C in (1, 10, 1e12)], problem_of(), []
     jobs = plan(problem, [(trial, [0, 1]) for trial in trials])
-    queue = job_queue.JobQueue(problem, jobs, lambda job, _: failed.append((job.trials, job.fold)), None, None)
+    queue = job_queue.JobQueue(problem, jobs)
+    queue.await_by(None, lambda job, _: failed.append((job.trials, job.fold)))
     queue.lose(queue.take(queue.sendable), WorkerLost("it crashed"))
     alone = {(job.trials, job.fold): job for job in iter(lambda: queue.take(queue.sendable), None)}
     assert set(alone) == {((trial,), fold) for trial in trials for fold in (0, 1)}

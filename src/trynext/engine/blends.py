@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from sklearn.pipeline import Pipeline
 
+from trynext.engine.fitting import describe
 from trynext.engine.predicting import scored
-from trynext.engine.trial import Fit, Scored, Trial
+from trynext.engine.trial import Failure, Fit, Scored, Trial
 from trynext.models.blend import BlendClassifier, BlendRegressor
 from trynext.pipelines.parts import split
 from trynext.problem.metrics.standard import Scorer
@@ -48,9 +49,15 @@ def blended_fit(problem: Problem, trial: Trial, fold: int, members: Sequence[Fit
         prediction = Prediction(mean) if mean.ndim == 1 else Prediction(mean.argmax(axis=1), mean)
         return scored(problem, sides[0].rows, prediction, units)
 
+    try:
+        test = average([fit.test for fit in members], problem.units(fold))
+        train = average([fit.train for fit in members], None)
+    except (ValueError, TypeError, ZeroDivisionError) as error:
+        # The weights may be the user's, and a score may be undefined.
+        return Fit(error=describe(error), failure=Failure.RAISED)
     return Fit(
-        average([fit.test for fit in members], problem.units(fold)),
-        average([fit.train for fit in members], None),
+        test,
+        train,
         sum(fit.fit_seconds for fit in members),
         sum(fit.predict_seconds for fit in members),
         tuple(dict.fromkeys(warning for fit in members for warning in fit.warnings)),

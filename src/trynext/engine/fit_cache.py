@@ -31,13 +31,13 @@ class FitCache:
     def __init__(self, store: Store) -> None:
         self._store, self._cache = store, Cache(store.folder)
         self._problems: dict[int, str | None] = {}
-        self._keys: dict[Trial, str | None] = {}
+        self._keys: dict[tuple[int, Trial], str | None] = {}
 
     def load(self, problem: Problem, wanted: Iterable[tuple[Trial, Iterable[int]]]) -> dict[tuple[Trial, int], Fit]:
         """The fits that the cache has. Call this before a run: it takes the keys that `save` uses."""
         places = [(trial, fold) for trial, folds in wanted for fold in folds]
-        self._keys = {trial: self._key(problem, trial) for trial in dict(places)}
-        names = {f"{key}/{fold}": (trial, fold) for trial, fold in places if (key := self._keys[trial])}
+        self._keys |= {(problem.token, trial): self._key(problem, trial) for trial in dict(places)}
+        names = {f"{key}/{fold}": (trial, fold) for trial, fold in places if (key := self._keys[problem.token, trial])}
         found = {names[name]: entry for name, entry in self._cache.get(list(names)).items()}
         self._store.reused += len(found)
         return {(trial, fold): _fit(entry, problem.folds[fold].test) for (trial, fold), entry in found.items()}
@@ -46,7 +46,7 @@ class FitCache:
         entries = {
             f"{key}/{job.fold}": _entry(fit, problem.folds[job.fold].test)
             for trial, fit in zip(job.trials, fits, strict=True)
-            if not fit.error and (key := self._keys[trial])
+            if not fit.error and (key := self._keys[problem.token, trial])
         }
         if entries:
             self._cache.put(entries)

@@ -102,7 +102,7 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
     seconds = prepared.fit_seconds + fit_seconds, prepared.predict_seconds + time.thread_time() - start
     train = _score(problem, prepared, final, scored_training_rows(trial, rows), None) if trial.train else None
-    kept = _whole(prepared, final, _step_names(trial.estimator)) if trial.keep else None
+    kept = _whole(prepared, final, trial.names) if trial.keep else None
     return Fit(test, train, *seconds, summarize([*prepared.caught, *caught]), kept)
 
 
@@ -151,11 +151,6 @@ def _whole(prepared: Prepared, final: Estimator, names: Sequence[str] = ()) -> E
     steps = [*prepared.steps, final]
     names = names if len(set(names)) == len(names) == len(steps) else [f"step_{at}" for at in range(len(steps))]
     return Pipeline(list(zip(names, steps, strict=True))) if prepared.steps else final
-
-
-def _step_names(estimator: Estimator) -> list[str]:
-    steps, _ = split(estimator)
-    return [*(name for name, _ in steps), estimator.steps[-1][0]] if steps else []
 
 
 def summarize(caught: Iterable[warnings.WarningMessage]) -> tuple[FitWarning, ...]:

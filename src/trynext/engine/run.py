@@ -2,12 +2,12 @@
 
 import logging
 import time
-from collections import ChainMap
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Protocol, TypeAlias
+from math import inf
+from typing import Protocol
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from trynext.engine.backends import workers
 from trynext.engine.backends.dask import DaskRunner
 from trynext.engine.backends.job_queue import JobQueue
 from trynext.engine.backends.local import LocalRunner
+from trynext.engine.blends import blended_fit, member_trials
 from trynext.engine.fit_cache import FitCache
 from trynext.engine.interrupt import interrupted, on_interrupt
 from trynext.engine.jobs import Job, plan
+from trynext.engine.known import KnownFits
 from trynext.engine.shortcuts.shared import dense
 from trynext.engine.trial import Failure, Fit, Outcome, Trial
 from trynext.errors import InputError
@@ -34,13 +36,14 @@ _ROWS_TO_TRY_ENCODING = 500
 _BROKEN_SHORTCUT = (
     "Some models were fitted one by one, which is slower but gives the same results, because of a bug in trynext (%s)."
 )
-# By the problem's token, the trial's key and the fold.
-Fits: TypeAlias = dict[tuple[int, Hashable, int], Fit]
 
 
 class Runner(Protocol):
     def run(self, queue: JobQueue) -> None:
         """Take the queue's jobs and hand back their fits, until it is over."""
+
+    def run_ahead(self, queue: JobQueue) -> None:
+        """Return at once. Spare workers may take the queue's jobs, until it is given to `run` or closed."""
 
     def close(self) -> None:
         """Stop whatever still runs."""
@@ -59,14 +62,16 @@ class Session:
     optional: bool = False
     out_of_time: bool = False
     longest_job: float | None = None
-    fits: Fits = field(default_factory=dict)
+    fits: KnownFits = field(default_factory=KnownFits)
+    # The queues that run ahead, each with a blank for every fit that it will give.
+    ahead: dict[JobQueue, KnownFits] = field(default_factory=dict)
     shortcut_errors: set[str] = field(default_factory=set)
 
     @property
     def seconds_left(self) -> float:
         if self.optional and interrupted():
             return 0
-        return float("inf") if self.deadline is None else self.deadline - time.monotonic()
+        return inf if self.deadline is None else self.deadline - time.monotonic()
 
 
 _current: ContextVar[Session | None] = ContextVar("session", default=None)
@@ -110,58 +115,93 @@ def warm_up(problem: Problem, budget: float | None) -> None:
 
 def run(problem: Problem, trials: Sequence[Trial], title: str = "Fitting") -> dict[Trial, Outcome]:
     """Run the trials, earlier ones first. A fit that the session or the cache already holds is not made again."""
+    members = {trial: member_trials(problem, trial) for trial in trials}
+    single, skipped = [each for trial in trials for each in members[trial] or [trial]], KnownFits()
     with session(problem) as current:
-        # Read before this run's cached fits are counted. They may be far quicker than the fits that it still needs,
-        # and would then make the timeouts too short.
-        longest = current.longest_job
-        jobs = plan(problem, _missing(current, problem, trials))
-        skipped = _run_jobs(current, problem, jobs, title, longest) if jobs else {}
-        fits = ChainMap(current.fits, skipped)
-        return {
-            trial: Outcome(
-                problem, trial, {fold: fits[problem.token, trial.key, fold] for fold in trial.fold_numbers(problem)}
-            )
-            for trial in trials
-        }
+        for queue in _ahead_with(current, problem, single):
+            del current.ahead[queue]
+            _finish(current, queue, title, skipped)
+        queue, _ = _queue_for(current, problem, single)
+        _finish(current, queue, title, skipped)
+
+    def fit_of(trial: Trial, fold: int) -> Fit:
+        if members.get(trial):
+            return blended_fit(problem, trial, fold, [fit_of(each, fold) for each in members[trial]])
+        fit = current.fits.get(problem, trial, fold) or skipped.get(problem, trial, fold)
+        assert fit is not None
+        return fit
+
+    return {
+        trial: Outcome(problem, trial, {fold: fit_of(trial, fold) for fold in trial.fold_numbers(problem)})
+        for trial in trials
+    }
 
 
-def _missing(current: Session, problem: Problem, trials: Sequence[Trial]) -> list[tuple[Trial, list[int]]]:
-    """Each distinct trial with the folds that it still needs, after taking what the cache has."""
-    wanted: dict[Hashable, tuple[Trial, dict[int, None]]] = {}
-    for trial in trials:
-        folds = (fold for fold in trial.fold_numbers(problem) if (problem.token, trial.key, fold) not in current.fits)
-        wanted.setdefault(trial.key, (trial, {}))[1].update(dict.fromkeys(folds))
-    if current.cache:
-        for (trial, fold), fit in current.cache.load(problem, wanted.values()).items():
-            current.fits[problem.token, trial.key, fold] = fit
-            current.longest_job = max(current.longest_job or 0, fit.fit_seconds + fit.predict_seconds)
-            del wanted[trial.key][1][fold]
-    return [(trial, list(folds)) for trial, folds in wanted.values()]
+def run_ahead(problem: Problem, trials: Sequence[Trial]) -> None:
+    """Announce trials that a later `run` of this session will ask for, so that workers fit them when otherwise idle.
+
+    On a budget this does nothing, since the time belongs to whatever is asked for first.
+    """
+    current = _current.get()
+    if current is None or current.seconds_left < inf:
+        return
+    single = [each for trial in trials for each in member_trials(problem, trial) or [trial]]
+    fresh = [trial for trial in single if not _ahead_with(current, problem, [trial])]
+    queue, planned = _queue_for(current, problem, fresh)
+    if queue.jobs:
+        current.ahead[queue] = planned
+        current.runner.run_ahead(queue)
 
 
-def _run_jobs(current: Session, problem: Problem, jobs: list[Job], title: str, longest: float | None) -> Fits:
-    """Finished fits go to the session. Skipped ones are returned, since a later run may have time for them."""
-    skipped: Fits = {}
-    with progress(title, sum(len(job.trials) for job in jobs)) as advance:
+def _ahead_with(current: Session, problem: Problem, trials: Sequence[Trial]) -> list[JobQueue]:
+    """The queues running ahead that hold a fit of one of these trials which the session lacks."""
+    places = [(problem, trial, fold) for trial in trials for fold in trial.fold_numbers(problem) if current.ahead]
+    lacking = [place for place in places if not current.fits.get(*place)]
+    return [queue for queue, planned in current.ahead.items() if any(planned.get(*place) for place in lacking)]
+
+
+def _queue_for(current: Session, problem: Problem, trials: Sequence[Trial]) -> tuple[JobQueue, KnownFits]:
+    """The jobs for the fits that neither the session nor the cache has, and a blank for each of those fits."""
+    # Read before this run's cached fits are counted. They may be far quicker than the fits that it still needs,
+    # and would then make the timeouts too short.
+    longest, planned = current.longest_job, KnownFits()
+    wanted: dict[Trial, list[int]] = {trial: [] for trial in trials}
+    # Those that ask for most come first, since their fits serve the others.
+    for trial in sorted(wanted, key=lambda trial: (not trial.keep, not trial.train)):
+        for fold in trial.fold_numbers(problem):
+            if not (current.fits.get(problem, trial, fold) or planned.get(problem, trial, fold)):
+                planned.add(problem, trial, fold, Fit())
+                wanted[trial].append(fold)
+    for (trial, fold), fit in current.cache.load(problem, wanted.items()).items() if current.cache else ():
+        current.fits.add(problem, trial, fold, fit)
+        current.longest_job = max(current.longest_job or 0, fit.fit_seconds + fit.predict_seconds)
+        wanted[trial].remove(fold)
+    return JobQueue(problem, plan(problem, wanted.items()), longest), planned
+
+
+def _finish(current: Session, queue: JobQueue, title: str, skipped: KnownFits) -> None:
+    """Finished fits go to the session. Skipped ones are kept apart, since a later run may have time for them."""
+    if not queue.jobs:
+        return
+    with progress(title, sum(len(job.trials) for job in queue.jobs)) as advance:
 
         def deliver(job: Job, fits: list[Fit]) -> None:
             for trial, fit in zip(job.trials, fits, strict=True):
-                (skipped if fit.skipped else current.fits)[problem.token, trial.key, job.fold] = fit
+                (skipped if fit.skipped else current.fits).add(queue.problem, trial, job.fold, fit)
                 current.out_of_time |= fit.skipped
                 if fit.shortcut_error and fit.shortcut_error not in current.shortcut_errors:
                     current.shortcut_errors.add(fit.shortcut_error)
                     logging.getLogger(__name__).warning(_BROKEN_SHORTCUT, fit.shortcut_error)
             if current.cache:
-                current.cache.save(problem, job, fits)
+                current.cache.save(queue.problem, job, fits)
             advance(len(fits))
 
-        queue = JobQueue(problem, jobs, deliver, current.deadline, longest)
+        queue.await_by(current.deadline, deliver)
         with closing(queue), on_interrupt(queue.stop) if current.optional else nullcontext():
             if not queue.over:
                 current.runner.run(queue)
     if queue.longest is not None:
         current.longest_job = max(current.longest_job or 0, queue.longest)
-    return skipped
 
 
 def required(outcome: Outcome) -> Outcome:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trynext.pipelines.parts import Estimator, signature
+from trynext.pipelines.parts import Estimator, signature, split
 from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 from trynext.problem.stats.estimate import Estimate
@@ -33,8 +33,15 @@ class Trial:
 
     @cached_property
     def key(self) -> Hashable:
-        """Equal for trials that give the same result on a fold."""
-        return signature((self.estimator, self.rows, self.without, self.train, self.keep))
+        """Equal for trials that fit the same model to the same columns, whatever their steps are called."""
+        steps, final = split(self.estimator)
+        return signature(([step for _, step in steps], final, self.without))
+
+    @property
+    def names(self) -> list[str]:
+        """The names of its transformers and its final model, or none if it has no transformers."""
+        steps, _ = split(self.estimator)
+        return [*(name for name, _ in steps), self.estimator.steps[-1][0]] if steps else []
 
     def fold_numbers(self, problem: Problem) -> tuple[int, ...]:
         return tuple(range(len(problem.folds))) if self.folds is None else self.folds

@@ -72,6 +72,9 @@ class DaskRunner:
         except OSError as error:
             raise self._scheduler_gone() from error
 
+    def run_ahead(self, queue: JobQueue) -> None:
+        """The jobs wait until they are asked for, since only `run` talks to the cluster."""
+
     def _scheduler_gone(self) -> InputError:
         return InputError(f"The connection to the Dask scheduler at {self._address} was lost. Start it, and run again.")
 

@@ -27,27 +27,32 @@ FIRST_TIMEOUT_SECONDS = 600.0
 # A worker is killed only this long after the deadline: if its job ends by then, it need not be replaced.
 _GRACE_SECONDS = 1.0
 
+Deliver = Callable[[Job, list[Fit]], None]
+
 
 class JobQueue:
-    """`deadline` is on the clock of `time.monotonic`. `longest` is the time of the slowest job that has succeeded."""
+    """`longest` is the time of the slowest job that has succeeded."""
 
-    def __init__(
-        self,
-        problem: Problem,
-        jobs: Sequence[Job],
-        deliver: Callable[[Job, list[Fit]], None],
-        deadline: float | None,
-        longest: float | None,
-    ) -> None:
-        self.problem, self.jobs, self.deadline, self.longest = problem, jobs, deadline, longest
+    def __init__(self, problem: Problem, jobs: Sequence[Job], longest: float | None = None) -> None:
+        self.problem, self.jobs, self.longest = problem, jobs, longest
+        self.deadline: float | None = None
         self.worst_seconds = worst_seconds(problem, jobs)
         self.unsendable: set[Job] = set()
         self.stopped = False
-        self._deliver, self._longest_before = deliver, longest
+        self._longest_before = longest
+        self._early: list[tuple[Job, list[Fit]]] = []
+        self._deliver: Deliver = lambda job, fits: self._early.append((job, fits))
         self._added_bytes = {job: added_bytes(problem, job) for job in jobs}
         self._waiting = list(jobs)
         self._running: dict[Job, float] = {}
         self._changed = threading.Condition()
+
+    def await_by(self, deadline: float | None, deliver: Deliver) -> None:
+        """Hand all fits to `deliver`, also those that have arrived. `deadline` is on the clock of `time.monotonic`."""
+        with self._changed:
+            self.deadline, self._deliver = deadline, deliver
+            for job, fits in self._early:
+                deliver(job, fits)
 
     @property
     def seconds_left(self) -> float:
@@ -62,7 +67,7 @@ class JobQueue:
         """End the time at once. It takes no lock, since a signal handler calls it."""
         self.stopped, self.deadline = True, time.monotonic()
 
-    def has_room(self, at_once: int) -> bool:
+    def has_room(self, at_once: float) -> bool:
         """Whether a waiting job could start on a machine with so many cores."""
         with self._changed:
             return any(self._startable(at_once))
@@ -74,9 +79,9 @@ class JobQueue:
             free = max(0, at_once * ADDED_BYTES_A_CORE - taken) if taken else inf
             yield from (job for job in self._waiting if self._added_bytes[job] <= free)
 
-    def put_first(self, urgent: Callable[[Job], bool]) -> None:
+    def put_first(self, urgency: Callable[[Job], tuple[bool, float]]) -> None:
         with self._changed:
-            self._waiting.sort(key=urgent, reverse=True)
+            self._waiting.sort(key=urgency, reverse=True)
 
     def take(self, suits: Callable[[Job], bool], at_once: float = inf, wait: float = 0) -> Job | None:
         """The next job that `suits` accepts. If there is none, wait up to `wait` seconds and return None."""

@@ -4,7 +4,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from math import inf
 from typing import NamedTuple
 
 from trynext.engine.backends import workers
@@ -35,6 +36,13 @@ WORTH_A_WORKER_SECONDS = 1.0
 # While this process fits a model, a thread that reads a worker's answer waits for the GIL, by default 5 ms for each
 # read, and the worker is idle meanwhile. A shorter switch interval avoids that.
 _SWITCH_SECONDS = 2e-4
+# A job is short if this many like it would make up one core's share of a run.
+_SHORT_JOBS_A_CORE = 10
+
+
+class _Work(NamedTuple):
+    queue: JobQueue
+    packed: PackedProblem | Unsendable
 
 
 class LocalRunner:
@@ -43,6 +51,8 @@ class LocalRunner:
     def __init__(self, n_jobs: int | None) -> None:
         self._cores, self._one_job = workers.cores(n_jobs), n_jobs == 1
         self._feeders: list[_Feeder] = []
+        self._ahead: list[_Work] = []
+        self._while_open = ExitStack()
         self._preparer: Preparer | None = None
         self._last_packed: tuple[Problem, PackedProblem | Unsendable] | None = None
         self._planned_seconds = self._idle_seconds = 0.0
@@ -51,11 +61,13 @@ class LocalRunner:
         if self._preparer is None or self._preparer.problem is not queue.problem:
             self._preparer = Preparer(queue.problem)
         here, most = self._safe_here(queue), min(self._cores, most_workers(queue.problem))
-        planned = sum(job.seconds for job in queue.jobs)
-        self._planned_seconds += planned
+        self._ahead = [work for work in self._ahead if not (work.queue is queue or work.queue.over)]
+        self._planned_seconds += sum(job.seconds for job in queue.jobs)
         if queue.deadline is None and self._cores > 1:
-            # A long job that starts last leaves every other core idle.
-            queue.put_first(lambda job: job not in here or job.seconds > planned / (4 * self._cores))
+            # A long job that starts last leaves every other core idle. Short ones stay in the order that lets them
+            # share prepared folds.
+            short = sum(job.seconds for job in queue.jobs) / (_SHORT_JOBS_A_CORE * self._cores)
+            queue.put_first(lambda job: (job not in here, max(job.seconds, short)))
         started = self._start_feeders(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
         if started == self._cores:
             self._preparer.clear()
@@ -77,6 +89,17 @@ class LocalRunner:
         if queue.stopped:
             self.close()
 
+    def run_ahead(self, queue: JobQueue) -> None:
+        # On a large table, memory is planned for one queue at a time.
+        if self._cores == 1 or is_large(queue.problem):
+            return
+        self._while_open.enter_context(_switching_quickly())
+        self._ahead.append(_Work(queue, self._packed(queue.problem)))
+        spare = min(self._cores - 1, len(self._feeders) + workers.idle_count(), most_workers(queue.problem))
+        self._feeders += [_Feeder(self._cores) for _ in range(spare - len(self._feeders))]
+        for feeder in self._feeders[:spare]:
+            feeder.start(list(self._ahead))
+
     def _safe_here(self, queue: JobQueue) -> set[Job]:
         """The jobs that may run in this process."""
         if queue.problem.compute.fit_timeout is not None:
@@ -97,8 +120,9 @@ class LocalRunner:
 
     def _start_feeders(self, queue: JobQueue, started: int, wanted: int) -> int:
         self._feeders += [_Feeder(self._cores) for _ in range(wanted - len(self._feeders))]
-        for feeder in self._feeders[started:wanted]:
-            feeder.start(queue, self._packed(queue.problem))
+        for number, feeder in enumerate(self._feeders[started:wanted], start=started + 1):
+            # Between runs this process is busy itself, so one core takes no work ahead.
+            feeder.start([_Work(queue, self._packed(queue.problem)), *(self._ahead if number < self._cores else ())])
         return wanted
 
     def _packed(self, problem: Problem) -> PackedProblem | Unsendable:
@@ -110,9 +134,12 @@ class LocalRunner:
         return self._last_packed[1]
 
     def close(self) -> None:
+        while self._ahead:
+            self._ahead.pop().queue.close()
         while self._feeders:
             self._feeders[-1].close()
             self._feeders.pop()
+        self._while_open.close()
 
 
 def _run_here(queue: JobQueue, job: Job, preparer: Preparer) -> None:
@@ -145,6 +172,7 @@ class _Feeder:
 
     def __init__(self, at_once: int) -> None:
         self._worker, self._at_once = workers.acquire(), at_once
+        self._work: list[_Work] = []
         self._thread: threading.Thread | None = None
         self.error: Exception | None = None
 
@@ -152,29 +180,31 @@ class _Feeder:
     def ready(self) -> bool:
         return self._worker.started.is_set()
 
-    def start(self, queue: JobQueue, packed: PackedProblem | Unsendable) -> None:
-        thread = threading.Thread(target=self._serve, args=(queue, packed, self._thread), daemon=True)
+    def start(self, work: list[_Work]) -> None:
+        """Serve these queues, earlier ones first, in place of those that it has been serving."""
+        self._work = work
+        thread = threading.Thread(target=self._serve, args=(work, self._thread), daemon=True)
         thread.start()
         self._thread = thread
 
-    def _serve(self, queue: JobQueue, packed: PackedProblem | Unsendable, earlier: threading.Thread | None) -> None:
+    def _serve(self, work: list[_Work], earlier: threading.Thread | None) -> None:
         if earlier:
             earlier.join()
         try:
-            self._feed(queue, packed)
+            while work is self._work and (left := [each for each in work if not each.queue.over]):
+                self._feed(*next((each for each in left if each.queue.has_room(inf)), left[0]))
         except Exception as error:
             self.error = error
 
     def _feed(self, queue: JobQueue, packed: PackedProblem | Unsendable) -> None:
-        while not queue.over:
-            if self._worker.needs_replacing and queue.has_room(self._at_once):
-                self._replace_worker()
-            elif self._worker.needs_replacing:
-                time.sleep(POLL_SECONDS)
-            elif self._worker.started.wait(POLL_SECONDS) and (
-                job := queue.take(queue.sendable, self._at_once, POLL_SECONDS)
-            ):
-                self._run(queue, packed, job)
+        if self._worker.needs_replacing and queue.has_room(self._at_once):
+            self._replace_worker()
+        elif self._worker.needs_replacing:
+            time.sleep(POLL_SECONDS)
+        elif self._worker.started.wait(POLL_SECONDS) and (
+            job := queue.take(queue.sendable, self._at_once, POLL_SECONDS)
+        ):
+            self._run(queue, packed, job)
 
     def _replace_worker(self) -> None:
         self._worker.kill()
