@@ -13,7 +13,11 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import trynext
+from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.remedies.terms import with_terms
+from trynext.advice.search.baseline import trivial_baseline
+from trynext.advice.search.remedy import Attempt, Remedy
+from trynext.advice.search.state import Search
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.missed import what_is_missed
 from trynext.engine.run import run
@@ -113,3 +117,14 @@ def test_columns_that_any_code_drops_are_unused():
 )
 def test_the_terms_reach_the_model_inside_any_wrapper(model):
     assert with_terms(model, Terms(unused=["floor"])).fit(X[:400], PRICE[:400]).score(X[400:], PRICE[400:]) > 0.9
+
+
+def test_a_pattern_is_named_from_the_folds_that_the_better_model_ran_on():
+    problem, folds = Problem.of(X, PRICE, n_jobs=1), (3, 4)
+    own, better = run(problem, [Trial(Ridge()), Trial(make_pipeline(Powers(), Ridge()), folds=folds)]).values()
+    search = Search(own, trivial_baseline(problem))
+    remedy = Remedy("change_model", "Add powers", better.trial.estimator, "powers")
+    search.confirmed[remedy] = attempt = Attempt(remedy, better, own.on(folds))
+    missed = missed_by(search, [attempt]).table()
+    assert [set(each) for each in missed["columns"]] == [{"size"}, {"age", "dose"}]
+    assert missed["share"].sum() == pytest.approx(1, abs=0.15)

@@ -53,6 +53,9 @@ def what_is_missed(
     before = stack.outputs(models, design)
     for terms in by_columns.values():
         block = np.hstack([scaled_basis(term, candidates.reader)[0].dense() for term in terms])
+        # A score test costs a tenth of what measuring does, and a term that fails it has no clear gain.
+        if not stack.may_gain(models, block):
+            continue
         wider, grown = np.hstack([design, block]), stack.grown(models, block)
         after = stack.outputs(grown, wider)
         gain = (stack.predicted(after).measurement - stack.predicted(before).measurement).estimate()
@@ -89,12 +92,15 @@ class _Stack:
         self.offset = given if self.link == "identity" else np.log(np.maximum(given, _LEAST_PROBABILITY))
         sides = ((np.isin(own.rows, fold.train), np.isin(own.rows, fold.test)) for fold in own.splits)
         # The first fold in time has no earlier predictions to learn from, so it stays as it is.
-        self.folds = [(train, test) for train, test in sides if train.any()]
+        self.folds = [(train, test) for train, test in sides if train.any() and test.any()]
 
     def models(self, design: np.ndarray) -> list[Glm]:
         """One for each fold, fitted on its training rows."""
         truth, weights = self.truth / self.unit, self.own.weights
         return [Glm(design[rows], truth[rows], self.link, self.offset[rows], weights[rows]) for rows, _ in self.folds]
+
+    def may_gain(self, models: Sequence[Glm], block: np.ndarray) -> bool:
+        return bool(models) and models[-1].worth(block[self.folds[-1][0]])[0] > 0
 
     def grown(self, models: Sequence[Glm], block: np.ndarray) -> list[Glm]:
         copies = list(map(copy, models))
