@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.datasets import load_iris
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import confusion_matrix
 from sklearn.model_selection import KFold, cross_val_predict
@@ -16,11 +17,13 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
-from trynext.analyses.errors import ErrorAnalysis, analyze
+from trynext.analyses.errors import ErrorAnalysis, analyze, references
 from trynext.analyses.errors.out_of_fold import held_out_thresholds
+from trynext.analyses.errors.slices import fixable_first
 from trynext.cli.app import run
 from trynext.engine.run import run as run_trials
 from trynext.engine.trial import Trial
+from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target
 
 
@@ -166,6 +169,46 @@ def test_the_error_due_to_wrong_labels_is_what_the_true_labels_would_remove():
     removed = 1 - np.mean(predicted != y) / np.mean(predicted != (y ^ flipped))
     assert result.label_error_share == pytest.approx(removed, abs=0.1)
     assert analysis(LinearRegression(), X, X[:, 0]).label_error_share is None
+
+
+def trees_on_two_folds(result):
+    forest = ExtraTreesClassifier if result.task == "classification" else ExtraTreesRegressor
+    trial = Trial(forest(30, min_samples_leaf=8, max_features=None, random_state=0), folds=(3, 4))
+    return run_trials(result.problem, [trial])[trial]
+
+
+def test_a_rival_on_some_folds_tells_fixable_slices_from_hard_ones_with_no_further_fit(monkeypatch):
+    X, _ = half_space(4000)
+    missed, noisy = X[:, 1] > 1, X[:, 1] < -0.8
+    y = X[:, 0] + 4 * missed * np.sign(X[:, 2]) + np.random.default_rng(1).normal(size=4000) * np.where(noisy, 4, 0.3)
+    alone = analysis(LinearRegression(), X, y)
+    result = analyze(alone.outcome, trees_on_two_folds(alone))
+    monkeypatch.delattr(references, "run")
+    assert result.found[0].fixed_by == "a forest"
+    assert missed[result.found[0].inside].mean() > 0.9
+    assert noisy[result.hard_slices[0].inside].mean() > 0.9
+
+
+def test_a_slice_is_not_called_hard_when_too_few_of_its_rows_were_compared():
+    X, _ = half_space(2000)
+    y = X[:, 0] + np.random.default_rng(1).normal(size=2000) * np.where(X[:, 1] > 1, 3, 0.3)
+    result = ErrorAnalysis(analysis(LinearRegression(), X, y).predicted)
+    for rows, fixable in ((60, None), (2000, True)):
+        compared = np.arange(2000) < rows
+        [judged] = fixable_first(result.predicted, result.found[:1], [("the truth", Prediction(y[:rows]))], compared)
+        assert judged.fixable is fixable
+
+
+@pytest.mark.parametrize(
+    ("noise", "shift", "flips", "fitted"), [(0.7, 1.5, 0, False), (0, 0, 0.1, True), (0, 0, 0.002, True)]
+)
+def test_rivals_spare_the_references_only_where_no_label_would_be_listed(noise, shift, flips, fitted, monkeypatch):
+    X, y = half_space(3000, noise, shift)
+    alone = analysis(GaussianNB(), X, y ^ (np.random.default_rng(2).random(3000) < flips))
+    result, expected, runs = analyze(alone.outcome, trees_on_two_folds(alone)), alone.suspect_labels, []
+    monkeypatch.setattr(references, "run", lambda *given: runs.append(1) or run_trials(*given))
+    assert result.suspect_labels["row"].tolist() == expected["row"].tolist()
+    assert bool(runs) == bool(len(expected)) == fitted
 
 
 def test_a_diagnosis_lists_the_same_labels_whatever_its_rivals():

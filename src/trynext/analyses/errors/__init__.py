@@ -11,13 +11,13 @@ from typing import Any, Unpack
 import pandas as pd
 
 from trynext.analyses.audit import refuse_if_seen
-from trynext.analyses.errors.fixable import Alternative
 from trynext.analyses.errors.labels import LabelIssues
 from trynext.analyses.errors.out_of_fold import OutOfFold, with_threshold
 from trynext.analyses.errors.outliers import Outliers, find_outliers
 from trynext.analyses.errors.references import References, alternatives_to
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.analyses.errors.skew import skewed_classes
+from trynext.analyses.errors.slices import Slice, fixable_first
 from trynext.analyses.errors.trimming import minds_outliers, trimmed_gains
 from trynext.analyses.finding import Finding
 from trynext.data.frames import Features
@@ -67,9 +67,10 @@ class ModelErrorAnalysis(ErrorAnalysis):
     def _outliers(self) -> Outliers:
         return find_outliers(self.problem, self.predicted, minds_outliers(self._model))
 
-    def _alternatives(self, predicted: PredictedRows) -> Sequence[Alternative]:
-        others = dict.fromkeys([*self._references.outcomes, *self._references.rivals])
-        return alternatives_to(predicted, others, self._model)
+    def _judged(self, predicted: PredictedRows, slices: Sequence[Slice]) -> list[Slice]:
+        compared = self._references.compared(predicted)
+        others = alternatives_to(predicted.at(compared), self._references.for_slices, self._model)
+        return fixable_first(predicted, slices, others, compared)
 
     def _check_labels(self, predicted: PredictedRows) -> LabelIssues:
         return self._references.labels(predicted)
@@ -110,5 +111,5 @@ def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]
 
 
 def analyze(outcome: Outcome, *rivals: Outcome) -> ModelErrorAnalysis:
-    """Analyze a trial that has run. `rivals` are other models on the same folds, which may do better on a slice."""
+    """Analyze a trial that has run. `rivals` are other models on some or all of its folds, best first."""
     return ModelErrorAnalysis(outcome, rivals)

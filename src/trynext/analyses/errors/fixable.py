@@ -24,32 +24,43 @@ Alternative: TypeAlias = tuple[str, Prediction]
 
 @dataclass(frozen=True)
 class SliceFix:
-    """What does better on a slice, and the share of the slice's `loss` that it removes."""
+    """What does better on a slice, the share of its `loss` that this removes, and whether that is beyond chance."""
 
     by: str
     gain: float
     loss: str
+    clear: bool
 
 
-def best_fix(
+def material_gains(
     predicted: PredictedRows, inside: np.ndarray, searched: np.ndarray, others: Sequence[Alternative]
-) -> SliceFix | None:
-    """The alternative that gains most inside the slice, among those that clearly gain.
+) -> list[SliceFix]:
+    """The alternatives that remove enough of the loss inside the slice.
 
     The slice was chosen for its errors on the `searched` rows, so the gain must also hold without those.
     """
-    own = predicted.at(inside)
-    fixes = []
-    alternatives = [(name, prediction.at(inside)) for name, prediction in others]
-    if 0 < searched[inside].mean() < 1:
-        alternatives.append(("recalibration", _recalibrated(own, searched[inside])))
-    for name, prediction in alternatives:
+    return _gains(predicted, inside, searched, [(name, prediction.at(inside)) for name, prediction in others])
+
+
+def recalibration_gains(predicted: PredictedRows, inside: np.ndarray, searched: np.ndarray) -> list[SliceFix]:
+    """As `material_gains`, for a recalibration of the model's own output within the slice."""
+    if not 0 < searched[inside].mean() < 1:
+        return []
+    recalibrated = _recalibrated(predicted.at(inside), searched[inside])
+    return _gains(predicted, inside, searched, [("recalibration", recalibrated)])
+
+
+def _gains(
+    predicted: PredictedRows, inside: np.ndarray, searched: np.ndarray, for_the_slice: Sequence[Alternative]
+) -> list[SliceFix]:
+    own, fixes = predicted.at(inside), []
+    for name, prediction in for_the_slice:
         loss, before, after = paired_losses(own, replace(own, prediction=prediction))
         saved, unseen = before - after, ~searched[inside]
         material = all(own.mean(saved, rows) >= MIN_GAIN * own.mean(before, rows) for rows in (slice(None), unseen))
-        if material and _is_clear(own, saved) and _suits_the_score(predicted, inside, prediction):
-            fixes.append(SliceFix(name, own.mean(saved) / own.mean(before), loss))
-    return max(fixes, key=lambda fix: fix.gain, default=None)
+        if material and own.mean(saved) > 0 and _suits_the_score(predicted, inside, prediction):
+            fixes.append(SliceFix(name, own.mean(saved) / own.mean(before), loss, _is_clear(own, saved)))
+    return fixes
 
 
 def _recalibrated(own: PredictedRows, half: np.ndarray) -> Prediction:

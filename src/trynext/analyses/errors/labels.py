@@ -157,6 +157,26 @@ def needs_no_second_opinion(predicted: PredictedRows) -> bool:
     return all(each.at_least < LOW_FLOOR for each, _ in _floors_by_side(beliefs, given))
 
 
+def shows_no_wrong_labels(predicted: PredictedRows, others: Sequence[Prediction]) -> LabelIssues | None:
+    """The empty result, if these rows and opinions show that no further ones could lead to a suspect label.
+
+    That takes a floor that is surely too low for noise, and no two classes clear enough to doubt a stray label.
+    """
+    if not (judges := _judges(predicted, others)):
+        return None
+    given, beliefs = predicted.truth, _blended(judges, predicted.truth)
+    floor = _floor(beliefs, given)
+    mistakes = floor.mistakes * len(given)
+    noisy = floor.at_most >= min(_high_floor(floor), SUGGESTIVE * floor.mistakes) or any(
+        side.at_most >= HIGH_FLOOR and side.at_most * rows >= ONE_CLASS_EXPLAINS * mistakes
+        for side, rows in _floors_by_side(beliefs, given)
+    )
+    if noisy or _well_recognized(beliefs, given, standard_errors=2).sum() > 1:
+        return None
+    ruled_out = _noise(beliefs, given, _distinct_rows(predicted, beliefs)).ruled_out
+    return replace(no_issues(), error_share=0.0 if ruled_out else None)
+
+
 def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) -> LabelIssues:
     """`others` are other models' predictions for the same rows, which are blended with the model's own."""
     if not (judges := _judges(predicted, others)):
@@ -224,11 +244,11 @@ def _blended(judges: Sequence[np.ndarray], given: np.ndarray) -> np.ndarray:
     return np.sum([share * each for share, each in zip(shares, judges, strict=True) if share], axis=0)
 
 
-def _well_recognized(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """For each class, whether the models recognize most of its rows."""
+def _well_recognized(beliefs: np.ndarray, given: np.ndarray, standard_errors: float = 0) -> np.ndarray:
+    """For each class, whether the models recognize most of its rows, or come within this many standard errors of it."""
     classes = beliefs.shape[1]
-    hits = np.bincount(given, beliefs.argmax(axis=1) == given, classes)
-    return hits >= MIN_RECALL * np.bincount(given, minlength=classes)
+    hits, rows = np.bincount(given, beliefs.argmax(axis=1) == given, classes), np.bincount(given, minlength=classes)
+    return hits >= MIN_RECALL * rows - standard_errors * np.sqrt(rows * MIN_RECALL * (1 - MIN_RECALL))
 
 
 def _has_skill(beliefs: np.ndarray, given: np.ndarray) -> bool:
@@ -243,10 +263,14 @@ def _enriches_rare_class(beliefs: np.ndarray, given: np.ndarray) -> bool:
     return bool((rare[flagged] - rare.mean()).sum() > ENRICHMENT_Z * (rare.var() * flagged.sum()) ** 0.5)
 
 
+def _high_floor(floor: NoiseFloor) -> float:
+    return max(HIGH_FLOOR, floor.mistakes * (HIGH_FLOOR_EXPLAINS + floor.mistakes))
+
+
 def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np.ndarray | None:
     """For each true class, the share that is labeled as another; None unless the evidence of noise is clear."""
     counts = np.bincount(given, minlength=beliefs.shape[1])
-    high = floor.at_least >= max(HIGH_FLOOR, floor.mistakes * (HIGH_FLOOR_EXPLAINS + floor.mistakes))
+    high = floor.at_least >= _high_floor(floor)
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= LOW_FLOOR_EXPLAINS * floor.mistakes
     if (high or (low and _spares_rare_classes(given, floor))) and (
         len(counts) > 2 or _flips_both_ways(beliefs, given, floor)

@@ -40,8 +40,8 @@ class ErrorParts:
     def score(self) -> Estimate | None:
         return self.predicted.score if self.predicted else None
 
-    def _alternatives(self, predicted: PredictedRows) -> Sequence[Alternative]:
-        return self._others
+    def _judged(self, predicted: PredictedRows, slices: Sequence[Slice]) -> list[Slice]:
+        return fixable_first(predicted, slices, self._others, np.ones(len(predicted.rows), dtype=bool))
 
     def _check_labels(self, predicted: PredictedRows) -> LabelIssues:
         issues = check_labels(predicted, [prediction for _, prediction in self._others])
@@ -70,7 +70,7 @@ class ErrorParts:
         """The slices, fixable ones first."""
         if self.predicted is None or not (slices := find_slices(self.predicted, self._kinds, self._texts)):
             return []
-        return fixable_first(self.predicted, slices, self._alternatives(self.predicted))
+        return self._judged(self.predicted, slices)
 
     @property
     def hard_slices(self) -> list[Slice]:
@@ -163,7 +163,7 @@ class ErrorParts:
         """`rows` counts a slice's rows, `error` is their mean error, and `share` is their part of all the error.
 
         `fixable` is True where another model or a recalibration, named in `fixed_by`, clearly does better and removes
-        the share `gain` of the slice's loss. It is False where none does, and missing if no other model finished.
+        the share `gain` of the slice's loss. It is False where none does, and missing if that is not known.
         """
         return slice_table(self.found)
 

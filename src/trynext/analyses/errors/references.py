@@ -4,23 +4,32 @@ A weak model's own faults look like wrong labels or hard rows, until another mod
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
 
 from trynext.analyses.errors.fixable import Alternative
-from trynext.analyses.errors.labels import MIN_ROWS, LabelIssues, check_labels, needs_no_second_opinion, no_issues
+from trynext.analyses.errors.labels import (
+    MIN_ROWS,
+    LabelIssues,
+    check_labels,
+    needs_no_second_opinion,
+    no_issues,
+    shows_no_wrong_labels,
+)
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.engine.run import run, session
 from trynext.engine.setup import resolve
 from trynext.engine.trial import Outcome, Trial
+from trynext.introspection.families import family_of
 from trynext.introspection.nouns import noun_for
 from trynext.models.named import Named
 from trynext.models.relevance import Strongest
 from trynext.pipelines.parts import Estimator, core, with_final, with_last, with_settings
 from trynext.problem.predicted_rows import PredictedRows
+from trynext.problem.prediction import Prediction
 from trynext.problem.problem import Problem
 
 # Boosting grows a tree for each class, and sparse text suits a linear model anyway.
@@ -42,17 +51,23 @@ MAX_RIVALS = 3
 class References:
     """A fixed set of small models, so that every call judges a table alike. They are fitted when first needed.
 
-    `rivals` are other models that have been fitted already.
+    `rivals` are other models that have been fitted already, best first. They share their folds, which may be only some.
     """
 
     problem: Problem
     rivals: Sequence[Outcome] = ()
+    _outcomes: dict[tuple[int, ...], list[Outcome]] = field(default_factory=dict, init=False, repr=False)
+
+    def compared(self, predicted: PredictedRows) -> np.ndarray:
+        """Marks the rows that the rivals predicted. With no rivals, that is all."""
+        return np.isin(predicted.rows, self._scored[0].rows if self._scored else predicted.rows)
 
     @cached_property
-    def outcomes(self) -> list[Outcome]:
-        """If the trees, which come last, did not finish, the rivals are used: the others alone miss too much."""
-        outcomes = list(run(self.problem, _trials(self.problem), "Trying other models").values())
-        return outcomes if outcomes[-1].ok else [each for each in self.rivals if each.ok][:MAX_RIVALS]
+    def for_slices(self) -> list[Outcome]:
+        """The models to compare on a slice, for the `compared` rows. Rivals with trees leave the references no job."""
+        if self._rivals_have_trees:
+            return self._scored
+        return list(dict.fromkeys([*self._run(tuple(self._scored[0].fits) if self._scored else None), *self._scored]))
 
     def labels(self, predicted: PredictedRows) -> LabelIssues:
         """Other models are fitted only where they could change the answer."""
@@ -60,13 +75,36 @@ class References:
             return no_issues()
         if needs_no_second_opinion(predicted) and (alone := check_labels(predicted)).suspects.empty:
             return alone
+        if self._rivals_have_trees:
+            seen = predicted.at(self.compared(predicted))
+            if clean := shows_no_wrong_labels(seen, _predictions(seen, self._scored)):
+                return clean
         with session(self.problem):
-            if _is_hopeless(predicted):
-                last_fold = [replace(trial, folds=(len(self.problem.folds) - 1,)) for trial in _trials(self.problem)]
-                outcomes = run(self.problem, last_fold, "Trying other models").values()
-                if all(_is_hopeless(OutOfFold.of(each)) for each in outcomes):
-                    return no_issues()
-            return check_labels(predicted, [each for _, each in alternatives_to(predicted, self.outcomes)])
+            last_fold = (len(self.problem.folds) - 1,)
+            if _is_hopeless(predicted) and all(_is_hopeless(OutOfFold.of(each)) for each in self._run(last_fold)):
+                return no_issues()
+            return check_labels(predicted, _predictions(predicted, self._run(None) or self._scored[:MAX_RIVALS]))
+
+    @cached_property
+    def _scored(self) -> list[Outcome]:
+        return [each for each in self.rivals if each.ok]
+
+    @cached_property
+    def _rivals_have_trees(self) -> bool:
+        families = (family_of(each.trial.estimator) for each in self._scored)
+        return any(family.name in ("boosting", "forest") for family in families if family)
+
+    def _run(self, folds: tuple[int, ...] | None) -> list[Outcome]:
+        """None of them if the trees, which come last, did not finish: the others alone miss too much."""
+        folds = folds or tuple(range(len(self.problem.folds)))
+        if folds not in self._outcomes:
+            trials = [replace(trial, folds=folds) for trial in _trials(self.problem)]
+            self._outcomes[folds] = list(run(self.problem, trials, "Trying other models").values())
+        return self._outcomes[folds] if self._outcomes[folds][-1].ok else []
+
+
+def _predictions(predicted: PredictedRows, others: Iterable[Outcome]) -> list[Prediction]:
+    return [prediction for _, prediction in alternatives_to(predicted, others)]
 
 
 def alternatives_to(predicted: PredictedRows, others: Iterable[Outcome], model: Estimator = None) -> list[Alternative]:

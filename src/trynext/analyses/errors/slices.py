@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors.beam_search import BeamSearch, Contrast, SliceRule, refined, rows_of
-from trynext.analyses.errors.fixable import Alternative, SliceFix, best_fix
+from trynext.analyses.errors.fixable import Alternative, SliceFix, material_gains, recalibration_gains
 from trynext.analyses.errors.similar import encoded_columns, similarity_features
 from trynext.analyses.errors.slice_features import Condition, SliceFeature, slice_features
 from trynext.analyses.errors.texts import Texts
@@ -45,7 +45,7 @@ _BANDS = 10
 class Slice:
     """`inside` marks the tested rows that it holds. `confirmed_error` is from those that were not `searched`.
 
-    `fixable` is None until other models have been compared on it.
+    `fixable` is None until other models have been compared on enough of its rows.
     """
 
     rule: str
@@ -72,9 +72,9 @@ class Slice:
     def outlook(self) -> str:
         if self.fix:
             return f"{self.fix.by} cuts the {self.fix.loss} there by {percent(self.fix.gain)}"
-        return (
-            "no other model was compared there" if self.fixable is None else "no model tried does clearly better there"
-        )
+        if self.fixable is None:
+            return "it is not known whether another model does better there"
+        return "no model tried does clearly better there"
 
     @property
     def rows(self) -> int:
@@ -91,12 +91,22 @@ def slice_table(slices: Sequence[Slice]) -> pd.DataFrame:
     return table.astype({"fixable": "boolean" if table["fixable"].isna().any() else bool})
 
 
-def fixable_first(predicted: PredictedRows, slices: Sequence[Slice], others: Sequence[Alternative]) -> list[Slice]:
-    """Compare the other models on each slice, and put first the slices where something does better."""
-    judged = []
+def fixable_first(
+    predicted: PredictedRows, slices: Sequence[Slice], others: Sequence[Alternative], compared: np.ndarray
+) -> list[Slice]:
+    """Compare the other models on each slice, and put first the slices where something does better.
+
+    They predicted the rows that `compared` marks. A slice is called hard only if the other rows are unlikely to differ.
+    """
+    judged, seen = [], predicted.at(compared)
     for each in slices:
-        fix = best_fix(predicted, each.inside, each.searched, others)
-        judged.append(replace(each, fix=fix, fixable=True if fix else False if others else None))
+        inside, searched = each.inside[compared], each.searched[compared]
+        enough = compared.all() or inside.sum() >= WEAK_ROWS
+        gains = material_gains(seen, inside, searched, others) if enough else []
+        gains += recalibration_gains(predicted, each.inside, each.searched)
+        fix = max((gain for gain in gains if gain.clear), key=lambda gain: gain.gain, default=None)
+        hard = others and enough and (compared.all() or not gains)
+        judged.append(replace(each, fix=fix, fixable=True if fix else False if hard else None))
     return sorted(judged, key=lambda each: not each.fixable)
 
 
