@@ -202,6 +202,13 @@ def test_lines_and_boosters_give_their_own_contributions(name, monkeypatch):
     assert np.ptp(found["baseline"]) < 1e-4
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_trees_with_linear_leaves_have_reasons_too():
+    X, y = table(200)
+    model = encoded(booster("lightgbm", "LGBMRegressor", linear_tree=True, verbose=-1, n_jobs=1)).fit(X, y)
+    assert trynext.explain(model, X, y).reasons([X["strong"].idxmax()])["column"][0] == "strong"
+
+
 def test_rows_are_positions_in_the_users_table_or_new_rows():
     X, y = table(60)
     explanation = trynext.explain("linear", X, y.mask(y.index == 0), cv=2, n_jobs=1)

@@ -8,6 +8,7 @@ from scipy.special import softmax
 
 from trynext.analyses.explain.mixing import Mixer, Mixes, classifies, outputs
 from trynext.data.frames import Features, copied, row_count, take
+from trynext.introspection.aliases import settings_in_effect
 from trynext.models.stopping import EarlyStopping
 from trynext.models.thresholded import Thresholded
 from trynext.pipelines.parts import Estimator, library_of
@@ -101,7 +102,7 @@ def _own(mixer: Mixer, background: int) -> tuple[np.ndarray, np.ndarray] | None:
 def _of_trees(model: Estimator, rows: Features, width: int) -> list[Features] | None:
     """A booster's own Shapley values: for each margin, a column for each input and a last one for the baseline."""
     library = library_of(model)
-    if library == "lightgbm":
+    if library == "lightgbm" and not settings_in_effect(model).get("linear_tree"):
         found = model.predict(rows, pred_contrib=True)
         if sparse.issparse(rows):
             return [each.tocsr() for each in (found if isinstance(found, list) else [found])]
