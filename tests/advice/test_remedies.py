@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from lightgbm import LGBMRegressor
+from scipy import sparse
 from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestClassifier
 from sklearn.feature_extraction.text import CountVectorizer
@@ -18,11 +19,13 @@ from xgboost import XGBRegressor
 import trynext
 from trynext.advice.remedies import features, hyperparameters, optimizer, text, variance
 from trynext.advice.search.state import Search
+from trynext.codegen import module_for
 from trynext.engine.run import required, run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
 from trynext.pipelines.parts import core, signature
 from trynext.pipelines.routing import fit_arguments
+from trynext.store.saved import load_model, save_model
 
 rng = np.random.default_rng(0)
 X = rng.normal(size=(240, 6))
@@ -202,3 +205,37 @@ def test_a_bag_is_fitted_with_the_models_params_or_not_proposed():
     np.testing.assert_array_equal(fit_arguments(bag.estimator, params=search.problem.params)["sample_weight"], weights)
     assert type(core(bag.estimator).estimator) is DecisionTreeRegressor
     assert not list(variance.bagged(search_for(DecisionTreeRegressor(), params={"check_input": True})))
+
+
+@pytest.mark.parametrize(
+    ("own", "columns", "linear"),
+    [
+        ({}, X, True),
+        ({}, sparse.csr_array(X), False),
+        ({"objective": "l1"}, X, False),
+        ({"monotone_constraints": [1, 0, 0, 0, 0, 0]}, X, False),
+        ({"mc": [1, 0, 0, 0, 0, 0]}, X, False),
+    ],
+)
+def test_linear_leaves_are_tried_only_where_they_fit_and_keep_the_models_constraints(own, columns, linear):
+    titles = tunings(LGBMRegressor(n_estimators=3, verbose=-1, **own), columns)
+    assert any("linear_tree" in title for title in titles) == linear
+
+
+@pytest.mark.parametrize(("alpha", "with_features"), [(1e7, 1), (30, 30)])
+def test_new_features_get_a_penalty_under_which_they_can_help(alpha, with_features):
+    remedies = proposed(search_for(Ridge(alpha)), features.more_features).values()
+    assert {core(each.estimator).alpha for each in remedies} == {with_features}
+
+
+def test_a_kernel_score_lets_a_tree_follow_a_ring_and_its_step_runs_saves_and_loads(tmp_path):
+    ring = (X[:, :3] ** 2).sum(axis=1)
+    tree = DecisionTreeRegressor(min_samples_leaf=5, random_state=0)
+    remedies = proposed(search_for(tree, y=ring), features.more_features).values()
+    written = {}
+    step = next(each for each in remedies if each.topic == "a kernel score")
+    exec(module_for(step.estimator, title=step.title), written)
+    save_model(written["model"].fit(X, ring), tmp_path / "model.skops")
+    new = np.random.default_rng(1).normal(size=X.shape)
+    truth = (new[:, :3] ** 2).sum(axis=1)
+    assert load_model(tmp_path / "model.skops").score(new, truth) > tree.fit(X, ring).score(new, truth) + 0.1

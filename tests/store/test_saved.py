@@ -16,6 +16,7 @@ from scipy.special import expit
 from scipy.stats import loguniform
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
@@ -62,6 +63,7 @@ def boosters():
 
     return [
         LGBMClassifier(n_estimators=3, min_child_samples=2, verbose=-1),
+        LGBMClassifier(n_estimators=3, min_child_samples=2, linear_tree=True, extra_trees=True, verbose=-1),
         XGBClassifier(n_estimators=3),
         CatBoostClassifier(iterations=3, verbose=0, allow_writing_files=False),
     ]
@@ -71,6 +73,8 @@ def boosters():
     "model",
     [
         RandomForestClassifier(3),
+        LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.05),
+        QuadraticDiscriminantAnalysis(reg_param=0.05),
         HistGradientBoostingClassifier(max_iter=3),
         make_pipeline(SelectKBest(k=2), FunctionTransformer(np.log1p), SplineTransformer(), KNeighborsClassifier()),
         make_pipeline(

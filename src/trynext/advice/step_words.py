@@ -42,6 +42,8 @@ _BY_TOPIC = {
     "kernel features": Idea("Add curves and interactions", "A linear model cannot follow them without such columns."),
     "a linear score": Idea("Add a weighted sum of the columns", "Trees need many splits to imitate one."),
     "a learned distance": Idea("Learn which columns matter", "As it is, columns that say little count like the rest."),
+    "a kernel score": Idea("Add a smooth score of the columns", "A tree needs many splits to imitate one."),
+    "a learned distance and a score": Idea("Learn which rows are alike", "As it is, every column counts the same."),
     "ratios": Idea("Add ratios of columns", "The model can only approximate a ratio from its parts."),
     "date parts": Idea("Add the month, weekday and hour", "The target follows the calendar."),
     "lags": Idea("Add the target's recent past", "Earlier values say much about the next one."),

@@ -23,7 +23,7 @@ from trynext.models.blank import Blank
 from trynext.models.distance import LearnedDistance
 from trynext.models.embedding import encoding_seconds
 from trynext.models.expansions import Splines
-from trynext.models.landmarks import Landmarks
+from trynext.models.landmarks import KernelScore, Landmarks
 from trynext.models.powers import Powers
 from trynext.models.terms import Terms
 from trynext.pipelines.parts import Estimator, parts, with_first
@@ -49,7 +49,7 @@ LINEAR_AS_GOOD = 0.08
 LINEAR_STANDARD_ERRORS = 1.3
 # On a small table, a blend beats its own linear member by chance, by about this many rows' worth of error.
 _CHANCE_ROWS = 10
-_ADDS_COMPLEXITY = {Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1, Terms: 1}
+_ADDS_COMPLEXITY = {KernelScore: 2, Landmarks: 2, LearnedDistance: 1, Powers: 1, Splines: 1, Terms: 1}
 
 Writer = Callable[..., str]
 AnyStep = TypeVar("AnyStep", bound="Step")

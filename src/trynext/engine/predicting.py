@@ -16,7 +16,7 @@ from trynext.problem.problem import UNITS, Problem
 from trynext.problem.stats.bootstrap import bootstrap_counts
 
 # These predict their most probable class, so one pass over the rows gives both.
-_MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend", "bayes")
+_MOST_PROBABLE = ("neighbors", "forest", "tree", "boosting", "network", "kernel", "blend", "bayes", "discriminant")
 # With two classes, these predict by the sign of the margin.
 _SIDE_OF_MARGIN = ("linear", "svm")
 

@@ -12,6 +12,7 @@ from trynext.introspection.families import FitSize, distance_seconds, family_of
 from trynext.models import (
     BlendClassifier,
     BlendRegressor,
+    KernelScore,
     Landmarks,
     LearnedDistance,
     LeastPinball,
@@ -26,7 +27,7 @@ from trynext.problem.problem import Problem
 # An estimator of no known family is planned for as if it were a forest.
 _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
-_LEARNERS = (LearnedDistance, Landmarks)
+_LEARNERS = (LearnedDistance, Landmarks, KernelScore)
 # Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
 _SECONDS_A_LANDMARK = 3.5e-7
 # The search for readable terms, for each row that it looks at.

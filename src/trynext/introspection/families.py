@@ -66,6 +66,7 @@ class Hyperparameter:
     whether the setting has any effect under the model's other settings. One that is not `tunable` is never tuned,
     only reset to `free`, and its grid only shows the direction. An `averaging` one changes how well a forest's trees
     cancel each other's errors, not how closely the forest can fit. `most` is the highest valid value.
+    `with_features` are the few values, in the grid's order, that are worth trying again after a change of columns.
     """
 
     name: str
@@ -76,6 +77,7 @@ class Hyperparameter:
     tunable: bool = True
     averaging: bool = False
     most: float = inf
+    with_features: Sequence[Any] = ()
 
     def flexibility(self, value: Any, data: TrainingInput) -> float:
         """Higher for a more flexible model, and equal for values that mean the same to the library."""
@@ -178,6 +180,13 @@ def _is_penalized(settings: Mapping[str, Any]) -> bool:
     return settings.get("penalty", "l2") is not None
 
 
+def can_have_linear_leaves(settings: Mapping[str, Any]) -> bool:
+    """LightGBM refuses them under some losses, and their slopes ignore monotone constraints."""
+    plain_loss = settings.get("objective") in (None, "regression", "binary", "multiclass")
+    is_monotone = any(name == "mc" or name.startswith("monoton") for name in settings)
+    return plain_loss and not is_monotone and not settings.get("zero_as_missing")
+
+
 _DEPTH = Hyperparameter("max_depth", (2, 3, 4, 6, 9, None), None, _limit)
 _UNLIMITED_DEPTH = _reset_only("max_depth", 1, None, read=_limit)
 _TREE_LIMITS = (
@@ -187,7 +196,7 @@ _TREE_LIMITS = (
     _reset_only("min_weight_fraction_leaf", 0.5, 0.0),
     _reset_only("min_impurity_decrease", inf, 0.0),
 )
-_TREES = Hyperparameter("n_estimators", (25, 50, 100, 200, 400), 100)
+_TREES = Hyperparameter("n_estimators", (25, 50, 100, 200), 100)
 _RATE = _reset_only("learning_rate", 0, 0.1)
 
 
@@ -195,19 +204,29 @@ def _linear(*hyperparameters: Hyperparameter, **more: Any) -> Family:
     return Family("linear", 1, _linear_seconds, hyperparameters, needs_scaling=True, **more)
 
 
+def _penalty(name: str, grid: Sequence[float], free: float, **more: Any) -> Hyperparameter:
+    return Hyperparameter(name, grid, free, with_features=grid[2:-2], **more)
+
+
 _LOGISTIC = _linear(
     # A model has one or the other, depending on the release of scikit-learn and on which the user set.
-    Hyperparameter(
-        "C", _powers_of_ten(-4, 4), 1.0, applies=lambda own: _is_penalized(own) and own["C"] != "deprecated"
+    # New features get no heavier penalty than these. It might rank the rows as well, but its probabilities would be
+    # too flat to be of use in a blend.
+    *_only_if(
+        lambda own: _is_penalized(own) and own["C"] != "deprecated",
+        Hyperparameter("C", _powers_of_ten(-4, 4), 1.0, with_features=(0.025, 0.2, 1.0)),
     ),
-    Hyperparameter("alpha", _powers_of_ten(4, -4), 1.0, applies=lambda own: own.get("C", "deprecated") == "deprecated"),
+    *_only_if(
+        lambda own: own.get("C", "deprecated") == "deprecated",
+        Hyperparameter("alpha", _powers_of_ten(4, -4), 1.0, with_features=(40.0, 5.0, 1.0)),
+    ),
     iterations="max_iter",
     optimizers=({"solver": "newton-cholesky"}, {"solver": "lbfgs"}),
 )
-_RIDGE = _linear(Hyperparameter("alpha", _powers_of_ten(5, -3), 1.0), iterations="max_iter")
-_LASSO = _linear(Hyperparameter("alpha", _powers_of_ten(3, -4), 1.0), iterations="max_iter")
+_RIDGE = _linear(_penalty("alpha", _powers_of_ten(5, -3), 1.0), iterations="max_iter")
+_LASSO = _linear(_penalty("alpha", _powers_of_ten(3, -4), 1.0), iterations="max_iter")
 _SGD = _linear(
-    Hyperparameter("alpha", _powers_of_ten(0, -6), 1e-4, applies=_is_penalized),
+    _penalty("alpha", _powers_of_ten(0, -6), 1e-4, applies=_is_penalized),
     iterations="max_iter",
     optimizers=({"learning_rate": "adaptive", "eta0": 0.01}, {"learning_rate": "adaptive", "eta0": 1e-4}),
 )
@@ -215,7 +234,7 @@ _DESCENT = Family(
     "linear",
     1,
     lambda size, settings: 30 * _linear_seconds(size, settings) + 5e-4 * size.rows / (settings["batch_size"] or inf),
-    (Hyperparameter("alpha", (*_powers_of_ten(4, -2), 0.0), 0.0),),
+    (_penalty("alpha", (*_powers_of_ten(4, -2), 0.0), 0.0),),
     iterations="max_iter",
     optimizers=({"learning_rate": "auto", "batch_size": None},),
     needs_scaling=True,
@@ -237,7 +256,11 @@ _TREE = Family(
     "tree",
     1,
     _tree_seconds,
-    (Hyperparameter("min_samples_leaf", (100, 50, 20, 10, 5, 2, 1), 1, _rows), _DEPTH, *_TREE_LIMITS),
+    (
+        Hyperparameter("min_samples_leaf", (100, 50, 20, 10, 5, 2, 1), 1, _rows, with_features=(100, 50, 20, 5)),
+        _DEPTH,
+        *_TREE_LIMITS,
+    ),
 )
 _FOREST = Family(
     "forest",
@@ -255,7 +278,7 @@ _NEIGHBORS = Family(
     "neighbors",
     2,
     lambda size, _: 0.005 + size.rows**2 * (2e-9 + size.columns * 5e-11),
-    (Hyperparameter("n_neighbors", (100, 50, 25, 15, 9, 5, 3, 1), 5),),
+    (Hyperparameter("n_neighbors", (100, 50, 25, 15, 9, 5, 3, 1), 5, with_features=(100, 50, 25, 9)),),
     presets=[{"weights": "distance", "p": 1, "n_neighbors": k} for k in (5, 15, 50)],
     needs_scaling=True,
 )
@@ -271,6 +294,8 @@ _NETWORK = Family(
     optimizers=({"solver": "lbfgs"}, {"solver": "adam", "learning_rate_init": 0.003}),
     needs_scaling=True,
 )
+_RANDOM_CUTS = {"n_estimators": 200, "learning_rate": 0.05, "extra_trees": True}
+_LINEAR_LEAVES = {**_RANDOM_CUTS, "linear_tree": True}
 _LIGHTGBM = Family(
     "boosting",
     3,
@@ -286,8 +311,9 @@ _LIGHTGBM = Family(
         _reset_only("min_split_gain", inf, 0.0),
     ),
     presets=(
-        {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": 5, "colsample_bytree": 0.5, "min_child_samples": 10},
-        {"n_estimators": 250, "learning_rate": 0.06, "num_leaves": 16, "extra_trees": True, "min_child_samples": 5},
+        {**_RANDOM_CUTS, "num_leaves": 4, "min_child_samples": 5, "colsample_bytree": 0.6},
+        {**_LINEAR_LEAVES, "num_leaves": 6, "linear_lambda": 10, "min_child_samples": 10, "colsample_bytree": 0.7},
+        {**_LINEAR_LEAVES, "num_leaves": 16, "linear_lambda": 3, "min_child_samples": 8, "learning_rate": 0.06},
     ),
 )
 _XGBOOST = Family(
@@ -353,6 +379,17 @@ _HIST_BOOSTING = Family(
 )
 _COUNTS_BAYES = Family("bayes", 1, _linear_seconds, (Hyperparameter("alpha", _powers_of_ten(1, -2), 1.0),))
 _GAUSSIAN_BAYES = Family("bayes", 1, _linear_seconds, (Hyperparameter("var_smoothing", (1.0, 0.1, 1e-3, 1e-9), 1e-9),))
+_QUADRATIC = Family(
+    "discriminant",
+    2,
+    lambda size, _: 0.003 + size.rows * size.columns * (size.columns + 20) * (2 + size.outputs / 4) * 5e-10,
+    # Only the solver "svd" reads this setting, and earlier releases of scikit-learn have no other.
+    _only_if(
+        lambda own: own.get("solver", "svd") == "svd",
+        Hyperparameter("reg_param", (0.8, 0.4, 0.05, 0.002), 0.0, most=1.0),
+    ),
+    needs_scaling=True,
+)
 _KERNEL_PENALTY = Hyperparameter("alpha", _powers_of_ten(1, -3), 1.0)
 _ADABOOST = Family("boosting", 3, _boosting_seconds, (Hyperparameter("n_estimators", (25, 50, 200), 50),))
 
@@ -361,7 +398,7 @@ _BY_FAMILY: list[tuple[Family, Sequence[ClassKey]]] = [
     (_RIDGE, [linear_model.Ridge, linear_model.RidgeClassifier]),
     (_LASSO, [linear_model.Lasso, linear_model.ElasticNet, linear_model.HuberRegressor]),
     (_LASSO, [linear_model.PoissonRegressor, linear_model.GammaRegressor]),
-    (_linear(Hyperparameter("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter"), [svm.LinearSVC, svm.LinearSVR]),
+    (_linear(_penalty("C", _powers_of_ten(-4, 1), 1.0), iterations="max_iter"), [svm.LinearSVC, svm.LinearSVR]),
     (_linear(), [linear_model.LinearRegression, linear_model.RidgeCV, linear_model.RidgeClassifierCV]),
     (_linear(), [linear_model.BayesianRidge, discriminant_analysis.LinearDiscriminantAnalysis]),
     (_linear(iterations="max_iter"), [linear_model.Perceptron, linear_model.LassoCV, linear_model.ElasticNetCV]),
@@ -370,6 +407,7 @@ _BY_FAMILY: list[tuple[Family, Sequence[ClassKey]]] = [
     (_SVM, [svm.SVC, svm.SVR]),
     (replace(_SVM, hyperparameters=(_KERNEL_PENALTY,), iterations=None), [kernel_ridge.KernelRidge]),
     (Family("kernel", 3, _adaptive_kernel_seconds), [models.AdaptiveKernelClassifier, models.AdaptiveKernelRegressor]),
+    (_QUADRATIC, [discriminant_analysis.QuadraticDiscriminantAnalysis]),
     (_GAUSSIAN_BAYES, [naive_bayes.GaussianNB]),
     (_COUNTS_BAYES, [naive_bayes.MultinomialNB, naive_bayes.BernoulliNB, naive_bayes.ComplementNB]),
     (Family("constant", 0, lambda *_: 0.001), [dummy.DummyClassifier, dummy.DummyRegressor]),

@@ -13,6 +13,7 @@ _NOUNS = {
     "neighbors": "nearest neighbors",
     "network": "a network",
     "bayes": "naive Bayes",
+    "discriminant": "a quadratic discriminant",
     "kernel": "a kernel model",
     "naive": "the naive forecast",
     "blend": "a blend of models",

@@ -13,7 +13,7 @@ from .exposure import PerExposure
 from .forecasting import Forecaster, Naive
 from .kernel import AdaptiveKernelClassifier, AdaptiveKernelRegressor
 from .labels import EncodedLabels
-from .landmarks import Landmarks
+from .landmarks import KernelScore, Landmarks
 from .latest import LatestRows
 from .least_cost import LeastCost
 from .logarithm import Logarithm
@@ -52,6 +52,7 @@ __all__ = [
     "EncodedLabels",
     "Floored",
     "Forecaster",
+    "KernelScore",
     "Landmarks",
     "LatestRows",
     "LearnedDistance",

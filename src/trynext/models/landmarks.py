@@ -1,9 +1,11 @@
-"""Lets a linear model act as a kernel model."""
+"""Lets a linear model or a tree act as a kernel model."""
 
 import numpy as np
+from sklearn.linear_model import RidgeCV
 
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import Expansion
+from trynext.models.relevance import target_columns
 from trynext.solvers import kernel_ridge
 
 
@@ -47,3 +49,39 @@ class Landmarks(Expansion):
 
     def added(self, X: np.ndarray) -> np.ndarray:
         return kernel_ridge.kernel(self.distance_.transform(X), self.landmarks_) @ self.whitening_
+
+
+class KernelScore(Expansion):
+    """Add a kernel regression's prediction as a column, so that a tree can split on a smooth function of the columns.
+
+    It is a ridge regression on the columns and their `Landmarks`, and needs standardized columns.
+
+    Parameters
+    ----------
+    landmarks : int, default 200
+        The number of landmark rows.
+    random_state : int, default 0
+        The seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from trynext.models import KernelScore
+    >>> X = np.random.default_rng(0).normal(size=(100, 2))
+    >>> KernelScore().fit_transform(X, X[:, 0] ** 2).shape
+    (100, 3)
+    """
+
+    def __init__(self, landmarks: int = 200, random_state: int = 0) -> None:
+        self.landmarks = landmarks
+        self.random_state = random_state
+
+    def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
+        self.landmarks_ = Landmarks(self.landmarks, self.random_state).fit(X, y)
+        self.line_ = RidgeCV(np.logspace(-1, 3, 5)).fit(self._widened(X), target_columns(y))
+
+    def added(self, X: np.ndarray) -> np.ndarray:
+        return self.line_.predict(self._widened(X)).reshape(len(X), -1)
+
+    def _widened(self, X: np.ndarray) -> np.ndarray:
+        return np.hstack([X, self.landmarks_.added(X)])

@@ -76,6 +76,7 @@ CLASSES = (
     ),
     Stored("AdaptiveKernelRegressor", "models.kernel.AdaptiveKernelRegressor", "models.kernel.AdaptiveKernelRegressor"),
     Stored("EncodedLabels", "models.labels.EncodedLabels", "models.labels.EncodedLabels"),
+    Stored("KernelScore", "models.landmarks.KernelScore"),
     Stored("Landmarks", "models.landmarks.Landmarks", "models.landmarks.Landmarks"),
     Stored("LatestRows", "models.latest.LatestRows"),
     Stored("SoftmaxCalibration", "solvers.kernel_ridge.SoftmaxCalibration", "models.link.Link"),

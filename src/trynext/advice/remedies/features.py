@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 
+from trynext.advice.remedies.hyperparameters import with_room
 from trynext.advice.remedies.optimizer import scaler_for
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy
 from trynext.advice.search.view import SearchView
@@ -13,7 +14,7 @@ from trynext.introspection.networks import needs_its_columns
 from trynext.models.columns import Columns
 from trynext.models.distance import MOST_COLUMNS_TO_MIX, LearnedDistance
 from trynext.models.expansions import LinearScore, Splines
-from trynext.models.landmarks import Landmarks
+from trynext.models.landmarks import KernelScore, Landmarks
 from trynext.models.powers import Powers
 from trynext.models.ratios import Ratios
 from trynext.pipelines.parts import Estimator, core, is_familiar, parts, with_first, with_last, with_settings
@@ -21,7 +22,7 @@ from trynext.pipelines.parts import Estimator, core, is_familiar, parts, with_fi
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
 FEW_COLUMNS = 3
-_EXPANSIONS = (Landmarks, LearnedDistance, LinearScore, Powers, Splines)
+_EXPANSIONS = (KernelScore, Landmarks, LearnedDistance, LinearScore, Powers, Splines)
 
 
 def more_features(search: SearchView) -> Iterator[Remedy]:
@@ -29,7 +30,7 @@ def more_features(search: SearchView) -> Iterator[Remedy]:
     for remedy in () if needs_its_columns(search.model) else _expansions(search):
         added = [type(part) for part in parts(remedy.estimator) if isinstance(part, _EXPANSIONS)]
         if len(added) == len(set(added)):
-            yield remedy
+            yield with_room(search, remedy)
 
 
 def _expansions(search: SearchView) -> Iterator[Remedy]:
@@ -63,12 +64,18 @@ def _expansions(search: SearchView) -> Iterator[Remedy]:
         yield adding("add splines, and similarities to landmark rows", "kernel features", *both)
     if family in ("tree", "forest", "boosting", "unknown") and matrix.width > 1:
         yield adding("add a linear score of all columns", "a linear score", ("linear_score", LinearScore()))
-    if family in ("neighbors", "svm", "tree") and can_learn and matrix.width > 1:
-        if family != "tree":
+    if family == "tree" and can_learn and matrix.width > 1:
+        yield adding("add a kernel score of all columns", "a kernel score", ("kernel_score", KernelScore()))
+    if family in ("neighbors", "svm") and can_learn and matrix.width > 1:
+        can_mix = matrix.width <= MOST_COLUMNS_TO_MIX
+        if family == "svm" or not can_mix:
             yield adding("weigh columns by their relevance", "a learned distance", ("distance", LearnedDistance()))
-        if matrix.width <= MOST_COLUMNS_TO_MIX:
-            directions = ("distance", LearnedDistance(mix=True, pieces=6))
-            yield adding("use learned directions as columns", "a learned distance", directions)
+        if can_mix:
+            words, directions = "use learned directions as columns", ("distance", LearnedDistance(mix=True, pieces=6))
+            yield adding(words, "a learned distance", directions)
+        if can_mix and family == "neighbors":
+            both = directions, ("linear_score", LinearScore())
+            yield adding(f"{words}, with a linear score of them", "a learned distance and a score", *both)
 
 
 def _date_parts(search: SearchView, base: Remedy) -> Iterator[Remedy]:

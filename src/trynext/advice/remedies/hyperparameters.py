@@ -15,7 +15,7 @@ from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Remedy, StepKind
 from trynext.advice.search.view import SearchView
 from trynext.display.words import setting
 from trynext.introspection.aliases import is_booster, settings_in_effect, spelling, takes_setting
-from trynext.introspection.families import Hyperparameter, TrainingInput
+from trynext.introspection.families import Hyperparameter, TrainingInput, can_have_linear_leaves
 from trynext.introspection.networks import needs_its_columns
 from trynext.models.powers import Powers
 from trynext.pipelines.parts import (
@@ -32,6 +32,8 @@ from trynext.pipelines.penalty import penalty_of, uses_alpha
 
 _TUNED = ("regularize_more", "regularize_less", "ensemble")
 _RESHAPED = ("more_features", "fewer_features", "transform_target")
+# A learned distance is a good guide to which neighbors count most.
+_BY_DISTANCE = {"weights": "distance"}
 
 
 def _hyperparameters(search: SearchView) -> Sequence[Hyperparameter]:
@@ -157,6 +159,10 @@ def _suits(search: SearchView, preset: Mapping[str, Any]) -> bool:
     known = search.family.hyperparameters if search.family else ()
     idle = {each.name for each in known if each not in _hyperparameters(search)}
     usable = all(takes_setting(core(search.model), name) and name not in idle for name in preset)
+    if preset.get("linear_tree"):
+        # Linear leaves would need a dense copy of sparse columns.
+        is_sparse = search.matrix and search.matrix.sparse
+        usable = usable and not is_sparse and can_have_linear_leaves(settings_in_effect(core(search.model)))
     return usable and preset.get("n_neighbors", 0) <= _fewest_rows(search) // 2
 
 
@@ -194,8 +200,19 @@ def other_grids(search: SearchView) -> Iterator[Remedy]:
                 yield changed(search, base, {hyperparameter.name: value}, topic=topic, hyperparameter=point)
 
 
+def with_room(search: SearchView, remedy: Remedy) -> Remedy:
+    """A remedy that adds features, with the main hyperparameter at its default if it is too tight for any to help."""
+    main = next(iter(_hyperparameters(search)), None)
+    if main and main.with_features:
+        data, values = _input(search, remedy.estimator), (_value(remedy.estimator, main), main.with_features[0])
+        own, tightest = (main.flexibility(value, data) for value in values)
+        if own < tightest:
+            return changed(search, remedy, {main.name: main.free}, topic=remedy.topic, includes=remedy.includes)
+    return remedy
+
+
 def retuned(search: SearchView) -> Iterator[Remedy]:
-    """New features call for a new setting of the main hyperparameter."""
+    """The best changes of the columns, with the best settings so far and a few values of the main hyperparameter."""
     hyperparameters, tuned = _hyperparameters(search), search.base_remedy(*_TUNED)
     reshaped = search.leaders(
         lambda remedy: remedy.kind in _RESHAPED and search.keeps_model(remedy) and not (remedy.yours or remedy.rival)
@@ -205,14 +222,9 @@ def retuned(search: SearchView) -> Iterator[Remedy]:
     main = hyperparameters[0]
     before, best = core(search.model).get_params(), core(tuned.estimator).get_params()
     settings = {name: value for name, value in best.items() if repr(before.get(name)) != repr(value)}
-    for attempt in reshaped[: 3 if search.family.complexity < 3 else 1]:
-        base = attempt.remedy
-        if search.family.name == "linear":
-            # The best penalty changes with the columns, and a linear model's grid is cheap to try again.
-            options = [{**settings, main.name: value} for value in main.grid[2:-2]]
-        elif search.family.name == "tree":
-            options = [{**settings, main.name: value} for value in _grid(search, main)[1:-2]]
-        else:
-            options = [settings] if settings else []
-        for option in options:
-            yield changed(search, base, option, topic=base.topic)
+    if search.family.name == "neighbors" and _suits(search, _BY_DISTANCE):
+        settings = _BY_DISTANCE
+    values = _grid(search, replace(main, grid=main.with_features)) if main.with_features else []
+    for attempt in reshaped[: 2 if search.family.complexity < 3 else 1]:
+        for option in [{**settings, main.name: value} for value in values] or filter(None, [settings]):
+            yield changed(search, attempt.remedy, option, topic=attempt.remedy.topic)

@@ -6,6 +6,7 @@ from itertools import takewhile
 from sklearn.base import clone
 from sklearn.pipeline import FeatureUnion, Pipeline
 
+from trynext.advice.remedies.hyperparameters import with_room
 from trynext.advice.search.remedy import FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, TERMS, Remedy
 from trynext.advice.search.view import SearchView
 from trynext.display.words import listing
@@ -38,7 +39,7 @@ def readable_terms(search: SearchView) -> Iterator[Remedy]:
     words = f"add up to {terms.most} readable terms, such as {found.names()[0]}"
     if search.unused:
         words += f" (they may use {listing(search.unused, 3)}, which your model leaves out)"
-    yield base.then(words, estimator, kind="more_features", topic=TERMS, includes=(base.topic,))
+    yield with_room(search, base.then(words, estimator, kind="more_features", topic=TERMS, includes=(base.topic,)))
 
 
 def with_terms(estimator: Estimator, terms: Terms) -> Estimator | None:

@@ -59,7 +59,7 @@ def without_ids(search: SearchView) -> Iterator[Remedy]:
 
 # Averaging helps a model whose training score is ahead of its test score by this share of its error.
 MIN_GAP = 0.3
-_COPIES = {"tree": 20, "neighbors": 15, "unknown": 8}
+_COPIES = {"tree": 20, "unknown": 8}
 
 
 def bagged(search: SearchView) -> Iterator[Remedy]:
@@ -76,8 +76,7 @@ def bagged(search: SearchView) -> Iterator[Remedy]:
     ):
         return
     bag = BaggingClassifier if search.classify else BaggingRegressor
-    columns = {"max_features": 0.7} if family == "neighbors" and matrix.width > 3 else {}
-    estimator = with_final(base.estimator, bag(final, n_estimators=_COPIES[family], **columns))
+    estimator = with_final(base.estimator, bag(final, n_estimators=_COPIES[family]))
     yield base.then(
         f"average {_COPIES[family]} copies fitted to resampled rows", estimator, kind="ensemble", topic="bagging"
     )
