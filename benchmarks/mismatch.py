@@ -23,6 +23,7 @@ import trynext
 from benchmarks.data import arguments, table
 from trynext.analyses.mismatch import Mismatch, Sample, find_mismatch
 from trynext.models import Columns
+from trynext.problem.dataset import Dataset
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
@@ -107,14 +108,7 @@ class World:
             return Prediction(probabilities.argmax(axis=1), probabilities)
 
         own, task = predict(self.earlier[0]), "classification" if self.classify else "regression"
-        earlier = PredictedRows.from_arrays(
-            self.earlier[1],
-            own.values,
-            probabilities=own.probabilities,
-            X=self.earlier[0],
-            task=task,
-            scoring=self.scoring,
-        )
+        earlier = PredictedRows.of_all(Dataset.of(*self.earlier, task=task, scoring=self.scoring), own)
         return find_mismatch(earlier, Sample.like(earlier, X, y, predict(X)), None if bare else predict)
 
 

@@ -13,8 +13,6 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import trynext
 from benchmarks import data
-from trynext.analyses.errors.result import ErrorAnalysis
-from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.target import detect_task
 
 ROWS = 3_000
@@ -41,8 +39,7 @@ def cases(X: pd.DataFrame, y: pd.Series, spoiled: float, samples: int) -> list[d
     scores = ["r2", "mae"] if not by_class else ["accuracy", "f1", "roc_auc"] if true.max() == 1 else ["accuracy"]
     found = []
     for scoring in scores:
-        form = {"probabilities": answers} if by_class else {"predictions": answers, "task": "regression"}
-        result = ErrorAnalysis(PredictedRows.from_arrays(given, scoring=scoring, **form))
+        result = trynext.evaluate(answers, None, given, scoring=scoring, task=detect_task(y))
         truth = TRUTH[scoring](true, answers)
         for seed in random.integers(2**31, size=samples):
             table = trynext.review(result, random_state=seed).table

@@ -19,7 +19,6 @@ from benchmarks import map_reduce, reading, recommend, stream
 from benchmarks.clusters import planted
 from benchmarks.scaling import peers
 from trynext.analyses.errors import ErrorAnalysis
-from trynext.problem.predicted_rows import PredictedRows
 
 Labelled = tuple[pd.DataFrame, pd.Series]
 FILE = "rows.csv"
@@ -102,7 +101,7 @@ def fitted_intervals(size: Size) -> tuple[Any, Any, pd.DataFrame]:
 def to_review(size: Size) -> tuple[Any, pd.DataFrame, pd.DataFrame]:
     """An analysis of predictions, a review of it with every mistake tagged, and the peer's table of the same rows."""
     chances, X, y = predicted(size)
-    errors = ErrorAnalysis(PredictedRows.from_arrays(y, probabilities=chances, X=X))
+    errors = trynext.evaluate(chances, X, y, n_jobs=1).errors
     table = trynext.review(errors).table
     table.loc[table["mistake"], "tags"] = "unclear"
     # A fresh analysis, since the review has read parts of that one.

@@ -22,6 +22,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
 import trynext
+from tests.predictions import predicted_rows
 from trynext.cli.app import run
 from trynext.display.blocks import charts_in
 from trynext.engine.setup import set_up
@@ -30,7 +31,6 @@ from trynext.introspection.losses import fitted_for
 from trynext.models import LeastPinball, LogLink, PerExposure
 from trynext.models.named import NAMES
 from trynext.problem.metrics.objective import Deviance, Pinball
-from trynext.problem.predicted_rows import PredictedRows
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(400, 2)), columns=["age", "power"])
@@ -58,7 +58,7 @@ SCORERS = {
 @pytest.mark.parametrize(("name", "scorer"), SCORERS.items())
 def test_a_name_and_its_scorer_are_one_score_that_agrees_with_scikit_learn(name, scorer):
     model = PoissonRegressor().fit(X, AMOUNTS)
-    named, made = (PredictedRows.from_arrays(AMOUNTS, model.predict(X), scoring=each) for each in (name, scorer))
+    named, made = (predicted_rows(AMOUNTS, model.predict(X), scoring=each) for each in (name, scorer))
     assert named.data.metric.name == made.data.metric.name
     assert made.score.value == pytest.approx(scorer(model, X, AMOUNTS), rel=1e-3 if name.startswith("d2_q") else 1e-9)
 

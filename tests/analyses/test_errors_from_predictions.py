@@ -8,16 +8,15 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import accuracy_score, f1_score, log_loss, r2_score, roc_auc_score
 
+from tests.predictions import predicted_rows
 from trynext.analyses.errors import ErrorAnalysis
-from trynext.errors import InputError
-from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
 ROWS = 3000
 
 
 def analysis(*args, **keywords):
-    return ErrorAnalysis(PredictedRows.from_arrays(*args, **keywords))
+    return ErrorAnalysis(predicted_rows(*args, **keywords))
 
 
 def kinds(result):
@@ -38,7 +37,7 @@ def risks(rng):
 
 def test_true_probabilities_alone_give_a_whole_report_with_no_finding(risks, tmp_path):
     odds, y = risks
-    result = analysis(y, probabilities=expit(odds))
+    result = analysis(y, expit(odds))
     assert result.score.value == pytest.approx(roc_auc_score(y, odds))
     assert kinds(result) == []
     assert "Slices not searched" in repr(result)
@@ -48,13 +47,13 @@ def test_true_probabilities_alone_give_a_whole_report_with_no_finding(risks, tmp
 
 def test_overconfidence_is_found(risks):
     odds, y = risks
-    assert "miscalibrated" in kinds(analysis(y, probabilities=expit(4 * odds)))
+    assert "miscalibrated" in kinds(analysis(y, expit(4 * odds)))
 
 
 def test_the_threshold_is_as_good_as_the_best_on_a_grid(risks):
     odds, y = risks
     low = expit(odds - 2)
-    result = analysis(y, probabilities=low, scoring="f1")
+    result = analysis(y, low, scoring="f1")
     best = max(f1_score(y, low >= cut) for cut in np.linspace(0.01, 0.5, 25))
     assert f1_score(y, low >= result.threshold) > best - 0.005
     assert result.tradeoff.decisions["score"].tolist() == pytest.approx([f1_score(y, low > 0.5), best], abs=0.02)
@@ -64,21 +63,21 @@ def test_flipped_labels_are_listed_by_their_place_in_the_input(rng):
     x, flipped = rng.normal(size=ROWS), rng.random(ROWS) < 0.1
     y = ((x > 0) ^ flipped).astype(float)
     y[:20] = np.nan
-    result = analysis(y, probabilities=0.1 + 0.8 * expit(8 * x))
+    result = analysis(y, 0.1 + 0.8 * expit(8 * x))
     assert "label_noise" in kinds(result)
     assert f1_score(flipped, np.isin(np.arange(ROWS), result.suspect_labels["row"])) > 0.9
 
 
 def test_a_models_blind_spot_is_a_slice_and_not_wrong_labels(rng):
     X = pd.DataFrame(rng.normal(size=(ROWS, 2)), columns=["used", "ignored"])
-    result = analysis((X["used"] > 0) ^ (X["ignored"] > 1), probabilities=expit(4 * X["used"]), X=X)
+    result = analysis((X["used"] > 0) ^ (X["ignored"] > 1), expit(4 * X["used"]), X=X)
     assert result.slices["columns"][0] == ["ignored"]
     assert "label_noise" not in kinds(result)
 
 
 def test_a_few_risk_groups_are_not_wrong_labels_without_columns(rng):
     risk = rng.choice([0.12, 0.15, 0.85, 0.88], ROWS)
-    assert analysis(rng.random(ROWS) < risk, probabilities=risk).suspect_labels.empty
+    assert analysis(rng.random(ROWS) < risk, risk).suspect_labels.empty
 
 
 def test_a_bad_slice_is_found_and_a_second_set_of_predictions_fixes_it(rng):
@@ -86,7 +85,7 @@ def test_a_bad_slice_is_found_and_a_second_set_of_predictions_fixes_it(rng):
     y, bad = rng.normal(0, 3, ROWS), (X["shop"] == "c").to_numpy()
     good = y + rng.normal(0, 0.3, ROWS)
     ours = good + bad * rng.normal(0, 2, ROWS)
-    result = ErrorAnalysis(PredictedRows.from_arrays(y, ours, X=X), [("version 2", Prediction(good))])
+    result = ErrorAnalysis(predicted_rows(y, ours, X=X), [("version 2", Prediction(good))])
     assert result.score.value == pytest.approx(r2_score(y, ours))
     assert result.rows_in(0) == np.flatnonzero(bad).tolist()
     assert result.slices["fixed_by"][0] == "version 2"
@@ -108,7 +107,7 @@ def test_the_word_behind_the_mistakes_is_found_from_labels_alone(rng):
 def test_columns_of_probabilities_are_matched_by_name(rng):
     y, table = rng.choice(["a", "b", "c"], 200), rng.dirichlet([1, 1, 1], 200)
     frame = pd.DataFrame(table, columns=["a", "b", "c"])[["c", "a", "b"]]
-    assert analysis(y, probabilities=frame, scoring="log_loss").score.value == pytest.approx(-log_loss(y, table))
+    assert analysis(y, frame, scoring="log_loss").score.value == pytest.approx(-log_loss(y, table))
 
 
 def test_the_interval_is_the_binomial_one_and_widens_for_copies_in_groups(rng):
@@ -128,20 +127,3 @@ def test_a_rare_class_that_is_found_is_reported_only_for_many_false_alarms(false
     answers[0], answers[25 : 25 + false_alarms] = 0, 2
     summaries = [each.summary for each in analysis(y, answers).findings if each.kind == "skewed_classes"]
     assert ["But only 62%" in each for each in summaries] == [True] * reported
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ({}, "nothing to analyze"),
-        ({"predictions": [0, 1]}, "one for each row"),
-        ({"predictions": [0, 7] * 10}, '"7" is not one of'),
-        ({"probabilities": [20, 80] * 10}, "between 0 and 1"),
-        ({"probabilities": np.full((20, 3), 1 / 3)}, "has 2 classes"),
-        ({"predictions": [0, 1] * 10, "scoring": "log_loss"}, "needs probabilities"),
-        ({"predictions": [0, 1] * 10, "X": np.zeros((20, 2, 2))}, "must have rows and columns"),
-    ],
-)
-def test_bad_input_is_refused(given, message):
-    with pytest.raises(InputError, match=message):
-        analysis([0, 1] * 10, **given).to_dict()

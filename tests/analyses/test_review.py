@@ -9,14 +9,14 @@ import xlsxwriter
 from sklearn import metrics
 
 import trynext
+from tests.predictions import predicted_rows
 from trynext import InputError, review, tally
 from trynext.analyses.errors.result import ErrorAnalysis
 from trynext.cli.app import run
-from trynext.problem.predicted_rows import PredictedRows
 
 
-def analysis(y, predictions=None, **options):
-    return ErrorAnalysis(PredictedRows.from_arrays(y, predictions, **options))
+def analysis(y, predictions, **options):
+    return ErrorAnalysis(predicted_rows(y, predictions, **options))
 
 
 def noisy(rows=2000, spoiled=0.15):
@@ -30,7 +30,7 @@ def noisy(rows=2000, spoiled=0.15):
 def test_the_sample_is_seeded_and_holds_right_rows_too():
     _, given, chance = noisy()
     given = np.where(np.arange(len(given)) < 50, np.nan, given)
-    errors = analysis(given, probabilities=chance, X=pd.DataFrame({"row": np.arange(len(given))}))
+    errors = analysis(given, chance, X=pd.DataFrame({"row": np.arange(len(given))}))
     table = review(errors).table
     assert (table["given"] == given[table["row"]]).all()
     assert (table["predicted"] == (chance > 0.5)[table["row"]]).all()
@@ -42,7 +42,7 @@ def test_the_sample_is_seeded_and_holds_right_rows_too():
 
 def test_the_corrected_score_is_unbiased():
     true, given, chance = noisy(600)
-    errors, truth = analysis(given, probabilities=chance, scoring="accuracy"), np.mean(true == (chance > 0.5))
+    errors, truth = analysis(given, chance, scoring="accuracy"), np.mean(true == (chance > 0.5))
     tables = (review(errors, random_state=seed).table for seed in range(30))
     found = [tally(errors, table.assign(correct_label=true[table["row"]])) for table in tables]
     scores = [each.corrected_score for each in found]
@@ -58,8 +58,8 @@ def test_the_corrected_score_is_unbiased():
 def test_a_review_of_every_row_gives_scikit_learns_scores(scoring):
     true, given, chance = noisy(120)
     weights, by_class = 1 + np.arange(120) % 3, scoring not in ("r2", "neg_mean_absolute_error")
-    form = {"probabilities": chance} if by_class else {"predictions": chance, "task": "regression"}
-    errors = analysis(given, scoring=scoring, sample_weight=weights, **form)
+    task = "classification" if by_class else "regression"
+    errors = analysis(given, chance, scoring=scoring, sample_weight=weights, task=task)
     score = {
         "accuracy": lambda y, p: metrics.accuracy_score(y, p > 0.5, sample_weight=weights),
         "f1": lambda y, p: metrics.f1_score(y, p > 0.5, sample_weight=weights),
@@ -102,7 +102,7 @@ def test_a_right_row_of_a_rare_class_stands_only_for_its_own_kind():
 
 def test_mistakes_alone_give_no_corrected_score_and_unread_rows_do_not_count():
     _, given, chance = noisy()
-    errors = analysis(given, probabilities=chance)
+    errors = analysis(given, chance)
     table = review(errors, right=0).table
     table.loc[:9, "reviewed"], table.loc[:4, "tags"], table.loc[0, "correct_label"] = "x", "dark", table["predicted"][0]
     counted = tally(errors, table)
@@ -165,7 +165,7 @@ def test_totals_are_corrected_with_a_decimal_comma_and_a_word_is_refused(tmp_pat
 )
 def test_a_bad_table_is_refused(spoil, message):
     _, given, chance = noisy(200)
-    errors = analysis(given, probabilities=chance)
+    errors = analysis(given, chance)
     with pytest.raises(InputError, match=message):
         tally(errors, spoil(review(errors).table))
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from tests.predictions import predicted_rows
 from trynext.analyses.runs.regressions import _misranked, worse_slices
-from trynext.problem.predicted_rows import PredictedRows
 
 ROWS = 12_000
 rng = np.random.default_rng(0)
@@ -19,7 +19,9 @@ OLD, NEW = RISK + rng.normal(size=(2, ROWS)) / 2
 
 
 def version(risk, scoring):
-    return PredictedRows.from_arrays(FRAUD, 1 * (risk > -2.5), probabilities=expit(risk), X=X, scoring=scoring)
+    return predicted_rows(
+        FRAUD, pd.DataFrame({"prediction": 1 * (risk > -2.5), "risk": expit(risk)}), X, scoring=scoring
+    )
 
 
 @pytest.mark.parametrize("scoring", ["roc_auc", "average_precision", "recall", "balanced_accuracy"])

@@ -6,15 +6,15 @@ import pytest
 from PIL import Image
 
 import trynext
+from tests.predictions import predicted_rows
 from trynext.analyses.errors.result import ErrorAnalysis
-from trynext.problem.predicted_rows import PredictedRows
 
 MARKUP = '</script><script>document.title="ran"</script><img src=x onerror="document.title=1"><!-- {{ 7*7 }} &amp;'
 CLASSES = np.array(["=1+1", '<b>"é", x</b>'])
 
 
 def analysis(X, y, predictions):
-    return ErrorAnalysis(PredictedRows.from_arrays(y, predictions, X=X))
+    return ErrorAnalysis(predicted_rows(y, predictions, X=X))
 
 
 @pytest.fixture

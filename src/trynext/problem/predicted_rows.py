@@ -2,26 +2,17 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, Unpack
+from typing import Self
 
 import numpy as np
-import pandas as pd
 from scipy.special import expit
 
-from trynext.data.frames import Features, row_count
-from trynext.errors import InputError
 from trynext.problem.dataset import Dataset
 from trynext.problem.folds import FOLDS, Fold
-from trynext.problem.metrics.scoring import metric_for
 from trynext.problem.metrics.standard import MeanLoss, Metric
-from trynext.problem.options import Options
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import UNITS_IN_TIME, Measurement
-from trynext.problem.target import Target, as_vector, check_aligned, places_in
-
-# How far from 1 a row's probabilities may sum, as they do when each was rounded.
-_SUM_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,39 +26,6 @@ class PredictedRows:
     rows: np.ndarray
     prediction: Prediction
     units: np.ndarray
-
-    @staticmethod
-    def from_arrays(
-        y: Any, predictions: Any = None, *, probabilities: Any = None, X: Features = None, **options: Unpack[Options]
-    ) -> "PredictedRows":
-        """`predictions` are labels or numbers. Without them, each row's most probable class is its prediction.
-
-        `probabilities` are those of the positive class, or have a column for each class: in sorted order in an array,
-        and by name in a frame. Rows with no target or a weight of zero are left out. With an `exposure`, `predictions`
-        are totals, like `y`.
-        """
-        if predictions is None and probabilities is None:
-            raise InputError("There is nothing to analyze. Give predictions, probabilities or both.")
-        for name, given in (("the predictions", predictions), ("the probabilities", probabilities)):
-            if given is not None and row_count(given) != len(y):
-                raise InputError(f"y has {len(y):,} rows, but {name} have {row_count(given):,}. Give one for each row.")
-            check_aligned(y, given, name)
-        if probabilities is not None:
-            options["task"] = options.get("task") or "classification"
-        data = Dataset.of(X, y, **options)
-        if probabilities is None and options.get("scoring") is None and data.task == "classification":
-            # The usual default, ROC AUC, scores a ranking, and labels alone give none.
-            data = replace(data, metric=metric_for("accuracy", data.target))
-        rows = np.arange(data.rows) if data.weights is None else np.flatnonzero(data.weights)
-        table = None if probabilities is None else _probability_table(probabilities, data.positions[rows], data.target)
-        if table is None and data.metric.needs == "probabilities":
-            raise InputError(f"The {data.metric.plain_label} needs probabilities. Give them, or choose another score.")
-        if table is not None and predictions is None:
-            values = table.argmax(axis=1)
-        else:
-            values = _values(as_vector(predictions, "The predictions")[data.positions[rows]], data.target)
-            values = values if data.exposure is None else values / data.exposure[rows]
-        return PredictedRows(data, rows, Prediction(values, table), _units(data, rows))
 
     @staticmethod
     def of_all(data: Dataset, prediction: Prediction) -> "PredictedRows":
@@ -166,33 +124,3 @@ def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
         return np.arange(len(rows))
     stamps, ranks = np.unique(data.clock.ticks[rows], return_inverse=True)
     return ranks * min(len(stamps), FOLDS * UNITS_IN_TIME) // len(stamps)
-
-
-def _values(predictions: np.ndarray, target: Target) -> np.ndarray:
-    if target.task == "regression":
-        values = pd.to_numeric(pd.Series(predictions), errors="coerce").to_numpy(dtype=float)
-        bad, wanted = ~np.isfinite(values), "a finite number"
-    else:
-        codes, labels = pd.factorize(predictions, use_na_sentinel=False)
-        values = places_in(target.classes, labels)[codes]
-        bad, wanted = values < 0, "one of the target's classes"
-    if bad.any():
-        raise InputError(f'The prediction "{predictions[bad][0]}" is not {wanted}. Correct it, or leave out its row.')
-    return values
-
-
-def _probability_table(probabilities: Any, positions: np.ndarray, target: Target) -> np.ndarray:
-    """The rows at these positions, with a column for each class."""
-    classes, table = len(target.classes), np.asarray(probabilities, dtype=float)[positions]
-    if table.ndim == 1 and classes == 2:
-        table = np.column_stack([1 - table, table] if target.positive == 1 else [table, 1 - table])
-    if table.shape[1:] != (classes,):
-        raise InputError(f"The target has {classes} classes. Give a column of probabilities for each.")
-    if hasattr(probabilities, "columns"):
-        places = places_in(target.classes, probabilities.columns)
-        if sorted(places) != list(range(classes)):
-            raise InputError("The columns of probabilities are not named for the classes. Name each for its class.")
-        table = table[:, np.argsort(places)]
-    if not ((table >= 0).all() and (np.abs(table.sum(axis=1) - 1) <= _SUM_TOLERANCE).all()):
-        raise InputError("Probabilities must lie between 0 and 1, and sum to 1 in each row. Convert them first.")
-    return table
