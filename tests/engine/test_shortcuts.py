@@ -320,6 +320,27 @@ def test_boosters_that_share_bins_give_the_answers_of_lightgbm(seed, classes, we
         assert all(answered(model, X, y, trials, 1e-10, sample_weight=weights if weighted else None))
 
 
+@settings(quick, max_examples=16)
+@given(
+    seeds,
+    st.sampled_from([0, 2, 4]),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([{}, {"early_stopping": True}, {"max_features": 0.5}, {"categorical_features": [9]}]),
+    st.sampled_from([[6], [2, 6]]),
+)
+def test_histogram_boosting_without_its_rare_flags_is_the_same(seed, classes, weighted, framed, changes, counts):
+    X, y, weights = table(seed, classes=classes)
+    # Flags of the target's extremes, some of which can just fill a leaf, and one with gaps for its only other value.
+    flags = np.argsort(np.argsort(y, kind="stable"))[:, None] < np.arange(2, 14)
+    X = np.column_stack([flags, np.where(flags[:, -1], np.nan, 0), X])
+    model = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+        min_samples_leaf=5, **changes
+    )
+    X, weights = pd.DataFrame(X).add_prefix("x") if framed else X, weights if weighted else None
+    assert all(answered(model, X, y, varied("max_iter", counts), 1e-13, sample_weight=weights))
+
+
 def test_a_fold_is_binned_once_for_boosters_that_bin_alike():
     X, y, _ = table()
     _, problem = set_up(Ridge(), X, y, cv=2)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from sklearn import ensemble
 from sklearn.base import is_classifier
 
@@ -12,7 +13,7 @@ from trynext.engine.predicting import from_probabilities
 from trynext.engine.preparing import Preparer, private
 from trynext.engine.shortcuts.growing import Stages, averaged, both_classes, grow_forest, grow_lightgbm, summed
 from trynext.engine.shortcuts.pipeline_parts import PipelineParts, is_count, same_input
-from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, Stopwatch
+from trynext.engine.shortcuts.shared import PlainSeconds, SharedFold, Stopwatch, dense
 from trynext.engine.trial import Fit, Trial
 from trynext.models.labels import EncodedLabels
 from trynext.pipelines.parts import Estimator, is_familiar
@@ -25,6 +26,10 @@ def _forest(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np
 
 
 def _staged(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
+    if counts[0] >= _rounds(model, counts[-1] + 1):
+        whole = model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)
+        yield from (whole for _ in counts)
+        return
     stages = model.staged_predict_proba(X) if hasattr(model, "classes_") else model.staged_predict(X)
     outputs = np.zeros(0)
     for count in range(1, counts[-1] + 1):
@@ -69,13 +74,14 @@ _FORESTS = (
     *(ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor),
 )
 _GRADIENT_BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
+_HISTOGRAM_BOOSTING = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 _KINDS = {
     key: _TreeModel(count, stages, frozenset([count, *harmless.split()]))
     for keys, count, stages, harmless in (
         (_FORESTS, "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
         (_GRADIENT_BOOSTING, "n_estimators", _staged, f"{_TREE} {_STOPPING} subsample alpha"),
         (
-            (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor),
+            _HISTOGRAM_BOOSTING,
             "max_iter",
             _staged,
             f"{_TREE} {_STOPPING} early_stopping l2_regularization max_bins categorical_features quantile",
@@ -124,7 +130,7 @@ class TreeCounts:
         shared = SharedFold(preparer, largest, fold)
         grow, watch = _GROWERS.get(_KINDS[shared.parts.kind].stages), Stopwatch()
         stages, grown = grow and grow(shared, sorted(set(map(_count, trials)))), _count(largest)
-        if stages is None and len(trials) > 1:
+        if stages is None and (len(trials) > 1 or shared.parts.kind in _HISTOGRAM_BOOSTING):
             stages, grown = _fitted_stages(shared, grown)
         if stages is None:
             return {}
@@ -147,20 +153,44 @@ class TreeCounts:
 
 def grows_quickly(trial: Trial) -> bool:
     """Whether this trial gains from the shortcut even with no other to share it."""
-    kind = _KINDS.get(PipelineParts.of(trial).kind)
-    return kind is not None and kind.stages in _GROWERS
+    kind = PipelineParts.of(trial).kind
+    return kind in _HISTOGRAM_BOOSTING or (kind in _KINDS and _KINDS[kind].stages in _GROWERS)
 
 
 def _fitted_stages(shared: SharedFold, most: int) -> tuple[Stages | None, int]:
     """The stages of the estimator's own fit, and how many rounds it ran."""
-    parts = shared.parts
-    fitted, _ = shared.fit_model(parts.final if type(parts.final) is EncodedLabels else parts.model)
+    parts, train = shared.parts, shared.prepared.train
+    used = _splittable(parts.model, train) if parts.kind in _HISTOGRAM_BOOSTING else None
+
+    def narrowed(X: Features) -> Features:
+        return private(X, parts.model) if used is None else X[:, used] if isinstance(X, np.ndarray) else X.iloc[:, used]
+
+    fitted, _ = shared.fit_model(parts.final if type(parts.final) is EncodedLabels else parts.model, narrowed(train))
     model, stages = fitted.estimator_ if type(fitted) is EncodedLabels else fitted, _KINDS[parts.kind].stages
     # LightGBM drops a round that finds no split, so its trees may no longer be numbered as the rounds were.
     if stages is _lightgbm and model.booster_.current_iteration() < most:
         return None, most
-    grown = getattr(model, "n_estimators_", getattr(model, "n_iter_", most))
-    return (lambda X, counts: stages(model, private(X), counts)), grown
+    return (lambda X, counts: stages(model, narrowed(X), counts)), _rounds(model, most)
+
+
+def _rounds(model: Estimator, default: int) -> int:
+    return getattr(model, "n_estimators_", getattr(model, "n_iter_", default))
+
+
+def _splittable(model: Estimator, X: Features) -> np.ndarray | None:
+    """Marks the columns that histogram boosting could split on, or None if it must be given them all.
+
+    It builds a histogram of every column at every node, also of a rare category's flag that could not fill a leaf.
+    """
+    leaf, values = model.min_samples_leaf, dense(X) if isinstance(X, np.ndarray | pd.DataFrame) else None
+    by_position = model.monotonic_cst is not None or not isinstance(model.categorical_features, str | None)
+    if values is None or by_position or model.max_features != 1 or not is_count(leaf):
+        return None
+    # If fewer than `leaf` rows differ from some value, that value is the median of any `2 * leaf` rows.
+    used = (values != np.median(values[: 2 * leaf], axis=0)).sum(axis=0) >= leaf
+    # The root's gradients are summed from the first column's histogram, and another's would round differently.
+    used[:1] = True
+    return None if used.all() else used
 
 
 def _count(trial: Trial) -> int:
