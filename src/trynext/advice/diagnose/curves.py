@@ -1,15 +1,17 @@
 """The learning curve and the validation curve of a diagnosis."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from trynext.advice.search.halving import SCORED_TRAINING_ROWS
+from trynext.advice.search.halving import SCORED_TRAINING_ROWS, screening_plan
 from trynext.advice.search.sizing import last_folds
 from trynext.advice.search.state import Search
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.curves.validation import ValidationCurve
-from trynext.engine.run import run
+from trynext.engine.run import run, run_ahead
 from trynext.engine.trial import Outcome, Trial
 from trynext.introspection.cost import fit_seconds
 from trynext.pipelines.parts import Estimator
@@ -24,25 +26,63 @@ _CHEAP_CURVE_SECONDS = 0.6
 _CURVE_TEST_ROWS = 2_000
 # Step 1 is often a blend, whose curve on all folds costs more than the whole search. Its forecast needs fewer folds.
 _STEP_TEST_ROWS = 600
-_STEP_FOLDS = 2
+# Each size of a slow model's curve is this many times the last. Such sizes show the slope about as well, for less.
+_WIDE_STEP = 4
 
 
-def learning_curve_of(start: Outcome, goal: float | None, of_a_step: bool = False) -> LearningCurve:
+def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
     """The curve that ends in this outcome, which has all of each fold's training rows."""
-    problem = start.problem
+    problem, shares = start.problem, _close_shares(start.problem)
+    # A goal is compared with the score on all folds, and in time the curve also tells whether older rows help.
+    if goal is None and not (problem.clock or _cheap(problem, [start.trial.estimator])):
+        start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
+        shares = _wide_shares(problem, 3)
+    return _curve(_trials(start, shares), start, goal)
+
+
+def begin_curve_of_step(search: Search, step: Outcome, goal: float | None) -> Callable[[], LearningCurve]:
+    """Let idle workers start on the curve of a confirmed remedy, and return a function that finishes it."""
+    problem, (screening_folds, screening_rows) = search.problem, screening_plan(search)
+    if goal is not None and len(step.fits) < len(problem.folds):
+        # A goal is compared with the score on all folds.
+        [whole] = run(problem, [replace(step.trial, folds=None)], "Learning curve").values()
+        step = whole if whole.ok else step
+    if goal is not None or _cheap(problem, [step.trial.estimator]):
+        trials = _trials(step, _close_shares(problem))
+    else:
+        # A scorer's noise shows only in the spread between folds.
+        fewest = 2 if problem.metric.needs == "estimator" else len(screening_folds)
+        step = step.on(list(step.fits)[-max(fewest, len(last_folds(problem, _STEP_TEST_ROWS))) :])
+        trials = _trials(step, _wide_shares(problem, 2))
+        sizes = [trial.size(problem, len(problem.folds) - 1) for trial in (trials[-2], step.trial)]
+        if screening_rows and not problem.clock and 2 * sizes[0] <= screening_rows <= sizes[1] / 2:
+            # Screening has made the fits of this size, though it did not score their training rows.
+            trials[-1] = replace(trials[-1], rows=screening_rows, train=False)
+    run_ahead(problem, trials)
+    return partial(_curve, trials, step, goal)
+
+
+def _curve(trials: list[Trial], end: Outcome, goal: float | None) -> LearningCurve:
+    return LearningCurve([*run(end.problem, trials, "Learning curve").values(), end], goal)
+
+
+def _trials(end: Outcome, shares: Sequence[float]) -> list[Trial]:
+    return [Trial(end.trial.estimator, share, tuple(end.fits), train=SCORED_TRAINING_ROWS) for share in shares]
+
+
+def _close_shares(problem: Problem) -> Sequence[float]:
+    shares = _large_enough(problem, _SHARES)
+    return shares if len(shares) > 2 else _SHARES_OF_FEW_ROWS
+
+
+def _wide_shares(problem: Problem, most: int) -> Sequence[float]:
+    shares = _large_enough(problem, [_WIDE_STEP**-power for power in range(most, 0, -1)])
+    return shares if len(shares) > 1 else _close_shares(problem)
+
+
+def _large_enough(problem: Problem, shares: Sequence[float]) -> list[float]:
     rows, fewest = min(len(fold.train) for fold in problem.folds), max(_FEWEST_ROWS, 2 * len(problem.target.classes))
-    shares = [share for share in _SHARES if share * rows >= fewest]
-    # A goal is compared with the score on all folds, so its curve needs them all.
-    if goal is None and not _cheap(problem, [start.trial.estimator]):
-        folds = last_folds(problem, _CURVE_TEST_ROWS)
-        if of_a_step:
-            folds = folds[-max(_STEP_FOLDS, len(last_folds(problem, _STEP_TEST_ROWS))) :]
-        start = start.on(folds)
-    trials = [
-        Trial(start.trial.estimator, share, tuple(start.fits), train=SCORED_TRAINING_ROWS)
-        for share in (shares if len(shares) > 2 else _SHARES_OF_FEW_ROWS)
-    ]
-    return LearningCurve([*run(problem, trials, "Learning curve").values(), start], goal)
+    return [share for share in shares if share * rows >= fewest]
 
 
 def _cheap(problem: Problem, estimators: list[Estimator]) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from trynext.advice.diagnose.causes import CauseAnalysis
-from trynext.advice.diagnose.curves import learning_curve_of, validation_curve_of
+from trynext.advice.diagnose.curves import begin_curve_of_step, learning_curve_of, validation_curve_of
 from trynext.advice.diagnose.fit_charts import fit_charts
 from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
@@ -23,6 +23,7 @@ from trynext.advice.evaluate.columns import pointer_to_evaluate
 from trynext.advice.on_test import data_mismatch, unpacked
 from trynext.advice.remedies.candidates import checked_candidates
 from trynext.advice.remedies.pretrained import Embed, untried_encoder, with_encoders
+from trynext.advice.search.halving import SCORED_TRAINING_ROWS
 from trynext.advice.search.limits import Limits
 from trynext.advice.search.rounds import check_budget, explore, score_and_audit, start_search
 from trynext.advice.search.sizing import affordable_rows
@@ -33,7 +34,7 @@ from trynext.analyses.audit.result import TRAINED_MODEL
 from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors import analyze
 from trynext.analyses.errors.segments import score_segments, segment_columns, weak_segments
-from trynext.analyses.explain.run import explain_briefly
+from trynext.analyses.explain.run import explain_briefly, fit_for_explaining
 from trynext.analyses.optimizer import cost_charts
 from trynext.codegen import module_for
 from trynext.data.frames import Features, row_count
@@ -42,6 +43,7 @@ from trynext.engine.interrupt import interrupted
 from trynext.engine.record import record
 from trynext.engine.run import session, warm_up
 from trynext.engine.setup import Model, left_out_notes, set_up
+from trynext.engine.trial import Trial
 from trynext.problem.holdout import with_readable_images
 from trynext.problem.metrics.objective import FLOOR
 from trynext.problem.metrics.scoring import checked_goal
@@ -95,6 +97,8 @@ def run_diagnosis(
     began += time.monotonic() - encoding_began
     warm_up(problem, budget)
     with session(problem, (budget or inf) * (1 - _RESERVE) - (time.monotonic() - began)) as current:
+        if budget is None:
+            fit_for_explaining(problem, Trial(estimator, train=SCORED_TRAINING_ROWS))
         audit = score_and_audit(estimator, problem, keep, test_X)
         maker = StepMaker(start_search(audit, ideas, budget), audit.dropped, write or module_for)
         mismatch = mismatch_on_test(maker, whole, test, test_X, held_out)
@@ -134,10 +138,12 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
     advice = Advice.of(maker, cause, limits, test)
     first = advice.leader.outcome if advice.leader and not unsure else None
+    curve_of_step = begin_curve_of_step(search, first, goal) if first and trusted else None
     # These may run fits. On a budget, they matter more than step 1's learning curve, so they go first.
     error_findings, timeline = errors.findings, search.timeline and search.timeline.completed(first)
-    if first and trusted:
-        curve = replace(curve, advised=learning_curve_of(first, goal, of_a_step=True))
+    patterns = missed_by(search, confirmed if trusted and cause.signal else [])
+    if curve_of_step:
+        curve = replace(curve, advised=curve_of_step())
     # A step that ran on only some folds has no curve to forecast from.
     if first or not advice.leader:
         advice = advice.with_rows(more_data(search, curve), cause.signal)
@@ -178,7 +184,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         first=first,
         trivial=search.baseline,
         timeline=timeline,
-        patterns=missed_by(search, confirmed if trusted and cause.signal else []),
+        patterns=patterns,
         explanation=explanation,
         evidence=[*tracing, *fit_charts(problem, fits)],
     )

@@ -58,7 +58,7 @@ class Effort:
 
 FULL = Effort(rows=5_000, repeats=5, columns=200, effects=8, effect_rows=300)
 BRIEF = Effort(rows=1_000, repeats=2, columns=30, effects=4, effect_rows=100)
-# A diagnosis fits the model again on at most this many folds.
+# A diagnosis explains the models of at most this many folds.
 _BRIEF_FOLDS = 3
 # Finding the columns that do not hold up takes at most this many rows of each kind.
 _OVERFITTING_ROWS = 1_500
@@ -109,12 +109,20 @@ def explain(model: Model, X: Features, y: ArrayLike, *, refit: bool = False, **o
     return _on_folds(outcome, FULL)
 
 
-def explain_briefly(start: Outcome, budget: float | None) -> tuple[Explanation | None, list[str]]:
-    """For a diagnosis: on as few folds as hold enough rows. If there is no explanation, a note that says why."""
-    problem = start.problem
-    # The last folds, since in time those have learned from the most rows.
+def _brief_folds(problem: Problem) -> tuple[int, ...]:
+    """As few folds as hold enough rows. They are the last, since in time those have learned from the most rows."""
     held = np.cumsum([len(fold.test) for fold in problem.folds[::-1]])
-    folds = tuple(range(len(held)))[-min(_BRIEF_FOLDS, 1 + int(np.searchsorted(held, BRIEF.rows))) :]
+    return tuple(range(len(held)))[-min(_BRIEF_FOLDS, 1 + int(np.searchsorted(held, BRIEF.rows))) :]
+
+
+def fit_for_explaining(problem: Problem, trial: Trial) -> None:
+    """Run a trial in the open session, and keep the models that `explain_briefly` would otherwise fit again."""
+    run(problem, [trial, replace(trial, folds=_brief_folds(problem), keep=True)], "Scoring the model")
+
+
+def explain_briefly(start: Outcome, budget: float | None) -> tuple[Explanation | None, list[str]]:
+    """For a diagnosis: on a few folds. If there is no explanation, a note that says why."""
+    problem, folds = start.problem, _brief_folds(start.problem)
     # The importance, and at worst the same again on both training and held-out rows.
     predictions = 3 * BRIEF.rows * min(len(problem.columns), BRIEF.columns)
     seconds = len(folds) * start.fit_seconds + predictions * start.predict_seconds
