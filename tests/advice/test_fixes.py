@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from sklearn.metrics import accuracy_score, f1_score, r2_score, roc_auc_score
+from sklearn.linear_model import PoissonRegressor
+from sklearn.metrics import accuracy_score, f1_score, mean_poisson_deviance, r2_score, roc_auc_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
@@ -148,7 +151,7 @@ def test_an_ignored_column_is_blamed_though_it_goes_with_the_predictions():
     y = 3 * rows["size"] + 2 * (PRICE - SIGNAL)[:ROWS]
     steps = trynext.evaluate(rows["area"], rows.assign(floor=rows["floor"] + 0.5 * rows["noise"]), y).steps
     [step] = [each for each in steps if each.kind == "correcting_model"]
-    assert step.title.endswith("misreads size")
+    assert step.title.partition(" (or ")[0].endswith("misreads size")
 
 
 @pytest.mark.parametrize("kind", ["blend_versions", "hand_over"])
@@ -166,3 +169,74 @@ def test_a_fix_that_uses_the_other_version_gains_on_new_rows_and_its_code_does_t
     np.testing.assert_allclose(module["fix"](own[ROWS:], second=other[ROWS:]), fixed)
     with pytest.raises(trynext.InputError, match="second="):
         step.apply(own[ROWS:])
+
+
+def same_from_its_code(step, given, X, y, **exposure):
+    exec(step.code, module := {})
+    fix = module["fix"].fit(given[:ROWS], X[:ROWS], y[:ROWS], **{name: each[:ROWS] for name, each in exposure.items()})
+    later = {name: each[ROWS:] for name, each in exposure.items()}
+    fixed = step.apply(given[ROWS:], X[ROWS:], **later)
+    np.testing.assert_allclose(fix(given[ROWS:], X[ROWS:], **later), fixed)
+    return fixed
+
+
+def test_a_reversed_slice_is_mended_from_where_it_starts():
+    given = np.where(X["noise"] > 0.8, -SIGNAL, SIGNAL)
+    step = evaluate(given, PRICE).steps[0]
+    assert step.fixer.correction.cuts[0] == ("noise", pytest.approx(0.8, abs=0.03))
+    fixed = same_from_its_code(step, given, X, PRICE)
+    assert r2_score(PRICE[ROWS:], fixed) > r2_score(PRICE[ROWS:], SIGNAL[ROWS:]) - 0.04
+
+
+def test_a_word_that_the_model_misreads_is_named_and_mended():
+    negated = X["noise"].to_numpy() > 0.8
+    filler = np.random.default_rng(1).choice([f"note{each}" for each in "abcdefghijklmnop"], (len(X), 6))
+    texts = pd.DataFrame(
+        {"text": [" ".join(words) + " Not." * int(has) for words, has in zip(filler, negated, strict=True)]}
+    )
+    given = expit(np.where(negated, -SIGNAL, SIGNAL))
+    step = trynext.evaluate(given[:ROWS], texts[:ROWS], CLASS[:ROWS]).steps[0]
+    assert step.title.endswith('misreads "not" in text')
+    fixed = same_from_its_code(step, given, texts, CLASS)
+    assert roc_auc_score(CLASS[ROWS:], fixed) > roc_auc_score(CLASS[ROWS:], SIGNAL[ROWS:]) - 0.005
+
+
+def test_a_column_and_its_near_copy_are_named_as_alternatives():
+    twins = X.assign(storey=X["floor"] + 0.05 * X["noise"])
+    title = trynext.evaluate(BLIND[:ROWS], twins[:ROWS], PRICE[:ROWS]).steps[0].title
+    assert all(words in title for words in ("floor", "storey", "would explain nearly as much"))
+
+
+@pytest.mark.parametrize("as_column", [True, False])
+def test_a_fix_under_exposure_takes_totals_and_gives_totals(as_column):
+    years = np.random.default_rng(1).uniform(0.2, 5, len(X))
+    best, given = years * np.exp(SIGNAL / 3), years * np.exp(BLIND / 3)
+    claims = np.random.default_rng(2).poisson(best)
+    table, passed = (X.assign(years=years), {}) if as_column else (X, {"exposure": years})
+    exposure = "years" if as_column else years[:ROWS]
+    step = trynext.evaluate(given[:ROWS], table[:ROWS], claims[:ROWS], exposure=exposure, scoring="poisson").steps[0]
+    assert step.title.endswith("misreads floor")
+    fixed = same_from_its_code(step, given, table, claims, **passed)
+    before, after, least = (mean_poisson_deviance(claims[ROWS:], each) for each in (given[ROWS:], fixed, best[ROWS:]))
+    assert before - after > 0.95 * (before - least)
+    assert (before - after) / years[ROWS:].mean() == pytest.approx(step.gain.value, abs=step.gain.high - step.gain.low)
+    with pytest.raises(trynext.InputError, match=r"years|exposure"):
+        step.apply(given, X)
+
+
+def test_a_lone_column_of_probabilities_keeps_its_name_and_so_its_class():
+    # The probabilities rise with "stay", so only their name shows that they are wrong.
+    given, y = pd.DataFrame({"p_leave": expit(SIGNAL[:ROWS])}), np.where(CLASS[:ROWS], "stay", "leave")
+    result = trynext.evaluate(lambda batch: given.loc[batch.index], X[:ROWS], y)
+    assert result.score.value == pytest.approx(roc_auc_score(y == "leave", given["p_leave"]))
+    assert list(result.steps[0].apply(given, X[:ROWS])) == ["p_leave"]
+
+
+def test_a_cure_under_exposure_gives_totals_though_the_later_rows_have_no_labels():
+    table = X[["area", "floor"]].assign(years=np.random.default_rng(1).uniform(1, 5, len(X)))[:1200]
+    claims = np.random.default_rng(2).poisson(table["years"] * np.exp(SIGNAL[:1200] / 3))
+    table["area"] = np.exp(table["area"] / 4) + 2
+    model = make_pipeline(StandardScaler(), PoissonRegressor(alpha=0.01)).fit(table, claims)
+    later = table[600:].assign(area=table["area"] / 1000)
+    [cure, *_] = trynext.evaluate(model, table[:600], claims[:600], exposure="years", later=later).mismatch.steps
+    np.testing.assert_allclose(cure.apply(model.predict(later), later), model.predict(table[600:]))

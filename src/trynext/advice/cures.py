@@ -229,7 +229,7 @@ def _without_labels(mismatch: Mismatch, form: Form) -> tuple[list[Fix], list[Fix
             expectation.estimate(cured, len(mismatch.later)),
         )
         how = f"{count(len(rows), 'row')} with labels drawn from the old rule, so it is only what to expect"
-        make = partial(Fixer, form, correction)
+        make = partial(Fixer.of, form, correction, mismatch.earlier.data)
         fixes.append(Fix(kind, correction.title, gain, score, rows.metric.plain_label, how, make=make))
     fixes.sort(key=lambda fix: -fix.gain.value)
     return [fix for fix in fixes if fix.gain.low > 0], [fix for fix in fixes if not fix.gain.low > 0]

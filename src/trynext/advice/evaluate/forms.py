@@ -125,7 +125,11 @@ class Form:
             if given.shape[1] > scores.shape[1]:
                 frame[DECISION] = self.classes[prediction.values]
             return frame[given.columns]
-        return values if index is None else pd.Series(values, index, name=getattr(like, "name", None))
+        if not isinstance(like, pd.DataFrame):
+            return values if index is None else pd.Series(values, index, name=like.name)
+        # Labels do not belong under the name of a probability.
+        is_same_kind = like.shape[1] == 1 and (self.kind != "positive" or prediction.probabilities is not None)
+        return pd.DataFrame(values, index, like.columns) if is_same_kind else pd.Series(values, index)
 
     @property
     def note(self) -> str | None:
@@ -164,8 +168,10 @@ def tabulated(predictions: Any) -> pd.DataFrame:
         return pd.DataFrame(predictions)
     if isinstance(predictions, list | tuple):
         rows = listed(predictions)
-        if any(isinstance(each, dict) for each in rows):
-            return pd.DataFrame([each if isinstance(each, dict) else {} for each in rows])
+        if names := list({name: None for each in rows if isinstance(each, dict) for name in each}):
+            # A lone value belongs in the only column. Among several columns, it is a row with no answer.
+            lone = names if len(names) == 1 else []
+            return pd.DataFrame([each if isinstance(each, dict) else dict.fromkeys(lone, each) for each in rows])
         width = max((len(each) for each in rows if isinstance(each, list | tuple)), default=0)
         # Among rows of probabilities, a lone None or word is a row with no answer.
         padded = (each if isinstance(each, list | tuple) else [each, *[None] * (width - 1)] for each in rows)
@@ -183,7 +189,8 @@ def listed(predictions: Any) -> list[Any]:
     if isinstance(predictions, list | tuple):
         return [_plain_answer(each) for each in predictions]
     given = tabulated(predictions)
-    if given.shape[1] == 1:
+    # The name of a lone column of probabilities may say which class they are for.
+    if given.shape[1] == 1 and not (isinstance(given.columns[0], str) and are_measurements(given)):
         return given.iloc[:, 0].tolist()
     return given.to_numpy().tolist() if isinstance(given.columns, pd.RangeIndex) else given.to_dict("records")
 
@@ -202,6 +209,11 @@ def answered(prediction: Prediction) -> np.ndarray:
     if prediction.probabilities is not None:
         return ~np.isnan(prediction.probabilities).any(axis=1)
     return ~np.isnan(prediction.values)
+
+
+def per_unit(prediction: Prediction, exposure: np.ndarray | None) -> Prediction:
+    """With an exposure, a model predicts totals, and the target is held per unit."""
+    return prediction if exposure is None else replace(prediction, values=prediction.values / exposure)
 
 
 def are_measurements(given: pd.DataFrame) -> bool:

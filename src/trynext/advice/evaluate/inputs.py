@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from trynext.advice.evaluate.forms import NO_ANSWER, Form, answered, are_measurements, tabulated
+from trynext.advice.evaluate.forms import NO_ANSWER, Form, answered, are_measurements, per_unit, tabulated
 from trynext.advice.evaluate.scorers import ScorerOnPredictions
 from trynext.advice.evaluate.sources import Source
 from trynext.advice.evaluate.splits import SPLITS, split_codes
@@ -132,11 +132,6 @@ def read_inputs(
         notes,
         _human_level(human, data.metric),
     )
-
-
-def per_unit(prediction: Prediction, exposure: np.ndarray | None) -> Prediction:
-    """With an exposure, a model predicts totals, and the target is held per unit."""
-    return prediction if exposure is None else replace(prediction, values=prediction.values / exposure)
 
 
 def without(X: Features, names: list[str]) -> Features:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from trynext.advice.evaluate.forms import answered, tabulated
-from trynext.advice.evaluate.inputs import Inputs, per_unit, without
+from trynext.advice.evaluate.forms import answered, per_unit, tabulated
+from trynext.advice.evaluate.inputs import Inputs, without
 from trynext.advice.evaluate.sources import Source
 from trynext.analyses.finding import Finding
 from trynext.data.frames import Features

@@ -6,7 +6,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from trynext.advice.evaluate.fixes.correcting import QuickBlend, fit_correcting_model
+from trynext.advice.evaluate.fixes.correcting import CorrectingModel, QuickBlend, fit_correcting_model
 from trynext.advice.evaluate.fixes.corrections import (
     Cascade,
     Correction,
@@ -18,14 +18,17 @@ from trynext.advice.evaluate.fixes.corrections import (
     fit_threshold,
 )
 from trynext.advice.evaluate.fixes.result import AS_WELL, Fixes, QuickModel
+from trynext.advice.evaluate.fixes.screening import BinnedRows
 from trynext.advice.evaluate.fixes.trying import (
     MAX_FITTED,
     MIN_FITTED,
     CrossFit,
+    Fit,
     FixAttempt,
     Proposal,
     gain_of,
     sampled,
+    scored_by,
 )
 from trynext.advice.evaluate.forms import Form
 from trynext.analyses.errors.slice_features import kinds_of
@@ -63,15 +66,14 @@ def try_fixes(
     `second` is another version's predictions for the rows of `dev`.
     """
     trial, metric = CrossFit(dev, form, test), dev.data.metric
-    if dev.data.exposure is not None:
-        return Fixes(trial, notes=["No fix was tried, since one would be fitted on rates and applied to totals."])
     if not trial.folds:
         return Fixes(
             trial, notes=[f"No fix was tried: it takes {MIN_FITTED} varied rows to fit one, and more to judge."]
         )
     judged, notes = trial.judged, []
     second = second and second.at(np.searchsorted(dev.positions, judged.positions))
-    calibrations = [trial.attempt(each) for each in _calibrations(dev)]
+    recalibration = cache(fit_recalibration)
+    calibrations = [trial.attempt(each) for each in _calibrations(dev, recalibration)]
     recalibrated = replace(judged, prediction=calibrations[-1].prediction)
     # A recalibration cannot change a score of two classes' ranking, unless it turns that ranking around.
     is_blind = metric.needs == "ranking" and len(dev.data.target.classes) == 2
@@ -79,9 +81,8 @@ def try_fixes(
     attempts = [*_thresholds(trial), *([] if is_blind else calibrations)]
     attempts += _with_second(judged, second) if second else []
     # A correcting model also recalibrates. Its title blames columns, so they must add to what that alone gains.
-    attempts += [
-        each for each in _correcting_models(trial) if is_blind or gain_of(recalibrated, each.prediction).low > 0
-    ]
+    correcting = list(_correcting_models(trial, recalibration))
+    attempts += correcting if is_blind else _beating(recalibrated, correcting)
     # The train rows are the fair ground for a rival, unless the file holds only a few of them.
     train = train if train and len(train.rows) >= len(trial.pairs[-1][0].rows) and np.ptp(train.truth) else None
     quick: dict[str, Prediction] = {}
@@ -92,18 +93,25 @@ def try_fixes(
         except InputError as error:
             notes.append(f"The quick {model.model} model could not be fitted. {error}")
     steps, ruled_out = trial.sort(attempts)
-    calibrated = {each.kind for each in calibrations}
-    is_settled = metric.needs == "probabilities" or any(each.kind in calibrated for each in steps)
-    if dev.prediction.probabilities is not None and not is_settled:
-        helped, failed = trial.sort(calibrations, metric_for("log_loss", dev.data.target))
-        steps, ruled_out = steps + helped, [each for each in ruled_out if each.kind not in calibrated] + failed
+    if dev.prediction.probabilities is not None and metric.needs != "probabilities":
+        # Log loss sees faults that a ranking or a decision hides, and needs fewer rows to show one.
+        log_loss, advised = metric_for("log_loss", dev.data.target), {each.kind for each in steps}
+        again = [] if advised & {each.kind for each in calibrations} else [*calibrations]
+        again += [] if "correcting_model" in advised else _beating(scored_by(recalibrated, log_loss), correcting)
+        helped, failed = trial.sort(again, log_loss)
+        retried = {each.kind for each in again}
+        steps, ruled_out = steps + helped, [each for each in ruled_out if each.kind not in retried] + failed
     others = [(f"a quick {name} model", each) for name, each in quick.items() if len(judged.rows) == len(dev.rows)]
     return Fixes(trial, steps, ruled_out, _best_quick_model(trial, quick, train), others, second, notes)
 
 
-def _calibrations(dev: PredictedRows) -> list[Proposal]:
+def _beating(rows: PredictedRows, attempts: list[FixAttempt]) -> list[FixAttempt]:
+    return [each for each in attempts if gain_of(rows, each.prediction).low > 0]
+
+
+def _calibrations(dev: PredictedRows, recalibration: Fit) -> list[Proposal]:
     classify = dev.data.task == "classification"
-    full = Proposal("recalibrate", fit_recalibration, "calibration")
+    full = Proposal("recalibrate", recalibration, "calibration")
     if classify and dev.prediction.probabilities is None:
         return [full]
     return [Proposal("adjust_priors" if classify else "recalibrate", fit_priors, "calibration"), full]
@@ -118,17 +126,28 @@ def _thresholds(trial: CrossFit) -> list[FixAttempt]:
     return [trial.attempt(Proposal("move_threshold", fit_threshold))] if suits else []
 
 
-def _correcting_models(trial: CrossFit) -> Iterator[FixAttempt]:
-    """A linear correction, and the same with trees on top. Each fold chooses its own columns."""
-    data = trial.rows.data
-    kinds = {name: kind for name, kind in kinds_of(data).items() if kind in (Kind.NUMBER, Kind.CATEGORY, Kind.DATE)}
-    if not kinds or not (final := fit_correcting_model(trial.whole, kinds)).columns:
+def _correcting_models(trial: CrossFit, recalibration: Fit) -> Iterator[FixAttempt]:
+    """A linear correction, the same with cuts, and that with trees on top. Each fold chooses its own terms."""
+    data, binned = trial.rows.data, BinnedRows.of(trial.rows)
+    if not (binned.columns or binned.words):
         return
-    linear = [fit_correcting_model(seen, kinds) for seen, _ in trial.pairs]
-    yield FixAttempt("correcting_model", "correcting_model", trial.corrected(linear), lambda: final)
+    if not (final := fit_correcting_model(trial.whole, binned, recalibration(trial.whole))).columns:
+        return
+    attempt = partial(FixAttempt, "correcting_model", "correcting_model")
+    linear = [fit_correcting_model(seen, binned, recalibration(seen)) for seen, _ in trial.pairs]
+
+    def without_cuts(model: CorrectingModel, seen: PredictedRows) -> Correction:
+        return replace(model, cuts=()).refit(seen, model.base)
+
+    if final.cuts:
+        smooth = trial.corrected(
+            [without_cuts(each, seen) for each, (seen, _) in zip(linear, trial.pairs, strict=True)]
+        )
+        yield attempt(smooth, cache(partial(without_cuts, final, trial.whole)))
+    yield attempt(trial.corrected(linear), lambda: final)
     if has_lightgbm() and len(data.target.classes) <= MAX_CLASSES_FOR_TREES:
         boosted = trial.corrected([each.with_trees(seen) for each, (seen, _) in zip(linear, trial.pairs, strict=True)])
-        yield FixAttempt("correcting_model", "correcting_model", boosted, cache(partial(final.with_trees, trial.whole)))
+        yield attempt(boosted, cache(partial(final.with_trees, trial.whole)))
 
 
 def _with_second(judged: PredictedRows, second: Prediction) -> Iterator[FixAttempt]:
@@ -163,19 +182,14 @@ def _with_quick_model(
     """The quick model's predictions for the judged rows, and its blends. Each weight is an attempt of its own."""
     judged = trial.judged
     final = cache(lambda: model.refit(sampled(train, MAX_FITTED) if train else trial.whole))
-    if train:
-        prediction = final().predict(take(judged.data.X, judged.rows))
-    else:
-        prediction = trial.joined(
-            [model.refit(seen).predict(take(held.data.X, held.rows)) for seen, held in trial.pairs]
-        )
+    prediction = final().predict(take(judged.data.X, judged.rows)) if train else model.cross_predict(trial)
 
     def weighted(weight: float) -> QuickBlend:
         return replace(final(), weight=weight)
 
     blends = {weight: blended(judged.prediction, prediction, weight) for weight in _weights(judged)}
     return prediction, [
-        FixAttempt("blend", "blend", blend, partial(weighted, weight), replace(model, weight=weight).title)
+        FixAttempt("blend", "blend", blend, partial(weighted, weight), outline=replace(model, weight=weight))
         for weight, blend in blends.items()
     ]
 

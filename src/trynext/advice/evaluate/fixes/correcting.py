@@ -1,35 +1,46 @@
 """Corrections that hold a model of their own: one of the errors, and a quick one of the target to blend with."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Ridge
 
 from trynext.advice.evaluate.fixes.corrections import Correction, blended, decided, fit_recalibration, fit_softmax
-from trynext.advice.evaluate.fixes.screening import residuals_of, telling_columns
+from trynext.advice.evaluate.fixes.screening import BinnedRows, Clue, find_clues, residuals_of
+from trynext.advice.evaluate.fixes.trying import CrossFit
 from trynext.analyses.errors.slice_features import kinds_of
+from trynext.analyses.errors.texts import MAX_CHARACTERS
+from trynext.data.convert import to_labels, to_numbers, to_texts
 from trynext.data.frames import Features, as_frame, take, with_columns
 from trynext.data.schema import Kind
+from trynext.data.words import split_words
 from trynext.display.words import listing
 from trynext.errors import InputError
+from trynext.introspection.losses import fitted_for
 from trynext.models.columns import Columns
+from trynext.models.encoders import MAX_LEVELS
 from trynext.models.named import build
 from trynext.pipelines.boosting import boosting
 from trynext.pipelines.parts import seeded
 from trynext.pipelines.routing import fit_arguments
+from trynext.problem.metrics.objective import Deviance
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 
-# Mending one column shifts the best use of others. The title names only those with this share of the largest z-score.
-BLAMED_SHARE = 0.7
+# Mending one column shifts the best use of others. The title names only those with this share of the largest worth.
+BLAMED_SHARE = 0.25
 # A linear term holds a value to this many standard deviations, so that one wild row does not get a wild correction.
 MAX_DEVIATIONS = 6
+# For classes, the prior on a number's weight has this standard deviation, since a line seldom suits a skewed column.
+NUMBER_PRIOR = 0.3
 # Random split points (`extra_trees`) give a smoother correction, which fits less of the noise.
 _CORRECTING_TREES = {
     "n_estimators": 50,
@@ -45,13 +56,19 @@ _QUICK_TREES = {"n_estimators": 50, "learning_rate": 0.15, "num_leaves": 12, "ma
 
 @dataclass(frozen=True, eq=False)
 class CorrectingModel(Correction):
-    """Recalibrates, with a slope and an offset that are linear in `columns`. Boosted `trees` then fit what is left."""
+    """Recalibrates, with a slope and an offset that are linear in some terms. Boosted `trees` then fit what is left.
+
+    The terms are the `columns`, whether a column reaches each of the `cuts`, and whether it has each of the `words`.
+    A column of text counts only by its words.
+    """
 
     columns: Sequence[Any]
+    cuts: Sequence[tuple[Any, float]] = ()
+    words: Sequence[tuple[Any, str]] = ()
     trees: bool = False
-    # The columns that the title names.
-    blamed: Sequence[Any] = field(default=(), repr=False)
-    # The recalibration, the encoder of the columns, the linear weights, and the booster.
+    # What the title names.
+    blamed: str = field(default="", repr=False)
+    # The recalibration, the encoder of the columns, the linear correction, and the booster.
     base: Any = field(default=None, repr=False)
     encoder: Any = field(default=None, repr=False)
     linear: Any = field(default=None, repr=False)
@@ -61,26 +78,26 @@ class CorrectingModel(Correction):
 
     @property
     def title(self) -> str:
-        names = [name if isinstance(name, str) else f"x{name}" for name in self.blamed or self.columns]
-        return f"Add a correcting model: yours ignores or misreads {listing(names)}" if names else self.base.title
+        names = self.blamed or listing(map(_spelled, self.columns))
+        return f"Add a correcting model: yours ignores or misreads {names}" if names else self.base.title
 
     def refit(self, seen: PredictedRows, base: Any = None) -> Self:
         fitted = replace(self, base=base or fit_recalibration(seen))
         if not self.columns:
             return fitted
-        frame, encoder = as_frame(take(seen.data.X, seen.rows))[list(self.columns)], Columns()
-        scores, target = fitted.base.scores(seen.prediction), seen.data.target
+        frame = as_frame(take(seen.data.X, seen.rows))[list(self.columns)]
+        encoder = Columns(ignore=[name for name, _ in self.words])
+        scores = fitted.base.scores(seen.prediction)
         # Levels are encoded by what the model leaves unexplained.
-        terms = _terms(encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
-        if target.task == "regression":
-            center, spread = float(scores.mean()), float(scores.std()) or 1.0
-            design = np.hstack([terms, terms * (scores - center) / spread])
-            ridge = Ridge(10).fit(design, seen.truth - scores[:, 0], seen.weights)
-            offsets, slopes = np.split(ridge.coef_, 2)
-            offsets[0] += ridge.intercept_
-            linear = slopes / spread, (offsets - slopes * center / spread)[:, None]
+        terms = self._terms(frame, encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
+        if seen.data.task == "regression":
+            linear: Any = _LinearForNumbers.of(scores, seen, terms)
         else:
-            linear = fit_softmax(scores, seen, terms)
+            priors = np.ones(terms.shape[1])
+            numbers = np.flatnonzero([encoder.kinds_[name] == Kind.NUMBER for name in encoder.sources_])
+            priors[1 + numbers] = NUMBER_PRIOR
+            slopes, offsets = fit_softmax(scores, seen, terms * priors)
+            linear = _LinearForClasses(slopes * priors, offsets * priors[:, None])
         fitted = replace(fitted, encoder=encoder, linear=linear)
         return fitted.with_trees(seen, terms) if self.trees else fitted
 
@@ -89,10 +106,11 @@ class CorrectingModel(Correction):
         if not self.columns:
             return self
         terms = self._terms_of(take(seen.data.X, seen.rows)) if terms is None else terms
-        own, start = self._scores(seen.prediction, terms)
+        own, start = self.linear.scores(self.base.scores(seen.prediction), terms)
         classify = seen.data.task == "classification"
         loss = {"objective": "l1"} if seen.data.metric.counts_absolute_error else {}
         booster = boosting(classify, **_CORRECTING_TREES, **loss, n_jobs=1, random_state=0)
+        booster = fitted_for(booster, seen.data.metric.objective)
         start = start[:, np.unique(seen.truth)] if classify else start
         # LightGBM keeps one score for two classes: the log-odds of the second.
         start = start[:, 1] - start[:, 0] if start.shape[1] == 2 else start.squeeze()
@@ -102,13 +120,13 @@ class CorrectingModel(Correction):
     def correct(self, prediction: Prediction, X: Features) -> Prediction:
         if not self.columns:
             return self.base.correct(prediction, X)
-        own, scores = self._scores(prediction, terms := self._terms_of(X))
+        own, scores = self.linear.scores(self.base.scores(prediction), terms := self._terms_of(X))
         if self.booster is not None:
             added = self.booster.booster_.predict(np.hstack([terms, own]), raw_score=True, num_threads=1)
             added = added.reshape(len(scores), -1)
             scores[:, getattr(self.booster, "classes_", [0])[-added.shape[1] :]] += added
         if scores.shape[1] == 1:
-            return Prediction(scores[:, 0] if self.base.least is None else np.maximum(scores[:, 0], self.base.least))
+            return self.base.bounded(scores[:, 0] if self.linear.floor is None else np.exp(scores[:, 0]))
         if prediction.probabilities is None:
             return Prediction(scores.argmax(axis=1))
         return decided(softmax(scores, axis=1))
@@ -119,26 +137,95 @@ class CorrectingModel(Correction):
         frame = with_columns(X, list(self.columns)) if hasattr(X, "columns") else as_frame(X)
         if missing := [name for name in self.columns if name not in frame]:
             raise InputError(f"This fix needs the column {listing(missing)}. Pass X as it was evaluated.")
-        return _terms(self.encoder.transform(frame[list(self.columns)]))
+        return self._terms(frame, self.encoder.transform(frame[list(self.columns)]))
 
-    def _scores(self, prediction: Prediction, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The recalibrated scores, and those after the linear correction."""
-        own, (slopes, offsets) = self.base.scores(prediction), self.linear
-        own = own - own.mean(axis=1, keepdims=True) if own.shape[1] > 1 else own
-        return own, (1 + terms @ slopes)[:, None] * own + terms @ offsets
-
-
-def fit_correcting_model(seen: PredictedRows, kinds: Mapping[Any, Kind] | None = None) -> CorrectingModel:
-    """Choose the columns on these rows, and fit the linear correction. `kinds` saves reading the columns again."""
-    base = fit_recalibration(seen)
-    columns = telling_columns(seen, base.scores(seen.prediction), kinds_of(seen.data) if kinds is None else kinds)
-    blamed = [name for name, z in columns.items() if z >= BLAMED_SHARE * max(columns.values())]
-    return CorrectingModel(list(columns), blamed=blamed).refit(seen, base)
+    def _terms(self, frame: pd.DataFrame, encoded: Any) -> np.ndarray:
+        dense = encoded.toarray() if sparse.issparse(encoded) else encoded
+        terms = [np.ones(len(dense)), dense.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)]
+        terms += [to_numbers(frame[name]) >= cut for name, cut in self.cuts]
+        for name in dict(self.words):
+            openings = [normalize("NFKC", text[:MAX_CHARACTERS].lower()) for text in to_texts(frame[name]).tolist()]
+            terms += [_has_word(openings, word) for column, word in self.words if column == name]
+        return np.column_stack(terms)
 
 
-def _terms(encoded: Any) -> np.ndarray:
-    dense = encoded.toarray() if sparse.issparse(encoded) else encoded
-    return np.column_stack([np.ones(len(dense)), dense.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)])
+@dataclass(frozen=True, eq=False)
+class _LinearForClasses:
+    slopes: np.ndarray
+    offsets: np.ndarray
+
+    def scores(self, recalibrated: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logits before and after the correction."""
+        own = recalibrated - recalibrated.mean(axis=1, keepdims=True)
+        return own, (1 + terms @ self.slopes)[:, None] * own + terms @ self.offsets
+
+
+@dataclass(frozen=True, eq=False)
+class _LinearForNumbers:
+    """Adds to a number. Under a deviance it multiplies: scores are then logarithms, of at least `floor`."""
+
+    floor: float | None
+    center: float = 0.0
+    spread: float = 1.0
+    regressor: Any = None
+
+    @classmethod
+    def of(cls, recalibrated: np.ndarray, seen: PredictedRows, terms: np.ndarray) -> "_LinearForNumbers":
+        objective = seen.data.metric.objective
+        unfitted = cls(objective.floor if isinstance(objective, Deviance) else None)
+        own = unfitted._linked(recalibrated)[:, 0]
+        linear = replace(unfitted, center=own.mean(), spread=own.std() or 1, regressor=fitted_for(Ridge(10), objective))
+        target, weights = seen.truth - own, seen.weights
+        if isinstance(objective, Deviance):
+            # A fit to the ratios with these weights is the same as one with the predictions as an offset.
+            target, weights = seen.truth / np.exp(own), weights * np.exp((2 - objective.power) * own)
+        linear.regressor.fit(linear._design(own[:, None], terms), target, sample_weight=weights / weights.mean())
+        return linear
+
+    def scores(self, recalibrated: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scores before and after the correction."""
+        own = self._linked(recalibrated)
+        change = self.regressor.predict(self._design(np.nan_to_num(own), terms))[:, None]
+        return own, own + (change if self.floor is None else np.log(change))
+
+    def _linked(self, values: np.ndarray) -> np.ndarray:
+        return values if self.floor is None else np.log(values.clip(self.floor))
+
+    def _design(self, own: np.ndarray, terms: np.ndarray) -> np.ndarray:
+        return np.hstack([terms, terms * (own - self.center) / self.spread])
+
+
+def fit_correcting_model(seen: PredictedRows, binned: BinnedRows | None = None, base: Any = None) -> CorrectingModel:
+    """Choose the terms on these rows, and fit the linear correction. `binned` and `base` save working those out."""
+    base = base or fit_recalibration(seen)
+    clues = find_clues(seen, base.scores(seen.prediction), binned or BinnedRows.of(seen))
+    return CorrectingModel(
+        columns=list(dict.fromkeys(name for clue in clues for name in clue.columns)),
+        cuts=tuple(dict.fromkeys((clue.columns[0], clue.cut) for clue in clues if clue.cut is not None)),
+        words=tuple(dict.fromkeys((clue.columns[0], clue.word) for clue in clues if clue.word is not None)),
+        blamed=_blamed(clues) if clues else "",
+    ).refit(seen, base)
+
+
+def _blamed(clues: Sequence[Clue]) -> str:
+    best = max(clues, key=lambda clue: clue.worth)
+    main = (clue for clue in clues if clue is best or clue.worth >= BLAMED_SHARE * abs(best.worth))
+    names = dict.fromkeys(_spelled(name, clue.word) for clue in main for name in clue.columns)
+    twins = [_spelled(name) for name in best.twins if _spelled(name) not in names]
+    return listing(names) + (f" (or {' or '.join(twins)}, which would explain nearly as much)" if twins else "")
+
+
+def _has_word(openings: Sequence[str], word: str) -> list[bool]:
+    """As `Texts` would say, but it splits only the parts of a text that have the word's letters."""
+    return [
+        word in text and any(word in split_words(part, apostrophes=True) for part in text.split() if word in part)
+        for text in openings
+    ]
+
+
+def _spelled(column: Any, word: str | None = None) -> str:
+    name = column if isinstance(column, str) else f"x{column}"
+    return name if word is None else f'"{word}" in {name}'
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,14 +246,29 @@ class QuickBlend(Correction):
             return f"Replace the model with a quick {self.model} model"
         return f"Blend with a quick {self.model} model, at {self.weight:.0%}"
 
-    def refit(self, seen: PredictedRows) -> Self:
-        data, X = seen.data, take(seen.data.X, seen.rows)
+    def refit(self, seen: PredictedRows, encoded: Any = None) -> Self:
+        """Given the rows already `encoded`, it holds only the pipeline's last step, and predicts only such rows."""
+        data, X = seen.data, take(seen.data.X, seen.rows) if encoded is None else encoded
         settings: dict[str, Any] = {**_QUICK_TREES, "n_jobs": 1} if self.model == "boosting" else {}
-        pipeline = seeded(build(self.model, data.task, ignore=self.ignore, **settings), 0)
+        pipeline = fitted_for(build(self.model, data.task, ignore=self.ignore, **settings), data.metric.objective)
+        pipeline = seeded(pipeline if encoded is None else pipeline[1:], 0)
         # A quick model that stops short is judged by its score like any other.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             pipeline.fit(X, seen.truth, **fit_arguments(pipeline, None if data.weights is None else seen.weights))
         return replace(self, pipeline=pipeline, classes=len(data.target.classes))
+
+    def cross_predict(self, trial: CrossFit) -> Prediction:
+        """Reading texts or pictures takes longer than the fit. So unless that needs targets, the folds share it."""
+        data, kinds = trial.rows.data, kinds_of(trial.rows.data)
+        levels = (len(to_labels(data.frame[name])[1]) for name, kind in kinds.items() if kind == Kind.CATEGORY)
+        if not {Kind.TEXT, Kind.IMAGE} & set(kinds.values()) or max(levels, default=0) > MAX_LEVELS:
+            return trial.joined([self.refit(seen).predict(take(held.data.X, held.rows)) for seen, held in trial.pairs])
+        encoded = Columns(ignore=self.ignore).fit_transform(take(data.X, trial.rows.rows))
+
+        def part(rows: PredictedRows) -> Any:
+            return encoded[np.searchsorted(trial.rows.positions, rows.positions)]
+
+        return trial.joined([self.refit(seen, part(seen)).predict(part(held)) for seen, held in trial.pairs])
 
     def predict(self, X: Features) -> Prediction:
         """The quick model's own predictions."""

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from trynext.analyses.errors.thresholds import ranked_of
 from trynext.data.frames import Features
 from trynext.display.words import number, setting
+from trynext.problem.metrics.objective import Deviance
 from trynext.problem.metrics.thresholds import best_threshold
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
@@ -114,6 +115,8 @@ class Rescaling(Correction):
 
     @property
     def title(self) -> str:
+        if self.shift == 0:
+            return f"Scale the predictions: multiply by {setting(self.slope)}"
         if self.slope == 1:
             return (
                 f"Shift the predictions: they are {number(abs(self.shift))} too {'low' if self.shift > 0 else 'high'}"
@@ -124,7 +127,9 @@ class Rescaling(Correction):
         return self.slope * prediction.values[:, None] + self.shift
 
     def correct(self, prediction: Prediction, X: Features) -> Prediction:
-        values = self.scores(prediction)[:, 0]
+        return self.bounded(self.scores(prediction)[:, 0])
+
+    def bounded(self, values: np.ndarray) -> Prediction:
         return Prediction(values if self.least is None else np.maximum(values, self.least))
 
 
@@ -243,18 +248,21 @@ def fit_softmax(
     """
     # With a row for each class, sums over the classes run along memory.
     scores, terms = np.ascontiguousarray((scores - scores.mean(axis=1, keepdims=True)).T), terms.T
-    happened, width = (seen.truth == np.arange(len(scores))[:, None]), len(terms)
+    happened, width = (seen.truth, np.arange(len(seen.truth))), len(terms)
     # Scores in units of their own spread keep the slopes on the scale of the other weights.
     unit = max(float(scores.std()), 1.0)
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         v, W = flat[:width], flat[width:].reshape(width, -1)
-        logits = (1 + v @ terms / unit) * scores + W.T @ terms
+        logits = W.T @ terms
+        logits += (1 + v @ terms / unit) * scores
         logits -= logits.max(axis=0)
-        totals = (odds := np.exp(logits)).sum(axis=0)
-        value = seen.weights @ (np.log(totals) - (logits * happened).sum(axis=0))
-        residuals = (odds / totals - happened) * seen.weights
-        gradient = np.append(slopes * terms @ (residuals * scores).sum(axis=0) / unit, terms @ residuals.T)
+        value = -seen.weights @ logits[happened]
+        totals = (residuals := np.exp(logits, out=logits)).sum(axis=0)
+        value += seen.weights @ np.log(totals)
+        residuals *= seen.weights / totals
+        residuals[happened] -= seen.weights
+        gradient = np.append(slopes * terms @ np.einsum("ij,ij->j", residuals, scores) / unit, terms @ residuals.T)
         return (value + flat @ flat / 2) / len(totals), (gradient + flat) / len(totals)
 
     start = np.zeros(width * (1 + len(scores)))
@@ -278,7 +286,7 @@ def fit_recalibration(seen: PredictedRows, *, slope: bool = True) -> Recalibrati
 
 
 def fit_priors(seen: PredictedRows) -> Correction:
-    """New class priors or, for numbers, a shift."""
+    """New class priors or, for numbers, a shift. Under a deviance, it is a factor."""
     return fit_recalibration(seen, slope=False)
 
 
@@ -289,6 +297,9 @@ def _fit_rescaling(seen: PredictedRows, slope: bool) -> Rescaling:
     # Amounts stay amounts, and some scores take their logarithm.
     least = None if lowest < 0 else float(values.min() if truth.min() == 0 else lowest) / 2
     center, level, spread = seen.mean(values), seen.mean(truth), float(np.std(truth - values)) or 1.0
+    if isinstance(metric.objective, Deviance) and not slope and values.min() > 0:
+        near = values ** (1 - metric.objective.power)
+        return Rescaling(seen.mean(near * truth) / seen.mean(near * values), 0.0)
     variance = seen.mean((values - center) ** 2)
     slope = slope and bool(np.ptp(values))
     start = seen.mean((values - center) * (truth - level)) / variance if slope else 1.0

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from trynext.advice.evaluate.fixes.corrections import Correction, HandOver
-from trynext.advice.evaluate.forms import Form, answered
+from trynext.advice.evaluate.forms import Form, answered, per_unit
 from trynext.codegen.module import docstring
 from trynext.codegen.syntax import WIDTH, Expression, Group, call, joined, laid_out, quoted
 from trynext.data.frames import Features, row_count
 from trynext.display.blocks import Table
 from trynext.display.plain import plain
 from trynext.errors import InputError
-from trynext.problem.dataset import Dataset
+from trynext.problem.dataset import Dataset, vector_of
+from trynext.problem.exposure import checked_exposure
 from trynext.problem.metrics.scoring import metric_for
+from trynext.problem.options import Task
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
@@ -27,17 +29,30 @@ from trynext.problem.target import check_aligned, places_in
 
 @dataclass(eq=False)
 class Fixer:
-    """Corrects predictions in the form that the model gives them. Call it as `fix(predictions, X)`."""
+    """Corrects predictions in the form that the model gives them. Call it as `fix(predictions, X)`.
+
+    With an `exposure`, predictions are totals and the correction is of their rates. It names the column of `X` that
+    holds the exposure, or is True if that must be passed.
+    """
 
     form: Form
     correction: Correction
     scoring: str | None = None
+    exposure: str | bool | None = None
     is_fitted: bool = field(default=False, repr=False)
 
-    def fit(self, predictions: Any, X: Features, y: Any, sample_weight: Any = None) -> "Fixer":
+    @classmethod
+    def of(cls, form: Form, correction: Correction, data: Dataset) -> "Fixer":
+        """For a correction that was fitted on rows of `data`."""
+        exposure = None if data.exposure is None else data.roles.get("exposure", True)
+        return cls(form, correction, data.metric.name if correction.learned else None, exposure, is_fitted=True)
+
+    def fit(self, predictions: Any, X: Features, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> "Fixer":
         """Fit the model that the correction holds, if it holds one, on labelled rows."""
         prediction, numbers = self._read(predictions, X), self.form.kind == "numbers"
-        data = Dataset.of(X, y, task="regression" if numbers else "classification", sample_weight=sample_weight)
+        task: Task = "regression" if numbers else "classification"
+        exposure = self._exposure(X, exposure, len(prediction.values))
+        data = Dataset.of(X, y, task=task, sample_weight=sample_weight, exposure=exposure)
         target = data.target
         if not numbers:
             if ((places := places_in(self.form.classes, target.classes)) < 0).any():
@@ -45,18 +60,23 @@ class Fixer:
             values = places[target.values]
             target = replace(target, values=values, classes=self.form.classes, positive=self.form.positive)
         data = replace(data, target=target, metric=metric_for(self.scoring or data.metric, target, data.X))
-        seen = PredictedRows.of_all(data, prediction.at(data.positions))
+        seen = PredictedRows.of_all(data, per_unit(prediction.at(data.positions), data.exposure))
         self.correction, self.is_fitted = self.correction.refit(seen.at(answered(seen.prediction))), True
         return self
 
-    def __call__(self, predictions: Any, X: Features = None, *, second: Any = None) -> Any:
+    def __call__(self, predictions: Any, X: Features = None, *, second: Any = None, exposure: Any = None) -> Any:
         correction = self.correction
         if correction.learned and not self.is_fitted:
             raise InputError("This fix holds a model. Call fix.fit(predictions, X, y) on labelled rows first.")
         if correction.takes_second and second is None:
             raise InputError("This fix needs the other version's predictions for the same rows. Pass them as second=.")
         prediction = self._read(predictions, second if correction.takes_second else X)
-        corrected = correction.correct(prediction, self.form.read(second) if correction.takes_second else X)
+        exposure = self._exposure(X, exposure, len(prediction.values))
+        # With no exposure, any rate gives a total of zero.
+        units = None if exposure is None else np.where(exposure == 0, 1, exposure)
+        beside = per_unit(self.form.read(second), units) if correction.takes_second else X
+        corrected = correction.correct(per_unit(prediction, units), beside)
+        corrected = corrected if exposure is None else Prediction(corrected.values * exposure)
         if self.form.kind == "numbers" or corrected.probabilities is not None:
             return self.form.write(corrected, predictions)
         labels = self.form.write(corrected, predictions)
@@ -65,6 +85,14 @@ class Fixer:
             labels = labels.astype(object)
             labels[unanswered] = None
         return labels
+
+    def _exposure(self, X: Features, given: Any, rows: int) -> np.ndarray | None:
+        if self.exposure is None:
+            return None
+        if given is None and (X is None or self.exposure is True):
+            raise InputError("This fix corrects rates, so it needs each row's exposure. Pass it as exposure=.")
+        table = pd.DataFrame(index=range(rows)) if X is None else X
+        return checked_exposure(vector_of(table, self.exposure if given is None else given, "exposure"))
 
     def _read(self, predictions: Any, beside: Any) -> Prediction:
         prediction = self.form.read(predictions)
@@ -110,24 +138,29 @@ class Fix:
     measured_on: str = ""
     columns: Sequence[Any] = ()
     test_gain: Estimate | None = None
-    # The last fit, on all of the rows, is made only if the fix is used.
+    # The last fit, on all of the rows, is made only if the fix is used. Code needs only its `outline`.
     make: Callable[[], Fixer] = field(kw_only=True, repr=False)
+    outline: Fixer | None = field(default=None, kw_only=True, repr=False)
 
     @cached_property
     def fixer(self) -> Fixer:
         return self.make()
 
-    def apply(self, predictions: Any, X: Features = None, *, second: Any = None) -> Any:
+    def apply(self, predictions: Any, X: Features = None, *, second: Any = None, exposure: Any = None) -> Any:
         """The corrected predictions, in the form given. A threshold gives labels, and a row handed over is None.
 
-        `second` is the other version's predictions in the same form, for a fix that uses them.
+        `second` is the other version's predictions in the same form, for a fix that uses them. `exposure` is each
+        row's, if one was evaluated and was not a column of `X`.
         """
-        return self.fixer(predictions, X, second=second)
+        return self.fixer(predictions, X, second=second, exposure=exposure)
 
     @cached_property
     def code(self) -> str:
-        correction = self.fixer.correction
+        fixer = self.outline or self.fixer
+        correction = fixer.correction
         usage = f"Call fix(predictions, {'second=other_predictions' if correction.takes_second else 'X'})."
+        if fixer.exposure is True:
+            usage += " Pass each row's exposure as exposure=."
         if correction.learned:
             usage += " It holds a model, so first call fix.fit(predictions, X, y) on labelled rows."
         names = ", ".join(sorted(["Fixer", "Form", type(correction).__name__]))
@@ -135,7 +168,7 @@ class Fix:
             [
                 docstring(self.title, textwrap.fill(usage, WIDTH - 20)),
                 f"import numpy as np\n\nfrom trynext.fixes import {names}",
-                laid_out(joined("fix = ", _written(self.fixer))) + "\n",
+                laid_out(joined("fix = ", _written(fixer))) + "\n",
             ]
         )
 

@@ -33,12 +33,14 @@ AS_GOOD = 0.95
 # Selection bias depends on how the gains are correlated, which this many sums of units show as well as all units do.
 _BUCKETS = 256
 
+Fit = Callable[[PredictedRows], Correction]
+
 
 class Proposal(NamedTuple):
     """Of the proposals on one `topic`, by default their kind, only one is reported."""
 
     kind: str
-    fit: Callable[[PredictedRows], Correction]
+    fit: Fit
     topic: str = ""
 
 
@@ -52,6 +54,8 @@ class FixAttempt:
     final: Callable[[], Correction]
     # The title, where it is known without that fit.
     title: str = ""
+    # The correction before that fit, if its title and its code can be written from that.
+    outline: Correction | None = None
 
 
 def subset(predicted: PredictedRows, places: np.ndarray) -> PredictedRows:
@@ -151,20 +155,17 @@ class CrossFit:
     def fix(self, attempt: FixAttempt, judged: PredictedRows, bias: float = 0.0) -> Fix:
         metric, score = judged.data.metric, replace(judged, prediction=attempt.prediction).score
         how = "each fixed from earlier rows only" if judged.data.clock else "none of which fitted its own fix"
-
-        def make() -> Fixer:
-            correction = attempt.final()
-            return Fixer(self.form, correction, metric.name if correction.learned else None, is_fitted=True)
-
+        outline = None if attempt.title else attempt.outline or attempt.final()
         return Fix(
             attempt.kind,
-            attempt.title or attempt.final().title,
+            outline.title if outline else attempt.title,
             gain_of(judged, attempt.prediction, bias),
             score and Estimate(score.value - bias, score.low - bias, score.high - bias),
             metric.plain_label,
             f"{count(len(judged.rows), 'row')}, {how}",
-            [] if attempt.title else list(getattr(attempt.final(), "columns", ())),
-            make=make,
+            list(getattr(outline, "columns", ())),
+            make=lambda: Fixer.of(self.form, attempt.final(), judged.data),
+            outline=attempt.outline and Fixer.of(self.form, attempt.outline, judged.data),
         )
 
     def _on_test(self, fix: Fix, metric: Metric) -> Fix:
