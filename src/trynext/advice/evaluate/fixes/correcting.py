@@ -39,7 +39,9 @@ from trynext.problem.prediction import Prediction
 BLAMED_SHARE = 0.25
 # A linear term holds a value to this many standard deviations, so that one wild row does not get a wild correction.
 MAX_DEVIATIONS = 6
-# For classes, the prior on a number's weight has this standard deviation, since a line seldom suits a skewed column.
+# A number's effect may bend at these quantiles (a linear spline), since a line seldom suits a skewed column.
+KNOTS = (0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99)
+# For classes, the prior on each of a number's weights has this standard deviation, which keeps its spline smooth.
 NUMBER_PRIOR = 0.3
 # Random split points (`extra_trees`) give a smoother correction, which fits less of the noise.
 _CORRECTING_TREES = {
@@ -58,8 +60,8 @@ _QUICK_TREES = {"n_estimators": 50, "learning_rate": 0.15, "num_leaves": 12, "ma
 class CorrectingModel(Correction):
     """Recalibrates, with a slope and an offset that are linear in some terms. Boosted `trees` then fit what is left.
 
-    The terms are the `columns`, whether a column reaches each of the `cuts`, and whether it has each of the `words`.
-    A column of text counts only by its words.
+    The terms are the `columns`, a spline of each that is a number, whether a column reaches each of the `cuts`, and
+    whether it has each of the `words`. A column of text counts only by its words.
     """
 
     columns: Sequence[Any]
@@ -68,9 +70,10 @@ class CorrectingModel(Correction):
     trees: bool = False
     # What the title names.
     blamed: str = field(default="", repr=False)
-    # The recalibration, the encoder of the columns, the linear correction, and the booster.
+    # The recalibration, the encoder, the knots of each encoded number by its place, the correction, and the booster.
     base: Any = field(default=None, repr=False)
     encoder: Any = field(default=None, repr=False)
+    knots: Any = field(default=None, repr=False)
     linear: Any = field(default=None, repr=False)
     booster: Any = field(default=None, repr=False)
 
@@ -89,16 +92,19 @@ class CorrectingModel(Correction):
         encoder = Columns(ignore=[name for name, _ in self.words])
         scores = fitted.base.scores(seen.prediction)
         # Levels are encoded by what the model leaves unexplained.
-        terms = self._terms(frame, encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
+        encoded = _dense(encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
+        numbers = np.flatnonzero([encoder.kinds_[name] == Kind.NUMBER for name in encoder.sources_])
+        knots = {place: np.unique(np.quantile(encoded[:, place], KNOTS)) for place in numbers}
+        fitted = replace(fitted, encoder=encoder, knots=knots)
+        terms = fitted._terms(frame, encoded)
         if seen.data.task == "regression":
             linear: Any = _LinearForNumbers.of(scores, seen, terms)
         else:
-            priors = np.ones(terms.shape[1])
-            numbers = np.flatnonzero([encoder.kinds_[name] == Kind.NUMBER for name in encoder.sources_])
-            priors[1 + numbers] = NUMBER_PRIOR
+            priors, ramps = np.ones(terms.shape[1]), sum(len(each) - 1 for each in knots.values())
+            priors[1 + numbers] = priors[len(priors) - ramps :] = NUMBER_PRIOR
             slopes, offsets = fit_softmax(scores, seen, terms * priors)
             linear = _LinearForClasses(slopes * priors, offsets * priors[:, None])
-        fitted = replace(fitted, encoder=encoder, linear=linear)
+        fitted = replace(fitted, linear=linear)
         return fitted.with_trees(seen, terms) if self.trees else fitted
 
     def with_trees(self, seen: PredictedRows, terms: np.ndarray | None = None) -> Self:
@@ -137,16 +143,22 @@ class CorrectingModel(Correction):
         frame = with_columns(X, list(self.columns)) if hasattr(X, "columns") else as_frame(X)
         if missing := [name for name in self.columns if name not in frame]:
             raise InputError(f"This fix needs the column {listing(missing)}. Pass X as it was evaluated.")
-        return self._terms(frame, self.encoder.transform(frame[list(self.columns)]))
+        return self._terms(frame, _dense(self.encoder.transform(frame[list(self.columns)])))
 
-    def _terms(self, frame: pd.DataFrame, encoded: Any) -> np.ndarray:
-        dense = encoded.toarray() if sparse.issparse(encoded) else encoded
-        terms = [np.ones(len(dense)), dense.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)]
+    def _terms(self, frame: pd.DataFrame, encoded: np.ndarray) -> np.ndarray:
+        terms = [np.ones(len(encoded)), encoded.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)]
         terms += [to_numbers(frame[name]) >= cut for name, cut in self.cuts]
         for name in dict(self.words):
             openings = [normalize("NFKC", text[:MAX_CHARACTERS].lower()) for text in to_texts(frame[name]).tolist()]
             terms += [_has_word(openings, word) for column, word in self.words if column == name]
+        # The splines come last. Each of their terms is a ramp that rises by 1 between two knots.
+        for place, knots in self.knots.items():
+            terms.append(((encoded[:, [place]] - knots[:-1]) / np.diff(knots)).clip(0, 1) - 0.5)
         return np.column_stack(terms)
+
+
+def _dense(encoded: Any) -> np.ndarray:
+    return encoded.toarray() if sparse.issparse(encoded) else encoded
 
 
 @dataclass(frozen=True, eq=False)
