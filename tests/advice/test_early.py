@@ -11,14 +11,17 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.neural_network import MLPRegressor
 
 import trynext
 from tests.engine.hazards import gone, marked, until
+from trynext.advice.search import rounds
 from trynext.display.blocks import Page, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.html import document
 from trynext.engine import rendering
 from trynext.engine.backends import workers
+from trynext.store import log
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.normal(size=(150, 2)), columns=["a", "b"])
@@ -47,6 +50,22 @@ class PressesTwice(PressesCtrlC):
             super().fit(X, y)
         finally:
             signal.raise_signal(signal.SIGINT)
+
+
+class PressesInAnEpoch(MLPRegressor):
+    def _backprop(self, *arguments):
+        signal.raise_signal(signal.SIGINT)
+
+
+def press_before(monkeypatch, module, name):
+    function = getattr(module, name)
+
+    def press_and_call(*arguments, **keywords):
+        monkeypatch.setattr(module, name, function)
+        signal.raise_signal(signal.SIGINT)
+        return function(*arguments, **keywords)
+
+    monkeypatch.setattr(module, name, press_and_call)
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +99,26 @@ def test_ctrl_c_before_the_score_or_a_second_one_quits_at_once(model, candidates
     assert not hasattr(stop.value, "result")
 
 
+def test_ctrl_c_lets_the_audit_finish_and_the_run_is_not_logged(monkeypatch, tmp_path):
+    # Ridge gains nothing from copies of rows, which only a second score can show.
+    copied = pd.concat([X, X]), pd.concat([STRAIGHT, STRAIGHT])
+    whole = trynext.audit("linear", *copied, store=tmp_path / "whole", **QUICK)
+    press_before(monkeypatch, rounds, "examine")
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.diagnose("linear", *copied, store=tmp_path / "cut", **QUICK)
+    cut = stop.value.result
+    assert (whole.verdict, [each.kind for each in whole.findings]) == (None, ["duplicates"])
+    assert (cut.verdict, cut.honest_score) == ("inconclusive", whole.honest_score)
+    assert [log.numbers(tmp_path / name) for name in ("whole", "cut")] == [[1], []]
+
+
+@pytest.mark.parametrize("call", [trynext.audit, trynext.diagnose])
+def test_a_network_cannot_pass_off_an_interrupted_fit_as_finished(call):
+    with pytest.raises(KeyboardInterrupt) as stop:
+        call(PressesInAnEpoch(), X, STRAIGHT, **QUICK)
+    assert not hasattr(stop.value, "result")
+
+
 def test_a_programs_own_handler_is_left_alone():
     signal.signal(signal.SIGINT, lambda *_: 1 / 0)
     with pytest.raises(trynext.InputError, match="ZeroDivisionError"):
@@ -98,12 +137,12 @@ def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves
     line = [sys.executable, "-c", COMMAND, *words.split()]
     surroundings = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(pytestconfig.rootpath)}}
     with (
-        (log := tmp_path / "log").open("w") as stderr,
+        (said := tmp_path / "said").open("w") as stderr,
         subprocess.Popen(line, stdout=subprocess.PIPE, stderr=stderr, **surroundings) as command,
     ):
         try:
             until(lambda: marked(marks) or command.poll() is not None)
-            early = log.read_text()
+            early = said.read_text()
             command.send_signal(signal.SIGINT)
             result = json.loads(command.communicate(timeout=120)[0])
         finally:
@@ -111,7 +150,7 @@ def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves
     assert command.returncode == 130
     assert f"{result['score']['value']:.3f}" in early.splitlines()[0]
     assert 'Audit: "refund"' in early
-    assert "\x1b" not in log.read_text()
+    assert "\x1b" not in said.read_text()
     assert (result["verdict"], result["out_of_time"]) == ("leak", True)
     assert "Ctrl-C" in (tmp_path / "trynext-out" / "report.html").read_text(encoding="utf-8")
     until(lambda: gone(marked(marks)))

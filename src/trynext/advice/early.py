@@ -75,13 +75,11 @@ def announce_score(outcome: Outcome) -> Outcome:
 
 
 def announce_audit(audit: Audit) -> Audit:
-    """An audit that was cut short says nothing, since a check that did not run finds no leak."""
-    if not interrupted():
-        found = [*(finding.summary for finding in audit.findings), *audit.doubts]
-        for sentence in found or ["No leak found."]:
-            announce(f"Audit: {sentence}")
-        if audit.honest is not audit.start and audit.honest_score:
-            announce(f"Score, with every leak closed: {audit.start.text(audit.honest_score)}.")
+    found = [*(finding.summary for finding in audit.findings), *audit.doubts]
+    for sentence in found or ["No leak found."]:
+        announce(f"Audit: {sentence}")
+    if audit.honest is not audit.start and audit.honest_score:
+        announce(f"Score, with every leak closed: {audit.start.text(audit.honest_score)}.")
     return audit
 
 

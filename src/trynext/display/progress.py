@@ -57,8 +57,8 @@ def announcing(always: bool = False) -> Iterator[None]:
         if notebook:
             notebook.update({"text/plain": printable("\n".join(lines))}, raw=True)
         elif sys.stderr and (always or sys.stderr.isatty()):
-            # A reader that has gone must not cost the result.
-            with suppress(OSError):
+            # The result must not be lost to a reader that has gone, or to a signal that came during another write.
+            with suppress(OSError, RuntimeError):
                 print(writable(lines[-1], sys.stderr.encoding), file=sys.stderr, flush=True)
 
     token = _lines.set(([], show))

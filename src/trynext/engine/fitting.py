@@ -30,6 +30,8 @@ from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 _MESSAGE_LENGTH = 400
+# scikit-learn's networks catch Ctrl-C, give this warning, and pass their fit off as finished.
+_SWALLOWED_INTERRUPT = "Training interrupted by user."
 _THREADS_VARIABLE = "OMP_NUM_THREADS"
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
 _turn = threading.RLock()
@@ -97,6 +99,8 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     prepared = preparer.prepare(trial, fold, [step for _, step in steps])
     rows = prepared.rows
     final, fit_seconds = fit_final(problem, final, private(prepared.train, final), problem.target.labels[rows], rows)
+    if any(str(each.message) == _SWALLOWED_INTERRUPT for each in caught):
+        raise KeyboardInterrupt
     observe_targets(final, problem)
     start = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))

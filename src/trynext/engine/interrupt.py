@@ -52,6 +52,16 @@ def interrupted() -> bool:
 
 
 @contextmanager
+def uninterrupted() -> Iterator[None]:
+    """A deferred Ctrl-C takes effect only after this block."""
+    token = _request.set(None)
+    try:
+        yield
+    finally:
+        _request.reset(token)
+
+
+@contextmanager
 def on_interrupt(react: Callable[[], object]) -> Iterator[None]:
     """Call `react` on a deferred Ctrl-C inside this block, or at once if there has been one. Outer blocks go first."""
     request = _request.get() or _Request()

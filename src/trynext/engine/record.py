@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 import pandas as pd
 
+from trynext.engine.interrupt import interrupted
 from trynext.engine.trial import Outcome
 from trynext.pipelines.parts import Estimator, core, split
 from trynext.problem.dataset import Dataset
@@ -27,7 +28,8 @@ def record(command: str, outcome: Outcome, verdict: str | None = None, model: st
     """
     problem, estimator = outcome.problem, outcome.trial.estimator
     store = store_of(problem.compute.store, problem.compute.note)
-    if store is None or not outcome.ok:
+    # A run that Ctrl-C cut short must not be compared, or pass a gate, as if it were whole.
+    if store is None or not outcome.ok or interrupted():
         return
     steps, final = split(estimator)
     columns, fold = _columns(problem), next(iter(outcome.fits))

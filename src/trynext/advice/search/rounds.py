@@ -15,6 +15,7 @@ from trynext.advice.search.winners import with_selection_bias
 from trynext.analyses.audit import Audit, examine
 from trynext.analyses.timeline import timeline
 from trynext.data.frames import Features
+from trynext.engine.interrupt import uninterrupted
 from trynext.engine.run import required, run, session
 from trynext.engine.trial import Trial
 from trynext.errors import InputError
@@ -30,7 +31,9 @@ def check_budget(budget: float | None) -> None:
 def score_and_audit(estimator: Estimator, problem: Problem, keep: Sequence[Any], test_X: Features = None) -> Audit:
     trial = Trial(estimator, train=SCORED_TRAINING_ROWS)
     scored = announce_score(required(run(problem, [trial], "Scoring the model")[trial]))
-    return announce_audit(examine(scored, keep=keep, test_X=test_X))
+    # Half an audit would miss a leak, or blame one that it had not measured.
+    with uninterrupted():
+        return announce_audit(examine(scored, keep=keep, test_X=test_X))
 
 
 def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | None, iterative: bool = False) -> Search:
