@@ -10,7 +10,7 @@ import pandas as pd
 from trynext.analyses.audit.case import Case, CheckResult
 from trynext.analyses.audit.pretrained import refuse
 from trynext.analyses.audit.profile import profile_section
-from trynext.analyses.audit.strongest import StrongestColumns, strongest
+from trynext.analyses.audit.strongest import StrongestColumns
 from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.blocks import Block, Items, Lead, Page, Section, Table, Text
 from trynext.display.result import Result
@@ -83,12 +83,13 @@ class Audit(Result):
     @property
     def signal(self) -> str:
         """A sentence that names the strongest columns, or nothing if no column predicts the target."""
-        return self._strongest.summary
+        with isolated():
+            return self._strongest.summary
 
     @cached_property
     def _strongest(self) -> StrongestColumns:
         with isolated():
-            return strongest(self.closed_case)
+            return StrongestColumns(self.closed_case)
 
     def refuse_trained_model(self) -> None:
         refuse(self.evidence[TRAINED_MODEL])

@@ -1,7 +1,6 @@
 """Names the few columns that carry most of the signal, so that the user can check that they are known in time."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,44 +32,50 @@ _COLUMNS_A_SPLIT = 30
 _ROWS_A_LEAF = 8
 
 
-@dataclass(frozen=True)
 class StrongestColumns:
-    """The columns, strongest first, and a sentence about them. Both are empty if there is no signal to carry."""
+    """The `columns`, strongest first, and a `summary`. Both are empty if there is no signal to carry.
 
-    columns: tuple[Any, ...] = ()
-    summary: str = ""
+    The summary takes further fits, which are made only when it is read.
+    """
 
+    def __init__(self, case: Case) -> None:
+        names, rows = [name for name in case.kinds if name not in case.given.hidden], case.sample()
+        self.columns: tuple[Any, ...] = ()
+        if len(names) < 2 or len(rows) < MIN_ROWS:
+            return
+        groups, frame = case.problem.groups, case.frame.take(rows)
+        self._response = Response.of(case.problem.target, rows, ranked=True)
+        self._splits = grouped_splits(np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0])
+        self._coded = {name: _as_numbers(frame[name], case, self._response) for name in names}
+        self._weighted = case.problem.weights is not None
+        self._explained: dict[tuple[Any, ...], float] = {}
+        self._signal = self._explained_by(names)
+        if self._signal < CHANCE_ROWS / len(rows):
+            return
+        importances = _importances(list(self._coded.values()), self._response)
+        top = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
+        ranked = tuple(names[place] for place in top if importances[place] >= MIN_IMPORTANCE * importances.max())
+        enough = len(ranked) == len(top) or self._carry_most(ranked)
+        self.columns = ranked if enough else tuple(names[place] for place in top)
 
-def strongest(case: Case) -> StrongestColumns:
-    names = [name for name in case.kinds if name not in case.given.hidden]
-    rows = case.sample()
-    if len(names) < 2 or len(rows) < MIN_ROWS:
-        return StrongestColumns()
-    response, groups = Response.of(case.problem.target, rows, ranked=True), case.problem.groups
-    splits = grouped_splits(np.arange(len(rows)) if groups is None else pd.factorize(groups[rows])[0])
-    frame = case.frame.take(rows)
-    coded = [_as_numbers(frame[name], case, response) for name in names]
-
-    def explained_by(places: Iterable[int]) -> float:
-        if not (chosen := [coded[place] for place in places]):
-            return 0.0
-        return max(0.0, 1 - min(map(response.unexplained, out_of_fold(np.hstack(chosen), response.values, splits))))
-
-    if (signal := explained_by(range(len(names)))) < CHANCE_ROWS / len(rows):
-        return StrongestColumns()
-    importances = _importances(coded, response)
-    top = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
-    ranked = top[importances[top] >= MIN_IMPORTANCE * importances.max()]
-    most = explained_by(ranked) >= MOST * signal
-    if not most and len(ranked) < len(top):
-        ranked, most = top, explained_by(top) >= MOST * signal
-    lost = 1 - explained_by(np.setdiff1d(np.arange(len(names)), ranked)) / signal
-    columns = tuple(names[place] for place in ranked)
-    summary = _summary(columns, most, lost if len(columns) < len(names) else None)
-    if case.problem.weights is not None:
+    @property
+    def summary(self) -> str:
+        if not self.columns:
+            return ""
+        others = [name for name in self._coded if name not in self.columns]
+        lost = 1 - self._explained_by(others) / self._signal if others else None
+        summary = _summary(self.columns, self._carry_most(self.columns), lost)
         # The reference models take no weights, so the user's model may rank the columns otherwise.
-        summary = f"Counting every row alike, {summary[0].lower()}{summary[1:]}"
-    return StrongestColumns(columns, summary)
+        return f"Counting every row alike, {summary[0].lower()}{summary[1:]}" if self._weighted else summary
+
+    def _carry_most(self, names: Sequence[Any]) -> bool:
+        return self._explained_by(names) >= MOST * self._signal
+
+    def _explained_by(self, names: Sequence[Any]) -> float:
+        if (key := tuple(names)) not in self._explained:
+            found = out_of_fold(np.hstack([self._coded[name] for name in names]), self._response.values, self._splits)
+            self._explained[key] = max(0.0, 1 - min(map(self._response.unexplained, found)))
+        return self._explained[key]
 
 
 def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
