@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.special import softmax
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.gaussian_process.kernels import Matern
@@ -51,10 +52,29 @@ def test_the_gradients_are_those_of_the_leave_one_out_loss(smooth):
     np.testing.assert_allclose(found, approx_fprime(np.zeros(7), loss, 1e-5), atol=0.01)
 
 
+def test_the_gradients_for_classes_are_those_of_the_leave_one_out_log_loss():
+    rng = np.random.default_rng(0)
+    X = scale(rng.normal(size=(24, 2)))
+    codes = np.digitize(X[:, 0] + rng.normal(size=24) / 2, [-0.5, 0.5])
+    truth = np.eye(3)[codes]
+    search = metric_learning.MetricLearner(X, np.arange(2), truth, np.ones(24), mix=False, smooth=True)
+    _, by_scale, _, by_slope, by_shifts = search._gradients(np.arange(24))
+
+    def loss(values):
+        shares, mapped = truth.mean(axis=0), X @ search.map * np.exp(values[:2])
+        outputs = left_out(mapped, truth - shares, search.penalty, smooth=True) + shares
+        logits = np.exp(search._log_slope + values[2]) * outputs + search._shifts + values[3:]
+        return log_loss(codes, softmax(logits, axis=1), normalize=False)
+
+    # The map's gradients are those of half the loss.
+    found = [*2 * by_scale, *by_slope, *by_shifts]
+    np.testing.assert_allclose(found, approx_fprime(np.zeros(6), loss, 1e-5), atol=0.01)
+
+
 def test_the_link_of_two_classes_is_a_logistic_regression():
     X, y = make_classification(2_000, 1, n_informative=1, n_redundant=0, n_clusters_per_class=1, random_state=0)
     outputs, truth = np.hstack([-X, X]) * np.sign(np.corrcoef(X[:, 0], y)[0, 1]) / 10, np.eye(2)[y]
-    chances = SoftmaxCalibration(truth.mean(axis=0)).improve(outputs, truth, np.ones(len(y)), 20)
+    chances = softmax(SoftmaxCalibration(truth.mean(axis=0)).fit(outputs, truth, np.ones(len(y)))(outputs), axis=1)
     assert log_loss(y, chances) == pytest.approx(log_loss(y, LogisticRegression().fit(X, y).predict_proba(X)), abs=2e-3)
 
 

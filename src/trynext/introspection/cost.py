@@ -28,8 +28,8 @@ from trynext.problem.problem import Problem
 _UNKNOWN_SECONDS_A_CELL = 5e-6
 # Transformers that fit a model of their own.
 _LEARNERS = (LearnedDistance, Landmarks, KernelScore)
-# Similarities to landmarks are so alike that logistic regression needs hundreds of passes over them.
-_SECONDS_A_LANDMARK = 3.5e-7
+# Similarities to landmarks are so alike that logistic regression needs dozens of passes over them.
+_SECONDS_A_LANDMARK = 1.8e-7
 # The search for readable terms, for each row that it looks at.
 _SECONDS_A_SEARCHED_ROW = 5e-5
 # About how many times these wrappers fit their model.

@@ -58,11 +58,12 @@ class Splines(Expansion):
 
     def _learn(self, X: np.ndarray, y: np.ndarray) -> None:
         ramps: list[tuple[int, float, float]] = []
+        shares = np.linspace(0, 1, self.pieces + 1)
         for column in np.argsort(-relevance(X[:, : self.columns], y), kind="stable"):
             # A column that is mostly one value, such as zero, has its knots placed among the other values.
             values, counts = np.unique(X[:, column], return_counts=True)
             spread = np.repeat(values, np.minimum(counts, max(1, len(X) // (2 * self.pieces))))
-            knots = np.unique(np.quantile(spread, np.linspace(0, 1, self.pieces + 1), method="nearest"))
+            knots = sorted(set(spread[np.round(shares * (len(spread) - 1)).astype(int)]))
             if len(knots) > 2 and len(ramps) + len(knots) - 1 <= self.limit:
                 ramps += [(column, low, high) for low, high in pairwise(knots)]
         columns, self.lows_, self.highs_ = np.array(ramps).reshape(-1, 3).T

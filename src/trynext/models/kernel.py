@@ -17,7 +17,6 @@ from trynext.solvers.kernel_ridge import LocalKernelRidge, SoftmaxCalibration
 
 # With more classes than this the trees are left out, since boosting grows one for each class in every round.
 MANY_CLASSES = 8
-_CALIBRATION_STEPS = 12
 
 
 class _AdaptiveKernel(BaseEstimator):
@@ -48,9 +47,8 @@ class _AdaptiveKernel(BaseEstimator):
         mapped, offset = self.distance_.learn(X, y, targets, weights), np.average(targets, axis=0, weights=weights)
         self.cells_ = LocalKernelRidge(self.smooth, self.effort)
         left_out = self.cells_.fit(mapped, targets - offset, self.distance_.penalty_ / weights, self.random_state)
-        self.link_, self.offset_ = SoftmaxCalibration(offset) if targets.shape[1] > 1 else None, offset
-        if self.link_:
-            self.link_.improve(left_out, targets, weights, _CALIBRATION_STEPS)
+        self.link_ = SoftmaxCalibration(offset).fit(left_out, targets, weights) if targets.shape[1] > 1 else None
+        self.offset_ = offset
         self.trees_ = None
         if self.trees and targets.shape[1] <= MANY_CLASSES and np.ptp(targets, axis=0).all():
             # The scores are the trees' starting point, never a column. As a column they would leak the target: among

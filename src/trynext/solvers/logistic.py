@@ -60,7 +60,7 @@ def loss_and_gradient(
     """The weighted sum of the log loss, and its gradient, at each of a stack of `thetas`."""
     models, outputs, width = thetas.shape
     loss, gradient = np.zeros(models), np.zeros((models * outputs, width))
-    for block in _blocks(len(X)):
+    for block in blocks(len(X), _BLOCK_ROWS):
         part, residuals = loss_and_residuals(margins(X[block], thetas), one_hot(codes[block], outputs), weights[block])
         loss += part
         gradient[:, :-1] += _product(residuals.reshape(len(gradient), -1), X[block])
@@ -72,7 +72,7 @@ def hessian(X: np.ndarray, weights: np.ndarray, theta: np.ndarray) -> np.ndarray
     """The Hessian of that sum, for `theta.ravel()`."""
     outputs, width = theta.shape
     total = np.zeros((theta.size, theta.size))
-    for block in _blocks(len(X)):
+    for block in blocks(len(X), _BLOCK_ROWS):
         probabilities, _ = probabilities_of(margins(X[block], theta))
         rows = np.concatenate([X[block], np.ones((probabilities.shape[1], 1))], axis=1)
         if outputs == 1:
@@ -92,8 +92,9 @@ def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (left[:, None] @ right)[:, 0] if by_vector else left @ right
 
 
-def _blocks(rows: int) -> list[slice]:
-    return [slice(start, start + _BLOCK_ROWS) for start in range(0, rows, _BLOCK_ROWS)]
+def blocks(rows: int, size: int) -> list[slice]:
+    """As scikit-learn's `gen_batches`, whose check of its arguments takes longer than the work on a small block."""
+    return [slice(start, start + size) for start in range(0, rows, size)]
 
 
 def penalty(strength: float, shape: tuple[int, ...]) -> np.ndarray:

@@ -10,7 +10,7 @@ from math import ceil
 import numpy as np
 
 from trynext.solvers import kernel_ridge
-from trynext.solvers.kernel_ridge import SoftmaxCalibration
+from trynext.solvers.logistic import blocks, probabilities_of
 
 # A batch is the neighborhoods of this many rows. In a random sample, rows would lie farther apart than in the table.
 _NEIGHBORHOODS = 10
@@ -21,14 +21,18 @@ _FIRST_ROUGH_DISTANCE, _FIRST_SMOOTH_DISTANCE = 0.5, 2.0
 _FIRST_PENALTY = 0.05
 # Adam's learning rates.
 _OWN_SCALE_RATE, _SHARED_SCALE_RATE, _PENALTY_RATE, _MIXING_RATE = 0.08, 0.14, 0.2, 0.03
+_SLOPE_RATE, _SHIFT_RATE = 0.15, 0.2
+# The first steps need only a rough direction, so the first batch has this share of the rows of the last.
+_FIRST_BATCH = 0.4
 # L2 penalties that pull the columns' own scales toward their mean, and the mixing matrix toward the identity.
 _SCALE_SHRINKAGE, _MIXING_SHRINKAGE = 1.0, 60.0
 
 
-def schedule(rows: int, effort: float) -> tuple[int, int]:
-    """The rows of a batch, and the number of steps. Both grow with the table, but a step costs its batch cubed."""
-    batch, steps = min(max(rows // 10, 160), 400), min(max(rows // 80, 14), 48)
-    return min(rows, batch), round(effort * steps)
+def schedule(rows: int, effort: float) -> np.ndarray:
+    """The rows of each step's batch. Batches and steps grow with the table, but a step costs its batch cubed."""
+    largest, steps = min(max(rows // 10, 160), 400), round(effort * min(max(rows // 80, 14), 48))
+    shares = np.minimum(1, _FIRST_BATCH + np.linspace(0, 1, steps, endpoint=False))
+    return np.minimum(rows, largest * shares).astype(int)
 
 
 class MetricLearner:
@@ -44,7 +48,10 @@ class MetricLearner:
         self._X, self._sources, self._truth, self._weights = X.astype(np.float32), sources, targets, weights
         offset, width = np.average(targets, axis=0, weights=weights), X.shape[1]
         self._targets = (targets - offset).astype(np.float32)
-        self._calibration = SoftmaxCalibration(offset) if targets.shape[1] > 1 else None
+        # For classes, logits = slope × leave-one-out predictions + shifts, and both are learned along with the map.
+        self._classify = targets.shape[1] > 1
+        self._log_slope = np.log([kernel_ridge.FIRST_SLOPE])
+        self._shifts = np.log(np.maximum(offset, 1e-9)) - kernel_ridge.FIRST_SLOPE * offset
         distance = _FIRST_SMOOTH_DISTANCE if smooth else _FIRST_ROUGH_DISTANCE
         first = np.log(distance / (np.sqrt(2 * X.var(axis=0).sum()) or 1))
         self._own, self._shared = np.zeros(width), np.full(sources.max() + 1, first)
@@ -65,42 +72,44 @@ class MetricLearner:
 
     def descend(self, effort: float, rng: np.random.Generator) -> None:
         """Adam, with β₁ = 0.8 and β₂ = 0.95. The rates fall to zero over the second half of the steps."""
-        rates = (_OWN_SCALE_RATE, _SHARED_SCALE_RATE, _PENALTY_RATE, _MIXING_RATE)
-        size, steps = schedule(len(self._X), effort)
-        values = [each for each in (self._own, self._shared, self._log_penalty, self._mixing) if each is not None]
-        moments = [np.zeros((2, *each.shape), each.dtype) for each in values]
-        for step, rows in enumerate(self._batches(size, steps, rng), 1):
-            pace = min(1, 2 - 2 * step / (steps + 1)) / (1 - 0.8**step)
-            for value, slope, (mean, square), rate in zip(values, self._gradients(rows), moments, rates, strict=False):
+        learned = [(self._own, _OWN_SCALE_RATE), (self._shared, _SHARED_SCALE_RATE), (self._log_penalty, _PENALTY_RATE)]
+        learned += [] if self._mixing is None else [(self._mixing, _MIXING_RATE)]
+        learned += [(self._log_slope, _SLOPE_RATE), (self._shifts, _SHIFT_RATE)] if self._classify else []
+        sizes = schedule(len(self._X), effort)
+        moments = [np.zeros((2, *value.shape), value.dtype) for value, _ in learned]
+        for step, rows in enumerate(self._batches(sizes, rng), 1):
+            pace = min(1, 2 - 2 * step / (len(sizes) + 1)) / (1 - 0.8**step)
+            for (value, rate), slope, (mean, square) in zip(learned, self._gradients(rows), moments, strict=True):
                 mean += 0.2 * (slope - mean)
                 square += 0.05 * (slope**2 - square)
                 value -= rate * pace * mean / (np.sqrt(square / (1 - 0.95**step)) + 0.05)
 
-    def _batches(self, size: int, steps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    def _batches(self, sizes: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
         # Rare classes have the most to teach, so neighborhoods form around them more often.
         probabilities = (
-            np.linalg.norm(self._targets, axis=1).astype(float) + 1e-9 if self._calibration else np.ones(len(self._X))
+            np.linalg.norm(self._targets, axis=1).astype(float) + 1e-9 if self._classify else np.ones(len(self._X))
         )
-        seeds = rng.choice(len(self._X), (steps, _NEIGHBORHOODS), p=probabilities / probabilities.sum())
-        each = size // _NEIGHBORHOODS
-        for step in range(steps):
-            if step % ceil(steps / _MAPS) == 0:
-                mapped = self._mapped(self._X * self._scale)
-                half_squares = np.einsum("ij,ij->i", mapped, mapped) / 2
-            near = np.unique(np.argpartition(half_squares - mapped[seeds[step]] @ mapped.T, each)[:, :each])
-            others = np.setdiff1d(rng.choice(len(mapped), size, replace=False), near, assume_unique=True)
-            yield np.append(near, others)[:size]
+        seeds = rng.choice(len(self._X), (len(sizes), _NEIGHBORHOODS), p=probabilities / probabilities.sum())
+        for steps in blocks(len(sizes), ceil(len(sizes) / _MAPS) or 1):
+            mapped = self._mapped(self._X * self._scale)
+            # Half the squared distance from each seed to each row, less a constant for each seed.
+            far = np.einsum("ij,ij->i", mapped, mapped) / 2 - mapped[seeds[steps].ravel()] @ mapped.T
+            for size, from_seeds in zip(sizes[steps], far.reshape(-1, _NEIGHBORHOODS, len(mapped)), strict=True):
+                each, drawn = size // _NEIGHBORHOODS, rng.choice(len(mapped), size, replace=False)
+                is_near = np.zeros(len(mapped), dtype=bool)
+                is_near[np.argpartition(from_seeds, each)[:, :each]] = True
+                yield np.append(np.flatnonzero(is_near), drawn[~is_near[drawn]])[:size]
 
     def _mapped(self, scaled: np.ndarray) -> np.ndarray:
         return scaled if self._mixing is None else scaled @ self._mixing
 
     def _gradients(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """The gradients of the loss by the own scales, the shared scales, the penalty and the mixing matrix."""
+        """The gradients of the loss by the own scales, the shared scales, the penalty, the mixing and the link."""
         scaled = self._X[rows] * self._scale
         mapped, penalties = self._mapped(scaled), self.penalty / self._weights[rows]
         distances = kernel_ridge.distances(mapped, mapped)
         kernel = kernel_ridge.kernel_at(distances.copy(), self._smooth)
-        by_kernel = self._kernel_gradient(rows, kernel_ridge.inverse_factor(kernel.copy(), penalties))
+        by_kernel, by_link = self._kernel_gradient(rows, kernel_ridge.inverse(kernel.copy(), penalties))
         by_penalty = -np.diag(by_kernel) @ penalties / 2
         by_kernel *= kernel_ridge.kernel_decay(kernel, distances, self._smooth)
         by_mapped = by_kernel.sum(axis=1)[:, None] * mapped - by_kernel @ mapped
@@ -113,17 +122,27 @@ class MetricLearner:
             yield scaled.T @ by_mapped + _MIXING_SHRINKAGE * share * (
                 self._mixing - np.eye(len(self._mixing), dtype=np.float32)
             )
+        yield from by_link
 
-    def _kernel_gradient(self, rows: np.ndarray, factor: np.ndarray) -> np.ndarray:
-        """−2 times the gradient of the leave-one-out loss by each entry of the kernel matrix."""
-        inverse, targets, weights = factor.T @ factor, self._targets[rows], self._weights[rows]
-        dual, diagonal = inverse @ targets, np.diag(inverse)[:, None]
-        residuals = dual / diagonal
-        if self._calibration:
-            probabilities = self._calibration.improve(targets - residuals, self._truth[rows], weights, steps=1)
-            by_residual = (self._truth[rows] - probabilities) * self._calibration.slope / 2
+    def _kernel_gradient(self, rows: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+        """−2 times the gradient of the loss by each entry of the kernel matrix, and its gradients by the link."""
+        weights, dual, diagonal = self._weights[rows], inverse @ self._targets[rows], np.diag(inverse)[:, None]
+        residuals, by_link = dual / diagonal, []
+        if self._classify:
+            slope, left_out = np.exp(self._log_slope), self._truth[rows] - residuals
+            errors = probabilities_of((slope * left_out + self._shifts).T)[0].T - self._truth[rows]
+            by_residual, by_link = (
+                -errors * slope / 2,
+                [slope * np.sum(weights @ (errors * left_out)), weights @ errors],
+            )
         else:
             by_residual = residuals / (np.average(residuals[:, 0] ** 2, weights=weights) + 1e-12)
         by_dual = (by_residual * weights[:, None] / diagonal).astype(np.float32)
-        half = inverse @ by_dual @ dual.T
-        return half + half.T - (inverse * (2 * (by_dual * residuals).sum(axis=1))) @ inverse
+        solved, factors = inverse @ by_dual, 2 * (by_dual * residuals).sum(axis=1)
+        # The gradient is solved · dualᵀ + dual · solvedᵀ − inverse · diag(factors) · inverse. Most factors are
+        # positive, and their part of the last product has the form AᵀA, which takes half the time.
+        is_positive = factors > 0
+        root, others = inverse[is_positive] * np.sqrt(factors[is_positive, None]), inverse[~is_positive].T
+        gradient = np.hstack([solved, dual, -factors[~is_positive] * others]) @ np.hstack([dual, solved, others]).T
+        gradient -= root.T @ root
+        return gradient, by_link

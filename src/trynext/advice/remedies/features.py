@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
+from sklearn.preprocessing import StandardScaler
 
 from trynext.advice.remedies.hyperparameters import with_room
 from trynext.advice.remedies.optimizer import scaler_for
@@ -60,8 +61,11 @@ def _expansions(search: SearchView) -> Iterator[Remedy]:
         if can_bend:
             yield adding("add splines of each column", "splines", ("splines", Splines()))
     if family == "linear" and can_learn:
-        both = ("landmarks", Landmarks()), ("splines", Splines(columns=matrix.width))
-        yield adding("add splines, and similarities to landmark rows", "kernel features", *both)
+        steps = [("landmarks", Landmarks()), ("splines", Splines(columns=matrix.width))]
+        if search.classify and getattr(core(model), "fit_intercept", False):
+            # On centered columns, an iterative solver reaches the same fit in about half the steps.
+            steps.append(("center", StandardScaler(with_std=False)))
+        yield adding("add splines, and similarities to landmark rows", "kernel features", *steps)
     if family in ("tree", "forest", "boosting", "unknown") and matrix.width > 1:
         yield adding("add a linear score of all columns", "a linear score", ("linear_score", LinearScore()))
     if family == "tree" and can_learn and matrix.width > 1:
