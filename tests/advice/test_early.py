@@ -167,3 +167,17 @@ def test_a_worker_makes_the_same_report_and_one_that_has_ended_is_done_without(m
     finally:
         worker.kill()
     assert made_there == document(page) == rendering.rendered(page)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_leaves_its_parents_workers_alone():
+    script = """
+import os
+from trynext.engine.backends import workers
+workers.warm_for(2, drawing=True)
+if not os.fork():
+    os._exit(workers.idle_count())
+print(os.waitstatus_to_exitcode(os.wait()[1]), workers.idle_count())
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, text=True)
+    assert ended.stdout == "0 1\n"

@@ -25,8 +25,7 @@ Request = tuple[str, list[bytearray]]
 
 
 class _Server:
-    def __init__(self, chores: list[Callable[[], object]]) -> None:
-        self.chores = chores
+    def __init__(self) -> None:
         self.out_of_memory = False
         self._preparer: Any = None
 
@@ -69,9 +68,6 @@ class _Server:
     def call(self, function: bytearray) -> bytes:
         return pickle.dumps(pickle.loads(function)())
 
-    def do_chore(self) -> None:
-        self.chores.pop(0)()
-
     def forget(self) -> None:
         self._preparer = None
 
@@ -91,21 +87,22 @@ def serve(draws: bool) -> None:
     except Exception:
         # Under a cap on memory, imports fail with all kinds of errors. The parent warns, and fits the models itself.
         _leave()
-    server = _Server(chores)
+    server = _Server()
     reply: bytes | str = b""
     with _leaving():
         while True:
             pickle.dump((reply, server.out_of_memory), replies)
             replies.flush()
-            reply = server.answer(*_next_request(waiting, server))
+            reply = server.answer(*_next_request(waiting, chores))
 
 
-def _next_request(waiting: queue.SimpleQueue[Request], server: _Server) -> Request:
-    while server.chores:
+def _next_request(waiting: queue.SimpleQueue[Request], chores: list[Callable[[], object]]) -> Request:
+    while chores:
         with suppress(queue.Empty):
             return waiting.get(timeout=_PAUSE_SECONDS)
         # A chore that fails will fail again where its work is needed, and is reported there.
-        server.answer("do_chore", [])
+        with suppress(Exception):
+            chores.pop(0)()
     return waiting.get(timeout=IDLE_SECONDS)
 
 
@@ -113,8 +110,7 @@ def _import_libraries(draws: bool) -> list[Callable[[], object]]:
     """Import what every fit needs. Returns the chores that are left for idle time."""
     # Imports leave little garbage, and the collector would take a good part of their time.
     gc.disable()
-    for module in ("trynext.engine.memory", "trynext.models.named"):
-        importlib.import_module(module)
+    importlib.import_module("trynext.engine.memory")
     from trynext.engine.rendering import PREPARATIONS
     from trynext.pipelines.boosting import has_lightgbm
 

@@ -34,6 +34,9 @@ OUT_OF_MEMORY_CODE = 86
 
 _idle: list["Worker"] = []
 _lock = threading.Lock()
+if hasattr(os, "register_at_fork"):
+    # A forked child would otherwise share its parent's workers, and could read another process's reply.
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 class WorkerLost(Exception):
