@@ -1,6 +1,7 @@
 """What a diagnosis promises of its steps."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.advice.search import rounds
+from trynext.display.html import document
 from trynext.engine.run import session
 
 CV = KFold(3, shuffle=True, random_state=0)
@@ -125,3 +127,17 @@ def test_a_vectorizer_that_is_given_a_table_is_told_to_name_its_column():
     model = make_pipeline(TfidfVectorizer(), KNeighborsRegressor())
     with pytest.raises(trynext.InputError, match=r"TfidfVectorizer\(\), 'note'"):
         trynext.diagnose(model, pd.DataFrame({"note": [f"row {n} of the table" for n in range(240)]}), y)
+
+
+def test_code_is_written_only_for_a_page_that_shows_it(tmp_path):
+    written, X = [], np.random.default_rng(0).normal(size=(60, 1))
+
+    def write(estimator, title):
+        written.append(title)
+        return "model = <mine>"
+
+    diagnosis = trynext.diagnose("linear", X, X[:, 0] ** 2, cv=3, n_jobs=1, write=write)
+    assert diagnosis.steps[0].idea in str(diagnosis)
+    assert not written
+    assert "model = &lt;mine&gt;" in diagnosis.save_html(tmp_path / "report.html").read_text()
+    assert "model = &lt;mine&gt;" in document(pickle.loads(pickle.dumps(diagnosis.page())))

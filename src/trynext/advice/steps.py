@@ -13,10 +13,11 @@ from trynext.analyses.curves.learning import LearningCurve
 from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
 from trynext.codegen.terms import with_terms_written_out
-from trynext.display.blocks import StepCard
+from trynext.display.blocks import LazyText, StepCard
 from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.exposure import for_totals
+from trynext.engine.fitting import isolated
 from trynext.introspection.families import family_of
 from trynext.introspection.losses import floored
 from trynext.models.blank import Blank
@@ -118,7 +119,9 @@ class Step:
         settings = "" if self.title == self.idea else self.title
         gain = astuple(self.gain) if any(astuple(self.gain)) else None
         figures = self.gain.signed(score) if gain else ""
-        return StepCard(self.idea, self.reason, settings, gain, figures, facts, warning, self.code or "")
+        # Writing out `Terms` takes a fit, and the terminal shows no code.
+        code = "" if self.estimator is None else LazyText(lambda: self.code or "")
+        return StepCard(self.idea, self.reason, settings, gain, figures, facts, warning, code)
 
 
 @dataclass(frozen=True)
@@ -151,7 +154,7 @@ class StepMaker:
             outcome.predict_seconds + encoding,
             attempt.measured_on,
             remedy.topic,
-            partial(with_terms_written_out, self.write, outcome.problem) if remedy.topic == TERMS else self.write,
+            partial(_with_terms, self.write, outcome.problem) if remedy.topic == TERMS else self.write,
             idea=idea.words,
             reason=idea.reason,
         )
@@ -175,6 +178,12 @@ class StepMaker:
         score = self.search.start.estimate
         estimator = self.without_leaks(estimator)
         return Step(kind, title, Estimate(0, 0, 0), estimator, True, score, write=self.write, idea=title)
+
+
+def _with_terms(write: Writer, problem: Problem, estimator: Estimator, *, title: str) -> str:
+    """The terms are fitted on one thread, as in a trial, so that their numbers are the same on every machine."""
+    with isolated():
+        return with_terms_written_out(write, problem, estimator, title=title)
 
 
 def with_totals(steps: Sequence[AnyStep], problem: Problem) -> list[AnyStep]:

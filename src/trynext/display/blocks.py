@@ -1,6 +1,6 @@
 """What a page is made of. All text in a block is plain text: the renderers escape it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -52,6 +52,19 @@ class Shares:
 
 
 @dataclass(frozen=True)
+class LazyText:
+    """Text that is made only if it is shown. It is pickled as the text itself."""
+
+    make: Callable[[], str]
+
+    def __str__(self) -> str:
+        return self.make()
+
+    def __reduce__(self) -> tuple[type[str], tuple[str]]:
+        return str, (self.make(),)
+
+
+@dataclass(frozen=True)
 class StepCard:
     """One thing to do. `gain` has the value, low end and high end to draw, and `figures` has them as text."""
 
@@ -62,7 +75,7 @@ class StepCard:
     figures: str = ""
     facts: Sequence[str] = ()
     warning: str = ""
-    code: str = ""
+    code: str | LazyText = ""
 
 
 @dataclass(frozen=True)
