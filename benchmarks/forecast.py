@@ -13,7 +13,7 @@ from sklearn.datasets import make_classification, make_friedman1
 import trynext
 from benchmarks.data import FURTHER, HELD_OUT, TUNING, arguments, table
 from benchmarks.measure import show
-from trynext.advice.diagnose.curves import learning_curve_of
+from trynext.advice.diagnose.curves import begin_curve
 from trynext.analyses.curves.learning import LearningCurve
 
 GIVEN, FORECAST = 1_000, 4_000
@@ -41,7 +41,7 @@ def measured(data: Path, name: str, model: str, seed: int) -> tuple[LearningCurv
     truth = trynext.learning_curve(
         model, X, y, train_sizes=[curve.sizes[-1], FORECAST], cv=[split], task=task, n_jobs=1
     )
-    return curve, learning_curve_of(curve.outcomes[-1], None), *truth.test[:, 0]
+    return curve, begin_curve(curve.outcomes[-1], None)(), *truth.test[:, 0]
 
 
 def power_law(curve: LearningCurve) -> float:

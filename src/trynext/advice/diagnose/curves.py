@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -30,18 +29,18 @@ _STEP_TEST_ROWS = 600
 _WIDE_STEP = 4
 
 
-def learning_curve_of(start: Outcome, goal: float | None) -> LearningCurve:
-    """The curve that ends in this outcome, which has all of each fold's training rows."""
+def begin_curve(start: Outcome, goal: float | None) -> Callable[[], LearningCurve]:
+    """Let idle workers start on the curve that ends in this outcome, and return a function that finishes it."""
     problem, shares = start.problem, _close_shares(start.problem)
     # A goal is compared with the score on all folds, and in time the curve also tells whether older rows help.
     if goal is None and not (problem.clock or _cheap(problem, [start.trial.estimator])):
         start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
         shares = _wide_shares(problem, 3)
-    return _curve(_trials(start, shares), start, goal)
+    return _begin(_trials(start, shares), start, goal)
 
 
 def begin_curve_of_step(search: Search, step: Outcome, goal: float | None) -> Callable[[], LearningCurve]:
-    """Let idle workers start on the curve of a confirmed remedy, and return a function that finishes it."""
+    """As `begin_curve`, for a confirmed remedy."""
     problem, (screening_folds, screening_rows) = search.problem, screening_plan(search)
     if goal is not None and len(step.fits) < len(problem.folds):
         # A goal is compared with the score on all folds.
@@ -58,12 +57,12 @@ def begin_curve_of_step(search: Search, step: Outcome, goal: float | None) -> Ca
         if screening_rows and not problem.clock and 2 * sizes[0] <= screening_rows <= sizes[1] / 2:
             # Screening has made the fits of this size, though it did not score their training rows.
             trials[-1] = replace(trials[-1], rows=screening_rows, train=False)
-    run_ahead(problem, trials)
-    return partial(_curve, trials, step, goal)
+    return _begin(trials, step, goal)
 
 
-def _curve(trials: list[Trial], end: Outcome, goal: float | None) -> LearningCurve:
-    return LearningCurve([*run(end.problem, trials, "Learning curve").values(), end], goal)
+def _begin(trials: list[Trial], end: Outcome, goal: float | None) -> Callable[[], LearningCurve]:
+    run_ahead(end.problem, trials)
+    return lambda: LearningCurve([*run(end.problem, trials, "Learning curve").values(), end], goal)
 
 
 def _trials(end: Outcome, shares: Sequence[float]) -> list[Trial]:

@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from trynext.advice.diagnose.causes import CauseAnalysis
-from trynext.advice.diagnose.curves import begin_curve_of_step, learning_curve_of, validation_curve_of
+from trynext.advice.diagnose.curves import begin_curve, begin_curve_of_step, validation_curve_of
 from trynext.advice.diagnose.fit_charts import fit_charts
 from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
@@ -126,11 +126,14 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     test = LabelledTestRows.of(held_out, maker.without_leaks(search.model)) if held_out else None
     # A score that may be false supports no forecast. Its curve gets only one point, which makes none.
     trusted = audit.honest.ok and not audit.evidence[TRAINED_MODEL].doubt
+    finish_curve = begin_curve(start, goal) if trusted else lambda: LearningCurve([start])
+    # With no budget to share out, the curve fills the time in which the search leaves workers idle.
     with _share_of_time(problem, _CURVE_SHARE):
-        curve = learning_curve_of(start, goal) if trusted else LearningCurve([start])
+        curve = finish_curve() if search.budget else None
     with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test else _SEARCH_SHARE):
         # Remedies are never judged on a score that a leak inflates.
         confirmed = explore(search) if audit.honest.ok else []
+    curve = finish_curve() if curve is None else curve
     errors = analyze(start, *sorted((attempt.outcome for attempt in confirmed), key=lambda outcome: -outcome.score))
     cut_short = interrupted()
     unsure = unconfirmed_leaders(search, confirmed) if search.budget or interrupted() else []
