@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from tests.engine.hazards import Hazard, gone, marked, until
 from trynext.engine.backends import workers
 from trynext.engine.run import run, run_ahead, session
+from trynext.engine.sampling import transform_sample
 from trynext.engine.trial import Trial
 from trynext.models import BlendClassifier, BlendRegressor, Columns
 from trynext.problem.problem import Problem
@@ -142,3 +143,13 @@ def test_a_worker_runs_ahead_while_this_process_is_away_and_is_stopped_at_the_en
         assert run(problem, [other := Trial(GaussianNB())])[other].ok
     assert len(list(quick.iterdir())) == 2
     until(lambda: gone(marked(endless)))
+
+
+def test_a_sample_for_planning_and_the_trials_on_its_rows_share_their_transformers(monkeypatch):
+    calls, fit = [], StandardScaler.fit
+    monkeypatch.setattr(StandardScaler, "fit", lambda self, X, y: calls.append(len(y)) or fit(self, X, y))
+    problem, trial = problem_of(), Trial(make_pipeline(StandardScaler(), GaussianNB()), folds=(1,))
+    with session(problem):
+        transform_sample(problem, [StandardScaler()])
+        assert run(problem, [trial])[trial].ok
+    assert calls == [60]

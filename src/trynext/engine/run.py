@@ -21,6 +21,7 @@ from trynext.engine.fit_cache import FitCache
 from trynext.engine.interrupt import interrupted, on_interrupt
 from trynext.engine.jobs import Job, plan
 from trynext.engine.known import KnownFits
+from trynext.engine.preparing import Preparer
 from trynext.engine.shortcuts.shared import dense
 from trynext.engine.trial import Failure, Fit, Outcome, Trial
 from trynext.errors import InputError
@@ -39,8 +40,8 @@ _BROKEN_SHORTCUT = (
 
 
 class Runner(Protocol):
-    def run(self, queue: JobQueue) -> None:
-        """Take the queue's jobs and hand back their fits, until it is over."""
+    def run(self, queue: JobQueue, preparer: Preparer) -> None:
+        """Take the queue's jobs and hand back their fits, until it is over. `preparer` is for those run here."""
 
     def run_ahead(self, queue: JobQueue) -> None:
         """Return at once. Spare workers may take the queue's jobs, until it is given to `run` or closed."""
@@ -66,6 +67,7 @@ class Session:
     # The queues that run ahead, each with a blank for every fit that it will give.
     ahead: dict[JobQueue, KnownFits] = field(default_factory=dict)
     shortcut_errors: set[str] = field(default_factory=set)
+    preparer: Preparer | None = None
 
     @property
     def seconds_left(self) -> float:
@@ -105,6 +107,15 @@ def _opened(compute: Compute) -> Iterator[Session]:
     except KeyboardInterrupt:
         workers.stop_all()
         raise
+
+
+def preparer_for(problem: Problem) -> Preparer:
+    """The prepared folds of this process. A session keeps them for as long as it works on the same problem."""
+    if (current := _current.get()) is None:
+        return Preparer(problem)
+    if current.preparer is None or current.preparer.problem is not problem:
+        current.preparer = Preparer(problem)
+    return current.preparer
 
 
 def warm_up(problem: Problem, budget: float | None) -> None:
@@ -199,7 +210,7 @@ def _finish(current: Session, queue: JobQueue, title: str, skipped: KnownFits) -
         queue.await_by(current.deadline, deliver)
         with closing(queue), on_interrupt(queue.stop) if current.optional else nullcontext():
             if not queue.over:
-                current.runner.run(queue)
+                current.runner.run(queue, preparer_for(queue.problem))
     if queue.longest is not None:
         current.longest_job = max(current.longest_job or 0, queue.longest)
 

@@ -10,7 +10,8 @@ import numpy as np
 from trynext.data.convert import to_labels
 from trynext.data.frames import as_frame, copied, take
 from trynext.engine.fitting import isolated
-from trynext.engine.preparing import Prepared, Preparer
+from trynext.engine.preparing import Prepared
+from trynext.engine.run import preparer_for
 from trynext.engine.trial import Trial
 from trynext.models.blank import Blank
 from trynext.models.columns import Columns
@@ -22,9 +23,9 @@ _ROWS_TO_BLANK = 500
 
 
 def transform_sample(problem: Problem, steps: Sequence[Estimator]) -> Prepared:
-    """Some training rows of the last fold after these steps. It raises whatever the steps raise."""
+    """Some training rows of the last fold after these steps, shared with trials. It raises what the steps raise."""
     with isolated(), warnings.catch_warnings(action="ignore"):
-        return Preparer(problem).prepare(Trial(None, rows=ROWS), len(problem.folds) - 1, steps)
+        return preparer_for(problem).prepare(Trial(None, rows=ROWS), len(problem.folds) - 1, steps)
 
 
 def left_out(problem: Problem, transformers: Sequence[Estimator]) -> list[Any]:

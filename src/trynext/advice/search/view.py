@@ -68,6 +68,7 @@ class Samples:
 
     failures: dict[Hashable, Untried] = field(default_factory=dict)
     _summaries: dict[Hashable, MatrixSummary | None] = field(default_factory=dict)
+    _unused: dict[Hashable, tuple[Any, ...]] = field(default_factory=dict)
 
     def after(self, problem: Problem, steps: Steps) -> Prepared | None:
         return self.found_by(transform_sample, problem, steps)
@@ -88,6 +89,11 @@ class Samples:
             prepared = self.after(problem, steps)
             self._summaries[key] = MatrixSummary.of(prepared.train) if prepared else None
         return self._summaries[key]
+
+    def unused_by(self, problem: Problem, steps: Steps) -> tuple[Any, ...]:
+        if (key := signature([step for _, step in steps])) not in self._unused:
+            self._unused[key] = tuple(self.found_by(left_out, problem, steps) or ())
+        return self._unused[key]
 
 
 @dataclass(frozen=True)
@@ -151,7 +157,7 @@ class SearchView:
     @cached_property
     def unused(self) -> tuple[Any, ...]:
         """The columns that the model's own transformers drop."""
-        return tuple(self._samples.found_by(left_out, self.problem, self.transformers) or ())
+        return self._samples.unused_by(self.problem, self.transformers)
 
     def matrix_after(self, steps: Steps) -> MatrixSummary | None:
         return self._samples.summary_after(self.problem, steps)

@@ -55,8 +55,8 @@ class DaskRunner:
         self._crashed: set[Job] = set()
         self._workers_seen = 0.0
 
-    def run(self, queue: JobQueue) -> None:
-        preparer, self._workers_seen = Preparer(queue.problem), time.monotonic()
+    def run(self, queue: JobQueue, preparer: Preparer) -> None:
+        self._workers_seen = time.monotonic()
         try:
             self._check_versions()
             with _own_code_by_value():

@@ -53,13 +53,10 @@ class LocalRunner:
         self._feeders: list[_Feeder] = []
         self._ahead: list[_Work] = []
         self._while_open = ExitStack()
-        self._preparer: Preparer | None = None
         self._last_packed: tuple[Problem, PackedProblem | Unsendable] | None = None
         self._planned_seconds = self._idle_seconds = 0.0
 
-    def run(self, queue: JobQueue) -> None:
-        if self._preparer is None or self._preparer.problem is not queue.problem:
-            self._preparer = Preparer(queue.problem)
+    def run(self, queue: JobQueue, preparer: Preparer) -> None:
         here, most = self._safe_here(queue), min(self._cores, most_workers(queue.problem))
         self._ahead = [work for work in self._ahead if not (work.queue is queue or work.queue.over)]
         self._planned_seconds += sum(job.seconds for job in queue.jobs)
@@ -70,14 +67,14 @@ class LocalRunner:
             queue.put_first(lambda job: (job not in here, max(job.seconds, short)))
         started = self._start_feeders(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
         if started == self._cores:
-            self._preparer.clear()
+            preparer.clear()
         with _switching_quickly():
             while not queue.over:
                 began = time.monotonic()
                 if error := next((feeder.error for feeder in self._feeders if feeder.error), None):
                     raise error
                 if job := queue.take(lambda job: job in here or job in queue.unsendable, self._cores, POLL_SECONDS):
-                    _run_here(queue, job, self._preparer)
+                    _run_here(queue, job, preparer)
                 elif (
                     started < most
                     and queue.has_room(self._cores)
