@@ -71,7 +71,7 @@ def suspect_labels(tuning: bool) -> Iterator[dict[str, Any]]:
                 "table": name,
                 "model": model,
                 "trynext": f1(result.suspect_labels["row"], planted),
-                "same predictions": f1(ErrorAnalysis(own).suspect_labels["row"], planted),
+                "same predictions": f1(ErrorAnalysis(result.predicted).suspect_labels["row"], planted),
                 "cleanlab": f1(own.rows[issues], planted),
             }
 

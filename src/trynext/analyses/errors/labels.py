@@ -127,17 +127,25 @@ def _noise(beliefs: np.ndarray, given: np.ndarray, distinct_rows: float) -> Nois
 
 
 def _distinct_rows(predicted: PredictedRows, beliefs: np.ndarray) -> float:
-    """The effective number of distinct rows: one over the chance that two rows drawn at random are the same."""
+    """The effective number of distinct rows: one over the chance that two rows drawn at random are the same.
+
+    Counting stops once it reaches `FEW_DISTINCT`.
+    """
     if (frame := predicted.data.frame) is None:
         return len(predicted.rows)
     # An id makes every row distinct, but tells the models nothing.
     ignored = {*predicted.data.hidden, *(name for name, kind in kinds_of(predicted.data).items() if kind == Kind.ID)}
-    columns = [column for name, column in frame.items() if name not in ignored]
-    # Cells such as lists count as their text. With no columns, equal predictions are the only sign of equal rows.
-    columns = [each.map(str) if each.dtype == object else to_hashable(each) for each in columns]
-    table = pd.concat(columns, axis=1, ignore_index=True) if columns else pd.DataFrame(beliefs)
-    shares = pd.util.hash_pandas_object(table, index=False).value_counts(normalize=True)
-    return float(1 / (shares**2).sum())
+    places = [place for place, name in enumerate(frame.columns) if name not in ignored]
+    # With no columns, equal predictions are the only sign of equal rows.
+    table = frame.iloc[:, places] if places else pd.DataFrame(beliefs)
+    codes, distinct = np.zeros(len(table), dtype=int), 1.0
+    for _, column in table.items():
+        # Cells such as lists count as their text.
+        cells, levels = pd.factorize(column.map(str) if column.dtype == object else to_hashable(column))
+        codes = pd.factorize(codes * (len(levels) + 1) + cells + 1)[0]
+        if (distinct := float(len(codes) ** 2 / (np.bincount(codes) ** 2).sum())) >= FEW_DISTINCT:
+            break
+    return distinct
 
 
 def _spares_rare_classes(given: np.ndarray, floor: NoiseFloor) -> bool:

@@ -40,6 +40,8 @@ MAX_ROWS = 20_000
 MAX_ROWS_FOR_SVM = 2_000
 # The cost of boosting and of an SVM grows with the columns, so in a wide table they see only the most telling ones.
 MAX_COLUMNS = 128
+# Each boosted tree sees this share of them, unless they are words or sparse, of which a row has few.
+SHARE_PER_TREE = 0.25
 # Each tree of a forest sees a sample of a long table, which keeps its cost level.
 ROWS_PER_TREE = 3_000
 # A blend is only a few points better than its best member, so above this error rate it cannot judge labels.
@@ -133,7 +135,9 @@ def _trials(problem: Problem) -> list[Trial]:
     if classes == 2 and problem.rows <= MAX_ROWS_FOR_SVM:
         chosen.append(_narrowed(resolve("svm", problem), problem))
     if classes <= MAX_CLASSES_FOR_BOOSTING:
-        boosting = Named("boosting", n_estimators=80, num_leaves=12, min_child_samples=10, max_bin=63)
+        dense_and_wide = problem.width > MAX_COLUMNS and problem.frame is not None and not problem.text_length
+        sampled = {"colsample_bytree": SHARE_PER_TREE} if dense_and_wide else {}
+        boosting = Named("boosting", n_estimators=80, num_leaves=12, min_child_samples=10, max_bin=63, **sampled)
         chosen.append(_narrowed(resolve(boosting, problem), problem))
     else:
         share = min(1.0, ROWS_PER_TREE / min(problem.rows, MAX_ROWS))
