@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.analyses.explain import contributions
-from trynext.analyses.explain.mixing import Mixes, mixed
+from trynext.analyses.explain.mixing import Mixer, Mixes, mixed
 from trynext.cli.app import run
 from trynext.data.frames import as_frame
 
@@ -132,6 +132,20 @@ def test_a_list_of_texts():
     explanation = trynext.explain(model, texts, [1, 0] * 50, cv=2, n_jobs=1)
     assert set(explanation.effects[0]["value"][:2]) == {"great", "dull"}
     assert explanation.reasons(["a great film"])["words"][0].startswith("great")
+
+
+@pytest.mark.parametrize("column", ["note", 1])
+def test_a_vectorizer_beside_numbers_runs_once_and_mixes_as_the_raw_rows_do(column):
+    rng = np.random.default_rng(0)
+    notes = [" ".join(rng.choice(["late", "fine", "lost", "kind", "slow"], 3)) for _ in range(60)]
+    X = pd.DataFrame({"size": rng.normal(size=60), "note": notes})
+    prepared = make_column_transformer((TfidfVectorizer(), column), (StandardScaler(), ["size"]), sparse_threshold=1)
+    model = make_pipeline(prepared, Ridge()).fit(X, X["size"] + X["note"].str.count("late"))
+    mixer, rows = Mixer(model, X), np.arange(60)
+    mixes = Mixes.swapping(rows, rows[::-1], np.eye(2, dtype=bool), rows % 2)
+    assert mixer.rest is model[-1]
+    [answers] = mixer.ask(mixes, lambda rest, table, _: rest.predict(table))
+    np.testing.assert_allclose(answers, model.predict(mixer.as_given(mixes)))
 
 
 def test_of_a_wide_sparse_table_the_columns_that_matter_are_measured():

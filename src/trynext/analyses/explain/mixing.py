@@ -13,6 +13,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 
 from trynext.data.convert import to_plain
@@ -20,7 +21,7 @@ from trynext.data.frames import Features, as_frame, column_names, copied, row_co
 from trynext.data.images import only_images_in
 from trynext.engine.fitting import describe, isolated
 from trynext.engine.preparing import recording
-from trynext.engine.shortcuts.lineage import sources
+from trynext.engine.shortcuts.lineage import branch_sources, sources
 from trynext.errors import InputError
 from trynext.models.columns import Columns
 from trynext.models.named import Named
@@ -197,4 +198,6 @@ def _owners_after(step: Estimator, table: Features, owners: list[Any]) -> list[A
     if type(step) is Columns and step.sources_:
         own = dict(zip(step.sources_ if step.peaks_ is not None else step.columns_, owners, strict=True))
         return [own[source] for source in step.sources_]
+    if type(step) is ColumnTransformer:
+        return branch_sources(step, owners, texts=True) or None
     return sources([step], owners) or None

@@ -58,7 +58,7 @@ def _through(step: Estimator, columns: Sources) -> Sources | None:
         return [column for index, column in enumerate(columns) for _ in range(_one_hot_width(step, index))]
     if cls is Pipeline:
         return sources([inner for _, inner in step.steps], columns)
-    return _of_branches(step, columns) if cls is ColumnTransformer else None
+    return branch_sources(step, columns) if cls is ColumnTransformer else None
 
 
 def _of_columns(step: Columns, columns: Sources) -> Sources | None:
@@ -75,12 +75,16 @@ def _one_hot_width(encoder: Estimator, index: int) -> int:
     return len(encoder.categories_[index]) - (0 if rare is None else len(rare) - 1) - dropped
 
 
-def _of_branches(step: Estimator, columns: Sources) -> Sources | None:
+def branch_sources(step: ColumnTransformer, columns: Sources, texts: bool = False) -> Sources | None:
+    """As `sources`. With `texts` it also traces a branch that is given one bare column, as a vectorizer is."""
     places = pd.Series(range(len(columns)), index=getattr(step, "feature_names_in_", None))
     traced: Sources = []
     for name, branch, chosen in step.transformers_:
         outputs = step.output_indices_[name]
         if outputs.stop == outputs.start:
+            continue
+        if texts and isinstance(chosen, str | int):
+            traced += [columns[places[chosen] if isinstance(chosen, str) else chosen]] * (outputs.stop - outputs.start)
             continue
         if isinstance(chosen, slice) or np.ndim(chosen) != 1:
             return None
