@@ -11,7 +11,7 @@ import numpy as np
 # The margins of this many rows, for a few dozen models, stay in the processor's cache.
 _BLOCK_ROWS = 2_048
 # With fewer rows than this on its left, a matrix product takes longer than one product for each row.
-_FEW_VECTORS = 8
+_FEW_VECTORS = 3
 # A fit that starts near its optimum takes under ten steps.
 MAX_STEPS = 40
 # A cost that rises by less than this share has only been rounded.
