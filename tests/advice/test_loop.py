@@ -30,8 +30,9 @@ def looped(monkeypatch):
     monkeypatch.setattr(loop, "LATER_ROUNDS", [[one_change_at_a_time]])
 
     def run(model, seconds=AMPLE, **limits):
-        search = start_search(score_and_audit(*set_up(model, X, y, cv=3, n_jobs=1), ()), {}, AMPLE, iterative=True)
-        improving = loop.ImproveLoop(search, Limits(**limits), AMPLE, time.monotonic() + seconds, len(X))
+        audit = score_and_audit(*set_up(model, X, y, cv=3, n_jobs=1), ())
+        search = start_search(audit, {}, AMPLE, iterative=True)
+        improving = loop.ImproveLoop(audit, search, Limits(**limits), AMPLE, time.monotonic() + seconds, len(X))
         improving.run()
         return improving
 

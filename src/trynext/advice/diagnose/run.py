@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from trynext.advice.diagnose.causes import CauseAnalysis
 from trynext.advice.diagnose.curves import begin_curve, begin_curve_of_step, validation_curve_of
 from trynext.advice.diagnose.fit_charts import fit_charts
+from trynext.advice.diagnose.guess import allowing_for_the_guess
 from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
@@ -57,8 +58,12 @@ _CURVE_SHARE = 0.2
 # The search leaves time for the label check and the curve of step 1, and for scoring the steps on a test set.
 _SEARCH_SHARE = 0.88
 _SEARCH_SHARE_WITH_TEST = 0.75
+# Of what the search leaves, this share is for testing a guess of the audit.
+_GUESS_SHARE = 0.75
 # The error that this many times the rows would remove counts as variance.
 _MANY_MORE_ROWS = 4
+# These verdicts tell the user to stop, which is unsafe while another model is far better as they set it up.
+_NOTHING_TO_DO = ("healthy", "plateau", "no_signal")
 _STOPPED = Untested("Ctrl-C stopped the diagnosis before all was tried", "Run it to the end for a full answer.")
 
 
@@ -130,7 +135,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     # With no budget to share out, the curve fills the time in which the search leaves workers idle.
     with _share_of_time(problem, _CURVE_SHARE):
         curve = finish_curve() if search.budget else None
-    with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test else _SEARCH_SHARE):
+    with _share_of_time(problem, _SEARCH_SHARE_WITH_TEST if test or audit.guesses else _SEARCH_SHARE):
         # Remedies are never judged on a score that a leak inflates.
         confirmed = explore(search) if audit.honest.ok else []
     curve = finish_curve() if curve is None else curve
@@ -140,6 +145,8 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     confirmed = unsure or confirmed
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
     advice = Advice.of(maker, cause, limits, test)
+    with _share_of_time(problem, _GUESS_SHARE):
+        advice, guess = allowing_for_the_guess(advice, maker, audit, limits, test)
     first = advice.leader.outcome if advice.leader and not unsure else None
     curve_of_step = begin_curve_of_step(search, first, goal) if first and trusted else None
     # These may run fits. On a budget, they matter more than step 1's learning curve, so they go first.
@@ -156,6 +163,9 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
+    if guess and headline.verdict in _NOTHING_TO_DO:
+        headline = Headline("inconclusive", f"{cause.scores}.")
+    headline = replace(headline, outlook=f"{headline.outlook} {guess}".strip())
     if cut_short and not (audit.verdict or mismatch):
         # Which cause looks largest would depend on the remedies that happened to run first.
         headline = Headline("inconclusive", f"{cause.scores}. {_STOPPED}")

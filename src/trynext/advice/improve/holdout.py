@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from trynext.advice.as_set_up import Challenge, SecondOpinion
 from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.sizing import last_folds
 from trynext.engine.run import required, run
@@ -65,7 +66,8 @@ _TITLE = "Fitting the chosen model"
 class FinalFit:
     """The model to hand back, and its `outcome` on the test rows, where `start` is the first model's.
 
-    `test` compares the chosen model with the first, even if it was `vetoed`.
+    `test` compares the chosen model with the first, even if it was `vetoed`. `challenge` is set if it lost on test rows
+    that a guess of the audit chose, but is far better as the user set it up.
     """
 
     unfitted: Estimator
@@ -75,10 +77,16 @@ class FinalFit:
     test: HeldOutScores | None
     vetoed: bool = False
     notes: tuple[str, ...] = ()
+    challenge: Challenge | None = None
 
 
 def fit_final_model(
-    held_out: Problem, rows: int, first: Estimator, unchanged: Estimator, chosen: Estimator
+    held_out: Problem,
+    rows: int,
+    first: Estimator,
+    unchanged: Estimator,
+    chosen: Estimator,
+    opinion: SecondOpinion | None,
 ) -> FinalFit:
     """Score `first` and `chosen` on the test rows, and fit the one to hand back to all of the user's `rows`.
 
@@ -94,12 +102,15 @@ def fit_final_model(
         both = replace(held_out, folds=(*held_out.folds, _all_rows(held_out, rows)))
         whole, after, before = run(both, [Trial(chosen, folds=(1,), keep=True), *scoring], _TITLE).values()
     test = HeldOutScores.of(before, after)
-    if chosen is not unchanged and test and (test.step_loses or not after.ok):
+    loses = bool(chosen is not unchanged and test and (test.step_loses or not after.ok))
+    challenge = opinion.against_a_veto(before, after) if loses and opinion else None
+    if loses and not (challenge and challenge.leads):
         notes = () if after.ok else (f"The result of the steps failed on the test rows: {after.error}.",)
-        return FinalFit(unchanged, fitted_to_all(held_out, rows, unchanged), before, before, test, True, notes)
+        fitted = fitted_to_all(held_out, rows, unchanged)
+        return FinalFit(unchanged, fitted, before, before, test, True, notes, challenge)
     required(after)
     fitted = required(whole).fits[1].fitted if whole else fitted_to_all(held_out, rows, chosen)
-    return FinalFit(chosen, fitted, after, before, test)
+    return FinalFit(chosen, fitted, after, before, test, challenge=challenge)
 
 
 def fitted_to_all(held_out: Problem, rows: int, estimator: Estimator) -> Estimator:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from trynext.advice.as_set_up import SecondOpinion, second_opinion
 from trynext.advice.diagnose.causes import CauseAnalysis
 from trynext.advice.remedies import LATER_ROUNDS, ROUNDS
 from trynext.advice.search.blending import members_of
@@ -13,6 +14,7 @@ from trynext.advice.search.remedy import BLEND, THRESHOLD, Attempt, best_of_each
 from trynext.advice.search.rounds import explore
 from trynext.advice.search.state import Search
 from trynext.advice.steps import SMALLEST_GAIN, helped, ranked
+from trynext.analyses.audit import Audit
 from trynext.engine.memory import run_side_by_side
 from trynext.engine.run import run, session
 from trynext.engine.trial import Outcome
@@ -31,6 +33,8 @@ WORTH_REPLACING = 0.01
 MOST_BEHIND = 0.05
 # Another diagnosis starts only with this share of the budget left for it.
 WORTH_A_DIAGNOSIS = 0.08
+# If the audit guessed at time or groups, this share is kept for comparing models as the user set the problem up.
+AS_SET_UP_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,10 @@ class ImproveLoop:
 
     `rows` is how many rows the chosen model will be fitted to. `finished` stays False if the budget ends the loop,
     and `out_of_time` is set if it left anything out. `unanswered` is the diagnosis of the final model, if it had
-    one, and `last` the latest diagnosis of any model.
+    one, and `last` the latest diagnosis of any model. `opinion` is set if the audit guessed at time or groups.
     """
 
+    audit: Audit
     first: Search
     limits: Limits
     budget: float
@@ -62,14 +67,16 @@ class ImproveLoop:
     out_of_time: bool = False
     unanswered: CauseAnalysis | None = None
     last: CauseAnalysis | None = None
+    opinion: SecondOpinion | None = None
 
     def run(self) -> None:
         """Single changes come first, since each can be built on. A blend can only be the last step."""
         search, blend = self.first, list[Iteration]()
-        while not self.searches or self._seconds_left(blend) > WORTH_A_DIAGNOSIS * self.budget:
+        kept = AS_SET_UP_SHARE * self.budget if self.audit.guesses else 0.0
+        while not self.searches or self._seconds_left(blend) - kept > WORTH_A_DIAGNOSIS * self.budget:
             start, optimism = _refitted(search.start)
             search = replace(search, start=start)
-            with session(search.problem, self._seconds_left(blend)) as current:
+            with session(search.problem, self._seconds_left(blend) - kept) as current:
                 current.out_of_time = False
                 cause = CauseAnalysis.of(search, explore(search, LATER_ROUNDS if self.searches else ROUNDS))
                 single = [each for each in cause.confirmed if cause.signal and each.remedy.topic != BLEND]
@@ -86,8 +93,19 @@ class ImproveLoop:
             if not taken and (len(self.searches) > 1 or not (cause.signal or current.out_of_time)):
                 self.finished = not current.out_of_time
                 break
-        self.iterations += blend
-        self.unanswered = None if blend else self.unanswered
+        ending = self._ending(search, blend)
+        self.iterations += ending
+        self.unanswered = None if ending else self.unanswered
+
+    def _ending(self, search: Search, blend: list[Iteration]) -> list[Iteration]:
+        """The blend, unless the closed folds cannot tell it from a model that is far better as set up."""
+        choice = blend[0].attempt.outcome if blend else search.start
+        with session(search.problem, self._seconds_left(blend)) as current:
+            self.opinion = second_opinion(self.audit, [*self.searches, search], choice, self.limits)
+            self.out_of_time |= current.out_of_time
+        if not (self.opinion and (preferred := self.opinion.preferred)):
+            return blend
+        return [] if preferred.remedy.kind == "no_change" else [Iteration(search, preferred, None)]
 
     def _worth_taking(self, search: Search, attempt: Attempt) -> bool:
         """An unclear gain is better left to the blend. Where no blend may follow, a likely one is enough."""

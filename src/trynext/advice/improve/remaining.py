@@ -4,7 +4,7 @@ import time
 from dataclasses import replace
 
 from trynext.advice.diagnose.causes import CauseAnalysis
-from trynext.advice.diagnose.untested import untested
+from trynext.advice.diagnose.untested import missing_new_rows, untested
 from trynext.advice.diagnose.verdict import label_noise, main_cause
 from trynext.advice.improve.holdout import FinalFit
 from trynext.advice.improve.loop import WORTH_A_DIAGNOSIS, ImproveLoop
@@ -20,6 +20,8 @@ def verdict_of(cause: CauseAnalysis) -> Finding | None:
 
 def unanswered(loop: ImproveLoop, vetoed: bool) -> Finding | None:
     """What is known to be wrong with the model that is handed back."""
+    if (vetoed or not loop.iterations) and (doubts := missing_new_rows(loop.audit)):
+        return Finding("inconclusive", f"No step could be judged fairly. {doubts[0]}")
     if vetoed:
         cause = loop.iterations[0].cause
         return verdict_of(cause) if cause else None

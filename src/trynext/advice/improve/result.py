@@ -25,7 +25,8 @@ from trynext.problem.stats.estimate import Estimate
 class AppliedStep(Step):
     """A step that was applied. `verdict` and `why` are the diagnosis of the model before it.
 
-    `verdict` is None for a final blend if the budget left no time to diagnose that model.
+    `verdict` is None for a final blend if the budget left no time to diagnose that model, and for a model that was
+    preferred for its score as the user set the problem up.
     """
 
     verdict: str | None
@@ -60,6 +61,10 @@ class Improvement(Result):
         Whether the search ended because nothing more helped, and whether the budget left anything out.
     unanswered : Finding or None
         A cause of error that no step removed.
+    guess : str
+        If the advice depends on the audit's guess about time or groups: both scores, and the option that settles it.
+    doubt : str
+        Set if the start model may have been trained on these rows, so that every score may be too high.
     mismatch : Finding or None
         Set if a given test set scores clearly worse than the folds.
     failed : list
@@ -80,6 +85,8 @@ class Improvement(Result):
     finished: bool
     out_of_time: bool
     unanswered: Finding | None
+    guess: str
+    doubt: str
     mismatch: Finding | None
     failed: Sequence[Untried]
     tried: int
@@ -90,7 +97,8 @@ class Improvement(Result):
 
     exported = (
         *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
-        *("unanswered", "mismatch", "finished", "out_of_time", "tried", "failed", "notes", "code"),
+        *("unanswered", "guess", "doubt", "mismatch"),
+        *("finished", "out_of_time", "tried", "failed", "notes", "code"),
     )
 
     @property
@@ -115,7 +123,7 @@ class Improvement(Result):
 
     @property
     def summary(self) -> str:
-        return f"{self._scores()} {self.forecast or ''}".strip()
+        return " ".join(map(str, filter(None, [self._scores(), self.doubt, self.guess, self.forecast])))
 
     def _scores(self) -> str:
         rows = count(self.test.rows, "row") if self.test else "rows"
@@ -175,9 +183,13 @@ class Improvement(Result):
 
     def _lead(self) -> Lead:
         gain = self.test and self.test.step_gain
+        if self.doubt:
+            return Lead("The score may be too high", self.summary, "warn")
         if self.vetoed:
             return Lead("Kept your model: the steps lose on the test rows", self.summary, "warn")
         steps, improved = count(len(self.path), "step"), bool(self.path and gain and gain.low > 0)
+        if self.path and self.test and self.test.step_loses:
+            return Lead(f"{steps} taken: better as you set it up, but worse on the latest rows", self.summary, "warn")
         if self.path:
             title = f"Improved in {steps}" if improved else f"{steps} taken, but the test rows show no clear gain"
         elif not self.finished:

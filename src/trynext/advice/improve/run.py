@@ -8,8 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from trynext.advice.as_set_up import SecondOpinion
+from trynext.advice.diagnose.untested import missing_new_rows
 from trynext.advice.improve import remaining
-from trynext.advice.improve.holdout import Holdout, fit_final_model, hold_out, with_enough_folds
+from trynext.advice.improve.holdout import FinalFit, Holdout, fit_final_model, hold_out, with_enough_folds
 from trynext.advice.improve.loop import ImproveLoop, Iteration
 from trynext.advice.improve.result import AppliedStep, Improvement
 from trynext.advice.intervals import give_intervals
@@ -101,16 +103,17 @@ def improve(
         with session(whole, began + budget - time.monotonic()):
             holdout, audit = _set_up_holdout(estimator, whole, held_out, budget, keep, test_X)
             search = start_search(audit, ideas, budget, iterative=True)
-        loop = ImproveLoop(search, limits, budget, began + budget, whole.rows)
+        loop = ImproveLoop(audit, search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             loop.run()
         maker = StepMaker(search, audit.dropped, write)
-        path = [_applied_step(iteration, replace(maker, search=iteration.search)) for iteration in loop.iterations]
+        path = [_applied_step(iteration, maker, loop.opinion) for iteration in loop.iterations]
         first, cut = maker.without_leaks(estimator), maker.assumed_threshold()
         unchanged = cut[-1].estimator if cut else first
-        final = fit_final_model(
-            holdout.held_out, whole.rows, first, unchanged, path[-1].estimator if path else unchanged
-        )
+        chosen = path[-1].estimator if path else unchanged
+        # Test rows that the user gave owe nothing to a guess.
+        opinion = None if held_out else loop.opinion
+        final = fit_final_model(holdout.held_out, whole.rows, first, unchanged, chosen, opinion)
         forecast = _forecast(search, final.outcome)
         unanswered = remaining.unanswered(loop, final.vetoed)
     path, vetoed = ([], path) if final.vetoed else (path, [])
@@ -129,6 +132,8 @@ def improve(
         finished=loop.finished,
         out_of_time=loop.out_of_time or not loop.finished,
         unanswered=unanswered,
+        guess=_about_the_guess(loop, final),
+        doubt=" ".join(map(str, missing_new_rows(audit))),
         mismatch=remaining.mismatch(loop, final) if held_out else None,
         failed=list(dict.fromkeys(each for search in loop.searches for each in search.failed())),
         tried=sum(len(search.fullest_results()) for search in loop.searches),
@@ -136,6 +141,7 @@ def improve(
             *(f"{step.title}." for step in cut if not path),
             *([not_a_forecast()] if search.timeline and not search.timeline.frequency else []),
             *final.notes,
+            *audit.doubts,
             *untried_notes("Not tried", [*filter(None, [untried_encoder(search)])]),
             *audit.problem.notes,
             *holdout.held_out.notes,
@@ -171,6 +177,14 @@ def _set_up_holdout(
     return Holdout(holdout.working, held_out), replace(again, honest=honest)
 
 
+def _about_the_guess(loop: ImproveLoop, final: FinalFit) -> str:
+    if final.challenge:
+        return final.challenge.sentences("your model")
+    if final.vetoed or not (loop.opinion and loop.opinion.challenge):
+        return ""
+    return loop.opinion.challenge.sentences("the choice of the closed folds")
+
+
 def _forecast(search: Search, outcome: Outcome) -> Assumptions | None:
     """What the test score assumes, if the problem is a forecast and the test rows have times."""
     if search.timeline and search.timeline.frequency and outcome.problem.clock:
@@ -178,9 +192,12 @@ def _forecast(search: Search, outcome: Outcome) -> Assumptions | None:
     return None
 
 
-def _applied_step(iteration: Iteration, maker: StepMaker) -> AppliedStep:
-    attempt, step = iteration.attempt, maker.step(iteration.attempt)
-    verdict, why = None, []
+def _applied_step(iteration: Iteration, maker: StepMaker, opinion: SecondOpinion | None) -> AppliedStep:
+    attempt, maker = iteration.attempt, replace(maker, search=iteration.search)
+    if opinion and attempt is opinion.preferred:
+        step = opinion.step(maker)
+        return AppliedStep(**vars(step), verdict=None, why=step.reason)
+    step, verdict, why = maker.step(attempt), None, []
     if iteration.cause and (found := remaining.verdict_of(iteration.cause)):
         verdict, why = str(found.kind), [found.summary]
     elif iteration.cause:

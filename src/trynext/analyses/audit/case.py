@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -27,11 +27,21 @@ _CLASSES_FOR_RANKING = 20
 
 
 @dataclass(frozen=True)
+class Guess:
+    """A `role` that the user did not declare, and the audit gave to a column. `before` is the problem without it."""
+
+    role: Literal["time", "groups"]
+    column: Any
+    before: Problem
+
+
+@dataclass(frozen=True)
 class CheckResult:
     """The answer of one check.
 
     With a `finding`: `closed` is the problem without the leak, `dropped` names the columns that this removed, and
     `way_out` tells the user what to do. If the model itself leaks, `rescored` is the outcome of an untrained copy.
+    With a `guess`, it is a leak only if the model will predict later rows, or new individuals.
 
     Without one: `remark` says why the check passed, or `doubt` asks what only the user can settle. `alternative` holds
     the words that introduce a second score, and the problem as it would be if the doubt were true.
@@ -45,6 +55,7 @@ class CheckResult:
     doubt: str = ""
     alternative: tuple[str, Problem] | None = None
     rescored: Outcome | None = None
+    guess: Guess | None = None
     blocks: Sequence[Block] = ()
 
 

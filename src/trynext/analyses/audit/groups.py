@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
+from trynext.analyses.audit.case import Case, CheckResult, Guess, codes_of, floats_of, is_missing
 from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, grouped_splits, out_of_fold
 from trynext.analyses.audit.resplit import kept_together, linked_sets
 from trynext.analyses.finding import Finding
@@ -184,4 +184,5 @@ def _evidence(case: Case, name: Any, codes: np.ndarray) -> CheckResult:
         kept_together(problem, sets) if problem.own_folds else problem.refolded(max(2, len(problem.folds))),
         dropped,
         way_out=declare if case.given.groups is None else "Use a cv that keeps groups together, or leave cv out.",
+        guess=Guess("groups", name, case.problem) if case.given.groups is None else None,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, CheckResult
+from trynext.analyses.audit.case import Case, CheckResult, Guess
 from trynext.analyses.audit.pretrained import refuse
 from trynext.analyses.audit.profile import profile_section
 from trynext.analyses.audit.strongest import StrongestColumns
@@ -74,6 +74,11 @@ class Audit(Result):
     def doubts(self) -> list[str]:
         """What the data cannot settle, and the user can."""
         return [each.doubt for each in self.evidence.values() if each.doubt]
+
+    @property
+    def guesses(self) -> list[Guess]:
+        """The roles that were given to columns to close leaks, without the user having declared them."""
+        return [each.guess for each in self.evidence.values() if each.guess]
 
     @property
     def strongest_columns(self) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from trynext.analyses.audit.case import Case, CheckResult, floats_of
+from trynext.analyses.audit.case import Case, CheckResult, Guess, floats_of
 from trynext.analyses.audit.reference_models import Response, design_matrix, out_of_fold
 from trynext.analyses.audit.suspects import linear_fit
 from trynext.analyses.finding import Finding
@@ -73,6 +73,7 @@ def check(case: Case) -> CheckResult:
         Finding("time_leak", summary, [] if name is None else [name]),
         in_time,
         way_out="Use a cv that tests on later rows, or leave cv out." if problem.clock else declare,
+        guess=None if problem.clock else Guess("time", name, problem),
     )
 
 

@@ -1,0 +1,107 @@
+"""A guess of the audit about time or groups does not leave the user with a model that is bad as they set it up."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import trynext
+from trynext.advice import as_set_up
+from trynext.advice.improve import loop
+from trynext.advice.search import rounds
+from trynext.advice.search.remedy import Remedy
+
+AMPLE = 3_000
+
+
+@pytest.fixture(autouse=True)
+def one_rival(monkeypatch):
+    def neighbors(search):
+        model = make_pipeline(StandardScaler(), KNeighborsRegressor())
+        yield Remedy("change_model", "Nearest neighbors", model, "neighbors", rival=True)
+
+    monkeypatch.setattr(rounds.explore, "__defaults__", ([[neighbors]],))
+    monkeypatch.setattr(loop, "ROUNDS", [[neighbors]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[neighbors]])
+
+
+def seasons(rows, seed, trend=0.0, last=0.85):
+    """The level moves in waves, which can be filled in but not foreseen. After a crest of 2, it stays at `last`."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"day": rng.uniform(100, 800, rows), "a": rng.normal(size=rows)})
+    return X, X.a + np.where(X.day < 680, 2 * np.sin(X.day / 25), last) + trend * X.day + rng.normal(0, 0.3, rows)
+
+
+def patients(rows, seed):
+    """Each patient has a level of their own, which says nothing of any other patient."""
+    rng, levels = np.random.default_rng(seed), np.random.default_rng(0).normal(size=10)
+    X = pd.DataFrame({"patient": rng.integers(10, size=rows), "a": rng.normal(size=rows)})
+    return X, 0.3 * X.a + levels[X.patient] + rng.normal(0, 0.2, rows)
+
+
+@pytest.mark.parametrize(("table", "role", "column"), [(seasons, "time", "day"), (patients, "groups", "patient")])
+@pytest.mark.parametrize("call", ["diagnose", "improve"])
+def test_a_model_that_is_far_better_as_set_up_breaks_the_tie_of_the_closed_folds(table, role, column, call):
+    X, y = table(700, 1)
+    if call == "diagnose":
+        result = trynext.diagnose(Ridge(), X, y, n_jobs=1)
+        advised = clone(result.steps[0].estimator).fit(X, y)
+        assert result.verdict != "healthy"
+    else:
+        result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
+        advised = result.estimator
+    new_X, new_y = table(1_000, 2)
+    assert r2_score(new_y, advised.predict(new_X)) > Ridge().fit(X, y).score(new_X, new_y) + 0.3
+    assert f"use {role}='{column}' if the guess is right, and keep=['{column}'] if not" in result.summary
+
+
+def test_a_model_that_the_closed_folds_rule_out_is_named_but_not_advised():
+    # Neighbors cannot follow the trend into later days.
+    result = trynext.diagnose(Ridge(), *seasons(700, 1, trend=0.05), n_jobs=1)
+    assert "so it is not advised" in result.summary
+    assert "Nearest neighbors" not in [step.title for step in result.steps]
+
+
+@pytest.mark.parametrize(("last", "vetoed"), [(0.85, False), (-2.0, True)])
+def test_the_latest_rows_veto_only_a_loss_that_outweighs_the_gain_as_set_up(last, vetoed):
+    result = trynext.improve(Ridge(), *seasons(700, 1, last=last), budget=AMPLE, n_jobs=1)
+    assert result.test.step_loses
+    assert bool(result.vetoed) == vetoed
+    assert "a single period" in result.summary
+    assert ("worse on the latest rows" in str(result)) != vetoed
+
+
+def test_a_model_of_another_kind_is_not_preferred_against_the_users_limit():
+    result = trynext.diagnose(Ridge(), *seasons(700, 1), keep_model=True, n_jobs=1)
+    assert all(step.keeps_model for step in result.steps)
+
+
+@pytest.mark.parametrize("options", [{"time": "day"}, {"keep": ["day"]}])
+def test_nothing_is_fitted_for_a_guess_that_was_not_made(monkeypatch, options):
+    monkeypatch.setattr(as_set_up, "run", lambda *_: pytest.fail("It was scored as set up."))
+    assert "guess" not in trynext.diagnose(Ridge(), *seasons(300, 1), n_jobs=1, **options).summary
+
+
+class Formula(RegressorMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.is_fitted_ = True
+        return self
+
+    def predict(self, X):
+        return np.sin(3 * X[:, 0] * X[:, 1])
+
+
+def test_improve_passes_on_the_doubt_that_the_model_was_trained_on_these_rows():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 2))
+    y = Formula().predict(X) + rng.normal(0, 0.1, 400)
+    result = trynext.improve(Formula(), X, y, budget=AMPLE, n_jobs=1)
+    assert result.unanswered.kind == "inconclusive"
+    assert "may already have been trained" in result.summary
+    assert "The score may be too high" in str(result)
+    assert not trynext.improve(Formula(), X, y, budget=AMPLE, keep=["leak"], n_jobs=1).doubt
