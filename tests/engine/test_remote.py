@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -79,6 +80,36 @@ def test_a_killed_worker_costs_only_time(dask_cluster, client, tmp_path):
     assert np.array_equal(outcome.prediction.values, local.prediction.values)
     assert len(list(marks.iterdir())) == len(outcome.fits) + 1
     until(lambda: gone(marked(marks)))
+
+
+def test_a_fit_that_dask_gives_up_on_fails_its_trial_and_says_why(dask_cluster, client, tmp_path, request):
+    def allow(failures, dask_scheduler):
+        before, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, failures
+        return before
+
+    request.addfinalizer(partial(client.run_on_scheduler, allow, client.run_on_scheduler(allow, 0)))
+    (marks := tmp_path / "marks").mkdir()
+    problem, lost, later = Problem.of(X, y, client=client), Trial(Hazard("wait", str(marks))), Trial(GaussianNB())
+
+    def both():
+        with session(problem):
+            return run(problem, [lost])[lost], run(problem, [later])[later]
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(both)
+        try:
+            until(lambda: len(marked(marks)) == 2)
+            victim = dask_cluster.workers[next(iter(client.nthreads()))]
+            victim.kill()
+            victim.wait()
+            dask_cluster.add_workers(1)
+        finally:
+            (tmp_path / "go").touch()
+        failed, sound = running.result(timeout=120)
+    assert failed.failure is Failure.CRASHED
+    assert "Dask worker" in failed.error
+    (local,) = run(Problem.of(X, y, n_jobs=1), [later]).values()
+    assert np.array_equal(sound.prediction.probabilities, local.prediction.probabilities)
 
 
 def test_a_model_that_hangs_fails_and_its_dask_worker_lives(dask_cluster, client):
