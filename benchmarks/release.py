@@ -20,6 +20,8 @@ X = pd.read_csv({file!r})
 y = X.pop("target")
 trynext.diagnose({model!r}, X, y).save_html("report.html")
 """
+# No diagnosis can be quicker than this.
+IMPORTS = "import os, pandas, sklearn.ensemble, sklearn.linear_model, sklearn.pipeline; os._exit(0)"
 
 
 def seconds_of(command: list[str | Path]) -> float:
@@ -57,6 +59,8 @@ def main() -> None:
                 found.append({"table": name, "from": way, "this": this, "other": other, "faster by": other / this})
     for way, ratios in show(found).groupby("from")["faster by"]:
         print(f"{way}: {geometric_mean(ratios):.2f} times as fast, and at least {ratios.min():.2f}")
+    imports = median(seconds_of([sys.executable, "-c", IMPORTS]) for _ in range(given.repeats))
+    print(f"Importing scikit-learn and pandas alone takes {imports:.2f} s")
 
 
 if __name__ == "__main__":
