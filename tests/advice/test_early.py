@@ -11,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.neural_network import MLPRegressor
 
 import trynext
 from tests.engine.hazards import gone, marked, until
+from trynext.advice.improve import loop
 from trynext.advice.search import rounds
+from trynext.cli.advising import answer
 from trynext.display.blocks import Page, Text
 from trynext.display.charts import Chart, Line
 from trynext.display.html import document
@@ -126,6 +129,27 @@ def test_a_programs_own_handler_is_left_alone():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def test_improve_shows_its_lead_on_a_terminal_and_after_ctrl_c_fits_the_step_that_it_had(monkeypatch, capsys):
+    press_before(monkeypatch, loop.CauseAnalysis, "of")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.improve("linear", X, CURVED, 600, keep_model=True, **QUICK)
+    result, said = stop.value.result, capsys.readouterr().err
+    assert r2_score(CURVED, result.estimator.predict(X)) > 0.8
+    assert (result.interrupted, result.finished) == (True, False)
+    assert ([step.verdict for step in result.path], result.unanswered) == ([None], None)
+    assert "Ctrl-C" in str(result)
+    assert "budget" not in str(result)
+    assert said.index("Score") < said.index("Audit") < said.rindex("(provisional)") < said.index("Stopping")
+
+
+def test_improve_gives_nothing_after_ctrl_c_if_it_has_no_step(monkeypatch):
+    press_before(monkeypatch, loop, "explore")
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.improve("linear", X, CURVED, 600, **QUICK)
+    assert not hasattr(stop.value, "result")
+
+
 def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves_no_process(tmp_path, pytestconfig):
     (marks := tmp_path / "marks").mkdir()
     y = (STRAIGHT > 0).astype(int)
@@ -154,6 +178,18 @@ def test_the_command_answers_early_and_after_ctrl_c_writes_its_report_and_leaves
     assert (result["verdict"], result["out_of_time"]) == ("leak", True)
     assert "Ctrl-C" in (tmp_path / "trynext-out" / "report.html").read_text(encoding="utf-8")
     until(lambda: gone(marked(marks)))
+
+
+def test_ctrl_c_while_a_whole_result_is_written_does_not_lose_it():
+    written = []
+
+    def write(result):
+        signal.raise_signal(signal.SIGINT)
+        written.append(result)
+
+    with pytest.raises(KeyboardInterrupt):
+        answer(lambda: "whole", write)
+    assert written == ["whole"]
 
 
 def test_a_worker_makes_the_same_report_and_one_that_has_ended_is_done_without(monkeypatch):

@@ -66,6 +66,7 @@ def budget_left(budget: float, began: float) -> float:
 def answer(call: Callable[[], Answer], write: Callable[[Answer], object]) -> None:
     """Make the call, saying what it knows as it goes. Its result is written, also if Ctrl-C cut it short."""
     from trynext.display.progress import announcing
+    from trynext.engine.interrupt import deferring_interrupt, interrupted
 
     try:
         with announcing(always=True):
@@ -75,7 +76,10 @@ def answer(call: Callable[[], Answer], write: Callable[[Answer], object]) -> Non
             raise
         write(stop.result)
         raise KeyboardInterrupt("The report has what was known by then.") from None
-    write(result)
+    with deferring_interrupt():
+        write(result)
+        if interrupted():
+            raise KeyboardInterrupt("The report is whole.")
 
 
 def emit_diagnosis(diagnosis: "Diagnosis", output: Output, inputs: CommandInputs | None = None) -> None:

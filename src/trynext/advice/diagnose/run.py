@@ -140,7 +140,6 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         confirmed = explore(search) if audit.honest.ok else []
     curve = finish_curve() if curve is None else curve
     errors = analyze(start, *sorted((attempt.outcome for attempt in confirmed), key=lambda outcome: -outcome.score))
-    cut_short = interrupted()
     unsure = unconfirmed_leaders(search, confirmed) if search.budget or interrupted() else []
     confirmed = unsure or confirmed
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
@@ -159,16 +158,17 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, confirmed) if audit.honest.ok else []), *(test.untested() if test else [])]
-    gaps = [*([_STOPPED] if interrupted() else gaps), *missing_new_rows(audit)]
+    cut_short = interrupted()
+    gaps = [*([_STOPPED] if cut_short else gaps), *missing_new_rows(audit)]
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
     if guess and headline.verdict in _NOTHING_TO_DO:
         headline = Headline("inconclusive", f"{cause.scores}.")
-    headline = replace(headline, outlook=f"{headline.outlook} {guess}".strip())
     if cut_short and not (audit.verdict or mismatch):
         # Which cause looks largest would depend on the remedies that happened to run first.
-        headline = Headline("inconclusive", f"{cause.scores}. {_STOPPED}")
+        headline = Headline("inconclusive", f"{cause.scores}. {_STOPPED.what}.", _STOPPED.way_out)
+    headline = replace(headline, outlook=f"{headline.outlook} {guess}".strip())
     causes = [] if cut_short else measured.causes
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})
     tracing = cost_charts(start) if headline.verdict == "not_converged" else []

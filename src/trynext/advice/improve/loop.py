@@ -15,6 +15,7 @@ from trynext.advice.search.rounds import explore
 from trynext.advice.search.state import Search
 from trynext.advice.steps import SMALLEST_GAIN, helped, ranked
 from trynext.analyses.audit import Audit
+from trynext.engine.interrupt import interrupted
 from trynext.engine.memory import run_side_by_side
 from trynext.engine.run import run, session
 from trynext.engine.trial import Outcome
@@ -83,6 +84,10 @@ class ImproveLoop:
                 single = [_less_optimism(search, each, optimism) for each in single]
                 taken = self._best(search, [each for each in single if self._worth_taking(search, each)])
             self.searches.append(search)
+            if interrupted():
+                # A search that was cut short has a step, but cannot say which cause is the largest.
+                self.iterations += [Iteration(search, taken, None)] if taken else blend
+                return
             self.iterations += [Iteration(search, taken, cause)] if taken else []
             search = search.continued_from(taken.outcome if taken else search.start)
             # The first diagnosis of a model had the most time, and stands unless it missed the signal.

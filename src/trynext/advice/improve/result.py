@@ -59,6 +59,8 @@ class Improvement(Result):
         The labelled rows that were given, and the remedies that were scored.
     finished, out_of_time : bool
         Whether the search ended because nothing more helped, and whether the budget left anything out.
+    interrupted : bool
+        Whether Ctrl-C ended the search.
     unanswered : Finding or None
         A cause of error that no step removed.
     guess : str
@@ -84,6 +86,7 @@ class Improvement(Result):
     rows: int
     finished: bool
     out_of_time: bool
+    interrupted: bool
     unanswered: Finding | None
     guess: str
     doubt: str
@@ -98,7 +101,7 @@ class Improvement(Result):
     exported = (
         *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
         *("unanswered", "guess", "doubt", "mismatch"),
-        *("finished", "out_of_time", "tried", "failed", "notes", "code"),
+        *("finished", "out_of_time", "interrupted", "tried", "failed", "notes", "code"),
     )
 
     @property
@@ -171,11 +174,15 @@ class Improvement(Result):
             return what_is_wrong(left[0].kind, " ".join(each.summary for each in left))
         if self.path and (first := self.path[0]).verdict not in (None, "healthy"):
             return replace(what_is_wrong(str(first.verdict), first.why), tone="plain", question="What was wrong?")
+        if self.interrupted:
+            return Lead("Not known, since Ctrl-C stopped the search", "", question="What is wrong?")
         return Lead("No clear fault was found", "", question="What is wrong?")
 
     def _action(self) -> tuple[str, str]:
         fitted = f"It comes fitted to all {self.rows:,} rows."
-        if not self.finished:
+        if self.interrupted:
+            fitted += " Ctrl-C stopped the search, and a run to the end may find a better one."
+        elif not self.finished:
             fitted += f" More time ({keyword('budget')}) may find a better one."
         if self.unanswered and not self.path and self.unanswered.kind != "inconclusive":
             return ACTIONS.get(self.unanswered.kind, "Keep your model"), f"Your model is unchanged. {fitted}"
@@ -204,7 +211,9 @@ class Improvement(Result):
 
     def _ending(self) -> list[str]:
         trials = count(self.tried, "trial")
-        if not self.finished:
+        if self.interrupted:
+            ending = f"Ctrl-C ended the search after {trials}, so"
+        elif not self.finished:
             ending = f"The time budget ended the search after {trials}, so"
         elif self.out_of_time:
             ending = f"It stopped after {trials}, when no further change helped. The time budget left some out, so"

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from trynext.advice.as_set_up import SecondOpinion
 from trynext.advice.diagnose.untested import missing_new_rows
+from trynext.advice.early import answers_early
 from trynext.advice.improve import remaining
 from trynext.advice.improve.holdout import FinalFit, Holdout, fit_final_model, hold_out, with_enough_folds
 from trynext.advice.improve.loop import ImproveLoop, Iteration
@@ -30,6 +31,7 @@ from trynext.codegen import module_for
 from trynext.data.frames import Features
 from trynext.docstrings import with_shared_parameters
 from trynext.engine.exposure import for_totals
+from trynext.engine.interrupt import interrupted
 from trynext.engine.record import record
 from trynext.engine.run import run, session, warm_up
 from trynext.engine.setup import Model, set_up
@@ -46,6 +48,7 @@ _HELD_OUT_AGAIN = (
 
 
 @with_shared_parameters
+@answers_early
 def improve(
     model: Model,
     X: Features,
@@ -80,6 +83,11 @@ def improve(
     Improvement
         The improved model, fitted to all rows, with the steps taken and its score on the held-out rows.
 
+    Raises
+    ------
+    KeyboardInterrupt
+        After Ctrl-C. Once a step is known, the error's `result` is the improvement from the steps so far.
+
     Examples
     --------
     >>> import numpy as np, trynext
@@ -106,6 +114,8 @@ def improve(
         loop = ImproveLoop(audit, search, limits, budget, began + budget, whole.rows)
         if audit.honest.ok:
             loop.run()
+        if (cut_short := interrupted()) and not loop.iterations:
+            raise KeyboardInterrupt
         maker = StepMaker(search, audit.dropped, write)
         path = [_applied_step(iteration, maker, loop.opinion) for iteration in loop.iterations]
         first, cut = maker.without_leaks(estimator), maker.assumed_threshold()
@@ -115,7 +125,7 @@ def improve(
         opinion = None if held_out else loop.opinion
         final = fit_final_model(holdout.held_out, whole.rows, first, unchanged, chosen, opinion)
         forecast = _forecast(search, final.outcome)
-        unanswered = remaining.unanswered(loop, final.vetoed)
+        unanswered = None if cut_short else remaining.unanswered(loop, final.vetoed)
     path, vetoed = ([], path) if final.vetoed else (path, [])
     on_folds = loop.iterations[-1].attempt.outcome if path else audit.honest
     fitted = for_totals(final.unfitted, whole, final.fitted)
@@ -129,8 +139,9 @@ def improve(
         test=final.test,
         forecast=forecast,
         rows=whole.rows,
-        finished=loop.finished,
-        out_of_time=loop.out_of_time or not loop.finished,
+        finished=loop.finished and not cut_short,
+        interrupted=cut_short,
+        out_of_time=loop.out_of_time or not loop.finished or cut_short,
         unanswered=unanswered,
         guess=_about_the_guess(loop, final),
         doubt=" ".join(map(str, missing_new_rows(audit))),
