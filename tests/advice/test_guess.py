@@ -30,7 +30,7 @@ def one_rival(monkeypatch):
     monkeypatch.setattr(loop, "LATER_ROUNDS", [[neighbors]])
 
 
-def seasons(rows, seed, trend=0.0, last=0.85):
+def seasons(rows, seed, trend=0.0, last=1.1):
     """The level moves in waves, which can be filled in but not foreseen. After a crest of 2, it stays at `last`."""
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"day": rng.uniform(100, 800, rows), "a": rng.normal(size=rows)})
@@ -67,7 +67,7 @@ def test_a_model_that_the_closed_folds_rule_out_is_named_but_not_advised():
     assert "Nearest neighbors" not in [step.title for step in result.steps]
 
 
-@pytest.mark.parametrize(("last", "vetoed"), [(0.85, False), (-2.0, True)])
+@pytest.mark.parametrize(("last", "vetoed"), [(1.1, False), (-2.0, True)])
 def test_the_latest_rows_veto_only_a_loss_that_outweighs_the_gain_as_set_up(last, vetoed):
     result = trynext.improve(Ridge(), *seasons(700, 1, last=last), budget=AMPLE, n_jobs=1)
     assert result.test.step_loses
