@@ -10,7 +10,8 @@ import numpy as np
 from trynext.advice.cures_by_refit import Refits, Refitted
 from trynext.advice.evaluate.fixes.correcting import QuickBlend, fit_correcting_model
 from trynext.advice.evaluate.fixes.corrections import Correction, Recalibration, fit_priors, fit_recalibration
-from trynext.advice.evaluate.fixes.step import Fix, Fixer, steps_table
+from trynext.advice.evaluate.fixes.result import fix_cards
+from trynext.advice.evaluate.fixes.step import Fix, Fixer
 from trynext.advice.evaluate.fixes.trying import CrossFit, FixAttempt, Proposal, subset
 from trynext.advice.evaluate.forms import Form
 from trynext.advice.steps import WORTHWHILE
@@ -116,9 +117,9 @@ def with_cures(
     steps, ruled_out = (list[Fix](Cure(**_fields_of(each)) for each in fixes) for fixes in (steps, ruled_out))
     blocks: list[Block] = [Text("No cure that was tried clearly helps.")] if ruled_out else []
     if steps:
-        blocks = [replace(steps_table(steps), caption=f"Measured on {steps[0].measured_on}.")]
+        blocks = [fix_cards(steps)]
     # After its colon, a title names a fault, which was not borne out.
-    ideas = [each.title.partition(":")[0] for each in ruled_out]
+    ideas = dict.fromkeys(each.title.partition(":")[0] for each in ruled_out)
     notes += [f"No clear gain from: {listing(each[0].lower() + each[1:] for each in ideas)}."] if ideas else []
     blocks += [Text(note, "note") for note in notes]
     return replace(mismatch, steps=steps, ruled_out=ruled_out, labels_needed=needed, cure_blocks=blocks)

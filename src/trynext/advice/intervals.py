@@ -84,7 +84,7 @@ class Intervals(Result):
         blocks: list[Block] = [
             Lead(
                 f"{as_percent(self.level)} intervals are {number(self.width)} wide on average{spread}",
-                f"They held the truth for {self.coverage:.1%} of {count(self.rows, 'out-of-fold row')}. "
+                f"They held the truth for {self.coverage:.1%} of {count(self.rows, 'row')} that were held out. "
                 "Expect that of new rows only if they are like these.",
             ),
             *(Text(warning, "warn") for warning in self.warnings),

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
+from math import inf
 from typing import Any, TypeVar
 
 from trynext.advice.on_test import clearly_loses
 from trynext.advice.search.remedy import TERMS, Attempt, StepKind
 from trynext.advice.search.state import Search
 from trynext.advice.step_words import idea_of
-from trynext.analyses.curves.learning import LearningCurve
+from trynext.analyses.curves.learning import SMALLEST_GAIN_FROM_ROWS, LearningCurve
 from trynext.analyses.errors.out_of_fold import at_the_cut
 from trynext.codegen import module_for
 from trynext.codegen.terms import with_terms_written_out
@@ -18,6 +19,7 @@ from trynext.display.plain import plain
 from trynext.display.words import listing
 from trynext.engine.exposure import for_totals
 from trynext.engine.fitting import isolated
+from trynext.engine.trial import Outcome
 from trynext.introspection.families import family_of
 from trynext.introspection.losses import floored
 from trynext.models.blank import Blank
@@ -39,8 +41,6 @@ WORTHWHILE = 0.10
 SMALLEST_GAIN = 0.005
 # No gain below this share of the baseline's error matters: ROC AUC from 0.996 to 0.998 halves a negligible error.
 NEGLIGIBLE = 0.006
-# More rows cost real work, so they must remove more.
-SMALLEST_GAIN_FROM_ROWS = 0.05
 # A simpler model is as good as the best if it leaves this much more error for each grade of complexity between them.
 AS_GOOD = 0.004
 # The same, if the difference is also within one standard error.
@@ -75,9 +75,10 @@ class Step:
     keeps_model : bool
         Whether the final estimator is of the same class as yours.
     score : Estimate or None
-        Its score on the folds.
+        Its score on the folds, with the selection bias. If it ran on only some, this is your model's score on all of
+        them, plus the difference on those.
     fit_time, predict_time : float or None
-        Seconds for one fit, and for each predicted row.
+        Estimated seconds for one fit, and for each predicted row. Trials share work, so they are not timed alone.
     measured_on : str
         The folds and rows behind the gain.
     test_score, test_gain : Estimate or None
@@ -117,6 +118,8 @@ class Step:
     def card(self, score: float, facts: Sequence[str] = (), warning: str = "") -> StepCard:
         """The step as a page shows it. `score` is the one that it gains on."""
         settings = "" if self.title == self.idea else self.title
+        if self.kind == "more_data":
+            facts = ["a forecast, not a trial", *facts]
         gain = astuple(self.gain) if any(astuple(self.gain)) else None
         figures = self.gain.signed(score) if gain else ""
         # Writing out `Terms` takes a fit, and the terminal shows no code.
@@ -149,7 +152,7 @@ class StepMaker:
             gain,
             self.without_leaks(cut[1] if cut else estimator),
             self.search.keeps_model(remedy),
-            outcome.estimate,
+            score_beside(self.search.start, outcome),
             outcome.fit_seconds + encoding * len(outcome.problem.folds[-1].train),
             outcome.predict_seconds + encoding,
             attempt.measured_on,
@@ -184,6 +187,12 @@ def _with_terms(write: Writer, problem: Problem, estimator: Estimator, *, title:
     """The terms are fitted on one thread, as in a trial, so that their numbers are the same on every machine."""
     with isolated():
         return with_terms_written_out(write, problem, estimator, title=title)
+
+
+def score_beside(start: Outcome, outcome: Outcome) -> Estimate:
+    """A score that compares with the start model's, allowing for how easy the folds were that it ran on."""
+    shift, best = start.score - start.on(outcome.fits).score, start.problem.metric.best
+    return Estimate(*(min(each + shift, inf if best is None else best) for each in astuple(outcome.estimate)))
 
 
 def with_totals(steps: Sequence[AnyStep], problem: Problem) -> list[AnyStep]:
@@ -251,7 +260,7 @@ def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
     title = f"Collect twice the rows ({2 * search.problem.rows:,}){' for step 1' if curve.advised else ''}"
     source = f"forecast from the learning curve of {'step 1' if curve.advised else 'your model'}"
     least = max(SMALLEST_GAIN_FROM_ROWS * advised.outcomes[-1].shortfall, SMALLEST_GAIN * search.error)
-    reason = f"The score still rises with the rows. This gain is a {source}."
+    reason = "The score still rises with the rows."
     step = Step(
         "more_data", title, gain, measured_on=source, topic="twice the rows", idea="Collect more rows", reason=reason
     )

@@ -34,12 +34,16 @@ class Items:
 
 @dataclass(frozen=True)
 class Table:
-    """A frame without its index. `formats` maps a column to a format spec such as ".0%"."""
+    """A frame without its index. `formats` maps a column to a format spec such as ".0%".
+
+    The report shows up to `limit` rows, and the terminal up to `summary_limit`, if that is set.
+    """
 
     frame: pd.DataFrame
     caption: str = ""
     formats: Mapping[str, str] = field(default_factory=dict)
     limit: int = 20
+    summary_limit: int | None = None
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ NARROWEST_COLUMN = 16
 BAR = 20
 # In a narrower terminal, the gains of steps are given only as figures.
 WIDE_ENOUGH_TO_DRAW = 80
+REASONS_GIVEN = 3
 INDENT = GAP = 2
 
 _TONES = {"plain": "", "note": "dim", "good": "green", "warn": "yellow"}
@@ -94,7 +95,7 @@ class _TerminalRenderer:
             case StepCards():
                 yield from self._steps(block, indent)
             case Table():
-                yield from self._table(block, indent)
+                yield from self._table(replace(block, limit=block.summary_limit or block.limit), indent)
             case Section(report_only=False):
                 if lines := list(self._blocks(block.blocks, indent + INDENT)):
                     yield from self._wrap(self._styled(block.title, "bold"), indent)
@@ -124,7 +125,9 @@ class _TerminalRenderer:
         for row, card in enumerate(steps.cards):
             yield from self._row([column.cells[row] for column in columns], "bold", columns, widths, indent)
             details = " · ".join(filter(None, [card.settings, *card.facts]))
-            for text, tone in ((card.warning, "warn"), (card.reason, "plain"), (details, "note")):
+            # The summary is short: it gives the reasons of the first steps, each once, and the report gives all.
+            reason = card.reason * (row < REASONS_GIVEN and card.reason not in [c.reason for c in steps.cards[:row]])
+            for text, tone in ((card.warning, "warn"), (reason, "plain"), (details, "note")):
                 yield from self._wrap(self._styled(text, _TONES[tone]), inner) if text else ()
         if steps.caption:
             yield from self._wrap(self._styled(steps.caption, "dim"), indent)

@@ -1,5 +1,6 @@
 """Numbers and lists as a person would write them in a sentence."""
 
+import math
 from collections.abc import Iterable
 
 # Numbers in this range are written without a comma, since they may be years.
@@ -9,16 +10,21 @@ FIRST_YEAR, LAST_YEAR = 1800, 2100
 def number(value: float, sign: str = "", beside: float = 0.0) -> str:
     """Three decimals for scores, fewer as values grow, and two significant digits for tiny ones.
 
-    A small value needs fewer digits `beside` a far larger figure, and a tiny one is then zero.
+    `beside` a larger figure it has that one's decimals, or as many more as its first digit needs.
     """
     value = 0.0 if abs(value) < min(1e-5, abs(beside) / 200) else value
     size = abs(value)
     if size >= 1e15 or 0 < size < 1e-5:
         return f"{value:{sign}.2g}"
-    decimals = 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3
-    if 0 < size < 0.01:
-        decimals = 5 if size < 1e-3 else 4 if abs(beside) < 0.1 else 3
+    decimals = _decimals(max(size, abs(beside)))
+    if size > 0:
+        digits = 1 if abs(beside) >= 0.1 else 2
+        decimals = max(decimals, min(5, digits - 1 - math.floor(math.log10(size))))
     return f"{value + 0.0:{sign},.{decimals}f}"
+
+
+def _decimals(size: float) -> int:
+    return 0 if size >= 1000 else 1 if size >= 100 else 2 if size >= 10 else 3
 
 
 def column_value(value: float) -> str:

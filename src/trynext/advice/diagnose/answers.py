@@ -1,18 +1,25 @@
 """The first screen of a report: how good the model is, what is wrong with it, and what to do now."""
 
 from trynext.advice.diagnose.verdict import VERDICTS
-from trynext.display.blocks import Lead, Tone
-from trynext.display.words import number
-from trynext.problem.metrics.standard import Metric
+from trynext.analyses.finding import Finding
+from trynext.display.blocks import Items, Lead, Section, Tone
+from trynext.problem.dataset import Dataset
 from trynext.problem.stats.estimate import Estimate
 
 # What each score means, for a reader who has not met it.
 _MEANINGS = {
-    "roc_auc": "the chance that a positive row is ranked above a negative one",
+    "roc_auc": "the chance that it ranks a row of {positive} above a row of the other class",
+    "average_precision": "how many of its top rows are {positive}, averaged over the lengths of that list",
     "accuracy": "the share of the rows that it gets right",
+    "balanced_accuracy": "the share of each class that it gets right, averaged over the classes",
+    "precision": "the share of its {positive} answers that are right",
+    "recall": "the share of the rows of {positive} that it finds",
+    "f1": "a mean of how many rows of {positive} it finds and how many of those answers are right",
     "r2": "the share of the target's variance that it explains",
     "neg_mean_absolute_error": "its average miss",
+    "neg_mean_absolute_percentage_error": "its average miss, as a share of the true value",
     "neg_root_mean_squared_error": "its typical miss, with large ones counting more",
+    "neg_log_loss": "how far its probabilities are from the truth, so lower is better",
 }
 # What each verdict means, where its name is the field's term and does not say.
 _FAULTS = {
@@ -40,19 +47,33 @@ ACTIONS = {
     "plateau": "Find new information",
     "healthy": "Keep your model",
 }
+_WORDS = (
+    "Fold: a share of the rows that is held back, to score a model that was trained on the rest. Scores on new rows "
+    "are means over the folds.",
+    "90% interval: the range that would hold the true figure in nine tables of ten like yours. It follows in brackets.",
+    "Error: how far the score is from a perfect one.",
+    "Gain: how much better a changed model scores than yours, on the same rows, less its luck.",
+    "Luck: the best of many trials looks better than it is, since chance helped to pick it.",
+    "Leak: something that helps the score here, and that will not be there when the model is used.",
+)
+WORDS_USED = Section("Words used here", [Items(_WORDS)], report_only=True, folded=True)
 
 
-def how_good(metric: Metric, score: Estimate, baseline: Estimate | None, where: str, *more: str) -> Lead:
+def how_good(data: Dataset, score: Estimate, baseline: Estimate | None, where: str, *more: str) -> Lead:
     """`where` names the rows that were scored, and `more` are further sentences."""
-    shown = metric.shown(score)
+    metric, target = data.metric, data.target
+    shown, meaning = metric.shown(score), _MEANINGS.get(metric.name, "")
     # Below zero, R² is no share.
-    meaning = _MEANINGS.get(metric.name) if shown.value >= 0 else None
-    sentences = [
-        f"That is {meaning}." if meaning else "Lower is better." if metric.is_negated else "",
-        f"Its 90% interval is {shown.span()}.",
-        f"Ignoring every column scores {number(metric.shown(baseline.value), beside=score.value)}." if baseline else "",
-        *more,
-    ]
+    if meaning and shown.value >= 0 and (target.positive is not None or "{positive}" not in meaning):
+        positive = "" if target.positive is None else f'"{target.classes[target.positive]}"'
+        meaning = f"That is {meaning.format(positive=positive)}."
+    else:
+        meaning = "Lower is better." * metric.is_negated
+    sentences = [meaning, f"Allowing for chance, it lies from {shown.span()} (a 90% interval)."]
+    if baseline:
+        worse = ", which is better" * (baseline.value > score.high)
+        sentences.append(f"Ignoring every column scores {metric.text_beside(baseline.value, score.value)}{worse}.")
+    sentences += more
     label = f"{metric.plain_label[0].upper()}{metric.plain_label[1:]} {metric.text(score.value)} {where}"
     return Lead(label, " ".join(filter(None, sentences)), question="How good is it?")
 
@@ -64,6 +85,12 @@ def what_is_wrong(verdict: str, evidence: str, small: bool = False, heading: str
     little = ", but only a little" * small
     label = f"{_FAULTS[verdict]}{little} ({name})" if verdict in _FAULTS else name
     return Lead(f"Verdict: {label}", evidence, tone, "What is wrong?")
+
+
+def also_wrong(finding: Finding) -> str:
+    """A finding that is not the verdict. One that could have been gets the verdict's words."""
+    fault = _FAULTS.get(finding.kind) if finding.kind.startswith(("high_", "wrong_")) else None
+    return f"{fault.capitalize()}. {finding.summary}" if fault else finding.summary
 
 
 def what_to_do(action: str, *sentences: str) -> Lead:

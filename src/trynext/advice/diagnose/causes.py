@@ -9,7 +9,7 @@ from trynext.advice.remedies.optimizer import UNSCALED_RATIO, spread_ratio, unfi
 from trynext.advice.search.baseline import follows_the_target, has_signal
 from trynext.advice.search.remedy import FOR_THE_OPTIMIZER, Attempt
 from trynext.advice.search.state import Search
-from trynext.advice.steps import WORTHWHILE, helped, negligible
+from trynext.advice.steps import WORTHWHILE, helped, negligible, score_beside
 from trynext.analyses.finding import Finding, FindingKind
 from trynext.display.words import count, number, percent
 from trynext.engine.trial import Outcome
@@ -225,7 +225,8 @@ class CauseAnalysis:
 
     @property
     def _best(self) -> float:
-        return max(outcome.score for outcome in (self.search.start, *(attempt.outcome for attempt in self.confirmed)))
+        start = self.search.start
+        return max([start.score, *(score_beside(start, attempt.outcome).value for attempt in self.confirmed)])
 
     def _text(self, score: float) -> str:
         return self.search.start.text(score)
@@ -246,12 +247,26 @@ class CauseAnalysis:
             advice = f"On {count(problem.rows, 'row')}, that lead could be chance. More rows would tell."
         else:
             advice = "Check that the labels belong to these rows, and look for new columns or more rows."
-        evidence = "No model tried clearly beats ignoring the columns."
-        evidence += f" The best scores {number(problem.metric.shown(self._best), beside=self.search.start.score)}."
+        start = self.search.start
+        best, ignoring = (problem.metric.text_beside(each, start.score) for each in (self._best, baseline.score))
+        evidence = f"No model tried clearly beats ignoring the columns: the best scores {best} against {ignoring}."
+        if recovery := self.recovery:
+            gain = recovery.corrected.signed(start.score)
+            evidence += f" Yours does worse still. The best change gains {gain}, which only undoes that."
         return evidence, advice
 
+    @property
+    def recovery(self) -> Attempt | None:
+        """Without signal, the remedy that does most for a model that is clearly worse than ignoring the columns."""
+        search = self.search
+        if self.signal or search.start.over(search.baseline).estimate().high >= 0:
+            return None
+        clear = [each for each in self.confirmed if helped(search, each)]
+        return max(clear, key=lambda each: each.corrected.value, default=None)
+
     def _not_converged(self, attempt: Attempt) -> str:
-        scores = f"{self._text(self.search.start.score)} to {self._text(attempt.outcome.score)}"
+        start = self.search.start
+        scores = f"{self._text(start.score)} to {self._text(score_beside(start, attempt.outcome).value)}"
         words = f"Training stopped before it was done. The same model, fitted to the end, goes from {scores}."
         if helped(self.search, attempt):
             return words
@@ -259,7 +274,9 @@ class CauseAnalysis:
 
     def _high_variance(self) -> str:
         share = self._share(self.decomposition.variance)
-        return f"{self.scores}. It follows the noise in its rows, which causes {share} of its error."
+        # In time, what does not carry over may be a pattern that has changed, as well as noise.
+        follows = "patterns in its rows that do not last" if self.search.problem.clock else "the noise in its rows"
+        return f"{self.scores}. It follows {follows}, which causes {share} of its error."
 
     def _high_bias(self) -> str:
         behind = self.search.start.train_scores.mean() < self._best
@@ -272,8 +289,7 @@ class CauseAnalysis:
             reason = "Its settings or its columns do not suit this pattern"
         else:
             reason = "It is the wrong kind of model for this pattern"
-        expected = self.search.start.score + max(attempt.corrected.value for attempt in self.confirmed)
-        return f"{self.scores}. {reason}: the best model tried scores about {self._text(expected)} on new ones."
+        return f"{self.scores}. {reason}: the best model tried scores {self._text(self._best)} on new ones."
 
     def _wrong_objective(self) -> str:
         metric, share = self.search.problem.metric, self._share(self.decomposition.objective)

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
-from trynext.advice.diagnose.answers import ACTIONS, how_good, what_is_wrong, what_to_do
+from trynext.advice.diagnose.answers import ACTIONS, WORDS_USED, also_wrong, how_good, what_is_wrong, what_to_do
 from trynext.advice.diagnose.verdict import VERDICTS
 from trynext.advice.search.state import untried_notes
-from trynext.advice.steps import WORTHWHILE, Step
+from trynext.advice.steps import NEGLIGIBLE, WORTHWHILE, Step
 from trynext.analyses.errors.out_of_fold import OutOfFold
 from trynext.analyses.errors.segments import segment_sections
 from trynext.analyses.errors.totals import in_words
@@ -24,15 +24,15 @@ from trynext.display.blocks import (
     Table,
     Text,
 )
-from trynext.display.words import count, listing, number
-from trynext.pipelines.parts import core
+from trynext.display.words import count, listing, number, setting
+from trynext.pipelines.parts import core, signature, split
 from trynext.problem.metrics.objective import Pinball
 
 if TYPE_CHECKING:
     from trynext.advice.diagnose.result import Diagnosis
 
 NOT_MEASURED = "not measured"
-_SHOWN_IN_A_LINE = 8
+_SHOWN_IN_A_LINE = 6
 # Under these verdicts, something else comes before any change to the model.
 _BEYOND_THE_MODEL = ("data_mismatch", "label_noise", "no_signal", "inconclusive", "plateau")
 _PARTS = {
@@ -45,29 +45,31 @@ _PARTS = {
 
 def diagnosis_page(diagnosis: "Diagnosis") -> Page:
     audit, timeline, mismatch = diagnosis.audit, diagnosis.timeline, diagnosis.mismatch
-    curves = [curve.chart() for curve in (diagnosis.learning_curve, diagnosis.validation_curve) if curve]
     # Test rows that score at least as well as the folds leave no fall to explain.
     may_cost = mismatch and mismatch.causes and (mismatch.drop is None or mismatch.drop.value > 0)
+    # A verdict of data mismatch already says what the first of these sections does.
+    changes = mismatch.sections()[diagnosis.verdict == "data_mismatch" :] if mismatch and may_cost else []
     blocks: list[Block] = [
         Text(diagnosis.caution or "", "warn"),
         _how_good(diagnosis),
-        what_is_wrong(diagnosis.verdict, diagnosis.fault, diagnosis.small_fault, audit.headline),
+        what_is_wrong(diagnosis.verdict, _fault(diagnosis), diagnosis.small_fault, audit.headline),
         _what_to_do(diagnosis),
         Section("Try next" if diagnosis.steps else "What was tried", [*_steps(diagnosis), *_ruled_out(diagnosis)]),
         *(timeline.sections(diagnosis.first, diagnosis.learning_curve.older_rows) if timeline else []),
-        *(mismatch.sections() if mismatch and may_cost else []),
+        *changes,
         *_error_parts(diagnosis),
         *diagnosis.patterns.sections(),
         _totals(diagnosis),
         *segment_sections(diagnosis.segments),
         *diagnosis.errors.sections(),
         *_reliance(diagnosis),
-        Section("Also found", [Items(_other_findings(diagnosis))]),
-        Section("Curves", [*curves, *diagnosis.evidence], report_only=True),
+        Section("Also found", [Items(_other_findings(diagnosis, drift_shown=bool(changes)))]),
+        Section("Curves", [*_curves(diagnosis), *diagnosis.evidence], report_only=True),
         _scores(diagnosis),
         *audit.sections(),
         _tried(diagnosis),
         _notes(diagnosis),
+        WORDS_USED,
     ]
     model = type(core(diagnosis.start.trial.estimator)).__name__
     return Page(f"Diagnosis of {model}", diagnosis.problem.describe(), blocks)
@@ -79,9 +81,18 @@ def _how_good(diagnosis: "Diagnosis") -> Lead:
         where = "as you set it up, which a leak inflates"
     elif diagnosis.audit.start is not start:
         where = f"with every leak closed, and {start.text(diagnosis.score.value)} as you set it up"
-    if test:
+    if test and diagnosis.verdict != "data_mismatch":
         more.append(f"On your {count(test.rows, 'test row')} it scores {start.text(test.score)}.")
-    return how_good(diagnosis.problem.metric, start.estimate, diagnosis.baseline, where, *more, diagnosis.assumptions)
+    if (timeline := diagnosis.timeline) and timeline.frequency:
+        known = ", with the other columns known in advance" * bool(timeline.columns_unknown)
+        more.append(f"Scores are for forecasts {timeline.time_index.ahead} ahead{known}.")
+    return how_good(diagnosis.problem, start.estimate, diagnosis.baseline, where, *more)
+
+
+def _fault(diagnosis: "Diagnosis") -> str:
+    if diagnosis.verdict != "high_bias" or not (pieces := diagnosis.patterns.pieces):
+        return diagnosis.fault
+    return f"{diagnosis.fault} Most of all it misses {max(pieces, key=lambda each: each.share).name}."
 
 
 def _what_to_do(diagnosis: "Diagnosis") -> Lead:
@@ -89,35 +100,51 @@ def _what_to_do(diagnosis: "Diagnosis") -> Lead:
     if verdict in ways_out:
         return what_to_do("Close the leak first", *(ways_out[kind] for kind in ways_out if kind in VERDICTS), outlook)
     if verdict in _BEYOND_THE_MODEL or (verdict == "healthy" and not diagnosis.steps):
-        return what_to_do(ACTIONS[verdict], outlook)
+        meanwhile = "Until then, do not use your model: one answer for every row does better."
+        return what_to_do(ACTIONS[verdict], outlook, meanwhile * bool(diagnosis.recovery))
     if not diagnosis.steps:
         return what_to_do("No change that was tried is sure to help", outlook)
+    own = [place for place, step in enumerate(diagnosis.steps, 1) if _keeps_model(step) and not step.loses_on_test]
+    to_keep = f"To keep your kind of model, take step {own[0]}." if own and own[0] > 1 else ""
+    return what_to_do(diagnosis.steps[0].idea, _expected(diagnosis), to_keep, outlook)
+
+
+def _expected(diagnosis: "Diagnosis") -> str:
+    """Step 1's score, and where it differs, the lower one that its gain leads to."""
     first, start = diagnosis.steps[0], diagnosis.start
-    # The gain allows for luck, and the step's own score does not, so this is the figure to expect.
-    change = f"from {start.text(start.score)} to about {start.text(start.score + first.gain.value)}"
-    expected = f"That is step 1 below. It should take the score {change}." if first.gain.value else ""
-    return what_to_do(first.idea, expected, outlook)
+    if not first.gain.value:
+        return ""
+    expected = start.text(start.score + first.gain.value)
+    if first.score is None:
+        return f"That is step 1 below. It is forecast to score about {expected}."
+    tried = start.text(first.score.value)
+    luck = f" Some of that was luck, so expect about {expected}." * (tried != expected)
+    return f"That is step 1 below, which scored {tried}.{luck}"
+
+
+def _keeps_model(step: Step) -> bool:
+    return step.keeps_model and step.estimator is not None
 
 
 def _steps(diagnosis: "Diagnosis") -> Iterator[Block]:
-    if not (steps := diagnosis.steps):
+    steps = diagnosis.steps
+    if recovery := diagnosis.recovery:
+        steps = [replace(recovery, reason="It beats your model, but does not clearly beat ignoring the columns.")]
+    if not steps:
         return
     metric = diagnosis.problem.metric
-    caption = (
-        f"Each step was tried alone. Gains are {'reductions ' * metric.is_negated}in {metric.plain_label}, with 90% "
-        "intervals, less the luck of being picked from many. Fit and predict times are estimated multiples of yours."
-    )
-    usable = [step for step in steps if step.estimator is not None and not step.loses_on_test]
-    if any(step.gain.value > steps[0].gain.value for step in usable):
+    caption = f"Gains are {'reductions ' * metric.is_negated}in {metric.plain_label}, with 90% intervals"
+    if usable := [step for step in steps if step.estimator is not None]:
+        caption += ", and do not add up" * (len(usable) > 1) + ". Times are estimated multiples of your model's"
+    caption += "."
+    if any(step.gain.value > steps[0].gain.value and not step.loses_on_test for step in usable):
         caption += " Step 1 leads because it is simpler, and about as good."
     yield StepCards([_card(diagnosis, step) for step in steps], caption)
-    if any(step.kind == "more_data" for step in steps) and diagnosis.problem.clock is None:
-        yield Text("If you have unlabelled rows, label_next (trynext label-next) says which to label first.", "note")
 
 
 def _card(diagnosis: "Diagnosis", step: Step) -> StepCard:
     start, facts = diagnosis.start, []
-    if step.keeps_model and step.estimator is not None:
+    if _keeps_model(step):
         facts.append("keeps your kind of model")
     for verb, seconds, own in (
         ("fit", step.fit_time, start.fit_seconds),
@@ -129,6 +156,8 @@ def _card(diagnosis: "Diagnosis", step: Step) -> StepCard:
         facts.append(f"on the test rows {step.test_gain.signed(start.score) if step.test_gain else NOT_MEASURED}")
     if step.kind == "more_data" and diagnosis.rows > diagnosis.problem.rows:
         facts.append(f"you have {diagnosis.rows:,} rows, of which this diagnosis used {diagnosis.problem.rows:,}")
+    elif step.kind == "more_data" and diagnosis.problem.clock is None:
+        facts.append("label_next says which unlabelled rows to label first")
     warning = "It LOSES on the test rows: do not use it for rows like those." if step.loses_on_test else ""
     return step.card(start.score, facts, warning)
 
@@ -141,17 +170,12 @@ def _ruled_out(diagnosis: "Diagnosis") -> Iterator[Block]:
     """A large gain that may be chance is not ruled out in the way that a small one is, so it shows its interval."""
     start, steps = diagnosis.start, diagnosis.ruled_out
     signal = all(finding.kind != "no_signal" for finding in diagnosis.findings)
-    behind = not signal and diagnosis.baseline is not None and start.score < diagnosis.baseline.value
     if not len(diagnosis.tried):
         yield Text("No remedy has a score.")
-    elif behind and (better := [each for each in steps if each.gain.low > 0 and each.estimator is not None]):
-        best = max(better, key=lambda each: each.gain.value)
-        yield Text(
-            f"Your model does worse than ignoring the columns. The best of {count(len(diagnosis.tried), 'change')} "
-            f"({best.topic}) gains {best.gain.signed(start.score)}, but does not clearly beat ignoring them either."
-        )
+    if diagnosis.recovery:
         return
-    unsure = [each for each in steps if signal and each.gain.low <= 0 < WORTHWHILE * start.shortfall <= each.gain.value]
+    large = max(WORTHWHILE * start.shortfall, NEGLIGIBLE * diagnosis.trivial.shortfall if diagnosis.baseline else 0)
+    unsure = [each for each in steps if signal and each.gain.low <= 0 < large <= each.gain.value]
     if unsure:
         figures = [f"{each.topic or each.title} {each.gain.signed(start.score)}" for each in unsure]
         yield Text(f"These may help, but the gain could be chance: {listing(figures, 4)}.")
@@ -177,7 +201,9 @@ def _error_parts(diagnosis: "Diagnosis") -> list[Block]:
     )
     whole = f"the {metric.plain_label} of {number(error)}"
     whole = whole if metric.is_negated else f"the gap of {number(error)} to a perfect score"
-    return [Section(f"What causes {whole}", [shares])] if error else []
+    # Without a fault, the parts are too small or too unsure to act on.
+    aside = diagnosis.verdict in ("healthy", "plateau") or list(parts) == ["remaining"]
+    return [Section(f"What causes {whole}", [shares], report_only=aside, folded=aside)] if error else []
 
 
 def _totals(diagnosis: "Diagnosis") -> Block:
@@ -194,27 +220,44 @@ def _reliance(diagnosis: "Diagnosis") -> list[Block]:
     return [] if diagnosis.verdict == "no_signal" else [Section("Where the signal is", [Text(diagnosis.audit.signal)])]
 
 
-def _other_findings(diagnosis: "Diagnosis") -> list[str]:
+def _other_findings(diagnosis: "Diagnosis", drift_shown: bool) -> list[str]:
     """Those that neither the verdict nor a section of their own gives."""
+    shown = ("weak_slice", "weak_segment", *["drift"] * drift_shown)
     return [
-        f"{each.summary} {diagnosis.audit.ways_out.get(each.kind, '')}".strip()
+        f"{also_wrong(each)} {diagnosis.audit.ways_out.get(each.kind, '')}".strip()
         for each in diagnosis.findings
-        if each.summary not in diagnosis.summary and each.kind not in ("weak_slice", "weak_segment")
+        if each.summary not in diagnosis.summary and each.kind not in shown
     ]
+
+
+def _curves(diagnosis: "Diagnosis") -> Iterator[Block]:
+    yield diagnosis.learning_curve.chart()
+    if curve := diagnosis.validation_curve:
+        # The grid may have been tried on top of another remedy, or with the model's other limits lifted.
+        own, drawn = (
+            core(each.trial.estimator).get_params(deep=False) for each in (diagnosis.start, curve.outcomes[0])
+        )
+        changed = [
+            name for name in own if name != curve.param_name and signature(own[name]) != signature(drawn.get(name))
+        ]
+        others = [f"{name}={setting(drawn.get(name))}" for name in changed]
+        if len(split(curve.outcomes[0].trial.estimator)[0]) != len(split(diagnosis.start.trial.estimator)[0]):
+            others.append("its columns prepared another way")
+        chart = curve.chart()
+        yield replace(chart, caption=chart.caption + f" Unlike your model, it has {listing(others)}." * bool(others))
 
 
 def _scores(diagnosis: "Diagnosis") -> Block:
     caption = "On rows that were not seen in training. The baseline ignores every column."
     if diagnosis.first:
         caption += " Step 1's scores include the luck of having been picked, which its gain does not."
+        if (ran := len(diagnosis.first.fits)) < (folds := len(diagnosis.start.fits)):
+            caption += f" It ran on {ran} of the {folds} folds, so they are your model's plus the difference there."
     return Section("Other scores", [Table(diagnosis.scores, caption)], report_only=True, folded=True)
 
 
 def _tried(diagnosis: "Diagnosis") -> Block:
-    caption = (
-        "A fold is a share of the rows that is held back to test a model trained on the rest. Every remedy first ran "
-        "on a few folds; only the leaders ran on all. These gains are not corrected for luck."
-    )
+    caption = "Every remedy first ran on a few folds, and only the leaders went on. These gains include luck."
     table = diagnosis.tried.drop(columns="kind").rename(columns={"title": "remedy", "measured_on": "measured on"})
     return Section("Everything that was tried", [Table(table, caption, limit=300)], report_only=True, folded=True)
 

@@ -192,6 +192,11 @@ class Diagnosis(Result):
     def missed(self) -> pd.DataFrame:
         return self.patterns.table()
 
+    @property
+    def recovery(self) -> Step | None:
+        """Without signal, the change that brings a model that is worse than ignoring the columns up to that."""
+        return next((step for step in self.ruled_out if step.title == self.headline.recovery), None)
+
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The usual scores of the trivial baseline, the model and the first step."""
@@ -201,7 +206,7 @@ class Diagnosis(Result):
             "your model": self.start,
             "step 1": self.first,
         }
-        return score_table({name: outcome for name, outcome in outcomes.items() if outcome})
+        return score_table({name: outcome for name, outcome in outcomes.items() if outcome}, self.start)
 
     def page(self) -> Page:
         return diagnosis_page(self)

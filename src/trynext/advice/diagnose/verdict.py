@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isinf
 
 from trynext.advice.diagnose.causes import NOTICEABLE, CauseAnalysis
 from trynext.advice.diagnose.untested import Untested
@@ -42,13 +43,15 @@ _MUCH_OF_THE_ERROR = 0.15
 class Headline:
     """`fault` is the evidence for the verdict, and `outlook` what follows from it.
 
-    `small` marks a cause that is clear, but whose removal changes little.
+    `small` marks a cause that is clear, but whose removal changes little. Without signal, `recovery` is the title of
+    the remedy that brings a worse model up to the baseline.
     """
 
     verdict: str
     fault: str
     outlook: str = ""
     small: bool = False
+    recovery: str | None = None
 
     @property
     def summary(self) -> str:
@@ -132,7 +135,9 @@ class VerdictInputs:
         if main and main.kind == "inconclusive":
             return Headline(main.kind, cause.no_verdict, untested)
         if main and main.kind == "no_signal":
-            return Headline(main.kind, *cause.no_signal)
+            return Headline(
+                main.kind, *cause.no_signal, recovery=cause.recovery.remedy.title if cause.recovery else None
+            )
         if main and untested:
             return Headline(main.kind, main.summary, f"A larger fault may have gone unseen. {untested}")
         if main is None and (unsure := cause.unsettled):
@@ -149,16 +154,16 @@ class VerdictInputs:
             return Headline(verdict, fault, f"Step {place} reaches the {named}.", small)
         rows = self.curve.reaching() or self.curve.outlook()
         if cause.small:
-            needs = f"The {named} needs new information{self._where()}."
-            return Headline("plateau", fault, _joined(needs, rows))
+            return Headline("plateau", fault, _joined(f"The {named} needs {self._new_information()}.", rows))
         short = f"No step reaches the {named}."
         return Headline(verdict, fault, _joined(short, self._needs_information(), rows))
 
     def _first_to_reach(self, goal: float) -> int | None:
+        start = self.cause.search.start.score
         reaching = (
             place
             for place, step in enumerate(self.steps, 1)
-            if step.score and _reaches(step.score.value, goal) and not step.loses_on_test
+            if step.score and _reaches(start + step.gain.value, goal) and not step.loses_on_test
         )
         return next(reaching, None)
 
@@ -169,19 +174,18 @@ class VerdictInputs:
         # A fit that is not finished says little of what the same model could do.
         if not most or search.problem.metric.best is None or self.cause.converged:
             return ""
-        needs = f"probably needs new information{self._where()}."
+        needs = f"probably needs {self._new_information()}."
         if left > (1 - WORTHWHILE) * search.error:
             return f"No model that was tried removes much of its error, so doing better {needs}"
         return f"Going further than the steps below {needs}"
 
-    def _where(self) -> str:
-        rows = any(step.kind == "more_data" for step in self.steps)
+    def _new_information(self) -> str:
+        for_goal = self.curve.rows_for_goal
+        rows = any(step.kind == "more_data" for step in self.steps) and not (for_goal and isinf(for_goal.value))
         others = [*[ENCODER] * self.encoder_untried, *["more rows"] * rows]
-        source = f": {', '.join(others)}{' or ' * bool(others)}new columns"
+        words = f"new information, from {', '.join(others)}{' or ' * bool(others)}more columns"
         hard = next(iter(self.errors.hard_slices), None)
-        if hard is None or hard.share < _MUCH_OF_THE_ERROR:
-            return source
-        return f"{source}, most of all where {hard.rule}"
+        return words if hard is None or hard.share < _MUCH_OF_THE_ERROR else f"{words}, most of all where {hard.rule}"
 
     def _vetoed(self) -> str:
         changes = [step for step in self.steps if step.estimator is not None and step.gain.value > 0]

@@ -27,8 +27,8 @@ _CLEAR_Z = float(ndtri(1 - 0.04 / 4))
 # The rows needed are for this chance of seeing a gain that is there.
 _POWER = 0.8
 _CAPTION = (
-    "Each gap is how much worse a rung is than the one above. A clear one is beyond chance for four gaps together, "
-    "and at least a tenth of the error."
+    "Each gap is how much worse a line is than the one above. It is clear if it is beyond chance and at least a tenth "
+    "of the error."
 )
 _SHARES_OF_ERROR = (0.05, 0.1, 0.25)
 
@@ -173,13 +173,17 @@ class Ladder:
 
     def section(self) -> Section:
         blocks: list[Block] = [Table(self._rungs(), _CAPTION), self._chart()] if self.gaps else []
-        if lines := list(self._limits()):
-            blocks.append(Items(lines))
+        blocks.append(Items(list(self._limits())))
+        needs = [f"{name.replace('_', ' ').capitalize()} takes {needs}." for name, needs in self.unmeasured.items()]
+        details: list[Block] = [Items(needs)]
         if gains := [float(f"{share * self.error:.2g}") for share in _SHARES_OF_ERROR if self.error]:
-            sizes = listing(f"{int(float(f'{self.rows_needed(gain):.2g}')):,} for {number(gain)}" for gain in gains)
+            sizes = listing(
+                f"{int(float(f'{self.rows_needed(gain):.2g}')):,} rows for {number(gain)}" for gain in gains
+            )
             has = count(len(self.evaluated.rows), "row")
-            blocks.append(Text(f"Dev rows that it takes to see a gain: about {sizes}. The score is on {has}.", "note"))
-        return Section("From human level to the test rows", blocks)
+            details.append(Text(f"The score is on {has}. To see a gain takes about {sizes}."))
+        blocks.append(Section("What it takes to measure more", details, report_only=True, folded=True))
+        return Section("Where the score is lost", blocks)
 
     def _rungs(self) -> pd.DataFrame:
         ending = {gap.below: gap for gap in self.gaps}
@@ -192,12 +196,10 @@ class Ladder:
         return pd.DataFrame(rows, columns=["", "rows", "score", "gap", "size"])
 
     def _limits(self) -> Iterator[str]:
-        for name, needs in self.unmeasured.items():
-            yield f"{name.replace('_', ' ').capitalize()} is not measured. It takes {needs}."
         if self.unmeasured:
-            yield f"Give these with {keyword('split')}" + (
-                "." if self.human is not None else f" and {keyword('human')}."
-            )
+            human = f", and give {keyword('human')}" * (self.human is None)
+            gaps = listing(name.replace("_", " ") for name in self.unmeasured)
+            yield f"Not measured: {gaps}. To measure more, mark the rows with {keyword('split')}{human}."
         for name in self.splits.keys() - self.scores.keys():
             yield f"The {name} rows have no score: they are too few, or all of one class."
         if any(gap.name == "avoidable_bias" and gap.size.high < 0 for gap in self.gaps):
@@ -210,7 +212,7 @@ class Ladder:
             f"The largest clear gap is {self.clear[0].name.replace('_', ' ')}." if self.clear else "No gap is clear."
         )
         return Chart(
-            "The gaps of the ladder",
+            "The gaps between the splits",
             f"{largest} Whiskers are 90% intervals.",
             [Bars(labels, table["size"], table["low"], table["high"])],
             x_label=f"worsening of {self.evaluated.data.metric.plain_label}",

@@ -198,14 +198,14 @@ class Evaluation(Result):
         remedy = next((cause.remedy for cause in CAUSES.values() if cause.remedy in self.summary), "")
         scores = Table(self.scores, "The baseline gives every row the same answer.")
         blocks: list[Block] = [
-            how_good(data.metric, self.score, self.baseline, where),
+            how_good(data, self.score, self.baseline, where),
             what_is_wrong(self.verdict, self.summary.replace(f" {remedy}", "") if remedy else self.summary),
             # The summary of a mismatch may already be the verdict's.
             *([mismatch.lead("What changed?")] if mismatch and mismatch.summary != self.summary else []),
             self._what_to_do(remedy),
             *(mismatch.sections()[1:] if mismatch else []),
             *(self.versions.sections() if self.versions else []),
-            *self.fixes.sections(),
+            *self.fixes.sections(folded=bool(mismatch and mismatch.steps)),
             self.ladder.section(),
             *segment_sections(self.segments),
             *self.errors.sections(),

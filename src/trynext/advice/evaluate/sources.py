@@ -45,7 +45,12 @@ class Source:
         def own_columns(X: Features) -> Features:
             return X[names] if names and hasattr(X, "columns") and set(names) <= set(column_names(X)) else X
 
-        return cls(type(core(model)).__name__, lambda X: _outputs(model, (prepare or own_columns)(X)), model, names)
+        return cls(
+            type(core(getattr(model, "pipeline_", model))).__name__,
+            lambda X: _outputs(model, (prepare or own_columns)(X)),
+            model,
+            names,
+        )
 
     @property
     def task(self) -> Task | None:

@@ -106,7 +106,7 @@ class Evidence:
         opening = f"The model scores {self._text(score)}" + (
             "" if ladder.human is None else f", and human level is {self._text(ladder.human)}"
         )
-        opening += ". No gap of the ladder is clear." if ladder.gaps else "."
+        opening += ". No gap between the splits is clear." if ladder.gaps else "."
         if ladder.human is not None and is_clear(behind := fall(Estimate(*[ladder.human] * 3), score), ladder.error):
             lacking = CAUSES["variance"].needs if "variance" in ladder.unmeasured else "more rows in each split"
             return "inconclusive", f"{opening} It is {behind} behind. To tell bias from variance takes {lacking}."

@@ -82,10 +82,12 @@ class LabelBatch(Result):
         )
 
     def page(self) -> Page:
-        blocks: list[Block] = [Lead("Label next", self.summary)]
+        what, _, how = self.summary.partition(": ")
+        blocks: list[Block] = [Lead(f"{what}:", how)]
         if self.replay:
             blocks.append(Section("Replayed on your labelled rows", self._replayed(self.replay)))
-        blocks.append(Section("The batch", [Table(self.table, "Rows count from 0.", {"row": "d"}, limit=10)]))
+        table = self.table.rename(columns={"chosen_by": "chosen by"})
+        blocks.append(Section("The batch", [Table(table, "Rows count from 0.", {"row": "d"}, 10, 5)]))
         notes = list(self.notes)
         if self.strategy != "random":
             notes.append("Chosen rows are harder than most. Train on them, but score the model on random rows.")
@@ -106,6 +108,8 @@ class LabelBatch(Result):
         caption = (
             f"In each fold, {count(replay.added, 'row')} were added to {replay.start:,}, with their labels hidden."
         )
+        if name == "margin":
+            caption += " Margin picks the rows whose class is least sure."
         return [
             Table(pd.DataFrame(scores, columns=["rows chosen by", label]), caption),
             Text(f"Against random rows, {name} changes {label} by {start.change_text(lead)}. {verdict}"),

@@ -106,14 +106,25 @@ def _rank_loss(truth: np.ndarray, prediction: Prediction) -> np.ndarray:
 _RANK_CORRELATION = MeanLoss("rank_correlation", "rank correlation", 1.0, _rank_loss)
 
 
-def score_table(outcomes: dict[str, Outcome]) -> pd.DataFrame:
-    """The usual scores, with a column for each outcome. Losses are shown as they are usually read: lower is better."""
-    problem, rows = next(iter(outcomes.values())).problem, []
+def score_table(outcomes: dict[str, Outcome], start: Outcome) -> pd.DataFrame:
+    """The usual scores, with a column for each outcome. Losses are shown as they are usually read: lower is better.
+
+    One that ran on only some folds gets the score of `start` on all of them, plus its difference on those.
+    """
+    problem, rows = start.problem, []
     outcomes = {name: outcome for name, outcome in outcomes.items() if outcome.ok}
     for metric in {metric.name: metric for metric in (problem.metric, *companions(problem.target))}.values():
-        found = [
-            each.measurement if metric.name == problem.metric.name else rescored(each, metric)
-            for each in outcomes.values()
-        ]
-        rows.append([metric.plain_label, *(metric.shown(each.value) if each else np.nan for each in found)])
+        found = [_score_beside(start, each, metric) for each in outcomes.values()]
+        rows.append([metric.plain_label, *map(metric.shown, found)])
     return pd.DataFrame(rows, columns=["score", *outcomes])
+
+
+def _score_beside(start: Outcome, outcome: Outcome, metric: Metric) -> float:
+    def score(each: Outcome) -> float:
+        found = each.measurement if metric.name == each.problem.metric.name else rescored(each, metric)
+        return found.value if found else np.nan
+
+    if len(outcome.fits) == len(start.fits):
+        return score(outcome)
+    shifted = score(outcome) + score(start) - score(start.on(outcome.fits))
+    return min(shifted, np.inf if metric.best is None else metric.best)

@@ -120,10 +120,10 @@ def _enough_folds(search: Search) -> tuple[int, ...]:
     """The folds after which a search may stop.
 
     All are needed for a threshold, which each fold takes from the others; for the user's candidates, whose scores
-    they may know; and where the leaders of several confirmations must be compared.
+    they may know; where the leaders of several confirmations must be compared; and in time, where periods differ.
     """
     every = tuple(range(len(search.problem.folds)))
-    if search.candidates or search.iterative or search.budget or tries_thresholds(search):
+    if search.candidates or search.iterative or search.budget or search.problem.clock or tries_thresholds(search):
         return every
     return every[-max(2, len(last_folds(search.problem, SETTLING_TEST_ROWS))) :]
 

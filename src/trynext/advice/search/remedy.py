@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 from trynext.display.words import count
 from trynext.engine.trial import Outcome
-from trynext.introspection.families import family_of
-from trynext.pipelines.parts import Estimator, core
+from trynext.introspection.nouns import noun_for
+from trynext.pipelines.parts import Estimator
 from trynext.problem.stats.estimate import Estimate
 from trynext.problem.stats.intervals import Measurement, gain_between
 
@@ -41,20 +41,6 @@ TERMS = "readable terms"
 AGAINST_VARIANCE = ("fewer_features", "regularize_more", "ensemble", "augment")
 FOR_THE_OPTIMIZER = ("train_longer", "change_optimizer", "scale_features")
 FOR_THE_OBJECTIVE = ("change_objective", "transform_target")
-# What a blend's title calls each family of models.
-_NOUNS = {
-    "linear": "a linear model",
-    "svm": "an SVM",
-    "tree": "a tree",
-    "forest": "a forest",
-    "boosting": "boosting",
-    "bagging": "bagging",
-    "neighbors": "nearest neighbors",
-    "network": "a network",
-    "bayes": "naive Bayes",
-    "kernel": "a kernel model",
-    "naive": "the naive forecast",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +70,7 @@ class Remedy:
             return self.title
         if self.rival and self.topic != "tuning":
             return "boosting" if "boosting" in self.topic else self.topic
-        family = family_of(self.estimator)
-        noun = _NOUNS.get(family.name if family else "", type(core(self.estimator)).__name__)
+        noun = noun_for(self.estimator)
         return f"{noun} with {self.topic}" if self.kind == "more_features" else noun
 
     def then(self, change: str, estimator: Estimator, **more: Any) -> "Remedy":

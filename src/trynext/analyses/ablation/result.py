@@ -101,19 +101,20 @@ class Ablation(Result):
         """Parts that the model cannot run without, and why."""
         return {part.name: outcome.error for part, outcome in self.outcomes.items() if outcome.error}
 
-    def _reading(self) -> str:
-        words = [f"With every part the model scores {self.whole.text()}."]
+    def _lead(self) -> Lead:
+        title, words = "No part clearly helps by itself", [f"With every part the model scores {self.whole.text()}."]
         needed = {part: a.over(b).estimate() for part, (a, b) in self._pairs.items() if matters(a, b, self.whole)}
         if needed:
             top = max(needed, key=lambda part: needed[part].value)
-            words.append(f"Leaving out {top.name} costs most: {needed[top]}{self._doubt(*self._pairs[top])}.")
-        elif self._pairs:
-            words.append("No part makes a clear difference by itself.")
+            title = f"Leaving out {top.name} costs most"
+            words.append(f"Without that one it loses {needed[top]}{self._doubt(*self._pairs[top])}.")
+        elif not self._pairs:
+            title = "The model cannot run without any of its parts"
         if harmful := [part for part, (a, b) in self._pairs.items() if matters(b, a, self.whole)]:
             sure = [part for part in harmful if not self._doubt(*self._pairs[part][::-1])]
             names, doubt = _names(sure or harmful), "" if sure else self._doubt(*self._pairs[harmful[0]][::-1])
             words.append(f"It scores better without {'any one of ' * (len(names) > 1)}{listing(names)}{doubt}.")
-        return " ".join(words)
+        return Lead(title, " ".join(words))
 
     def _doubt(self, better: Outcome, worse: Outcome) -> str:
         """A caveat, unless the loss stays above zero after a Bonferroni correction for the number of parts."""
@@ -164,9 +165,9 @@ class Ablation(Result):
     def page(self) -> Page:
         problem = self.whole.problem
         notes = [*problem.notes, *(f"The model fails without {name}: {why}" for name, why in self.failures.items())]
-        caption = f"One fit with every part takes {duration(self.whole.fit_seconds)}."
+        caption = f"One fit with every part takes about {duration(self.whole.fit_seconds)}. Times are estimates."
         measured = [self.chart(), Table(self._shown(), caption, limit=_LISTED)] if self._pairs else []
-        blocks: list[Any] = [Lead("Ablation", self._reading()), *self._advice(), *measured, Items(notes)]
+        blocks: list[Any] = [self._lead(), *self._advice(), *measured, Items(notes)]
         return Page("What each part is worth", problem.describe(), blocks)
 
 

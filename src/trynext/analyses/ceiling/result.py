@@ -70,12 +70,16 @@ class Ceiling(Result):
             )
         row = self.table.set_index("stage").loc[self.bottleneck]
         gain = Estimate(row["gain"], row["low"], row["high"])
-        text = f"Making {self._label(self.bottleneck)} perfect would gain {gain.signed()}, the most of any stage."
+        text = f"Making it perfect would gain {gain.signed()}, the most of any stage."
         if self.close_seconds:
             text += f" These examples cannot tell that from the gain of {listing(self.close_seconds)}."
         elif gain.low <= 0:
             text += " These examples cannot tell that from no gain."
-        return Lead("Bottleneck", text, "note" if self.close_seconds or gain.low <= 0 else "plain")
+        return Lead(
+            f"The bottleneck is {self._label(self.bottleneck)}",
+            text,
+            "note" if self.close_seconds or gain.low <= 0 else "plain",
+        )
 
     def _label(self, stage: str) -> str:
         return listing([*self.covers.get(stage, ()), stage])

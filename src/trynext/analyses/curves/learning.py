@@ -33,6 +33,8 @@ TRAIN_SIZES = (0.1, 0.325, 0.55, 0.775, 1.0)
 SAME_ERROR = 0.02
 # Older rows hurt, or help, only if leaving them out changes the error by this share.
 MIN_CHANGE = 0.02
+# More rows cost real work, so twice as many help only if they remove this share of the error.
+SMALLEST_GAIN_FROM_ROWS = 0.05
 # The chart extends the forecast to this many times the rows.
 _DRAWN_AHEAD = 4
 
@@ -190,11 +192,11 @@ class LearningCurve(Curve):
         if needed.value == max(self._basis):
             return f"{subject} is within the noise of today's score."
         if math.isfinite(needed.value):
-            return f"{subject} needs about {_whole(needed.value)} rows ({_whole(needed.low)} to {_whole(needed.high)})."
+            return "{} needs about {} training rows ({} to {}).".format(subject, *map(_roughly, astuple(needed)))
         never = f"No amount of rows is likely to bring {self.forecast_for} to the {goal}"
         if needed.low == max(self._basis):
             return f"{never}, though today's score is so unsure that it may be there already."
-        return f"{never}." if math.isinf(needed.low) else f"{never}; with luck, {_whole(needed.low)} might."
+        return f"{never}." if math.isinf(needed.low) else f"{never}; with luck, {_roughly(needed.low)} might."
 
     def _reading(self) -> str:
         if not self._scored:
@@ -222,10 +224,19 @@ class LearningCurve(Curve):
             marks.append(Rule("goal", y=metric.shown(self.goal)))
         return Chart("Learning curve", self._reading(), marks, "training rows", metric.heading, log_x=True)
 
+    def _answer(self) -> str:
+        if self.caveat:
+            return "It is not known whether more rows would help"
+        rows = max(self._basis)
+        gain, least = self.gain(2 * rows, rows), SMALLEST_GAIN_FROM_ROWS * self._basis[rows].shortfall
+        if gain.low > 0 and gain.value >= least:
+            return "More rows would help"
+        return "More rows would help little" if gain.high <= least else "More rows may help a little"
+
     def page(self) -> Page:
         table = self._table("rows", self._scored.items())
         notes = notes_on(self.outcomes, [f"{size:,} rows" for size in self.sizes])
-        blocks: list[Block] = [Lead("More rows", self._reading()), self.chart(), Table(table), Items(notes)]
+        blocks: list[Block] = [Lead(self._answer(), self._reading()), self.chart(), Table(table), Items(notes)]
         return Page("Learning curve", self.outcomes[0].problem.describe(), blocks)
 
 
@@ -337,6 +348,11 @@ def _checked(rows: float) -> float:
 
 def _whole(rows: float) -> str:
     return "never" if math.isinf(rows) else f"{rows:,.0f}"
+
+
+def _roughly(rows: float) -> str:
+    """A forecast does not have more than two significant digits."""
+    return _whole(float(f"{rows:.2g}"))
 
 
 def _size(outcome: Outcome) -> int:

@@ -137,7 +137,12 @@ class ValidationCurve(Curve):
         labels = [setting(value) for value in self.param_range]
         table = self._table(self.param_name, zip(labels, self.outcomes, strict=True))
         notes = notes_on(self.outcomes, labels)
-        blocks: list[Block] = [Lead("Best value", self._reading()), self.chart(), Table(table, limit=100), Items(notes)]
+        blocks: list[Block] = [
+            Lead("Which value is best?", self._reading()),
+            self.chart(),
+            Table(table, limit=100),
+            Items(notes),
+        ]
         return Page("Validation curve", self.outcomes[0].problem.describe(), blocks)
 
 

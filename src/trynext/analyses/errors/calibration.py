@@ -37,9 +37,9 @@ class Calibration:
     def __str__(self) -> str:
         worst = self.table.loc[((self.table["predicted"] - self.table["observed"]).abs() * self.table["rows"]).idxmax()]
         return (
-            f"Probabilities are off by {100 * self.error:.1f} points on average, where chance would give "
-            f"{100 * self.chance:.1f}. Where the model gives {self.subject} {percent(round(worst['predicted'], 3))}, "
-            f"it comes true in {percent(worst['observed'])} of the rows."
+            f"Probabilities are off by {100 * self.error:.1f} percentage points on average, of which chance explains "
+            f"{100 * min(self.chance, self.error):.1f}. Where the model puts the chance of {self.subject} at "
+            f"{percent(round(worst['predicted'], 3))}, it comes true in {percent(worst['observed'])} of the rows."
         )
 
 
@@ -77,4 +77,4 @@ def miscalibrated(predicted: PredictedRows, calibration: Calibration | None) -> 
     allowed = MAX_GAP_WHEN_SCORED if scored else MAX_GAP_UNDERCONFIDENT if calibration.timid else MAX_GAP
     if calibration.error < calibration.chance + max(allowed, calibration.chance):
         return None
-    return Finding("miscalibrated", f"{calibration} Calibrate it before reading its probabilities as chances.")
+    return Finding("miscalibrated", f"{calibration} Calibrate it before you rely on them.")

@@ -17,6 +17,7 @@ CLEAR_Z = 3.0
 # A recalibration has few parameters, so this many rows are enough to fit it.
 _MAX_FITTED = 2_000
 _LEAST_PROBABILITY = 1e-3
+BRIER = "Brier score"
 
 # Another model's name, and its predictions for the same rows.
 Alternative: TypeAlias = tuple[str, Prediction]
@@ -91,7 +92,7 @@ def paired_losses(own: PredictedRows, other: PredictedRows) -> tuple[str, np.nda
         return own.error_name, own.errors, other.errors
     # A ranking gains from a risk of 30% in place of 3%, though the predicted class stays the same.
     happened = np.eye(ours.shape[1])[own.truth]
-    return "Brier score", ((ours - happened) ** 2).sum(axis=1), ((theirs - happened) ** 2).sum(axis=1)
+    return BRIER, ((ours - happened) ** 2).sum(axis=1), ((theirs - happened) ** 2).sum(axis=1)
 
 
 def _is_clear(own: PredictedRows, saved: np.ndarray) -> bool:

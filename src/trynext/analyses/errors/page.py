@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors import charts, totals
+from trynext.analyses.errors.fixable import BRIER
 from trynext.analyses.errors.parts import ErrorParts
 from trynext.analyses.errors.slices import Slice
 from trynext.data.images import short_name
@@ -80,10 +81,10 @@ def _details(result: ErrorParts) -> Iterator[Section]:
             ("Suspect labels", _labels(result)),
             ("Threshold and probabilities" if result.tradeoff else "Probabilities", _decisions(result)),
         ):
-            yield Section(title, list(blocks), report_only=title == "Probabilities")
+            yield Section(title, list(blocks), report_only=title in ("Probabilities", "Predicted against actual"))
     if len(result.outliers):
         found = any(finding.kind == "outliers" for finding in result.findings)
-        yield Section("Outliers", list(_outliers(result, found)), folded=not found)
+        yield Section("Outliers", list(_outliers(result, found)), report_only=not found, folded=not found)
 
 
 def _table(frame: pd.DataFrame, caption: str, **formats: str) -> Table:
@@ -105,7 +106,8 @@ def _slices(result: ErrorParts) -> Block:
 
 def _better(found: Slice) -> str:
     if found.fix:
-        return f"{found.fix.by}: {percent(found.fix.gain)} lower {found.fix.loss}"
+        error = "error in the probabilities" if found.fix.loss == BRIER else "error"
+        return f"{found.fix.by}: {percent(found.fix.gain)} less {error}"
     return "not measured" if found.fixable is None else "nothing that was tried"
 
 
@@ -157,7 +159,7 @@ def _with_columns(result: ErrorParts, rows: pd.DataFrame, caption: str) -> Table
         names = (name if isinstance(name, str) else f"x{name}" for name in values.columns)
         values.columns = [f"your {name}" if name in rows else name for name in names]
         rows = pd.concat([rows, values], axis=1)
-    return Table(rows, caption, {"row": "d"}, SHOWN)
+    return Table(rows, caption, {"row": "d"}, SHOWN, EXAMPLES)
 
 
 def _labels(result: ErrorParts) -> Iterator[Block]:
@@ -197,7 +199,8 @@ def _decisions(result: ErrorParts) -> Iterator[Block]:
 def _outliers(result: ErrorParts, found: bool) -> Iterator[Block]:
     caption = "Rows beyond the fences, which lie 1.5 interquartile ranges (IQR) outside the quartiles. Far out is 3."
     fences = {name: result.outliers[name].map(column_value) for name in ("low", "high")}
-    yield _table(result.outliers.assign(**fences).rename(columns={"share": "of error"}), caption, rows=",")
+    table = result.outliers.assign(**fences).rename(columns={"share": "of error"})
+    yield replace(_table(table, caption, rows=","), summary_limit=EXAMPLES)
     lines = []
     # Reading `without_outliers` refits the model, which is worth the time only beside a finding.
     for way in result.without_outliers.itertuples() if found else ():

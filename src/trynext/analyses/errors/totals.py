@@ -32,12 +32,12 @@ class Totals:
     ratio: Estimate
     bands: pd.DataFrame
 
+    @property
+    def sums(self) -> str:
+        return f"{number(self.predicted)} against an actual {number(self.actual)}"
+
     def __str__(self) -> str:
-        ratio = self.ratio
-        return (
-            f"{number(self.predicted)} against an actual {number(self.actual)}, which is {ratio.value:.1%} of it "
-            f"({ratio.low:.1%} to {ratio.high:.1%})"
-        )
+        return f"{self.sums}, which is {self.ratio.value:.1%} of it ({self.ratio.low:.1%} to {self.ratio.high:.1%})"
 
 
 def totals_of(predicted: PredictedRows) -> Totals | None:
@@ -74,12 +74,11 @@ def biased_total(predicted: PredictedRows, totals: Totals | None) -> Finding | N
     if totals is None or abs(totals.ratio.value - 1) < MATERIAL or totals.ratio.low <= 1 <= totals.ratio.high:
         return None
     off = totals.ratio.value - 1
-    summary = f"In total the model is {percent(abs(off))} too {'high' if off > 0 else 'low'}: it predicts {totals}."
+    summary = (
+        f"In total the model is {percent(abs(off))} too {'high' if off > 0 else 'low'}: it predicts {totals.sums}."
+    )
     if off < 0 and predicted.data.metric.objective is None:
-        summary += (
-            " Fitting logarithms or absolute error does that on a skewed target. If totals matter, score by "
-            '"gamma" or "tweedie:1.5".'
-        )
+        summary += ' If totals matter, score by "gamma" or "tweedie:1.5".'
     return Finding("biased_total", summary)
 
 

@@ -182,14 +182,17 @@ class Explanation(Result):
 
     @property
     def summary(self) -> str:
+        return "{}. {}".format(*self._reading()).strip()
+
+    def _reading(self) -> tuple[str, str]:
         if not self._leading:
-            return "No column clearly helps the model on these rows."
+            return "No column clearly helps the model on these rows", ""
         first, metric = self._leading[0], self.problem.metric
         alone, among = ("it", self._named(first)) if len(first) == 1 else ("them", "the first group")
-        them = among if len(self._leading) > 1 else alone
-        return (
-            f"The model relies most on {listing(map(self._named, self._leading))}. Shuffling {them} costs "
-            f"{self.losses[first]} of {metric.plain_label}, which is {metric.text(self.score.value)} on these rows."
+        loss = self.losses[first]
+        return f"The model relies most on {listing(map(self._named, self._leading))}", (
+            f"Shuffling {among if len(self._leading) > 1 else alone} takes {metric.plain_label} from "
+            f"{metric.text(self.score.value)} to {metric.text(self.score.value - loss.value)}, a loss of {loss}."
         )
 
     def page(self) -> Page:
@@ -198,7 +201,7 @@ class Explanation(Result):
             f"important. Give rows that it has not seen, or use {keyword('refit', True)}."
         )
         blocks: list[Block] = [
-            Lead("What the model relies on", self.summary),
+            Lead(*self._reading()),
             *([] if self.held_out else [Text(seen, "warn")]),
             Section("Importance", self._importance(_SHOWN)),
             Section("Leaned on in training only", self._overfitting()),
@@ -215,7 +218,7 @@ class Explanation(Result):
         led = {name for names in self._leading for name in names}
         text = f"It relies most on {listing(map(self._named, self._leading))}." if self._leading else self.summary
         if others := [_quoted(name) for name in strongest if name not in led]:
-            text += f" There is also signal in {listing(others)}."
+            text += f" {'There is also' if self._leading else 'Yet there is'} signal in {listing(others)}."
         if self._leading or others:
             text += " Check that each is known when the prediction is made."
         # A column that holds signal is badly used, which is no reason to leave it out.
@@ -271,7 +274,7 @@ class Explanation(Result):
 
     def _effects(self) -> list[Block]:
         target, unit = self.problem.target, unit_of(self.example)
-        what = f"predicted {target.name.removeprefix('the ')}" if target.task == "regression" else unit
+        what = f"prediction of {target.name}" if target.task == "regression" else unit
         what += "" if self.problem.exposure is None else " per unit of exposure"
         what += "" if target.positive is None else f' of "{target.classes[target.positive]}"'
         drawn = {name: effect for name, effect in self.effects.items() if len(effect)}

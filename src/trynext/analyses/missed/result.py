@@ -8,7 +8,7 @@ import pandas as pd
 
 from trynext.display.blocks import Block, Items, Section, Text
 from trynext.display.charts import Chart
-from trynext.display.words import percent
+from trynext.display.words import listing, percent
 from trynext.problem.stats.estimate import Estimate
 
 Pattern: TypeAlias = Literal["curve", "interaction", "unused"]
@@ -22,12 +22,21 @@ class Piece:
     pattern: Pattern
     gain: Estimate
     share: float
-    words: str
+    claim: str
+    effect: str
     chart: Chart
 
     @property
     def summary(self) -> str:
-        return f"{self.words}: {percent(self.share)} of the gap."
+        return f"{self.claim}. {self.effect}: {percent(self.share)} of the gap."
+
+    @property
+    def name(self) -> str:
+        """What is missed, in a few words."""
+        columns = listing(f'"{name}"' for name in self.columns)
+        if self.pattern == "interaction":
+            return f"how {columns} act together"
+        return f"a curve in {columns}" if self.pattern == "curve" else f"what {columns} says"
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +57,8 @@ class Missed:
     def sections(self) -> list[Block]:
         if not self.pieces:
             return []
-        opening = f"Patterns behind the gap to a better model ({self.rival}), each measured after those above it:"
+        opening = f"Each pattern has its share of the gap to a better model ({self.rival}), after those above it."
         more = "Together they gain more than that model does." * (sum(each.share for each in self.pieces) > 1)
-        blocks: list[Block] = [Text(opening), Items([each.summary for each in self.pieces]), Text(more, "note")]
+        claims = Items([f"{each.claim}: {percent(each.share)}." for each in self.pieces])
+        blocks: list[Block] = [claims, Text(f"{opening} {more}".strip(), "note")]
         return [Section("What your model misses", [*blocks, *(each.chart for each in self.pieces)])]

@@ -93,7 +93,8 @@ class TermEffect:
         return " and ".join(f"{axis} is {self.label(axis, code)}" for axis, code in codes)
 
 
-def described(change: TermEffect, pattern: Pattern, unused: Collection[Any]) -> tuple[str, Chart]:
+def described(change: TermEffect, pattern: Pattern, unused: Collection[Any]) -> tuple[str, str, Chart]:
+    """The claim, examples of it, and its chart."""
     axes, what = change.axes, change.what
     if pattern == "unused":
         claim = f"Your model does not use {axes[0]}"
@@ -109,8 +110,11 @@ def described(change: TermEffect, pattern: Pattern, unused: Collection[Any]) -> 
     # The cells where it matters most: a large change in many rows.
     ends = moves * change.cells["weight"] ** 0.5
     places = dict.fromkeys(sorted([ends.idxmax(), ends.idxmin()], key=lambda cell: -abs(moves[cell])))
-    examples = ", and ".join(f"by {number(moves[cell], '+')} where {change.where(cell)}" for cell in places)
-    return f"{claim}. Allowing for it moves the prediction {examples}", _chart(change, f"{claim}.")
+    examples = ", and ".join(
+        f"by {number(moves[cell], '+', moves.abs().max())} where {change.where(cell)}" for cell in places
+    )
+    effect = f"Allowing for it moves the prediction {examples}"
+    return claim, effect, _chart(change, f"{effect}.")
 
 
 def _shape(cells: pd.DataFrame) -> str:
@@ -135,7 +139,7 @@ def _shape(cells: pd.DataFrame) -> str:
     return f"{'rises' if low > 0 else 'falls'} and then levels off, more than your model allows"
 
 
-def _chart(change: TermEffect, claim: str) -> Chart:
+def _chart(change: TermEffect, effect: str) -> Chart:
     axes, cells, what = change.axes, change.cells, change.what
     title, first = f"Missed: {listing(axes)}", axes[0]
     if len(axes) == 1 and isinstance(first, Bands):
@@ -144,8 +148,8 @@ def _chart(change: TermEffect, claim: str) -> Chart:
             Line(cells["x"], cells["yours"] + cells["change"], "corrected"),
             Points(cells["x"], cells["actual"], "actual"),
         ]
-        return Chart(title, f"{claim} Each point is the mean of held-out rows in one band.", marks, str(first), what)
-    caption = f"{claim} This is how far the correction moves {what}, on held-out rows."
+        return Chart(title, f"{effect} Each point is the mean of held-out rows in one band.", marks, str(first), what)
+    caption = f"{effect} The chart has that move for each group of held-out rows."
     if len(axes) == 1:
         moves = cells["change"].head(CROSSED_LEVELS).sort_values(ascending=False)
         return Chart(

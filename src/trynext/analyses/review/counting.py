@@ -71,14 +71,14 @@ class Tally(Result):
         if len(self.tags):
             top = self.tags.iloc[0]
             summary = (
-                f'"{top.tag}" is on {percent(top.share)} of the mistakes ({percent(top.low)} to {percent(top.high)}). '
+                f"It is on {percent(top.share)} of the mistakes ({percent(top.low)} to {percent(top.high)}). "
                 f"Mending all of those would take the {metric.plain_label} from {metric.text(self.score)} to about "
                 f"{metric.text(top.ceiling)}."
             )
             shown = self.tags.assign(ceiling=metric.shown(self.tags["ceiling"].to_numpy()))
-            caption = "A mistake may have several tags, so shares and gains do not add up."
+            caption = "The ceiling is the score with a tag's mistakes mended. A mistake may have several tags."
             table = Table(shown, caption, dict.fromkeys(("share", "low", "high"), ".0%"))
-            blocks += [Lead("Commonest cause", summary), Section("Tags", [table])]
+            blocks += [Lead(f'The commonest cause is "{top.tag}"', summary), Section("Tags", [table])]
         if self.corrected_score:
             text = (
                 f"{count(len(self.corrections), 'label')} corrected. With every label checked, the "

@@ -125,6 +125,10 @@ class Metric(ABC):
         """`shown`, for a sentence."""
         return str(self.shown(score)) if isinstance(score, Estimate) else number(self.shown(score))
 
+    def text_beside(self, score: float, other: float) -> str:
+        """`text`, with no more decimals than the `other` score has, so that an R² of -0.00047 reads as 0.000."""
+        return number(round(self.shown(score), 3) if abs(other) >= 0.1 else self.shown(score), beside=other)
+
     def out_of_range(self, prediction: Prediction | None) -> int:
         """How many predictions are zero or less, if the score is a deviance, which is undefined for those."""
         return int((prediction.values <= 0).sum()) if prediction and isinstance(self.objective, Deviance) else 0

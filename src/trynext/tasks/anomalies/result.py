@@ -126,7 +126,7 @@ class Anomalies(Decision, Result):
         if len(self.table):
             shown = self.table.drop(columns="columns")
             blocks.append(
-                Table(shown, "Strangest first. Rows are counted from 0.", {"score": ".1f", "row": "d"}, limit=15)
+                Table(shown, "Strangest first. Rows are counted from 0.", {"score": ".1f", "row": "d"}, 15, 5)
             )
             for _, paths in self._images.take(self.table["row"]).items():
                 blocks.append(gallery("The strangest, with their scores.", paths, map("{:.1f}".format, shown["score"])))

@@ -127,11 +127,12 @@ class MapReduced(Result):
                 "Learning curve", [self._learning_chart(), Table(self.by_rows.shown_table().rename(columns=_HEADINGS))]
             ),
             Section(
-                "λ curve",
+                "Curve of the penalty λ",
                 [
                     self._alpha_chart(),
                     Table(self.by_alpha.shown_table().rename(columns=_HEADINGS), formats={"alpha": "g"}),
                 ],
+                report_only=True,
             ),
             Section("Coefficients", [self._coefficients()], report_only=True),
         ]

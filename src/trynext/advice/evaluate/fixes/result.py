@@ -102,23 +102,21 @@ class Fixes:
         table = pd.DataFrame(found, columns=["to", "share", "below", "score", "gain", "low", "high"])
         return table.drop_duplicates(["to", "share"], ignore_index=True)
 
-    def sections(self) -> list[Block]:
+    def sections(self, folded: bool = False) -> list[Block]:
         blocks: list[Block] = []
         if self.steps:
-            caption = f"Each was tried alone, on {self.steps[0].measured_on}. Gains do not add, and have 90% intervals."
-            if any(each.columns for each in self.steps):
-                caption += " A correcting model helps only if its columns are known when you predict."
-            blocks.append(StepCards([_card(each, self.steps[0]) for each in self.steps], caption))
+            blocks.append(fix_cards(self.steps))
         elif self.ruled_out:
             blocks.append(Text("No fix that was tried clearly removes a worthwhile share of the error."))
-        if self.quick:
+        # A fix that replaces the model with the quick one says the same.
+        if self.quick and not any(map(_replaces, self.steps)):
             blocks.append(Text(str(self.quick), "warn" if self.quick.does_as_well else "plain"))
         blocks += [*(Text(note, "note") for note in self.notes), *self._handover_blocks()]
         if self.ruled_out:
             blocks.append(
                 Section("Ruled out", [steps_table(self.ruled_out, numbered=False)], report_only=True, folded=True)
             )
-        return [Section("Fixes that need no new fit", blocks)]
+        return [Section("Fixes that need no new fit", blocks, report_only=folded, folded=folded)]
 
     def _handover_blocks(self) -> list[Block]:
         table = self.handover
@@ -143,11 +141,24 @@ class Fixes:
         ]
 
 
+def fix_cards(fixes: Sequence[Fix]) -> StepCards:
+    first = fixes[0]
+    caption = f"Gains are in {first.scoring}, with 90% intervals, and do not add up. Measured on {first.measured_on}."
+    if any(each.columns for each in fixes):
+        caption += " A correcting model helps only if its columns are known when you predict."
+    return StepCards([_card(each, first) for each in fixes], caption)
+
+
+def _replaces(fix: Fix) -> bool:
+    return fix.kind == "blend" and fix.title.startswith("Replace")
+
+
 def _card(fix: Fix, first: Fix) -> StepCard:
     """Gains in another score than the `first` fix's are not drawn on its scale. Only that fix's code is worked out."""
-    score = fix.score.value if fix.score else 0
-    facts = [f"gain in {fix.scoring}", *([f"on the test rows {fix.test_gain.signed(score)}"] if fix.test_gain else [])]
+    score, same_score = fix.score.value if fix.score else 0, fix.scoring == first.scoring
+    facts = [] if same_score else [f"this gain is in {fix.scoring}"]
+    facts += [f"on the test rows {fix.test_gain.signed(score)}"] if fix.test_gain else []
     idea, _, settings = fix.title.partition(": ")
-    gain = astuple(fix.gain) if fix.scoring == first.scoring else None
-    code = fix.code if fix is first else ""
-    return StepCard(idea, _REASONS.get(fix.kind, ""), settings, gain, fix.gain.signed(score), facts, code=code)
+    reason = "A quick model of these columns does better than yours." if _replaces(fix) else _REASONS.get(fix.kind, "")
+    gain, code = astuple(fix.gain) if same_score else None, fix.code if fix is first else ""
+    return StepCard(idea, reason, settings, gain, fix.gain.signed(score), facts, code=code)
