@@ -117,7 +117,7 @@ def with_cures(
     steps, ruled_out = (list[Fix](Cure(**_fields_of(each)) for each in fixes) for fixes in (steps, ruled_out))
     blocks: list[Block] = [Text("No cure that was tried clearly helps.")] if ruled_out else []
     if steps:
-        blocks = [fix_cards(steps)]
+        blocks = [fix_cards(steps, with_code=False)]
     # After its colon, a title names a fault, which was not borne out.
     ideas = dict.fromkeys(each.title.partition(":")[0] for each in ruled_out)
     notes += [f"No clear gain from: {listing(each[0].lower() + each[1:] for each in ideas)}."] if ideas else []

@@ -118,8 +118,6 @@ class Step:
     def card(self, score: float, facts: Sequence[str] = (), warning: str = "") -> StepCard:
         """The step as a page shows it. `score` is the one that it gains on."""
         settings = "" if self.title == self.idea else self.title
-        if self.kind == "more_data":
-            facts = ["a forecast, not a trial", *facts]
         gain = astuple(self.gain) if any(astuple(self.gain)) else None
         figures = self.gain.signed(score) if gain else ""
         # Writing out `Terms` takes a fit, and the terminal shows no code.

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 NOT_MEASURED = "not measured"
 _SHOWN_IN_A_LINE = 6
+# Step 1's luck is mentioned if it is this share of the error that the step leaves.
+_NOTABLE_LUCK = 0.02
 # Under these verdicts, something else comes before any change to the model.
 _BEYOND_THE_MODEL = ("data_mismatch", "label_noise", "no_signal", "inconclusive", "plateau")
 _PARTS = {
@@ -117,9 +119,10 @@ def _expected(diagnosis: "Diagnosis") -> str:
     expected = start.text(start.score + first.gain.value)
     if first.score is None:
         return f"That is step 1 below. It is forecast to score about {expected}."
-    tried = start.text(first.score.value)
-    luck = f" Some of that was luck, so expect about {expected}." * (tried != expected)
-    return f"That is step 1 below, which scored {tried}.{luck}"
+    tried, luck = start.text(first.score.value), first.score.value - start.score - first.gain.value
+    matters = tried != expected and luck > _NOTABLE_LUCK * (start.shortfall - first.gain.value)
+    caution = f" Some of that was luck, so expect about {expected}." * matters
+    return f"That is step 1 below, which scored {tried}.{caution}"
 
 
 def _keeps_model(step: Step) -> bool:
@@ -154,10 +157,12 @@ def _card(diagnosis: "Diagnosis", step: Step) -> StepCard:
             facts.append(f"{verb} {_multiple(seconds / own)}")
     if diagnosis.test and step.estimator is not None and step.kind != "no_change":
         facts.append(f"on the test rows {step.test_gain.signed(start.score) if step.test_gain else NOT_MEASURED}")
+    if step.kind == "more_data":
+        facts.append(f"the gain is a forecast{', on top of step 1' * bool(diagnosis.learning_curve.advised)}")
     if step.kind == "more_data" and diagnosis.rows > diagnosis.problem.rows:
         facts.append(f"you have {diagnosis.rows:,} rows, of which this diagnosis used {diagnosis.problem.rows:,}")
     elif step.kind == "more_data" and diagnosis.problem.clock is None:
-        facts.append("label_next says which unlabelled rows to label first")
+        facts.append("label_next picks the rows to label")
     warning = "It LOSES on the test rows: do not use it for rows like those." if step.loses_on_test else ""
     return step.card(start.score, facts, warning)
 

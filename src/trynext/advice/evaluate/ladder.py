@@ -171,7 +171,7 @@ class Ladder:
         noise = (self.score.value - self.score.low) / _Z
         return math.ceil(len(self.evaluated.rows) * ((_Z + ndtri(_POWER)) * noise / gain) ** 2)
 
-    def section(self) -> Section:
+    def section(self, aside: bool = False) -> Section:
         blocks: list[Block] = [Table(self._rungs(), _CAPTION), self._chart()] if self.gaps else []
         blocks.append(Items(list(self._limits())))
         needs = [f"{name.replace('_', ' ').capitalize()} takes {needs}." for name, needs in self.unmeasured.items()]
@@ -183,7 +183,7 @@ class Ladder:
             has = count(len(self.evaluated.rows), "row")
             details.append(Text(f"The score is on {has}. To see a gain takes about {sizes}."))
         blocks.append(Section("What it takes to measure more", details, report_only=True, folded=True))
-        return Section("Where the score is lost", blocks)
+        return Section("Gaps between the splits", blocks, report_only=aside, folded=aside)
 
     def _rungs(self) -> pd.DataFrame:
         ending = {gap.below: gap for gap in self.gaps}
@@ -199,7 +199,7 @@ class Ladder:
         if self.unmeasured:
             human = f", and give {keyword('human')}" * (self.human is None)
             gaps = listing(name.replace("_", " ") for name in self.unmeasured)
-            yield f"Not measured: {gaps}. To measure more, mark the rows with {keyword('split')}{human}."
+            yield f"These gaps are not measured: {gaps}. For more, mark the rows with {keyword('split')}{human}."
         for name in self.splits.keys() - self.scores.keys():
             yield f"The {name} rows have no score: they are too few, or all of one class."
         if any(gap.name == "avoidable_bias" and gap.size.high < 0 for gap in self.gaps):
@@ -212,7 +212,7 @@ class Ladder:
             f"The largest clear gap is {self.clear[0].name.replace('_', ' ')}." if self.clear else "No gap is clear."
         )
         return Chart(
-            "The gaps between the splits",
+            "The size of each gap",
             f"{largest} Whiskers are 90% intervals.",
             [Bars(labels, table["size"], table["low"], table["high"])],
             x_label=f"worsening of {self.evaluated.data.metric.plain_label}",

@@ -206,7 +206,7 @@ class Evaluation(Result):
             *(mismatch.sections()[1:] if mismatch else []),
             *(self.versions.sections() if self.versions else []),
             *self.fixes.sections(folded=bool(mismatch and mismatch.steps)),
-            self.ladder.section(),
+            self.ladder.section(aside=bool(mismatch and not self.ladder.gaps)),
             *segment_sections(self.segments),
             *self.errors.sections(),
             Section("Also found", [Items(others)]),

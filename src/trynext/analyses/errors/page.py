@@ -19,6 +19,7 @@ from trynext.problem.stats.estimate import Estimate
 
 SHOWN = 8
 EXAMPLES = 4
+SLICES_IN_A_SUMMARY = 3
 COLUMNS_BESIDE = 4
 PAIRS_SHOWN = 3
 PICTURES_A_GROUP = 8
@@ -101,13 +102,14 @@ def _slices(result: ErrorParts) -> Block:
     table = pd.DataFrame(rows, columns=["where", "of rows", "of error", predicted.error_name, "what does better"])
     caption = f"Over all rows, the {predicted.error_name} is {number(predicted.mean(predicted.errors))}."
     caption += " These slices can overlap." * (len(rows) > 1)
-    return Section("Where the errors are", [Table(table, caption)])
+    if any(each.fix and each.fix.loss == BRIER for each in result.found):
+        caption += f" What does better is judged by its probabilities ({BRIER})."
+    return Section("Where the errors are", [Table(table, caption, summary_limit=SLICES_IN_A_SUMMARY)])
 
 
 def _better(found: Slice) -> str:
     if found.fix:
-        error = "error in the probabilities" if found.fix.loss == BRIER else "error"
-        return f"{found.fix.by}: {percent(found.fix.gain)} less {error}"
+        return f"{found.fix.by}: {percent(found.fix.gain)} less error"
     return "not measured" if found.fixable is None else "nothing that was tried"
 
 

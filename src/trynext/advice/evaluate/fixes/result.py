@@ -141,24 +141,25 @@ class Fixes:
         ]
 
 
-def fix_cards(fixes: Sequence[Fix]) -> StepCards:
+def fix_cards(fixes: Sequence[Fix], with_code: bool = True) -> StepCards:
+    """Only the first fix's code is worked out, since that may take a fit."""
     first = fixes[0]
     caption = f"Gains are in {first.scoring}, with 90% intervals, and do not add up. Measured on {first.measured_on}."
     if any(each.columns for each in fixes):
         caption += " A correcting model helps only if its columns are known when you predict."
-    return StepCards([_card(each, first) for each in fixes], caption)
+    return StepCards([_card(each, first, with_code and each is first) for each in fixes], caption)
 
 
 def _replaces(fix: Fix) -> bool:
     return fix.kind == "blend" and fix.title.startswith("Replace")
 
 
-def _card(fix: Fix, first: Fix) -> StepCard:
-    """Gains in another score than the `first` fix's are not drawn on its scale. Only that fix's code is worked out."""
+def _card(fix: Fix, first: Fix, with_code: bool) -> StepCard:
+    """Gains in another score than the `first` fix's are not drawn on its scale."""
     score, same_score = fix.score.value if fix.score else 0, fix.scoring == first.scoring
     facts = [] if same_score else [f"this gain is in {fix.scoring}"]
     facts += [f"on the test rows {fix.test_gain.signed(score)}"] if fix.test_gain else []
     idea, _, settings = fix.title.partition(": ")
     reason = "A quick model of these columns does better than yours." if _replaces(fix) else _REASONS.get(fix.kind, "")
-    gain, code = astuple(fix.gain) if same_score else None, fix.code if fix is first else ""
+    gain, code = astuple(fix.gain) if same_score else None, fix.code if with_code else ""
     return StepCard(idea, reason, settings, gain, fix.gain.signed(score), facts, code=code)
