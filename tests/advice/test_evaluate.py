@@ -223,7 +223,8 @@ def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():
     assert result.gaps["gap"].tolist() == ["variance"]
     assert list(result.unmeasured) == ["avoidable_bias", "data_mismatch", "dev_overfit"]
     assert result.verdict == "inconclusive"
-    assert "a train-dev split" in " ".join(repr(result).split())
+    assert "not measured: avoidable bias, data mismatch and dev overfit" in " ".join(repr(result).split())
+    assert "a train-dev split" in result._repr_html_()
     # The textbook size for 80% power in a one-sided test at 5%.
     assert result.rows_needed(0.02) == pytest.approx((1.645 + 0.842) ** 2 * 0.8 * 0.2 / 0.02**2, rel=0.06)
 

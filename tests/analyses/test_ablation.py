@@ -81,7 +81,7 @@ def test_the_luckiest_of_many_useless_columns_is_called_chance():
     X, noise = rng.normal(size=(200, 30)), rng.normal(size=200)
     useless, real = (" ".join(str(trynext.ablate(Ridge(), X, y, n_jobs=1)).split()) for y in (noise, noise + X[:, 7]))
     assert re.search(r"scores better without [^.]*, which among 30 parts may be chance", useless)
-    assert re.search(r"Leaving out 7 costs most: [^)]*\)\.", real)
+    assert re.search(r"Leaving out 7 costs most\. [^)]*\)\. Without that one it loses [^)]*\)\.", real)
 
 
 def test_copies_are_found_among_many_columns():

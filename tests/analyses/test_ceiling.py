@@ -55,7 +55,7 @@ def test_a_stage_without_truths_is_counted_with_the_next():
         {"cut": 0.4, "name": 0.05}
     )
     assert result.covers == {"cut": ["find"]}
-    assert "find and cut" in result.page().blocks[0].text
+    assert "find and cut" in result.page().blocks[0].label
 
 
 def test_a_tie_is_not_sold_as_a_winner():

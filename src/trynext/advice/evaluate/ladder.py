@@ -197,9 +197,11 @@ class Ladder:
 
     def _limits(self) -> Iterator[str]:
         if self.unmeasured:
-            human = f", and give {keyword('human')}" * (self.human is None)
             gaps = listing(name.replace("_", " ") for name in self.unmeasured)
-            yield f"These gaps are not measured: {gaps}. For more, mark the rows with {keyword('split')}{human}."
+            splits = listing(name for name in ("train", "train-dev", "dev", "test") if name not in self.scores)
+            ways = [f"mark {splits} rows with {keyword('split')}"] * bool(splits)
+            ways += [f"give the best known score with {keyword('human')}"] * (self.human is None)
+            yield f"These gaps are not measured: {gaps}. For more, {', and '.join(ways)}."
         for name in self.splits.keys() - self.scores.keys():
             yield f"The {name} rows have no score: they are too few, or all of one class."
         if any(gap.name == "avoidable_bias" and gap.size.high < 0 for gap in self.gaps):

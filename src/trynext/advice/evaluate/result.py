@@ -217,7 +217,7 @@ class Evaluation(Result):
 
     def _what_to_do(self, remedy: str) -> Lead:
         if self.verdict == "data_mismatch" and self.mismatch and self.mismatch.steps:
-            return what_to_do(self.mismatch.steps[0].title, "That is the first of the cures below.", remedy)
+            return what_to_do(self.mismatch.steps[0].title, "That is the first cure below.", remedy)
         if self.steps and not remedy and self.verdict in ("healthy", "inconclusive", "high_bias", "wrong_objective"):
             idea = self.steps[0].title.partition(": ")[0]
             return what_to_do(idea, "That is the first of the fixes below.")
