@@ -10,6 +10,8 @@ import numpy as np
 
 # The margins of this many rows, for a few dozen models, stay in the processor's cache.
 _BLOCK_ROWS = 2_048
+# With more classes than this, a block has fewer rows.
+_OUTPUTS_A_BLOCK = 64
 # With fewer rows than this on its left, a matrix product takes longer than one product for each row.
 _FEW_VECTORS = 3
 # A fit that starts near its optimum takes under ten steps.
@@ -28,9 +30,10 @@ def probabilities_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         raised /= total
         return raised, np.maximum(np.log(total, out=total), values, out=total)[..., 0, :]
     top = values.max(axis=-2, keepdims=True)
-    raised = np.exp(values - top)
-    total = raised.sum(axis=-2, keepdims=True)
-    return raised / total, (np.log(total) + top)[..., 0, :]
+    raised = values - top
+    total = np.exp(raised, out=raised).sum(axis=-2, keepdims=True)
+    raised *= 1 / total
+    return raised, (np.log(total) + top)[..., 0, :]
 
 
 def one_hot(codes: np.ndarray, outputs: int) -> np.ndarray:
@@ -60,7 +63,7 @@ def loss_and_gradient(
     """The weighted sum of the log loss, and its gradient, at each of a stack of `thetas`."""
     models, outputs, width = thetas.shape
     loss, gradient = np.zeros(models), np.zeros((models * outputs, width))
-    for block in blocks(len(X), _BLOCK_ROWS):
+    for block in blocks(len(X), _BLOCK_ROWS // (1 + outputs // _OUTPUTS_A_BLOCK)):
         part, residuals = loss_and_residuals(margins(X[block], thetas), one_hot(codes[block], outputs), weights[block])
         loss += part
         gradient[:, :-1] += _product(residuals.reshape(len(gradient), -1), X[block])
