@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression, Ridge, SGDRegressor
 from sklearn.neighbors import KNeighborsRegressor
 
 from trynext.advice.diagnose.causes import CauseAnalysis
-from trynext.advice.remedies import families, features, hyperparameters, optimizer
+from trynext.advice.remedies import features, hyperparameters, optimizer, portfolio
 from trynext.advice.search.rounds import explore, score_and_audit, start_search
 from trynext.engine.setup import set_up
 
@@ -34,7 +34,7 @@ def test_a_line_misses_a_square_by_that_terms_variance_and_the_noise_remains():
 
 def test_one_neighbor_adds_the_noise_once_more_as_variance():
     # Cover and Hart: its squared error is twice the noise.
-    parts = decomposed(KNeighborsRegressor(1), LINE, hyperparameters.main_grid, families.first_rivals)
+    parts = decomposed(KNeighborsRegressor(1), LINE, hyperparameters.main_grid, portfolio.first_rivals)
     assert parts.variance == pytest.approx(NOISE.var() / LINE.var(), abs=0.06)
     assert parts.bias < 0.05
 
@@ -54,4 +54,4 @@ def test_what_a_threshold_removes_is_objective_error():
 
 def test_bias_is_not_measured_until_other_models_have_a_score():
     assert decomposed(Ridge(), LINE).bias is None
-    assert decomposed(Ridge(), LINE, families.first_rivals).bias == pytest.approx(0, abs=0.005)
+    assert decomposed(Ridge(), LINE, portfolio.first_rivals).bias == pytest.approx(0, abs=0.005)

@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import trynext
 from trynext.advice.on_test import data_mismatch
-from trynext.advice.remedies import candidates, families, hyperparameters, optimizer
+from trynext.advice.remedies import candidates, hyperparameters, optimizer, portfolio
 from trynext.advice.search import rounds
 from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.remedy import Remedy
@@ -72,7 +72,7 @@ def test_another_rule_or_other_units_are_a_mismatch_and_easier_rows_are_not():
 
 
 def test_a_mismatch_comes_before_the_models_own_fault(only):
-    only(families.first_rivals, hyperparameters.main_grid)
+    only(portfolio.first_rivals, hyperparameters.main_grid)
     X_test, y_test = line(200, 1)
     diagnosis = trynext.diagnose(KNeighborsRegressor(1), X, y, test=(X_test, -y_test), **QUICK)
     assert diagnosis.verdict == "data_mismatch"
@@ -80,7 +80,7 @@ def test_a_mismatch_comes_before_the_models_own_fault(only):
 
 
 def test_flipped_labels_are_the_verdict_for_a_model_that_has_no_other_fault(only):
-    only(families.first_rivals)
+    only(portfolio.first_rivals)
     rng = np.random.default_rng(0)
     classes = rng.integers(3, size=600)
     rows = 5 * np.eye(3)[classes] + rng.normal(size=(600, 3))
@@ -119,7 +119,7 @@ class Picky(RegressorMixin, BaseEstimator):
 
 
 def test_a_model_that_fails_on_the_test_rows_is_not_healthy(only):
-    only(families.first_rivals)
+    only(portfolio.first_rivals)
     diagnosis = trynext.diagnose(Picky(), X, y, test=(100 * X, y), **QUICK)
     assert diagnosis.verdict == "inconclusive"
     assert "out of range" in diagnosis.summary
@@ -127,7 +127,7 @@ def test_a_model_that_fails_on_the_test_rows_is_not_healthy(only):
 
 
 def test_a_small_but_clear_fault_is_named_with_the_place_that_needs_new_information(only):
-    only(families.first_rivals, hyperparameters.main_grid)
+    only(portfolio.first_rivals, hyperparameters.main_grid)
     rows, _ = line(2_000, 0)
     target = 2 * rows.a + np.where(rows.c > 0.5, 4, 1) * np.random.default_rng(1).normal(size=2_000)
     diagnosis = trynext.diagnose(Ridge(alpha=450), rows, target, **QUICK)
@@ -141,7 +141,7 @@ def test_a_small_but_clear_fault_is_named_with_the_place_that_needs_new_informat
 
 
 def test_more_rows_are_forecast_for_the_model_that_is_advised(only):
-    only(families.first_rivals)
+    only(portfolio.first_rivals)
     diagnosis = trynext.diagnose(KNeighborsRegressor(1), X, y, **QUICK)
     advised, curve = diagnosis.steps[0].estimator, diagnosis.learning_curve
     (rows,) = (step for step in diagnosis.ruled_out if step.kind == "more_data")
@@ -157,7 +157,7 @@ def test_more_rows_are_forecast_for_the_model_that_is_advised(only):
 
 
 def test_a_step_that_loses_on_the_test_rows_is_marked_and_does_not_lead(only):
-    only(families.first_rivals, candidates.as_given)
+    only(portfolio.first_rivals, candidates.as_given)
     rng = np.random.default_rng(0)
     size = pd.DataFrame({"size": np.r_[rng.uniform(0, 10, 300), rng.uniform(12, 20, 100)]})
     price = 3 * size["size"] + 3 * np.sin(2 * size["size"]) + rng.normal(size=400)
@@ -184,7 +184,7 @@ def test_a_candidate_that_has_learned_the_rows_is_refused(only):
 
 
 def test_a_lead_over_the_baseline_that_chance_sometimes_gives_is_not_healthy(only):
-    only(families.first_rivals)
+    only(portfolio.first_rivals)
     # One of the luckiest of 4,000 seeds.
     rng = np.random.default_rng(3070)
     rows, labels = rng.normal(size=(400, 3)), rng.integers(2, size=400)
@@ -215,7 +215,7 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
 
 @pytest.mark.parametrize(("noise", "proven"), [(3, True), (1, False)])
 def test_no_forecast_is_made_from_the_false_score_of_a_trained_model(only, noise, proven):
-    only(families.first_rivals)
+    only(portfolio.first_rivals)
     X, y = line(300, 0, noise)
     forest = ExtraTreesRegressor(10, random_state=0).fit(X.to_numpy(), y)
 

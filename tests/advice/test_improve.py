@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeRegressor
 import trynext
 from trynext.advice.improve import loop
 from trynext.advice.improve.holdout import hold_out
-from trynext.advice.remedies import families, hyperparameters, lags
+from trynext.advice.remedies import hyperparameters, lags, portfolio
 from trynext.advice.remedies.rivals import RivalBuilder
 from trynext.advice.search.remedy import BLEND, Remedy
 from trynext.advice.search.rounds import explore, score_and_audit, start_search
@@ -119,16 +119,16 @@ def test_a_blend_whose_members_fit_in_the_time_is_kept(improve_by, monkeypatch):
 
     monkeypatch.setattr(loop.ImproveLoop, "_final_fit_seconds", seconds)
     X, y = table(300, 0)
-    result = improve_by([families.first_rivals], None, X, X.a + X.b + y / 3, cv=3)
+    result = improve_by([portfolio.first_rivals], None, X, X.a + X.b + y / 3, cv=3)
     assert result.path[-1].kind == "ensemble"
 
 
 def test_other_locked_rows_change_the_score_and_no_choice(improve_by):
     X, y = table(150, 0)
-    first = improve_by([families.first_rivals], None, X, y, cv=3)
+    first = improve_by([portfolio.first_rivals], None, X, y, cv=3)
     rows = hold_out(Problem.of(X, y, cv=3)).held_out.folds[0].test
     y[rows] = y[rows].to_numpy()[::-1]
-    second = improve_by([families.first_rivals], None, X, y, cv=3)
+    second = improve_by([portfolio.first_rivals], None, X, y, cv=3)
     assert first.path
     assert [step.to_dict()["gain"] for step in first.path] == [step.to_dict()["gain"] for step in second.path]
     assert first.code == second.code
@@ -164,7 +164,7 @@ def test_the_latest_training_rows_may_hold_one_class(improve_by):
 
 def test_a_perfect_model_is_not_improved_by_rounding(improve_by):
     X, y = load_iris(return_X_y=True)
-    assert improve_by([families.first_rivals], None, X, y == 0).path == []
+    assert improve_by([portfolio.first_rivals], None, X, y == 0).path == []
 
 
 def test_a_forecaster_is_not_blamed_for_what_the_first_model_missed(improve_by):
@@ -177,7 +177,7 @@ def test_a_forecaster_is_not_blamed_for_what_the_first_model_missed(improve_by):
 
 
 def test_titles_say_which_models_they_mean(improve_by):
-    proposers = [families.first_rivals, hyperparameters.main_grid]
+    proposers = [portfolio.first_rivals, hyperparameters.main_grid]
     result = improve_by(proposers, "tree", *table(150, 3), cv=3)
     assert re.fullmatch(r"Blend \d models: .*a tree.*", result.path[-1].title)
     search = start_search(
@@ -261,7 +261,7 @@ def test_wrong_labels_are_what_is_left_and_a_changed_test_set_is_named(improve_b
     truth = rng.integers(2, size=800)
     X, y = rng.normal(size=(800, 2)) + 7 * truth[:, None], truth ^ (rng.random(800) < 0.12)
     alike, moved = (
-        improve_by([families.first_rivals], None, X[:500], y[:500], test=(rows, y[500:]), scoring="accuracy", cv=3)
+        improve_by([portfolio.first_rivals], None, X[:500], y[:500], test=(rows, y[500:]), scoring="accuracy", cv=3)
         for rows in (X[500:], X[500:] + 7)
     )
     assert (alike.unanswered.kind, alike.mismatch) == ("label_noise", None)

@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import trynext
-from trynext.advice.remedies import cleaning, families, objective
+from trynext.advice.remedies import cleaning, objective, portfolio
 from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.halving import confirm, screen
 from trynext.advice.search.state import Search
@@ -89,7 +89,7 @@ def test_a_rival_that_ranks_better_gets_a_threshold_too():
     X, _ = table(1000)
     y = (1.2 * np.abs(X[:, 0]) + 0.3 * X[:, 1] + np.random.default_rng(1).logistic(0, 0.5, 1000) > 2.4).astype(int)
     search = search_of(LogisticRegression(), X, y, scoring="f2", cv=3)
-    screen(search, families.first_rivals(search))
+    screen(search, portfolio.first_rivals(search))
     confirm(search)
     best = max(with_thresholds(search).values(), key=lambda attempt: attempt.gain.value)
     assert best.remedy.rival
@@ -137,7 +137,7 @@ def test_spikes_in_the_target_yield_to_absolute_error_and_to_trimming(model, pro
 def test_a_tree_gains_by_training_without_flipped_labels():
     X, y = table(600, noise=0)
     search = search_of(DecisionTreeClassifier(), X, y ^ (np.arange(600) % 7 == 0), scoring="accuracy", cv=3)
-    screen(search, list(families.first_rivals(search))[:3])
+    screen(search, list(portfolio.first_rivals(search))[:3])
     confirm(search)
     assert gains(search, cleaning.without_suspects)["Train without the rows whose labels look wrong"] > 0.05
 

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.neighbors import KNeighborsClassifier
 
 import trynext
-from trynext.advice.remedies import families, text
+from trynext.advice.remedies import portfolio, text
 from trynext.advice.search.state import Search
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
@@ -90,7 +90,7 @@ def test_character_ngrams_are_offered_once(rng):
 def test_naive_bayes_is_not_tried_where_scaled_numbers_stand_beside_the_text(rng):
     texts, y = varied(rng, 200, words=40)
     search = search_on("linear", pd.DataFrame({"text": texts, "price": rng.normal(size=200)}), y)
-    titles = [each.title for each in (*families.more_rivals(search), *text.rich_rivals(search))]
+    titles = [each.title for each in (*portfolio.more_rivals(search), *text.rich_rivals(search))]
     assert any("SVM" in title for title in titles)
     assert not [title for title in titles if "Bayes" in title]
 

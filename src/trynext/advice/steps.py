@@ -233,9 +233,9 @@ def _as_good(search: Search, simple: Attempt, best: Attempt) -> bool:
     grades = complexity(best.remedy.estimator) - complexity(simple.remedy.estimator)
     # A tuned model was picked from many settings, so its score has selection bias. A rival has next to none.
     lag = behind.value + (0 if simple.remedy.rival else simple.selection_bias - best.selection_bias)
-    plain_line = simple.remedy.rival and getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
+    linear = getattr(family_of(simple.remedy.estimator), "name", "") == "linear"
     unclear = min(grades * AS_GOOD_IF_UNCLEAR * left, behind.error)
-    if plain_line:
+    if linear and simple.remedy.rival and complexity(simple.remedy.estimator) == 1:
         most = max(LINEAR_AS_GOOD * left, negligible(search))
         unclear = min(most, max(LINEAR_STANDARD_ERRORS * behind.error, _CHANCE_ROWS * left / search.problem.rows))
     return grades > 0 and lag <= max(grades * AS_GOOD * left, unclear)

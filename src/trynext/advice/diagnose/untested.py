@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from trynext.advice.remedies.families import more_rivals
 from trynext.advice.remedies.optimizer import unfinished
+from trynext.advice.remedies.portfolio import more_rivals
 from trynext.advice.search.remedy import Attempt, Remedy
 from trynext.advice.search.state import TOO_SLOW, Search
 from trynext.advice.steps import WORTHWHILE, complexity

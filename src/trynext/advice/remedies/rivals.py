@@ -19,7 +19,7 @@ from trynext.models.brief import Brief
 from trynext.models.columns import Columns
 from trynext.models.expansions import LinearScore, Splines
 from trynext.models.kernel import MANY_CLASSES, AdaptiveKernelClassifier, AdaptiveKernelRegressor
-from trynext.models.landmarks import Landmarks
+from trynext.models.landmarks import KernelScore, Landmarks
 from trynext.models.named import dense_step, on_scaled_target
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
@@ -30,8 +30,9 @@ RAW = " on all raw columns"
 # These transformers drop no information, so rivals leave them out and prepare the columns in their own way.
 _HARMLESS = (
     *(StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer),
-    *(Powers, PolynomialFeatures, Splines, Landmarks, LinearScore),
+    *(Powers, PolynomialFeatures, Splines, Landmarks, LinearScore, KernelScore),
 )
+_FEW_COLUMNS = 12
 MOST_COLUMNS_FOR_TREES = 300
 MOST_COLUMNS_FOR_A_NETWORK = 300
 _LEFT_OUT_OF_TITLES = ("verbose", "random_state")
@@ -52,6 +53,17 @@ class RivalBuilder:
     @property
     def many_classes(self) -> bool:
         return len(self.search.problem.target.classes) > MANY_CLASSES
+
+    @property
+    def few_columns(self) -> bool:
+        """Whether each tree should see most of them."""
+        return bool(self.matrix and self.matrix.width <= _FEW_COLUMNS)
+
+    def prepares_like(self, other: "RivalBuilder") -> bool:
+        """Whether its rivals would get the same numbers as the other's, so that trying both would be no use."""
+        if isinstance(self.steps[0][1], Columns):
+            return True
+        return bool(self.matrix and other.matrix and self.matrix.holds_the_same_as(other.matrix))
 
     def rival(self, title: str, topic: str, *steps: tuple[str, Estimator], final: Estimator) -> Remedy:
         search = self.search
@@ -84,10 +96,19 @@ class RivalBuilder:
         return [("strongest", Strongest(MOST_COLUMNS_FOR_TREES))] if self.matrix and self.matrix.width > most else []
 
     def boosting(self, title: str, topic: str, **settings: Any) -> Remedy:
-        if self.many_classes:
-            settings |= {"n_estimators": 60, "learning_rate": 0.15, "min_child_weight": 0.01, "reg_lambda": 0.1}
         dense = [dense_step()] if self.matrix and self.matrix.sparse and not has_lightgbm() else []
         return self.rival(title, topic, *self.narrowed(), *dense, final=boosting(self.search.classify, **settings))
+
+    def fine_cuts(self, **settings: Any) -> Remedy:
+        """Small trees that may set single values apart, which suits codes that look like numbers."""
+        settings |= {"num_leaves": int(np.clip(self.search.problem.rows // 1_500, 6, 24))}
+        settings |= {"min_child_samples": 2, "min_data_in_bin": 1, "reg_lambda": 3, "reg_alpha": 0.3}
+        settings |= {"colsample_bytree": 0.6 if self.few_columns else 0.3}
+        return self.boosting("Gradient boosting of fine cuts", "boosting of fine cuts", **settings)
+
+    def linear_leaves(self, **settings: Any) -> Remedy:
+        settings |= {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
+        return self.boosting("Gradient boosting of trees with linear leaves", "boosting with linear leaves", **settings)
 
     def kernel(self, title: str, topic: str, **settings: Any) -> Remedy:
         kernel = AdaptiveKernelClassifier if self.search.classify else AdaptiveKernelRegressor

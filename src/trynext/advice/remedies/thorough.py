@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-from trynext.advice.remedies.families import FEW_COLUMNS
 from trynext.advice.remedies.hyperparameters import changed, with_grids
 from trynext.advice.remedies.rivals import MOST_COLUMNS_FOR_A_NETWORK, best_builder
 from trynext.advice.search.remedy import Remedy
@@ -25,25 +24,16 @@ def slower_rivals(search: SearchView) -> Iterator[Remedy]:
             yield builder.boosting(
                 "Gradient boosting of large trees", "boosting of large trees", **trees, colsample_bytree=0.6
             )
-        fine = {"min_child_samples": 2, "min_data_in_bin": 1, "reg_lambda": 3, "reg_alpha": 0.3}
-        trees = {"n_estimators": 500, "learning_rate": 0.04, "num_leaves": max(6, min(rows // 1_500, 24))}
-        share = 0.6 if builder.matrix.width <= FEW_COLUMNS else 0.3
-        yield builder.boosting(
-            "Gradient boosting of fine cuts", "boosting of fine cuts", **trees, **fine, colsample_bytree=share
-        )
+        yield builder.fine_cuts(n_estimators=500, learning_rate=0.04)
     if not builder.many_classes and has_lightgbm():
-        lines = {"linear_tree": True, "linear_lambda": 3, "extra_trees": True, "min_child_samples": 15}
-        trees = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": min(max(6, rows // 250), 48)}
-        yield builder.boosting(
-            "Gradient boosting of trees with linear leaves", "boosting with linear leaves", **trees, **lines
-        )
+        yield builder.linear_leaves(n_estimators=200, learning_rate=0.05, num_leaves=min(max(6, rows // 250), 48))
     # Each has its own seed, so that their errors differ by chance as well.
     plain = {"pieces": 3, "trees": 0, "effort": 2, "random_state": search.problem.seed + 1}
     yield builder.kernel("Kernel regression without trees", "a plain kernel model", **plain)
     finer = {"pieces": 14, "effort": 2, "random_state": search.problem.seed + 2}
     yield builder.kernel("Kernel regression with a finer distance", "a finer kernel model", **finer)
     smooth = {"pieces": 0, "trees": 0, "effort": 2, "smooth": True, "random_state": search.problem.seed + 3}
-    yield builder.kernel("Smooth kernel regression", "a smooth kernel model", **smooth)
+    yield builder.kernel("Smooth kernel regression without trees", "a plain smooth kernel model", **smooth)
     if rows > MANY_ROWS and builder.matrix.width <= MOST_COLUMNS_FOR_A_NETWORK:
         wide = {"hidden_layer_sizes": (128, 64), "learning_rate_init": 0.003, "alpha": 0.01, "batch_size": 256}
         yield builder.network("A large neural network", "a large network", **wide, max_iter=30)

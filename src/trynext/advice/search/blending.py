@@ -116,13 +116,19 @@ def _residuals(problem: Problem, rows: np.ndarray, outputs: np.ndarray) -> np.nd
 
 
 def _weights(residuals: np.ndarray, search: Search) -> np.ndarray:
-    """Stacking by non-negative least squares: the weights that add up to one and give the least squared error."""
     flat = residuals.reshape(len(residuals), -1)
-    gram = flat @ flat.T
+    most = MOST_MEMBERS_IN_IMPROVE if search.iterative else MOST_MEMBERS
+    return stacking_weights(flat @ flat.T, residuals.shape[1], most)
+
+
+def stacking_weights(gram: np.ndarray, rows: int, most: int) -> np.ndarray:
+    """The weights of at most `most` models that add up to one and give the least squared error.
+
+    `gram` has the products of each pair of models' residuals, summed over the `rows`.
+    """
     gram = gram / (np.diag(gram).min() or 1)
     weights, members = np.zeros(len(gram)), _distinct(gram)
-    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / residuals.shape[1]) * np.diag(gram) + 1e-9)
-    most = MOST_MEMBERS_IN_IMPROVE if search.iterative else MOST_MEMBERS
+    gram += np.diag(_SHRINKAGE * min(1, _FEW_ROWS / rows) * np.diag(gram) + 1e-9)
     # The second pass refits the weights of the members that the first pass kept.
     for _ in range(2):
         root = np.linalg.cholesky(gram[np.ix_(members, members)])

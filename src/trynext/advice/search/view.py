@@ -26,9 +26,9 @@ Found = TypeVar("Found")
 class MatrixSummary:
     """Describes the matrix that a model receives, from a sample of its rows.
 
-    `spreads` (each column's standard deviation) and `variance` (that of all cells, from which an SVM derives its
-    default `gamma`) are None unless it is `dense_numeric`. `counts` means sparse and never negative, as naive Bayes
-    needs.
+    `spreads` (each column's standard deviation), `variance` (that of all cells, from which an SVM derives its default
+    `gamma`) and `row_sums` are None unless it is `dense_numeric`. `counts` means sparse and never negative, as naive
+    Bayes needs.
     """
 
     width: int
@@ -36,11 +36,18 @@ class MatrixSummary:
     spreads: np.ndarray | None = None
     counts: bool = False
     variance: float | None = None
+    row_sums: np.ndarray | None = None
 
     @property
     def dense_numeric(self) -> bool:
         """Whether it is dense, holds only numbers, and has no missing values."""
         return self.spreads is not None
+
+    def holds_the_same_as(self, other: "MatrixSummary") -> bool:
+        """Whether both have the same columns, in any order."""
+        if self.row_sums is None or other.row_sums is None or self.width != other.width:
+            return False
+        return self.row_sums.shape == other.row_sums.shape and np.allclose(self.row_sums, other.row_sums, atol=1e-4)
 
     @classmethod
     def of(cls, rows: Any) -> "MatrixSummary | None":
@@ -59,7 +66,8 @@ class MatrixSummary:
             spreads = None
         if spreads is None or not np.isfinite(spreads).all():
             return cls(values.shape[1])
-        return cls(values.shape[1], spreads=spreads, variance=float(values.astype(float).var()))
+        values = values.astype(float)
+        return cls(values.shape[1], spreads=spreads, variance=float(values.var()), row_sums=values.sum(axis=1))
 
 
 @dataclass(frozen=True)
