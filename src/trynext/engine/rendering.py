@@ -1,6 +1,7 @@
 """Makes a report in a worker that loaded matplotlib while it was idle, which saves a third of a second."""
 
 import pickle
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -27,7 +28,7 @@ def _document(page: Page) -> str:
 
 
 # What a first report waits for, in pieces of at most a tenth of a second, since a fit may have to wait for one.
-PREPARATIONS = (
+PREPARATIONS: tuple[Callable[[], object], ...] = (
     *(partial(import_module, f"matplotlib{name}") for name in ("", ".text", ".axes")),
     partial(import_module, "trynext.display.svg"),
     partial(_document, Page("", "", [])),
