@@ -176,7 +176,8 @@ def test_the_form_of_the_pool_does_not_change_the_batch():
     X, y = halves(300, columns=3)
     frame = pd.DataFrame(X, columns=list("abc"))
     pools = [frame[100:], frame[100:][list("cba")].assign(extra="x"), X[100:]]
-    found = [trynext.label_next(RidgeClassifier(), frame[:100], y[:100], pool, 5, n_jobs=1, cv=2) for pool in pools]
+    given = RidgeClassifier(), frame[:100], y[:100]
+    found = [trynext.label_next(*given, pool, 5, scoring="accuracy", **QUICK) for pool in pools]
     assert found[0].strategy == "margin"
     assert found[0].rows.tolist() == found[1].rows.tolist() == found[2].rows.tolist()
 

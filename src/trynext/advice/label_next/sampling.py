@@ -13,12 +13,15 @@ from trynext.engine.preparing import private, recording
 from trynext.engine.run import required, run
 from trynext.engine.trial import Trial
 from trynext.errors import InputError
+from trynext.introspection.families import family_of
 from trynext.pipelines.parts import Estimator, core
 from trynext.problem.folds import Fold
 from trynext.problem.problem import Problem
 
 # Each copy leaves out another fifth of the rows. Together they rank rows even for a model with no probabilities.
 COMMITTEE = 5
+# A classifier of these families grades its own doubt as well as a committee does, so one fit is enough.
+_GRADED = ("linear", "boosting")
 # One row in this many is drawn at random, which can find what the model is sure of and wrong about.
 RANDOM_EVERY = 20
 
@@ -26,14 +29,16 @@ RANDOM_EVERY = 20
 def committees(problem: Problem, estimator: Estimator, folds: Sequence[Fold]) -> list[list[Estimator]]:
     """For each fold, copies fitted on its training rows. One that fails, as for lack of a rare class, is left out."""
     rng, subsets = np.random.default_rng(problem.seed), []
+    alone = problem.task == "classification" and getattr(family_of(estimator), "name", None) in _GRADED
     for fold in folds:
         rows = rng.permutation(fold.train)
         # Dealt out in the order of the target, so that every copy gets its share of each class.
         rows = rows[np.argsort(problem.target.values[rows], kind="stable")]
-        subsets += [Fold(np.sort(np.delete(rows, np.s_[each::COMMITTEE])), fold.test) for each in range(COMMITTEE)]
+        kept = [rows] if alone else [np.delete(rows, np.s_[each::COMMITTEE]) for each in range(COMMITTEE)]
+        subsets += [Fold(np.sort(each), fold.test) for each in kept]
     (outcome,) = run(replace(problem, folds=tuple(subsets)), [Trial(estimator, keep=True)], "Ranking rows").values()
     found = []
-    for members in np.arange(len(subsets)).reshape(-1, COMMITTEE).tolist():
+    for members in np.arange(len(subsets)).reshape(len(folds), -1).tolist():
         fitted = [outcome.fits[each].fitted for each in members if not outcome.fits[each].error]
         if not fitted:
             required(outcome.on(members))
