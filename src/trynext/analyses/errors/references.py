@@ -79,7 +79,7 @@ class References:
             return alone
         if self._rivals_have_trees:
             seen = predicted.at(self.compared(predicted))
-            if clean := shows_no_wrong_labels(seen, _predictions(seen, self._scored)):
+            if clean := shows_no_wrong_labels(seen, _predictions(seen, self._scored[:MAX_RIVALS])):
                 return clean
         with session(self.problem):
             last_fold = (len(self.problem.folds) - 1,)
