@@ -140,6 +140,20 @@ def test_a_small_but_clear_fault_is_named_with_the_place_that_needs_new_informat
     assert trynext.diagnose(Ridge(alpha=450), rows, target, goal=0.9, **QUICK).verdict == "plateau"
 
 
+def test_a_slice_that_is_called_fixable_is_not_also_said_to_need_new_information(only):
+    only(portfolio.first_rivals)
+    rows, _ = line(2_000, 0)
+    inside, noise = rows.c > 0.5, np.random.default_rng(1).normal(size=2_000)
+    diagnosis = trynext.diagnose(
+        Ridge(), rows, 2 * rows.a + noise + inside * (3 * noise + 4 * np.sign(rows.b)), **QUICK
+    )
+    first = diagnosis.errors.found[0]
+    assert first.fixable
+    assert first.gain < 0.5
+    assert "new information" in diagnosis.summary
+    assert f"most of all where {first.rule}" not in diagnosis.summary
+
+
 def test_more_rows_are_forecast_for_the_model_that_is_advised(only):
     only(portfolio.first_rivals)
     diagnosis = trynext.diagnose(KNeighborsRegressor(1), X, y, **QUICK)
