@@ -24,7 +24,7 @@ _CHEAP_CURVE_SECONDS = 0.6
 # Otherwise a learning curve takes as many folds as score this many rows.
 _CURVE_TEST_ROWS = 2_000
 # Step 1 is often a blend, whose curve on all folds costs more than the whole search. Its forecast needs fewer folds.
-_STEP_TEST_ROWS = 600
+_STEP_TEST_ROWS = 400
 # Each size of a slow model's curve is this many times the last. Such sizes show the slope about as well, for less.
 _WIDE_STEP = 4
 
