@@ -11,8 +11,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from trynext.advice.remedies import portfolio
-from trynext.advice.remedies.rivals import RAW
 from trynext.advice.search.baseline import trivial_baseline
+from trynext.advice.search.halving import screen
 from trynext.advice.search.rounds import explore
 from trynext.advice.search.state import Search
 from trynext.advice.steps import ranked
@@ -38,7 +38,7 @@ def topics(search):
 def test_raw_columns_are_tried_only_if_they_differ_from_the_users(columns, tried_raw):
     model = make_pipeline(make_column_transformer((StandardScaler(), columns)), Ridge())
     rivals = portfolio.first_rivals(search_of(model, FRAME, FRAME.sum(axis=1)))
-    assert any(each.title.endswith(RAW) for each in rivals) == tried_raw
+    assert any(each.title.endswith("on all raw columns") for each in rivals) == tried_raw
 
 
 def test_gaussian_classes_get_a_quadratic_discriminant():
@@ -73,3 +73,11 @@ def test_every_rival_runs_with_weights():
     explore(search, [[portfolio.more_rivals]])
     assert "a Gaussian for each class" in {each.topic for each in search.screened}
     assert search.failed() == search.skipped() == []
+
+
+@pytest.mark.parametrize(("target", "on_raw"), [("c", True), ("a", False)])
+def test_later_rivals_get_the_raw_columns_if_the_users_steps_lose_the_signal(target, on_raw):
+    model = make_pipeline(make_column_transformer((StandardScaler(), ["a", "b"])), Ridge())
+    search = search_of(model, FRAME, FRAME[target] + np.sin(np.arange(300)) / 3)
+    screen(search, portfolio.first_rivals(search))
+    assert {each.title.endswith("on all raw columns") for each in portfolio.more_rivals(search)} == {on_raw}

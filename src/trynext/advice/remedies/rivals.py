@@ -24,9 +24,8 @@ from trynext.models.named import dense_step, on_scaled_target
 from trynext.models.powers import Powers
 from trynext.models.relevance import Strongest
 from trynext.pipelines.boosting import boosting, has_lightgbm
-from trynext.pipelines.parts import Estimator, Steps, chain, core, signature
+from trynext.pipelines.parts import Estimator, Steps, chain, core, seeded, signature, split
 
-RAW = " on all raw columns"
 # These transformers drop no information, so rivals leave them out and prepare the columns in their own way.
 _HARMLESS = (
     *(StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer),
@@ -64,6 +63,12 @@ class RivalBuilder:
         if isinstance(self.steps[0][1], Columns):
             return True
         return bool(self.matrix and other.matrix and self.matrix.holds_the_same_as(other.matrix))
+
+    def built(self, remedy: Remedy) -> bool:
+        """Whether the remedy is a rival that starts with these steps."""
+        ours = [seeded(step, self.search.problem.seed) for _, step in self.steps]
+        theirs = [step for _, step in split(remedy.estimator)[0][: len(ours)]]
+        return remedy.rival and signature(theirs) == signature(ours)
 
     def rival(self, title: str, topic: str, *steps: tuple[str, Estimator], final: Estimator) -> Remedy:
         search = self.search
@@ -123,7 +128,7 @@ class RivalBuilder:
 
 
 def raw_builder(search: SearchView) -> RivalBuilder:
-    return RivalBuilder(search, [("columns", Columns(ignore=search.problem.hidden))], RAW)
+    return RivalBuilder(search, [("columns", Columns(ignore=search.problem.hidden))], " on all raw columns")
 
 
 def own_builder(search: SearchView) -> RivalBuilder:
@@ -142,8 +147,8 @@ def own_builder(search: SearchView) -> RivalBuilder:
 
 def best_builder(search: SearchView) -> RivalBuilder:
     """The model's own transformers, unless raw columns have done clearly better."""
-    raw = search.leaders(lambda remedy: remedy.title.endswith(RAW))
-    own = search.leaders(lambda remedy: remedy.rival and not remedy.title.endswith(RAW))
-    if raw and (not own or (ahead := raw[0].gain - own[0].gain).value > ahead.error):
-        return raw_builder(search)
-    return own_builder(search)
+    own, raw = own_builder(search), raw_builder(search)
+    if own.prepares_like(raw) or not (on_raw := search.leaders(raw.built)):
+        return own
+    on_own = search.leaders(own.built)
+    return raw if not on_own or (ahead := on_raw[0].gain - on_own[0].gain).value > ahead.error else own
