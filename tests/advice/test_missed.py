@@ -108,6 +108,25 @@ def test_columns_that_any_code_drops_are_unused():
 
 
 @pytest.mark.parametrize(
+    "read",
+    [
+        lambda rows: rows[["size", "age"]].shift(1),
+        lambda rows: rows[["size", "age"]].astype(str).add(" units"),
+        lambda rows: rows[["size", "age"]] - rows[["size", "age"]].mean(),
+    ],
+)
+def test_unused_columns_are_found_where_rows_affect_each_other_or_are_no_numbers(read):
+    assert left_out(Problem.of(X, PRICE), [FunctionTransformer(read)]) == ["dose", "floor", "noise"]
+
+
+def test_the_columns_of_a_wide_table_are_not_blanked_one_by_one():
+    wide, calls = pd.DataFrame(np.random.default_rng(0).normal(size=(len(X), 50))).add_prefix("x"), []
+    read = FunctionTransformer(lambda rows: calls.append(len(rows)) or rows.drop(columns="x7"))
+    assert left_out(Problem.of(wide, PRICE), [read]) == ["x7"]
+    assert len(calls) < 10
+
+
+@pytest.mark.parametrize(
     "model",
     [
         Ridge(),
