@@ -39,6 +39,7 @@ class JobQueue:
         self.worst_seconds = worst_seconds(problem, jobs)
         self.unsendable: set[Job] = set()
         self.stopped = False
+        self.took: dict[Job, float] = {}
         self._longest_before = longest
         self._early: list[tuple[Job, list[Fit]]] = []
         self._deliver: Deliver = lambda job, fits: self._early.append((job, fits))
@@ -123,7 +124,8 @@ class JobQueue:
         with self._changed:
             if (began := self._running.pop(job, None)) is not None:
                 if not all(fit.error for fit in fits):
-                    self.longest = max(self.longest or 0, time.monotonic() - began if seconds is None else seconds)
+                    self.took[job] = time.monotonic() - began if seconds is None else seconds
+                    self.longest = max(self.longest or 0, self.took[job])
                 self._deliver(job, fits)
             self._changed.notify_all()
 

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from math import inf
 from typing import NamedTuple
@@ -55,6 +55,8 @@ class LocalRunner:
         self._while_open = ExitStack()
         self._last_packed: tuple[Problem, PackedProblem | Unsendable] | None = None
         self._planned_seconds = self._idle_seconds = 0.0
+        # By a trial's key, how many times its estimate its last job took. It decides only the order of jobs.
+        self._slowness: dict[Hashable, float] = {}
 
     def run(self, queue: JobQueue, preparer: Preparer) -> None:
         here, most = self._safe_here(queue), min(self._cores, most_workers(queue.problem))
@@ -63,8 +65,8 @@ class LocalRunner:
         if queue.deadline is None and self._cores > 1:
             # A long job that starts last leaves every other core idle. Short ones stay in the order that lets them
             # share prepared folds.
-            short = sum(job.seconds for job in queue.jobs) / (_SHORT_JOBS_A_CORE * self._cores)
-            queue.put_first(lambda job: (job not in here, max(job.seconds, short)))
+            short = sum(map(self._likely_seconds, queue.jobs)) / (_SHORT_JOBS_A_CORE * self._cores)
+            queue.put_first(lambda job: (job not in here, max(self._likely_seconds(job), short)))
         started = self._start_feeders(queue, 0, min(most, len(queue.jobs), self._workers_wanted(queue, here)))
         if started == self._cores:
             preparer.clear()
@@ -83,8 +85,14 @@ class LocalRunner:
                     self._idle_seconds += time.monotonic() - began
                     if self._idle_seconds > WORTH_A_WORKER_SECONDS / 2:
                         started = self._start_feeders(queue, started, min(most, 2 * started + 1))
+        self._slowness |= {
+            job.trials[0].key: took / job.seconds for job, took in queue.took.copy().items() if job.seconds
+        }
         if queue.stopped:
             self.close()
+
+    def _likely_seconds(self, job: Job) -> float:
+        return job.seconds * self._slowness.get(job.trials[0].key, 1)
 
     def run_ahead(self, queue: JobQueue) -> None:
         # On a large table, memory is planned for one queue at a time.
