@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 from sklearn import metrics
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -34,6 +34,8 @@ ROWS = 3_000
 FRESH_ROWS = 40_000
 CHARACTERS = 500
 IGNORED_WORDS = 10
+# A test that seldom raises a false alarm finds a gap 95% of the time only if it is this many standard errors.
+PLAIN_GAP = 4
 SCORES = {
     "roc_auc": metrics.roc_auc_score,
     "log_loss": lambda y, p, **weights: -metrics.log_loss(y, p, **weights),
@@ -207,9 +209,15 @@ def cases(world: World, seed: list[int], exact: bool, parts: list[str]) -> Itera
     split = np.array(["train", "train-dev", "dev", "test"])[place]
     worse = np.where(rng.random(len(y)) < 1 / 3, rng.permutation(sound), sound)
     human = SCORES[world.scoring](y, sound)
+    size = world.expected_score(world.scoring, seen, sound) - world.expected_score(world.scoring, seen, worse)
     for verdict, start in GAPS.items() if "gaps" in parts else ():
         found = trynext.evaluate(np.where(place >= start, worse, sound), None, y, split=split, human=human, n_jobs=1)
-        yield f"gap: {verdict}", {"named": found.verdict == verdict, "verdict": found.verdict}
+        gap = found.gaps.iloc[start]
+        standard_error = (gap["high"] - gap["low"]) / (2 * ndtri(0.95))
+        yield (
+            f"gap: {verdict}",
+            {"named": found.verdict == verdict, "verdict": found.verdict, "z": float(size / standard_error)},
+        )
 
 
 def _finds_noise(result: Any) -> bool:
@@ -241,6 +249,8 @@ def main() -> None:
     print(f"The first step recovers 80% in {(results['recovered'] >= 0.8).sum()} of {results['recovered'].count()}.")
     steps, below, above = (sum(row.get(name, 0) for row in rows) for name in ("steps", "below", "above"))
     print(f"{results['named'].sum():.0f} of {results['named'].count()} faults are named.")
+    plain = [row["named"] for row in rows if row.get("z", 0) >= PLAIN_GAP]
+    print(f"{sum(plain)} of the {len(plain)} gaps whose true size is {PLAIN_GAP} standard errors or more are named.")
     print(f"{steps - below - above} of {steps} steps' intervals hold the true gain; {below} are too high.")
 
 

@@ -240,3 +240,24 @@ def test_a_cure_under_exposure_gives_totals_though_the_later_rows_have_no_labels
     later = table[600:].assign(area=table["area"] / 1000)
     [cure, *_] = trynext.evaluate(model, table[:600], claims[:600], exposure="years", later=later).mismatch.steps
     np.testing.assert_allclose(cure.apply(model.predict(later), later), model.predict(table[600:]))
+
+
+@pytest.mark.parametrize("whole", [1, 100])
+def test_a_label_with_its_confidence_is_read_and_written_as_such(whole):
+    def answers(p):
+        return pd.DataFrame({"prediction": np.where(p > 0.5, "yes", "no"), "sure": whole * np.maximum(p, 1 - p)})
+
+    y = np.where(CLASS, "yes", "no")
+    result = evaluate(answers(expit(3 * SIGNAL)), y)
+    assert result.score.value == pytest.approx(roc_auc_score(CLASS[:ROWS], SIGNAL[:ROWS]))
+    [step] = result.steps
+    fixed = step.apply(answers(expit(3 * SIGNAL)))
+    np.testing.assert_allclose(fixed["sure"], answers(expit(SIGNAL))["sure"], atol=0.05 * whole)
+    assert (fixed["prediction"] == answers(expit(SIGNAL))["prediction"]).mean() > 0.97
+
+
+def test_a_probability_beside_labels_from_a_high_threshold_is_no_confidence():
+    given = pd.DataFrame({"prediction": 1 * (SIGNAL > 1), "p": expit(SIGNAL + 3)})
+    assert evaluate(given, CLASS).score.value == pytest.approx(roc_auc_score(CLASS[:ROWS], SIGNAL[:ROWS]))
+    with pytest.raises(trynext.InputError, match="only one probability"):
+        evaluate(given, CLASS + (SIGNAL > 2), task="classification")

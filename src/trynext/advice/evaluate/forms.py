@@ -17,7 +17,7 @@ from trynext.keywords import keyword
 from trynext.problem.prediction import Prediction
 from trynext.problem.target import Target, places_in
 
-Kind: TypeAlias = Literal["numbers", "labels", "positive", "table"]
+Kind: TypeAlias = Literal["numbers", "labels", "positive", "confidence", "table"]
 Scale: TypeAlias = Literal["probability", "percent", "logit", "unnormalized", "margin"]
 
 # The class of every answer that names no class. No row truly has it, so such an answer is always an error.
@@ -40,7 +40,8 @@ class Form:
     """How a model's predictions are written.
 
     `kind` is "numbers" for regression, "labels", "positive" for one number that rises with the class at the position
-    `positive`, or "table" for a column a class. `classes` are the target's, then any that only the model names.
+    `positive`, "confidence" for a label beside that label's own probability, or "table" for a column a class.
+    `classes` are the target's, then any that only the model names.
     """
 
     kind: Kind
@@ -62,6 +63,13 @@ class Form:
         if scores.columns[0] == MARGIN and len(classes) == 2:
             return cls("positive", classes, target.positive, "margin")
         column, values = scores.iloc[:, 0], _floats(scores)[:, 0]
+        if given.shape[1] > 1 and len(classes) > 2:
+            raise InputError(
+                f'There are {len(classes)} classes, and "{column.name}" is only one probability. '
+                "Give the predicted labels alone, or a column of probabilities for each class."
+            )
+        if given.shape[1] > 1 and _are_confidences(values, _label_places(given[DECISION], classes)):
+            return cls("confidence", classes, target.positive, _scale(values[:, None]))
         is_score = given.shape[1] > 1 or _are_scores(column, values, classes)
         if is_score and len(classes) == 2:
             positive = target.positive if positive_named else _favored_class(scores.columns[0], values, target)
@@ -95,6 +103,10 @@ class Form:
             if len(self.classes) != 2:
                 raise InputError(f"There are {len(self.classes)} classes. Give a column of probabilities for each.")
             share = expit(values[:, 0]) if self.scale == "logit" else values[:, 0] / self._whole
+            if self.kind == "confidence":
+                if not decided.ndim:
+                    raise InputError(f'A confidence needs its label beside it, in a column named "{DECISION}".')
+                share = np.select([decided < 0, decided == self.positive], [np.nan, share], 1 - share)
             table = np.column_stack([share, 1 - share] if self.positive == 0 else [1 - share, share])
             # Large logits all give a probability of 1, which would lose their order.
             margins = values[:, 0] * (-1 if self.positive == 0 else 1) if self.scale == "logit" else None
@@ -118,6 +130,8 @@ class Form:
         else:
             places = self._column_places(scores.columns) if scores.shape[1] > 1 else np.array([self.positive])
             table = prediction.probabilities[:, places]
+            if self.kind == "confidence":
+                table = np.take_along_axis(prediction.probabilities, prediction.values[:, None], axis=1)
             table = np.log(table.clip(_TINY)) if self.scale == "logit" else table * self._whole
             if index is None and isinstance(given.columns, pd.RangeIndex):
                 return table
@@ -131,9 +145,19 @@ class Form:
         is_same_kind = like.shape[1] == 1 and (self.kind != "positive" or prediction.probabilities is not None)
         return pd.DataFrame(values, index, like.columns) if is_same_kind else pd.Series(values, index)
 
+    def named(self, given: pd.DataFrame) -> pd.DataFrame:
+        """`given` under names by which the command finds its columns in a file, and reads them as this form does."""
+        if self.kind in ("numbers", "labels"):
+            return given.set_axis([DECISION], axis=1)
+        lone = f"probability_{self.classes[self.positive]}" if self.kind == "positive" else "probability"
+        names = {name: f"probability_{name}" if self.kind == "table" else lone for name in _scores(given)}
+        return given.rename(columns=names)
+
     @property
     def note(self) -> str | None:
         """How the predictions were read, where the user could have meant something else."""
+        if self.kind == "confidence":
+            return "The probabilities were read as those of each row's predicted class, since they are high for both."
         if self.kind == "positive" and self.scale != "margin":
             what = {"percent": "percentage", "logit": "logit (log-odds)"}.get(self.scale, "probability")
             return f'The predictions were read as the {what} of "{self.classes[self.positive]}".'
@@ -246,6 +270,15 @@ def _are_scores(column: pd.Series, values: np.ndarray, classes: np.ndarray) -> b
     if (fractional := np.where(numeric, values, 0) % 1 != 0).any():
         return bool((_label_places(column[fractional].head(100), classes) < 0).any())
     return bool((_label_places(column[numeric], classes) < 0).mean() > 0.5)
+
+
+def _are_confidences(values: np.ndarray, decided: np.ndarray) -> bool:
+    """Whether the values are mostly above a half whichever class was decided on, and no threshold parts the two."""
+    sides = [values[(decided == code) & np.isfinite(values)] for code in (0, 1)]
+    if not all(map(len, sides)) or (scale := _scale(values[:, None])) == "logit":
+        return False
+    overlap = sides[0].max() > sides[1].min() and sides[1].max() > sides[0].min()
+    return overlap and min(np.median(side) for side in sides) > (50 if scale == "percent" else 0.5)
 
 
 def _scale(values: np.ndarray) -> Scale:

@@ -59,9 +59,7 @@ def command(
     )
     files = mistake_files(evaluation.errors, table) | code_files("step", evaluation.steps)
     if evaluation.inputs.source.is_function:
-        answered = evaluation.inputs.given
-        names = ["prediction"] if answered.shape[1] == 1 else [f"probability_{name}" for name in answered]
-        files["predictions.csv"] = table.beside(answered.set_axis(names, axis=1))
+        files["predictions.csv"] = table.beside(evaluation.inputs.form.named(evaluation.inputs.given))
     if after and evaluation.mismatch and len(rows := evaluation.mismatch.to_label):
         files["to_label.csv"] = after.table.beside(pd.DataFrame({"row": rows}), rows.tolist())
     if evaluation.versions and evaluation.versions.comparable:
