@@ -217,6 +217,15 @@ def test_the_largest_clear_gap_is_the_verdict(accuracies, gap, verdict):
     assert result.gaps[result.gaps["clear"]].nlargest(1, "size")["gap"].tolist() == [gap] * bool(gap)
 
 
+def test_a_model_is_not_healthy_while_its_test_rows_are_likely_worse():
+    y = np.arange(2100) % 2
+    wrong = np.append(np.arange(2000) < 100, np.arange(100) < 10)
+    result = evaluate(y ^ wrong, None, y, split=["dev"] * 2000 + ["test"] * 100, human=0.95)
+    assert result.gaps["low"].item() > 0
+    assert result.verdict == "inconclusive"
+    assert "The test rows score 0.050" in result.summary
+
+
 def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():
     predictions, y, split = planted({"train": 0.8, "dev": 0.8})
     result = evaluate(predictions, None, y, split=split)

@@ -141,6 +141,15 @@ class Ladder:
         return sorted((gap for gap in self.gaps if is_clear(gap.size, self.error)), key=lambda gap: -gap.size.value)
 
     @property
+    def doubts(self) -> list[str]:
+        """The gaps between splits that are material and likely, even if not clear. A healthy model has none."""
+        return [
+            f"The {gap.below} rows score {gap.size} worse than the {gap.above} rows. More of each would settle it."
+            for gap in self.gaps
+            if gap.above != HUMAN and gap.size.low > 0 and gap.size.value > MATERIAL * self.error
+        ]
+
+    @property
     def table(self) -> pd.DataFrame:
         rows = [(gap.name, gap.size.value, gap.size.low, gap.size.high, gap in self.clear) for gap in self.gaps]
         return pd.DataFrame(rows, columns=["gap", "size", "low", "high", "clear"])

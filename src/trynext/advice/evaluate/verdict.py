@@ -111,11 +111,8 @@ class Evidence:
             lacking = CAUSES["variance"].needs if "variance" in ladder.unmeasured else "more rows in each split"
             return "inconclusive", f"{opening} It is {behind} behind. To tell bias from variance takes {lacking}."
         if aim is not None and aim - score.low <= slack * (aim - self.baseline.measurement.value):
-            if doubts := [*self.later, *self.weak_spots]:
-                return (
-                    "inconclusive",
-                    f"{opening} That is good, but it may not hold for all rows. {doubts[0].summary}",
-                )
+            if doubts := [*(each.summary for each in (*self.later, *self.weak_spots)), *ladder.doubts]:
+                return "inconclusive", f"{opening} That is good, but it may not hold for all rows. {doubts[0]}"
             return "healthy", f"{opening} No fix that was tried is worthwhile."
         if ladder.human is not None:
             rows = count(len(ladder.evaluated.rows), "row")
