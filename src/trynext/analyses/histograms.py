@@ -7,13 +7,15 @@ from scipy.special import chdtrc
 from trynext.data.column_names import names_time
 from trynext.data.convert import to_labels, to_numbers
 from trynext.data.schema import holds_numbers
-from trynext.display.words import number, percent
+from trynext.display.words import column_value, percent
 from trynext.problem.stats.clustering import design_effect, effective_rows
 
 # A column has shifted if the total variation distance between its two histograms is at least this.
 MIN_SHIFT = 0.1
 # The significance level of the chi-squared tests, divided among the columns (Bonferroni).
 FALSE_ALARMS = 0.001
+# Miles are 1.6 kilometers. Values that grew or shrank by less than this are hardly in other units.
+MIN_UNIT_FACTOR = 1.5
 _BINS = 10
 _MAX_LEVELS = 30
 
@@ -76,18 +78,45 @@ class Histograms:
         """What each side looks like, where they differ most."""
         before, after = self.shares()
         change = np.abs(after - before)
+        place = -1 if self._ordered and change[-1] >= MIN_SHIFT else int(change.argmax())
+        name = self._names[place]
         if self._ordered and change[-1] < MIN_SHIFT:
-            return _middle(self._both[: len(self.before)]), _middle(self._both[len(self.before) :])
-        place = -1 if self._ordered else int(change.argmax())
-        return f"{percent(before[place])} {self._names[place]}", f"{percent(after[place])} {self._names[place]}"
+            # Medians show the change only if rows crossed from one half to the other.
+            first, second = map(_middle, self._sides())
+            if first != second and abs((after - before)[: _BINS // 2].sum()) >= MIN_SHIFT / 2:
+                return first, second
+            bins = np.append(self.before, self.after)
+            place = place if change[place] else int(bins.min())
+            name = self._names[place] or _span(self._both[bins == place])
+        return f"{percent(before[place])} {name}", f"{percent(after[place])} {name}"
+
+    def changed_in_size(self) -> bool:
+        """Whether the numbers are so much larger or smaller that they could be in other units."""
+        if not holds_numbers(self._both):
+            return False
+        sizes = (pd.Series(np.abs(to_numbers(side))) for side in self._sides())
+        first, second = (each[each > 0].median() for each in sizes)
+        return bool(first >= MIN_UNIT_FACTOR * second or second >= MIN_UNIT_FACTOR * first)
+
+    def _sides(self) -> tuple[pd.Series, pd.Series]:
+        return self._both.iloc[: len(self.before)], self._both.iloc[len(self.before) :]
 
 
 def _middle(column: pd.Series) -> str:
     if column.isna().all():
         return "no values"
+    low, middle, high = _quantiles(column, [0.1, 0.5, 0.9])
+    return f"median {middle}" if column.dtype.kind == "M" else f"median {middle} (mostly {low} to {high})"
+
+
+def _span(column: pd.Series) -> str:
+    low, high = _quantiles(column, [0, 1])
+    return f"at {low}" if low == high else f"from {low} to {high}"
+
+
+def _quantiles(column: pd.Series, levels: list[float]) -> list[str]:
+    """As text. A time that is written as a whole number, such as 20240131, has no commas."""
     if column.dtype.kind == "M":
-        return f"median {column.median():%Y-%m-%d}"
-    low, middle, high = np.nanquantile(to_numbers(column), [0.1, 0.5, 0.9], method="nearest")
-    if names_time(column.name) and low % 1 == middle % 1 == high % 1 == 0:
-        return f"median {middle:.0f} (mostly {low:.0f} to {high:.0f})"
-    return f"median {number(middle)} (mostly {number(low)} to {number(high)})"
+        return [f"{value:%Y-%m-%d}" for value in column.quantile(levels)]
+    values = np.nanquantile(to_numbers(column), levels, method="nearest")
+    return [f"{value:.0f}" if names_time(column.name) and value % 1 == 0 else column_value(value) for value in values]

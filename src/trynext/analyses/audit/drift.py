@@ -51,10 +51,11 @@ def check(case: Case) -> CheckResult:
     parts += [f"a model tells the two sets apart with AUC {auc:.2f}"] if auc else []
     table = pd.DataFrame(shifts, columns=["column", "rows that moved", "training", "test"])
     only_later = shifts and all(case.kinds[name] == Kind.DATE or names_time(name) for name, *_ in shifts)
+    resized = listing(f'"{name}"' for name, *_ in shifts if histograms[name].changed_in_size())
     advice = (
         f"To score on later rows, use {keyword('time', shifts[0][0])}."
         if only_later
-        else "Check units and sources, or train on rows like them."
+        else f"Check {f'the units of {resized}' if resized else 'where they come from'}, or train on rows like them."
     )
     return CheckResult(
         Finding("drift", f"The test rows differ: {listing(parts)}.", [name for name, *_ in shifts]),

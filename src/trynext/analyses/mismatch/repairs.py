@@ -12,7 +12,7 @@ import pandas as pd
 from trynext.analyses.histograms import labels_of
 from trynext.analyses.mismatch.features import floats
 from trynext.data.frames import Features, as_frame
-from trynext.display.words import count, setting
+from trynext.display.words import column_value, count, setting
 from trynext.problem.time_index import ticks_of
 
 
@@ -128,7 +128,7 @@ class Fill(Repair):
 
     @property
     def title(self) -> str:
-        value = _plain(self.value) if type(self.value) in (int, float) else f'"{self.value}"'
+        value = column_value(self.value) if type(self.value) in (int, float) else f'"{self.value}"'
         where = "" if self.only is None else f' where it is "{self.only}"' if self.only else " where it is blank"
         return f'Do without "{self.column}"{where}: set it to {value}'
 
