@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, load_wine
+from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
@@ -16,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import trynext
 from benchmarks.planted import FAULTS
 from trynext.analyses.audit.formulas import _forward_selection
+from trynext.analyses.audit.reference_models import out_of_fold
 from trynext.cli.app import run
 
 ROWS = 600
@@ -346,3 +349,43 @@ def test_test_rows_that_differ_only_in_how_two_columns_go_together_are_drift(wit
     train, test = rows[:400], rows[400:]
     assert "drift" not in found(audit(train, LEFT[:400], test=test))
     assert found(audit(train, LEFT[:400], test=test.assign(b=-test.b)))["drift"] == []
+
+
+def drift_of(name, before, after):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: before, "other": rng.normal(size=len(before))})
+    test = pd.DataFrame({name: after, "other": rng.normal(size=len(after))})
+    result = trynext.audit("linear", X, rng.normal(size=len(X)), test=test, n_jobs=1)
+    return next(each.summary for each in result.findings if each.kind == "drift"), result.ways_out["drift"]
+
+
+def test_drift_that_leaves_the_median_alone_is_not_told_by_medians_or_blamed_on_units():
+    rng = np.random.default_rng(1)
+    before, after = rng.normal(12, 0.5, 1_500), rng.normal(12, 2, 1_500)
+    summary, way_out = drift_of("size", before, after)
+    shares, low, high = re.search(r"has (.*?)% from (\S+) to (\S+) in training", summary).groups()
+    assert np.mean((before >= float(low)) & (before <= float(high))) == pytest.approx(float(shares) / 100, abs=0.01)
+    assert "median" not in summary
+    assert "units" not in way_out
+
+
+def test_drift_that_multiplies_a_column_points_to_its_units():
+    before = np.random.default_rng(1).normal(12, 2, 500)
+    summary, way_out = drift_of("size", before, 100 * before)
+    assert "median" in summary
+    assert 'the units of "size"' in way_out
+
+
+def test_drifting_years_have_no_comma_whatever_the_column_is_called():
+    years = np.random.default_rng(1).integers(1990, 2011, 500)
+    assert f"median {np.median(years) + 8:.0f} " in drift_of("built", years, years + 8)[0]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("outputs", [1, 3])
+def test_the_reference_trees_predict_as_scikit_learns_forest(form, outputs):
+    rng = np.random.default_rng(0)
+    X, y = form(rng.normal(size=(90, 4))), rng.normal(size=(90, outputs))
+    train, test = np.arange(60), np.arange(60, 90)
+    forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0).fit(X[train], y[train].squeeze())
+    assert out_of_fold(X, y, [(train, test)])[1][test].squeeze() == pytest.approx(forest.predict(X[test]))

@@ -94,6 +94,17 @@ class Case:
         """The columns to check: those that the user has not listed in `keep` or given a role, such as the time."""
         return [name for name in self.kinds if name not in self.keep and name not in self.given.roles.values()]
 
+    @cached_property
+    def numeric(self) -> frozenset[Any]:
+        """The columns that hold numbers. Their kinds nearly always say so, which saves reading their cells again."""
+        ids = (name for name, kind in self.kinds.items() if kind == Kind.ID and holds_numbers(self.frame[name]))
+        return frozenset([*(name for name, kind in self.kinds.items() if kind == Kind.NUMBER), *ids])
+
+    def is_missing(self, name: Any) -> np.ndarray:
+        """Where a column's value is missing, or is a placeholder such as -999."""
+        column = self.frame[name]
+        return np.isnan(without_placeholder(floats_of(column))) if name in self.numeric else column.isna().to_numpy()
+
     def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.problem.seed)
 
@@ -131,11 +142,6 @@ def floats_of(column: pd.Series) -> np.ndarray:
     """The numbers of a column, with NaN also for infinite values."""
     values = to_numbers(column)
     return np.where(np.isfinite(values), values, np.nan)
-
-
-def is_missing(column: pd.Series) -> np.ndarray:
-    """Where a value is missing, or is a placeholder such as -999."""
-    return np.isnan(without_placeholder(floats_of(column))) if holds_numbers(column) else column.isna().to_numpy()
 
 
 def _most_correlated_columns(problem: Problem) -> pd.DataFrame:

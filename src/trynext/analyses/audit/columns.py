@@ -8,7 +8,7 @@ from trynext.analyses.audit.case import Case, CheckResult, floats_of
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import names_time
 from trynext.data.placeholders import placeholder_number, placeholder_word
-from trynext.data.schema import ColumnSchema, Kind, holds_numbers
+from trynext.data.schema import ColumnSchema, Kind
 from trynext.display.words import count, listing
 from trynext.keywords import keyword
 from trynext.models.columns import Columns
@@ -47,7 +47,7 @@ def check_placeholders(case: Case) -> CheckResult:
     words, numbers = [], []
     for name in case.open_columns:
         column = case.frame[name]
-        if holds_numbers(column):
+        if name in case.numeric:
             if (value := placeholder_number(floats_of(column))) is not None:
                 numbers.append(f'{value:.10g} {_rows(floats_of(column) == value)} in "{name}"')
         elif case.kinds[name] == Kind.CATEGORY and (word := placeholder_word(column)):

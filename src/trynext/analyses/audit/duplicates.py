@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from sklearn.metrics import pairwise_distances
 
 from trynext.analyses.audit import image_copies
-from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of, is_missing
+from trynext.analyses.audit.case import Case, CheckResult, codes_of, floats_of
 from trynext.analyses.audit.resplit import kept_together, linked_sets, purged
 from trynext.analyses.finding import Finding
 from trynext.data.frames import as_frame
@@ -151,7 +151,7 @@ def _rarity(case: Case, name: object, codes: np.ndarray) -> np.ndarray:
     """
     shares = np.bincount(codes)[codes] / len(codes)
     distinctive = case.kinds[name] == Kind.TEXT or (codes.max() > len(codes) / 4 and case.frame[name].dtype.kind == "f")
-    return -np.log(shares) * (3 if distinctive else 1) * ~is_missing(case.frame[name])
+    return -np.log(shares) * (3 if distinctive else 1) * ~case.is_missing(name)
 
 
 def _sparse_keys(X: sparse.spmatrix, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

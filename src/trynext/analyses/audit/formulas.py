@@ -8,7 +8,6 @@ import numpy as np
 from trynext.analyses.audit.case import Case, floats_of
 from trynext.analyses.audit.reference_models import Response
 from trynext.analyses.audit.suspects import Suspect, linear_fit
-from trynext.data.schema import holds_numbers
 from trynext.display.words import percent
 
 MAX_TERMS = 6
@@ -29,7 +28,7 @@ _ROWS_A_TERM = 10
 def formula_suspects(case: Case, rows: np.ndarray, response: Response) -> Iterator[Suspect]:
     """At most one sum and one product. A product is found as a sum of logarithms."""
     frame = case.frame.take(rows)
-    names = [name for name in case.open_columns if holds_numbers(frame[name])]
+    names = [name for name in case.open_columns if name in case.numeric]
     if len(names) < 2:
         return
     numbers = np.column_stack([floats_of(frame[name]) for name in names])

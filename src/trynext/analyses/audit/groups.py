@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trynext.analyses.audit.case import Case, CheckResult, Guess, codes_of, floats_of, is_missing
+from trynext.analyses.audit.case import Case, CheckResult, Guess, codes_of, floats_of
 from trynext.analyses.audit.reference_models import SAMPLE_ROWS, Response, design_matrix, grouped_splits, out_of_fold
 from trynext.analyses.audit.resplit import kept_together, linked_sets
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import names_duration, names_individuals, names_ordinary, names_time
-from trynext.data.schema import Kind, holds_numbers
+from trynext.data.schema import Kind
 from trynext.keywords import keyword
 from trynext.problem.problem import Problem
 from trynext.problem.stats.clustering import intraclass_correlation
@@ -70,9 +70,9 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if names_ordinary(name) or names_time(name) or names_duration(name):
         return None
-    if holds_numbers(column) and (np.nan_to_num(floats_of(column)) % 1).any():
+    if name in case.numeric and (np.nan_to_num(floats_of(column)) % 1).any():
         return None
-    missing = is_missing(column) | ~case.has_target
+    missing = case.is_missing(name) | ~case.has_target
     codes = pd.factorize(pd.Series(codes_of(column)).mask(missing, -1 - np.arange(len(column))))[0]
     sizes = np.bincount(codes)
     too_few = len(sizes) < (MIN_NAMED if named else MIN_UNNAMED)
@@ -80,15 +80,15 @@ def _individuals(case: Case, name: Any) -> np.ndarray | None:
         return None
     if named:
         return codes
-    response = Response.of(case.problem.target, np.flatnonzero(~missing), ranked=True)
     if sizes.max() > MAX_LEVEL_SHARE * len(codes):
         return None
+    response = Response.of(case.problem.target, np.flatnonzero(~missing), ranked=True)
     if intraclass_correlation(codes[~missing], response.values) < MIN_MEMORIZED and not _is_panel(case, codes):
         return None
-    if holds_numbers(column) and _is_quantity(case, name, floats_of(column)[~missing], response):
+    if name in case.numeric and _is_quantity(case, name, floats_of(column)[~missing], response):
         return None
     # Plain words are categories, however many there are. Individuals have numbers, or codes such as "P017".
-    coded = holds_numbers(column) or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
+    coded = name in case.numeric or column.dropna().head(200).astype(str).str.contains(r"\d").mean() > 0.9
     return codes if (coded and sizes.mean() <= FEW_ROWS_EACH) or _has_traits(case, name, codes) else None
 
 
@@ -134,7 +134,7 @@ def _autocorrelation(series: np.ndarray) -> float:
 def _has_traits(case: Case, name: Any, codes: np.ndarray) -> bool:
     """Whether two other columns stay about the same within a level, as a person's sex and height do."""
     others = (case.frame[other] for other in list(case.kinds)[:_MAX_TRAITS] if other != name)
-    numbers = (np.nan_to_num(floats_of(each)) if holds_numbers(each) else codes_of(each) for each in others)
+    numbers = (np.nan_to_num(floats_of(each)) if each.name in case.numeric else codes_of(each) for each in others)
     return sum(intraclass_correlation(codes, values[:, None]) >= MIN_TRAIT for values in numbers) >= 2
 
 

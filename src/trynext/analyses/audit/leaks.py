@@ -161,7 +161,7 @@ def _reason_to_keep(case: Case, rows: np.ndarray, suspects: list[Suspect]) -> st
 
 def _measures_size(case: Case, rows: np.ndarray, name: Any, others: Any) -> bool:
     """Whether the target is the column times a rate that varies by row, as a school's teachers are to its students."""
-    if case.problem.task != "regression" or not holds_numbers(case.frame[name]):
+    if case.problem.task != "regression" or name not in case.numeric:
         return False
     size, amount = floats_of(case.frame[name])[rows], case.problem.target.values[rows]
     positive = (size > 0) & (amount > 0)

@@ -1,6 +1,6 @@
 """Two quick models, ridge and extra trees, with which the checks measure what can be learned from some columns."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -9,8 +9,10 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import sparse
 from scipy.stats import rankdata
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn import config_context
 from sklearn.linear_model import Ridge
+from sklearn.tree import ExtraTreeRegressor
+from sklearn.utils import check_array
 
 from trynext.data.frames import Features
 from trynext.display.words import percent
@@ -104,21 +106,31 @@ def grouped_splits(units: np.ndarray) -> list[Split]:
     return [(np.flatnonzero(sides != side), np.flatnonzero(sides == side)) for side in np.unique(sides)]
 
 
-def out_of_fold(matrix: Any, targets: np.ndarray, splits: Iterable[Split] | None = None) -> list[np.ndarray]:
+def out_of_fold(matrix: Any, targets: np.ndarray, splits: Sequence[Split] | None = None) -> list[np.ndarray]:
     """Out-of-fold predictions of ridge, of extra trees, and their mean. Rows that no split tests are NaN."""
     rows, width = matrix.shape
-    models = (
-        Ridge(alpha=1.0 if sparse.issparse(matrix) else width),
-        ExtraTreesRegressor(
-            _TREES,
-            min_samples_leaf=2,
-            max_features=min(width, max(_COLUMNS_A_SPLIT, int(width**0.5))),
-            random_state=0,
-        ),
-    )
-    found = [np.full(targets.shape, np.nan) for _ in models]
-    for train, test in grouped_splits(np.arange(rows)) if splits is None else splits:
-        wanted = targets[train] if targets.shape[1] > 1 else targets[train, 0]
-        for model, predicted in zip(models, found, strict=True):
-            predicted[test] = model.fit(matrix[train], wanted).predict(matrix[test]).reshape(len(test), -1)
-    return [*found, (found[0] + found[1]) / 2]
+    splits = grouped_splits(np.arange(rows)) if splits is None else splits
+    line, forest = ridge_out_of_fold(matrix, targets, splits), np.full(targets.shape, np.nan)
+    for train, test in splits:
+        trees = extra_trees(matrix[train], targets[train], _TREES, 2, max(_COLUMNS_A_SPLIT, int(width**0.5)))
+        asked = check_array(matrix[test], "csr", dtype=np.float32)
+        forest[test] = sum(tree.predict(asked, check_input=False).reshape(len(test), -1) for tree in trees) / _TREES
+    return [line, forest, (line + forest) / 2]
+
+
+def ridge_out_of_fold(matrix: Any, targets: np.ndarray, splits: Sequence[Split]) -> np.ndarray:
+    model, predicted = Ridge(alpha=1.0 if sparse.issparse(matrix) else matrix.shape[1]), np.full(targets.shape, np.nan)
+    for train, test in splits:
+        predicted[test] = model.fit(matrix[train], targets[train]).predict(matrix[test]).reshape(len(test), -1)
+    return predicted
+
+
+def extra_trees(matrix: Any, targets: np.ndarray, count: int, leaf: int, columns: int) -> list[ExtraTreeRegressor]:
+    """The trees of `ExtraTreesRegressor(random_state=0)`, without its overhead, which is large on so few rows."""
+    matrix = check_array(matrix, "csc", dtype=np.float32, order="F")
+    seeds = np.random.RandomState(0).randint(np.iinfo(np.int32).max, size=count)
+    settings = {"min_samples_leaf": leaf, "max_features": min(matrix.shape[1], columns)}
+    with config_context(skip_parameter_validation=True):
+        return [
+            ExtraTreeRegressor(**settings, random_state=seed).fit(matrix, targets, check_input=False) for seed in seeds
+        ]

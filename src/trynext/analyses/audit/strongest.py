@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesRegressor
 
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.analyses.audit.reference_models import (
@@ -13,11 +12,13 @@ from trynext.analyses.audit.reference_models import (
     MIN_ROWS,
     Response,
     design_matrix,
+    extra_trees,
     grouped_splits,
     out_of_fold,
+    ridge_out_of_fold,
 )
 from trynext.analyses.audit.suspects import target_encode
-from trynext.data.schema import Kind, holds_numbers
+from trynext.data.schema import Kind
 from trynext.display.words import listing
 
 MAX_COLUMNS = 5
@@ -49,8 +50,10 @@ class StrongestColumns:
         self._coded = {name: _as_numbers(frame[name], case, self._response) for name in names}
         self._weighted = case.problem.weights is not None
         self._explained: dict[tuple[Any, ...], float] = {}
-        self._signal = self._explained_by(names)
-        if self._signal < CHANCE_ROWS / len(rows):
+        # Ridge is far quicker than the trees, and is mostly enough to show that there is a signal.
+        line = ridge_out_of_fold(np.hstack(list(self._coded.values())), self._response.values, self._splits)
+        chance = CHANCE_ROWS / len(rows)
+        if 1 - self._response.unexplained(line) < chance and self._signal < chance:
             return
         importances = _importances(list(self._coded.values()), self._response)
         top = np.argsort(-importances, kind="stable")[:MAX_COLUMNS]
@@ -67,6 +70,10 @@ class StrongestColumns:
         summary = _summary(self.columns, self._carry_most(self.columns), lost)
         # The reference models take no weights, so the user's model may rank the columns otherwise.
         return f"Counting every row alike, {summary[0].lower()}{summary[1:]}" if self._weighted else summary
+
+    @property
+    def _signal(self) -> float:
+        return self._explained_by(list(self._coded))
 
     def _carry_most(self, names: Sequence[Any]) -> bool:
         return self._explained_by(names) >= MOST * self._signal
@@ -94,7 +101,7 @@ def _summary(columns: tuple[Any, ...], most: bool, lost: float | None) -> str:
 
 def _as_numbers(column: pd.Series, case: Case, response: Response) -> np.ndarray:
     """The column as standardized numbers: ranks for a number, and out-of-fold predictions of the target for others."""
-    if holds_numbers(column):
+    if column.name in case.numeric:
         # Missing values rank below all others.
         coded = pd.Series(floats_of(column)).rank(pct=True).fillna(-0.5).to_numpy()[:, None]
     elif case.kinds[column.name] in (Kind.TEXT, Kind.DATE, Kind.IMAGE):
@@ -106,13 +113,6 @@ def _as_numbers(column: pd.Series, case: Case, response: Response) -> np.ndarray
 
 def _importances(coded: list[np.ndarray], response: Response) -> np.ndarray:
     matrix = np.hstack(coded)
-    width = matrix.shape[1]
-    forest = ExtraTreesRegressor(
-        _TREES,
-        min_samples_leaf=_ROWS_A_LEAF,
-        max_features=min(width, max(_COLUMNS_A_SPLIT, width // 4)),
-        random_state=0,
-    )
-    forest.fit(matrix, response.values if response.values.shape[1] > 1 else response.values[:, 0])
+    trees = extra_trees(matrix, response.values, _TREES, _ROWS_A_LEAF, max(_COLUMNS_A_SPLIT, matrix.shape[1] // 4))
     owners = np.repeat(np.arange(len(coded)), [each.shape[1] for each in coded])
-    return np.bincount(owners, forest.feature_importances_)
+    return np.bincount(owners, sum(tree.feature_importances_ for tree in trees))

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from trynext.analyses.audit.case import Case, codes_of, floats_of
 from trynext.analyses.audit.reference_models import Response
 from trynext.data.column_names import name_words, names_individuals, names_time
-from trynext.data.schema import Kind, holds_numbers
+from trynext.data.schema import Kind
 from trynext.problem.target import Target
 
 # The most error that a suspect may leave: R² 0.9, or for classes a copy with about one label in ten changed.
@@ -72,17 +72,17 @@ def single_suspects(case: Case, rows: np.ndarray, responses: list[Response]) -> 
         missing = column.isna().to_numpy().astype(int)
         # A time that predicts the target is a trend, and an individual that does is a group. Their gaps can still leak.
         exempt = kind in (Kind.DATE, Kind.TEXT, Kind.IMAGE) or names_time(name)
-        numbers = floats_of(column) if holds_numbers(column) and not exempt else None
+        numbers = floats_of(column) if name in case.numeric and not exempt else None
         levels = codes_of(column)
         few = levels.max() < max(MAX_LEVELS, 2 * responses[0].values.shape[1]) and not (
             exempt or names_individuals(name)
         )
         blanks = {"missing": missing} if missing.any() else {}
         if levels.max() >= MIN_LEVELS_BESIDE_BLANK and not exempt:
-            blanks |= _default_value(column, levels)
+            blanks |= _default_value(column, levels, name in case.numeric)
         codings = {f'Whether "{name}" is {state}': codes for state, codes in blanks.items()}
         codings |= {f'"{name}"': levels} if few else {}
-        if not (few or holds_numbers(column) or kind in (Kind.DATE, Kind.IMAGE)):
+        if not (few or name in case.numeric or kind in (Kind.DATE, Kind.IMAGE)):
             codings |= _mentions(column, case.problem.target)
         found = [suspect for response in responses for suspect in _whole(name, response, codings, numbers)]
         if numbers is not None and responses[0].scale != "number" and _cut_from(numbers, values):
@@ -108,12 +108,12 @@ def _cut_from(numbers: np.ndarray, classes: np.ndarray) -> bool:
     return min(below + above, 3 * below, 3 * above) >= MIN_ROWS_AT_A_CUT and tied <= MAX_TIED_AT_A_CUT * len(numbers)
 
 
-def _default_value(column: pd.Series, levels: np.ndarray) -> dict[str, np.ndarray]:
+def _default_value(column: pd.Series, levels: np.ndarray, numeric: bool) -> dict[str, np.ndarray]:
     """A mask of the rows that hold the column's default value, such as 0 or "none", keyed by that value as text."""
     usual = levels == np.bincount(levels).argmax()
     if usual.mean() < MIN_BLANK_SHARE or pd.isna(value := column.iloc[int(usual.argmax())]):
         return {}
-    return {f"{float(value):g}" if holds_numbers(column) else f'"{value}"': usual.astype(int)}
+    return {f"{float(value):g}" if numeric else f'"{value}"': usual.astype(int)}
 
 
 def _mentions(column: pd.Series, target: Target) -> dict[str, np.ndarray]:

@@ -12,7 +12,7 @@ from trynext.analyses.audit.reference_models import Response, design_matrix, out
 from trynext.analyses.audit.suspects import linear_fit
 from trynext.analyses.finding import Finding
 from trynext.data.column_names import name_words, names_birth, names_time, names_time_or_duration
-from trynext.data.schema import Kind, holds_numbers
+from trynext.data.schema import Kind
 from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.folds import FOLDS, Split
@@ -83,7 +83,7 @@ def _likeliest_time_index(case: Case) -> tuple[Any, TimeIndex | None]:
     sorted_by = [(name, ticks) for name, ticks in found if _is_sorted(ticks)]
     if sorted_by:
         # If the rows are sorted by a coarse time, such as the year, a rising id orders them more finely.
-        counters = [name for name in case.kinds if case.kinds[name] == Kind.ID and holds_numbers(case.frame[name])]
+        counters = [name for name in case.kinds if case.kinds[name] == Kind.ID and name in case.numeric]
         rising = [(name, ticks) for name in counters if (np.diff(ticks := floats_of(case.frame[name])) > 0).all()]
         coarse = all(len(np.unique(ticks)) < MIN_UNSORTED_MOMENTS for _, ticks in sorted_by)
         found = sorted_by + (rising if coarse and sorted_by[0][1][0] < sorted_by[0][1][-1] else [])
@@ -102,7 +102,7 @@ def _times(case: Case) -> Iterator[tuple[Any, np.ndarray]]:
             except InputError:
                 # Dates that can be read in two ways have no one order.
                 continue
-        elif names_time(name) and holds_numbers(column):
+        elif names_time(name) and name in case.numeric:
             ticks = floats_of(column)
             if _are_years(ticks) or _is_sorted(ticks) or _counts_on(name_words(name), ticks):
                 yield name, ticks
