@@ -158,7 +158,7 @@ def test_the_replay_never_trains_on_a_test_group_or_the_future(role):
     estimator, problem = set_up(Watchful(), np.column_stack([X, marks]), y, scoring=unseen, **{role: marks}, **QUICK)
     replay = Replay.of(problem, estimator)
     assert replay.chosen.value == replay.random.value == 1
-    assert Replay.of(replace(problem, groups=None, clock=None).refolded(2), estimator).chosen.value == 0
+    assert Replay.of(replace(problem, groups=None, time_index=None).refolded(2), estimator).chosen.value == 0
 
 
 def test_texts_with_no_target_are_the_default_pool():

@@ -23,7 +23,12 @@ def member_trials(problem: Problem, trial: Trial) -> list[Trial]:
     if type(final) is not (BlendClassifier if classify else BlendRegressor):
         return []
     # A blend hands its members neither the rows' times nor the user's arguments for `fit`, as a trial would.
-    if trial.keep or isinstance(problem.metric, Scorer) or problem.clock is not None or any(problem.params.values()):
+    if (
+        trial.keep
+        or isinstance(problem.metric, Scorer)
+        or problem.time_index is not None
+        or any(problem.params.values())
+    ):
         return []
     # The members' training rows would be scored without the predictions that the average needs.
     if trial.train is True or (trial.train and classify and problem.metric.needs == "values"):

@@ -31,9 +31,9 @@ def horizon_for(model: Any, options: Options) -> Any:
 
 def time_arguments(final: Estimator, problem: Problem, rows: np.ndarray) -> dict[str, Any]:
     """The time and series of these rows, for a forecasting model that cannot read them from X."""
-    if not isinstance(final, InTime) or problem.clock is None:
+    if not isinstance(final, InTime) or problem.time_index is None:
         return {}
-    arguments = {"time": problem.clock.shown(problem.clock.ticks[rows])} if final.time is None else {}
+    arguments = {"time": problem.time_index.shown(problem.time_index.ticks[rows])} if final.time is None else {}
     return arguments | ({"series": problem.series[rows]} if problem.series is not None and not final.series else {})
 
 
@@ -47,14 +47,14 @@ def observe_targets(final: Estimator, problem: Problem) -> None:
 
     A test window is longer than the horizon, so in real use its early targets are known before its late rows are due.
     """
-    if problem.clock is None:
+    if problem.time_index is None:
         return
     for model in forecasters(final):
         arguments = time_arguments(model, problem, np.arange(problem.rows))
         # Inside a blend or a wrapper it is not told the test rows' times, so it could use targets from their future.
         if arguments and model is not final:
             continue
-        if model.lead < problem.clock.horizon * (1 - _ROUNDING):
+        if model.lead < problem.time_index.horizon * (1 - _ROUNDING):
             raise InputError(
                 f"its horizon={model.horizon} is shorter than the one that it is tested at, so it would see targets "
                 "that are not yet known. Give both the same horizon"

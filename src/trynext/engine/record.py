@@ -99,7 +99,7 @@ def _digests(outcome: Outcome) -> dict[str, str]:
         "rows": data_digest([problem.target.values, problem.positions]),
         "folds": data_digest([np.asarray(side, dtype=np.int64) for fold in folds for side in fold]),
         "weights": data_digest(problem.weights),
-        **({} if problem.clock is None else {"times": data_digest(problem.clock.ticks)}),
+        **({} if problem.time_index is None else {"times": data_digest(problem.time_index.ticks)}),
         "scoring": data_digest(metric if own else [metric.name, problem.target.positive]),
     }
 

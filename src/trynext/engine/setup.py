@@ -101,7 +101,7 @@ def _checked(params: Any) -> Mapping[str, Any]:
 
 def _self_contained(estimator: Estimator, problem: Problem, params: Params) -> tuple[Estimator, Params]:
     """An estimator that needs only `X` and `y` to stop early and to read the labels, and the params still needed."""
-    in_time_order = problem.clock is not None and bool((np.diff(problem.clock.ticks) >= 0).all())
+    in_time_order = problem.time_index is not None and bool((np.diff(problem.time_index.ticks) >= 0).all())
     estimator, params = with_stopping_rows(estimator, params, not in_time_order, problem.seed)
     return seeded(with_encoded_labels(estimator, problem.target.classes), problem.seed), params
 

@@ -162,7 +162,7 @@ class Outcome:
         folds = [self.problem.folds[fold] for fold in self.fits]
         overlap = sum(len(fold.test) for fold in folds) / sum(len(fold.train) for fold in folds)
         scores, noise = np.array([test.score for test in tests]), np.array([test.noise for test in tests])
-        return Measurement(scores, noise, overlap, self.problem.clock is not None, self.problem.metric.bounds)
+        return Measurement(scores, noise, overlap, self.problem.time_index is not None, self.problem.metric.bounds)
 
     @property
     def scores(self) -> np.ndarray:
@@ -232,5 +232,7 @@ class Outcome:
         # One period can have many times the error of another, so on folds in time a gain is measured as a share of
         # each fold's error.
         return (
-            gain if self.problem.clock is None or best is None or gain.value < 0 else gain.as_share_of(reference, best)
+            gain
+            if self.problem.time_index is None or best is None or gain.value < 0
+            else gain.as_share_of(reference, best)
         )

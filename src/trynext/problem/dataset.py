@@ -45,7 +45,7 @@ class Dataset:
     weights: np.ndarray | None = None
     exposure: np.ndarray | None = None
     groups: np.ndarray | None = None
-    clock: TimeIndex | None = None
+    time_index: TimeIndex | None = None
     series: np.ndarray | None = None
     roles: Mapping[str, Hashable] = field(default_factory=dict)
     seed: int = 0
@@ -90,7 +90,7 @@ class Dataset:
         return cls(
             X=X,
             target=target,
-            clock=TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None,
+            time_index=TimeIndex.of(vectors["time"], options.get("horizon")) if "time" in vectors else None,
             metric=metric_for(scoring, target, X),
             positions=kept,
             weights=weights,
@@ -139,7 +139,7 @@ class Dataset:
             X=take(self.X, rows),
             target=self.target.at(rows),
             metric=self.metric.at(rows),
-            clock=None if self.clock is None else self.clock.at(rows),
+            time_index=None if self.time_index is None else self.time_index.at(rows),
             **{name: values[rows] for name, values in per_row.items() if values is not None},
         )
 

@@ -29,7 +29,7 @@ class Fold:
 
 
 def make_folds(
-    cv: Any, X: Any, target: Target, groups: np.ndarray | None, clock: TimeIndex | None, seed: int
+    cv: Any, X: Any, target: Target, groups: np.ndarray | None, time_index: TimeIndex | None, seed: int
 ) -> list[Fold]:
     """The user's own splits, read once, or else `cv` folds that respect time, groups and classes."""
     if cv is not None and not isinstance(cv, Integral):
@@ -39,8 +39,8 @@ def make_folds(
         raise InputError(
             f"cv must be at least 2, not {wanted}. For one fixed split, pass cv=[(train_rows, test_rows)]."
         )
-    if clock is not None:
-        return [Fold(*split) for split in _in_time(wanted, clock, groups, seed)]
+    if time_index is not None:
+        return [Fold(*split) for split in _in_time(wanted, time_index, groups, seed)]
     return [Fold(*split) for split in _shuffled(wanted, target, groups, seed)]
 
 
@@ -87,10 +87,10 @@ def _shuffled(wanted: int, target: Target, groups: np.ndarray | None, seed: int)
         return [(train, test) for train, test in splits if len(test)]
 
 
-def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int) -> Iterator[Split]:
+def _in_time(wanted: int, time_index: TimeIndex, groups: np.ndarray | None, seed: int) -> Iterator[Split]:
     """Windows are cut between timestamps, since rows that share one would otherwise leak across the cut."""
-    stamps = np.unique(clock.ticks)
-    usable = stamps[stamps >= stamps[0] + clock.horizon]
+    stamps = np.unique(time_index.ticks)
+    usable = stamps[stamps >= stamps[0] + time_index.horizon]
     if not len(usable):
         raise InputError(
             "The horizon is longer than the data, so no row can be tested. "
@@ -100,8 +100,8 @@ def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int
     size = max(1, (len(usable) + 1) // (count + 1))
     sides = None if groups is None else np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % count
     for index, window in enumerate(usable[-count * size :].reshape(count, size)):
-        train = clock.ticks <= window[0] - clock.horizon
-        test = (clock.ticks >= window[0]) & (clock.ticks <= window[-1])
+        train = time_index.ticks <= window[0] - time_index.horizon
+        test = (time_index.ticks >= window[0]) & (time_index.ticks <= window[-1])
         if groups is not None and sides is not None:
             # A group with rows on both sides goes to one side at random. Testing all would leave none to train.
             straddling = np.isin(groups, groups[train]) & np.isin(groups, groups[test])
@@ -112,13 +112,13 @@ def _in_time(wanted: int, clock: TimeIndex, groups: np.ndarray | None, seed: int
 
 
 def spread_order(
-    rows: np.ndarray, target: Target, groups: np.ndarray | None, clock: TimeIndex | None, seed: int
+    rows: np.ndarray, target: Target, groups: np.ndarray | None, time_index: TimeIndex | None, seed: int
 ) -> np.ndarray:
     """`rows` in an order whose first n are a good sample for any n: recent, of whole groups, or stratified."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(rows)
-    if clock is not None:
-        return rows[np.argsort(-clock.ticks[rows], kind="stable")]
+    if time_index is not None:
+        return rows[np.argsort(-time_index.ticks[rows], kind="stable")]
     if groups is not None:
         rows = rows[np.argsort(rng.permutation(groups.max() + 1)[groups[rows]], kind="stable")]
     if target.task == "regression":

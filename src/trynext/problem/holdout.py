@@ -111,7 +111,9 @@ def with_test(problem: Problem, X: Features, y: Any, weights: Any = None, exposu
         positions=np.arange(len(values)),
         weights=None if problem.weights is None else np.concatenate([problem.weights, weights]),
         groups=None if problem.groups is None else np.concatenate([problem.groups, problem.groups.max() + 1 + added]),
-        clock=replace(problem.clock, ticks=ticks_of(X[time])[0]) if problem.clock and time is not None else None,
+        time_index=replace(problem.time_index, ticks=ticks_of(X[time])[0])
+        if problem.time_index and time is not None
+        else None,
         series=pd.factorize(np.asarray(X[problem.roles["series"]]))[0] if "series" in problem.roles else None,
         params={
             owner: {name: _padded(value, problem.rows, added) for name, value in given.items()}

@@ -120,7 +120,7 @@ class PredictedRows:
 def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
     if data.groups is not None:
         return np.unique(data.groups[rows], return_inverse=True)[1]
-    if data.clock is None:
+    if data.time_index is None:
         return np.arange(len(rows))
-    stamps, ranks = np.unique(data.clock.ticks[rows], return_inverse=True)
+    stamps, ranks = np.unique(data.time_index.ticks[rows], return_inverse=True)
     return ranks * min(len(stamps), FOLDS * UNITS_IN_TIME) // len(stamps)

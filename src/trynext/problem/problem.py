@@ -111,7 +111,7 @@ class Problem(Dataset):
 
     def refolded(self, cv: Any = None) -> "Problem":
         """The same rows, cut anew by this problem's groups and time."""
-        folds = make_folds(cv, self.X, self.target, self.groups, self.clock, self.seed)
+        folds = make_folds(cv, self.X, self.target, self.groups, self.time_index, self.seed)
         usable = tuple(fold for fold in folds if self._can_score(fold))
         if not usable:
             raise InputError(
@@ -140,9 +140,9 @@ class Problem(Dataset):
         """A representative sample of at most this many rows, on the same folds."""
         if size >= self.rows:
             return self
-        if self.clock is not None:
+        if self.time_index is not None:
             # Forecasts need unbroken history, so the sample is the most recent stretch, cut anew.
-            return self.at(np.argsort(-self.clock.ticks, kind="stable")[:size]).refolded(max(2, len(self.folds)))
+            return self.at(np.argsort(-self.time_index.ticks, kind="stable")[:size]).refolded(max(2, len(self.folds)))
         return self.at(spread_order(np.arange(self.rows), self.target, self.groups, None, self.seed)[:size])
 
     def params_at(self, rows: np.ndarray) -> dict[type, dict[str, Any]]:
@@ -157,7 +157,7 @@ class Problem(Dataset):
 
     @cached_property
     def _subset_orders(self) -> list[np.ndarray]:
-        return [spread_order(fold.train, self.target, self.groups, self.clock, self.seed) for fold in self.folds]
+        return [spread_order(fold.train, self.target, self.groups, self.time_index, self.seed) for fold in self.folds]
 
     def units(self, fold: int) -> np.ndarray:
         """For each test row, the unit that it is resampled with: its group, its stretch of time, or a random share."""
@@ -170,8 +170,8 @@ class Problem(Dataset):
         for fold in self.folds:
             if self.groups is not None:
                 units.append(np.unique(self.groups[fold.test], return_inverse=True)[1] % UNITS)
-            elif self.clock is not None:
-                stamps, ranks = np.unique(self.clock.ticks[fold.test], return_inverse=True)
+            elif self.time_index is not None:
+                stamps, ranks = np.unique(self.time_index.ticks[fold.test], return_inverse=True)
                 few = len(stamps) < UNITS_IN_TIME
                 units.append(rng.permutation(len(ranks)) % UNITS if few else ranks * UNITS_IN_TIME // len(stamps))
             else:
@@ -179,8 +179,10 @@ class Problem(Dataset):
         return units
 
     def _splitting(self) -> list[str]:
-        folds = count(len(self.folds), "fold") + (" in time" if self.clock is not None and not self.own_folds else "")
-        horizon = [f"{self.clock.ahead} ahead"] if self.clock is not None and self.clock.declared else []
+        folds = count(len(self.folds), "fold") + (
+            " in time" if self.time_index is not None and not self.own_folds else ""
+        )
+        horizon = [f"{self.time_index.ahead} ahead"] if self.time_index is not None and self.time_index.declared else []
         return [folds + (", by group" if self.groups is not None else ""), *horizon]
 
 

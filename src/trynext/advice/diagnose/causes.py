@@ -275,7 +275,7 @@ class CauseAnalysis:
     def _high_variance(self) -> str:
         share = self._share(self.decomposition.variance)
         # In time, what does not carry over may be a pattern that has changed, as well as noise.
-        follows = "patterns in its rows that do not last" if self.search.problem.clock else "the noise in its rows"
+        follows = "patterns in its rows that do not last" if self.search.problem.time_index else "the noise in its rows"
         return f"{self.scores}. It follows {follows}, which causes {share} of its error."
 
     def _high_bias(self) -> str:

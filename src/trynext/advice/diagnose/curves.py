@@ -33,7 +33,7 @@ def begin_curve(start: Outcome, goal: float | None) -> Callable[[], LearningCurv
     """Let idle workers start on the curve that ends in this outcome, and return a function that finishes it."""
     problem, shares = start.problem, _close_shares(start.problem)
     # A goal is compared with the score on all folds, and in time the curve also tells whether older rows help.
-    if goal is None and not (problem.clock or _cheap(problem, [start.trial.estimator])):
+    if goal is None and not (problem.time_index or _cheap(problem, [start.trial.estimator])):
         start = start.on(last_folds(problem, _CURVE_TEST_ROWS))
         shares = _wide_shares(problem, 3)
     return _begin(_trials(start, shares), start, goal)
@@ -54,7 +54,7 @@ def begin_curve_of_step(search: Search, step: Outcome, goal: float | None) -> Ca
         step = step.on(list(step.fits)[-max(fewest, len(last_folds(problem, _STEP_TEST_ROWS))) :])
         trials = _trials(step, _wide_shares(problem, 2))
         sizes = [trial.size(problem, len(problem.folds) - 1) for trial in (trials[-2], step.trial)]
-        if screening_rows and not problem.clock and 2 * sizes[0] <= screening_rows <= sizes[1] / 2:
+        if screening_rows and not problem.time_index and 2 * sizes[0] <= screening_rows <= sizes[1] / 2:
             # Screening has made the fits of this size, though it did not score their training rows.
             trials[-1] = replace(trials[-1], rows=screening_rows, train=False)
     return _begin(trials, step, goal)

@@ -51,7 +51,7 @@ def decompose(
     rest, remaining = removable - optimization - objective, search.error - removable
     training_error = max(search.error - search.train_gap, 0) - optimization - objective
     memorized = training_error + optimization + objective < MEMORIZED * search.error
-    if search.problem.clock or memorized:
+    if search.problem.time_index or memorized:
         # The training error says little here: it is near zero, or in a time series the gap to it includes drift.
         # So variance is measured directly, as what regularizing, averaging and more rows remove.
         own = [each for each in (*confirmed, *search.leaders()) if _reduces_variance(search, each.remedy)]

@@ -20,7 +20,7 @@ def fit_charts(problem: Problem, models: dict[str, Estimator]) -> list[Block]:
         frame is None
         or frame.shape[1] > 2
         or any(dtype.kind not in "iuf" for dtype in frame.dtypes)
-        or problem.clock
+        or problem.time_index
         or not np.isfinite(frame.to_numpy(float)).all()
     ):
         return []

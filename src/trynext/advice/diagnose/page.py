@@ -161,7 +161,7 @@ def _card(diagnosis: "Diagnosis", step: Step) -> StepCard:
         facts.append(f"the gain is a forecast{', on top of step 1' * bool(diagnosis.learning_curve.advised)}")
     if step.kind == "more_data" and diagnosis.rows > diagnosis.problem.rows:
         facts.append(f"you have {diagnosis.rows:,} rows, of which this diagnosis used {diagnosis.problem.rows:,}")
-    elif step.kind == "more_data" and diagnosis.problem.clock is None:
+    elif step.kind == "more_data" and diagnosis.problem.time_index is None:
         facts.append("label_next picks the rows to label")
     warning = "It LOSES on the test rows: do not use it for rows like those." if step.loses_on_test else ""
     return step.card(start.score, facts, warning)

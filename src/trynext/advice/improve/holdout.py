@@ -34,7 +34,7 @@ def hold_out(problem: Problem) -> Holdout:
     """Holds out one fold's test rows, so that classes, groups and time are respected as in any fold."""
     usual = np.median([len(fold.test) for fold in problem.folds])
     # One huge group can make a fold far larger than the others. In a time series, it must be the last.
-    even = (fold for fold in problem.folds[::-1] if problem.clock or len(fold.test) <= _UNEVEN * usual)
+    even = (fold for fold in problem.folds[::-1] if problem.time_index or len(fold.test) <= _UNEVEN * usual)
     chosen = next(even)
     if len(problem.folds) == 1:
         # A single validation set is halved, for choosing and for testing. Its units keep groups and periods whole.

@@ -198,7 +198,7 @@ def _about_the_guess(loop: ImproveLoop, final: FinalFit) -> str:
 
 def _forecast(search: Search, outcome: Outcome) -> Assumptions | None:
     """What the test score assumes, if the problem is a forecast and the test rows have times."""
-    if search.timeline and search.timeline.frequency and outcome.problem.clock:
+    if search.timeline and search.timeline.frequency and outcome.problem.time_index:
         return Assumptions.of(outcome)
     return None
 

@@ -120,8 +120,8 @@ def _trees(search: SearchView, leaves: int) -> Estimator:
 
 def _with_lags(search: SearchView, frequency: Frequency, remedy: Remedy, predicts: str) -> Remedy:
     estimator = remedy.estimator
-    assert search.problem.clock
-    if frequency.time is not None and not search.problem.clock.dated:
+    assert search.problem.time_index
+    if frequency.time is not None and not search.problem.time_index.dated:
         # A time that is a counter has only unseen values in the future. It is dropped, and the lags carry the trend.
         estimator = with_first(estimator, "without_time", Blank([frequency.time]))
     words = f"add {_LAGS}" if predicts == "level" else f"predict the {predicts} from {_LAGS}"

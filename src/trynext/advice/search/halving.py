@@ -1,6 +1,6 @@
 """Successive halving: screens every remedy on a few folds and rows, and confirms only the leaders on all rows.
 
-Plans rest on estimated costs, never on the clock, so without a budget the result is the same on any machine.
+Plans rest on estimated costs, never on the time_index, so without a budget the result is the same on any machine.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -123,7 +123,7 @@ def _enough_folds(search: Search) -> tuple[int, ...]:
     they may know; where the leaders of several confirmations must be compared; and in time, where periods differ.
     """
     every = tuple(range(len(search.problem.folds)))
-    if search.candidates or search.iterative or search.budget or search.problem.clock or tries_thresholds(search):
+    if search.candidates or search.iterative or search.budget or search.problem.time_index or tries_thresholds(search):
         return every
     return every[-max(2, len(last_folds(search.problem, SETTLING_TEST_ROWS))) :]
 

@@ -42,7 +42,7 @@ def start_search(audit: Audit, candidates: Mapping[str, Any], budget: float | No
     ids = tuple(column for finding in audit.findings if finding.kind == "id_column" for column in finding.columns)
     # Only a time that the user declared makes a forecast. One that the audit found comes with no horizon.
     # With an exposure, a forecaster's past would be rates, while the rows that it is given later hold totals.
-    in_time = timeline(start) if audit.start.problem.clock and start.problem.exposure is None else None
+    in_time = timeline(start) if audit.start.problem.time_index and start.problem.exposure is None else None
     return Search(start, trivial_baseline(start.problem), candidates, ids, in_time, budget=budget, iterative=iterative)
 
 

@@ -25,7 +25,7 @@ _WORTH_OF_A_RARE_ROW = 10
 
 def last_folds(problem: Problem, test_rows: int) -> tuple[int, ...]:
     """The fewest last folds that hold this many test rows. In a time series all folds count, since periods differ."""
-    if problem.clock:
+    if problem.time_index:
         return tuple(range(len(problem.folds)))
     test = problem.folds[-1].test
     rare = len(test) - np.bincount(problem.target.values[test]).max() if len(problem.target.classes) else len(test)
@@ -44,7 +44,7 @@ def affordable_rows(estimator: Estimator, problem: Problem, budget: float | None
         rows = max(fewest, round(rows * 7 // 10, -2))
     if rows >= problem.rows:
         return problem
-    which = "the latest" if problem.clock else "a sample of"
+    which = "the latest" if problem.time_index else "a sample of"
     note = (
         f"Everything was measured on {which} {rows:,} of the {problem.rows:,} rows. With all of them scores "
         "will be higher, above all for flexible models; the learning curve says by how much for yours."

@@ -65,7 +65,7 @@ def check(case: Case) -> CheckResult:
         f"{len(repeats):,} of the {problem.rows:,} rows are a {noun} of an earlier row, beyond what chance gives, "
         f"so {percent(share)} of the test rows were seen in training."
     )
-    free = problem.groups is None and problem.clock is None
+    free = problem.groups is None and problem.time_index is None
     return CheckResult(
         Finding("duplicates", summary, rows=problem.positions[repeats].tolist()),
         replace(kept_together(problem, sets), groups=sets) if free else purged(problem, sets),

@@ -40,7 +40,7 @@ _MAX_CANDIDATES = 3
 
 def check(case: Case) -> CheckResult:
     problem, declared = case.problem, case.given.groups
-    if problem.clock is not None:
+    if problem.time_index is not None:
         return CheckResult(remark="Not checked: a forecast is meant to learn from each individual's past.")
     if declared is not None:
         candidates = [(problem.roles.get("groups"), declared)]

@@ -250,7 +250,9 @@ def _is_lagged_target(case: Case, suspect: Suspect) -> bool:
     problem, column = case.problem, case.frame[suspect.columns[0]]
     if len(suspect.columns) > 1 or suspect.partial or not holds_numbers(column):
         return False
-    keys = [key for key in (problem.clock.ticks if problem.clock else None, problem.series) if key is not None]
+    keys = [
+        key for key in (problem.time_index.ticks if problem.time_index else None, problem.series) if key is not None
+    ]
     order = np.lexsort(keys) if keys else np.arange(problem.rows)
     own, target = floats_of(column)[order], problem.target.values[order].astype(float)
     own = np.where(np.isfinite(own), own, np.nanmean(own))

@@ -38,7 +38,9 @@ _ROWS_A_STRETCH = 125
 
 def check(case: Case) -> CheckResult:
     problem = case.problem
-    name, time_index = (problem.roles.get("time"), problem.clock) if problem.clock else _likeliest_time_index(case)
+    name, time_index = (
+        (problem.roles.get("time"), problem.time_index) if problem.time_index else _likeliest_time_index(case)
+    )
     if name in case.keep and time_index is None:
         return CheckResult(remark=f'Not checked, as you keep "{name}".')
     if time_index is None and (gapped := [name for name, ticks in _times(case) if not np.isfinite(ticks).all()]):
@@ -57,9 +59,9 @@ def check(case: Case) -> CheckResult:
         f"a quick model makes clearly less error from shuffled rows than from as many earlier ones."
     )
     roles = problem.roles if name is None else {**problem.roles, "time": name}
-    timed = replace(problem, clock=time_index, roles=roles, own_folds=False)
+    timed = replace(problem, time_index=time_index, roles=roles, own_folds=False)
     in_time = timed.refolded(len(problem.folds) if 1 < len(problem.folds) < FOLDS else FOLDS)
-    if problem.clock is None and _may_be_a_duration(case, name):
+    if problem.time_index is None and _may_be_a_duration(case, name):
         doubt = (
             f'The target rises or falls with "{name}", which may be how long something took, or when it happened. '
             f"If it is when, the folds mix earlier rows with later ones: declare it with {keyword('time', name)}."
@@ -72,8 +74,8 @@ def check(case: Case) -> CheckResult:
     return CheckResult(
         Finding("time_leak", summary, [] if name is None else [name]),
         in_time,
-        way_out="Use a cv that tests on later rows, or leave cv out." if problem.clock else declare,
-        guess=None if problem.clock else Guess("time", name, problem),
+        way_out="Use a cv that tests on later rows, or leave cv out." if problem.time_index else declare,
+        guess=None if problem.time_index else Guess("time", name, problem),
     )
 
 

@@ -92,7 +92,7 @@ def set_up_curve(
         own = getattr(type(split(model)[1]), "score", None)
         options["scoring"] = _USUAL_SCORES.get(own, own_score if own else None)
     estimator, problem = set_up(model, X, y, **options)
-    if not shuffle and not problem.own_folds and problem.groups is None and problem.clock is None:
+    if not shuffle and not problem.own_folds and problem.groups is None and problem.time_index is None:
         problem = problem.refolded(
             check_cv(options.get("cv"), problem.target.labels, classifier=problem.task == "classification")
         )

@@ -305,7 +305,7 @@ def learning_curve(
         trials = [Trial(model, rows=int(count)) for count in counts]
         return LearningCurve(as_outcomes(X, options.get("scoring"), trials, *tables), goal, error_score, return_times)
     estimator, problem = set_up_curve(model, X, y, shuffle, **options)
-    most = min(len(fold.train) for fold in problem.folds) if problem.clock else len(problem.folds[0].train)
+    most = min(len(fold.train) for fold in problem.folds) if problem.time_index else len(problem.folds[0].train)
     sizes = _row_counts(train_sizes, most, len(problem.target.classes) if shuffle else 1)
     trials = [Trial(estimator, rows=size, train=True) for size in sizes]
     outcomes = list(run(problem, trials, "Learning curve").values())
@@ -326,7 +326,7 @@ def _older_rows(curve: dict[int, Outcome]) -> str | None:
         return None
     *fewer, most = sorted(curve)
     whole = curve[most]
-    if whole.problem.clock is None or not whole.problem.shuffle_subsets:
+    if whole.problem.time_index is None or not whole.problem.shuffle_subsets:
         return None
     enough = MIN_CHANGE * whole.shortfall
     gains = {rows: curve[rows].over(whole).estimate() for rows in fewer}

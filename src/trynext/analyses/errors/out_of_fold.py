@@ -36,7 +36,7 @@ class OutOfFold(PredictedRows):
             rows, first = rows[problem.weights[rows] > 0], first[problem.weights[rows] > 0]
         if problem.groups is not None:
             units = problem.groups[rows]
-        elif problem.clock is not None:
+        elif problem.time_index is not None:
             units = np.concatenate([fold * UNITS + problem.units(fold) for fold in outcome.fits])[first]
         else:
             units = rows

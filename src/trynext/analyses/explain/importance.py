@@ -84,7 +84,7 @@ def measure(
     """The score with each set of columns shuffled. The empty set gives the score itself, paired with the others."""
     score: Callable[..., np.ndarray] = _by_scorer if isinstance(metric, Scorer) else _by_predictions
     found = np.array([score(sample, sets, _shuffles(sample, repeats), metric) for sample in samples])
-    timed = samples[0].problem.clock is not None
+    timed = samples[0].problem.time_index is not None
     return [Measurement(each[:, 0], each[:, 1:], overlap, timed, metric.bounds) for each in found.swapaxes(0, 1)]
 
 

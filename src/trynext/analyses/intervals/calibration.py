@@ -64,7 +64,9 @@ def _pooled(held_out: Sequence[PredictedRows]) -> tuple[pd.DataFrame, np.ndarray
     for each in held_out:
         data = each.data
         order = (
-            np.argsort(-data.clock.ticks[each.rows], kind="stable") if data.clock else rng.permutation(len(each.rows))
+            np.argsort(-data.time_index.ticks[each.rows], kind="stable")
+            if data.time_index
+            else rng.permutation(len(each.rows))
         )
         some = each.at(np.sort(order[:MOST_ERRORS]))
         folds = rng.permutation(some.units.max() + 1)[some.units] % FOLDS

@@ -40,7 +40,7 @@ def change_point(pair: Pair, signal: np.ndarray) -> float | None:
 
 def periods(pair: Pair, expectation: Expectation) -> pd.DataFrame | None:
     """Periods of about as many rows each, with the score of each and, for the later ones, the score to expect."""
-    time_index = pair.data.clock
+    time_index = pair.data.time_index
     if time_index is None or pair.earlier.ticks is None or pair.later.ticks is None:
         return None
     table = []

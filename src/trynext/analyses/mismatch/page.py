@@ -113,7 +113,7 @@ def _broken(result: "Mismatch", since: str) -> str:
 
 
 def _fault(result: "Mismatch", each: BrokenColumn) -> str:
-    time_index = result.earlier.data.clock
+    time_index = result.earlier.data.time_index
     if each.since is not None and time_index is not None:
         return f'"{each.column}" {each.words} since {_time(result, time_index.shown(each.since))}'
     share = each.affected.mean()

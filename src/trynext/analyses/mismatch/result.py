@@ -110,7 +110,7 @@ class Mismatch(Result):
 
     @property
     def since(self) -> Any:
-        time_index = self.earlier.data.clock
+        time_index = self.earlier.data.time_index
         return None if self.since_tick is None or time_index is None else time_index.shown(self.since_tick)
 
     @property

@@ -54,7 +54,7 @@ class Sample:
             predicted.weights,
             predicted.units,
             predicted.positions,
-            None if data.clock is None else data.clock.ticks[rows],
+            None if data.time_index is None else data.time_index.ticks[rows],
             predicted.metric,
             predicted,
         )

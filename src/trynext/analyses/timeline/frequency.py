@@ -64,7 +64,7 @@ class RowKeys(NamedTuple):
 
 
 def keys_of(problem: Problem) -> RowKeys:
-    time_index = problem.clock
+    time_index = problem.time_index
     assert time_index is not None
     time = problem.roles["time"] if "time" in problem.roles else _column_of_times(problem, time_index)
     if problem.series is None:
@@ -80,7 +80,7 @@ def is_time_series(problem: Problem, keys: RowKeys) -> bool:
 
     Bookings, loans and other events merely have dates: many share one, or they come at uneven times.
     """
-    time_index = problem.clock
+    time_index = problem.time_index
     assert time_index is not None
     if _repeated(keys.codes, time_index) > MAX_ALIKE:
         return False
@@ -92,7 +92,7 @@ def is_time_series(problem: Problem, keys: RowKeys) -> bool:
 
 
 def frequency_of(problem: Problem, keys: RowKeys | None = None) -> Frequency:
-    time_index = problem.clock
+    time_index = problem.time_index
     assert time_index is not None
     time, series, codes = keys or keys_of(problem)
     rows, values = problem.folds[-1].train, problem.target.values

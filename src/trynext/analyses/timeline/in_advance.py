@@ -29,8 +29,8 @@ class Assumptions:
 
     @classmethod
     def of(cls, scored: Outcome) -> "Assumptions":
-        assert scored.problem.clock
-        return cls(scored.problem.clock, next(iter(with_columns_unknown([scored], keys_of(scored.problem))), None))
+        assert scored.problem.time_index
+        return cls(scored.problem.time_index, next(iter(with_columns_unknown([scored], keys_of(scored.problem))), None))
 
     @property
     def ahead(self) -> str:
@@ -75,10 +75,10 @@ def assumptions(time_index: TimeIndex, columns_unknown: Mapping[str, Outcome]) -
 
 def _earlier_rows(problem: Problem, series: np.ndarray) -> np.ndarray:
     """For each row, the last one of its series that is at least a horizon older, or else the table's oldest row."""
-    assert problem.clock
-    rows = pd.DataFrame({"series": series, "tick": problem.clock.ticks}).sort_values("tick", kind="stable")
+    assert problem.time_index
+    rows = pd.DataFrame({"series": series, "tick": problem.time_index.ticks}).sort_values("tick", kind="stable")
     # Ticks with fractions, such as 0.1 and 0.3, are a whole horizon apart only up to rounding.
-    wanted = rows.assign(tick=rows.tick - problem.clock.horizon * (1 - 1e-6))
+    wanted = rows.assign(tick=rows.tick - problem.time_index.horizon * (1 - 1e-6))
     found = pd.merge_asof(wanted, rows.reset_index(names="row"), on="tick", by="series")["row"]
     return found.fillna(rows.index[0]).to_numpy(dtype=int)[np.argsort(rows.index)]
 

@@ -49,8 +49,8 @@ class Timeline:
 
     @property
     def time_index(self) -> TimeIndex:
-        assert self.model.problem.clock
-        return self.model.problem.clock
+        assert self.model.problem.time_index
+        return self.model.problem.time_index
 
     @property
     def best_baseline(self) -> Outcome | None:
@@ -148,22 +148,23 @@ class Timeline:
 
     def _chart(self, models: Mapping[str, Outcome]) -> list[Chart]:
         problem = self.model.problem
-        if self.model.prediction is None or problem.clock is None:
+        if self.model.prediction is None or problem.time_index is None:
             return []
         shown = {**models, **dict(list(self.baselines.items())[:1])}
         errors = {
-            name: _error_by_period(outcome, problem.clock) for name, outcome in shown.items() if outcome.prediction
+            name: _error_by_period(outcome, problem.time_index) for name, outcome in shown.items() if outcome.prediction
         }
         own = errors["your model"]
-        worst = problem.clock.shown(own.idxmax())
+        worst = problem.time_index.shown(own.idxmax())
+        when = f"{worst:%Y-%m-%d}" if problem.time_index.dated else f"{worst:,.6g}"
         caption = (
-            f"Your model's error is highest around {f'{worst:%Y-%m-%d}' if problem.clock.dated else f'{worst:,.6g}'}: "
+            f"Your model's error is highest around {when}: "
             f"{number(own.max())}, against {number(own.median())} in a usual period."
         )
         if naive := next((name for name in errors if name in self.baselines), None):
             ahead = (own.to_numpy() < errors[naive].to_numpy()).sum()
             caption += f" Your model beats the naive forecast in {ahead} of {len(own)} periods."
-        lines = [Line(problem.clock.shown(each.index.to_numpy()), each, name) for name, each in errors.items()]
+        lines = [Line(problem.time_index.shown(each.index.to_numpy()), each, name) for name, each in errors.items()]
         label = "mean absolute error" if problem.task == "regression" else "share of rows wrong"
         return [Chart("Error over time", caption, lines, str(self.keys.time or "time"), label)]
 
@@ -171,10 +172,10 @@ class Timeline:
 def timeline(model: Outcome) -> Timeline | None:
     """None unless the problem has a time and the model a score."""
     problem = model.problem
-    if problem.clock is None or not model.ok:
+    if problem.time_index is None or not model.ok:
         return None
     keys = keys_of(problem)
-    if not (problem.clock.declared or is_time_series(problem, keys)):
+    if not (problem.time_index.declared or is_time_series(problem, keys)):
         return Timeline(model, keys)
     frequency = frequency_of(problem, keys)
     naive = {words: Trial(each) for words, each in frequency.baselines(problem.task).items()}

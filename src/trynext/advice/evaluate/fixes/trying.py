@@ -68,7 +68,7 @@ def sampled(predicted: PredictedRows, size: int) -> PredictedRows:
     if len(predicted.rows) <= size:
         return predicted
     data = predicted.data
-    rows = spread_order(predicted.rows, data.target, data.groups, data.clock, data.seed)[:size]
+    rows = spread_order(predicted.rows, data.target, data.groups, data.time_index, data.seed)[:size]
     return subset(predicted, np.searchsorted(predicted.rows, np.sort(rows)))
 
 
@@ -98,12 +98,12 @@ class CrossFit:
     def _folds(self) -> list[Fold]:
         """As places in `rows`."""
         rows, data = self.rows.rows, self.rows.data
-        if data.clock is None or np.ptp(ticks := data.clock.ticks[rows]) < data.clock.horizon:
+        if data.time_index is None or np.ptp(ticks := data.time_index.ticks[rows]) < data.time_index.horizon:
             return [
                 Fold(*(np.searchsorted(rows, side) for side in (each.train, each.test))) for each in self.rows.splits
             ]
         groups = None if data.groups is None else data.groups[rows]
-        return make_folds(None, None, data.target.at(rows), groups, replace(data.clock, ticks=ticks), data.seed)
+        return make_folds(None, None, data.target.at(rows), groups, replace(data.time_index, ticks=ticks), data.seed)
 
     def _can_fit(self, train: np.ndarray) -> bool:
         return len(train) >= MIN_FITTED and bool(np.ptp(self.rows.truth[train]))
@@ -154,7 +154,7 @@ class CrossFit:
 
     def fix(self, attempt: FixAttempt, judged: PredictedRows, bias: float = 0.0) -> Fix:
         metric, score = judged.data.metric, replace(judged, prediction=attempt.prediction).score
-        how = "each fixed from earlier rows only" if judged.data.clock else "none of which fitted its own fix"
+        how = "each fixed from earlier rows only" if judged.data.time_index else "none of which fitted its own fix"
         outline = None if attempt.title else attempt.outline or attempt.final()
         return Fix(
             attempt.kind,
