@@ -1,6 +1,6 @@
 """Successive halving: screens every remedy on a few folds and rows, and confirms only the leaders on all rows.
 
-Plans rest on estimated costs, never on the time_index, so without a budget the result is the same on any machine.
+Plans rest on estimated costs, never on the clock, so without a budget the result is the same on any machine.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
