@@ -155,7 +155,7 @@ class Writer:
             return None
         # Repeated splitters keep some of their arguments in `cvargs`.
         held = vars(value) | vars(value).get("cvargs", {})
-        settings = {name: held[name] for name in signature_of(type(value)) if name in held}
+        settings = {name: held[name] for name in signature_of(value.__class__) if name in held}
         try:
             equal = same(type(value)(**settings), value)
         except Exception:

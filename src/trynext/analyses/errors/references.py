@@ -6,6 +6,7 @@ A weak model's own faults look like wrong labels or hard rows, until another mod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import ExtraTreesClassifier
@@ -136,7 +137,7 @@ def _trials(problem: Problem) -> list[Trial]:
         chosen.append(_narrowed(resolve("svm", problem), problem))
     if classes <= MAX_CLASSES_FOR_BOOSTING:
         dense_and_wide = problem.width > MAX_COLUMNS and problem.frame is not None and not problem.text_length
-        sampled = {"colsample_bytree": SHARE_PER_TREE} if dense_and_wide else {}
+        sampled: dict[str, Any] = {"colsample_bytree": SHARE_PER_TREE} if dense_and_wide else {}
         boosting = Named("boosting", n_estimators=80, num_leaves=12, min_child_samples=10, max_bin=63, **sampled)
         chosen.append(_narrowed(resolve(boosting, problem), problem))
     else:
