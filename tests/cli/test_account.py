@@ -20,7 +20,8 @@ def test_the_report_says_how_the_training_and_test_files_were_read(tmp_path, mon
     assert run(["audit", "train.xlsx", "--sheet=rows", "--test=test.csv", "--target=y", "--jobs=1"]) == 0
 
     assert "test.csv: 2 malformed rows were set aside. Line 62" in capsys.readouterr().err
-    text = " ".join(re.sub("<[^>]*>", " ", Path("trynext-out/report.html").read_text(encoding="utf-8")).split())
+    below_contents = Path("trynext-out/report.html").read_text(encoding="utf-8").split("</nav>")[-1]
+    text = " ".join(re.sub("<[^>]*>", " ", below_contents).split())
     training, test = text.split("How train.xlsx was read")[1].split("How test.csv was read")
     assert "zip code, kept as text" in training
     assert "8 has no &#34;y&#34;" in training
