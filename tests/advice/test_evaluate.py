@@ -219,11 +219,11 @@ def test_the_largest_clear_gap_is_the_verdict(accuracies, gap, verdict):
 
 def test_a_model_is_not_healthy_while_its_test_rows_are_likely_worse():
     y = np.arange(2100) % 2
-    wrong = np.append(np.arange(2000) < 100, np.arange(100) < 10)
+    wrong = np.append(np.arange(2000) < 100, np.arange(100) < 11)
     result = evaluate(y ^ wrong, None, y, split=["dev"] * 2000 + ["test"] * 100, human=0.95)
     assert result.gaps["low"].item() > 0
     assert result.verdict == "inconclusive"
-    assert "The test rows score 0.050" in result.summary
+    assert "The test rows score 0.060" in result.summary
 
 
 def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():

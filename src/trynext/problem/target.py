@@ -69,8 +69,11 @@ def target_with_gaps(y: Any, name: str = "the target") -> np.ndarray:
     values = as_target(y, name)
     if values.dtype.kind not in "OU":
         return values
-    blank = np.array([isinstance(each, str) and not each.strip() for each in values.tolist()], dtype=bool)
-    return _narrowed(np.where(blank, None, values.astype(object))) if blank.any() else values
+    if not any(blank := [isinstance(each, str) and not each.strip() for each in values.tolist()]):
+        return values
+    values = values.astype(object)
+    values[blank] = None
+    return _narrowed(values)
 
 
 def check_aligned(X: Any, values: Any, name: str) -> None:

@@ -101,15 +101,14 @@ def _misranked(rows: PredictedRows, label: int) -> np.ndarray:
 
 def _prices(rows: PredictedRows, metric: FromConfusion) -> np.ndarray:
     """For each class, what the score loses when one more of its rows is wrong and not right."""
-    classes = np.arange(metric.classes)
     commonest, second = np.argsort(-np.bincount(rows.truth, minlength=metric.classes), kind="stable")[:2]
     weights = np.append(rows.weights, 1)
 
     def score_with(truth: int, answer: int) -> float:
         return metric.rate(np.append(rows.truth, truth), Prediction(np.append(rows.prediction.values, answer)), weights)
 
-    mistaken = np.where(classes == commonest, second, commonest)
-    prices = np.array([score_with(each, each) - score_with(each, mistaken[each]) for each in classes])
+    mistakes = {each: second if each == commonest else commonest for each in range(metric.classes)}
+    prices = np.array([score_with(truth, truth) - score_with(truth, answer) for truth, answer in mistakes.items()])
     return np.maximum(prices / (prices.max() or 1), _LEAST_PRICE)
 
 

@@ -146,7 +146,7 @@ class CorrectingModel(Correction):
         return self._terms(frame, _dense(self.encoder.transform(frame[list(self.columns)])))
 
     def _terms(self, frame: pd.DataFrame, encoded: np.ndarray) -> np.ndarray:
-        terms = [np.ones(len(encoded)), encoded.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)]
+        terms: list[Any] = [np.ones(len(encoded)), encoded.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)]
         terms += [to_numbers(frame[name]) >= cut for name, cut in self.cuts]
         for name in dict(self.words):
             openings = [normalize("NFKC", text[:MAX_CHARACTERS].lower()) for text in to_texts(frame[name]).tolist()]
@@ -272,7 +272,8 @@ class QuickBlend(Correction):
     def cross_predict(self, trial: CrossFit) -> Prediction:
         """Reading texts or pictures takes longer than the fit. So unless that needs targets, the folds share it."""
         data, kinds = trial.rows.data, kinds_of(trial.rows.data)
-        levels = (len(to_labels(data.frame[name])[1]) for name, kind in kinds.items() if kind == Kind.CATEGORY)
+        frame: Any = data.frame
+        levels = (len(to_labels(frame[name])[1]) for name, kind in kinds.items() if kind == Kind.CATEGORY)
         if not {Kind.TEXT, Kind.IMAGE} & set(kinds.values()) or max(levels, default=0) > MAX_LEVELS:
             return trial.joined([self.refit(seen).predict(take(held.data.X, held.rows)) for seen, held in trial.pairs])
         encoded = Columns(ignore=self.ignore).fit_transform(take(data.X, trial.rows.rows))

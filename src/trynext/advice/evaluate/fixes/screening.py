@@ -148,16 +148,17 @@ class BinnedRows:
     @classmethod
     def of(cls, predicted: PredictedRows) -> "BinnedRows":
         data, rows, kinds = predicted.data, predicted.rows, kinds_of(predicted.data)
+        frame: Any = data.frame
         columns, bins, words, present = [], [], [], [sparse.csr_matrix((0, len(rows)))]
         for name, kind in kinds.items():
             if kind == Kind.TEXT:
-                texts = Texts.of(data.frame[name].take(rows))
+                texts = Texts.of(frame[name].take(rows))
                 common = np.flatnonzero(texts.present.getnnz(axis=0) >= MIN_ROWS)
                 words += [(name, word) for word in texts.words[common]]
                 present.append(texts.present[:, common].T)
             elif kind == Kind.CATEGORY:
                 columns.append(name)
-                bins.append(_level_bins(to_labels(data.frame[name].take(rows))[0]))
+                bins.append(_level_bins(to_labels(frame[name].take(rows))[0]))
             else:
                 for feature in slice_features(data, {name: kind}, (), rows, np.ones(len(rows))):
                     columns.append(name)
@@ -194,7 +195,8 @@ def _level_bins(codes: np.ndarray) -> np.ndarray:
 
 def find_clues(seen: PredictedRows, scores: np.ndarray, binned: BinnedRows) -> list[Clue]:
     """Forward selection by score tests, with the Bonferroni correction. `scores` are recalibrated."""
-    binned, clues = binned.at(seen.positions), []
+    binned = binned.at(seen.positions)
+    clues: list[Clue] = []
     residuals = [each.without(np.zeros(len(scores), dtype=np.intp)) for each in residuals_of(seen, scores)]
     # The correction is for all features, also once the search keeps to the shortlist.
     features = len(binned.columns)
@@ -238,9 +240,10 @@ def _best_bins(binned: BinnedRows, z: np.ndarray, least: float) -> Iterator[Clue
 
 
 def _best_cuts(seen: PredictedRows, binned: BinnedRows, z: np.ndarray, least: float) -> Iterator[Clue]:
+    frame: Any = seen.data.frame
     for feature, last in _strongest(z, least):
         name, above = binned.columns[feature], binned.bins[feature] > last
-        cut = float(to_numbers(seen.data.frame[name])[seen.rows][above].min())
+        cut = float(to_numbers(frame[name])[seen.rows][above].min())
         yield Clue((name,), above.astype(np.intp), z[feature, last], cut=cut)
 
 
@@ -255,7 +258,7 @@ def _best_word(binned: BinnedRows, residuals: Sequence[Residuals]) -> Iterator[C
     totals = np.stack([each.moments.sum(axis=1, keepdims=True) for each in residuals], axis=1)
     z = z_scores(np.stack([inside, totals - inside], axis=2))
     if z.max(initial=0) > _least_z(len(z), residuals):
-        name, word = binned.words[z.argmax()]
+        name, word = binned.words[int(z.argmax())]
         yield Clue((name,), binned.present[[z.argmax()]].toarray()[0].astype(np.intp), z.max(), word=word)
 
 

@@ -1,7 +1,7 @@
 """A fix as the user gets it: its gain, a function that applies it, and code."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -38,7 +38,7 @@ class Fixer:
     form: Form
     correction: Correction
     scoring: str | None = None
-    exposure: str | bool | None = None
+    exposure: Hashable = None
     is_fitted: bool = field(default=False, repr=False)
 
     @classmethod

@@ -165,7 +165,7 @@ class CrossFit:
             f"{count(len(judged.rows), 'row')}, {how}",
             list(getattr(outline, "columns", ())),
             make=lambda: Fixer.of(self.form, attempt.final(), judged.data),
-            outline=attempt.outline and Fixer.of(self.form, attempt.outline, judged.data),
+            outline=Fixer.of(self.form, attempt.outline, judged.data) if attempt.outline else None,
         )
 
     def _on_test(self, fix: Fix, metric: Metric) -> Fix:
