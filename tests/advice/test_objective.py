@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import trynext
 from trynext.advice.remedies import cleaning, objective, portfolio
+from trynext.advice.remedies.rivals import own_builder
 from trynext.advice.search.baseline import trivial_baseline
 from trynext.advice.search.halving import confirm, screen
 from trynext.advice.search.state import Search
@@ -148,3 +149,14 @@ def test_absolute_error_is_tried_on_boosting_unless_its_leaves_are_lines(linear_
     search = search_of(LGBMRegressor(n_estimators=2, linear_tree=linear_tree, verbose=-1), X, X[:, 0], scoring="mae")
     titles = [remedy.title for remedy in objective.retargeted(search)]
     assert ("Minimize the absolute error" in titles) != linear_tree
+
+
+def test_absolute_error_is_tried_on_other_trees_when_those_with_linear_leaves_lead():
+    X, _ = table(300)
+    y = 5 * X[:, 0] + np.random.default_rng(1).laplace(scale=0.3, size=300)
+    search = search_of("linear", X, y, scoring="mae", cv=3)
+    builder = own_builder(search)
+    lines = builder.linear_leaves(n_estimators=30, learning_rate=0.3, num_leaves=3)
+    screen(search, [lines, builder.boosting("Stumps", "gradient boosting", n_estimators=3, num_leaves=2)])
+    assert search.leaders()[0].remedy.title == lines.title
+    assert "Stumps, minimize the absolute error" in [each.title for each in objective.retargeted_leaders(search)]

@@ -42,6 +42,8 @@ def retargeted_leaders(search: SearchView) -> Iterator[Remedy]:
         return
     leaders = search.leaders(lambda remedy: not (remedy.yours or remedy.kind == "change_objective"))
     boosted = [each for each in leaders if "boosting" in each.remedy.topic]
+    # Trees with linear leaves cannot minimize the absolute error.
+    boosted = [each for each in boosted if search.classify or "linear leaves" not in each.remedy.topic]
     # Rivals are built with a loss for counts or quantiles, but changes to the user's model keep the one that it has.
     own = [each for each in leaders if search.problem.metric.objective and not each.remedy.rival]
     for attempt in dict.fromkeys([*leaders[:1], *boosted[:1], *own[:3]]):
