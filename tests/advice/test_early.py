@@ -16,6 +16,7 @@ from sklearn.neural_network import MLPRegressor
 
 import trynext
 from tests.engine.hazards import gone, marked, until
+from trynext.advice.diagnose import run as diagnosing
 from trynext.advice.improve import loop
 from trynext.advice.search import rounds
 from trynext.cli.advising import answer
@@ -93,6 +94,17 @@ def test_a_search_that_is_cut_short_gives_its_score_but_never_healthy(capsys):
     assert str(cut) in stop.value.__notes__[0]
     # Python says nothing to a log.
     assert capsys.readouterr() == ("", "")
+
+
+def test_ctrl_c_after_the_search_keeps_its_steps_and_names_no_cause(monkeypatch):
+    press_before(monkeypatch, diagnosing, "analyze")
+    with pytest.raises(KeyboardInterrupt) as stop:
+        trynext.diagnose("linear", X, CURVED, **QUICK)
+    cut = stop.value.result
+    assert (cut.verdict, cut.error_budget) == ("inconclusive", None)
+    assert not {"high_bias", "high_variance", "no_signal"} & {each.kind for each in cut.findings}
+    assert r2_score(CURVED, cut.steps[0].estimator.fit(X, CURVED).predict(X)) > 0.8
+    assert "Ctrl-C" in str(cut)
 
 
 @pytest.mark.parametrize(("model", "candidates"), [(PressesCtrlC(), None), ("linear", {"slow": PressesTwice()})])
