@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property, partial
-from math import inf
 from typing import Any, TypeVar
 
 from trynext.advice.on_test import clearly_loses
+from trynext.advice.search.baseline import on_all_folds
 from trynext.advice.search.remedy import TERMS, Attempt, StepKind
 from trynext.advice.search.state import Search
 from trynext.advice.step_words import idea_of
@@ -75,8 +75,8 @@ class Step:
     keeps_model : bool
         Whether the final estimator is of the same class as yours.
     score : Estimate or None
-        Its score on the folds, with the selection bias. If it ran on only some, this is your model's score on all of
-        them, plus the difference on those.
+        Its score on the folds, with the selection bias. If it ran on only some, it is taken to remove the same share of
+        your model's error on the others.
     fit_time, predict_time : float or None
         Estimated seconds for one fit, and for each predicted row. Trials share work, so they are not timed alone.
     measured_on : str
@@ -189,8 +189,8 @@ def _with_terms(write: Writer, problem: Problem, estimator: Estimator, *, title:
 
 def score_beside(start: Outcome, outcome: Outcome) -> Estimate:
     """A score that compares with the start model's, allowing for how easy the folds were that it ran on."""
-    shift, best = start.score - start.on(outcome.fits).score, start.problem.metric.best
-    return Estimate(*(min(each + shift, inf if best is None else best) for each in astuple(outcome.estimate)))
+    part, best = start.on(outcome.fits).score, start.problem.metric.best
+    return Estimate(*(on_all_folds(each, part, start.score, best) for each in astuple(outcome.estimate)))
 
 
 def with_totals(steps: Sequence[AnyStep], problem: Problem) -> list[AnyStep]:

@@ -257,7 +257,7 @@ def _scores(diagnosis: "Diagnosis") -> Block:
     if diagnosis.first:
         caption += " Step 1's scores include the luck of having been picked, which its gain does not."
         if (ran := len(diagnosis.first.fits)) < (folds := len(diagnosis.start.fits)):
-            caption += f" It ran on {ran} of the {folds} folds, so they are your model's plus the difference there."
+            caption += f" It ran on {ran} of the {folds} folds, and is taken to do as well on the others."
     return Section("Other scores", [Table(diagnosis.scores, caption)], report_only=True, folded=True)
 
 

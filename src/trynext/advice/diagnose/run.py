@@ -153,7 +153,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     patterns = missed_by(search, confirmed if trusted and cause.signal else [])
     if curve_of_step:
         curve = replace(curve, advised=curve_of_step())
-    # A step that ran on only some folds has no curve to forecast from.
+    # A step that ran on only some rows has no curve to forecast from.
     if first or not advice.leader:
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None

@@ -72,7 +72,7 @@ def has_signal(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _S
     beyond_chance = min(_MOST_BY_CHANCE, _CHANCE_SCALE / np.sqrt(rows))
     obvious = np.inf if metric.best is None else beyond_chance * (metric.best - baseline.score)
     # A few extreme targets make every score noisy, but a test of the ranking still shows the signal.
-    ahead = max(outcome.score for outcome in outcomes) - baseline.score > _AHEAD * baseline.shortfall
+    ahead = max(outcome.over(baseline).value for outcome in outcomes) > _AHEAD * baseline.shortfall
     return _any_clear(gains, level, obvious) or (ahead and follows_the_target(baseline, outcomes, level))
 
 
@@ -85,8 +85,8 @@ def _in_ranking(baseline: Outcome, outcomes: Sequence[Outcome]) -> list[Measurem
     """Each one's gain in ROC AUC, or for a quantity in rank correlation, where its predictions allow that."""
     problem = baseline.problem
     metric = _RANK_CORRELATION if problem.task == "regression" else metric_for("roc_auc", problem.target)
-    chance, ranked = rescored(baseline, metric), [rescored(outcome, metric) for outcome in outcomes]
-    return [each - chance for each in ranked if each and chance]
+    pairs = [(rescored(outcome, metric), rescored(baseline.on(outcome.fits), metric)) for outcome in outcomes]
+    return [ranked - chance for ranked, chance in pairs if ranked and chance]
 
 
 def _any_clear(gains: Sequence[Measurement], level: float, obvious: float = np.inf) -> bool:
@@ -109,7 +109,7 @@ _RANK_CORRELATION = MeanLoss("rank_correlation", "rank correlation", 1.0, _rank_
 def score_table(outcomes: dict[str, Outcome], start: Outcome) -> pd.DataFrame:
     """The usual scores, with a column for each outcome. Losses are shown as they are usually read: lower is better.
 
-    One that ran on only some folds gets the score of `start` on all of them, plus its difference on those.
+    One that ran on only some folds is put on the footing of `start`, by `on_all_folds`.
     """
     problem, rows = start.problem, []
     outcomes = {name: outcome for name, outcome in outcomes.items() if outcome.ok}
@@ -126,5 +126,14 @@ def _score_beside(start: Outcome, outcome: Outcome, metric: Metric) -> float:
 
     if len(outcome.fits) == len(start.fits):
         return score(outcome)
-    shifted = score(outcome) + score(start) - score(start.on(outcome.fits))
-    return min(shifted, np.inf if metric.best is None else metric.best)
+    return on_all_folds(score(outcome), score(start.on(outcome.fits)), score(start), metric.best)
+
+
+def on_all_folds(score: float, part: float, whole: float, best: float | None) -> float:
+    """A `score` from some folds, for all. The start model scores `part` on those folds, and `whole` on all.
+
+    The model is taken to leave the same share of the start model's error on the other folds: a ratio estimator.
+    Adding `whole - part` instead would give a precise model all of the start model's noise.
+    """
+    share = 1 if best is None or part == best else (best - score) / (best - part)
+    return score + share * (whole - part)

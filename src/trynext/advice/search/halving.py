@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import chain
 from math import ceil, inf
 
+from trynext.advice.search.baseline import has_signal
 from trynext.advice.search.blending import members_of
 from trynext.advice.search.ideas import without_effect
 from trynext.advice.search.remedy import AGAINST_VARIANCE, FOR_THE_OBJECTIVE, FOR_THE_OPTIMIZER, TERMS, Attempt, Remedy
@@ -45,6 +46,9 @@ MOST_TEXT_SECONDS = 30.0
 # The search may stop once this many rows are scored, if the best gain's interval starts above this share of it.
 SETTLING_TEST_ROWS = 2_400
 PRECISE = 2 / 3
+# The start model's error on those rows must be within this share of its error on all, and the signal this sure.
+TYPICAL = 0.1
+SETTLING_LEVEL = 0.998
 # A model with this much more error than the leader in screening can still catch up on all rows.
 WITHIN_REACH = 0.2
 MOST_RIVALS = 10
@@ -120,18 +124,25 @@ def _enough_folds(search: Search) -> tuple[int, ...]:
     """The folds after which a search may stop.
 
     All are needed for a threshold, which each fold takes from the others; for the user's candidates, whose scores
-    they may know; where the leaders of several confirmations must be compared; and in time, where periods differ.
+    they may know; where the leaders of several confirmations must be compared; and where the folds are not random
+    samples of the rows, since periods, groups and the user's own folds may each favor another model.
     """
-    every = tuple(range(len(search.problem.folds)))
-    if search.candidates or search.iterative or search.budget or search.problem.time_index or tries_thresholds(search):
+    problem, every = search.problem, tuple(range(len(search.problem.folds)))
+    unlike = problem.time_index or problem.groups is not None or problem.own_folds
+    if search.candidates or search.iterative or search.budget or unlike or tries_thresholds(search):
         return every
-    return every[-max(2, len(last_folds(search.problem, SETTLING_TEST_ROWS))) :]
+    fewest = max(2, len(last_folds(problem, SETTLING_TEST_ROWS)))
+    for count in range(fewest, len(every)):
+        if abs(search.start.on(every[-count:]).shortfall - search.error) <= TYPICAL * search.error:
+            return every[-count:]
+    return every
 
 
 def _settled(search: Search, attempts: Sequence[Attempt]) -> bool:
-    """Whether more folds could change neither the verdict nor whether the best change to the same model helps."""
+    """Whether the signal and the best gain are clear, and the best change to the same model is clear or far less."""
     scored = sorted((each for each in attempts if each.outcome.ok), key=lambda each: -each.gain.value)
-    if not scored:
+    # A model that overfits is clearly beaten even where there is no signal.
+    if not (scored and has_signal(search.baseline, [each.outcome for each in scored], SETTLING_LEVEL)):
         return False
     best = scored[0].corrected
     own = [each.corrected for each in scored if search.keeps_model(each.remedy)][:1]

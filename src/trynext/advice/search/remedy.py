@@ -1,7 +1,7 @@
 """A change worth trying, and what came of trying it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
@@ -84,13 +84,15 @@ class Remedy:
 class Attempt:
     """A remedy's outcome, and the start model's on the same rows as its `reference`.
 
-    `selection_bias` is the part of the gain that is due to having been chosen from many (the winner's curse).
+    `selection_bias` is the part of the gain that is due to having been chosen from many (the winner's curse). `scale`
+    is the start model's error on all folds over its error on those that the remedy ran on.
     """
 
     remedy: Remedy
     outcome: Outcome
     reference: Outcome
     selection_bias: float = 0.0
+    scale: float = 1.0
 
     @cached_property
     def gain(self) -> Measurement:
@@ -98,12 +100,13 @@ class Attempt:
 
     @cached_property
     def corrected(self) -> Estimate:
-        """The gain less its selection bias.
+        """The gain less its selection bias, for all folds.
 
         The low end is shrunk as well, since both models err less when they are fitted to all rows than in a fold.
         """
         problem, step = self.outcome.problem, self.outcome.measurement
         gain = gain_between(step - self.gain, step, problem.metric.best, self.selection_bias)
+        gain = Estimate(*(self.scale * each for each in astuple(gain)))
         fold_share = min(1, len(problem.folds[-1].train) / problem.rows)
         return replace(gain, low=gain.low * fold_share**_FASTEST_FALL) if gain.low > 0 else gain
 

@@ -38,7 +38,7 @@ def with_selection_bias(search: Search) -> list[Attempt]:
     # The leader has the most bias, but is still the best bet. Isotonic regression keeps the corrected gains in order.
     values = np.array([attempt.gain.value for attempt in confirmed])[single]
     bias[single] = values - isotonic_regression(values - bias[single], increasing=False).x
-    return [replace(attempt, selection_bias=float(max(each, 0))) for attempt, each in zip(confirmed, bias, strict=True)]
+    return [_corrected(search, attempt, max(each, 0)) for attempt, each in zip(confirmed, bias, strict=True)]
 
 
 def unconfirmed_leaders(search: Search, confirmed: Sequence[Attempt]) -> list[Attempt]:
@@ -48,10 +48,17 @@ def unconfirmed_leaders(search: Search, confirmed: Sequence[Attempt]) -> list[At
     """
     cut_short = {remedy for remedy, attempt in search.confirmed.items() if attempt.outcome.skipped}
     bias = _biases_of([attempt for attempt in search.screened.values() if attempt.outcome.ok])
-    leaders = [replace(each, selection_bias=float(bias.get(each.remedy, 0))) for each in search.leaders()]
+    leaders = [_corrected(search, each, bias.get(each.remedy, 0)) for each in search.leaders()]
     reached = max([0.0, *(attempt.corrected.value for attempt in confirmed)])
     ahead = any(each.remedy in cut_short and each.corrected.low > reached for each in leaders)
     return leaders if cut_short and (ahead or not confirmed) else []
+
+
+def _corrected(search: Search, attempt: Attempt, bias: float) -> Attempt:
+    """Its gain is scaled as `on_all_folds` scales its score, so that the two agree."""
+    error = search.start.on(attempt.outcome.fits).shortfall
+    scale = search.error / error if error and search.problem.metric.best is not None else 1.0
+    return replace(attempt, selection_bias=float(bias), scale=scale)
 
 
 def _biases_of(attempts: Sequence[Attempt]) -> dict[Remedy, float]:
