@@ -166,3 +166,12 @@ def test_a_users_class_is_not_ours_for_having_its_name():
     X = np.random.default_rng(0).normal(size=(60, 2))
     ours, theirs = (scored(model(), X, X[:, 0] > X[:, 1] ** 2) for model in (namesake, LogisticRegression))
     assert ours.score == pytest.approx(theirs.score, abs=0.01)
+
+
+def test_the_year_with_the_most_error_is_written_as_a_year():
+    years = np.arange(1950, 2010)
+    y = np.random.default_rng(0).normal(size=60) + 30 * (years == 2008)
+    estimator, problem = set_up("linear", pd.DataFrame({"year": years}), y, time="year", n_jobs=1)
+    (outcome,) = run(problem, [Trial(estimator)]).values()
+    (chart,) = timeline(outcome)._chart({"your model": outcome})
+    assert "highest around 200" in chart.caption

@@ -47,7 +47,8 @@ class Histograms:
             codes, labels = pd.factorize(labels_of(both))
             order = np.argsort(-np.bincount(codes), kind="stable")
             bins = np.minimum(np.argsort(order)[codes], _MAX_LEVELS)
-            self._names = [*(label or "missing" for label in labels[order[:_MAX_LEVELS]]), "other"]
+            at = "at " if holds_numbers(both) and both.dtype.kind != "b" else ""
+            self._names = [*(at + label if label else "missing" for label in labels[order[:_MAX_LEVELS]]), "other"]
         self.before, self.after = bins[: len(before)], bins[len(before) :]
 
     def shares(self, weights: np.ndarray | None = None) -> np.ndarray:
@@ -91,12 +92,12 @@ class Histograms:
         return f"{percent(before[place])} {name}", f"{percent(after[place])} {name}"
 
     def changed_in_size(self) -> bool:
-        """Whether the numbers are so much larger or smaller that they could be in other units."""
-        if not holds_numbers(self._both):
+        """Whether small, middle and large values have all grown or all shrunk, as they do in other units."""
+        if not holds_numbers(self._both) or names_time(self._both.name):
             return False
         sizes = (pd.Series(np.abs(to_numbers(side))) for side in self._sides())
-        first, second = (each[each > 0].median() for each in sizes)
-        return bool(first >= MIN_UNIT_FACTOR * second or second >= MIN_UNIT_FACTOR * first)
+        first, second = (each[each > 0].quantile([0.1, 0.5, 0.9]) for each in sizes)
+        return bool((first >= MIN_UNIT_FACTOR * second).all() or (second >= MIN_UNIT_FACTOR * first).all())
 
     def _sides(self) -> tuple[pd.Series, pd.Series]:
         return self._both.iloc[: len(self.before)], self._both.iloc[len(self.before) :]

@@ -156,7 +156,7 @@ class Timeline:
         }
         own = errors["your model"]
         worst = problem.time_index.shown(own.idxmax())
-        when = f"{worst:%Y-%m-%d}" if problem.time_index.dated else f"{worst:,.6g}"
+        when = f"{worst:%Y-%m-%d}" if problem.time_index.dated else f"{worst:.10g}"
         caption = (
             f"Your model's error is highest around {when}: "
             f"{number(own.max())}, against {number(own.median())} in a usual period."
