@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from trynext.advice.improve import loop
 from trynext.advice.search.limits import Limits
-from trynext.advice.search.remedy import Remedy
+from trynext.advice.search.remedy import BLEND, Attempt, Remedy
 from trynext.advice.search.rounds import score_and_audit, start_search
 from trynext.engine.setup import set_up
 from trynext.pipelines.parts import with_settings
@@ -46,6 +46,18 @@ def test_two_faults_are_mended_in_turn_and_the_larger_first(looped):
     assert second.reference.score == first.outcome.score
     assert second.outcome.score == pytest.approx(4 / 5, abs=0.05)
     assert (done.finished, done.out_of_time) == (True, False)
+
+
+@pytest.mark.parametrize(("gain", "last"), [(0.01, "alpha"), (2.0, "blend")])
+def test_ctrl_c_ends_it_with_the_better_of_the_latest_step_and_the_earlier_blend(looped, monkeypatch, gain, last):
+    def blend(_, search):
+        remedy = Remedy("change_model", "blend", search.model, BLEND)
+        return [loop.Iteration(search, Attempt(remedy, search.start, search.start, selection_bias=-gain), None)]
+
+    monkeypatch.setattr(loop.ImproveLoop, "_blend", blend)
+    monkeypatch.setattr(loop, "interrupted", iter([False, True]).__next__)
+    done = looped(Ridge(alpha=1e5, fit_intercept=False))
+    assert [each.attempt.remedy.title for each in done.iterations] == ["fit_intercept", last]
 
 
 def test_a_sound_model_gets_no_step(looped):

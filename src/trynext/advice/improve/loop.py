@@ -86,7 +86,9 @@ class ImproveLoop:
             self.searches.append(search)
             if interrupted():
                 # A search that was cut short has a step, but cannot say which cause is the largest.
-                self.iterations += [Iteration(search, taken, None)] if taken else blend
+                # No new blend can follow, so that step must beat the earlier blend, which has the same start.
+                endings = [*blend, *([Iteration(search, taken, None)] if taken else [])]
+                self.iterations += sorted(endings, key=lambda each: each.attempt.corrected.value)[-1:]
                 return
             self.iterations += [Iteration(search, taken, cause)] if taken else []
             search = search.continued_from(taken.outcome if taken else search.start)
