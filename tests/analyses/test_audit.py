@@ -8,6 +8,7 @@ import pytest
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_iris, load_wine
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_score
@@ -17,9 +18,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import trynext
 from benchmarks.planted import FAULTS
+from trynext.analyses.audit import checks
 from trynext.analyses.audit.formulas import _forward_selection
 from trynext.analyses.audit.reference_models import out_of_fold
 from trynext.cli.app import run
+from trynext.engine.run import run as engine_run
+from trynext.engine.run import session
 
 ROWS = 600
 random = np.random.default_rng(0)
@@ -376,6 +380,11 @@ def test_drift_that_multiplies_a_column_points_to_its_units():
     assert 'the units of "size"' in way_out
 
 
+def test_a_season_that_keeps_to_the_low_end_of_a_column_is_not_blamed_on_units():
+    rng = np.random.default_rng(1)
+    assert "units" not in drift_of("warmth", rng.uniform(10, 40, 500), rng.uniform(10, 16, 500))[1]
+
+
 def test_drifting_years_have_no_comma_whatever_the_column_is_called():
     years = np.random.default_rng(1).integers(1990, 2011, 500)
     assert f"median {np.median(years) + 8:.0f} " in drift_of("built", years, years + 8)[0]
@@ -389,3 +398,39 @@ def test_the_reference_trees_predict_as_scikit_learns_forest(form, outputs):
     train, test = np.arange(60), np.arange(60, 90)
     forest = ExtraTreesRegressor(12, min_samples_leaf=2, random_state=0).fit(X[train], y[train].squeeze())
     assert out_of_fold(X, y, [(train, test)])[1][test].squeeze() == pytest.approx(forest.predict(X[test]))
+
+
+def test_keeping_a_column_that_is_named_as_a_kind_of_finding_skips_no_check():
+    assert found(audit(X.assign(leak=2 * AMOUNT, bill=3 * AMOUNT), AMOUNT, keep=["leak"])) == {"leak": ["bill"]}
+
+
+def test_the_largest_float_as_a_stand_in_for_missing_values_hides_no_leak():
+    table = X.assign(d=X.d.where(X.e < 1.5, np.finfo(float).min), total=AMOUNT + X.d, rest=X.d)
+    assert "total" in audit(table, AMOUNT, DummyRegressor()).dropped
+
+
+@pytest.fixture
+def no_time_for_a_second_score(monkeypatch):
+    def run_without_time(problem, *arguments):
+        with session(problem, 0):
+            return engine_run(problem, *arguments)
+
+    monkeypatch.setattr(checks, "run", run_without_time)
+
+
+@pytest.mark.usefixtures("no_time_for_a_second_score")
+def test_a_leak_whose_effect_was_not_measured_in_time_is_a_finding_but_no_verdict():
+    result = trynext.diagnose("linear", X.assign(bill=3 * AMOUNT), AMOUNT, budget=3_000, n_jobs=1)
+    assert (result.verdict, result.honest_score) == ("inconclusive", None)
+    assert [(step.title, step.score) for step in result.steps] == [("Drop bill", None)]
+    assert found(result)["leak"] == ["bill"]
+    assert "the time ran out" in " ".join(str(result).split())
+    assert "not measured" in str(result.audit)
+
+
+@pytest.mark.usefixtures("no_time_for_a_second_score")
+def test_improve_closes_a_leak_whose_effect_was_not_measured_in_time():
+    result = trynext.improve("linear", X.assign(bill=3 * AMOUNT), AMOUNT, budget=3_000, n_jobs=1)
+    assert result.test_score.value == pytest.approx(1 - NOISE.var() / AMOUNT.var(), abs=0.1)
+    assert not result.finished
+    assert "Use your model without bill" in str(result)

@@ -17,7 +17,7 @@ from trynext.advice.diagnose.listing import Advice, LabelledTestRows
 from trynext.advice.diagnose.missed import missed_by
 from trynext.advice.diagnose.on_other_rows import mismatch_on_test
 from trynext.advice.diagnose.result import Diagnosis
-from trynext.advice.diagnose.untested import Untested, missing_new_rows, untested
+from trynext.advice.diagnose.untested import Untested, missing_new_rows, more_time, untested
 from trynext.advice.diagnose.verdict import Headline, VerdictInputs
 from trynext.advice.early import answers_early
 from trynext.advice.evaluate.columns import pointer_to_evaluate
@@ -124,6 +124,15 @@ def run_diagnosis(
         )
 
 
+def _cut_short(audit: Audit) -> Untested | None:
+    """Why no cause of error can be named, if the diagnosis ended too early for that."""
+    if interrupted():
+        return _STOPPED
+    if audit.honest.skipped:
+        return Untested("The audit found a leak, and the time ran out before its effect was measured", more_time())
+    return None
+
+
 def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, held_out: Problem | None) -> Diagnosis:
     search = maker.search
     start, problem = search.start, search.problem
@@ -144,6 +153,9 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
     confirmed = unsure or confirmed
     cause = CauseAnalysis.of(search, confirmed, 0 if curve.caveat else gain_from_rows(curve, _MANY_MORE_ROWS).value)
     advice = Advice.of(maker, cause, limits, test)
+    if not audit.honest.ok:
+        # The only score at hand is the one with the leak open, which is not that of any step.
+        advice = replace(advice, steps=[replace(step, score=None) for step in advice.steps])
     with _share_of_time(problem, _GUESS_SHARE):
         advice, guess = allowing_for_the_guess(advice, maker, audit, limits, test)
     first = advice.leader.outcome if advice.leader and not unsure else None
@@ -158,8 +170,8 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         advice = advice.with_rows(more_data(search, curve), cause.signal)
     mismatch = data_mismatch(start, test.start, search.baseline) if test else None
     gaps = [*(untested(search, confirmed) if audit.honest.ok else []), *(test.untested() if test else [])]
-    cut_short = interrupted()
-    gaps = [*([_STOPPED] if cut_short else gaps), *missing_new_rows(audit)]
+    cut_short = _cut_short(audit)
+    gaps = [*([cut_short] if cut_short else gaps), *missing_new_rows(audit)]
     no_encoder = untried_encoder(search)
     measured = VerdictInputs(audit, mismatch, cause, errors, gaps, advice.steps, curve, bool(no_encoder))
     headline = measured.headline()
@@ -167,7 +179,7 @@ def _advise(maker: StepMaker, audit: Audit, goal: float | None, limits: Limits, 
         headline = Headline("inconclusive", f"{cause.scores}.")
     if cut_short and not (audit.verdict or mismatch):
         # Which cause looks largest would depend on the remedies that happened to run first.
-        headline = Headline("inconclusive", f"{cause.scores}. {_STOPPED.what}.", _STOPPED.way_out)
+        headline = Headline("inconclusive", f"{cause.scores}. {cut_short.what}.", cut_short.way_out)
     headline = replace(headline, outlook=f"{headline.outlook} {guess}".strip())
     causes = [] if cut_short else measured.causes
     fits = {"your model": search.model} | ({"step 1": advice.leader.remedy.estimator} if advice.leader else {})

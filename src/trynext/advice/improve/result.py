@@ -15,7 +15,7 @@ from trynext.analyses.finding import Finding
 from trynext.analyses.timeline import Assumptions
 from trynext.display.blocks import Block, Code, Items, Lead, Page, Section, StepCard, StepCards
 from trynext.display.result import Result
-from trynext.display.words import count
+from trynext.display.words import count, listing
 from trynext.keywords import keyword
 from trynext.pipelines.parts import Estimator, core
 from trynext.problem.stats.estimate import Estimate
@@ -184,6 +184,8 @@ class Improvement(Result):
             fitted += " Ctrl-C stopped the search, and a run to the end may find a better one."
         elif not self.finished:
             fitted += f" More time ({keyword('budget')}) may find a better one."
+        if self.audit.dropped and not self.path:
+            return f"Use your model without {listing(self.audit.dropped)}", fitted
         if self.unanswered and not self.path and self.unanswered.kind != "inconclusive":
             return ACTIONS.get(self.unanswered.kind, "Keep your model"), f"Your model is unchanged. {fitted}"
         return "Use the improved model" if self.path else "Keep your model", fitted

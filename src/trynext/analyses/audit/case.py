@@ -24,6 +24,7 @@ from trynext.problem.problem import Problem
 # Of a sparse matrix, only this many columns are checked one by one: those most correlated with the target.
 SPARSE_COLUMNS = 60
 _CLASSES_FOR_RANKING = 20
+_LARGEST = 1e150
 
 
 @dataclass(frozen=True)
@@ -139,9 +140,9 @@ def codes_of(column: pd.Series) -> np.ndarray:
 
 
 def floats_of(column: pd.Series) -> np.ndarray:
-    """The numbers of a column, with NaN also for infinite values."""
+    """The numbers of a column, with NaN also for infinite values and for those whose squares would overflow."""
     values = to_numbers(column)
-    return np.where(np.isfinite(values), values, np.nan)
+    return np.where(np.abs(values) < _LARGEST, values, np.nan)
 
 
 def _most_correlated_columns(problem: Problem) -> pd.DataFrame:

@@ -80,7 +80,8 @@ def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None
     verdict, honest = None, start
     found: dict[str, CheckResult] = {}
     for kind, title, check in [("leak", TRAINED_MODEL, None), *CHECKS]:
-        if kind in case.keep:
+        # A name that is both a kind of finding and a column means the column.
+        if kind in case.keep and kind not in start.problem.columns:
             evidence = CheckResult(remark="Not checked, as you asked.")
         elif check is None:
             evidence = pretrained.check(start)
@@ -88,7 +89,7 @@ def examine(start: Outcome, *, keep: Sequence[Any] = (), test_X: Features = None
             with isolated():
                 evidence = check(case)
         if evidence.finding and (after := _without_the_leak(evidence, honest, found.get(TRAINED_MODEL))):
-            inflated = not (honest.ok and after.ok) or _inflated(honest, after)
+            inflated = _inflated(honest, after)
             verdict = verdict or (kind if inflated else None)
             summary = f"{evidence.finding.summary} {_effect(honest, after, inflated)}"
             evidence, honest = replace(evidence, finding=replace(evidence.finding, summary=summary)), after
@@ -131,12 +132,17 @@ def _fell(before: Outcome, after: Outcome) -> bool:
 
 
 def _inflated(before: Outcome, after: Outcome) -> bool:
+    if not (before.ok and after.ok):
+        # A model that fails once the leak is closed depends on it. One that ran out of time shows nothing.
+        return not (before.skipped or after.skipped)
     # New folds move a score by chance, so if the folds changed it must also fall below its earlier interval.
     clear = after.problem.folds is before.problem.folds or after.score < before.measurement.estimate().low
     return clear and _fell(before, after)
 
 
 def _effect(before: Outcome, after: Outcome, inflated: bool) -> str:
+    if after.skipped:
+        return "The time budget ran out before the model was scored with this closed."
     if not after.ok:
         return f"The model could not be scored with this closed ({after.error})."
     if not before.ok:

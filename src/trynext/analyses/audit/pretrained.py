@@ -118,7 +118,8 @@ def _leak(evidence: str, start: Outcome, rescored: Outcome | None) -> CheckResul
         start, fits=dict.fromkeys(start.fits, Fit(error="its earlier training cannot be undone"))
     )
     summary = f"The model arrives already trained, and has seen the rows that it is scored on. {evidence}"
-    way_out = f"{_WAY_OUT} If it never saw these rows, use {keyword('keep', ['leak'])}."
+    keep = keyword("keep", ["leak"])
+    way_out = f"{_WAY_OUT} If it never saw these rows, use {keep}, which also turns off the search for leaking columns."
     return CheckResult(Finding("leak", summary), rescored=rescored, way_out=way_out)
 
 

@@ -155,8 +155,8 @@ class Audit(Result):
             )
         honest = self.start.text(self.honest_score) if self.honest_score else "not known"
         scores = f"The score as set up is {self.start.text(self.score)}. With every leak closed it is {honest}."
-        if self.verdict:
-            return Lead(self.headline, scores, "warn")
+        if self.verdict or not self.honest.ok:
+            return Lead(self.headline or "A leak whose effect was not measured", scores, "warn")
         return Lead("A leak that this model does not gain from", f"{scores} A more flexible model can.", "warn")
 
     def _evidence(self, said: bool = False) -> list[Block]:
