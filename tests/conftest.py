@@ -84,3 +84,9 @@ def store_folder(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("store")
     monkeypatch.setenv("TRYNEXT_STORE", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def default_width(monkeypatch):
+    """Summaries wrap at COLUMNS, which a shell may export, and which readline sets to 80 for parallel test runs."""
+    monkeypatch.delenv("COLUMNS", raising=False)
