@@ -29,7 +29,7 @@ def averaged(trees: Sequence[Estimator], X: Features, counts: Sequence[int]) -> 
     total = np.zeros(())
     for count, tree in enumerate(trees[: counts[-1]], start=1):
         # A classifier's leaf holds the share of each class.
-        total = total + tree.tree_.value[:, 0].take(tree.tree_.apply(X), axis=0)
+        total = total + tree.tree_.value[:, 0].take(tree.apply(X, check_input=False), axis=0)
         if count in counts:
             yield (total if hasattr(tree, "classes_") else total[:, 0]) / count
 
@@ -84,15 +84,17 @@ def grow_lightgbm(shared: SharedFold, counts: Sequence[int]) -> Stages | None:
         shared.prepared.derived[key] = Dataset(X, weight=shared.weights, params=settings)
     booster = Booster(settings, shared.prepared.derived[key].set_label(y if classes else shared.y))
     # A round that finds no split adds no tree, so `grown` has the number of trees after each count of rounds.
-    grown, fitted = {}, {}
+    grown: dict[int, int] = {}
+    fitted: dict[int, np.ndarray] = {}
     for count in range(1, counts[-1] + 1):
         booster.update()
         if count in counts:
             grown[count] = booster.current_iteration()
-            fitted[count] = _training_outputs(booster) if len(X) < _ROWS_FOR_LOSSY_BUNDLES else None
+            if len(X) < _ROWS_FOR_LOSSY_BUNDLES:
+                fitted[count] = _training_outputs(booster)
 
     def stages(rows: Features, counts: Sequence[int]) -> Iterator[np.ndarray]:
-        if rows is X and len(X) < _ROWS_FOR_LOSSY_BUNDLES:
+        if rows is X and fitted:
             return (both_classes(fitted[count]) if classes == 2 else fitted[count] for count in counts)
         return summed(booster, bool(classes), rows, [grown[count] for count in counts])
 

@@ -55,10 +55,14 @@ def _xgboost(model: Estimator, X: Features, counts: Sequence[int]) -> Iterator[n
 
 @dataclass(frozen=True)
 class _TreeModel:
-    """`count` is the setting that counts trees. `harmless` ones leave each tree independent of that count."""
+    """`count` is the setting that counts trees. `harmless` ones leave each tree independent of that count.
+
+    `stages` reads a fitted estimator. `grow` does without the estimator, or declines.
+    """
 
     count: str
     stages: Callable[[Estimator, Features, Sequence[int]], Iterator[np.ndarray]]
+    grow: Callable[[SharedFold, Sequence[int]], Stages | None] | None
     harmless: frozenset[str]
 
 
@@ -76,20 +80,22 @@ _FORESTS = (
 _GRADIENT_BOOSTING = (ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor)
 _HISTOGRAM_BOOSTING = (ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor)
 _KINDS = {
-    key: _TreeModel(count, stages, frozenset([count, *harmless.split()]))
-    for keys, count, stages, harmless in (
-        (_FORESTS, "n_estimators", _forest, f"{_TREE} bootstrap max_samples"),
-        (_GRADIENT_BOOSTING, "n_estimators", _staged, f"{_TREE} {_STOPPING} subsample alpha"),
+    key: _TreeModel(count, stages, grow, frozenset([count, *harmless.split()]))
+    for keys, count, stages, grow, harmless in (
+        (_FORESTS, "n_estimators", _forest, grow_forest, f"{_TREE} bootstrap max_samples"),
+        (_GRADIENT_BOOSTING, "n_estimators", _staged, None, f"{_TREE} {_STOPPING} subsample alpha"),
         (
             _HISTOGRAM_BOOSTING,
             "max_iter",
             _staged,
+            None,
             f"{_TREE} {_STOPPING} early_stopping l2_regularization max_bins categorical_features quantile",
         ),
         (
             ("LGBMClassifier", "LGBMRegressor"),
             "n_estimators",
             _lightgbm,
+            grow_lightgbm,
             f"{_BOOSTER} num_leaves min_child_samples min_split_gain subsample_freq extra_trees verbose is_unbalance "
             "scale_pos_weight objective deterministic force_col_wise force_row_wise min_data_in_bin",
         ),
@@ -97,6 +103,7 @@ _KINDS = {
             ("XGBClassifier", "XGBRegressor"),
             "n_estimators",
             _xgboost,
+            None,
             f"{_BOOSTER} gamma max_leaves grow_policy colsample_bylevel colsample_bynode scale_pos_weight tree_method "
             "enable_categorical eval_metric max_delta_step objective",
         ),
@@ -110,7 +117,6 @@ _OBJECTIVES = {
 }
 # XGBoost's own default is None.
 _DEFAULT_COUNT = 100
-_GROWERS = {_forest: grow_forest, _lightgbm: grow_lightgbm}
 
 
 class TreeCounts:
@@ -128,8 +134,8 @@ class TreeCounts:
     def fit(self, preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial, Fit]:
         largest = max(trials, key=_count)
         shared = SharedFold(preparer, largest, fold)
-        grow, watch = _GROWERS.get(_KINDS[shared.parts.kind].stages), Stopwatch()
-        stages, grown = grow and grow(shared, sorted(set(map(_count, trials)))), _count(largest)
+        grow, watch = _KINDS[shared.parts.kind].grow, Stopwatch()
+        stages, grown = grow(shared, sorted(set(map(_count, trials)))) if grow else None, _count(largest)
         if stages is None and (len(trials) > 1 or shared.parts.kind in _HISTOGRAM_BOOSTING):
             stages, grown = _fitted_stages(shared, grown)
         if stages is None:
@@ -154,7 +160,7 @@ class TreeCounts:
 def grows_quickly(trial: Trial) -> bool:
     """Whether this trial gains from the shortcut even with no other to share it."""
     kind = PipelineParts.of(trial).kind
-    return kind in _HISTOGRAM_BOOSTING or (kind in _KINDS and _KINDS[kind].stages in _GROWERS)
+    return kind in _HISTOGRAM_BOOSTING or (kind in _KINDS and _KINDS[kind].grow is not None)
 
 
 def _fitted_stages(shared: SharedFold, most: int) -> tuple[Stages | None, int]:
