@@ -2,6 +2,7 @@
 
 import os
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
@@ -81,6 +82,15 @@ def test_a_fit_serves_every_trial_that_asks_for_no_more(fitted):
     assert (lean.fits[0].train, lean.fits[0].fitted) == (None, None)
     assert_as_scikit_learn(lean)
     assert_as_scikit_learn(full)
+
+
+@pytest.mark.parametrize("model", [GaussianNB(), RandomForestClassifier(2, max_depth=2, random_state=0)])
+def test_a_sample_of_training_rows_grows_until_a_rare_class_can_be_scored(model):
+    rare = np.arange(8_000) % 100 == 0
+    problem = Problem.of(np.random.default_rng(0).normal(size=(len(rare), 1)), rare, scoring="roc_auc", n_jobs=1)
+    (outcome,) = run(problem, [Trial(model, train=20)]).values()
+    assert outcome.ok
+    assert all(10 <= rare[fit.train.rows].sum() < 40 for fit in outcome.fits.values())
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "accuracy", "r2"])

@@ -105,7 +105,7 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     start = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))
     seconds = prepared.fit_seconds + fit_seconds, prepared.predict_seconds + time.thread_time() - start
-    train = _score(problem, prepared, final, scored_training_rows(trial, rows), None) if trial.train else None
+    train = _score(problem, prepared, final, scored_training_rows(problem, trial, rows), None) if trial.train else None
     kept = _whole(prepared, final, trial.names) if trial.keep else None
     return Fit(test, train, *seconds, summarize([*prepared.caught, *caught]), kept)
 

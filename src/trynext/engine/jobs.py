@@ -89,7 +89,9 @@ def _content(preparer: Preparer, trial: Trial, fold: int) -> Hashable | None:
         prepared = preparer.prepare(trial, fold, PipelineParts.of(trial).steps)
         sides = [prepared.train, prepared.test]
         if trial.train:
-            sides.append(prepared.as_new(preparer.problem.X, scored_training_rows(trial, prepared.rows)))
+            sides.append(
+                prepared.as_new(preparer.problem.X, scored_training_rows(preparer.problem, trial, prepared.rows))
+            )
     except Exception:
         # A transformer may raise anything. The plain fit meets the same error, and reports it.
         return None

@@ -34,6 +34,8 @@ from trynext.pipelines.routing import fit_arguments
 from trynext.problem.problem import Problem
 
 CACHE_BYTES = 200 * 2**20
+# With no row of the rare class, a score such as ROC AUC is undefined, and with only a few it is mostly noise.
+_FEWEST_RARE_ROWS = 10
 # These give a training row the same values in `fit_transform` as in `transform`, whichever rows come with it.
 _ROW_BY_ROW = (
     *(Blank, StandardScaler, MinMaxScaler, RobustScaler, SimpleImputer),
@@ -153,10 +155,18 @@ def _transforms_as_it_fits(step: Estimator) -> bool:
     return type(step) in _ROW_BY_ROW or (type(step) is FunctionTransformer and step.func is None)
 
 
-def scored_training_rows(trial: Trial, rows: np.ndarray) -> np.ndarray:
-    if trial.train is True or trial.train >= len(rows):
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, trial.train, replace=False))
+def scored_training_rows(problem: Problem, trial: Trial, rows: np.ndarray) -> np.ndarray:
+    """A random sample of the size that the trial asks for, doubled until it holds enough rows of a rare class."""
+    target, size = problem.target, len(rows) if trial.train is True else trial.train
+    while size < len(rows):
+        sample = np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
+        if target.task == "regression":
+            return sample
+        classes = target.values[sample] if target.positive is None else target.values[sample] == target.positive
+        if size - np.bincount(classes).max() >= _FEWEST_RARE_ROWS:
+            return sample
+        size *= 2
+    return rows
 
 
 @contextmanager

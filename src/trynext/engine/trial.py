@@ -20,8 +20,8 @@ class Trial:
     """One estimator, fitted and scored on each fold.
 
     `rows` trains on a subset of each fold: a count, or a float share. `folds` runs only some folds. `without` blanks
-    columns. `train` also scores the training rows, at most that many of them if it is a number. `keep` returns the
-    fitted estimators.
+    columns. `train` also scores the training rows, or if it is a number a sample of that many (more if a class is
+    rare). `keep` returns the fitted estimators.
     """
 
     estimator: Estimator

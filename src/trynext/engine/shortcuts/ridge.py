@@ -151,7 +151,7 @@ def _on_x(preparer: Preparer, trials: Sequence[Trial], fold: int) -> dict[Trial,
         fits[trial] = Fit(score, trains.get(trial), fitted[trial][1], predict_seconds)
     asking = [trial for trial in lines if trial.train and not trains.get(trial)]
     for trial, outputs in zip(asking, _outputs(table.X, [lines[trial] for trial in asking]), strict=True):
-        rows = scored_training_rows(trial, fitted[trial][0])
+        rows = scored_training_rows(problem, trial, fitted[trial][0])
         fits[trial] = replace(fits[trial], train=scored(problem, rows, from_numbers(outputs[rows])))
     return fits
 

@@ -106,7 +106,7 @@ class SharedFold:
     def train_scores(self, trials: Sequence[Trial], predict: Predict) -> dict[Trial, Scored]:
         scores: dict[Trial, Scored] = {}
         for asking in grouped((trial for trial in trials if trial.train), lambda trial: repr(trial.train)):
-            rows = scored_training_rows(asking[0], self.rows)
+            rows = scored_training_rows(self.problem, asking[0], self.rows)
             predictions = predict(self.prepared.as_new(self.problem.X, rows), asking)
             scores |= {trial: scored(self.problem, rows, each) for trial, each in zip(asking, predictions, strict=True)}
         return scores
