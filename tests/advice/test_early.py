@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,13 @@ class PressesTwice(PressesCtrlC):
 class PressesInAnEpoch(MLPRegressor):
     def _backprop(self, *arguments):
         signal.raise_signal(signal.SIGINT)
+
+
+class SwallowsCtrlC(Ridge):
+    def fit(self, X, y):
+        with suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        return super().fit(X, y)
 
 
 def press_before(monkeypatch, module, name):
@@ -128,9 +136,10 @@ def test_ctrl_c_lets_the_audit_finish_and_the_run_is_not_logged(monkeypatch, tmp
 
 
 @pytest.mark.parametrize("call", [trynext.audit, trynext.diagnose])
-def test_a_network_cannot_pass_off_an_interrupted_fit_as_finished(call):
+@pytest.mark.parametrize("model", [PressesInAnEpoch(), SwallowsCtrlC()])
+def test_a_model_cannot_pass_off_an_interrupted_fit_as_finished(call, model):
     with pytest.raises(KeyboardInterrupt) as stop:
-        call(PressesInAnEpoch(), X, STRAIGHT, **QUICK)
+        call(model, X, STRAIGHT, **QUICK)
     assert not hasattr(stop.value, "result")
 
 

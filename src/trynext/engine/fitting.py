@@ -20,6 +20,7 @@ from threadpoolctl import ThreadpoolController
 
 from trynext.data.frames import Features
 from trynext.engine.in_time import observe_targets, time_arguments, with_times
+from trynext.engine.interrupt import forcing_interrupt
 from trynext.engine.predicting import ScorerFailed, predict, scored, scored_by_scorer
 from trynext.engine.preparing import Prepared, Preparer, private, recording, scored_training_rows
 from trynext.engine.trial import Failure, Fit, FitWarning, Outcome, Scored, Trial, WarningKind
@@ -30,8 +31,6 @@ from trynext.problem.metrics.standard import Scorer
 from trynext.problem.problem import Problem
 
 _MESSAGE_LENGTH = 400
-# scikit-learn's networks catch Ctrl-C, give this warning, and pass their fit off as finished.
-_SWALLOWED_INTERRUPT = "Training interrupted by user."
 _THREADS_VARIABLE = "OMP_NUM_THREADS"
 # NumPy's seed, the warning filters and standard output belong to the whole process, so calls from threads take turns.
 _turn = threading.RLock()
@@ -51,6 +50,7 @@ def isolated() -> Iterator[None]:
     """
     pools = _thread_pools(tuple(name in sys.modules for name in ("lightgbm", "xgboost", "torch")))
     with (
+        forcing_interrupt(),
         _turn,
         pools.limit(limits=1),
         parallel_config(backend="sequential"),
@@ -99,8 +99,6 @@ def _fit(preparer: Preparer, trial: Trial, fold: int, caught: list[warnings.Warn
     prepared = preparer.prepare(trial, fold, [step for _, step in steps])
     rows = prepared.rows
     final, fit_seconds = fit_final(problem, final, private(prepared.train, final), problem.target.labels[rows], rows)
-    if any(str(each.message) == _SWALLOWED_INTERRUPT for each in caught):
-        raise KeyboardInterrupt
     observe_targets(final, problem)
     start = time.thread_time()
     test = _score(problem, prepared, final, problem.folds[fold].test, problem.units(fold))

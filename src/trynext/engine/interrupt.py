@@ -6,10 +6,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from types import FrameType
 
 
 class Abandoned(BaseException):
-    """Ends a fit in this process. It is no KeyboardInterrupt, on which a network would pass its fit off as finished."""
+    """Ends a fit in this process on a deferred Ctrl-C. The call goes on without that fit."""
+
+
+class _Quit(BaseException):
+    """Stands in for KeyboardInterrupt on its way out of a model's code."""
 
 
 @dataclass
@@ -33,7 +38,8 @@ def deferring_interrupt() -> Iterator[None]:
         return
 
     def handle(_number: int, _frame: object) -> None:
-        signal.signal(signal.SIGINT, usual)
+        if request.made:
+            raise KeyboardInterrupt
         request.made = True
         for react in request.reactions:
             react()
@@ -45,6 +51,34 @@ def deferring_interrupt() -> Iterator[None]:
     finally:
         signal.signal(signal.SIGINT, usual)
         _request.reset(token)
+
+
+@contextmanager
+def forcing_interrupt() -> Iterator[None]:
+    """A KeyboardInterrupt from Ctrl-C ends this block, even if the code inside catches such errors.
+
+    scikit-learn's networks catch them, and would pass a half-trained model off as finished.
+    """
+    handler = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+        yield
+        return
+
+    def handle(number: int, frame: FrameType | None) -> None:
+        try:
+            handler(number, frame)
+        except KeyboardInterrupt:
+            raise _Quit from None
+
+    signal.signal(signal.SIGINT, handle)
+    try:
+        yield
+    except _Quit as stop:
+        raise KeyboardInterrupt().with_traceback(stop.__traceback__) from None
+    finally:
+        # A program's own handler may have put another in its place.
+        if signal.getsignal(signal.SIGINT) is handle:
+            signal.signal(signal.SIGINT, handler)
 
 
 def interrupted() -> bool:
