@@ -5,7 +5,15 @@ import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 from sklearn.linear_model import PoissonRegressor
-from sklearn.metrics import accuracy_score, f1_score, mean_poisson_deviance, r2_score, roc_auc_score
+from sklearn.metrics import (
+    accuracy_score,
+    explained_variance_score,
+    f1_score,
+    make_scorer,
+    mean_poisson_deviance,
+    r2_score,
+    roc_auc_score,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -261,3 +269,22 @@ def test_a_probability_beside_labels_from_a_high_threshold_is_no_confidence():
     assert evaluate(given, CLASS).score.value == pytest.approx(roc_auc_score(CLASS[:ROWS], SIGNAL[:ROWS]))
     with pytest.raises(trynext.InputError, match="only one probability"):
         evaluate(given, CLASS + (SIGNAL > 2), task="classification")
+
+
+def test_trees_on_a_category_of_many_levels_predict_as_their_code_does():
+    shop = np.arange(len(X)) % 60
+    table = X.assign(shop=[f"s{each}" for each in shop])
+    y = PRICE + np.sin(shop) * np.where(X["floor"] > 0, 6, -2)
+    step = trynext.evaluate(BLIND[:ROWS], table[:ROWS], y[:ROWS]).steps[0]
+    assert "trees=True" in step.code
+    exec(step.code, module := {})
+    fix = module["fix"].fit(BLIND[:ROWS], table[:ROWS], y[:ROWS])
+    np.testing.assert_allclose(fix(BLIND[ROWS:], table[ROWS:]), step.apply(BLIND[ROWS:], table[ROWS:]))
+
+
+@pytest.mark.parametrize("scoring", ["neg_median_absolute_error", make_scorer(explained_variance_score)])
+def test_the_code_of_a_fix_runs_under_a_scorer(scoring):
+    step = trynext.evaluate(BLIND[:300], X[:300], PRICE[:300], scoring=scoring).steps[0]
+    exec(step.code, module := {})
+    fix = module["fix"].fit(BLIND[:300], X[:300], PRICE[:300])
+    np.testing.assert_allclose(fix(BLIND[300:], X[300:]), step.apply(BLIND[300:], X[300:]), atol=0.01)

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.advice.evaluate.forms import NO_ANSWER, Form, answered, are_measurements, per_unit, tabulated
-from trynext.advice.evaluate.scorers import ScorerOnPredictions
+from trynext.advice.evaluate.scorers import on_predictions
 from trynext.advice.evaluate.sources import Source
 from trynext.advice.evaluate.splits import SPLITS, split_codes
 from trynext.analyses.finding import Finding
@@ -21,7 +21,7 @@ from trynext.errors import InputError
 from trynext.keywords import keyword
 from trynext.problem.dataset import MIN_ROWS, Dataset, checked_features, vector_of
 from trynext.problem.metrics.scoring import default_scoring, metric_for
-from trynext.problem.metrics.standard import Metric, Scorer
+from trynext.problem.metrics.standard import Metric
 from trynext.problem.options import Options
 from trynext.problem.predicted_rows import PredictedRows
 from trynext.problem.prediction import Prediction
@@ -185,8 +185,7 @@ def _scored_as(data: Dataset, form: Form, options: Options) -> Dataset:
     scoring = options.get("scoring")
     is_unchanged = as_read and (scoring or form.kind != "labels")
     metric = data.metric if is_unchanged else metric_for(scoring or default, target, data.X)
-    if isinstance(metric, Scorer):
-        metric = ScorerOnPredictions(metric.name, metric.label, metric.best, metric, target.classes)
+    metric = on_predictions(metric, target.classes)
     lacking = {"ranking": form.kind == "labels", "probabilities": form.kind == "labels" or form.scale == "margin"}
     if lacking.get(metric.needs):
         raise InputError(

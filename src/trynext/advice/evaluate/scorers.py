@@ -15,6 +15,12 @@ from trynext.problem.prediction import Prediction
 _BLOCKS = 30
 
 
+def on_predictions(metric: Metric, classes: np.ndarray) -> Metric:
+    if isinstance(metric, Scorer):
+        return ScorerOnPredictions(metric.name, metric.label, metric.best, metric, classes)
+    return metric
+
+
 @dataclass(frozen=True, eq=False)
 class ScorerOnPredictions(Metric):
     """`scorer`, called on an estimator that only repeats the predictions. `classes` is empty for regression."""

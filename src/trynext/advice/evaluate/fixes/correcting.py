@@ -88,30 +88,35 @@ class CorrectingModel(Correction):
         fitted = replace(self, base=base or fit_recalibration(seen))
         if not self.columns:
             return fitted
-        frame = as_frame(take(seen.data.X, seen.rows))[list(self.columns)]
-        encoder = Columns(ignore=[name for name, _ in self.words])
+        fitted, terms = fitted._with_encoder(seen)
         scores = fitted.base.scores(seen.prediction)
-        # Levels are encoded by what the model leaves unexplained.
-        encoded = _dense(encoder.fit_transform(frame, residuals_of(seen, scores)[0].errors))
-        numbers = np.flatnonzero([encoder.kinds_[name] == Kind.NUMBER for name in encoder.sources_])
-        knots = {place: np.unique(np.quantile(encoded[:, place], KNOTS)) for place in numbers}
-        fitted = replace(fitted, encoder=encoder, knots=knots)
-        terms = fitted._terms(frame, encoded)
         if seen.data.task == "regression":
             linear: Any = _LinearForNumbers.of(scores, seen, terms)
         else:
-            priors, ramps = np.ones(terms.shape[1]), sum(len(each) - 1 for each in knots.values())
-            priors[1 + numbers] = priors[len(priors) - ramps :] = NUMBER_PRIOR
+            priors, ramps = np.ones(terms.shape[1]), sum(len(each) - 1 for each in fitted.knots.values())
+            priors[[1 + place for place in fitted.knots]] = priors[len(priors) - ramps :] = NUMBER_PRIOR
             slopes, offsets = fit_softmax(scores, seen, terms * priors)
             linear = _LinearForClasses(slopes * priors, offsets * priors[:, None])
         fitted = replace(fitted, linear=linear)
-        return fitted.with_trees(seen, terms) if self.trees else fitted
+        return fitted.with_trees(seen) if self.trees else fitted
 
-    def with_trees(self, seen: PredictedRows, terms: np.ndarray | None = None) -> Self:
-        """Boosting that starts from this model's scores. Only LightGBM can be given a start."""
+    def _with_encoder(self, seen: PredictedRows) -> tuple[Self, np.ndarray]:
+        """Also these rows' terms. Unlike those of `_terms_of`, none holds its own row's target in a level's mean."""
+        frame = as_frame(take(seen.data.X, seen.rows))[list(self.columns)]
+        encoder = Columns(ignore=[name for name, _ in self.words])
+        # Levels are encoded by what the model leaves unexplained.
+        errors = residuals_of(seen, self.base.scores(seen.prediction))[0].errors
+        encoded = _dense(encoder.fit_transform(frame, errors))
+        numbers = [place for place, name in enumerate(encoder.sources_) if encoder.kinds_[name] == Kind.NUMBER]
+        knots = {place: np.unique(np.quantile(encoded[:, place], KNOTS)) for place in numbers}
+        fitted = replace(self, encoder=encoder, knots=knots)
+        return fitted, fitted._terms(frame, encoded)
+
+    def with_trees(self, seen: PredictedRows) -> Self:
+        """Boosting that starts from this model's scores on the rows that fitted it. Only LightGBM takes a start."""
         if not self.columns:
             return self
-        terms = self._terms_of(take(seen.data.X, seen.rows)) if terms is None else terms
+        _, terms = self._with_encoder(seen)
         own, start = self.linear.scores(self.base.scores(seen.prediction), terms)
         classify = seen.data.task == "classification"
         loss = {"objective": "l1"} if seen.data.metric.counts_absolute_error else {}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from trynext.advice.evaluate.fixes.corrections import Correction, HandOver
 from trynext.advice.evaluate.forms import Form, answered, per_unit
+from trynext.advice.evaluate.scorers import on_predictions
 from trynext.codegen.module import docstring
 from trynext.codegen.syntax import WIDTH, Expression, Group, call, joined, laid_out, quoted
 from trynext.data.frames import Features, row_count
@@ -32,12 +33,13 @@ class Fixer:
     """Corrects predictions in the form that the model gives them. Call it as `fix(predictions, X)`.
 
     With an `exposure`, predictions are totals and the correction is of their rates. It names the column of `X` that
-    holds the exposure, or is True if that must be passed.
+    holds the exposure, or is True if that must be passed. `scoring` is what a correction of numbers is fitted for: a
+    name or a scorer, or by default squared error.
     """
 
     form: Form
     correction: Correction
-    scoring: str | None = None
+    scoring: Any = None
     exposure: Hashable = None
     is_fitted: bool = field(default=False, repr=False)
 
@@ -45,7 +47,9 @@ class Fixer:
     def of(cls, form: Form, correction: Correction, data: Dataset) -> "Fixer":
         """For a correction that was fitted on rows of `data`."""
         exposure = None if data.exposure is None else data.roles.get("exposure", True)
-        return cls(form, correction, data.metric.name if correction.learned else None, exposure, is_fitted=True)
+        # Classes are fitted by log loss whatever the score, and code has no name for the user's own scorer.
+        is_named = correction.learned and form.kind == "numbers" and not data.metric.is_users_own
+        return cls(form, correction, data.metric.name if is_named else None, exposure, is_fitted=True)
 
     def fit(self, predictions: Any, X: Features, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> "Fixer":
         """Fit the model that the correction holds, if it holds one, on labelled rows."""
@@ -59,7 +63,8 @@ class Fixer:
                 raise InputError(f'The class "{target.classes[places < 0][0]}" was not evaluated. Leave out its rows.')
             values = places[target.values]
             target = replace(target, values=values, classes=self.form.classes, positive=self.form.positive)
-        data = replace(data, target=target, metric=metric_for(self.scoring or data.metric, target, data.X))
+        metric = on_predictions(metric_for(self.scoring or data.metric, target, data.X), target.classes)
+        data = replace(data, target=target, metric=metric)
         seen = PredictedRows.of_all(data, per_unit(prediction.at(data.positions), data.exposure))
         self.correction, self.is_fitted = self.correction.refit(seen.at(answered(seen.prediction))), True
         return self
