@@ -282,9 +282,14 @@ def test_trees_on_a_category_of_many_levels_predict_as_their_code_does():
     np.testing.assert_allclose(fix(BLIND[ROWS:], table[ROWS:]), step.apply(BLIND[ROWS:], table[ROWS:]))
 
 
-@pytest.mark.parametrize("scoring", ["neg_median_absolute_error", make_scorer(explained_variance_score)])
-def test_the_code_of_a_fix_runs_under_a_scorer(scoring):
-    step = trynext.evaluate(BLIND[:300], X[:300], PRICE[:300], scoring=scoring).steps[0]
+@pytest.mark.parametrize("scoring", ["neg_mean_squared_log_error", "d2_poisson", make_scorer(explained_variance_score)])
+def test_the_code_of_a_fix_of_amounts_does_the_same_under_any_score(scoring):
+    given, y = np.exp(BLIND / 2), np.exp(PRICE / 2)
+    steps = trynext.evaluate(given[:300], X[:300], y[:300], scoring=scoring).steps
+    [step] = (each for each in steps if each.kind == "correcting_model")
     exec(step.code, module := {})
-    fix = module["fix"].fit(BLIND[:300], X[:300], PRICE[:300])
-    np.testing.assert_allclose(fix(BLIND[300:], X[300:]), step.apply(BLIND[300:], X[300:]), atol=0.01)
+    fix = module["fix"]
+    if callable(scoring):
+        fix.scoring = scoring
+    fix.fit(given[:300], X[:300], y[:300])
+    np.testing.assert_allclose(fix(given[300:], X[300:]), step.apply(given[300:], X[300:]))

@@ -211,7 +211,7 @@ class Ladder:
             ways = [f"mark {splits} rows with {keyword('split')}"] * bool(splits)
             ways += [f"give the best known score with {keyword('human')}"] * (self.human is None)
             yield f"These gaps are not measured: {gaps}. For more, {', and '.join(ways)}."
-        for name in self.splits.keys() - self.scores.keys():
+        for name in (name for name in self.splits if name not in self.scores):
             yield f"The {name} rows have no score: they are too few, or all of one class."
         if any(gap.name == "avoidable_bias" and gap.size.high < 0 for gap in self.gaps):
             yield "The model beats human level on its training rows, so that level does not show how much bias is left."

@@ -254,6 +254,7 @@ class QuickBlend(Correction):
     ignore: Sequence[Any] = ()
     pipeline: Any = field(default=None, repr=False)
     classes: int = field(default=0, repr=False)
+    least: float = field(default=-np.inf, repr=False)
 
     learned = True
 
@@ -272,7 +273,9 @@ class QuickBlend(Correction):
         # A quick model that stops short is judged by its score like any other.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             pipeline.fit(X, seen.truth, **fit_arguments(pipeline, None if data.weights is None else seen.weights))
-        return replace(self, pipeline=pipeline, classes=len(data.target.classes))
+        # Amounts stay amounts, and some scores take their logarithm.
+        least = 0.0 if seen.truth.min() >= 0 else -np.inf
+        return replace(self, pipeline=pipeline, classes=len(data.target.classes), least=least)
 
     def cross_predict(self, trial: CrossFit) -> Prediction:
         """Reading texts or pictures takes longer than the fit. So unless that needs targets, the folds share it."""
@@ -296,7 +299,7 @@ class QuickBlend(Correction):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "X does not have valid feature names")
             if not self.classes:
-                return Prediction(self.pipeline.predict(X))
+                return Prediction(self.pipeline.predict(X).clip(self.least))
             known = self.pipeline.predict_proba(X)
         table = np.zeros((len(known), self.classes))
         table[:, self.pipeline.classes_] = known

@@ -49,7 +49,13 @@ class Fixer:
         exposure = None if data.exposure is None else data.roles.get("exposure", True)
         # Classes are fitted by log loss whatever the score, and code has no name for the user's own scorer.
         is_named = correction.learned and form.kind == "numbers" and not data.metric.is_users_own
-        return cls(form, correction, data.metric.name if is_named else None, exposure, is_fitted=True)
+        return cls(
+            form,
+            correction,
+            (data.metric.objective or data.metric).name if is_named else None,
+            exposure,
+            is_fitted=True,
+        )
 
     def fit(self, predictions: Any, X: Features, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> "Fixer":
         """Fit the model that the correction holds, if it holds one, on labelled rows."""
