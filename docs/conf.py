@@ -4,8 +4,12 @@ The pages are plain Markdown, so that they read well as files. What only the sit
 """
 
 import inspect
+import pkgutil
 import re
+from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from types import FunctionType
 
 import trynext
 import trynext.models
@@ -29,6 +33,8 @@ toc_object_entries_show_parents = "hide"
 smartquotes = False
 
 CALLS = [getattr(trynext, name) for name in trynext.__all__ if inspect.isfunction(getattr(trynext, name))]
+BEFORE_NAPOLEON = 400
+SHARED = ("to_dict", "save_html", "figures")
 
 
 def sidebar(index: str) -> str:
@@ -48,13 +54,31 @@ def calls() -> str:
     return autodoc([f"autofunction:: trynext.{call.__name__}" for call in CALLS])
 
 
+def documented_classes() -> list[type]:
+    """The classes that explain their attributes, apart from the estimators."""
+    names = [each.name for each in pkgutil.walk_packages(trynext.__path__, "trynext.")]
+    modules = [import_module(name) for name in names if not name.startswith(("trynext.models", "trynext.__main__"))]
+    classes = {each for module in modules for each in vars(module).values() if inspect.isclass(each)}
+    own = {each for each in classes if each.__module__ in {module.__name__ for module in modules}}
+    return sorted((each for each in own if "Attributes\n" in (each.__doc__ or "")), key=lambda each: each.__name__)
+
+
 def results() -> str:
-    """The results that document their attributes, after what they all share."""
-    own = [each for each in Result.__subclasses__() if "Attributes" in (each.__doc__ or "")]
-    shown = [*sorted(own, key=lambda each: each.__name__), trynext.Estimate, trynext.Folder, trynext.InputError]
-    options = "\n   :members:\n   :exclude-members: page, exported"
-    shared = [f"automethod:: {Result.__module__}::Result.{name}" for name in ("to_dict", "save_html", "figures")]
-    return autodoc(shared + [f"autoclass:: {each.__module__}::{each.__name__}(){options}" for each in shown])
+    """What all results share, then each class. Of its other members, only those that the manual names are public."""
+    pages = [page for page in Path(__file__).parent.glob("*.md") if page.name != "architecture.md"]
+    public = set(re.findall(r"[`.]([a-z]\w+)[`(]", "".join(page.read_text(encoding="utf-8") for page in pages)))
+    directives = [f"automethod:: {Result.__module__}::Result.{name}" for name in SHARED]
+    for each in [*documented_classes(), trynext.InputError]:
+        listed = re.findall(r"\w+", " ".join(re.findall(r"(?m)^([\w, ]+?)(?: :.*)?\n    \S", inspect.getdoc(each))))
+        members = [
+            name
+            for name in sorted(public - {*SHARED, *listed})
+            if isinstance(member := getattr(each, name, None), FunctionType | property | cached_property)
+            and member.__doc__
+        ]
+        options = f"\n   :members: {', '.join(members)}" if members else ""
+        directives.append(f"autoclass:: {each.__module__}::{each.__name__}(){options}")
+    return autodoc([*directives, "autoclass:: trynext.Folder\n   :members:"])
 
 
 def estimators() -> str:
@@ -76,8 +100,16 @@ def complete(sphinx, page: str, source: list[str]) -> None:
     elif page == "changelog":
         source[0] = Path(sphinx.srcdir, "../CHANGELOG.md").read_text(encoding="utf-8").replace("](docs/", "](")
     elif page in GENERATED:
-        source[0] += "\n" + GENERATED[page]()
+        # The last paragraph of these pages tells a reader of the files to build the site.
+        source[0] = source[0].rpartition("\n\n")[0] + "\n\n" + GENERATED[page]()
+
+
+def untyped(sphinx, what: str, name: str, member, options, lines: list[str]) -> None:
+    """Napoleon takes what stands before a property's first colon for its type, so give it an empty one."""
+    if what == "property" and lines:
+        lines[0] = f": {lines[0]}"
 
 
 def setup(sphinx) -> None:
+    sphinx.connect("autodoc-process-docstring", untyped, priority=BEFORE_NAPOLEON)
     sphinx.connect("source-read", complete)
