@@ -23,19 +23,16 @@ from playwright.sync_api import sync_playwright
 DOCS = Path(__file__).resolve().parent
 CODE = re.compile(r"(?ms)^```python\n(?P<code>.*?)^```\n(?:\n```text\n.*?^```\n)?")
 PICTURE = re.compile(r'!\[[^\]]*\]\((\S+) "(.*?)"\)')
-# Output is this wide, which fits the site's column, and is cut after the paragraph that reaches this many lines.
+# Output is this wide, which fits the site's column.
 COLUMNS = 88
-CASE_LINES = 14
-README_LINES = 12
 COLORS = 64
+# From the start to the end of the first list of steps, or of its third step. Each step draws its gain as a dot.
+THROUGH_THE_STEPS = re.compile(r"(?s).*?●.*?(?=\n  4  |\n\n)")
 
 
-def shortened(output: str, lines: int) -> str:
-    paragraphs = output.rstrip().split("\n\n")
-    for count in range(1, len(paragraphs)):
-        if len((kept := "\n\n".join(paragraphs[:count])).splitlines()) >= lines:
-            return kept + "\n\n…\n"
-    return output.rstrip() + "\n"
+def shortened(output: str) -> str:
+    kept = THROUGH_THE_STEPS.match(output)
+    return f"{kept[0]}\n\n…\n" if kept else output.rstrip() + "\n"
 
 
 def small_png(png: bytes) -> bytes:
@@ -53,7 +50,7 @@ def case(page: Path) -> dict[Path, bytes]:
     def with_output(block: re.Match[str]) -> str:
         with contextlib.redirect_stdout(io.StringIO()) as printed:
             exec(compile(block["code"], page, "exec"), namespace)
-        output = f"\n```text\n{shortened(printed.getvalue(), CASE_LINES)}```\n" if printed.getvalue() else ""
+        output = f"\n```text\n{shortened(printed.getvalue())}```\n" if printed.getvalue() else ""
         return f"```python\n{block['code']}```\n{output}"
 
     text = CODE.sub(with_output, page.read_text(encoding="utf-8"))
@@ -75,7 +72,7 @@ def readme(page: Path) -> dict[Path, bytes]:
         tab = browser.new_page(viewport={"width": 900, "height": 800})
         tab.goto(Path(folder, "out/report.html").as_uri())
         picture = small_png(tab.screenshot())
-    output = f"```text\n{shortened(printed, README_LINES)}```"
+    output = f"```text\n{shortened(printed)}```"
     text = re.sub(r"(?ms)^```text\n.*?^```", lambda _: output, page.read_text(encoding="utf-8"), count=1)
     return {page: text.encode(), DOCS / "report.png": picture}
 
