@@ -3,7 +3,7 @@ import re
 import pandas as pd
 import pytest
 
-from trynext.display.blocks import Code, Items, Lead, Page, Section, Shares, Table, Text
+from trynext.display.blocks import Code, Items, Lead, Page, Section, Shares, StepCard, StepCards, Table, Text
 from trynext.display.charts import Bars, Chart, Line
 from trynext.display.html import document, fragment
 
@@ -79,11 +79,15 @@ def test_text_and_charts_stand_out_in_light_in_dark_and_in_print(tab, html, sche
 def test_users_text_stays_text(tab):
     name = '"><b id=x>&lt;'
     charts = [Chart(name, name, [Bars([name], [1])], name), Chart("", "", [Line([1], [1], name)])]
-    blocks = [Lead(name, name), Text(name), Items([name]), Code(name), Shares([name], [1], [name]), *charts]
-    tab.set_content(document(Page(name, name, [Section(name, [*blocks, Table(pd.DataFrame({name: [name]}), name)])])))
+    steps = StepCards([StepCard(name, name, name, (2, 1, 3), name, [name], name, name)], name)
+    blocks = [*charts, Lead(name, name, question=name), Text(name), Items([name]), Code(name), steps]
+    blocks += [Shares([name], [1], [name]), Table(pd.DataFrame({name: [name]}), name)]
+    # Four sections get a table of contents.
+    sections = [Section(name, blocks), *[Section(name, [Text("a")], folded=folded) for folded in (False, False, True)]]
+    tab.set_content(document(Page(name, name, sections)))
     assert tab.locator("b").count() == 0
     assert tab.title() == name
-    assert tab.locator("body").text_content().count(name) == 18
+    assert tab.locator("body").text_content().count(name) == 34
 
 
 def test_the_fragment_leaves_a_notebook_alone_and_follows_its_theme(tab, report):

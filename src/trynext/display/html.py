@@ -2,20 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, get_args
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from trynext.display.blocks import Block, Page, Section, charts_in, without_empty
+from trynext.display.blocks import Block, Lead, Page, Section, Text, charts_in, without_empty
 from trynext.display.cells import FormattedColumn, bar_rows, columns_of, gain_places, rows_left_out, share_rows
 from trynext.display.charts import Bars, Chart
 from trynext.display.escape import printable
 from trynext.display.palette import COLORS
 
 # About this many characters of a table fit across a phone; a wider one is shown there row by row.
-PHONE_WIDTH = 46
+PHONE_WIDTH = 42
 # A file with this many sections gets a table of contents. A notebook gets none: its cells would share the links.
 LONG_PAGE = 4
 
@@ -31,7 +32,7 @@ def fragment(page: Page) -> str:
 
 
 def _render(page: Page, standalone: bool) -> str:
-    blocks, drawn = _with_details_last(without_empty(page.blocks)), []
+    blocks, drawn = _with_details_last(_said_once(without_empty(page.blocks))), []
     # A page without plots does not wait for matplotlib.
     if charts := [chart for chart in charts_in(blocks) if not _only_bars(chart)]:
         from trynext.display.svg import inline_svgs
@@ -47,6 +48,20 @@ def _render(page: Page, standalone: bool) -> str:
 def _only_bars(chart: Chart) -> bool:
     """Such a chart is set as rows of the page, where the browser wraps long labels and none has to be cut."""
     return len(chart.marks) == 1 and isinstance(chart.marks[0], Bars)
+
+
+def _said_once(blocks: Sequence[Block]) -> list[Block]:
+    """A chart goes without its caption if a block above it in the same section has those words."""
+    kept, said = list(blocks), ""
+    for place, block in enumerate(blocks):
+        match block:
+            case Section():
+                kept[place] = replace(block, blocks=_said_once(block.blocks))
+            case Chart(caption=text) if text in said:
+                kept[place] = replace(block, caption="")
+            case Chart(caption=text) | Lead(text=text) | Text(text=text):
+                said += f"\n{text}"
+    return kept
 
 
 def _with_details_last(blocks: list[Block]) -> list[Block]:
