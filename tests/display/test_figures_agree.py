@@ -12,6 +12,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import trynext
 from trynext.display.html import fragment
+from trynext.display.terminal import as_text
 
 FIGURE = r"([-+]?\d[\d,]*(?:\.\d+)?)"
 CV = KFold(5, shuffle=True, random_state=0)
@@ -49,7 +50,7 @@ def curved(rows):
 @pytest.fixture(scope="module", params=[(400, "mae"), (6_500, "r2")], ids=["all folds", "some folds"])
 def diagnosis(request):
     rows, scoring = request.param
-    found = trynext.diagnose(Ridge(), *curved(rows), scoring=scoring, cv=CV, n_jobs=1)
+    found = trynext.diagnose(Ridge(), *curved(rows), scoring=scoring, n_jobs=1)
     assert (len(found.first.fits) < 5) == (rows > 400)
     return found
 
@@ -61,17 +62,22 @@ def shown(diagnosis, *scores):
 def test_the_first_screen_has_the_scores_of_the_result(diagnosis):
     page, step = Words(diagnosis), diagnosis.steps[0]
     X, y = curved(diagnosis.rows)
-    (own,) = shown(diagnosis, cross_val_score(Ridge(), X, y, cv=CV, scoring=diagnosis.scoring).mean())
+    folds = [(fold.train, fold.test) for fold in diagnosis.problem.folds]
+    (own,) = shown(diagnosis, cross_val_score(Ridge(), X, y, cv=folds, scoring=diagnosis.scoring).mean())
     assert page.figures(" # on rows that it has not seen") == [own]
     assert page.figures("it lies from # to #") == sorted(shown(diagnosis, diagnosis.score.low, diagnosis.score.high))
     assert page.figures("Ignoring every column scores #") == shown(diagnosis, diagnosis.baseline.value)
     assert page.figures("scores # on rows it has seen and # on new") == [*shown(diagnosis, diagnosis.train_score), own]
-    assert page.figures("step 1 below, which scored #") == shown(diagnosis, step.score.value)
+    ran = len(diagnosis.first.fits)
+    sentence = "which scored #" if ran == 5 else f"which scores about #, judging by {ran} of the 5 folds"
+    assert page.figures(sentence) == shown(diagnosis, step.score.value)
+    assert (f"Measured on {step.measured_on}" in page.text) == (ran < 5)
 
 
 def test_a_step_scores_the_start_plus_its_gain_and_its_luck(diagnosis):
     step, first = diagnosis.steps[0], diagnosis.first
-    paired = np.mean(first.scores - diagnosis.start.scores[list(first.fits)])
+    share_removed = 1 - first.shortfall / diagnosis.start.on(first.fits).shortfall
+    paired = share_removed * diagnosis.start.shortfall
     assert step.score.value == pytest.approx(diagnosis.score.value + paired)
     assert 0.9 * paired < step.gain.value <= paired + 1e-9
     own, stepped = shown(diagnosis, diagnosis.score.value, step.score.value)
@@ -79,7 +85,7 @@ def test_a_step_scores_the_start_plus_its_gain_and_its_luck(diagnosis):
 
 
 def test_each_step_is_shown_with_its_gain_in_the_page_and_the_summary(diagnosis):
-    page, summary = Words(diagnosis), " ".join(str(diagnosis).split())
+    page, summary = Words(diagnosis), " ".join(as_text(diagnosis.page(), width=110).split())
     for step in diagnosis.steps:
         assert page.figures(f"{step.idea} # (# to #)") == [step.gain.value, step.gain.low, step.gain.high]
         assert f"{step.idea} {step.gain.signed(diagnosis.score.value)}" in summary
@@ -98,6 +104,8 @@ def test_a_curve_agrees_with_the_headline_or_says_why_not(diagnosis):
     if " of the 5 folds. " not in diagnosis.learning_curve.chart().caption:
         scores = shown(diagnosis, diagnosis.train_score, diagnosis.score.value)
         assert page.figures("the model scores # on them and # on new ones") == scores
+    own, stepped = (each.outcomes[-1].fits for each in (diagnosis.learning_curve, diagnosis.learning_curve.advised))
+    assert (f"Step 1's line is from {len(stepped)} of the folds" in page.text) == (set(own) != set(stepped))
     curve = diagnosis.validation_curve
     at_own_setting = curve.test[list(curve.param_range).index(1)].mean() if 1 in curve.param_range else None
     differs = at_own_setting is not None and at_own_setting != pytest.approx(diagnosis.score.value)

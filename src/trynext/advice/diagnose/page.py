@@ -122,7 +122,15 @@ def _expected(diagnosis: "Diagnosis") -> str:
     tried, luck = start.text(first.score.value), first.score.value - start.score - first.gain.value
     matters = tried != expected and luck > _NOTABLE_LUCK * (start.shortfall - first.gain.value)
     caution = f" Some of that was luck, so expect about {expected}." * matters
-    return f"That is step 1 below, which scored {tried}.{caution}"
+    ran = _some_folds(diagnosis)
+    scored = f"scores about {tried}, judging by {ran}" if ran else f"scored {tried}"
+    return f"That is step 1 below, which {scored}.{caution}"
+
+
+def _some_folds(diagnosis: "Diagnosis") -> str:
+    """Words such as "2 of the 5 folds", if step 1 did not run on all."""
+    first, folds = diagnosis.first, len(diagnosis.start.fits)
+    return f"{len(first.fits)} of the {folds} folds" if first and len(first.fits) < folds else ""
 
 
 def _keeps_model(step: Step) -> bool:
@@ -140,6 +148,8 @@ def _steps(diagnosis: "Diagnosis") -> Iterator[Block]:
     if usable := [step for step in steps if step.estimator is not None]:
         caption += ", and do not add up" * (len(usable) > 1) + ". Times are estimated multiples of your model's"
     caption += "."
+    if _some_folds(diagnosis):
+        caption += f" Measured on {' or '.join(dict.fromkeys(filter(None, (each.measured_on for each in usable))))}."
     if any(step.gain.value > steps[0].gain.value and not step.loses_on_test for step in usable):
         caption += " Step 1 leads because it is simpler, and about as good."
     yield StepCards([_card(diagnosis, step) for step in steps], caption)
@@ -256,13 +266,16 @@ def _scores(diagnosis: "Diagnosis") -> Block:
     caption = "On rows that were not seen in training. The baseline ignores every column."
     if diagnosis.first:
         caption += " Step 1's scores include the luck of having been picked, which its gain does not."
-        if (ran := len(diagnosis.first.fits)) < (folds := len(diagnosis.start.fits)):
-            caption += f" It ran on {ran} of the {folds} folds, and is taken to do as well on the others."
+        if ran := _some_folds(diagnosis):
+            caption += f" It ran on {ran}, and is taken to do as well on the others."
     return Section("Other scores", [Table(diagnosis.scores, caption)], report_only=True, folded=True)
 
 
 def _tried(diagnosis: "Diagnosis") -> Block:
-    caption = "Every remedy first ran on a few folds, and only the leaders went on. These gains include luck."
+    caption = (
+        "A remedy stops when it falls behind, or when the answer is settled. "
+        "These gains include luck, and compare only where they were measured on the same folds and rows."
+    )
     table = diagnosis.tried.drop(columns="kind").rename(columns={"title": "remedy", "measured_on": "measured on"})
     return Section("Everything that was tried", [Table(table, caption, limit=300)], report_only=True, folded=True)
 

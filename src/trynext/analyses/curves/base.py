@@ -67,8 +67,11 @@ class Curve(Result):
         return by_fold(self.outcomes, side, np.nan if self.error_score == "raise" else self.error_score)
 
     def _table(self, heading: str, points: Iterable[tuple[Any, Outcome]]) -> pd.DataFrame:
+        # The R² of a constant prediction is 0 only up to rounding, and would be shown as -2.2e-16.
         scores = [
-            (point, self.metric.shown(each.train_scores.mean()), each.text()) for point, each in points if each.ok
+            (point, round(self.metric.shown(each.train_scores.mean()), 14), each.text())
+            for point, each in points
+            if each.ok
         ]
         return pd.DataFrame(scores, columns=[heading, "on training rows", "on new rows (90% interval)"])
 

@@ -213,7 +213,10 @@ class LearningCurve(Curve):
     def chart(self) -> Chart:
         metric = self.metric
         marks: list[Mark] = [*lines(self.sizes, self.outcomes)]
+        caption = self._reading()
         if self.advised:
+            if set(ran := self.advised.outcomes[-1].fits) != set(self.outcomes[-1].fits):
+                caption += f" Step 1's line is from {len(ran)} of the folds, so its lead here is not its gain."
             scores = [metric.shown(each.score) for each in self._basis.values()]
             marks.append(Line(list(self._basis), scores, "step 1, new rows"))
         if not self.caveat:
@@ -222,7 +225,7 @@ class LearningCurve(Curve):
             marks.append(Line(ahead, values, "forecast", low, high, dashed=True))
         if self.goal is not None:
             marks.append(Rule("goal", y=metric.shown(self.goal)))
-        return Chart("Learning curve", self._reading(), marks, "training rows", metric.heading, log_x=True)
+        return Chart("Learning curve", caption, marks, "training rows", metric.heading, log_x=True)
 
     def _answer(self) -> str:
         if self.caveat:
