@@ -128,8 +128,8 @@ def with_cures(
 def _not_tried(mismatch: Mismatch, estimator: Any, training: PredictedRows | None) -> Iterator[str]:
     if mismatch.predict is None and (repairs := [each.repair.title for each in mismatch.broken if each.repair]):
         yield (
-            f"Not tried, since it takes new predictions: {_in_turn(repairs)}. mismatch.repair(X) returns the repaired "
-            "rows, to give to the model."
+            f"Not tried, since it takes new predictions: {_in_turn(repairs)}. "
+            "In Python, mismatch.repair(X) returns the repaired rows, to give to the model."
         )
     if estimator is not None and training is None:
         yield f"To try new fits of a copy of the model too, include its training rows, marked by {keyword('split')}."

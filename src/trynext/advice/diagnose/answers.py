@@ -59,17 +59,22 @@ _WORDS = (
 WORDS_USED = Section("Words used here", [Items(_WORDS)], report_only=True, folded=True)
 
 
+def meaning_of(data: Dataset, score: float) -> str:
+    """What the score measures, as words that follow "is", or nothing for one that has no plain meaning."""
+    target, meaning = data.target, _MEANINGS.get(data.metric.name, "")
+    # Below zero, R² is no share.
+    if data.metric.shown(score) < 0 or (target.positive is None and "{positive}" in meaning):
+        return ""
+    return meaning.format(positive="" if target.positive is None else f'"{target.classes[target.positive]}"')
+
+
 def how_good(data: Dataset, score: Estimate, baseline: Estimate | None, where: str, *more: str) -> Lead:
     """`where` names the rows that were scored, and `more` are further sentences."""
-    metric, target = data.metric, data.target
-    shown, meaning = metric.shown(score), _MEANINGS.get(metric.name, "")
-    # Below zero, R² is no share.
-    if meaning and shown.value >= 0 and (target.positive is not None or "{positive}" not in meaning):
-        positive = "" if target.positive is None else f'"{target.classes[target.positive]}"'
-        meaning = f"That is {meaning.format(positive=positive)}."
-    else:
-        meaning = "Lower is better." * metric.is_negated
-    sentences = [meaning, f"Allowing for chance, it lies from {shown.span()} (a 90% interval)."]
+    metric, meaning = data.metric, meaning_of(data, score.value)
+    sentences = [
+        f"That is {meaning}." if meaning else "Lower is better." * metric.is_negated,
+        f"Allowing for chance, it lies from {metric.shown(score).span()} (a 90% interval).",
+    ]
     if baseline:
         worse = ", which is better" * (baseline.value > score.high)
         sentences.append(f"Ignoring every column scores {metric.text_beside(baseline.value, score.value)}{worse}.")

@@ -197,15 +197,21 @@ class Evaluation(Result):
         where = f"on these {self.rows:,} rows" if self.scored_on == "all" else f"on the {self.scored_on} rows"
         remedy = next((cause.remedy for cause in CAUSES.values() if cause.remedy in self.summary), "")
         scores = Table(self.scores, "The baseline gives every row the same answer.")
+        # The first answer has the score, and the third has the remedy.
+        evidence = self.summary.removeprefix(f"The model scores {data.metric.text(self.score)}. ")
+        faults = [what_is_wrong(self.verdict, evidence.replace(f" {remedy}", "") if remedy else evidence)]
+        if mismatch and self._only_later_rows_show_a_fault:
+            faults, others = [mismatch.lead("What is wrong?")], [f"On the earlier rows: {evidence}", *others]
+        elif mismatch and mismatch.summary != self.summary:
+            faults.append(mismatch.lead("What changed?"))
+        cure = self._cure(remedy)
         blocks: list[Block] = [
             how_good(data, self.score, self.baseline, where),
-            what_is_wrong(self.verdict, self.summary.replace(f" {remedy}", "") if remedy else self.summary),
-            # The summary of a mismatch may already be the verdict's.
-            *([mismatch.lead("What changed?")] if mismatch and mismatch.summary != self.summary else []),
-            self._what_to_do(remedy),
+            *faults,
+            cure or self._what_to_do(remedy),
             *(mismatch.sections()[1:] if mismatch else []),
             *(self.versions.sections() if self.versions else []),
-            *self.fixes.sections(folded=bool(mismatch and mismatch.steps)),
+            *self.fixes.sections(folded=bool(cure)),
             self.ladder.section(aside=bool(mismatch and not self.ladder.gaps)),
             *segment_sections(self.segments),
             *self.errors.sections(),
@@ -215,11 +221,24 @@ class Evaluation(Result):
         ]
         return Page(f"Evaluation of {self.inputs.source.name}", data.describe(), blocks)
 
-    def _what_to_do(self, remedy: str) -> Lead:
-        if self.verdict == "data_mismatch" and self.mismatch and self.mismatch.steps:
+    @property
+    def _only_later_rows_show_a_fault(self) -> bool:
+        return bool(self.mismatch and self.mismatch.causes) and self.verdict in ("healthy", "inconclusive")
+
+    def _cure(self, remedy: str) -> Lead | None:
+        """What to do about a change in the rows, where that comes before any fix for the earlier ones."""
+        if self.mismatch is None:
+            return None
+        if repair := self.mismatch.untried_repair:
+            return what_to_do(repair, "Then predict again, and evaluate those predictions.")
+        if self.mismatch.steps and (self.verdict == "data_mismatch" or self._only_later_rows_show_a_fault):
             return what_to_do(self.mismatch.steps[0].title, "That is the first cure below.", remedy)
-        if self.steps and not remedy and self.verdict in ("healthy", "inconclusive", "high_bias", "wrong_objective"):
+        return None
+
+    def _what_to_do(self, remedy: str) -> Lead:
+        verdict = "data_mismatch" if self._only_later_rows_show_a_fault else self.verdict
+        if self.steps and not remedy and verdict in ("healthy", "inconclusive", "high_bias", "wrong_objective"):
             idea = self.steps[0].title.partition(": ")[0]
             return what_to_do(idea, "That is the first of the fixes below.")
         meanwhile = "The fixes below help meanwhile." if self.steps else ""
-        return what_to_do(ACTIONS.get(self.verdict, "Close the leak first"), remedy, meanwhile)
+        return what_to_do(ACTIONS.get(verdict, "Close the leak first"), remedy, meanwhile)

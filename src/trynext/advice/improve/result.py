@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from trynext.advice.diagnose.answers import ACTIONS, what_is_wrong, what_to_do
+from trynext.advice.diagnose.answers import ACTIONS, WORDS_USED, meaning_of, what_is_wrong, what_to_do
+from trynext.advice.diagnose.verdict import VERDICTS
 from trynext.advice.on_test import HeldOutScores
 from trynext.advice.search.remedy import Untried
 from trynext.advice.search.state import untried_notes
@@ -150,28 +151,38 @@ class Improvement(Result):
         return f"{opening}, the score went {scores}, a {noun} of {gain.signed(self.test_score.value)}."
 
     def page(self) -> Page:
-        metric = self.audit.problem.metric
+        metric, fault = self.audit.problem.metric, self._fault()
         caption = (
             f"Each step builds on the one before. Gains are {'reductions ' * metric.is_negated}in {metric.plain_label} "
             "on the rows that chose them, with 90% intervals, less the luck of being picked from many."
         )
         blocks: list[Block] = [
-            replace(self._lead(), question="How good is it?"),
-            self._fault(),
+            self._how_good(),
+            fault,
             what_to_do(*self._action()),
-            Section("Found first", [Items([each.summary for each in self.findings])]),
+            Section("Found first", [Items([each.summary for each in self.findings if each.summary not in fault.text])]),
             Section("Steps taken", [StepCards([_card(step) for step in self.path], caption)]),
             Section("Steps taken back", [StepCards([_card(step) for step in self.vetoed], caption)]),
             Section("Code", [Code(self.code)], report_only=True, folded=True),
             Section("Notes", [Items([*self._ending(), *self.notes, *untried_notes("Failed", self.failed)])]),
+            WORDS_USED,
         ]
         start = self.audit.start.trial.estimator
         return Page(f"Improving {type(core(start)).__name__}", self.audit.problem.describe(), blocks)
+
+    def _how_good(self) -> Lead:
+        lead, problem = self._lead(), self.audit.problem
+        meaning = meaning_of(problem, self.test_score.value) or "and lower is better" * problem.metric.is_negated
+        explained = f" The score is {problem.metric.plain_label}, {meaning}." * bool(meaning)
+        return replace(lead, text=lead.text + explained, question="How good is it?")
 
     def _fault(self) -> Lead:
         """What is still wrong, or else what was wrong before the steps."""
         if left := [each for each in (self.mismatch, self.unanswered) if each]:
             return what_is_wrong(left[0].kind, " ".join(each.summary for each in left))
+        if verdict := self.audit.verdict:
+            leaks = " ".join(each.summary for each in self.findings if each.kind in VERDICTS)
+            return what_is_wrong(verdict, leaks, heading=self.audit.headline)
         if self.path and (first := self.path[0]).verdict not in (None, "healthy"):
             return replace(what_is_wrong(str(first.verdict), first.why), tone="plain", question="What was wrong?")
         if self.interrupted:
@@ -222,7 +233,8 @@ class Improvement(Result):
         else:
             ending = f"It stopped after {trials}, when no further change helped."
         ending += " another run may give another result." * self.out_of_time
-        return [ending, f"Models were compared on {self.audit.rows:,} rows."]
+        of_all = f" of the {self.rows:,}" * (self.audit.rows < self.rows)
+        return [ending, f"Models were compared on {self.audit.rows:,}{of_all} rows."]
 
 
 def _card(step: AppliedStep) -> StepCard:

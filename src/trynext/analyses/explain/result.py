@@ -175,6 +175,10 @@ class Explanation(Result):
         clear = {names: loss.value for names, loss in self._ranking.items() if loss.low > 0}
         return [names for names, loss in clear.items() if loss >= MATERIAL * max(clear.values())][:_NAMED]
 
+    @property
+    def _relied_on(self) -> set[Any]:
+        return {name for names in self._leading for name in names}
+
     def _named(self, names: tuple[Any, ...]) -> str:
         """A group goes by the column that has the largest loss of its own."""
         leader = max(names, key=lambda name: loss.value if (loss := self.losses.get((name,))) else -np.inf)
@@ -203,7 +207,7 @@ class Explanation(Result):
         blocks: list[Block] = [
             Lead(*self._reading()),
             *([] if self.held_out else [Text(seen, "warn")]),
-            Section("Importance", self._importance(_SHOWN)),
+            Section("Importance", self._importance(with_table=True)),
             Section("Leaned on in training only", self._overfitting()),
             Section("Effects", self._effects()),
             *self._row_reasons(),
@@ -215,22 +219,21 @@ class Explanation(Result):
 
     def sections(self, strongest: Sequence[Any]) -> list[Block]:
         """For a diagnosis, whose audit found the signal to be `strongest` in these columns of the data."""
-        led = {name for names in self._leading for name in names}
         text = f"It relies most on {listing(map(self._named, self._leading))}." if self._leading else self.summary
-        if others := [_quoted(name) for name in strongest if name not in led]:
+        if others := [_quoted(name) for name in strongest if name not in self._relied_on]:
             text += f" {'There is also' if self._leading else 'Yet there is'} signal in {listing(others)}."
         if self._leading or others:
             text += " Check that each is known when the prediction is made."
         # A column that holds signal is badly used, which is no reason to leave it out.
-        details = [*self._importance(_SHOWN)[:1], *self._overfitting(spared=strongest), *self._effects()]
+        details = [*self._importance(with_table=False), *self._overfitting(spared=strongest), *self._effects()]
         details += [Text(note, "note") for note in self.notes]
         return [
             Section("What your model relies on", [Text(text)]),
             Section("Importance and effects of columns", details, report_only=True, folded=True),
         ]
 
-    def _importance(self, most: int) -> list[Block]:
-        shown = dict(list(self._ranking.items())[:most])
+    def _importance(self, with_table: bool) -> list[Block]:
+        shown = dict(list(self._ranking.items())[:_SHOWN])
         if not shown:
             return []
         label, beside = self.problem.metric.plain_label, self.score.value
@@ -244,14 +247,17 @@ class Explanation(Result):
         caption = f"How much worse {label} gets when a column is shuffled among {rows}."
         if any(len(each) > 1 for each in shown):
             caption += " Columns joined by + can cover for each other, so they were shuffled together."
-        if len(self._ranking) > most:
-            caption += f" The other {len(self._ranking) - most:,} matter less."
-        whiskers = f"{caption} Whiskers are 90% intervals. This is what the model uses, not what causes the target."
+        if len(self._ranking) > _SHOWN:
+            caption += f" These {_SHOWN} matter most, of {len(self._ranking):,}."
+        whiskers = "Whiskers are 90% intervals. This is what the model uses, not what causes the target."
         chart = Chart("Importance of each column", whiskers, [Bars(names, values, lows, highs)], f"loss of {label}")
-        return [chart, Table(table, caption)]
+        if not with_table:
+            return [replace(chart, caption=f"{caption} {whiskers}")]
+        return [Table(table, caption), chart]
 
     def _overfitting(self, spared: Sequence[Any] = ()) -> list[Block]:
-        found = self.not_holding_up[~self.not_holding_up["column"].isin(spared)]
+        # A column of a leading group seems worthless when shuffled alone, since the others cover for it.
+        found = self.not_holding_up[~self.not_holding_up["column"].isin([*spared, *self._relied_on])]
         if found.empty:
             return []
         names, one = listing(_quoted(name) for name in found["column"]), len(found) == 1

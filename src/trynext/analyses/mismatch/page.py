@@ -30,10 +30,7 @@ TITLES = {
 
 def summary(result: "Mismatch") -> str:
     sentences = [_score(result), *reasons(result)]
-    # From predictions alone a repair cannot be tried, so it is no cure. It is still the thing to do.
-    untried = [each.repair for each in result.broken if each.repair and not each.is_guess and result.predict is None]
-    if untried and result.cause == "broken_column":
-        title = untried[0].title
+    if title := untried_repair(result):
         sentences.append(f"Mend that first: {title[0].lower()}{title[1:]}, and predict again.")
     if result.steps and (step := result.steps[0]).score:
         metric = result.earlier.metric
@@ -53,6 +50,13 @@ def summary(result: "Mismatch") -> str:
         if "concept_shift" not in result.causes:
             sentences.append(f"{unknown}: {_what_to_label(result)}.")
     return " ".join(sentences)
+
+
+def untried_repair(result: "Mismatch") -> str:
+    """From predictions alone a repair cannot be tried, so it is no cure. It is still the thing to do."""
+    if result.cause != "broken_column" or result.predict is not None:
+        return ""
+    return next((each.repair.title for each in result.broken if each.repair and not each.is_guess), "")
 
 
 def _what_to_label(result: "Mismatch") -> str:

@@ -126,6 +126,11 @@ class Mismatch(Result):
         """The summary's sentences about the causes alone."""
         return " ".join(page.reasons(self, with_costs=False))
 
+    @property
+    def untried_repair(self) -> str:
+        """The title of the repair to make first, if there was no model to try it on."""
+        return page.untried_repair(self)
+
     def repair(self, X: Features) -> Features:
         """A copy of `X` with the units and codes of the broken columns put back, to give to the model again."""
         return applied((each.repair for each in self.broken), X)

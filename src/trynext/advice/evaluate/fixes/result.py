@@ -27,7 +27,7 @@ QUOTED_SHARE = 0.1
 AS_WELL = 0.05
 # Why each kind of fix helps.
 _REASONS = {
-    "move_threshold": "Your threshold does not weigh the two mistakes as your score does.",
+    "move_threshold": "Your threshold does not weigh the kinds of mistake as your score does.",
     "adjust_priors": "The probabilities are off in a steady way, which a simple formula undoes.",
     "recalibrate": "The predictions are off in a steady way, which a simple formula undoes.",
     "correcting_model": "Your model's errors can be predicted from the columns.",
@@ -162,4 +162,4 @@ def _card(fix: Fix, first: Fix, with_code: bool) -> StepCard:
     idea, _, settings = fix.title.partition(": ")
     reason = "A quick model of these columns does better than yours." if _replaces(fix) else _REASONS.get(fix.kind, "")
     gain, code = astuple(fix.gain) if same_score else None, fix.code if with_code else ""
-    return StepCard(idea, reason, settings, gain, fix.gain.signed(score), facts, code=code)
+    return StepCard(idea, reason, settings[:1].upper() + settings[1:], gain, fix.gain.signed(score), facts, code=code)
