@@ -191,5 +191,5 @@ def test_the_summary_says_how_many_flags_could_be_ordinary_tails():
     result = trynext.anomalies(X)
     mild = int((result.flags & (result.scores <= 3)).sum())
     assert mild > 0
-    assert f"The {mild} with scores up to 3 may only be ordinary long tails" in " ".join(str(result).split())
+    assert f"Ordinary long tails may explain {mild} that score up to 3" in " ".join(str(result).split())
     assert "long tails" not in " ".join(str(trynext.anomalies(X, sigmas=3)).split())

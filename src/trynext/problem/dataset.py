@@ -158,7 +158,7 @@ class Dataset:
 
     def describe(self) -> str:
         """One line: "5,000 rows, 19 columns · classification · ROC AUC · 5 folds"."""
-        size = f"{count(self.rows, 'row')}, {count(len(self.columns), 'column')}"
+        size = count(self.rows, "row") + f", {count(len(self.columns), 'column')}" * bool(self.columns)
         parts = [size, self.task, self.metric.heading, *self._splitting()]
         if self.target.positive is not None:
             parts.append(f'positive class "{self.target.classes[self.target.positive]}"')

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from trynext.analyses.errors import charts, totals
-from trynext.analyses.errors.fixable import BRIER
+from trynext.analyses.errors.fixable import BRIER, MIN_GAIN
 from trynext.analyses.errors.parts import ErrorParts
 from trynext.analyses.errors.slices import Slice
 from trynext.data.images import short_name
@@ -110,7 +110,7 @@ def _slices(result: ErrorParts) -> Block:
 def _better(found: Slice) -> str:
     if found.fix:
         return f"{found.fix.by}: {percent(found.fix.gain)} less error"
-    return "not measured" if found.fixable is None else "nothing that was tried"
+    return "not measured" if found.fixable is None else f"nothing by a clear {percent(MIN_GAIN)}"
 
 
 def _slice_examples(result: ErrorParts) -> Iterator[Block]:

@@ -57,8 +57,8 @@ class Missed:
     def sections(self) -> list[Block]:
         if not self.pieces:
             return []
-        opening = f"Each pattern has its share of the gap to a better model ({self.rival}), after those above it."
+        opening = f"The gap is that to a better model ({self.rival}). Each share is after those above it."
         more = "Together they gain more than that model does." * (sum(each.share for each in self.pieces) > 1)
-        claims = Items([f"{each.claim}: {percent(each.share)}." for each in self.pieces])
+        claims = Items([f"{each.claim} ({percent(each.share)} of the gap)." for each in self.pieces])
         blocks: list[Block] = [claims, Text(f"{opening} {more}".strip(), "note")]
         return [Section("What your model misses", [*blocks, *(each.chart for each in self.pieces)])]

@@ -191,7 +191,7 @@ def cost_chart(history: pd.DataFrame, stopped: int, reference: tuple[str, float]
     steps, costs = history["iteration"].to_numpy(), history["cost"].to_numpy()
     marks: list[Mark] = [Line(steps, costs, "your optimizer"), Rule("your fit stops", x=stopped)]
     at_stop = float(np.interp(stopped, steps, costs))
-    caption = f"Your fit stops after {count(stopped, 'iteration')}, near J = {cost_words(at_stop)}."
+    caption = f"On one fold, your fit stops after {count(stopped, 'iteration')}, near J = {cost_words(at_stop)}."
     if steps[-1] > stopped:
         caption += f" Left to run for {steps[-1]:,}, it reaches {cost_words(costs[-1])}."
     if reference:

@@ -147,7 +147,7 @@ class Anomalies(Decision, Result):
         elif self.best_f1 is None and flagged:
             rule += " Strange need not mean wrong: a few labels would tell."
             if (extreme := int((self.scores > HIGHEST).sum())) < flagged:
-                rule += f" The {flagged - extreme:,} with scores up to {HIGHEST:g} may only be ordinary long tails."
+                rule += f" Ordinary long tails may explain {flagged - extreme:,} that score up to {HIGHEST:g}."
         if not flagged:
             caveat = "That does not prove the rows clean: common anomalies can pass."
             caveat += f" {keyword('top', 20)} lists the strangest."

@@ -157,7 +157,7 @@ class Clustering(Profiles, Result):
                 "note",
             )
         more = f" The evidence supports as many as {self.natural_k}." if self.natural_k > self.k else ""
-        sizes = f"They hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
+        sizes = f"The clusters hold from {self.sizes.min():,} to {self.sizes.max():,} rows."
         used = self.model.encoder.space.fields.names
         gap, touching = "few rows lie between any two of them", self.border and self.border.crowding > GAP_CROWDING
         if self.border and touching:
