@@ -80,7 +80,7 @@ def diagnosis_page(diagnosis: "Diagnosis") -> Page:
 def _how_good(diagnosis: "Diagnosis") -> Lead:
     start, test, where, more = diagnosis.start, diagnosis.test, "on rows that it has not seen", []
     if diagnosis.honest_score is None:
-        where = "as you set it up, which a leak inflates"
+        where = f"as you set it up, which a leak {'inflates' if diagnosis.audit.verdict else 'may inflate'}"
     elif diagnosis.audit.start is not start:
         where = f"with every leak closed, and {start.text(diagnosis.score.value)} as you set it up"
     if test and diagnosis.verdict != "data_mismatch":
