@@ -54,6 +54,15 @@ def test_a_class_too_small_for_a_covariance_gets_no_discriminant():
     assert "a Gaussian for each class" not in topics(search_of("linear", FRAME, np.arange(300) < 9))
 
 
+@pytest.mark.parametrize(("rare", "tried"), [(16, False), (40, True)])
+def test_a_discriminant_is_tried_only_if_screening_leaves_each_class_enough_rows(rare, tried):
+    search = search_of("linear", RNG.normal(size=(12_000, 4)), np.arange(12_000) < rare)
+    screen(search, list(portfolio.first_rivals(search))[:1])
+    gaussians = [each for each in portfolio.more_rivals(search) if "Gaussian" in each.topic]
+    screen(search, gaussians)
+    assert (bool(gaussians), search.failed()) == (tried, [])
+
+
 def test_a_forest_stands_in_for_boosting_with_many_classes():
     found = topics(search_of("linear", *make_blobs(300, centers=20, random_state=0)))
     assert "a forest" in found

@@ -28,8 +28,9 @@ from trynext.pipelines.parts import Estimator, core
 from trynext.pipelines.penalty import penalty_setting
 from trynext.problem.metrics.objective import Deviance
 
-# A class's covariance matrix needs this many rows for each column, even in screening and on a learning curve.
+# A class's covariance matrix needs this many rows for each column, and fails with one or fewer in screening.
 _ROWS_FOR_A_COVARIANCE = 4
+_SCREENED_FOR_A_COVARIANCE = 1.2
 
 
 def first_rivals(search: SearchView) -> Iterator[Remedy]:
@@ -76,13 +77,20 @@ def _for_dense(builder: RivalBuilder, width: int) -> Iterator[Remedy]:
     if not builder.many_classes:
         yield _small_trees(builder)
         yield builder.fine_cuts(n_estimators=150, learning_rate=0.12)
-    if search.classify and np.bincount(problem.target.values).min() >= _ROWS_FOR_A_COVARIANCE * width:
+    if search.classify and _has_rows_for_covariances(search, width):
         gaussians = QuadraticDiscriminantAnalysis(reg_param=0.02)
         yield builder.rival("Quadratic discriminant analysis", "a Gaussian for each class", final=gaussians)
     tree = DecisionTreeClassifier if search.classify else DecisionTreeRegressor
     if not isinstance(core(search.model), tree):
         small_tree = tree(max_leaf_nodes=16, min_samples_leaf=_leaf_rows(search))
         yield builder.rival("A small decision tree", "a small tree", *builder.narrowed(), final=small_tree)
+
+
+def _has_rows_for_covariances(search: SearchView, width: int) -> bool:
+    problem = search.problem
+    screened = min((each.outcome.trial.size(problem, -1) for each in search.screened.values()), default=problem.rows)
+    needed = max(_ROWS_FOR_A_COVARIANCE, _SCREENED_FOR_A_COVARIANCE * problem.rows / screened)
+    return bool(np.bincount(problem.target.values).min() >= needed * width)
 
 
 def _penalty(search: SearchView, alpha: float) -> dict[str, float]:
