@@ -258,7 +258,7 @@ def more_data(search: Search, curve: LearningCurve) -> tuple[Step, bool] | None:
     title = f"Collect twice the rows ({2 * search.problem.rows:,}){' for step 1' if curve.advised else ''}"
     source = f"forecast from the learning curve of {'step 1' if curve.advised else 'your model'}"
     least = max(SMALLEST_GAIN_FROM_ROWS * advised.outcomes[-1].shortfall, SMALLEST_GAIN * search.error)
-    reason = "The score still rises with the rows."
+    reason = "The score still improves with more rows."
     step = Step(
         "more_data", title, gain, measured_on=source, topic="twice the rows", idea="Collect more rows", reason=reason
     )
