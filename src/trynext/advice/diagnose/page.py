@@ -223,7 +223,8 @@ def _error_parts(diagnosis: "Diagnosis") -> list[Block]:
 
 def _totals(diagnosis: "Diagnosis") -> Block:
     """Under a score for counts, amounts or quantiles, how the model and step 1 stand against the actual values."""
-    objective, outcomes = diagnosis.problem.metric.objective, {"Your model": diagnosis.start, "Step 1": diagnosis.first}
+    objective, ran = diagnosis.problem.metric.objective, _some_folds(diagnosis)
+    outcomes = {"Your model": diagnosis.start, f"On {ran}, step 1" if ran else "Step 1": diagnosis.first}
     tested = {name: OutOfFold.of(outcome) for name, outcome in outcomes.items() if objective and outcome}
     lines = [f"{name} {words}" for name, rows in tested.items() if rows and (words := in_words(rows))]
     return Section("Coverage" if isinstance(objective, Pinball) else "Totals", [Items(lines)])
