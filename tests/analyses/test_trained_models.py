@@ -112,3 +112,10 @@ def test_a_trained_model_and_a_leaking_column_each_keep_their_way_out():
     result = audit(FrozenEstimator(RandomForestRegressor(10, random_state=1).fit(frame, AMOUNT)), frame, AMOUNT)
     assert "Pass it unfitted" in result.ways_out["leak"]
     assert "Drop copy" in result.ways_out["leak"]
+
+
+def test_no_remedy_changes_the_columns_of_a_frozen_model():
+    frozen = FrozenEstimator(Ridge().fit(ALL[300:], AMOUNTS[300:]))
+    diagnosis = trynext.diagnose(frozen, X, AMOUNT, cv=2, n_jobs=1)
+    assert len(diagnosis.tried) > 0
+    assert diagnosis.failed == []

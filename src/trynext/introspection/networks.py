@@ -4,7 +4,7 @@ import re
 from numbers import Integral, Real
 
 from trynext.introspection.families import family_of
-from trynext.pipelines.parts import Estimator, core, settings_of
+from trynext.pipelines.parts import Estimator, core, is_frozen, layers, settings_of
 
 # skorch and SciKeras also take a setting under a prefix that says where it goes, as in "optimizer__lr".
 _EPOCHS = re.compile(r"(fit__)?((max|n|nb|num)_?)?epochs?")
@@ -49,8 +49,11 @@ def is_network(estimator: Estimator) -> bool:
 def needs_its_columns(estimator: Estimator) -> bool:
     """Whether the model must be given the very columns that it gets at present.
 
-    A network's first layer may be built for their number, and some settings of other models name them or count them.
+    A frozen model was fitted to them, a network's first layer may be built for their number, and some settings of
+    other models name them or count them.
     """
+    if is_network(estimator) or any(is_frozen(layer) for _, layer in layers(estimator)):
+        return True
     settings = settings_of(core(estimator))
     values = (settings.get(name) for name in _BY_COLUMN)
-    return is_network(estimator) or any(not (value is None or str(value) in _NAME_NO_COLUMN) for value in values)
+    return any(not (value is None or str(value) in _NAME_NO_COLUMN) for value in values)

@@ -42,7 +42,8 @@ def missing_new_rows(audit: Audit) -> list[Untested]:
         return []
     way_out = (
         "Pass it unfitted, or use evaluate on rows that it was not trained on. "
-        f"If it never saw these rows, use {keyword('keep', ['leak'])}."
+        f"If it never saw these rows, use {keyword('keep', ['leak'])}, which also turns off the search for "
+        "leaking columns."
     )
     return [Untested("The model may already have been trained on the rows that it is scored on", way_out)]
 

@@ -113,7 +113,7 @@ def changed(search: SearchView, base: Remedy, settings: Mapping[str, Any], **mor
     names = "|".join(settings)
     earlier = re.sub(rf"(, )?\b({names})=(\([^)]*\)|[^,]*)", "", base.title) if names else base.title
     earlier = earlier.replace("Set , ", "Set ").removesuffix("Set ")
-    title = ", ".join(filter(None, [earlier, words])) if earlier else f"Set {words}" if words else "As it is"
+    title = ", ".join(filter(None, [earlier, words])) if earlier else f"Set {words}" if words else "No change"
     return Remedy(kind, title, estimator, **more)
 
 

@@ -54,7 +54,7 @@ def rescored(outcome: Outcome, metric: Metric) -> Measurement | None:
     if len(again) < len(tests):
         return None
     scores, noise = np.array([each.score for each in again]), np.array([each.noise for each in again])
-    return replace(outcome.measurement, scores=scores, noise=noise)
+    return replace(outcome.measurement, scores=scores, noise=noise, bounds=metric.bounds)
 
 
 def has_signal(baseline: Outcome, outcomes: Sequence[Outcome], level: float = _SURE) -> bool:
