@@ -18,6 +18,7 @@ from trynext.analyses.audit import examine, pretrained
 from trynext.engine.run import run
 from trynext.engine.setup import set_up
 from trynext.engine.trial import Trial
+from trynext.pipelines.parts import seeded
 from trynext.problem.target import detect_task
 
 ALARMS = {"leak", "duplicates", "group_leak", "time_leak", "drift"}
@@ -88,7 +89,7 @@ def trained(data: Path, names: list[str], seed: int) -> Iterator[dict[str, Any]]
             continue
         X, y = X.iloc[rows], y.iloc[rows]
         for family, (share, part) in product(("forest", "boosting"), seen.items()):
-            model = trynext.model(family).pipeline(detect_task(y)).fit(X.iloc[part], y.iloc[part])
+            model = seeded(trynext.model(family).pipeline(detect_task(y)), seed).fit(X.iloc[part], y.iloc[part])
             estimator, problem = set_up(FrozenEstimator(model), X[:TRAINED_ROWS], y[:TRAINED_ROWS], n_jobs=1)
             trial = Trial(estimator)
             evidence = pretrained.check(run(problem, [trial])[trial])
