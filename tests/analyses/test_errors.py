@@ -171,6 +171,13 @@ def test_the_error_due_to_wrong_labels_is_what_the_true_labels_would_remove():
     assert analysis(LinearRegression(), X, X[:, 0]).label_error_share is None
 
 
+def test_wrong_labels_are_found_where_two_of_many_columns_decide():
+    X = np.random.default_rng(21).normal(size=(1000, 600))
+    flipped = np.isin(np.arange(1000), np.random.default_rng(2).choice(1000, 100, replace=False))
+    found = trynext.error_analysis("linear", X, (X[:, 0] + X[:, 1] > 0) ^ flipped, n_jobs=1).suspect_labels["row"]
+    assert 2 * flipped[found].sum() / (len(found) + flipped.sum()) > 0.75
+
+
 def trees_on_two_folds(result):
     forest = ExtraTreesClassifier if result.task == "classification" else ExtraTreesRegressor
     trial = Trial(forest(30, min_samples_leaf=8, max_features=None, random_state=0), folds=(3, 4))

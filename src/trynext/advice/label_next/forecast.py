@@ -12,10 +12,10 @@ from trynext.problem.stats.estimate import Estimate
 
 # These were set on the tuning tables of benchmarks/label_next.py. This share of the replay's lead carries over.
 CARRIED_OVER = 0.4
-# One batch gains more than another by luck, which grows with the root of its size. For a batch that doubles the rows,
-# half of its 90% range has two parts: a share of the mean gain, and a share of the error.
-LUCK_OF_GAIN = 0.5
-LUCK_OF_ERROR = 0.08
+# Gains vary from batch to batch, and that spread grows with the root of a batch's size. For a batch that doubles the
+# rows, half of the 90% range has two parts: a share of the mean gain, and a share of the error.
+SPREAD_OF_GAIN = 0.5
+SPREAD_OF_ERROR = 0.08
 
 
 def power_law(curve: Sequence[Outcome]) -> PowerLaw:
@@ -36,8 +36,8 @@ def forecast(law: PowerLaw, rows: int, added: int, pool: int, replay: Replay | N
     """The gain from `added` rows of a pool, on top of `rows`. Without a `replay`, they are drawn at random."""
     random = law.gain(rows + added, rows)
     error = law.best - law.score(rows).value
-    luck = np.hypot(LUCK_OF_GAIN * law.gain(2 * rows, rows).value, LUCK_OF_ERROR * error)
-    value, doubt = random.value, luck * min(1, added / rows) ** 0.5
+    spread = np.hypot(SPREAD_OF_GAIN * law.gain(2 * rows, rows).value, SPREAD_OF_ERROR * error)
+    value, doubt = random.value, spread * min(1, added / rows) ** 0.5
     if replay:
         # The lead grows with the batch as the learning curve does, and vanishes as the batch takes the whole pool.
         growth = np.log1p(min(1, added / rows)) / np.log1p(replay.added / replay.start)

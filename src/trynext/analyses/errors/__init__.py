@@ -85,9 +85,6 @@ class ModelErrorAnalysis(ErrorAnalysis):
 def error_analysis(model: Model, X: Features, y: Any, **options: Unpack[Options]) -> ModelErrorAnalysis:
     """Find the slices, rows and labels behind a model's out-of-fold errors, and the threshold that suits the score.
 
-    Parameters
-    ----------
-
     Returns
     -------
     ModelErrorAnalysis

@@ -41,8 +41,9 @@ MAX_ROWS = 20_000
 MAX_ROWS_FOR_SVM = 2_000
 # The cost of boosting and of an SVM grows with the columns, so in a wide table they see only the most telling ones.
 MAX_COLUMNS = 128
-# Each boosted tree sees this share of them, unless they are words or sparse, of which a row has few.
-SHARE_PER_TREE = 0.25
+# Each boosted tree sees this share of them, unless they are words or sparse, of which a row has few. With a smaller
+# share, a tree too seldom sees the columns that act together.
+SHARE_PER_TREE = 0.5
 # Each tree of a forest sees a sample of a long table, which keeps its cost level.
 ROWS_PER_TREE = 3_000
 # A blend is only a few points better than its best member, so above this error rate it cannot judge labels.
