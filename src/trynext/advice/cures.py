@@ -32,6 +32,8 @@ from trynext.problem.stats.estimate import Estimate
 
 # With fewer labels than this, cures are judged by the score to expect.
 MIN_LABELS = 50
+# Boosting grows a tree for each class in every round, so with more classes only linear models are tried.
+MAX_CLASSES_FOR_BOOSTING = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,15 +157,14 @@ def _corrections(mismatch: Mismatch, trial: CrossFit) -> Iterator[FixAttempt]:
     data = trial.rows.data
     proposals = [Proposal("adjust_priors", fit_priors), Proposal("recalibrate", fit_recalibration)]
     if data.columns:
-        linear = cache(fit_correcting_model)
+        linear, boosted = cache(fit_correcting_model), len(data.target.classes) <= MAX_CLASSES_FOR_BOOSTING
         proposals.append(Proposal("correcting_model", linear))
-        if has_lightgbm():
+        if boosted and has_lightgbm():
             proposals.append(Proposal("correcting_model", lambda seen: linear(seen).with_trees(seen)))
         if {"broken_column", "concept_shift"} & set(mismatch.causes):
             ignored = [*data.hidden, *([data.roles["time"]] if "time" in data.roles else [])]
-            proposals += [
-                Proposal("quick_model", QuickBlend(name, ignore=ignored).refit) for name in ("linear", "boosting")
-            ]
+            names = ("linear", "boosting") if boosted else ("linear",)
+            proposals += [Proposal("quick_model", QuickBlend(name, ignore=ignored).refit) for name in names]
     return map(trial.attempt, proposals)
 
 

@@ -6,6 +6,7 @@
 import re
 from enum import StrEnum
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -31,6 +32,7 @@ _SAMPLED_VALUES = 300
 _FIRST_ROWS = 200
 # Every spelling of a date has a four-digit year or two separate numbers.
 _DATE_DIGITS = re.compile(r"\d{4}|\d\D+\d")
+_LONGEST_DATE = 100
 # A name such as `shop_id` marks an id even if its values repeat. One such as `order_no` does only if they are unique.
 _SURE_ID_NAME = re.compile(r"(?i:(^|[\W_])id)$|[a-z](Id|ID)$")
 _LIKELY_ID_NAME = re.compile(r"(?i:(^|[\W_])(uuid|guid|key|index|no|nr|number)$|^id[\W_]|^unnamed: 0$)")
@@ -127,11 +129,12 @@ def kind_of(column: pd.Series) -> Kind:
         return Kind.IMAGE
     if _are_lists(sample):
         return Kind.TEXT
-    may_be_dates = sum(bool(_DATE_DIGITS.search(value)) for value in sample) >= len(sample) / 2
+    may_be_dates = sum(bool(_DATE_DIGITS.search(value[:_LONGEST_DATE])) for value in sample) >= len(sample) / 2
     if may_be_dates and learn_order(column, "mdy"):
         return Kind.DATE
     varied = distinct > min(100, UNIQUE_SHARE_FOR_TEXT * present) and distinct > min(30, present / 2)
-    if varied and sum(map(word_count, sample)) >= MEAN_WORDS_FOR_TEXT * len(sample):
+    # Counting stops at enough words, since texts can be long.
+    if varied and any(words >= MEAN_WORDS_FOR_TEXT * len(sample) for words in accumulate(map(word_count, sample))):
         return Kind.TEXT
     if present >= MIN_ROWS_FOR_ID and distinct > present / 2 and _are_short_texts(sample):
         return Kind.TEXT
