@@ -11,9 +11,11 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import trynext
+from trynext.advice.evaluate.fixes.correcting import CorrectingModel
 from trynext.errors import InputError
 from trynext.models import Columns
 
@@ -335,3 +337,14 @@ def test_a_diagnosis_compares_test_rows_by_their_rates(form):
     else:
         assert not {"broken_column", "covariate_shift"} & set(found.causes)
         assert form == "no labels" or np.allclose(found.later.truth, claims[120:] / 3)
+
+
+def test_a_new_rule_among_many_classes_is_cured_without_a_tree_for_each(monkeypatch):
+    rng = np.random.default_rng(0)
+    centers, y = 4 * rng.normal(size=(32, 4)), np.arange(1920) % 32
+    X = pd.DataFrame(centers[y] + rng.normal(size=(1920, 4))).add_prefix("x")
+    model, later = GaussianNB().fit(X[:640], y[:640]), (X[1280:], (y[1280:] + 1) % 32)
+    monkeypatch.delattr(CorrectingModel, "with_trees")
+    mismatch = trynext.evaluate(model, X[640:1280], y[640:1280], later=later, n_jobs=1).mismatch
+    assert mismatch.later_score.value < 0.1
+    assert mismatch.steps[0].score.value > 0.7
