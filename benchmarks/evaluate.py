@@ -24,7 +24,7 @@ from benchmarks.pretrained import labelled
 from trynext.problem.target import detect_task
 
 TUNING = [*LARGE, "sms_spam", "trump_tweets"]
-# Chosen before the method was last changed, and run once after.
+# The fixes were not tuned on these. docs/benchmarks.md says how far they count as unseen.
 HELD_OUT = [
     *("AER/HealthInsurance", "DAAG/nassCDS", "Ecdat/HI", "modeldata/lending_club", "stevedata/TV16"),
     *("AER/CPS1988", "Ecdat/VietNamI", "modeldata/deliveries", "review_sentences", "mails"),
