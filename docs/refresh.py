@@ -69,7 +69,7 @@ def readme(page: Path) -> dict[Path, bytes]:
         demo = [Path(sys.executable).with_name("trynext"), "demo", "--out", "out"]
         printed = subprocess.run(demo, cwd=folder, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        tab = browser.new_page(viewport={"width": 900, "height": 800})
+        tab = browser.new_page(viewport={"width": 900, "height": 744})
         tab.goto(Path(folder, "out/report.html").as_uri())
         picture = small_png(tab.screenshot())
     output = f"```text\n{shortened(printed)}```"
