@@ -227,6 +227,23 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
     assert ("part of the pattern: where c" in diagnosis.summary) == flipped
 
 
+def test_a_model_that_fits_its_own_rows_is_not_said_to_underfit_in_a_slice(only):
+    class Memorizing(RegressorMixin, BaseEstimator):
+        def fit(self, X, y):
+            self.line_, self.seen_ = Ridge().fit(X, y), dict(zip(X.a, y, strict=True))
+            return self
+
+        def predict(self, X):
+            return np.array([self.seen_.get(a, each) for a, each in zip(X.a, self.line_.predict(X), strict=True)])
+
+    only(candidates.as_given)
+    rows, target = line(1_500, 0, noise=0.5)
+    target = target.mask(rows.c > 1, -target)
+    diagnosis = trynext.diagnose(Memorizing(), rows, target, candidates={"mean": DummyRegressor()}, **QUICK)
+    assert diagnosis.verdict == "high_variance"
+    assert "noise in its rows: where c" in diagnosis.summary
+
+
 @pytest.mark.parametrize(("noise", "proven"), [(3, True), (1, False)])
 def test_no_forecast_is_made_from_the_false_score_of_a_trained_model(only, noise, proven):
     only(portfolio.first_rivals)

@@ -32,6 +32,11 @@ _UNSURE = 0.15
 _UNEVEN = 2
 # People stop work on a healthy model, so the signal must hold at this confidence level: one chance in 1,000, one-sided.
 _HEALTHY_LEVEL = 0.998
+_FAULTS = {
+    "high_variance": "follows the noise in its rows",
+    "high_bias": "misses a part of the pattern",
+    "wrong_objective": "was not fitted for your score",
+}
 
 
 def _finishing_kinds(search: Search) -> Sequence[str]:
@@ -171,18 +176,17 @@ class CauseAnalysis:
         return size, Finding(kind, words[kind]())
 
     def _small_fault(self, own: Attempt) -> Finding:
-        kind, _ = self._main_part()
-        fault = {
-            "high_variance": "follows the noise in its rows",
-            "high_bias": "misses a part of the pattern",
-            "wrong_objective": "was not fitted for your score",
-        }[kind]
-        gain = own.corrected.value
+        kind, gain = self._main_part()[0], own.corrected.value
         return Finding(
             kind,
-            f"{self.scores}. It {fault}, but the fault is small: the best change to it gains only "
+            f"{self.scores}. It {_FAULTS[kind]}, but the fault is small: the best change to it gains only "
             f"{number(gain, '+', self.search.start.score)}, or {self._share(gain)} of its error.",
         )
+
+    def in_a_slice(self, fix: str) -> Finding:
+        """The cause of an error that shows only in a slice. It is not bias if the model gets its own rows right."""
+        kind: FindingKind = "high_variance" if self.search.train_gap > self.search.error / 2 else "high_bias"
+        return Finding(kind, f"{self.scores}. It {_FAULTS[kind]}: {fix}.")
 
     def unscaled(self) -> list[Finding]:
         scaled = [each for each in self.confirmed if each.remedy.kind == "scale_features"]

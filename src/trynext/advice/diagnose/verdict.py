@@ -76,7 +76,7 @@ class VerdictInputs:
         """The causes of error, largest first. "No signal" is left out if the models that could find one did not run."""
         if self.untested:
             return self.cause.findings() if self.cause.signal else []
-        return self.cause.findings() or self._bias_in_a_slice()
+        return self.cause.findings() or self._cause_in_a_slice()
 
     @cached_property
     def _fixable(self) -> tuple[float, str] | None:
@@ -86,11 +86,11 @@ class VerdictInputs:
         ]
         return max(fixes, default=None)
 
-    def _bias_in_a_slice(self) -> list[Finding]:
+    def _cause_in_a_slice(self) -> list[Finding]:
         """A model that holds its own overall is still not healthy if another removes much of its error in a slice."""
         if self.cause.unsettled or self._fixable is None or self._fixable[0] < WORTHWHILE:
             return []
-        return [Finding("high_bias", f"{self.cause.scores}. It misses a part of the pattern: {self._fixable[1]}.")]
+        return [self.cause.in_a_slice(self._fixable[1])]
 
     def _healthy(self) -> str:
         if self._fixable is None:

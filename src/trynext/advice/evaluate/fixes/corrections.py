@@ -121,7 +121,8 @@ class Rescaling(Correction):
             return (
                 f"Shift the predictions: they are {number(abs(self.shift))} too {'low' if self.shift > 0 else 'high'}"
             )
-        return f"Recalibrate the predictions: multiply by {setting(self.slope)} and add {setting(self.shift)}"
+        shift = f"{'subtract' if self.shift < 0 else 'add'} {setting(abs(self.shift))}"
+        return f"Recalibrate the predictions: multiply by {setting(self.slope)} and {shift}"
 
     def scores(self, prediction: Prediction) -> np.ndarray:
         return self.slope * prediction.values[:, None] + self.shift
