@@ -5,11 +5,12 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score, f1_score, log_loss, r2_score, roc_auc_score
 
 from tests.predictions import predicted_rows
 from trynext.analyses.errors import ErrorAnalysis
+from trynext.analyses.errors.flips import flip_rate
 from trynext.problem.prediction import Prediction
 
 ROWS = 3000
@@ -66,6 +67,28 @@ def test_flipped_labels_are_listed_by_their_place_in_the_input(rng):
     result = analysis(y, 0.1 + 0.8 * expit(8 * x))
     assert "label_noise" in kinds(result)
     assert f1_score(flipped, np.isin(np.arange(ROWS), result.suspect_labels["row"])) > 0.9
+
+
+@pytest.mark.parametrize(("slope", "shift"), [(2, 0), (1.5, -4)], ids=["hard", "rare class"])
+def test_flips_show_in_the_calibration_of_a_model_that_learned_from_clean_labels(rng, slope, shift):
+    odds, flipped = slope * rng.normal(size=10_000) + shift, rng.random(10_000) < 0.1
+    y = rng.random(10_000) < expit(odds)
+    result = analysis(y ^ flipped, expit(odds))
+    assert "labels are wrong, or the model is wrong at random" in result.findings[0].summary
+    assert flipped[result.suspect_labels["row"][:100]].mean() > 0.75
+    assert result.label_error_share is None
+    for miscalibrated in (odds, 1.4 * odds, 3 * odds, odds - 1):
+        assert "label_noise" not in kinds(analysis(y, expit(miscalibrated)))
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_flip_rate_is_measured_only_for_a_model_that_is_otherwise_calibrated(rng, classes):
+    logits = 2 * rng.normal(size=(20_000, classes))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    noisy = np.where(rng.random(len(y)) < 0.12, (y + rng.integers(1, classes, len(y))) % classes, y)
+    assert flip_rate(softmax(logits, axis=1), noisy) == pytest.approx(0.12, abs=0.015)
+    assert flip_rate(softmax(logits, axis=1), y) is None
+    assert flip_rate(softmax(1.6 * logits, axis=1), noisy) is None
 
 
 def test_a_models_blind_spot_is_a_slice_and_not_wrong_labels(rng):

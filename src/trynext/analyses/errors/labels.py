@@ -13,6 +13,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from trynext.analyses.errors.flips import flip_rate
 from trynext.analyses.errors.noise_rate import NoiseFloor, noise_floor
 from trynext.analyses.errors.slice_features import kinds_of
 from trynext.analyses.finding import Finding
@@ -189,20 +190,14 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
     """`others` are other models' predictions for the same rows, which are blended with the model's own."""
     if not (judges := _judges(predicted, others)):
         return no_issues()
-    given, classes = predicted.truth, predicted.data.target.classes
+    given = predicted.truth
     beliefs = _blended(judges, given)
     noise = _noise(beliefs, given, _distinct_rows(predicted, beliefs))
     error_share = 0.0 if noise.ruled_out else None
     if not noise.rates.any():
         return replace(no_issues(), error_share=error_share)
     posterior = _true_classes(judges, given, noise.rates)
-    others_only = np.where(np.eye(len(classes), dtype=bool)[given], 0, posterior)
-    doubt, suggested = others_only.sum(axis=1), others_only.argmax(axis=1)
-    trusted = noise.clear | _well_recognized(beliefs, given)
-    chosen = np.flatnonzero((doubt > noise.listed_from) & trusted[given] & trusted[suggested])
-    chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
-    columns = predicted.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
-    suspects = pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
+    suspects = _suspects(predicted, posterior, noise.listed_from, noise.clear | _well_recognized(beliefs, given))
     if not noise.clear or suspects.empty:
         return LabelIssues(suspects, error_share=error_share)
     share = noise.rates[beliefs.argmax(axis=1)].mean()
@@ -215,6 +210,38 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
     return LabelIssues(
         suspects, Finding("label_noise", summary, rows=suspects["row"].tolist()), _error_share(predicted, posterior)
     )
+
+
+def check_flips(predicted: PredictedRows) -> LabelIssues | None:
+    """Flips that show in the shape of the calibration of a model that did not learn from such labels.
+
+    A model that is sometimes wrong at random has the same shape, so no share of the error is put down to the labels.
+    """
+    beliefs, given = predicted.prediction.probabilities, predicted.truth
+    if beliefs is None or not _judges(predicted) or (rate := flip_rate(beliefs, given)) is None:
+        return None
+    classes = beliefs.shape[1]
+    joint = beliefs * np.where(np.eye(classes, dtype=bool), 1 - rate, rate / (classes - 1))[given]
+    suspects = _suspects(predicted, joint / joint.sum(axis=1, keepdims=True), LIKELY, np.ones(classes, dtype=bool))
+    if suspects.empty or _distinct_rows(predicted, beliefs) < FEW_DISTINCT:
+        return None
+    summary = (
+        f"Either about {percent(rate)} of the labels are wrong, or the model is wrong at random that often, however "
+        "sure it is. That fits the labels better than overconfidence does, but predictions cannot tell the two apart. "
+        f"Review the {count(len(suspects), 'suspect row')}, surest first: if they are right, it is the model."
+    )
+    return LabelIssues(suspects, Finding("label_noise", summary, rows=suspects["row"].tolist()))
+
+
+def _suspects(predicted: PredictedRows, posterior: np.ndarray, least: float, trusted: np.ndarray) -> pd.DataFrame:
+    """The rows whose label is wrong with more than the `least` probability, between two `trusted` classes."""
+    given, classes = predicted.truth, predicted.data.target.classes
+    others_only = np.where(np.eye(len(classes), dtype=bool)[given], 0, posterior)
+    doubt, suggested = others_only.sum(axis=1), others_only.argmax(axis=1)
+    chosen = np.flatnonzero((doubt > least) & trusted[given] & trusted[suggested])
+    chosen = chosen[np.argsort(-doubt[chosen], kind="stable")]
+    columns = predicted.positions[chosen], classes[given[chosen]], classes[suggested[chosen]], doubt[chosen]
+    return pd.DataFrame(dict(zip(_COLUMNS, columns, strict=True)))
 
 
 def _error_share(predicted: PredictedRows, posterior: np.ndarray) -> float | None:

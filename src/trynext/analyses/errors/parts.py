@@ -9,7 +9,7 @@ import pandas as pd
 
 from trynext.analyses.errors.calibration import Calibration, calibration_of, miscalibrated
 from trynext.analyses.errors.fixable import Alternative
-from trynext.analyses.errors.labels import LabelIssues, check_labels, no_issues
+from trynext.analyses.errors.labels import LabelIssues, check_flips, check_labels, no_issues
 from trynext.analyses.errors.mistakes import confused_pairs, confusion_matrix, worst_rows
 from trynext.analyses.errors.outliers import Outliers, find_outliers
 from trynext.analyses.errors.skew import skewed_classes
@@ -48,6 +48,8 @@ class ErrorParts:
         # A model is confidently wrong in its own blind spot too. With no second opinion, a weak slice explains that.
         if len(issues.suspects) and not self._others and weak_slice(predicted, self.found):
             return no_issues()
+        if not issues.finding and (flips := check_flips(predicted)) and not weak_slice(predicted, self.found):
+            return flips
         return issues
 
     def _skewed_classes(self) -> Finding | None:
