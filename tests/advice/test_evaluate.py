@@ -226,6 +226,16 @@ def test_a_model_is_not_healthy_while_its_test_rows_are_likely_worse():
     assert "The test rows score 0.060" in result.summary
 
 
+@pytest.mark.parametrize(("mistakes", "verdict", "score"), [(2, "healthy", "0.933"), (4, "inconclusive", "0.867")])
+def test_a_healthy_model_is_near_human_level_on_its_few_test_rows_too(mistakes, verdict, score):
+    y = np.arange(2030) % 2
+    wrong = np.append(np.arange(2000) < 100, np.arange(30) < mistakes)
+    result = evaluate(y ^ wrong, None, y, split=["dev"] * 2000 + ["test"] * 30, human=0.95)
+    assert result.gaps["low"].item() < 0
+    assert result.verdict == verdict
+    assert f"The test rows score {score}" in result.summary
+
+
 def test_gaps_that_cannot_be_measured_are_named_and_not_called_zero():
     predictions, y, split = planted({"train": 0.8, "dev": 0.8})
     result = evaluate(predictions, None, y, split=split)

@@ -110,8 +110,15 @@ class Evidence:
         if ladder.human is not None and is_clear(behind := fall(Estimate(*[ladder.human] * 3), score), ladder.error):
             lacking = CAUSES["variance"].needs if "variance" in ladder.unmeasured else "more rows in each split"
             return "inconclusive", f"{opening} It is {behind} behind. To tell bias from variance takes {lacking}."
-        if aim is not None and aim - score.low <= slack * (aim - self.baseline.measurement.value):
-            if doubts := [*(each.summary for each in (*self.later, *self.weak_spots)), *ladder.doubts]:
+        if aim is not None and score.low >= (bar := aim - slack * (aim - self.baseline.measurement.value)):
+            doubts = [*(each.summary for each in (*self.later, *self.weak_spots)), *ladder.doubts]
+            if "dev" in ladder.scores and (test := ladder.scores.get("test")):
+                on_test = f"The test rows score {self._text(test)}"
+                if test.value < bar:
+                    doubts.append(f"{on_test}, which is not as good. More of them would settle it.")
+                elif not doubts:
+                    opening += f" {on_test}."
+            if doubts:
                 return "inconclusive", f"{opening} That is good, but it may not hold for all rows. {doubts[0]}"
             return "healthy", f"{opening} No fix that was tried is worthwhile."
         if ladder.human is not None:
