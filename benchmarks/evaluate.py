@@ -21,19 +21,23 @@ from sklearn.linear_model import LogisticRegression
 import trynext
 from benchmarks.data import LARGE, arguments, table
 from benchmarks.pretrained import labelled
+from benchmarks.tables import TO_PLANT_IN
+from trynext.pipelines.parts import seeded
 from trynext.problem.target import detect_task
 
-TUNING = [*LARGE, "sms_spam", "trump_tweets"]
-# The fixes were not tuned on these. docs/benchmarks.md says how far they count as unseen.
-HELD_OUT = [
+TUNING = [
+    *LARGE,
     *("AER/HealthInsurance", "DAAG/nassCDS", "Ecdat/HI", "modeldata/lending_club", "stevedata/TV16"),
-    *("AER/CPS1988", "Ecdat/VietNamI", "modeldata/deliveries", "review_sentences", "mails"),
+    *("AER/CPS1988", "Ecdat/VietNamI", "modeldata/deliveries", "sms_spam", "trump_tweets"),
 ]
+# The tables are unseen. The texts have been used in tuning.
+HELD_OUT = [*TO_PLANT_IN, "review_sentences", "mails"]
 TEXTS = ["sms_spam", "trump_tweets", "review_sentences", "mails"]
 ROWS = 3_000
-FRESH_ROWS = 40_000
+POPULATION = 20_000
 CHARACTERS = 500
 IGNORED_WORDS = 10
+FLIPPED = 0.1
 # A test that seldom raises a false alarm finds a gap 95% of the time only if it is this many standard errors.
 PLAIN_GAP = 4
 SCORES = {
@@ -42,6 +46,7 @@ SCORES = {
     "accuracy": lambda y, p, **weights: metrics.accuracy_score(y, p > 0.5, **weights),
     "r2": metrics.r2_score,
 }
+REAL_MODELS = {"linear": {}, "boosting": {"n_jobs": 1}, "forest": {}, "bayes": {}, "tree": {"min_samples_leaf": 5}}
 GAPS = {"high_bias": 0, "high_variance": 1, "data_mismatch": 2, "dev_overfit": 3}
 
 
@@ -114,7 +119,7 @@ def planted(data: Path, name: str, seed: int) -> World:
     else:
         X, y = table(data, name)
     rng, classify = np.random.default_rng(seed), detect_task(y) == "classification"
-    order = rng.permutation(np.flatnonzero(~X.duplicated()))
+    order = rng.permutation(np.flatnonzero(~X.duplicated()))[:POPULATION]
     X, y = X.iloc[order].reset_index(drop=True), y.iloc[order].to_numpy()
     real = 1 * (y == pd.Series(y).value_counts().index[-1]) if classify else y
     size = min(ROWS, len(y) // 2)
@@ -154,26 +159,19 @@ def _in_texts(X: pd.DataFrame, y: np.ndarray, fitted: slice, _: bool, rng: np.ra
     return sound, ignoring, (bags[:, word].toarray().ravel() > 0, (f'"{words[word]}"',))
 
 
-def with_steps(world: World, fault: Fault, rng: np.random.Generator, exact: bool) -> dict[str, Any]:
-    """The true gain is on the rows that were not evaluated: with fresh labels or, if `exact`, with endless ones.
-
-    An exact run draws the evaluated rows from those same rows, so that they are a true sample of them.
-    """
-    rest = np.arange(world.size, min(len(world.X), world.size + FRESH_ROWS))
-    seen = rng.choice(rest, world.size) if exact else np.arange(world.size)
-    given, fresh = world.output(fault.scores), rng.choice(rest, FRESH_ROWS)
+def with_steps(world: World, fault: Fault, rng: np.random.Generator) -> dict[str, Any]:
+    """The evaluated rows are drawn with replacement, so the true gain is that on all rows, with endless labels."""
+    population, given = np.arange(len(world.X)), world.output(fault.scores)
+    seen = rng.choice(population, world.size)
     result = trynext.evaluate(given[seen], world.X.iloc[seen], world.labels(seen, rng), scoring=fault.scoring, n_jobs=1)
-    y = world.labels(fresh, rng)
 
     def score(predictions: np.ndarray) -> float:
-        if exact:
-            return world.expected_score(fault.scoring, rest, predictions)
-        return SCORES[fault.scoring](y, predictions[fresh - world.size])
+        return world.expected_score(fault.scoring, population, predictions)
 
-    before = score(given[rest])
-    cost = score(world.output(world.sound[rest])) - before
+    before = score(given)
+    cost = score(world.output(world.sound)) - before
     steps = [step for step in result.steps if step.scoring == result.predicted.data.metric.plain_label]
-    gains = [score(step.apply(given[rest], world.X.iloc[rest]).astype(float)) - before for step in steps]
+    gains = [score(step.apply(given, world.X).astype(float)) - before for step in steps]
     named = bool(steps) and fault.is_named_by(steps[0].kind, steps[0].title.partition(" (or ")[0])
     if fault.name == "bad slice":
         slices = (each for each in result.findings if each.kind == "weak_slice")
@@ -192,18 +190,31 @@ def with_steps(world: World, fault: Fault, rng: np.random.Generator, exact: bool
     }
 
 
-def cases(world: World, seed: list[int], exact: bool, parts: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+def with_real_models(world: World, rng: np.random.Generator) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Models of the real labels, which are seldom calibrated, judged on those labels with and without flips."""
+    X, y, fitted = world.X[: world.size], world.real[: world.size], slice(world.size, 2 * world.size)
+    flipped = np.where(rng.random(len(y)) < FLIPPED, 1 - y, y)
+    for name, settings in REAL_MODELS.items():
+        model = seeded(trynext.model(name, **settings), 0).fit(world.X[fitted], world.real[fitted])
+        given = model.predict_proba(X)[:, 1]
+        for case, labels in ((f"real labels, {name}", y), (f"real labels flipped, {name}", flipped)):
+            yield case, {"label noise": _finds_noise(trynext.evaluate(given, X, labels, n_jobs=1))}
+
+
+def cases(world: World, seed: list[int], parts: list[str]) -> Iterator[tuple[str, dict[str, Any]]]:
     if "steps" in parts:
         for place, fault in enumerate(world.faults()):
-            yield fault.name, with_steps(world, fault, np.random.default_rng([*seed, place]), exact)
+            yield fault.name, with_steps(world, fault, np.random.default_rng([*seed, place]))
     seen, rng = np.arange(world.size), np.random.default_rng([*seed, 9])
     X, y, sound = world.X.iloc[seen], world.labels(seen, rng), world.output(world.sound[seen])
-    flipped = np.where(rng.random(len(y)) < 0.1, 1 - y, y)
+    flipped = np.where(rng.random(len(y)) < FLIPPED, 1 - y, y)
     for name, labels in (("sound", y), ("sound, real labels", world.real[seen])) * ("sound" in parts):
         result = trynext.evaluate(sound, X, labels, n_jobs=1)
         yield name, {"any step": bool(result.steps), "label noise": _finds_noise(result)}
     if world.classify and "flips" in parts:
         yield "flipped labels", {"named": _finds_noise(trynext.evaluate(sound, X, flipped, n_jobs=1))}
+    if world.classify and "text" not in world.X and "models" in parts:
+        yield from with_real_models(world, np.random.default_rng([*seed, 10]))
     # From one split on, a third of the rows get the prediction of another row.
     place = seen % 4
     split = np.array(["train", "train-dev", "dev", "test"])[place]
@@ -228,17 +239,16 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the data that the method was tuned on")
     parser.add_argument("--tables", nargs="+")
-    parser.add_argument("--parts", nargs="+", default=["steps", "sound", "flips", "gaps"])
+    parser.add_argument("--parts", nargs="+", default=["steps", "sound", "flips", "gaps"], help='or "models"')
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--exact", action="store_true", help="judge steps by a true gain that has no noise of its own")
     parser.add_argument("--cache", type=Path, help="a folder that keeps the planted predictions between runs")
     given, rows = parser.parse_args(), []
     plant = joblib.Memory(given.cache, verbose=0).cache(planted)
     for seed in range(given.first_seed, given.first_seed + given.seeds):
         for name in given.tables or (TUNING if given.tuning else HELD_OUT):
             # Each table gets its own random labels, or one unlucky draw would count in all of them.
-            for case, found in cases(plant(given.data, name, seed), [seed, *name.encode()], given.exact, given.parts):
+            for case, found in cases(plant(given.data, name, seed), [seed, *name.encode()], given.parts):
                 rows.append({"table": name, "case": case, **found})
                 print(rows[-1], flush=True)
     counted = ["named", "mentioned", "any step", "label noise"]

@@ -91,5 +91,16 @@ TO_LEARN_ON = {
     "wooldridge/k401k": "prate totpart",
     "wooldridge/meap01": "math4 dcode bcode",
 }
+# For the planted faults of `evaluate`. Chosen after its methods were settled, and run once.
+TO_PLANT_IN = {
+    "mlmRev/Chem97": "score student",
+    "stevedata/gss_wages": "prestg10 occ10",
+    "stevedata/mm_nhis": "hi perweight",
+    "survival/nafld1": "status id case.id futime",
+    "wooldridge/alcohol": "employ status inwf",
+    "wooldridge/happiness": "vhappy happy",
+    "wooldridge/labsup": "worked weeks hours labinc faminc",
+    "wooldridge/twoyear": "lwage id",
+}
 # Sets of measurements with a rare class, from the folder of anomalies.
 MEASUREMENTS = ["annthyroid", "cardio", "pageblocks", "pendigits", "satellite", "vowels", "wilt"]
