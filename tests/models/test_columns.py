@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.preprocessing import TargetEncoder
 
 from trynext import Columns
@@ -22,3 +23,11 @@ def test_a_training_row_is_not_encoded_with_its_own_target():
     columns = Columns()
     assert abs(np.corrcoef(columns.fit_transform(X, y)[:, -1], y)[0, 1]) < 0.1
     assert np.corrcoef(columns.transform(X)[:, -1], y)[0, 1] > 0.4
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+@pytest.mark.parametrize("later", ["East", "2024-01-31", "7"])
+def test_a_column_that_is_blank_in_training_may_hold_anything_later(dtype, later):
+    frame = pd.DataFrame({"x": [1.0, 2.0, 3.0, 2.0], "division": pd.Series([None, None, None, later], dtype=dtype)})
+    columns = Columns().fit(frame[:3])
+    assert columns.transform(frame[3:]).tolist() == [[0.0]]

@@ -87,6 +87,9 @@ class ColumnSchema:
     @property
     def left_out_of_prediction(self) -> LeftOut | None:
         """Numbers always stay: a numeric id may carry the order of the rows, and the audit says when it does harm."""
+        if not (is_numeric_dtype(self._column.dtype) or self._column.count()):
+            # Nothing says what other rows will hold here: a column that began later is blank in all early ones.
+            return LeftOut.CONSTANT
         if self.read_as in (Kind.NUMBER, Kind.TEXT):
             return None
         return _LEFT_OUT.get(self.kind)
