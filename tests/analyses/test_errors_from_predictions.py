@@ -150,3 +150,12 @@ def test_a_rare_class_that_is_found_is_reported_only_for_many_false_alarms(false
     answers[0], answers[25 : 25 + false_alarms] = 0, 2
     summaries = [each.summary for each in analysis(y, answers).findings if each.kind == "skewed_classes"]
     assert ["But only 62%" in each for each in summaries] == [True] * reported
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_a_class_that_nothing_predicts_is_not_taken_for_wrong_labels(rng, flipped):
+    second = expit(rng.normal(0, 5, ROWS))
+    chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])
+    y = np.where(rng.random(ROWS) < 0.15, 2, rng.random(ROWS) < second)
+    y = np.where(flipped & (rng.random(ROWS) < 0.15), (y + rng.integers(1, 3, ROWS)) % 3, y)
+    assert ("label_noise" in kinds(analysis(y, chances))) == flipped

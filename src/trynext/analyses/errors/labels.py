@@ -307,9 +307,8 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
     counts = np.bincount(given, minlength=beliefs.shape[1])
     high = floor.at_least >= _high_floor(floor)
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= LOW_FLOOR_EXPLAINS * floor.mistakes
-    if (high or (low and _spares_rare_classes(given, floor))) and (
-        len(counts) > 2 or _flips_both_ways(beliefs, given, floor)
-    ):
+    is_widespread = _flips_between_known_classes if len(counts) > 2 else _flips_both_ways
+    if (high or (low and _spares_rare_classes(given, floor))) and is_widespread(beliefs, given, floor):
         return np.full(len(counts), floor.rate)
     sides, mistakes = _floors_by_side(beliefs, given), floor.mistakes * len(given)
     for (own, rows), other_class in zip(sides, counts[::-1], strict=False):
@@ -319,6 +318,14 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
         ):
             return np.array([each.rate for each, _ in sides])
     return None
+
+
+def _flips_between_known_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> bool:
+    """A class that no column predicts leaves a floor all by itself. Flips leave one among the other classes too."""
+    classes = beliefs.shape[1]
+    predicted, labelled = (np.bincount(each, minlength=classes) for each in (beliefs.argmax(axis=1), given))
+    known = (predicted >= labelled / 2)[given]
+    return _floor(beliefs[known], given[known]).at_least >= ON_EACH_SIDE * floor.at_least
 
 
 def _flips_both_ways(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> bool:
