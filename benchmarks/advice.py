@@ -13,9 +13,10 @@ from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
 import trynext
-from benchmarks.data import LARGE, TUNING, arguments, split
+from benchmarks.data import TUNING, arguments, split
 from benchmarks.measure import show
 from benchmarks.starts import menu, starts
+from benchmarks.tables import SET_ASIDE
 
 ROWS = 1_500
 HARM = 1.02
@@ -56,7 +57,7 @@ def summary(results: pd.DataFrame) -> dict[str, float]:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--tables", nargs="+", default=LARGE, help=f"by default held-out ones; tune on {TUNING}")
+    parser.add_argument("--tables", nargs="+", default=SET_ASIDE, help=f"tune on others, such as {TUNING}")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     given = parser.parse_args()
