@@ -1,6 +1,7 @@
 """Error analysis of plain arrays, with no estimator."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -159,3 +160,23 @@ def test_a_class_that_nothing_predicts_is_not_taken_for_wrong_labels(rng, flippe
     y = np.where(rng.random(ROWS) < 0.15, 2, rng.random(ROWS) < second)
     y = np.where(flipped & (rng.random(ROWS) < 0.15), (y + rng.integers(1, 3, ROWS)) % 3, y)
     assert ("label_noise" in kinds(analysis(y, chances))) == flipped
+
+
+def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspects(rng):
+    second = expit(rng.normal(0, 8, ROWS))
+    chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])
+    true = np.where(rng.random(ROWS) < 0.15, 2, rng.random(ROWS) < second)
+    y = np.where((true < 2) & (rng.random(ROWS) < 0.15), 1 - true, true)
+    result = analysis(y, chances)
+    summary = next(each.summary for each in result.findings if each.kind == "label_noise")
+    assert int(re.match(r"About (\d+)", summary)[1]) == pytest.approx(15, abs=3)
+    assert (y != true)[result.suspect_labels["row"]].mean() > 0.8
+
+
+def test_flips_are_found_where_they_outnumber_the_rare_classes(rng):
+    true = rng.choice(3, ROWS, p=[0.9, 0.05, 0.05])
+    chances = softmax(6 * np.eye(3)[true] + rng.normal(size=(ROWS, 3)), axis=1)
+    y = np.where(rng.random(ROWS) < 0.15, (true + rng.integers(1, 3, ROWS)) % 3, true)
+    result = analysis(y, chances)
+    assert "label_noise" in kinds(result)
+    assert np.isin(np.flatnonzero(y != true), result.suspect_labels["row"]).mean() > 0.9

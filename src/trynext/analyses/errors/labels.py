@@ -197,7 +197,10 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
     if not noise.rates.any():
         return replace(no_issues(), error_share=error_share)
     posterior = _true_classes(judges, given, noise.rates)
-    suspects = _suspects(predicted, posterior, noise.listed_from, noise.clear | _well_recognized(beliefs, given))
+    trusted = _known_classes(beliefs, given) if noise.clear else _well_recognized(beliefs, given)
+    # The models cannot judge the other classes, so those labels stand.
+    posterior = np.where(trusted[given, None], posterior, np.eye(len(trusted))[given])
+    suspects = _suspects(predicted, posterior, noise.listed_from, trusted)
     if not noise.clear or suspects.empty:
         return LabelIssues(suspects, error_share=error_share)
     share = noise.rates[beliefs.argmax(axis=1)].mean()
@@ -307,9 +310,14 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
     counts = np.bincount(given, minlength=beliefs.shape[1])
     high = floor.at_least >= _high_floor(floor)
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= LOW_FLOOR_EXPLAINS * floor.mistakes
-    is_widespread = _flips_between_known_classes if len(counts) > 2 else _flips_both_ways
-    if (high or (low and _spares_rare_classes(given, floor))) and is_widespread(beliefs, given, floor):
-        return np.full(len(counts), floor.rate)
+    if high or (low and _spares_rare_classes(given, floor)):
+        if len(counts) > 2:
+            # A class that no column predicts leaves a floor all by itself. Flips leave one among the other classes too.
+            rows = _known_classes(beliefs, given)[given]
+            known = _floor(beliefs[rows], given[rows])
+            return np.full(len(counts), known.rate) if known.at_least >= ON_EACH_SIDE * floor.at_least else None
+        if _flips_both_ways(beliefs, given, floor):
+            return np.full(2, floor.rate)
     sides, mistakes = _floors_by_side(beliefs, given), floor.mistakes * len(given)
     for (own, rows), other_class in zip(sides, counts[::-1], strict=False):
         if (
@@ -320,20 +328,31 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
     return None
 
 
-def _flips_between_known_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> bool:
-    """A class that no column predicts leaves a floor all by itself. Flips leave one among the other classes too."""
-    classes = beliefs.shape[1]
-    predicted, labelled = (np.bincount(each, minlength=classes) for each in (beliefs.argmax(axis=1), given))
-    known = (predicted >= labelled / 2)[given]
-    return _floor(beliefs[known], given[known]).at_least >= ON_EACH_SIDE * floor.at_least
+def _known_classes(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """For each class, whether the models can tell it: they name it about as often as the labels do, or name it rightly.
+
+    The second test finds a rare class whose labels are mostly flips from the others.
+    """
+    classes, named = beliefs.shape[1], beliefs.argmax(axis=1)
+    if classes == 2:
+        return np.ones(2, dtype=bool)
+    predicted, labelled, wrong = (
+        np.bincount(each, minlength=classes) for each in (named, given, named[named != given])
+    )
+    # One more mistake is counted, so that a few lucky rows do not make a class known.
+    return (predicted >= labelled / 2) | (wrong + 1 < _most_mistakes(_floor(beliefs, given)) * predicted)
+
+
+def _most_mistakes(floor: NoiseFloor) -> float:
+    """The error rate, flips included, up to which the rows predicted to be in a class count as that class."""
+    return floor.rate + MAX_IMPURITY * (1 - 2 * floor.rate)
 
 
 def _flips_both_ways(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> bool:
     """Flips leave a floor in both classes. An outcome that can befall any row, such as a default, leaves it in one."""
     rare = np.bincount(given).argmin()
-    flagged = beliefs.argmax(axis=1) == rare
-    most_mistakes = floor.rate + MAX_IMPURITY * (1 - 2 * floor.rate)
-    if not _spares_rare_classes(given, floor) and (given[flagged] != rare).sum() >= most_mistakes * flagged.sum():
+    wrong = given[beliefs.argmax(axis=1) == rare] != rare
+    if not _spares_rare_classes(given, floor) and wrong.sum() >= _most_mistakes(floor) * len(wrong):
         return False
     lowest = min((side.at_least for side, _ in _floors_by_side(beliefs, given)), default=0)
     return floor.rate >= ONE_CLASS_EXPLAINS * floor.mistakes or lowest >= ON_EACH_SIDE * floor.rate
