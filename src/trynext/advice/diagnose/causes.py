@@ -184,9 +184,12 @@ class CauseAnalysis:
         )
 
     def in_a_slice(self, fix: str) -> Finding:
-        """The cause of an error that shows only in a slice. It is not bias if the model gets its own rows right."""
-        kind: FindingKind = "high_variance" if self.search.train_gap > self.search.error / 2 else "high_bias"
-        return Finding(kind, f"{self.scores}. It {_FAULTS[kind]}: {fix}.")
+        """The cause of an error that shows only in a slice. A model that gets its own rows right is not too simple."""
+        if self.search.train_gap <= self.search.error / 2:
+            return Finding("high_bias", f"{self.scores}. It {_FAULTS['high_bias']}: {fix}.")
+        if (self.decomposition.variance or 0.0) > (self.decomposition.bias or 0.0):
+            return Finding("high_variance", f"{self.scores}. It follows {self._what_it_follows}: {fix}.")
+        return Finding("high_bias", f"{self.scores}. It is the wrong kind of model for a part of the pattern: {fix}.")
 
     def unscaled(self) -> list[Finding]:
         scaled = [each for each in self.confirmed if each.remedy.kind == "scale_features"]
@@ -276,11 +279,14 @@ class CauseAnalysis:
             return words
         return f"{words} That gain could be chance, but finish the fit before you judge the model."
 
+    @property
+    def _what_it_follows(self) -> str:
+        # In time, what does not carry over may be a pattern that has changed, as well as noise.
+        return "patterns in its rows that do not last" if self.search.problem.time_index else "the noise in its rows"
+
     def _high_variance(self) -> str:
         share = self._share(self.decomposition.variance)
-        # In time, what does not carry over may be a pattern that has changed, as well as noise.
-        follows = "patterns in its rows that do not last" if self.search.problem.time_index else "the noise in its rows"
-        return f"{self.scores}. It follows {follows}, which causes {share} of its error."
+        return f"{self.scores}. It follows {self._what_it_follows}, which causes {share} of its error."
 
     def _high_bias(self) -> str:
         behind = self.search.start.train_scores.mean() < self._best
