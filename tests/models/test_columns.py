@@ -31,3 +31,8 @@ def test_a_column_that_is_blank_in_training_may_hold_anything_later(dtype, later
     frame = pd.DataFrame({"x": [1.0, 2.0, 3.0, 2.0], "division": pd.Series([None, None, None, later], dtype=dtype)})
     columns = Columns().fit(frame[:3])
     assert columns.transform(frame[3:]).tolist() == [[0.0]]
+
+
+def test_a_blank_column_that_was_read_as_numbers_may_hold_words_later():
+    columns = Columns().fit(pd.DataFrame({"x": [1.0, 2.0, 3.0], "division": np.nan}))
+    assert columns.transform(pd.DataFrame({"x": [2.0], "division": ["East"]})).tolist() == [[0.0]]

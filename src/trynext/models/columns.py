@@ -105,7 +105,7 @@ class Columns(TransformerMixin, BaseEstimator):
         self.kinds_ = dict.fromkeys(dtypes, Kind.NUMBER)
         self.kinds_ |= {name: _kind_used(ColumnSchema(column)) for name, column in cells.items()}
         self.numeric_ = [name for name, kind in self.kinds_.items() if kind == Kind.NUMBER]
-        self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_))
+        self.numbers_ = Numbers(self.scale).fit(values := _floats(frame, self.numeric_, used=self.numeric_))
         others = [(name, kind) for name, kind in self.kinds_.items() if kind in _ENCODED]
         self.encoders_ = [(name, self._encoder(kind, cells[name])) for name, kind in others]
         targets = target_columns(y) if others and np.ndim(y) == 1 else None
@@ -127,7 +127,8 @@ class Columns(TransformerMixin, BaseEstimator):
             values = np.where(np.isfinite(X.data), X.data, 0) / self.peaks_[X.indices]
             return sparse.csr_matrix((values, X.indices.copy(), X.indptr.copy()), shape=X.shape)
         frame = self._frame(X, reset=False)
-        numbers = self.numbers_.transform(_floats(frame, self.numeric_))
+        # A column that gave nothing in training, such as a blank one, is not read: it may now hold anything.
+        numbers = self.numbers_.transform(_floats(frame, self.numeric_, used=self.sources_))
         return _joined([numbers, *(encoder.transform(frame[name]) for name, encoder in self.encoders_)])
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
@@ -227,11 +228,12 @@ def _is_texts(X: Features) -> bool:
     return (getattr(X, "ndim", 0) == 1 and X.dtype.kind in "OU") or hasattr(X, "to_frame")
 
 
-def _floats(frame: pd.DataFrame, names: list[Any]) -> np.ndarray:
+def _floats(frame: pd.DataFrame, names: list[Any], used: list[Any]) -> np.ndarray:
     numbers = frame if frame.columns.tolist() == names else frame.reindex(columns=names)
     if all(dtype.kind in "biuf" for dtype in numbers.dtypes):
         return numbers.to_numpy(dtype=float, na_value=np.nan)
-    return np.array([to_numbers(column) for _, column in numbers.items()]).T
+    blank, read = np.full(len(frame), np.nan), set(used)
+    return np.array([to_numbers(column) if name in read else blank for name, column in numbers.items()]).T
 
 
 def _joined(blocks: list[Any]) -> Any:
