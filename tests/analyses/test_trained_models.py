@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, RegressorMixin, TransformerMixin
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor, VotingRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
@@ -114,8 +114,10 @@ def test_a_trained_model_and_a_leaking_column_each_keep_their_way_out():
     assert "Drop copy" in result.ways_out["leak"]
 
 
-def test_no_remedy_changes_the_columns_of_a_frozen_model():
+@pytest.mark.parametrize("in_an_ensemble", [False, True])
+def test_no_remedy_changes_the_columns_of_a_frozen_model(in_an_ensemble):
     frozen = FrozenEstimator(Ridge().fit(ALL[300:], AMOUNTS[300:]))
-    diagnosis = trynext.diagnose(frozen, X, AMOUNT, cv=2, n_jobs=1)
+    model = VotingRegressor([("frozen", frozen), ("line", Ridge())]) if in_an_ensemble else frozen
+    diagnosis = trynext.diagnose(model, X, AMOUNT, cv=2, n_jobs=1)
     assert len(diagnosis.tried) > 0
     assert diagnosis.failed == []

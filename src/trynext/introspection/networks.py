@@ -4,7 +4,7 @@ import re
 from numbers import Integral, Real
 
 from trynext.introspection.families import family_of
-from trynext.pipelines.parts import Estimator, core, is_frozen, layers, settings_of
+from trynext.pipelines.parts import Estimator, core, is_frozen, layers, parts, settings_of
 
 # skorch and SciKeras also take a setting under a prefix that says where it goes, as in "optimizer__lr".
 _EPOCHS = re.compile(r"(fit__)?((max|n|nb|num)_?)?epochs?")
@@ -52,7 +52,8 @@ def needs_its_columns(estimator: Estimator) -> bool:
     A frozen model was fitted to them, a network's first layer may be built for their number, and some settings of
     other models name them or count them.
     """
-    if is_network(estimator) or any(is_frozen(layer) for _, layer in layers(estimator)):
+    models = [*(layer for _, layer in layers(estimator)), *parts(core(estimator))]
+    if is_network(estimator) or any(map(is_frozen, models)):
         return True
     settings = settings_of(core(estimator))
     values = (settings.get(name) for name in _BY_COLUMN)

@@ -18,7 +18,7 @@ from trynext.models.expansions import LinearScore, Splines
 from trynext.models.landmarks import KernelScore, Landmarks
 from trynext.models.powers import Powers
 from trynext.models.ratios import Ratios
-from trynext.pipelines.parts import Estimator, core, is_familiar, parts, with_first, with_last, with_settings
+from trynext.pipelines.parts import Estimator, core, is_familiar, is_frozen, parts, with_first, with_last, with_settings
 
 MOST_COLUMNS_FOR_A_DISTANCE = 1_000
 # With so few columns, high powers are cheap.
@@ -118,5 +118,5 @@ def with_ratios(search: SearchView) -> Iterator[Remedy]:
 
 
 def _takes_new_columns(remedy: Remedy) -> bool:
-    blocked = any(isinstance(part, ColumnTransformer | Ratios) for part in parts(remedy.estimator))
+    blocked = any(isinstance(part, ColumnTransformer | Ratios) or is_frozen(part) for part in parts(remedy.estimator))
     return is_familiar(remedy.estimator) and not (blocked or needs_its_columns(remedy.estimator))
