@@ -259,6 +259,27 @@ def test_a_step_gives_the_verdict_when_no_gap_does():
         assert result.steps[0].title in result.summary
 
 
+@pytest.mark.parametrize(("misread", "flipped", "verdict"), [(0.04, 0, "inconclusive"), (0, 0.05, "label_noise")])
+def test_sure_mistakes_that_a_correcting_model_removes_are_not_put_down_to_the_labels(misread, flipped, verdict):
+    rng = np.random.default_rng(0)
+    odds = 40 * rng.normal(size=1500)
+    y = (rng.random(1500) < expit(odds)) ^ (rng.random(1500) < flipped)
+    X = pd.DataFrame({"hour": rng.random(1500), "shop": np.where(rng.random(1500) < misread, "new", "old")})
+    result = evaluate(expit(np.where(X["shop"] == "new", -odds, odds)), X, y, scoring="log_loss")
+    assert result.verdict == verdict
+    assert any(each.kind == "label_noise" for each in result.findings) == bool(flipped)
+
+
+def test_wrong_labels_are_not_the_verdict_if_a_step_removes_more_error():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2000, 2)), columns=["area", "floor"])
+    y = (X["area"] + 1.5 * X["floor"] > 0) ^ (rng.random(2000) < 0.1)
+    result = evaluate(expit(X["area"]), X, y)
+    assert result.errors.label_error_share > 0.1
+    assert result.verdict == "inconclusive"
+    assert "floor" in result.summary
+
+
 def test_reversed_probabilities_are_turned_around_and_not_called_no_signal(table):
     _, y, logits = table
     result = evaluate(expit(-logits), None, y == "yes")

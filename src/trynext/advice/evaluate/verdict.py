@@ -60,16 +60,29 @@ class Evidence:
 
     def verdict(self) -> tuple[str, str]:
         """The verdict and its summary."""
-        noisy = (self.errors.label_error_share or 0) > MATERIAL
         causes = [
             *(each.finding for each in self.copies if each.inflate),
             *(each for each in self.later if each.kind == "data_mismatch"),
             *self.ladder.findings,
-            *(each for each in self.errors.findings if each.kind == "label_noise" and noisy),
+            *(each for each in self.errors.findings if each.kind == "label_noise" and self._labels_matter_most),
         ]
         if causes:
             return causes[0].kind, causes[0].summary
         return self._no_signal() or self._from_steps() or self._against_human()
+
+    @property
+    def _own_steps(self) -> list[Fix]:
+        """The steps that gain in the user's score."""
+        return [step for step in self.steps if step.scoring == self.ladder.evaluated.data.metric.plain_label]
+
+    @property
+    def _labels_matter_most(self) -> bool:
+        """No model removes the error that wrong labels cause, so that is at most what the best step leaves."""
+        error, steps = self.ladder.error, self._own_steps
+        # Rescaling also softens the cost of wrong labels, so only the gain beyond it counts.
+        retuned = max((step.gain.value for step in steps if step.kind in _RETUNING), default=0.0)
+        gain = max((step.gain.value - retuned for step in steps), default=0.0)
+        return min((self.errors.label_error_share or 0) * error, error - gain) > max(MATERIAL * error, gain)
 
     def _text(self, score: Estimate | float) -> str:
         return self.ladder.evaluated.data.metric.text(score)
@@ -86,8 +99,7 @@ class Evidence:
         )
 
     def _from_steps(self) -> tuple[str, str] | None:
-        own = (step for step in self.steps if step.scoring == self.ladder.evaluated.data.metric.plain_label)
-        worthwhile = [step for step in own if step.gain.value >= MATERIAL * self.ladder.error]
+        worthwhile = [step for step in self._own_steps if step.gain.value >= MATERIAL * self.ladder.error]
         if not worthwhile:
             return None
         step = worthwhile[0]

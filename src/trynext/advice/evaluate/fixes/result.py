@@ -57,7 +57,7 @@ class QuickModel:
 
 @dataclass(frozen=True, eq=False)
 class Fixes:
-    """`others` are the quick models' predictions, if they cover every evaluated row. `notes` say what was not tried."""
+    """`others` are second opinions, if they cover every evaluated row. `notes` say what was not tried."""
 
     trial: CrossFit
     steps: Sequence[Fix] = ()
