@@ -122,7 +122,7 @@ def evaluate(
         )
         # A quick model with twice the error is no second opinion on the labels, or on which slices are hard.
         others = fixes.others if fixes.quick and fixes.quick.difference.value > -ladder.error else ()
-        errors, segments = ErrorAnalysis(rows, others), score_segments(rows, columns)
+        errors, segments = ErrorAnalysis(rows, others, fixes.corrected), score_segments(rows, columns)
         evidence = Evidence(
             ladder,
             find_copies(inputs),

@@ -22,19 +22,23 @@ from trynext.analyses.finding import Finding
 from trynext.data.schema import Kind
 from trynext.problem.dataset import Dataset
 from trynext.problem.predicted_rows import PredictedRows
+from trynext.problem.prediction import Prediction
 from trynext.problem.stats.estimate import Estimate
 
 
 class ErrorParts:
     """`others` are other models' names and predictions for the same rows. They help to judge slices and labels.
 
+    `corrected` are the model's own predictions after a fix. They can clear labels of suspicion, and never raise one.
     A bare `Dataset` stands for a model that makes no predictions: only its classes and outliers are looked at.
     """
 
-    def __init__(self, rows: PredictedRows | Dataset, others: Sequence[Alternative] = ()) -> None:
+    def __init__(
+        self, rows: PredictedRows | Dataset, others: Sequence[Alternative] = (), corrected: Prediction | None = None
+    ) -> None:
         self.data = rows if isinstance(rows, Dataset) else rows.data
         self.predicted = None if isinstance(rows, Dataset) else rows
-        self._others = others
+        self._others, self._corrected = others, corrected
 
     @property
     def score(self) -> Estimate | None:
@@ -44,7 +48,11 @@ class ErrorParts:
         return fixable_first(predicted, slices, self._others, np.ones(len(predicted.rows), dtype=bool))
 
     def _check_labels(self, predicted: PredictedRows) -> LabelIssues:
-        issues = check_labels(predicted, [prediction for _, prediction in self._others])
+        opinions = [prediction for _, prediction in self._others]
+        issues = check_labels(predicted, opinions)
+        if len(issues.suspects) and self._corrected:
+            again = check_labels(predicted, [*opinions, self._corrected])
+            issues = min(issues, again, key=lambda each: (bool(each.finding), len(each.suspects)))
         # A model is confidently wrong in its own blind spot too. With no second opinion, a weak slice explains that.
         if len(issues.suspects) and not self._others and weak_slice(predicted, self.found):
             return no_issues()

@@ -101,12 +101,11 @@ def try_fixes(
         helped, failed = trial.sort(again, log_loss)
         retried = {each.kind for each in again}
         steps, ruled_out = steps + helped, [each for each in ruled_out if each.kind not in retried] + failed
-    others = [(f"a quick {name} model", each) for name, each in quick.items()]
-    # Sure mistakes look like wrong labels, until a correcting model removes them.
-    if any(each.kind == "correcting_model" for each in steps):
-        others.append(("a correcting model", correcting[-1].prediction))
-    others = others if len(judged.rows) == len(dev.rows) else []
-    return Fixes(trial, steps, ruled_out, _best_quick_model(trial, quick, train), others, second, notes)
+    covers_all = len(judged.rows) == len(dev.rows)
+    others = [(f"a quick {name} model", each) for name, each in quick.items() if covers_all]
+    corrects = covers_all and any(each.kind == "correcting_model" for each in steps)
+    corrected = correcting[-1].prediction if corrects else None
+    return Fixes(trial, steps, ruled_out, _best_quick_model(trial, quick, train), others, corrected, second, notes)
 
 
 def _beating(rows: PredictedRows, attempts: list[FixAttempt]) -> list[FixAttempt]:

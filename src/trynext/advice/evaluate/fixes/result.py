@@ -57,13 +57,17 @@ class QuickModel:
 
 @dataclass(frozen=True, eq=False)
 class Fixes:
-    """`others` are second opinions, if they cover every evaluated row. `notes` say what was not tried."""
+    """`others` are the quick models' predictions, and `corrected` those of a correcting model that is a step.
+
+    Both are given only if they cover every evaluated row. `notes` say what was not tried.
+    """
 
     trial: CrossFit
     steps: Sequence[Fix] = ()
     ruled_out: Sequence[Fix] = ()
     quick: QuickModel | None = None
     others: Sequence[Alternative] = ()
+    corrected: Prediction | None = field(default=None, repr=False)
     second: Prediction | None = field(default=None, repr=False)
     notes: Sequence[str] = ()
 
