@@ -227,7 +227,7 @@ def test_a_model_that_another_clearly_beats_in_one_slice_is_not_healthy(only, fl
     assert ("part of the pattern: where c" in diagnosis.summary) == flipped
 
 
-def test_a_model_that_fits_its_own_rows_is_the_wrong_kind_in_a_slice_if_no_regularizing_helps(only):
+def test_a_model_that_fits_its_own_rows_is_not_said_to_overfit_a_slice_unless_regularizing_helps(only):
     class Memorizing(RegressorMixin, BaseEstimator):
         def fit(self, X, y):
             self.line_, self.seen_ = Ridge().fit(X, y), dict(zip(X.a, y, strict=True))
@@ -241,7 +241,7 @@ def test_a_model_that_fits_its_own_rows_is_the_wrong_kind_in_a_slice_if_no_regul
     target = target.mask(rows.c > 1, -target)
     diagnosis = trynext.diagnose(Memorizing(), rows, target, candidates={"mean": DummyRegressor()}, **QUICK)
     assert diagnosis.verdict == "high_bias"
-    assert "wrong kind of model for a part of the pattern: where c" in diagnosis.summary
+    assert "misses a part of the pattern: where c" in diagnosis.summary
 
 
 @pytest.mark.parametrize(("noise", "proven"), [(3, True), (1, False)])

@@ -162,6 +162,15 @@ def test_a_class_that_nothing_predicts_is_not_taken_for_wrong_labels(rng, flippe
     assert ("label_noise" in kinds(analysis(y, chances))) == flipped
 
 
+@pytest.mark.parametrize("sure", [5, 30])
+def test_a_chance_outcome_that_is_certain_in_a_few_rows_is_not_taken_for_wrong_labels(rng, sure):
+    second = expit(rng.normal(0, 8, ROWS))
+    chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])
+    y = np.where(rng.random(ROWS) < 0.15, 2, rng.random(ROWS) < second)
+    chances[:sure], y[:sure] = [0.01, 0.01, 0.98], 2
+    assert "label_noise" not in kinds(analysis(y, chances))
+
+
 def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspects(rng):
     second = expit(rng.normal(0, 8, ROWS))
     chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])
@@ -169,7 +178,7 @@ def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspect
     y = np.where((true < 2) & (rng.random(ROWS) < 0.15), 1 - true, true)
     result = analysis(y, chances)
     summary = next(each.summary for each in result.findings if each.kind == "label_noise")
-    assert int(re.match(r"About (\d+)", summary)[1]) == pytest.approx(15, abs=3)
+    assert int(re.match(r"About (\d+)", summary)[1]) == pytest.approx(100 * (y != true).mean(), abs=2)
     assert (y != true)[result.suspect_labels["row"]].mean() > 0.8
 
 

@@ -114,6 +114,14 @@ def test_a_trained_model_and_a_leaking_column_each_keep_their_way_out():
     assert "Drop copy" in result.ways_out["leak"]
 
 
+def test_no_ratios_are_added_in_front_of_a_frozen_scaler():
+    rows = pd.DataFrame(np.random.default_rng(0).lognormal(size=(400, 3)), columns=["debt", "income", "age"])
+    model = make_pipeline(FrozenEstimator(StandardScaler().fit(rows)), Ridge())
+    diagnosis = trynext.diagnose(model, rows, rows["debt"] / rows["income"], cv=2, n_jobs=1)
+    assert len(diagnosis.tried) > 0
+    assert diagnosis.failed == []
+
+
 @pytest.mark.parametrize("in_an_ensemble", [False, True])
 def test_no_remedy_changes_the_columns_of_a_frozen_model(in_an_ensemble):
     frozen = FrozenEstimator(Ridge().fit(ALL[300:], AMOUNTS[300:]))

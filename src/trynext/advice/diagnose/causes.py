@@ -189,7 +189,7 @@ class CauseAnalysis:
             return Finding("high_bias", f"{self.scores}. It {_FAULTS['high_bias']}: {fix}.")
         if (self.decomposition.variance or 0.0) > (self.decomposition.bias or 0.0):
             return Finding("high_variance", f"{self.scores}. It follows {self._what_it_follows}: {fix}.")
-        return Finding("high_bias", f"{self.scores}. It is the wrong kind of model for a part of the pattern: {fix}.")
+        return Finding("high_bias", f"{self.scores}. It misses a part of the pattern: {fix}.")
 
     def unscaled(self) -> list[Finding]:
         scaled = [each for each in self.confirmed if each.remedy.kind == "scale_features"]

@@ -203,7 +203,7 @@ def check_labels(predicted: PredictedRows, others: Sequence[Prediction] = ()) ->
     suspects = _suspects(predicted, posterior, noise.listed_from, trusted)
     if not noise.clear or suspects.empty:
         return LabelIssues(suspects, error_share=error_share)
-    share = noise.rates[beliefs.argmax(axis=1)].mean()
+    share = np.mean(noise.rates[beliefs.argmax(axis=1)] * trusted[given])
     summary = (
         f"About {percent(share)} of the labels look wrong: that many disagree with "
         "the predictions even on the clearest rows, where a problem that is only hard would have almost none. "
@@ -312,10 +312,7 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
     low = floor.at_least >= max(LOW_FLOOR, floor.rate / 2) and floor.rate >= LOW_FLOOR_EXPLAINS * floor.mistakes
     if high or (low and _spares_rare_classes(given, floor)):
         if len(counts) > 2:
-            # A class that no column predicts leaves a floor all by itself. Flips leave one among the other classes too.
-            rows = _known_classes(beliefs, given)[given]
-            known = _floor(beliefs[rows], given[rows])
-            return np.full(len(counts), known.rate) if known.at_least >= ON_EACH_SIDE * floor.at_least else None
+            return _rates_among_classes(beliefs, given, floor)
         if _flips_both_ways(beliefs, given, floor):
             return np.full(2, floor.rate)
     sides, mistakes = _floors_by_side(beliefs, given), floor.mistakes * len(given)
@@ -328,19 +325,33 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
     return None
 
 
+def _rates_among_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np.ndarray | None:
+    """A class that the models seldom name leaves a floor all by itself. Flips leave one without that class too."""
+    known = _known_classes(beliefs, given)
+    seldom = np.flatnonzero(known & ~_often_named(beliefs, given))
+    subsets = [known[given], *(known[given] & (given != each) for each in seldom)]
+    floors = [_floor(beliefs[rows], given[rows]) for rows in subsets]
+    holds = all(each.at_least >= ON_EACH_SIDE * floor.at_least for each in floors)
+    return np.full(len(known), floors[0].rate) if holds else None
+
+
+def _often_named(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """For each class, whether the models name it at least half as often as the labels do."""
+    predicted, labelled = (np.bincount(each, minlength=beliefs.shape[1]) for each in (beliefs.argmax(axis=1), given))
+    return predicted >= labelled / 2
+
+
 def _known_classes(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """For each class, whether the models can tell it: they name it about as often as the labels do, or name it rightly.
+    """For each class, whether the models can tell it: they name it often, or name it rightly.
 
     The second test finds a rare class whose labels are mostly flips from the others.
     """
     classes, named = beliefs.shape[1], beliefs.argmax(axis=1)
     if classes == 2:
         return np.ones(2, dtype=bool)
-    predicted, labelled, wrong = (
-        np.bincount(each, minlength=classes) for each in (named, given, named[named != given])
-    )
+    predicted, wrong = (np.bincount(each, minlength=classes) for each in (named, named[named != given]))
     # One more mistake is counted, so that a few lucky rows do not make a class known.
-    return (predicted >= labelled / 2) | (wrong + 1 < _most_mistakes(_floor(beliefs, given)) * predicted)
+    return _often_named(beliefs, given) | (wrong + 1 < _most_mistakes(_floor(beliefs, given)) * predicted)
 
 
 def _most_mistakes(floor: NoiseFloor) -> float:
