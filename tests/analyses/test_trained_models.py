@@ -115,9 +115,9 @@ def test_a_trained_model_and_a_leaking_column_each_keep_their_way_out():
 
 
 def test_no_ratios_are_added_in_front_of_a_frozen_scaler():
-    rows = pd.DataFrame(np.random.default_rng(0).lognormal(size=(400, 3)), columns=["debt", "income", "age"])
+    rows = pd.DataFrame(np.random.default_rng(0).uniform([50, 1], [500, 9], (900, 2)), columns=["price", "rooms"])
     model = make_pipeline(FrozenEstimator(StandardScaler().fit(rows)), Ridge())
-    diagnosis = trynext.diagnose(model, rows, rows["debt"] / rows["income"], cv=2, n_jobs=1)
+    diagnosis = trynext.diagnose(model, rows, np.sin(rows["price"] / rows["rooms"] / 30), cv=2, n_jobs=1)
     assert len(diagnosis.tried) > 0
     assert diagnosis.failed == []
 
