@@ -11,7 +11,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
-from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 
 import trynext
@@ -343,7 +343,7 @@ def test_a_new_rule_among_many_classes_is_cured_without_a_tree_for_each(monkeypa
     rng = np.random.default_rng(0)
     centers, y = 4 * rng.normal(size=(32, 4)), np.arange(1920) % 32
     X = pd.DataFrame(centers[y] + rng.normal(size=(1920, 4))).add_prefix("x")
-    model, later = GaussianNB().fit(X[:640], y[:640]), (X[1280:], (y[1280:] + 1) % 32)
+    model, later = NearestCentroid().fit(X[:640], y[:640]), (X[1280:], (y[1280:] + 1) % 32)
     monkeypatch.delattr(CorrectingModel, "with_trees")
     mismatch = trynext.evaluate(model, X[640:1280], y[640:1280], later=later, n_jobs=1).mismatch
     assert mismatch.later_score.value < 0.1

@@ -12,7 +12,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 from trynext.advice.search.baseline import trivial_baseline
-from trynext.advice.search.blending import blend
+from trynext.advice.search.blending import blend, stacking_weights
 from trynext.advice.search.halving import confirm, screen
 from trynext.advice.search.remedy import Remedy
 from trynext.advice.search.rounds import explore
@@ -85,3 +85,10 @@ def test_a_remedy_that_fails_while_it_is_planned_is_reported():
     (failure,) = search.failed()
     assert "Broken" in failure.title
     assert failure.reason == "ZeroDivisionError: no ratio"
+
+
+def test_a_model_whose_only_error_is_rounding_gets_the_whole_weight():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        residuals = rng.normal(size=(4, 100)) * [[1], [2], [1e-16], [3]]
+        assert stacking_weights(residuals @ residuals.T, 100, 3) == pytest.approx([0, 0, 1, 0])

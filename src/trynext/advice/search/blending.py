@@ -132,8 +132,10 @@ def stacking_weights(gram: np.ndarray, rows: int, most: int) -> np.ndarray:
     # The second pass refits the weights of the members that the first pass kept.
     for _ in range(2):
         root = np.linalg.cholesky(gram[np.ix_(members, members)])
+        # The solver's tolerance is absolute, and one model's error can be a tiny fraction of another's.
+        sizes = np.linalg.norm(root, axis=1)
         weights[:] = 0
-        weights[members] = nnls(root.T, np.linalg.solve(root, np.ones(len(members))))[0]
+        weights[members] = nnls(root.T / sizes, np.linalg.solve(root, np.ones(len(members))))[0] / sizes
         weights /= weights.sum()
         heaviest = np.argsort(-weights, kind="stable")[:most]
         members = heaviest[weights[heaviest] >= min(MIN_WEIGHT, weights.max())]
