@@ -52,6 +52,8 @@ def test_a_model_that_is_far_better_as_set_up_breaks_the_tie_of_the_closed_folds
         result = trynext.diagnose(Ridge(), X, y, n_jobs=1)
         advised = clone(result.steps[0].estimator).fit(X, y)
         assert result.verdict != "healthy"
+        assert result.steps[0].gain.high >= 0
+        assert "because it is simpler" not in " ".join(str(result).split())
     else:
         result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
         advised = result.estimator

@@ -14,7 +14,7 @@ import numpy as np
 from trynext.advice.search.limits import Limits
 from trynext.advice.search.remedy import Attempt, Remedy
 from trynext.advice.search.state import Search
-from trynext.advice.steps import SMALLEST_GAIN, WORTHWHILE, Step, StepMaker
+from trynext.advice.steps import WORTHWHILE, Step, StepMaker
 from trynext.analyses.audit import Audit
 from trynext.analyses.audit.case import Guess
 from trynext.display.words import count, listing
@@ -34,7 +34,7 @@ OWN_REMEDIES = 2
 MOST_CHALLENGERS = 3
 _PREDICTS = {"time": "later rows", "groups": "for new individuals"}
 _CLOSED = "Scoring on the closed folds"
-_PREFERRED = "It is far better as you set it up, and the folds that close the leak do not rule it out."
+PREFERRED = "It is far better as you set it up, and the folds that close the leak do not rule it out."
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class SecondOpinion:
         assert self.preferred
         dropped = [name for name in maker.dropped if name not in _group_columns(self.guesses)]
         step = replace(maker, dropped=dropped).step(self.preferred)
-        return replace(step, reason=_PREFERRED, idea=step.title if dropped != maker.dropped else step.idea)
+        return replace(step, reason=PREFERRED, idea=step.title if dropped != maker.dropped else step.idea)
 
     def against_a_veto(self, before: Outcome, after: Outcome) -> Challenge | None:
         """For test rows that the guess chose, on which the advised model (`after`) loses to the user's.
@@ -181,7 +181,7 @@ def _far_better(outcome: Outcome, other: Outcome) -> bool:
 
 
 def _clearly_behind(outcome: Outcome, other: Outcome) -> bool:
-    return outcome.over(other).estimate().high < -SMALLEST_GAIN * other.shortfall
+    return outcome.over(other).estimate().high < 0
 
 
 def _outweighs(model: BothScores, other: BothScores) -> bool:

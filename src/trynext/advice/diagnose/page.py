@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
+from trynext.advice.as_set_up import PREFERRED
 from trynext.advice.diagnose.answers import ACTIONS, WORDS_USED, also_wrong, how_good, what_is_wrong, what_to_do
 from trynext.advice.diagnose.verdict import VERDICTS
 from trynext.advice.search.state import untried_notes
@@ -150,7 +151,8 @@ def _steps(diagnosis: "Diagnosis") -> Iterator[Block]:
     caption += "."
     if _some_folds(diagnosis):
         caption += f" Measured on {' or '.join(dict.fromkeys(filter(None, (each.measured_on for each in usable))))}."
-    if any(step.gain.value > steps[0].gain.value and not step.loses_on_test for step in usable):
+    outdone = any(step.gain.value > steps[0].gain.value and not step.loses_on_test for step in usable)
+    if outdone and steps[0].reason != PREFERRED:
         caption += " Step 1 leads because it is simpler, and about as good."
     yield StepCards([_card(diagnosis, step) for step in steps], caption)
 
