@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import trynext
@@ -15,6 +15,7 @@ from trynext.advice import as_set_up
 from trynext.advice.improve import loop
 from trynext.advice.search import rounds
 from trynext.advice.search.remedy import Remedy
+from trynext.models.blank import Blank
 
 AMPLE = 3_000
 
@@ -60,6 +61,24 @@ def test_a_model_that_is_far_better_as_set_up_breaks_the_tie_of_the_closed_folds
     new_X, new_y = table(1_000, 2)
     assert r2_score(new_y, advised.predict(new_X)) > Ridge().fit(X, y).score(new_X, new_y) + 0.3
     assert f"use {role}='{column}' if the guess is right, and keep=['{column}'] if not" in result.summary
+
+
+def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_favor(monkeypatch):
+    def remedies(search):
+        blind = [Blank(["day"])] if isinstance(search.model, Pipeline) else []
+        model = make_pipeline(*blind, StandardScaler(), KNeighborsRegressor())
+        yield Remedy("change_model", "Nearest neighbors", model, "neighbors", rival=True)
+        if not blind:
+            yield Remedy("fewer_features", "Drop day", make_pipeline(Blank(["day"]), Ridge()), "day")
+
+    monkeypatch.setattr(loop, "ROUNDS", [[remedies]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[remedies]])
+    X, y = seasons(700, 1, last=1.8)
+    # A steep start, which a line carries on into later days.
+    y -= 6 * np.exp((100 - X.day) / 40)
+    result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
+    assert [step.title for step in result.path] == ["Nearest neighbors"]
+    assert result.estimator.score(X, y) > 0.8
 
 
 def test_a_model_that_the_closed_folds_rule_out_is_named_but_not_advised():

@@ -75,7 +75,8 @@ class Challenge:
 class SecondOpinion:
     """The outcomes as set up of the user's model (`first`) and of the one to advise (`advised`).
 
-    With a `challenge`, the guess changes the advice. If the challenger leads, `preferred` is its closed result.
+    With a `challenge`, the guess changes the advice. If the challenger leads, `preferred` is its closed result,
+    and `origin` is the search that proposed it.
     """
 
     guesses: Sequence[Guess]
@@ -83,6 +84,7 @@ class SecondOpinion:
     advised: Outcome
     challenge: Challenge | None = None
     preferred: Attempt | None = None
+    origin: Search | None = None
 
     def step(self, maker: StepMaker) -> Step:
         """The preferred model, which reads a guessed column of groups as the user's did."""
@@ -108,7 +110,7 @@ class SecondOpinion:
 def second_opinion(audit: Audit, searches: Sequence[Search], choice: Outcome, limits: Limits) -> SecondOpinion | None:
     """None if the audit made no guess, or if the models cannot be scored as set up.
 
-    `choice` is the model that the closed folds advise. Gains are over the start of the last of the `searches`.
+    `choice` is the model that the closed folds advise. A gain is over the start of the search that proposed the model.
     """
     if not (guesses := audit.guesses):
         return None
@@ -118,7 +120,8 @@ def second_opinion(audit: Audit, searches: Sequence[Search], choice: Outcome, li
     tested = np.cumsum([len(fold.test) for fold in before.folds[::-1]])
     folds = tuple(range(len(before.folds)))[-1 - np.searchsorted(tested, TEST_ROWS) :]
     # The quickest go first, here and below, so that a slow model cannot spend a budget before they have run.
-    remedies = sorted(_contenders(searches, groups), key=lambda each: fit_seconds(each.estimator, before, before.rows))
+    origins = _contenders(searches, groups)
+    remedies = sorted(origins, key=lambda each: fit_seconds(each.estimator, before, before.rows))
     models = [_without(groups, each) for each in (searches[0].model, choice.trial.estimator)]
     trials = [Trial(each, TRAINING_ROWS, folds) for each in (*models, *(remedy.estimator for remedy in remedies))]
     with session(before) as current, session(before, current.seconds_left / 2):
@@ -131,7 +134,9 @@ def second_opinion(audit: Audit, searches: Sequence[Search], choice: Outcome, li
     better = sorted((each for each in better if each not in refused), key=lambda each: -each.outcome.score)
     # These models read the guessed column of groups, which the closed problem lacks.
     problem = replace(search.problem, X=before.X) if groups else search.problem
-    challengers = {each: _on_all_rows(search, each.remedy, tuple(choice.fits)) for each in better[:MOST_CHALLENGERS]}
+    challengers = {
+        each: _on_all_rows(origins[each.remedy], each.remedy, tuple(choice.fits)) for each in better[:MOST_CHALLENGERS]
+    }
     if search.budget:
         run(problem, [challengers[each] for each in attempts if each in challengers], _CLOSED)
     own, beaten = BothScores(choice, chosen), None
@@ -143,22 +148,27 @@ def second_opinion(audit: Audit, searches: Sequence[Search], choice: Outcome, li
         name = "the unchanged model" if each.remedy.kind == "no_change" else f'"{each.remedy.title}"'
         challenge = Challenge(guesses, name, both, own, leads)
         if leads:
-            preferred = Attempt(each.remedy, closed, search.start.on(choice.fits))
-            return SecondOpinion(guesses, first, each.outcome, challenge, preferred)
+            origin = origins[each.remedy]
+            preferred = Attempt(each.remedy, closed, origin.start.on(choice.fits))
+            return SecondOpinion(guesses, first, each.outcome, challenge, preferred, origin)
         beaten = beaten or challenge
     return SecondOpinion(guesses, first, chosen, beaten)
 
 
-def _contenders(searches: Sequence[Search], groups: list[Any]) -> list[Remedy]:
-    """Every family of models takes part, since their order on the closed folds may be chance."""
-    leaders = [each.remedy for search in searches for each in search.leaders()]
-    families = {each.topic: each for each in leaders if each.rival or each.yours}
+def _contenders(searches: Sequence[Search], groups: list[Any]) -> dict[Remedy, Search]:
+    """The remedies to score as set up, each with the search that proposed it.
+
+    Every family of models takes part, since their order on the closed folds may be chance. So may the steps that those
+    folds chose, so a family takes part in its earliest form, which is built on the fewest steps.
+    """
+    leaders = [(each.remedy, search) for search in searches[::-1] for each in search.leaders()]
+    families = {remedy.topic: (remedy, search) for remedy, search in leaders if remedy.rival or remedy.yours}
     latest = next((search for search in searches[::-1] if search.screened), searches[-1])
-    own = [each.remedy for each in latest.leaders(lambda remedy: not (remedy.rival or remedy.yours))]
+    own = [(each.remedy, latest) for each in latest.leaders(lambda remedy: not (remedy.rival or remedy.yours))]
     unchanged = Remedy("more_features" if groups else "no_change", "", searches[-1].model, "the guessed column")
-    remedies = [unchanged, *families.values(), *own[:OWN_REMEDIES]]
+    found = [(unchanged, searches[-1]), *families.values(), *own[:OWN_REMEDIES]]
     keeping = f"""keep {listing(f'"{name}"' for name in groups)} as a column""" if groups else ""
-    return [each.then(keeping, each.estimator) for each in remedies] if groups else remedies
+    return {remedy.then(keeping, remedy.estimator) if groups else remedy: search for remedy, search in found}
 
 
 def _on_all_rows(search: Search, remedy: Remedy, folds: tuple[int, ...]) -> Trial:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from trynext.advice.as_set_up import SecondOpinion, second_opinion
 from trynext.advice.diagnose.causes import CauseAnalysis
@@ -110,9 +111,12 @@ class ImproveLoop:
         with session(search.problem, self._seconds_left(blend)) as current:
             self.opinion = second_opinion(self.audit, [*self.searches, search], choice, self.limits)
             self.out_of_time |= current.out_of_time
-        if not (self.opinion and (preferred := self.opinion.preferred)):
+        if not (self.opinion and (preferred := self.opinion.preferred) and (origin := self.opinion.origin)):
             return blend
-        return [] if preferred.remedy.kind == "no_change" else [Iteration(search, preferred, None)]
+        # The preferred model is built only on the steps before the search that proposed it.
+        earlier = list(takewhile(lambda each: each is not origin, self.searches))
+        self.iterations[:] = [each for each in self.iterations if any(each.search is one for one in earlier)]
+        return [] if preferred.remedy.kind == "no_change" else [Iteration(origin, preferred, None)]
 
     def _worth_taking(self, search: Search, attempt: Attempt) -> bool:
         """An unclear gain is better left to the blend. Where no blend may follow, a likely one is enough."""
