@@ -171,6 +171,14 @@ def test_a_chance_outcome_that_is_certain_in_a_few_rows_is_not_taken_for_wrong_l
     assert "label_noise" not in kinds(analysis(y, chances))
 
 
+def test_two_chance_outcomes_are_not_taken_for_wrong_labels_either(rng):
+    second = expit(rng.normal(0, 8, ROWS))
+    chances = np.column_stack([0.8 * (1 - second), 0.8 * second, np.full((ROWS, 2), 0.1)])
+    chances[:30], chances[30:60] = [0.01, 0.01, 0.97, 0.01], [0.01, 0.01, 0.01, 0.97]
+    y = (rng.random((ROWS, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    assert "label_noise" not in kinds(analysis(y, chances))
+
+
 def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspects(rng):
     second = expit(rng.normal(0, 8, ROWS))
     chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])

@@ -327,9 +327,10 @@ def _flip_rates(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np
 
 def _rates_among_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFloor) -> np.ndarray | None:
     """A class that the models seldom name leaves a floor all by itself. Flips leave one without that class too."""
-    known = _known_classes(beliefs, given)
-    seldom = np.flatnonzero(known & ~_often_named(beliefs, given))
-    subsets = [known[given], *(known[given] & (given != each) for each in seldom)]
+    known, often = _known_classes(beliefs, given), _often_named(beliefs, given)
+    subsets = [known[given], *(known[given] & (given != each) for each in np.flatnonzero(known & ~often))]
+    # Two such classes would each keep the floor up without the other.
+    subsets += [often[given]] if often.sum() > 1 else []
     floors = [_floor(beliefs[rows], given[rows]) for rows in subsets]
     holds = all(each.at_least >= ON_EACH_SIDE * floor.at_least for each in floors)
     return np.full(len(known), floors[0].rate) if holds else None
