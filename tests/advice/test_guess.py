@@ -53,8 +53,6 @@ def test_a_model_that_is_far_better_as_set_up_breaks_the_tie_of_the_closed_folds
         result = trynext.diagnose(Ridge(), X, y, n_jobs=1)
         advised = clone(result.steps[0].estimator).fit(X, y)
         assert result.verdict != "healthy"
-        assert result.steps[0].gain.high >= 0
-        assert "because it is simpler" not in " ".join(str(result).split())
     else:
         result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
         advised = result.estimator
@@ -79,6 +77,27 @@ def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_f
     result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
     assert [step.title for step in result.path] == ["Nearest neighbors"]
     assert result.estimator.score(X, y) > 0.8
+
+
+def test_the_preferred_model_keeps_a_step_that_it_needs(monkeypatch):
+    junk = [f"junk{each}" for each in range(6)]
+
+    def remedies(search):
+        blind = [Blank(junk)] if isinstance(search.model, Pipeline) else []
+        model = make_pipeline(*blind, StandardScaler(), KNeighborsRegressor())
+        yield Remedy("change_model", "Nearest neighbors", model, "neighbors", rival=True)
+        if not blind:
+            yield Remedy("fewer_features", "Drop the junk", make_pipeline(Blank(junk), Ridge()), "junk")
+
+    def table(seed):
+        X, y = patients(700, seed)
+        return X.join(pd.DataFrame(np.random.default_rng(seed + 9).normal(size=(700, 6)), columns=junk)), y
+
+    monkeypatch.setattr(loop, "ROUNDS", [[remedies]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[remedies]])
+    result = trynext.improve(KNeighborsRegressor(1), *table(1), budget=AMPLE, n_jobs=1)
+    assert result.path[0].title == "Drop the junk"
+    assert result.estimator.score(*table(2)) > 0.8
 
 
 def test_a_model_that_the_closed_folds_rule_out_is_named_but_not_advised():

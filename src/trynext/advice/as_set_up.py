@@ -159,14 +159,19 @@ def _contenders(searches: Sequence[Search], groups: list[Any]) -> dict[Remedy, S
     """The remedies to score as set up, each with the search that proposed it.
 
     Every family of models takes part, since their order on the closed folds may be chance. So may the steps that those
-    folds chose, so a family takes part in its earliest form, which is built on the fewest steps.
+    folds chose, so each family, and the user's model, takes part both before and after them.
     """
-    leaders = [(each.remedy, search) for search in searches[::-1] for each in search.leaders()]
-    families = {remedy.topic: (remedy, search) for remedy, search in leaders if remedy.rival or remedy.yours}
+    leaders = [(each.remedy, search) for search in searches for each in search.leaders()]
+    rivals = [(remedy, search) for remedy, search in leaders if remedy.rival or remedy.yours]
+    after, before = ({remedy.topic: (remedy, search) for remedy, search in each} for each in (rivals, rivals[::-1]))
     latest = next((search for search in searches[::-1] if search.screened), searches[-1])
     own = [(each.remedy, latest) for each in latest.leaders(lambda remedy: not (remedy.rival or remedy.yours))]
-    unchanged = Remedy("more_features" if groups else "no_change", "", searches[-1].model, "the guessed column")
-    found = [(unchanged, searches[-1]), *families.values(), *own[:OWN_REMEDIES]]
+    starts = {id(search.model): search for search in (searches[0], searches[-1])}.values()
+    unchanged = [
+        (Remedy("more_features" if groups else "no_change", "", search.model, "the guessed column"), search)
+        for search in starts
+    ]
+    found = dict([*unchanged, *before.values(), *after.values(), *own[:OWN_REMEDIES]]).items()
     keeping = f"""keep {listing(f'"{name}"' for name in groups)} as a column""" if groups else ""
     return {remedy.then(keeping, remedy.estimator) if groups else remedy: search for remedy, search in found}
 

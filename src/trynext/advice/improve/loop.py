@@ -54,7 +54,8 @@ class ImproveLoop:
 
     `rows` is how many rows the chosen model will be fitted to. `finished` stays False if the budget ends the loop,
     and `out_of_time` is set if it left anything out. `unanswered` is the diagnosis of the final model, if it had
-    one, and `last` the latest diagnosis of any model. `opinion` is set if the audit guessed at time or groups.
+    one. `initial` and `last` are the first and the latest diagnosis of any model. `opinion` is set if the audit
+    guessed at time or groups.
     """
 
     audit: Audit
@@ -68,6 +69,7 @@ class ImproveLoop:
     finished: bool = False
     out_of_time: bool = False
     unanswered: CauseAnalysis | None = None
+    initial: CauseAnalysis | None = None
     last: CauseAnalysis | None = None
     opinion: SecondOpinion | None = None
 
@@ -96,6 +98,7 @@ class ImproveLoop:
             # The first diagnosis of a model had the most time, and stands unless it missed the signal.
             standing = self.unanswered if self.unanswered and self.unanswered.signal else cause
             self.unanswered, self.last = None if taken else standing, standing
+            self.initial = self.initial or cause
             blend = self._blend(search) if standing.signal else []
             self.out_of_time |= current.out_of_time
             if not taken and (len(self.searches) > 1 or not (cause.signal or current.out_of_time)):
@@ -113,9 +116,11 @@ class ImproveLoop:
             self.out_of_time |= current.out_of_time
         if not (self.opinion and (preferred := self.opinion.preferred) and (origin := self.opinion.origin)):
             return blend
-        # The preferred model is built only on the steps before the search that proposed it.
+        # The preferred model owes nothing to the steps taken since the search that proposed it.
         earlier = list(takewhile(lambda each: each is not origin, self.searches))
         self.iterations[:] = [each for each in self.iterations if any(each.search is one for one in earlier)]
+        if origin is self.searches[0]:
+            self.unanswered = self.initial
         return [] if preferred.remedy.kind == "no_change" else [Iteration(origin, preferred, None)]
 
     def _worth_taking(self, search: Search, attempt: Attempt) -> bool:

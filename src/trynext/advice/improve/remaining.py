@@ -23,7 +23,7 @@ def unanswered(loop: ImproveLoop, vetoed: bool) -> Finding | None:
     if (vetoed or not loop.iterations) and (doubts := missing_new_rows(loop.audit)):
         return Finding("inconclusive", f"No step could be judged fairly. {doubts[0]}")
     if vetoed:
-        cause = loop.iterations[0].cause
+        cause = loop.iterations[0].cause or loop.initial
         return verdict_of(cause) if cause else None
     if noise := _label_noise(loop):
         return noise
