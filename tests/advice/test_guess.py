@@ -61,16 +61,22 @@ def test_a_model_that_is_far_better_as_set_up_breaks_the_tie_of_the_closed_folds
     assert f"use {role}='{column}' if the guess is right, and keep=['{column}'] if not" in result.summary
 
 
-def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_favor(monkeypatch):
+def offer_a_drop(monkeypatch, title, columns):
+    """`improve` may drop the columns from a line. If it does, the neighbors that it tries next lack them too."""
+
     def remedies(search):
-        blind = [Blank(["day"])] if isinstance(search.model, Pipeline) else []
+        blind = [Blank(columns)] if isinstance(search.model, Pipeline) else []
         model = make_pipeline(*blind, StandardScaler(), KNeighborsRegressor())
         yield Remedy("change_model", "Nearest neighbors", model, "neighbors", rival=True)
         if not blind:
-            yield Remedy("fewer_features", "Drop day", make_pipeline(Blank(["day"]), Ridge()), "day")
+            yield Remedy("fewer_features", title, make_pipeline(Blank(columns), Ridge()), "drop")
 
     monkeypatch.setattr(loop, "ROUNDS", [[remedies]])
     monkeypatch.setattr(loop, "LATER_ROUNDS", [[remedies]])
+
+
+def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_favor(monkeypatch):
+    offer_a_drop(monkeypatch, "Drop day", ["day"])
     X, y = seasons(700, 1, last=1.8)
     # A steep start, which a line carries on into later days.
     y -= 6 * np.exp((100 - X.day) / 40)
@@ -82,19 +88,11 @@ def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_f
 def test_the_preferred_model_keeps_a_step_that_it_needs(monkeypatch):
     junk = [f"junk{each}" for each in range(6)]
 
-    def remedies(search):
-        blind = [Blank(junk)] if isinstance(search.model, Pipeline) else []
-        model = make_pipeline(*blind, StandardScaler(), KNeighborsRegressor())
-        yield Remedy("change_model", "Nearest neighbors", model, "neighbors", rival=True)
-        if not blind:
-            yield Remedy("fewer_features", "Drop the junk", make_pipeline(Blank(junk), Ridge()), "junk")
-
     def table(seed):
         X, y = patients(700, seed)
         return X.join(pd.DataFrame(np.random.default_rng(seed + 9).normal(size=(700, 6)), columns=junk)), y
 
-    monkeypatch.setattr(loop, "ROUNDS", [[remedies]])
-    monkeypatch.setattr(loop, "LATER_ROUNDS", [[remedies]])
+    offer_a_drop(monkeypatch, "Drop the junk", junk)
     result = trynext.improve(KNeighborsRegressor(1), *table(1), budget=AMPLE, n_jobs=1)
     assert result.path[0].title == "Drop the junk"
     assert result.estimator.score(*table(2)) > 0.8

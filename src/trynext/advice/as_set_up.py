@@ -119,8 +119,8 @@ def second_opinion(audit: Audit, searches: Sequence[Search], choice: Outcome, li
     before = before.at(np.searchsorted(before.positions, search.problem.positions))
     tested = np.cumsum([len(fold.test) for fold in before.folds[::-1]])
     folds = tuple(range(len(before.folds)))[-1 - np.searchsorted(tested, TEST_ROWS) :]
-    # The quickest go first, here and below, so that a slow model cannot spend a budget before they have run.
     origins = _contenders(searches, groups)
+    # The quickest go first, here and below, so that a slow model cannot spend a budget before they have run.
     remedies = sorted(origins, key=lambda each: fit_seconds(each.estimator, before, before.rows))
     models = [_without(groups, each) for each in (searches[0].model, choice.trial.estimator)]
     trials = [Trial(each, TRAINING_ROWS, folds) for each in (*models, *(remedy.estimator for remedy in remedies))]
@@ -161,19 +161,22 @@ def _contenders(searches: Sequence[Search], groups: list[Any]) -> dict[Remedy, S
     Every family of models takes part, since their order on the closed folds may be chance. So may the steps that those
     folds chose, so each family, and the user's model, takes part both before and after them.
     """
+    first, last = searches[0], searches[-1]
+    found: dict[Remedy, Search] = {}
+    for search in [last] if first.model is last.model else [first, last]:
+        found[Remedy("more_features" if groups else "no_change", "", search.model, "the guessed column")] = search
     leaders = [(each.remedy, search) for search in searches for each in search.leaders()]
     rivals = [(remedy, search) for remedy, search in leaders if remedy.rival or remedy.yours]
-    after, before = ({remedy.topic: (remedy, search) for remedy, search in each} for each in (rivals, rivals[::-1]))
-    latest = next((search for search in searches[::-1] if search.screened), searches[-1])
-    own = [(each.remedy, latest) for each in latest.leaders(lambda remedy: not (remedy.rival or remedy.yours))]
-    starts = {id(search.model): search for search in (searches[0], searches[-1])}.values()
-    unchanged = [
-        (Remedy("more_features" if groups else "no_change", "", search.model, "the guessed column"), search)
-        for search in starts
-    ]
-    found = dict([*unchanged, *before.values(), *after.values(), *own[:OWN_REMEDIES]]).items()
-    keeping = f"""keep {listing(f'"{name}"' for name in groups)} as a column""" if groups else ""
-    return {remedy.then(keeping, remedy.estimator) if groups else remedy: search for remedy, search in found}
+    before = {remedy.topic: (remedy, search) for remedy, search in rivals[::-1]}
+    after = {remedy.topic: (remedy, search) for remedy, search in rivals}
+    found.update([*before.values(), *after.values()])
+    latest = next((search for search in searches[::-1] if search.screened), last)
+    own = latest.leaders(lambda remedy: not (remedy.rival or remedy.yours))
+    found.update((each.remedy, latest) for each in own[:OWN_REMEDIES])
+    if not groups:
+        return found
+    keeping = f"""keep {listing(f'"{name}"' for name in groups)} as a column"""
+    return {remedy.then(keeping, remedy.estimator): search for remedy, search in found.items()}
 
 
 def _on_all_rows(search: Search, remedy: Remedy, folds: tuple[int, ...]) -> Trial:

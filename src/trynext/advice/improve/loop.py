@@ -118,7 +118,7 @@ class ImproveLoop:
             return blend
         # The preferred model owes nothing to the steps taken since the search that proposed it.
         earlier = list(takewhile(lambda each: each is not origin, self.searches))
-        self.iterations[:] = [each for each in self.iterations if any(each.search is one for one in earlier)]
+        self.iterations = [each for each in self.iterations if any(each.search is one for one in earlier)]
         if origin is self.searches[0]:
             self.unanswered = self.initial
         return [] if preferred.remedy.kind == "no_change" else [Iteration(origin, preferred, None)]

@@ -29,7 +29,7 @@ from trynext.problem.stats.estimate import Estimate
 class ErrorParts:
     """`others` are other models' names and predictions for the same rows. They help to judge slices and labels.
 
-    `corrected` are the model's own predictions after a fix. They can clear labels of suspicion, and never raise one.
+    `corrected` are the model's own predictions after a fix. They count only where they lessen the doubt about labels.
     A bare `Dataset` stands for a model that makes no predictions: only its classes and outliers are looked at.
     """
 
