@@ -179,6 +179,14 @@ def test_two_chance_outcomes_are_not_taken_for_wrong_labels_either(rng):
     assert "label_noise" not in kinds(analysis(y, chances))
 
 
+def test_two_chance_outcomes_beside_one_common_class_are_not_taken_for_wrong_labels(rng):
+    risk = 0.1 + 0.005 * rng.random(ROWS)
+    chances = np.column_stack([1 - 2 * risk, risk, risk])
+    chances[:60], chances[60:120] = [0.01, 0.98, 0.01], [0.01, 0.01, 0.98]
+    y = (rng.random((ROWS, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    assert "label_noise" not in kinds(analysis(y, chances))
+
+
 def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspects(rng):
     second = expit(rng.normal(0, 8, ROWS))
     chances = np.column_stack([0.85 * (1 - second), 0.85 * second, np.full(ROWS, 0.15)])
@@ -190,10 +198,12 @@ def test_flips_beside_a_class_that_nothing_predicts_do_not_make_its_rows_suspect
     assert (y != true)[result.suspect_labels["row"]].mean() > 0.8
 
 
-def test_flips_are_found_where_they_outnumber_the_rare_classes(rng):
-    true = rng.choice(3, ROWS, p=[0.9, 0.05, 0.05])
-    chances = softmax(6 * np.eye(3)[true] + rng.normal(size=(ROWS, 3)), axis=1)
-    y = np.where(rng.random(ROWS) < 0.15, (true + rng.integers(1, 3, ROWS)) % 3, true)
+@pytest.mark.parametrize("shares", [[0.9, 0.05, 0.05], [0.46] * 2 + [0.01] * 8])
+def test_flips_are_found_where_they_outnumber_the_rare_classes(rng, shares):
+    classes = len(shares)
+    true = rng.choice(classes, ROWS, p=shares)
+    chances = softmax(6 * np.eye(classes)[true] + rng.normal(size=(ROWS, classes)), axis=1)
+    y = np.where(rng.random(ROWS) < 0.15, (true + rng.integers(1, classes, ROWS)) % classes, true)
     result = analysis(y, chances)
     assert "label_noise" in kinds(result)
     assert np.isin(np.flatnonzero(y != true), result.suspect_labels["row"]).mean() > 0.9

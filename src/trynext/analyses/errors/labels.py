@@ -329,11 +329,20 @@ def _rates_among_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFlo
     """A class that the models seldom name leaves a floor all by itself. Flips leave one without that class too."""
     known, often = _known_classes(beliefs, given), _often_named(beliefs, given)
     subsets = [known[given], *(known[given] & (given != each) for each in np.flatnonzero(known & ~often))]
-    # Two such classes would each keep the floor up without the other.
-    subsets += [often[given]] if often.sum() > 1 else []
     floors = [_floor(beliefs[rows], given[rows]) for rows in subsets]
-    holds = all(each.at_least >= ON_EACH_SIDE * floor.at_least for each in floors)
-    return np.full(len(known), floors[0].rate) if holds else None
+    lowest = min(*(each.at_least for each in floors), _floor_that_only_flips_leave(beliefs, given, often))
+    return np.full(len(known), floors[0].rate) if lowest >= ON_EACH_SIDE * floor.at_least else None
+
+
+def _floor_that_only_flips_leave(beliefs: np.ndarray, given: np.ndarray, often: np.ndarray) -> float:
+    """The least rate of flips, from mistakes that several seldom-named classes cannot explain together."""
+    if often.sum() == 1:
+        # Flips also befall the rows that the models are sure belong to a seldom-named class.
+        rows = ~often[beliefs.argmax(axis=1)]
+        return _floor(beliefs[rows], given[rows]).at_least if rows.any() else 0.0
+    # Only this share of the flips lands in another class that is often named.
+    share = (often.sum() - 1) / (len(often) - 1)
+    return float(_floor(beliefs[often[given]], given[often[given]]).at_least / share)
 
 
 def _often_named(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
