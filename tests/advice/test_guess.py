@@ -98,6 +98,23 @@ def test_the_preferred_model_keeps_a_step_that_it_needs(monkeypatch):
     assert result.estimator.score(*table(2)) > 0.8
 
 
+def test_a_step_that_is_given_up_for_the_users_model_is_named(monkeypatch):
+    def remedies(search):
+        if len(search.model.steps) == 2:
+            blind = make_pipeline(Blank(["day"]), StandardScaler(), KNeighborsRegressor(10))
+            yield Remedy("fewer_features", "Drop day", blind, "drop")
+
+    monkeypatch.setattr(loop, "ROUNDS", [[remedies]])
+    monkeypatch.setattr(loop, "LATER_ROUNDS", [[remedies]])
+    X, y = seasons(700, 17, last=1.8)
+    model = make_pipeline(StandardScaler(), KNeighborsRegressor(10))
+    result = trynext.improve(model, X, y + X.a, budget=AMPLE, keep_model=True, n_jobs=1)
+    assert (result.path, result.given_up) == ([], ["Drop day"])
+    assert "Kept your model: it is far better as you set it up" in str(result)
+    assert '"Drop day" helped' in str(result)
+    assert result.unanswered
+
+
 def test_a_model_that_the_closed_folds_rule_out_is_named_but_not_advised():
     # Neighbors cannot follow the trend into later days.
     result = trynext.diagnose(Ridge(), *seasons(700, 1, trend=0.05), n_jobs=1)

@@ -55,7 +55,7 @@ class ImproveLoop:
     `rows` is how many rows the chosen model will be fitted to. `finished` stays False if the budget ends the loop,
     and `out_of_time` is set if it left anything out. `unanswered` is the diagnosis of the final model, if it had
     one. `initial` and `last` are the first and the latest diagnosis of any model. `opinion` is set if the audit
-    guessed at time or groups.
+    guessed at time or groups, and `given_up` holds the steps that gave way to a model that is far better as set up.
     """
 
     audit: Audit
@@ -72,6 +72,7 @@ class ImproveLoop:
     initial: CauseAnalysis | None = None
     last: CauseAnalysis | None = None
     opinion: SecondOpinion | None = None
+    given_up: list[Iteration] = field(default_factory=list)
 
     def run(self) -> None:
         """Single changes come first, since each can be built on. A blend can only be the last step."""
@@ -118,9 +119,10 @@ class ImproveLoop:
             return blend
         # The preferred model owes nothing to the steps taken since the search that proposed it.
         earlier = list(takewhile(lambda each: each is not origin, self.searches))
-        self.iterations = [each for each in self.iterations if any(each.search is one for one in earlier)]
+        kept = sum(any(each.search is one for one in earlier) for each in self.iterations)
+        self.iterations, self.given_up = self.iterations[:kept], [*self.iterations[kept:], *blend]
         if origin is self.searches[0]:
-            self.unanswered = self.initial
+            self.unanswered = self.last = self.initial
         return [] if preferred.remedy.kind == "no_change" else [Iteration(origin, preferred, None)]
 
     def _worth_taking(self, search: Search, attempt: Attempt) -> bool:

@@ -50,6 +50,9 @@ class Improvement(Result):
     vetoed : list of AppliedStep
         The steps, if their result clearly lost on the test rows. `path` is then empty, and `estimator`, `test_score`
         and `code` are the start model's.
+    given_up : list of str
+        The titles of steps that helped only under the audit's guess, and gave way to a model that is far better as
+        you set it up.
     test_score : Estimate
         The score on the test rows, of the same model fitted without them.
     test : HeldOutScores or None
@@ -81,6 +84,7 @@ class Improvement(Result):
     estimator: Estimator
     path: Sequence[AppliedStep]
     vetoed: Sequence[AppliedStep]
+    given_up: Sequence[str]
     test_score: Estimate
     test: HeldOutScores | None
     forecast: Assumptions | None
@@ -101,7 +105,7 @@ class Improvement(Result):
 
     exported = (
         *("summary", "rows", "task", "scoring", "test_score", "test", "forecast", "path", "vetoed", "findings"),
-        *("unanswered", "guess", "doubt", "mismatch"),
+        *("given_up", "unanswered", "guess", "doubt", "mismatch"),
         *("finished", "out_of_time", "interrupted", "tried", "failed", "notes", "code"),
     )
 
@@ -212,6 +216,8 @@ class Improvement(Result):
             return Lead(f"{steps} taken: better as you set it up, but worse on the latest rows", self.summary, "warn")
         if self.path:
             title = f"Improved in {steps}" if improved else f"{steps} taken, but the test rows show no clear gain"
+        elif self.given_up:
+            title = "Kept your model: it is far better as you set it up"
         elif not self.finished:
             title = "No step was found in time"
         elif self.unanswered and self.unanswered.kind == "inconclusive":
@@ -234,7 +240,8 @@ class Improvement(Result):
             ending = f"It stopped after {trials}, when no further change helped."
         ending += " another run may give another result." * self.out_of_time
         of_all = f" of the {self.rows:,}" * (self.audit.rows < self.rows)
-        return [ending, f"Models were compared on {self.audit.rows:,}{of_all} rows."]
+        given_up = [f'"{title}" helped on the folds that close the leak, but was given up.' for title in self.given_up]
+        return [*given_up, ending, f"Models were compared on {self.audit.rows:,}{of_all} rows."]
 
 
 def _card(step: AppliedStep) -> StepCard:

@@ -135,6 +135,7 @@ def improve(
         estimator=fitted,
         path=with_totals(path, whole),
         vetoed=with_totals(vetoed, whole),
+        given_up=[each.attempt.remedy.title for each in loop.given_up],
         test_score=final.outcome.estimate,
         test=final.test,
         forecast=forecast,
