@@ -82,6 +82,7 @@ def test_the_preferred_model_is_not_built_on_a_step_that_only_the_closed_folds_f
     y -= 6 * np.exp((100 - X.day) / 40)
     result = trynext.improve(Ridge(), X, y, budget=AMPLE, n_jobs=1)
     assert [step.title for step in result.path] == ["Nearest neighbors"]
+    assert result.given_up[0] == "Drop day"
     assert result.estimator.score(X, y) > 0.8
 
 

@@ -179,6 +179,14 @@ def test_two_chance_outcomes_are_not_taken_for_wrong_labels_either(rng):
     assert "label_noise" not in kinds(analysis(y, chances))
 
 
+def test_a_small_floor_among_the_common_classes_does_not_make_many_chance_outcomes_wrong_labels(rng):
+    second = 0.02 + 0.96 * expit(rng.normal(0, 8, ROWS))
+    chances = np.column_stack([0.8 * (1 - second), 0.8 * second, np.full((ROWS, 8), 0.025)])
+    chances[:160] = 0.002 + 0.98 * np.eye(10)[2:].repeat(20, axis=0)
+    y = (rng.random((ROWS, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+    assert "label_noise" not in kinds(analysis(y, chances))
+
+
 def test_two_chance_outcomes_beside_one_common_class_are_not_taken_for_wrong_labels(rng):
     risk = 0.1 + 0.005 * rng.random(ROWS)
     chances = np.column_stack([1 - 2 * risk, risk, risk])

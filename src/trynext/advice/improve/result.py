@@ -240,7 +240,8 @@ class Improvement(Result):
             ending = f"It stopped after {trials}, when no further change helped."
         ending += " another run may give another result." * self.out_of_time
         of_all = f" of the {self.rows:,}" * (self.audit.rows < self.rows)
-        given_up = [f'"{title}" helped on the folds that close the leak, but was given up.' for title in self.given_up]
+        why = "helped on the folds that close the leak, but gave way to a model that is far better as you set it up"
+        given_up = [f'"{title}" {why}.' for title in self.given_up]
         return [*given_up, ending, f"Models were compared on {self.audit.rows:,}{of_all} rows."]
 
 

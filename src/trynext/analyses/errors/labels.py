@@ -335,14 +335,19 @@ def _rates_among_classes(beliefs: np.ndarray, given: np.ndarray, floor: NoiseFlo
 
 
 def _floor_that_only_flips_leave(beliefs: np.ndarray, given: np.ndarray, often: np.ndarray) -> float:
-    """The least rate of flips, from mistakes that several seldom-named classes cannot explain together."""
-    if often.sum() == 1:
-        # Flips also befall the rows that the models are sure belong to a seldom-named class.
-        rows = ~often[beliefs.argmax(axis=1)]
-        return _floor(beliefs[rows], given[rows]).at_least if rows.any() else 0.0
-    # Only this share of the flips lands in another class that is often named.
-    share = (often.sum() - 1) / (len(often) - 1)
-    return float(_floor(beliefs[often[given]], given[often[given]]).at_least / share)
+    """A lower bound on the flip rate that chance outcomes in the seldom-named classes cannot raise.
+
+    Flips leave a floor among the common classes, and also in the rows that are predicted to be rare.
+    """
+    classes, as_rare = np.unique(given), ~often[beliefs.argmax(axis=1)]
+    rare = _floor(beliefs[as_rare], given[as_rare]).at_least if as_rare.any() else 0.0
+    if often[classes].sum() < 2:
+        return rare
+    common = _floor(beliefs[often[given]], given[often[given]]).at_least
+    # Only this share of the flips lands in another common class. Scaling up by it would also magnify the small floor
+    # of a hard table, so the rows that are predicted to be rare must bear it out.
+    share = (often[classes].sum() - 1) / (len(classes) - 1)
+    return max(common, min(rare, float(common / share)))
 
 
 def _often_named(beliefs: np.ndarray, given: np.ndarray) -> np.ndarray:
